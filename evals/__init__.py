@@ -1,0 +1,1 @@
+"""Scenarios, baselines and benchmarks."""
