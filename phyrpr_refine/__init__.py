@@ -1,0 +1,18 @@
+"""Make a video diffusion model follow a coarse video, by injecting it into the early steps of sampling."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .injection import InjectingScheduler
+    from .sampling import refine
+
+__all__ = ["InjectingScheduler", "refine"]
+_HOMES = {"InjectingScheduler": "injection", "refine": "sampling"}
+
+
+def __getattr__(name: str) -> Any:
+    # Late, so that presets can be read without loading torch.
+    if name not in _HOMES:
+        raise AttributeError(name)
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
