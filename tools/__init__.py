@@ -1,0 +1,1 @@
+"""The director's tools, the workspace they share, and the engines behind them."""

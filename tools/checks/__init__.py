@@ -1,0 +1,1 @@
+"""Measurements of keyframes, masks, plans and videos."""

@@ -1,0 +1,34 @@
+"""Writing files whole, and keeping names inside their folder."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import InputError
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.part")
+    try:
+        yield scratch
+        os.replace(scratch, path)  # noqa: PTH105
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    with whole(path) as scratch:
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def inside(folder: Path, name: str) -> Path:
+    """The file that `name` means in `folder`. Names come from models and copied runs, so none may lead out."""
+    path = (folder / name).resolve()
+    if not path.is_relative_to(folder.resolve()):
+        raise InputError(f"{name!r} is outside the run folder {folder}. Use a path inside it.")
+    return path

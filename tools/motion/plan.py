@@ -1,0 +1,126 @@
+"""`plan.json`, the paper's motion script (Eq. 4).
+
+Positions and sizes run from 0 to 1 over the frame, x right and y down. Times are seconds, and angles are degrees
+clockwise. Speeds and accelerations are in frame heights on both axes, so the frame's shape does not bend the physics.
+"""
+
+import json
+import re
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from ..errors import InputError, explain
+from ..options import View
+from .looks import Background, Drawn
+from .part import Pair, Part
+from .primitives import primitive_named
+
+
+class Material(Part):
+    restitution: float = Field(default=0.85, ge=0, le=1)
+    friction: float = Field(default=0.1, ge=0)
+
+
+class Surface(Material):
+    """A straight floor, shelf or cushion."""
+
+    start: Pair
+    end: Pair
+
+
+class Scene(Part):
+    view: View = "top"
+    gravity: float | None = Field(default=None, ge=0)
+    """Frame heights per second squared. Left out, it is fitted to the motion."""
+    surfaces: list[Surface] = []
+
+
+class CameraState(Part):
+    """The point of the scene at the middle of the frame, and the magnification."""
+
+    t: float
+    x: float = 0.5
+    y: float = 0.5
+    zoom: float = Field(default=1.0, gt=0, le=20)
+
+
+class State(Part):
+    """The paper's [x, y, s, r, alpha] at a milestone; x and y are the object's centre."""
+
+    t: float = Field(default=0.0, ge=0)
+    x: float
+    y: float
+    s: float = Field(default=1.0, gt=0, le=100)
+    r: float = 0.0
+    alpha: float = Field(default=1.0, ge=0, le=1)
+
+
+class Fitted(Part):
+    """Motion through key states, by one primitive for each stretch between two of them, or one for all."""
+
+    kind: Literal["fitted"] = "fitted"
+    states: list[State] = Field(min_length=2)
+    primitives: list[str]
+    parameters: dict[str, float] = {}
+    """Values to hold; the primitives' other parameters are fitted."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if any(a.t >= b.t for a, b in pairwise(self.states)):
+            raise ValueError(f"the states' times must increase, but are {[state.t for state in self.states]}")
+        if len(self.primitives) not in (1, stretches := len(self.states) - 1):
+            raise ValueError(f"give one primitive, or one for each of the {stretches} stretches")
+        for name in self.primitives:
+            try:
+                primitive_named(name)
+            except InputError as error:
+                raise ValueError(str(error)) from None
+        return self
+
+
+class Fixed(Part):
+    kind: Literal["fixed"] = "fixed"
+    state: State
+
+
+class Layer(Drawn):
+    outline: list[Pair] = []
+    """Its shape around its centre, in frame heights, at scale 1 and no rotation."""
+    material: Material = Material()
+    motion: Annotated[Fitted | Fixed, Field(discriminator="kind")]
+
+
+class Plan(Part):
+    format: Literal[1] = 1
+    seconds: float = Field(gt=0, le=120)
+    aspect: float = Field(gt=0)
+    """The frame's width over its height."""
+    scene: Scene = Scene()
+    camera: list[CameraState] = []
+    backgrounds: list[Background] = Field(min_length=1)
+    layers: list[Layer] = []
+    """From back to front."""
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        names = [layer.name for layer in self.layers]
+        if len(set(names)) < len(names):
+            raise ValueError(f"each layer needs its own name, but they are {names}")
+        return self
+
+    def to_json(self) -> str:
+        """Indented, but with each state and each list of numbers on one line."""
+        text = json.dumps(self.model_dump(mode="json"), indent=2, ensure_ascii=False)
+        flat = r'[\[{]\n(?:\s*(?:"\w+": )?[-\d.e+]+,?\n)+\s*[\]}]'
+        return re.sub(flat, lambda match: json.dumps(json.loads(match[0])), text) + "\n"
+
+
+def read_plan(content: bytes) -> Plan:
+    try:
+        return Plan.model_validate(json.loads(content))
+    except ValidationError as error:
+        raise InputError(f"plan.json has a mistake. {explain(error)}") from None
+    except ValueError as error:
+        raise InputError(f"plan.json is not valid JSON: {error}") from None

@@ -1,0 +1,1 @@
+"""Turning a plan into frames, and frames into files."""

@@ -1,0 +1,88 @@
+"""Pictures in and out. Inside the program a picture is an sRGB array of bytes, shaped (height, width, channels)."""
+
+import io
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ..errors import InputError
+from ..options import Size
+
+Box = tuple[float, float, float, float]
+MAX_PIXELS = 120_000_000
+
+
+def open_photo(source: Path | bytes, name: str = "") -> np.ndarray:
+    """The picture as a viewer shows it: upright, in sRGB, on white where transparent, and without its metadata."""
+    from PIL import Image, ImageCms, ImageOps
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener()
+    Image.MAX_IMAGE_PIXELS = None
+    name = name or (str(source) if isinstance(source, Path) else "The picture")
+    try:
+        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as file:
+            if file.width * file.height > MAX_PIXELS:
+                raise InputError(
+                    f"{name} is {file.width}x{file.height}; the limit is {MAX_PIXELS // 10**6} megapixels."
+                )
+            image, profile = ImageOps.exif_transpose(file), file.info.get("icc_profile")
+    except Image.UnidentifiedImageError:
+        raise InputError(f"{name} is not an image. Give a JPEG, PNG, WebP, HEIC or AVIF file.") from None
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+    if image.mode.startswith("I"):
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
+    image = image.convert({"CMYK": "CMYK", "L": "L", "LA": "L"}.get(image.mode, "RGB"))
+    if profile:
+        try:
+            srgb = ImageCms.createProfile("sRGB")
+            image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
+        except ImageCms.PyCMSError:
+            pass  # Viewers ignore a broken profile too.
+    image = image.convert("RGB")
+    return np.array(Image.composite(image, Image.new("RGB", image.size, "white"), alpha) if alpha else image)
+
+
+def size_of(picture: np.ndarray) -> Size:
+    return picture.shape[1], picture.shape[0]
+
+
+def resized(picture: np.ndarray, size: Size) -> np.ndarray:
+    if size_of(picture) == size:
+        return picture
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if size[0] < picture.shape[1] else cv2.INTER_CUBIC)
+
+
+def middle_box(photo: Size, shape: Size) -> tuple[int, int, int, int]:
+    """The largest box in the middle of the photo that has the form of `shape`."""
+    scale = min(photo[0] / shape[0], photo[1] / shape[1])
+    width, height = max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
+    left, top = (photo[0] - width) // 2, (photo[1] - height) // 2
+    return left, top, left + width, top + height
+
+
+def cropped_to(picture: np.ndarray, size: Size) -> np.ndarray:
+    """The middle of the picture at `size`, never stretched."""
+    left, top, right, bottom = middle_box(size_of(picture), size)
+    return resized(picture[top:bottom, left:right], size)
+
+
+def encode(picture: np.ndarray, suffix: str = ".png") -> bytes:
+    """A grey, RGB or RGBA picture as the bytes of a file."""
+    if picture.ndim == 3:
+        picture = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR if picture.shape[2] == 3 else cv2.COLOR_RGBA2BGRA)
+    return cv2.imencode(suffix, picture, [cv2.IMWRITE_JPEG_QUALITY, 88] if suffix == ".jpg" else [])[1].tobytes()
+
+
+def read_picture(path: Path) -> np.ndarray:
+    """A picture of the run's own, with the channels that it was saved with."""
+    content = np.fromfile(path, np.uint8) if path.is_file() else []
+    picture = cv2.imdecode(np.asarray(content), cv2.IMREAD_UNCHANGED) if len(content) else None
+    if picture is None:
+        raise InputError(f"The picture {path} is missing or damaged.")
+    if picture.ndim == 2:
+        return picture
+    return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB if picture.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
