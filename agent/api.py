@@ -1,0 +1,99 @@
+"""The commands as Python functions."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ..tools.errors import InputError, explain
+from ..tools.options import Options, Size
+from ..tools.refine_video import preset_of, why_no_refinement
+from ..tools.services import Services
+from .outcome import Outcome
+from .request import Request, read_request
+from .run_folder import create_run, open_run
+from .settings import AUTOPILOT, Settings, load_settings
+from .trace import Listener
+
+
+def run(
+    prompt: str = "",
+    *,
+    image: str | Path | None = None,
+    arrows: Sequence[str] = (),
+    view: str | None = None,
+    size: str | Size | None = None,
+    seconds: float | None = None,
+    fps: int | None = None,
+    seed: int | None = None,
+    budget: float | None = None,
+    model: str | None = None,
+    refine: str | None = None,
+    out: str | Path | None = None,
+    on_event: Listener | None = None,
+) -> Outcome:
+    """Make a video, as `phyrpr run` does. Bad input raises `InputError` before anything is written."""
+    settings = load_settings(budget=budget, model=model, refine=refine)
+    options = read_options(view=view, size=size, seconds=seconds, fps=fps, seed=seed)
+    preset_of(Services(refine=settings.refine))
+    arrows = [arrows] if isinstance(arrows, str) else arrows
+    request = read_request(prompt, Path(image) if image else None, arrows, options)
+    _check_directable(request, settings)
+    from .session import open_session
+
+    with open_session(create_run(Path(out) if out else None, options), settings, on_event) as session:
+        return session.turn(request)
+
+
+def resume(folder: str | Path, *, budget: float | None = None, on_event: Listener | None = None) -> Outcome:
+    from .session import open_session
+
+    with open_session(Path(folder), load_settings(budget=budget), on_event) as session:
+        return session.resume()
+
+
+def refine(
+    folder: str | Path,
+    *,
+    preset: str | None = None,
+    video_model: str | None = None,
+    prompt: str | None = None,
+    seed: int | None = None,
+    force: bool = False,
+    on_event: Listener | None = None,
+) -> Outcome:
+    """Finish a draft on this machine. `force` overrides its failed checks."""
+    from .session import open_session
+
+    settings, ws = load_settings(refine=preset, video_model=video_model), open_run(Path(folder))
+    settings.refine = "auto" if settings.refine == "none" else settings.refine
+    ws.services = Services(refine=settings.refine, video_model=settings.video_model)
+    if not (plan := ws.current("plan")):
+        raise InputError(f"{folder} has no plan to refine yet. Finish it with: phyrpr resume {folder}")
+    if reason := why_no_refinement(ws):
+        raise InputError(f"The draft cannot be refined here: {reason}.")
+    if (faults := ws.faults(ws.current("draft") or plan)) and not force:
+        raise InputError(f"{faults[0][0]}: {faults[0][1]} Add --force to refine it all the same.")
+    arguments = {name: value for name, value in [("prompt", prompt), ("seed", seed)] if value is not None}
+    with open_session(Path(folder), settings, on_event) as session:
+        session.ws.accepted += [source for source, _ in faults]
+        return session.turn(Request(), "refine", **arguments)
+
+
+def read_options(**given: Any) -> Options:
+    """Options that are None were not given."""
+    try:
+        return Options(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        raise InputError(f"--{explain(error)}.") from None
+
+
+def _check_directable(request: Request, settings: Settings) -> None:
+    if settings.director == AUTOPILOT and not request.arrows:
+        raise InputError(
+            "With no model to read a prompt, there is nothing to follow. Either set GEMINI_API_KEY so that Gemini "
+            "directs, or give a photo and an arrow: --image FILE --arrow X,Y,X,Y."
+        )
+    if not (request.text or request.arrows):
+        raise InputError("Say what should happen: give a prompt, or --image FILE with --arrow X,Y,X,Y.")

@@ -1,0 +1,32 @@
+"""Who directs, paints and criticises in a turn."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ..tools.services import Services
+from ..tools.workspace import Workspace
+from .autopilot import autopilot
+from .critic import criticise
+from .director import model_director
+from .models import Model
+from .painter import paint
+from .settings import AUTOPILOT, Settings
+from .state import Context
+from .trace import Progress, Trace
+
+
+def cast(ws: Workspace, settings: Settings, trace: Trace, text: str, refine_arguments: dict[str, Any]) -> Context:
+    services = Services(
+        progress=lambda what, done, total: trace.emit(Progress(what=what, done=done, total=total)),
+        segmenter=settings.segmenter,
+        refine=settings.refine,
+        video_model=settings.video_model,
+    )
+    ws = replace(ws, services=services)
+    if settings.director == AUTOPILOT:
+        return Context(ws, settings, trace, partial(autopilot, text=text, refine_arguments=refine_arguments))
+    if settings.api_key:
+        services.draw = partial(paint, Model("painter", settings.image_model, settings, trace))
+    director, critic = (Model(role, settings.director, settings, trace) for role in ("director", "critic"))
+    return Context(ws, settings, trace, partial(model_director, director), partial(criticise, critic))

@@ -1,0 +1,25 @@
+"""The command line. Each command imports what it needs when it runs, so that help and usage errors are quick."""
+
+import pkgutil
+from importlib import import_module
+from importlib.metadata import entry_points
+
+import typer
+
+app = typer.Typer(
+    help="Video that moves as it should.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for module in pkgutil.iter_modules(__path__):
+    if module.name.endswith("_commands"):
+        for command in import_module(f".{module.name}", __name__).COMMANDS:
+            app.command()(command)
+for entry in entry_points(group="phyrpr.commands"):
+    app.add_typer(entry.load(), name=entry.name)
+
+
+def main() -> None:
+    app(prog_name="phyrpr")

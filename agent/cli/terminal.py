@@ -1,0 +1,91 @@
+"""Trace events as lines in a terminal. Progress goes to standard error, and the result to standard output."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from ..outcome import Outcome
+from ..trace import Decided, Event, Noted, Progress, Reviewed, ToolCalled, TurnEnded
+
+CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Text from a user or a model, which must not act as markup or as a terminal's escape codes."""
+    return Text(CONTROLS.sub("", text), style)
+
+
+def quoted(path: Path) -> str:
+    """A path as it would be typed here."""
+    shown = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return subprocess.list2cmdline([shown]) if os.name == "nt" else shlex.quote(shown)
+
+
+def line_for(event: Event) -> Text | None:
+    match event:
+        case Decided(reason=reason) if reason:
+            return plain(reason, "dim")
+        case ToolCalled(status="done") if event.call.name != "finish":
+            return plain(f"  {event.call.name} ", "bold") + plain(f"{event.artifact or ''} {event.seconds:.1f} s")
+        case ToolCalled(status="mistake"):
+            return plain(f"  {event.call.name}: {event.text}", "yellow")
+        case Reviewed() if doubts := [f"  {event.artifact}: {c}" for c in event.checks if c.status != "passed"]:
+            return plain("\n".join(doubts), "yellow")
+        case Noted():
+            return plain(event.text, "yellow")
+    return None
+
+
+class Terminal:
+    def __init__(self, as_json: bool = False) -> None:
+        self.as_json, self.exit_code, self.last_summary = as_json, 0, ""
+        self.out, self.err = (Console(stderr=stderr, soft_wrap=True) for stderr in (False, True))
+        self.spinner = self.err.status("")
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, Progress):
+            self.spinner.update(plain(f"{event.what} {event.done}/{event.total}" if event.total else event.what))
+            self.spinner.start()
+        elif isinstance(event, TurnEnded):
+            self.last_summary = event.outcome.summary
+            self.stop()
+        elif line := line_for(event):
+            self.err.print(line)
+
+    def stop(self) -> None:
+        self.spinner.stop()
+
+    def conclude(self, outcome: Outcome) -> None:
+        self.stop()
+        self.exit_code = outcome.exit_code
+        if outcome.exit_code:
+            self.err.print(plain(outcome.summary, "red"))
+        if outcome.why_draft:
+            self.err.print(plain(f"This is a draft, because {outcome.why_draft}. To finish it on a GPU machine:"))
+            self.err.print(plain(f"  phyrpr refine {quoted(outcome.run)}"))
+        if self.as_json:
+            print(json.dumps(outcome.model_dump(mode="json")))
+            return
+        if not outcome.exit_code:
+            self.out.print(plain(outcome.summary))
+        for finding in outcome.findings:
+            self.out.print(plain(f"{finding.artifact}: {finding}", "yellow"))
+        if outcome.cost != 0:
+            self.out.print(plain("Cost: unknown" if outcome.cost is None else f"Cost: ${outcome.cost:.2f}"))
+        kinds = {"refined": "Refined video", "draft": "Draft video", "failed": "Best attempt"}
+        place = f"{kinds[outcome.status]}: {quoted(outcome.video)}" if outcome.video else f"Run: {quoted(outcome.run)}"
+        self.out.print(plain(place, "bold"))
+
+    def fail(self, message: str, exit_code: int) -> None:
+        self.stop()
+        self.exit_code = exit_code
+        self.err.print(plain(message, "red"))
+        if self.as_json:
+            empty = {"status": "failed", "run": None, "video": None, "findings": [], "cost": None}
+            print(json.dumps(empty | {"summary": message, "exit_code": exit_code}))

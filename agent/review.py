@@ -1,0 +1,28 @@
+"""A verdict: measurements first, and a critic only for what they let through."""
+
+from ..tools.measure import measure
+from ..tools.verdict import Check, failures
+from ..tools.workspace import MAX_ATTEMPTS, Artifact, Workspace
+from .state import Critic
+from .trace import Reviewed
+
+
+def verdict_for(ws: Workspace, artifact: Artifact, critic: Critic | None) -> list[Check]:
+    if (checks := ws.verdict(artifact.id)) is None:
+        checks = measure(ws, artifact)
+        if critic and not failures(checks) and (opinion := critic(ws, artifact)):
+            checks.append(opinion)
+        ws.save_verdict(artifact.id, checks)
+    return checks
+
+
+def verdict_text(event: Reviewed) -> str:
+    """What the director is told."""
+    lines = [str(check) for check in event.checks if check.status != "passed"]
+    if passed := sorted({check.name for check in event.checks if check.status == "passed"}):
+        lines.append(f"Passed: {', '.join(passed)}.")
+    if event.kept:
+        lines.append(f"All {MAX_ATTEMPTS} attempts are spent. {event.kept}, the best, is kept; go on with it.")
+    elif failures(event.checks):
+        lines.append(f"{event.artifact} is rejected. That was attempt {event.attempt} of {MAX_ATTEMPTS}.")
+    return "".join(f"\n{line}" for line in lines)

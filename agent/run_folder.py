@@ -1,0 +1,131 @@
+"""A run on disk: `run.json`, the lock, and the top-level copies of the current artifacts. Needs no model."""
+
+import itertools
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from ..tools.errors import InputError
+from ..tools.files import write_whole
+from ..tools.motion import read_plan
+from ..tools.options import Options
+from ..tools.plans import add_plan, plan_of
+from ..tools.workspace import Artifact, Workspace
+from .outcome import best_video
+
+FORMAT = 1
+
+
+class Record(BaseModel):
+    """`run.json`: the run as it was last published."""
+
+    format: int = FORMAT
+    options: Options
+    slots: dict[str, str] = {}
+    accepted: list[str] = []
+
+
+def create_run(folder: Path | None, options: Options) -> Path:
+    """Start a run in `folder`, which must be new or empty, or else in a new folder under `runs`."""
+    try:
+        folder = folder or _new_folder(Path("runs"))
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            resume = f", or go on with it: phyrpr resume {folder}" if (folder / "run.json").exists() else ""
+            raise InputError(f"{folder} already has files in it. Choose a new folder{resume}.")
+        write_whole(folder / "run.json", Record(options=options).model_dump_json(indent=1))
+    except OSError as error:
+        raise InputError(f"The run folder {folder or 'runs'} cannot be made: {error.strerror}.") from None
+    return folder
+
+
+def open_run(folder: Path) -> Workspace:
+    """The run as it was last published. To change it, hold `locked` from before this call."""
+    record = _record(folder)
+    return Workspace(folder.absolute(), record.options, slots=record.slots, accepted=record.accepted)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    _record(folder)
+    try:
+        lock = FileLock(folder / ".lock", thread_local=False).acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another process is working on {folder}. Wait for it to end.") from None
+    with lock:
+        yield
+
+
+def publish(ws: Workspace) -> None:
+    """Bring the top-level files up to date."""
+    draft = ws.current("draft")
+    copies: dict[str, tuple[Artifact | None, str]] = {
+        "first_frame.png": (ws.latest("keyframe:0"), "image"),
+        "coarse.mp4": (draft, "video"),
+        "mask.mp4": (draft, "mask"),
+        "tracks.csv": (draft, "tracks"),
+        "video.mp4": (best_video(ws), "video"),
+    }
+    if not _edited_plan(ws):
+        copies["plan.json"] = ws.latest("plan"), "plan"
+    for name, (artifact, role) in copies.items():
+        copy = ws.root / name
+        if artifact is None:
+            copy.unlink(missing_ok=True)
+        elif (content := ws.path(artifact.files[role]).read_bytes()) != (copy.exists() and copy.read_bytes()):
+            write_whole(copy, content)
+    _save(ws)
+
+
+def adopt_edited_plan(ws: Workspace) -> Artifact | None:
+    """If `plan.json` was edited by hand, make that the plan's next version."""
+    if not (content := _edited_plan(ws)) or not (before := ws.latest("plan")):
+        return None
+    plan = read_plan(content)
+    if plan != plan_of(ws, before):
+        before = add_plan(ws, plan, list(before.inputs), **before.data | {"edited_by_hand": True})
+    _save(ws)
+    write_whole(ws.root / "plan.json", ws.path(before.files["plan"]).read_bytes())
+    return before
+
+
+def _edited_plan(ws: Workspace) -> bytes | None:
+    copy, published = ws.root / "plan.json", _record(ws.root).slots.get("plan")
+    if not (published and copy.exists()):
+        return None
+    ours = {published, ws.slots.get("plan", published)}
+    content = copy.read_bytes()
+    return None if content in [ws.path(ws.get(plan).files["plan"]).read_bytes() for plan in ours] else content
+
+
+def _save(ws: Workspace) -> None:
+    record = Record(options=ws.options, slots=ws.slots, accepted=ws.accepted)
+    write_whole(ws.root / "run.json", record.model_dump_json(indent=1))
+
+
+def _record(folder: Path) -> Record:
+    try:
+        content = json.loads((folder / "run.json").read_bytes())
+        if content["format"] > FORMAT:
+            raise InputError(f"{folder} was saved by a newer PhyRPR (format {content['format']}). Upgrade to open it.")
+        return Record.model_validate(content)
+    except OSError:
+        raise InputError(f"{folder} is not a run folder: it has no run.json.") from None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder / 'run.json'} is damaged.") from None
+
+
+def _new_folder(parent: Path) -> Path:
+    stamp = time.strftime("%Y%m%d-%H%M%S")
+    for number in itertools.count(1):
+        try:
+            (folder := parent / (stamp if number == 1 else f"{stamp}-{number}")).mkdir(parents=True)
+            return folder
+        except FileExistsError:
+            continue
+    raise AssertionError

@@ -1,0 +1,45 @@
+"""Settings: flags first, then `PHYRPR_*` variables or `.env`, then defaults. None is saved with a run."""
+
+from typing import Any
+
+from dotenv import load_dotenv
+from pydantic import AliasChoices, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from ..tools.errors import InputError, explain
+from ..tools.services import Services
+
+AUTOPILOT = "autopilot"
+DEFAULT_DIRECTOR = "gemini-4-hydrogen"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="PHYRPR_", env_ignore_empty=True, allow_inf_nan=False)
+
+    api_key: SecretStr | None = Field(default=None, validation_alias=AliasChoices("GOOGLE_API_KEY", "GEMINI_API_KEY"))
+    model: str | None = Field(
+        default=None, description="The director. Gemini when a key is set, otherwise the autopilot"
+    )
+    image_model: str = Field(default="gemini-3-pro-image", description="Draws and edits keyframes")
+    segmenter: str = Field(default=Services.segmenter, description="SAM's hub id or folder")
+    refine: str = Field(default=Services.refine, description="A preset, `auto` to follow the hardware, or `none`")
+    video_model: str | None = Field(default=None, description="A hub id or folder that replaces the preset's model")
+    budget: float = Field(default=3.0, ge=0, description="US dollars that one turn may spend")
+    max_steps: int = Field(default=30, ge=1, description="Replies that the director may give in one turn")
+    timeout: float = Field(default=180.0, gt=0, description="Seconds to wait for a model's answer")
+
+    @property
+    def director(self) -> str:
+        return self.model or (DEFAULT_DIRECTOR if self.api_key else AUTOPILOT)
+
+
+def load_settings(**flags: Any) -> Settings:
+    """Flags that are None were not given."""
+    try:
+        # Into the environment, because other libraries read their own names, such as HF_HOME, from there.
+        load_dotenv(".env", encoding="utf-8-sig")
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except UnicodeError:
+        raise InputError(".env is not UTF-8 text. Save it again as UTF-8.") from None
+    except ValidationError as error:
+        raise InputError(f"A setting is wrong. {explain(error)}.") from None

@@ -1,0 +1,57 @@
+"""What the graph remembers, and what it is handed for each turn."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Annotated, TypedDict
+
+from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
+from langgraph.graph.message import add_messages
+
+from ..tools.verdict import Check
+from ..tools.workspace import Artifact, Workspace
+from .settings import Settings
+from .trace import Goal, Trace
+
+
+class Ending(TypedDict):
+    summary: str
+    exit_code: int
+
+
+class State(TypedDict):
+    """Ids and words only. Messages name their pictures, which are attached when a request is built."""
+
+    messages: Annotated[list[AnyMessage], add_messages]
+    slots: dict[str, str]
+    accepted: list[str]
+    turn: int
+    goal: Goal
+    steps: int
+    """The director's replies in this turn."""
+    rejected: dict[str, list[str]]
+    ending: Ending | None
+
+
+Director = Callable[[Workspace, State], AIMessage]
+Critic = Callable[[Workspace, Artifact], Check | None]
+
+
+@dataclass
+class Context:
+    base: Workspace
+    settings: Settings
+    trace: Trace
+    director: Director
+    critic: Critic | None = None
+    ask_before_refining: bool = False
+
+    def workspace(self, state: State) -> Workspace:
+        return replace(self.base, slots=dict(state["slots"]), rejected=state["rejected"], accepted=state["accepted"])
+
+
+def open_calls(messages: list[AnyMessage]) -> list[ToolCall]:
+    """The calls of the last reply that have no answer yet."""
+    for answered, message in enumerate(reversed(messages)):
+        if not isinstance(message, ToolMessage):
+            return message.tool_calls[answered:] if isinstance(message, AIMessage) else []
+    return []

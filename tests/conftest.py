@@ -1,0 +1,51 @@
+import os
+
+import pytest
+from gemini import KEY, Gemini
+from pictures import ball_at
+
+from phyrpr.tools.vision.images import encode
+
+OUTSIDE_SETTINGS = ("PHYRPR_", "GOOGLE_", "GEMINI_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "OLLAMA_")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test sees the user's keys, settings or `.env`, and none can reach Google."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(OUTSIDE_SETTINGS)}
+    before = dict(os.environ)
+    os.environ.clear()
+    os.environ.update(environment, GOOGLE_GEMINI_BASE_URL="http://127.0.0.1:9", CUDA_VISIBLE_DEVICES="")
+    monkeypatch.chdir(tmp_path)
+    yield
+    monkeypatch.undo()
+    os.environ.clear()
+    os.environ.update(before)
+
+
+@pytest.fixture
+def gemini(monkeypatch):
+    with Gemini() as server:
+        monkeypatch.setenv("GEMINI_API_KEY", KEY)
+        monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.url)
+        yield server
+        server.shutdown()
+    assert server.refusals == []
+
+
+@pytest.fixture(scope="session")
+def tiny_wan(tmp_path_factory):
+    from tiny_models import wan_a14b
+
+    folder = tmp_path_factory.mktemp("wan")
+    wan_a14b().save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def photo(tmp_path):
+    """A ball at (40, 40). Tests that share a picture share SAM's encoding of it."""
+    path = tmp_path / "ball.png"
+    path.write_bytes(encode(ball_at((40, 40))))
+    return path

@@ -1,0 +1,155 @@
+"""A loopback Gemini: it speaks the Interactions route, refuses what Google refuses, and answers from a script."""
+
+import base64
+import json
+import threading
+from collections import deque
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from phyrpr.tools.vision.images import encode
+
+KEY = "AIza-test-key-0123456789"
+MAX_REQUEST_BYTES = 20_000_000
+USAGE = {"total_input_tokens": 2000, "total_output_tokens": 100, "total_tokens": 2100}
+
+
+class RefusedError(Exception):
+    pass
+
+
+def says(text):
+    return [{"type": "model_output", "content": [{"type": "text", "text": text}]}]
+
+
+def call(name, /, **arguments):
+    return [{"type": "function_call", "name": name, "arguments": arguments}]
+
+
+def draws(*pictures):
+    images = [
+        {"type": "image", "mime_type": "image/png", "data": base64.b64encode(encode(p)).decode()} for p in pictures
+    ]
+    return [{"type": "model_output", "content": images}]
+
+
+def judges(passed, reason="", advice=""):
+    return says(json.dumps({"passed": passed, "reason": reason, "advice": advice}))
+
+
+def fails(status, message="failed", **error):
+    """An HTTP error in Google's form."""
+    return lambda handler, body: handler.send(status, {"error": {"code": status, "message": message, **error}})
+
+
+def role_of(body):
+    if "image" in body["model"]:
+        return "painter"
+    return "director" if body.get("tools") else "critic"
+
+
+def check_schema(schema, where):
+    if "$ref" in schema or "prefixItems" in schema:
+        raise RefusedError(f"{where}: unsupported keyword")
+    if schema.get("type") == "array" and "items" not in schema:
+        raise RefusedError(f"{where}: array without items")
+    if not {"type", "anyOf"} & set(schema):
+        raise RefusedError(f"{where}: no type")
+    if set(schema.get("required", [])) - set(schema.get("properties", {})):
+        raise RefusedError(f"{where}: a required property is not defined")
+    for name, inner in schema.get("properties", {}).items():
+        check_schema(inner, f"{where}.{name}")
+    for inner in [*schema.get("anyOf", []), *filter(None, [schema.get("items")])]:
+        check_schema(inner, where)
+
+
+def check_history(steps, signatures):
+    waiting, signature = {}, None
+    for step in steps:
+        match step["type"]:
+            case "thought":
+                signature = step.get("signature")
+            case "function_call":
+                if not step.get("id") or signature != signatures.get(step["id"]):
+                    raise RefusedError(f"function call {step['name']} lacks its id or its thought signature")
+                waiting[step["id"]] = step["name"]
+            case "function_result":
+                if waiting.pop(step.get("call_id"), None) != step.get("name"):
+                    raise RefusedError("a function result matches no call's id and name")
+            case "user_input" if waiting:
+                raise RefusedError("the number of function results differs from the number of calls")
+    if waiting:
+        raise RefusedError("the number of function results differs from the number of calls")
+    if steps[-1]["type"] not in ("user_input", "function_result"):
+        raise RefusedError("the input must not end with the model's turn")
+
+
+class Gemini(ThreadingHTTPServer):
+    """Queue answers in `director`, `painter` and `critic`. With nothing queued, the critic passes everything.
+
+    An answer is a list of steps, or a function of the handler and the request that returns steps or replies itself.
+    """
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.director, self.painter, self.critic = deque(), deque(), deque()
+        self.requests, self.refusals, self.signatures = [], [], {}
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def asked(self, role):
+        return [body for body in self.requests if role_of(body) == role]
+
+    def check(self, path, size, body):
+        if not path.partition("?")[0].endswith("/interactions"):
+            raise RefusedError(f"unknown route {path}")
+        if size > MAX_REQUEST_BYTES:
+            raise RefusedError("the request is too large")
+        for tool in body.get("tools", []):
+            check_schema(tool["parameters"], tool["name"])
+        check_history(body["input"], self.signatures)
+
+    def interaction(self, steps):
+        number = len(self.requests)
+        signature = base64.b64encode(f"signature-{number}".encode()).decode()
+        steps = [s | {"id": f"call-{number}-{n}"} if s["type"] == "function_call" else s for n, s in enumerate(steps)]
+        calls = {step["id"]: signature for step in steps if "id" in step}
+        self.signatures |= calls
+        steps = [{"type": "thought", "signature": signature}, *steps]
+        return {
+            "id": str(number),
+            "status": "requires_action" if calls else "completed",
+            "steps": steps,
+            "usage": USAGE,
+        }
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        gemini, raw = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        body = json.loads(raw)
+        if self.headers["x-goog-api-key"] != KEY:
+            return fails(400, "API key not valid. Please pass a valid API key.")(self, body)
+        try:
+            gemini.check(self.path, len(raw), body)
+            script = getattr(gemini, role_of(body))
+            if not script and script is not gemini.critic:
+                raise RefusedError(f"the {role_of(body)}'s script has run out")
+        except RefusedError as refusal:
+            gemini.refusals.append(str(refusal))
+            return fails(400, str(refusal))(self, body)
+        gemini.requests.append(body)
+        answer = script.popleft() if script else judges(True)
+        steps = answer(self, body) if callable(answer) else answer
+        if steps is not None:
+            self.send(200, gemini.interaction(steps))
+
+    def send(self, status, answer, **headers):
+        content = json.dumps(answer).encode()
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", "Content-Length": len(content), **headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *args):
+        pass
