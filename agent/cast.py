@@ -1,5 +1,6 @@
 """Who directs, paints and criticises in a turn."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,7 +17,14 @@ from .state import Context
 from .trace import Progress, Trace
 
 
-def cast(ws: Workspace, settings: Settings, trace: Trace, text: str, refine_arguments: dict[str, Any]) -> Context:
+def cast(
+    ws: Workspace,
+    settings: Settings,
+    trace: Trace,
+    text: str,
+    refine_arguments: dict[str, Any],
+    before_request: Callable[[], None] = lambda: None,
+) -> Context:
     services = Services(
         progress=lambda what, done, total: trace.emit(Progress(what=what, done=done, total=total)),
         segmenter=settings.segmenter,
@@ -27,6 +35,8 @@ def cast(ws: Workspace, settings: Settings, trace: Trace, text: str, refine_argu
     if settings.director == AUTOPILOT:
         return Context(ws, settings, trace, partial(autopilot, text=text, refine_arguments=refine_arguments))
     if settings.api_key:
-        services.draw = partial(paint, Model("painter", settings.image_model, settings, trace))
-    director, critic = (Model(role, settings.director, settings, trace) for role in ("director", "critic"))
+        services.draw = partial(paint, Model("painter", settings.image_model, settings, trace, before_request))
+    director, critic = (
+        Model(role, settings.director, settings, trace, before_request) for role in ("director", "critic")
+    )
     return Context(ws, settings, trace, partial(model_director, director), partial(criticise, critic))

@@ -61,6 +61,7 @@ def act(state: State, runtime: Runtime[Context]) -> Update:
     ws = context.workspace(state)
     context.trace.emit(Progress(what=call["name"]))
     try:
+        _refuse_a_repeat(ws, call, context)
         result = call_tool(ws, call["name"], call["args"])
         ending = _finished(ws, state, call, result) if call["name"] == "finish" else None
     except InputError as mistake:
@@ -119,7 +120,8 @@ def after_approve(state: State) -> Literal["act", "direct"]:
 
 def after_act(state: State, runtime: Runtime[Context]) -> Literal["review", "direct", "approve", "act", "__end__"]:
     answer = state["messages"][-1]
-    return "review" if isinstance(answer, ToolMessage) and answer.artifact["made"] else next_step(state, runtime)
+    made = isinstance(answer, ToolMessage) and answer.artifact["made"]
+    return "review" if made and runtime.context.settings.review else next_step(state, runtime)
 
 
 def skip(calls: list[ToolCall], context: Context, reason: str) -> list[ToolMessage]:
@@ -142,6 +144,19 @@ def _answer(event: ToolCalled, context: Context) -> ToolMessage:
         status="success" if event.status == "done" else "error",
         artifact={"made": event.artifact, "pictures": [picture.model_dump() for picture in event.pictures]},
     )
+
+
+def _refuse_a_repeat(ws: Workspace, call: ToolCall, context: Context) -> None:
+    """The same call on the same inputs would fail its review again. Refinement is exempt: it draws a new seed."""
+    if call["name"] == "refine_video" and "seed" not in call["args"]:
+        return
+    rejected = {attempt for attempts in ws.rejected.values() for attempt in attempts}
+    for event in context.trace.this_turn():
+        if not (isinstance(event, ToolCalled) and event.artifact in rejected and event.artifact):
+            continue
+        same_inputs = all(ws.slots.get(slot) == source for slot, source in ws.get(event.artifact).inputs.items())
+        if same_inputs and (event.call.name, event.call.arguments) == (call["name"], call["args"]):
+            raise InputError(f"This very call made {event.artifact}, which was rejected. Change what caused that.")
 
 
 def _traced(call: ToolCall) -> Call:

@@ -1,7 +1,7 @@
 """Chat-model clients, and the one place where their calls are retried, priced and traced."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -27,6 +27,8 @@ class Model:
     id: str
     settings: Settings
     trace: Trace
+    before_request: Callable[[], None] = lambda: None
+    """May wait, to keep to a rate limit."""
 
     @property
     def is_gemini(self) -> bool:
@@ -74,6 +76,7 @@ class Model:
     def _retrying(self, client: Runnable, messages: Sequence[BaseMessage], options: dict[str, Any]) -> AIMessage:
         waits = iter(WAITS)
         while True:
+            self.before_request()
             try:
                 return client.invoke(messages, **options)
             except ModelError as error:

@@ -1,9 +1,10 @@
 """An open run: its turns, and going on with one that was cut short. Every interface works through this."""
 
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
@@ -24,7 +25,7 @@ from .request import Request, take_in
 from .run_folder import adopt_edited_plan, locked, open_run, publish
 from .settings import AUTOPILOT, Settings
 from .state import Context, State, open_calls
-from .trace import Goal, Listener, Noted, Trace, TurnEnded, TurnStarted, total_cost
+from .trace import Event, Goal, Listener, Noted, Progress, Said, Trace, TurnEnded, TurnStarted, Undone, total_cost
 
 CONFIG: RunnableConfig = {"configurable": {"thread_id": "run"}}
 REPEATED_ON_RESUME = {"refine", "budget", "max_steps"}
@@ -40,6 +41,9 @@ class Session:
     trace: Trace
     graph: CompiledStateGraph[State, Context, State, State]
     approver: Approver | None = None
+    before_request: Callable[[], None] = lambda: None
+    """Called ahead of every request to a model; it may wait, to keep to a rate limit."""
+    stopping: threading.Event = field(default_factory=threading.Event)
 
     def turn(self, request: Request, goal: Goal = "run", by_rule: bool = False, **refine_arguments: Any) -> Outcome:
         """Work on one request. `by_rule` gives it to the autopilot, whoever else could direct."""
@@ -69,9 +73,33 @@ class Session:
         repeated = REPEATED_ON_RESUME - self.settings.model_fields_set
         return self._drive(turns[-1], self.settings.model_copy(update={k: turns[-1].settings[k] for k in repeated}))
 
+    def undo(self) -> bool:
+        """Restore what was current before the last turn that changed anything. The spend and the trace stay."""
+        undone = {event.turn for event in self.trace.events if isinstance(event, Undone)}
+        adopt_edited_plan(self.ws)
+        for number, turn in reversed(list(enumerate(self.trace.turns(), 1))):
+            if number not in undone and turn.slots_before != self.ws.slots:
+                self.ws.slots = dict(turn.slots_before)
+                publish(self.ws)
+                self.trace.emit(Undone(turn=number))
+                return True
+        return False
+
+    def stop(self) -> None:
+        """From another thread: end the turn at its next event, as Ctrl-C would."""
+        self.stopping.set()
+
+    def _stop_if_asked(self, event: Event) -> None:
+        if self.stopping.is_set() and isinstance(event, Progress | Said):
+            self.stopping.clear()
+            raise KeyboardInterrupt
+
     def _drive(self, turn: TurnStarted, settings: Settings) -> Outcome:
         settings = settings.model_copy(update={"model": turn.director})
-        context = casting.cast(self.ws, settings, self.trace, turn.text, turn.settings["refine_arguments"])
+        context = casting.cast(
+            self.ws, settings, self.trace, turn.text, turn.settings["refine_arguments"], self.before_request
+        )
+        self.stopping.clear()
         context.ask_before_refining = self.approver is not None
         try:
             ending = self._run_graph(self._start(turn, context), context)
@@ -135,4 +163,6 @@ def open_session(folder: Path, settings: Settings, listener: Listener | None = N
         trace.listeners += [listener] if listener else []
         # A copied run folder is not trusted, so its checkpoints may name no class but LangChain's own.
         saver = SqliteSaver(database, serde=JsonPlusSerializer(allowed_msgpack_modules=None))
-        yield Session(open_run(folder), settings, trace, builder.compile(checkpointer=saver))
+        session = Session(open_run(folder), settings, trace, builder.compile(checkpointer=saver))
+        trace.listeners.append(session._stop_if_asked)
+        yield session

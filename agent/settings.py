@@ -26,6 +26,7 @@ class Settings(BaseSettings):
     video_model: str | None = Field(default=None, description="A hub id or folder that replaces the preset's model")
     budget: float = Field(default=3.0, ge=0, description="US dollars that one turn may spend")
     max_steps: int = Field(default=30, ge=1, description="Replies that the director may give in one turn")
+    review: bool = Field(default=True, description="Off, nothing is measured, criticised or retried")
     timeout: float = Field(default=180.0, gt=0, description="Seconds to wait for a model's answer")
 
     @property

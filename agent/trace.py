@@ -88,6 +88,12 @@ class Noted(Stamped):
     text: str
 
 
+class Undone(Stamped):
+    type: Literal["undone"] = "undone"
+    turn: int
+    """Which turn, counted from 1."""
+
+
 class TurnEnded(Stamped):
     type: Literal["turn_ended"] = "turn_ended"
     outcome: Outcome
@@ -102,7 +108,14 @@ class Progress(Stamped):
     total: int = 0
 
 
-Event = TurnStarted | Decided | ModelCalled | ToolCalled | Reviewed | Noted | TurnEnded | Progress
+class Said(Stamped):
+    """The next piece of the director's words, as they stream. Not saved: `Decided` has them whole."""
+
+    type: Literal["said"] = "said"
+    text: str
+
+
+Event = TurnStarted | Decided | ModelCalled | ToolCalled | Reviewed | Noted | Undone | TurnEnded | Progress | Said
 Listener = Callable[[Event], None]
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
 
@@ -129,7 +142,7 @@ class Trace:
             file.truncate(file.read().rfind(b"\n") + 1)
 
     def emit(self, event: Event) -> None:
-        if not isinstance(event, Progress):
+        if not isinstance(event, Progress | Said):
             with self.path.open("ab") as file:
                 file.write(event.model_dump_json().encode() + b"\n")
             self.events.append(event)

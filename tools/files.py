@@ -1,6 +1,5 @@
 """Writing files whole, and keeping names inside their folder."""
 
-import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,15 +9,22 @@ from .errors import InputError
 
 
 @contextmanager
-def whole(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` only if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.part")
+def scratch_in(folder: Path) -> Iterator[Path]:
+    """Yield an unused path in `folder`, and remove whatever is left at it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    scratch = folder / f".{uuid.uuid4().hex[:8]}.part"
     try:
         yield scratch
-        os.replace(scratch, path)  # noqa: PTH105
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only if the block ends well."""
+    with scratch_in(path.parent) as scratch:
+        yield scratch
+        scratch.replace(path)
 
 
 def write_whole(path: Path, content: str | bytes) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, TypeAdapter
 
 from .errors import InputError
-from .files import inside, write_whole
+from .files import inside, scratch_in, write_whole
 from .options import Options
 from .services import Services
 from .verdict import Check, failures
@@ -65,11 +66,21 @@ class Workspace:
 
     def store(self, content: bytes, name: str) -> str:
         """Keep `content` once, under a name such as `ball.png` plus its hash. Returns its path in the run folder."""
-        stem, _, suffix = name.rpartition(".")
-        stem = re.sub(r"[^A-Za-z0-9]+", "-", stem)[:40].strip("-") or "file"
-        relative = f"media/{stem}-{hashlib.sha256(content).hexdigest()[:12]}.{suffix}"
+        relative = _media_path(name, hashlib.sha256(content).hexdigest())
         if not self.path(relative).exists():
             write_whole(self.path(relative), content)
+        return relative
+
+    def scratch(self) -> AbstractContextManager[Path]:
+        """A path at which to write a large file, for `store_file` to take."""
+        return scratch_in(self.root)
+
+    def store_file(self, file: Path, name: str) -> str:
+        """As `store`, but moves a finished file in."""
+        with file.open("rb") as content:
+            relative = _media_path(name, hashlib.file_digest(content, "sha256").hexdigest())
+        self.path(relative).parent.mkdir(exist_ok=True)
+        file.replace(self.path(relative))
         return relative
 
     def cached(self, key: Any, compute: Callable[[], T]) -> T:
@@ -168,3 +179,8 @@ class Workspace:
         """The failed checks behind `artifact` that the user has not overridden, each with its artifact's id."""
         sources = [source.id for source in self.lineage(artifact) if source.id not in self.accepted]
         return [(source, check) for source in sources for check in failures(self.verdict(source) or [])]
+
+
+def _media_path(name: str, digest: str) -> str:
+    stem, _, suffix = name.rpartition(".")
+    return f"media/{re.sub(r'[^A-Za-z0-9]+', '-', stem)[:40].strip('-') or 'file'}-{digest[:12]}.{suffix}"
