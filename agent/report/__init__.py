@@ -1,1 +1,5 @@
-"""`report.html`: a run explained on one page."""
+"""A run explained: `report.html`, and the parts of it that the studio and `phyrpr trace` show."""
+
+from .page import write_report
+
+__all__ = ["write_report"]

@@ -1,0 +1,64 @@
+"""What the player shows: the current videos, and each object's planned and measured paths."""
+
+import csv
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...tools.render.overlays import colour
+from ...tools.workspace import Artifact, Workspace
+
+MOST_POINTS = 240
+"""On a drawn path. Longer ones are thinned, which keeps the page small."""
+
+Paths = dict[str, np.ndarray]
+"""Each object's rows of [t, x, y], in seconds and the draft's pixels; NaN where it is not seen."""
+
+
+@dataclass(frozen=True)
+class Clip:
+    label: str
+    artifact: Artifact
+    measured: Paths
+
+
+@dataclass(frozen=True)
+class Motion:
+    clips: list[Clip]
+    planned: Paths
+    size: tuple[int, int]
+    fps: int
+    seconds: float
+
+    @property
+    def colours(self) -> dict[str, str]:
+        return {name: "#{:02x}{:02x}{:02x}".format(*colour(n)) for n, name in enumerate(self.planned)}
+
+
+def motion_of(ws: Workspace) -> Motion | None:
+    if not (draft := ws.current("draft")):
+        return None
+    videos = {"Draft": draft, "Refined": ws.current("refined")}
+    clips = [Clip(label, video, {}) for label, video in videos.items() if video]
+    fps = draft.data["fps"]
+    return Motion(clips, _planned(ws, draft), tuple(draft.data["size"]), fps, (draft.data["frames"] - 1) / fps)
+
+
+def line(rows: np.ndarray, columns: tuple[int, int], scale: tuple[float, float] = (1, 1), dots: bool = False) -> str:
+    """An SVG path through two columns of `rows`, broken where the object is not seen."""
+    points = rows[:, columns] * scale
+    commands, joined = [], False
+    for x, y in points[np.linspace(0, len(points) - 1, min(len(points), MOST_POINTS)).round().astype(int)]:
+        if seen := bool(np.isfinite(x + y)):
+            commands.append(f"M{x:.1f} {y:.1f}h0" if dots else f"{'L' if joined else 'M'}{x:.1f} {y:.1f}")
+        joined = seen
+    return "".join(commands)
+
+
+def _planned(ws: Workspace, draft: Artifact) -> Paths:
+    tracks: dict[str, list[list[float]]] = {}
+    with ws.path(draft.files["tracks"]).open(encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            place = [float(row[axis]) if float(row["opacity"]) > 0 else np.nan for axis in "xy"]
+            tracks.setdefault(row["object"], []).append([float(row["t"]), *place])
+    return {name: np.array(rows) for name, rows in tracks.items()}

@@ -1,0 +1,89 @@
+"""The report's HTML. Every value is escaped, and the page allows no script or style but its own."""
+
+import base64
+import hashlib
+import time
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ...tools.errors import InputError
+from ...tools.files import write_whole
+from ...tools.workspace import Workspace
+from ..outcome import outcome_of
+from ..run_folder import open_run
+from ..trace import Noted, read_trace, total_cost
+from .embedding import embedded
+from .motion import line, motion_of
+from .story import as_text, duration, money, turns_of
+
+STATIC = Path(__file__).parent / "static"
+TURNS_IN_DETAIL = 3
+"""The first turn and this many last ones keep their pictures at full size."""
+
+Source = Callable[..., str]
+"""The URL of a file in the run folder, given its path and whether a small copy will do."""
+
+
+def write_report(folder: Path) -> Path:
+    """Write `report.html` for the run as it was last published, however far it got."""
+    write_whole(path := folder / "report.html", report_of(open_run(folder)))
+    return path
+
+
+def report_of(ws: Workspace) -> str:
+    events = read_trace(ws.root)
+    turns = turns_of(events)
+    try:
+        state = {"motion": motion_of(ws), "board": _storyboard(ws), "findings": outcome_of(ws, "").findings}
+    except (InputError, OSError) as error:
+        # The steps are still worth reading when a file has gone from the folder.
+        state = {"damage": getattr(error, "strerror", None) or str(error)}
+    style = "".join((STATIC / name).read_text("utf-8") for name in ("parts.css", "report.css"))
+    script = "".join((STATIC / name).read_text("utf-8") for name in ("player.js", "report.js"))
+    return render(
+        "report.html",
+        partial(embedded, ws),
+        **{"motion": None, "board": None, "findings": [], "damage": None} | state,
+        name=ws.root.name,
+        turns=turns,
+        detailed={1, *(turn.number for turn in turns[-TURNS_IN_DETAIL:])},
+        cost=total_cost(events),
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; img-src data:; media-src data: file:; base-uri 'none'; form-action 'none'; "
+        f"style-src {_digest(style)}; script-src {_digest(script)}",
+    )
+
+
+def render(template: str, source: Source, **values: Any) -> str:
+    return _templates().get_template(template).render(source=source, **values)
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader(STATIC.parent), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    templates.lstrip_blocks = True
+    templates.filters |= {"as_text": as_text, "duration": duration, "money": money, "line": line, "date": _date}
+    templates.tests["note"] = lambda part: isinstance(part, Noted)
+    return templates
+
+
+def _storyboard(ws: Workspace) -> dict[str, Any] | None:
+    if not (storyboard := ws.latest("storyboard")):
+        return None
+    states = storyboard.data["states"]
+    return storyboard.data | {"keyframes": [ws.current(f"keyframe:{n}") for n in range(len(states))]}
+
+
+def _date(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(at))
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,208 @@
+"""The trace as a tree: turns, the decisions in each, and the steps that followed from each decision."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ...tools.verdict import Check, failures
+from ...tools.workspace import Picture
+from ..outcome import Outcome
+from ..trace import (
+    Call,
+    Decided,
+    Event,
+    ModelCalled,
+    Noted,
+    Reviewed,
+    ToolCalled,
+    TurnEnded,
+    TurnStarted,
+    Undone,
+    total_cost,
+)
+
+Status = Literal["passed", "done", "rejected", "mistake", "skipped", "unfinished"]
+
+
+@dataclass
+class Step:
+    number: int
+    call: Call
+    result: ToolCalled | None = None
+    review: Reviewed | None = None
+    models: list[ModelCalled] = field(default_factory=list)
+    retry_of: "Step | None" = None
+    retried: bool = False
+
+    @property
+    def checks(self) -> list[Check]:
+        """The worst first."""
+        order = ["failed", "unchecked", "passed"]
+        return sorted(self.review.checks if self.review else [], key=lambda check: order.index(check.status))
+
+    @property
+    def status(self) -> Status:
+        if not self.result:
+            return "unfinished"
+        if self.result.status != "done":
+            return self.result.status
+        if failures(self.checks):
+            return "rejected"
+        return "passed" if {check.status for check in self.checks} == {"passed"} else "done"
+
+    @property
+    def seconds(self) -> float:
+        return sum(event.seconds for event in (self.result, self.review) if event)
+
+    @property
+    def pictures(self) -> list[Picture]:
+        """What the director was shown in answer."""
+        faults = [Picture(path=c.picture, caption=f"{c.name} failed") for c in failures(self.checks) if c.picture]
+        return [*(self.result.pictures if self.result else []), *faults]
+
+    @property
+    def attempts(self) -> list["Step"]:
+        """The failed tries that led to this one, and then this one."""
+        return [*(self.retry_of.attempts if self.retry_of else []), self]
+
+    @property
+    def changes(self) -> list[tuple[str, str, str]]:
+        """Each argument in which a retry differs, with its value before and now."""
+        if not self.retry_of:
+            return []
+        before, now = _leaves(self.retry_of.call.arguments), _leaves(self.call.arguments)
+        values = [(name, before.get(name, "not given"), now.get(name, "not given")) for name in before | now]
+        return [(name, old, new) for name, old, new in values if old != new]
+
+
+@dataclass
+class Decision:
+    reason: str = ""
+    seconds: float = 0.0
+    models: list[ModelCalled] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+
+
+@dataclass
+class Turn:
+    number: int
+    request: TurnStarted
+    parts: list[Decision | Noted] = field(default_factory=list)
+    models: list[ModelCalled] = field(default_factory=list)
+    outcome: Outcome | None = None
+    """None while it runs, or if its process was killed."""
+    seconds: float = 0.0
+    undone: bool = False
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for part in self.parts if isinstance(part, Decision) for step in part.steps]
+
+    @property
+    def cost(self) -> float | None:
+        return total_cost([*self.models])
+
+    @property
+    def title(self) -> str:
+        if self.request.text:
+            return self.request.text
+        if self.request.goal == "refine":
+            return "Refine the draft"
+        arrows = self.request.slots_before.get("arrows")
+        return (
+            "Follow the changed arrows"
+            if arrows and arrows != self.request.slots.get("arrows")
+            else "Follow the arrows"
+        )
+
+    @property
+    def status(self) -> str:
+        if not self.outcome:
+            return "unfinished"
+        if self.outcome.exit_code:
+            return "stopped" if self.outcome.exit_code == 130 else "failed"
+        return self.outcome.status if self.outcome.video else "answered"
+
+
+def turns_of(events: list[Event]) -> list[Turn]:
+    starts = [n for n, event in enumerate(events) if isinstance(event, TurnStarted)]
+    undone = {event.turn for event in events if isinstance(event, Undone)}
+    turns = []
+    for number, (start, end) in enumerate(zip(starts, [*starts[1:], None], strict=False), 1):
+        request, *rest = events[start:end]
+        assert isinstance(request, TurnStarted)
+        turns.append(_told(Turn(number, request, undone=number in undone), rest))
+    return turns
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def money(cost: float | None) -> str:
+    return "cost unknown" if cost is None else f"${cost:.{3 if 0 < cost < 0.1 else 2}f}"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else "{} min {} s".format(*divmod(round(seconds), 60))
+
+
+def _told(turn: Turn, events: list[Event]) -> Turn:
+    # A model's call is recorded just before the decision, result or review that it served.
+    calls: list[ModelCalled] = []
+    last = turn.request.at
+    for event in events:
+        if isinstance(event, Noted):
+            turn.parts.append(event)
+        if isinstance(event, Noted | Undone):
+            continue
+        if turn.outcome:
+            turn.parts.append(Noted(text=f"Resumed after: {turn.outcome.summary}"))
+            turn.outcome, last = None, event.at - getattr(event, "seconds", 0)
+        turn.seconds, last = turn.seconds + max(0, event.at - last), event.at
+        match event:
+            case ModelCalled():
+                calls.append(event)
+                turn.models.append(event)
+                continue
+            case Decided():
+                steps = [Step(n, call) for n, call in enumerate(event.calls, len(turn.steps) + 1)]
+                turn.parts.append(Decision(event.reason, event.seconds, calls, steps))
+            case ToolCalled():
+                waiting = (step for step in reversed(turn.steps) if step.call == event.call and not step.result)
+                if step := next(waiting, None):
+                    step.result, step.models = event, calls
+            case Reviewed():
+                if step := next((s for s in turn.steps if s.result and s.result.artifact == event.artifact), None):
+                    step.review, step.models = event, step.models + calls
+            case TurnEnded():
+                turn.outcome = event.outcome
+        calls = []
+    _link_retries(turn.steps)
+    return turn
+
+
+def _link_retries(steps: list[Step]) -> None:
+    """A step retries the last failed one that was to fill the same slot, or else that used the same tool."""
+    failed: list[Step] = []
+    for step in steps:
+        if step.status in ("skipped", "unfinished"):
+            continue
+        for earlier in reversed(failed):
+            both = step.review and earlier.review and (step.review.slot, earlier.review.slot)
+            if not earlier.retried and (both[0] == both[1] if both else earlier.call.name == step.call.name):
+                step.retry_of, earlier.retried = earlier, True
+                break
+        if step.status in ("rejected", "mistake"):
+            failed.append(step)
+
+
+def _leaves(value: Any, name: str = "") -> dict[str, str]:
+    """Nested arguments as a flat map, with names such as `objects[0].box.left`."""
+    if isinstance(value, dict):
+        inner = [(f"{name}.{key}".removeprefix("."), item) for key, item in value.items()]
+    elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        inner = [(f"{name}[{n}]", item) for n, item in enumerate(value)]
+    else:
+        return {name: as_text(value)}
+    return {leaf: text for key, item in inner for leaf, text in _leaves(item, key).items()}
