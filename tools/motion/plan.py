@@ -28,6 +28,8 @@ class Surface(Material):
 
     start: Pair
     end: Pair
+    under: list[str] = []
+    """The layers that it holds up, as things at different depths stand at different heights. Empty means all."""
 
 
 class Scene(Part):
@@ -35,6 +37,10 @@ class Scene(Part):
     gravity: float | None = Field(default=None, ge=0)
     """Frame heights per second squared. Left out, it is fitted to the motion."""
     surfaces: list[Surface] = []
+    slowing: float = Field(default=0.06, ge=0)
+    """How fast the ground slows simulated bodies that are seen from the top, in frame heights per second squared."""
+    walls: bool = True
+    """Whether simulated bodies that are seen from the top rebound from the frame's edges."""
 
 
 class CameraState(Part):
@@ -65,6 +71,8 @@ class Fitted(Part):
     primitives: list[str]
     parameters: dict[str, float] = {}
     """Values to hold; the primitives' other parameters are fitted."""
+    release: float | None = Field(default=None, ge=0)
+    """When it is let go, with the speed that it has, to be simulated. Until then nothing deflects it."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -80,7 +88,19 @@ class Fitted(Part):
         return self
 
 
+class Simulated(Part):
+    """A body that is launched at `state.t`, or lies still until something touches it."""
+
+    kind: Literal["simulated"] = "simulated"
+    state: State
+    velocity: Pair = (0.0, 0.0)
+    spin: float = 0.0
+    """Degrees a second."""
+
+
 class Fixed(Part):
+    """It never moves, and simulated bodies rebound from it."""
+
     kind: Literal["fixed"] = "fixed"
     state: State
 
@@ -89,7 +109,13 @@ class Layer(Drawn):
     outline: list[Pair] = []
     """Its shape around its centre, in frame heights, at scale 1 and no rotation."""
     material: Material = Material()
-    motion: Annotated[Fitted | Fixed, Field(discriminator="kind")]
+    mass: float | None = Field(default=None, gt=0)
+    """Relative to the others'. Left out, it follows the area."""
+    motion: Annotated[Fitted | Simulated | Fixed, Field(discriminator="kind")]
+
+    @property
+    def start(self) -> State:
+        return self.motion.states[0] if isinstance(self.motion, Fitted) else self.motion.state
 
 
 class Plan(Part):

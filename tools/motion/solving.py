@@ -1,7 +1,7 @@
 """Where every layer is at any time. The renderer, the checks and the exports all read this."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 
 import numpy as np
@@ -29,12 +29,28 @@ class Contact:
 
 
 @dataclass(frozen=True)
+class Bend:
+    """How far a layer's laws were bent to pass through its key states."""
+
+    share: float
+    """The largest correction, as a share of the motion's extent."""
+    state: int
+    """The index of the state that needed it."""
+    lawful: tuple[float, float]
+    """Where the law alone puts that state."""
+    fault: str | None = None
+    """Why no physical fit exists, and what would work."""
+
+
+@dataclass(frozen=True)
 class Solution:
     plan: Plan
     tracks: dict[str, Track]
     parameters: dict[str, Parameters]
     """What the fit found for each layer."""
     contacts: tuple[Contact, ...] = ()
+    bends: dict[str, Bend] = field(default_factory=dict)
+    """For each fitted layer."""
 
     def at(self, times: ArrayLike) -> dict[str, np.ndarray]:
         """Each layer's rows of [x, y, scale, rotation, opacity] at `times`, in the scene."""
@@ -44,6 +60,10 @@ class Solution:
             if layer.visible:
                 states[layer.name][:, OPACITY] *= (layer.visible[0] <= t) & (t <= layer.visible[1])
         return states
+
+    def ground(self, times: ArrayLike) -> dict[str, np.ndarray]:
+        """The y of the ground under each layer at `times`: NaN where there is none, as in a top view."""
+        return {name: np.full(len(rows), np.nan) for name, rows in self.at(times).items()}
 
     def camera(self, times: ArrayLike) -> np.ndarray:
         """Rows of [x, y, zoom] at `times`."""
