@@ -1,17 +1,19 @@
 """The agent: a graph that directs the tools, measures each result and retries what failed."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import run
+    from .api import resume, run
+    from .editing import export, render
+    from .refining import refine
 
-__all__ = ["run"]
+__all__ = ["export", "refine", "render", "resume", "run"]
+_HOMES = {"run": "api", "resume": "api", "render": "editing", "export": "editing", "refine": "refining"}
 
 
 def __getattr__(name: str) -> Any:
     # Late, so that the command line starts without loading what it may not need.
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(name)
-    from . import api
-
-    return getattr(api, name)
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)

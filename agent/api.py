@@ -46,10 +46,13 @@ def run(
         return session.turn(request)
 
 
-def resume(folder: str | Path, *, budget: float | None = None, on_event: Listener | None = None) -> Outcome:
+def resume(
+    folder: str | Path, *, budget: float | None = None, model: str | None = None, on_event: Listener | None = None
+) -> Outcome:
+    """Go on with a run that was stopped."""
     from .session import open_session
 
-    with open_session(Path(folder), load_settings(budget=budget), on_event) as session:
+    with open_session(Path(folder), load_settings(budget=budget, model=model), on_event) as session:
         return session.resume()
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from ..tools.services import Services
 from ..tools.workspace import Workspace
@@ -14,17 +13,17 @@ from .models import Model
 from .painter import paint
 from .settings import AUTOPILOT, Settings
 from .state import Context
-from .trace import Progress, Trace
+from .trace import Progress, Trace, TurnStarted
 
 
 def cast(
     ws: Workspace,
     settings: Settings,
     trace: Trace,
-    text: str,
-    refine_arguments: dict[str, Any],
+    turn: TurnStarted,
     before_request: Callable[[], None] = lambda: None,
 ) -> Context:
+    settings = settings.model_copy(update={"model": turn.director})
     services = Services(
         progress=lambda what, done, total: trace.emit(Progress(what=what, done=done, total=total)),
         segmenter=settings.segmenter,
@@ -33,7 +32,7 @@ def cast(
     )
     ws = replace(ws, services=services)
     if settings.director == AUTOPILOT:
-        return Context(ws, settings, trace, partial(autopilot, text=text, refine_arguments=refine_arguments))
+        return Context(ws, settings, trace, partial(autopilot, text=turn.text, refine_arguments=turn.refine_arguments))
     if settings.api_key:
         services.draw = partial(paint, Model("painter", settings.image_model, settings, trace, before_request))
     director, critic = (

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from langchain_core.messages import AIMessage, AnyMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolCall, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from ..prompts import prompt
@@ -12,7 +12,10 @@ from ..tools.registry import TOOLS, schema_of
 from ..tools.workspace import MAX_ATTEMPTS, Workspace
 from .media import picture_block, text_block
 from .models import Model
+from .recap import earlier_words
 from .state import State
+
+PICTURES_SHOWN = 12
 
 
 def tool_schemas() -> list[dict[str, Any]]:
@@ -28,15 +31,38 @@ def model_director(model: Model, ws: Workspace, state: State) -> AIMessage:
         no_refinement=why_no_refinement(ws),
         chat=state["goal"] == "chat",
     )
-    history = [_with_pictures(ws, message) for message in state["messages"]]
-    return model.ask([SystemMessage(instructions), *history], model.client.bind_tools(tool_schemas()))
+    opening = max(n for n, message in enumerate(state["messages"]) if message.additional_kwargs.get("opens_turn"))
+    this_turn = _with_pictures(ws, state["messages"][opening:], inside_results=model.is_gemini)
+    request = [SystemMessage(instructions), *earlier_words(model.trace.events), *this_turn]
+    reply = model.ask(request, model.client.bind_tools(tool_schemas()), aloud=state["goal"] == "chat")
+    # Every call needs an answer, so one that could not be read goes on to be refused like any other mistake.
+    reply.tool_calls += [
+        ToolCall(id=call["id"] or f"unread-{n}", name=call["name"] or "", args={"not_valid_json": call["args"]})
+        for n, call in enumerate(reply.invalid_tool_calls)
+    ]
+    reply.invalid_tool_calls = []
+    return reply
 
 
-def _with_pictures(ws: Workspace, message: AnyMessage) -> AnyMessage:
-    holder = message.artifact if isinstance(message, ToolMessage) else message.additional_kwargs
-    if not (pictures := holder.get("pictures")):
-        return message
-    blocks = [text_block(message.text)]
-    for picture in pictures:
-        blocks += [text_block(f"Picture: {picture['caption']}"), picture_block(ws, picture["path"])]
-    return message.model_copy(update={"content": blocks})
+def _with_pictures(ws: Workspace, messages: list[AnyMessage], inside_results: bool) -> list[AnyMessage]:
+    """Attach the user's pictures and the latest others.
+
+    Gemini wants a tool's pictures inside its result. Other servers refuse that, and get them after the last result.
+    """
+    named = [(m.artifact if isinstance(m, ToolMessage) else m.additional_kwargs).get("pictures", []) for m in messages]
+    shown = [*named[0], *[picture for pictures in named[1:] for picture in pictures][-PICTURES_SHOWN:]]
+    request, held = [], []
+    for message, pictures, following in zip(messages, named, [*messages[1:], None], strict=True):
+        blocks = [
+            block
+            for picture in pictures
+            if picture in shown
+            for block in (text_block(f"Picture: {picture['caption']}"), picture_block(ws, picture["path"]))
+        ]
+        if isinstance(message, ToolMessage) and not inside_results:
+            held, blocks = [*held, *blocks], []
+        request.append(message.model_copy(update={"content": [text_block(message.text), *blocks]} if blocks else {}))
+        if held and not isinstance(following, ToolMessage):
+            request.append(HumanMessage([*held]))
+            held = []
+    return request

@@ -1,198 +1,58 @@
-"""The loop: direct, approve, act on one call, review, and round again. The rules are kept here, not in the prompt."""
+"""The loop, wired: direct > [approve] > act (one call) > review, and round again until the turn ends."""
 
-import time
-from typing import Any, Literal
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
-from langchain_core.messages import AIMessage, HumanMessage, ToolCall, ToolMessage, message_to_dict, messages_from_dict
+from langchain_core.messages import ToolMessage
 from langgraph.graph import END, START, StateGraph
-from langgraph.runtime import Runtime
-from langgraph.types import interrupt
 
-from ..prompts import prompt
-from ..tools.errors import InputError
-from ..tools.refine_video import why_no_refinement
-from ..tools.registry import call_tool
-from ..tools.verdict import failures
-from ..tools.workspace import MAX_ATTEMPTS, Result, Workspace
-from .review import verdict_for, verdict_text
-from .state import Context, Ending, State, open_calls
-from .trace import Call, Decided, Progress, Reviewed, ToolCalled, costs
+from . import hosted
+from .state import Context, State, open_calls
+from .steps import Update, act, approve, direct, review
 
-Update = dict[str, Any]
-MAX_SILENT_REPLIES = 3
-PAID_TOOLS = {"generate_image", "edit_image"}
+Lend = Callable[[], AbstractContextManager[Context]]
+"""Lends each step its context."""
 
 
-def direct(state: State, runtime: Runtime[Context]) -> Update:
-    context, steps, started = runtime.context, state["steps"], time.perf_counter()
-    if steps >= context.settings.max_steps:
-        return {"ending": Ending(summary=f"Stopped after {steps} steps. Raise PHYRPR_MAX_STEPS.", exit_code=3)}
-    if ending := _out_of_money(context):
-        return {"ending": ending}
-    ws = context.workspace(state)
-    context.trace.emit(Progress(what="thinking"))
-    saved = ws.cached(["reply", state["turn"], steps], lambda: message_to_dict(context.director(ws, state)))
-    (reply,) = messages_from_dict([saved])
-    assert isinstance(reply, AIMessage)
-    reply.id = f"reply-{state['turn']}-{steps}"
-    calls = [_traced(call) for call in reply.tool_calls]
-    context.trace.emit(Decided(reason=reply.text, calls=calls, seconds=time.perf_counter() - started))
-    update = {"messages": [reply], "steps": steps + 1}
-    if calls:
-        return update
-    if state["goal"] == "chat" and reply.text:
-        return update | {"ending": Ending(summary=reply.text, exit_code=0)}
-    replies = [event for event in context.trace.this_turn() if isinstance(event, Decided)][-MAX_SILENT_REPLIES:]
-    if len(replies) == MAX_SILENT_REPLIES and not any(event.calls for event in replies):
-        return update | {"ending": Ending(summary=f"The director stopped calling tools. {reply.text}", exit_code=1)}
-    return update | {"messages": [reply, HumanMessage(prompt("no_call"))]}
+def loop(lend: Lend, schema: type[State] = State, then: str = END) -> StateGraph:
+    """The graph without its way in. It goes to `then` when the turn ends."""
+
+    def node(step: Callable[[State, Context], Update]) -> Callable:
+        def run(state: State) -> Update:
+            with lend() as context:
+                return step(state, context)
+
+        return run
+
+    def next_step(state: State) -> str:
+        calls = open_calls(state["messages"])
+        if state["ending"] or not calls:
+            return then if state["ending"] else "direct"
+        return "approve" if calls[0]["name"] == "refine_video" and state["ask_before_refining"] else "act"
+
+    def after_act(state: State) -> str:
+        answer = state["messages"][-1]
+        return "review" if isinstance(answer, ToolMessage) and answer.artifact["to_review"] else next_step(state)
+
+    def after_approve(state: State) -> str:
+        return "act" if open_calls(state["messages"]) else "direct"
+
+    builder, onward = StateGraph(schema), ["direct", "approve", "act", then]
+    for step in (direct, approve, act, review):
+        builder.add_node(step.__name__, node(step))
+    builder.add_conditional_edges("direct", next_step, onward)
+    builder.add_conditional_edges("approve", after_approve, ["act", "direct"])
+    builder.add_conditional_edges("act", after_act, ["review", *onward])
+    builder.add_conditional_edges("review", next_step, onward)
+    return builder
 
 
-def approve(state: State, runtime: Runtime[Context]) -> Update:
-    """Ask the user before refinement. The answer is True, or the reason why not."""
-    answer = interrupt({"tool": "refine_video"})
-    return {} if answer is True else {"messages": _refuse(state, runtime.context, f"The user said no. {answer}")}
-
-
-def act(state: State, runtime: Runtime[Context]) -> Update:
-    context, call, started = runtime.context, open_calls(state["messages"])[0], time.perf_counter()
-    if call["name"] in PAID_TOOLS and (ending := _out_of_money(context)):
-        return {"messages": skip(open_calls(state["messages"]), context, ending["summary"]), "ending": ending}
-    ws = context.workspace(state)
-    context.trace.emit(Progress(what=call["name"]))
-    try:
-        _refuse_a_repeat(ws, call, context)
-        result = call_tool(ws, call["name"], call["args"])
-        ending = _finished(ws, state, call, result) if call["name"] == "finish" else None
-    except InputError as mistake:
-        return {"messages": _refuse(state, context, str(mistake))}
-    made = result.artifact
-    event = ToolCalled(
-        call=_traced(call),
-        status="done",
-        text=result.text,
-        artifact=made and made.id,
-        files=made.files if made else {},
-        pictures=result.pictures,
-        seconds=time.perf_counter() - started,
-    )
-    answers = [_answer(event, context)]
-    if ending:
-        answers += skip(open_calls(state["messages"])[1:], context, "The turn had ended.")
-    return {"messages": answers, "slots": ws.slots, "ending": ending}
-
-
-def review(state: State, runtime: Runtime[Context]) -> Update:
-    context, answer, started = runtime.context, state["messages"][-1], time.perf_counter()
-    assert isinstance(answer, ToolMessage)
-    ws = context.workspace(state)
-    artifact = ws.get(answer.artifact["made"])
-    context.trace.emit(Progress(what=f"reviewing {artifact.id}"))
-    checks = verdict_for(ws, artifact, context.critic)
-    earlier = state["rejected"].get(artifact.slot, [])
-    rejected, kept = [*earlier, artifact.id] if failures(checks) else earlier, None
-    if len(rejected) >= MAX_ATTEMPTS:
-        kept = ws.slots[artifact.slot] = min(reversed(rejected), key=lambda one: len(failures(ws.verdict(one) or [])))
-    seconds = time.perf_counter() - started
-    event = Reviewed(
-        artifact=artifact.id, slot=artifact.slot, attempt=len(earlier) + 1, checks=checks, kept=kept, seconds=seconds
-    )
-    context.trace.emit(event)
-    pictures = [{"path": check.picture, "caption": str(check)} for check in failures(checks) if check.picture]
-    shown = answer.artifact | {"pictures": answer.artifact["pictures"] + pictures, "failed": bool(failures(checks))}
-    messages = [answer.model_copy(update={"content": answer.text + verdict_text(event), "artifact": shown})]
-    if failures(checks):
-        messages += skip(open_calls(state["messages"]), context, f"{artifact.id} failed its review.")
-    return {"messages": messages, "slots": ws.slots, "rejected": state["rejected"] | {artifact.slot: rejected}}
-
-
-def next_step(state: State, runtime: Runtime[Context]) -> Literal["direct", "approve", "act", "__end__"]:
-    if state["ending"]:
-        return END  # pyright: ignore[reportReturnType]
-    if not (calls := open_calls(state["messages"])):
-        return "direct"
-    return "approve" if calls[0]["name"] == "refine_video" and runtime.context.ask_before_refining else "act"
-
-
-def after_approve(state: State) -> Literal["act", "direct"]:
-    return "act" if open_calls(state["messages"]) else "direct"
-
-
-def after_act(state: State, runtime: Runtime[Context]) -> Literal["review", "direct", "approve", "act", "__end__"]:
-    answer = state["messages"][-1]
-    made = isinstance(answer, ToolMessage) and answer.artifact["made"]
-    return "review" if made and runtime.context.settings.review else next_step(state, runtime)
-
-
-def skip(calls: list[ToolCall], context: Context, reason: str) -> list[ToolMessage]:
-    """Every call must be answered, even one that never ran."""
-    return [_answer(ToolCalled(call=_traced(c), status="skipped", text=f"Skipped. {reason}"), context) for c in calls]
-
-
-def _refuse(state: State, context: Context, text: str) -> list[ToolMessage]:
-    call, *rest = open_calls(state["messages"])
-    answer = _answer(ToolCalled(call=_traced(call), status="mistake", text=text), context)
-    return [answer, *skip(rest, context, f"{call['name']} failed.")]
-
-
-def _answer(event: ToolCalled, context: Context) -> ToolMessage:
-    context.trace.emit(event)
-    return ToolMessage(
-        event.text,
-        tool_call_id=event.call.id,
-        name=event.call.name,
-        status="success" if event.status == "done" else "error",
-        artifact={"made": event.artifact, "pictures": [picture.model_dump() for picture in event.pictures]},
-    )
-
-
-def _refuse_a_repeat(ws: Workspace, call: ToolCall, context: Context) -> None:
-    """The same call on the same inputs would fail its review again. Refinement is exempt: it draws a new seed."""
-    if call["name"] == "refine_video" and "seed" not in call["args"]:
-        return
-    rejected = {attempt for attempts in ws.rejected.values() for attempt in attempts}
-    for event in context.trace.this_turn():
-        if not (isinstance(event, ToolCalled) and event.artifact in rejected and event.artifact):
-            continue
-        same_inputs = all(ws.slots.get(slot) == source for slot, source in ws.get(event.artifact).inputs.items())
-        if same_inputs and (event.call.name, event.call.arguments) == (call["name"], call["args"]):
-            raise InputError(f"This very call made {event.artifact}, which was rejected. Change what caused that.")
-
-
-def _traced(call: ToolCall) -> Call:
-    return Call(id=call["id"] or "", name=call["name"], arguments=call["args"])
-
-
-def _out_of_money(context: Context) -> Ending | None:
-    spent, budget = sum(filter(None, costs(context.trace.this_turn()))), context.settings.budget
-    if spent < budget or context.settings.director == "autopilot":
-        return None
-    return Ending(summary=f"Stopped: ${spent:.2f} of the ${budget:.2f} budget is spent. Raise --budget.", exit_code=3)
-
-
-def _finished(ws: Workspace, state: State, call: ToolCall, result: Result) -> Ending:
-    """A run may end only with its video made, with its attempts spent, or by giving up in so many words."""
-    if any(len(attempts) >= MAX_ATTEMPTS for attempts in state["rejected"].values()) and not ws.current("draft"):
-        return Ending(summary=result.text, exit_code=3)
-    if call["args"].get("gave_up"):
-        failed_review = any(ws.faults(artifact) for artifact in ws.all_current())
-        return Ending(summary=result.text, exit_code=3 if failed_review else 2)
-    if state["goal"] != "chat":
-        draft = ws.current("draft")
-        if not draft:
-            raise InputError("There is no current draft. Call render_coarse first, or finish with gave_up.")
-        if not (ws.current("refined") or ws.faults(draft) or why_no_refinement(ws)):
-            raise InputError("The draft is sound and can be refined here. Call refine_video first.")
-    return Ending(summary=result.text, exit_code=0)
-
-
-builder = StateGraph(State, context_schema=Context)
-for node in (direct, approve, act, review):
-    builder.add_node(node)
-builder.add_edge(START, "direct")
-builder.add_conditional_edges("direct", next_step)
-builder.add_conditional_edges("approve", after_approve)
-builder.add_conditional_edges("act", after_act)
-builder.add_conditional_edges("review", next_step)
-
-graph = builder.compile()
+graph = (
+    loop(hosted.lend, hosted.Thread, then="end_turn")
+    .add_node("begin_turn", hosted.begin)
+    .add_node("end_turn", hosted.end)
+    .add_edge(START, "begin_turn")
+    .add_edge("begin_turn", "direct")
+    .compile(name="phyrpr")
+)
+"""For a LangGraph server, which brings its own checkpointer."""

@@ -4,19 +4,22 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from time import sleep
 from typing import Any
 
-from langchain_core.exceptions import ModelError
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, message_chunk_to_message
 from langchain_core.runnables import Runnable
 
-from ..tools.errors import InputError, PhyrprError
+from ..tools.errors import InputError
+from .model_faults import diagnose
 from .prices import cost_of
 from .settings import Settings
-from .trace import ModelCalled, Noted, Trace
+from .trace import ModelCalled, Noted, Said, Trace
 
 WAITS = (1, 2, 4, 8, 16)
+LONGEST_WAIT = 120
+"""Told to wait longer than this many seconds, as for a daily quota, the run stops and can be resumed."""
 
 
 @dataclass
@@ -57,10 +60,14 @@ class Model:
             **limits,
         )
 
-    def ask(self, messages: Sequence[BaseMessage], through: Runnable | None = None, **options: Any) -> AIMessage:
-        """One answer. `through` is the client with tools bound to it."""
-        started = time.perf_counter()
-        reply = self._retrying(through or self.client, messages, options)
+    def ask(
+        self, messages: Sequence[BaseMessage], through: Runnable | None = None, aloud: bool = False, **options: Any
+    ) -> AIMessage:
+        """One answer. `through` is the client with tools bound to it; `aloud` streams its words to the trace."""
+        started, client = time.perf_counter(), through or self.client
+        reply = self._retrying(
+            lambda: self._streamed(client, messages) if aloud else client.invoke(messages, **options)
+        )
         usage = reply.usage_metadata
         event = ModelCalled(
             role=self.role,
@@ -73,14 +80,25 @@ class Model:
         self.trace.emit(event)
         return reply
 
-    def _retrying(self, client: Runnable, messages: Sequence[BaseMessage], options: dict[str, Any]) -> AIMessage:
+    def _streamed(self, client: Runnable, messages: Sequence[BaseMessage]) -> BaseMessage:
+        whole = AIMessageChunk("")
+        for piece in client.stream(messages):
+            whole += piece
+            if piece.text:
+                self.trace.emit(Said(text=piece.text))
+        return message_chunk_to_message(whole)
+
+    def _retrying(self, request: Callable[[], Any]) -> AIMessage:
         waits = iter(WAITS)
         while True:
             self.before_request()
             try:
-                return client.invoke(messages, **options)
-            except ModelError as error:
-                if not error.is_retryable or (wait := next(waits, None)) is None:
-                    raise PhyrprError(f"{self.id} failed: {error}") from None
-                self.trace.emit(Noted(text=f"{self.id} failed; trying again in {wait} s."))
-                time.sleep(wait)
+                return request()
+            except Exception as error:
+                if (fault := diagnose(error, self.id)) is None:
+                    raise
+                wait = next(waits, None) if fault.passing else None
+                if wait is None or (wait := max(wait, fault.retry_after)) > LONGEST_WAIT:
+                    raise fault.error from None
+            self.trace.emit(Noted(text=f"{fault.cause} Trying again in {wait:g} s."))
+            sleep(wait)

@@ -30,8 +30,8 @@ def best_video(ws: Workspace) -> Artifact | None:
     return ws.current("refined") or ws.current("draft")
 
 
-def outcome_of(ws: Workspace, summary: str, exit_code: int = 0) -> Outcome:
-    """Judge the workspace. `exit_code` is non-zero if the turn was cut short."""
+def outcome_of(ws: Workspace, summary: str, exit_code: int = 0, judged: bool = True) -> Outcome:
+    """Judge the workspace. `exit_code` is non-zero if the turn was cut short. If `judged`, a failed check fails it."""
     video = best_video(ws)
     findings = [
         Finding(artifact=artifact.id, **check.model_dump())
@@ -39,7 +39,7 @@ def outcome_of(ws: Workspace, summary: str, exit_code: int = 0) -> Outcome:
         for check in ws.verdict(artifact.id) or []
         if check.status != "passed"
     ]
-    exit_code = exit_code or (3 if video and ws.faults(video) else 0)
+    exit_code = exit_code or (3 if judged and video and ws.faults(video) else 0)
     return Outcome(
         status="failed" if exit_code or not video else "refined" if video.kind == "refined" else "draft",
         run=ws.root,

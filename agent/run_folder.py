@@ -11,12 +11,13 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from ..tools.errors import InputError
-from ..tools.files import write_whole
-from ..tools.motion import read_plan
+from ..tools.files import claim_folder, write_whole
+from ..tools.motion import Plan, read_plan
 from ..tools.options import Options
 from ..tools.plans import add_plan, plan_of
 from ..tools.workspace import Artifact, Workspace
-from .outcome import best_video
+from .outcome import Outcome, best_video
+from .trace import Noted, Trace, TurnEnded
 
 FORMAT = 1
 
@@ -32,15 +33,8 @@ class Record(BaseModel):
 
 def create_run(folder: Path | None, options: Options) -> Path:
     """Start a run in `folder`, which must be new or empty, or else in a new folder under `runs`."""
-    try:
-        folder = folder or _new_folder(Path("runs"))
-        folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()):
-            resume = f", or go on with it: phyrpr resume {folder}" if (folder / "run.json").exists() else ""
-            raise InputError(f"{folder} already has files in it. Choose a new folder{resume}.")
-        write_whole(folder / "run.json", Record(options=options).model_dump_json(indent=1))
-    except OSError as error:
-        raise InputError(f"The run folder {folder or 'runs'} cannot be made: {error.strerror}.") from None
+    folder = claim_folder(folder) if folder else _new_folder(Path("runs"))
+    write_whole(folder / "run.json", Record(options=options).model_dump_json(indent=1))
     return folder
 
 
@@ -53,6 +47,8 @@ def open_run(folder: Path) -> Workspace:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     _record(folder)
+    if link := next((path for path in folder.iterdir() if path.is_symlink()), None):
+        raise InputError(f"{link} is a link, and could lead out of the run folder. Replace it by the file itself.")
     try:
         lock = FileLock(folder / ".lock", thread_local=False).acquire(timeout=0)
     except Timeout:
@@ -71,7 +67,7 @@ def publish(ws: Workspace) -> None:
         "tracks.csv": (draft, "tracks"),
         "video.mp4": (best_video(ws), "video"),
     }
-    if not _edited_plan(ws):
+    if _edited_plan(ws) is None:
         copies["plan.json"] = ws.latest("plan"), "plan"
     for name, (artifact, role) in copies.items():
         copy = ws.root / name
@@ -82,16 +78,26 @@ def publish(ws: Workspace) -> None:
     _save(ws)
 
 
-def adopt_edited_plan(ws: Workspace) -> Artifact | None:
+def close_turn(ws: Workspace, trace: Trace, outcome: Outcome) -> None:
+    publish(ws)
+    relative = {"run": Path(), "video": outcome.video and Path(outcome.video.name)}
+    trace.emit(TurnEnded(outcome=outcome.model_copy(update=relative)))
+
+
+def edited_plan(ws: Workspace) -> Plan | None:
+    """`plan.json`, if it is not as it was published. Raises if it has a mistake."""
+    return read_plan(content) if (content := _edited_plan(ws)) is not None else None
+
+
+def adopt_edited_plan(ws: Workspace, trace: Trace) -> None:
     """If `plan.json` was edited by hand, make that the plan's next version."""
-    if not (content := _edited_plan(ws)) or not (before := ws.latest("plan")):
-        return None
-    plan = read_plan(content)
-    if plan != plan_of(ws, before):
-        before = add_plan(ws, plan, list(before.inputs), **before.data | {"edited_by_hand": True})
+    if not (plan := edited_plan(ws)) or not (version := ws.latest("plan")):
+        return
+    if plan != plan_of(ws, version):
+        version = add_plan(ws, plan, list(version.inputs), **version.data | {"edited_by_hand": True})
+        trace.emit(Noted(text=f"plan.json was edited by hand, and is now {version.id}."))
     _save(ws)
-    write_whole(ws.root / "plan.json", ws.path(before.files["plan"]).read_bytes())
-    return before
+    write_whole(ws.root / "plan.json", ws.path(version.files["plan"]).read_bytes())
 
 
 def _edited_plan(ws: Workspace) -> bytes | None:

@@ -3,32 +3,28 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.graph.state import CompiledStateGraph
-from langgraph.types import Command
+from langgraph.graph import START
+from langgraph.types import Command, StateSnapshot
 
 from ..tools.errors import InputError, PhyrprError
-from ..tools.refine_video import why_no_refinement
 from ..tools.workspace import Workspace
-from . import cast as casting
-from .graph import builder, skip
-from .outcome import Outcome, outcome_of
-from .request import Request, take_in
+from .cast import cast
+from .graph import loop
+from .outcome import Outcome
+from .request import Request
 from .run_folder import adopt_edited_plan, locked, open_run, publish
 from .settings import AUTOPILOT, Settings
-from .state import Context, State, open_calls
-from .trace import Event, Goal, Listener, Noted, Progress, Said, Trace, TurnEnded, TurnStarted, Undone, total_cost
-
-CONFIG: RunnableConfig = {"configurable": {"thread_id": "run"}}
-REPEATED_ON_RESUME = {"refine", "budget", "max_steps"}
+from .state import Context, Ending
+from .trace import Event, Goal, Listener, Progress, Said, Trace, TurnStarted, Undone
+from .turns import REPEATED_ON_RESUME, begin_turn, end_turn, first_state
 
 Approver = Callable[[Workspace], bool | str]
 """Asked before refinement. Answers True, or the reason why not."""
@@ -39,44 +35,40 @@ class Session:
     ws: Workspace
     settings: Settings
     trace: Trace
-    graph: CompiledStateGraph[State, Context, State, State]
+    saver: SqliteSaver
     approver: Approver | None = None
     before_request: Callable[[], None] = lambda: None
     """Called ahead of every request to a model; it may wait, to keep to a rate limit."""
+    cast: Callable[..., Context] = cast
+    """Chooses who directs, paints and criticises."""
     stopping: threading.Event = field(default_factory=threading.Event)
+
+    def __post_init__(self) -> None:
+        self.trace.listeners.append(self._stop_if_asked)
 
     def turn(self, request: Request, goal: Goal = "run", by_rule: bool = False, **refine_arguments: Any) -> Outcome:
         """Work on one request. `by_rule` gives it to the autopilot, whoever else could direct."""
-        if edited := adopt_edited_plan(self.ws):
-            self.trace.emit(Noted(text=f"plan.json was edited by hand, and is now {edited.id}."))
-        before = dict(self.ws.slots)
-        message, pictures = take_in(self.ws, request)
-        if goal == "refine":
-            self.ws.slots.pop("refined", None)
-        started = TurnStarted(
-            goal=goal,
-            text=request.text,
-            director=AUTOPILOT if by_rule or goal == "refine" else self.settings.director,
-            slots_before=before,
-            slots=self.ws.slots,
-            message=message,
-            pictures=pictures,
-            settings=self.settings.model_dump(include=REPEATED_ON_RESUME) | {"refine_arguments": refine_arguments},
-        )
-        self.trace.emit(started)
-        return self._drive(started, self.settings)
+        settings = self.settings.model_copy(update={"model": AUTOPILOT} if by_rule or goal == "refine" else {})
+        turn = begin_turn(self.ws, self.trace, settings, request, goal, refine_arguments)
+        # Only the last turn can be resumed, so earlier checkpoints would only fill the disk.
+        self.saver.delete_thread(str(len(self.trace.turns()) - 1))
+        return self._drive(turn, settings)
 
     def resume(self) -> Outcome:
         """Go on with the last turn, with what is left of its budgets."""
         if not (turns := self.trace.turns()):
             raise InputError(f"{self.ws.root} stopped before its request was saved. Run it again in a new folder.")
-        repeated = REPEATED_ON_RESUME - self.settings.model_fields_set
-        return self._drive(turns[-1], self.settings.model_copy(update={k: turns[-1].settings[k] for k in repeated}))
+        adopt_edited_plan(self.ws, self.trace)
+        repeated = {name: turns[-1].settings[name] for name in REPEATED_ON_RESUME - self.settings.model_fields_set}
+        # A model's turn may pass to another model, as when the first has been retired.
+        replaced = self.settings.model and AUTOPILOT not in (turns[-1].director, self.settings.model)
+        turn = turns[-1].model_copy(update={"director": self.settings.model} if replaced else {})
+        return self._drive(turn, self.settings.model_copy(update=repeated))
 
     def undo(self) -> bool:
         """Restore what was current before the last turn that changed anything. The spend and the trace stay."""
         undone = {event.turn for event in self.trace.events if isinstance(event, Undone)}
-        adopt_edited_plan(self.ws)
+        adopt_edited_plan(self.ws, self.trace)
         for number, turn in reversed(list(enumerate(self.trace.turns(), 1))):
             if number not in undone and turn.slots_before != self.ws.slots:
                 self.ws.slots = dict(turn.slots_before)
@@ -95,65 +87,49 @@ class Session:
             raise KeyboardInterrupt
 
     def _drive(self, turn: TurnStarted, settings: Settings) -> Outcome:
-        settings = settings.model_copy(update={"model": turn.director})
-        context = casting.cast(
-            self.ws, settings, self.trace, turn.text, turn.settings["refine_arguments"], self.before_request
-        )
         self.stopping.clear()
-        context.ask_before_refining = self.approver is not None
+        context = self.cast(self.ws, settings, self.trace, turn, self.before_request)
+        self.ws.services = context.base.services
         try:
-            ending = self._run_graph(self._start(turn, context), context)
+            ending = self._run_graph(context)
         except PhyrprError as error:
-            return self._end(context, str(error), error.exit_code)
+            ending = Ending(summary=str(error), exit_code=error.exit_code)
+        except (OSError, sqlite3.OperationalError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise PhyrprError(f"The run could not be saved: {cause}. Mend that, then resume {self.ws.root}.") from error
         except KeyboardInterrupt:
-            self._end(context, f"Interrupted. Go on with: phyrpr resume {self.ws.root}", 130)
+            end_turn(self.ws, self.trace, Ending(summary="Interrupted.", exit_code=130))
             raise
-        return self._end(context, *ending)
+        except Exception as bug:
+            end_turn(self.ws, self.trace, Ending(summary=f"An unexpected {type(bug).__name__}.", exit_code=1))
+            raise
+        return end_turn(self.ws, self.trace, ending)
 
-    def _start(self, turn: TurnStarted, context: Context) -> Any:
-        """The graph's input: the turn's first state, or None to go on from its checkpoint."""
-        saved, number = self.graph.get_state(CONFIG), len(self.trace.turns())
-        if saved.values.get("turn") == number:
-            if saved.next:
-                return None
-            # The turn had ended, perhaps on a budget that has since been raised. Its counts stand.
-            stopped = saved.values["ending"]["exit_code"] == 3 and saved.values["messages"][-1].name != "finish"
-            return {"ending": None, "slots": self.ws.slots} if stopped else None
-        unanswered = skip(open_calls(saved.values.get("messages", [])), context, "The user interrupted.")
-        shown = {"pictures": [picture.model_dump() for picture in turn.pictures]}
-        messages = [*unanswered, HumanMessage(turn.message or "Go on.", additional_kwargs=shown)]
-        return State(
-            messages=messages,
-            slots=turn.slots,
-            accepted=self.ws.accepted,
-            turn=number,
-            goal=turn.goal,
-            steps=0,
-            rejected={},
-            ending=None,
-        )
-
-    def _run_graph(self, start: Any, context: Context) -> tuple[str, int]:
+    def _run_graph(self, context: Context) -> Ending:
+        graph = loop(lambda: nullcontext(context)).add_edge(START, "direct").compile(checkpointer=self.saver)
+        config: RunnableConfig = {"configurable": {"thread_id": str(len(self.trace.turns()))}}
+        start = self._way_in(graph.get_state(config))
         while True:
-            for state in self.graph.stream(start, CONFIG, context=context, stream_mode="values", durability="sync"):
+            for state in graph.stream(start, config, stream_mode="values", durability="sync"):
                 if state.get("slots", self.ws.slots) != self.ws.slots and not state.get("ending"):
                     self.ws.slots = dict(state["slots"])
                     publish(self.ws)
-            state = cast(State, self.graph.get_state(CONFIG).values)
-            if ending := state["ending"]:
-                return ending["summary"], ending["exit_code"]
-            start = Command(resume=not self.approver or self.approver(context.workspace(state)) or "No reason given.")
+            if ending := graph.get_state(config).values["ending"]:
+                return ending
+            answer = self.approver(self.ws) if self.approver else "Nobody was there to ask."
+            start = Command(resume=answer or "No reason was given.")
 
-    def _end(self, context: Context, summary: str, exit_code: int) -> Outcome:
-        publish(self.ws)
-        outcome = outcome_of(self.ws, summary, exit_code)
-        outcome.cost = total_cost(self.trace.this_turn())
-        if outcome.status == "draft" and self.trace.turns()[-1].goal != "chat":
-            context.base.slots = self.ws.slots
-            outcome.why_draft = why_no_refinement(context.base)
-        relative = {"run": Path(), "video": outcome.video and Path(outcome.video.name)}
-        self.trace.emit(TurnEnded(outcome=outcome.model_copy(update=relative)))
-        return outcome
+    def _way_in(self, saved: StateSnapshot) -> Any:
+        """The graph's input: the turn's first state, or what lets it go on from its checkpoint."""
+        if not saved.values.get("turn"):
+            return first_state(self.ws, self.trace, ask_before_refining=self.approver is not None)
+        if ending := saved.values["ending"]:
+            # Unless it ended by choice, perhaps its budget has been raised since. Its counts stand.
+            chose_to = not ending["exit_code"] or saved.values["messages"][-1].name == "finish"
+            return None if chose_to else {"ending": None, "slots": self.ws.slots}
+        plan = self.ws.latest("plan")
+        edited_since = plan and plan.data.get("edited_by_hand") and plan.id != saved.values["slots"].get("plan")
+        return Command(update={"slots": self.ws.slots}) if edited_since else None
 
 
 @contextmanager
@@ -163,6 +139,4 @@ def open_session(folder: Path, settings: Settings, listener: Listener | None = N
         trace.listeners += [listener] if listener else []
         # A copied run folder is not trusted, so its checkpoints may name no class but LangChain's own.
         saver = SqliteSaver(database, serde=JsonPlusSerializer(allowed_msgpack_modules=None))
-        session = Session(open_run(folder), settings, trace, builder.compile(checkpointer=saver))
-        trace.listeners.append(session._stop_if_asked)
-        yield session
+        yield Session(open_run(folder), settings, trace, saver)

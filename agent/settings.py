@@ -14,7 +14,9 @@ DEFAULT_DIRECTOR = "gemini-4-hydrogen"
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="PHYRPR_", env_ignore_empty=True, allow_inf_nan=False)
+    model_config = SettingsConfigDict(
+        env_prefix="PHYRPR_", env_ignore_empty=True, allow_inf_nan=False, str_strip_whitespace=True
+    )
 
     api_key: SecretStr | None = Field(default=None, validation_alias=AliasChoices("GOOGLE_API_KEY", "GEMINI_API_KEY"))
     model: str | None = Field(

@@ -26,6 +26,7 @@ class State(TypedDict):
     accepted: list[str]
     turn: int
     goal: Goal
+    ask_before_refining: bool
     steps: int
     """The director's replies in this turn."""
     rejected: dict[str, list[str]]
@@ -43,7 +44,6 @@ class Context:
     trace: Trace
     director: Director
     critic: Critic | None = None
-    ask_before_refining: bool = False
 
     def workspace(self, state: State) -> Workspace:
         return replace(self.base, slots=dict(state["slots"]), rejected=state["rejected"], accepted=state["accepted"])

@@ -33,6 +33,7 @@ class TurnStarted(Stamped):
     pictures: list[Picture] = []
     settings: dict[str, Any] = {}
     """The choices that a resume repeats."""
+    refine_arguments: dict[str, Any] = {}
 
 
 class Call(BaseModel):

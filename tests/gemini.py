@@ -2,8 +2,10 @@
 
 import base64
 import json
+import re
 import threading
 from collections import deque
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from phyrpr.tools.vision.images import encode
@@ -141,7 +143,27 @@ class Handler(BaseHTTPRequestHandler):
         answer = script.popleft() if script else judges(True)
         steps = answer(self, body) if callable(answer) else answer
         if steps is not None:
-            self.send(200, gemini.interaction(steps))
+            (self.stream if body.get("stream") else partial(self.send, 200))(gemini.interaction(steps))
+
+    def stream(self, interaction):
+        """Words come one at a time."""
+        events = [
+            {"event_type": "interaction.created", "interaction": {"id": interaction["id"], "status": "in_progress"}}
+        ]
+        for index, step in enumerate(interaction.pop("steps")):
+            words = re.findall(r"\S+\s*", step["content"][0].get("text", "")) if "content" in step else []
+            events.append(
+                {"event_type": "step.start", "index": index, "step": {"type": step["type"]} if words else step}
+            )
+            events += [
+                {"event_type": "step.delta", "index": index, "delta": {"type": "text", "text": w}} for w in words
+            ]
+            events.append({"event_type": "step.stop", "index": index})
+        events.append({"event_type": "interaction.completed", "interaction": interaction})
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        self.wfile.write("".join(f"data: {json.dumps(event)}\n\n" for event in events).encode())
 
     def send(self, status, answer, **headers):
         content = json.dumps(answer).encode()

@@ -32,6 +32,18 @@ def write_whole(path: Path, content: str | bytes) -> None:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+def claim_folder(folder: Path) -> Path:
+    """Make `folder`, or take it if it is empty. Nobody's files are written over."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        taken = any(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"The folder {folder} cannot be made: {error.strerror}.") from None
+    if taken:
+        raise InputError(f"{folder} already has files in it. Choose a new or empty folder.")
+    return folder
+
+
 def inside(folder: Path, name: str) -> Path:
     """The file that `name` means in `folder`. Names come from models and copied runs, so none may lead out."""
     path = (folder / name).resolve()

@@ -14,6 +14,13 @@ RunFolder = Annotated[Path, Argument(help="A run folder.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 Seed = Annotated[int | None, Option(help="For the video model. Default: 0.", metavar="N")]
 Budget = Annotated[float | None, Option(help="The most to spend on models. Default: 3.", metavar="USD")]
+Director = Annotated[str | None, Option(help="A Gemini id, provider:name, or autopilot.", metavar="ID|autopilot")]
+Image = Annotated[Path | None, Option(help="A photo to be the first frame.", metavar="FILE")]
+View = Annotated[str | None, Option(help="side adds gravity. Default: top.", metavar="top|side")]
+Size = Annotated[str | None, Option(help="Default: the photo's shape, near 832x480.", metavar="WxH")]
+Seconds = Annotated[float | None, Option(help="Default: 5.", metavar="S")]
+Fps = Annotated[int | None, Option(help="Default: 16.", metavar="N")]
+Out = Annotated[Path | None, Option(help="The run folder. Default: a new one in runs/.", metavar="DIR")]
 
 
 @contextmanager
@@ -30,7 +37,7 @@ def reported(as_json: bool = False) -> Iterator["Terminal"]:
     except OSError as error:
         terminal.fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.", 1)
     except KeyboardInterrupt:
-        terminal.fail(terminal.last_summary or "Interrupted.", 130)
+        terminal.fail("Interrupted. `phyrpr resume RUN` goes on with a run.", 130)
     finally:
         terminal.stop()
     raise Exit(terminal.exit_code)

@@ -27,6 +27,10 @@ def quoted(path: Path) -> str:
     return subprocess.list2cmdline([shown]) if os.name == "nt" else shlex.quote(shown)
 
 
+def dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:.2f}"
+
+
 def line_for(event: Event) -> Text | None:
     match event:
         case Decided(reason=reason) if reason:
@@ -44,7 +48,7 @@ def line_for(event: Event) -> Text | None:
 
 class Terminal:
     def __init__(self, as_json: bool = False) -> None:
-        self.as_json, self.exit_code, self.last_summary = as_json, 0, ""
+        self.as_json, self.exit_code = as_json, 0
         self.out, self.err = (Console(stderr=stderr, soft_wrap=True) for stderr in (False, True))
         self.spinner = self.err.status("")
 
@@ -53,10 +57,12 @@ class Terminal:
             self.spinner.update(plain(f"{event.what} {event.done}/{event.total}" if event.total else event.what))
             self.spinner.start()
         elif isinstance(event, TurnEnded):
-            self.last_summary = event.outcome.summary
             self.stop()
         elif line := line_for(event):
             self.err.print(line)
+
+    def say(self, text: str, style: str = "") -> None:
+        self.out.print(plain(text, style))
 
     def stop(self) -> None:
         self.spinner.stop()
@@ -73,14 +79,14 @@ class Terminal:
             print(json.dumps(outcome.model_dump(mode="json")))
             return
         if not outcome.exit_code:
-            self.out.print(plain(outcome.summary))
+            self.say(outcome.summary)
         for finding in outcome.findings:
-            self.out.print(plain(f"{finding.artifact}: {finding}", "yellow"))
+            self.say(f"{finding.artifact}: {finding}", "yellow")
         if outcome.cost != 0:
-            self.out.print(plain("Cost: unknown" if outcome.cost is None else f"Cost: ${outcome.cost:.2f}"))
+            self.say(f"Cost: {dollars(outcome.cost)}")
         kinds = {"refined": "Refined video", "draft": "Draft video", "failed": "Best attempt"}
         place = f"{kinds[outcome.status]}: {quoted(outcome.video)}" if outcome.video else f"Run: {quoted(outcome.run)}"
-        self.out.print(plain(place, "bold"))
+        self.say(place, "bold")
 
     def fail(self, message: str, exit_code: int) -> None:
         self.stop()

@@ -1,0 +1,36 @@
+"""The commands that work from `plan.json`: `render` and `export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from .shared import AsJson, RunFolder, reported
+
+
+def render(
+    run: RunFolder,
+    out: Annotated[Path | None, Option(help="Render in a copy of the run, made here.", metavar="DIR")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Render plan.json again, with your edits. Loads no model."""
+    with reported(as_json) as terminal:
+        from .. import editing
+
+        terminal.conclude(editing.render(run, out=out))
+
+
+def export(
+    run: RunFolder,
+    format: Annotated[str, Option(help="The tool to export for.", metavar="ttm|wan-move")],
+    out: Annotated[Path, Option(help="A new or empty folder.", metavar="DIR")],
+) -> None:
+    """Write the plan as inputs for Time-to-Move or Wan-Move, to finish in ComfyUI."""
+    with reported() as terminal:
+        from .. import editing
+
+        for file in editing.export(run, format, out):
+            terminal.say(str(file))
+
+
+COMMANDS = [render, export]
