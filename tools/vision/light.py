@@ -1,0 +1,43 @@
+"""Putting one picture under another's light, so that what still differs between them is a real change."""
+
+import cv2
+import numpy as np
+
+from .images import resized, size_of
+
+SAMPLES = (40, 30)
+BLACK = 4
+"""Added before taking logarithms."""
+
+
+def relit(picture: np.ndarray, like: np.ndarray, ignore: np.ndarray | None = None) -> np.ndarray:
+    """`picture` under the exposure, contrast, colour cast and smooth shading of `like`, which shows the same view.
+
+    Things that differ between the two are outvoted. `ignore` marks those that are known.
+    """
+    own, other = (resized(one, SAMPLES).reshape(-1, 3).astype(np.float32) + BLACK for one in (picture, like))
+    y, x = (axis.ravel() for axis in np.mgrid[-1 : 1 : SAMPLES[1] * 1j, -1 : 1 : SAMPLES[0] * 1j])
+    field = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=1)
+    middle = np.log(own).mean()
+    # A field of gain that all channels share, a field of its own for each, and one exponent.
+    per_channel = np.einsum("nf,cd->ncdf", field, np.eye(3)).reshape(len(x), 3, -1)
+    terms = np.dstack([np.repeat(field[:, None], 3, 1), per_channel, np.log(own) - middle]).reshape(3 * len(x), -1)
+    stiffness = np.diag([1e-4, *[1e-2] * 5, *[0.3, *[3.0] * 5] * 3, 3.0])
+
+    # Dark pixels say little about gain, and clipped ones nothing.
+    trust = (np.minimum(own, other) / 128) ** 2 * np.where(np.maximum(own, other) > 253 + BLACK, 0.02, 1) + 1e-6
+    if ignore is not None:
+        trust *= 1.001 - resized(ignore.astype(np.float32), SAMPLES).reshape(-1, 1).clip(0, 0.25) * 4
+    wanted = np.log(other / own)
+    fitted = np.quantile(wanted, 0.5, axis=0, weights=np.sqrt(trust), method="inverted_cdf")
+    for spread in (0.2, 0.1, 0.05, 0.03, 0.03):
+        miss = np.abs((wanted - fitted) * other).max(axis=1, keepdims=True) / other.max(axis=1, keepdims=True)
+        weighted = terms * (trust / (1 + (miss / spread) ** 2) ** 2).reshape(-1, 1)
+        solved = np.linalg.solve(weighted.T @ terms + stiffness, weighted.T @ wanted.ravel())
+        fitted = (terms @ solved).reshape(-1, 3)
+
+    gains = np.exp(field @ (solved[:6, None] + solved[6:-1].reshape(3, 6).T)).astype(np.float32)
+    levels = np.arange(256) + BLACK
+    curve = (levels * np.exp(solved[-1] * (np.log(levels) - middle))).astype(np.float32)
+    lit = cv2.LUT(picture, curve) * cv2.resize(gains.reshape(*SAMPLES[::-1], 3), size_of(picture))
+    return np.clip(lit - BLACK + 0.5, 0, 255).astype(np.uint8)
