@@ -1,0 +1,1 @@
+"""Many runs from one sheet, in this process or on a Ray cluster."""

@@ -1,0 +1,164 @@
+"""Jobs on a Ray cluster: CPU stages as tasks, and GPU stages on one long-lived actor per GPU.
+
+Work runs on a copy of its folder. Only this process writes the real one, so work that is tried again after a
+worker has died still ends in one result.
+"""
+
+import itertools
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from ..settings import Settings
+from ..trace import Decided, Event, ModelCalled, Reviewed, ToolCalled
+from .jobs import Ended, Hooks, Job, RateLimit, Stage, Work, described
+from .parcels import Parcel, pack, unpack
+
+MAX_TRIES = 3
+POLL_SECONDS = 1.0
+
+
+class Hub:
+    """What the workers share: the rate limit, and a place to leave paid results until they are collected."""
+
+    def __init__(self, per_minute: float) -> None:
+        self.limit = RateLimit(per_minute)
+        self.parcels: dict[int, Parcel] = {}
+
+    def reserve(self) -> float:
+        return self.limit.reserve()
+
+    def leave(self, ticket: int, parcel: Parcel) -> None:
+        self.parcels[ticket] = parcel
+
+    def collect(self) -> dict[int, Parcel]:
+        parcels, self.parcels = self.parcels, {}
+        return parcels
+
+
+def work_on_copy(work: Work, parcel: Parcel, hub: Any, ticket: int) -> tuple[Parcel, str]:
+    """The folder afterwards, and the fault if there was one."""
+    with TemporaryDirectory(prefix="phyrpr-") as scratch:
+        folder, paid, fault = Path(scratch) / "run", False, ""
+
+        def keep_what_was_paid_for(event: Event) -> None:
+            nonlocal paid
+            if isinstance(event, ModelCalled) or (isinstance(event, ToolCalled) and "video" in event.files):
+                paid = True
+            if paid and isinstance(event, Decided | ToolCalled | Reviewed):
+                paid = False
+                ray.get(hub.leave.remote(ticket, pack(folder)))
+
+        unpack(parcel, folder)
+        try:
+            work(folder, Hooks(lambda: time.sleep(ray.get(hub.reserve.remote())), keep_what_was_paid_for))
+        except Exception as error:
+            fault = described(error)
+        return pack(folder), fault
+
+
+class GpuWorker:
+    """Its process outlives each job, and so does the video model that it has loaded."""
+
+    def run(self, work: Work, parcel: Parcel, hub: Any, ticket: int) -> tuple[Parcel, str]:
+        return work_on_copy(work, parcel, hub, ticket)
+
+
+@dataclass(frozen=True)
+class Errand:
+    job: Job
+    index: int = 0
+    tries: int = 0
+    ticket: int = 0
+    actor: Any = None
+
+    @property
+    def stage(self) -> Stage:
+        return self.job.stages[self.index]
+
+
+class ClusterRunner:
+    def __init__(self, per_minute: float) -> None:
+        self.hub: Any = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(Hub).remote(per_minute)
+        self.task: Any = ray.remote(num_cpus=1, max_retries=0)(work_on_copy)
+        self.gpu_worker: Any = ray.remote(num_cpus=0, num_gpus=1)(GpuWorker)
+        self.idle: list[Any] = []
+        self.waiting: dict[bool, deque[Errand]] = {False: deque(), True: deque()}
+        """By whether a GPU is needed."""
+        self.running: dict[Any, Errand] = {}
+        self.tickets = itertools.count()
+
+    def why_no_gpu(self, settings: Settings) -> str | None:
+        if settings.refine == "none":
+            return "refinement is turned off"
+        return None if ray.cluster_resources().get("GPU", 0) >= 1 else "the cluster has no GPU"
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[Ended]:
+        for job in jobs:
+            self._queue(Errand(job))
+        while self.running or any(self.waiting.values()):
+            yield from self._start()
+            if self.running:
+                finished, _ = ray.wait(list(self.running), timeout=POLL_SECONDS)
+                self._collect()
+                for result in finished:
+                    yield from self._finish(result)
+
+    def _queue(self, errand: Errand) -> None:
+        if errand.index < len(errand.job.stages):
+            self.waiting[errand.stage.gpu].append(errand)
+
+    def _start(self) -> Iterator[Ended]:
+        """Only as much as can run at once is sent, so memory does not grow with the batch."""
+        resources = ray.cluster_resources()
+        for gpu, waiting in self.waiting.items():
+            room = int(resources.get("GPU", 0)) if gpu else max(1, int(resources.get("CPU", 0)))
+            while waiting and (not room or sum(other.stage.gpu == gpu for other in self.running.values()) < room):
+                # Earlier stages first: jobs at one stage use one model.
+                waiting.remove(errand := min(waiting, key=lambda other: other.index) if gpu else waiting[0])
+                try:
+                    if not (work := errand.stage.work_left(errand.job.folder)):
+                        yield self._end(errand)
+                    elif not room:
+                        yield self._end(errand, "The cluster has no GPU left. Run the batch again once it has.")
+                    else:
+                        self._send(errand, work)
+                except Exception as error:
+                    yield self._end(errand, described(error))
+
+    def _send(self, errand: Errand, work: Work) -> None:
+        actor = (self.idle.pop() if self.idle else self.gpu_worker.remote()) if errand.stage.gpu else None
+        errand = replace(errand, tries=errand.tries + 1, ticket=next(self.tickets), actor=actor)
+        result = (actor.run if actor else self.task).remote(work, pack(errand.job.folder), self.hub, errand.ticket)
+        self.running[result] = errand
+
+    def _collect(self) -> None:
+        parcels: Any = ray.get(self.hub.collect.remote())
+        for errand in self.running.values():
+            if errand.ticket in parcels:
+                unpack(parcels[errand.ticket], errand.job.folder)
+
+    def _finish(self, result: Any) -> Iterator[Ended]:
+        errand = self.running.pop(result)
+        try:
+            parcel, fault = ray.get(result)
+        except RayError as error:
+            if errand.tries < MAX_TRIES:
+                self.waiting[errand.stage.gpu].appendleft(errand)
+            else:
+                yield self._end(errand, f"Its worker failed {MAX_TRIES} times. {str(error).strip().splitlines()[-1]}")
+            return
+        self.idle += [errand.actor] if errand.actor else []
+        unpack(parcel, errand.job.folder)
+        yield self._end(errand, fault)
+
+    def _end(self, errand: Errand, fault: str = "") -> Ended:
+        self._queue(Errand(errand.job, errand.index + 1))
+        return Ended(errand.job, errand.stage, fault)

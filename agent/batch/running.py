@@ -1,0 +1,104 @@
+"""`phyrpr batch`: a run folder for each row of a sheet."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...tools.errors import InputError
+from ...tools.refine_video import preset_of
+from ...tools.services import Services
+from ..settings import Settings, load_settings
+from ..trace import Listener, Noted
+from .jobs import Job, Stage, open_runner
+from .results import RowResult, check_ours, updated, write_results
+from .rows import COLUMNS, Row, read_rows
+from .stages import planning_left, refining_left
+
+SAVE_EVERY_SECONDS = 2
+OnStage = Callable[[str, int, int], None]
+"""Told a line about the stage that has just ended (empty if it is not news), and how many of how many have."""
+
+
+@dataclass
+class BatchOutcome:
+    results: list[RowResult]
+    why_drafts: str | None
+
+    @property
+    def exit_code(self) -> int:
+        codes = {result.exit_code for result in self.results} - {0}
+        return 0 if not codes else 3 if codes == {3} else 1
+
+
+def batch(
+    sheet: str | Path,
+    out: str | Path,
+    *,
+    ray: str | None = None,
+    per_minute: float | None = None,
+    budget: float | None = None,
+    model: str | None = None,
+    refine: str | None = None,
+    on_event: Listener = lambda event: None,
+    on_stage: OnStage = lambda line, done, total: None,
+    **options: Any,
+) -> BatchOutcome:
+    """Run what is left to do of a sheet's rows. `options`, such as `size`, hold where a row does not give its own."""
+    sheet, out, settings = Path(sheet), Path(out), load_settings(budget=budget, model=model, refine=refine)
+    preset_of(Services(refine=settings.refine))
+    rows, unused = read_rows(sheet, **options)
+    check_ours(out, sheet)
+    if unused:
+        on_event(Noted(text=f"Not used: {', '.join(unused)}. The columns are {', '.join(COLUMNS)}."))
+    with open_runner(out, ray, per_minute, on_event) as runner:
+        why_drafts = runner.why_no_gpu(settings)
+        refining = [] if why_drafts else [Stage("refining", partial(refining_left, settings), gpu=True)]
+        results, jobs = _lay_out(rows, out, settings, refining)
+        for result in (result for result in results.values() if result.message):
+            on_stage(_line(result), 0, len(jobs))
+        saved, total = 0.0, sum(len(job.stages) for job in jobs)
+        try:
+            for done, ended in enumerate(runner.run(jobs), 1):
+                before = results[folder := ended.job.folder]
+                # A row whose planning broke keeps that fault, whatever an earlier sitting left in its folder.
+                results[folder] = after = before if before.exit_code == 1 else updated(before, folder, ended.fault)
+                on_stage(_line(after) if after.status != before.status else "", done, total)
+                if time.monotonic() - saved > SAVE_EVERY_SECONDS:
+                    # On Windows a spreadsheet locks the file that it shows. That must not stop the work.
+                    with suppress(PermissionError):
+                        write_results(out, results.values())
+                    saved = time.monotonic()
+        finally:
+            write_results(out, results.values())
+    return BatchOutcome(list(results.values()), why_drafts)
+
+
+def _lay_out(
+    rows: list[Row], out: Path, settings: Settings, later: list[Stage]
+) -> tuple[dict[Path, RowResult], list[Job]]:
+    """A folder is found again by what its row asks, so rows may be added, moved and mended between sittings."""
+    earlier = {folder.name.partition("-")[2]: folder for folder in out.iterdir()}
+    results, jobs, seen = {}, [], Counter[str]()
+    for number, row in enumerate(rows, 1):
+        result = RowResult(number, row.prompt, row.image.name if row.image else "", " ".join(row.arrows))
+        try:
+            if row.fault:
+                raise InputError(row.fault)
+            key = row.fingerprint(settings.model)
+        except InputError as error:
+            results[out / str(number)] = replace(result, status="failed", exit_code=2, message=str(error))
+            continue
+        seen[key] += 1
+        key += f"-{seen[key]}" if seen[key] > 1 else ""
+        results[folder := earlier.get(key, out / f"{number:04d}-{key}")] = result
+        jobs.append(Job(folder, [Stage("planning", partial(planning_left, row, settings)), *later]))
+    return results, jobs
+
+
+def _line(result: RowResult) -> str:
+    return f"Row {result.row}: {result.status}. {result.message or result.video}"

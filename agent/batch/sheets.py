@@ -1,0 +1,113 @@
+"""Tables in and out: CSV as spreadsheets and people save it, and JSON Lines."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ...tools.errors import InputError
+from ...tools.files import write_whole
+from ...tools.render.tracks import as_text_cell
+
+SEPARATORS = ",;\t|"
+HEADER_WITHIN = 20
+"""Lines. A title and notes may come before the header."""
+
+
+@dataclass
+class Line:
+    number: int
+    cells: dict[str, str] = field(default_factory=dict)
+    """By column name in lower case, in the file's order."""
+    surplus: list[str] = field(default_factory=list)
+    """Cells beyond the last column."""
+    fault: str = ""
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8; in a spreadsheet, as CSV UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def read_sheet(path: Path, columns: Collection[str]) -> list[Line]:
+    """The lines that hold anything. The header is the line that names the most of `columns`."""
+    text = read_text(path)
+    if path.suffix.lower() in (".jsonl", ".ndjson") or text.lstrip().startswith("{"):
+        lines = [_from_json(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    else:
+        lines = _from_csv(path, text.split("\n"), columns)
+    return [line for line in lines if any(line.cells.values()) or line.surplus or line.fault]
+
+
+def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    writer = csv.writer(buffer := io.StringIO(), lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    text = buffer.getvalue()
+    # Without the mark, Excel shows letters beyond ASCII wrongly.
+    write_whole(path, text if text.isascii() else f"\ufeff{text}")
+
+
+def _inert(text: str) -> str:
+    """Where the list separator is a semicolon, a spreadsheet starts a new cell at each one."""
+    return ";".join(map(as_text_cell, " ".join(text.split()).split(";")))
+
+
+def _column(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().lower())
+
+
+def _from_csv(path: Path, lines: list[str], columns: Collection[str]) -> list[Line]:
+    def names(start: int, separator: str) -> list[str]:
+        return [_column(name.strip().strip('"')) for name in lines[start].split(separator)]
+
+    places = [(start, separator) for start in range(min(len(lines), HEADER_WITHIN)) for separator in SEPARATORS]
+    start, separator = max(places, key=lambda place: len(set(names(*place)) & set(columns)))
+    header = names(start, separator)
+    if not set(header) & set(columns):
+        raise InputError(f"{path} has no header. Its first line should name the columns: {', '.join(columns)}.")
+    if repeated := [name for name in columns if header.count(name) > 1]:
+        raise InputError(f"{path} has two columns called {repeated[0]}. Keep one.")
+    while not header[-1]:
+        header.pop()
+    # With one column there is no separator, and a comma is part of the text.
+    separator = separator if separator in lines[start] else "\0"
+    reader = csv.reader((f"{line}\n" for line in lines[start + 1 :]), delimiter=separator, skipinitialspace=True)
+    found, number = [], start + 2
+    try:
+        for record in reader:
+            if reader.line_num == len(lines) - start - 1 and record and record[-1].endswith("\n"):
+                raise csv.Error("a quote is never closed")
+            cells = [cell.strip() for cell in record] + [""] * (len(header) - len(record))
+            if [_column(cell) for cell in cells[: len(header)]] != header:
+                surplus = list(filter(None, cells[len(header) :]))
+                found.append(Line(number, dict(zip(header, cells, strict=False)), surplus))
+            number = start + 2 + reader.line_num
+    except csv.Error as error:
+        raise InputError(f"{path} cannot be read from line {number} on: {error}.") from None
+    return found
+
+
+def _from_json(number: int, line: str) -> Line:
+    try:
+        record = json.loads(line)
+    except ValueError as error:
+        return Line(number, fault=f"The line is not JSON: {error}.")
+    if not isinstance(record, dict):
+        return Line(number, fault='The line is not a JSON object, such as {"prompt": "A ball falls."}.')
+    return Line(number, {_column(name): _as_cell(value) for name, value in record.items()})
+
+
+def _as_cell(value: Any) -> str:
+    """Lists of numbers are joined by commas, and other lists by spaces."""
+    if isinstance(value, list):
+        return ("," if all(isinstance(item, int | float) for item in value) else " ").join(map(_as_cell, value))
+    return "" if value is None else str(value).strip()

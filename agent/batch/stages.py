@@ -1,0 +1,85 @@
+"""The two stages of a run: planning, which ends with a draft, and refinement. Each goes on where it was stopped."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...tools.refine_video import why_no_refinement
+from ...tools.services import Services
+from ...tools.workspace import Workspace
+from ..api import _check_directable as check_directable
+from ..outcome import Outcome
+from ..request import Request, read_request
+from ..run_folder import create_run, open_run
+from ..settings import Settings
+from ..trace import Event, TurnEnded, TurnStarted, read_trace
+from .jobs import Hooks, Work
+from .rows import Row
+
+if TYPE_CHECKING:
+    from ..session import Session
+
+
+def planning_left(row: Row, settings: Settings, folder: Path) -> Work | None:
+    events = read_trace(folder)
+    turns, outcome = sum(isinstance(event, TurnStarted) for event in events), last_outcome(events)
+    if turns > 1 or (outcome and not outcome.exit_code):
+        return None
+    return partial(_plan, row, row.photo(), settings.model_copy(update={"refine": "none"}))
+
+
+def refining_left(settings: Settings, folder: Path, force: bool = False) -> Work | None:
+    """`force` overrides the draft's failed checks."""
+    if not (events := read_trace(folder)) or not (draft := (ws := open_run(folder)).current("draft")):
+        return None
+    outcome, turn = last_outcome(events), [event for event in events if isinstance(event, TurnStarted)][-1]
+    if turn.goal == "refine":
+        done = outcome and outcome.exit_code in (0, 3) and ws.current("refined")
+    else:
+        done = not outcome or ws.current("refined") or (not force and (outcome.exit_code or ws.faults(draft)))
+    return None if done else partial(_refine, settings)
+
+
+def last_outcome(events: list[Event]) -> Outcome | None:
+    """How the last turn ended, or None if it has not."""
+    marks = [event for event in events if isinstance(event, TurnStarted | TurnEnded)]
+    return marks[-1].outcome if marks and isinstance(marks[-1], TurnEnded) else None
+
+
+def why_no_refinement_here(settings: Settings) -> str | None:
+    services = Services(refine=settings.refine, video_model=settings.video_model)
+    return why_no_refinement(Workspace(Path(), services=services))
+
+
+def _plan(row: Row, photo: bytes | None, settings: Settings, folder: Path, hooks: Hooks) -> None:
+    if any(isinstance(event, TurnStarted) for event in read_trace(folder)):
+        with _session(folder, settings, hooks) as session:
+            session.resume()
+        return
+    request = read_request(row.prompt, photo, row.arrows, row.options)
+    check_directable(request, settings)
+    if not (folder / "run.json").exists():
+        create_run(folder, row.options)
+    with _session(folder, settings, hooks) as session:
+        session.turn(request)
+
+
+def _refine(settings: Settings, folder: Path, hooks: Hooks) -> None:
+    with _session(folder, settings, hooks) as session:
+        ws, outcome = session.ws, last_outcome(session.trace.events)
+        if session.trace.turns()[-1].goal == "refine" and (not outcome or outcome.exit_code in (1, 130)):
+            session.resume()
+        else:
+            ws.accepted += [source for source, _ in ws.faults(ws.need("draft", "render_coarse"))]
+            session.turn(Request(), "refine")
+
+
+@contextmanager
+def _session(folder: Path, settings: Settings, hooks: Hooks) -> Iterator["Session"]:
+    from ..session import open_session
+
+    with open_session(folder, settings, hooks.on_event) as session:
+        session.before_request = hooks.before_request
+        yield session

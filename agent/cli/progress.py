@@ -1,0 +1,33 @@
+"""One bar for a whole batch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from .. import trace
+from ..batch.running import OnStage
+from .terminal import Terminal, plain
+
+
+@contextmanager
+def progress_bar(terminal: Terminal) -> Iterator[tuple[trace.Listener, OnStage]]:
+    """Yields what to call at each event of a run, and at the end of each stage."""
+    columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    terminal.last_summary = "Interrupted. Give the same command to go on."
+    with Progress(*columns, console=terminal.err, transient=True, disable=not terminal.err.is_terminal) as bar:
+        task = bar.add_task("", total=None)
+
+        def on_event(event: trace.Event) -> None:
+            if isinstance(event, trace.Progress):
+                doing = f"{event.what} {event.done}/{event.total}" if event.total else event.what
+                bar.update(task, description=plain(doing).plain)
+            elif isinstance(event, trace.Noted):
+                terminal.err.print(plain(event.text, "yellow"))
+
+        def on_stage(line: str, done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total, description="")
+            if line:
+                terminal.err.print(plain(line))
+
+        yield on_event, on_stage
