@@ -66,7 +66,9 @@ def _row(line: Line, folder: Path, defaults: dict[str, Any]) -> Row:
     elif line.surplus:
         fault = "There are more cells than columns. Put quotes around each cell that holds the separator."
     given = {name: cells[name] for name in Options.model_fields if cells.get(name)}
-    tidied = {name: cell.lower().replace(",", ".") if name in ("view", "seconds") else cell for name, cell in given.items()}
+    tidied = {
+        name: cell.lower().replace(",", ".") if name in ("view", "seconds") else cell for name, cell in given.items()
+    }
     try:
         options = read_options(**defaults | tidied)
     except InputError as error:

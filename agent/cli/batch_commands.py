@@ -8,7 +8,9 @@ from typer import Argument, Option
 
 from .shared import Seed, reported
 
-Ray = Annotated[str | None, Option(help="Join this Ray cluster: HOST:PORT, ray://HOST:PORT or auto.", metavar="ADDRESS")]
+Ray = Annotated[
+    str | None, Option(help="Join this Ray cluster: HOST:PORT, ray://HOST:PORT or auto.", metavar="ADDRESS")
+]
 PerMinute = Annotated[float | None, Option(help="Model requests, for the whole batch. Default: 60.", metavar="N")]
 RowBudget = Annotated[float | None, Option(help="The most to spend on each video. Default: 3.", metavar="USD")]
 Director = Annotated[str | None, Option(help="The director.", metavar="ID|autopilot")]
