@@ -15,6 +15,10 @@ class Check(BaseModel):
     object: str | None = None
     picture: str | None = None
     """A picture in the run folder that shows the fault."""
+    t: float | None = None
+    """When the fault shows, in seconds."""
+    box: dict[str, float] | None = None
+    """For a mask, the box to try next, as `segment` takes it."""
 
     def __str__(self) -> str:
         return " ".join(filter(None, [f"{self.name} {self.status}:", self.detail, self.advice]))

@@ -1,0 +1,186 @@
+"""Whether each object is in an edit once, looks like itself, and stands where the storyboard puts it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arguments import on_grid
+from ..verdict import Check
+from ..vision.changes import Comparison, Sighting
+from ..vision.images import size_of
+from ..vision.palettes import ALIKE, Palette, palette_of
+from ..vision.shapes import shape_of
+from .faults import Fault, disc, where, with_passes
+
+Point = tuple[float, float]
+LEEWAY = 0.15
+"""How far an object may be from its place, as a share of the frame's mean side. Storyboards are rough."""
+SMALLEST = 16
+"""The fewest pixels that an object can be known by."""
+PLAINLY = 0.72
+"""A second copy must be this whole and this alike."""
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What the storyboard asks of an object. Points are fractions of the frame."""
+
+    place: Point | None = None
+    start: Point | None = None
+    """Where it has the object in the first state, which the first keyframe may not bear out."""
+    may_leave: bool = False
+
+
+@dataclass(frozen=True)
+class Search:
+    """One object, looked for in an edit. Positions are pixels of the comparison."""
+
+    name: str
+    mask: np.ndarray
+    wish: Wish
+    palette: Palette
+    before: list[Sighting]
+    after: list[Sighting]
+
+    @property
+    def radius(self) -> float:
+        return float(np.sqrt(self.mask.sum() / np.pi))
+
+    @property
+    def leeway(self) -> float:
+        return LEEWAY * np.sqrt(self.mask.size) + self.radius / 2
+
+    @property
+    def places(self) -> list[np.ndarray]:
+        """Where it may rightly be: at the storyboard's point, or as far from its start as the storyboard moves it."""
+        place, start, size = self.wish.place, self.wish.start, size_of(self.mask)
+        if place is None:
+            return []
+        return [np.multiply(place, size), *([_centre(self.mask) + np.subtract(place, start) * size] if start else [])]
+
+    @property
+    def must_show(self) -> bool:
+        size = np.array(size_of(self.mask))
+        return not self.wish.may_leave and all(((p > 0) & (p < size)).all() for p in self.places)
+
+    @property
+    def stays(self) -> bool:
+        return not self.places or self.miss(self.mask) <= self.leeway
+
+    def miss(self, patch: np.ndarray) -> float:
+        """How far a patch is from the object's place. In a patch of several, the object may be anywhere."""
+        points = np.argwhere(patch)[:, ::-1] if patch.sum() > 1.35 * self.mask.sum() else _centre(patch)[None]
+        return min(float(np.linalg.norm(points - place, axis=1).min()) for place in self.places)
+
+
+def search(comparison: Comparison, name: str, wish: Wish) -> Search | None:
+    """None if the object cannot be found by its colours even where it is known to be."""
+    mask = comparison.masks[name]
+    if mask.sum() < SMALLEST:
+        return None
+    palette = palette_of(comparison.colours[0][mask])
+    before, after = comparison.sightings(palette, int(mask.sum()))
+    if not any((sighting.mask & mask).sum() > 0.6 * mask.sum() for sighting in before):
+        return None
+    return Search(name, mask, wish, palette, before, after)
+
+
+def check_objects(comparison: Comparison, searches: dict[str, Search | None], newcomers: int = 0) -> list[Check]:
+    """`newcomers` is the number of the storyboard's objects that have no mask, and so may appear."""
+    known = [one for one in searches.values() if one]
+    found = [_unchecked(name, "is too small, or too like its surroundings") for name in searches if not searches[name]]
+    # If nothing was to move and nothing did, the edit can only have been about a change of look.
+    in_place = all(one.stays and _occupied(comparison, one.mask) for one in known)
+    counted: set[str] = set()
+    for one in known:
+        twins = [other for other in known if _alike(comparison, one, other)]
+        faults = [] if one.name in counted else list(_miscounted(comparison, one, twins, newcomers, in_place))
+        counted |= {twin.name for twin in twins} if faults else set()
+        found += faults or ([] if one.name in counted else _misplaced(one))
+    made = ["objects"] * bool(known) + ["place"] * any(one.places and one.after for one in known)
+    return with_passes(made, found)
+
+
+def _alike(comparison: Comparison, one: Search, other: Search) -> bool:
+    similar_size = 0.5 < one.mask.sum() / other.mask.sum() < 2
+    return one is other or (similar_size and one.palette.likeness(comparison.colours[0][other.mask]) > PLAINLY)
+
+
+def _miscounted(
+    comparison: Comparison, one: Search, twins: list[Search], newcomers: int, in_place: bool
+) -> Iterator[Check]:
+    plain = [sighting for sighting in one.after if min(sighting.whole, sighting.likeness + 0.1) > PLAINLY]
+    there_were = sum(max(1, round(s.size)) for s in one.before if s.whole > PLAINLY - 0.15)
+    if len(plain) > max(there_were, 1) + newcomers:
+        yield Fault(
+            name="objects",
+            object=one.name,
+            detail=f"{one.name} is doubled: there are {len(plain)} like it, at "
+            f"{', '.join(where(s.mask) for s in plain)}, where there were {there_were}.",
+            advice=f"Edit again, and say that {one.name} is taken away from its old place, which is left empty.",
+            marks={f"{one.name} {n}": sighting.mask for n, sighting in enumerate(plain, 1)},
+        )
+    needed = [twin for twin in twins if twin.must_show]
+    if sum(sighting.room for sighting in one.after) >= len(needed) or in_place:
+        return
+
+    def unseen(twin: Search) -> float:
+        own = twin.places or [_centre(twin.mask)]
+        return min((np.linalg.norm(_centre(s.mask) - own[0]) for s in one.after), default=twin is one)
+
+    yield _absent(comparison, max(needed, key=unseen))
+
+
+def _absent(comparison: Comparison, one: Search) -> Check:
+    place = one.places[-1] if one.places else _centre(one.mask)
+    near, at = disc(one.mask, place, one.leeway), on_grid(*place / size_of(one.mask))
+    behind = comparison.bare[disc(one.mask, place, one.radius + 1)]
+    if one.places and not one.stays and one.palette.likeness(behind) > ALIKE:
+        return _unchecked(one.name, f"has the colours of what lies behind it at {at}")
+    stranger = comparison.things[1] & comparison.changed & (near if one.places else True)
+    meant = f"If it is meant to change or go out of sight, repeat the call with {one.name!r} in changes: that is free."
+    if stranger.sum() > 0.5 * one.mask.sum():
+        likeness = one.palette.likeness(comparison.colours[1][stranger])
+        detail = f"{one.name} was swapped: what is at {where(stranger)} has {likeness:.0%} of its colours."
+        advice, marks = f"Edit again, and describe {one.name} as it looks. {meant}", {f"not {one.name}": stranger}
+    else:
+        detail = f"{one.name} is missing: nothing like it is {'near ' + at if one.places else 'in the picture'}."
+        advice = f"Edit again, and say that {one.name} stays whole and in view. {meant}"
+        marks = {f"no {one.name}": disc(one.mask, place, one.radius)}
+    return Fault(name="objects", object=one.name, detail=detail, advice=advice, marks=marks)
+
+
+def _misplaced(one: Search) -> list[Check]:
+    if not (one.places and one.after and one.wish.place):
+        return []
+    nearest = min(one.after, key=lambda sighting: one.miss(sighting.mask))
+    # One that is to leave the frame is misplaced only if it is still where it was: the others are its look-alikes.
+    if one.miss(nearest.mask) <= one.leeway or not (one.must_show or (nearest.mask & one.mask).any()):
+        return []
+    return [misplaced(one, nearest.mask, "Edit again, and name a visible thing next to the place where it belongs.")]
+
+
+def misplaced(one: Search, patch: np.ndarray, advice: str) -> Fault:
+    wanted = on_grid(*one.places[0] / size_of(patch))
+    return Fault(
+        name="place",
+        object=one.name,
+        detail=f"{one.name} is at {where(patch)}, {one.miss(patch) / len(patch):.0%} of the frame's height from where "
+        f"the storyboard puts it, {wanted}.",
+        advice=advice,
+        marks={one.name: patch, "wanted": disc(patch, one.places[0], one.radius)},
+    )
+
+
+def _occupied(comparison: Comparison, mask: np.ndarray) -> bool:
+    return comparison.things[1][mask].mean() > 0.25
+
+
+def _unchecked(name: str, reason: str) -> Check:
+    return Check(name="objects", status="unchecked", object=name, detail=f"{name} {reason}, so it cannot be followed.")
+
+
+def _centre(mask: np.ndarray) -> np.ndarray:
+    shape = shape_of(mask)
+    return np.multiply((shape.x, shape.y), size_of(mask))

@@ -1,0 +1,118 @@
+"""The measurements of a run's keyframes and masks."""
+
+import numpy as np
+
+from .arguments import GRID, Region
+from .checks.edits import check_background, check_change, check_framing
+from .checks.faults import Fault, with_passes
+from .checks.masks import Prompt, fault_against_first, fault_in_mask
+from .checks.objects import Search, Wish, check_objects, search
+from .keyframes import BACKGROUND, changes_until, picture_of, source_of
+from .render.overlays import sheet, with_masks
+from .segment import masks_of
+from .storyboard import states_of
+from .verdict import Check, failures
+from .vision.changes import Comparison, working_copy
+from .vision.images import encode, resized, size_of
+from .workspace import Artifact, Workspace
+
+
+def measure_keyframe(ws: Workspace, keyframe: Artifact) -> list[Check]:
+    """Objects are known by the first keyframe's masks. Until it has some, they wait for this keyframe's masks."""
+    if (source := source_of(ws, keyframe)) is None:
+        return []
+    picture, drift = picture_of(ws, keyframe), keyframe.data.get("drift")
+    checks = [check_change(picture_of(ws, source), picture, BACKGROUND in keyframe.data.get("changes", []))]
+    if not failures(checks):
+        checks += _against_first(ws, keyframe, *_compared(ws, keyframe))
+    if drift:
+        checks.append(check_framing(np.array(drift), picture))
+    else:
+        detail = "It shares too few landmarks with the first keyframe to be aligned, so it is taken as it came."
+        checks.append(Check(name="framing", status="unchecked", detail=detail))
+    return _illustrated(ws, checks, [source, keyframe])
+
+
+def measure_masks(ws: Workspace, artifact: Artifact) -> list[Check]:
+    keyframe, masks = ws.lineage(artifact)[-2], masks_of(ws, artifact)
+    picture, prompts = picture_of(ws, keyframe), artifact.data.get("prompts", {})
+    comparison, searches = _compared(ws, keyframe) if source_of(ws, keyframe) else (None, {})
+    checks, asked_for = [], [name for name in masks if name not in artifact.data.get("others", [])]
+    for name in asked_for:
+        target = prompts.get(name) or {}
+        others = np.any([np.zeros_like(masks[name]), *(masks[other] for other in masks if other != name)], axis=0)
+        # A mask that someone has looked at and corrected point by point is the one that they want.
+        corrected = target.get("include") or target.get("exclude")
+        fault = None if corrected else fault_in_mask(name, picture, masks[name], others, _prompt(target, picture))
+        if comparison and (one := searches.get(name)) and not (fault or corrected):
+            fault = fault_against_first(comparison, one, working_copy(masks[name]), working_copy(others))
+        checks += [fault] if fault else []
+    checks = with_passes(["mask"] * bool(asked_for), checks)
+    if comparison and not any(check.name == "objects" for check in ws.verdict(keyframe.id) or []):
+        late = _against_first(ws, keyframe, comparison, searches)
+        for check in failures(late):
+            check.detail = f"{keyframe.id} is at fault, not its masks. {check.detail}"
+        checks += late
+        if not comparison.masks:
+            detail = "The first keyframe has no masks yet, so the objects in this one could not be compared with them."
+            checks.append(Check(name="objects", status="unchecked", detail=detail))
+    return _illustrated(ws, checks, [keyframe])
+
+
+def _compared(ws: Workspace, keyframe: Artifact) -> tuple[Comparison, dict[str, Search | None]]:
+    """An edit beside the first keyframe, and the search in it for each object that is meant to keep its look."""
+    first, known = ws.lineage(keyframe)[0], ws.current("masks:0")
+    masks = masks_of(ws, known) if known and not ws.faults(known) else {}
+    comparison = Comparison(picture_of(ws, first), picture_of(ws, keyframe), masks)
+    changing, wishes = changes_until(ws, keyframe), _wishes(ws, keyframe.data["state"])
+    steady = [name for name in wishes if name in masks and name not in changing]
+    return comparison, {name: search(comparison, name, wishes[name]) for name in steady}
+
+
+def _against_first(
+    ws: Workspace, keyframe: Artifact, comparison: Comparison, searches: dict[str, Search | None]
+) -> list[Check]:
+    changing, newcomers = changes_until(ws, keyframe), _wishes(ws, 0).keys() - comparison.masks.keys()
+    objects = check_objects(comparison, searches, len(newcomers))
+    if BACKGROUND in changing:
+        # Under another light an object's colours may be anything, so not finding it proves nothing.
+        lost = [check for check in failures(objects) if check.name == "objects" and len(_marks(check)) == 1]
+        detail = "{} could not be followed through the change of background."
+        unsure = [Check(name=c.name, status="unchecked", object=c.object, detail=detail.format(c.object)) for c in lost]
+        return [check for check in objects if all(check is not one for one in lost)] + unsure
+    seen = [sighting.mask for one in searches.values() if one for sighting in one.after]
+    all_known = searches and all(searches.values()) and not (changing or newcomers)
+    background = check_background(comparison, np.any([comparison.objects, *seen], axis=0) if all_known else None)
+    return [background] if background.status == "failed" else [background, *objects]
+
+
+def _wishes(ws: Workspace, state: int) -> dict[str, Wish]:
+    if (storyboard := ws.latest("storyboard")) is None:
+        return {}
+    places = [{at.object: (at.x / GRID, at.y / GRID) for at in one.centres} for one in states_of(ws)]
+    now = places[state] if state < len(places) else {}
+    return {
+        name: Wish(now.get(name), places[0].get(name), name not in now and any(name in then for then in places))
+        for name in storyboard.data["objects"]
+    }
+
+
+def _prompt(target: dict, picture: np.ndarray) -> Prompt:
+    width, height = size = size_of(picture)
+    if target.get("box"):
+        return Prompt(box=Region(**target["box"]).in_pixels(size))
+    return Prompt(point=None if target.get("x") is None else (target["x"] / GRID * width, target["y"] / GRID * height))
+
+
+def _marks(check: Check) -> dict[str, np.ndarray]:
+    return check.marks if isinstance(check, Fault) else {}
+
+
+def _illustrated(ws: Workspace, checks: list[Check], keyframes: list[Artifact]) -> list[Check]:
+    """Give each failure a picture: the keyframes side by side, with the fault outlined on the last."""
+    for check in failures(checks):
+        *earlier, (caption, picture) = [(keyframe.id, picture_of(ws, keyframe)) for keyframe in keyframes]
+        marks = {text: resized(m.astype(np.uint8) * 255, size_of(picture)) > 127 for text, m in _marks(check).items()}
+        marked = with_masks(picture, {text: mask for text, mask in marks.items() if mask.any()})
+        check.picture = ws.store(encode(sheet([*earlier, (caption, marked)]), ".jpg"), "fault.jpg")
+    return [Check(**check.model_dump()) for check in checks]
