@@ -39,7 +39,7 @@ def run(
     preset_of(Services(refine=settings.refine))
     arrows = [arrows] if isinstance(arrows, str) else arrows
     request = read_request(prompt, Path(image) if image else None, arrows, options)
-    _check_directable(request, settings)
+    check_directable(request, settings)
     from .session import open_session
 
     with open_session(create_run(Path(out) if out else None, options), settings, on_event) as session:
@@ -64,7 +64,7 @@ def read_options(**given: Any) -> Options:
         raise InputError(f"--{explain(error)}.") from None
 
 
-def _check_directable(request: Request, settings: Settings) -> None:
+def check_directable(request: Request, settings: Settings) -> None:
     if settings.director == AUTOPILOT and not request.arrows:
         raise InputError(
             "With no model to read a prompt, there is nothing to follow. Either set GEMINI_API_KEY so that Gemini "

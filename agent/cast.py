@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from ..tools.services import Services
 from ..tools.workspace import Workspace
 from .autopilot import autopilot
 from .critic import criticise
@@ -24,12 +23,8 @@ def cast(
     before_request: Callable[[], None] = lambda: None,
 ) -> Context:
     settings = settings.model_copy(update={"model": turn.director})
-    services = Services(
-        progress=lambda what, done, total: trace.emit(Progress(what=what, done=done, total=total)),
-        segmenter=settings.segmenter,
-        refine=settings.refine,
-        video_model=settings.video_model,
-    )
+    services = settings.services()
+    services.progress = lambda what, done, total: trace.emit(Progress(what=what, done=done, total=total))
     ws = replace(ws, services=services)
     if settings.director == AUTOPILOT:
         return Context(ws, settings, trace, partial(autopilot, text=turn.text, refine_arguments=turn.refine_arguments))

@@ -10,8 +10,9 @@ from ..tools.files import claim_folder
 from ..tools.measure import measure
 from ..tools.render_coarse import render_coarse
 from ..tools.workspace import Artifact, Workspace
+from .closing import close_turn
 from .outcome import Outcome, outcome_of
-from .run_folder import adopt_edited_plan, close_turn, edited_plan, locked, open_run
+from .run_folder import adopt_edited_plan, edited_plan, locked, open_run
 from .trace import Call, Reviewed, ToolCalled, Trace
 
 

@@ -1,5 +1,7 @@
 """Chat-model clients, and the one place where their calls are retried, priced and traced."""
 
+import hashlib
+import json
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,9 +12,10 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, message_chunk_to_message
 from langchain_core.runnables import Runnable
+from pydantic import BaseModel
 
-from ..tools.errors import InputError
-from .model_faults import diagnose
+from ..tools.files import write_whole
+from .model_faults import ModelSetupError, diagnose
 from .prices import cost_of
 from .settings import Settings
 from .trace import ModelCalled, Noted, Said, Trace
@@ -20,6 +23,12 @@ from .trace import ModelCalled, Noted, Said, Trace
 WAITS = (1, 2, 4, 8, 16)
 LONGEST_WAIT = 120
 """Told to wait longer than this many seconds, as for a daily quota, the run stops and can be resumed."""
+
+
+class Answer(BaseModel):
+    request: str
+    reply: AIMessage
+    event: ModelCalled
 
 
 @dataclass
@@ -46,9 +55,9 @@ class Model:
             try:
                 return init_chat_model(self.id, **limits)
             except (ImportError, ValueError) as error:
-                raise InputError(f"The model {self.id} cannot be used. {error}") from None
+                raise ModelSetupError(f"The model {self.id} cannot be used. {error}") from None
         if not self.settings.api_key:
-            raise InputError(f"The model {self.id} needs a key. Set GEMINI_API_KEY, or use --model autopilot.")
+            raise ModelSetupError(f"The model {self.id} needs a key. Set GEMINI_API_KEY, or use --model autopilot.")
         from langchain_google_genai import ChatGoogleGenerativeAI
 
         # The default route sends no call ids and puts a tool's pictures outside its result; Google's rules forbid both.
@@ -64,21 +73,32 @@ class Model:
         self, messages: Sequence[BaseMessage], through: Runnable | None = None, aloud: bool = False, **options: Any
     ) -> AIMessage:
         """One answer. `through` is the client with tools bound to it; `aloud` streams its words to the trace."""
-        started, client = time.perf_counter(), through or self.client
-        reply = self._retrying(
-            lambda: self._streamed(client, messages) if aloud else client.invoke(messages, **options)
-        )
+        asked = [len(self.trace.turns()), self.id, [message.content for message in messages], options]
+        request = hashlib.sha256(json.dumps(asked, default=str).encode()).hexdigest()
+        # The answer goes to disk before anything else is done with it, so that a killed run need not pay again.
+        kept = self.trace.path.with_name("last-answer.json")
+        answer = Answer.model_validate_json(kept.read_bytes()) if kept.exists() else None
+        if answer is None or answer.request != request:
+            started, client = time.perf_counter(), through or self.client
+            reply = self._retrying(
+                lambda: self._streamed(client, messages) if aloud else client.invoke(messages, **options)
+            )
+            answer = Answer(request=request, reply=reply, event=self._priced(reply, time.perf_counter() - started))
+            write_whole(kept, answer.model_dump_json())
+        if answer.event not in self.trace.this_turn():
+            self.trace.emit(answer.event)
+        return answer.reply
+
+    def _priced(self, reply: AIMessage, seconds: float) -> ModelCalled:
         usage = reply.usage_metadata
-        event = ModelCalled(
+        return ModelCalled(
             role=self.role,
             model=self.id,
             input_tokens=usage and usage["input_tokens"],
             output_tokens=usage and usage["output_tokens"],
             cost=cost_of(self.id, reply),
-            seconds=time.perf_counter() - started,
+            seconds=seconds,
         )
-        self.trace.emit(event)
-        return reply
 
     def _streamed(self, client: Runnable, messages: Sequence[BaseMessage]) -> BaseMessage:
         whole = AIMessageChunk("")

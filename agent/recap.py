@@ -14,20 +14,25 @@ from .trace import Event, ToolCalled, TurnEnded, TurnStarted, Undone
 TURNS_RECALLED = 8
 
 
-def earlier_words(events: list[Event]) -> list[AnyMessage]:
-    """The first exchange and the latest ones, before the present turn."""
-    exchanges: list[list[str]] = []
+def exchanges(events: list[Event]) -> list[list[str]]:
+    """What was asked and answered in each turn."""
+    found: list[list[str]] = []
     for event in events:
         match event:
             case TurnStarted():
-                exchanges.append([event.text or "(A photo, arrows or a command, with no words.)", ""])
-            case TurnEnded() if exchanges:
-                exchanges[-1][1] = event.outcome.summary
+                found.append([event.text or "(No words: a photo, arrows or a command.)", "(Cut short.)"])
+            case TurnEnded() if found and event.outcome.summary:
+                found[-1][1] = event.outcome.summary
             case Undone():
-                exchanges[event.turn - 1][1] += " (The user undid this.)"
-    earlier = exchanges[:-1]
+                found[event.turn - 1][1] += " (Undone since.)"
+    return found
+
+
+def earlier_words(events: list[Event]) -> list[AnyMessage]:
+    """The first exchange and the latest ones, before the present turn."""
+    earlier = exchanges(events)[:-1]
     recalled = earlier[:1] + earlier[1:][1 - TURNS_RECALLED :]
-    return [m for asked, answered in recalled for m in (HumanMessage(asked), AIMessage(answered or "(Cut short.)"))]
+    return [message for asked, answered in recalled for message in (HumanMessage(asked), AIMessage(answered))]
 
 
 def standing(ws: Workspace, events: list[Event], before: dict[str, str]) -> tuple[str, list[Picture]]:

@@ -16,8 +16,8 @@ from ..tools.motion import Plan, read_plan
 from ..tools.options import Options
 from ..tools.plans import add_plan, plan_of
 from ..tools.workspace import Artifact, Workspace
-from .outcome import Outcome, best_video
-from .trace import Noted, Trace, TurnEnded
+from .outcome import best_video
+from .trace import Noted, Trace, read_trace
 
 FORMAT = 1
 
@@ -33,7 +33,10 @@ class Record(BaseModel):
 
 def create_run(folder: Path | None, options: Options) -> Path:
     """Start a run in `folder`, which must be new or empty, or else in a new folder under `runs`."""
-    folder = claim_folder(folder) if folder else _new_folder(Path("runs"))
+    if folder is None:
+        folder = _new_folder(Path("runs"))
+    elif not _never_began(folder):
+        claim_folder(folder)
     write_whole(folder / "run.json", Record(options=options).model_dump_json(indent=1))
     return folder
 
@@ -78,12 +81,6 @@ def publish(ws: Workspace) -> None:
     _save(ws)
 
 
-def close_turn(ws: Workspace, trace: Trace, outcome: Outcome) -> None:
-    publish(ws)
-    relative = {"run": Path(), "video": outcome.video and Path(outcome.video.name)}
-    trace.emit(TurnEnded(outcome=outcome.model_copy(update=relative)))
-
-
 def edited_plan(ws: Workspace) -> Plan | None:
     """`plan.json`, if it is not as it was published. Raises if it has a mistake."""
     return read_plan(content) if (content := _edited_plan(ws)) is not None else None
@@ -124,6 +121,14 @@ def _record(folder: Path) -> Record:
         raise InputError(f"{folder} is not a run folder: it has no run.json.") from None
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{folder / 'run.json'} is damaged.") from None
+
+
+def _never_began(folder: Path) -> bool:
+    """Whether `folder` holds a run that was stopped before it had taken in its request."""
+    if not (folder / "run.json").exists():
+        return False
+    with locked(folder):
+        return not (_record(folder).slots or read_trace(folder))
 
 
 def _new_folder(parent: Path) -> Path:

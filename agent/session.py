@@ -15,10 +15,12 @@ from langgraph.graph import START
 from langgraph.types import Command, StateSnapshot
 
 from ..tools.errors import InputError, PhyrprError
+from ..tools.files import remove_scratch
 from ..tools.workspace import Workspace
 from .cast import cast
 from .graph import loop
 from .outcome import Outcome
+from .report import write_report
 from .request import Request
 from .run_folder import adopt_edited_plan, locked, open_run, publish
 from .settings import AUTOPILOT, Settings
@@ -44,6 +46,7 @@ class Session:
     stopping: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
+        self.ws.services = self.settings.services()
         self.trace.listeners.append(self._stop_if_asked)
 
     def turn(self, request: Request, goal: Goal = "run", by_rule: bool = False, **refine_arguments: Any) -> Outcome:
@@ -57,7 +60,8 @@ class Session:
     def resume(self) -> Outcome:
         """Go on with the last turn, with what is left of its budgets."""
         if not (turns := self.trace.turns()):
-            raise InputError(f"{self.ws.root} stopped before its request was saved. Run it again in a new folder.")
+            raise InputError(f"{self.ws.root} stopped before its request was saved. Give the same command again.")
+        remove_scratch(self.ws.root)
         adopt_edited_plan(self.ws, self.trace)
         repeated = {name: turns[-1].settings[name] for name in REPEATED_ON_RESUME - self.settings.model_fields_set}
         # A model's turn may pass to another model, as when the first has been retired.
@@ -74,6 +78,7 @@ class Session:
                 self.ws.slots = dict(turn.slots_before)
                 publish(self.ws)
                 self.trace.emit(Undone(turn=number))
+                write_report(self.ws.root)
                 return True
         return False
 
@@ -122,7 +127,9 @@ class Session:
     def _way_in(self, saved: StateSnapshot) -> Any:
         """The graph's input: the turn's first state, or what lets it go on from its checkpoint."""
         if not saved.values.get("turn"):
-            return first_state(self.ws, self.trace, ask_before_refining=self.approver is not None)
+            # A turn whose goal is refinement was approved by being asked for.
+            asks = self.approver is not None and self.trace.turns()[-1].goal != "refine"
+            return first_state(self.ws, self.trace, ask_before_refining=asks)
         if ending := saved.values["ending"]:
             # Unless it ended by choice, perhaps its budget has been raised since. Its counts stand.
             chose_to = not ending["exit_code"] or saved.values["messages"][-1].name == "finish"

@@ -35,6 +35,9 @@ class Settings(BaseSettings):
     def director(self) -> str:
         return self.model or (DEFAULT_DIRECTOR if self.api_key else AUTOPILOT)
 
+    def services(self) -> Services:
+        return Services(segmenter=self.segmenter, refine=self.refine, video_model=self.video_model)
+
 
 def load_settings(**flags: Any) -> Settings:
     """Flags that are None were not given."""

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from langchain_core.messages import AIMessage, HumanMessage, ToolCall, ToolMessage, message_to_dict, messages_from_dict
+from langchain_core.messages import HumanMessage, ToolCall, ToolMessage
 from langgraph.types import interrupt
 
 from ..prompts import prompt
@@ -30,9 +30,7 @@ def direct(state: State, context: Context) -> Update:
         return {"ending": ending}
     ws = context.workspace(state)
     context.trace.emit(Progress(what="thinking"))
-    saved = ws.cached(["reply", state["turn"], steps], lambda: message_to_dict(context.director(ws, state)))
-    (reply,) = messages_from_dict([saved])
-    assert isinstance(reply, AIMessage)
+    reply = context.director(ws, state)
     reply.id = f"reply-{state['turn']}-{steps}"
     calls = [_traced(call) for call in reply.tool_calls]
     context.trace.emit(Decided(reason=reply.text, calls=calls, seconds=time.perf_counter() - started))

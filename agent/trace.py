@@ -1,5 +1,6 @@
 """`trace.jsonl`: the one record of what happened, as typed events."""
 
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -138,9 +139,8 @@ class Trace:
         self.path = folder / "trace.jsonl"
         self.events = read_trace(folder)
         self.listeners: list[Listener] = []
-        with self.path.open("a+b") as file:
-            file.seek(0)
-            file.truncate(file.read().rfind(b"\n") + 1)
+        if self.path.exists():
+            os.truncate(self.path, self.path.read_bytes().rfind(b"\n") + 1)
 
     def emit(self, event: Event) -> None:
         if not isinstance(event, Progress | Said):

@@ -6,10 +6,11 @@ from langchain_core.messages import HumanMessage
 
 from ..tools.refine_video import why_no_refinement
 from ..tools.workspace import Workspace
+from .closing import close_turn
 from .outcome import Outcome, outcome_of
 from .recap import standing
 from .request import Request, take_in
-from .run_folder import adopt_edited_plan, close_turn
+from .run_folder import adopt_edited_plan
 from .settings import Settings
 from .state import Ending, State
 from .trace import Goal, Trace, TurnStarted, total_cost

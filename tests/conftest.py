@@ -1,5 +1,6 @@
 import os
 
+import hypothesis
 import pytest
 from gemini import KEY, Gemini
 from pictures import ball_at
@@ -8,6 +9,10 @@ from phyrpr.tools.vision.images import encode
 
 OUTSIDE_SETTINGS = ("PHYRPR_", "GOOGLE_", "GEMINI_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "OLLAMA_")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(hypothesis.HealthCheck)
+)
+hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
@@ -49,3 +54,11 @@ def photo(tmp_path):
     path = tmp_path / "ball.png"
     path.write_bytes(encode(ball_at((40, 40))))
     return path
+
+
+@pytest.fixture
+def drafted(photo, tmp_path):
+    """A run folder in which the ball goes from (40, 40) to (150, 80) within a second."""
+    from phyrpr.agent import run
+
+    return run(image=photo, arrows=["40,40,150,80"], size="192x128", seconds=1, out=tmp_path / "run").run

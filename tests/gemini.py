@@ -1,6 +1,7 @@
 """A loopback Gemini: it speaks the Interactions route, refuses what Google refuses, and answers from a script."""
 
 import base64
+import itertools
 import json
 import re
 import threading
@@ -43,9 +44,12 @@ def fails(status, message="failed", **error):
     return lambda handler, body: handler.send(status, {"error": {"code": status, "message": message, **error}})
 
 
+UNSCRIPTED = {"critic": judges(True), "eraser": says("I would rather not.")}
+
+
 def role_of(body):
     if "image" in body["model"]:
-        return "painter"
+        return "eraser" if body["input"][0]["content"][-1]["text"].startswith("Remove") else "painter"
     return "director" if body.get("tools") else "critic"
 
 
@@ -86,7 +90,9 @@ def check_history(steps, signatures):
 
 
 class Gemini(ThreadingHTTPServer):
-    """Queue answers in `director`, `painter` and `critic`. With nothing queued, the critic passes everything.
+    """Queue answers in `director`, `painter`, `critic` and `eraser`, which is the painter asked for the empty scene.
+
+    With nothing queued, the critic passes everything and the eraser declines.
 
     An answer is a list of steps, or a function of the handler and the request that returns steps or replies itself.
     """
@@ -94,8 +100,9 @@ class Gemini(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.director, self.painter, self.critic = deque(), deque(), deque()
+        self.director, self.painter, self.critic, self.eraser = deque(), deque(), deque(), deque()
         self.requests, self.refusals, self.signatures = [], [], {}
+        self.numbers = itertools.count(1)
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def asked(self, role):
@@ -111,7 +118,7 @@ class Gemini(ThreadingHTTPServer):
         check_history(body["input"], self.signatures)
 
     def interaction(self, steps):
-        number = len(self.requests)
+        number = next(self.numbers)
         signature = base64.b64encode(f"signature-{number}".encode()).decode()
         steps = [s | {"id": f"call-{number}-{n}"} if s["type"] == "function_call" else s for n, s in enumerate(steps)]
         calls = {step["id"]: signature for step in steps if "id" in step}
@@ -134,13 +141,13 @@ class Handler(BaseHTTPRequestHandler):
         try:
             gemini.check(self.path, len(raw), body)
             script = getattr(gemini, role_of(body))
-            if not script and script is not gemini.critic:
+            if not script and role_of(body) not in UNSCRIPTED:
                 raise RefusedError(f"the {role_of(body)}'s script has run out")
         except RefusedError as refusal:
             gemini.refusals.append(str(refusal))
             return fails(400, str(refusal))(self, body)
         gemini.requests.append(body)
-        answer = script.popleft() if script else judges(True)
+        answer = script.popleft() if script else UNSCRIPTED[role_of(body)]
         steps = answer(self, body) if callable(answer) else answer
         if steps is not None:
             (self.stream if body.get("stream") else partial(self.send, 200))(gemini.interaction(steps))

@@ -7,41 +7,13 @@ import shutil
 import numpy as np
 import pytest
 from gemini import KEY, call, draws, judges, says
-from pictures import backdrop, ball_at, box_around, red_centre
-from typer.testing import CliRunner
+from pictures import backdrop, ball_at, red_centre
+from scripts import END, FINISH, SMALL, START, STORYBOARD, edits, events, everything_in, phyrpr, segments
 
 from phyrpr.agent import run
-from phyrpr.agent.cli import app
-from phyrpr.agent.trace import Reviewed, ToolCalled, read_trace
+from phyrpr.agent.trace import Reviewed, ToolCalled
 from phyrpr.tools.registry import TOOLS
 from phyrpr.tools.render.video import read_video
-
-START, END = (40, 40), (150, 94)
-SMALL = {"size": "192x128", "seconds": 1}
-STORYBOARD = call(
-    "write_storyboard",
-    states=[{"t": 0, "description": "A ball in the air."}, {"t": 1, "description": "It lands."}],
-    objects=["ball"],
-    view="side",
-    video_prompt="a ball is thrown",
-)
-FINISH = call("finish", summary="The ball lands.")
-
-
-def phyrpr(*arguments):
-    return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
-
-
-def segments(keyframe, centre):
-    return call("segment", keyframe=keyframe, objects=[{"name": "ball", "box": box_around(centre)}])
-
-
-def edits(instruction):
-    return call("edit_image", source="keyframe-1", state=1, instruction=instruction)
-
-
-def events(folder, kind):
-    return [event for event in read_trace(folder) if isinstance(event, kind)]
 
 
 def test_an_arrow_carries_the_object_to_its_head(photo, tmp_path):
@@ -93,7 +65,7 @@ def test_a_prompt_goes_through_every_tool_to_a_refined_video(gemini, tiny_wan, m
     assert red_centre(draft[8])[1] == pytest.approx((40 + 94) / 2 - 0.9 * 128 / 8, abs=1.5)
     assert [frame.shape for _, frame in read_video(outcome.video)] == [(128, 192, 3)] * 17
     assert outcome.video.read_bytes() != (outcome.run / "coarse.mp4").read_bytes()
-    saved = b"".join(file.read_bytes() for file in outcome.run.rglob("*") if file.is_file())
+    saved = everything_in(outcome.run)
     assert KEY.encode() not in saved and str(outcome.run).encode() not in saved
 
 

@@ -19,6 +19,12 @@ def scratch_in(folder: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def remove_scratch(folder: Path) -> None:
+    """Clear away what a killed process was writing."""
+    for scratch in folder.rglob(".????????.part"):
+        scratch.unlink()
+
+
 @contextmanager
 def whole(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block ends well."""

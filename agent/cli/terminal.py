@@ -31,12 +31,19 @@ def dollars(cost: float | None) -> str:
     return "unknown" if cost is None else f"${cost:.2f}"
 
 
+def file_of(event: ToolCalled) -> str | None:
+    """The one file that best stands for a tool's result, relative to the run folder."""
+    files = [*map(event.files.get, ("video", "image", "plan")), *(picture.path for picture in event.pictures)]
+    return next(filter(None, files), None)
+
+
 def line_for(event: Event) -> Text | None:
     match event:
         case Decided(reason=reason) if reason:
             return plain(reason, "dim")
         case ToolCalled(status="done") if event.call.name != "finish":
-            return plain(f"  {event.call.name} ", "bold") + plain(f"{event.artifact or ''} {event.seconds:.1f} s")
+            made = " ".join(filter(None, [event.artifact, f"{event.seconds:.1f} s", file_of(event)]))
+            return Text.assemble(plain(f"  {event.call.name} ", "bold"), plain(made))
         case ToolCalled(status="mistake"):
             return plain(f"  {event.call.name}: {event.text}", "yellow")
         case Reviewed() if doubts := [f"  {event.artifact}: {c}" for c in event.checks if c.status != "passed"]:
