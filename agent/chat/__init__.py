@@ -1,0 +1,1 @@
+"""`phyrpr chat`: a conversation in the terminal."""

@@ -1,0 +1,75 @@
+"""A chat's turns, as the user meets them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import WordCompleter
+from prompt_toolkit.history import FileHistory
+
+from ...tools.errors import InputError, PhyrprError
+from ...tools.refine_video import refinement_cost
+from ...tools.vision.images import size_of
+from ...tools.workspace import Workspace
+from ..cli.terminal import dollars, quoted
+from ..outcome import Outcome
+from ..request import Request, read_request, take_in
+from ..run_folder import publish
+from ..session import Session
+from ..settings import AUTOPILOT
+from ..trace import total_cost
+from .screen import Screen
+
+NO_MODEL = "With no key, words are not read. Move things with /arrow X,Y,X,Y, or set GEMINI_API_KEY."
+
+
+@dataclass
+class Conversation:
+    session: Session
+    screen: Screen
+    photo: np.ndarray | None = None
+    """A photo that waits for words or an arrow, with which it makes one turn."""
+
+    def hear(self, text: str, image: Path | None) -> None:
+        """Words, a photo, or both."""
+        request = read_request(text, image, [], self.session.ws.options)
+        if request.photo is not None:
+            self.photo = request.photo
+            self.screen.picture(request.photo)
+            self.screen.say("The photo is {}x{} pixels.".format(*size_of(request.photo)))
+        reads_words = self.session.settings.director != AUTOPILOT
+        if request.arrows or (text and reads_words):
+            self.take_turn(request)
+        else:
+            self.screen.say("What should happen?" if reads_words else NO_MODEL)
+
+    def take_turn(self, request: Request, by_rule: bool = False) -> None:
+        request, self.photo = replace(request, photo=self.photo), None
+        self.report(self.session.turn(request, "chat", by_rule))
+
+    def report(self, outcome: Outcome) -> None:
+        if outcome.summary and outcome.summary != self.screen.last_words:
+            self.screen.say(outcome.summary, "red" if outcome.exit_code else "")
+        if outcome.video:
+            kind = "Refined video" if self.session.ws.current("refined") else "Draft"
+            self.screen.say(f"{kind}: {quoted(outcome.video)}", "bold")
+        if outcome.cost != 0:
+            self.screen.say(self.costs(), "dim")
+
+    def costs(self) -> str:
+        trace = self.session.trace
+        return f"Last turn {dollars(total_cost(trace.this_turn()))}, in all {dollars(total_cost(trace.events))}."
+
+    def confirm(self, question: str) -> bool | str:
+        """True for yes; otherwise what was typed, as the reason."""
+        self.screen.stop()
+        self.screen.say(question, "bold")
+        try:
+            answer = PromptSession[str]().prompt("Go ahead? [y/N, or say why not] ").strip()
+        except EOFError:
+            answer = ""
+        return answer.lower() in ("y", "yes") or answer
+
+    def approve(self, ws: Workspace) -> bool | str:
+        return self.confirm(refinement_cost(ws))

@@ -1,0 +1,70 @@
+"""Reading lines, and answering each with a turn or a command."""
+
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import WordCompleter
+from prompt_toolkit.history import FileHistory
+
+from ...tools.errors import InputError, PhyrprError
+from ...tools.options import Options
+from ..cli.terminal import quoted
+from ..recap import exchanges
+from ..run_folder import create_run
+from ..session import open_session
+from ..settings import Settings
+from .commands import COMMANDS
+from .conversation import Conversation
+from .dropped import split_image
+from .screen import Screen
+
+EXCHANGES_REPEATED = 3
+
+
+def chat(run: Path | None, out: Path | None, options: Options, settings: Settings, image: Path | None) -> None:
+    """Talk about `run`, or about a new run in `out`."""
+    folder = run or create_run(out, options)
+    with open_session(folder, settings) as session:
+        conversation = Conversation(session, screen := Screen(session.ws))
+        session.trace.listeners.append(screen.show)
+        session.approver = conversation.approve
+        screen.say(f"{quoted(folder)}, directed by {settings.director}. /help lists the commands.", "bold")
+        for asked, answered in exchanges(session.trace.events)[-EXCHANGES_REPEATED:]:
+            screen.say(f"> {asked}\n{answered}", "dim")
+        with suppress(EOFError):
+            _converse(conversation, image)
+        said_anything = bool(session.trace.turns())
+    if said_anything:
+        screen.say(f"Go on later with: phyrpr chat {quoted(folder)}")
+    elif not (run or out):
+        shutil.rmtree(folder)
+
+
+def _converse(conversation: Conversation, image: Path | None) -> None:
+    screen, history = conversation.screen, FileHistory(conversation.session.ws.path("chat-history.txt"))
+    reader = PromptSession[str](history=history, completer=WordCompleter([*COMMANDS], sentence=True))
+    while True:
+        try:
+            if image:
+                photo, image = image, None
+                conversation.hear("", photo)
+            elif line := reader.prompt("> ", complete_while_typing=False).strip():
+                _answer(conversation, line)
+        except PhyrprError as error:
+            screen.say(str(error), "red")
+        except KeyboardInterrupt:
+            screen.say("Stopped. Say what to do instead, /resume to go on, or /quit.")
+        finally:
+            screen.stop()
+
+
+def _answer(conversation: Conversation, line: str) -> None:
+    # A dropped path begins with a slash too.
+    if not (command := re.fullmatch(r"(/[a-z]*)(?:\s+(.*))?", line, re.IGNORECASE | re.DOTALL)):
+        return conversation.hear(*split_image(line))
+    if (name := command[1].lower()) not in COMMANDS:
+        raise InputError(f"There is no command {name}. The commands: {' '.join(COMMANDS)}")
+    COMMANDS[name](conversation, command[2] or "")

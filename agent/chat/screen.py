@@ -1,0 +1,61 @@
+"""The chat's view of the trace: streamed words, a line for each tool, and pictures."""
+
+import numpy as np
+from rich.color import Color
+from rich.style import Style
+from rich.text import Text
+
+from ...tools.render.video import read_video
+from ...tools.vision.images import read_picture, resized, size_of
+from ...tools.workspace import Workspace
+from ..cli.terminal import Terminal, plain, quoted
+from ..trace import Decided, Event, Said, ToolCalled
+
+COLUMNS, ROWS = 120, 18
+MOMENTS = (0.15, 0.4, 1.0)
+"""The shares of a video's length at which it is shown; most happens early."""
+
+
+class Screen(Terminal):
+    def __init__(self, ws: Workspace) -> None:
+        super().__init__()
+        self.ws, self.streamed = ws, ""
+        self.last_words = ""
+        """What the director last said as it streamed."""
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, Said):
+            self.stop()
+            self.out.print(plain(event.text), end="")
+            self.streamed += event.text
+            return
+        if self.streamed:
+            self.out.print()
+            self.last_words, self.streamed = self.streamed, ""
+        if isinstance(event, Decided) and event.reason == self.last_words:
+            return
+        super().show(event)
+        if isinstance(event, ToolCalled) and event.status == "done":
+            self._show_result(event)
+
+    def picture(self, picture: np.ndarray) -> None:
+        """Two pixels to a character, which any colour terminal can show."""
+        if not self.out.color_system or self.out.no_color:
+            return
+        width, height = size_of(picture)
+        scale = min(min(COLUMNS, self.out.width) / width, 2 * ROWS / height)
+        pixels = resized(picture, (max(1, int(width * scale)), 2 * max(1, round(height * scale / 2)))).tolist()
+        text = Text()
+        for upper, lower in zip(pixels[::2], pixels[1::2], strict=True):
+            for above, below in zip(upper, lower, strict=True):
+                text.append("\u2580", Style(color=Color.from_rgb(*above[:3]), bgcolor=Color.from_rgb(*below[:3])))
+            text.append("\n")
+        self.stop()
+        self.out.print(text, end="")
+
+    def _show_result(self, event: ToolCalled) -> None:
+        if "video" in event.files:
+            frames = [frame[::4, ::4].copy() for _, frame in read_video(self.ws.path(event.files["video"]))]
+            self.picture(np.hstack([frames[round(share * (len(frames) - 1))] for share in MOMENTS]))
+        elif event.pictures and "plan" not in event.files:
+            self.picture(read_picture(self.ws.path(event.pictures[0].path)))

@@ -1,0 +1,37 @@
+"""What this machine and these settings allow."""
+
+import platform
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from ..tools.refine_video import refinement_cost, why_no_refinement
+from ..tools.render.video import encode_video
+from ..tools.workspace import Workspace
+from .settings import AUTOPILOT, load_settings
+
+
+def examine() -> Iterator[tuple[str, bool, str]]:
+    """Each subject, whether it is ready, and what was found."""
+    import patchmatch
+    from huggingface_hub import try_to_load_from_cache
+
+    settings = load_settings()
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("phyrpr", "torch", "diffusers", "transformers"))
+    yield "versions", True, f"Python {platform.python_version()}, {libraries}"
+    if settings.director == AUTOPILOT:
+        yield "director", False, "The autopilot, which follows arrows. Set GEMINI_API_KEY to have prompts read."
+    else:
+        yield "director", True, f"{settings.director}, with ${settings.budget:g} a turn. Its key was not tried."
+    here = Path(settings.segmenter).is_dir() or isinstance(
+        try_to_load_from_cache(settings.segmenter, "config.json"), str
+    )
+    yield "segmenter", here, f"{settings.segmenter} {'is here' if here else 'will be downloaded on first use'}."
+    filling = patchmatch.patchmatch_available
+    yield "background", filling, "PatchMatch loads." if filling else "PatchMatch does not load. Reinstall pypatchmatch."
+    yield "video files", bool(encode_video([np.zeros((32, 32, 3), np.uint8)], (32, 32), 16)), "H.264 encodes."
+    ws = Workspace(Path(), services=settings.services())
+    reason = why_no_refinement(ws)
+    yield "refinement", not reason, f"Runs end with a draft, because {reason}." if reason else refinement_cost(ws)
