@@ -17,7 +17,7 @@ from gemini import KEY, Gemini, call
 
 from phyrpr.agent.batch.running import batch
 
-ADDRESS = "127.0.0.1:16379"
+ADDRESS = "127.0.0.1:6379"
 STORYBOARD = call("write_storyboard", states=[{"t": 0, "description": "A ball."}], objects=["ball"], view="top")
 THE_REST = (
     call("segment", keyframe="keyframe-1", objects=[{"name": "ball", "x": 208, "y": 312}])
@@ -72,7 +72,7 @@ def main(folder):
     gemini.director += [direct] * 20
     try:
         for options in (
-            ["--head", "--port=16379", "--include-dashboard=false", "--num-gpus=1"],
+            ["--head", "--port=6379", "--include-dashboard=false", "--num-gpus=1"],
             ["--address", ADDRESS],
         ):
             nodes.append(start_node(folder, *options))

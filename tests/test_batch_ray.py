@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -45,7 +46,8 @@ def test_every_row_is_done_once_although_a_node_is_killed(photo, tiny_wan, tmp_p
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         environment = {name: value for name, value in os.environ.items() if not name.startswith(("RAY_", "CUDA_"))}
         environment |= {"HOME": home, "RAY_TMPDIR": home, "HF_HOME": constants.HF_HOME, "HF_HUB_OFFLINE": "1"}
-        environment |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        environment |= {"RAY_USAGE_STATS_ENABLED": "0"}
+        environment |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
         environment |= {"PHYRPR_VIDEO_MODEL": str(tiny_wan), "PHYRPR_REVIEW": "0"}
         script = Path(__file__).with_name("ray_cluster.py")
         subprocess.run([*SEALED, sys.executable, script, tmp_path], env=environment, check=True, timeout=900)
