@@ -1,40 +1,94 @@
-"""`phyrpr refine`: finishing a draft."""
+"""`phyrpr refine`: finishing the draft in a run folder, or in an input folder of Time-to-Move."""
 
+import itertools
 from pathlib import Path
 
+from phyrpr_refine import Method
+
+from ..prompts import prompt as template
 from ..tools.errors import InputError
-from ..tools.refine_video import why_no_refinement
+from ..tools.files import scratch_in, write_whole
+from ..tools.options import Options
+from ..tools.refine_video import check_refinement, digest, why_no_refinement
+from ..tools.render.video import encode_video
 from ..tools.services import Services
-from .outcome import Outcome
+from ..tools.ttm_folder import VIDEO, is_ttm_folder, read_ttm_folder
+from ..tools.video_model import Job, choice_for, explained, run_job
+from .api import read_options
+from .outcome import Finding, Outcome
 from .request import Request
-from .run_folder import open_run
-from .settings import load_settings
-from .trace import Listener
+from .run_folder import edited_plan, open_run
+from .settings import Settings, load_settings
+from .trace import Listener, Progress
 
 
 def refine(
     folder: str | Path,
     *,
     preset: str | None = None,
-    video_model: str | None = None,
+    video_model: str | Path | None = None,
     prompt: str | None = None,
     seed: int | None = None,
     force: bool = False,
+    out: str | Path | None = None,
     on_event: Listener | None = None,
 ) -> Outcome:
-    """Finish a draft on this machine. `force` overrides its failed checks."""
-    from .session import open_session
-
-    settings, ws = load_settings(refine=preset, video_model=video_model), open_run(Path(folder))
+    """Finish a draft on this machine. `force` overrides a run's failed checks; `out` takes a TTM folder's video."""
+    folder, settings = Path(folder), load_settings(refine=preset, video_model=video_model and str(video_model))
     settings.refine = "auto" if settings.refine == "none" else settings.refine
-    ws.services = Services(refine=settings.refine, video_model=settings.video_model)
+    services = Services(refine=settings.refine, video_model=settings.video_model)
+    check_refinement(Options(), services)
+    read_options(seed=seed)
+    if is_ttm_folder(folder):
+        if on_event:
+            services.progress = lambda what, done, total: on_event(Progress(what=what, done=done, total=total))
+        return _refine_ttm(folder, Path(out or Path("runs", folder.resolve().name)), services, prompt, seed or 0)
+    if not (folder / "run.json").exists():
+        raise InputError(f"{folder} is neither a run folder, with run.json, nor a TTM folder, with {VIDEO}.")
+    if out:
+        raise InputError("--out is for TTM folders. A run is finished in its own folder.")
+    arguments = {name: value for name, value in [("prompt", prompt), ("seed", seed)] if value is not None}
+    return _refine_run(folder, settings, services, arguments, force, on_event)
+
+
+def _refine_run(
+    folder: Path, settings: Settings, services: Services, arguments: dict, force: bool, on_event: Listener | None
+) -> Outcome:
+    ws = open_run(folder)
+    ws.services = services
     if not (plan := ws.current("plan")):
         raise InputError(f"{folder} has no plan to refine yet. Finish it with: phyrpr resume {folder}")
     if reason := why_no_refinement(ws):
         raise InputError(f"The draft cannot be refined here: {reason}.")
-    if (faults := ws.faults(ws.current("draft") or plan)) and not force:
+    faults = ws.faults(ws.current("draft") or plan)
+    # An edited plan replaces the one that failed, and gets its own review.
+    faults = [fault for fault in faults if not edited_plan(ws) or ws.get(fault[0]).kind not in ("plan", "draft")]
+    if faults and not force:
         raise InputError(f"{faults[0][0]}: {faults[0][1]} Add --force to refine it all the same.")
-    arguments = {name: value for name, value in [("prompt", prompt), ("seed", seed)] if value is not None}
-    with open_session(Path(folder), settings, on_event) as session:
+    from .session import open_session
+
+    with open_session(folder, settings, on_event) as session:
         session.ws.accepted += [source for source, _ in faults]
         return session.turn(Request(), "refine", **arguments)
+
+
+def _refine_ttm(folder: Path, out: Path, services: Services, prompt: str | None, seed: int) -> Outcome:
+    draft = read_ttm_folder(folder)
+    with explained():
+        choice = choice_for(draft.clip, services.refine, services.video_model)
+    job = Job(choice, draft.clip, prompt or draft.prompt or template("neutral_video"), seed, Method())
+    try:
+        # Now, so that a folder that cannot be written costs no GPU time.
+        with scratch_in(out) as probe:
+            probe.touch()
+    except OSError as error:
+        raise InputError(f"Nothing can be written in {out}: {error.strerror}. Give another --out.") from None
+    latents = out / f".{digest([*job.key(), draft.digest()])}.safetensors"
+    frames = run_job(job, draft.scaffold, {0: draft.first_frame}, latents, services.progress)
+    names = itertools.chain(["video.mp4"], (f"video-{number}.mp4" for number in itertools.count(2)))
+    video = next(out / name for name in names if not (out / name).exists())
+    write_whole(video, encode_video(frames, job.clip.size, job.clip.fps))
+    latents.unlink()
+    unchecked = Finding(artifact=video.name, name="path", status="unchecked", detail="A TTM folder has no plan.")
+    summary = f"Refined with the preset {choice.preset.name} and seed {seed}."
+    return Outcome(status="refined", run=out.absolute(), video=video.absolute(), findings=[unchecked], summary=summary)

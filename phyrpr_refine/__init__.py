@@ -3,11 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .errors import RefineError
+from .methods import METHODS, Method
+from .presets import PRESETS, Sampling
+
 if TYPE_CHECKING:
     from .injection import InjectingScheduler
     from .sampling import refine
 
-__all__ = ["InjectingScheduler", "refine"]
+__all__ = ["METHODS", "PRESETS", "InjectingScheduler", "Method", "RefineError", "Sampling", "refine"]
 _HOMES = {"InjectingScheduler": "injection", "refine": "sampling"}
 
 

@@ -3,53 +3,150 @@
 from typing import Any
 
 import torch
+from torch import Tensor
+
+from .masks import connected_objects
+from .methods import Method
 
 
-class InjectingScheduler:
+class Packing:
+    """How a pipeline lays out its latents. This one keeps them as (B, C, T, H, W)."""
+
+    def pack(self, latent: Tensor) -> Tensor:
+        return latent
+
+    def unpack(self, packed: Tensor) -> Tensor:
+        return packed
+
+
+class WrappedScheduler:
+    """Passes for `scheduler`, and skips the steps above `start_sigma`."""
+
+    def __init__(self, scheduler: Any, start_sigma: float = 1.0) -> None:
+        self.scheduler, self.start_sigma = scheduler, start_sigma
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "scheduler"), name)
+
+    @property
+    def timesteps(self) -> Tensor:
+        return self.scheduler.timesteps[first_step(self.scheduler.sigmas[:-1], self.start_sigma) :]
+
+    def _index(self, timestep: Any) -> int:
+        index = self.scheduler.step_index
+        if index is None:
+            index = self.scheduler.begin_index
+        return self.scheduler.index_for_timestep(timestep) if index is None else index
+
+
+def first_step(sigmas: Tensor, start_sigma: float) -> int:
+    """The first step that is no noisier than `start_sigma`, or else the last."""
+    return min(int((sigmas > start_sigma).sum()), len(sigmas) - 1)
+
+
+class InjectingScheduler(WrappedScheduler):
     """Pulls the model's estimate of the clean latent toward `reference`, with weight `mask` from 0 to 1.
 
-    Latents are (B, C, T, H, W). Injection lasts while sigma is at least `min_sigma`, and stops sooner once the model
-    follows by itself: when less than `agreement` of the first step's gap is left.
+    Latents are (B, C, T, H, W). Injection lasts while sigma is at least `min_sigma`. Each object is let go sooner if
+    the model follows by itself: when less than `agreement` of its first gap is left. The rest of the mask is let go
+    with the last object. `objects` numbers each cell's object from 1; by default they are the mask's separate peaks.
     """
 
     def __init__(
         self,
         scheduler: Any,
-        reference: torch.Tensor,
-        mask: torch.Tensor,
-        min_sigma: float = 0.8,
-        agreement: float = 0.1,
+        reference: Tensor,
+        mask: Tensor,
+        min_sigma: float = Method.min_sigma,
+        agreement: float | None = Method.agreement,
+        *,
+        objects: Tensor | None = None,
+        packing: Packing | None = None,
+        start_sigma: float = 1.0,
     ) -> None:
-        self.scheduler, self.reference, self.mask = scheduler, reference, mask
-        self.min_sigma, self.agreement = min_sigma, agreement
-        self._first_gap: torch.Tensor | None = None
-        self._active = torch.ones(())
+        super().__init__(scheduler, start_sigma)
+        self.reference, self.mask, self.min_sigma, self.agreement = reference, mask.float(), min_sigma, agreement
+        self.packing = packing or Packing()
+        if objects is None:
+            peaks = (self.mask > self.mask.max() / 2).expand(torch.broadcast_shapes(mask.shape, reference.shape))
+            objects = connected_objects(peaks.any(1, keepdim=True))
+        self.objects, self._count = objects, int(objects.max()) + 1
+        self._first_gap: Tensor | None = None
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "scheduler"), name)
-
-    def step(self, model_output: torch.Tensor, timestep: Any, sample: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
-        index = self.scheduler.step_index or 0
+    def step(self, model_output: Tensor, timestep: Any, sample: Tensor, *args: Any, **kwargs: Any) -> Any:
+        if self.scheduler.step_index is None:
+            self._first_gap = None
+        index = self._index(timestep)
         sigma = float(self.scheduler.sigmas[index])
-        if index == 0:
-            self._first_gap, self._active = None, torch.ones(())
         if sigma >= self.min_sigma:
-            clean = sample - sigma * model_output.float()  # Eq. 10
-            gap = self._until_agreed(self.mask.to(clean) * (self.reference.to(clean) - clean))  # Eq. 11
-            sample = sample + (1 - sigma) * gap  # Eq. 12
-            model_output = model_output.float() - gap  # the velocity that matches the new latent
-            if index > 0:
+            # Given a timestep for each token, Euler's scheduler takes the velocity with the other sign.
+            sign = 1 if kwargs.get("per_token_timesteps") is None else -1
+            clean = self.packing.unpack(sample - sign * sigma * model_output.float())  # Eq. 10
+            gap = self.mask.to(clean) * (self.reference.to(clean) - clean)  # Eq. 11
+            if (gap := self._until_agreed(gap)).any():
+                gap = self.packing.pack(gap)
+                sample = sample + (1 - sigma) * gap  # Eq. 12
+                model_output = model_output.float() - sign * gap  # the velocity that matches the new latent
                 self._shift_history(gap, float(self.scheduler.sigmas[index - 1]))
         return self.scheduler.step(model_output, timestep, sample, *args, **kwargs)
 
-    def _until_agreed(self, gap: torch.Tensor) -> torch.Tensor:
-        first = self._first_gap = gap if self._first_gap is None else self._first_gap
-        left, whole = ((first * other).sum((1, 2, 3, 4), keepdim=True) for other in (gap, first))
-        self._active = self._active * (left >= self.agreement * whole)
-        return gap * self._active
+    def _until_agreed(self, gap: Tensor) -> Tensor:
+        if self.agreement is None:
+            return gap
+        objects = self.objects.to(gap.device).expand_as(gap[:, :1]).flatten(1)
 
-    def _shift_history(self, gap: torch.Tensor, previous_sigma: float) -> None:
+        def per_object(product: Tensor) -> Tensor:
+            return gap.new_zeros(len(gap), self._count).scatter_add_(1, objects, product.sum(1).flatten(1))
+
+        if self._first_gap is None:
+            self._first_gap, self._whole = gap, per_object(gap * gap)
+            self._held = self._whole > 0
+        self._held &= per_object(gap * self._first_gap) >= self.agreement * self._whole
+        if self._count > 1:
+            self._held[:, 0] = self._held[:, 1:].any(1)
+        return gap * self._held.gather(1, objects).view_as(gap[:, :1])
+
+    def _shift_history(self, gap: Tensor, previous_sigma: float) -> None:
         """UniPC rebuilds each sample from its history, which would otherwise undo the injection."""
         if getattr(self.scheduler, "last_sample", None) is not None:
             self.scheduler.last_sample = self.scheduler.last_sample + (1 - previous_sigma) * gap
-            self.scheduler.model_outputs = [x0 if x0 is None else x0 + gap for x0 in self.scheduler.model_outputs]
+        if history := getattr(self.scheduler, "model_outputs", None):
+            self.scheduler.model_outputs = [x0 if x0 is None else x0 + gap for x0 in history]
+
+
+class OverwritingScheduler(WrappedScheduler):
+    """Time-to-Move's second clock: down to `min_sigma`, each step sets the masked cells to the noised draft."""
+
+    def __init__(
+        self, scheduler: Any, reference: Tensor, mask: Tensor, noise: Tensor, method: Method, packing: Packing
+    ) -> None:
+        super().__init__(scheduler, method.start_sigma)
+        self.reference, self.mask, self.noise = (packing.pack(x.expand_as(noise)) for x in (reference, mask, noise))
+        self.min_sigma = method.min_sigma
+
+    def step(self, model_output: Tensor, timestep: Any, sample: Tensor, **kwargs: Any) -> tuple[Tensor]:
+        sigma = float(self.scheduler.sigmas[self._index(timestep) + 1])
+        latent = self.scheduler.step(model_output, timestep, sample, **kwargs)[0]
+        if sigma >= self.min_sigma:
+            latent = latent.lerp(self.reference.lerp(self.noise, sigma).to(latent), self.mask.to(latent))
+        return (latent,)
+
+
+def steered(
+    scheduler: Any, method: Method, reference: Tensor, weights: Tensor, objects: Tensor, noise: Tensor, packing: Packing
+) -> WrappedScheduler:
+    """`scheduler`, made to carry out `method`."""
+    if method.steering == "overwrite":
+        return OverwritingScheduler(scheduler, reference, weights, noise, method, packing)
+    if method.steering == "inject":
+        return InjectingScheduler(
+            scheduler,
+            reference,
+            weights,
+            method.min_sigma,
+            method.agreement,
+            objects=objects,
+            packing=packing,
+            start_sigma=method.start_sigma,
+        )
+    return WrappedScheduler(scheduler, method.start_sigma)

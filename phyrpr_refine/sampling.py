@@ -1,71 +1,231 @@
-"""The whole job on a loaded Wan image-to-video pipeline."""
+"""The whole job on a loaded pipeline: encode the draft, sample under a method, decode."""
 
-from collections.abc import Callable
+import hashlib
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
+from safetensors.torch import load_file, save_file
+from torch import Tensor
 
-from .injection import InjectingScheduler
+from .backbones import Adapter, adapter_for
+from .errors import RefineError, SamplingError
+from .injection import steered
+from .masks import connected_objects, held_cells, pooled_objects
+from .methods import Method
+from .presets import Sampling
+
+Size = tuple[int, int]
+OnStep = Callable[[int, int], None]
+
+
+@dataclass
+class Kept:
+    """The last prompt's embeddings and the last draft's latent on one pipeline, so that a retry need only sample."""
+
+    values: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+
+    def get(self, name: str, key: Any, compute: Callable[[], Any]) -> Any:
+        if name not in self.values or self.values[name][0] != key:
+            self.values[name] = key, compute()
+        return self.values[name][1]
 
 
 @torch.no_grad()
 def refine(
     pipe: Any,
-    video: np.ndarray,
-    mask: np.ndarray,
+    video: Any,
+    mask: Any,
     prompt: str = "",
     *,
-    steps: int = 40,
-    guidance: float = 3.5,
-    shift: float = 5.0,
-    min_sigma: float = 0.8,
-    background: float = 0.25,
+    method: Method = Method(),  # noqa: B008
+    sampling: Sampling | None = None,
     seed: int = 0,
-    on_step: Callable[[int, int], None] = lambda done, total: None,
+    objects: np.ndarray | None = None,
+    keyframes: dict[int, np.ndarray] | None = None,
+    fps: float | None = None,
+    latents_file: Path | None = None,
+    kept: Kept | None = None,
+    on_step: OnStep = lambda done, total: None,
 ) -> np.ndarray:
-    """Refine `video` (frames, height, width, 3; bytes), holding what `mask` (frames, height, width) covers."""
-    frames, height, width = mask.shape
-    original = pipe.scheduler
-    scheduler = type(original).from_config(original.config, flow_shift=shift)
-    reference = _encode(pipe, video)
-    weights = _latent_mask(mask, pipe.vae_scale_factor_temporal, reference.shape[-2:], background)
+    """Redraw `video` (frames, height, width, 3) and keep the motion of what `mask` (frames, height, width) covers.
 
-    def report(_pipe: Any, index: int, _timestep: Any, tensors: dict[str, Any]) -> dict[str, Any]:
-        on_step(index + 1, steps)
-        return tensors
-
-    # A plain assignment would rewrite the pipeline's config to name the wrapper.
-    vars(pipe)["scheduler"] = InjectingScheduler(scheduler, reference, weights, min_sigma)
+    Both are bytes, or run from 0 to 1. The result is bytes, shaped as `video`, whatever sizes the model needs.
+    `sampling` defaults to the backbone's official settings. `objects`, shaped as `mask`, numbers the objects from 1;
+    without it, those that touch count as one. `keyframes` maps frame numbers to pictures that condition the model,
+    in place of the first frame or, on LTX-Video, beside it. The latents are saved to `latents_file` before they are
+    decoded; if that file exists, they are read from it and nothing is sampled.
+    """
+    adapter = adapter_for(pipe)
+    video, covered = _checked(video, mask, objects, keyframes or {}, adapter)
+    frames, height, width = covered.shape
     try:
-        output = pipe(
-            image=Image.fromarray(video[0]),
-            prompt=prompt,
-            height=height,
-            width=width,
-            num_frames=frames,
-            num_inference_steps=steps,
-            guidance_scale=guidance,
-            generator=torch.Generator().manual_seed(seed),
-            callback_on_step_end=report,
-        )
+        if latents_file and latents_file.exists():
+            latents = load_file(latents_file)["latents"]
+        else:
+            size = working_size(adapter, (width, height))
+            padded = np.minimum(np.arange(working_frames(adapter, frames)), frames - 1)
+            images = {n: _image(picture, size) for n, picture in ({0: video[0]} | (keyframes or {})).items()}
+            job = _Job(adapter, method, sampling or adapter.backbone.official, seed, kept or Kept())
+            numbered = (covered if objects is None else objects * covered)[padded]
+            latents = job.sample(_resized(video, size)[padded], numbered, images, prompt, fps, on_step)
+            if latents_file:
+                _save(latents, latents_file)
+        return _resized(decode(adapter, latents, seed)[:frames], (width, height))
     finally:
-        vars(pipe)["scheduler"] = original
-    return (output.frames[0] * 255).round().astype(np.uint8)
+        pipe.maybe_free_model_hooks()
 
 
-def _encode(pipe: Any, video: np.ndarray) -> torch.Tensor:
-    pixels = torch.from_numpy(video).to(pipe._execution_device, pipe.vae.dtype).permute(3, 0, 1, 2)[None] / 127.5 - 1
-    latent = pipe.vae.encode(pixels).latent_dist.mode().float()
-    mean, std = (
-        latent.new_tensor(pipe.vae.config[key]).view(1, -1, 1, 1, 1) for key in ("latents_mean", "latents_std")
-    )
-    return (latent - mean) / std
+def working_size(adapter: Adapter, size: Size) -> Size:
+    width, height = (adapter.multiple * max(1, math.ceil(side / adapter.multiple - 0.5)) for side in size)
+    return width, height
 
 
-def _latent_mask(mask: np.ndarray, stride: int, cells: torch.Size, background: float) -> torch.Tensor:
-    """1 on the objects and where they began, `background` elsewhere. Each latent frame pools all that it covers."""
-    covered = torch.nn.functional.adaptive_max_pool2d(torch.from_numpy(mask > 0).float(), cells)
-    pooled = torch.cat([covered[:1], covered[1:].unflatten(0, (-1, stride)).amax(1)])
-    return torch.maximum(pooled, pooled[:1]).clamp(min=background)[None, None]
+def working_frames(adapter: Adapter, frames: int) -> int:
+    return adapter.stride * math.ceil((frames - 1) / adapter.stride) + 1
+
+
+def encode(adapter: Adapter, video: np.ndarray) -> Tensor:
+    vae = adapter.pipe.vae
+    pixels = torch.from_numpy(video).to(adapter.pipe._execution_device).permute(3, 0, 1, 2)[None].float()
+    latent = vae.encode(pixels.div_(127.5).sub_(1).to(vae.dtype)).latent_dist.mode().float()
+    return (latent - _per_channel(adapter.mean, latent)) / _per_channel(adapter.std, latent)
+
+
+def decode(adapter: Adapter, latents: Tensor, seed: int) -> np.ndarray:
+    """Whole frames can run out of memory, and tiles have crashed at some sizes, so each is the other's fallback."""
+    vae, latents = adapter.pipe.vae, latents.to(adapter.pipe._execution_device)
+    raw = (latents * _per_channel(adapter.std, latents) + _per_channel(adapter.mean, latents)).to(vae.dtype)
+    failures = []
+    for tiled in (vae.use_tiling, not vae.use_tiling):
+        try:
+            with _replaced(vae, "use_tiling", tiled):
+                pixels = adapter.decode(raw, torch.Generator().manual_seed(seed))[0].float()
+            return ((pixels / 2 + 0.5).clamp_(0, 1) * 255).round_().byte().permute(1, 2, 3, 0).cpu().numpy()
+        except RuntimeError as error:
+            failures.append((isinstance(error, torch.OutOfMemoryError), str(error)))
+    if any(out_of_memory for out_of_memory, _ in failures):
+        raise torch.OutOfMemoryError(failures[-1][1])
+    raise SamplingError(f"Decoding failed, both whole and in tiles: {failures[0][1]}")
+
+
+@dataclass
+class _Job:
+    adapter: Adapter
+    method: Method
+    sampling: Sampling
+    seed: int
+    kept: Kept
+
+    def sample(
+        self,
+        video: np.ndarray,
+        objects: np.ndarray,
+        keyframes: dict[int, Image.Image],
+        prompt: str,
+        fps: float | None,
+        on_step: OnStep,
+    ) -> Tensor:
+        adapter, pipe, sampling = self.adapter, self.adapter.pipe, self.sampling
+        arguments = adapter.conditions(keyframes, sampling, fps or adapter.backbone.fps)
+        arguments |= self.kept.get("prompt", prompt, lambda: adapter.embed(prompt))
+        scheduler = adapter.scheduler(sampling)
+        if self.method.reads_draft:
+            scheduler, start = self._steered(scheduler, video, objects, len(keyframes))
+            arguments |= start
+
+        def report(_pipe: Any, index: int, _timestep: Any, tensors: dict[str, Any]) -> dict[str, Any]:
+            on_step(index + 1, pipe.num_timesteps)
+            return tensors
+
+        with _replaced(pipe, "scheduler", scheduler):
+            latents = pipe(
+                **arguments,
+                num_frames=len(video),
+                height=video.shape[1],
+                width=video.shape[2],
+                num_inference_steps=sampling.steps,
+                guidance_scale=sampling.guidance,
+                generator=torch.Generator().manual_seed(self.seed),
+                callback_on_step_end=report,
+                output_type="latent",
+            ).frames
+        if not latents.isfinite().all():
+            raise SamplingError("The model's output is not finite. Its weights may be damaged, or in float16.")
+        return latents
+
+    def _steered(self, scheduler: Any, video: np.ndarray, numbered: np.ndarray, keyframes: int) -> tuple[Any, Any]:
+        adapter, method = self.adapter, self.method
+        key = video.shape, hashlib.sha256(video.data).digest()
+        reference = self.kept.get("draft", key, lambda: encode(adapter, video))
+        objects = pooled_objects(numbered, adapter.stride, reference.shape[-2:])
+        weights, objects = held_cells(connected_objects(objects > 0) if numbered.dtype == bool else objects, method)
+        if adapter.pins_first_frame:
+            # The pipeline overwrites this frame, so a gap there would never close.
+            weights[:, :, 0] = 0
+        noise = torch.randn(reference.shape, generator=torch.Generator().manual_seed(self.seed)).to(reference)
+        start = adapter.start(self.sampling, reference, noise, method.start_sigma) if method.start_sigma < 1 else {}
+        if adapter.skips_steps:
+            method = replace(method, start_sigma=1.0)
+        cells = weights.to(reference), objects.to(reference.device)
+        return steered(scheduler, method, reference, *cells, noise, adapter.packing(reference, keyframes)), start
+
+
+def _checked(
+    video: Any, mask: Any, objects: np.ndarray | None, keyframes: dict[int, np.ndarray], adapter: Adapter
+) -> tuple[np.ndarray, np.ndarray]:
+    """The video as bytes, and the mask as booleans."""
+    video, mask, backbone = np.asarray(video), np.asarray(mask), adapter.backbone
+    if video.ndim != 4 or video.shape[3] != 3 or not video.size:
+        raise RefineError(f"The video must be shaped (frames, height, width, 3), but is {video.shape}.")
+    mask = mask.max(3) if mask.ndim == 4 else mask
+    for name, array in [("mask", mask), ("objects", objects)]:
+        if array is not None and array.shape != video.shape[:3]:
+            raise RefineError(f"The {name} must be shaped {video.shape[:3]}, as the video is, not {array.shape}.")
+    if len(video) > backbone.max_frames:
+        raise RefineError(
+            f"The video has {len(video)} frames, and {backbone.name} makes at most {backbone.max_frames}."
+        )
+    if outside := [index for index in keyframes if not 0 <= index < len(video)]:
+        raise RefineError(f"The keyframes {outside} are outside the video's frames, 0 to {len(video) - 1}.")
+    if video.dtype != np.uint8:
+        if not (video.min() >= 0 and video.max() <= 1):
+            raise RefineError(f"The video must be bytes or run from 0 to 1, not {video.min():g} to {video.max():g}.")
+        video = (video * 255).round().astype(np.uint8)
+    return video, mask > mask.max() / 2
+
+
+def _image(picture: np.ndarray, size: Size) -> Image.Image:
+    return Image.fromarray(picture).resize(size, Image.Resampling.LANCZOS)
+
+
+def _resized(video: np.ndarray, size: Size) -> np.ndarray:
+    if video.shape[2:0:-1] == size:
+        return video
+    return np.stack([np.asarray(_image(frame, size)) for frame in video])
+
+
+def _per_channel(values: Tensor, like: Tensor) -> Tensor:
+    return values.to(like).view(1, -1, 1, 1, 1)
+
+
+def _save(latents: Tensor, file: Path) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    save_file({"latents": latents.contiguous()}, part := file.with_suffix(".part"))
+    part.replace(file)
+
+
+@contextmanager
+def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    # On a pipeline, a plain assignment would also rewrite its config.
+    original, vars(owner)[name] = vars(owner)[name], value
+    try:
+        yield
+    finally:
+        vars(owner)[name] = original

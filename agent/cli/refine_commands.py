@@ -1,19 +1,25 @@
 """The `refine` command."""
 
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from .shared import AsJson, RunFolder, Seed, reported
+from .shared import AsJson, Seed, reported
 
 
 def refine(
-    run: RunFolder,
-    preset: Annotated[str | None, Option(help="Default: what the hardware allows.", metavar="NAME")] = None,
+    folder: Annotated[Path, Argument(help="A run folder, or an input folder of Time-to-Move (TTM).")],
+    preset: Annotated[
+        str | None, Option(help="Such as fast, paper or small. Default: what the hardware allows.", metavar="NAME")
+    ] = None,
     video_model: Annotated[str | None, Option(help="Replaces the preset's model.", metavar="ID_OR_DIR")] = None,
-    prompt: Annotated[str | None, Option(help="Default: the run's own.", metavar="TEXT")] = None,
+    prompt: Annotated[str | None, Option(help="Default: the folder's own.", metavar="TEXT")] = None,
     seed: Seed = None,
     force: Annotated[bool, Option("--force", help="Refine a draft that failed a check.")] = False,
+    out: Annotated[
+        Path | None, Option(help="For a TTM folder's video. Default: runs/ and its name.", metavar="DIR")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Finish a draft with the video model. Needs a GPU, and no key."""
@@ -21,7 +27,14 @@ def refine(
         from .. import refining
 
         outcome = refining.refine(
-            run, preset=preset, video_model=video_model, prompt=prompt, seed=seed, force=force, on_event=terminal.show
+            folder,
+            preset=preset,
+            video_model=video_model,
+            prompt=prompt,
+            seed=seed,
+            force=force,
+            out=out,
+            on_event=terminal.show,
         )
         terminal.conclude(outcome)
 

@@ -1,0 +1,108 @@
+"""What a machine has, and how a model's weights are laid out on it."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+OFFLOADS = ("none", "models", "blocks")
+"""All on the GPU; one model on it at a time; one block at a time. Each needs less of it than the last."""
+STREAMED_GB = 3
+"""The weights that stay on the GPU while blocks are streamed through it."""
+SPARE_RAM_GB = 4
+
+
+@dataclass(frozen=True)
+class Machine:
+    gpu_gb: float
+    """0 without a CUDA GPU."""
+    ram_gb: float
+    disk_gb: float
+    """Free where downloads go."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    expert_gb: float
+    """One transformer, in bf16."""
+    experts: int
+    others_gb: float
+    """The text encoder and the VAE."""
+    work_gb: float
+
+
+@dataclass(frozen=True)
+class Placement:
+    offload: str = "none"
+    fp8: bool = False
+    """Whether the transformers' weights are stored in 8 bits. They still compute in 16."""
+
+    def gpu_gb(self, needs: Needs) -> float:
+        expert = needs.expert_gb / (2 if self.fp8 else 1)
+        weights = [needs.experts * expert + needs.others_gb, max(expert, needs.others_gb), STREAMED_GB]
+        return weights[OFFLOADS.index(self.offload)] + needs.work_gb
+
+    def ram_gb(self, needs: Needs) -> float:
+        """Each expert is read whole before it is cast, and the others come last."""
+        expert = needs.expert_gb / (2 if self.fp8 else 1)
+        return SPARE_RAM_GB + (needs.experts - 1) * expert + max(needs.expert_gb, expert + needs.others_gb)
+
+    @property
+    def tiled(self) -> bool:
+        """Whether the VAE works in tiles from the start."""
+        return self.offload == "blocks"
+
+
+PLACEMENTS = [
+    Placement("none"),
+    Placement("models"),
+    Placement("none", fp8=True),
+    Placement("models", fp8=True),
+    Placement("blocks"),
+    Placement("blocks", fp8=True),
+]
+"""From the best to the most frugal."""
+
+
+def placement_for(needs: Needs, machine: Machine) -> Placement | None:
+    fitting = (p for p in PLACEMENTS if p.gpu_gb(needs) <= machine.gpu_gb and p.ram_gb(needs) <= machine.ram_gb)
+    return next(fitting, None)
+
+
+def this_machine() -> Machine:
+    import psutil
+    import torch
+
+    gpu = torch.cuda.get_device_properties(0).total_memory if torch.cuda.is_available() else 0
+    disk = shutil.disk_usage(next(folder for folder in (hub_cache(), *hub_cache().parents) if folder.exists()))
+    return Machine(gpu / 1e9, min(psutil.virtual_memory().total, _container_limit()) / 1e9, disk.free / 1e9)
+
+
+def _container_limit() -> float:
+    """A rented GPU usually comes in a container, which sees the whole host's memory and may use only a part."""
+    try:
+        return int(Path("/sys/fs/cgroup/memory.max").read_text())
+    except (OSError, ValueError):
+        return float("inf")
+
+
+def hub_cache() -> Path:
+    from huggingface_hub import constants
+
+    return Path(constants.HF_HUB_CACHE).absolute()
+
+
+def weights_gb(folder: Path) -> float:
+    return sum(file.stat().st_size for file in folder.rglob("*.safetensors") if file.exists()) / 1e9
+
+
+def left_to_download(model: str, whole_gb: float) -> float:
+    """`whole_gb` is an estimate, so a copy that is nearly that large counts as complete."""
+    if Path(model).is_dir():
+        return 0.0
+    left = whole_gb - weights_gb(hub_cache() / f"models--{model.replace('/', '--')}" / "snapshots")
+    return left if left > 0.1 * whole_gb else 0.0
+
+
+def is_toy(model: str) -> bool:
+    """Whether `model` is a folder small enough to run on a CPU."""
+    return Path(model).is_dir() and weights_gb(Path(model)) < 1

@@ -1,0 +1,54 @@
+"""The methods that ours is compared with, each on a run's own keyframes and draft."""
+
+from pathlib import Path
+
+import numpy as np
+
+from phyrpr_refine import METHODS
+from phyrpr_refine.presets import LTX
+
+from .errors import InputError
+from .options import Size
+from .refine_video import clip_of, draft_scaffold, prompt_of, video_for
+from .storyboard import states_of
+from .video_model import Job, choice_for, explained, why_not
+from .workspace import Workspace
+
+COMPARISONS = "t2v", "i2v", "ltx_keyframes", "sdedit", "ttm", "window", "phyrpr"
+OWN_PRESETS = {"t2v": "t2v", "ltx_keyframes": "ltx"}
+
+
+def why_no_comparison(ws: Workspace, method: str, video_model: str | None = None) -> str | None:
+    return why_not(clip_of(ws), *_preset_and_model(ws, method, video_model))
+
+
+def comparison_video(
+    ws: Workspace, method: str, *, prompt: str = "", seed: int = 0, video_model: str | None = None
+) -> Path:
+    """A video at the run's size and length. It becomes no artifact. `video_model` replaces the method's model."""
+    clip, steering = clip_of(ws), METHODS.get(method, METHODS["plain"])
+    with explained():
+        choice = choice_for(clip, *_preset_and_model(ws, method, video_model))
+    backbone = choice.preset.backbone
+    if (method == "t2v") != (choice.preset.name == "t2v") or (method == "ltx_keyframes" and backbone is not LTX):
+        raise InputError(f"The method {method} cannot be run on {backbone.name}, which {choice.model} is.")
+    keyframes = {} if method == "t2v" else {0.0: "keyframe:0"}
+    if method == "ltx_keyframes":
+        slots = {state.t: f"keyframe:{number}" for number, state in enumerate(states_of(ws))}
+        keyframes |= {t: slot for t, slot in slots.items() if ws.current(slot)}
+    scaffold = draft_scaffold(ws) if steering.reads_draft else _blank
+    job = Job(choice, clip, prompt or prompt_of(ws), seed, steering)
+    return ws.path(video_for(ws, job, scaffold, keyframes, [steering.reads_draft and ws.slots["draft"]])["video"])
+
+
+def _preset_and_model(ws: Workspace, method: str, video_model: str | None) -> tuple[str, str | None]:
+    if method not in COMPARISONS:
+        raise InputError(f"{method!r} is not a method. Choose from: {', '.join(COMPARISONS)}.")
+    if method in OWN_PRESETS:
+        return OWN_PRESETS[method], video_model
+    return ws.services.refine, video_model or ws.services.video_model
+
+
+def _blank(size: Size, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    shape = len(times), size[1], size[0]
+    return np.zeros((*shape, 3), np.uint8), np.zeros(shape, bool)
