@@ -1,51 +1,214 @@
-"""The plan's pictures: each moving object's cut-outs, and the background without them."""
+"""The plan's pictures: the backgrounds, and how each object is drawn."""
 
+from typing import Any, Literal
+
+import cv2
 import numpy as np
+from pydantic import Field
 
-from .arguments import Arguments
-from .keyframes import picture_of
-from .motion.looks import Appearance, Background, Drawn
-from .segment import masks_of
-from .vision.background import cut_out, filled
-from .vision.images import encode, size_of
-from .vision.shapes import shape_of
-from .workspace import Workspace
+from .arguments import GRID, Arguments
+from .backgrounds import keyframe_of, patch_of, taken_apart
+from .errors import InputError
+from .keyframes import BACKGROUND, picture_of
+from .motion.looks import Appearance, Background, Drawn, Ground, Level, Liquid, Patch, Shadow
+from .render.balls import is_ball, is_round
+from .render.liquids import FALL_SECONDS
+from .segment import shapes_of
+from .storyboard import states_of
+from .vision.images import read_picture
+from .vision.lifting import cut_out, even_shadow
+from .workspace import Artifact, Workspace
+
+FADE_SECONDS = 0.3
+BALL_SQUASH = 0.2
 
 
 class Look(Arguments):
-    """How an object is drawn, as the director asks for it."""
+    """How an object is drawn. Leave out what need not differ from the default."""
 
-    visible_from: float | None = None
-    visible_until: float | None = None
-
-
-def dress(ws: Workspace, looks: dict[str, Look]) -> tuple[list[Background], list[Drawn]]:
-    """The backgrounds, and each object's pictures from back to front."""
-    names = list(looks)
-    first, all_masks = ws.need("keyframe:0", "generate_image"), ws.need("masks:0", "segment")
-    picture, masks = picture_of(ws, first), masks_of(ws, all_masks)
-    background = ws.cached(
-        ["background", first.files["image"], sorted(all_masks.files[name] for name in names)],
-        lambda: ws.store(encode(filled(picture, np.any([masks[name] for name in names], axis=0))), "background.png"),
+    visible_from: float | None = Field(
+        default=None, ge=0, description="Seconds. By default, it fades in by the first state in which it is segmented"
     )
-    drawn = [
-        Drawn(name=name, visible=_visible(ws, looks[name]), appearances=[_appearance(ws, picture, masks[name])])
-        for name in sorted(names, key=lambda name: shape_of(masks[name]).y)
-    ]
-    return [Background(image=background)], drawn
-
-
-def _visible(ws: Workspace, look: Look) -> tuple[float, float] | None:
-    if look.visible_from is None and look.visible_until is None:
-        return None
-    return look.visible_from or 0, look.visible_until or ws.options.seconds
-
-
-def _appearance(ws: Workspace, picture: np.ndarray, mask: np.ndarray) -> Appearance:
-    sprite, (left, top) = cut_out(picture, mask)
-    shape, (width, height), (across, down) = shape_of(mask), size_of(picture), size_of(sprite)
-    return Appearance(
-        image=ws.store(encode(sprite), "cutout.png"),
-        size=(across / width, down / height),
-        anchor=((shape.x * width - left) / across, (shape.y * height - top) / down),
+    visible_until: float | None = Field(default=None, gt=0, description="Seconds")
+    ball: bool | None = Field(default=None, description="Whether it rolls as a sphere. By default, judged by its look")
+    squash: float | None = Field(
+        default=None, ge=0, le=0.6, description="The share of height lost in a hard impact: steel 0, volleyball 0.25"
     )
+    shadow: bool = Field(default=True, description="False for smoke, flames and light")
+    behind: list[str] = Field(default=[], description="Objects, segmented in the first keyframe, that hide it")
+    liquid: Literal["poured", "still"] | None = Field(
+        default=None,
+        description="For liquid in a container that stays put. Its level follows its masks. poured adds a stream",
+    )
+    spout_x: float | None = Field(default=None, description="Where the stream starts, 0 to 1000. By default, above it")
+    spout_y: float = Field(default=0, description="0 is the top edge")
+
+
+def dress(
+    ws: Workspace, looks: dict[str, Look], moments: dict[str, dict[int, float]] | None = None
+) -> tuple[list[Background], list[Drawn]]:
+    """The backgrounds, and each object's pictures from back to front.
+
+    `moments[name][state]` is when an object reaches a storyboard state, where that is not the storyboard's time.
+    """
+    times = [state.t for state in states_of(ws)]
+    seen = {name: _sightings(ws, name) for name in looks}
+    order = _back_to_front(seen, looks)
+    first = ws.current("masks:0")
+    lifted = [name for name in order if 0 in seen[name] and (not looks[name].liquid or _drains(name, seen[name]))]
+    background, parts = (
+        taken_apart(ws, first, lifted) if first else (ws.need("keyframe:0", "generate_image").files["image"], {})
+    )
+    drawn = []
+    for name in order:
+        look, own_times = looks[name], dict(enumerate(times)) | (moments or {}).get(name, {})
+        if look.liquid:
+            fields = _liquid(ws, name, look, seen[name], own_times, parts.get(name))
+        else:
+            fields = _solid(ws, name, look, seen[name], own_times, parts.get(name))
+        if look.visible_from is not None or look.visible_until is not None:
+            start = fields.get("visible", [0])[0] if look.visible_from is None else look.visible_from
+            fields["visible"] = start, look.visible_until or ws.options.seconds
+            fields["fade"] = FADE_SECONDS
+        hiding = [_occluder(ws, name, other) for other in look.behind if other not in looks]
+        drawn.append(Drawn(name=name, behind=hiding, **fields))
+    return _backgrounds(ws, background, [thing for thing in drawn if not thing.liquid], times), drawn
+
+
+def morphs(ws: Workspace, name: str) -> bool:
+    """Whether an object changes its look between keyframes, and does not only move."""
+    return any(_changes(ws, masks, name) for masks in _sightings(ws, name).values())
+
+
+def _sightings(ws: Workspace, name: str) -> dict[int, Artifact]:
+    """The masks that hold the object, by state and in order."""
+    found = {masks.data["state"]: masks for masks in ws.all_current("masks") if name in masks.files}
+    if not found:
+        raise InputError(f"{name} is not segmented in any keyframe. Call segment first.")
+    return dict(sorted(found.items()))
+
+
+def _changes(ws: Workspace, masks: Artifact, name: str) -> bool:
+    return name in keyframe_of(ws, masks).data.get("changes", [])
+
+
+def _mask(ws: Workspace, masks: Artifact, name: str) -> np.ndarray:
+    return read_picture(ws.path(masks.files[name])) > 0
+
+
+def _back_to_front(seen: dict[str, dict[int, Artifact]], looks: dict[str, Look]) -> list[str]:
+    """Lower in the picture is nearer, unless the director says otherwise."""
+    waiting = sorted(seen, key=lambda name: shapes_of(next(iter(seen[name].values())))[name].y)
+    order = []
+    while waiting:
+        free = [name for name in waiting if not any(name in looks[other].behind for other in waiting)]
+        if not free:
+            raise InputError(f"Among {', '.join(waiting)}, `behind` goes round in a circle. Leave one of them out.")
+        order.append(free[0])
+        waiting.remove(free[0])
+    return order
+
+
+def _occluder(ws: Workspace, name: str, other: str) -> str:
+    if not (first := ws.current("masks:0")) or other not in first.files:
+        raise InputError(f"{name} cannot pass behind {other!r}. Segment that in the first keyframe.")
+    return first.files[other]
+
+
+def _alone(ws: Workspace, masks: Artifact, name: str) -> dict[str, Any]:
+    """The parts of an object that leaves no hole, since it is taken from a later keyframe."""
+    keyframe = keyframe_of(ws, masks)
+
+    def compute() -> dict[str, Any]:
+        picture, mask = picture_of(ws, keyframe), _mask(ws, masks, name)
+        shadow = even_shadow(mask)
+        return {
+            "cutout": patch_of(ws, cut_out(picture, mask), mask, "cutout").model_dump(),
+            "even": shadow and patch_of(ws, shadow, mask, "shadow").model_dump(),
+            "round": is_round(mask),
+            "ball": is_ball(picture, mask),
+        }
+
+    return ws.cached(["cut", keyframe.files["image"], masks.files[name]], compute)
+
+
+def _solid(
+    ws: Workspace, name: str, look: Look, seen: dict[int, Artifact], times: dict[int, float], lifted: dict | None
+) -> dict[str, Any]:
+    start, *later = seen
+    side, shape = ws.need("storyboard", "write_storyboard").data["view"] == "side", shapes_of(seen[start])[name]
+    parts = last = lifted or _alone(ws, seen[start], name)
+    appearances = [Appearance(**parts["cutout"])]
+    for state in (state for state in later if _changes(ws, seen[state], name)):
+        last, scale = _alone(ws, seen[state], name), (shapes_of(seen[state])[name].area / shape.area) ** 0.5
+        appearances = _then(appearances, times, state, Appearance(**last["cutout"], scale=round(scale, 3)))
+    ball = last["ball"] if look.ball is None else look.ball
+    cast = parts.get("shadow") or (None if side else parts.get("even"))
+    fields = {
+        "appearances": appearances,
+        "ground": lifted and Ground(**lifted["ground"], centre=(round(shape.x, 6), round(shape.y, 6))),
+        "shadow": Shadow(cast=cast and Patch(**cast), turns=not parts["round"]) if look.shadow else None,
+        "ball": ball,
+        "squash": BALL_SQUASH * (ball and side) if look.squash is None else look.squash,
+    }
+    if start > 0:
+        fields |= {"visible": (max(times[start] - FADE_SECONDS, 1e-3), ws.options.seconds), "fade": FADE_SECONDS}
+    return fields
+
+
+def _then(keys: list, times: dict[int, float], state: int, key: Appearance | Background) -> list:
+    """`keys` and a change into `key`, which lasts from the state before `state` until that one."""
+    held = [keys[-1].model_copy(update={"t": times[state - 1]})] if keys[-1].t < times[state - 1] < times[state] else []
+    return [*keys, *held, key.model_copy(update={"t": max(times[state], keys[-1].t + 1e-3)})]
+
+
+def _drains(name: str, seen: dict[int, Artifact]) -> bool:
+    """Whether a liquid ever uncovers what was behind it. If not, it can stay in the background."""
+    first, *later = (shapes_of(masks)[name].area for masks in seen.values())
+    return min(later, default=first) < 0.9 * first
+
+
+def _liquid(
+    ws: Workspace, name: str, look: Look, seen: dict[int, Artifact], times: dict[int, float], lifted: dict | None
+) -> dict[str, Any]:
+    start = next(iter(seen))
+    boxes = {state: cv2.boundingRect(_mask(ws, masks, name).astype(np.uint8)) for state, masks in seen.items()}
+    fullest = min(boxes, key=lambda state: boxes[state][1])
+    _, top, _, depth = boxes[fullest]
+    heights = {state: max(1 - (box[1] - top) / depth, 0) for state, box in boxes.items()}
+    levels = [Level(t=times[state], height=round(height, 3)) for state, height in heights.items()]
+    if start > 0:
+        falling = FALL_SECONDS * (look.liquid == "poured")
+        levels.insert(0, Level(t=min(max(times[start - 1], falling), times[start] / 2 + times[start - 1] / 2), height=0))
+
+    cutout = Patch(**(lifted if lifted and fullest == 0 else _alone(ws, seen[fullest], name))["cutout"])
+    # The layer stands where the liquid is first seen, which is lower than the middle of its fullest state.
+    first, full = shapes_of(seen[start])[name], shapes_of(seen[fullest])[name]
+    anchor = np.add(cutout.anchor, np.subtract((first.x, first.y), (full.x, full.y)) / cutout.size).round(6)
+    spout = round(full.x, 4) if look.spout_x is None else look.spout_x / GRID, look.spout_y / GRID
+    fields = {
+        "appearances": [Appearance(image=cutout.image, size=cutout.size, anchor=tuple(anchor))],
+        "liquid": Liquid(levels=levels, spout=spout if look.liquid == "poured" else None),
+    }
+    if start == 0 and not lifted:
+        fields |= {"visible": (1e-3, ws.options.seconds), "fade": FADE_SECONDS}
+    return fields
+
+
+def _backgrounds(ws: Workspace, first: str, solids: list[Drawn], times: list[float]) -> list[Background]:
+    backgrounds = [Background(image=first)]
+    for keyframe in sorted(ws.all_current("keyframe"), key=lambda keyframe: keyframe.data["state"]):
+        if BACKGROUND not in keyframe.data.get("changes", []) or (state := keyframe.data["state"]) >= len(times):
+            continue
+        masks = ws.current(f"masks:{state}")
+        there = [thing.name for thing in solids if masks and thing.name in masks.files]
+        for thing in solids:
+            start, end = thing.visible or (0, times[state])
+            if thing.name not in there and start <= times[state] <= end:
+                raise InputError(
+                    f"{keyframe.id} becomes the background, so {thing.name} must be taken out of it. "
+                    "Segment it there, or if it is gone by then, set its look.visible_until."
+                )
+        image = taken_apart(ws, masks, there)[0] if masks else keyframe.files["image"]
+        backgrounds = _then(backgrounds, dict(enumerate(times)), state, Background(image=image))
+    return backgrounds

@@ -1,23 +1,78 @@
 """The parts of a plan that say how things look. They name pictures, and hold no pixels."""
 
-from pydantic import Field
+from itertools import pairwise
+from typing import Annotated, TypeVar
+
+from pydantic import AfterValidator, Field
 
 from .part import Pair, Part
 
+Extent = Annotated[float, Field(gt=0, le=20)]
 
-class Background(Part):
+
+class Timed(Part):
     t: float = 0.0
+
+
+T = TypeVar("T", bound=Timed)
+
+
+def _in_order(keys: list[T]) -> list[T]:
+    if any(a.t >= b.t for a, b in pairwise(keys)):
+        raise ValueError(f"the times must increase, but are {[key.t for key in keys]}")
+    return keys
+
+
+Timeline = Annotated[list[T], Field(min_length=1), AfterValidator(_in_order)]
+"""Each entry is reached at its time, by a steady change from the one before."""
+
+
+class Background(Timed):
     image: str
 
 
-class Appearance(Part):
-    """A cut-out, as the object looks at time `t` with scale 1 and no rotation."""
+class Patch(Part):
+    """A small picture that goes with an object."""
 
-    t: float = 0.0
     image: str
-    size: Pair
+    size: tuple[Extent, Extent]
+    """As fractions of the frame."""
     anchor: Pair = (0.5, 0.5)
-    """The object's centre, as fractions of the cut-out."""
+    """The object's centre, as fractions of the picture."""
+
+
+class Appearance(Patch, Timed):
+    """A cut-out, as the object looks with no rotation."""
+
+    scale: float = Field(default=1.0, gt=0)
+    """The layer's scale at which the cut-out has its own size."""
+
+
+class Ground(Patch):
+    """The photo around an object, with its shadow and reflections. It fades away as the object leaves."""
+
+    centre: Pair
+    """Where the object lies in the photo."""
+
+
+class Shadow(Part):
+    cast: Patch | None = None
+    """A grey picture of the light that the object lets through to the ground."""
+    turns: bool = True
+    """Whether that picture turns with the object, seen from above. A round thing's does not."""
+    darkness: float = Field(default=0.45, ge=0, le=1)
+    """Of the soft shadow that a side view shows instead, when there is no picture or the object flies or topples."""
+
+
+class Level(Timed):
+    height: float = Field(ge=0, le=1)
+    """As a share of the cut-out's."""
+
+
+class Liquid(Part):
+    levels: Timeline[Level]
+    spout: Pair | None = None
+    """Where a stream falls from while the level rises."""
 
 
 class Drawn(Part):
@@ -26,4 +81,17 @@ class Drawn(Part):
     name: str
     visible: Pair | None = None
     """When it is shown. Left out, always."""
-    appearances: list[Appearance] = Field(min_length=1)
+    fade: float = Field(default=0.0, ge=0)
+    """The seconds it takes to come into view and to go out of it."""
+    appearances: Timeline[Appearance]
+    ground: Ground | None = None
+    shadow: Shadow | None = None
+    ball: bool = False
+    """Whether it turns as a sphere, under a light that stays put."""
+    squash: float = Field(default=0.0, ge=0, le=0.6)
+    """The share of its height that it loses in a hard impact."""
+    shutter: float = Field(default=1 / 80, ge=0, le=0.2)
+    """Seconds of motion blur."""
+    liquid: Liquid | None = None
+    behind: list[str] = []
+    """Masks of the whole frame, white on the fixed things that hide it."""

@@ -1,51 +1,110 @@
-"""The coarse video and its occupancy mask (Eq. 6 and 7). Only the pixels near each object are touched."""
+"""The coarse video and its occupancy mask (Eq. 6 and 7), frame by frame."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from ..files import inside
 from ..motion import Solution
-from ..motion.looks import Appearance
 from ..options import Size
-from ..vision.images import read_picture, resized, size_of
+from ..vision.images import resized
+from .actors import Actor, Placed
+from .poses import poses_of
+from .sprites import between, picture_in
+from .stamps import Stamp, stamp
 
 Frame = tuple[np.ndarray, np.ndarray]
 """An RGB picture, and a grey mask that is white on the objects."""
+Lens = tuple[float, float, float]
+"""The camera, as the zoom and then the shift in pixels that take the scene to the screen."""
+
+WHOLE_SCENE: Lens = (1, 0, 0)
 
 
-def render_frames(solution: Solution, folder: Path, size: Size, times: np.ndarray) -> Iterator[Frame]:
-    """Draw the plan at `times`. `folder` holds the pictures that it names."""
-    plan, states = solution.plan, solution.on_screen(times)
-    background = resized(read_picture(inside(folder, plan.backgrounds[0].image)), size)
-    sprites = {layer.name: _premultiplied(folder, layer.appearances[0]) for layer in plan.layers}
-    for index in range(len(times)):
-        picture, mask = background.copy(), np.zeros(background.shape[:2], np.uint8)
-        for layer in plan.layers:
-            _draw(picture, mask, sprites[layer.name], layer.appearances[0], states[layer.name][index])
+def render_frames(
+    solution: Solution, folder: Path, size: Size, times: np.ndarray, labels: bool = False
+) -> Iterator[Frame]:
+    """Draw the plan at `times`. `folder` holds the pictures that it names.
+
+    With `labels`, the mask holds each layer's number, from 1, in place of white.
+    """
+    times = np.asarray(times, float)
+    actors = actors_of(solution, folder, size, times)
+    lenses, still = lenses_of(solution, size, times), [actor.still() for actor in actors]
+    stamps: list[tuple[list[Stamp], list[Stamp]]] = [([], [])] * len(actors)
+    for frame, backdrop in enumerate(_backdrops(solution, actors, folder, size, times)):
+        lens = lenses[frame]
+        for number, actor in enumerate(actors):
+            if not (still[number][frame] and lens == lenses[frame - 1]):
+                shadows, bodies = (_stamps(part, lens, size) for part in actor.placed(frame))
+                if actor.uncovered is not None:
+                    shadows, bodies = (_hidden(part, _filmed(actor.uncovered, lens)) for part in (shadows, bodies))
+                stamps[number] = shadows, bodies
+        picture, mask = _filmed(backdrop, lens), np.zeros(size[::-1], np.uint8)
+        for shadows, _ in stamps:
+            for shadow in shadows:
+                shadow.darken(picture)
+        for number, (_, bodies) in enumerate(stamps, 1):
+            for body in bodies:
+                body.cover(picture)
+                body.mark(mask, min(number, 255) if labels else 255)
         yield picture, mask
 
 
-def _premultiplied(folder: Path, appearance: Appearance) -> np.ndarray:
-    return cv2.cvtColor(read_picture(inside(folder, appearance.image)), cv2.COLOR_RGBA2mRGBA)
+def actors_of(solution: Solution, folder: Path, size: Size, times: np.ndarray) -> list[Actor]:
+    poses, plan = poses_of(solution, size, times), solution.plan
+    return [Actor(layer, poses[layer.name], folder, size, plan.scene.view, times) for layer in plan.layers]
 
 
-def _draw(picture: np.ndarray, mask: np.ndarray, sprite: np.ndarray, look: Appearance, state: np.ndarray) -> None:
-    x, y, scale, rotation, opacity = state
-    frame, own = np.array(size_of(picture)), np.array(size_of(sprite))
-    cos, sin = np.cos(np.radians(rotation)), np.sin(np.radians(rotation))
-    linear = np.array([[cos, -sin], [sin, cos]]) * (scale * frame * look.size / own)
-    origin = frame * (x, y) - linear @ (own * look.anchor)
-    corners = origin + (own * np.array([[0, 0], [1, 0], [0, 1], [1, 1]])) @ linear.T
-    low, high = np.clip([np.floor(corners.min(0)), np.ceil(corners.max(0))], 0, frame).astype(int)
-    if opacity <= 0 or (high <= low).any():
-        return
-    # OpenCV counts from pixel centres, the plan from their corners.
-    matrix = np.column_stack([linear, origin - low + linear @ (0.5, 0.5) - 0.5])
-    warped = cv2.convertScaleAbs(cv2.warpAffine(sprite, matrix, tuple(high - low)), alpha=opacity)
-    near = np.s_[low[1] : high[1], low[0] : high[0]]
-    clear = cv2.cvtColor(255 - warped[..., 3], cv2.COLOR_GRAY2RGB)
-    picture[near] = cv2.add(cv2.multiply(picture[near], clear, scale=1 / 255), warped[..., :3])
-    mask[near] |= (warped[..., 3] > 127).astype(np.uint8) * 255
+def lenses_of(solution: Solution, size: Size, times: np.ndarray) -> list[Lens]:
+    return [
+        (zoom, (0.5 - x * zoom) * size[0], (0.5 - y * zoom) * size[1]) for x, y, zoom in solution.camera(times).tolist()
+    ]
+
+
+def _backdrops(
+    solution: Solution, actors: list[Actor], folder: Path, size: Size, times: np.ndarray
+) -> Iterator[np.ndarray]:
+    """The background in each frame, with the photo's ground around the objects that have not left it."""
+    names = [background.image for background in solution.plan.backgrounds]
+    load = lru_cache(2)(lambda name: resized(picture_in(folder, name, 3), size))
+    stages = between(solution.plan.backgrounds, times)
+    as_at_first = np.interp(stages, range(len(names)), [name == names[0] for name in names]).tolist()
+    shown, picture = None, load(names[0])
+    for frame, stage in enumerate(stages.tolist()):
+        first, last = names[int(stage)], names[int(np.ceil(stage))]
+        share, homes = stage % 1 * (first != last), [actor.at_home[frame] * as_at_first[frame] for actor in actors]
+        if shown != (shown := (first, last, share, homes)):
+            picture = cv2.addWeighted(load(first), 1 - share, load(last), share, 0) if share else load(first).copy()
+            for actor, at_home in zip(actors, homes, strict=True):
+                if at_home and (ground := actor.home(at_home)):
+                    ground.cover(picture)
+        yield picture
+
+
+def _filmed(picture: np.ndarray, lens: Lens) -> np.ndarray:
+    if lens == WHOLE_SCENE:
+        return picture.copy()
+    zoom, x, y = lens
+    matrix = np.array([[zoom, 0, x + (zoom - 1) / 2], [0, zoom, y + (zoom - 1) / 2]])
+    return cv2.warpAffine(picture, matrix, picture.shape[1::-1], borderMode=cv2.BORDER_REFLECT)
+
+
+def _stamps(placed: list[Placed], lens: Lens, size: Size) -> list[Stamp]:
+    zoom, stamps = lens[0], []
+    for one in placed:
+        linear, centre, (dx, dy, turn) = one.linear, one.centre, one.sweep
+        if lens != WHOLE_SCENE:
+            linear, centre = linear * zoom, centre * zoom + lens[1:]
+        stamps.append(stamp(one.sprite, linear, centre, one.opacity, size, (dx * zoom, dy * zoom, turn)))
+    return [one for one in stamps if one]
+
+
+def _hidden(stamps: list[Stamp], uncovered: np.ndarray) -> list[Stamp]:
+    def cut(one: Stamp) -> np.ndarray:
+        clear = uncovered[one.window]
+        return cv2.multiply(one.pixels, clear if one.pixels.ndim == 2 else cv2.merge([clear] * 4), scale=1 / 255)
+
+    return [Stamp(cut(one), one.window) for one in stamps]

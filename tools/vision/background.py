@@ -1,25 +1,149 @@
-"""Lifting objects out of a picture: their cut-outs, and the background behind them."""
+"""Filling the holes that objects leave in a picture.
+
+PatchMatch copies texture well, but breaks lines. So the lines that run into a hole, straight or in rings, are carried
+across it first, with the plain ground between them, and PatchMatch fills what that cannot explain.
+"""
 
 import cv2
 import numpy as np
 
-MARGIN = 3
+from .regions import as_bytes, distance_from, grown, radius_of, smoothed, window_around
+
+RIM = 4
+"""Pixels beyond a mask that still hold some of the object's colour, through blur, sharpening and compression."""
+EDGE = 1.5
+"""Levels per pixel at which a slope counts as a line."""
+PATCHMATCH_AREA = 200 * 200
+"""Larger windows are matched at a lower resolution, since the cost grows with the area."""
 
 
-def grown(mask: np.ndarray, pixels: int) -> np.ndarray:
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * pixels + 1, 2 * pixels + 1))
-    return cv2.dilate(mask.astype(np.uint8), disc) > 0
+def filled(picture: np.ndarray, hole: np.ndarray, margin: int = RIM) -> np.ndarray:
+    """`picture` with new pixels in `hole` and a margin around it, and only there."""
+    picture, hole = picture.copy(), grown(hole, margin)
+    count, pieces = cv2.connectedComponents(hole.astype(np.uint8))
+    for piece in (pieces == number for number in range(1, count)):
+        near = window_around(piece, 16 + round(min(0.8 * radius_of(piece), 48)))
+        if hole[near].all():
+            continue
+        guess, sure = _along_lines(picture[near], piece[near], hole[near])
+        picture[near][piece[near]] = guess[piece[near]]
+        hole[near] &= ~(piece[near] & sure)
+        if (rest := piece[near] & ~sure).any():
+            picture[near][rest] = _patch_matched(picture[near], hole[near])[rest]
+        hole &= ~piece
+    return picture
 
 
-def filled(picture: np.ndarray, hole: np.ndarray) -> np.ndarray:
+def _patch_matched(picture: np.ndarray, hole: np.ndarray) -> np.ndarray:
     import patchmatch
 
+    near, result = window_around(hole, 40), picture.copy()
+    shrink = min(1, np.sqrt(PATCHMATCH_AREA / hole[near].size))
+    small = cv2.resize(picture[near], None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+    gap = cv2.resize(hole[near].astype(np.float32), None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA) > 0
     patchmatch.set_random_seed(0)
-    return patchmatch.inpaint(picture, grown(hole, MARGIN), patch_size=3)
+    result[near] = cv2.resize(patchmatch.inpaint(small, gap, patch_size=3), hole[near].shape[::-1])
+    return result
 
 
-def cut_out(picture: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
-    """The object as RGBA with a soft edge, and the pixel of the picture where its top left corner lies."""
-    left, top, width, height = cv2.boundingRect(grown(mask, MARGIN).astype(np.uint8))
-    alpha = cv2.GaussianBlur(mask.astype(np.uint8) * 255, (0, 0), 0.7)
-    return np.dstack([picture, alpha])[top : top + height, left : left + width], (left, top)
+def _along_lines(picture: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The hole filled along the lines around it, and where both ends of a line agree on that."""
+    picture = np.where(hole[..., None], as_bytes(smoothed(picture, ~hole, 1)), picture)
+    rows, columns = np.indices(hole.shape)
+    middle = complex(columns[piece].mean(), rows[piece].mean())
+    places = columns + 1j * rows - middle
+    direction, bend = _course(picture, places, piece, hole)
+    # In these coordinates the lines are rows: the real part runs along them, and the imaginary part across.
+    straight = np.log(1 + 1j * bend * places / direction + 1e-12).imag / bend + 1j * (
+        (1 - abs(1 + 1j * bend * places / direction)) / bend
+    )
+    low = complex(np.floor(straight.real.min()), np.floor(straight.imag[piece].min()) - 6)
+    along, across = np.meshgrid(
+        np.arange(low.real, straight.real.max() + 1), np.arange(low.imag, straight.imag[piece].max() + 7)
+    )
+    source = middle + direction * ((1 - bend * across) * np.exp(1j * bend * along) - 1) / (1j * bend)
+    unknown = _sampled(hole.astype(np.float32), source, cv2.BORDER_CONSTANT) > 0
+    guess, doubt = _across_gaps(_sampled(picture, source, cv2.BORDER_REPLICATE), unknown)
+    sure = _sampled(doubt, straight - low, cv2.BORDER_REPLICATE) < 1
+    return _sampled(guess, straight - low, cv2.BORDER_REPLICATE), ~grown(piece & ~sure, 2)
+
+
+def _sampled(picture: np.ndarray, at: np.ndarray, border: int) -> np.ndarray:
+    x, y = at.real.astype(np.float32), at.imag.astype(np.float32)
+    return cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=border, borderValue=(1,))
+
+
+def _course(picture: np.ndarray, places: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> tuple[complex, float]:
+    """The direction and curvature, at place 0, of the parallel lines or concentric rings that most edges follow."""
+    level = (1 + 0j, 1e-6)
+    soft = cv2.GaussianBlur(picture.astype(np.float32), (0, 0), 1.5)
+    slopes = (cv2.Scharr(soft, -1, 1, 0) + 1j * cv2.Scharr(soft, -1, 0, 1)) / 32
+    slope = np.take_along_axis(slopes, abs(slopes).argmax(-1)[..., None], -1)[..., 0]
+    reach = radius_of(piece)
+    weights = abs(slope) * (abs(slope) > EDGE) * ~grown(hole, 4) * np.exp(-distance_from(piece) / (4 + 0.4 * reach))
+    if np.count_nonzero(weights) < 20:
+        return level
+    rng = np.random.default_rng(0)
+    chosen = rng.choice(weights.size, 600, p=weights.ravel().astype(float) / weights.sum(dtype=float))
+    normal, place = np.exp(1j * np.angle(slope.flat[chosen])), places.flat[chosen] / reach
+    # A course is a rigid flow (x, y, turn), and an edge follows it if the flow there has no part along its normal.
+    terms = np.column_stack([normal.real, normal.imag, (normal.conj() * 1j * place).real])
+
+    def support(flows: np.ndarray) -> np.ndarray:
+        speed = abs(flows[:, :1] + 1j * (flows[:, 1:2] + flows[:, 2:] * place))
+        return np.exp(-((flows @ terms.T / (speed + 1e-9) / 0.08) ** 2)) * (speed > 1e-9)
+
+    def best(flows: np.ndarray, free: int) -> np.ndarray:
+        flow = flows[support(flows).sum(1).argmax()]
+        for _ in range(4):
+            scatter = (terms * support(flow[None]).T).T @ terms
+            flow = np.append(np.linalg.eigh(scatter[:free, :free])[1][:, 0], [0] * (3 - free))
+        return flow
+
+    lines, rings = best(np.cross(terms[:100], [0, 0, 1]), 2), best(np.cross(terms[:300], terms[300:]), 3)
+    flows = np.array([[1, 0, 0], lines, rings])
+    x, y, turn = flows[(support(flows).mean(1) - [0, 0.03, 0.1]).argmax()]
+    speed = max(np.hypot(x, y), 1e-3)
+    return np.exp(1j * np.arctan2(y, x)), turn / speed / reach or level[1]
+
+
+def _across_gaps(picture: np.ndarray, unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row blended from end to end of its gaps, and the doubt in that: above 1, it should not be used."""
+    known, (rows, columns), width = (~unknown).astype(np.float32), np.indices(unknown.shape), unknown.shape[1]
+
+    def along(values: np.ndarray, length: int) -> np.ndarray:
+        share = np.maximum(cv2.blur(known, (length, 1)), 1e-6)[..., None]
+        return cv2.blur(values * known[..., None], (length, 1)) / share
+
+    plain = cv2.bilateralFilter(picture, 7, 24, 3).astype(np.float32)
+    tone, grain = along(plain, 7), picture - plain
+    rough = along(abs(plain - along(plain, 25)), 21).max(-1)
+    before = np.maximum.accumulate(np.where(unknown, -1, columns), axis=1)
+    after = np.minimum.accumulate(np.where(unknown, width, columns)[:, ::-1], axis=1)[:, ::-1]
+    lost = (before < 0) & (after >= width)
+    before, after = (
+        np.clip(end, 0, width - 1)
+        for end in (np.where(before < 0, after, before), np.where(after >= width, before, after))
+    )
+    share = ((columns - before) / np.maximum(after - before, 1)).astype(np.float32)[..., None]
+    first, last = tone[rows, before], tone[rows, after]
+    blend = first + share * (last - first)
+
+    contrast = np.minimum(*(cv2.morphologyEx(x, cv2.MORPH_GRADIENT, np.ones((7, 1))).max(-1) for x in (first, last)))
+    mismatch = abs(last - first).max(-1) / (22 + 0.6 * contrast)
+    texture = np.minimum(rough[rows, before], rough[rows, after]) / (4 + 0.15 * contrast)
+    doubt = cv2.blur(np.where(lost, 9, np.maximum(mismatch, texture)).astype(np.float32), (1, 5))
+    nearer = np.where(share[..., 0] < 0.5, before, after)
+    # Faint differences between rows are not lines, and would show as streaks.
+    wide = cv2.GaussianBlur(blend, (1, 31), 0)
+    faint = np.exp(-((cv2.dilate(abs(wide - blend).max(-1), np.ones((15, 1))) / 12) ** 4))
+    blend += (faint * np.minimum(abs(columns - nearer) / 12, 1))[..., None] * (wide - blend)
+    return as_bytes(blend + _scattered(grain, unknown, nearer)), doubt
+
+
+def _scattered(grain: np.ndarray, unknown: np.ndarray, nearer: np.ndarray) -> np.ndarray:
+    """The grain beside each gap, mirrored back and forth into it."""
+    rows, columns = np.indices(unknown.shape)
+    inward = columns - nearer
+    source = np.clip(nearer - np.sign(inward) * (14 - abs(abs(inward) % 28 - 14)), 0, unknown.shape[1] - 1)
+    return np.where(unknown[..., None], 0, grain)[rows, source]

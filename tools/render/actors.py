@@ -1,0 +1,137 @@
+"""One layer through the video: which sprites it shows in each frame, and where."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ..motion.plan import Layer
+from ..options import Size, View
+from ..vision.images import resized
+from ..vision.regions import as_bytes
+from .balls import Globe
+from .liquids import Pool
+from .poses import Poses, rotation_by
+from .sprites import Morph, Sprite, between, load_sprite, picture_in
+from .stamps import NO_SWEEP, Stamp, stamp
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A sprite in the scene, before the camera."""
+
+    sprite: Sprite
+    linear: np.ndarray
+    centre: np.ndarray
+    opacity: float
+    sweep: tuple[float, float, float] = NO_SWEEP
+
+
+class Actor:
+    def __init__(self, layer: Layer, poses: Poses, folder: Path, size: Size, view: View, times: np.ndarray) -> None:
+        self.layer, self.poses, self.size, self.view, self.times = layer, poses, size, view, times
+        self.sprites = [load_sprite(folder, appearance, size) for appearance in layer.appearances]
+        self.stage = between(layer.appearances, times)
+        drawn_at = np.interp(self.stage, range(len(self.sprites)), [look.scale for look in layer.appearances])
+        self.scale = poses.scale / drawn_at
+        self.unturned = poses.squash * self.scale[:, None, None]
+        self.linear = self.unturned @ rotation_by(poses.rotation)
+        self.at_home = poses.at_home * self._unchanged()
+        self.pool = layer.liquid and Pool(self.sprites[0], layer.liquid, size)
+        self.globe: Globe | None = None
+        self.morph: Morph | None = None
+        self.ground = layer.ground and load_sprite(folder, layer.ground, size)
+        self.cast = None
+        if layer.shadow and layer.shadow.cast:
+            light = load_sprite(folder, layer.shadow.cast, size, channels=1)
+            self.cast = Sprite(~light.pixels, light.box)
+        hiding = [resized(picture_in(folder, name, 1), size) for name in layer.behind]
+        self.uncovered = ~cv2.GaussianBlur(np.max(hiding, axis=0), (0, 0), 0.6) if hiding else None
+
+    def still(self) -> np.ndarray:
+        """For each frame, whether all is as in the one before."""
+        poses, frames = self.poses, len(self.times)
+        columns = [poses.centre, self.linear, poses.opacity, poses.sweep, poses.ground, self.at_home, self.stage]
+        rows = np.column_stack([np.reshape(column, (frames, -1)) for column in columns + [self.times] * bool(self.pool)])
+        return np.append(False, np.isclose(rows[1:], rows[:-1], 0, 1e-9, equal_nan=True).all(1))
+
+    def placed(self, frame: int) -> tuple[list[Placed], list[Placed]]:
+        """Its shadows and its own sprites, each from back to front."""
+        poses, t = self.poses, float(self.times[frame])
+        if (opacity := float(poses.opacity[frame])) <= 0:
+            return [], []
+        sprite, (dx, dy, turn) = self._appearance(float(self.stage[frame])), poses.sweep[frame].tolist()
+        body = Placed(sprite, self.linear[frame], poses.centre[frame], opacity, (dx, dy, turn))
+        if self.pool:
+            sprites = [self.pool.stream(t, body.centre), self.pool.body(t)]
+            return [], [replace(body, sprite=sprite) for sprite in sprites if sprite]
+        shadows = self._shadows(frame, body)
+        if poses.roll is not None and len(self.sprites) == 1:
+            self.globe = self.globe or Globe(sprite, tumbles=self.view == "top")
+            body = Placed(self.globe.turned(poses.roll[frame]), self.unturned[frame], body.centre, opacity, (dx, dy, 0))
+        return shadows, [body]
+
+    def home(self, share: float) -> Stamp | None:
+        """The photo's ground around it."""
+        if not (self.ground and self.layer.ground):
+            return None
+        return stamp(self.ground, np.eye(2), np.multiply(self.layer.ground.centre, self.size), share, self.size)
+
+    def _unchanged(self) -> np.ndarray:
+        """1 while it looks as at first, falling to 0 early in its first morph."""
+        images = [appearance.image for appearance in self.layer.appearances]
+        last = next((number - 1 for number, image in enumerate(images) if image != images[0]), len(images))
+        return np.clip(1 - 3 * (self.stage - last), 0, 1).round(2)
+
+    def _appearance(self, stage: float) -> Sprite:
+        number, looks = int(stage), self.layer.appearances
+        if stage == number or looks[number].image == looks[number + 1].image:
+            return self.sprites[number]
+        if not self.morph or self.morph.ends[0] is not self.sprites[number]:
+            self.morph = Morph(self.sprites[number], self.sprites[number + 1])
+        return self.morph.at(stage - number)
+
+    def _shadows(self, frame: int, body: Placed) -> list[Placed]:
+        shadow, strength = self.layer.shadow, body.opacity * (1 - float(self.at_home[frame]))
+        if not shadow or strength <= 0:
+            return []
+        grown = np.diag(body.sprite.box[2:] / self.sprites[0].box[2:] * self.scale[frame])
+        if self.view == "top":
+            if not self.cast:
+                return []
+            if not shadow.turns:
+                return [Placed(self.cast, grown, body.centre, strength)]
+            # It turns about its own middle, so that it stays on the side away from the light.
+            turned, middle = rotation_by(self.poses.rotation[frame]) @ grown, self.cast.box[:2] + self.cast.box[2:] / 2
+            return [Placed(self.cast, turned, body.centre + (grown - turned) @ middle, strength)]
+        return self._shadows_on_floor(frame, body, grown, strength, shadow.darkness)
+
+    def _shadows_on_floor(
+        self, frame: int, body: Placed, grown: np.ndarray, strength: float, darkness: float
+    ) -> list[Placed]:
+        if np.isnan(ground := float(self.poses.ground[frame])):
+            return []
+        outline = body.sprite.hull @ body.linear.T + body.centre
+        (left, top), (right, bottom) = outline.min(0).tolist(), outline.max(0).tolist()
+        radius = max(right - left + bottom - top, 1) / 4
+        height, shadows, standing = max(ground - bottom, 0) / radius, [], 0.0
+        floor = bottom + height * radius
+        if self.cast:
+            tilt = self.layer.shadow and self.layer.shadow.turns and np.sin(self.poses.rotation[frame] / 2)
+            standing = float(np.exp(-((height / 0.4) ** 2) - ((tilt or 0) / 0.15) ** 2))
+            base = floor - grown[1, 1] * self.sprites[0].hull[:, 1].max()
+            shadows.append(Placed(self.cast, grown, np.array([body.centre[0], base]), strength * standing))
+        # The higher it is, the wider and fainter its shadow, as under a broad light.
+        across = (right - left) / 2 * (1.35 + 0.13 * height) + 0.15 * radius
+        middle = np.array([(left + right) / 2, floor - 0.03 * radius])
+        fading = (1 - standing) * darkness / (1 + 0.5 * height)
+        return [*shadows, Placed(_soft_shadow(), np.diag([across, 0.2 * across]), middle, strength * fading)]
+
+
+@cache
+def _soft_shadow() -> Sprite:
+    rows, columns = np.ogrid[-1:1:32j, -1:1:64j]
+    out = np.minimum(np.hypot(rows, columns), 1)
+    return Sprite(as_bytes(255 * (1 - out**2) ** 2), np.array([-1.0, -1, 2, 2]))

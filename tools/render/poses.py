@@ -1,0 +1,128 @@
+"""How each layer stands in each frame: the solved motion, plus squash, blur and rolling. Numbers only."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..motion import Solution
+from ..motion.plan import Layer
+from ..motion.solving import OPACITY, ROTATION, SCALE
+from ..options import Size
+
+HARD_IMPACT = 1.5
+"""Frame heights a second."""
+IMPACT_SECONDS = 0.04
+"""Half the time that a squash shows. Real ones are briefer, and would fall between two frames."""
+STEPS_PER_SECOND = 48
+"""For what depends on the way that an object has come, and so must not depend on the frame rate."""
+LEAVING = 0.6
+"""How far an object moves, in its radii, until nothing is left of its place in the photo."""
+
+
+@dataclass(frozen=True)
+class Poses:
+    """One row for each frame. Lengths are pixels of the scene, before the camera."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    rotation: np.ndarray
+    """Radians."""
+    squash: np.ndarray
+    """2x2 matrices of determinant 1."""
+    opacity: np.ndarray
+    sweep: np.ndarray
+    """The change of [x, y, rotation] while the shutter is open."""
+    ground: np.ndarray
+    at_home: np.ndarray
+    """1 while it is as in the photo, falling to 0 as it leaves."""
+    roll: np.ndarray | None
+    """For a ball, 3x3 matrices: its turn in space, with z toward the viewer."""
+
+
+def poses_of(solution: Solution, size: Size, times: np.ndarray) -> dict[str, Poses]:
+    plan, grounds = solution.plan, solution.ground(times)
+    steps = np.arange(np.ceil(times.max(initial=0) * STEPS_PER_SECOND) + 1) / STEPS_PER_SECOND
+    states, history, shutters, poses = solution.at(times), solution.at(steps), {}, {}
+    step = np.maximum(times * STEPS_PER_SECOND, 0).astype(int)
+    for layer in plan.layers:
+        if layer.shutter not in shutters:
+            # The shutter cannot open before the photo, so the first frame is sharp.
+            half = np.minimum(layer.shutter / 2, np.maximum(times, 0))
+            shutters[layer.shutter] = solution.at(times - half), solution.at(times + half)
+        rows, past, radius = states[layer.name], history[layer.name], _radius(layer, size)
+        opening, closing = (ends[layer.name] for ends in shutters[layer.shutter])
+        squash, dip = _squash(solution, layer, times)
+        left = np.maximum.accumulate(_departure(layer, past, size))[step]
+        poses[layer.name] = Poses(
+            centre=rows[:, :2] * size + dip * radius * rows[:, SCALE, None],
+            scale=rows[:, SCALE],
+            rotation=np.radians(rows[:, ROTATION]),
+            squash=squash,
+            opacity=rows[:, OPACITY] * _faded(layer, times, plan.seconds),
+            sweep=(closing - opening)[:, [0, 1, ROTATION]] * (*size, np.pi / 180),
+            ground=grounds[layer.name] * size[1],
+            at_home=np.clip(1 - np.maximum(left, _departure(layer, rows, size)), 0, 1).round(2),
+            roll=_rolled(rows, past, step, size, radius, plan.scene.view == "top") if layer.ball else None,
+        )
+    return poses
+
+
+def rotation_by(angle: np.ndarray | float) -> np.ndarray:
+    """2x2 matrices that turn clockwise on the screen."""
+    cos, sin = np.cos(angle), np.sin(angle)
+    return np.moveaxis(np.array([[cos, -sin], [sin, cos]]), (0, 1), (-2, -1))
+
+
+def _radius(layer: Layer, size: Size) -> float:
+    if len(layer.outline) > 2 and (area := cv2.contourArea(np.array(layer.outline, np.float32))):
+        return float(np.sqrt(area / np.pi)) * size[1]
+    return float(np.sqrt(np.prod(np.multiply(layer.appearances[0].size, size)))) / 2
+
+
+def _faded(layer: Layer, times: np.ndarray, seconds: float) -> np.ndarray | float:
+    if not (layer.visible and layer.fade):
+        return 1.0
+    start, end = layer.visible
+    since, until = times - start if start > 0 else np.inf, end - times if end < seconds else np.inf
+    return np.clip(np.minimum(since, until) / layer.fade, 0, 1)
+
+
+def _departure(layer: Layer, rows: np.ndarray, size: Size) -> np.ndarray:
+    if not layer.ground:
+        return np.ones(len(rows))
+    moved = np.linalg.norm((rows[:, :2] - layer.ground.centre) * size, axis=1) / _radius(layer, size)
+    changed = abs(np.radians(rows[:, ROTATION])) + abs(rows[:, SCALE] - 1)
+    return (moved + changed) / LEAVING + 1 - rows[:, OPACITY]
+
+
+def _squash(solution: Solution, layer: Layer, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The deformation, and the shift in radii that keeps the flattened side on what it hit."""
+    matrices, dip = np.tile(np.eye(2), (len(times), 1, 1)), np.zeros((len(times), 2))
+    strongest = np.zeros(len(times))
+    for contact in solution.contacts:
+        if contact.name != layer.name or not layer.squash:
+            continue
+        since, normal = (times - contact.t) / IMPACT_SECONDS, np.array(contact.normal)
+        shape = np.exp(-(since**2)) - 0.35 * np.exp(-((abs(since) - 2.8) ** 2) / 1.5)
+        amount = layer.squash * min(contact.speed / HARD_IMPACT, 1) * shape * (abs(since) < 6) * (times > 0)
+        here = abs(amount) > strongest
+        along, height = np.outer(normal, normal), 1 - amount[here, None, None]
+        matrices[here] = along * height + (np.eye(2) - along) / height
+        dip[here], strongest[here] = -np.maximum(amount[here, None], 0) * normal, abs(amount[here])
+    return matrices, dip
+
+
+def _rolled(rows: np.ndarray, past: np.ndarray, step: np.ndarray, size: Size, radius: float, top: bool) -> np.ndarray:
+    """Seen from the top, a ball rolls along its path without slipping. Its rotation is a spin about the view."""
+
+    def turns(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        x, y = ((end[:, :2] - start[:, :2]) * size / (radius * end[:, SCALE, None])).T * top
+        axes = np.column_stack([-y, x, np.radians(end[:, ROTATION] - start[:, ROTATION])])
+        angle, cross = np.linalg.norm(axes, axis=1)[:, None, None], np.cross(np.eye(3), axes[:, None])
+        return np.eye(3) + np.sinc(angle / np.pi) * cross + np.sinc(angle / 2 / np.pi) ** 2 / 2 * cross @ cross
+
+    so_far = turns(np.vstack([past[:1] * (np.arange(5) != ROTATION), past[:-1]]), past)
+    for number in range(1, len(so_far)):
+        so_far[number] = so_far[number] @ so_far[number - 1]
+    return turns(past[step], rows) @ so_far[step]

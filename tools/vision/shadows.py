@@ -1,0 +1,143 @@
+"""Finding cast shadows: ground near an object that is darker than ground of the same hue further off.
+
+A shadow is given as darkness, the logarithm of the light that is lost.
+"""
+
+import cv2
+import numpy as np
+
+from .images import size_of
+from .regions import distance_from, grown, radius_of, smoothed
+
+NEAR, FAR = 1.3, 3.5
+"""How far from its object a soft shadow and a deep one are looked for, in the object's radii."""
+CELLS = 15
+"""Across either distance."""
+BLACK = 10
+"""Added before dividing by a colour, so that noise in the dark is not read as contrast."""
+HUE = 0.1
+"""The difference in log colour at which two grounds stop being the same."""
+FAINT, DEEP = 0.012, 0.3
+"""Less darkness than the first is the ground's own unevenness. Under more than the second, the ground is lost."""
+
+
+def shadows_of(picture: np.ndarray, masks: list[np.ndarray], empty: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The darkness, in each colour, of the objects' soft shadows, and a mask of their deep ones.
+
+    `empty` is the scene without the objects, if an image model has drawn it.
+    """
+    things = np.any(masks, axis=0)
+    radius = float(np.median([np.sqrt(radius_of(mask) * distance_from(~mask).max()) for mask in masks]))
+    darkness, gap = _darkness(picture, things, radius, FAR, empty)
+    count, pieces = cv2.connectedComponents(((darkness.mean(-1) > DEEP) & ~things).astype(np.uint8))
+    deep, touching = np.zeros_like(things), grown(things, 2 + round(radius / 4))
+    for piece in (pieces == number for number in range(1, count)):
+        ends = gap[piece].max() < 0.7 and piece.sum() < 3 * things.sum()
+        if ends and touching[piece].any() and (empty is not None or _plain(picture, piece, things, radius)):
+            deep |= piece
+    darkness, _ = _darkness(picture, things | deep, radius, NEAR, empty)
+    return darkness, deep
+
+
+def shadow_below(picture: np.ndarray, mask: np.ndarray, things: np.ndarray) -> np.ndarray:
+    """The darkness of a soft patch on the floor under an object in the air; zero if there is none."""
+    left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    cell = max(width / 12, 1)
+    grid = max(2, round(picture.shape[1] / cell)), max(2, round(picture.shape[0] / cell))
+    colours, darkness = _log(picture, grid), np.zeros(grid[::-1], np.float32)
+    free = cv2.resize(things.astype(np.float32), grid, interpolation=cv2.INTER_AREA) == 0
+    across = (np.arange(grid[0]) + 0.5 - (left + width / 2) / cell) / 12
+    flanks = [(across > -2.2) & (across < -1.5), (across > 1.5) & (across < 2.2)]
+    flanks = [flank for flank in flanks if flank.any()]
+    if not flanks:
+        return cv2.resize(darkness, size_of(picture))
+    first, last = (np.median(colours[:, flank], axis=1)[:, None] for flank in (flanks[0], flanks[-1]))
+    lost = first + np.clip(across / 3.7 + 0.5, 0, 1)[:, None] * (last - first) - colours
+    trust = _same_hue(lost) * free * (abs(last - first).max(-1) < DEEP)
+    depth = cv2.GaussianBlur(lost.mean(-1) * trust, (0, 0), sigmaX=1.5, sigmaY=0.5).astype(np.float32)
+    depth = np.maximum(depth - FAINT, 0) * np.clip(4 * (1.6 - abs(across)), 0, 1).astype(np.float32)
+    under = (np.arange(grid[1])[:, None] > (top + 1.1 * height) / cell) & (abs(across) < 0.6)
+    if (peak := (depth * under).max()) > 4 * FAINT:
+        patch = _reached(depth, depth * under == peak)
+        _, _, wide, tall = cv2.boundingRect((patch > peak / 2).astype(np.uint8))
+        # A shadow on a floor is flat and about as wide as its object. Anything else is a thing that lies there.
+        if peak < 2.5 * DEEP and 8 <= wide <= 30 and 2.5 * tall <= wide:
+            darkness = patch
+    return cv2.resize(darkness, size_of(picture))
+
+
+def _darkness(
+    picture: np.ndarray, things: np.ndarray, radius: float, reach: float, empty: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The darkness that is joined to `things`, and each pixel's distance from them as a share of the reach."""
+    size = size_of(picture)
+    cell = max(radius * reach / CELLS, max(size) / 200, 1)
+    grid = max(2, round(size[0] / cell)), max(2, round(size[1] / cell))
+    colours = _log(picture, grid)
+    covered = cv2.resize(grown(things, 1).astype(np.float32), grid, interpolation=cv2.INTER_AREA) > 0.05
+    count, labels = cv2.connectedComponents(covered.astype(np.uint8))
+    groups = [labels == number for number in range(1, count)] or [covered]
+    # A crowd darkens more ground than one of its members does.
+    spans = [max(reach * np.sqrt(radius / cell * max(distance_from(~group).max(), 1)), 3) for group in groups]
+    away = np.stack([distance_from(group) / span for group, span in zip(groups, spans, strict=True)])
+    gap, owner = away.min(0), away.argmin(0)
+    lost, trust = np.zeros_like(colours), (gap >= 1).astype(np.float32)
+    for number, span in enumerate(spans):
+        near, far = (owner == number) & (gap > 0) & (gap < 1), (gap >= 1) & (gap < 1.3) & (away[number] < 4)
+        if empty is not None:
+            lost[near], trust[near] = (_log(empty, grid) - colours)[near], 1
+        elif near.any() and far.any():
+            lost[near], trust[near] = _darker_by(colours, near, far, span), 1
+    lost = smoothed(lost, trust * _same_hue(lost) * (lost.mean(-1) > -DEEP / 2), 0.6)
+    depth = np.maximum(lost.mean(-1) - FAINT, 0) * np.clip(4 * (1 - gap), 0, 1).astype(np.float32)
+    if reach == NEAR:
+        # A soft shadow is broad. What is narrow is a mark on the ground.
+        depth, lost = cv2.morphologyEx(depth, cv2.MORPH_OPEN, np.ones((5, 5))), cv2.GaussianBlur(lost, (0, 0), 1)
+    kept, lost = cv2.GaussianBlur(_reached(depth, covered), (0, 0), 0.6), np.maximum(lost, 0)
+    return cv2.resize(lost * (kept / np.maximum(lost.mean(-1), FAINT))[..., None], size), cv2.resize(gap, size)
+
+
+def _log(picture: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
+    return np.log(cv2.resize(picture.astype(np.float32), grid, interpolation=cv2.INTER_AREA) + BLACK)
+
+
+def _same_hue(lost: np.ndarray) -> np.ndarray:
+    """From 0 to 1. The deeper a shadow, the more of its light comes from the sky or from the object, and tints it."""
+    depth = lost.mean(-1)
+    tint = np.linalg.norm(lost - depth[..., None], axis=-1)
+    return np.exp(-((tint / (HUE + 0.5 * np.maximum(depth, 0))) ** 4))
+
+
+def _darker_by(colours: np.ndarray, near: np.ndarray, far: np.ndarray, span: float) -> np.ndarray:
+    """How much darker each cell of `near` is than the cells of `far` that are most like it in place and hue."""
+    rows, columns = np.indices(near.shape, np.float32) / np.float32(span)
+    hues = (colours - colours.mean(-1, keepdims=True)) / HUE
+    some = slice(None, None, 1 + int(far.sum()) // 900)
+    answers = []
+    # Ground is even all round from above, and only along the horizon from the side. A shadow is dark either way.
+    for across, down in [(0.9, 0.9), (2, 0.04)]:
+        traits = np.dstack([columns / across, rows / down, hues])
+        asked, known = traits[near], traits[far][some]
+        likeness = asked @ known.T - 0.5 * (known**2).sum(1)
+        weights = np.exp(np.maximum(likeness - likeness.max(1, keepdims=True), -30))
+        answers.append(weights @ colours[far][some] / weights.sum(1, keepdims=True) - colours[near])
+    return np.where((answers[0].sum(1) < answers[1].sum(1))[:, None], *answers)
+
+
+def _reached(depth: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """Each cell made only as dark as the darkest way to it from the seeds."""
+    reached = depth * seeds
+    while not np.array_equal(further := np.minimum(cv2.dilate(reached, np.ones((3, 3))), depth), reached):
+        reached = further
+    return reached
+
+
+def _plain(picture: np.ndarray, piece: np.ndarray, things: np.ndarray, radius: float) -> bool:
+    """Whether a dark patch has no more pattern than the ground around it. If it has, it is a thing."""
+    inner = ~grown(~piece, 3) & (distance_from(things) > radius / 3)
+    around = grown(piece, 12) & ~grown(piece | things, 4)
+    if inner.sum() < radius**2 / 4 or not around.any():
+        return True
+    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    pattern = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3)))
+    return bool(pattern[inner].mean() < 1.5 * pattern[around].mean() + 3)
