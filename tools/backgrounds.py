@@ -26,12 +26,16 @@ def taken_apart(ws: Workspace, masks: Artifact, names: list[str]) -> tuple[str, 
     keyframe = keyframe_of(ws, masks)
     if not names:
         return keyframe.files["image"], {}
-    side = ws.need("storyboard", "write_storyboard").data["view"] == "side"
+    storyboard = ws.need("storyboard", "write_storyboard").data
+    side = storyboard["view"] == "side"
 
     def compute() -> tuple[str, list[dict[str, Any]]]:
         picture, everything = picture_of(ws, keyframe), masks_of(ws, masks)
         chosen = [everything[name] for name in names]
-        background, lifted = lift(picture, chosen, side, _painted_empty(ws, keyframe, chosen))
+        # All that might move is painted out at once, so that another motion costs no new picture.
+        movable = sorted({*names, *storyboard["objects"], *masks.data.get("others", [])} & set(everything))
+        empty = _painted_empty(ws, keyframe, [everything[name] for name in movable], chosen)
+        background, lifted = lift(picture, chosen, side, empty)
         return ws.store(encode(background), "background.png"), [
             {
                 "cutout": patch_of(ws, parts.cutout, mask, "cutout").model_dump(),
@@ -62,7 +66,7 @@ def patch_of(ws: Workspace, piece: Piece, mask: np.ndarray, kind: str) -> Patch:
     )
 
 
-def _painted_empty(ws: Workspace, keyframe: Artifact, masks: list[np.ndarray]) -> np.ndarray | None:
+def _painted_empty(ws: Workspace, keyframe: Artifact, masks: list[np.ndarray], needed: list[np.ndarray]) -> np.ndarray | None:
     """The scene without the objects, from the image model. None if there is none, or if its answer will not do."""
     if ws.services.draw is None:
         return None
@@ -75,6 +79,6 @@ def _painted_empty(ws: Workspace, keyframe: Artifact, masks: list[np.ndarray]) -
         return None
     empty = relit(resized(empty, size), picture, grown(things, 12))
     changed = differing(picture, empty)
-    gone = all(changed[mask].mean() > 0.25 for mask in masks)
+    gone = all(changed[mask].mean() > 0.25 for mask in needed)
     around = grown(things, 30) & ~grown(things, 6)
     return empty if gone and changed[around].sum() < 0.4 * around.sum() else None

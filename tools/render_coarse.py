@@ -1,7 +1,5 @@
 """The `render_coarse` tool (Eq. 6 and 7)."""
 
-from io import BytesIO
-
 import numpy as np
 
 from .motion import solve
@@ -23,18 +21,19 @@ def render_coarse(ws: Workspace) -> Result:
     solution = solve(plan_of(ws, ws.need("plan", "fit_primitive")))
     size, fps = tuple(ws.need("keyframe:0", "generate_image").data["size"]), ws.options.fps
     times = np.arange(frame_count(solution.plan.seconds, fps)) / fps
-    video, mask, shown = BytesIO(), BytesIO(), []
-    with video_writer(video, size, fps) as write_picture, video_writer(mask, size, fps) as write_mask:
-        for index, (picture, occupancy) in enumerate(render_frames(solution, ws.root, size, times)):
-            write_picture(picture)
-            write_mask(occupancy)
-            if index in spread(len(times)):
-                shown.append((f"{times[index]:.2f} s", picture))
-    files = {
-        "video": ws.store(video.getvalue(), "coarse.mp4"),
-        "mask": ws.store(mask.getvalue(), "mask.mp4"),
-        "tracks": ws.store(tracks_csv(solution, size, times).encode(), "tracks.csv"),
-    }
+    chosen, shown = spread(len(times)), []
+    with ws.scratch() as video, ws.scratch() as mask:
+        with video_writer(video, size, fps) as write_picture, video_writer(mask, size, fps) as write_mask:
+            for index, (picture, occupancy) in enumerate(render_frames(solution, ws.root, size, times)):
+                write_picture(picture)
+                write_mask(occupancy)
+                if index in chosen:
+                    shown.append((f"{times[index]:.2f} s", picture))
+        files = {
+            "video": ws.store_file(video, "coarse.mp4"),
+            "mask": ws.store_file(mask, "mask.mp4"),
+            "tracks": ws.store(tracks_csv(solution, size, times).encode(), "tracks.csv"),
+        }
     draft = ws.add("draft", ["plan"], files, size=size, fps=fps, frames=len(times))
     return Result(
         f"{draft.id}: {len(times)} frames of {size[0]}x{size[1]}.", draft, [contact_sheet(ws, draft.id, shown)]

@@ -11,14 +11,12 @@ from ..motion import Solution
 from ..options import Size
 from ..vision.images import resized
 from .actors import Actor, Placed
-from .poses import poses_of
+from .poses import Lens, lenses_of, poses_of
 from .sprites import between, picture_in
 from .stamps import Stamp, stamp
 
 Frame = tuple[np.ndarray, np.ndarray]
 """An RGB picture, and a grey mask that is white on the objects."""
-Lens = tuple[float, float, float]
-"""The camera, as the zoom and then the shift in pixels that take the scene to the screen."""
 
 WHOLE_SCENE: Lens = (1, 0, 0)
 
@@ -56,12 +54,6 @@ def render_frames(
 def actors_of(solution: Solution, folder: Path, size: Size, times: np.ndarray) -> list[Actor]:
     poses, plan = poses_of(solution, size, times), solution.plan
     return [Actor(layer, poses[layer.name], folder, size, plan.scene.view, times) for layer in plan.layers]
-
-
-def lenses_of(solution: Solution, size: Size, times: np.ndarray) -> list[Lens]:
-    return [
-        (zoom, (0.5 - x * zoom) * size[0], (0.5 - y * zoom) * size[1]) for x, y, zoom in solution.camera(times).tolist()
-    ]
 
 
 def _backdrops(

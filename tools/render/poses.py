@@ -10,6 +10,9 @@ from ..motion.plan import Layer
 from ..motion.solving import OPACITY, ROTATION, SCALE
 from ..options import Size
 
+Lens = tuple[float, float, float]
+"""The camera, as the zoom and then the shift in pixels that take the scene to the screen."""
+
 HARD_IMPACT = 1.5
 """Frame heights a second."""
 IMPACT_SECONDS = 0.04
@@ -66,6 +69,12 @@ def poses_of(solution: Solution, size: Size, times: np.ndarray) -> dict[str, Pos
             roll=_rolled(rows, past, step, size, radius, plan.scene.view == "top") if layer.ball else None,
         )
     return poses
+
+
+def lenses_of(solution: Solution, size: Size, times: np.ndarray) -> list[Lens]:
+    return [
+        (zoom, (0.5 - x * zoom) * size[0], (0.5 - y * zoom) * size[1]) for x, y, zoom in solution.camera(times).tolist()
+    ]
 
 
 def rotation_by(angle: np.ndarray | float) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..motion import Solution
 from ..options import Size
+from .poses import lenses_of, poses_of
 
 
 def as_text_cell(text: str) -> str:
@@ -15,9 +16,11 @@ def as_text_cell(text: str) -> str:
 
 
 def tracks_csv(solution: Solution, size: Size, times: np.ndarray) -> str:
-    states = {
-        as_text_cell(name): (rows * (*size, 1, 1, 1)).round(3) for name, rows in solution.on_screen(times).items()
-    }
+    lenses, states = np.array(lenses_of(solution, size, times)), {}
+    for name, poses in poses_of(solution, size, times).items():
+        centre, scale = poses.centre * lenses[:, :1] + lenses[:, 1:], poses.scale * lenses[:, 0]
+        rows = np.column_stack([centre, scale, np.degrees(poses.rotation), poses.opacity])
+        states[as_text_cell(name)] = rows.round(3) + 0.0
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow(["frame", "t", "object", "x", "y", "scale", "rotation", "opacity"])
     for frame, t in enumerate(times):

@@ -1,5 +1,6 @@
 """Video files: H.264, yuv420p, tagged BT.709."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -49,14 +50,23 @@ def encode_video(frames: Iterable[np.ndarray], size: Size, fps: int) -> bytes:
     return file.getvalue()
 
 
-def read_video(path: Path) -> Iterator[tuple[float, np.ndarray]]:
-    """Each frame's time from the first, and its RGB picture."""
+def read_video(path: Path, area: float = math.inf, max_fps: float = math.inf) -> Iterator[tuple[float, np.ndarray]]:
+    """Each frame's time from the first, and its upright RGB picture, shrunk to at most `area` pixels."""
     try:
         with av.open(path) as container:
-            start = None
-            for frame in container.decode(video=0):
-                start = frame.time if start is None else start
-                yield frame.time - start, frame.to_ndarray(format="rgb24")
+            stream, converter = container.streams.video[0], VideoReformatter()
+            interval = 1 / float(stream.guessed_rate or 25)
+            # An AVI file's times are those of decoding, and a bare stream has none.
+            counted, start, due = container.format.name == "avi", None, 0.0
+            for index, frame in enumerate(container.decode(stream)):
+                t = index * interval if counted or frame.time is None else frame.time
+                start = t if start is None else start
+                if t - start < due:
+                    continue
+                due, scale = t - start + 0.99 / max_fps, min(1.0, math.sqrt(area / (frame.width * frame.height)))
+                width, height = max(1, round(frame.width * scale)), max(1, round(frame.height * scale))
+                picture = converter.reformat(frame, width, height, "rgb24", interpolation="AREA").to_ndarray()
+                yield t - start, np.ascontiguousarray(np.rot90(picture, round(frame.rotation / 90)))
     except (av.FFmpegError, IndexError) as error:
         raise InputError(
             f"{path} cannot be read as a video: {getattr(error, 'strerror', 'it has no picture')}."
