@@ -10,9 +10,9 @@ from .arguments import GRID
 from .errors import PhyrprError
 from .keyframes import edited, picture_of
 from .motion.looks import Patch
-from .render.balls import is_ball, is_round
 from .segment import masks_of
 from .vision.changes import differing
+from .vision.circles import circle_of, is_ball
 from .vision.images import encode, resized, size_of
 from .vision.lifting import Piece, lift
 from .vision.light import relit
@@ -41,7 +41,7 @@ def taken_apart(ws: Workspace, masks: Artifact, names: list[str]) -> tuple[str, 
                 "cutout": patch_of(ws, parts.cutout, mask, "cutout").model_dump(),
                 "ground": patch_of(ws, parts.ground, mask, "ground").model_dump(),
                 "shadow": parts.shadow and patch_of(ws, parts.shadow, mask, "shadow").model_dump(),
-                "round": is_round(mask),
+                "round": bool(circle_of(mask)),
                 "ball": is_ball(picture, mask),
             }
             for parts, mask in zip(lifted, chosen, strict=True)
@@ -66,13 +66,17 @@ def patch_of(ws: Workspace, piece: Piece, mask: np.ndarray, kind: str) -> Patch:
     )
 
 
-def _painted_empty(ws: Workspace, keyframe: Artifact, masks: list[np.ndarray], needed: list[np.ndarray]) -> np.ndarray | None:
+def _painted_empty(
+    ws: Workspace, keyframe: Artifact, masks: list[np.ndarray], needed: list[np.ndarray]
+) -> np.ndarray | None:
     """The scene without the objects, from the image model. None if there is none, or if its answer will not do."""
     if ws.services.draw is None:
         return None
     picture, things = picture_of(ws, keyframe), np.any(masks, axis=0)
     size, rectangles = size_of(picture), [cv2.boundingRect(mask.astype(np.uint8)) for mask in masks]
-    boxes = [(np.array([y, x, y + h, x + w]) / (size[::-1] * 2) * GRID).round().astype(int) for x, y, w, h in rectangles]
+    boxes = [
+        (np.array([y, x, y + h, x + w]) / (size[::-1] * 2) * GRID).round().astype(int) for x, y, w, h in rectangles
+    ]
     try:
         empty = edited(ws, keyframe, prompt("empty_scene", boxes=[box.tolist() for box in boxes]), "empty")
     except PhyrprError:

@@ -11,10 +11,10 @@ from .backgrounds import keyframe_of, patch_of, taken_apart
 from .errors import InputError
 from .keyframes import BACKGROUND, picture_of
 from .motion.looks import Appearance, Background, Drawn, Ground, Level, Liquid, Patch, Shadow
-from .render.balls import is_ball, is_round
 from .render.liquids import FALL_SECONDS
 from .segment import shapes_of
 from .storyboard import states_of
+from .vision.circles import circle_of, is_ball
 from .vision.images import read_picture
 from .vision.lifting import cut_out, even_shadow
 from .workspace import Artifact, Workspace
@@ -121,11 +121,11 @@ def _alone(ws: Workspace, masks: Artifact, name: str) -> dict[str, Any]:
 
     def compute() -> dict[str, Any]:
         picture, mask = picture_of(ws, keyframe), _mask(ws, masks, name)
-        shadow = even_shadow(mask)
+        shadow = even_shadow(cutout := cut_out(picture, mask))
         return {
-            "cutout": patch_of(ws, cut_out(picture, mask), mask, "cutout").model_dump(),
-            "even": shadow and patch_of(ws, shadow, mask, "shadow").model_dump(),
-            "round": is_round(mask),
+            "cutout": patch_of(ws, cutout, mask, "cutout").model_dump(),
+            "even": patch_of(ws, shadow, mask, "shadow").model_dump(),
+            "round": bool(circle_of(mask)),
             "ball": is_ball(picture, mask),
         }
 
@@ -179,7 +179,9 @@ def _liquid(
     levels = [Level(t=times[state], height=round(height, 3)) for state, height in heights.items()]
     if start > 0:
         falling = FALL_SECONDS * (look.liquid == "poured")
-        levels.insert(0, Level(t=min(max(times[start - 1], falling), times[start] / 2 + times[start - 1] / 2), height=0))
+        levels.insert(
+            0, Level(t=min(max(times[start - 1], falling), times[start] / 2 + times[start - 1] / 2), height=0)
+        )
 
     cutout = Patch(**(lifted if lifted and fullest == 0 else _alone(ws, seen[fullest], name))["cutout"])
     # The layer stands where the liquid is first seen, which is lower than the middle of its fullest state.

@@ -54,7 +54,9 @@ class Actor:
         """For each frame, whether all is as in the one before."""
         poses, frames = self.poses, len(self.times)
         columns = [poses.centre, self.linear, poses.opacity, poses.sweep, poses.ground, self.at_home, self.stage]
-        rows = np.column_stack([np.reshape(column, (frames, -1)) for column in columns + [self.times] * bool(self.pool)])
+        rows = np.column_stack(
+            [np.reshape(column, (frames, -1)) for column in columns + [self.times] * bool(self.pool)]
+        )
         return np.append(False, np.isclose(rows[1:], rows[:-1], 0, 1e-9, equal_nan=True).all(1))
 
     def placed(self, frame: int) -> tuple[list[Placed], list[Placed]]:

@@ -1,9 +1,11 @@
-"""Balls: telling them from discs, and turning their paint under shading and highlights that stay put."""
+"""Turning the paint of a ball under shading and highlights that stay put."""
 
 import cv2
 import numpy as np
 
-from ..vision.regions import as_bytes, grown, radius_of, smoothed
+from ..vision.circles import circle_of
+from ..vision.images import size_of
+from ..vision.regions import as_bytes, grown, smoothed
 from .sprites import Sprite
 
 HEADROOM = 0.6
@@ -12,47 +14,34 @@ FIRST_TURN = 0.35
 """Radians over which the photo's ball gives way to the modelled one."""
 
 
-def is_round(mask: np.ndarray) -> bool:
-    _, radius = cv2.minEnclosingCircle(cv2.findNonZero(mask.astype(np.uint8)))
-    return radius > 4 and radius_of(mask) > 0.91 * radius
-
-
-def is_ball(picture: np.ndarray, mask: np.ndarray) -> bool:
-    """A ball is round and shaded. Wheels, plates, coins and pucks are evenly lit, or have a ring inside their rim."""
-    if not is_round(mask):
-        return False
-    centre = np.argwhere(mask).mean(0)[::-1]
-    polar = cv2.warpPolar(picture, (32, 96), tuple(centre), radius_of(mask), cv2.INTER_LINEAR).astype(np.float32)
-    steps = abs(polar[:, 16:29] - polar[:, 13:26]).max(-1)
-    if np.percentile(cv2.dilate(steps, np.ones((1, 3))), 25, axis=0).max() > 24:
-        return False
-    light = np.log(polar.max(-1) + 10)
-    slopes = np.hypot(light[:, 20:28] - light[:, 12:20], (light - np.roll(light, 6, axis=0))[:, 16:24])
-    return bool(np.median(slopes) > 0.02)
-
-
 class Globe:
     def __init__(self, sprite: Sprite, tumbles: bool) -> None:
         """`tumbles` says that it will turn its rim to the front, where the photo's rim is too thin to be stretched."""
-        self.sprite, alpha = sprite, sprite.pixels[..., 3]
+        # Padded, since a neighbour may have hidden a part of it.
+        pad, zoom = len(sprite.pixels) // 10 * tumbles, sprite.box[2:] / size_of(sprite.pixels)
+        pixels = np.pad(sprite.pixels, ((pad, pad), (pad, pad), (0, 0)))
+        self.sprite, alpha = Sprite(pixels, sprite.box + pad * np.outer([-1, 2], zoom).ravel()), pixels[..., 3]
         moments = cv2.moments(alpha)
         weight = max(moments["m00"], 1)
         self.centre = np.array([moments["m10"], moments["m01"]]) / weight
         self.radii = np.maximum(2 * np.sqrt(np.array([moments["mu20"], moments["mu02"]]) / weight), 1)
+        if circle := tumbles and alpha.max() > 127 and circle_of(alpha > 127):
+            self.centre, self.radii = np.array(circle[:2]), np.full(2, circle[2])
         flat = (np.dstack(np.indices(alpha.shape)[::-1]) - self.centre) / self.radii
         out = np.linalg.norm(flat, axis=-1, keepdims=True)
         self.normals = np.dstack([flat / np.maximum(out, 1), np.sqrt(np.maximum(1 - out**2, 0))]).astype(np.float32)
 
-        colours = cv2.cvtColor(sprite.pixels, cv2.COLOR_mRGBA2RGBA)[..., :3]
+        colours = cv2.cvtColor(pixels, cv2.COLOR_mRGBA2RGBA)[..., :3]
         face = (alpha > 250) & (out[..., 0] < 0.95)
         glints = _glints(colours, face, float(self.radii.mean()))
         matt = np.where((face & ~glints)[..., None], colours, smoothed(colours, face & ~glints, 1))
-        shading, cover = _shading(matt, self.normals, face & ~glints)[..., None], alpha[..., None] / 255
+        shading = _shading(matt, self.normals, face & ~glints)[..., None]
+        cover = np.clip((1 - out) * circle[2] + 0.5, 0, 1) if circle else alpha[..., None] / 255
         inward = flat * (1 - (0.16 if tumbles else 0.03) * np.minimum(out, 1) ** 2) * self.radii + self.centre
-        paint = as_bytes(np.dstack([HEADROOM * matt / shading, np.full(alpha.shape, 255)]))
+        paint = as_bytes(np.dstack([HEADROOM * matt / shading, np.full(alpha.shape, 255 * HEADROOM)]))
         self.paint = cv2.remap(paint, inward.astype(np.float32), None, cv2.INTER_LINEAR)  # type: ignore
         shine = np.clip((colours - matt) / np.maximum(255 - matt, 1), 0, 1).min(-1, keepdims=True) * glints[..., None]
-        self.light = as_bytes(np.dstack([255 * cover * (1 - shine) * shading] * 3 + [HEADROOM * alpha]))
+        self.light = as_bytes(np.dstack([255 * cover * (1 - shine) * shading] * 3 + [255 * cover]))
         self.shine = as_bytes(np.dstack([255 * cover * shine] * 3 + [np.zeros(alpha.shape)]))
 
     def turned(self, turn: np.ndarray) -> Sprite:
@@ -65,7 +54,6 @@ class Globe:
         pixels = cv2.add(cv2.multiply(paint, self.light, scale=1 / 255 / HEADROOM), self.shine)
         if (share := angle / FIRST_TURN) < 1:
             pixels = cv2.addWeighted(self.sprite.pixels, 1 - share, pixels, share, 0)
-        cv2.mixChannels([self.sprite.pixels], [pixels], [3, 3])
         return Sprite(pixels, self.sprite.box)
 
 

@@ -19,7 +19,7 @@ IMPACT_SECONDS = 0.04
 """Half the time that a squash shows. Real ones are briefer, and would fall between two frames."""
 STEPS_PER_SECOND = 48
 """For what depends on the way that an object has come, and so must not depend on the frame rate."""
-LEAVING = 0.6
+LEAVING = 0.25
 """How far an object moves, in its radii, until nothing is left of its place in the photo."""
 
 

@@ -54,7 +54,11 @@ def stamp(
     """The sprite under Eq. 6, blurred over a `sweep` of (x, y, radians). None if nothing of it is in the frame."""
     # Plain floats, since NumPy takes longer over numbers this few than OpenCV takes over the pixels.
     (a, b), (c, d) = linear.tolist()
-    (cx, cy), (left, top, width, height), (rows, columns) = centre.tolist(), sprite.box.tolist(), sprite.pixels.shape[:2]
+    (cx, cy), (left, top, width, height), (rows, columns) = (
+        centre.tolist(),
+        sprite.box.tolist(),
+        sprite.pixels.shape[:2],
+    )
     x, y = cx + a * left + b * top, cy + c * left + d * top
     a, b, c, d = a * width, b * height, c * width, d * height
     dx, dy, turn = sweep

@@ -7,7 +7,7 @@ across it first, with the plain ground between them, and PatchMatch fills what t
 import cv2
 import numpy as np
 
-from .regions import as_bytes, distance_from, grown, radius_of, smoothed, window_around
+from .regions import as_bytes, distance_from, grown, pieces_of, radius_of, smoothed, window_around
 
 RIM = 4
 """Pixels beyond a mask that still hold some of the object's colour, through blur, sharpening and compression."""
@@ -20,8 +20,7 @@ PATCHMATCH_AREA = 200 * 200
 def filled(picture: np.ndarray, hole: np.ndarray, margin: int = RIM) -> np.ndarray:
     """`picture` with new pixels in `hole` and a margin around it, and only there."""
     picture, hole = picture.copy(), grown(hole, margin)
-    count, pieces = cv2.connectedComponents(hole.astype(np.uint8))
-    for piece in (pieces == number for number in range(1, count)):
+    for piece in pieces_of(hole):
         near = window_around(piece, 16 + round(min(0.8 * radius_of(piece), 48)))
         if hole[near].all():
             continue

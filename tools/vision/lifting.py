@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 
 from .background import RIM, filled
+from .circles import circle_of
+from .images import size_of
 from .regions import Window, as_bytes, depth_in, distance_from, grown, radius_of, smoothed, window_around
 from .shadows import BLACK, shadow_below, shadows_of
 
@@ -41,7 +43,9 @@ def lift(
     darkness, deep = shadows_of(picture, masks, empty)
     away = np.stack([distance_from(mask) for mask in masks])
     owner = away.argmin(0)
-    crowded = [bool((gaps[things & ~mask] < 0.25 * radius_of(mask)).any()) for mask, gaps in zip(masks, away, strict=True)]
+    crowded = [
+        bool((gaps[things & ~mask] < 0.25 * radius_of(mask)).any()) for mask, gaps in zip(masks, away, strict=True)
+    ]
     for number, mask in enumerate(masks):
         if side and not crowded[number] and not deep[grown(mask, RIM)].any():
             below = shadow_below(picture, mask, things)
@@ -62,7 +66,7 @@ def lift(
         Lifted(
             cutouts[number],
             _ground(ground, changed & (owner == number) | mask, radius_of(mask)),
-            _shadow(lost, deep & (owner == number), mask, side, crowded[number]),
+            _shadow(lost, deep & (owner == number), mask, cutouts[number], side, crowded[number]),
         )
         for number, mask in enumerate(masks)
     ]
@@ -102,11 +106,40 @@ def _peeled(picture: np.ndarray, mask: np.ndarray, others: np.ndarray, behind: n
     alpha = np.clip(alpha, np.clip(depth - 0.7, 0, 1), np.clip(depth + 1.7, 0, 1)) * ~others[near]
     alpha = (as_bytes(255 * np.clip((alpha - 0.08) / 0.8, 0, 1)) / np.float32(255))[..., None]
 
-    clear = np.maximum(1 - alpha, 1e-3)
-    under = np.where(alpha < 1, as_bytes((seen - alpha * inner) / clear), as_bytes(behind[near]))
-    colour = np.where(alpha > 0, (seen - (1 - alpha) * under) / np.maximum(alpha, 1e-3), inner)
+    # What the blend fails to explain is shared between the two, so that neither gets a rim.
+    clear, below = 1 - alpha, np.where(alpha < 1, outer, behind[near])
+    unexplained = seen - alpha * inner - clear * below
+    colour = as_bytes(inner + unexplained * alpha / (alpha**2 + clear**2))
+    under = as_bytes(np.where(alpha < 1, (seen - alpha * colour) / np.maximum(clear, 1e-3), below))
+    colour = np.where(alpha > 0, (seen - clear * under) / np.maximum(alpha, 1e-3), inner)
     picture[near] = under
-    return Piece(as_bytes(np.dstack([colour, 255 * alpha])), near)
+    return _completed(Piece(as_bytes(np.dstack([colour, 255 * alpha])), near), mask)
+
+
+def _completed(cutout: Piece, mask: np.ndarray) -> Piece:
+    """A round thing that the frame cuts gets its missing part from its other side."""
+    if not (_at_edge(mask) and (circle := circle_of(mask))):
+        return cutout
+    pad, (top, left) = round(circle[2]), (side.start for side in cutout.window)
+    pixels, window = _padded(cutout, pad)
+    half_turn = cv2.getRotationMatrix2D((circle[0] - left + pad, circle[1] - top + pad), 180, 1)
+    rows, columns = np.ogrid[window]
+    beyond = (rows < 0) | (rows >= mask.shape[0]) | (columns < 0) | (columns >= mask.shape[1])
+    pixels = np.where(beyond[..., None], cv2.warpAffine(pixels, half_turn, size_of(pixels)), pixels)
+    rows, columns = window_around(pixels[..., 3] > 0, 2)
+    top, left = top - pad, left - pad
+    return Piece(
+        pixels[rows, columns], np.s_[top + rows.start : top + rows.stop, left + columns.start : left + columns.stop]
+    )
+
+
+def _at_edge(mask: np.ndarray) -> bool:
+    return bool(mask[[0, -1]].any() or mask[:, [0, -1]].any())
+
+
+def _padded(piece: Piece, pad: int) -> tuple[np.ndarray, Window]:
+    rows, columns = (slice(side.start - pad, side.stop + pad) for side in piece.window)
+    return np.pad(piece.pixels, ((pad, pad), (pad, pad), (0, 0))), (rows, columns)
 
 
 def _ground(ground: np.ndarray, own: np.ndarray, radius: float) -> Piece:
@@ -115,19 +148,24 @@ def _ground(ground: np.ndarray, own: np.ndarray, radius: float) -> Piece:
     return Piece(np.dstack([ground[near], as_bytes(255 * (1 - distance_from(own[near]) / feather))]), near)
 
 
-def even_shadow(mask: np.ndarray, darkness: float = 0.25) -> Piece | None:
+def even_shadow(cutout: Piece, darkness: float = 0.25) -> Piece:
     """A shadow all round, as under a light overhead."""
-    return _as_light(darkness * np.exp(-distance_from(mask) / (0.3 * radius_of(mask))))
+    radius = max(radius_of(cutout.pixels[..., 3] > 127), 1)
+    pixels, window = _padded(cutout, round(0.7 * radius))
+    shade = darkness * np.clip(1 - distance_from(pixels[..., 3] > 127) / (0.7 * radius), 0, 1) ** 2
+    return Piece(as_bytes(255 * np.exp(-shade)), window)
 
 
-def _shadow(lost: np.ndarray, deep: np.ndarray, mask: np.ndarray, side: bool, crowded: bool) -> Piece | None:
+def _shadow(
+    lost: np.ndarray, deep: np.ndarray, mask: np.ndarray, cutout: Piece, side: bool, crowded: bool
+) -> Piece | None:
     """What is measured holds some of the ground's own pattern, and that must not travel."""
     radius = radius_of(mask)
     if side and (crowded or not deep.any()):
         return None
-    if crowded:
-        # Its own shadow cannot be told from its neighbours'.
-        return even_shadow(mask, min(1.5 * float(np.median(lost[grown(mask, RIM) & ~mask])), 0.35))
+    if crowded or (_at_edge(mask) and not deep.any()):
+        # Its own shadow cannot be seen whole.
+        return even_shadow(cutout, min(1.5 * float(np.median(lost[grown(mask, RIM)])), 0.35))
     near, shade = window_around(mask | deep, round(1.5 * radius)), np.zeros_like(lost)
     if deep.any():
         around = np.clip(1.5 - distance_from(deep[near]) / (0.3 * radius), 0, 1)
@@ -135,12 +173,6 @@ def _shadow(lost: np.ndarray, deep: np.ndarray, mask: np.ndarray, side: bool, cr
     else:
         around = np.clip(1.2 - distance_from(mask[near]) / radius, 0, 1)
         shade[near] = cv2.stackBlur(lost[near], (2 * round(radius / 2) + 1,) * 2) * around
-    return _as_light(shade)
-
-
-def _as_light(darkness: np.ndarray) -> Piece | None:
-    light = as_bytes(255 * np.exp(-darkness) + NOISE)
-    if light.min() == 255:
-        return None
-    near = window_around(light < 255, 1)
-    return Piece(light[near], near)
+    inside = distance_from(np.pad(np.zeros_like(mask), 1, constant_values=True))[1:-1, 1:-1]
+    light = as_bytes(255 * np.exp(-shade * np.minimum(inside / (0.2 * radius), 1)) + NOISE)
+    return Piece(light[near := window_around(light < 255, 1)], near) if light.min() < 255 else None

@@ -1,5 +1,7 @@
 """Measuring and spreading over parts of a picture."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
@@ -25,6 +27,11 @@ def distance_from(mask: np.ndarray) -> np.ndarray:
 def depth_in(mask: np.ndarray) -> np.ndarray:
     """How far each pixel's centre lies inside the mask's edge; negative outside it."""
     return np.where(mask, distance_from(~mask) - 0.5, 0.5 - distance_from(mask))
+
+
+def pieces_of(mask: np.ndarray) -> Iterator[np.ndarray]:
+    count, labels = cv2.connectedComponents(mask.astype(np.uint8))
+    return (labels == number for number in range(1, count))
 
 
 def window_around(mask: np.ndarray, margin: int) -> Window:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from .images import size_of
-from .regions import distance_from, grown, radius_of, smoothed
+from .regions import distance_from, grown, pieces_of, radius_of, smoothed
 
 NEAR, FAR = 1.3, 3.5
 """How far from its object a soft shadow and a deep one are looked for, in the object's radii."""
@@ -29,14 +29,17 @@ def shadows_of(picture: np.ndarray, masks: list[np.ndarray], empty: np.ndarray |
     things = np.any(masks, axis=0)
     radius = float(np.median([np.sqrt(radius_of(mask) * distance_from(~mask).max()) for mask in masks]))
     darkness, gap = _darkness(picture, things, radius, FAR, empty)
-    count, pieces = cv2.connectedComponents(((darkness.mean(-1) > DEEP) & ~things).astype(np.uint8))
-    deep, touching = np.zeros_like(things), grown(things, 2 + round(radius / 4))
-    for piece in (pieces == number for number in range(1, count)):
+    depth, deep, touching = _depth(darkness, picture), np.zeros_like(things), grown(things, 2 + round(radius / 4))
+    for piece in pieces_of((depth > DEEP) & ~things):
         ends = gap[piece].max() < 0.7 and piece.sum() < 3 * things.sum()
-        if ends and touching[piece].any() and (empty is not None or _plain(picture, piece, things, radius)):
-            deep |= piece
-    darkness, _ = _darkness(picture, things | deep, radius, NEAR, empty)
-    return darkness, deep
+        if ends and touching[piece].any() and depth[piece].max() > 1.5 * DEEP:
+            deep |= piece & (empty is not None or _plain(picture, piece, things, radius))
+    if deep.any():
+        # Its thin ends show only on a finer grid.
+        depth = _depth(_darkness(picture, things | deep, radius, NEAR, empty)[0], picture)
+        for piece in pieces_of(deep | (depth > DEEP / 2) & ~things & (distance_from(deep) < radius)):
+            deep |= piece & deep[piece].any()
+    return _darkness(picture, things | deep, radius, NEAR, empty, narrowest=5)[0], deep
 
 
 def shadow_below(picture: np.ndarray, mask: np.ndarray, things: np.ndarray) -> np.ndarray:
@@ -67,7 +70,7 @@ def shadow_below(picture: np.ndarray, mask: np.ndarray, things: np.ndarray) -> n
 
 
 def _darkness(
-    picture: np.ndarray, things: np.ndarray, radius: float, reach: float, empty: np.ndarray | None
+    picture: np.ndarray, things: np.ndarray, radius: float, reach: float, empty: np.ndarray | None, narrowest: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """The darkness that is joined to `things`, and each pixel's distance from them as a share of the reach."""
     size = size_of(picture)
@@ -75,8 +78,7 @@ def _darkness(
     grid = max(2, round(size[0] / cell)), max(2, round(size[1] / cell))
     colours = _log(picture, grid)
     covered = cv2.resize(grown(things, 1).astype(np.float32), grid, interpolation=cv2.INTER_AREA) > 0.05
-    count, labels = cv2.connectedComponents(covered.astype(np.uint8))
-    groups = [labels == number for number in range(1, count)] or [covered]
+    groups = list(pieces_of(covered)) or [covered]
     # A crowd darkens more ground than one of its members does.
     spans = [max(reach * np.sqrt(radius / cell * max(distance_from(~group).max(), 1)), 3) for group in groups]
     away = np.stack([distance_from(group) / span for group, span in zip(groups, spans, strict=True)])
@@ -90,11 +92,17 @@ def _darkness(
             lost[near], trust[near] = _darker_by(colours, near, far, span), 1
     lost = smoothed(lost, trust * _same_hue(lost) * (lost.mean(-1) > -DEEP / 2), 0.6)
     depth = np.maximum(lost.mean(-1) - FAINT, 0) * np.clip(4 * (1 - gap), 0, 1).astype(np.float32)
-    if reach == NEAR:
-        # A soft shadow is broad. What is narrow is a mark on the ground.
-        depth, lost = cv2.morphologyEx(depth, cv2.MORPH_OPEN, np.ones((5, 5))), cv2.GaussianBlur(lost, (0, 0), 1)
+    # A soft shadow is broad. What is narrow is a mark on the ground.
+    depth = cv2.morphologyEx(depth, cv2.MORPH_OPEN, np.ones((narrowest, narrowest)))
+    lost = cv2.blur(lost, (narrowest, narrowest))
     kept, lost = cv2.GaussianBlur(_reached(depth, covered), (0, 0), 0.6), np.maximum(lost, 0)
     return cv2.resize(lost * (kept / np.maximum(lost.mean(-1), FAINT))[..., None], size), cv2.resize(gap, size)
+
+
+def _depth(darkness: np.ndarray, picture: np.ndarray) -> np.ndarray:
+    """One darkness for all colours, in which those that the ground hardly has count for little."""
+    weights = picture + np.float32(BLACK)
+    return np.einsum("ijk,ijk->ij", darkness, weights) / np.einsum("ijk->ij", weights)
 
 
 def _log(picture: np.ndarray, grid: tuple[int, int]) -> np.ndarray:

@@ -1,0 +1,42 @@
+"""Round things: the circle that a mask is most of, and whether it is a ball or a disc."""
+
+import cv2
+import numpy as np
+
+Circle = tuple[float, float, float]
+"""The centre's column and row, and the radius."""
+
+
+def circle_of(mask: np.ndarray) -> Circle | None:
+    """The circle that most of the outline follows. The rest may be hidden by a neighbour or cut by the frame."""
+    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    points = max(contours, key=len).reshape(-1, 2).astype(float)
+    if len(points) < 24:
+        return None
+    terms, squares = np.column_stack([2 * points, np.ones(len(points))]), (points**2).sum(1)
+
+    def through(chosen: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
+        *centre, rest = np.linalg.lstsq(terms[chosen], squares[chosen])[0]
+        radius = float(np.sqrt(max(rest + np.square(centre).sum(), 1)))
+        return np.array(centre), radius, abs(np.linalg.norm(points - centre, axis=1) - radius) < 0.6 + 0.035 * radius
+
+    arcs = [np.roll(np.arange(len(points)), len(points) * n // 8)[: len(points) // 2] for n in range(8)]
+    centre, radius, on = through(max((through(arc)[2] for arc in arcs), key=np.count_nonzero))
+    inside = np.linalg.norm(points - centre, axis=1).max() < 1.15 * radius + 1
+    if on.mean() > 0.62 and inside and np.count_nonzero(mask) > 0.7 * np.pi * radius**2:
+        return float(centre[0]), float(centre[1]), radius + 0.5
+    return None
+
+
+def is_ball(picture: np.ndarray, mask: np.ndarray) -> bool:
+    """A ball is round and shaded. Wheels, plates, coins and pucks are evenly lit, or have a ring inside their rim."""
+    if not (circle := circle_of(mask)):
+        return False
+    flags = cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
+    polar = cv2.warpPolar(picture, (32, 96), circle[:2], circle[2], flags).astype(np.float32)
+    steps = abs(polar[:, 20:29] - polar[:, 17:26]).max(-1)
+    if np.percentile(cv2.dilate(steps, np.ones((1, 3))), 30, axis=0).max() > 30:
+        return False
+    light = np.log(polar.mean(-1) + 10)
+    slopes = np.hypot(light[:, 22:29] - light[:, 16:23], (light - np.roll(light, 4, axis=0))[:, 19:26])
+    return bool(np.median(slopes) > 0.025)
