@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from gemini import call, fails
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
@@ -13,7 +13,7 @@ from phyrpr.agent.batch.rows import Row, read_rows, split_arrows
 from phyrpr.agent.batch.running import batch
 from phyrpr.agent.batch.sheets import write_sheet
 from phyrpr.agent.cli import app
-from phyrpr.agent.trace import Decided
+from phyrpr.agent.trace import Progress
 from phyrpr.tools.errors import InputError
 
 SMALL = {"size": "192x128", "seconds": 1, "per_minute": 6000}
@@ -71,7 +71,6 @@ def test_an_unreadable_sheet_is_refused_with_its_cause(text, cause):
         read_rows(sheet(text))
 
 
-@settings(derandomize=True, deadline=None, max_examples=30)
 @given(
     st.lists(st.lists(st.integers(0, 999).map(str), min_size=4, max_size=6), max_size=3),
     st.sampled_from([",", ", ", " , "]),
@@ -111,7 +110,7 @@ def test_a_batch_goes_on_after_an_outage_and_an_interruption_without_paying_twic
     gemini.director += [STORYBOARD, fails(400), STORYBOARD, THE_REST, THE_REST]
 
     def interrupt(event):
-        if isinstance(event, Decided) and len(gemini.requests) == 3:
+        if isinstance(event, Progress) and len(gemini.requests) == 3:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):

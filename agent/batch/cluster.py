@@ -17,7 +17,7 @@ import ray
 from ray.exceptions import RayError
 
 from ..settings import Settings
-from ..trace import Decided, Event, ModelCalled, Reviewed, ToolCalled
+from ..trace import Event, ModelCalled, Progress, ToolCalled
 from .jobs import Ended, Hooks, Job, RateLimit, Stage, Work, described
 from .parcels import Parcel, pack, unpack
 
@@ -52,7 +52,8 @@ def work_on_copy(work: Work, parcel: Parcel, hub: Any, ticket: int) -> tuple[Par
             nonlocal paid
             if isinstance(event, ModelCalled) or (isinstance(event, ToolCalled) and "video" in event.files):
                 paid = True
-            if paid and isinstance(event, Decided | ToolCalled | Reviewed):
+            elif paid and isinstance(event, Progress):
+                # The next step has begun, so the paid one is in the checkpoint.
                 paid = False
                 ray.get(hub.leave.remote(ticket, pack(folder)))
 

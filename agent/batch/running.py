@@ -11,7 +11,6 @@ from typing import Any
 
 from ...tools.errors import InputError
 from ...tools.refine_video import preset_of
-from ...tools.services import Services
 from ..settings import Settings, load_settings
 from ..trace import Listener, Noted
 from .jobs import Job, Stage, open_runner
@@ -50,7 +49,7 @@ def batch(
 ) -> BatchOutcome:
     """Run what is left to do of a sheet's rows. `options`, such as `size`, hold where a row does not give its own."""
     sheet, out, settings = Path(sheet), Path(out), load_settings(budget=budget, model=model, refine=refine)
-    preset_of(Services(refine=settings.refine))
+    preset_of(settings.services())
     rows, unused = read_rows(sheet, **options)
     check_ours(out, sheet)
     if unused:

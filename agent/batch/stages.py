@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...tools.refine_video import why_no_refinement
-from ...tools.services import Services
 from ...tools.workspace import Workspace
-from ..api import _check_directable as check_directable
+from ..api import check_directable
 from ..outcome import Outcome
 from ..request import Request, read_request
 from ..run_folder import create_run, open_run
@@ -49,8 +48,7 @@ def last_outcome(events: list[Event]) -> Outcome | None:
 
 
 def why_no_refinement_here(settings: Settings) -> str | None:
-    services = Services(refine=settings.refine, video_model=settings.video_model)
-    return why_no_refinement(Workspace(Path(), services=services))
+    return why_no_refinement(Workspace(Path(), services=settings.services()))
 
 
 def _plan(row: Row, photo: bytes | None, settings: Settings, folder: Path, hooks: Hooks) -> None:
@@ -60,9 +58,7 @@ def _plan(row: Row, photo: bytes | None, settings: Settings, folder: Path, hooks
         return
     request = read_request(row.prompt, photo, row.arrows, row.options)
     check_directable(request, settings)
-    if not (folder / "run.json").exists():
-        create_run(folder, row.options)
-    with _session(folder, settings, hooks) as session:
+    with _session(create_run(folder, row.options), settings, hooks) as session:
         session.turn(request)
 
 

@@ -6,26 +6,23 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .shared import Seed, reported
+from .shared import Director, Fps, Seconds, Seed, Size, View, reported
 
 Ray = Annotated[
     str | None, Option(help="Join this Ray cluster: HOST:PORT, ray://HOST:PORT or auto.", metavar="ADDRESS")
 ]
 PerMinute = Annotated[float | None, Option(help="Model requests, for the whole batch. Default: 60.", metavar="N")]
 RowBudget = Annotated[float | None, Option(help="The most to spend on each video. Default: 3.", metavar="USD")]
-Director = Annotated[str | None, Option(help="The director.", metavar="ID|autopilot")]
 Preset = Annotated[str | None, Option(help="Default: what the hardware allows.", metavar="PRESET|none")]
-VideoSize = Annotated[str | None, Option(help="Default: the photo's shape, near 832x480.", metavar="WxH")]
-Seconds = Annotated[float | None, Option(help="Default: 5.", metavar="S")]
 
 
 def batch(
     file: Annotated[Path, Argument(help="CSV or JSON Lines, with the columns prompt, image and arrows.")],
     out: Annotated[Path | None, Option(help="Default: runs/ and the file's name.", metavar="DIR")] = None,
-    view: Annotated[str | None, Option(help="side adds gravity. Default: top.", metavar="top|side")] = None,
-    size: VideoSize = None,
+    view: View = None,
+    size: Size = None,
     seconds: Seconds = None,
-    fps: Annotated[int | None, Option(help="Default: 16.", metavar="N")] = None,
+    fps: Fps = None,
     seed: Seed = None,
     budget: RowBudget = None,
     model: Director = None,

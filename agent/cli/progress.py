@@ -5,16 +5,20 @@ from contextlib import contextmanager
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from ...tools.errors import PhyrprError
 from .. import trace
 from ..batch.running import OnStage
 from .terminal import Terminal, plain
+
+
+class StoppedError(PhyrprError):
+    exit_code = 130
 
 
 @contextmanager
 def progress_bar(terminal: Terminal) -> Iterator[tuple[trace.Listener, OnStage]]:
     """Yields what to call at each event of a run, and at the end of each stage."""
     columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    terminal.last_summary = "Interrupted. Give the same command to go on."
     with Progress(*columns, console=terminal.err, transient=True, disable=not terminal.err.is_terminal) as bar:
         task = bar.add_task("", total=None)
 
@@ -30,4 +34,7 @@ def progress_bar(terminal: Terminal) -> Iterator[tuple[trace.Listener, OnStage]]
             if line:
                 terminal.err.print(plain(line))
 
-        yield on_event, on_stage
+        try:
+            yield on_event, on_stage
+        except KeyboardInterrupt:
+            raise StoppedError("Interrupted. Give the same command to go on.") from None
