@@ -9,6 +9,7 @@ from ..vision.images import resized, size_of
 from ..vision.shapes import shape_of
 
 COLOURS = [(255, 0, 200), (0, 230, 255), (255, 220, 0), (80, 255, 80), (255, 120, 0), (150, 130, 255)]
+PLANNED_INK, FOUND_INK = (255, 255, 255), (255, 0, 200)
 SHEET_WIDTH = 1400
 
 
@@ -23,6 +24,22 @@ def label(picture: np.ndarray, text: str, at: tuple[float, float], ink: tuple[in
     y = int(np.clip(at[1], 0, max(0, picture.shape[0] - height - 7)))
     cv2.rectangle(picture, (x, y), (x + width + 4, y + height + 7), (0, 0, 0), cv2.FILLED)
     cv2.putText(picture, text, (x + 2, y + height + 2), cv2.FONT_HERSHEY_SIMPLEX, 0.5, ink, 1, cv2.LINE_AA)
+
+
+def trail(picture: np.ndarray, points: np.ndarray, ink: tuple[int, ...]) -> None:
+    """Draw a line through points in pixels, edged with black to show on anything. It breaks where they are NaN."""
+    known = np.flatnonzero(~np.isnan(points[:, 0]))
+    runs = np.split(points[known].clip(-1e4, 1e4).round().astype(np.int32), np.flatnonzero(np.diff(known) > 1) + 1)
+    for shade, thickness in [((0, 0, 0), 3), (ink, 1)]:
+        cv2.polylines(picture, [run for run in runs if len(run)], False, shade, thickness, cv2.LINE_AA)
+
+
+def ring(picture: np.ndarray, centre: np.ndarray, radius: float, text: str, ink: tuple[int, ...]) -> None:
+    """Circle and label a point in pixels, unless it is NaN."""
+    if not np.isnan(centre).any():
+        turns = np.linspace(0, 2 * np.pi, 49)
+        trail(picture, centre + radius * np.column_stack([np.cos(turns), np.sin(turns)]), ink)
+        label(picture, text, (centre[0] - 4 * len(text), centre[1] - radius - 22), ink)
 
 
 def with_masks(picture: np.ndarray, masks: dict[str, np.ndarray]) -> np.ndarray:

@@ -1,0 +1,149 @@
+"""One pass over a video that keeps only numbers: where the tracker finds each object, and what the camera does.
+
+The planned place of an object is looked at only after the tracker has had its say. What is there can explain a
+failure or cast doubt on it, but can never make a frame count as followed.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain, takewhile
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..motion import Solution
+from ..render.video import read_video
+from ..vision.camera import Backdrop, backdrop_of, carried, follow_camera, light_change
+from ..vision.images import resized, size_of
+from ..vision.templates import Sight
+from ..vision.tracking import FOUND, STRIDES, Track, climb, follow
+from .expected import Expected, expected_for
+
+AREA = 640 * 640
+MAX_FPS = 32
+DOUBLES_EVERY = 0.25
+"""Seconds between searches for a second copy of each object."""
+SNAPSHOTS = 12
+
+SEEN = np.dtype(
+    [
+        ("pose", float, 4),  # NaN where the object is lost.
+        ("steady", float, 2),  # Its place, had the camera done as planned.
+        ("double", float, 2),
+        ("also_as_planned", bool),
+        ("opacity_as_planned", float),
+        ("opacity_at_start", float),
+        ("start", float, 2),
+        ("expected", bool),  # Whether it could be seen in a video that is true to the plan.
+    ]
+)
+
+
+@dataclass
+class Watched:
+    expected: Expected
+    times: np.ndarray
+    seen: dict[str, np.ndarray]
+    """Each object's `SEEN` record for every frame."""
+    drift: np.ndarray
+    """How far the background is from where the planned camera puts it, in pixels; NaN where that cannot be told."""
+    cameras: np.ndarray
+    blank: bool
+    snapshots: dict[float, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def interval(self) -> float:
+        return float(np.median(np.diff(self.times))) if len(self.times) > 1 else 0.0
+
+
+def frames_of(video: Path) -> Iterator[tuple[float, np.ndarray]]:
+    return read_video(video, AREA, MAX_FPS)
+
+
+def snapshot(frame: np.ndarray) -> np.ndarray:
+    return resized(frame, tuple(max(1, side // 3) for side in size_of(frame)))  # type: ignore[arg-type]
+
+
+def watch(solution: Solution, folder: Path, video: Path) -> Watched:
+    frames, seconds = frames_of(video), solution.plan.seconds
+    if (first := next(frames, None)) is None:
+        raise InputError(f"{video} has no frames.")
+    expected = expected_for(solution, folder, first[1])
+    backdrop = opening = backdrop_of(expected.plate(0), expected.camera(0), expected.size)
+    tracks: dict[str, Track] = {}
+    starts: dict[str, tuple[float, np.ndarray]] = {}
+    records: dict[str, list[np.ndarray]] = {name: [] for name in expected.looks}
+    times, drift, cameras, snapshots = [], [], [], {}
+    for t, picture in takewhile(lambda frame: frame[0] <= seconds + 1e-3, chain([first], frames)):
+        frame, planned_camera = expected.fitted(picture), expected.camera(t)
+        backdrop, landmarks = follow_camera(_at(expected, backdrop, t), frame, planned_camera)
+        sight = Sight(frame, backdrop.picture, light_change(frame, backdrop.picture))
+        for name, looks in expected.looks.items():
+            if looks and name not in tracks and expected.in_view(name, t):
+                pose, look = expected.state(name, t)[:4], int(abs(np.array(list(looks)) - t).argmin())
+                tracks[name] = Track(list(looks.values()), pose, look)
+                starts[name] = t, _through(np.linalg.inv(planned_camera), pose)
+        follow(list(tracks.values()), sight, doubles=bool(times) and t // DOUBLES_EVERY > times[-1] // DOUBLES_EVERY)
+        for name, rows in records.items():
+            rows.append(record := _nothing())
+            if name in tracks:
+                _note(record, tracks[name], expected, name, t, sight)
+                record["steady"] = carried(planned_camera @ np.linalg.inv(backdrop.matrix), record["pose"][:2])
+                start = _through(backdrop.matrix, starts[name][1])
+                record["start"] = start[:2]
+                record["opacity_at_start"] = sight.opacity(expected.look(name, starts[name][0]), start)
+        gaps = [[math.nan]] if landmarks is None else carried(backdrop.matrix - planned_camera, landmarks)
+        drift.append(np.linalg.norm(gaps, axis=1).mean())
+        cameras.append(backdrop.matrix @ np.linalg.inv(planned_camera))
+        if t >= len(snapshots) * seconds / SNAPSHOTS - 1e-3:
+            snapshots[t] = snapshot(frame)
+        times.append(t)
+    seen = {name: np.array(rows) for name, rows in records.items()}
+    watched = Watched(expected, np.array(times), seen, np.array(drift), np.array(cameras), opening.blank, snapshots)
+    _excuse(watched, opening)
+    return watched
+
+
+def _nothing() -> np.ndarray:
+    return np.array((*[math.nan] * 3, False, *[math.nan] * 3, False), SEEN)
+
+
+def _note(record: np.ndarray, track: Track, expected: Expected, name: str, t: float, sight: Sight) -> None:
+    if track.score:
+        record["pose"] = track.pose
+    if track.double is not None:
+        record["double"] = track.double[:2]
+    planned, record["expected"] = expected.state(name, t)[:4], expected.in_view(name, t)
+    if record["expected"] and not (track.score and math.dist(track.pose[:2], planned[:2]) < 0.3 * track.radius):
+        look = expected.look(name, t)
+        [(_, score)] = climb(look, sight, planned[None], STRIDES[2:])
+        record["also_as_planned"] = score > max(FOUND, 0.8 * track.score)
+        record["opacity_as_planned"] = sight.opacity(look, planned)
+
+
+def _excuse(watched: Watched, backdrop: Backdrop) -> None:
+    """An object is not missed where the plan's own picture hides it or blurs it away."""
+    expected = watched.expected
+    missed = {name: seen["expected"] & np.isnan(seen["pose"][:, 0]) for name, seen in watched.seen.items()}
+    indices = np.flatnonzero(np.any(list(missed.values()), axis=0)) if missed else []
+    for index, frame in zip(indices, expected.frames(watched.times[indices]), strict=False):
+        t = float(watched.times[index])
+        if not np.array_equal(camera := expected.camera(t), backdrop.matrix):
+            backdrop = backdrop_of(backdrop.plate, camera, expected.size)
+        backdrop = _at(expected, backdrop, t)
+        sight = Sight(frame, backdrop.picture, np.eye(3, 4))
+        for name in (name for name in missed if missed[name][index]):
+            score = sight.scores(expected.look(name, t), expected.state(name, t)[None, :4])[0]
+            watched.seen[name]["expected"][index] = score > 1.5 * FOUND
+
+
+def _at(expected: Expected, backdrop: Backdrop, t: float) -> Backdrop:
+    plate = expected.plate(t)
+    return backdrop if plate is backdrop.plate else backdrop_of(plate, backdrop.matrix, expected.size)
+
+
+def _through(camera: np.ndarray, pose: np.ndarray) -> np.ndarray:
+    turn = complex(camera[0, 0], camera[1, 0])
+    return np.array([*carried(camera, pose[:2] - 0.5) + 0.5, pose[2] * abs(turn), pose[3] + np.angle(turn, deg=True)])
