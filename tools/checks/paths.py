@@ -79,8 +79,9 @@ class Course:
         return self.found & ~self.on_path & ~self.seen["also_as_planned"]
 
     def lasts(self, frames: np.ndarray) -> bool:
-        watched = self.watched
-        return frames.sum() >= 2 and frames.sum() * watched.interval >= min(LASTING, watched.times[-1] / 5)
+        """Whether these frames are enough to show a fault."""
+        watched, count = self.watched, (frames & self.watched.recognised).sum()
+        return count >= 2 and count * watched.interval >= min(LASTING, watched.times[-1] / 5)
 
     def where(self, point: np.ndarray) -> str:
         return on_grid(*self.watched.expected.fractions(point))
@@ -102,9 +103,8 @@ def course_of(watched: Watched, name: str) -> Course:
     return max(courses, key=lambda course: course.on_path.sum())
 
 
-def check_object(course: Course, recognised: np.ndarray) -> list[Finding]:
-    """`recognised` marks the frames that are known to show the plan's scene."""
-    copy, course_fault = _copy(course), _strayed(course) or _vanished(course, recognised) or _posed(course)
+def check_object(course: Course) -> list[Finding]:
+    copy, course_fault = _copy(course), _strayed(course) or _vanished(course) or _posed(course)
     if faults := [fault for fault in (copy, course_fault, _lingers(course)) if fault]:
         return faults
     times, followed = course.watched.times, course.on_path
@@ -159,15 +159,15 @@ def _retimed(course: Course) -> tuple[str, str] | None:
 
 def _returned(course: Course) -> tuple[str, str] | None:
     from_start = np.linalg.norm(course.places - course.seen["start"], axis=1) / course.near
-    has_left = np.cumsum(course.on_path & (from_start > 2)) > 0
+    has_left = np.cumsum(course.on_path & (from_start > 2) & (np.cumsum(course.astray) == 0)) > 0
     back = course.astray & has_left & (from_start < 1)
     return ("return", f"is back in its first pose at {course.watched.times[back][0]:.2f} s") if back.any() else None
 
 
-def _vanished(course: Course, recognised: np.ndarray) -> Finding | None:
+def _vanished(course: Course) -> Finding | None:
     """Lost is not vanished: that takes bare background where the object should be."""
     seen, times = course.seen, course.watched.times
-    gone = ~course.found & seen["expected"] & recognised & (seen["opacity_as_planned"] < 0.25)
+    gone = ~course.found & seen["expected"] & (seen["opacity_as_planned"] < 0.25)
     # A frame or two of blur is no absence, however often it comes.
     gone &= np.convolve(gone, np.ones(3))[1:-1] >= 2
     if not course.lasts(gone):
@@ -185,7 +185,7 @@ def _copy(course: Course) -> Finding | None:
     ghost, double = course.found & (seen["opacity_at_start"] > 0.3), ~np.isnan(seen["double"][:, 0])
     if course.lasts(ghost):
         frames, places = ghost, seen["start"]
-    elif double.sum() >= min(3, max(2, times[-1] / DOUBLES_EVERY / 2)):
+    elif (double & course.watched.recognised).sum() >= min(3, max(2, times[-1] / DOUBLES_EVERY / 2)):
         frames, places = double, seen["double"]
     else:
         return None

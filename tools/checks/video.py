@@ -71,10 +71,7 @@ def check_video(
 
 
 def _findings(watched: Watched, courses: list[Course]) -> list[Finding]:
-    # The scene is known by its background. One that is blank is taken on trust once an object was seen on it.
-    sighted = np.any([np.zeros(len(watched.times), bool), *(course.found for course in courses)], axis=0)
-    recognised = ~np.isnan(watched.drift) | sighted | (watched.blank & (np.cumsum(sighted) > 0))
-    if not recognised.any():
+    if not (watched.recognised.any() or any(course.on_path.mean() > 0.5 for course in courses)):
         detail = "Neither the plan's background nor its objects were found in the video, so nothing was measured."
         return [Finding(Check(name="path", status="unchecked", detail=detail))]
     if whole := _too_short(watched) or _frozen(watched):
@@ -85,7 +82,7 @@ def _findings(watched: Watched, courses: list[Course]) -> list[Finding]:
         for name, looks in watched.expected.looks.items()
         if not looks
     ]
-    objects = [finding for course in courses for finding in check_object(course, recognised)]
+    objects = [finding for course in courses for finding in check_object(course)]
     findings = [*filter(None, [whole, _camera(watched)]), *objects, *tiny]
     return findings or [Finding(Check(name="path", status="unchecked", detail="The plan has nothing to follow."))]
 

@@ -7,6 +7,7 @@ failure or cast doubt on it, but can never make a frame count as followed.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, takewhile
 from pathlib import Path
 
@@ -50,10 +51,24 @@ class Watched:
     drift: np.ndarray
     """How far the background is from where the planned camera puts it, in pixels; NaN where that cannot be told."""
     cameras: np.ndarray
+    """The matrices from the planned view to the one found."""
+    bare: np.ndarray
+    """The share of each frame that has the background's colours."""
     blank: bool
     snapshots: dict[float, np.ndarray] = field(default_factory=dict)
 
-    @property
+    @cached_property
+    def recognised(self) -> np.ndarray:
+        """The frames that are known to show the plan's scene; only these can show a fault.
+
+        Landmarks prove it. Without them, the colours must agree, and an object must have been where it starts.
+        """
+        openings = [seen[~np.isnan(seen["start"][:, 0])][:3] for seen in self.seen.values()]
+        gaps = [gap for seen in openings for gap in np.linalg.norm(seen["pose"][:, :2] - seen["start"], axis=1)]
+        opened = any(gap < 0.03 * self.expected.extent[1] for gap in gaps)
+        return ~np.isnan(self.drift) | (opened & (self.bare > 0.4))
+
+    @cached_property
     def interval(self) -> float:
         return float(np.median(np.diff(self.times))) if len(self.times) > 1 else 0.0
 
@@ -75,7 +90,7 @@ def watch(solution: Solution, folder: Path, video: Path) -> Watched:
     tracks: dict[str, Track] = {}
     starts: dict[str, tuple[float, np.ndarray]] = {}
     records: dict[str, list[np.ndarray]] = {name: [] for name in expected.looks}
-    times, drift, cameras, snapshots = [], [], [], {}
+    times, drift, cameras, bare, snapshots = [], [], [], [], {}
     for t, picture in takewhile(lambda frame: frame[0] <= seconds + 1e-3, chain([first], frames)):
         frame, planned_camera = expected.fitted(picture), expected.camera(t)
         backdrop, landmarks = follow_camera(_at(expected, backdrop, t), frame, planned_camera)
@@ -100,8 +115,9 @@ def watch(solution: Solution, folder: Path, video: Path) -> Watched:
         if t >= len(snapshots) * seconds / SNAPSHOTS - 1e-3:
             snapshots[t] = snapshot(frame)
         times.append(t)
+        bare.append(sight.bare())
     seen = {name: np.array(rows) for name, rows in records.items()}
-    watched = Watched(expected, np.array(times), seen, np.array(drift), np.array(cameras), opening.blank, snapshots)
+    watched = Watched(expected, np.array(times), seen, np.array(drift), np.array(cameras), np.array(bare), opening.blank, snapshots)
     _excuse(watched, opening)
     return watched
 

@@ -100,10 +100,12 @@ class Sight:
         votes.flat[changed] = _vote(seen[:, 3].astype(np.float32), template.palette.take(_bins(seen))).clip(0)
         reach = max(1, round(template.radius * scale / step))
         votes = cv2.blur(cv2.blur(votes, (reach | 1,) * 2), (reach | 1,) * 2)
+        # A patch of the object's size beats a wide one of the same colour.
+        votes -= 0.8 * cv2.blur(votes, (4 * reach + 1,) * 2)
         found = []
         while len(found) < count:
             _, height, _, place = cv2.minMaxLoc(votes)
-            if height < 0.06:
+            if height < 0.04:
                 break
             found.append(place)
             cv2.circle(votes, place, round(1.3 * reach), 0, cv2.FILLED)
@@ -121,6 +123,10 @@ class Sight:
             return math.nan
         opacity = float((expected * change).sum() / (expected**2).sum())
         return opacity if abs(change - opacity * expected).sum(1).mean() < 0.25 * contrast + 2 else math.nan
+
+    def bare(self) -> float:
+        """The share of the frame that shows the background."""
+        return float((self._level(8)[..., 3] < 2 * NOISE).mean())
 
     def claim(self, template: Template, pose: np.ndarray) -> None:
         """Mark an object's pixels, so that no other is found on them."""

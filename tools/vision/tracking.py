@@ -108,13 +108,14 @@ def _near(track: Track, sight: Sight) -> Sighting:
 
 def _anywhere(track: Track, sight: Sight, count: int) -> list[Sighting]:
     template, (scale, rotation) = track.template, track.pose[2:]
-    places = sight.peaks(template, scale, count)
+    places = sight.peaks(template, scale, 3 * count)
     if not len(places):
         return []
     turns = rotation + (TURNS + 180) % 360 - 180
     poses = np.array([[(x, y, scale, turn) for turn in turns] for x, y in places])
     scores = sight.scores(template, poses.reshape(-1, 4)).reshape(len(places), -1)
-    hopeful = poses[np.arange(len(places)), scores.argmax(1)][scores.max(1) > 0]
+    best = np.argsort(-scores.max(1))[:count]
+    hopeful = poses[best, scores[best].argmax(1)][scores[best].max(1) > 0]
     found = climb(template, sight, hopeful, STRIDES[1:]) if len(hopeful) else []
     return [Sighting(track, pose, score) for pose, score in found]
 

@@ -1,0 +1,45 @@
+"""Plans made straight from a picture and its masks, for the benchmarks of video checks."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ...tools.files import write_whole
+from ...tools.motion import Plan, Solution, solve
+from ...tools.vision.background import filled
+from ...tools.vision.images import encode, size_of
+from ...tools.vision.shapes import outline_of, shape_of
+
+Move = Callable[[np.ndarray], np.ndarray]
+"""From times to rows of [right, down, degrees] since the start, with distances as fractions of the frame."""
+
+
+def plan_of_masks(picture: np.ndarray, masks: dict[str, np.ndarray], folder: Path, seconds: float) -> dict[str, Any]:
+    """A plan, as plain data, in which each mask is a layer that stays put. Its pictures are saved in `folder`."""
+    size, layers = np.array(size_of(picture)), []
+    hole = cv2.dilate(np.any(list(masks.values()), axis=0).astype(np.uint8), np.ones((7, 7), np.uint8)) > 0
+    write_whole(folder / "background.png", encode(filled(picture, hole)))
+    for name, mask in masks.items():
+        (left, top, *extent), shape = cv2.boundingRect(mask.astype(np.uint8)), shape_of(mask)
+        cut_out = np.dstack([picture, 255 * mask.astype(np.uint8)])[top : top + extent[1], left : left + extent[0]]
+        write_whole(folder / f"{name}.png", encode(cut_out))
+        anchor = (size * (shape.x, shape.y) - (left, top)) / extent
+        look = {"image": f"{name}.png", "size": tuple(extent / size), "anchor": tuple(anchor)}
+        motion = {"kind": "fixed", "state": {"x": shape.x, "y": shape.y}}
+        layers.append({"name": name, "appearances": [look], "outline": outline_of(mask), "motion": motion})
+    backgrounds = [{"image": "background.png"}]
+    return {"seconds": seconds, "aspect": size[0] / size[1], "backgrounds": backgrounds, "layers": layers}
+
+
+def moving(plan: dict[str, Any], moves: dict[str, Move]) -> Solution:
+    """The plan with these layers carried along any path, lawful or not."""
+    still = solve(Plan.model_validate(plan))
+
+    def track(name: str) -> Callable[[np.ndarray], np.ndarray]:
+        return lambda t: still.tracks[name](t) + np.insert(moves[name](t), [2, 3], 0, axis=1)
+
+    return replace(still, tracks=still.tracks | {name: track(name) for name in moves})

@@ -1,0 +1,160 @@
+"""Videos with one planted fault, and sound ones, checked against their plans.
+
+The videos are drawn by `scenes`, with its own shading and shadows, and never by the renderer that the checks read.
+Every one, faulty or sound, is worn by noise, compression, a change of light or small deformations.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+import typer
+
+from ...tools.checks.video import check_video
+from ...tools.motion import Solution
+from ...tools.options import Size
+from ...tools.render.video import encode_video
+from ...tools.verdict import Check, failures
+from ..scenes import Stage, Thing, draw, random_stage
+from .staging import Move, moving, plan_of_masks
+
+FAULTS = ("path", "timing", "frozen", "slowed", "copy", "vanished", "camera", "return")
+WEAR = ("noise", "compression", "relighting", "deformation", "all wear")
+SIZES = ((416, 240), (320, 320), (480, 272))
+SECONDS = 3.0
+HELD_OUT = 5000
+"""The checks were tuned on seeds below this."""
+
+
+@dataclass
+class Shoot:
+    """A stage whose last things move, and the plan that says how."""
+
+    seed: int
+    stage: Stage
+    moves: list[Move]
+    solution: Solution
+
+
+def video_cases(seeds: Iterable[int]) -> Iterator[tuple[str, bool, list[Check]]]:
+    """A faulty and a sound case for each seed: its kind, whether it is faulty, and its verdict."""
+    for seed in seeds:
+        with TemporaryDirectory() as name:
+            folder, fault, wear = Path(name), FAULTS[seed % len(FAULTS)], WEAR[seed % len(WEAR)]
+            shoot = shoot_of(seed, folder)
+            for kind, planted in [(fault, fault), (wear, None)]:
+                (video := folder / "video.mp4").write_bytes(filmed(shoot, planted, wear))
+                yield kind, planted is not None, check_video(shoot.solution, folder, video).checks
+
+
+def shoot_of(seed: int, folder: Path, size: Size | None = None) -> Shoot:
+    rng = np.random.default_rng([seed, 2])
+    size = size or SIZES[rng.integers(len(SIZES))]
+    stage = random_stage(seed, 3, ("top", "side")[rng.integers(2)], size)
+    count, (picture, masks) = rng.integers(1, len(stage.things) + 1), draw(stage)
+    names = [f"{thing.kind}{n}" for n, thing in enumerate(stage.things[-count:], 1)]
+    moves = [_move(rng, stage, thing) for thing in stage.things[-count:]]
+    plan = plan_of_masks(picture, dict(zip(names, masks[-count:], strict=True)), folder, SECONDS)
+    if rng.random() < 0.2:
+        plan["camera"] = [{"t": 0}, {"t": SECONDS, "x": rng.uniform(0.45, 0.55), "zoom": rng.uniform(1.12, 1.25)}]
+    return Shoot(seed, stage, moves, moving(plan, dict(zip(names, moves, strict=True))))
+
+
+def _move(rng: np.random.Generator, stage: Stage, thing: Thing) -> Move:
+    """A slide, a throw, hops or a swing, across about half of the frame."""
+    across = np.sign(0.5 - thing.x) * rng.uniform(0.3, 0.45)
+    down = 0 if stage.view == "side" else rng.uniform(0.2, 0.8) - thing.y
+    rise, turn = rng.uniform(0.5, 0.85) * (thing.y - 0.15), rng.uniform(-1, 1) * (500 if thing.kind == "ball" else 120)
+    style, lasts = rng.integers(4), rng.uniform(0.75, 1) * SECONDS
+
+    def move(t: np.ndarray) -> np.ndarray:
+        u = np.clip(t / lasts, 0, 1)
+        along = (1 - (1 - u) ** 2, u, u, np.sin(2.1 * u) ** 2)[style]
+        height = (0, 4 * u * (1 - u), abs(np.sin(3 * np.pi * u)) * (1 - 0.8 * u), 0.3 * np.sin(np.pi * along))[style]
+        return np.column_stack([across * along, down * along - rise * height, turn * along])
+
+    return move
+
+
+def filmed(shoot: Shoot, fault: str | None = None, wear: str = "") -> bytes:
+    """The shoot as a video file. A fault in an object strikes the one in front."""
+    rng, (width, height) = np.random.default_rng([shoot.seed, 3]), shoot.stage.size
+    fps, onset, strength, side = int(rng.choice([10, 12, 16])), rng.uniform(1.2, 2), rng.random(), rng.choice([-1, 1])
+    times, last = np.arange(round(SECONDS * fps) + 1) / fps, shoot.stage.things[-1]
+    clock = {
+        "timing": np.maximum(times - 0.4 - 0.5 * strength, 0),
+        "frozen": np.minimum(times, (onset - 0.9) * (strength > 0.5)),
+        "slowed": times * (0.4 + 0.3 * strength),
+        "return": times * np.clip((onset + 0.5 - times) / 0.5, 0, 1),
+    }.get(fault or "", times)
+    moves, cameras = np.stack([move(clock) for move in shoot.moves], 1), shoot.solution.camera(times)
+    if fault == "path":
+        way = 1 if last.y + moves[:, -1, 1].mean() < 0.5 else -1
+        moves[:, -1, 1] += way * (0.1 + 0.15 * strength) * np.sin(np.pi * times / SECONDS / (1.5 + side / 2))
+    if fault == "camera":
+        pan, zoom = side * (0.06 + 0.08 * strength), 0.12 + 0.12 * strength
+        cameras += np.outer(times / SECONDS, [(pan * height / width, 0, 0), (0, pan, 0), (0, 0, zoom)][rng.integers(3)])
+    if wear in ("deformation", "all wear"):
+        moves[..., 1] += 0.012 * np.sin(5 * times)[:, None]
+
+    def frame(t: float, offsets: np.ndarray, camera: np.ndarray) -> np.ndarray:
+        still, movers = shoot.stage.things[: -len(offsets)], shoot.stage.things[-len(offsets) :]
+        movers = [
+            replace(thing, x=thing.x + right, y=thing.y + down, rotation=thing.rotation + turn)
+            for thing, (right, down, turn) in zip(movers, offsets, strict=True)
+        ]
+        picture = draw(replace(shoot.stage, things=(*still, *movers[: -1 if fault == "vanished" and t > onset else None])))[0]
+        if fault == "copy":
+            doubled, solid = draw(replace(shoot.stage, things=(*still, last, *movers)))[0], min(1, 0.5 + strength)
+            picture = cv2.addWeighted(doubled, solid, picture, 1 - solid, 0)
+        shift = (0.5 - camera[2] * camera[:2]) * (width, height)
+        view = np.column_stack([camera[2] * np.eye(2), shift + (camera[2] - 1) / 2])
+        picture = cv2.warpAffine(picture, view, (width, height), borderMode=cv2.BORDER_REFLECT)
+        return _worn(picture, wear, t / SECONDS, np.random.default_rng([shoot.seed, 4]))
+
+    return encode_video(map(frame, times, moves, cameras), (width, height), fps)
+
+
+def _worn(picture: np.ndarray, wear: str, progress: float, rng: np.random.Generator) -> np.ndarray:
+    """`rng` starts alike for each frame, so that the wear is steady."""
+    height, width = picture.shape[:2]
+    if wear in ("deformation", "all wear"):
+        bends = rng.normal(0, 0.005 * height, (2, 6, 10, 2)).astype(np.float32)
+        bend = cv2.resize(bends[0] * np.float32(np.sin(4 * progress)) + bends[1] * np.float32(progress), (width, height))
+        grid = np.dstack(np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)))
+        across, down = cv2.split(grid + bend)
+        picture = cv2.remap(picture, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    if wear in ("relighting", "all wear"):
+        light = rng.uniform(-0.25, 0.2) + rng.uniform(-0.06, 0.06, 3) + rng.uniform(-0.08, 0.08, (2, 2, 1))
+        gain = cv2.resize((1 + light * (0.3 + 0.7 * progress)).astype(np.float32), (width, height))
+        picture = cv2.multiply(picture, gain, dtype=cv2.CV_8U)
+    if wear in ("noise", "all wear"):
+        grain = np.random.default_rng(round(progress * 1e6)).standard_normal(picture.shape, np.float32)
+        picture = cv2.add(picture, grain * np.float32(rng.uniform(3, 9)), dtype=cv2.CV_8U)
+    if wear in ("compression", "all wear"):
+        packed = cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(20, 50))])[1]
+        picture = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR_RGB))
+    return picture
+
+
+def main(data: Path | None = None, count: int = 104, seed: int = HELD_OUT) -> None:
+    """Planted faults in finished videos that are caught, and sound videos that are wrongly failed."""
+    tally: dict[tuple[bool, str], Counter[str]] = {}
+    for kind, faulty, checks in video_cases(range(seed, seed + count)):
+        names = {check.name for check in failures(checks)}
+        unsure = not names and any(check.name == "path" and check.status == "unchecked" for check in checks)
+        tally.setdefault((not faulty, kind), Counter()).update(
+            cases=1, failed=int(bool(names)), named=int(kind in names), unchecked=int(unsure)
+        )
+    print(f"{'':<20}{'cases':>7}{'failed':>8}{'rightly named':>15}{'path unchecked':>16}")
+    for (sound, kind), n in sorted(tally.items(), key=lambda item: item[0]):
+        title = f"{'sound' if sound else 'fault'}: {kind}"
+        print(f"{title:<20}{n['cases']:>7}{n['failed']:>8}{'' if sound else n['named']:>15}{n['unchecked']:>16}")
+
+
+if __name__ == "__main__":
+    typer.run(main)
