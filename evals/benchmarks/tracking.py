@@ -1,16 +1,14 @@
 """The tracker on real footage, toppling dominoes and a pool break, and how long a check takes."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import typer
 
-from ...tools.checks.video import VideoReport, check_video
+from ...tools.checks.video import VideoReport
 from ...tools.motion import Solution
 from ...tools.render.video import encode_video, read_video
 from ...tools.vision.images import size_of
@@ -66,7 +64,9 @@ def real_clip(data: Path, name: str, folder: Path) -> Trial:
 
 def followed(trial: Trial, report: VideoReport) -> float:
     """The share of frames within half a radius, or 3 pixels, of the truth. A lost frame is a miss."""
-    gaps = [np.linalg.norm((report.measured[name] - path) * trial.size, axis=1) for name, path in report.planned.items()]
+    gaps = [
+        np.linalg.norm((report.measured[name] - path) * trial.size, axis=1) for name, path in report.planned.items()
+    ]
     return float(np.mean(np.array(gaps) <= max(3, trial.radius / 2)))
 
 

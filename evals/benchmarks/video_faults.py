@@ -107,7 +107,9 @@ def filmed(shoot: Shoot, fault: str | None = None, wear: str = "") -> bytes:
             replace(thing, x=thing.x + right, y=thing.y + down, rotation=thing.rotation + turn)
             for thing, (right, down, turn) in zip(movers, offsets, strict=True)
         ]
-        picture = draw(replace(shoot.stage, things=(*still, *movers[: -1 if fault == "vanished" and t > onset else None])))[0]
+        picture = draw(
+            replace(shoot.stage, things=(*still, *movers[: -1 if fault == "vanished" and t > onset else None]))
+        )[0]
         if fault == "copy":
             doubled, solid = draw(replace(shoot.stage, things=(*still, last, *movers)))[0], min(1, 0.5 + strength)
             picture = cv2.addWeighted(doubled, solid, picture, 1 - solid, 0)
@@ -124,7 +126,9 @@ def _worn(picture: np.ndarray, wear: str, progress: float, rng: np.random.Genera
     height, width = picture.shape[:2]
     if wear in ("deformation", "all wear"):
         bends = rng.normal(0, 0.005 * height, (2, 6, 10, 2)).astype(np.float32)
-        bend = cv2.resize(bends[0] * np.float32(np.sin(4 * progress)) + bends[1] * np.float32(progress), (width, height))
+        bend = cv2.resize(
+            bends[0] * np.float32(np.sin(4 * progress)) + bends[1] * np.float32(progress), (width, height)
+        )
         grid = np.dstack(np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)))
         across, down = cv2.split(grid + bend)
         picture = cv2.remap(picture, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)

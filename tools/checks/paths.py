@@ -21,7 +21,7 @@ FOLLOWED = 0.75
 MAX_TURN, MAX_GROWTH = 35, 1.6
 
 HOLD_LONGER = "Refine again with a lower min_sigma, such as 0.6, to hold the video to the draft for longer."
-WIDER = "Refine again with a wider mask or a new seed."
+WIDER = "Refine again with a larger widen, or a new seed."
 
 
 @dataclass
@@ -90,7 +90,12 @@ class Course:
         return f"{pixels / self.watched.expected.extent[1]:.0%} of the frame's height"
 
     def finding(
-        self, name: str, detail: str, advice: str = "", index: int = 0, status: Literal["failed", "unchecked"] = "failed"
+        self,
+        name: str,
+        detail: str,
+        advice: str = "",
+        index: int = 0,
+        status: Literal["failed", "unchecked"] = "failed",
     ) -> Finding:
         check = Check(name=name, status=status, detail=f"{self.name} {detail}", advice=advice, object=self.name)
         marks = {"planned": self.plan[index, :2], "found": self.seen["pose"][index, :2]}
@@ -99,7 +104,9 @@ class Course:
 
 def course_of(watched: Watched, name: str) -> Course:
     """A camera that drifts is one fault, not one more for each object, so a course may be right in the scene."""
-    courses = [Course(watched, name, places) for places in (watched.seen[name]["pose"][:, :2], watched.seen[name]["steady"])]
+    courses = [
+        Course(watched, name, places) for places in (watched.seen[name]["pose"][:, :2], watched.seen[name]["steady"])
+    ]
     return max(courses, key=lambda course: course.on_path.sum())
 
 
@@ -133,8 +140,9 @@ def _strayed(course: Course) -> Finding | None:
 
 
 def _stopped(course: Course) -> tuple[str, str] | None:
-    found = np.flatnonzero(course.found)
-    away = np.linalg.norm(course.places[found] - course.places[found[-1]], axis=1) > 0.3 * course.near[found]
+    found, zoom = np.flatnonzero(course.found), course.watched.expected.solution.camera(course.watched.times)[:, 2:]
+    in_scene = ((course.seen["pose"][:, :2] - course.seen["start"]) / zoom)[found]
+    away = np.linalg.norm(in_scene - in_scene[-1], axis=1) > 0.5 * course.near[found]
     rest = found[np.flatnonzero(away)[-1] + 1 :] if away.any() else found
     if course.on_path[rest[0]] and not course.astray[: rest[0]].any():
         return "frozen", f"stops at {course.watched.times[rest[0]]:.2f} s" if away.any() else "never moves"
@@ -149,7 +157,10 @@ def _retimed(course: Course) -> tuple[str, str] | None:
         return misfit.min(), values[misfit.argmin()]
 
     rates, delays = np.geomspace(0.1, 5, 300), np.linspace(-0.6, 0.6, 301) * times[-1]
-    (rate_misfit, rate), (delay_misfit, delay) = best(rates, rates[:, None] * times), best(delays, times - delays[:, None])
+    (rate_misfit, rate), (delay_misfit, delay) = (
+        best(rates, rates[:, None] * times),
+        best(delays, times - delays[:, None]),
+    )
     if min(rate_misfit, delay_misfit) > 1:
         return None
     if rate_misfit < delay_misfit:
@@ -226,6 +237,12 @@ def _posed(course: Course) -> Finding | None:
         wrong &= course.on_path & expected.in_view(course.name, times) & ~course.seen["also_as_planned"]
         if course.lasts(wrong) and wrong.mean() > 0.15:
             index = np.flatnonzero(wrong)[wrong.sum() // 2]
-            how = f"{turn[index]:.0f} degrees off its planned turn" if name == "turn" else f"{growth[index]:.1f} times its planned size"
-            return course.finding(name, f"is {how} at {times[index]:.2f} s, at {course.where(pose[index])}.", HOLD_LONGER, index)
+            how = (
+                f"{turn[index]:.0f} degrees off its planned turn"
+                if name == "turn"
+                else f"{growth[index]:.1f} times its planned size"
+            )
+            return course.finding(
+                name, f"is {how} at {times[index]:.2f} s, at {course.where(pose[index])}.", HOLD_LONGER, index
+            )
     return None

@@ -74,16 +74,16 @@ def _findings(watched: Watched, courses: list[Course]) -> list[Finding]:
     if not (watched.recognised.any() or any(course.on_path.mean() > 0.5 for course in courses)):
         detail = "Neither the plan's background nor its objects were found in the video, so nothing was measured."
         return [Finding(Check(name="path", status="unchecked", detail=detail))]
-    if whole := _too_short(watched) or _frozen(watched):
-        if whole.check.name == "frozen" or len(watched.times) < 3:
-            return [whole]
+    short = _too_short(watched)
+    if only := short if len(watched.times) < 3 else _frozen(watched):
+        return [only]
     tiny = [
         Finding(Check(name="path", status="unchecked", detail=f"{name} is too small to follow.", object=name))
         for name, looks in watched.expected.looks.items()
         if not looks
     ]
     objects = [finding for course in courses for finding in check_object(course)]
-    findings = [*filter(None, [whole, _camera(watched)]), *objects, *tiny]
+    findings = [*filter(None, [short, _camera(watched)]), *objects, *tiny]
     return findings or [Finding(Check(name="path", status="unchecked", detail="The plan has nothing to follow."))]
 
 

@@ -74,11 +74,16 @@ class Watched:
 
 
 def frames_of(video: Path) -> Iterator[tuple[float, np.ndarray]]:
-    return read_video(video, AREA, MAX_FPS)
+    due = 0.0
+    for t, frame in read_video(video):
+        if t >= due:
+            due, scale = t + 0.99 / MAX_FPS, min(1.0, math.sqrt(AREA / frame[..., 0].size))
+            yield t, resized(frame, (round(frame.shape[1] * scale), round(frame.shape[0] * scale)))
 
 
 def snapshot(frame: np.ndarray) -> np.ndarray:
-    return resized(frame, tuple(max(1, side // 3) for side in size_of(frame)))  # type: ignore[arg-type]
+    width, height = size_of(frame)
+    return resized(frame, (max(1, width // 3), max(1, height // 3)))
 
 
 def watch(solution: Solution, folder: Path, video: Path) -> Watched:
@@ -117,7 +122,9 @@ def watch(solution: Solution, folder: Path, video: Path) -> Watched:
         times.append(t)
         bare.append(sight.bare())
     seen = {name: np.array(rows) for name, rows in records.items()}
-    watched = Watched(expected, np.array(times), seen, np.array(drift), np.array(cameras), np.array(bare), opening.blank, snapshots)
+    watched = Watched(
+        expected, np.array(times), seen, np.array(drift), np.array(cameras), np.array(bare), opening.blank, snapshots
+    )
     _excuse(watched, opening)
     return watched
 

@@ -1,16 +1,17 @@
 """Pictures that explain: masks, paths and labels drawn over frames, and sheets of frames."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from ..vision.images import resized, size_of
-from ..vision.shapes import shape_of
 
 COLOURS = [(255, 0, 200), (0, 230, 255), (255, 220, 0), (80, 255, 80), (255, 120, 0), (150, 130, 255)]
 PLANNED_INK, FOUND_INK = (255, 255, 255), (255, 0, 200)
 SHEET_WIDTH = 1400
+FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
 def colour(index: int) -> tuple[int, int, int]:
@@ -19,11 +20,9 @@ def colour(index: int) -> tuple[int, int, int]:
 
 def label(picture: np.ndarray, text: str, at: tuple[float, float], ink: tuple[int, ...] = (255, 255, 255)) -> None:
     """Write on a dark patch, kept inside the picture."""
-    (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.5, 1)
-    x = int(np.clip(at[0], 0, max(0, picture.shape[1] - width - 4)))
-    y = int(np.clip(at[1], 0, max(0, picture.shape[0] - height - 7)))
-    cv2.rectangle(picture, (x, y), (x + width + 4, y + height + 7), (0, 0, 0), cv2.FILLED)
-    cv2.putText(picture, text, (x + 2, y + height + 2), cv2.FONT_HERSHEY_SIMPLEX, 0.5, ink, 1, cv2.LINE_AA)
+    rows, columns = _patch(picture, text, at)
+    picture[rows, columns] = 0
+    cv2.putText(picture, text, (columns.start + 2, rows.stop - 5), FONT, 0.5, ink, 1, cv2.LINE_AA)
 
 
 def trail(picture: np.ndarray, points: np.ndarray, ink: tuple[int, ...]) -> None:
@@ -39,41 +38,87 @@ def ring(picture: np.ndarray, centre: np.ndarray, radius: float, text: str, ink:
     if not np.isnan(centre).any():
         turns = np.linspace(0, 2 * np.pi, 49)
         trail(picture, centre + radius * np.column_stack([np.cos(turns), np.sin(turns)]), ink)
-        label(picture, text, (centre[0] - 4 * len(text), centre[1] - radius - 22), ink)
+        if text and ((centre > -radius) & (centre < np.add(size_of(picture), radius))).all():
+            label(picture, text, (centre[0] - 4 * len(text), centre[1] - radius - 22), ink)
 
 
 def with_masks(picture: np.ndarray, masks: dict[str, np.ndarray]) -> np.ndarray:
-    shown, (width, height) = picture.copy(), size_of(picture)
+    """Outline and name each mask. All else is dimmed, so that a part that was missed stands out."""
+    busy = np.any([np.zeros(picture.shape[:2], bool), *masks.values()], axis=0)
+    shown = np.where(busy[..., None], picture, cv2.convertScaleAbs(picture, alpha=0.7))
     for index, mask in enumerate(masks.values()):
         contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         cv2.drawContours(shown, contours, -1, colour(index), 2, cv2.LINE_AA)
     for index, (name, mask) in enumerate(masks.items()):
-        shape = shape_of(mask)
-        label(shown, name, (shape.x * width - 4 * len(name), shape.y * height - 8), colour(index))
+        _name(shown, name, cv2.boundingRect(mask.astype(np.uint8)), colour(index), busy)
     return shown
 
 
 def with_paths(picture: np.ndarray, paths: dict[str, np.ndarray]) -> np.ndarray:
-    """Draw named paths, given as fractions of the frame, with a dot at each of their points."""
-    shown = picture.copy()
-    for index, (name, path) in enumerate(paths.items()):
-        points = np.clip(path[:, :2] * size_of(picture), -1e4, 1e4).round().astype(np.int32)
-        cv2.polylines(shown, [points], False, colour(index), 1, cv2.LINE_AA)
-        for point in points:
-            cv2.circle(shown, point, 2, colour(index), cv2.FILLED, cv2.LINE_AA)
-        label(shown, name, points[0] + 6, colour(index))
+    """Draw named paths, given as fractions of the frame: a dot at each point, a ring at the first, a cross at the last.
+
+    With points at even times, the spacing of the dots shows the speed.
+    """
+    shown, busy = picture.copy(), np.zeros(picture.shape[:2], bool)
+    points = [np.clip(path[:, :2] * size_of(picture), -1e4, 1e4).round().astype(np.int32) for path in paths.values()]
+    for index, path in enumerate(points):
+        trail(shown, path, colour(index))
+        for shade, edge in [((0, 0, 0), 1), (colour(index), 0)]:
+            for point in path:
+                cv2.circle(shown, point, 2 + edge, shade, cv2.FILLED, cv2.LINE_AA)
+            cv2.circle(shown, path[0], 7, shade, 2 + 2 * edge, cv2.LINE_AA)
+            if math.dist(path[0], path[-1]) > 7:
+                cv2.drawMarker(shown, path[-1], shade, cv2.MARKER_TILTED_CROSS, 12, 2 + 2 * edge, cv2.LINE_AA)
+    for index, (name, path) in enumerate(zip(paths, points, strict=True)):
+        _name(shown, name, (*path[0] - 8, 16, 16), colour(index), busy)
     return shown
+
+
+def with_rulers(picture: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """Mark round numbers along the bottom and right edges. `box` is the picture's left, top, right and bottom."""
+    shown, (width, height) = picture.copy(), size_of(picture)
+    for axis, side in enumerate((width, height)):
+        low, high = box[axis], box[axis + 2]
+        step = next((step for step in (1, 2, 5, 10, 20, 50, 100, 200) if step / (high - low) * side >= 45), 500)
+        for value in range(math.floor(low / step + 1) * step, math.ceil(high), step):
+            at = (value - low) / (high - low) * side
+            tick = [(width - 44, at), (width, at)] if axis else [(at, height - 30), (at, height)]
+            trail(shown, np.array(tick), PLANNED_INK)
+            label(shown, str(value), (width, at - 9) if axis else (at - 15, height))
+    return shown
+
+
+def grid_of(count: int) -> tuple[int, int]:
+    """The columns and rows of a sheet."""
+    columns = math.ceil(math.sqrt(count))
+    return columns, math.ceil(count / columns)
 
 
 def sheet(frames: list[tuple[str, np.ndarray]]) -> np.ndarray:
     """Captioned frames in a grid."""
     width, height = size_of(frames[0][1])
-    columns = min(len(frames), math.ceil(math.sqrt(len(frames))))
+    columns, rows = grid_of(len(frames))
     scale = min(1.0, SHEET_WIDTH / (columns * max(width, height)))
     width, height = max(1, round(width * scale)), max(1, round(height * scale))
-    grid = np.zeros((math.ceil(len(frames) / columns) * (height + 2), columns * (width + 2), 3), np.uint8)
+    grid = np.zeros((rows * (height + 2), columns * (width + 2), 3), np.uint8)
     for index, (caption, frame) in enumerate(frames):
         top, left = index // columns * (height + 2), index % columns * (width + 2)
         grid[top : top + height, left : left + width] = resized(frame, (width, height))
         label(grid, caption, (left, top))
     return grid
+
+
+def _patch(picture: np.ndarray, text: str, at: tuple[float, float]) -> tuple[slice, slice]:
+    size = np.add(cv2.getTextSize(text, FONT, 0.5, 1)[0], (4, 7))
+    left, top = np.clip(at, 0, np.maximum(size_of(picture) - size, 0)).astype(int).tolist()
+    return slice(top, top + int(size[1])), slice(left, left + int(size[0]))
+
+
+def _name(picture: np.ndarray, name: str, box: Sequence[int], ink: tuple[int, ...], busy: np.ndarray) -> None:
+    """Label a box from a side that is not `busy`, or else on its middle. The label's place becomes busy."""
+    (left, top, width, height), (across, down) = box, np.add(cv2.getTextSize(name, FONT, 0.5, 1)[0], (4, 7))
+    x, y = left + (width - across) / 2, top + (height - down) / 2
+    sides = [(x, top - down - 2), (x, top + height + 2), (left + width + 2, y), (left - across - 2, y)]
+    at = next((side for side in sides if busy[_patch(picture, name, side)].mean() < 0.02), (x, y))
+    busy[_patch(picture, name, at)] = True
+    label(picture, name, at, ink)

@@ -126,7 +126,9 @@ class Sight:
 
     def bare(self) -> float:
         """The share of the frame that shows the background."""
-        return float((self._level(8)[..., 3] < 2 * NOISE).mean())
+        frame, background = (picture[::8, ::8] for picture in self._pictures[1])
+        apart = cv2.absdiff(cv2.transform(frame, self._tones), cv2.transform(background, TONES))
+        return float((apart.sum(2) < 3 * NOISE).mean())
 
     def claim(self, template: Template, pose: np.ndarray) -> None:
         """Mark an object's pixels, so that no other is found on them."""

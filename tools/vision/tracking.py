@@ -80,7 +80,9 @@ def follow(tracks: list[Track], sight: Sight, *, doubles: bool = False) -> None:
         )
 
 
-def climb(template: Template, sight: Sight, poses: np.ndarray, strides: tuple[float, ...]) -> list[tuple[np.ndarray, float]]:
+def climb(
+    template: Template, sight: Sight, poses: np.ndarray, strides: tuple[float, ...]
+) -> list[tuple[np.ndarray, float]]:
     """From each pose, the best one nearby and its score. A change must earn its keep, or round things would wander."""
     scores, radius = np.zeros(len(poses)), template.radius * poses[0, 2]
     for stride in strides:
