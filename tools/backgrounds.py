@@ -12,7 +12,7 @@ from .keyframes import edited, picture_of
 from .motion.looks import Patch
 from .segment import masks_of
 from .vision.changes import differing
-from .vision.circles import circle_of, is_ball
+from .vision.circles import balls_among, circle_of
 from .vision.images import encode, resized, size_of
 from .vision.lifting import Piece, lift
 from .vision.light import relit
@@ -42,9 +42,9 @@ def taken_apart(ws: Workspace, masks: Artifact, names: list[str]) -> tuple[str, 
                 "ground": patch_of(ws, parts.ground, mask, "ground").model_dump(),
                 "shadow": parts.shadow and patch_of(ws, parts.shadow, mask, "shadow").model_dump(),
                 "round": bool(circle_of(mask)),
-                "ball": is_ball(picture, mask),
+                "ball": ball,
             }
-            for parts, mask in zip(lifted, chosen, strict=True)
+            for parts, mask, ball in zip(lifted, chosen, balls_among(picture, chosen), strict=True)
         ]
 
     key = ["lift", keyframe.files["image"], [masks.files[name] for name in names], side]

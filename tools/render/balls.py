@@ -5,12 +5,12 @@ import numpy as np
 
 from ..vision.circles import circle_of
 from ..vision.images import size_of
-from ..vision.regions import as_bytes, grown, smoothed
+from ..vision.regions import as_bytes, distance_from, grown, pieces_of, smoothed
 from .sprites import Sprite
 
 HEADROOM = 0.6
 """Paint is stored darker by this much, since taking the shading off makes it brighter."""
-FIRST_TURN = 0.35
+FIRST_TURN = 0.2
 """Radians over which the photo's ball gives way to the modelled one."""
 
 
@@ -33,14 +33,18 @@ class Globe:
 
         colours = cv2.cvtColor(pixels, cv2.COLOR_mRGBA2RGBA)[..., :3]
         face = (alpha > 250) & (out[..., 0] < 0.95)
-        glints = _glints(colours, face, float(self.radii.mean()))
-        matt = np.where((face & ~glints)[..., None], colours, smoothed(colours, face & ~glints, 1))
-        shading = _shading(matt, self.normals, face & ~glints)[..., None]
+        shine = _shine(colours, face, float(self.radii.mean()))[..., None]
+        matt = (colours - 255 * shine) / (1 - shine)
+        matt = np.where(face[..., None], matt, smoothed(matt, face, 1)).clip(0, 255)
+        shading = _shading(matt, self.normals, face)[..., None]
         cover = np.clip((1 - out) * circle[2] + 0.5, 0, 1) if circle else alpha[..., None] / 255
-        inward = flat * (1 - (0.16 if tumbles else 0.03) * np.minimum(out, 1) ** 2) * self.radii + self.centre
+        inward = flat * (1 - (0.13 if tumbles else 0.03) * np.minimum(out, 1) ** 4) * self.radii + self.centre
         paint = as_bytes(np.dstack([HEADROOM * matt / shading, np.full(alpha.shape, 255 * HEADROOM)]))
         self.paint = cv2.remap(paint, inward.astype(np.float32), None, cv2.INTER_LINEAR)  # type: ignore
-        shine = np.clip((colours - matt) / np.maximum(255 - matt, 1), 0, 1).min(-1, keepdims=True) * glints[..., None]
+        if tumbles:
+            # The dark rim and the broad sheen that show a sphere's form turn away with the paint, so they are put back.
+            shading *= 0.72 + 0.28 * np.sqrt(self.normals[..., 2:])
+            shine = np.maximum(shine, 0.2 * np.exp(-((flat + 0.22) ** 2).sum(-1, keepdims=True) / 0.12))
         self.light = as_bytes(np.dstack([255 * cover * (1 - shine) * shading] * 3 + [255 * cover]))
         self.shine = as_bytes(np.dstack([255 * cover * shine] * 3 + [np.zeros(alpha.shape)]))
 
@@ -57,17 +61,17 @@ class Globe:
         return Sprite(pixels, self.sprite.box)
 
 
-def _glints(colours: np.ndarray, face: np.ndarray, radius: float) -> np.ndarray:
-    """Small pale spots. Wide ones, such as the circle around a pool ball's number, are paint."""
-
-    def disc(share: float) -> np.ndarray:
-        return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * max(1, round(share * radius)) + 1,) * 2)
-
-    pale = colours.min(-1) * face
-    white = (pale > 0.62 * pale.max()).astype(np.uint8)
-    painted = cv2.morphologyEx(cv2.morphologyEx(white, cv2.MORPH_CLOSE, disc(0.13)), cv2.MORPH_OPEN, disc(0.19))
-    spots = (cv2.morphologyEx(pale, cv2.MORPH_TOPHAT, disc(0.22)) > 22) & (cv2.dilate(painted, disc(0.14)) == 0)
-    return grown(spots, 1) & face
+def _shine(colours: np.ndarray, face: np.ndarray, radius: float) -> np.ndarray:
+    """How much white the highlights add, from 0 to 1. They are small pale spots; wide white ones are paint."""
+    pale, painted = colours.min(-1), ~face
+    white = face & (pale > 0.66 * colours.max(-1)) & (pale > 110)
+    for piece in pieces_of(grown(white, 1)):
+        painted |= piece & (piece.sum() > 0.13 * radius**2)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * max(1, round(0.28 * radius)) + 1,) * 2)
+    around = cv2.morphologyEx(np.where(painted, 255, pale), cv2.MORPH_OPEN, disc)
+    added = np.maximum(pale - around.astype(np.float32), 0)
+    sure = np.clip(added / 30 - 1, 0, 1) * np.clip(distance_from(painted) / (0.06 * radius + 1) - 0.5, 0, 1)
+    return np.minimum(cv2.GaussianBlur(sure, (0, 0), 0.8) * ~painted * added / (256.0 - around), 0.9)
 
 
 def _shading(colours: np.ndarray, normals: np.ndarray, face: np.ndarray) -> np.ndarray:

@@ -101,7 +101,7 @@ def _course(picture: np.ndarray, places: np.ndarray, piece: np.ndarray, hole: np
 
     lines, rings = best(np.cross(terms[:100], [0, 0, 1]), 2), best(np.cross(terms[:300], terms[300:]), 3)
     flows = np.array([[1, 0, 0], lines, rings])
-    x, y, turn = flows[(support(flows).mean(1) - [0, 0.03, 0.1]).argmax()]
+    x, y, turn = flows[(support(flows).mean(1) - [0, 0.1, 0.25]).argmax()]
     speed = max(np.hypot(x, y), 1e-3)
     return np.exp(1j * np.arctan2(y, x)), turn / speed / reach or level[1]
 
@@ -115,8 +115,8 @@ def _across_gaps(picture: np.ndarray, unknown: np.ndarray) -> tuple[np.ndarray, 
         return cv2.blur(values * known[..., None], (length, 1)) / share
 
     plain = cv2.bilateralFilter(picture, 7, 24, 3).astype(np.float32)
-    tone, grain = along(plain, 7), picture - plain
-    rough = along(abs(plain - along(plain, 25)), 21).max(-1)
+    tone, grain = along(plain, 7), picture - plain - along(picture - plain, 15)
+    rough = along(np.minimum(abs(picture - along(plain, 15)), 16), 31).max(-1)
     before = np.maximum.accumulate(np.where(unknown, -1, columns), axis=1)
     after = np.minimum.accumulate(np.where(unknown, width, columns)[:, ::-1], axis=1)[:, ::-1]
     lost = (before < 0) & (after >= width)
@@ -130,7 +130,7 @@ def _across_gaps(picture: np.ndarray, unknown: np.ndarray) -> tuple[np.ndarray, 
 
     contrast = np.minimum(*(cv2.morphologyEx(x, cv2.MORPH_GRADIENT, np.ones((7, 1))).max(-1) for x in (first, last)))
     mismatch = abs(last - first).max(-1) / (22 + 0.6 * contrast)
-    texture = np.minimum(rough[rows, before], rough[rows, after]) / (4 + 0.15 * contrast)
+    texture = np.minimum(rough[rows, before], rough[rows, after]) / (4.5 + 0.15 * contrast)
     doubt = cv2.blur(np.where(lost, 9, np.maximum(mismatch, texture)).astype(np.float32), (1, 5))
     nearer = np.where(share[..., 0] < 0.5, before, after)
     # Faint differences between rows are not lines, and would show as streaks.

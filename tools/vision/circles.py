@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from .regions import radius_of
+
 Circle = tuple[float, float, float]
 """The centre's column and row, and the radius."""
 
@@ -22,10 +24,20 @@ def circle_of(mask: np.ndarray) -> Circle | None:
 
     arcs = [np.roll(np.arange(len(points)), len(points) * n // 8)[: len(points) // 2] for n in range(8)]
     centre, radius, on = through(max((through(arc)[2] for arc in arcs), key=np.count_nonzero))
-    inside = np.linalg.norm(points - centre, axis=1).max() < 1.15 * radius + 1
-    if on.mean() > 0.62 and inside and np.count_nonzero(mask) > 0.7 * np.pi * radius**2:
+    inside = np.linalg.norm(points - centre, axis=1).max() < 1.25 * radius + 1
+    if on.mean() > 0.55 and inside and np.count_nonzero(mask) > 0.7 * np.pi * radius**2:
         return float(centre[0]), float(centre[1]), radius + 0.5
     return None
+
+
+def balls_among(picture: np.ndarray, masks: list[np.ndarray]) -> list[bool]:
+    """As `is_ball`, but many round things of one size are a set, and go by the majority."""
+    balls, radii = np.array([is_ball(picture, mask) for mask in masks]), np.array([radius_of(mask) for mask in masks])
+    compact = radii > [0.85 * cv2.minEnclosingCircle(cv2.findNonZero(mask.astype(np.uint8)))[1] for mask in masks]
+    sets = (abs(np.log(radii / radii[:, None])) < 0.1) & compact & compact[:, None]
+    return [
+        bool(balls[alike].mean() > 0.5 if alike.sum() > 5 else ball) for ball, alike in zip(balls, sets, strict=True)
+    ]
 
 
 def is_ball(picture: np.ndarray, mask: np.ndarray) -> bool:
@@ -34,8 +46,9 @@ def is_ball(picture: np.ndarray, mask: np.ndarray) -> bool:
         return False
     flags = cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
     polar = cv2.warpPolar(picture, (32, 96), circle[:2], circle[2], flags).astype(np.float32)
-    steps = abs(polar[:, 20:29] - polar[:, 17:26]).max(-1)
-    if np.percentile(cv2.dilate(steps, np.ones((1, 3))), 30, axis=0).max() > 30:
+    steps = polar[:, 20:29] - polar[:, 17:26]
+    # A ring is the same change of colour nearly all the way round, give or take a little perspective.
+    if max(np.percentile(cv2.dilate(way, np.ones((1, 3))), 20, axis=0).max() for way in (steps, -steps)) > 30:
         return False
     light = np.log(polar.mean(-1) + 10)
     slopes = np.hypot(light[:, 22:29] - light[:, 16:23], (light - np.roll(light, 4, axis=0))[:, 19:26])

@@ -160,7 +160,7 @@ def _shadow(
     lost: np.ndarray, deep: np.ndarray, mask: np.ndarray, cutout: Piece, side: bool, crowded: bool
 ) -> Piece | None:
     """What is measured holds some of the ground's own pattern, and that must not travel."""
-    radius = radius_of(mask)
+    radius, deep = radius_of(mask), deep & (deep.sum() > 0.1 * mask.sum())
     if side and (crowded or not deep.any()):
         return None
     if crowded or (_at_edge(mask) and not deep.any()):

@@ -28,18 +28,8 @@ def shadows_of(picture: np.ndarray, masks: list[np.ndarray], empty: np.ndarray |
     """
     things = np.any(masks, axis=0)
     radius = float(np.median([np.sqrt(radius_of(mask) * distance_from(~mask).max()) for mask in masks]))
-    darkness, gap = _darkness(picture, things, radius, FAR, empty)
-    depth, deep, touching = _depth(darkness, picture), np.zeros_like(things), grown(things, 2 + round(radius / 4))
-    for piece in pieces_of((depth > DEEP) & ~things):
-        ends = gap[piece].max() < 0.7 and piece.sum() < 3 * things.sum()
-        if ends and touching[piece].any() and depth[piece].max() > 1.5 * DEEP:
-            deep |= piece & (empty is not None or _plain(picture, piece, things, radius))
-    if deep.any():
-        # Its thin ends show only on a finer grid.
-        depth = _depth(_darkness(picture, things | deep, radius, NEAR, empty)[0], picture)
-        for piece in pieces_of(deep | (depth > DEEP / 2) & ~things & (distance_from(deep) < radius)):
-            deep |= piece & deep[piece].any()
-    return _darkness(picture, things | deep, radius, NEAR, empty, narrowest=5)[0], deep
+    deep = _deep(picture, things, radius, empty)
+    return _soft(picture, things | deep, radius, empty), deep
 
 
 def shadow_below(picture: np.ndarray, mask: np.ndarray, things: np.ndarray) -> np.ndarray:
@@ -69,10 +59,40 @@ def shadow_below(picture: np.ndarray, mask: np.ndarray, things: np.ndarray) -> n
     return cv2.resize(darkness, size_of(picture))
 
 
-def _darkness(
-    picture: np.ndarray, things: np.ndarray, radius: float, reach: float, empty: np.ndarray | None, narrowest: int = 1
-) -> tuple[np.ndarray, np.ndarray]:
-    """The darkness that is joined to `things`, and each pixel's distance from them as a share of the reach."""
+def _deep(picture: np.ndarray, things: np.ndarray, radius: float, empty: np.ndarray | None) -> np.ndarray:
+    _, expected, gap = _ground(picture, things, radius, FAR, empty)
+    size, deep = size_of(picture), np.zeros_like(things)
+    # The darkest nearby guess, or else the dark side of every edge in the ground would count.
+    expected = cv2.resize(cv2.erode(smoothed(expected, gap > 0, 0.3), np.ones((3, 3))), size)
+    lost = expected - cv2.GaussianBlur(_log(picture, size), (0, 0), 1 + radius / 40)
+    depth, gap = (lost * (light := np.exp(expected))).sum(-1) / light.sum(-1), cv2.resize(gap, size)
+    clear = (gap < 1) & ~grown(things, 1) & (light.max(-1) > 5 * BLACK)
+    touching, cores = grown(things, 2 + round(radius / 8)), clear & (depth > DEEP) & (_same_hue(lost) > 0.5)
+    for piece in pieces_of(cv2.morphologyEx(cores.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3))) > 0):
+        ends = gap[piece].max() < 0.7 and radius**2 / 30 < piece.sum() < 3 * things.sum()
+        if ends and touching[piece].any() and depth[piece].max() > 1.5 * DEEP:
+            deep |= piece & (empty is not None or _plain(picture, piece, things, radius))
+    # Its fringe is fainter, and may be tinted by light from the object.
+    fringe = clear & (distance_from(deep) < radius) & (depth > DEEP / 3) & (lost.min(-1) > -DEEP / 3)
+    return _reached((fringe | deep).astype(np.uint8), deep) > 0
+
+
+def _soft(picture: np.ndarray, things: np.ndarray, radius: float, empty: np.ndarray | None) -> np.ndarray:
+    colours, expected, gap = _ground(picture, things, radius, NEAR, empty)
+    lost = expected - colours
+    lost = smoothed(lost, (gap > 0) * _same_hue(lost) * (lost.mean(-1) > -DEEP / 2), 0.6)
+    depth = np.maximum(lost.mean(-1) - FAINT, 0) * np.clip(4 * (1 - gap), 0, 1).astype(np.float32)
+    # A soft shadow is broad. What is narrow is a mark on the ground.
+    depth = _reached(cv2.morphologyEx(depth, cv2.MORPH_OPEN, np.ones((5, 5))), gap == 0)
+    tint = np.maximum(cv2.blur(lost, (5, 5)), 0)
+    darkness = tint * (cv2.GaussianBlur(depth, (0, 0), 0.6) / np.maximum(tint.mean(-1), FAINT))[..., None]
+    return cv2.resize(darkness, size_of(picture))
+
+
+def _ground(
+    picture: np.ndarray, things: np.ndarray, radius: float, reach: float, empty: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """On a coarse grid: the log colours, what they would be unshaded, and the distance from `things` in reaches."""
     size = size_of(picture)
     cell = max(radius * reach / CELLS, max(size) / 200, 1)
     grid = max(2, round(size[0] / cell)), max(2, round(size[1] / cell))
@@ -83,26 +103,14 @@ def _darkness(
     spans = [max(reach * np.sqrt(radius / cell * max(distance_from(~group).max(), 1)), 3) for group in groups]
     away = np.stack([distance_from(group) / span for group, span in zip(groups, spans, strict=True)])
     gap, owner = away.min(0), away.argmin(0)
-    lost, trust = np.zeros_like(colours), (gap >= 1).astype(np.float32)
+    if empty is not None:
+        return colours, np.where(gap[..., None] < 1, _log(empty, grid), colours), gap
+    expected = colours.copy()
     for number, span in enumerate(spans):
         near, far = (owner == number) & (gap > 0) & (gap < 1), (gap >= 1) & (gap < 1.3) & (away[number] < 4)
-        if empty is not None:
-            lost[near], trust[near] = (_log(empty, grid) - colours)[near], 1
-        elif near.any() and far.any():
-            lost[near], trust[near] = _darker_by(colours, near, far, span), 1
-    lost = smoothed(lost, trust * _same_hue(lost) * (lost.mean(-1) > -DEEP / 2), 0.6)
-    depth = np.maximum(lost.mean(-1) - FAINT, 0) * np.clip(4 * (1 - gap), 0, 1).astype(np.float32)
-    # A soft shadow is broad. What is narrow is a mark on the ground.
-    depth = cv2.morphologyEx(depth, cv2.MORPH_OPEN, np.ones((narrowest, narrowest)))
-    lost = cv2.blur(lost, (narrowest, narrowest))
-    kept, lost = cv2.GaussianBlur(_reached(depth, covered), (0, 0), 0.6), np.maximum(lost, 0)
-    return cv2.resize(lost * (kept / np.maximum(lost.mean(-1), FAINT))[..., None], size), cv2.resize(gap, size)
-
-
-def _depth(darkness: np.ndarray, picture: np.ndarray) -> np.ndarray:
-    """One darkness for all colours, in which those that the ground hardly has count for little."""
-    weights = picture + np.float32(BLACK)
-    return np.einsum("ijk,ijk->ij", darkness, weights) / np.einsum("ijk->ij", weights)
+        if near.any() and far.any():
+            expected[near] += _darker_by(colours, near, far, span)
+    return colours, expected, gap
 
 
 def _log(picture: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
