@@ -5,15 +5,25 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from .arguments import GRID, Arguments, KeyframeId, Name, Region, on_grid
+from .arguments import GRID, Across, Arguments, Down, KeyframeId, Name, Region, on_grid
 from .errors import InputError
 from .keyframes import picture_of
 from .render.overlays import with_masks
 from .vision.images import encode, read_picture, size_of
-from .vision.sam import Encoded, encode_picture
+from .vision.masks import Point, apart, overlap
+from .vision.others import Search
+from .vision.sam import encode_picture
 from .vision.shapes import Shape, shape_of
-from .vision.whole_object import main_piece, object_at
+from .vision.whole_object import object_at, object_in
 from .workspace import Artifact, Picture, Result, Workspace
+
+Masks = dict[str, np.ndarray]
+OTHER = "other"
+
+
+class Spot(Arguments):
+    x: Across
+    y: Down
 
 
 class Target(Arguments):
@@ -23,31 +33,88 @@ class Target(Arguments):
     )
     x: float | None = Field(default=None, description="Or a point on the object: 0 at the left edge, 1000 at the right")
     y: float | None = Field(default=None, description="0 at the top edge, 1000 at the bottom")
+    text: str | None = Field(default=None, description="Or what it is, such as 'red cup', if the segmenter reads text")
+    include: list[Spot] = Field(default=[], description="To correct a mask: points on parts that it missed")
+    exclude: list[Spot] = Field(default=[], description="Points on what it wrongly held")
+    alike: bool = Field(default=False, description="Also mask the things like it, such as the other balls")
+    path: list[Spot] = Field(
+        default=[], description="Its way, starting on it. Also masks the things that it would hit, and their like"
+    )
+
+    @property
+    def is_located(self) -> bool:
+        return bool(self.box or self.text or self.include) or None not in (self.x, self.y)
 
 
-def segment(ws: Workspace, keyframe: KeyframeId, objects: Annotated[list[Target], Field(min_length=1)]) -> Result:
+def segment(
+    ws: Workspace,
+    keyframe: KeyframeId,
+    objects: Annotated[list[Target], Field(description="One with no box or point keeps the mask that it has")],
+    forget: Annotated[list[str] | None, Field(description="Names whose masks to drop")] = None,
+) -> Result:
     """Mask objects in a keyframe and measure their centres and sizes. Other objects' masks there are kept."""
     frame = ws.named(keyframe, "keyframe")
     slot, picture = f"masks:{frame.data['state']}", picture_of(ws, frame)
     ws.attempt(slot)
     earlier = ws.current(slot)
-    masks = masks_of(ws, earlier) if earlier else {}
-    encoded = encode_picture(picture, ws.services.segmenter)
-    masks |= {target.name: _mask(encoded, target) for target in objects}
+    masks, prompts = (masks_of(ws, earlier), earlier.data.get("prompts", {})) if earlier else ({}, {})
+    masks = {name: mask for name, mask in masks.items() if name not in (forget or [])}
+    if len({target.name for target in objects}) < len(objects):
+        raise InputError("Two objects have one name. Give each its own.")
+
+    new = {t.name: mask_for(ws, frame, t) for t in objects if t.is_located or t.name not in masks}
+    for target in objects:
+        given = target.model_dump(exclude_defaults=True)
+        prompts[target.name] = given if target.name in new else prompts.get(target.name, {}) | given
+    masks = {name: old for name, old in masks.items() if name in prompts or all(overlap(old, m) < 0.5 for m in new.values())} | new
+    if not masks:
+        raise InputError("That would leave no mask. Give at least one object.")
+    masks |= _numbered(_others(ws, picture, masks, objects), masks)
+    masks = dict(zip(masks, apart(list(masks.values())), strict=True))
+    if hidden := [name for name, mask in masks.items() if not mask.any()]:
+        raise InputError(f"{hidden[0]} is the same thing as another object here. Point at it again, or forget it.")
 
     shapes = {name: shape_of(mask) for name, mask in masks.items()}
     files = {name: ws.store(encode(mask.astype(np.uint8) * 255), "mask.png") for name, mask in masks.items()}
-    measured: dict[str, Any] = {name: vars(shape) for name, shape in shapes.items()}
-    artifact = ws.add(slot, [frame.slot], files, state=frame.data["state"], shapes=measured)
+    data: dict[str, Any] = {
+        "shapes": {name: vars(shape) for name, shape in shapes.items()},
+        "prompts": {name: prompts[name] for name in masks if name in prompts},
+        "others": [name for name in masks if name not in prompts],
+    }
+    artifact = ws.add(slot, [frame.slot], files, state=frame.data["state"], **data)
     lines = [
         f"{name}: centre {on_grid(shape.x, shape.y)}, {shape.area / picture[..., 0].size:.1%} of the frame."
         for name, shape in shapes.items()
     ]
-    overlay = Picture(path=ws.store(encode(with_masks(picture, masks), ".jpg"), "masks.jpg"), caption=artifact.id)
+    if data["others"]:
+        lines.append(f"In the picture, the number N marks {OTHER}N.")
+    elif any(target.alike or target.path for target in objects):
+        lines.append("No other things were found.")
+    labelled = {name if name in prompts else name.removeprefix(OTHER): mask for name, mask in masks.items()}
+    overlay = Picture(path=ws.store(encode(with_masks(picture, labelled), ".jpg"), "masks.jpg"), caption=artifact.id)
     return Result("\n".join([f"{artifact.id}, on {frame.id}:", *lines]), artifact, [overlay])
 
 
-def masks_of(ws: Workspace, masks: Artifact) -> dict[str, np.ndarray]:
+def mask_for(ws: Workspace, keyframe: Artifact, target: Target) -> np.ndarray:
+    """The mask that `segment` gives a target, without saving anything."""
+    if not target.is_located:
+        raise InputError(f"Give {target.name} a box, or both x and y.")
+    picture = picture_of(ws, keyframe)
+    encoded, (include, exclude) = encode_picture(picture, ws.services.segmenter), (
+        _in_pixels(spots, picture) for spots in (target.include, target.exclude)
+    )
+    if target.box:
+        mask, where = object_in(encoded, target.box.in_pixels(size_of(picture)), include, exclude), "in that box"
+    else:
+        spot = target.include[0] if target.x is None or target.y is None else Spot(x=target.x, y=target.y)
+        mask = object_at(encoded, _in_pixels([spot], picture)[0], include, exclude)
+        where = f"at {on_grid(spot.x / GRID, spot.y / GRID)}"
+    if mask is None:
+        raise InputError(f"There is nothing {where} for {target.name}, only background. Point at the object itself.")
+    return mask
+
+
+def masks_of(ws: Workspace, masks: Artifact) -> Masks:
     return {name: read_picture(ws.path(file)) > 0 for name, file in masks.files.items()}
 
 
@@ -55,14 +122,26 @@ def shapes_of(masks: Artifact) -> dict[str, Shape]:
     return {name: Shape(**shape) for name, shape in masks.data["shapes"].items()}
 
 
-def _mask(encoded: Encoded, target: Target) -> np.ndarray:
-    width, height = size = size_of(encoded.picture)
-    if target.box:
-        mask, where = main_piece(encoded.from_box(target.box.in_pixels(size))), "in that box"
-    elif target.x is None or target.y is None:
-        raise InputError(f"Give {target.name} a box, or both x and y.")
-    else:
-        mask, where = object_at(encoded, (target.x / GRID * width, target.y / GRID * height)), "at that point"
-    if mask is None or not mask.any():
-        raise InputError(f"Only background was found for {target.name} {where}. Point at the object itself.")
-    return mask
+def _others(ws: Workspace, picture: np.ndarray, masks: Masks, targets: list[Target]) -> list[np.ndarray]:
+    if not any(target.alike or target.path for target in targets):
+        return []
+    storyboard = ws.latest("storyboard")
+    upright = (storyboard.data["view"] if storyboard else ws.options.view) == "side"
+    search = Search(encode_picture(picture, ws.services.segmenter), list(masks.values()))
+    for target in targets:
+        if target.alike:
+            search.like(masks[target.name])
+        if target.path:
+            search.in_the_way(masks[target.name], _in_pixels(target.path, picture), upright)
+    return search.found
+
+
+def _numbered(found: list[np.ndarray], named: Masks) -> Masks:
+    """Free names, given from left to right."""
+    names = (name for n in range(1, len(found) + len(named) + 1) if (name := f"{OTHER}{n}") not in named)
+    return dict(zip(names, sorted(found, key=lambda mask: shape_of(mask).x), strict=False))
+
+
+def _in_pixels(spots: list[Spot], picture: np.ndarray) -> list[Point]:
+    width, height = size_of(picture)
+    return [(spot.x / GRID * width, spot.y / GRID * height) for spot in spots]

@@ -1,20 +1,49 @@
-"""SAM 2.1 through transformers. A picture is encoded once, however many prompts follow."""
+"""Asking SAM for masks. A picture is encoded once, however many prompts follow."""
 
+import gc
 import hashlib
+import math
+import sys
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from typing import Any
 
 import cv2
 import numpy as np
 
-from ..errors import PhyrprError
 from .images import Box, resized, size_of
+from .masks import Point
+from .segmenters import Segmenter, load
 
-SIDE = 1024
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+EXCLUDE, INCLUDE, TOP_LEFT, BOTTOM_RIGHT = range(4)
+"""SAM's labels for the points of a prompt."""
 PICTURES_KEPT = 8
 _encoded: dict[tuple[str, bytes], "Encoded"] = {}
+_encoding = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Guess:
+    logits: np.ndarray
+    """Over the part `window` of the picture; positive on the object."""
+    window: tuple[int, int, int, int]
+    shape: tuple[int, ...]
+    score: float
+    """The IoU that SAM expects of it."""
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        left, top, right, bottom = self.window
+        mask = np.zeros(self.shape, bool)
+        mask[top:bottom, left:right] = self.logits > 0
+        return mask
+
+    @cached_property
+    def firmness(self) -> float:
+        """Near 1 for a mask with a clear edge, which hardly changes with the threshold."""
+        return np.count_nonzero(self.logits > 1) / max(np.count_nonzero(self.logits > -1), 1)
 
 
 @dataclass(frozen=True)
@@ -22,70 +51,67 @@ class Encoded:
     """A picture that SAM has looked at. Prompts are in its pixels."""
 
     picture: np.ndarray
-    model: Any
+    segmenter: Segmenter
     features: list[Any]
+    """Tensors shaped (1, channels, rows, columns), from the finest to the coarsest."""
 
-    def from_points(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For N single points, three candidate masks each (N, 3, H, W) and SAM's scores (N, 3)."""
-        import torch
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """What sets each cell of a grid over the picture apart, as unit vectors shaped (rows, columns, channels)."""
+        cells = self.features[-1][0].permute(1, 2, 0).cpu().numpy()
+        cells = cells - cells.mean((0, 1))
+        return np.ascontiguousarray(cells / np.linalg.norm(cells, axis=2, keepdims=True))
 
-        scaled = self._tensor(points.reshape(1, -1, 1, 2) * SIDE / size_of(self.picture))
-        return self._decode(input_points=scaled, input_labels=torch.ones_like(scaled[..., 0]).long())
+    def at_point(self, point: Point, within: Box | None = None) -> list[Guess]:
+        """Three readings of one point: roughly a detail, a part and a whole."""
+        return self._decode([point], [INCLUDE], within, three=True)
 
-    def from_box(self, box: Box) -> np.ndarray:
-        scaled = self._tensor(np.reshape(box, (1, 1, 4)) * SIDE / np.tile(size_of(self.picture), 2))
-        return self._decode(input_boxes=scaled, multimask_output=False)[0][0, 0]
+    def in_box(
+        self, box: Box, include: Sequence[Point] = (), exclude: Sequence[Point] = (), within: Box | None = None
+    ) -> Guess:
+        labels = [TOP_LEFT, BOTTOM_RIGHT, *[INCLUDE] * len(include), *[EXCLUDE] * len(exclude)]
+        return self._decode([box[:2], box[2:], *include, *exclude], labels, within, three=False)[0]
 
-    def _tensor(self, array: np.ndarray) -> Any:
-        import torch
+    def _decode(self, points: list[Point], labels: list[int], within: Box | None, three: bool) -> list[Guess]:
+        """The decoder's cost follows the area that it is shown, so a small `within` makes a prompt far cheaper."""
+        (width, height), cells = size_of(self.picture), self.features[-1].shape[-1]
+        edges = np.divide(within or (0, 0, width, height), (width, height, width, height)) * cells
+        left, top = (min(max(math.floor(edge), 0), cells - 1) for edge in edges[:2])
+        right, bottom = (min(max(math.ceil(e), start + 1), cells) for e, start in zip(edges[2:], (left, top), strict=True))
+        fractions = np.divide(points, (width, height))
+        logits, scores = self.segmenter.decode(self.features, (left, top, right, bottom), fractions, labels, three)
 
-        return torch.as_tensor(array, dtype=torch.float32, device=self.model.device)
-
-    def _decode(self, **prompts: Any) -> tuple[np.ndarray, np.ndarray]:
-        import torch
-
-        with torch.inference_mode():
-            output = self.model(image_embeddings=self.features, **prompts)
-        size = size_of(self.picture)
-        masks = [[cv2.resize(logits, size) > 0 for logits in three] for three in output.pred_masks[0].cpu().numpy()]
-        return np.array(masks), output.iou_scores[0].cpu().numpy()
-
-
-@cache
-def load(model_id: str) -> Any:
-    import torch
-    from transformers import Sam2Model
-    from transformers.utils import logging
-
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        model = Sam2Model.from_pretrained(model_id)
-    except OSError as error:
-        reason = str(error).splitlines()[0]
-        raise PhyrprError(f"The segmenter {model_id} could not be loaded. {reason}") from error
-    return model.eval().to("cuda" if torch.cuda.is_available() else "cpu")  # pyright: ignore[reportArgumentType]
+        # The cells' edges fall between pixels, so a plain resize would shift the mask.
+        x, y = width / cells, height / cells
+        window = math.floor(left * x), math.floor(top * y), math.ceil(right * x), math.ceil(bottom * y)
+        size, detail = (window[2] - window[0], window[3] - window[1]), logits.shape[-1] / (right - left)
+        to_logits = np.array(
+            [
+                [detail / x, 0, ((window[0] + 0.5) / x - left) * detail - 0.5],
+                [0, detail / y, ((window[1] + 0.5) / y - top) * detail - 0.5],
+            ]
+        )
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        warped = [cv2.warpAffine(one, to_logits, size, flags=flags, borderMode=cv2.BORDER_REPLICATE) for one in logits]
+        return [Guess(one, window, (height, width), float(s)) for one, s in zip(warped, scores, strict=True)]
 
 
 def encode_picture(picture: np.ndarray, model_id: str) -> Encoded:
-    import torch
-
     key = (model_id, hashlib.sha256(picture.tobytes() + repr(picture.shape).encode()).digest())
-    if key not in _encoded:
-        model = load(model_id)
-        pixels = (resized(picture, (SIDE, SIDE)) / 255 - IMAGENET_MEAN) / IMAGENET_STD
-        batch = torch.as_tensor(pixels, dtype=torch.float32, device=model.device).permute(2, 0, 1)[None]
-        # bfloat16 is nearly three times as fast where the processor has it, and far slower where it has not.
-        fast = model.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=fast):
-            features = [level.float() for level in model.get_image_embeddings(batch)]
-        _encoded[key] = Encoded(picture, model, features)
+    with _encoding:
+        if (encoded := _encoded.pop(key, None)) is None:
+            segmenter = load(model_id)
+            encoded = Encoded(picture, segmenter, segmenter.encode(resized(picture, (segmenter.side,) * 2)))
+        _encoded[key] = encoded
         for old in list(_encoded)[:-PICTURES_KEPT]:
             del _encoded[old]
-    return _encoded[key]
+    return encoded
 
 
 def release() -> None:
     """Give SAM's memory back, ahead of a video model."""
     _encoded.clear()
     load.cache_clear()
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        gc.collect()
+        torch.cuda.empty_cache()

@@ -47,3 +47,28 @@ def distance_to(mask: np.ndarray, point: tuple[float, float]) -> float:
     """How far a point is from a mask. The point is in fractions of the frame, the answer in frame heights."""
     (rows, columns), (height, width) = np.nonzero(mask), mask.shape
     return float(np.hypot(columns + 0.5 - point[0] * width, rows + 0.5 - point[1] * height).min() / height)
+
+
+def likeness(a: np.ndarray, b: np.ndarray, zoom: float = 1.0) -> float:
+    """The best IoU of two shapes laid centre on centre, with `b` turned freely and scaled by up to `zoom`."""
+    if not (a.any() and b.any()):
+        return 0.0
+    sizes = math.sqrt(np.count_nonzero(b) / np.count_nonzero(a))
+    reach = 1.2 * max(*cv2.boundingRect(a.view(np.uint8))[2:], *cv2.boundingRect(b.view(np.uint8))[2:])
+    return float(_overlaps(_rays(a, reach), _rays(b, reach * min(max(sizes, 1 / zoom), zoom))).max())
+
+
+def _rays(mask: np.ndarray, reach: float, turns: int = 120) -> np.ndarray:
+    """The mask along rays from its centre: a row for each direction, clockwise."""
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    part = mask[top : top + height, left : left + width].astype(np.float32)
+    m = cv2.moments(part)
+    centre = m["m10"] / m["m00"], m["m01"] / m["m00"]
+    return cv2.warpPolar(part, (96, turns), centre, reach, cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS)
+
+
+def _overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The IoU of two sets of rays, for each turn of `a`."""
+    radii = np.arange(a.shape[1])
+    shared = np.fft.irfft((np.fft.rfft(a, axis=0).conj() * np.fft.rfft(b, axis=0)) @ radii, len(a))
+    return shared / ((a * a + b * b).sum(0) @ radii - shared)

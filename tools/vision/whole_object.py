@@ -1,35 +1,176 @@
-"""From a point to the whole object. SAM's own best guess is often a part, such as the number on a ball."""
+"""From a box or a click to the whole object.
+
+SAM's best guess at a point is often a part, such as the number on a ball, and its largest is often a group, such as
+the rack. What tells them apart is a second point: a plain spot of the ball gives the whole ball, while no spot of
+the rack gives the rack.
+"""
+
+import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from .sam import Encoded
+from .edges import CLEAR, outline_in, steepness
+from .images import Box
+from .masks import Point, area, box_of, deepest, disc, holds, hull_of, inside, main_piece, overlap, pieces_of, share_in
+from .sam import Encoded, Guess
+from .shapes import likeness
 
-LARGEST_SHARE = 0.4
-AGREEMENT = 0.7
+REACH = 0.025
+"""How far outside an object a click still counts, as a share of the picture's shorter side."""
+SURE = 0.5
+"""The score from which SAM's guess is believed."""
+ON_THE_FRAME = 0.33
+"""Background has more than this share of its outline on the picture's edge."""
+LARGE = 0.12
+"""The share of the picture from which a region with things on it is a surface, such as a table's cloth."""
+FIRM = 0.9
+TWIN = 0.85
+GROWTH = 1.08
+SECOND_LOOKS = 3
 
 
-def object_at(encoded: Encoded, point: tuple[float, float]) -> np.ndarray | None:
-    """The mask of the object under `point`, in pixels, or None if only background is there."""
-    masks, _ = encoded.from_points(np.array([point]))
-    for candidate in sorted(map(main_piece, masks[0]), key=np.count_nonzero, reverse=True):
-        if 0 < candidate.mean() < LARGEST_SHARE and _sides_touched(candidate) < 2:
-            # SAM scores a whole object low when the point is on a part, so ask again with its box.
-            left, top, width, height = cv2.boundingRect(candidate.astype(np.uint8))
-            boxed = main_piece(encoded.from_box((left, top, left + width, top + height)))
-            if (boxed & candidate).sum() > AGREEMENT * (boxed | candidate).sum():
-                return boxed
+def object_in(
+    encoded: Encoded, box: Box, include: Sequence[Point] = (), exclude: Sequence[Point] = ()
+) -> np.ndarray | None:
+    """The mask of the object in a tight box, or None if only background is there."""
+    return _tidy(encoded.in_box(box, include, exclude, around(encoded, box)).mask, include, exclude)
+
+
+def object_at(
+    encoded: Encoded, point: Point, include: Sequence[Point] = (), exclude: Sequence[Point] = ()
+) -> np.ndarray | None:
+    """The mask of the object at or just beside `point`, or None if only background is there.
+
+    `include` and `exclude` correct it: points on what it should also hold, and on what it should not.
+    """
+    guesses = encoded.at_point(point)
+    mask = whole_from(encoded, point, guesses)
+    if mask is None and not (include or exclude):
+        mask = _beside(encoded, point, surest(guesses).mask)
+    if include or exclude:
+        return _corrected(encoded, mask, [point, *include], exclude)
+    return mask
+
+
+def whole_from(encoded: Encoded, point: Point, guesses: list[Guess]) -> np.ndarray | None:
+    """The whole object that SAM's `guesses` at `point` are about, or None if they are about background."""
+    chosen = surest(guesses)
+    best = main_piece(chosen.mask, point)
+    # Scattered patches of one stuff are background too, such as the gaps in a fence.
+    if is_background(chosen.mask) or area(best & chosen.mask) <= area(chosen.mask) / 2 or _is_surface(chosen.mask):
+        return None
+    sureness, asked = chosen.score, np.zeros_like(best)
+    leads, believed = guesses, _believed(guesses)
+    for looks_left in range(SECOND_LOOKS, -1, -1):
+        for guess in believed:
+            if (piece := _larger(guess, best, point)) is not None and _is_one_thing(guess, piece, best):
+                best, sureness = piece, max(sureness, guess.score)
+        larger = [(guess, piece) for guess in leads if (piece := _larger(guess, best, point)) is not None]
+        larger = [(guess, piece) for guess, piece in larger if deepest(piece & ~best & ~asked)[1] > 1.5]
+        if not (larger and looks_left):
+            break
+        guess, piece = max(larger, key=lambda pair: (pair[0].firmness > FIRM, pair[0].firmness > 0.6, -area(pair[1])))
+        spot, depth = deepest(piece & ~best & ~asked)
+        seen = encoded.at_point(spot, around(encoded, box_of(piece)))
+        there = main_piece(surest(seen).mask, spot)
+        asked |= disc(best.shape, spot, depth) | there
+        if surest(seen).score > 0.9 and share_in(best, there) < 0.1 and likeness(best, there) > TWIN:
+            break
+        believed = _believed(seen) + ([guess] if guess.firmness > FIRM else [])
+        leads = [lead for lead in [*leads, *seen] if lead.firmness > 0.6]
+    mask = object_in(encoded, box_of(best))
+    if mask is None or overlap(mask, best) < 0.7:
+        mask = best
+    return mask if sureness > 0.9 or outline_in(encoded.picture, mask).is_clear(share=1.2 - sureness) else None
+
+
+def surest(guesses: list[Guess]) -> Guess:
+    return max(guesses, key=lambda guess: guess.score)
+
+
+def around(encoded: Encoded, box: Box) -> Box:
+    """As much of the picture as SAM needs to see to outline what is in `box`."""
+    margin = max(0.8 * math.sqrt(abs((box[2] - box[0]) * (box[3] - box[1]))), 0.05 * max(encoded.picture.shape))
+    return box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin
+
+
+def is_background(mask: np.ndarray) -> bool:
+    """Walls, floors and sky run out of the picture."""
+    top, bottom, left, right = (area(edge) for edge in (mask[:3].any(0), mask[-3:].any(0), mask[:, :3].any(1), mask[:, -3:].any(1)))
+    outline = sum(cv2.arcLength(cv2.convexHull(piece), True) for piece in pieces_of(mask)[:1])
+    return bool(left and right) or top + bottom + left + right > ON_THE_FRAME * outline
+
+
+def _larger(guess: Guess, mask: np.ndarray, point: Point) -> np.ndarray | None:
+    """The guess as one piece, if it could be a whole of which `mask` is a part."""
+    piece = main_piece(guess.mask, point)
+    if area(piece) < GROWTH * area(mask) or share_in(mask, piece) < 0.85:
+        return None
+    return None if is_background(piece) else piece
+
+
+def _believed(guesses: list[Guess]) -> list[Guess]:
+    return [guess for guess in guesses if guess.score > max(SURE, surest(guesses).score - 0.2)]
+
+
+def _is_one_thing(guess: Guess, whole: np.ndarray, part: np.ndarray) -> bool:
+    """False for a surface on which the part merely lies."""
+    if guess.firmness > FIRM:
+        return not _is_surface(guess.mask)
+    return area(whole) < 8 * area(part) or (area(whole) < LARGE * whole.size and share_in(part, guess.mask) > 0.85)
+
+
+def _is_surface(mask: np.ndarray) -> bool:
+    if area(mask) < LARGE * mask.size:
+        return False
+    holes = [hole for hole in pieces_of(main_piece(mask) & ~mask) if cv2.contourArea(hole) > 5e-5 * mask.size]
+    return len(holes) >= 2 and area(mask) > 0.6 * area(hull_of(mask))
+
+
+def _beside(encoded: Encoded, point: Point, ground: np.ndarray) -> np.ndarray | None:
+    """The object next to a point that lies on `ground`: in a gap of that ground, or across the nearest edge."""
+    reach = REACH * min(ground.shape)
+    near = disc(ground.shape, point, reach)
+    left, top, right, bottom = box_of(near)
+    rows, columns = np.mgrid[top:bottom, left:right] + 0.5
+    away = np.hypot(columns - point[0], rows - point[1])
+    edges = steepness(encoded.picture[top:bottom, left:right]) * (away > 1.5) * near[top:bottom, left:right]
+    if edges.max() < CLEAR / 2:
+        return None
+    edge = np.unravel_index((edges * (1 - 0.6 * away / reach)).argmax(), edges.shape)
+    onward = 1 + 0.4 * reach / away[edge]
+    across = point[0] + (columns[edge] - point[0]) * onward, point[1] + (rows[edge] - point[1]) * onward
+    gaps = disc(ground.shape, point, 2 * reach) & ~ground
+    in_gap, depth = deepest(main_piece(gaps, point) & gaps)
+    for spot in [in_gap, across] if depth > 1.5 else [across]:
+        if (mask := whole_from(encoded, spot, encoded.at_point(spot))) is not None and (mask & near).any():
+            return mask
     return None
 
 
-def main_piece(mask: np.ndarray) -> np.ndarray:
-    """The largest connected piece of a mask, without its holes."""
-    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    piece = np.zeros(mask.shape, np.uint8)
-    if contours:
-        cv2.drawContours(piece, [max(contours, key=cv2.contourArea)], -1, (1,), cv2.FILLED)
-    return piece > 0
+def _corrected(
+    encoded: Encoded, mask: np.ndarray | None, include: Sequence[Point], exclude: Sequence[Point]
+) -> np.ndarray | None:
+    """Add what lies at each point of `include`, and take away what lies at each of `exclude`."""
+    mask = np.zeros(encoded.picture.shape[:2], bool) if mask is None else mask
+    for points, opposed, adding in [(include, exclude, True), (exclude, include, False)]:
+        for point in points:
+            if holds(mask, point) != adding:
+                part = _part_at(encoded, point, opposed, around(encoded, box_of(mask)) if not adding else None)
+                mask = mask | part if adding else mask & ~part
+    return mask if mask.any() else None
 
 
-def _sides_touched(mask: np.ndarray) -> int:
-    return sum(bool(edge.any()) for edge in (mask[0], mask[-1], mask[:, 0], mask[:, -1]))
+def _part_at(encoded: Encoded, point: Point, without: Sequence[Point], within: Box | None) -> np.ndarray:
+    pieces = [(main_piece(guess.mask, point) & guess.mask, guess.score) for guess in encoded.at_point(point, within)]
+    fitting = [(p, score) for p, score in pieces if holds(p, point) and not any(holds(p, other) for other in without)]
+    dot = disc(encoded.picture.shape, point, 2)
+    return max(fitting, key=lambda pair: pair[1])[0] if fitting else dot
+
+
+def _tidy(mask: np.ndarray, include: Sequence[Point], exclude: Sequence[Point]) -> np.ndarray | None:
+    pieces = pieces_of(mask)
+    kept = [piece for piece in pieces if cv2.contourArea(piece) >= 0.15 * cv2.contourArea(pieces[0])]
+    return inside(kept, mask.shape) if kept else None

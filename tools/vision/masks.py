@@ -1,0 +1,91 @@
+"""Small measurements of boolean masks, in pixels."""
+
+import cv2
+import numpy as np
+
+Point = tuple[float, float]
+
+
+def area(mask: np.ndarray) -> int:
+    return int(np.count_nonzero(mask))
+
+
+def overlap(a: np.ndarray, b: np.ndarray) -> float:
+    """Intersection over union."""
+    return area(a & b) / max(area(a | b), 1)
+
+
+def share_in(part: np.ndarray, whole: np.ndarray) -> float:
+    return area(part & whole) / max(area(part), 1)
+
+
+def box_of(mask: np.ndarray) -> tuple[int, int, int, int]:
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return left, top, left + width, top + height
+
+
+def holds(mask: np.ndarray, point: Point) -> bool:
+    return bool(mask[min(max(int(point[1]), 0), mask.shape[0] - 1), min(max(int(point[0]), 0), mask.shape[1] - 1)])
+
+
+def disc(shape: tuple[int, ...], centre: Point, radius: float) -> np.ndarray:
+    canvas = np.zeros(shape[:2], np.uint8)
+    return cv2.circle(canvas, (int(centre[0]), int(centre[1])), round(radius), (1,), cv2.FILLED) > 0
+
+
+def depth_in(mask: np.ndarray) -> np.ndarray:
+    """Each pixel's distance from the outside of the mask or of the picture."""
+    return cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+
+
+def deepest(mask: np.ndarray) -> tuple[Point, float]:
+    """The point furthest inside a mask, and how far that is."""
+    if not mask.any():
+        return (0, 0), 0
+    left, top, right, bottom = box_of(mask)
+    _, depth, _, (x, y) = cv2.minMaxLoc(depth_in(mask[top:bottom, left:right]))
+    return (left + x + 0.5, top + y + 0.5), depth
+
+
+def pieces_of(mask: np.ndarray) -> list[np.ndarray]:
+    """The outer contour of each connected piece, the largest first."""
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return sorted(contours, key=cv2.contourArea, reverse=True)
+
+
+def inside(contours: list[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+    return cv2.drawContours(np.zeros(shape[:2], np.uint8), contours, -1, (1,), cv2.FILLED) > 0
+
+
+def main_piece(mask: np.ndarray, near: Point | None = None) -> np.ndarray:
+    """One connected piece without its holes: the one at or nearest to `near`, or else the largest."""
+    pieces = pieces_of(mask)
+    if near and pieces:
+        pieces = [max(pieces, key=lambda piece: cv2.pointPolygonTest(piece, near, True))]
+    return inside(pieces[:1], mask.shape)
+
+
+def hull_of(mask: np.ndarray) -> np.ndarray:
+    return inside([cv2.convexHull(np.vstack(pieces_of(mask)))], mask.shape)
+
+
+def apart(masks: list[np.ndarray]) -> list[np.ndarray]:
+    """The masks with each shared pixel given to the one whose own part is nearest.
+
+    A mask that lies mostly within a larger one is a thing in front of it, and keeps all its pixels.
+    """
+    masks = [mask.copy() for mask in masks]
+    order = sorted(range(len(masks)), key=lambda n: area(masks[n]))
+    boxes = [box_of(mask) for mask in masks]
+    for rank, small in enumerate(order):
+        left, top, right, bottom = boxes[small]
+        near = np.s_[max(top - 8, 0) : bottom + 8, max(left - 8, 0) : right + 8]
+        for large in order[rank + 1 :]:
+            a, b = masks[small][near], masks[large][near]
+            if not (shared := a & b).any():
+                continue
+            if area(shared) < area(a) / 2:
+                to_a, to_b = (cv2.distanceTransform((~own | shared).view(np.uint8), cv2.DIST_L2, 3) for own in (a, b))
+                a &= ~(shared & (to_b < to_a))
+            b &= ~a
+    return masks
