@@ -13,6 +13,7 @@ from ..tools.errors import InputError
 from ..tools.keyframes import add_keyframe
 from ..tools.motion.primitives import primitive_named
 from ..tools.options import Options, Size, size_like
+from ..tools.segment import Target, segment
 from ..tools.vision.images import middle_box, open_photo, size_of
 from ..tools.workspace import Picture, Workspace
 
@@ -23,6 +24,8 @@ class Request:
     photo: np.ndarray | None = None
     arrows: list[Arrow] | None = None
     """As fractions of the frame. None keeps the run's arrows; a list replaces them."""
+    objects: list[Target] | None = None
+    """What the user picked in the first keyframe. None keeps its masks; a list replaces them."""
 
 
 def read_request(text: str, image: Path | bytes | None, arrows: Sequence[str], options: Options) -> Request:
@@ -44,15 +47,23 @@ def placed_arrows(arrows: list[Arrow], photo: Size, options: Options) -> list[Ar
 
 def take_in(ws: Workspace, request: Request) -> tuple[str, list[Picture]]:
     """Put the photo and arrows into the workspace. Returns what the director is told and shown."""
-    current, photo = [artifact.id for artifact in ws.all_current()], None
+    photo = picked = None
     if request.photo is not None:
         ws.slots.clear()
-        current, shape = [], size_of(request.photo)
+        shape = size_of(request.photo)
         photo = add_keyframe(ws, 0, request.photo, ws.options.size or size_like(shape), photo=shape)
     if request.arrows is not None:
         set_arrows(ws, request.arrows)
-    arrows = [{"points": [on_grid(*p) for p in arrow.points], "motion": arrow.motion} for arrow in request.arrows or []]
+    if request.objects is not None:
+        ws.slots.pop("masks:0", None)
+        picked = segment(ws, ws.need("keyframe:0", "generate_image").id, request.objects) if request.objects else None
     text = prompt(
-        "request", text=request.text, photo=photo and photo.id, arrows=arrows, view=ws.options.view, current=current
+        "request",
+        text=request.text,
+        photo=photo and photo.id,
+        arrows=[{"points": [on_grid(*p) for p in a.points], "motion": a.motion} for a in request.arrows or []],
+        picked=picked and picked.text,
+        view=ws.options.view,
     )
-    return text, [Picture(path=photo.files["image"], caption=photo.id)] if photo else []
+    pictures = [Picture(path=photo.files["image"], caption=photo.id)] if photo else []
+    return text, pictures + (picked.pictures if picked else [])

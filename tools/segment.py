@@ -1,5 +1,6 @@
 """The `segment` tool (Eq. 3)."""
 
+from itertools import combinations
 from typing import Annotated, Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from pydantic import Field
 
 from .arguments import GRID, Across, Arguments, Down, KeyframeId, Name, Region, on_grid
 from .errors import InputError
+from .identities import with_identities
 from .keyframes import picture_of
 from .render.overlays import with_masks
 from .vision.images import encode, read_picture, size_of
@@ -56,43 +58,26 @@ def segment(
     frame = ws.named(keyframe, "keyframe")
     slot, picture = f"masks:{frame.data['state']}", picture_of(ws, frame)
     ws.attempt(slot)
-    earlier = ws.current(slot)
-    masks, prompts = (masks_of(ws, earlier), earlier.data.get("prompts", {})) if earlier else ({}, {})
-    masks = {name: mask for name, mask in masks.items() if name not in (forget or [])}
     if len({target.name for target in objects}) < len(objects):
         raise InputError("Two objects have one name. Give each its own.")
+    earlier = ws.current(slot)
+    kept, prompts = (masks_of(ws, earlier), dict(earlier.data.get("prompts", {}))) if earlier else ({}, {})
+    kept = {name: mask for name, mask in kept.items() if name not in (forget or [])}
 
-    new = {t.name: mask_for(ws, frame, t) for t in objects if t.is_located or t.name not in masks}
+    new = {t.name: mask_for(ws, frame, t) for t in objects if t.is_located or t.name not in kept}
     for target in objects:
         given = target.model_dump(exclude_defaults=True)
         prompts[target.name] = given if target.name in new else prompts.get(target.name, {}) | given
-    masks = {name: old for name, old in masks.items() if name in prompts or all(overlap(old, m) < 0.5 for m in new.values())} | new
-    if not masks:
+    named, notes = with_identities(ws, frame, picture, new)
+    prompts |= {n: prompts[old] | {"name": n} for n in named for old in new if named[n] is new[old]}
+    # A thing that was merely found gives way when the director names it.
+    kept = {n: old for n, old in kept.items() if n in prompts or all(overlap(old, m) < 0.5 for m in new.values())}
+    if not (masks := kept | named):
         raise InputError("That would leave no mask. Give at least one object.")
-    masks |= _numbered(_others(ws, picture, masks, objects), masks)
-    masks = dict(zip(masks, apart(list(masks.values())), strict=True))
-    if hidden := [name for name, mask in masks.items() if not mask.any()]:
-        raise InputError(f"{hidden[0]} is the same thing as another object here. Point at it again, or forget it.")
-
-    shapes = {name: shape_of(mask) for name, mask in masks.items()}
-    files = {name: ws.store(encode(mask.astype(np.uint8) * 255), "mask.png") for name, mask in masks.items()}
-    data: dict[str, Any] = {
-        "shapes": {name: vars(shape) for name, shape in shapes.items()},
-        "prompts": {name: prompts[name] for name in masks if name in prompts},
-        "others": [name for name in masks if name not in prompts],
-    }
-    artifact = ws.add(slot, [frame.slot], files, state=frame.data["state"], **data)
-    lines = [
-        f"{name}: centre {on_grid(shape.x, shape.y)}, {shape.area / picture[..., 0].size:.1%} of the frame."
-        for name, shape in shapes.items()
-    ]
-    if data["others"]:
-        lines.append(f"In the picture, the number N marks {OTHER}N.")
-    elif any(target.alike or target.path for target in objects):
-        lines.append("No other things were found.")
-    labelled = {name if name in prompts else name.removeprefix(OTHER): mask for name, mask in masks.items()}
-    overlay = Picture(path=ws.store(encode(with_masks(picture, labelled), ".jpg"), "masks.jpg"), caption=artifact.id)
-    return Result("\n".join([f"{artifact.id}, on {frame.id}:", *lines]), artifact, [overlay])
+    found = _others(ws, picture, masks, objects)
+    if not found and any(target.alike or target.path for target in objects):
+        notes.append("No further things were found.")
+    return _saved(ws, frame, picture, masks | _numbered(found, masks), prompts, notes)
 
 
 def mask_for(ws: Workspace, keyframe: Artifact, target: Target) -> np.ndarray:
@@ -100,9 +85,8 @@ def mask_for(ws: Workspace, keyframe: Artifact, target: Target) -> np.ndarray:
     if not target.is_located:
         raise InputError(f"Give {target.name} a box, or both x and y.")
     picture = picture_of(ws, keyframe)
-    encoded, (include, exclude) = encode_picture(picture, ws.services.segmenter), (
-        _in_pixels(spots, picture) for spots in (target.include, target.exclude)
-    )
+    encoded = encode_picture(picture, ws.services.segmenter)
+    include, exclude = _in_pixels(target.include, picture), _in_pixels(target.exclude, picture)
     if target.box:
         mask, where = object_in(encoded, target.box.in_pixels(size_of(picture)), include, exclude), "in that box"
     else:
@@ -120,6 +104,34 @@ def masks_of(ws: Workspace, masks: Artifact) -> Masks:
 
 def shapes_of(masks: Artifact) -> dict[str, Shape]:
     return {name: Shape(**shape) for name, shape in masks.data["shapes"].items()}
+
+
+def _saved(
+    ws: Workspace, frame: Artifact, picture: np.ndarray, masks: Masks, prompts: dict[str, Any], notes: list[str]
+) -> Result:
+    for (name, mask), (other, second) in combinations([item for item in masks.items() if item[0] in prompts], 2):
+        if overlap(mask, second) > 0.8:
+            raise InputError(f"{name} and {other} are one and the same thing. Point at each again, or forget one.")
+    masks = {name: mask for name, mask in zip(masks, apart(list(masks.values())), strict=True) if mask.any()}
+    shapes = {name: shape_of(mask) for name, mask in masks.items()}
+    artifact = ws.add(
+        f"masks:{frame.data['state']}",
+        [frame.slot],
+        {name: ws.store(encode(mask.astype(np.uint8) * 255), "mask.png") for name, mask in masks.items()},
+        state=frame.data["state"],
+        shapes={name: vars(shape) for name, shape in shapes.items()},
+        prompts={name: prompts[name] for name in masks if name in prompts},
+        others=[name for name in masks if name not in prompts],
+    )
+    lines = [
+        f"{name}: centre {on_grid(shape.x, shape.y)}, {shape.area / picture[..., 0].size:.1%} of the frame."
+        for name, shape in shapes.items()
+    ]
+    if artifact.data["others"]:
+        lines.append(f"In the picture, the number N marks {OTHER}N.")
+    labelled = {name if name in prompts else name.removeprefix(OTHER): mask for name, mask in masks.items()}
+    overlay = Picture(path=ws.store(encode(with_masks(picture, labelled), ".jpg"), "masks.jpg"), caption=artifact.id)
+    return Result("\n".join([f"{artifact.id}, on {frame.id}:", *lines, *notes]), artifact, [overlay])
 
 
 def _others(ws: Workspace, picture: np.ndarray, masks: Masks, targets: list[Target]) -> list[np.ndarray]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from .masks import box_of, depth_in
+from .masks import box_of, inner_distance
 
 CLEAR = 13
 """Grey levels per pixel across an edge that is plain to see."""
@@ -22,7 +22,9 @@ class Outline:
 
     def is_clear(self, like: "Outline | None" = None, share: float = 1.0) -> bool:
         """Whether it is a thing's edge. In a dim or soft picture, a known thing's outline lowers the bar."""
-        contrast, focus = (min(CLEAR, 0.7 * like.contrast), min(IN_FOCUS, 0.8 * like.focus)) if like else (CLEAR, IN_FOCUS)
+        contrast, focus = (
+            (min(CLEAR, 0.7 * like.contrast), min(IN_FOCUS, 0.8 * like.focus)) if like else (CLEAR, IN_FOCUS)
+        )
         return self.contrast >= share * contrast and self.focus >= focus
 
 
@@ -36,7 +38,7 @@ def steepness(picture: np.ndarray, blur: float = 0.8) -> np.ndarray:
 def outline_in(picture: np.ndarray, mask: np.ndarray) -> Outline:
     left, top, right, bottom = box_of(mask)
     rim = np.zeros_like(mask)
-    rim[top:bottom, left:right] = mask[top:bottom, left:right] & (depth_in(mask[top:bottom, left:right]) < 1.1)
+    rim[top:bottom, left:right] = mask[top:bottom, left:right] & (inner_distance(mask[top:bottom, left:right]) < 1.1)
     rim[:3] = rim[-3:] = rim[:, :3] = rim[:, -3:] = False
     near = np.s_[max(top - 12, 0) : bottom + 12, max(left - 12, 0) : right + 12]
     if not rim.any():

@@ -33,7 +33,7 @@ def disc(shape: tuple[int, ...], centre: Point, radius: float) -> np.ndarray:
     return cv2.circle(canvas, (int(centre[0]), int(centre[1])), round(radius), (1,), cv2.FILLED) > 0
 
 
-def depth_in(mask: np.ndarray) -> np.ndarray:
+def inner_distance(mask: np.ndarray) -> np.ndarray:
     """Each pixel's distance from the outside of the mask or of the picture."""
     return cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
 
@@ -43,11 +43,11 @@ def deepest(mask: np.ndarray) -> tuple[Point, float]:
     if not mask.any():
         return (0, 0), 0
     left, top, right, bottom = box_of(mask)
-    _, depth, _, (x, y) = cv2.minMaxLoc(depth_in(mask[top:bottom, left:right]))
+    _, depth, _, (x, y) = cv2.minMaxLoc(inner_distance(mask[top:bottom, left:right]))
     return (left + x + 0.5, top + y + 0.5), depth
 
 
-def pieces_of(mask: np.ndarray) -> list[np.ndarray]:
+def contours_of(mask: np.ndarray) -> list[np.ndarray]:
     """The outer contour of each connected piece, the largest first."""
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     return sorted(contours, key=cv2.contourArea, reverse=True)
@@ -59,14 +59,14 @@ def inside(contours: list[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
 
 def main_piece(mask: np.ndarray, near: Point | None = None) -> np.ndarray:
     """One connected piece without its holes: the one at or nearest to `near`, or else the largest."""
-    pieces = pieces_of(mask)
+    pieces = contours_of(mask)
     if near and pieces:
         pieces = [max(pieces, key=lambda piece: cv2.pointPolygonTest(piece, near, True))]
     return inside(pieces[:1], mask.shape)
 
 
 def hull_of(mask: np.ndarray) -> np.ndarray:
-    return inside([cv2.convexHull(np.vstack(pieces_of(mask)))], mask.shape)
+    return inside([cv2.convexHull(np.vstack(contours_of(mask)))], mask.shape)
 
 
 def apart(masks: list[np.ndarray]) -> list[np.ndarray]:

@@ -7,10 +7,10 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from .background import grown
 from .edges import CLEAR, is_plain_ground, outline_in, steepness
 from .images import size_of
-from .masks import Point, area, box_of, deepest, depth_in, disc, main_piece, pieces_of, share_in
+from .masks import Point, area, box_of, contours_of, deepest, disc, inner_distance, main_piece, share_in
+from .regions import grown
 from .sam import Encoded, Guess
 from .shapes import likeness
 from .whole_object import FIRM, around, surest, whole_from
@@ -77,7 +77,7 @@ class Search:
         heading = _heading(steps)
         left, top, right, bottom = box_of(mover)
         toppling = max(0, (bottom - top) - (right - left)) if upright else 0
-        core = depth_in(mover) > 0.15 * deepest(mover)[1]
+        core = inner_distance(mover) > 0.15 * deepest(mover)[1]
         open_ = _swept(core, np.vstack([steps, steps[-1] + heading * toppling]))
         beyond = _swept(core, np.array([steps[-1], steps[-1] + heading * max(mover.shape)]))
         cleared, searched, misses = np.zeros_like(mover), [], 0
@@ -152,7 +152,7 @@ def _heading(steps: np.ndarray) -> np.ndarray:
 
 def _swept(mask: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """All that the mask's hull covers while it is moved by each of `steps` in turn."""
-    hull, canvas = cv2.convexHull(np.vstack(pieces_of(mask))), np.zeros(mask.shape, np.uint8)
+    hull, canvas = cv2.convexHull(np.vstack(contours_of(mask))), np.zeros(mask.shape, np.uint8)
     for a, b in pairwise(steps.round().astype(np.int32)):
         cv2.fillConvexPoly(canvas, cv2.convexHull(np.vstack([hull + a, hull + b])), (1,))
     return canvas > 0
@@ -175,4 +175,6 @@ def _touching(mask: np.ndarray, other: np.ndarray) -> np.ndarray:
 def _is_cut(mask: np.ndarray, window: tuple[int, int, int, int]) -> bool:
     """Whether the mask reaches an edge of the window beyond which the picture goes on."""
     frame = (0, 0, *mask.shape[::-1])
-    return any(abs(edge - limit) < 3 and limit != end for edge, limit, end in zip(box_of(mask), window, frame, strict=True))
+    return any(
+        abs(edge - limit) < 3 and limit != end for edge, limit, end in zip(box_of(mask), window, frame, strict=True)
+    )

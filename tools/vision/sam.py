@@ -77,7 +77,9 @@ class Encoded:
         (width, height), cells = size_of(self.picture), self.features[-1].shape[-1]
         edges = np.divide(within or (0, 0, width, height), (width, height, width, height)) * cells
         left, top = (min(max(math.floor(edge), 0), cells - 1) for edge in edges[:2])
-        right, bottom = (min(max(math.ceil(e), start + 1), cells) for e, start in zip(edges[2:], (left, top), strict=True))
+        right, bottom = (
+            min(max(math.ceil(e), start + 1), cells) for e, start in zip(edges[2:], (left, top), strict=True)
+        )
         fractions = np.divide(points, (width, height))
         logits, scores = self.segmenter.decode(self.features, (left, top, right, bottom), fractions, labels, three)
 

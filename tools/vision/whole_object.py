@@ -13,7 +13,20 @@ import numpy as np
 
 from .edges import CLEAR, outline_in, steepness
 from .images import Box
-from .masks import Point, area, box_of, deepest, disc, holds, hull_of, inside, main_piece, overlap, pieces_of, share_in
+from .masks import (
+    Point,
+    area,
+    box_of,
+    contours_of,
+    deepest,
+    disc,
+    holds,
+    hull_of,
+    inside,
+    main_piece,
+    overlap,
+    share_in,
+)
 from .sam import Encoded, Guess
 from .shapes import likeness
 
@@ -98,8 +111,10 @@ def around(encoded: Encoded, box: Box) -> Box:
 
 def is_background(mask: np.ndarray) -> bool:
     """Walls, floors and sky run out of the picture."""
-    top, bottom, left, right = (area(edge) for edge in (mask[:3].any(0), mask[-3:].any(0), mask[:, :3].any(1), mask[:, -3:].any(1)))
-    outline = sum(cv2.arcLength(cv2.convexHull(piece), True) for piece in pieces_of(mask)[:1])
+    top, bottom, left, right = (
+        area(edge) for edge in (mask[:3].any(0), mask[-3:].any(0), mask[:, :3].any(1), mask[:, -3:].any(1))
+    )
+    outline = sum(cv2.arcLength(cv2.convexHull(piece), True) for piece in contours_of(mask)[:1])
     return bool(left and right) or top + bottom + left + right > ON_THE_FRAME * outline
 
 
@@ -125,7 +140,7 @@ def _is_one_thing(guess: Guess, whole: np.ndarray, part: np.ndarray) -> bool:
 def _is_surface(mask: np.ndarray) -> bool:
     if area(mask) < LARGE * mask.size:
         return False
-    holes = [hole for hole in pieces_of(main_piece(mask) & ~mask) if cv2.contourArea(hole) > 5e-5 * mask.size]
+    holes = [hole for hole in contours_of(main_piece(mask) & ~mask) if cv2.contourArea(hole) > 5e-5 * mask.size]
     return len(holes) >= 2 and area(mask) > 0.6 * area(hull_of(mask))
 
 
@@ -171,6 +186,6 @@ def _part_at(encoded: Encoded, point: Point, without: Sequence[Point], within: B
 
 
 def _tidy(mask: np.ndarray, include: Sequence[Point], exclude: Sequence[Point]) -> np.ndarray | None:
-    pieces = pieces_of(mask)
+    pieces = contours_of(mask)
     kept = [piece for piece in pieces if cv2.contourArea(piece) >= 0.15 * cv2.contourArea(pieces[0])]
     return inside(kept, mask.shape) if kept else None
