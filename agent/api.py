@@ -8,8 +8,7 @@ from pydantic import ValidationError
 
 from ..tools.errors import InputError, explain
 from ..tools.options import Options, Size
-from ..tools.refine_video import preset_of
-from ..tools.services import Services
+from ..tools.refine_video import check_refinement
 from .outcome import Outcome
 from .request import Request, read_request
 from .run_folder import create_run
@@ -36,7 +35,7 @@ def run(
     """Make a video, as `phyrpr run` does. Bad input raises `InputError` before anything is written."""
     settings = load_settings(budget=budget, model=model, refine=refine)
     options = read_options(view=view, size=size, seconds=seconds, fps=fps, seed=seed)
-    preset_of(Services(refine=settings.refine))
+    check_refinement(options, settings.services())
     arrows = [arrows] if isinstance(arrows, str) else arrows
     request = read_request(prompt, Path(image) if image else None, arrows, options)
     check_directable(request, settings)

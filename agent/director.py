@@ -29,6 +29,7 @@ def model_director(model: Model, ws: Workspace, state: State) -> AIMessage:
         primitives=PRIMITIVES,
         attempts=MAX_ATTEMPTS,
         no_refinement=why_no_refinement(ws),
+        can_draw=ws.services.draw is not None,
         chat=state["goal"] == "chat",
     )
     opening = max(n for n, message in enumerate(state["messages"]) if message.additional_kwargs.get("opens_turn"))

@@ -34,4 +34,4 @@ def examine() -> Iterator[tuple[str, bool, str]]:
     yield "video files", bool(encode_video([np.zeros((32, 32, 3), np.uint8)], (32, 32), 16)), "H.264 encodes."
     ws = Workspace(Path(), services=settings.services())
     reason = why_no_refinement(ws)
-    yield "refinement", not reason, f"Runs end with a draft, because {reason}." if reason else refinement_cost(ws)
+    yield "refinement", not reason, f"Runs end with a draft, because {reason}." if reason else str(refinement_cost(ws))

@@ -31,10 +31,10 @@ class Record(BaseModel):
     accepted: list[str] = []
 
 
-def create_run(folder: Path | None, options: Options) -> Path:
+def create_run(folder: Path | None, options: Options, runs: Path = Path("runs")) -> Path:
     """Start a run in `folder`, which must be new or empty, or else in a new folder under `runs`."""
     if folder is None:
-        folder = _new_folder(Path("runs"))
+        folder = _new_folder(runs)
     elif not _never_began(folder):
         claim_folder(folder)
     write_whole(folder / "run.json", Record(options=options).model_dump_json(indent=1))

@@ -11,6 +11,7 @@ from ..tools.services import Services
 
 AUTOPILOT = "autopilot"
 DEFAULT_DIRECTOR = "gemini-4-hydrogen"
+DEFAULT_PAINTER = "gemini-3-pro-image"
 
 
 class Settings(BaseSettings):
@@ -22,7 +23,9 @@ class Settings(BaseSettings):
     model: str | None = Field(
         default=None, description="The director. Gemini when a key is set, otherwise the autopilot"
     )
-    image_model: str = Field(default="gemini-3-pro-image", description="Draws and edits keyframes")
+    image_model: str | None = Field(
+        default=None, description="Draws keyframes: a Gemini id, or FLUX.2 klein's id or folder"
+    )
     segmenter: str = Field(default=Services.segmenter, description="SAM's hub id or folder")
     refine: str = Field(default=Services.refine, description="A preset, `auto` to follow the hardware, or `none`")
     video_model: str | None = Field(default=None, description="A hub id or folder that replaces the preset's model")

@@ -12,10 +12,11 @@ from ..tools.refine_video import why_no_refinement
 from ..tools.registry import call_tool
 from ..tools.verdict import failures
 from ..tools.workspace import MAX_ATTEMPTS, Result, Workspace
+from .prices import budgeted
 from .review import verdict_for, verdict_text
 from .settings import AUTOPILOT
 from .state import Context, Ending, State, open_calls
-from .trace import Call, Decided, Progress, Reviewed, ToolCalled, costs
+from .trace import Call, Decided, Progress, Reviewed, ToolCalled
 
 Update = dict[str, Any]
 MAX_SILENT_REPLIES = 3
@@ -146,7 +147,7 @@ def _traced(call: ToolCall) -> Call:
 
 
 def _out_of_money(context: Context) -> Ending | None:
-    spent, budget = sum(filter(None, costs(context.trace.this_turn()))), context.settings.budget
+    spent, budget = budgeted(context.trace.this_turn()), context.settings.budget
     if spent < budget or context.settings.director == AUTOPILOT:
         return None
     return Ending(summary=f"Stopped: ${spent:.2f} of the ${budget:.2f} budget is spent. Raise --budget.", exit_code=3)

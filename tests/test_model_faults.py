@@ -96,6 +96,12 @@ def test_a_director_that_loops_is_stopped_by_default(gemini):
     assert "PHYRPR_MAX_STEPS" in json.loads(result.stdout)["summary"]
 
 
+def test_a_model_with_no_listed_price_still_meets_the_budget(gemini):
+    gemini.director += [STORYBOARD] * 100
+    outcome = run("A ball falls.", model="gemini-9-new", budget=0.02)
+    assert (outcome.exit_code, outcome.cost, len(gemini.requests)) == (3, None, 3)
+
+
 def test_a_models_words_cannot_drive_the_terminal(gemini):
     gemini.director += [says("[bold]hi[/bold]\x1b]0;title\x07") + call("finish", summary="\x1b[2Jbye", gave_up=True)]
     output = phyrpr("run", "A ball falls.").output

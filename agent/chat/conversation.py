@@ -5,17 +5,13 @@ from pathlib import Path
 
 import numpy as np
 from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import WordCompleter
-from prompt_toolkit.history import FileHistory
 
-from ...tools.errors import InputError, PhyrprError
-from ...tools.refine_video import refinement_cost
+from ...tools.refine_video import refinement_cost, why_no_refinement
 from ...tools.vision.images import size_of
 from ...tools.workspace import Workspace
 from ..cli.terminal import dollars, quoted
 from ..outcome import Outcome
-from ..request import Request, read_request, take_in
-from ..run_folder import publish
+from ..request import Request, read_request
 from ..session import Session
 from ..settings import AUTOPILOT
 from ..trace import total_cost
@@ -72,4 +68,5 @@ class Conversation:
         return answer.lower() in ("y", "yes") or answer
 
     def approve(self, ws: Workspace) -> bool | str:
-        return self.confirm(refinement_cost(ws))
+        # One that cannot run here needs no asking: the tool will say why not.
+        return bool(why_no_refinement(ws)) or self.confirm(str(refinement_cost(ws)))
