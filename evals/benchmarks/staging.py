@@ -12,6 +12,7 @@ from ...tools.files import write_whole
 from ...tools.motion import Plan, Solution, solve
 from ...tools.vision.background import filled
 from ...tools.vision.images import encode, size_of
+from ...tools.vision.regions import grown
 from ...tools.vision.shapes import outline_of, shape_of
 
 Move = Callable[[np.ndarray], np.ndarray]
@@ -21,7 +22,7 @@ Move = Callable[[np.ndarray], np.ndarray]
 def plan_of_masks(picture: np.ndarray, masks: dict[str, np.ndarray], folder: Path, seconds: float) -> dict[str, Any]:
     """A plan, as plain data, in which each mask is a layer that stays put. Its pictures are saved in `folder`."""
     size, layers = np.array(size_of(picture)), []
-    hole = cv2.dilate(np.any(list(masks.values()), axis=0).astype(np.uint8), np.ones((7, 7), np.uint8)) > 0
+    hole = grown(np.any(list(masks.values()), axis=0), 3)
     write_whole(folder / "background.png", encode(filled(picture, hole)))
     for name, mask in masks.items():
         (left, top, *extent), shape = cv2.boundingRect(mask.astype(np.uint8)), shape_of(mask)

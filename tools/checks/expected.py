@@ -90,7 +90,7 @@ class Expected:
     @cached_property
     def looks(self) -> dict[str, dict[float, Template]]:
         """How each layer that can be followed looks over time. A liquid has no one place, so it is left out."""
-        layers = [layer for layer in self.solution.plan.layers if not getattr(layer, "liquid", None)]
+        layers = [layer for layer in self.solution.plan.layers if not layer.liquid]
         return {layer.name: self._looks_of(layer) for layer in layers if self.in_view(layer.name, self._moments).any()}
 
     def look(self, name: str, t: float) -> Template:
@@ -98,7 +98,7 @@ class Expected:
         return looks[min(looks, key=lambda at: abs(at - t))]
 
     def _looks_of(self, layer: Layer) -> dict[float, Template]:
-        plain = {"motion": Fixed(state=State(x=0.5, y=0.5)), "visible": None, "shadow": None, "behind": []}
+        plain = {"motion": Fixed(state=State(x=0.5, y=0.5)), "visible": None, "shadow": None, "ground": None, "behind": []}
         times, looks = self._stages([look.t for look in layer.appearances], STAGES), {}
         for t, (picture, mask) in zip(times, self._alone([layer.model_copy(update=plain)], times), strict=True):
             left, top, width, height = cv2.boundingRect(mask)

@@ -110,20 +110,20 @@ def course_of(watched: Watched, name: str) -> Course:
     return max(courses, key=lambda course: course.on_path.sum())
 
 
-def check_object(course: Course) -> list[Finding]:
-    copy, course_fault = _copy(course), _strayed(course) or _vanished(course) or _posed(course)
-    if faults := [fault for fault in (copy, course_fault, _lingers(course)) if fault]:
-        return faults
+def check_object(course: Course) -> Finding:
+    # With two of it in view, which one strays means nothing.
+    if fault := _copy(course) or _strayed(course) or _vanished(course) or _lingers(course) or _posed(course):
+        return fault
     times, followed = course.watched.times, course.on_path
     due = course.seen["expected"] | followed
     in_view = course.watched.expected.in_view(course.name, times)
     if followed.sum() >= max(2, FOLLOWED * due.sum(), 0.25 * in_view.sum()):
         detail = f"{course.name} stays within {course.far(course.error[followed].max())} of its path."
-        return [Finding(Check(name="path", status="passed", detail=detail, object=course.name))]
+        return Finding(Check(name="path", status="passed", detail=detail, object=course.name))
     lost = np.flatnonzero(in_view & ~followed)
     since = f", first at {times[lost[0]]:.2f} s" if len(lost) else ""
     detail = f"could not be followed in {len(lost)} of {len(times)} frames{since}."
-    return [course.finding("path", detail, status="unchecked")]
+    return course.finding("path", detail, status="unchecked")
 
 
 def _strayed(course: Course) -> Finding | None:

@@ -82,8 +82,7 @@ def _findings(watched: Watched, courses: list[Course]) -> list[Finding]:
         for name, looks in watched.expected.looks.items()
         if not looks
     ]
-    objects = [finding for course in courses for finding in check_object(course)]
-    findings = [*filter(None, [short, _camera(watched)]), *objects, *tiny]
+    findings = [*filter(None, [short, _camera(watched)]), *map(check_object, courses), *tiny]
     return findings or [Finding(Check(name="path", status="unchecked", detail="The plan has nothing to follow."))]
 
 

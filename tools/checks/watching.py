@@ -74,11 +74,7 @@ class Watched:
 
 
 def frames_of(video: Path) -> Iterator[tuple[float, np.ndarray]]:
-    due = 0.0
-    for t, frame in read_video(video):
-        if t >= due:
-            due, scale = t + 0.99 / MAX_FPS, min(1.0, math.sqrt(AREA / frame[..., 0].size))
-            yield t, resized(frame, (round(frame.shape[1] * scale), round(frame.shape[0] * scale)))
+    return read_video(video, AREA, MAX_FPS)
 
 
 def snapshot(frame: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from .images import resized, size_of
+from .regions import distance_from, radius_of
 
 TONES = np.array([[0.18, 0.35, 0.07, 0], [0.5, -0.42, -0.08, 128], [-0.17, -0.33, 0.5, 128]])
 """From RGB to YCrCb, with less weight on brightness, which shading changes."""
@@ -43,9 +44,8 @@ def template_of(picture: np.ndarray, mask: np.ndarray, centre: np.ndarray) -> Te
     margin = 6 + max(mask.shape) // 5
     sprite = np.dstack([picture * mask[..., None], 255 * mask]).astype(np.float32)
     sprite = np.pad(sprite, ((margin, margin), (margin, margin), (0, 0)))
-    mask = (sprite[..., 3] > 0).astype(np.uint8)
-    depth, gap = (cv2.distanceTransform(side, cv2.DIST_L2, 5) for side in (mask, 1 - mask))
-    radius = math.sqrt(mask.sum() / math.pi)
+    mask = sprite[..., 3] > 0
+    depth, gap, radius = distance_from(~mask), distance_from(mask), radius_of(mask)
     grain = min(radius / 5, depth.max() / 2)
     off = max(2.0, 0.9 * grain)
     inside = _spread(depth >= min(max(1.5, 0.5 * grain), 0.6 * depth.max()), INSIDE)
@@ -53,7 +53,7 @@ def template_of(picture: np.ndarray, mask: np.ndarray, centre: np.ndarray) -> Te
     soft = cv2.GaussianBlur(sprite, (0, 0), max(0.4, 0.3 * grain))[inside[:, 1], inside[:, 0]]
     colours = (255 * soft[:, :3] / soft[:, 3:] @ TONES[:, :3].T + TONES[:, 3]).astype(np.float32)
     origin = np.add(centre, margin - 0.5)
-    hull = cv2.convexHull(cv2.findNonZero(mask)).reshape(-1, 2)
+    hull = cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8))).reshape(-1, 2)
     spreads = np.linalg.eigvalsh(np.cov(inside.T) + 0.1 * np.eye(2))
     elongation = math.sqrt(spreads[1] / spreads[0])
     return Template(

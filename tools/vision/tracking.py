@@ -9,8 +9,8 @@ import numpy as np
 
 from .templates import Sight, Template
 
-FOUND = 0.2
-"""The least score that counts as a sighting."""
+FOUND, WEAK = 0.2, 0.5
+"""The least score that counts as a sighting, and the least that shows the turn to be right."""
 SURE, LIKELY = 0.85, 0.55
 """Shares of an object's usual score: above the first nowhere else is searched, and a leap needs the second."""
 MOVES = np.array(
@@ -99,6 +99,10 @@ def _near(track: Track, sight: Sight) -> Sighting:
     scores = sight.scores(track.template, starts)
     steady = track.score > 0 and scores.max() > track.score - 0.03
     [(pose, score)] = climb(track.template, sight, starts[[scores.argmax()]], STRIDES[3 * steady :])
+    if score < WEAK and track.template.elongation > 1.3:
+        # A long thing that was found end for end fits well enough to stay so.
+        [(flipped, better)] = climb(track.template, sight, pose[None] + (0, 0, 0, 180), STRIDES)
+        pose, score = (flipped, better) if better > score + 0.03 else (pose, score)
     if len(track.looks) > 1:
         for look, template in enumerate(track.looks):
             if look != track.look and (abs(look - track.look) == 1 or score < FOUND):
@@ -145,6 +149,7 @@ def _update(track: Track, sighting: Sighting | None) -> None:
     pose = sighting.pose.copy()
     if sighting.score < LIKELY * track.usual:
         pose[2] = track.pose[2]  # A blurred or half-hidden object only seems smaller.
-    track.step = (pose - track.pose) * (1, 1, 0, 1) / (1 + track.missed)
+    right, down, _, turn = pose - track.pose
+    track.step = np.array([right, down, 0, (turn + 90) % 180 - 90]) / (1 + track.missed)
     track.pose, track.score, track.missed = pose, sighting.score, 0
     track.usual = max(sighting.score, 0.97 * track.usual)
