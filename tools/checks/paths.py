@@ -142,7 +142,7 @@ def _strayed(course: Course) -> Finding | None:
 def _stopped(course: Course) -> tuple[str, str] | None:
     found, zoom = np.flatnonzero(course.found), course.watched.expected.solution.camera(course.watched.times)[:, 2:]
     in_scene = ((course.seen["pose"][:, :2] - course.seen["start"]) / zoom)[found]
-    away = np.linalg.norm(in_scene - in_scene[-1], axis=1) > 0.5 * course.near[found]
+    away = np.linalg.norm(in_scene - in_scene[-1], axis=1) > 0.8 * course.near[found]
     rest = found[np.flatnonzero(away)[-1] + 1 :] if away.any() else found
     if course.on_path[rest[0]] and not course.astray[: rest[0]].any():
         return "frozen", f"stops at {course.watched.times[rest[0]]:.2f} s" if away.any() else "never moves"
