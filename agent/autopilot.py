@@ -1,62 +1,114 @@
-"""The director that needs no model: it turns arrows into tool calls, and answers verdicts by rule."""
+"""The director that needs no model: it turns arrows into tool calls, and answers verdicts by rule.
 
+It keeps nothing between steps. Each rule looks at the workspace and makes the first thing that is missing or stale, so
+that after a change of arrows only that change is redone.
+"""
+
+from itertools import count
 from typing import Any
 
 from langchain_core.messages import AIMessage, ToolMessage
 
 from ..tools.arguments import GRID
-from ..tools.arrows import arrows_of
+from ..tools.arrows import Arrow, arrows_of
+from ..tools.checks.arrows import object_at_tail
+from ..tools.motion.along_arrow import course_of
 from ..tools.refine_video import why_no_refinement
 from ..tools.segment import masks_of
-from ..tools.vision.shapes import distance_to
-from ..tools.workspace import MAX_ATTEMPTS, Workspace
+from ..tools.workspace import MAX_ATTEMPTS, Artifact, Workspace
+from .retries import Step, retry
 from .state import State
 
-Step = tuple[str, str, dict[str, Any]]
-"""The reason, the tool and its arguments."""
-
-NEAR = 0.02
-"""How close an arrow's tail must be to an object, in frame heights."""
+ON = 0.004
+"""In frame heights. A tail that is further from a mask than this may be meant for the thing beside it."""
 NO_PROSE = "The autopilot follows arrows and does not read prose."
 
 
 def autopilot(ws: Workspace, state: State, text: str, refine_arguments: dict[str, Any]) -> AIMessage:
-    last = state["messages"][-1]
-    if isinstance(last, ToolMessage) and last.status == "error":
-        reason, tool, arguments = _give_up(last.text)
-    elif state["goal"] == "refine":
-        reason, tool, arguments = _draft(ws) or _refine(ws, refine_arguments) or _finish("Refined the draft.")
-    else:
-        summary = f"Followed the arrows. {NO_PROSE if text else ''}".strip()
-        refinement = None if state["goal"] == "chat" else _refine
-        step = _plan(ws, text) or _draft(ws) or (refinement and refinement(ws, {}))
-        reason, tool, arguments = step or _finish(summary)
+    reason, tool, arguments = _next_step(ws, state, text, refine_arguments)
+    earlier = [call for message in state["messages"] if isinstance(message, AIMessage) for call in message.tool_calls]
+    if earlier and tool != "finish" and (earlier[-1]["name"], earlier[-1]["args"]) == (tool, arguments):
+        reason, tool, arguments = _give_up(f"Calling {tool} changed nothing. Try other arrows.")
     call = {"id": f"auto-{state['turn']}-{state['steps']}", "name": tool, "args": arguments}
     return AIMessage(reason, tool_calls=[call])
 
 
+def _next_step(ws: Workspace, state: State, text: str, refine_arguments: dict[str, Any]) -> Step:
+    if step := retry(ws, state):
+        reason, tool, arguments = step
+        return reason, tool, refine_arguments | arguments if tool == "refine_video" else arguments
+    last = state["messages"][-1]
+    if isinstance(last, ToolMessage) and last.status == "error":
+        return _give_up(last.text)
+    if state["goal"] == "refine":
+        return _draft(ws) or _refine(ws, refine_arguments) or _finish("Refined the draft.")
+    step = _plan(ws, text) or _draft(ws) or (_refine(ws, {}) if state["goal"] != "chat" else None)
+    return step or _finish(f"Followed the arrows. {NO_PROSE if text else ''}".strip())
+
+
 def _plan(ws: Workspace, text: str) -> Step | None:
-    arrows, photo = arrows_of(ws), ws.latest("keyframe:0")
-    if not (arrows and photo):
-        return _give_up(f"{NO_PROSE} Give it a photo and an arrow, or set GEMINI_API_KEY.")
-    if ws.current("plan"):
+    arrows, photo, plan = arrows_of(ws), ws.latest("keyframe:0"), ws.latest("plan")
+    storyboard, masks = ws.current("storyboard"), ws.current("masks:0")
+    view = ws.options.view or (storyboard.data["view"] if storyboard else "top")
+    in_view = storyboard is not None and storyboard.data["view"] == view
+    if arrows and in_view and ws.current("plan"):
         return None
-    masks = masks_of(ws, found) if (found := ws.current("masks:0")) else {}
-    owners = [_object_at(masks, arrow.points[0]) for arrow in arrows]
-    names = [owner or f"object{len(masks) + owners[:n].count(None) + 1}" for n, owner in enumerate(owners)]
-    storyboard = ws.current("storyboard")
-    if not storyboard or not set(names) <= set(storyboard.data["objects"]):
-        states = [{"t": 0, "description": "The photo."}]
-        arguments = {"states": states, "objects": names, "view": ws.options.view or "top", "video_prompt": text}
-        return "Each arrow moves one object.", "write_storyboard", arguments
-    if None in owners:
-        tails = [(name, arrow.points[0]) for name, owner, arrow in zip(names, owners, arrows, strict=True) if not owner]
-        targets = [{"name": name, "x": round(x * GRID, 1), "y": round(y * GRID, 1)} for name, (x, y) in tails]
-        return "Find the object at each arrow's tail.", "segment", {"keyframe": photo.id, "objects": targets}
+    if not photo or not (arrows or (plan and storyboard and ws.latest("arrows"))):
+        return _give_up(f"{NO_PROSE} Give it a photo and an arrow, or set GEMINI_API_KEY.")
+    names = _names(ws, arrows, masks)
     if len(set(names)) < len(names):
         return _give_up("Two arrows start on one object. Give it one arrow, with more points if its path bends.")
+    if not (storyboard and in_view and _lists(storyboard, names)):
+        before = storyboard.data if storyboard else {"objects": [], "prompt": ""}
+        states, objects = [{"t": 0, "description": "The photo."}], names or before["objects"]
+        arguments = {"states": states, "objects": objects, "view": view, "video_prompt": text or before["prompt"]}
+        return "Each arrow moves one object.", "write_storyboard", arguments
+    if targets := _targets(ws, photo, masks, dict(zip(names, arrows, strict=True))):
+        reason = "Find the object at each arrow's tail, and what is in its way."
+        return reason, "segment", {"keyframe": photo.id, "objects": targets}
+    if ws.current("plan"):
+        return None
     motions = [{"object": name, "arrow": number} for number, name in enumerate(names, 1)]
     return "Carry each object along its arrow.", "fit_primitive", {"motions": motions}
+
+
+def _names(ws: Workspace, arrows: list[Arrow], masks: Artifact | None) -> list[str]:
+    """The object at each arrow's tail: one that has a mask, or a new name."""
+    pixels, prompts = (masks_of(ws, masks), masks.data.get("prompts", {})) if masks else ({}, {})
+    chosen = {name: mask for name, mask in pixels.items() if name in prompts}
+    unused = (name for n in count(1) if (name := f"object{n}") not in pixels)
+    return [
+        object_at_tail(pixels, arrow, ON)
+        or next(
+            (name for name, prompt in prompts.items() if prompt.get("path", [])[:1] == [_spot(arrow.points[0])]), None
+        )
+        or object_at_tail(chosen, arrow, 2 * ON)
+        or next(unused)
+        for arrow in arrows
+    ]
+
+
+def _lists(storyboard: Artifact, names: list[str]) -> bool:
+    """Whether a storyboard will do. One with later states is a model's, and may move other objects too."""
+    listed = set(storyboard.data["objects"])
+    return listed >= set(names) if len(storyboard.data["states"]) > 1 or not names else listed == set(names)
+
+
+def _targets(ws: Workspace, photo: Artifact, masks: Artifact | None, arrows: dict[str, Arrow]) -> list[dict[str, Any]]:
+    """New objects, and known ones whose way has not been searched."""
+    (width, height), targets = photo.data["size"], []
+    for name, arrow in arrows.items():
+        path = [_spot(point) for point in course_of(arrow.points, arrow.motion, width / height, ws.options.seconds)]
+        search = {"name": name, "path": path}
+        if not masks or name not in masks.files:
+            targets.append(search | _spot(arrow.points[0]))
+        elif masks.data.get("prompts", {}).get(name, {}).get("path") != path and not ws.rejected.get(masks.slot):
+            targets.append(search)
+    return targets
+
+
+def _spot(point: tuple[float, float]) -> dict[str, float]:
+    return {"x": round(point[0] * GRID, 1), "y": round(point[1] * GRID, 1)}
 
 
 def _draft(ws: Workspace) -> Step | None:
@@ -64,20 +116,10 @@ def _draft(ws: Workspace) -> Step | None:
 
 
 def _refine(ws: Workspace, arguments: dict[str, Any]) -> Step | None:
-    draft, refined, failed = ws.current("draft"), ws.current("refined"), len(ws.rejected.get("refined", []))
-    if not draft or ws.faults(draft) or failed >= MAX_ATTEMPTS or why_no_refinement(ws):
+    draft, spent = ws.current("draft"), len(ws.rejected.get("refined", [])) >= MAX_ATTEMPTS
+    if not draft or ws.faults(draft) or spent or ws.current("refined") or why_no_refinement(ws):
         return None
-    if not refined:
-        return "The draft is sound, so refine it.", "refine_video", arguments
-    if ws.faults(refined):
-        longer = {"min_sigma": round(0.8 - 0.1 * failed, 2), "seed": refined.data["seed"] + 1}
-        return "The video strayed: hold it to the draft for longer.", "refine_video", arguments | longer
-    return None
-
-
-def _object_at(masks: dict[str, Any], point: tuple[float, float]) -> str | None:
-    gaps = {name: distance_to(mask, point) for name, mask in masks.items()}
-    return min((name for name in gaps if gaps[name] <= NEAR), key=gaps.__getitem__, default=None)
+    return "The draft is sound, so refine it.", "refine_video", arguments
 
 
 def _finish(summary: str) -> Step:

@@ -1,141 +1,235 @@
 """The `fit_primitive` tool (Eq. 4 and 5)."""
 
-import math
+from dataclasses import replace
+from functools import cache, partial
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from .arguments import GRID, Arguments, Name, on_grid
-from .arrows import arrows_of
+from .arguments import GRID, on_grid
+from .arrows import Arrow, arrows_of
+from .checks.arrows import object_at_tail
 from .errors import InputError
+from .hand_edits import HandEdits
 from .keyframes import picture_of
-from .layers import Look, dress
-from .motion import PRIMITIVES, Plan, solve
-from .motion.along_arrow import along_arrow
-from .motion.plan import Fitted, Layer, Material, Scene, State
-from .plans import add_plan, plan_of
+from .layers import Look, dress, morphs
+from .motion import Plan, Solution, solve
+from .motion.floors import ENDLESS, Span, usual_materials
+from .motion.forms import RING
+from .motion.looks import Appearance, Background
+from .motion.pacing import paced
+from .motion.plan import Fitted, Layer, Scene
+from .motion.solving import retimed
+from .motion.strikes import Order, with_consequences
+from .motions import Motion, Sightings, milestones_of, motion_for
+from .plans import add_plan
 from .render.overlays import with_paths
 from .segment import masks_of, shapes_of
 from .storyboard import states_of
+from .vision.circles import circle_of
 from .vision.images import encode
-from .vision.shapes import Shape, outline_of, turn_between
+from .vision.ledges import ledge_ends
+from .vision.shapes import outline_of, shape_of
 from .workspace import Picture, Result, Workspace
 
-
-class Milestone(Arguments):
-    t: float = Field(ge=0, description="Seconds")
-    state: int | None = Field(
-        default=None, description="A storyboard state whose mask gives position, scale and rotation"
-    )
-    x: float | None = Field(default=None, description="The centre, 0 to 1000 across; replaces the measured one")
-    y: float | None = Field(default=None, description="0 to 1000 down")
-    scale: float | None = Field(default=None, gt=0, description="1 is the size in the first keyframe")
-    rotation: float | None = Field(default=None, description="Degrees clockwise")
-    opacity: float = Field(default=1.0, ge=0, le=1)
-
-
-class Parameter(Arguments):
-    name: str
-    value: float
-
-
-class Motion(Arguments):
-    object: Name
-    primitives: list[str] = Field(
-        default=[],
-        description=f"One for the whole motion, or one for each stretch between milestones: {', '.join(PRIMITIVES)}",
-    )
-    arrow: int | None = Field(
-        default=None, description="The number of the user's arrow to follow, in place of milestones"
-    )
-    milestones: list[Milestone] = Field(
-        default=[], description="Leave out to use each storyboard state in which the object is segmented, at its time"
-    )
-    parameters: list[Parameter] = Field(default=[], description="Values to hold. The others are fitted")
-    look: Look | None = None
+UNDRESSED = Appearance(image="", size=(1, 1))
+"""Stands in until the motion is settled, which decides the objects that need cutting out."""
 
 
 def fit_primitive(ws: Workspace, motions: Annotated[list[Motion], Field(description="One for each object")]) -> Result:
-    """Fit laws of motion through objects' key states, into the plan. Objects left out keep the motion they had."""
+    """Give objects their motion, in the plan: laws fitted through key states, or launches whose contacts are simulated.
+
+    Objects left out keep the motion they had. The others that `segment` found move if they are hit.
+    """
     ws.attempt("plan")
-    storyboard, first = ws.need("storyboard", "write_storyboard"), ws.need("keyframe:0", "generate_image")
-    masks = ws.need("masks:0", "segment")
-    earlier, fresh = ws.latest("plan"), ws.current("plan")
-    asked = {m["object"]: Motion(**m) for m in earlier.data["motions"] if m["object"] in masks.files} if earlier else {}
-    asked |= {motion.object: motion for motion in motions}
-    if not asked or set(asked) - set(masks.files):
-        raise InputError(f"Give a motion for objects that are segmented in {first.id}: {', '.join(masks.files)}.")
+    ws.need("storyboard", "write_storyboard")
+    first, seen = ws.need("keyframe:0", "generate_image"), _sightings(ws)
+    asked = _asked(ws, motions, seen)
+    arrows = {name: arrows_of(ws)[motion.arrow - 1] for name, motion in asked.items() if motion.arrow}
+    bystanders = {name: Motion(object=name, stays="loose") for name in _bystanders(ws, asked, bool(arrows))}
+    edits = HandEdits(ws, asked | bystanders, arrows, seen)
+    plan = edits.applied(_undressed(ws, asked | bystanders, arrows, seen))
+    plan = _worked_out(ws, plan, {name: asked[name] for name in asked if name not in edits.layers}, arrows)
+    aims = {name: motion.aim for name, motion in asked.items() if motion.aim and name not in edits.layers}
+    if aims:
+        from .motion.aiming import aimed
 
-    setting = scene.data if (scene := ws.latest("scene")) else {"scene": {}, "materials": {}, "camera": []}
-    # A layer that nothing has touched is kept as it is, with any edits made to it by hand.
-    kept = {layer.name: layer for layer in plan_of(ws, fresh).layers} if fresh else {}
-    kept = {name: layer for name, layer in kept.items() if name not in {motion.object for motion in motions}}
-    backgrounds, drawn = dress(ws, {name: motion.look or Look() for name, motion in asked.items()})
-    pixels = masks_of(ws, masks)
-    layers = [
-        kept.get(thing.name)
-        or Layer(
-            **dict(thing),
-            outline=outline_of(pixels[thing.name]),
-            material=Material(**setting["materials"].get(thing.name, {})),
-            motion=_fitted(ws, asked[thing.name]),
-        )
-        for thing in drawn
-    ]
-    plan = Plan(
-        seconds=ws.options.seconds,
-        aspect=first.data["size"][0] / first.data["size"][1],
-        scene=Scene(view=storyboard.data["view"], **setting["scene"]),
-        camera=setting["camera"],
-        backgrounds=backgrounds,
-        layers=layers,
-    )
+        for name, aim in aims.items():
+            plan = plan.with_motions({name: aimed(plan, name, (aim.x / GRID, aim.y / GRID), aim.t, aim.rebound)})
+    elif not edits.scene and _setting(ws).get("slowing") is None:
+        plan = paced(plan)
     solution = solve(plan)
-    inputs = ["storyboard", "scene", "arrows", *(artifact.slot for artifact in ws.all_current("masks"))]
-    artifact = add_plan(ws, plan, inputs, motions=[motion.model_dump() for motion in asked.values()])
+    if faults := [bend.fault for name, bend in solution.bends.items() if bend.fault and name not in edits.layers]:
+        raise InputError(" ".join(faults))
+    if not any(_moves(solution, name) or name in edits.layers for name in bystanders):
+        plan = _without(plan, set(bystanders))
+    plan = edits.applied(_dressed(ws, plan, asked, seen), scene=False)
 
-    paths = solution.at(np.linspace(0, plan.seconds, 41))
-    lines = [
-        f"{name}: from {on_grid(*rows[0, :2])} to {on_grid(*rows[-1, :2])}"
-        + "".join(f", {key} {value:.3g}" for key, value in solution.parameters[name].items())
-        for name, rows in paths.items()
-    ]
+    inputs = ["storyboard", "scene", "arrows", "masks:0", *(artifact.slot for artifact in ws.all_current("masks"))]
+    requests = [motion.model_dump(exclude_defaults=True) for motion in asked.values()]
+    artifact = add_plan(ws, plan, inputs, motions=requests, **edits.record(plan))
+    names = [layer.name for layer in plan.layers]
+    paths = {name: rows for name, rows in solution.at(np.linspace(0, plan.seconds, 41)).items() if name in names}
+    lines = [f"{name}: {_told(solution, name, asked.get(name))}" for name in names]
+    lines += [f"{name} is kept as it was edited by hand." for name in edits.layers]
     drawing = ws.store(encode(with_paths(picture_of(ws, first), paths), ".jpg"), "paths.jpg")
     caption = f"{artifact.id}: the paths, with a dot every {plan.seconds / 40:.3g} s"
     return Result("\n".join([f"{artifact.id}:", *lines]), artifact, [Picture(path=drawing, caption=caption)])
 
 
-def _fitted(ws: Workspace, motion: Motion) -> Fitted:
-    shapes = {m.data["state"]: shapes_of(m)[motion.object] for m in ws.all_current("masks") if motion.object in m.files}
-    held = {parameter.name: parameter.value for parameter in motion.parameters}
-    if motion.arrow is not None:
-        arrows = arrows_of(ws)
-        if not 1 <= motion.arrow <= len(arrows):
+def _sightings(ws: Workspace) -> dict[str, Sightings]:
+    times, seen = [state.t for state in states_of(ws)], dict[str, Sightings]()
+    for masks in ws.all_current("masks"):
+        if (state := masks.data["state"]) < len(times):
+            for name, shape in shapes_of(masks).items():
+                seen.setdefault(name, {})[state] = times[state], shape
+    return seen
+
+
+def _asked(ws: Workspace, motions: list[Motion], seen: dict[str, Sightings]) -> dict[str, Motion]:
+    """This call's motions, and the earlier ones that still apply."""
+    arrows, earlier, masks = arrows_of(ws), ws.latest("plan"), ws.current("masks:0")
+    for motion in motions:
+        if motion.object not in seen:
+            raise InputError(
+                f"{motion.object} has no mask. Call segment first. Segmented: {', '.join(seen) or 'none'}."
+            )
+        if motion.arrow is not None and not 1 <= motion.arrow <= len(arrows):
             raise InputError(f"There is no arrow {motion.arrow}. The user gave {len(arrows)}, numbered from 1.")
-        arrow = arrows[motion.arrow - 1]
-        primitive = arrow.motion or next(iter(motion.primitives), None)
-        fitted = along_arrow((shapes[0].x, shapes[0].y), np.array(arrow.points), primitive, ws.options.seconds)
-        return fitted.model_copy(update={"parameters": fitted.parameters | held})
-    measured = [Milestone(t=state.t, state=n) for n, state in enumerate(states_of(ws)) if n in shapes]
-    milestones = motion.milestones or measured
-    if milestones[0].t > 0:
-        milestones = [Milestone(t=0, state=0), *milestones]
-    if len(milestones) < 2:
-        raise InputError(f"{motion.object} has one state only. Segment it in a later keyframe, or give milestones.")
-    states = [_state(motion.object, milestone, shapes) for milestone in milestones]
-    return Fitted(states=states, primitives=motion.primitives or ["linear"], parameters=held)
+    if len({motion.object for motion in motions}) < len(motions):
+        raise InputError("An object has two motions. Give it one, with a primitive for each stretch.")
+    kept = [Motion(**motion) for motion in earlier.data["motions"] if motion["object"] in seen] if earlier else []
+    # Arrows may since have been moved, deleted or renumbered: an object follows the one that is on it now.
+    pixels = masks_of(ws, masks) if masks and any(motion.arrow for motion in kept) else {}
+    numbers = {object_at_tail(pixels, arrow): number for number, arrow in enumerate(arrows, 1)}
+    numbers = {name: number for name, number in numbers.items() if number not in [one.arrow for one in motions]}
+    kept = [
+        motion.model_copy(update={"arrow": numbers[motion.object]}) if motion.arrow else motion
+        for motion in kept
+        if not motion.arrow or motion.object in numbers
+    ]
+    return {motion.object: motion for motion in kept + motions}
 
 
-def _state(name: str, milestone: Milestone, shapes: dict[int, Shape]) -> State:
-    if milestone.state is not None and milestone.state not in shapes:
-        raise InputError(f"{name} is not segmented in state {milestone.state}. Segment it there, or give x and y.")
-    first, shape = shapes[0], shapes[milestone.state or 0]
-    return State(
-        t=milestone.t,
-        x=shape.x if milestone.x is None else milestone.x / GRID,
-        y=shape.y if milestone.y is None else milestone.y / GRID,
-        s=milestone.scale or round(math.sqrt(shape.area / first.area), 3),
-        r=round(turn_between(first, shape), 1) if milestone.rotation is None else milestone.rotation,
-        alpha=milestone.opacity,
+def _bystanders(ws: Workspace, asked: dict[str, Motion], arrowed: bool) -> list[str]:
+    """What may be hit though nobody gave it a motion: the others that were found, and for an arrow, any mask."""
+    if not (masks := ws.current("masks:0")):
+        return []
+    hiding = {name for motion in asked.values() for name in (motion.look or Look()).behind}
+    return [
+        name for name in (masks.files if arrowed else masks.data.get("others", [])) if name not in {*asked, *hiding}
+    ]
+
+
+def _setting(ws: Workspace) -> dict:
+    return scene.data if (scene := ws.latest("scene")) else {}
+
+
+def _undressed(ws: Workspace, asked: dict[str, Motion], arrows: dict[str, Arrow], seen: dict[str, Sightings]) -> Plan:
+    (width, height), setting = ws.need("keyframe:0", "generate_image").data["size"], _setting(ws)
+    given = {key: setting[key] for key in Scene.model_fields if setting.get(key) is not None}
+    plan = Plan(
+        seconds=ws.options.seconds,
+        aspect=width / height,
+        scene=Scene(view=ws.need("storyboard", "write_storyboard").data["view"], **given),
+        camera=setting.get("camera", []),
+        backgrounds=[Background(image="")],
     )
+    pixels = cache(lambda state: masks_of(ws, ws.need(f"masks:{state}", "segment")))
+    for name, motion in asked.items():
+        look, appears = motion.look or Look(), seen[name][min(seen[name])][0]
+        motion, sightings = Motion(object=name, stays="fixed") if look.liquid else motion, seen[name]
+        if morphs(ws, name):  # A change of shape is no turn.
+            sightings = {state: (t, replace(shape, angle=None)) for state, (t, shape) in sightings.items()}
+        shown = appears if look.visible_from is None else look.visible_from, look.visible_until or plan.seconds
+        layer = Layer(
+            name=name,
+            appearances=[UNDRESSED],
+            visible=shown,
+            outline=_outline(pixels(min(sightings))[name]),
+            solid=not look.liquid,
+            passes=look.behind,
+            motion=motion_for(motion, sightings, arrows.get(name), plan.aspect, plan.seconds),
+        )
+        plan.layers.append(layer)
+    for layer, usual in zip(plan.layers, usual_materials(plan).values(), strict=True):
+        chosen = dict(setting.get("materials", {}).get(layer.name, {}))
+        layer.mass, layer.material = chosen.pop("mass", None), usual.model_copy(update=chosen)
+    return plan
+
+
+def _outline(mask: np.ndarray) -> list[tuple[float, float]]:
+    """A round thing's is a circle of its area, since the true circles of balls that touch overlap in a photo."""
+    if not (circle := circle_of(mask)):
+        return outline_of(mask)
+    (column, row, radius), shape, (height, width) = circle, shape_of(mask), mask.shape
+    ring = np.sqrt(shape.area / np.pi) * RING
+    if shape.area < 0.82 * np.pi * radius**2:  # Much of it is hidden, or outside the frame.
+        ring = complex(column + 0.5 - shape.x * width, row + 0.5 - shape.y * height) + radius * RING
+    return [(round(point.real / height, 4), round(point.imag / height, 4)) for point in ring.tolist()]
+
+
+def _worked_out(ws: Workspace, plan: Plan, asked: dict[str, Motion], arrows: dict[str, Arrow]) -> Plan:
+    """All that depends on the whole scene: times, strikes and floors."""
+    plan = retimed(plan, [name for name, motion in asked.items() if motion.approximate_times])
+    orders = {
+        name: Order(arrow.points, not (arrow.motion or asked[name].primitives), asked[name].pace)
+        for name, arrow in arrows.items()
+        if name in asked
+    }
+    picture = picture_of(ws, ws.need("keyframe:0", "generate_image"))
+    return with_consequences(plan, orders, cache(partial(_extent, picture)))
+
+
+def _extent(picture: np.ndarray, left: float, right: float, base: float) -> Span:
+    start, end = ledge_ends(picture, left, right, base)
+    return ENDLESS[0] if start is None else start, ENDLESS[1] if end is None else end
+
+
+def _moves(solution: Solution, name: str) -> bool:
+    rows = solution.tracks[name](np.linspace(0, solution.plan.seconds, 41))
+    return bool(np.ptp(rows, axis=0).any()) or any(contact.name == name for contact in solution.contacts)
+
+
+def _without(plan: Plan, names: set[str]) -> Plan:
+    surfaces = [
+        surface.model_copy(update={"under": [name for name in surface.under if name not in names]})
+        for surface in plan.scene.surfaces
+        if not surface.under or set(surface.under) - names
+    ]
+    layers = [layer for layer in plan.layers if layer.name not in names]
+    return plan.model_copy(update={"layers": layers}).with_scene(surfaces=surfaces)
+
+
+def _dressed(ws: Workspace, plan: Plan, asked: dict[str, Motion], seen: dict[str, Sightings]) -> Plan:
+    looks = {layer.name: (asked[layer.name].look if layer.name in asked else None) or Look() for layer in plan.layers}
+    moments = {
+        name: {
+            milestone.state: state.t
+            for milestone, state in zip(milestones_of(motion, seen[name]), fitted.states, strict=False)
+            if milestone.state is not None
+        }
+        for name, motion in asked.items()
+        if isinstance(fitted := plan.layer(name).motion, Fitted) and not motion.arrow
+    }
+    backgrounds, drawn = dress(ws, looks, moments)
+    layers = [plan.layer(thing.name).model_copy(update=dict(thing)) for thing in drawn]
+    return plan.model_copy(update={"backgrounds": backgrounds, "layers": layers})
+
+
+def _told(solution: Solution, name: str, asked: Motion | None) -> str:
+    """What the director needs in order to judge one object's motion."""
+    plan, layer = solution.plan, solution.plan.layer(name)
+    start, end = solution.at([0, plan.seconds])[name]
+    facts = [f"from {on_grid(*start[:2])} to {on_grid(*end[:2])}" if _moves(solution, name) else "stays still"]
+    if isinstance(layer.motion, Fitted):
+        facts += [f"{key} {value:.3g}" for key, value in solution.parameters[name].items()]
+        if asked and asked.approximate_times:
+            facts.append("states at " + " ".join(f"{state.t:.2f}" for state in layer.motion.states) + " s")
+        if (bend := solution.bends[name]).share >= 0.01:
+            when = layer.motion.states[bend.state].t
+            facts.append(f"law bent by {bend.share:.0%} at {when:.2f} s, where it alone gives {on_grid(*bend.lawful)}")
+    if hit := next((contact for contact in solution.contacts if contact.name == name), None):
+        facts.append(f"first meets {hit.other or 'a surface'} at {hit.t:.2f} s")
+    return ", ".join(facts)

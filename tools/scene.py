@@ -6,8 +6,15 @@ from typing import Annotated
 from pydantic import Field
 
 from .arguments import GRID, Across, Arguments, Down, Name
-from .motion.plan import CameraState, Material, Scene, Surface
+from .errors import InputError
+from .motion.floors import FLOOR
+from .motion.plan import CameraState, Material, Surface
 from .workspace import Result, Workspace
+
+Restitution = Annotated[
+    float | None, Field(ge=0, le=1, description="The share of speed kept in a rebound: clay 0, wood 0.2, rubber 0.85")
+]
+Friction = Annotated[float | None, Field(ge=0, le=5, description="Ice 0.03, wood 0.4, rubber 0.9")]
 
 
 class Line(Arguments):
@@ -15,12 +22,20 @@ class Line(Arguments):
     y1: Down
     x2: Across
     y2: Down
+    restitution: Restitution = None
+    friction: Friction = None
 
 
 class ObjectMaterial(Arguments):
     object: Name
-    restitution: float = Field(ge=0, le=1, description="The share of speed kept in a rebound: clay 0, rubber 0.85")
-    friction: float = Field(ge=0, description="Ice 0.03, wood 0.4, rubber 0.9")
+    restitution: Restitution = None
+    friction: Friction = None
+    mass: float | None = Field(
+        default=None,
+        ge=0.001,
+        le=1000,
+        description="1 is that of a middling object here. Left out, it follows the area",
+    )
 
 
 class Shot(Arguments):
@@ -33,18 +48,47 @@ class Shot(Arguments):
 def set_scene(
     ws: Workspace,
     gravity: Annotated[
-        float | None, Field(ge=0, description="Frame heights per second squared. Leave out to fit it to the motion")
+        float | None, Field(ge=0, le=1000, description="Frame heights per second squared. Leave out to fit it")
     ] = None,
-    surfaces: Annotated[Sequence[Line], Field(description="Floors, shelves and cushions, as straight lines")] = (),
+    surfaces: Annotated[
+        Sequence[Line],
+        Field(description="Floors, ramps, shelves and cushions. A body with none beneath it stands on one at its base"),
+    ] = (),
     materials: Sequence[ObjectMaterial] = (),
+    slowing: Annotated[
+        float | None,
+        Field(ge=0, description="Top view: the ground's friction, in gravity's unit. Leave out to fill the video"),
+    ] = None,
+    walls: Annotated[bool, Field(description="Top view: whether bodies rebound from the frame's edges")] = True,
     camera: Annotated[Sequence[Shot], Field(description="Where a moving camera looks. Leave out for a still one")] = (),
 ) -> Result:
     """Set gravity, surfaces, materials and the camera, replacing earlier ones. Optional. Call fit_primitive after."""
-    lines = [Surface(start=(s.x1 / GRID, s.y1 / GRID), end=(s.x2 / GRID, s.y2 / GRID)) for s in surfaces]
+    storyboard, masks = ws.latest("storyboard"), ws.all_current("masks")
+    known = {*(storyboard.data["objects"] if storyboard else []), *(name for one in masks for name in one.files)}
+    if unknown := sorted({material.object for material in materials} - known):
+        raise InputError(
+            f"There is no object {unknown[0]!r} to give a material. There are: {', '.join(sorted(known))}."
+        )
+    if any((line.x1, line.y1) == (line.x2, line.y2) for line in surfaces):
+        raise InputError("A surface has no length. Give its two ends.")
+    usual = FLOOR if storyboard and storyboard.data["view"] == "side" else Material()
+    lines = [
+        Surface(
+            start=(line.x1 / GRID, line.y1 / GRID),
+            end=(line.x2 / GRID, line.y2 / GRID),
+            **dict(usual) | line.model_dump(include=set(Material.model_fields), exclude_none=True),
+        )
+        for line in surfaces
+    ]
     scene = ws.add(
         "scene",
-        scene=Scene(gravity=gravity, surfaces=lines).model_dump(exclude={"view"}),
-        materials={m.object: Material(restitution=m.restitution, friction=m.friction).model_dump() for m in materials},
+        gravity=gravity,
+        surfaces=[line.model_dump() for line in lines],
+        slowing=slowing,
+        walls=walls,
+        materials={
+            material.object: material.model_dump(exclude={"object"}, exclude_none=True) for material in materials
+        },
         camera=[CameraState(t=c.t, x=c.x / GRID, y=c.y / GRID, zoom=c.zoom).model_dump() for c in camera],
     )
     return Result(f"Set {scene.id}.", scene)

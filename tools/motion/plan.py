@@ -5,6 +5,7 @@ clockwise. Speeds and accelerations are in frame heights on both axes, so the fr
 """
 
 import json
+import math
 import re
 from itertools import pairwise
 from typing import Annotated, Literal, Self
@@ -15,7 +16,7 @@ from ..errors import InputError, explain
 from ..options import View
 from .looks import Background, Drawn
 from .part import Pair, Part
-from .primitives import primitive_named
+from .primitives import check_parameters
 
 
 class Material(Part):
@@ -39,6 +40,8 @@ class Scene(Part):
     surfaces: list[Surface] = []
     slowing: float = Field(default=0.06, ge=0)
     """How fast the ground slows simulated bodies that are seen from the top, in frame heights per second squared."""
+    drag: float = Field(default=0.0, ge=0)
+    """The same in proportion to their speed, per second."""
     walls: bool = True
     """Whether simulated bodies that are seen from the top rebound from the frame's edges."""
 
@@ -62,6 +65,9 @@ class State(Part):
     r: float = 0.0
     alpha: float = Field(default=1.0, ge=0, le=1)
 
+    def row(self) -> tuple[float, float, float, float, float]:
+        return self.x, self.y, self.s, self.r, self.alpha
+
 
 class Fitted(Part):
     """Motion through key states, by one primitive for each stretch between two of them, or one for all."""
@@ -80,20 +86,19 @@ class Fitted(Part):
             raise ValueError(f"the states' times must increase, but are {[state.t for state in self.states]}")
         if len(self.primitives) not in (1, stretches := len(self.states) - 1):
             raise ValueError(f"give one primitive, or one for each of the {stretches} stretches")
-        for name in self.primitives:
-            try:
-                primitive_named(name)
-            except InputError as error:
-                raise ValueError(str(error)) from None
+        try:
+            check_parameters(self.primitives, self.parameters)
+        except InputError as error:
+            raise ValueError(str(error)) from None
         return self
 
 
 class Simulated(Part):
-    """A body that is launched at `state.t`, or lies still until something touches it."""
+    """A body that is launched at `state.t` or, with no velocity, lies still until something touches it."""
 
     kind: Literal["simulated"] = "simulated"
     state: State
-    velocity: Pair = (0.0, 0.0)
+    velocity: Pair | None = None
     spin: float = 0.0
     """Degrees a second."""
 
@@ -111,11 +116,36 @@ class Layer(Drawn):
     material: Material = Material()
     mass: float | None = Field(default=None, gt=0)
     """Relative to the others'. Left out, it follows the area."""
+    solid: bool = True
+    """Whether it collides at all."""
+    passes: list[str] = []
+    """The layers that it passes in front of or behind."""
     motion: Annotated[Fitted | Simulated | Fixed, Field(discriminator="kind")]
 
     @property
     def start(self) -> State:
         return self.motion.states[0] if isinstance(self.motion, Fitted) else self.motion.state
+
+    @property
+    def free_from(self) -> float:
+        """From when physics moves it; infinity for never."""
+        if isinstance(self.motion, Simulated):
+            return self.motion.state.t
+        return self.motion.release if isinstance(self.motion, Fitted) and self.motion.release is not None else math.inf
+
+    @property
+    def loose(self) -> bool:
+        """Whether it lies still until something touches it."""
+        return isinstance(self.motion, Simulated) and self.motion.velocity is None and not self.motion.spin
+
+    def collides(self, other: "Layer | Surface") -> bool:
+        if not self.solid or len(self.outline) < 3:
+            return False
+        if isinstance(other, Surface):
+            return not other.under or self.name in other.under
+        return (
+            other.solid and len(other.outline) >= 3 and other.name not in self.passes and self.name not in other.passes
+        )
 
 
 class Plan(Part):
@@ -135,6 +165,20 @@ class Plan(Part):
         if len(set(names)) < len(names):
             raise ValueError(f"each layer needs its own name, but they are {names}")
         return self
+
+    def point(self, x: float, y: float) -> complex:
+        """A place in the frame as x + iy in frame heights, where physics is done."""
+        return complex(x * self.aspect, y)
+
+    def layer(self, name: str) -> Layer:
+        return next(layer for layer in self.layers if layer.name == name)
+
+    def with_motions(self, motions: "dict[str, Fitted | Simulated | Fixed]") -> "Plan":
+        layers = [one.model_copy(update={"motion": motions.get(one.name, one.motion)}) for one in self.layers]
+        return self.model_copy(update={"layers": layers})
+
+    def with_scene(self, **changes: object) -> "Plan":
+        return self.model_copy(update={"scene": self.scene.model_copy(update=changes)})
 
     def to_json(self) -> str:
         """Indented, but with each state and each list of numbers on one line."""

@@ -1,45 +1,25 @@
 """Where every layer is at any time. The renderer, the checks and the exports all read this."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import groupby
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .fitting import fit
-from .plan import Fitted, Layer, Plan
+from ..errors import InputError
+from .curves import gentle_slopes, spline
+from .forms import bases_of, level_under
+from .plan import Fitted, Fixed, Layer, Plan, Simulated
 from .primitives import PRIMITIVES, Parameters
+from .stretches import Bend, Planned, fit_layer
+from .tracks import OPACITY, ROTATION, SCALE, Contact, Track, X, Y, centres, still
 
-X, Y, SCALE, ROTATION, OPACITY = range(5)
-Track = Callable[[np.ndarray], np.ndarray]
+__all__ = ["OPACITY", "ROTATION", "SCALE", "Bend", "Contact", "Solution", "X", "Y", "solve"]
 
-
-@dataclass(frozen=True)
-class Contact:
-    """An impact of the layer `name` on the layer `other`, or on a surface if that is None."""
-
-    t: float
-    name: str
-    other: str | None
-    normal: tuple[float, float]
-    """The unit direction in which `name` is pushed."""
-    speed: float
-    """Of the approach along the normal, in frame heights a second."""
-
-
-@dataclass(frozen=True)
-class Bend:
-    """How far a layer's laws were bent to pass through its key states."""
-
-    share: float
-    """The largest correction, as a share of the motion's extent."""
-    state: int
-    """The index of the state that needed it."""
-    lawful: tuple[float, float]
-    """Where the law alone puts that state."""
-    fault: str | None = None
-    """Why no physical fit exists, and what would work."""
+USUAL_CLIP = 5.0
+USUAL_GRAVITY = 2.0
+"""In frame heights per second squared: a fall through the frame takes a second, slow enough to be seen."""
+STEEPEST_GROUND = np.radians(35)
+"""A thing that travels up the picture more steeply than this is being lifted, not going away."""
 
 
 @dataclass(frozen=True)
@@ -47,14 +27,15 @@ class Solution:
     plan: Plan
     tracks: dict[str, Track]
     parameters: dict[str, Parameters]
-    """What the fit found for each layer."""
+    """What the fit found for each layer; for a simulated one, the gravity that it is under."""
     contacts: tuple[Contact, ...] = ()
+    """In order of time. An impact between two layers is listed once for each."""
     bends: dict[str, Bend] = field(default_factory=dict)
     """For each fitted layer."""
 
     def at(self, times: ArrayLike) -> dict[str, np.ndarray]:
         """Each layer's rows of [x, y, scale, rotation, opacity] at `times`, in the scene."""
-        t = np.atleast_1d(np.asarray(times, dtype=float))
+        t = _instants(times)
         states = {name: track(t) for name, track in self.tracks.items()}
         for layer in self.plan.layers:
             if layer.visible:
@@ -63,12 +44,42 @@ class Solution:
 
     def ground(self, times: ArrayLike) -> dict[str, np.ndarray]:
         """The y of the ground under each layer at `times`: NaN where there is none, as in a top view."""
-        return {name: np.full(len(rows), np.nan) for name, rows in self.at(times).items()}
+        t = _instants(times)
+        if self.plan.scene.view == "top":
+            return {name: np.full(len(t), np.nan) for name in self.tracks}
+        return {layer.name: self._ground(layer, self.tracks[layer.name](t)) for layer in self.plan.layers}
+
+    def _ground(self, layer: Layer, rows: np.ndarray) -> np.ndarray:
+        plan, motion = self.plan, layer.motion
+        level = level_under(plan, layer, centres(rows, plan.aspect))
+        if isinstance(motion, Fixed):
+            return np.where(np.isnan(level), bases_of(plan, layer, rows), level)
+        if isinstance(motion, Simulated) or motion.release is not None or np.isfinite(level).any():
+            return level
+        laws = [PRIMITIVES[name] for name in motion.primitives]
+        keys = self.tracks[layer.name](np.array([state.t for state in motion.states]))
+        steps = np.diff(centres(keys, plan.aspect))
+        shallow = np.abs(steps.imag) <= np.tan(STEEPEST_GROUND) * np.abs(steps.real) + 0.01
+        if all(law.grounded and (law.passive or shallow.all()) for law in laws):
+            return bases_of(plan, layer, rows)
+        if any(law.falls or law.grounded for law in laws):
+            lowest = bases_of(plan, layer, keys[1:] if laws[0].impacts else keys).max()
+            return np.maximum(lowest, bases_of(plan, layer, rows))
+        return level
 
     def camera(self, times: ArrayLike) -> np.ndarray:
-        """Rows of [x, y, zoom] at `times`."""
-        keys = np.array(sorted((c.t, c.x, c.y, c.zoom) for c in self.plan.camera) or [(0, 0.5, 0.5, 1)])
-        return _interpolated(np.atleast_1d(np.asarray(times, dtype=float)), keys)
+        """Rows of [x, y, zoom] at `times`. It starts and stops gently, and never looks beyond the picture."""
+        t, shots = _instants(times), {shot.t: (shot.x, shot.y, np.log(shot.zoom)) for shot in self.plan.camera}
+        if len(shots) < 2:
+            rows = np.tile(next(iter(shots.values()), (0.5, 0.5, 0.0)), (len(t), 1))
+        else:
+            knots = np.array(sorted(shots))
+            inner = np.r_[0, np.ones(len(knots) - 2), 0]
+            columns = np.array([shots[knot] for knot in knots]).T
+            rows = np.stack([spline(knots, one, inner * gentle_slopes(knots, one))(t) for one in columns], axis=-1)
+        zoom = np.exp(rows[:, 2:])
+        margin = 0.5 / np.maximum(zoom, 1)
+        return np.hstack([np.clip(rows[:, :2], margin, 1 - margin), zoom])
 
     def on_screen(self, times: ArrayLike) -> dict[str, np.ndarray]:
         """As `at`, but as the camera sees it."""
@@ -79,41 +90,66 @@ class Solution:
         return states
 
 
-def solve(plan: Plan) -> Solution:
-    tracks, parameters = {}, {}
-    for layer in plan.layers:
+def solve(plan: Plan, contacts: bool = True) -> Solution:
+    """Fit the planned layers and simulate the rest. Without `contacts`, each layer only does what is planned for it."""
+    planned, gravity = _planned(plan)
+    tracks = {one.name: planned[one.name].track if one.name in planned else still(one.start) for one in plan.layers}
+    parameters = {name: dict(planned[name].parameters) if name in planned else {} for name in tracks}
+    impacts = [
+        contact
+        for name, one in planned.items()
+        for contact in one.contacts
+        if contact.t <= min(plan.seconds, plan.layer(name).free_from if contacts else np.inf)
+    ]
+    if contacts and any(layer.free_from < plan.seconds for layer in plan.layers):
+        from .simulation import simulate
+
+        simulated, struck = simulate(plan, tracks, gravity)
+        tracks, impacts = tracks | simulated, impacts + struck
+        for name in simulated if plan.scene.view == "side" else ():
+            parameters[name] = {"gravity": gravity} | parameters[name]
+    bends = {name: one.bend for name, one in planned.items()}
+    return Solution(plan, tracks, parameters, tuple(sorted(impacts, key=lambda contact: contact.t)), bends)
+
+
+def retimed(plan: Plan, names: list[str]) -> Plan:
+    """With the times of these layers' key states moved to where their laws put them."""
+    motions = {}
+    for layer in map(plan.layer, names):
         if isinstance(motion := layer.motion, Fitted):
-            tracks[layer.name], parameters[layer.name] = _fitted(plan, layer, motion)
-        else:
-            state = motion.state
-            row = [state.x, state.y, state.s, state.r, state.alpha]
-            tracks[layer.name], parameters[layer.name] = lambda t, row=row: np.tile(row, (len(t), 1)), {}
-    return Solution(plan, tracks, parameters)
+            planned = fit_layer(plan, layer, plan.scene.gravity, approximate=True)
+            if planned.bend.fault:
+                raise InputError(planned.bend.fault)
+            states = [
+                one.model_copy(update={"t": round(t, 5)}) for one, t in zip(motion.states, planned.times, strict=True)
+            ]
+            motions[layer.name] = motion.model_copy(update={"states": states})
+    return plan.with_motions(motions)
 
 
-def _interpolated(t: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    return np.stack([np.interp(t, keys[:, 0], column) for column in keys[:, 1:].T], axis=-1)
+def tempo_of(plan: Plan) -> float:
+    """How much faster than usual things must happen to fit the clip. A long clip is not slowed to fill it."""
+    return USUAL_CLIP / min(plan.seconds, 1.2 * USUAL_CLIP)
 
 
-def _fitted(plan: Plan, layer: Layer, motion: Fitted) -> tuple[Track, Parameters]:
-    keys = np.array([(k.t, k.x * plan.aspect, k.y, k.s, k.r, k.alpha) for k in motion.states])
-    names = motion.primitives * (len(keys) - 1) if len(motion.primitives) == 1 else motion.primitives
-    held = ({} if plan.scene.gravity is None else {"gravity": plan.scene.gravity}) | motion.parameters
-    radius = float(np.linalg.norm(layer.outline, axis=1).mean()) if layer.outline else np.inf
-    pieces, found, first = [], {}, 0
-    for name, stretches in groupby(names):
-        run = keys[first : (first := first + len(list(stretches))) + 1]
-        piece = fit(name, run[:, 0], run[:, 1:3], held)
-        pieces.append((run[0, 0], run[-1, 0], piece, PRIMITIVES[name].spins and plan.scene.view == "side"))
-        found |= piece.parameters
+def usual_gravity(plan: Plan) -> float:
+    return USUAL_GRAVITY * tempo_of(plan) ** 2 if plan.scene.gravity is None else plan.scene.gravity
 
-    def track(t: np.ndarray) -> np.ndarray:
-        rows = _interpolated(t, keys)
-        for start, end, piece, spins in pieces:
-            rows[t >= start, :2] = piece.at(t[t >= start])
-            if spins:
-                rows[:, ROTATION] += np.degrees((piece.at(np.clip(t, start, end)) - piece.at(start))[:, X] / radius)
-        rows[:, X] /= plan.aspect
-        return rows
 
-    return track, found
+def _planned(plan: Plan) -> tuple[dict[str, Planned], float]:
+    """The fitted layers and the scene's gravity. A fall of two states cannot tell gravity, so it takes the others'."""
+    motions = {layer.name: layer.motion for layer in plan.layers if isinstance(layer.motion, Fitted)}
+    given = plan.scene.gravity
+    planned = {name: fit_layer(plan, plan.layer(name), given) for name in motions}
+    found = {name: one.parameters["gravity"] for name, one in planned.items() if "gravity" in one.parameters}
+    if given is not None or not found:
+        return planned, usual_gravity(plan)
+    best = max(found, key=lambda name: (len(motions[name].states), found[name]))
+    for name in found:
+        if name != best and len(motions[name].states) == 2:
+            planned[name] = fit_layer(plan, plan.layer(name), found[best])
+    return planned, found[best]
+
+
+def _instants(times: ArrayLike) -> np.ndarray:
+    return np.atleast_1d(np.asarray(times, dtype=float))

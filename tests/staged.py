@@ -1,0 +1,59 @@
+"""Workspaces and plans for motion, made from exact masks and so without SAM."""
+
+import numpy as np
+
+from phyrpr.evals.scenes import draw
+from phyrpr.tools.arrows import Arrow, set_arrows
+from phyrpr.tools.keyframes import add_keyframe
+from phyrpr.tools.motion import Plan, solve
+from phyrpr.tools.motion.looks import Appearance, Background
+from phyrpr.tools.motion.plan import Layer, Scene
+from phyrpr.tools.options import Options
+from phyrpr.tools.plans import plan_of
+from phyrpr.tools.registry import call_tool
+from phyrpr.tools.vision.images import encode, size_of
+from phyrpr.tools.vision.shapes import shape_of
+from phyrpr.tools.workspace import Workspace
+
+
+def add_masks(ws, state, masks, others=()):
+    files = {name: ws.store(encode(mask.astype(np.uint8) * 255), "mask.png") for name, mask in masks.items()}
+    shapes = {name: vars(shape_of(mask)) for name, mask in masks.items()}
+    prompts = {name: {"name": name} for name in masks if name not in others}
+    data = {"state": state, "shapes": shapes, "prompts": prompts, "others": list(others)}
+    ws.add(f"masks:{state}", [f"keyframe:{state}"], files, **data)
+
+
+def workspace(folder, picture, masks, view, times=(0,), **options):
+    ws = Workspace(folder, Options(view=view, **options))
+    add_keyframe(ws, 0, picture, size_of(picture), photo=size_of(picture))
+    states = [{"t": t, "description": "A moment."} for t in times]
+    call_tool(ws, "write_storyboard", {"states": states, "objects": list(masks), "view": view})
+    add_masks(ws, 0, masks)
+    return ws
+
+
+def staged(folder, stage, **options):
+    """Its things are named a, b, c..."""
+    picture, masks = draw(stage)
+    return workspace(
+        folder, picture, dict(zip("abcdefghijklmnopqrstuvwxyz", masks, strict=False)), stage.view, **options
+    )
+
+
+def planned(ws, *motions):
+    result = call_tool(ws, "fit_primitive", {"motions": list(motions)})
+    return solve(plan_of(ws, result.artifact))
+
+
+def following(ws, name, *points, motion=None, **more):
+    set_arrows(ws, [Arrow(points=list(points), motion=motion)])
+    return planned(ws, {"object": name, "arrow": 1, **more})
+
+
+def layer(name, motion, outline, **fields):
+    return Layer(name=name, motion=motion, outline=outline, appearances=[Appearance(image="", size=(1, 1))], **fields)
+
+
+def plan_with(layers, aspect=1.0, seconds=3.0, **scene):
+    return Plan(seconds=seconds, aspect=aspect, scene=Scene(**scene), backgrounds=[Background(image="")], layers=layers)

@@ -1,0 +1,119 @@
+"""Curves through points. Here and in the laws, a point is the complex number x + iy."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+Curve = Callable[[np.ndarray], np.ndarray]
+
+
+def as_complex(rows: np.ndarray) -> np.ndarray:
+    return rows[..., 0] + 1j * rows[..., 1]
+
+
+def as_rows(points: np.ndarray) -> np.ndarray:
+    return np.stack([points.real, points.imag], axis=-1)
+
+
+def dot(a: np.ndarray | complex, b: np.ndarray | complex) -> np.ndarray:
+    return np.real(np.conj(a) * b)
+
+
+def extent_of(points: np.ndarray) -> float:
+    """The diagonal of their bounding box."""
+    return float(np.hypot(np.ptp(points.real), np.ptp(points.imag)))
+
+
+def distances(points: np.ndarray) -> np.ndarray:
+    """How far along their polyline each point is."""
+    return np.r_[0, np.cumsum(np.abs(np.diff(points)))]
+
+
+def shares_of(points: np.ndarray) -> np.ndarray:
+    """As `distances`, from 0 to 1."""
+    along = distances(points)
+    return along / along[-1]
+
+
+def velocity(curve: Curve, t: float, side: int) -> complex:
+    """Just after `t` if `side` is 1, just before if it is -1."""
+    near, far = curve(t + side * np.array([1e-7, 1e-5]))
+    return complex((far - near) / (side * (1e-5 - 1e-7)))
+
+
+def slopes_of(knots: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """At each knot, the slope of the parabola through it and its neighbours."""
+    return np.gradient(values, knots, edge_order=2 if len(knots) > 2 else 1)
+
+
+def gentle_slopes(knots: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """As `slopes_of`, but cut so that the curve never overshoots a value (Fritsch and Carlson)."""
+    if np.iscomplexobj(values):
+        return gentle_slopes(knots, values.real) + 1j * gentle_slopes(knots, values.imag)
+    steps = np.diff(values) / np.diff(knots)
+    before, after = np.r_[steps[0], steps], np.r_[steps, steps[-1]]
+    most = 3 * np.minimum(np.abs(before), np.abs(after)) * (before * after > 0)
+    return np.sign(after) * np.clip(slopes_of(knots, values) * np.sign(after), 0, most)
+
+
+def spline(knots: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> Curve:
+    """Cubic between the knots, and still beyond them."""
+
+    def curve(t: np.ndarray) -> np.ndarray:
+        k = np.clip(np.searchsorted(knots, t, side="right") - 1, 0, len(knots) - 2)
+        width, rise = knots[k + 1] - knots[k], values[k + 1] - values[k]
+        u = np.clip((t - knots[k]) / width, 0, 1)
+        bow = (1 - u) * (slopes[k] * width - rise) - u * (slopes[k + 1] * width - rise)
+        return values[k] + u * rise + u * (1 - u) * bow
+
+    return curve
+
+
+def route(points: np.ndarray, corner: float = np.pi) -> tuple[np.ndarray, Curve]:
+    """A way through the points, smooth but where it turns by more than `corner` radians, and straight beyond its ends.
+
+    Returns how far along it each point is, and the place at any distance.
+    """
+    moved = np.r_[True, np.abs(np.diff(points)) > 1e-9]
+    stops = points[moved]
+    if len(stops) == 1:
+        return np.zeros(len(points)), lambda s: stops[0] + 0 * s
+    turns = np.abs(np.angle(np.diff(stops)[1:] / np.diff(stops)[:-1]))
+    ends, parts = np.r_[0, 1 + np.flatnonzero(turns > corner), len(stops) - 1], 24
+    fine = [stops[:1]]
+    for leg in (stops[first : last + 1] for first, last in pairwise(ends)):
+        knots = distances(leg)
+        between = np.linspace(knots[:-1], knots[1:], parts + 1)[1:].T.ravel()
+        # A leg of three points may be their parabola; on longer ones, straight runs must stay straight.
+        fine.append(spline(knots, leg, (slopes_of if len(leg) <= 3 else gentle_slopes)(knots, leg))(between))
+    way = np.concatenate(fine)
+    along = distances(way)
+    start, end = np.exp(1j * np.angle([way[1] - way[0], way[-1] - way[-2]]))
+
+    def place(s: np.ndarray) -> np.ndarray:
+        return np.interp(s, along, way) + start * np.minimum(s, 0) + end * np.maximum(s - along[-1], 0)
+
+    return along[::parts][np.cumsum(moved) - 1], place
+
+
+def eased(t: np.ndarray, ease_in: np.ndarray | float, ease_out: np.ndarray | float) -> np.ndarray:
+    """Progress from 0 to 1 over a unit of time, speeding up steadily for `ease_in` and slowing for `ease_out`."""
+    t, over = np.clip(t, 0, 1), np.maximum(ease_in + ease_out, 1)
+    rise, fall = np.maximum(ease_in / over, 1e-9), np.maximum(ease_out / over, 1e-9)
+    early, late = np.minimum(t, rise), np.maximum(t - 1 + fall, 0)
+    return (t - early + early**2 / (2 * rise) - late**2 / (2 * fall)) / (1 - (rise + fall) / 2)
+
+
+def simplified(points: np.ndarray, tolerance: float) -> np.ndarray:
+    """The fewest of the points whose polyline stays within `tolerance` of them all (Douglas and Peucker)."""
+    gaps = distance_to_segment(points, points[0], points[-1])
+    if gaps.max() <= tolerance:
+        return points[[0, -1]]
+    far = gaps.argmax()
+    return np.r_[simplified(points[: far + 1], tolerance)[:-1], simplified(points[far:], tolerance)]
+
+
+def distance_to_segment(points: np.ndarray, start: np.ndarray | complex, end: np.ndarray | complex) -> np.ndarray:
+    share = np.clip(dot(end - start, points - start) / np.maximum(np.abs(end - start) ** 2, 1e-18), 0, 1)
+    return np.abs(points - start - share * (end - start))

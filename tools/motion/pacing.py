@@ -1,0 +1,37 @@
+"""Setting the ground's friction so that a scatter seen from the top fills the clip, and ends at rest."""
+
+import numpy as np
+
+from .plan import Plan
+from .solving import Solution, solve, tempo_of
+from .tracks import centres
+
+AT_REST = 0.88
+"""The share of the clip by which the last body should have stopped."""
+DRAG = 0.35
+"""Per second. It reins in the fastest body, so that friction can be light enough to let the slow ones travel."""
+LONGEST = 8.0
+"""In a longer clip, things are not kept moving to fill it."""
+
+
+def paced(plan: Plan) -> Plan:
+    starts = [layer.free_from for layer in plan.layers if not layer.loose and layer.free_from < plan.seconds]
+    if plan.scene.view != "top" or not any(layer.free_from < plan.seconds for layer in plan.layers):
+        return plan
+    start, end = min(starts, default=0.0), AT_REST * min(plan.seconds, LONGEST)
+    plan, slowing = plan.with_scene(drag=round(DRAG * tempo_of(plan), 4)), 0.12 * tempo_of(plan) ** 2
+    for _ in range(4):
+        lasts = (_last_move(solve(plan.with_scene(slowing=slowing))) - start) / max(end - start, 1e-3)
+        if lasts <= 0 or 0.85 < lasts < 1.08:
+            break
+        # One that still moves at the end would have gone on for an unknown time.
+        slowing *= 2 if lasts * (end - start) + start >= plan.seconds - 1e-6 else max(lasts**1.5, 0.25)
+    return plan.with_scene(slowing=round(slowing, 4))
+
+
+def _last_move(solution: Solution) -> float:
+    plan = solution.plan
+    times = np.linspace(0, plan.seconds, 101)
+    rows = solution.at(times)
+    steps = [np.diff(centres(rows[one.name], plan.aspect)) for one in plan.layers if one.free_from < plan.seconds]
+    return float(times[1:][np.abs(steps).max(axis=0) > 1e-5].max(initial=0))

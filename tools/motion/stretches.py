@@ -1,0 +1,153 @@
+"""A layer's planned motion: its stretches fitted together, with one gravity and no jump in speed but at a contact."""
+
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from .curves import dot, velocity
+from .fitting import Fit, fit_law
+from .forms import form_of
+from .plan import Fitted, Layer, Plan
+from .primitives import PRIMITIVES, Parameters
+from .tracks import ROTATION, Contact, Track, X, Y, centres, interpolated
+
+SMALL_MOTION = 0.15
+"""In frame heights. A bend is judged against at least this, or a mask's jitter would count as one."""
+SHARP_TURN = np.radians(70)
+SOFTEST_IMPACT = 0.03
+
+
+@dataclass(frozen=True)
+class Bend:
+    """How far a layer's laws were bent to pass through its key states."""
+
+    share: float
+    """The largest correction, as a share of the motion's extent."""
+    state: int
+    """The index of the state that needed it."""
+    lawful: tuple[float, float]
+    """Where the law alone puts that state."""
+    fault: str | None = None
+    """Why no physical fit exists, and what would work."""
+
+
+@dataclass(frozen=True)
+class Planned:
+    track: Track
+    times: list[float]
+    parameters: Parameters
+    contacts: list[Contact]
+    bend: Bend
+
+
+def fit_layer(plan: Plan, layer: Layer, gravity: float | None, approximate: bool = False) -> Planned:
+    motion = layer.motion
+    assert isinstance(motion, Fitted)
+    rows = np.array([state.row() for state in motion.states])
+    points, held = centres(rows, plan.aspect), ({} if gravity is None else {"gravity": gravity}) | motion.parameters
+    fits = _fits(motion, points, held, approximate)
+    times = np.concatenate([fits[0].times[:1], *(fit.times[1:] for fit in fits)])
+    stops = [*(fit.times[-1] for fit in fits[:-1]), np.inf if fits[-1].goes_on else times[-1]]
+    form, side = form_of(plan, layer), plan.scene.view == "side"
+    radius = (form.radius or np.inf) if side and layer.outline else np.inf
+
+    def path(t: np.ndarray) -> np.ndarray:
+        places = np.full(len(t), points[0])
+        for fit, stop in zip(fits, stops, strict=True):
+            begun = t > fit.times[0]
+            places[begun] = fit.path(np.minimum(t[begun], stop))
+        return places
+
+    def track(t: np.ndarray) -> np.ndarray:
+        result, places = interpolated(t, times, rows), path(t)
+        result[:, X], result[:, Y] = places.real / plan.aspect, places.imag
+        for fit, stop in zip(fits, stops, strict=True):
+            during = np.clip(t, fit.times[0], stop)
+            result[:, ROTATION] += fit.turn(during)
+            if fit.primitive.spins:
+                moved = fit.path(during) - fit.path(fit.times[:1])
+                rolled = np.sign(moved.real) * np.abs(moved) if _on_incline(fit) else moved.real
+                result[:, ROTATION] += np.degrees(rolled / radius)
+        return result
+
+    contacts = [
+        Contact(t, layer.name, None, (0.0, -1.0), speed)
+        for fit, stop in zip(fits, stops, strict=True)
+        for t, speed in fit.impacts
+        if t <= stop + 1e-2 and speed > SOFTEST_IMPACT
+    ]
+    for t in (t for fit in fits if fit.primitive.passive and not fit.impacts for t in fit.times[1:]):
+        before, after = velocity(path, t, -1), velocity(path, t, 1)
+        normal = np.exp(1j * np.angle(after - before)) if after or before.imag <= 0 or not side else -1j
+        if abs(after - before) > 0.3 * abs(before) and (speed := -dot(normal, before)) > SOFTEST_IMPACT:
+            contacts.append(Contact(float(t), layer.name, None, (normal.real, normal.imag), float(speed)))
+    parameters = {name: value for fit in fits for name, value in fit.parameters.items()}
+    return Planned(track, times.tolist(), parameters, contacts, _bend(plan, layer, fits, points))
+
+
+def _on_incline(fit: Fit) -> bool:
+    """Whether it rolls along one straight line, which is then longer than its run across the picture."""
+    way = np.diff(fit.path(fit.times))
+    return (
+        fit.primitive.grounded
+        and abs(way[0].real) > abs(way[0].imag)
+        and np.abs(np.sin(np.angle(way) - np.angle(way[0]))).max() < 0.1
+    )
+
+
+def _fits(motion: Fitted, points: np.ndarray, held: Parameters, approximate: bool) -> list[Fit]:
+    """One fit for each run of stretches with the same primitive."""
+    times = np.array([state.t for state in motion.states])
+    names = motion.primitives * (len(times) - 1) if len(motion.primitives) == 1 else motion.primitives
+    runs, first = [], 0
+    for name, stretches in groupby(names):
+        runs.append((PRIMITIVES[name], slice(first, (first := first + len(list(stretches))) + 1)))
+    fits = [fit_law(law, times[run], points[run], held, approximate) for law, run in runs]
+    if len(fits) == 1:
+        return fits
+    known = [fit for fit in fits if "gravity" in fit.parameters and len(fit.times) > 2]
+    if known:
+        held = {"gravity": max(known, key=lambda fit: len(fit.times)).parameters["gravity"]} | held
+        fits = [fit_law(law, times[run], points[run], held, approximate) for law, run in runs]
+    joints = [None, *(_joint(before, after) for before, after in pairwise(fits)), None]
+    fits = [
+        fit_law(law, fit.times, points[run], held, ends=ends)
+        for (law, run), fit, ends in zip(runs, fits, pairwise(joints), strict=True)
+    ]
+    falling = [fit for fit in fits if "gravity" in fit.parameters]
+    if len(falling) > 1 and "gravity" not in held:
+        return _fits(motion, points, held | {"gravity": falling[0].parameters["gravity"]}, approximate)
+    return fits
+
+
+def _joint(before: Fit, after: Fit) -> complex | None:
+    """The velocity that two runs share where they meet, or None if a contact there changes it."""
+    t = after.times[0]
+    arriving, leaving = velocity(before.path, t, -1), velocity(after.path, t, 1)
+    if PRIMITIVES["hold"] in (before.primitive, after.primitive):
+        return None
+    if before.primitive.falls:
+        if arriving.imag > 0 and leaving.imag < 0.5 * arriving.imag:
+            return None
+        return arriving
+    # A roll of two states ends at rest only for want of a sequel, so its direction is taken from a little earlier.
+    heading = velocity(before.path, 0.9 * t + 0.1 * before.times[-2], -1)
+    if abs(np.angle(leaving * np.conj(heading))) > SHARP_TURN and abs(leaving) > 0.1 * abs(heading):
+        return None
+    if after.primitive.falls:
+        # Nothing changes its speed across the picture in flight, so the landing place gives that much.
+        steep = abs(heading.real) < 0.3 * abs(heading) or len(after.times) > 2
+        return leaving if steep or not heading else heading * leaving.real / heading.real
+    return leaving if after.primitive.passive else arriving if before.primitive.passive else (arriving + leaving) / 2
+
+
+def _bend(plan: Plan, layer: Layer, fits: list[Fit], points: np.ndarray) -> Bend:
+    firsts = np.cumsum([0, *(len(fit.times) - 1 for fit in fits)])
+    shares = [np.abs(fit.misses) / max(fit.extent, SMALL_MOTION) for fit in fits]
+    worst = int(np.argmax([share.max() for share in shares]))
+    within = int(shares[worst].argmax())
+    state = int(firsts[worst] + within)
+    lawful = points[state] - fits[worst].misses[within]
+    faults = (f"{layer.name}'s state at {fit.times[fit.fault[0]]:.3g} s {fit.fault[1]}." for fit in fits if fit.fault)
+    return Bend(float(shares[worst].max()), state, (lawful.real / plan.aspect, lawful.imag), next(faults, None))

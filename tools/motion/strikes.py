@@ -1,0 +1,203 @@
+"""Arrows that have consequences: a strike on what lies in the way, or a push over an edge."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .along_arrow import through, way_of
+from .curves import distances
+from .floors import ENDLESS, Extent, with_floors
+from .forms import TOUCH, Form, form_of, overlap, supporters
+from .plan import Fitted, Layer, Plan, Simulated
+from .solving import solve, tempo_of, usual_gravity
+from .tracks import OPACITY, centres
+from .travel import eased_schedule
+
+GRAZE = 0.006
+"""In frame heights. An arrow that brings a thing no deeper into another than this passes it by."""
+WIND_UP = 0.08
+"""The share of the clip for which a striker waits, so that the scene is seen before it changes."""
+SLENDER = 2.2
+"""A thing that is this many times as tall as wide topples when it is struck."""
+LEVEL = np.radians(25)
+"""An arrow that is flatter than this runs along the surface."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """An arrow on a layer."""
+
+    points: list[tuple[float, float]]
+    plain: bool
+    """Whether it names no motion."""
+    pace: float = 1.0
+
+
+def with_consequences(plan: Plan, orders: dict[str, Order], extent: Extent) -> Plan:
+    """Let go of each ordered layer where it strikes something or leaves its surface, and give the bodies floors."""
+    side, motions, airborne = plan.scene.view == "side", {}, {}
+    forms = {layer.name: form_of(plan, layer) for layer in plan.layers if layer.solid}
+    hits = {name: _first_hit(plan, name) for name in orders}
+    for name, order in orders.items():
+        layer, hit = plan.layer(name), hits[name]
+        way = way_of(layer.start, order.points, plan.aspect)
+        if not order.plain or name not in forms:
+            airborne |= {name: hit[1]} if hit else {}
+        elif side and (edge := _edge(plan, name, forms, way, extent)) is not None:
+            motions[name] = _over_the_edge(plan, layer, edge, order.pace)
+        elif side and _topples(name, forms, way, hit):
+            motions[name] = _toppled(plan, layer, forms[name], way, order.pace)
+        elif hit and side and _level(way) and not forms[name].radius and _stands_by(name, hit[1], forms):
+            motions[name] = _shove(plan, layer, way, order.pace)
+        elif hit:
+            airborne[name] = hit[1]
+            # Two things on arrows meet only because of their timing, which must then stay.
+            if hit[1] not in orders:
+                motions[name] = _run_up(plan, layer, way, order.pace)
+    plan = plan.with_motions(motions)
+    releases = {}
+    for name in airborne:
+        motion, hit = plan.layer(name).motion, _first_hit(plan, name)
+        if hit and isinstance(motion, Fitted) and motion.primitives != ["hold"]:
+            releases[name] = motion.model_copy(update={"release": hit[0]})
+    plan = with_floors(plan.with_motions(releases), extent)
+    return _sharing_floors(plan, {name: other for name, other in airborne.items() if name in releases}, forms)
+
+
+def _first_hit(plan: Plan, name: str) -> tuple[float, str] | None:
+    """The last moment before a layer, as planned, runs into another; and that other."""
+    layer, times = plan.layer(name), np.linspace(0, plan.seconds, 601)
+    others = [other for other in plan.layers if other.name != name and layer.collides(other)]
+    rows, hits = solve(plan, contacts=False).at(times) if others else {}, []
+    for other in others:
+        mine, theirs = rows[name], rows[other.name]
+        a, b = form_of(plan, layer), form_of(plan, other)
+        apart = centres(theirs, plan.aspect) - centres(mine, plan.aspect)
+        near = (np.abs(apart) < a.reach + b.reach + TOUCH) & (mine[:, OPACITY] * theirs[:, OPACITY] > 0)
+        # A thing that slides along what it rests on, or carries, does not strike it.
+        at_first, normal = overlap(a, b)
+        stacked = plan.scene.view == "side" and at_first > -TOUCH and abs(normal.imag) > 0.7
+        at_first, touched = max(at_first, 0) + TOUCH * stacked, None
+        for n in np.flatnonzero(near & np.r_[False, np.diff(apart) != 0]):
+            depth = overlap(form_of(plan, layer, mine[n]), form_of(plan, other, theirs[n]))[0] - at_first
+            touched = None if depth <= 0 else touched or n
+            if touched and depth > GRAZE:
+                hits.append((round(float(times[max(touched - 2, 0)]), 4), other.name))
+                break
+    return min(hits, default=None)
+
+
+def _level(way: np.ndarray) -> bool:
+    steps = np.diff(way)
+    return bool((np.abs(steps.imag) <= np.tan(LEVEL) * np.abs(steps.real)).all())
+
+
+def _stands_by(name: str, other: str, forms: dict[str, Form]) -> bool:
+    """Whether a thing is at rest in the same pile or on the same ground as the one it hits, not flying at it."""
+    return bool(supporters(name, forms)) or forms[name].base > forms[other].base - 0.5 * forms[name].breadth(1j)
+
+
+def _edge(plan: Plan, name: str, forms: dict[str, Form], way: np.ndarray, extent: Extent) -> float | None:
+    """The x at which a way leaves what the thing stands on, unless it lifts the thing off."""
+    form, across = forms[name], (way[-1] - way[0]).real
+    if way[0].imag - way.imag.min() > max(0.5 * form.breadth(1j), np.tan(LEVEL / 2) * abs(across)):
+        return None
+    if below := supporters(name, forms):
+        ends = np.concatenate([forms[other].points.real for other in below])
+        if not _level(way[:2]):
+            return None
+    else:
+        x, layer = form.points.real / plan.aspect, plan.layer(name)
+        given = [
+            (one.start[0], one.end[0])
+            for one in plan.scene.surfaces
+            if layer.collides(one) and abs(one.start[1] - form.base) < 2 * TOUCH > abs(one.end[1] - form.base)
+        ]
+        ends = np.array(given[0] if given else extent(x.min(), x.max(), form.base)) * plan.aspect
+    edge = float(ends.max() if across > 0 else ends.min())
+    # The head may stop short by the tail's own offset from the centre, so a near miss counts.
+    return (
+        edge if 0 < (edge - way[0].real) / (across or 1e-9) < 1 + 0.15 * form.breadth(1) / abs(across or 1e-9) else None
+    )
+
+
+def _over_the_edge(plan: Plan, layer: Layer, edge: float, pace: float) -> Fitted:
+    """Pushed along, with whatever is in its way, until it overbalances."""
+    form = form_of(plan, layer)
+    side, tempo = np.sign(edge - form.centre.real), tempo_of(plan) * pace
+    way = np.array([form.centre, complex(edge + side * 0.3 * form.breadth(1), form.centre.imag)])
+    seconds = min((0.9 + 2.5 * abs(way[1] - way[0])) / tempo, 0.6 * plan.seconds)
+    times, easing = eased_schedule(way, seconds, 0.25, 0.5)
+    motion = through(layer.start, way, "linear", (times + WIND_UP * plan.seconds / 2, easing), plan.aspect)
+    clock = np.linspace(0, plan.seconds, 601)
+    x = centres(solve(plan.with_motions({layer.name: motion}), contacts=False).at(clock)[layer.name], plan.aspect).real
+    release = clock[np.argmax(side * (x - edge) > 0.12 * form.breadth(1))]
+    return motion.model_copy(update={"release": round(float(release), 4)})
+
+
+def _topples(name: str, forms: dict[str, Form], way: np.ndarray, hit: tuple[float, str] | None) -> bool:
+    """Whether a slender thing is pushed sideways at something that it would reach, sliding or falling."""
+    form, across = forms[name], (way[-1] - way[0]).real
+    height = form.breadth(1j)
+    if height < SLENDER * form.breadth(1) or abs(across) < abs((way[-1] - way[0]).imag):
+        return False
+    fallen = Form(
+        form.centre + np.sign(across) * height / 2,
+        form.corners.real * height / form.breadth(1) + 1j * form.corners.imag,
+    )
+    return any(
+        overlap(fallen, other)[0] > GRAZE and abs(other.base - form.base) < height / 4
+        for key, other in forms.items()
+        if key != name
+    )
+
+
+def _toppled(plan: Plan, layer: Layer, form: Form, way: np.ndarray, pace: float) -> Simulated:
+    """Set turning about its leading foot: always enough to go over, and harder for a longer arrow."""
+    side, height = np.sign((way[-1] - way[0]).real), form.breadth(1j)
+    arm = form.centre - complex(form.centre.real + side * form.breadth(1) / 2, form.base)
+    just_over = np.sqrt(1.5 * usual_gravity(plan) * (abs(arm) + arm.imag)) / abs(arm)
+    extra = np.sqrt(usual_gravity(plan) / height) * (0.2 + 0.35 * np.tanh(distances(way)[-1] / height / 2)) * pace
+    spin = side * (1.3 * just_over + extra)
+    velocity = 1j * spin * arm
+    return Simulated(
+        state=layer.start.model_copy(update={"t": round(WIND_UP * plan.seconds, 4)}),
+        velocity=(round(velocity.real, 4), round(velocity.imag, 4)),
+        spin=round(float(np.degrees(spin)), 2),
+    )
+
+
+def _speed(plan: Plan, way: np.ndarray, pace: float) -> float:
+    return float(0.5 + 1.6 * distances(way)[-1]) * tempo_of(plan) * pace
+
+
+def _run_up(plan: Plan, layer: Layer, way: np.ndarray, pace: float) -> Fitted:
+    """Along the arrow at a steady speed."""
+    times = WIND_UP * plan.seconds + distances(way) / _speed(plan, way, pace)
+    return through(layer.start, way, "linear" if len(way) == 2 else "path", (times, {}), plan.aspect)
+
+
+def _shove(plan: Plan, layer: Layer, way: np.ndarray, pace: float) -> Fitted:
+    """Friction would swallow a blow on a thing that stands, so it is driven on to the head, and let go there."""
+    motion = _run_up(plan, layer, np.array([way[0], complex(way[-1].real, way[0].imag)]), pace)
+    return motion.model_copy(update={"release": motion.states[-1].t})
+
+
+def _sharing_floors(plan: Plan, strikers: dict[str, str], forms: dict[str, Form]) -> Plan:
+    """A striker that comes through the air lands on the floor of what it hits, not on one at its own level."""
+    surfaces = [surface.model_copy(deep=True) for surface in plan.scene.surfaces]
+    for name, other in strikers.items():
+        own = next((one for one in surfaces if name in one.under), None)
+        theirs = next((one for one in surfaces if other in one.under), None)
+        if own and theirs and own is not theirs:
+            above = theirs.start[1] - own.start[1]
+            falls = (
+                isinstance(motion := plan.layer(name).motion, Fitted)
+                and motion.states[-1].y > motion.states[0].y + TOUCH
+            )
+            if above > 0.25 * forms[name].breadth(1j) or falls:
+                theirs.under.append(name)
+                if falls or (own.start[0], own.end[0]) == ENDLESS:
+                    own.under.remove(name)
+    emptied = [new for new, old in zip(surfaces, plan.scene.surfaces, strict=True) if old.under and not new.under]
+    return plan.with_scene(surfaces=[one for one in surfaces if not any(one is gone for gone in emptied)])

@@ -1,0 +1,38 @@
+"""What planned and simulated motion both come down to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .plan import State
+
+X, Y, SCALE, ROTATION, OPACITY = range(5)
+Track = Callable[[np.ndarray], np.ndarray]
+"""From times to rows of [x, y, scale, rotation, opacity]."""
+
+
+@dataclass(frozen=True)
+class Contact:
+    """An impact of the layer `name` on the layer `other`, or on a surface if that is None."""
+
+    t: float
+    name: str
+    other: str | None
+    normal: tuple[float, float]
+    """The unit direction in which `name` is pushed."""
+    speed: float
+    """Of the approach along the normal, in frame heights a second."""
+
+
+def still(state: State) -> Track:
+    return lambda t: np.tile(state.row(), (len(t), 1))
+
+
+def interpolated(t: np.ndarray, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.stack([np.interp(t, times, column) for column in rows.T], axis=-1)
+
+
+def centres(rows: np.ndarray, aspect: float) -> np.ndarray:
+    """A track's positions as x + iy, in frame heights."""
+    return rows[..., X] * aspect + 1j * rows[..., Y]

@@ -1,0 +1,149 @@
+"""What a director may ask of an object, and the plan's motion for it."""
+
+import math
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from .arguments import GRID, Across, Arguments, Down, Name
+from .arrows import Arrow
+from .errors import InputError
+from .layers import Look
+from .motion import PRIMITIVES
+from .motion.along_arrow import along_arrow
+from .motion.plan import Fitted, Fixed, Simulated, State
+from .motion.primitives import check_parameters
+from .vision.shapes import Shape, turn_between
+
+PARAMETERS = "; ".join(f"{name}: {', '.join(law.meanings)}" for name, law in PRIMITIVES.items() if law.meanings)
+
+
+class Milestone(Arguments):
+    t: float = Field(ge=0, description="Seconds")
+    state: int | None = Field(
+        default=None,
+        description="A storyboard state whose mask gives position, scale and rotation. Left out, they stay as before",
+    )
+    x: float | None = Field(default=None, description="The centre, 0 to 1000 across; replaces the measured one")
+    y: float | None = Field(default=None, description="0 to 1000 down")
+    scale: float | None = Field(default=None, gt=0, description="1 is the size where it is first segmented")
+    rotation: float | None = Field(default=None, description="Degrees clockwise")
+    opacity: float = Field(default=1.0, ge=0, le=1)
+
+
+class Parameter(Arguments):
+    name: str
+    value: float
+
+
+class Push(Arguments):
+    vx: float = Field(ge=-20 * GRID, le=20 * GRID, description="To the right, per second; 1000 is the frame's width")
+    vy: float = Field(ge=-20 * GRID, le=20 * GRID, description="Down; 1000 is its height. 0 and 0 drop it")
+    spin: float = Field(default=0, ge=-7200, le=7200, description="Degrees clockwise per second; 120 topples a domino")
+    t: float = Field(default=0, ge=0, description="When, in seconds")
+
+
+class Aim(Arguments):
+    x: Across
+    y: Down
+    t: float = Field(gt=0, description="When its centre must be there, in seconds")
+    rebound: bool = Field(default=False, description="Go off a surface even if the straight way is clear")
+
+
+class Motion(Arguments):
+    """Give one of: milestones (or none, for the storyboard's states), arrow, push, aim, stays."""
+
+    object: Name
+    primitives: list[str] = Field(
+        default=[],
+        description=f"One for the whole motion, or one for each stretch between milestones: {', '.join(PRIMITIVES)}",
+    )
+    milestones: list[Milestone] = Field(
+        default=[], description="Leave out to use each storyboard state in which the object is segmented, at its time"
+    )
+    approximate_times: bool = Field(
+        default=False, description="Solve for the times between the first and the last. Use it unless they must hold"
+    )
+    parameters: list[Parameter] = Field(
+        default=[], description=f"Values to hold, in frame heights and seconds; the others are fitted. {PARAMETERS}"
+    )
+    release: bool = Field(
+        default=False, description="Let it go at its last milestone, at speed: it then falls, strikes and rebounds"
+    )
+    arrow: int | None = Field(
+        default=None, description="The number of the user's arrow to follow. It strikes what is in its way"
+    )
+    pace: float = Field(default=1, ge=0.2, le=3, description="For an arrow: below 1 slower and softer, above 1 harder")
+    push: Push | None = Field(default=None, description="Launch it, and simulate what follows")
+    aim: Aim | None = Field(default=None, description="Find the launch that brings it to a place at a time")
+    stays: Literal["loose", "fixed"] | None = Field(
+        default=None, description="loose: still until something hits it. fixed: never moves, but may change its look"
+    )
+    look: Look | None = None
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        ways = [way for way in ("milestones", "arrow", "push", "aim", "stays") if getattr(self, way) not in (None, [])]
+        if len(ways) > 1:
+            raise ValueError(f"give {self.object} only one of {' and '.join(ways)}")
+        return self
+
+
+Sightings = dict[int, tuple[float, Shape]]
+"""The time and shape of an object in each storyboard state in which it is segmented."""
+
+
+def motion_for(
+    asked: Motion, seen: Sightings, arrow: Arrow | None, aspect: float, seconds: float
+) -> Fitted | Simulated | Fixed:
+    """An aimed body comes back loose, and one on an arrow as if nothing were in its way: both need the whole plan."""
+    (appears, shape), held = seen[min(seen)], {parameter.name: parameter.value for parameter in asked.parameters}
+    start = State(t=appears, x=round(shape.x, 5), y=round(shape.y, 5))
+    if arrow:
+        primitive = arrow.motion or next(iter(asked.primitives), None)
+        check_parameters([primitive or "linear"], held)
+        return along_arrow(start, arrow.points, primitive, aspect, seconds, asked.pace, held)
+    if push := asked.push:
+        velocity = (push.vx / GRID * aspect, push.vy / GRID)
+        return Simulated(state=start.model_copy(update={"t": max(push.t, appears)}), velocity=velocity, spin=push.spin)
+    if asked.aim or asked.stays == "loose":
+        return Simulated(state=start)
+    milestones = milestones_of(asked, seen)
+    if asked.stays or (len(milestones) == 1 and set(asked.primitives) <= {"hold"}):
+        return Fixed(state=start if asked.stays else _state(asked.object, milestones[0], seen, start))
+    if len(milestones) == 1:
+        raise InputError(f"{asked.object} has one state only. Segment it in a later keyframe, or give milestones.")
+    if milestones[-1].t > seconds:
+        raise InputError(
+            f"{asked.object}'s last milestone is at {milestones[-1].t:g} s, but the video ends at {seconds:g} s."
+        )
+    states = [start]
+    for milestone in milestones:
+        states.append(_state(asked.object, milestone, seen, states[-1]))
+    release = states[-1].t if asked.release else None
+    return Fitted(states=states[1:], primitives=asked.primitives or ["linear"], parameters=held, release=release)
+
+
+def milestones_of(asked: Motion, seen: Sightings) -> list[Milestone]:
+    measured = [Milestone(t=t, state=number) for number, (t, _) in sorted(seen.items())]
+    milestones = asked.milestones or measured
+    return [measured[0], *milestones] if milestones[0].t > measured[0].t else milestones
+
+
+def _state(name: str, milestone: Milestone, seen: Sightings, before: State) -> State:
+    x, y, scale, rotation, _ = before.row()
+    if milestone.state is not None:
+        if milestone.state not in seen:
+            raise InputError(f"{name} is not segmented in state {milestone.state}. Segment it there, or give x and y.")
+        first, shape = seen[min(seen)][1], seen[milestone.state][1]
+        x, y, scale = shape.x, shape.y, math.sqrt(shape.area / first.area)
+        # A long axis repeats every half turn, so the turn nearest the last one is meant.
+        rotation += (turn_between(first, shape) - rotation + 90) % 180 - 90
+    return State(
+        t=milestone.t,
+        x=round(x if milestone.x is None else milestone.x / GRID, 5),
+        y=round(y if milestone.y is None else milestone.y / GRID, 5),
+        s=milestone.scale or round(scale, 3),
+        r=round(rotation, 1) if milestone.rotation is None else milestone.rotation,
+        alpha=milestone.opacity,
+    )

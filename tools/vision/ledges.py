@@ -1,0 +1,54 @@
+"""Where the surface that a thing stands on ends, as a shelf or a table does."""
+
+import cv2
+import numpy as np
+
+WIDTH = 400
+"""The picture is read at this width. The sizes below are in its pixels."""
+WINDOW = 5
+CONTRAST = 22.0
+"""In CIELAB units. A smaller step is grain, a stain or soft shade."""
+
+
+def ledge_ends(picture: np.ndarray, left: float, right: float, base: float) -> tuple[float | None, float | None]:
+    """The x of each end of what lies under a thing, None where it runs on. All are fractions of the frame.
+
+    At an end, the colour just below the thing's base changes sharply, and for good, to the colour above it: the wall
+    shows on both sides. A shadow, a rug or a tile fails one of these, and in doubt the ground is taken to run on.
+    """
+    height = max(round(WIDTH * picture.shape[0] / picture.shape[1]), 1)
+    small = cv2.resize(picture, (WIDTH, height), interpolation=cv2.INTER_AREA)
+    lab = cv2.cvtColor(small.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
+    row, depth = round(base * height), max(round(0.035 * height), 3)
+    if not 2 * depth <= row <= height - depth - 1:
+        return None, None
+    below, above = (
+        np.median(lab[row + 1 : row + 1 + depth], axis=0),
+        np.median(lab[row - 2 * depth : row - depth], axis=0),
+    )
+    first, last = (int(np.clip(round(x * WIDTH), 0, WIDTH - 1)) for x in (left, right))
+    start, end = _end(below[::-1], above[::-1], WIDTH - 1 - last, WIDTH - 1 - first), _end(below, above, first, last)
+    if start is not None and end is not None and start + end - WIDTH < 1.3 * (last - first):
+        return None, None  # No wider than the thing itself: its own shadow or reflection.
+    return None if start is None else 1 - start / WIDTH, None if end is None else end / WIDTH
+
+
+def _end(below: np.ndarray, above: np.ndarray, first: int, last: int) -> int | None:
+    """The column at which the surface under columns `first` to `last` ends, going right."""
+
+    def gap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(a - b, axis=-1)
+
+    for column in range(max((first + last) // 2, 2 * WINDOW), WIDTH - WINDOW):
+        surface, beyond = (
+            np.median(below[column - 2 * WINDOW : column - 1], axis=0),
+            below[column : column + 6 * WINDOW],
+        )
+        if gap(below[column], surface) < CONTRAST or gap(below[column - WINDOW], below[column]) < CONTRAST:
+            continue
+        whole = np.median(below[min(first, column - WINDOW) : column], axis=0)
+        wall = np.median(above[column : column + 6 * WINDOW], axis=0)
+        gone = (gap(below[column:], whole) > CONTRAST).mean() > 0.8 and gap(whole, wall) > CONTRAST
+        if gone and gap(np.median(beyond, axis=0), wall) < CONTRAST * 0.6:
+            return column
+    return None
