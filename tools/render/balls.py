@@ -34,8 +34,8 @@ class Globe:
         colours = cv2.cvtColor(pixels, cv2.COLOR_mRGBA2RGBA)[..., :3]
         face = (alpha > 250) & (out[..., 0] < 0.95)
         shine = _shine(colours, face, float(self.radii.mean()))[..., None]
-        matt = (colours - 255 * shine) / (1 - shine)
-        matt = np.where(face[..., None], matt, smoothed(matt, face, 1)).clip(0, 255)
+        seen, matt = face & (shine[..., 0] < 0.3), (colours - 255 * shine) / (1 - shine)
+        matt = np.where(seen[..., None], matt, smoothed(matt, seen, 1)).clip(0, 255)
         shading = _shading(matt, self.normals, face)[..., None]
         cover = np.clip((1 - out) * circle[2] + 0.5, 0, 1) if circle else alpha[..., None] / 255
         inward = flat * (1 - (0.13 if tumbles else 0.03) * np.minimum(out, 1) ** 4) * self.radii + self.centre
@@ -71,7 +71,7 @@ def _shine(colours: np.ndarray, face: np.ndarray, radius: float) -> np.ndarray:
     around = cv2.morphologyEx(np.where(painted, 255, pale), cv2.MORPH_OPEN, disc)
     added = np.maximum(pale - around.astype(np.float32), 0)
     sure = np.clip(added / 30 - 1, 0, 1) * np.clip(distance_from(painted) / (0.06 * radius + 1) - 0.5, 0, 1)
-    return np.minimum(cv2.GaussianBlur(sure, (0, 0), 0.8) * ~painted * added / (256.0 - around), 0.9)
+    return np.minimum(sure * added / (256.0 - around), 0.9)
 
 
 def _shading(colours: np.ndarray, normals: np.ndarray, face: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from .images import size_of
-from .regions import distance_from, grown, pieces_of, radius_of, smoothed
+from .regions import distance_from, grown, pieces_of, radius_of, smoothed, window_around
 
 NEAR, FAR = 1.3, 3.5
 """How far from its object a soft shadow and a deep one are looked for, in the object's radii."""
@@ -21,15 +21,17 @@ FAINT, DEEP = 0.012, 0.3
 """Less darkness than the first is the ground's own unevenness. Under more than the second, the ground is lost."""
 
 
-def shadows_of(picture: np.ndarray, masks: list[np.ndarray], empty: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+def shadows_of(
+    picture: np.ndarray, masks: list[np.ndarray], side: bool, empty: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
     """The darkness, in each colour, of the objects' soft shadows, and a mask of their deep ones.
 
     `empty` is the scene without the objects, if an image model has drawn it.
     """
     things = np.any(masks, axis=0)
     radius = float(np.median([np.sqrt(radius_of(mask) * distance_from(~mask).max()) for mask in masks]))
-    deep = _deep(picture, things, radius, empty)
-    return _soft(picture, things | deep, radius, empty), deep
+    deep, others = _deep(picture, things, radius, side, empty)
+    return _soft(picture, things | deep, others, radius, empty), deep
 
 
 def shadow_below(picture: np.ndarray, mask: np.ndarray, things: np.ndarray) -> np.ndarray:
@@ -59,9 +61,12 @@ def shadow_below(picture: np.ndarray, mask: np.ndarray, things: np.ndarray) -> n
     return cv2.resize(darkness, size_of(picture))
 
 
-def _deep(picture: np.ndarray, things: np.ndarray, radius: float, empty: np.ndarray | None) -> np.ndarray:
+def _deep(
+    picture: np.ndarray, things: np.ndarray, radius: float, side: bool, empty: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The deep shadows, and the dark patches nearby that are other things."""
     _, expected, gap = _ground(picture, things, radius, FAR, empty)
-    size, deep = size_of(picture), np.zeros_like(things)
+    size, deep, others = size_of(picture), np.zeros_like(things), np.zeros_like(things)
     # The darkest nearby guess, or else the dark side of every edge in the ground would count.
     expected = cv2.resize(cv2.erode(smoothed(expected, gap > 0, 0.3), np.ones((3, 3))), size)
     lost = expected - cv2.GaussianBlur(_log(picture, size), (0, 0), 1 + radius / 40)
@@ -69,24 +74,29 @@ def _deep(picture: np.ndarray, things: np.ndarray, radius: float, empty: np.ndar
     clear = (gap < 1) & ~grown(things, 1) & (light.max(-1) > 5 * BLACK)
     touching, cores = grown(things, 2 + round(radius / 8)), clear & (depth > DEEP) & (_same_hue(lost) > 0.5)
     for piece in pieces_of(cv2.morphologyEx(cores.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3))) > 0):
-        ends = gap[piece].max() < 0.7 and radius**2 / 30 < piece.sum() < 3 * things.sum()
-        if ends and touching[piece].any() and depth[piece].max() > 1.5 * DEEP:
-            deep |= piece & (empty is not None or _plain(picture, piece, things, radius))
+        if piece.sum() < radius**2 / 30 or depth[piece].max() < 1.5 * DEEP:
+            continue
+        if empty is None and _is_a_thing(picture, piece, float(np.median(depth[piece])), things, radius, side):
+            others |= grown(piece, 3)
+        elif touching[piece].any() and gap[piece].max() < 0.7 and piece.sum() < 3 * things.sum():
+            deep |= piece
     # Its fringe is fainter, and may be tinted by light from the object.
     fringe = clear & (distance_from(deep) < radius) & (depth > DEEP / 3) & (lost.min(-1) > -DEEP / 3)
-    return _reached((fringe | deep).astype(np.uint8), deep) > 0
+    return _reached((fringe & ~others | deep).astype(np.uint8), deep) > 0, others
 
 
-def _soft(picture: np.ndarray, things: np.ndarray, radius: float, empty: np.ndarray | None) -> np.ndarray:
+def _soft(
+    picture: np.ndarray, things: np.ndarray, others: np.ndarray, radius: float, empty: np.ndarray | None
+) -> np.ndarray:
     colours, expected, gap = _ground(picture, things, radius, NEAR, empty)
-    lost = expected - colours
+    lost = (expected - colours) * (cv2.resize(others.astype(np.float32), size_of(gap)) == 0)[..., None]
     lost = smoothed(lost, (gap > 0) * _same_hue(lost) * (lost.mean(-1) > -DEEP / 2), 0.6)
     depth = np.maximum(lost.mean(-1) - FAINT, 0) * np.clip(4 * (1 - gap), 0, 1).astype(np.float32)
     # A soft shadow is broad. What is narrow is a mark on the ground.
     depth = _reached(cv2.morphologyEx(depth, cv2.MORPH_OPEN, np.ones((5, 5))), gap == 0)
     tint = np.maximum(cv2.blur(lost, (5, 5)), 0)
     darkness = tint * (cv2.GaussianBlur(depth, (0, 0), 0.6) / np.maximum(tint.mean(-1), FAINT))[..., None]
-    return cv2.resize(darkness, size_of(picture))
+    return cv2.resize(darkness, size_of(picture)) * np.minimum(distance_from(others) / 4, 1)[..., None]
 
 
 def _ground(
@@ -148,12 +158,23 @@ def _reached(depth: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     return reached
 
 
-def _plain(picture: np.ndarray, piece: np.ndarray, things: np.ndarray, radius: float) -> bool:
-    """Whether a dark patch has no more pattern than the ground around it. If it has, it is a thing."""
-    inner = ~grown(~piece, 3) & (distance_from(things) > radius / 3)
-    around = grown(piece, 12) & ~grown(piece | things, 4)
+def _is_a_thing(
+    picture: np.ndarray, piece: np.ndarray, depth: float, things: np.ndarray, radius: float, side: bool
+) -> bool:
+    """Whether a dark patch is no shadow. In doubt it is a thing: better that a shadow stays than a thing goes."""
+    near = window_around(piece, 12 + round(radius))
+    piece, away = piece[near], distance_from(things[near])
+    inside, outside = distance_from(~piece), distance_from(piece)
+    inner, around = (inside > 3) & (away > radius / 3), (outside > 4) & (outside < 12) & (away > 4)
     if inner.sum() < radius**2 / 4 or not around.any():
-        return True
-    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+        return False
+    grey = np.log(cv2.cvtColor(picture[near], cv2.COLOR_RGB2GRAY) + np.float32(BLACK))
     pattern = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3)))
-    return bool(pattern[inner].mean() < 1.5 * pattern[around].mean() + 3)
+    grain = np.median(pattern[inner]) / (np.median(pattern[around]) + 1e-3)
+    marked = np.percentile(pattern[inner], 95) > 3 * np.percentile(pattern[around], 75) + 0.15
+    sharp = np.median(cv2.dilate(pattern, np.ones((5, 5)))[piece & (inside < 2) & (away > 4)]) > 0.5 * depth
+    _, _, width, height = cv2.boundingRect(piece.astype(np.uint8))
+    # A sharp shadow comes out from under its object, lies flat, and has the ground's own grain.
+    under = np.count_nonzero((away < 5) & (away >= 4) & piece) > 0.7 * radius
+    like_a_shadow = under and 0.6 < grain < 2.5 and not (side and height > 0.6 * width)
+    return bool(marked or (sharp and not like_a_shadow))
