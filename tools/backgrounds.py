@@ -11,6 +11,7 @@ from .errors import PhyrprError
 from .keyframes import edited, picture_of
 from .motion.looks import Patch
 from .segment import masks_of
+from .vision.background import RIM
 from .vision.changes import differing
 from .vision.circles import balls_among, circle_of
 from .vision.images import encode, resized, size_of
@@ -85,4 +86,7 @@ def _painted_empty(
     changed = differing(picture, empty)
     gone = all(changed[mask].mean() > 0.25 for mask in needed)
     around = grown(things, 30) & ~grown(things, 6)
-    return empty if gone and changed[around].sum() < 0.4 * around.sum() else None
+    if not gone or changed[around].sum() > 0.4 * around.sum():
+        return None
+    staying = grown(things & ~(lifted := np.any(needed, axis=0)), RIM) & ~grown(lifted, RIM)
+    return np.where(staying[..., None], picture, empty)

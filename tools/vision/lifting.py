@@ -103,7 +103,7 @@ def _peeled(picture: np.ndarray, mask: np.ndarray, others: np.ndarray, behind: n
     # Where the object is much like its surroundings, the colours say little and the mask decides.
     doubt = 30**2
     alpha = (((seen - outer) * (inner - outer)).sum(-1) + doubt * np.clip(depth + 0.5, 0, 1)) / (contrast + doubt)
-    alpha = np.clip(alpha, np.clip(depth - 0.7, 0, 1), np.clip(depth + 1.7, mask[near], 1)) * ~others[near]
+    alpha = np.clip(alpha, np.clip(depth - 0.7, 0.6 * thin, 1), np.clip(depth + 1.7, mask[near], 1)) * ~others[near]
     alpha = (as_bytes(255 * np.clip((alpha - 0.08) / 0.8, 0, 1)) / np.float32(255))[..., None]
 
     # What the blend fails to explain is shared between the two, so that neither gets a rim.

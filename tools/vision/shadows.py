@@ -76,13 +76,18 @@ def _deep(
     for piece in pieces_of(cv2.morphologyEx(cores.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3))) > 0):
         if piece.sum() < radius**2 / 30 or depth[piece].max() < 1.5 * DEEP:
             continue
-        if empty is None and _is_a_thing(picture, piece, float(np.median(depth[piece])), things, radius, side):
-            others |= grown(piece, 3)
+        if _is_a_thing(picture, piece, float(np.median(depth[piece])), things, radius, side):
+            others |= _solid(distance_from(piece) < 3 + radius / 4)
         elif touching[piece].any() and gap[piece].max() < 0.7 and piece.sum() < 3 * things.sum():
             deep |= piece
     # Its fringe is fainter, and may be tinted by light from the object.
     fringe = clear & (distance_from(deep) < radius) & (depth > DEEP / 3) & (lost.min(-1) > -DEEP / 3)
     return _reached((fringe & ~others | deep).astype(np.uint8), deep) > 0, others
+
+
+def _solid(mask: np.ndarray) -> np.ndarray:
+    outlines, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.drawContours(np.zeros(mask.shape, np.uint8), outlines, -1, (1,), cv2.FILLED) > 0
 
 
 def _soft(
@@ -165,8 +170,8 @@ def _is_a_thing(
     near = window_around(piece, 12 + round(radius))
     piece, away = piece[near], distance_from(things[near])
     inside, outside = distance_from(~piece), distance_from(piece)
-    inner, around = (inside > 3) & (away > radius / 3), (outside > 4) & (outside < 12) & (away > 4)
-    if inner.sum() < radius**2 / 4 or not around.any():
+    inner, around = (inside > 2) & (away > radius / 2), (outside > 4) & (outside < 12) & (away > 4)
+    if inner.sum() < max(0.1 * piece.sum(), 8) or not around.any():
         return False
     grey = np.log(cv2.cvtColor(picture[near], cv2.COLOR_RGB2GRAY) + np.float32(BLACK))
     pattern = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3)))
