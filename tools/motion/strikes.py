@@ -6,12 +6,12 @@ import numpy as np
 
 from .along_arrow import through, way_of
 from .curves import distances
+from .edges import cut_back, edge_ahead, is_cramped, over_the_edge
 from .floors import ENDLESS, Extent, with_floors
 from .forms import TOUCH, Form, form_of, overlap, supporters
 from .plan import Fitted, Layer, Plan, Simulated
 from .solving import solve, tempo_of, usual_gravity
 from .tracks import OPACITY, centres
-from .travel import eased_schedule
 
 GRAZE = 0.006
 """In frame heights. An arrow that brings a thing no deeper into another than this passes it by."""
@@ -35,33 +35,37 @@ class Order:
 
 def with_consequences(plan: Plan, orders: dict[str, Order], extent: Extent) -> Plan:
     """Let go of each ordered layer where it strikes something or leaves its surface, and give the bodies floors."""
-    side, motions, airborne = plan.scene.view == "side", {}, {}
     forms = {layer.name: form_of(plan, layer) for layer in plan.layers if layer.solid}
-    hits = {name: _first_hit(plan, name) for name in orders}
+    motions, strikers, corners = {}, {}, {}
     for name, order in orders.items():
-        layer, hit = plan.layer(name), hits[name]
-        way = way_of(layer.start, order.points, plan.aspect)
-        if not order.plain or name not in forms:
-            airborne |= {name: hit[1]} if hit else {}
-        elif side and (edge := _edge(plan, name, forms, way, extent)) is not None:
-            motions[name] = _over_the_edge(plan, layer, edge, order.pace)
-        elif side and _topples(name, forms, way, hit):
+        layer, hit = plan.layer(name), _first_hit(plan, name)
+        way, stands = way_of(layer.start, order.points, plan.aspect), order.plain and plan.scene.view == "side"
+        if name not in forms:
+            continue
+        below = [forms[other] for other in supporters(name, forms)] if stands else []
+        may_fall = stands and (not below or (not hit and _level(way[:2])))
+        if may_fall and (edge := edge_ahead(plan, layer, way, below, extent)) is not None:
+            cramped = not below and not plan.scene.surfaces and is_cramped(plan, layer, edge)
+            motions[name] = over_the_edge(plan, layer, edge, order.pace, cramped)
+            corners |= {name: edge} if cramped else {}
+        elif stands and _topples(name, forms, way):
             motions[name] = _toppled(plan, layer, forms[name], way, order.pace)
-        elif hit and side and _level(way) and not forms[name].radius and _stands_by(name, hit[1], forms):
+        elif stands and hit and _level(way) and _stands_by(forms[name], forms[hit[1]], below):
             motions[name] = _shove(plan, layer, way, order.pace)
         elif hit:
-            airborne[name] = hit[1]
+            strikers[name] = hit[1]
             # Two things on arrows meet only because of their timing, which must then stay.
-            if hit[1] not in orders:
+            if order.plain and hit[1] not in orders:
                 motions[name] = _run_up(plan, layer, way, order.pace)
-    plan = plan.with_motions(motions)
-    releases = {}
-    for name in airborne:
+    plan, releases = plan.with_motions(motions), {}
+    for name in strikers:
         motion, hit = plan.layer(name).motion, _first_hit(plan, name)
         if hit and isinstance(motion, Fitted) and motion.primitives != ["hold"]:
             releases[name] = motion.model_copy(update={"release": hit[0]})
     plan = with_floors(plan.with_motions(releases), extent)
-    return _sharing_floors(plan, {name: other for name, other in airborne.items() if name in releases}, forms)
+    for name, edge in corners.items():
+        plan = cut_back(plan, plan.layer(name), edge)
+    return _sharing_floors(plan, {name: strikers[name] for name in releases}, forms)
 
 
 def _first_hit(plan: Plan, name: str) -> tuple[float, str] | None:
@@ -92,50 +96,12 @@ def _level(way: np.ndarray) -> bool:
     return bool((np.abs(steps.imag) <= np.tan(LEVEL) * np.abs(steps.real)).all())
 
 
-def _stands_by(name: str, other: str, forms: dict[str, Form]) -> bool:
-    """Whether a thing is at rest in the same pile or on the same ground as the one it hits, not flying at it."""
-    return bool(supporters(name, forms)) or forms[name].base > forms[other].base - 0.5 * forms[name].breadth(1j)
+def _stands_by(form: Form, struck: Form, below: list[Form]) -> bool:
+    """Whether a thing that cannot roll is in the same pile or on the same ground as what it hits, not flying at it."""
+    return not form.radius and (bool(below) or form.base > struck.base - 0.5 * form.breadth(1j))
 
 
-def _edge(plan: Plan, name: str, forms: dict[str, Form], way: np.ndarray, extent: Extent) -> float | None:
-    """The x at which a way leaves what the thing stands on, unless it lifts the thing off."""
-    form, across = forms[name], (way[-1] - way[0]).real
-    if way[0].imag - way.imag.min() > max(0.5 * form.breadth(1j), np.tan(LEVEL / 2) * abs(across)):
-        return None
-    if below := supporters(name, forms):
-        ends = np.concatenate([forms[other].points.real for other in below])
-        if not _level(way[:2]):
-            return None
-    else:
-        x, layer = form.points.real / plan.aspect, plan.layer(name)
-        given = [
-            (one.start[0], one.end[0])
-            for one in plan.scene.surfaces
-            if layer.collides(one) and abs(one.start[1] - form.base) < 2 * TOUCH > abs(one.end[1] - form.base)
-        ]
-        ends = np.array(given[0] if given else extent(x.min(), x.max(), form.base)) * plan.aspect
-    edge = float(ends.max() if across > 0 else ends.min())
-    # The head may stop short by the tail's own offset from the centre, so a near miss counts.
-    return (
-        edge if 0 < (edge - way[0].real) / (across or 1e-9) < 1 + 0.15 * form.breadth(1) / abs(across or 1e-9) else None
-    )
-
-
-def _over_the_edge(plan: Plan, layer: Layer, edge: float, pace: float) -> Fitted:
-    """Pushed along, with whatever is in its way, until it overbalances."""
-    form = form_of(plan, layer)
-    side, tempo = np.sign(edge - form.centre.real), tempo_of(plan) * pace
-    way = np.array([form.centre, complex(edge + side * 0.3 * form.breadth(1), form.centre.imag)])
-    seconds = min((0.9 + 2.5 * abs(way[1] - way[0])) / tempo, 0.6 * plan.seconds)
-    times, easing = eased_schedule(way, seconds, 0.25, 0.5)
-    motion = through(layer.start, way, "linear", (times + WIND_UP * plan.seconds / 2, easing), plan.aspect)
-    clock = np.linspace(0, plan.seconds, 601)
-    x = centres(solve(plan.with_motions({layer.name: motion}), contacts=False).at(clock)[layer.name], plan.aspect).real
-    release = clock[np.argmax(side * (x - edge) > 0.12 * form.breadth(1))]
-    return motion.model_copy(update={"release": round(float(release), 4)})
-
-
-def _topples(name: str, forms: dict[str, Form], way: np.ndarray, hit: tuple[float, str] | None) -> bool:
+def _topples(name: str, forms: dict[str, Form], way: np.ndarray) -> bool:
     """Whether a slender thing is pushed sideways at something that it would reach, sliding or falling."""
     form, across = forms[name], (way[-1] - way[0]).real
     height = form.breadth(1j)
