@@ -42,7 +42,6 @@ class Row:
 
 def read_rows(path: Path, **defaults: Any) -> tuple[list[Row], list[str]]:
     """The sheet's rows, and the columns that were not used. `defaults` fill the options that a row leaves empty."""
-    read_options(**defaults)
     lines = read_sheet(path, [*COLUMNS, *SPELLINGS])
     if not lines:
         raise InputError(f"{path} has no rows. Give each video a line, with its prompt, image and arrows.")

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ...tools.errors import InputError
-from ...tools.refine_video import preset_of
+from ...tools.refine_video import check_refinement
+from ..api import read_options
 from ..settings import Settings, load_settings
 from ..trace import Listener, Noted
 from .jobs import Job, Stage, open_runner
@@ -49,7 +50,7 @@ def batch(
 ) -> BatchOutcome:
     """Run what is left to do of a sheet's rows. `options`, such as `size`, hold where a row does not give its own."""
     sheet, out, settings = Path(sheet), Path(out), load_settings(budget=budget, model=model, refine=refine)
-    preset_of(settings.services())
+    check_refinement(read_options(**options), settings.services())
     rows, unused = read_rows(sheet, **options)
     check_ours(out, sheet)
     if unused:

@@ -1,0 +1,56 @@
+"""How a batch's time and memory grow with its length."""
+
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+import typer
+
+from ...agent.batch.running import batch
+from ...agent.batch.sheets import write_sheet
+from ...tools.files import write_whole
+from ...tools.vision.images import encode
+from ..scenes import draw, random_stage
+
+SIZE = WIDTH, HEIGHT = 320, 192
+PICTURES = 3
+
+
+def main(data: Path | None = None, rows: int = 100) -> None:
+    """Time a batch and one ten times as long, both after the models are loaded and the pictures encoded."""
+    with TemporaryDirectory() as scratch:
+        folder, tails = Path(scratch), []
+        for seed in range(PICTURES):
+            stage = random_stage(seed, 1, "top", SIZE)
+            write_whole(folder / f"{seed}.png", encode(draw(stage)[0]))
+            tails.append((round(stage.things[0].x * WIDTH), round(stage.things[0].y * HEIGHT)))
+        print(f"{'rows':>14} {'drafts':>7} {'CPU s':>7} {'wall s':>7} {'peak MB':>8}")
+        for label, count in [("warm-up", PICTURES), ("short", rows // 10), ("long", rows)]:
+            sheet = []
+            for number in range(count):
+                x, y = tails[number % PICTURES]
+                head = (x + WIDTH // 2) % WIDTH * 0.7 + 48, 40 + number * 37 % 113
+                sheet.append([f"{number % PICTURES}.png", f"{x},{y},{head[0]:.0f},{head[1]}"])
+            write_sheet(folder / "rows.csv", ["image", "arrows"], sheet)
+            drafts, cpu, wall, peak = _timed(folder / "rows.csv", folder / label)
+            print(f"{label:>9} {count:4} {drafts:7} {cpu:7.1f} {wall:7.1f} {peak:8.0f}")
+
+
+def _timed(sheet: Path, out: Path) -> tuple[int, float, float, float]:
+    process, memory, cpu, wall = psutil.Process(), [], time.process_time(), time.perf_counter()
+    outcome = batch(
+        sheet,
+        out,
+        model="autopilot",
+        refine="none",
+        size=SIZE,
+        seconds=1,
+        on_event=lambda event: memory.append(process.memory_info().rss),
+    )
+    drafts = sum(result.status == "draft" for result in outcome.results)
+    return drafts, time.process_time() - cpu, time.perf_counter() - wall, max(memory) / 1e6
+
+
+if __name__ == "__main__":
+    typer.run(main)

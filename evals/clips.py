@@ -1,0 +1,98 @@
+"""An evaluation on disk. Each scenario has a folder, and in it each method has a video and a record."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from ..tools.errors import InputError
+from ..tools.files import write_whole
+from ..tools.options import Options, Size
+from ..tools.render.video import encode_video, read_video
+from ..tools.verdict import Check
+from ..tools.vision.images import cropped_to, size_of
+from .scenarios.scenario import Scenario
+
+Record = TypeVar("Record", bound=BaseModel)
+
+RUN, UNREVIEWED_RUN = "run", "run-review-off"
+
+
+class Trial(BaseModel):
+    """`trial.json`: what every method is given."""
+
+    scenario: Scenario
+    options: Options
+    fingerprint: str
+    director: str
+    preset: str | None = None
+    """None until a video model has been used."""
+
+
+class Clip(BaseModel):
+    """`videos/METHOD.json`. None means not measured."""
+
+    seconds: float
+    cost: float | None
+    run: str | None = RUN
+    """The run whose plan it is measured against."""
+    measured: bool = False
+    checks: list[Check] = []
+    track_error: float | None = None
+    followed: float | None = None
+    drift: float | None = None
+    judge: str | None = None
+    verdict: dict[str, int] | None = None
+    reason: str = ""
+    vbench: dict[str, float] = {}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One method's place in one scenario's folder."""
+
+    folder: Path
+    method: str
+
+    @property
+    def video(self) -> Path:
+        return self.folder / "videos" / f"{self.method}.mp4"
+
+    def clip(self) -> Clip | None:
+        return read_record(self.video.with_suffix(".json"), Clip)
+
+    def save(self, clip: Clip, video: Path | None = None) -> None:
+        if video:
+            write_whole(self.video, video.read_bytes())
+        write_whole(self.video.with_suffix(".json"), clip.model_dump_json(indent=1))
+
+
+def read_record(path: Path, kind: type[Record]) -> Record | None:
+    try:
+        return kind.model_validate_json(path.read_bytes()) if path.exists() else None
+    except ValidationError:
+        raise InputError(f"{path} is damaged. Delete it, and run the evaluation again.") from None
+
+
+def trials_in(out: Path) -> dict[Path, Trial]:
+    found = {path.parent: read_record(path, Trial) for path in sorted(out.glob("*/trial.json"))}
+    if not found:
+        raise InputError(f"{out} holds no evaluation. Make one with: phyrpr eval run --out {out}")
+    return {folder: trial for folder, trial in found.items() if trial}
+
+
+def clips_in(folder: Path) -> Iterator[tuple[Entry, Clip]]:
+    for path in sorted(folder.glob("videos/*.json")):
+        if clip := (entry := Entry(folder, path.stem)).clip():
+            yield entry, clip
+
+
+def resampled(video: Path, times: np.ndarray, fps: int, size: Size | None = None) -> bytes:
+    """A new file of the frames that are nearest to `times`."""
+    stamps, frames = zip(*read_video(video), strict=True)
+    size = size or size_of(frames[0])
+    nearest = abs(np.subtract.outer(times, stamps)).argmin(axis=1)
+    return encode_video((cropped_to(frames[index], size) for index in nearest), size, fps)

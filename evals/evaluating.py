@@ -1,0 +1,130 @@
+"""`phyrpr eval run`: every method on every scenario, as a batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..agent.api import read_options
+from ..agent.batch.jobs import Job, Stage, open_runner
+from ..agent.batch.rows import Row
+from ..agent.batch.running import OnStage
+from ..agent.settings import AUTOPILOT, Settings, load_settings
+from ..agent.trace import Listener, Noted
+from ..tools.errors import InputError
+from ..tools.files import write_whole
+from ..tools.refine_video import check_refinement
+from ..tools.vision.images import encode
+from .clips import RUN, UNREVIEWED_RUN, Trial, read_record
+from .making import comparison_left, refinement_left, shared_run_left, unreviewed_run_left
+from .methods import METHODS, Method
+from .opinions import rewriting_left
+from .scenarios.pictures import picture_for
+from .scenarios.scenario import Scenario
+from .scoring import judging_left, measuring_left
+
+OWN_MODELS = ["t2v", "ltx_keyframes"]
+"""Comparisons that need another video model than ours. They go last, so that each model is loaded once."""
+
+
+@dataclass
+class Evaluation:
+    scenarios: Sequence[Scenario]
+    methods: Sequence[Method] = tuple(METHODS)
+    settings: Settings = field(default_factory=load_settings)
+    options: dict[str, Any] = field(default_factory=dict)
+    """Such as `size` and `seed`, for every video."""
+    judge: str | None = None
+    """By default the director, if that is a model; or `none`."""
+    video_models: dict[str, str | None] = field(default_factory=dict)
+    """Replacements for the models of `OWN_MODELS`."""
+
+
+def evaluate(
+    asked: Evaluation,
+    out: Path,
+    ray: str | None = None,
+    per_minute: float | None = None,
+    on_event: Listener = lambda event: None,
+    on_stage: OnStage = lambda line, done, total: None,
+) -> int:
+    """Do what is left of the evaluation in `out`. Returns how many of its stages failed."""
+    preset = "paper" if asked.settings.refine == "auto" else asked.settings.refine
+    settings = asked.settings.model_copy(update={"refine": preset, "review": True})
+    check_refinement(read_options(**asked.options), settings.services())
+    scenarios, methods = list(asked.scenarios), list(asked.methods)
+    if settings.director == AUTOPILOT:
+        scenarios, methods = [one for one in scenarios if one.arrows], [one for one in methods if not one.enhanced]
+        if not scenarios:
+            raise InputError("Only scenarios with arrows can be run without a model. Set GEMINI_API_KEY.")
+        if len(scenarios) < len(asked.scenarios):
+            on_event(Noted(text=f"With no model to direct, only the {len(scenarios)} arrow scenarios are run."))
+    with open_runner(out, ray, per_minute, on_event) as runner:
+        if any(method.name != "draft" for method in methods) and (reason := runner.why_no_gpu(settings)):
+            on_event(Noted(text=f"Only drafts are made, because {reason}."))
+            methods = [method for method in METHODS if method.name == "draft"]
+        refines = any(method.name != "draft" for method in methods)
+        rows = [_set_up(out / one.name, one, asked.options, settings, preset if refines else None) for one in scenarios]
+        jobs = [
+            Job(out / scenario.name, _stages(scenario, row, methods, settings, asked))
+            for scenario, row in zip(scenarios, rows, strict=True)
+        ]
+        faults, total = 0, sum(len(job.stages) for job in jobs)
+        for done, ended in enumerate(runner.run(jobs), 1):
+            faults += bool(ended.fault)
+            on_stage(ended.fault and f"{ended.job.folder.name}, {ended.stage.name}: {ended.fault}", done, total)
+    return faults
+
+
+def _set_up(folder: Path, scenario: Scenario, given: dict[str, Any], settings: Settings, preset: str | None) -> Row:
+    """One table must not mix videos that were made on different terms."""
+    options, photo = read_options(view=scenario.view, **given), scenario.image
+    if scenario.kind != "text" and not photo and not (photo := folder / "picture.png").exists():
+        write_whole(photo, encode(picture_for(scenario)))
+    row = Row(scenario.prompt, photo, tuple(scenario.arrows), options)
+    trial = Trial(
+        scenario=scenario.model_copy(update={"image": photo and Path(photo.name)}),
+        options=options,
+        fingerprint=row.fingerprint(scenario.model_dump(mode="json", exclude={"image"})),
+        director=settings.director,
+        preset=preset,
+    )
+    if before := read_record(folder / "trial.json", Trial):
+        # A machine with a GPU and no key may finish what another has planned.
+        trial.director = before.director if settings.director == AUTOPILOT else settings.director
+        trial.preset = preset or before.preset
+        changes = {
+            "scenario, size, length or seed": before.fingerprint != trial.fingerprint,
+            "director": before.director != trial.director,
+            "preset": before.preset not in (None, trial.preset),
+        }
+        if changed := [what for what, differs in changes.items() if differs]:
+            raise InputError(f"{folder} was made with another {changed[0]}. Give the same again, or a new --out.")
+    write_whole(folder / "trial.json", trial.model_dump_json(indent=1))
+    return row
+
+
+def _stages(scenario: Scenario, row: Row, methods: list[Method], settings: Settings, asked: Evaluation) -> list[Stage]:
+    """Every scenario gets the same stages in the same order, with nothing to do in those that do not suit it."""
+
+    def for_method(method: Method, stage: Stage) -> Stage:
+        return stage if method.suits(scenario) else Stage(stage.name, lambda folder: None)
+
+    names, unreviewed = {method.name for method in methods}, settings.model_copy(update={"review": False})
+    stages = [Stage("planning", partial(shared_run_left, row, settings))]
+    if "review-off" in names:
+        stages.append(Stage("planning with review off", partial(unreviewed_run_left, unreviewed)))
+    for method in (method for method in methods if method.enhanced):
+        stages.append(for_method(method, Stage("rewriting", partial(rewriting_left, method, scenario, settings))))
+    if names & {"phyrpr", "phyrpr-first", "review-off"}:
+        stages.append(Stage("refining", partial(refinement_left, RUN, settings), gpu=True))
+    if "review-off" in names:
+        stages.append(Stage("review-off", partial(refinement_left, UNREVIEWED_RUN, unreviewed), gpu=True))
+    for method in sorted((one for one in methods if one.comparison), key=lambda one: one.comparison in OWN_MODELS):
+        left = partial(comparison_left, method, settings, asked.video_models.get(str(method.comparison)))
+        stages.append(for_method(method, Stage(method.name, left, gpu=True)))
+    stages.append(Stage("measuring", partial(measuring_left, scenario, names)))
+    if (judge := asked.judge or settings.director) not in (AUTOPILOT, "none"):
+        stages.append(Stage("judging", partial(judging_left, scenario, judge, settings)))
+    return stages

@@ -1,0 +1,142 @@
+"""Each method's video for a scenario. All of them start from one run, and use its seed."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ..agent.batch.jobs import Hooks, Work
+from ..agent.batch.parcels import Parcel, pack, unpack
+from ..agent.batch.results import seconds_of
+from ..agent.batch.rows import Row
+from ..agent.batch.stages import last_outcome, planning_left, refining_left
+from ..agent.run_folder import open_run
+from ..agent.settings import Settings
+from ..agent.trace import Event, ModelCalled, Progress, Reviewed, ToolCalled, TurnStarted, read_trace, total_cost
+from ..tools.comparisons import comparison_video
+from ..tools.errors import PhyrprError
+from ..tools.registry import TOOLS
+from ..tools.verdict import failures
+from .clips import RUN, UNREVIEWED_RUN, Clip, Entry, read_record
+from .methods import Method
+from .opinions import Rewritten
+
+
+def shared_run_left(row: Row, settings: Settings, folder: Path) -> Work | None:
+    work = planning_left(row, settings, folder / RUN)
+    return work and partial(_forking, work)
+
+
+def unreviewed_run_left(settings: Settings, folder: Path) -> Work | None:
+    work = planning_left(Row(), settings, folder / UNREVIEWED_RUN) if (folder / UNREVIEWED_RUN).exists() else None
+    return work and partial(_within, UNREVIEWED_RUN, work)
+
+
+def refinement_left(run: str, settings: Settings, folder: Path) -> Work | None:
+    """Even a draft that failed its review is refined: to leave out the hard scenarios would flatter our rows."""
+    work = refining_left(settings, folder / run, force=True)
+    return work and partial(_within, run, work)
+
+
+def comparison_left(method: Method, settings: Settings, model: str | None, folder: Path) -> Work | None:
+    if Entry(folder, method.name).clip() or not (folder / RUN / "run.json").exists():
+        return None
+    return partial(_compare, method, settings, model)
+
+
+def own_clips(folder: Path) -> Iterator[tuple[str, Clip, Path]]:
+    """The methods whose videos the runs have finished, each with its record and its file."""
+    events = read_trace(folder / RUN)
+    if not events or not (draft := (ws := open_run(folder / RUN)).current("draft")):
+        return
+    planning, ended = _planning(events), last_outcome(events)
+    if last_outcome(planning):
+        yield "draft", _clip(planning), ws.path(draft.files["video"])
+    if ended and ended.exit_code in (0, 3) and (refined := ws.current("refined")):
+        yield "phyrpr", _clip(events), ws.path(refined.files["video"])
+    if first := _first_attempt(events):
+        yield "phyrpr-first", _clip(first[0]), ws.path(first[1])
+    # Where the review rejected nothing before refinement, a run without it is the same run.
+    run = UNREVIEWED_RUN if any(map(_is_rejection, planning)) else RUN
+    if first := _first_attempt(read_trace(folder / run)):
+        reviewing = [e for e in first[0] if isinstance(e, Reviewed) or getattr(e, "role", "") == "critic"]
+        unreviewed = _clip([event for event in first[0] if event not in reviewing])
+        yield "review-off", unreviewed.model_copy(update={"run": run}), open_run(folder / run).path(first[1])
+
+
+def retries_in(folder: Path) -> tuple[bool, bool]:
+    """Whether anything was rejected before refinement, and whether a refined video was."""
+    slots = {e.slot for e in read_trace(folder / RUN) if isinstance(e, Reviewed) and _is_rejection(e)}
+    return bool(slots - {"refined"}), "refined" in slots
+
+
+def _within(run: str, work: Work, folder: Path, hooks: Hooks) -> None:
+    work(folder / run, hooks)
+    if (outcome := last_outcome(read_trace(folder / run))) and outcome.exit_code and outcome.exit_code != 3:
+        raise PhyrprError(outcome.summary)
+
+
+def _forking(work: Work, folder: Path, hooks: Hooks) -> None:
+    """At the first rejection, copy the run as it stood before that step. The copy goes on with review off.
+
+    So the two share every reply and picture up to the point at which the review first made a difference.
+    """
+    step_began, before_step, drawn = True, Parcel(), list[ModelCalled]()
+
+    def watch(event: Event) -> None:
+        nonlocal step_began, before_step, drawn
+        if isinstance(event, Progress) and event.what in TOOLS and step_began:
+            step_began, before_step, drawn = False, pack(folder / RUN), []
+        elif isinstance(event, ModelCalled) and event.role == "painter":
+            drawn.append(event)
+        elif isinstance(event, ToolCalled):
+            step_began = True
+        elif _is_rejection(event) and before_step and not (folder / UNREVIEWED_RUN).exists():
+            paid = {name: file for name, file in pack(folder / RUN).items() if name.startswith(("cache/", "media/"))}
+            before_step["trace.jsonl"] += "".join(f"{call.model_dump_json()}\n" for call in drawn).encode()
+            with TemporaryDirectory(dir=folder) as scratch:
+                unpack(before_step | paid, Path(scratch, "copy"))
+                Path(scratch, "copy").rename(folder / UNREVIEWED_RUN)
+        hooks.on_event(event)
+
+    _within(RUN, work, folder, replace(hooks, on_event=watch))
+
+
+def _compare(method: Method, settings: Settings, model: str | None, folder: Path, hooks: Hooks) -> None:
+    ws, planning = open_run(folder / RUN), _planning(read_trace(folder / RUN))
+    ws.services = settings.services()
+    ws.services.progress = lambda what, done, total: hooks.on_event(Progress(what=what, done=done, total=total))
+    clip = _clip(planning if method.planned else [])
+    prompt = "" if method.planned else next(event.text for event in planning if isinstance(event, TurnStarted))
+    if method.enhanced:
+        if not (rewritten := read_record(folder / f"{method.name}.json", Rewritten)):
+            raise PhyrprError("Its prompt has not been rewritten.")
+        prompt, clip = rewritten.prompt, Clip(seconds=rewritten.seconds, cost=rewritten.cost)
+    started = time.perf_counter()
+    video = comparison_video(ws, str(method.comparison), prompt=prompt, seed=ws.options.seed, video_model=model)
+    clip.seconds += time.perf_counter() - started
+    clip.run = None if method.comparison == "t2v" else RUN
+    Entry(folder, method.name).save(clip, video)
+
+
+def _is_rejection(event: Event) -> bool:
+    return isinstance(event, Reviewed) and bool(failures(event.checks))
+
+
+def _planning(events: list[Event]) -> list[Event]:
+    starts = [index for index, event in enumerate(events) if isinstance(event, TurnStarted)]
+    return events[: starts[1]] if len(starts) > 1 else events
+
+
+def _first_attempt(events: list[Event]) -> tuple[list[Event], str] | None:
+    """The events up to the first refined video, and its file."""
+    for index, event in enumerate(events):
+        if isinstance(event, ToolCalled) and event.call.name == "refine_video" and event.status == "done":
+            return events[: index + 1], event.files["video"]
+    return None
+
+
+def _clip(events: list[Event]) -> Clip:
+    return Clip(seconds=seconds_of(events), cost=total_cost(events))

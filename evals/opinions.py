@@ -1,0 +1,98 @@
+"""What an evaluation asks of chat models: a prompt made explicit, and the judge's verdict on a video."""
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError
+
+from ..agent.batch.jobs import Hooks, Work
+from ..agent.media import Block, image_block, text_block, video_block
+from ..agent.run_folder import open_run
+from ..agent.settings import Settings
+from ..agent.trace import ModelCalled, Trace
+from ..prompts import prompt
+from ..tools.arrows import arrows_of
+from ..tools.errors import PhyrprError
+from ..tools.files import write_whole
+from ..tools.keyframes import picture_of
+from ..tools.render.overlays import with_paths
+from ..tools.vision.images import encode
+from ..tools.workspace import Workspace
+from .clips import RUN, Clip
+from .methods import Method
+from .scenarios.scenario import Scenario
+
+if TYPE_CHECKING:
+    from ..agent.models import Model
+
+Score = Annotated[int, Field(ge=1, le=5)]
+
+
+class Verdict(BaseModel):
+    seen: str = Field(description="What happens in the video, and its faults")
+    physical_plausibility: Score
+    trajectory_compliance: Score
+    temporal_consistency: Score
+    semantic_alignment: Score
+
+
+class Rewritten(BaseModel):
+    prompt: str
+    seconds: float
+    cost: float | None
+
+
+def model_for(role: str, model_id: str, settings: Settings, folder: Path, hooks: Hooks) -> "Model":
+    """Its calls are recorded in the scenario's own trace, apart from the runs'."""
+    from ..agent.models import Model
+
+    trace = Trace(folder)
+    trace.listeners.append(hooks.on_event)
+    return Model(role, model_id, settings, trace, hooks.before_request)
+
+
+def rewriting_left(method: Method, scenario: Scenario, settings: Settings, folder: Path) -> Work | None:
+    return None if (folder / f"{method.name}.json").exists() else partial(_rewrite, method, scenario, settings)
+
+
+def judge(model: "Model", scenario: Scenario, folder: Path, video: Path, clip: Clip) -> None:
+    """The request holds nothing but the scenario and the video. Two methods with one video get one verdict."""
+    ws = Workspace(folder)
+    schema = {"type": "json_schema", "json_schema": {"name": "verdict", "schema": Verdict.model_json_schema()}}
+    question = prompt("judge", request=scenario.prompt, expect=scenario.expect, arrows=scenario.arrows)
+    scene = [image_block(first_frame(folder), "image/png")] if scenario.arrows else []
+    content = [*scene, video_block(ws, video.relative_to(folder).as_posix()), text_block(question)]
+    answer = ws.cached(["judge", model.id, content], lambda: _ask(model, content, response_format=schema))
+    clip.judge = model.id
+    try:
+        verdict = Verdict.model_validate_json(re.sub(r"^```\w*|```$", "", answer.strip()), strict=True)
+        clip.verdict, clip.reason = verdict.model_dump(exclude={"seen"}), verdict.seen
+    except ValidationError:
+        clip.verdict, clip.reason = None, answer
+
+
+def first_frame(folder: Path) -> bytes:
+    """As a PNG, with the scenario's arrows drawn on it."""
+    ws = open_run(folder / RUN)
+    paths = {f"arrow {number}": np.array(arrow.points) for number, arrow in enumerate(arrows_of(ws), 1)}
+    return encode(with_paths(picture_of(ws, ws.need("keyframe:0", "generate_image")), paths))
+
+
+def _rewrite(method: Method, scenario: Scenario, settings: Settings, folder: Path, hooks: Hooks) -> None:
+    model, pictured = model_for("enhancer", settings.director, settings, folder, hooks), method.comparison != "t2v"
+    scene = [image_block(first_frame(folder), "image/png")] if pictured else []
+    question = prompt("enhance", request=scenario.prompt, pictured=pictured, arrows=scenario.arrows)
+    if not (answer := _ask(model, [*scene, text_block(question)]).strip()):
+        raise PhyrprError(f"{model.id} sent no prompt.")
+    call = [event for event in model.trace.events if isinstance(event, ModelCalled)][-1]
+    rewritten = Rewritten(prompt=answer, seconds=call.seconds, cost=call.cost)
+    write_whole(folder / f"{method.name}.json", rewritten.model_dump_json(indent=1))
+
+
+def _ask(model: "Model", content: list[Block], **options: Any) -> str:
+    from langchain_core.messages import HumanMessage
+
+    return model.ask([HumanMessage([*content])], **options).text

@@ -1,0 +1,56 @@
+"""Measuring and judging a scenario's videos."""
+
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+
+from ..agent.batch.jobs import Hooks, Work
+from ..agent.run_folder import open_run
+from ..agent.settings import Settings
+from ..tools.checks.video import check_video
+from ..tools.files import inside
+from ..tools.motion import solve
+from ..tools.plans import plan_of
+from .clips import Clip, Entry, clips_in
+from .making import own_clips
+from .opinions import judge, model_for
+from .scenarios.rules import apply_rules
+from .scenarios.scenario import Scenario
+from .scenarios.watching import watch
+
+
+def measuring_left(scenario: Scenario, methods: Collection[str], folder: Path) -> Work | None:
+    for name, clip, video in own_clips(folder):
+        entry = Entry(folder, name)
+        if name in methods and not (entry.clip() and entry.video.read_bytes() == video.read_bytes()):
+            entry.save(clip, video)
+    return None if all(clip.measured for _, clip in clips_in(folder)) else partial(_measure_all, scenario)
+
+
+def judging_left(scenario: Scenario, judge_id: str, settings: Settings, folder: Path) -> Work | None:
+    done = all(clip.judge == judge_id for _, clip in clips_in(folder))
+    return None if done else partial(_judge_all, scenario, judge_id, settings)
+
+
+def _measure_all(scenario: Scenario, folder: Path, hooks: Hooks) -> None:
+    for entry, clip in clips_in(folder):
+        if not clip.measured:
+            _measure(scenario, entry, clip)
+            entry.save(clip)
+
+
+def _measure(scenario: Scenario, entry: Entry, clip: Clip) -> None:
+    clip.measured = True
+    if scenario.checks:
+        clip.checks = apply_rules(scenario.checks, watch(scenario, entry.video))
+    if clip.run and (plan := (ws := open_run(inside(entry.folder, clip.run))).current("plan")):
+        report = check_video(solve(plan_of(ws, plan)), ws.root, entry.video)
+        clip.track_error, clip.followed, clip.drift = report.track_error, report.coverage, report.drift
+
+
+def _judge_all(scenario: Scenario, judge_id: str, settings: Settings, folder: Path, hooks: Hooks) -> None:
+    model = model_for("judge", judge_id, settings, folder, hooks)
+    for entry, clip in clips_in(folder):
+        if clip.judge != judge_id:
+            judge(model, scenario, folder, entry.video, clip)
+            entry.save(clip)
