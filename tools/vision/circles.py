@@ -51,5 +51,6 @@ def is_ball(picture: np.ndarray, mask: np.ndarray) -> bool:
     if max(np.percentile(cv2.dilate(way, np.ones((1, 3))), 20, axis=0).max() for way in (steps, -steps)) > 30:
         return False
     light = np.log(polar.mean(-1) + 10)
-    slopes = np.hypot(light[:, 22:29] - light[:, 16:23], (light - np.roll(light, 4, axis=0))[:, 19:26])
-    return bool(np.median(slopes) > 0.025)
+    rim = np.median(light[:, 17:20].mean(1) - light[:, 26:29].mean(1))
+    lopsided = np.median(abs(light[:48, 17:28] - light[48:, 17:28]))
+    return bool(rim > 0.04 or lopsided > 0.12)

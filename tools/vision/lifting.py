@@ -53,7 +53,7 @@ def lift(
             darkness = np.maximum(darkness, below[..., None])
 
     lit = as_bytes((picture + np.float32(BLACK)) * np.exp(darkness) - BLACK)
-    hole = _hole(things, deep, float(np.median([radius_of(mask) for mask in masks])))
+    hole = _hole(lit, things, deep, float(np.median([radius_of(mask) for mask in masks])))
     background = filled(lit, hole, 0) if empty is None else _pasted(lit, empty, hole)
 
     lost = np.log((_grey(background) + 1) / (_grey(picture) + 1))
@@ -81,9 +81,19 @@ def _grey(picture: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32)
 
 
-def _hole(things: np.ndarray, deep: np.ndarray, radius: float) -> np.ndarray:
-    """All that cannot be kept: the objects, their deep shadows, and the narrow gaps between them."""
-    hole = (distance_from(things) <= RIM) | (distance_from(deep) <= RIM + radius / 10)
+def _hole(picture: np.ndarray, things: np.ndarray, deep: np.ndarray, radius: float) -> np.ndarray:
+    """All that cannot be kept: the objects, their deep shadows and fringes, and the narrow gaps between them."""
+    away = distance_from(things)
+    hole, band = (away <= RIM) | (distance_from(deep) <= RIM + radius / 10), RIM + min(0.35 * radius, 20) + 2
+    # A fringe, from blur or a thin shadow, has colours that are not found a little further out. A neighbour's are.
+    near = window_around(things, round(2 * band))
+    soft, beyond = cv2.blur(picture[near], (3, 3)), (away > band)[near] & ~hole[near]
+    if beyond.any():
+        around = np.ones((round(band),) * 2)
+        low = smoothed(cv2.erode(np.where(beyond[..., None], soft, 255), around), beyond, 1)
+        high = smoothed(cv2.dilate(np.where(beyond[..., None], soft, 0), around), beyond, 1)
+        strange = (np.maximum(low - soft, soft - high).max(-1) > 2 * NOISE) & ~beyond & ~hole[near]
+        hole[near] |= grown(strange & (away[near] <= band), 3)
     return hole | (distance_from(distance_from(hole) > radius / 4) > radius / 4)
 
 
