@@ -1,6 +1,11 @@
 """The commands that show runs: `trace` and `studio`."""
 
-from .shared import RunFolder, reported
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from .shared import Budget, Director, Fps, RunFolder, Seconds, Size, reported
 
 
 def trace(run: RunFolder) -> None:
@@ -26,4 +31,44 @@ def trace(run: RunFolder) -> None:
         terminal.out.print(plain(f"With pictures and video: {quoted(report)}", "bold"))
 
 
-COMMANDS = [trace]
+def studio(
+    folder: Annotated[Path, Argument(help="A folder of runs, or one run to open.")] = Path("runs"),
+    port: Annotated[int | None, Option(help="Default: 8765, or a free one.", min=0, max=65535, metavar="N")] = None,
+    browser: Annotated[bool, Option(help="Open the page in your browser.")] = True,
+    model: Director = None,
+    budget: Budget = None,
+    refine: Annotated[str | None, Option(help="Default: what the hardware allows.", metavar="PRESET|none")] = None,
+    size: Size = None,
+    seconds: Seconds = None,
+    fps: Fps = None,
+) -> None:
+    """Open the studio in a browser: drop a photo, drag arrows and see the draft."""
+    with reported() as terminal:
+        import threading
+        import webbrowser
+        from urllib.parse import quote
+
+        from ...tools.errors import InputError
+        from ...tools.refine_video import check_refinement
+        from ..api import read_options
+        from ..settings import load_settings
+        from ..studio.runs import Runs
+        from ..studio.server import Studio
+        from .terminal import plain, quoted
+
+        folder, page = folder.resolve(), ""
+        if folder.is_file():
+            raise InputError(f"{folder} is a file. Give a folder of runs, and drop your photo on the page.")
+        if (folder / "run.json").exists():
+            folder, page = folder.parent, f"/#{quote(folder.name)}"
+        settings = load_settings(model=model, budget=budget, refine=refine)
+        check_refinement(options := read_options(size=size, seconds=seconds, fps=fps), settings.services())
+        server = Studio(Runs(folder, settings, options), port)
+        terminal.out.print(plain(f"The studio is at {server.url}{page}", "bold"))
+        terminal.out.print(plain(f"Runs are saved in {quoted(folder)}. Ctrl-C stops it."))
+        if browser:
+            threading.Thread(target=webbrowser.open, args=[server.url + page], daemon=True).start()
+        server.serve_forever()
+
+
+COMMANDS = [trace, studio]

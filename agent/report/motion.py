@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...tools.measure_video import measured_tracks
 from ...tools.render.overlays import colour
 from ...tools.workspace import Artifact, Workspace
 
@@ -29,19 +30,24 @@ class Motion:
     size: tuple[int, int]
     fps: int
     seconds: float
+    colours: dict[str, str]
 
-    @property
-    def colours(self) -> dict[str, str]:
-        return {name: "#{:02x}{:02x}{:02x}".format(*colour(n)) for n, name in enumerate(self.planned)}
+
+def css_colour(index: int) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*colour(index))
 
 
 def motion_of(ws: Workspace) -> Motion | None:
     if not (draft := ws.current("draft")):
         return None
     videos = {"Draft": draft, "Refined": ws.current("refined")}
-    clips = [Clip(label, video, {}) for label, video in videos.items() if video]
-    fps = draft.data["fps"]
-    return Motion(clips, _planned(ws, draft), tuple(draft.data["size"]), fps, (draft.data["frames"] - 1) / fps)
+    size, fps = tuple(draft.data["size"]), draft.data["fps"]
+    clips = [Clip(label, video, _measured(ws, video, size)) for label, video in videos.items() if video]
+    planned, masks = _planned(ws, draft), ws.latest("masks:0")
+    # Numbered as the studio numbers its masks, so that an object has one colour everywhere.
+    named = [name for name in masks.files if name not in masks.data.get("others", [])] if masks else []
+    colours = {name: css_colour(n) for n, name in enumerate(dict.fromkeys([*named, *planned])) if name in planned}
+    return Motion(clips, planned, size, fps, (draft.data["frames"] - 1) / fps, colours)
 
 
 def line(rows: np.ndarray, columns: tuple[int, int], scale: tuple[float, float] = (1, 1), dots: bool = False) -> str:
@@ -55,10 +61,19 @@ def line(rows: np.ndarray, columns: tuple[int, int], scale: tuple[float, float] 
     return "".join(commands)
 
 
+def _measured(ws: Workspace, video: Artifact, size: tuple[int, int]) -> Paths:
+    if not (tracks := measured_tracks(ws, video.id)):
+        return {}
+    places = {name: [point or [np.nan] * 2 for point in path] for name, path in tracks["measured"].items()}
+    return {name: np.column_stack([tracks["times"], np.multiply(rows, size)]) for name, rows in places.items()}
+
+
 def _planned(ws: Workspace, draft: Artifact) -> Paths:
     tracks: dict[str, list[list[float]]] = {}
     with ws.path(draft.files["tracks"]).open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
             place = [float(row[axis]) if float(row["opacity"]) > 0 else np.nan for axis in "xy"]
             tracks.setdefault(row["object"], []).append([float(row["t"]), *place])
-    return {name: np.array(rows) for name, rows in tracks.items()}
+    paths = {name: np.array(rows) for name, rows in tracks.items()}
+    # Things that never move would only crowd the plots.
+    return {name: rows for name, rows in paths.items() if np.any(rows[:, 1:] != rows[0, 1:])} or paths

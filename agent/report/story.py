@@ -157,7 +157,7 @@ def _told(turn: Turn, events: list[Event]) -> Turn:
         if isinstance(event, Noted | Undone):
             continue
         if turn.outcome:
-            turn.parts.append(Noted(text=f"Resumed after: {turn.outcome.summary}"))
+            turn.parts.append(Noted(text=f"The turn had ended here: {turn.outcome.summary}"))
             turn.outcome, last = None, event.at - getattr(event, "seconds", 0)
         turn.seconds, last = turn.seconds + max(0, event.at - last), event.at
         match event:
@@ -170,11 +170,15 @@ def _told(turn: Turn, events: list[Event]) -> Turn:
                 turn.parts.append(Decision(event.reason, event.seconds, calls, steps))
             case ToolCalled():
                 waiting = (step for step in reversed(turn.steps) if step.call == event.call and not step.result)
-                if step := next(waiting, None):
-                    step.result, step.models = event, calls
+                if not (step := next(waiting, None)):
+                    step = Step(len(turn.steps) + 1, event.call)
+                    turn.parts.append(Decision("A command asked for this.", steps=[step]))
+                step.result, step.models = event, calls
             case Reviewed():
                 if step := next((s for s in turn.steps if s.result and s.result.artifact == event.artifact), None):
                     step.review, step.models = event, step.models + calls
+                else:
+                    turn.parts += [Noted(text=f"{event.artifact}: {check}") for check in failures(event.checks)]
             case TurnEnded():
                 turn.outcome = event.outcome
         calls = []

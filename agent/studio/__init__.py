@@ -1,1 +1,1 @@
-"""The studio: a local page for making videos."""
+"""The studio: a local page on which to mark a photo, see the draft, chat and watch the trace."""

@@ -1,0 +1,45 @@
+"""Files out of a run folder. A copied run is not trusted, so none of its files can become a page here."""
+
+import io
+import zipfile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fastapi import APIRouter, HTTPException
+from fastapi.responses import FileResponse, HTMLResponse, Response
+
+from ...tools.files import inside
+from ..editing import export
+from ..report.embedding import SMALL, shrunk
+from ..report.page import report_of
+from .routes import RunDesk
+
+MEDIA_TYPES = {".png": "image/png", ".jpg": "image/jpeg", ".mp4": "video/mp4"}
+
+router = APIRouter(prefix="/api/runs/{run}")
+
+
+@router.get("/files/{path:path}")
+def media(desk: RunDesk, path: str, small: bool = False) -> Response:
+    file = inside(desk.folder, path)
+    if file.suffix not in MEDIA_TYPES or not file.is_file():
+        raise HTTPException(404, f"The run has no picture or video {path!r}.")
+    if small:
+        return Response(shrunk(desk.workspace(), path, SMALL), media_type="image/jpeg")
+    return FileResponse(file, media_type=MEDIA_TYPES[file.suffix])
+
+
+@router.get("/report")
+def report(desk: RunDesk) -> Response:
+    """Made afresh, never the folder's own report.html, and sandboxed out of the studio's origin."""
+    policy = "sandbox allow-scripts; frame-ancestors 'none'"
+    return HTMLResponse(report_of(desk.workspace()), headers={"Content-Security-Policy": policy})
+
+
+@router.get("/export/{name}")
+def exported(desk: RunDesk, name: str) -> Response:
+    with TemporaryDirectory() as scratch, zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        export(desk.folder, name, out := Path(scratch) / "export")
+        for file in sorted(out.rglob("*")):
+            archive.write(file, file.relative_to(out))
+    return Response(content.getvalue(), media_type="application/zip")

@@ -1,0 +1,88 @@
+"""The web application, and serving it on loopback."""
+
+import mimetypes
+import socket
+import threading
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from ...tools.errors import InputError, PhyrprError
+from ...tools.vision.segmenters import load
+from ..report.page import STATIC as SHARED
+from . import downloads, routes
+from .desk import SEGMENTER
+from .guard import guarded
+from .runs import NoSuchRunError, Runs
+
+STATIC = Path(__file__).parent / "static"
+USUAL_PORT = 8765
+
+
+class Studio(uvicorn.Server):
+    """Bound as soon as it is made. `serve_forever` returns after Ctrl-C, or once `should_exit` is set."""
+
+    def __init__(self, runs: Runs, port: int | None = None) -> None:
+        super().__init__(uvicorn.Config(guarded(_application(runs)), log_level="warning", ws="none"))
+        self.runs, self.socket = runs, _listening(port)
+        self.url = f"http://127.0.0.1:{self.socket.getsockname()[1]}"
+
+    def serve_forever(self) -> None:
+        threading.Thread(target=self._warm_up, daemon=True).start()
+        with self.socket, suppress(KeyboardInterrupt):
+            self.run([self.socket])
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.runs.close()
+        await super().shutdown(sockets)
+
+    def _warm_up(self) -> None:
+        """Load what the first click and the first draft need, while the user looks for a photo."""
+        with SEGMENTER, suppress(PhyrprError):
+            import_module("..session", __package__)
+            load(self.runs.settings.segmenter)
+
+
+def _application(runs: Runs) -> FastAPI:
+    # Windows takes this from its registry, where it is often wrong, and browsers then refuse the modules.
+    mimetypes.add_type("text/javascript", ".js")
+    app = FastAPI(openapi_url=None)
+    app.state.runs = runs
+    app.include_router(routes.router)
+    app.include_router(downloads.router)
+    app.mount("/static", StaticFiles(directory=STATIC))
+    app.mount("/shared", StaticFiles(directory=SHARED))
+    app.get("/")(lambda: FileResponse(STATIC / "index.html"))
+    for kind in (PhyrprError, OSError, ValueError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _explained)
+    return app
+
+
+def _explained(request: Request, error: Exception) -> JSONResponse:
+    match error:
+        case HTTPException():
+            message, status = error.detail, error.status_code
+        case RequestValidationError():
+            problems = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors()[:3])
+            message, status = "; ".join(problems), 400
+        case InputError():
+            message, status = str(error), 404 if isinstance(error, NoSuchRunError) else 400
+        case _:
+            message, status = str(error), 500
+    return JSONResponse({"message": message}, status)
+
+
+def _listening(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return _listening(0)
+        raise InputError(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from None

@@ -1,0 +1,162 @@
+"""What the user has marked on the photo. Each change is saved in `sketch.json`, and the next turn takes it in."""
+
+from itertools import count
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from ...tools.arguments import GRID
+from ...tools.arrows import Arrow, Point, arrows_of
+from ...tools.errors import InputError
+from ...tools.files import write_whole
+from ...tools.motion.primitives import primitive_named
+from ...tools.options import View
+from ...tools.segment import Target, mask_for
+from ...tools.vision.images import encode, read_picture, size_of
+from ...tools.vision.masks import deepest
+from ...tools.vision.shapes import distance_to
+from ...tools.workspace import Artifact, Workspace
+from ..request import Request
+
+Correction = Literal["include", "exclude"]
+NEAR = 0.01
+"""How far outside a mask a point still counts as on its object, in frame heights."""
+
+
+class Marked(BaseModel):
+    target: Target
+    mask: str
+
+
+class Sketch(BaseModel):
+    keyframe: str | None
+    objects: list[Marked]
+    arrows: list[Arrow]
+    view: View | None
+    turn: int | None = None
+    """The turn that took it in."""
+
+    @property
+    def targets(self) -> list[Target]:
+        return [marked.target for marked in self.objects]
+
+
+HISTORY = TypeAdapter(list[Sketch])
+
+
+def history_of(ws: Workspace) -> list[Sketch]:
+    path = ws.path("sketch.json")
+    try:
+        return HISTORY.validate_json(path.read_bytes()) if path.exists() else []
+    except ValidationError:
+        raise InputError(f"{path} is damaged. Delete it: it holds only marks that no draft has used yet.") from None
+
+
+def save_history(ws: Workspace, history: list[Sketch]) -> None:
+    write_whole(ws.path("sketch.json"), HISTORY.dump_json(history))
+
+
+def waiting(ws: Workspace, history: list[Sketch]) -> Sketch | None:
+    """The marks that no turn has taken in yet."""
+    last = history[-1] if history else None
+    return last if last and last.turn is None and last.keyframe == ws.slots.get("keyframe:0") else None
+
+
+def sketch_in(ws: Workspace) -> Sketch:
+    """The marks as the run itself has them, whoever made them."""
+    masks = ws.current("masks:0")
+    names = [name for name in masks.files if name not in masks.data["others"]] if masks else []
+    objects = [Marked(target=_target(ws, masks, name), mask=masks.files[name]) for name in names if masks]
+    return Sketch(keyframe=ws.slots.get("keyframe:0"), objects=objects, arrows=arrows_of(ws), view=ws.options.view)
+
+
+def request_for(ws: Workspace, sketch: Sketch, text: str) -> Request:
+    """Only what differs from the run, so that nothing else is redone."""
+    now = sketch_in(ws)
+    return Request(
+        text,
+        arrows=None if sketch.arrows == now.arrows else sketch.arrows,
+        objects=None if sketch.targets == now.targets else sketch.targets,
+    )
+
+
+def owner_of(ws: Workspace, sketch: Sketch, point: Point) -> str | None:
+    gaps = {marked.target.name: distance_to(mask_at(ws, marked.mask), point) for marked in sketch.objects}
+    return min((name for name in gaps if gaps[name] <= NEAR), key=gaps.__getitem__, default=None)
+
+
+def mask_at(ws: Workspace, path: str) -> np.ndarray:
+    return read_picture(ws.path(path)) > 0
+
+
+def select(ws: Workspace, sketch: Sketch, point: Point) -> str:
+    """The name of the object at `point`, which is masked if it is new."""
+    if name := owner_of(ws, sketch, point):
+        return name
+    taken = {target.name for target in sketch.targets}
+    name = next(name for n in count(1) if (name := f"object{n}") not in taken)
+    try:
+        sketch.objects.append(_masked(ws, Target(name=name, **_on_grid(point))))
+    except InputError:
+        raise InputError("There is only background there. Start on the object that should move.") from None
+    return name
+
+
+def correct(ws: Workspace, sketch: Sketch, name: str, point: Point, correction: Correction) -> None:
+    index = _index(sketch, name)
+    target = sketch.objects[index].target.model_dump()
+    target[correction].append(_on_grid(point))
+    tails = [arrow for arrow in sketch.arrows if owner_of(ws, sketch, arrow.points[0]) == name]
+    sketch.objects[index] = _masked(ws, Target(**target))
+    for arrow in tails:
+        if owner_of(ws, sketch, arrow.points[0]) != name:
+            # The part under the tail was taken away, so the whole arrow shifts onto what is left.
+            shift = np.subtract(middle_of(mask_at(ws, sketch.objects[index].mask)), arrow.points[0])
+            arrow.points = [(x, y) for x, y in (arrow.points + shift).tolist()]
+
+
+def forget(ws: Workspace, sketch: Sketch, name: str) -> None:
+    sketch.arrows = [arrow for arrow in sketch.arrows if owner_of(ws, sketch, arrow.points[0]) != name]
+    del sketch.objects[_index(sketch, name)]
+
+
+def draw_arrows(ws: Workspace, sketch: Sketch, arrows: list[Arrow]) -> None:
+    """Replace the arrows. Each starts on an object, and a later one on the same object replaces the earlier."""
+    owned: dict[str, Arrow] = {}
+    for arrow in arrows:
+        if len(set(arrow.points)) < 2 or not all(0 <= n <= 1 for n in arrow.points[0]):
+            raise InputError("An arrow must start in the picture, and end where the object should go.")
+        if arrow.motion:
+            primitive_named(arrow.motion)
+        owned[select(ws, sketch, arrow.points[0])] = arrow
+    sketch.arrows = list(owned.values())
+
+
+def _index(sketch: Sketch, name: str) -> int:
+    names = [target.name for target in sketch.targets]
+    if name not in names:
+        raise InputError("Click an object first, to choose which mask to change.")
+    return names.index(name)
+
+
+def _masked(ws: Workspace, target: Target) -> Marked:
+    mask = mask_for(ws, ws.need("keyframe:0", "generate_image"), target)
+    return Marked(target=target, mask=ws.store(encode(mask.astype(np.uint8) * 255), "mask.png"))
+
+
+def _target(ws: Workspace, masks: Artifact, name: str) -> Target:
+    given = masks.data["prompts"].get(name, {})
+    target = Target(name=name, **{key: given[key] for key in given.keys() - {"name", "alike", "path"}})
+    if target.is_located:
+        return target
+    return target.model_copy(update=_on_grid(middle_of(mask_at(ws, masks.files[name]))))
+
+
+def middle_of(mask: np.ndarray) -> Point:
+    (x, y), (width, height) = deepest(mask)[0], size_of(mask)
+    return x / width, y / height
+
+
+def _on_grid(point: Point) -> dict[str, float]:
+    return {"x": round(point[0] * GRID, 1), "y": round(point[1] * GRID, 1)}

@@ -1,0 +1,56 @@
+// Small helpers for building the page. Strings become text, never markup.
+
+export const $ = (selector) => document.querySelector(selector);
+
+export function html(tag, attributes = {}, ...children) {
+  return filled(document.createElement(tag), attributes, children);
+}
+
+export function svg(tag, attributes = {}, ...children) {
+  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element[name] = value;
+    else if (value != null && value !== false) element.setAttribute(name, value);
+  }
+  element.append(...children.flat().filter(Boolean));
+  return element;
+}
+
+// Replaces an element's children, and gives the keyboard's focus back to the one with the same data-key.
+export function redraw(parent, children) {
+  const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
+  parent.replaceChildren(...children.filter(Boolean));
+  if (key) focusOn(key);
+}
+
+export function focusOn(key) {
+  $(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+}
+
+// Only for the report's templates, which the server renders with every value escaped.
+export function fromTemplate(markup) {
+  const template = html("template");
+  template.innerHTML = markup;
+  return template.content.firstElementChild;
+}
+
+// Keeps a log scrolled to its end while `change` adds to it, unless the reader has scrolled up.
+export function followEnd(log, change) {
+  const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 60;
+  change();
+  if (atEnd) log.scrollTop = log.scrollHeight;
+}
+
+export function choose(group, value) {
+  for (const input of group.querySelectorAll("input")) input.checked = input.value === value;
+}
+
+export const badge = (status) => html("span", { class: `badge ${status}` }, status);
+
+export function warn(message) {
+  $("#alert").hidden = !message;
+  $("#alert span").textContent = message;
+}
