@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from .arrows import arrows_of
 from .checks.arrows import check_arrow
+from .measure_pictures import measure_keyframe, measure_masks
+from .measure_video import measure_video
 from .motion import solve
 from .plans import plan_of
 from .segment import masks_of
@@ -18,7 +20,12 @@ def _plan(ws: Workspace, artifact: Artifact) -> list[Check]:
     return [check_arrow(number, arrow, masks, solution) for number, arrow in enumerate(arrows_of(ws), 1)]
 
 
-MEASUREMENTS: dict[str, Callable[[Workspace, Artifact], list[Check]]] = {"plan": _plan}
+MEASUREMENTS: dict[str, Callable[[Workspace, Artifact], list[Check]]] = {
+    "keyframe": measure_keyframe,
+    "masks": measure_masks,
+    "plan": _plan,
+    "refined": measure_video,
+}
 
 
 def measure(ws: Workspace, artifact: Artifact) -> list[Check]:

@@ -74,16 +74,15 @@ def _against_first(
 ) -> list[Check]:
     changing, newcomers = changes_until(ws, keyframe), _wishes(ws, 0).keys() - comparison.masks.keys()
     objects = check_objects(comparison, searches, len(newcomers))
-    if BACKGROUND in changing:
-        # Under another light an object's colours may be anything, so not finding it proves nothing.
-        lost = [check for check in failures(objects) if check.name == "objects" and len(_marks(check)) == 1]
-        detail = "{} could not be followed through the change of background."
-        unsure = [Check(name=c.name, status="unchecked", object=c.object, detail=detail.format(c.object)) for c in lost]
-        return [check for check in objects if all(check is not one for one in lost)] + unsure
-    seen = [sighting.mask for one in searches.values() if one for sighting in one.after]
-    all_known = searches and all(searches.values()) and not (changing or newcomers)
+    seen = [sighting.mask for one in searches.values() if one for sighting in one.after if sighting.size < 5]
+    all_known = searches and all(searches.values()) and not (changing - {BACKGROUND} or newcomers)
     background = check_background(comparison, np.any([comparison.objects, *seen], axis=0) if all_known else None)
-    return [background] if background.status == "failed" else [background, *objects]
+    if BACKGROUND not in changing:
+        return [background] if background.status == "failed" else [background, *objects]
+    if failures(objects) and (background.status == "failed" or comparison.changed[~comparison.objects].mean() > 0.15):
+        detail = "They could not be followed through the change of background."
+        return [Check(name="objects", status="unchecked", detail=detail)]
+    return objects
 
 
 def _wishes(ws: Workspace, state: int) -> dict[str, Wish]:

@@ -7,7 +7,7 @@ from ..verdict import Check
 from ..vision.alignment import seen_part
 from ..vision.changes import NEIGHBOURS, Comparison, working_copy
 from ..vision.images import resized, size_of
-from .faults import Fault, where
+from .faults import Fault, rim_of, where
 
 LEAST_SEEN = 0.7
 LEAST_CHANGE = 1e-4
@@ -52,18 +52,14 @@ def check_background(comparison: Comparison, objects: np.ndarray | None) -> Chec
     if objects is not None:
         near = cv2.dilate(objects.astype(np.uint8) * 255, NEIGHBOURS, iterations=6)
         free = cv2.resize(near, size_of(redrawn), interpolation=cv2.INTER_AREA) == 0
-    # A background reaches the frame's edge. A change that lies wholly inside it is something that happened there.
-    rim = np.ones_like(redrawn)
-    rim[1:-1, 1:-1] = False
-    joined = cv2.morphologyEx((redrawn & free).astype(np.uint8), cv2.MORPH_CLOSE, NEIGHBOURS)
-    patches = cv2.connectedComponents(joined)[1]
-    repainted = np.isin(patches, patches[rim]) & (patches > 0) & free
+    repainted = (cv2.morphologyEx((redrawn & free).astype(np.uint8), cv2.MORPH_CLOSE, NEIGHBOURS) > 0) & free
     share = repainted.sum() / max(free.sum(), 1)
     # In a plain scene few tiles can tell, so it is enough that nearly all of those do.
     telling = patterned & free
     every_pattern = objects is not None and (repainted & telling).sum() > max(0.7 * telling.sum(), 0.1 * free.size)
     widespread = share > (2 * REDRAWN_SHARE if objects is None else REDRAWN_SHARE) or every_pattern
-    if not (widespread and repainted[rim].mean() > 0.15):
+    # A background reaches the frame's edge. A change that stays inside it, unless vast, is something that happened.
+    if not (widespread and (rim_of(repainted).mean() > 0.15 or share > 1.5 * REDRAWN_SHARE)):
         return Check(name="background", status="passed")
     shown = cv2.resize(repainted.astype(np.uint8), size_of(comparison.before), interpolation=cv2.INTER_NEAREST) > 0
     return Fault(

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-import cv2
 import numpy as np
 from pydantic import Field
 
@@ -15,7 +14,7 @@ from ..vision.shapes import shape_of
 class Fault(Check):
     status: Literal["passed", "failed", "unchecked"] = "failed"
     marks: dict[str, Any] = Field(default={}, exclude=True)
-    """Masks to outline, by their captions."""
+    """What to outline, by its caption: masks in a keyframe, or polygons in a plan."""
 
 
 def with_passes(names: Iterable[str], found: Iterable[Check]) -> list[Check]:
@@ -29,7 +28,6 @@ def where(mask: np.ndarray) -> str:
     return on_grid(shape.x, shape.y)
 
 
-def disc(like: np.ndarray, centre: np.ndarray, radius: float) -> np.ndarray:
-    """A mask of the same size as `like`. The centre and the radius are in its pixels."""
-    canvas = np.zeros(like.shape[:2], np.uint8)
-    return cv2.circle(canvas, tuple(np.clip(centre, -1e4, 1e4).astype(int)), round(radius), (1,), cv2.FILLED) > 0
+def rim_of(mask: np.ndarray) -> np.ndarray:
+    """Its values along the frame's edge."""
+    return np.r_[mask[0], mask[-1], mask[:, 0], mask[:, -1]]

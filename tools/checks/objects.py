@@ -9,11 +9,12 @@ from ..arguments import on_grid
 from ..verdict import Check
 from ..vision.changes import Comparison, Sighting
 from ..vision.images import size_of
-from ..vision.palettes import ALIKE, Palette, palette_of
+from ..vision.masks import Point, disc
+from ..vision.palettes import SAME, Palette, distances, palette_of
+from ..vision.regions import radius_of
 from ..vision.shapes import shape_of
-from .faults import Fault, disc, where, with_passes
+from .faults import Fault, where, with_passes
 
-Point = tuple[float, float]
 LEEWAY = 0.15
 """How far an object may be from its place, as a share of the frame's mean side. Storyboards are rough."""
 SMALLEST = 16
@@ -45,7 +46,7 @@ class Search:
 
     @property
     def radius(self) -> float:
-        return float(np.sqrt(self.mask.sum() / np.pi))
+        return radius_of(self.mask)
 
     @property
     def leeway(self) -> float:
@@ -97,7 +98,7 @@ def check_objects(comparison: Comparison, searches: dict[str, Search | None], ne
         twins = [other for other in known if _alike(comparison, one, other)]
         faults = [] if one.name in counted else list(_miscounted(comparison, one, twins, newcomers, in_place))
         counted |= {twin.name for twin in twins} if faults else set()
-        found += faults or ([] if one.name in counted else _misplaced(one))
+        found += faults or ([] if one.name in counted else _misplaced(comparison, one))
     made = ["objects"] * bool(known) + ["place"] * any(one.places and one.after for one in known)
     return with_passes(made, found)
 
@@ -112,14 +113,15 @@ def _miscounted(
 ) -> Iterator[Check]:
     plain = [sighting for sighting in one.after if min(sighting.whole, sighting.likeness + 0.1) > PLAINLY]
     there_were = sum(max(1, round(s.size)) for s in one.before if s.whole > PLAINLY - 0.15)
-    if len(plain) > max(there_were, 1) + newcomers:
+    if len(plain) > max(there_were, 1) + newcomers or _left_behind(comparison, one, twins):
+        marks = {f"{one.name} {n}": sighting.mask for n, sighting in enumerate(plain, 1)} or {one.name: one.mask}
         yield Fault(
             name="objects",
             object=one.name,
-            detail=f"{one.name} is doubled: there are {len(plain)} like it, at "
-            f"{', '.join(where(s.mask) for s in plain)}, where there were {there_were}.",
+            detail=f"{one.name} is doubled: one more has appeared. It was at {where(one.mask)}; now its like is at "
+            f"{' and '.join(map(where, marks.values()))}.",
             advice=f"Edit again, and say that {one.name} is taken away from its old place, which is left empty.",
-            marks={f"{one.name} {n}": sighting.mask for n, sighting in enumerate(plain, 1)},
+            marks=marks,
         )
     needed = [twin for twin in twins if twin.must_show]
     if sum(sighting.room for sighting in one.after) >= len(needed) or in_place:
@@ -132,11 +134,19 @@ def _miscounted(
     yield _absent(comparison, max(needed, key=unseen))
 
 
+def _left_behind(comparison: Comparison, one: Search, twins: list[Search]) -> bool:
+    """Whether it is at its new place and also, untouched, at its old one, which no look-alike was to take."""
+    if one.stays or comparison.changed[one.mask].mean() > 0.1:
+        return False
+    arrived = any(one.miss(sighting.mask) <= one.leeway for sighting in one.after)
+    heirs = [twin for twin in twins if not twin.stays and twin.miss(one.mask) <= twin.leeway]
+    return arrived and not heirs
+
+
 def _absent(comparison: Comparison, one: Search) -> Check:
     place = one.places[-1] if one.places else _centre(one.mask)
-    near, at = disc(one.mask, place, one.leeway), on_grid(*place / size_of(one.mask))
-    behind = comparison.bare[disc(one.mask, place, one.radius + 1)]
-    if one.places and not one.stays and one.palette.likeness(behind) > ALIKE:
+    near, at = disc(one.mask.shape, tuple(place), one.leeway), on_grid(*place / size_of(one.mask))
+    if _camouflaged(comparison, one):
         return _unchecked(one.name, f"has the colours of what lies behind it at {at}")
     stranger = comparison.things[1] & comparison.changed & (near if one.places else True)
     meant = f"If it is meant to change or go out of sight, repeat the call with {one.name!r} in changes: that is free."
@@ -147,17 +157,19 @@ def _absent(comparison: Comparison, one: Search) -> Check:
     else:
         detail = f"{one.name} is missing: nothing like it is {'near ' + at if one.places else 'in the picture'}."
         advice = f"Edit again, and say that {one.name} stays whole and in view. {meant}"
-        marks = {f"no {one.name}": disc(one.mask, place, one.radius)}
+        marks = {f"no {one.name}": disc(one.mask.shape, tuple(place), one.radius)}
     return Fault(name="objects", object=one.name, detail=detail, advice=advice, marks=marks)
 
 
-def _misplaced(one: Search) -> list[Check]:
+def _misplaced(comparison: Comparison, one: Search) -> list[Check]:
     if not (one.places and one.after and one.wish.place):
         return []
     nearest = min(one.after, key=lambda sighting: one.miss(sighting.mask))
     # One that is to leave the frame is misplaced only if it is still where it was: the others are its look-alikes.
     if one.miss(nearest.mask) <= one.leeway or not (one.must_show or (nearest.mask & one.mask).any()):
         return []
+    if _camouflaged(comparison, one):
+        return [_unchecked(one.name, "has the colours of what lies behind its place")]
     return [misplaced(one, nearest.mask, "Edit again, and name a visible thing next to the place where it belongs.")]
 
 
@@ -169,7 +181,21 @@ def misplaced(one: Search, patch: np.ndarray, advice: str) -> Fault:
         detail=f"{one.name} is at {where(patch)}, {one.miss(patch) / len(patch):.0%} of the frame's height from where "
         f"the storyboard puts it, {wanted}.",
         advice=advice,
-        marks={one.name: patch, "wanted": disc(patch, one.places[0], one.radius)},
+        marks={one.name: patch, "wanted": disc(patch.shape, tuple(one.places[0]), one.radius)},
+    )
+
+
+def _camouflaged(comparison: Comparison, one: Search) -> bool:
+    """Whether something has come to the object's place, where much of the object would not show."""
+    if one.stays:
+        return False
+    spot = disc(one.mask.shape, tuple(one.places[-1]), 1.5 * one.radius)
+    if (comparison.changed & spot).sum() < 0.1 * one.mask.sum():
+        return False
+    hidden = distances(one.palette.colours, np.median(comparison.bare[spot], axis=0)[None])[:, 0] < 1.5 * SAME
+    return (
+        one.palette.counts[hidden].sum() > 0.35 * one.palette.counts.sum()
+        and one.palette.held_by(comparison.colours[1][spot & comparison.changed]) > 0.15
     )
 
 

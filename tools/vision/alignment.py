@@ -32,8 +32,7 @@ def drift_of(edit: np.ndarray, reference: np.ndarray, moving: np.ndarray | None 
     if len(found) < FEWEST_CELLS:
         return None
     # One busy object can hold most of the landmarks, so each part of the frame has the same say.
-    cells = (wanted / size * CELLS).astype(int) @ (1, CELLS)
-    voters = np.concatenate([np.flatnonzero(cells == cell)[:3] for cell in np.unique(cells)])
+    voters = _first_of_each(cells := _cells(wanted, size), 3)
     matrix, _ = cv2.estimateAffine2D(found[voters], wanted[voters], ransacReprojThreshold=1.5 * AGREEMENT)
     still = np.linalg.norm(found - wanted, axis=1) < AGREEMENT
     unmoved = np.eye(2, 3) if _widespread(cells[still]) else None
@@ -83,15 +82,30 @@ def _in_pixels(drift: np.ndarray, source: Size, target: Size) -> np.ndarray:
 
 def _matches(edit: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Landmarks that both pictures show, the surest first."""
-    sift = cv2.SIFT.create(1500, 3, 0.004, 10, 1.6, True)
-    (found, looks), (wanted, known) = (
-        sift.detectAndCompute(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), None)
-        for picture in (relit(edit, reference), reference)
-    )
+    (found, looks), (wanted, known) = _landmarks(relit(edit, reference)), _landmarks(reference)
     pairs = cv2.BFMatcher().knnMatch(looks, known, k=2) if min(len(found), len(wanted)) > 1 else []
     clear = sorted((a for a, b in pairs if a.distance < 0.75 * b.distance), key=lambda match: match.distance)
-    points = np.reshape([(found[match.queryIdx].pt, wanted[match.trainIdx].pt) for match in clear], (-1, 2, 2)) + 0.5
-    return points[:, 0], points[:, 1]
+    return found[[match.queryIdx for match in clear]], wanted[[match.trainIdx for match in clear]]
+
+
+def _landmarks(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Places and descriptors, from all over the frame: the grain of a plain table counts as much as what is on it."""
+    sift = cv2.SIFT.create(0, 3, 0.002, 10, 1.6, True)
+    points, looks = sift.detectAndCompute(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), None)
+    if not points:
+        return np.zeros((0, 2)), np.zeros((0, 128))
+    order = np.argsort([-point.response for point in points])
+    places = np.array([point.pt for point in points])[order] + 0.5
+    kept = _first_of_each(_cells(places, size_of(picture)), 25)
+    return places[kept], looks[order][kept]
+
+
+def _cells(places: np.ndarray, size: Size) -> np.ndarray:
+    return (places / size * CELLS).astype(int) @ (1, CELLS)
+
+
+def _first_of_each(cells: np.ndarray, count: int) -> np.ndarray:
+    return np.concatenate([np.flatnonzero(cells == cell)[:count] for cell in np.unique(cells)])
 
 
 def _widespread(cells: np.ndarray) -> bool:

@@ -8,11 +8,13 @@ import numpy as np
 
 from .images import resized, size_of
 from .light import relit
+from .masks import contours_of, inside
 from .palettes import ALIKE, SAME, Palette, colours_of
 
 SIDE = 512
 FAINTEST = 18
 """The least change that counts, in grey levels."""
+FAINTEST_PATTERN = 1.0
 SMALLEST_SHARE = 0.12
 """Of its own area, an object that recedes or is partly hidden is still known by this much."""
 TILE = 16
@@ -104,10 +106,10 @@ class Comparison:
             return cv2.resize(values.astype(np.float32), tiles, interpolation=cv2.INTER_AREA)
 
         # Patterns of middle size survive noise, compression and any change of light.
-        greys = [np.log(cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) + np.float32(20)) for one in (self.before, self.after)]
+        greys = [cv2.cvtColor(one, cv2.COLOR_RGB2GRAY).astype(np.float32) for one in (self.before, self.after)]
         one, other = (cv2.GaussianBlur(grey, (0, 0), 1.5) - cv2.GaussianBlur(grey, (0, 0), 4) for grey in greys)
         old, new, shared = per_tile(one * one), per_tile(other * other), per_tile(one * other)
-        patterned = np.maximum(old, new) > 0.005**2
+        patterned = np.maximum(old, new) > FAINTEST_PATTERN**2
         kept = shared > 0.5 * np.sqrt(old * new)
         tints = np.linalg.norm((per_tile(self.colours[0]) - per_tile(self.colours[1]))[..., 1:], axis=2)
         return (patterned & ~kept) | (tints > 1.5 * SAME), patterned
@@ -119,10 +121,10 @@ def _patches(colours: np.ndarray, things: np.ndarray, palette: Palette, area: in
     gap = 2 * round(np.sqrt(area) / 40) + 1
     joined = cv2.morphologyEx(seeds, cv2.MORPH_CLOSE, np.ones((max(gap, 3),) * 2, np.uint8))
     found = []
-    for contour in cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+    for contour in contours_of(joined > 0):
         if cv2.contourArea(contour) + cv2.arcLength(contour, True) / 2 < SMALLEST_SHARE * area:
             continue
-        mask = cv2.drawContours(np.zeros_like(seeds), [contour], -1, (1,), cv2.FILLED) > 0
+        mask = inside([contour], seeds.shape)
         pixels = colours[mask]
         sighting = Sighting(mask, len(pixels) / area, palette.held_by(pixels), palette.likeness(pixels))
         if max(sighting.whole, sighting.likeness) >= ALIKE:

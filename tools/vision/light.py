@@ -6,6 +6,8 @@ import numpy as np
 from .images import resized, size_of
 
 SAMPLES = (40, 30)
+DEGREE = 4
+"""Of the polynomial that shading follows: enough for a pool of lamplight, too little for an object."""
 BLACK = 4
 """Added before taking logarithms."""
 
@@ -17,12 +19,14 @@ def relit(picture: np.ndarray, like: np.ndarray, ignore: np.ndarray | None = Non
     """
     own, other = (resized(one, SAMPLES).reshape(-1, 3).astype(np.float32) + BLACK for one in (picture, like))
     y, x = (axis.ravel() for axis in np.mgrid[-1 : 1 : SAMPLES[1] * 1j, -1 : 1 : SAMPLES[0] * 1j])
-    field = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=1)
+    field = np.polynomial.legendre.legvander2d(x, y, (DEGREE, DEGREE))
+    degrees = np.add.outer(range(DEGREE + 1), range(DEGREE + 1)).ravel()
+    field, degrees = field[:, degrees <= DEGREE], degrees[degrees <= DEGREE]
     middle = np.log(own).mean()
     # A field of gain that all channels share, a field of its own for each, and one exponent.
     per_channel = np.einsum("nf,cd->ncdf", field, np.eye(3)).reshape(len(x), 3, -1)
     terms = np.dstack([np.repeat(field[:, None], 3, 1), per_channel, np.log(own) - middle]).reshape(3 * len(x), -1)
-    stiffness = np.diag([1e-4, *[1e-2] * 5, *[0.3, *[3.0] * 5] * 3, 3.0])
+    stiffness = np.diag([*(1e-4 + 0.01 * degrees**3), *np.tile(0.3 + degrees**2, 3), 3.0])
 
     # Dark pixels say little about gain, and clipped ones nothing.
     trust = (np.minimum(own, other) / 128) ** 2 * np.where(np.maximum(own, other) > 253 + BLACK, 0.02, 1) + 1e-6
@@ -36,7 +40,8 @@ def relit(picture: np.ndarray, like: np.ndarray, ignore: np.ndarray | None = Non
         solved = np.linalg.solve(weighted.T @ terms + stiffness, weighted.T @ wanted.ravel())
         fitted = (terms @ solved).reshape(-1, 3)
 
-    gains = np.exp(field @ (solved[:6, None] + solved[6:-1].reshape(3, 6).T)).astype(np.float32)
+    shared, *own_fields = solved[:-1].reshape(4, -1)
+    gains = np.exp(field @ (shared + np.array(own_fields)).T).astype(np.float32)
     levels = np.arange(256) + BLACK
     curve = (levels * np.exp(solved[-1] * (np.log(levels) - middle))).astype(np.float32)
     lit = cv2.LUT(picture, curve) * cv2.resize(gains.reshape(*SAMPLES[::-1], 3), size_of(picture))

@@ -1,0 +1,212 @@
+"""Planted faults and sound cases for keyframes and masks. Each goes through the real tool and its measurements."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ...tools.arguments import GRID, Region
+from ...tools.keyframes import BACKGROUND, add_keyframe
+from ...tools.measure import measure
+from ...tools.registry import call_tool
+from ...tools.services import Services
+from ...tools.verdict import Check
+from ...tools.vision.images import encode, size_of
+from ...tools.vision.masks import box_of, inner_distance, main_piece
+from ...tools.vision.palettes import SAME, colours_of, palette_of
+from ...tools.vision.regions import grown
+from ...tools.workspace import Artifact, Workspace
+from .sets import Pose, Set, choose_set, worn
+
+Case = tuple[str, bool, list[Check]]
+"""Its kind, whether it has a fault, and its verdict."""
+
+SPOILED = ("unchanged", "repainted", "missing", "doubled", "swapped", "misplaced", "cropped")
+SOUND = (
+    "moved",
+    "nudged",
+    "resized",
+    "all moved",
+    "dusk",
+    "lamp",
+    "frost",
+    "morphed",
+    "leaves",
+    "enters",
+    "new setting",
+)
+BAD_MASKS = ("empty", "part", "merged", "whole frame")
+SOUND_MASKS = ("alone", "touching", "large")
+
+
+def keyframe_cases(seeds: Iterable[int], data: Path | None = None) -> Iterator[Case]:
+    for seed in seeds:
+        for kinds in (SPOILED, SOUND):
+            with TemporaryDirectory() as folder:
+                kind = kinds[seed % len(kinds)]
+                yield kind, kinds is SPOILED, keyframe_case(Workspace(Path(folder)), kind, seed, data)
+
+
+def mask_cases(seeds: Iterable[int], data: Path | None = None) -> Iterator[Case]:
+    for seed in seeds:
+        for kinds in (BAD_MASKS, SOUND_MASKS):
+            with TemporaryDirectory() as folder:
+                kind = kinds[seed % len(kinds)]
+                yield kind, kinds is BAD_MASKS, mask_case(Workspace(Path(folder)), kind, seed, data)
+
+
+def keyframe_case(ws: Workspace, kind: str, seed: int, data: Path | None = None) -> list[Check]:
+    rng, scene = np.random.default_rng([seed, 3]), choose_set(seed, data)
+    before = [scene.poses[n] for n in rng.permutation(len(scene.poses))]
+    wanted, changes = _asked(kind, scene, before, rng)
+    (picture, masks), edit = scene.draw(before, False), edit_of(kind, scene, before, wanted, rng)
+    # A director names the things that move, and only some of the others.
+    named = range(len(wanted) if kind == "all moved" else int(rng.integers(1, len(before) + 1)))
+    names = [f"thing{n}" for n in named]
+    states = [[(names[n], poses[n]) for n in named] for poses in (before, wanted)]
+    if kind == "enters":
+        states[1].append(("newcomer", wanted[-1]))
+    ws.services = Services(draw=lambda *_: encode(edit))
+    add_keyframe(ws, 0, picture, size_of(picture))
+    call_tool(ws, "write_storyboard", storyboard(states, rng))
+    add_exact_masks(ws, 0, {names[n]: _rough(masks[n], rng) for n in named})
+    arguments = {"source": "keyframe-1", "state": 1, "instruction": kind, "changes": changes}
+    made = call_tool(ws, "edit_image", arguments).artifact
+    return measure(ws, made) if made else []
+
+
+def edit_of(kind: str, scene: Set, before: list[Pose], wanted: list[Pose], rng: np.random.Generator) -> np.ndarray:
+    """What the image model draws when asked for `wanted`. Whatever goes wrong befalls the first thing."""
+    mover, *rest = wanted
+    poses = {
+        "unchanged": before,
+        "missing": rest,
+        "doubled": [before[0], *wanted],
+        "swapped": [replace(mover, disguise=int(rng.integers(1, 43))), *rest],
+        "misplaced": [scene.free_place(rng, mover.thing, wanted, away=0.4), *rest],
+    }.get(kind, wanted)
+    picture = scene.draw(poses, kind in ("repainted", "new setting"))[0].astype(np.float32)
+    y, x = np.ogrid[0 : 1 : picture.shape[0] * 1j, 0 : 1 : picture.shape[1] * 1j]
+    spot = np.hypot(x - rng.uniform(0.3, 0.7), y - rng.uniform(0.3, 0.7))[..., None]
+    if kind == "dusk":
+        picture *= rng.uniform(0.4, 0.7) * np.array([1.15, 0.95, 0.8]) * (1.2 - 0.4 * x[..., None])
+    elif kind == "lamp":
+        picture *= 0.75 + np.array([0.6, 0.5, 0.3]) * np.exp(-((spot / 0.3) ** 2))
+    elif kind == "frost":
+        frozen = (spot < 0.25) & ~np.any(scene.draw(poses, False)[1], axis=0)[..., None]
+        picture = np.where(frozen, 0.3 * picture + rng.normal(160, 12, spot.shape), picture)
+    return worn(picture.clip(0, 255).astype(np.uint8), rng, zoom=rng.uniform(1.25, 1.4) if kind == "cropped" else 1)
+
+
+def storyboard(states: list[list[tuple[str, Pose]]], rng: np.random.Generator) -> dict[str, Any]:
+    """The arguments of `write_storyboard`, with centres as rough as a director's."""
+
+    def roughly(name: str, pose: Pose) -> dict[str, Any]:
+        return {"object": name, "x": pose.x * GRID + rng.normal(0, 20), "y": pose.y * GRID + rng.normal(0, 20)}
+
+    listed = [
+        {"t": t, "description": f"State {t}.", "centres": [roughly(*placed) for placed in state]}
+        for t, state in enumerate(states)
+    ]
+    return {"states": listed, "objects": list(dict(placed for state in states for placed in state)), "view": "top"}
+
+
+def add_exact_masks(ws: Workspace, state: int, masks: dict[str, np.ndarray], **data: Any) -> Artifact:
+    files = {name: ws.store(encode(mask.astype(np.uint8) * 255), "mask.png") for name, mask in masks.items()}
+    return ws.add(f"masks:{state}", [f"keyframe:{state}"], files, state=state, **data)
+
+
+def mask_case(ws: Workspace, kind: str, seed: int, data: Path | None = None) -> list[Check]:
+    """A mask in a first keyframe or a later one, asked for with a rough box or with a point."""
+    rng, scene = np.random.default_rng([seed, 4]), choose_set(seed, data)
+    before = [scene.poses[n] for n in rng.permutation(len(scene.poses))]
+    poses = [scene.free_place(rng, before[0].thing, before), *before[1:]]
+    if kind == "large":
+        poses = [replace(poses[0], x=0.5, y=0.5, scale=rng.uniform(0.4, 0.6) / scene.radii[poses[0].thing])]
+    if kind in ("merged", "touching"):
+        poses = _touching(scene, poses, rng)
+    picture, (whole, *others) = scene.draw(poses, False)
+    mask = _rough(_spoiled_mask(kind, picture, whole, others, rng), rng)
+    picture = (picture + rng.normal(0, rng.uniform(1, 4), picture.shape)).clip(0, 255).astype(np.uint8)
+    if later := rng.random() < 0.4:
+        first, masks = scene.draw(before, False)
+        source = add_keyframe(ws, 0, first, size_of(first))
+        call_tool(ws, "write_storyboard", storyboard([[("thing", before[0])], [("thing", poses[0])]], rng))
+        add_exact_masks(ws, 0, {"thing": masks[0]})
+        keyframe = add_keyframe(ws, 1, picture, size_of(picture), source)
+        ws.save_verdict(keyframe.id, [Check(name="objects", status="passed")])
+    else:
+        add_keyframe(ws, 0, picture, size_of(picture))
+    edges = np.array(box_of(whole))
+    edges = edges + rng.uniform(-0.1, 0.1, 4) * np.tile(edges[2:] - edges[:2], 2)
+    box = dict(zip(Region.model_fields, edges / np.tile(size_of(picture), 2) * GRID, strict=True))
+    x, y = rng.choice(np.argwhere(whole & mask if (whole & mask).any() else whole))[::-1] / size_of(picture) * GRID
+    target = {"box": box} if rng.random() < 0.5 else {"x": x, "y": y}
+    return measure(ws, add_exact_masks(ws, int(later), {"thing": mask}, prompts={"thing": target}))
+
+
+def _asked(kind: str, scene: Set, before: list[Pose], rng: np.random.Generator) -> tuple[list[Pose], list[str]]:
+    """The poses that the director asks for, and what it says will change. It does not announce light or frost."""
+    start, *rest = before
+    moved = replace(scene.free_place(rng, start.thing, before), turn=rng.uniform(-90, 90))
+    if kind == "all moved":
+        placed: list[Pose] = []
+        for pose in before:
+            placed.append(replace(scene.free_place(rng, pose.thing, [pose, *placed]), turn=rng.uniform(-180, 180)))
+        return placed, []
+    poses = {
+        "nudged": [replace(start, y=start.y - 0.5 * scene.radii[start.thing], turn=rng.uniform(-20, 20)), *rest],
+        "resized": [replace(moved, scale=rng.choice([0.6, 0.75, 1.3, 1.6])), *rest],
+        "morphed": [replace(moved, disguise=int(rng.integers(1, 43))), *rest],
+        "leaves": [replace(start, x=rng.choice([-0.5, 1.5])), *rest],
+        "enters": [*before, moved],
+    }.get(kind, [moved, *rest])
+    return poses, {"morphed": ["thing0"], "new setting": [BACKGROUND]}.get(kind, [])
+
+
+def _touching(scene: Set, poses: list[Pose], rng: np.random.Generator) -> list[Pose]:
+    """The first thing, and a second that is slid up against it."""
+    first, second = replace(poses[0], x=0.5, y=0.5), poses[-1]
+    angle, own = rng.uniform(0, 2 * np.pi), grown(scene.draw([first], False)[1][0], 1)
+    near, far = 0.0, scene.radii[first.thing] + scene.radii[second.thing] + 0.02
+
+    def beside(distance: float) -> Pose:
+        return replace(second, x=0.5 + distance * np.cos(angle) / scene.aspect, y=0.5 + distance * np.sin(angle))
+
+    for _ in range(7):
+        middle = (near + far) / 2
+        near, far = (middle, far) if (scene.draw([beside(middle)], False)[1][0] & own).any() else (near, middle)
+    return [first, beside(near)]
+
+
+def _spoiled_mask(
+    kind: str, picture: np.ndarray, whole: np.ndarray, others: list[np.ndarray], rng: np.random.Generator
+) -> np.ndarray:
+    either, things = rng.random() < 0.5, np.any([whole, *others], axis=0)
+    if kind == "empty":
+        room = inner_distance(~things)
+        return room > room.max() - 12 if either else np.zeros_like(whole)
+    if kind == "whole frame":
+        return ~things if either else np.ones_like(whole)
+    if kind == "merged":
+        return cv2.morphologyEx((whole | others[0]).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)) > 0
+    if kind != "part":
+        return whole
+    # A patch of one colour, such as a label or a number, if there is one. If not, what lies on one side of a cut.
+    colours = colours_of(picture)
+    for colour in palette_of(colours[whole]).colours[1:] if either else []:
+        patch = main_piece(whole & (np.linalg.norm(colours - colour, axis=2) < SAME))
+        if 0.1 < patch.sum() / whole.sum() < 0.6:
+            return patch
+    along = np.tensordot(rng.normal(size=2), np.indices(whole.shape), 1)
+    return whole & (along < np.quantile(along[whole], rng.uniform(0.25, 0.6)))
+
+
+def _rough(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """With its edge a pixel or so off, as a segmenter's is."""
+    wobble = cv2.resize(rng.uniform(0.25, 0.75, (40, 40)).astype(np.float32), size_of(mask))
+    return cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 1.5) > wobble
