@@ -158,11 +158,7 @@ class Trace:
         return self.events[next(starts, 0) :]
 
 
-def costs(events: list[Event]) -> list[float | None]:
-    return [event.cost for event in events if isinstance(event, ModelCalled)]
-
-
 def total_cost(events: list[Event]) -> float | None:
     """None if any call's cost is unknown: unknown is not zero."""
-    each = costs(events)
+    each = [event.cost for event in events if isinstance(event, ModelCalled)]
     return None if None in each else round(sum(filter(None, each)), 6)

@@ -61,4 +61,6 @@ def drafted(photo, tmp_path):
     """A run folder in which the ball goes from (40, 40) to (150, 80) within a second."""
     from phyrpr.agent import run
 
-    return run(image=photo, arrows=["40,40,150,80"], size="192x128", seconds=1, out=tmp_path / "run").run
+    return run(
+        image=photo, arrows=["40,40,150,80"], size="192x128", seconds=1, model="autopilot", out=tmp_path / "run"
+    ).run
