@@ -7,7 +7,7 @@ from pathlib import Path
 from ...tools.errors import InputError
 from ...tools.options import Options
 from ..request import Request, read_request, take_in
-from ..run_folder import _new_folder, create_run, publish
+from ..run_folder import create_run, publish
 from ..settings import Settings
 from .desk import SEGMENTER, Desk
 from .sketch import draw_arrows
@@ -39,7 +39,7 @@ class Runs:
         """A new run. A photo that cannot be read leaves no folder behind."""
         with SEGMENTER:
             request = read_request("", photo, [], self.options)
-        desk = self.desk(create_run(_new_folder(self.folder), self.options).name)
+        desk = self.desk(create_run(None, self.options, self.folder).name)
         take_in(ws := desk.workspace(), Request(photo=request.photo))
         publish(ws)
         if request.arrows:

@@ -1,6 +1,9 @@
 """What the user has marked on the photo. Each change is saved in `sketch.json`, and the next turn takes it in."""
 
+import math
+from functools import lru_cache
 from itertools import count
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -14,14 +17,14 @@ from ...tools.motion.primitives import primitive_named
 from ...tools.options import View
 from ...tools.segment import Target, mask_for
 from ...tools.vision.images import encode, read_picture, size_of
-from ...tools.vision.masks import deepest
-from ...tools.vision.shapes import distance_to
+from ...tools.vision.masks import deepest, holds, overlap
 from ...tools.workspace import Artifact, Workspace
 from ..request import Request
 
 Correction = Literal["include", "exclude"]
-NEAR = 0.01
-"""How far outside a mask a point still counts as on its object, in frame heights."""
+SAME = 0.5
+"""A new mask that overlaps an old one by more than this is the same object, clicked just outside its edge."""
+SAME_SPOT = 0.015 * GRID
 
 
 class Marked(BaseModel):
@@ -82,12 +85,14 @@ def request_for(ws: Workspace, sketch: Sketch, text: str) -> Request:
 
 
 def owner_of(ws: Workspace, sketch: Sketch, point: Point) -> str | None:
-    gaps = {marked.target.name: distance_to(mask_at(ws, marked.mask), point) for marked in sketch.objects}
-    return min((name for name in gaps if gaps[name] <= NEAR), key=gaps.__getitem__, default=None)
+    """The object at `point`. Where masks overlap, the smaller one is in front."""
+    masks = {marked.target.name: mask_at(ws, marked.mask) for marked in sketch.objects}
+    under = [name for name, mask in masks.items() if holds(mask, tuple(np.multiply(point, size_of(mask))))]
+    return min(under, key=lambda name: masks[name].sum(), default=None)
 
 
 def mask_at(ws: Workspace, path: str) -> np.ndarray:
-    return read_picture(ws.path(path)) > 0
+    return _read_mask(ws.path(path))
 
 
 def select(ws: Workspace, sketch: Sketch, point: Point) -> str:
@@ -97,23 +102,27 @@ def select(ws: Workspace, sketch: Sketch, point: Point) -> str:
     taken = {target.name for target in sketch.targets}
     name = next(name for n in count(1) if (name := f"object{n}") not in taken)
     try:
-        sketch.objects.append(_masked(ws, Target(name=name, **_on_grid(point))))
+        new = _masked(ws, Target(name=name, **_on_grid(point)))
     except InputError:
         raise InputError("There is only background there. Start on the object that should move.") from None
+    for marked in sketch.objects:
+        if overlap(mask_at(ws, marked.mask), mask_at(ws, new.mask)) > SAME:
+            return marked.target.name
+    sketch.objects.append(new)
     return name
 
 
 def correct(ws: Workspace, sketch: Sketch, name: str, point: Point, correction: Correction) -> None:
     index = _index(sketch, name)
     target = sketch.objects[index].target.model_dump()
-    target[correction].append(_on_grid(point))
+    # A click where an opposite one was made takes that one back.
+    opposite, spot = "exclude" if correction == "include" else "include", _on_grid(point)
+    target[opposite] = [old for old in target[opposite] if math.hypot(old["x"] - spot["x"], old["y"] - spot["y"]) > SAME_SPOT]
+    target[correction].append(spot)
     tails = [arrow for arrow in sketch.arrows if owner_of(ws, sketch, arrow.points[0]) == name]
     sketch.objects[index] = _masked(ws, Target(**target))
     for arrow in tails:
-        if owner_of(ws, sketch, arrow.points[0]) != name:
-            # The part under the tail was taken away, so the whole arrow shifts onto what is left.
-            shift = np.subtract(middle_of(mask_at(ws, sketch.objects[index].mask)), arrow.points[0])
-            arrow.points = [(x, y) for x, y in (arrow.points + shift).tolist()]
+        _attach(ws, sketch, arrow, name)
 
 
 def forget(ws: Workspace, sketch: Sketch, name: str) -> None:
@@ -129,8 +138,22 @@ def draw_arrows(ws: Workspace, sketch: Sketch, arrows: list[Arrow]) -> None:
             raise InputError("An arrow must start in the picture, and end where the object should go.")
         if arrow.motion:
             primitive_named(arrow.motion)
-        owned[select(ws, sketch, arrow.points[0])] = arrow
+        owned[name := select(ws, sketch, arrow.points[0])] = arrow
+        _attach(ws, sketch, arrow, name)
     sketch.arrows = list(owned.values())
+
+
+@lru_cache(maxsize=64)
+def _read_mask(file: Path) -> np.ndarray:
+    """A mask's file is named after its content, and so never changes."""
+    return read_picture(file) > 0
+
+
+def _attach(ws: Workspace, sketch: Sketch, arrow: Arrow, name: str) -> None:
+    """If its tail is off the object's mask, shift the whole arrow onto it, which keeps the motion as it was."""
+    if owner_of(ws, sketch, arrow.points[0]) != name:
+        shift = np.subtract(middle_of(mask_at(ws, sketch.objects[_index(sketch, name)].mask)), arrow.points[0])
+        arrow.points = [(x, y) for x, y in (arrow.points + shift).tolist()]
 
 
 def _index(sketch: Sketch, name: str) -> int:

@@ -36,7 +36,7 @@ export function arrowShape({ points, owner }, colour, frame) {
     const label = index === 0 ? "Tail" : index === points.length - 1 ? "Head" : `Bend ${index}`;
     const between = index && point.map((n, axis) => (n + points[index - 1][axis]) / 2);
     const roomy = index && Math.hypot(...line[index].map((n, axis) => n - line[index - 1][axis])) > 60 * frame.unit;
-    return [roomy && handle(between, index, "bend", "New bend"), handle(point, index, "point", label)];
+    return [roomy && handle(between, index, "between", "New bend"), handle(point, index, "point", label)];
   });
   const parts = [svg("path", { class: "rim", d }), svg("path", { class: "shaft", d }), svg("path", head)];
   return svg("g", { class: "arrow", color: colour, "data-owner": owner }, parts, owner && handles);

@@ -9,6 +9,7 @@ const KEY_PAUSE = 400;
 const STEPS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 const clamp = (n) => Math.min(1, Math.max(0, n));
+const isBend = (handle) => handle?.matches(".point:not(:last-child):not([data-index='0'])");
 
 export function showStage(run) {
   const stage = $("#stage svg");
@@ -54,12 +55,12 @@ export function showStage(run) {
     await run.act("correct", { name: run.selected, point, kind });
   }
 
-  // The arrow under a handle and the index of its point. Taking hold of a bend adds that point.
+  // The arrow under a handle and the index of its point. Taking hold between two points adds one there.
   function grip(handle) {
     const { owner } = handle.closest(".arrow").dataset;
     const index = Number(handle.dataset.index);
     const points = [...(held?.owner === owner ? held : arrowOf(run, owner)).points];
-    if (handle.matches(".bend")) points.splice(index, 0, points[index].map((n, i) => (n + points[index - 1][i]) / 2));
+    if (handle.matches(".between")) points.splice(index, 0, points[index].map((n, i) => (n + points[index - 1][i]) / 2));
     return { owner, points, index };
   }
 
@@ -91,6 +92,11 @@ export function showStage(run) {
     if (ended?.moved) release();
     else if (ended?.tool === "arrow" && ended.owner) run.select(ended.owner);
     else if (ended) click(ended.point, ended.tool);
+  };
+  // The pointer was captured, so the event's own target is the whole stage.
+  stage.ondblclick = ({ clientX, clientY }) => {
+    const handle = document.elementFromPoint(clientX, clientY).closest(".handle");
+    if (isBend(handle)) erase(handle);
   };
   stage.onpointercancel = () => {
     drag = held = null;
@@ -125,11 +131,10 @@ export function showStage(run) {
   // A bend if one has the focus, or else the whole arrow.
   function erase(handle) {
     const { owner, points, index } = handle ? grip(handle) : { owner: run.selected };
-    const isBend = handle?.matches(".point") && index > 0 && index < points.length - 1;
     clearTimeout(keyTimer);
     held = null;
     stage.focus();
-    if (owner) setArrow(run, owner, isBend ? { points: points.toSpliced(index, 1) } : null);
+    if (owner) setArrow(run, owner, isBend(handle) ? { points: points.toSpliced(index, 1) } : null);
   }
 
   run.watch(() => [run.state.photo, run.state.sketch, run.selected], draw);
