@@ -1,5 +1,7 @@
 """A keyframe taken apart, once for each set of masks: the empty background, and the pictures of each object."""
 
+from collections.abc import Collection
+from itertools import product
 from typing import Any
 
 import cv2
@@ -10,54 +12,87 @@ from .arguments import GRID
 from .errors import PhyrprError
 from .keyframes import edited, picture_of
 from .motion.looks import Patch
-from .segment import masks_of
-from .vision.background import RIM
+from .render.sprites import load_sprite
+from .render.stamps import stamp
+from .segment import masks_of, shapes_of
 from .vision.changes import differing
-from .vision.circles import balls_among, circle_of
-from .vision.images import encode, resized, size_of
-from .vision.lifting import Piece, lift
+from .vision.circles import balls_among, circle_of, is_ball
+from .vision.images import encode, read_picture, resized, size_of
+from .vision.lifting import Piece, cut_out, even_shadow, lift
 from .vision.light import relit
 from .vision.regions import grown
 from .vision.shapes import shape_of
 from .workspace import Artifact, Workspace
 
+Parts = dict[str, Any]
+"""An object's `cutout`, `ground` and `shadow`, each a `Patch` or None, and whether it is `round` and a `ball`."""
 
-def taken_apart(ws: Workspace, masks: Artifact, names: list[str]) -> tuple[str, dict[str, dict[str, Any]]]:
-    """The keyframe's background without the objects `names`, which run from back to front, and their parts."""
-    keyframe = keyframe_of(ws, masks)
+
+def taken_apart(
+    ws: Workspace, masks: Artifact, names: list[str], fixed: Collection[str] = ()
+) -> tuple[str, dict[str, Parts]]:
+    """The keyframe's background without the objects `names`, and their parts.
+
+    All that might move, but for `fixed`, is lifted at once and the rest put back. So another motion costs neither a
+    new picture nor the time, and a neighbour is not smeared into the hole.
+    """
+    keyframe, storyboard = keyframe_of(ws, masks), ws.need("storyboard", "write_storyboard").data
     if not names:
         return keyframe.files["image"], {}
-    storyboard = ws.need("storyboard", "write_storyboard").data
-    side = storyboard["view"] == "side"
+    movable, shapes = (
+        {*storyboard["objects"], *masks.data.get("others", [])} - set(fixed) | set(names),
+        shapes_of(masks),
+    )
+    movable, side = sorted(movable & set(shapes), key=lambda name: (shapes[name].y, name)), storyboard["view"] == "side"
 
-    def compute() -> tuple[str, list[dict[str, Any]]]:
+    def lifted() -> tuple[str, list[Parts]]:
         picture, everything = picture_of(ws, keyframe), masks_of(ws, masks)
-        chosen = [everything[name] for name in names]
-        # All that might move is painted out at once, so that another motion costs no new picture.
-        movable = sorted({*names, *storyboard["objects"], *masks.data.get("others", [])} & set(everything))
-        empty = _painted_empty(ws, keyframe, [everything[name] for name in movable], chosen)
-        background, lifted = lift(picture, chosen, side, empty)
+        chosen = [everything[name] for name in movable]
+        background, objects = lift(picture, chosen, side, _painted_empty(ws, keyframe, chosen))
         return ws.store(encode(background), "background.png"), [
-            {
-                "cutout": patch_of(ws, parts.cutout, mask, "cutout").model_dump(),
-                "ground": patch_of(ws, parts.ground, mask, "ground").model_dump(),
-                "shadow": parts.shadow and patch_of(ws, parts.shadow, mask, "shadow").model_dump(),
-                "round": bool(circle_of(mask)),
-                "ball": ball,
-            }
-            for parts, mask, ball in zip(lifted, chosen, balls_among(picture, chosen), strict=True)
+            _parts(ws, mask, ball, **vars(pieces))
+            for pieces, mask, ball in zip(objects, chosen, balls_among(picture, chosen), strict=True)
         ]
 
-    key = ["lift", keyframe.files["image"], [masks.files[name] for name in names], side]
-    background, parts = ws.cached(key, compute)
-    return background, dict(zip(names, parts, strict=True))
+    background, parts = ws.cached(["lift", keyframe.files["image"], [masks.files[n] for n in movable], side], lifted)
+    parts = dict(zip(movable, parts, strict=True))
+
+    def put_back() -> str:
+        picture = read_picture(ws.path(background))
+        for kind, name in product(["ground", "cutout"], staying):
+            size, shape = size_of(picture), shapes[name]
+            sprite = load_sprite(ws.root, Patch(**parts[name][kind]), size)
+            if laid := stamp(sprite, np.eye(2), np.multiply((shape.x, shape.y), size), 1, size):
+                laid.cover(picture)
+        return ws.store(encode(picture), "background.png")
+
+    if staying := [name for name in movable if name not in names]:
+        background = ws.cached(["put back", background, [masks.files[name] for name in staying]], put_back)
+    return background, {name: parts[name] for name in names}
+
+
+def taken_alone(ws: Workspace, masks: Artifact, name: str) -> Parts:
+    """The parts of an object that leaves no hole, since its keyframe is not shown."""
+    keyframe = keyframe_of(ws, masks)
+
+    def compute() -> Parts:
+        picture, mask = picture_of(ws, keyframe), masks_of(ws, masks)[name]
+        cutout = cut_out(picture, mask)
+        return _parts(ws, mask, is_ball(picture, mask), cutout=cutout, shadow=even_shadow(cutout), ground=None)
+
+    return ws.cached(["cut", keyframe.files["image"], masks.files[name]], compute)
 
 
 def keyframe_of(ws: Workspace, masks: Artifact) -> Artifact:
     return ws.need(f"keyframe:{masks.data['state']}", "edit_image")
 
 
-def patch_of(ws: Workspace, piece: Piece, mask: np.ndarray, kind: str) -> Patch:
+def _parts(ws: Workspace, mask: np.ndarray, ball: bool, **pieces: Piece | None) -> Parts:
+    patches = {kind: piece and _patch(ws, piece, mask, kind).model_dump() for kind, piece in pieces.items()}
+    return patches | {"ball": ball, "round": ball or bool(circle_of(mask))}
+
+
+def _patch(ws: Workspace, piece: Piece, mask: np.ndarray, kind: str) -> Patch:
     shape, (width, height), (across, down) = shape_of(mask), size_of(mask), size_of(piece.pixels)
     left, top = piece.window[1].start, piece.window[0].start
     return Patch(
@@ -67,9 +102,7 @@ def patch_of(ws: Workspace, piece: Piece, mask: np.ndarray, kind: str) -> Patch:
     )
 
 
-def _painted_empty(
-    ws: Workspace, keyframe: Artifact, masks: list[np.ndarray], needed: list[np.ndarray]
-) -> np.ndarray | None:
+def _painted_empty(ws: Workspace, keyframe: Artifact, masks: list[np.ndarray]) -> np.ndarray | None:
     """The scene without the objects, from the image model. None if there is none, or if its answer will not do."""
     if ws.services.draw is None:
         return None
@@ -84,9 +117,6 @@ def _painted_empty(
         return None
     empty = relit(resized(empty, size), picture, grown(things, 12))
     changed = differing(picture, empty)
-    gone = all(changed[mask].mean() > 0.25 for mask in needed)
+    gone = all(changed[mask].mean() > 0.25 for mask in masks)
     around = grown(things, 30) & ~grown(things, 6)
-    if not gone or changed[around].sum() > 0.4 * around.sum():
-        return None
-    staying = grown(things & ~(lifted := np.any(needed, axis=0)), RIM) & ~grown(lifted, RIM)
-    return np.where(staying[..., None], picture, empty)
+    return empty if gone and changed[around].sum() <= 0.4 * around.sum() else None

@@ -7,16 +7,14 @@ import numpy as np
 from pydantic import Field
 
 from .arguments import GRID, Arguments
-from .backgrounds import keyframe_of, patch_of, taken_apart
+from .backgrounds import Parts, keyframe_of, taken_alone, taken_apart
 from .errors import InputError
-from .keyframes import BACKGROUND, picture_of
+from .keyframes import BACKGROUND
 from .motion.looks import Appearance, Background, Drawn, Ground, Level, Liquid, Patch, Shadow
 from .render.liquids import FALL_SECONDS
 from .segment import shapes_of
 from .storyboard import states_of
-from .vision.circles import circle_of, is_ball
 from .vision.images import read_picture
-from .vision.lifting import cut_out, even_shadow
 from .workspace import Artifact, Workspace
 
 FADE_SECONDS = 0.3
@@ -54,11 +52,11 @@ def dress(
     times = [state.t for state in states_of(ws)]
     seen = {name: _sightings(ws, name) for name in looks}
     order = _back_to_front(seen, looks)
-    first = ws.current("masks:0")
     lifted = [name for name in order if 0 in seen[name] and (not looks[name].liquid or _drains(name, seen[name]))]
-    background, parts = (
-        taken_apart(ws, first, lifted) if first else (ws.need("keyframe:0", "generate_image").files["image"], {})
-    )
+    fixed = {name for name in looks if looks[name].liquid} | {name for look in looks.values() for name in look.behind}
+    background, parts = ws.need("keyframe:0", "generate_image").files["image"], {}
+    if lifted:
+        background, parts = taken_apart(ws, ws.need("masks:0", "segment"), lifted, fixed)
     drawn = []
     for name in order:
         look, own_times = looks[name], dict(enumerate(times)) | (moments or {}).get(name, {})
@@ -72,7 +70,7 @@ def dress(
             fields["fade"] = FADE_SECONDS
         hiding = [_occluder(ws, name, other) for other in look.behind if other not in looks]
         drawn.append(Drawn(name=name, behind=hiding, **fields))
-    return _backgrounds(ws, background, [thing for thing in drawn if not thing.liquid], times), drawn
+    return _backgrounds(ws, background, [thing for thing in drawn if not thing.liquid], fixed, times), drawn
 
 
 def morphs(ws: Workspace, name: str) -> bool:
@@ -115,35 +113,18 @@ def _occluder(ws: Workspace, name: str, other: str) -> str:
     return first.files[other]
 
 
-def _alone(ws: Workspace, masks: Artifact, name: str) -> dict[str, Any]:
-    """The parts of an object that leaves no hole, since it is taken from a later keyframe."""
-    keyframe = keyframe_of(ws, masks)
-
-    def compute() -> dict[str, Any]:
-        picture, mask = picture_of(ws, keyframe), _mask(ws, masks, name)
-        shadow = even_shadow(cutout := cut_out(picture, mask))
-        return {
-            "cutout": patch_of(ws, cutout, mask, "cutout").model_dump(),
-            "even": patch_of(ws, shadow, mask, "shadow").model_dump(),
-            "round": bool(circle_of(mask)),
-            "ball": is_ball(picture, mask),
-        }
-
-    return ws.cached(["cut", keyframe.files["image"], masks.files[name]], compute)
-
-
 def _solid(
-    ws: Workspace, name: str, look: Look, seen: dict[int, Artifact], times: dict[int, float], lifted: dict | None
+    ws: Workspace, name: str, look: Look, seen: dict[int, Artifact], times: dict[int, float], lifted: Parts | None
 ) -> dict[str, Any]:
     start, *later = seen
     side, shape = ws.need("storyboard", "write_storyboard").data["view"] == "side", shapes_of(seen[start])[name]
-    parts = last = lifted or _alone(ws, seen[start], name)
+    parts = last = lifted or taken_alone(ws, seen[start], name)
     appearances = [Appearance(**parts["cutout"])]
     for state in (state for state in later if _changes(ws, seen[state], name)):
-        last, scale = _alone(ws, seen[state], name), (shapes_of(seen[state])[name].area / shape.area) ** 0.5
+        last, scale = taken_alone(ws, seen[state], name), (shapes_of(seen[state])[name].area / shape.area) ** 0.5
         appearances = _then(appearances, times, state, Appearance(**last["cutout"], scale=round(scale, 3)))
     ball = last["ball"] if look.ball is None else look.ball
-    cast = parts.get("shadow") or (None if side else parts.get("even"))
+    cast = parts["shadow"] if lifted or not side else None
     fields = {
         "appearances": appearances,
         "ground": lifted and Ground(**lifted["ground"], centre=(round(shape.x, 6), round(shape.y, 6))),
@@ -169,7 +150,7 @@ def _drains(name: str, seen: dict[int, Artifact]) -> bool:
 
 
 def _liquid(
-    ws: Workspace, name: str, look: Look, seen: dict[int, Artifact], times: dict[int, float], lifted: dict | None
+    ws: Workspace, name: str, look: Look, seen: dict[int, Artifact], times: dict[int, float], lifted: Parts | None
 ) -> dict[str, Any]:
     start = next(iter(seen))
     boxes = {state: cv2.boundingRect(_mask(ws, masks, name).astype(np.uint8)) for state, masks in seen.items()}
@@ -183,7 +164,7 @@ def _liquid(
             0, Level(t=min(max(times[start - 1], falling), times[start] / 2 + times[start - 1] / 2), height=0)
         )
 
-    cutout = Patch(**(lifted if lifted and fullest == 0 else _alone(ws, seen[fullest], name))["cutout"])
+    cutout = Patch(**(lifted if lifted and fullest == 0 else taken_alone(ws, seen[fullest], name))["cutout"])
     # The layer stands where the liquid is first seen, which is lower than the middle of its fullest state.
     first, full = shapes_of(seen[start])[name], shapes_of(seen[fullest])[name]
     anchor = np.add(cutout.anchor, np.subtract((first.x, first.y), (full.x, full.y)) / cutout.size).round(6)
@@ -197,7 +178,9 @@ def _liquid(
     return fields
 
 
-def _backgrounds(ws: Workspace, first: str, solids: list[Drawn], times: list[float]) -> list[Background]:
+def _backgrounds(
+    ws: Workspace, first: str, solids: list[Drawn], fixed: set[str], times: list[float]
+) -> list[Background]:
     backgrounds = [Background(image=first)]
     for keyframe in sorted(ws.all_current("keyframe"), key=lambda keyframe: keyframe.data["state"]):
         if BACKGROUND not in keyframe.data.get("changes", []) or (state := keyframe.data["state"]) >= len(times):
@@ -211,6 +194,6 @@ def _backgrounds(ws: Workspace, first: str, solids: list[Drawn], times: list[flo
                     f"{keyframe.id} becomes the background, so {thing.name} must be taken out of it. "
                     "Segment it there, or if it is gone by then, set its look.visible_until."
                 )
-        image = taken_apart(ws, masks, there)[0] if masks else keyframe.files["image"]
+        image = taken_apart(ws, masks, there, fixed)[0] if masks else keyframe.files["image"]
         backgrounds = _then(backgrounds, dict(enumerate(times)), state, Background(image=image))
     return backgrounds

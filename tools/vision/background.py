@@ -129,7 +129,10 @@ def _across_gaps(picture: np.ndarray, unknown: np.ndarray) -> tuple[np.ndarray, 
     blend = first + share * (last - first)
 
     contrast = np.minimum(*(cv2.morphologyEx(x, cv2.MORPH_GRADIENT, np.ones((7, 1))).max(-1) for x in (first, last)))
-    mismatch = abs(last - first).max(-1) / (22 + 0.6 * contrast)
+    # A line with one end only must have run on for a while.
+    further = tone[rows, np.clip(before + 40 * np.sign(before - columns), 0, width - 1)]
+    other = np.where(((before == after) & further.any(-1))[..., None], further, last)
+    mismatch = abs(other - first).max(-1) / (22 + 0.6 * contrast)
     texture = np.minimum(rough[rows, before], rough[rows, after]) / (4.5 + 0.15 * contrast)
     doubt = cv2.blur(np.where(lost, 9, np.maximum(mismatch, texture)).astype(np.float32), (1, 5))
     nearer = np.where(share[..., 0] < 0.5, before, after)
