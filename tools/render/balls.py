@@ -27,7 +27,7 @@ class Globe:
         self.radii = np.maximum(2 * np.sqrt(np.array([moments["mu20"], moments["mu02"]]) / weight), 1)
         if circle := tumbles and alpha.max() > 127 and circle_of(alpha > 127):
             self.centre, self.radii = np.array(circle[:2]), np.full(2, circle[2])
-        flat = (np.dstack(np.indices(alpha.shape)[::-1]) - self.centre) / self.radii
+        flat = (np.indices(alpha.shape[::-1]).T - self.centre) / self.radii
         out = np.linalg.norm(flat, axis=-1, keepdims=True)
         self.normals = np.dstack([flat / np.maximum(out, 1), np.sqrt(np.maximum(1 - out**2, 0))]).astype(np.float32)
 

@@ -27,7 +27,11 @@ class Stamp:
     @cached_property
     def _parts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         alpha = cv2.extractChannel(self.pixels, 3)
-        return cv2.cvtColor(self.pixels, cv2.COLOR_RGBA2RGB), cv2.cvtColor(~alpha, cv2.COLOR_GRAY2RGB), alpha
+        return (
+            cv2.cvtColor(self.pixels, cv2.COLOR_RGBA2RGB),
+            cv2.cvtColor(cv2.bitwise_not(alpha), cv2.COLOR_GRAY2RGB),
+            alpha,
+        )
 
     def cover(self, picture: np.ndarray) -> None:
         colours, clear, _ = self._parts

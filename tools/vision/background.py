@@ -48,14 +48,12 @@ def _patch_matched(picture: np.ndarray, hole: np.ndarray) -> np.ndarray:
 def _along_lines(picture: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The hole filled along the lines around it, and where both ends of a line agree on that."""
     picture = np.where(hole[..., None], as_bytes(smoothed(picture, ~hole, 1)), picture)
-    rows, columns = np.indices(hole.shape)
-    middle = complex(columns[piece].mean(), rows[piece].mean())
-    places = columns + 1j * rows - middle
+    places = np.add.outer(1j * np.arange(hole.shape[0]), np.arange(hole.shape[1]))
+    places -= (middle := places[piece].mean())
     direction, bend = _course(picture, places, piece, hole)
     # In these coordinates the lines are rows: the real part runs along them, and the imaginary part across.
-    straight = np.log(1 + 1j * bend * places / direction + 1e-12).imag / bend + 1j * (
-        (1 - abs(1 + 1j * bend * places / direction)) / bend
-    )
+    polar = 1 + 1j * bend * places / direction
+    straight = (np.angle(polar) + 1j * (1 - abs(polar))) / bend
     low = complex(np.floor(straight.real.min()), np.floor(straight.imag[piece].min()) - 6)
     along, across = np.meshgrid(
         np.arange(low.real, straight.real.max() + 1), np.arange(low.imag, straight.imag[piece].max() + 7)
@@ -68,7 +66,7 @@ def _along_lines(picture: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> tu
 
 
 def _sampled(picture: np.ndarray, at: np.ndarray, border: int) -> np.ndarray:
-    x, y = at.real.astype(np.float32), at.imag.astype(np.float32)
+    x, y = np.real(at).astype(np.float32), np.imag(at).astype(np.float32)
     return cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=border, borderValue=(1,))
 
 
@@ -86,7 +84,7 @@ def _course(picture: np.ndarray, places: np.ndarray, piece: np.ndarray, hole: np
     chosen = rng.choice(weights.size, 600, p=weights.ravel().astype(float) / weights.sum(dtype=float))
     normal, place = np.exp(1j * np.angle(slope.flat[chosen])), places.flat[chosen] / reach
     # A course is a rigid flow (x, y, turn), and an edge follows it if the flow there has no part along its normal.
-    terms = np.column_stack([normal.real, normal.imag, (normal.conj() * 1j * place).real])
+    terms = np.column_stack([np.real(normal), np.imag(normal), (normal.conj() * 1j * place).real])
 
     def support(flows: np.ndarray) -> np.ndarray:
         speed = abs(flows[:, :1] + 1j * (flows[:, 1:2] + flows[:, 2:] * place))
