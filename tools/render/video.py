@@ -7,13 +7,17 @@ from io import BytesIO
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 
 from ..errors import InputError
 from ..options import Size
 
 BT709, SRGB_CURVE = 1, 13
+LUMA = np.array([0.2126, 0.7152, 0.0722])
+BLUE, RED = ((primary - LUMA) / (2 - 2 * primary @ LUMA) for primary in np.eye(3)[[2, 0]])
+RGB_TO_YUV = np.column_stack([np.array([219 * LUMA, 224 * BLUE, 224 * RED]) / 255, [16, 128, 128]])
 
 
 @contextmanager
@@ -26,21 +30,27 @@ def video_writer(file: Path | BytesIO, size: Size, fps: int) -> Iterator[Callabl
         codec = stream.codec_context
         codec.colorspace, codec.color_primaries, codec.color_trc = BT709, BT709, SRGB_CURVE
         codec.color_range = ColorRange.MPEG
-        converter = VideoReformatter()
 
         def write(picture: np.ndarray) -> None:
-            frame = av.VideoFrame.from_ndarray(picture, format="rgb24" if picture.ndim == 3 else "gray")
-            frame = converter.reformat(
-                frame,
-                format="yuv420p",
-                dst_colorspace=Colorspace.ITU709,
-                src_color_range=ColorRange.JPEG,
-                dst_color_range=ColorRange.MPEG,
-            )
-            container.mux(stream.encode(frame))
+            if picture.ndim == 2 and not codec.is_open:
+                codec.options["preset"] = "ultrafast"  # A mask is small at any setting.
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(_yuv420(picture), format="yuv420p")))
 
         yield write
         container.mux(stream.encode())
+
+
+def _yuv420(picture: np.ndarray) -> np.ndarray:
+    """The three planes, one below the other. OpenCV does this several times faster than FFmpeg's scaler."""
+    height, width = picture.shape[:2]
+    planes = np.full((height * 3 // 2, width), 128, np.uint8)
+    if picture.ndim == 2:
+        cv2.convertScaleAbs(picture, planes[:height], 219 / 255, 16)
+    else:
+        cv2.extractChannel(cv2.transform(picture, RGB_TO_YUV), 0, planes[:height])
+        half = cv2.transform(cv2.resize(picture, (width // 2, height // 2), interpolation=cv2.INTER_AREA), RGB_TO_YUV)
+        planes[height:].reshape(2, height // 2, width // 2)[:] = cv2.split(half)[1:]
+    return planes
 
 
 def encode_video(frames: Iterable[np.ndarray], size: Size, fps: int) -> bytes:
