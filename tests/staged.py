@@ -16,10 +16,10 @@ from phyrpr.tools.vision.shapes import shape_of
 from phyrpr.tools.workspace import Workspace
 
 
-def add_masks(ws, state, masks, others=()):
+def add_masks(ws, state, masks, prompts=None, others=()):
     files = {name: ws.store(encode(mask.astype(np.uint8) * 255), "mask.png") for name, mask in masks.items()}
     shapes = {name: vars(shape_of(mask)) for name, mask in masks.items()}
-    prompts = {name: {"name": name} for name in masks if name not in others}
+    prompts = prompts or {name: {"name": name} for name in masks if name not in others}
     data = {"state": state, "shapes": shapes, "prompts": prompts, "others": list(others)}
     ws.add(f"masks:{state}", [f"keyframe:{state}"], files, **data)
 

@@ -14,8 +14,8 @@ from ..vision.shapes import distance_to
 
 TOLERANCE = 0.03
 """In frame heights."""
-WIDEST_STRIKE = np.radians(30)
-"""How far from the arrow a thing that is knocked along a surface may go."""
+STRAYING = 0.15
+"""How far a striker may be from its arrow, as a share of the distance that it has come."""
 
 
 def object_at_tail(masks: dict[str, np.ndarray], arrow: Arrow, within: float = TOLERANCE) -> str | None:
@@ -35,33 +35,25 @@ def check_arrow(number: int, arrow: Arrow, masks: dict[str, np.ndarray], solutio
 
 
 def _fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
-    plan, times = solution.plan, np.linspace(0, solution.plan.seconds, 801)
+    plan, times, head = solution.plan, np.linspace(0, solution.plan.seconds, 801), on_grid(*arrow.points[-1])
     path, way = centres(solution.at(times)[layer.name], plan.aspect), way_of(layer.start, arrow.points, plan.aspect)
-    primitives = layer.motion.primitives if isinstance(layer.motion, Fitted) else []
+    fitted = layer.motion if isinstance(layer.motion, Fitted) else None
     if arrow.motion == "hold":
         return "moves, but its arrow holds it" if np.abs(path - path[0]).max() > TOLERANCE else None
-    if arrow.motion and arrow.motion not in primitives:
+    if arrow.motion and not (fitted and arrow.motion in fitted.primitives):
         return f"does not move by {arrow.motion}, which its arrow names"
-    # A law goes its own way between the arrow's points.
-    free = any(PRIMITIVES[name].doubts for name in primitives) and (arrow.motion or len(way) == 2)
+    # A law goes its own way from the tail to the head.
+    lawful = fitted and any(PRIMITIVES[name].doubts for name in fitted.primitives) and (arrow.motion or len(way) == 2)
     if (taken := _taken_over(layer, solution)) is not None:
-        before = path[times <= taken]
-        if free and isinstance(layer.motion, Fitted):
-            last = layer.motion.states[-1]
-            if abs(plan.point(last.x, last.y) - way[-1]) <= TOLERANCE:
-                return None
-        return (
-            None
-            if _sets_out(before, path, way)
-            else f"does not set out along the arrow, toward {on_grid(*arrow.points[-1])}"
-        )
+        last = fitted.states[-1] if fitted else layer.start
+        aimed = lawful and abs(plan.point(last.x, last.y) - way[-1]) <= TOLERANCE
+        return None if aimed or _sets_out(path, times <= taken, way) else f"does not set out toward the head, {head}"
     if (miss := abs(path[-1] - way[-1])) > TOLERANCE:
-        return f"ends {miss:.0%} of the frame's height from the arrow's head, {on_grid(*arrow.points[-1])}"
-    for point in [] if arrow.motion and free else way[1:-1]:
-        near = np.flatnonzero(distance_to_segment(point, path[:-1], path[1:]) <= TOLERANCE)
-        if not len(near):
-            x, y = (point - way[0]).real / plan.aspect + arrow.points[0][0], (point - way[0]).imag + arrow.points[0][1]
-            return f"does not pass the arrow's bend at {on_grid(x, y)}"
+        return f"ends {miss:.0%} of the frame's height from the arrow's head, {head}"
+    for point in [] if lawful else way[1:-1]:
+        if not len(near := np.flatnonzero(distance_to_segment(point, path[:-1], path[1:]) <= TOLERANCE)):
+            bend = point - way[0] + plan.point(*arrow.points[0])
+            return f"does not pass the arrow's bend at {on_grid(bend.real / plan.aspect, bend.imag)}"
         path = path[near[0] :]
     return None
 
@@ -78,14 +70,16 @@ def _taken_over(layer: Layer, solution: Solution) -> float | None:
     return float(fallen[0]) if solution.plan.scene.view == "side" and len(fallen) else None
 
 
-def _sets_out(before: np.ndarray, path: np.ndarray, way: np.ndarray) -> bool:
-    """Whether a path keeps to the way until physics takes over, or at least starts off toward the head."""
-    gaps = distance_to_segment(before[:, None], way[:-1], way[1:]).min(axis=1)
-    moved = next((step for step in [before[-1] - path[0], *(path - path[0])] if abs(step) > TOLERANCE / 10), 0j)
-    if len(way) > 2 and abs(moved) > TOLERANCE and gaps.max() <= TOLERANCE:
-        return True
-    along_ground = (
-        abs(moved.imag) < TOLERANCE and moved.real * (way[-1] - way[0]).real > 0 and abs(moved.real) > abs(moved.imag)
+def _sets_out(path: np.ndarray, ordered: np.ndarray, way: np.ndarray) -> bool:
+    """Whether a path starts off forward, and keeps to the way or to the ground under it while it is `ordered`."""
+    moved, before = path - path[0], path[ordered]
+    first = next(iter(moved[np.abs(moved) > TOLERANCE / 10]), 0j)
+    level = way.real + 1j * way[0].imag
+    return any(
+        dot(first, course[1] - course[0]) > 0
+        and (
+            distance_to_segment(before[:, None], course[:-1], course[1:]).min(axis=1)
+            <= TOLERANCE + STRAYING * np.abs(moved[ordered])
+        ).all()
+        for course in (way, level)
     )
-    heading = (way[1] - way[0]) / abs(way[1] - way[0])
-    return bool(along_ground or dot(heading, moved) > np.cos(WIDEST_STRIKE) * abs(moved))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .law import ARRIVAL, FREE, Keys, Parameter, Primitive, Values, steady
+from .law import ARRIVAL, FREE, Keys, Parameter, Primitive, Schedule, Values, steady
 
 GRAVITY = Parameter("downward acceleration", 1, -2, low=0)
 LONGEST_FALL = 6.0
@@ -149,7 +149,7 @@ def _bounce_doubts(p: Values, t: np.ndarray, keys: Keys) -> list[Any]:
         return [*doubts, start, (p["fall"] + hopping - 0.92) / 0.05, (p["grip"] - 1) / 0.02]
     doubts += [(p["grip"] - 0.3) / 1, np.log(p["fall"] / t[:, landings[:1]]) / (0.2 if len(landings) > 1 else 3)]
     if floor > 0.1 and 1 not in keys.peaks:
-        doubts.append(launch / impact / 0.3)
+        doubts.append(launch / impact / (0.08 if keys.approximate else 0.3))
     peaks = t[:, keys.peaks]
     return [*doubts, (_bounce(peaks + 1e-4, p, keys) - _bounce(peaks, p, keys)).imag / 1e-4 / impact / 0.05]
 
@@ -175,6 +175,11 @@ def _gains_height(keys: Keys) -> tuple[int, str] | None:
     return None
 
 
+def _bounce_schedule(arrow: np.ndarray, seconds: float) -> Schedule:
+    """Drawn hops do not end at rest, so they fill the clip, to be at the head when it ends."""
+    return steady(arrow, seconds if len(arrow) > 2 else (1 + ARRIVAL) / 2 * min(seconds, LONGEST_FALL))
+
+
 BOUNCE = Primitive(
     "Falls and rebounds from a floor, lower each time, down to rest. The lowest state is on the floor.",
     {
@@ -187,7 +192,7 @@ BOUNCE = Primitive(
     },
     _bounce,
     _bounce_guesses,
-    lambda arrow, seconds: steady(arrow, (1 + ARRIVAL) / 2 * min(seconds, LONGEST_FALL)),
+    _bounce_schedule,
     _bounce_doubts,
     goes_on=lambda p, velocity: True,
     impacts=_bounce_impacts,

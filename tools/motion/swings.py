@@ -38,10 +38,15 @@ def _spring_guesses(keys: Keys) -> Values:
     return p | {"x": centre.real, "y": centre.imag, "dx": reach.real, "dy": reach.imag}
 
 
-def _swing_doubts(p: Values, reach: np.ndarray, keys: Keys) -> list[Any]:
-    """It was most likely let go from rest, swings about as far as the states show, and is no faster than they need."""
-    cycles = (1 / p["period"] - 0.5) / (0.02 if len(keys.t) == 2 else 1.3)
-    return [np.sin(p["phase"]) / 0.25, (np.abs(reach) - 0.5) / 0.3, p["damping"], cycles]
+def _swing_doubts(p: Values, reach: np.ndarray, t: np.ndarray) -> list[Any]:
+    """It was most likely let go from rest, swings about as far as the states show, and is no faster than they need.
+
+    A few key states are likely to be its landmarks: turning points and middles.
+    """
+    count = t.shape[1]
+    cycles = (1 / p["period"] - 0.5) / (0.02 if count == 2 else 1.3)
+    landmarks = np.sin(2 * (2 * np.pi * t[:, 1:] / p["period"] + p["phase"])) / 0.5 * (2 < count < 7)
+    return [np.sin(p["phase"]) / 0.25, (np.abs(reach) - 0.5) / 0.3, p["damping"], cycles, landmarks]
 
 
 def _there_and_back(arrow: np.ndarray, seconds: float, period: float) -> Schedule:
@@ -56,7 +61,7 @@ SPRING = Primitive(
     lambda t, p, keys: p["x"] + 1j * p["y"] + (p["dx"] + 1j * p["dy"]) * _wave(t, p),
     _spring_guesses,
     lambda arrow, seconds: _there_and_back(arrow, seconds, 1.4),
-    lambda p, t, keys: _swing_doubts(p, p["dx"] + 1j * p["dy"], keys),
+    lambda p, t, keys: _swing_doubts(p, p["dx"] + 1j * p["dy"], t),
     goes_on=lambda p, velocity: True,
 )
 
@@ -111,7 +116,7 @@ PENDULUM = Primitive(
     _pendulum,
     _pendulum_guesses,
     _pendulum_schedule,
-    lambda p, t, keys: [*_swing_doubts(p, p["arc"], keys), np.log(p["length"] / 1.2)],
+    lambda p, t, keys: [*_swing_doubts(p, p["arc"], t), np.log(p["length"] / 1.2)],
     goes_on=lambda p, velocity: True,
     turn=_angle,
     fault=_hangs_straight,
