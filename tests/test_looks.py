@@ -45,7 +45,7 @@ def moves(name, x, y, **more):
 def test_a_volleyball_inflates_falls_squashes_and_rebounds(tmp_path):
     ws = acts.planned(acts.volleyball(SIZE), tmp_path)
     landing, diameter = solution_of(ws).contacts[0].t, 0.24 * HEIGHT
-    flat, half, full, squashed, risen = (box(mask) for _, mask in frames_of(ws, 0, 0.75, 1.5, landing, landing + 0.4))
+    flat, half, full, squashed, risen = (box(mask) for _, mask in frames_of(ws, 0, 0.75, 1.45, landing, landing + 0.4))
     assert [flat[3], half[3], full[3]] == pytest.approx(diameter * np.array([0.4, 0.7, 1]), abs=3)
     assert squashed[2] > 1.3 * squashed[3]
     assert squashed[1] + squashed[3] == pytest.approx(FLOOR * HEIGHT, abs=2)

@@ -91,8 +91,9 @@ def volleyball(size: Size) -> Act:
     """It inflates, falls, squashes and rebounds."""
     held = Stage((Thing("ball", 0.45, 0.25, 0.12, COLOURS[2]),), "side", size, seed=2)
     landed = held.moved(0, y=FLOOR - 0.12)
-    stills = [reshaped(held, "ball", 0, 0.8, 0.4), reshaped(held, "ball", 1.5, 1, 1), still_of(landed, ["ball"], 2.25)]
-    motion = {"object": "ball", "primitives": ["linear", "bounce"], "look": {"squash": 0.3}}
+    stills = [reshaped(held, "ball", 0, 0.8, 0.4), reshaped(held, "ball", 1.5, 1, 1)]
+    stills += [still_of(landed, ["ball"], 2.25), still_of(held.moved(0, y=0.47), ["ball"], 2.8)]
+    motion = {"object": "ball", "primitives": ["linear", "bounce", "bounce"], "look": {"squash": 0.3}}
     return Act("side", stills, [motion], empty=draw(replace(held, things=()))[0])
 
 

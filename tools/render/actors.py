@@ -115,6 +115,11 @@ class Actor:
     ) -> list[Placed]:
         if np.isnan(ground := float(self.poses.ground[frame])):
             return []
+        if len(self.sprites) > 1 and self.layer.outline:
+            # The plan's ground fits its outline, which does not morph.
+            down = rotation_by(self.poses.rotation[frame])[1]
+            planned = (self.layer.outline @ down).max() * self.poses.scale[frame] * self.size[1]
+            ground += (body.sprite.hull @ down).max() * self.scale[frame] - planned
         outline = body.sprite.hull @ body.linear.T + body.centre
         (left, top), (right, bottom) = outline.min(0).tolist(), outline.max(0).tolist()
         radius = max(right - left + bottom - top, 1) / 4
