@@ -98,7 +98,13 @@ class Expected:
         return looks[min(looks, key=lambda at: abs(at - t))]
 
     def _looks_of(self, layer: Layer) -> dict[float, Template]:
-        plain = {"motion": Fixed(state=State(x=0.5, y=0.5)), "visible": None, "shadow": None, "ground": None, "behind": []}
+        plain = {
+            "motion": Fixed(state=State(x=0.5, y=0.5)),
+            "visible": None,
+            "shadow": None,
+            "ground": None,
+            "behind": [],
+        }
         times, looks = self._stages([look.t for look in layer.appearances], STAGES), {}
         for t, (picture, mask) in zip(times, self._alone([layer.model_copy(update=plain)], times), strict=True):
             left, top, width, height = cv2.boundingRect(mask)

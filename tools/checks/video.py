@@ -1,28 +1,27 @@
 """A finished video against its plan."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import combinations, groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Literal
 
-import cv2
 import numpy as np
 
+from ..errors import InputError
 from ..motion import Solution
 from ..render.overlays import FOUND_INK, PLANNED_INK, ring, sheet, trail
+from ..render.video import read_video
 from ..verdict import Check, failures
 from ..vision.images import encode
-from .paths import HOLD_LONGER, LASTING, WIDER, Course, Finding, check_object, course_of
-from .watching import Watched, frames_of, snapshot, watch
+from .clips import check_camera, check_change, check_length, drift_of
+from .courses import Course, courses_of
+from .expected import Expected, expected_for
+from .paths import Finding, check_object
+from .watching import Watched, watch
 
-MAX_DRIFT = 0.03
-"""In frame heights."""
-CHANGED = 30
-"""Grey levels by which a pixel must change to have moved."""
-ALIKE = 45
-"""The colour distance under which two objects may be taken for each other."""
+AREA, MAX_FPS = 640 * 640, 32
+"""A video is measured at no more than this many pixels, and frames a second."""
 
 
 @dataclass
@@ -50,124 +49,47 @@ def check_video(
     solution: Solution, folder: Path, video: Path, keep: Callable[[bytes, str], str] | None = None
 ) -> VideoReport:
     """`folder` holds the plan's pictures. `keep(content, name)` saves each failure's picture, and returns its path."""
-    watched = watch(solution, folder, video)
-    _sort_out_look_alikes(watched)
-    expected, times = watched.expected, watched.times
-    courses = [course_of(watched, name) for name in watched.seen if expected.looks[name]]
-    findings = _merged(_findings(watched, courses))
+    frames = read_video(video, AREA, MAX_FPS)
+    if (first := next(frames, None)) is None:
+        raise InputError(f"{video} has no frames.")
+    expected = expected_for(solution, folder, first[1])
+    watched = watch(expected, ((t, expected.fitted(frame)) for t, frame in chain([first], frames)))
+    times, courses = watched.times, courses_of(watched)
+    if not (findings := _hopeless(watched, courses)):
+        findings = [finding for check in (check_length, check_change, check_camera) if (finding := check(watched))]
+        if len(times) > 2 and all(finding.check.name != "frozen" for finding in findings):
+            if any(check_object(course).check.status != "passed" for course in courses.values()):
+                courses = courses_of(
+                    watched, courses_of(watch(expected, zip(times, expected.frames(times), strict=True)))
+                )
+            findings += [*map(check_object, courses.values()), *_too_small(expected)]
+    findings = _merged(findings) or [_unchecked("The plan has nothing to follow.")]
     if keep:
         _illustrate(watched, video, [finding for finding in findings if finding.check.status == "failed"], keep)
-    errors = [gap for c in courses for gap in np.linalg.norm((c.seen["pose"] - c.plan[:, :4])[c.found, :2], axis=1)]
-    due = sum((course.found | course.seen["expected"]).sum() for course in courses)
+    gaps = [gap for c in courses.values() for gap in (c.seen["pose"] - c.plan[:, :4])[c.found, :2]]
     return VideoReport(
         [finding.check for finding in findings],
         times,
         planned={name: expected.fractions(expected.state(name, times)) for name in watched.seen},
         measured={name: expected.fractions(seen["pose"]) for name, seen in watched.seen.items()},
-        track_error=float(np.mean(errors)) / expected.extent[1] if errors else None,
-        coverage=float(len(errors) / max(due, 1)),
-        drift=_drift(watched),
+        track_error=float(np.linalg.norm(gaps, axis=1).mean()) / expected.extent[1] if gaps else None,
+        coverage=float(len(gaps) / max(1, sum((course.found | course.due).sum() for course in courses.values()))),
+        drift=drift_of(watched),
     )
 
 
-def _findings(watched: Watched, courses: list[Course]) -> list[Finding]:
-    if not (watched.recognised.any() or any(course.on_path.mean() > 0.5 for course in courses)):
-        detail = "Neither the plan's background nor its objects were found in the video, so nothing was measured."
-        return [Finding(Check(name="path", status="unchecked", detail=detail))]
-    short = _too_short(watched)
-    if only := short if len(watched.times) < 3 else _frozen(watched):
-        return [only]
-    tiny = [
-        Finding(Check(name="path", status="unchecked", detail=f"{name} is too small to follow.", object=name))
-        for name, looks in watched.expected.looks.items()
-        if not looks
-    ]
-    findings = [*filter(None, [short, _camera(watched)]), *map(check_object, courses), *tiny]
-    return findings or [Finding(Check(name="path", status="unchecked", detail="The plan has nothing to follow."))]
+def _hopeless(watched: Watched, courses: dict[str, Course]) -> list[Finding]:
+    if watched.recognised.any() or any(course.on_path.mean() > 0.5 for course in courses.values()):
+        return []
+    return [_unchecked("Neither the plan's background nor its objects were found, so nothing could be measured.")]
 
 
-def _too_short(watched: Watched) -> Finding | None:
-    length, seconds = watched.times[-1], watched.expected.solution.plan.seconds
-    if length + watched.interval >= 0.9 * seconds:
-        return None
-    detail = f"The video ends at {length:.2f} s, and the plan at {seconds:.2f} s."
-    advice = "Make it as long as the plan. If it has all the frames, save it at the draft's frame rate."
-    return Finding(Check(name="length", status="failed", detail=detail, advice=advice), length)
+def _too_small(expected: Expected) -> list[Finding]:
+    return [_unchecked(f"{name} is too small to follow.", name) for name, looks in expected.looks.items() if not looks]
 
 
-def _frozen(watched: Watched) -> Finding | None:
-    """By pixels alone, so it also holds for a spin, a change of look or a rising liquid."""
-
-    def changed(frames: list[np.ndarray]) -> np.ndarray:
-        return np.array([np.count_nonzero(cv2.absdiff(frame, frames[0]).max(2) > CHANGED) for frame in frames])
-
-    times, shown = np.array(list(watched.snapshots)), changed(list(watched.snapshots.values()))
-    if shown.max() > 0.1 * watched.snapshots[times[0]][..., 0].size:
-        return None
-    planned = changed([snapshot(frame) for frame in watched.expected.frames(times)])
-    if planned.max() < 12 or shown.max() > 0.1 * planned.max():
-        return None
-    t, share = times[planned.argmax()], shown.max() / planned.max()
-    detail = f"The video stands still: by {t:.2f} s it shows {share:.0%} of the planned change."
-    return Finding(Check(name="frozen", status="failed", detail=detail, advice=HOLD_LONGER), t)
-
-
-def _drift(watched: Watched) -> float | None:
-    """The greatest that lasts."""
-    measured = np.sort(watched.drift[~np.isnan(watched.drift)])
-    frames = max(1, min(math.ceil(LASTING / max(watched.interval, 1e-3)), len(watched.times) // 5))
-    return float(measured[-frames]) / watched.expected.extent[1] if len(measured) >= frames else None
-
-
-def _camera(watched: Watched) -> Finding | None:
-    drift, measured = _drift(watched), ~np.isnan(watched.drift)
-    if drift is not None and drift > MAX_DRIFT:
-        index, middle = int(np.nanargmax(watched.drift)), np.divide(watched.expected.size, 2)
-        matrix, height = watched.cameras[index], watched.expected.extent[1]
-        right, down = (matrix[:2] @ (*middle, 1) - middle) / height
-        zoom, roll = math.hypot(*matrix[:2, 0]), math.degrees(math.atan2(matrix[1, 0], matrix[0, 0]))
-        parts = {
-            f"{abs(right):.0%} {'right' if right > 0 else 'left'}": abs(right) > 0.01,
-            f"{abs(down):.0%} {'down' if down > 0 else 'up'}": abs(down) > 0.01,
-            f"magnified {zoom:.2f} times": abs(zoom - 1) > 0.02,
-            f"turned {roll:.0f} degrees": abs(roll) > 1,
-        }
-        detail = (
-            f"At {watched.times[index]:.2f} s the background is {watched.drift[index] / height:.0%} of the frame's "
-            f"height from where the planned camera puts it ({', '.join(part for part in parts if parts[part])})."
-        )
-        check = Check(name="camera", status="failed", detail=detail, advice=WIDER)
-        return Finding(check, watched.times[index], {"planned": middle, "found": matrix[:2] @ (*middle, 1)})
-    if drift is not None and measured.mean() > 0.7:
-        detail = f"The background stays within {drift:.1%} of the frame's height of its planned place."
-        return Finding(Check(name="camera", status="passed", detail=detail))
-    if watched.blank:
-        return None
-    detail = f"The background could not be matched in {(~measured).sum()} of {len(measured)} frames."
-    return Finding(Check(name="camera", status="unchecked", detail=detail))
-
-
-def _sort_out_look_alikes(watched: Watched) -> None:
-    """Nothing in a video says which of two twins is which, so trade their names wherever that suits the plan."""
-    expected = watched.expected
-    looks = {name: expected.look(name, 0) for name in watched.seen if expected.looks[name]}
-    planned = {name: expected.state(name, watched.times)[:, :2] for name in looks}
-    twins = [
-        (a, b)
-        for a, b in combinations(looks, 2)
-        if abs(np.median(looks[a].colours, 0) - np.median(looks[b].colours, 0)).sum() < ALIKE
-        and abs(math.log(looks[a].radius / looks[b].radius)) < 0.25
-    ]
-
-    def misfit(track: str, plan: str) -> np.ndarray:
-        gaps = np.linalg.norm(watched.seen[track]["pose"][:, :2] - planned[plan], axis=1) / looks[plan].radius
-        return np.fmin(gaps, 1)
-
-    for a, b in twins * 3:
-        trade = misfit(a, b) + misfit(b, a) < misfit(a, a) + misfit(b, b) - 0.3
-        for part in ("pose", "steady"):
-            first, second = watched.seen[a][part], watched.seen[b][part]
-            first[trade], second[trade] = second[trade], first[trade]
+def _unchecked(why: str, name: str | None = None) -> Finding:
+    return Finding(Check(name="path", status="unchecked", detail=why, object=name))
 
 
 def _merged(findings: list[Finding]) -> list[Finding]:
@@ -185,7 +107,7 @@ def _merged(findings: list[Finding]) -> list[Finding]:
 def _illustrate(watched: Watched, video: Path, findings: list[Finding], keep: Callable[[bytes, str], str]) -> None:
     """Give each finding a picture: the plan beside the video, at its moment."""
     expected, waiting = watched.expected, sorted(findings, key=lambda finding: finding.t)
-    for t, frame in frames_of(video):
+    for t, frame in read_video(video, AREA, MAX_FPS):
         if not waiting:
             break
         for finding in [finding for finding in waiting if finding.t <= t]:

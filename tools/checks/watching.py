@@ -5,25 +5,19 @@ failure or cast doubt on it, but can never make a frame count as followed.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, takewhile
-from pathlib import Path
+from itertools import takewhile
 
 import numpy as np
 
-from ..errors import InputError
-from ..motion import Solution
-from ..render.video import read_video
 from ..vision.camera import Backdrop, backdrop_of, carried, follow_camera, light_change
 from ..vision.images import resized, size_of
 from ..vision.templates import Sight
 from ..vision.tracking import FOUND, STRIDES, Track, climb, follow
-from .expected import Expected, expected_for
+from .expected import Expected
 
-AREA = 640 * 640
-MAX_FPS = 32
 DOUBLES_EVERY = 0.25
 """Seconds between searches for a second copy of each object."""
 SNAPSHOTS = 12
@@ -37,7 +31,7 @@ SEEN = np.dtype(
         ("opacity_as_planned", float),
         ("opacity_at_start", float),
         ("start", float, 2),
-        ("expected", bool),  # Whether it could be seen in a video that is true to the plan.
+        ("cut_off", bool),  # By the edge of the frame.
     ]
 )
 
@@ -73,27 +67,20 @@ class Watched:
         return float(np.median(np.diff(self.times))) if len(self.times) > 1 else 0.0
 
 
-def frames_of(video: Path) -> Iterator[tuple[float, np.ndarray]]:
-    return read_video(video, AREA, MAX_FPS)
-
-
 def snapshot(frame: np.ndarray) -> np.ndarray:
     width, height = size_of(frame)
     return resized(frame, (max(1, width // 3), max(1, height // 3)))
 
 
-def watch(solution: Solution, folder: Path, video: Path) -> Watched:
-    frames, seconds = frames_of(video), solution.plan.seconds
-    if (first := next(frames, None)) is None:
-        raise InputError(f"{video} has no frames.")
-    expected = expected_for(solution, folder, first[1])
+def watch(expected: Expected, frames: Iterable[tuple[float, np.ndarray]]) -> Watched:
+    seconds = expected.solution.plan.seconds
     backdrop = opening = backdrop_of(expected.plate(0), expected.camera(0), expected.size)
     tracks: dict[str, Track] = {}
     starts: dict[str, tuple[float, np.ndarray]] = {}
     records: dict[str, list[np.ndarray]] = {name: [] for name in expected.looks}
     times, drift, cameras, bare, snapshots = [], [], [], [], {}
-    for t, picture in takewhile(lambda frame: frame[0] <= seconds + 1e-3, chain([first], frames)):
-        frame, planned_camera = expected.fitted(picture), expected.camera(t)
+    for t, frame in takewhile(lambda timed: timed[0] <= seconds + 1e-3, frames):
+        planned_camera = expected.camera(t)
         backdrop, landmarks = follow_camera(_at(expected, backdrop, t), frame, planned_camera)
         sight = Sight(frame, backdrop.picture, light_change(frame, backdrop.picture))
         for name, looks in expected.looks.items():
@@ -118,11 +105,9 @@ def watch(solution: Solution, folder: Path, video: Path) -> Watched:
         times.append(t)
         bare.append(sight.bare())
     seen = {name: np.array(rows) for name, rows in records.items()}
-    watched = Watched(
+    return Watched(
         expected, np.array(times), seen, np.array(drift), np.array(cameras), np.array(bare), opening.blank, snapshots
     )
-    _excuse(watched, opening)
-    return watched
 
 
 def _nothing() -> np.ndarray:
@@ -131,31 +116,15 @@ def _nothing() -> np.ndarray:
 
 def _note(record: np.ndarray, track: Track, expected: Expected, name: str, t: float, sight: Sight) -> None:
     if track.score:
-        record["pose"] = track.pose
+        record["pose"], record["cut_off"] = track.pose, sight.cuts(track.template, track.pose)
     if track.double is not None:
         record["double"] = track.double[:2]
-    planned, record["expected"] = expected.state(name, t)[:4], expected.in_view(name, t)
-    if record["expected"] and not (track.score and math.dist(track.pose[:2], planned[:2]) < 0.3 * track.radius):
+    planned = expected.state(name, t)[:4]
+    if expected.in_view(name, t) and not (track.score and math.dist(track.pose[:2], planned[:2]) < 0.3 * track.radius):
         look = expected.look(name, t)
         [(_, score)] = climb(look, sight, planned[None], STRIDES[2:])
         record["also_as_planned"] = score > max(FOUND, 0.8 * track.score)
         record["opacity_as_planned"] = sight.opacity(look, planned)
-
-
-def _excuse(watched: Watched, backdrop: Backdrop) -> None:
-    """An object is not missed where the plan's own picture hides it or blurs it away."""
-    expected = watched.expected
-    missed = {name: seen["expected"] & np.isnan(seen["pose"][:, 0]) for name, seen in watched.seen.items()}
-    indices = np.flatnonzero(np.any(list(missed.values()), axis=0)) if missed else []
-    for index, frame in zip(indices, expected.frames(watched.times[indices]), strict=False):
-        t = float(watched.times[index])
-        if not np.array_equal(camera := expected.camera(t), backdrop.matrix):
-            backdrop = backdrop_of(backdrop.plate, camera, expected.size)
-        backdrop = _at(expected, backdrop, t)
-        sight = Sight(frame, backdrop.picture, np.eye(3, 4))
-        for name in (name for name in missed if missed[name][index]):
-            score = sight.scores(expected.look(name, t), expected.state(name, t)[None, :4])[0]
-            watched.seen[name]["expected"][index] = score > 1.5 * FOUND
 
 
 def _at(expected: Expected, backdrop: Backdrop, t: float) -> Backdrop:

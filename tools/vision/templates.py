@@ -86,7 +86,9 @@ class Sight:
         change = seen[..., 3].astype(np.float32)
         any_colour = _vote(change, template.palette.take(_bins(seen))) * shown
         apart = abs(seen[:, :INSIDE, :3] - template.colours) @ np.ones(3, np.float32)
-        own_colour = _vote(change[:, :INSIDE], apart) * shown[:, :INSIDE]
+        own_colour = (
+            np.maximum(_vote(change[:, :INSIDE], apart), any_colour[:, :INSIDE].clip(max=0)) * shown[:, :INSIDE]
+        )
         inside = (own_colour + any_colour[:, :INSIDE]).sum(1) / np.maximum(shown[:, :INSIDE].sum(1), 0.6 * INSIDE)
         return (inside - np.maximum(any_colour[:, INSIDE:], 0).mean(1)) / 2
 
@@ -123,6 +125,17 @@ class Sight:
             return math.nan
         opacity = float((expected * change).sum() / (expected**2).sum())
         return opacity if abs(change - opacity * expected).sum(1).mean() < 0.25 * contrast + 2 else math.nan
+
+    def unlike(self, template: Template, pose: np.ndarray) -> float:
+        """How far the mix of colours at `pose` is from the object's, however they are arranged."""
+        step = _step(template, pose[2])
+        seen = _sampled(self._level(step), *_placed(template.points[:INSIDE], pose[None]), step)[0, :, :3]
+        return float(abs(np.sort(seen, axis=0) - np.sort(template.colours, axis=0)).sum(1).mean())
+
+    def cuts(self, template: Template, pose: np.ndarray) -> bool:
+        """Whether the frame's edge runs through the object."""
+        x, y = _placed(template.points[INSIDE:], pose[None])
+        return bool(min(x.min(), y.min(), self.size[0] - x.max(), self.size[1] - y.max()) < 0)
 
     def bare(self) -> float:
         """The share of the frame that shows the background."""

@@ -13,6 +13,8 @@ FOUND, WEAK = 0.2, 0.5
 """The least score that counts as a sighting, and the least that shows the turn to be right."""
 SURE, LIKELY = 0.85, 0.55
 """Shares of an object's usual score: above the first nowhere else is searched, and a leap needs the second."""
+SAME_COLOURS = 50
+"""How unlike its own colours an object may look after a leap."""
 MOVES = np.array(
     [(x, y, 0, turn) for x, y, turn in product((0, -1, 1), repeat=3)] + [(0, 0, -1, 0), (0, 0, 1, 0)], float
 )
@@ -51,6 +53,7 @@ class Sighting:
     track: Track
     pose: np.ndarray
     score: float
+    unlike: float
 
     @property
     def leap(self) -> float:
@@ -61,7 +64,7 @@ class Sighting:
 
     @property
     def merit(self) -> float:
-        return self.score - 0.08 * math.log1p(self.leap)
+        return self.score - self.unlike / 200 - 0.08 * math.log1p(self.leap)
 
 
 def follow(tracks: list[Track], sight: Sight, *, doubles: bool = False) -> None:
@@ -72,12 +75,9 @@ def follow(tracks: list[Track], sight: Sight, *, doubles: bool = False) -> None:
     far = [sighting for s in unsure for sighting in _anywhere(s.track, sight, 2 + min(len(unsure), 4))]
     settled |= _settle(unsure + far, sight)
     for track in tracks:
-        _update(track, settled.get(id(track)))
+        _update(track, settled.get(id(track)), sight)
         spare = _anywhere(track, sight, 1) if doubles and track.score else []
-        track.double = next(
-            (s.pose for s in spare if s.score > 0.75 * track.usual and sight.unclaimed(track.template, s.pose) > 0.8),
-            None,
-        )
+        track.double = next((s.pose for s in spare if _is_double(s, sight)), None)
 
 
 def climb(
@@ -109,7 +109,7 @@ def _near(track: Track, sight: Sight) -> Sighting:
                 [(other, better)] = climb(template, sight, pose[None], STRIDES[1:])
                 if better > max(score, FOUND):
                     track.look, pose, score = look, other, better
-    return Sighting(track, pose, score)
+    return Sighting(track, pose, score, sight.unlike(track.template, pose))
 
 
 def _anywhere(track: Track, sight: Sight, count: int) -> list[Sighting]:
@@ -123,15 +123,16 @@ def _anywhere(track: Track, sight: Sight, count: int) -> list[Sighting]:
     best = np.argsort(-scores.max(1))[:count]
     hopeful = poses[best, scores[best].argmax(1)][scores[best].max(1) > 0]
     found = climb(template, sight, hopeful, STRIDES[1:]) if len(hopeful) else []
-    return [Sighting(track, pose, score) for pose, score in found]
+    return [Sighting(track, pose, score, sight.unlike(template, pose)) for pose, score in found]
 
 
 def _settle(sightings: list[Sighting], sight: Sight) -> dict[int, Sighting]:
     settled: dict[int, Sighting] = {}
     for sighting in sorted(sightings, key=lambda sighting: -sighting.merit):
         track = sighting.track
-        needed = max(FOUND, LIKELY * track.usual if sighting.leap > 2 or track.missed > 2 else 0)
-        if id(track) not in settled and sighting.score >= needed:
+        expected = sighting.leap <= 2 and track.missed <= 2
+        likely = sighting.score >= LIKELY * track.usual and sighting.unlike < SAME_COLOURS
+        if id(track) not in settled and sighting.score >= FOUND and (expected or likely):
             # One object may pass behind another, but only where it was heading.
             room = 0.35 if sighting.leap < 1 else 0.6
             if sight.unclaimed(track.template, sighting.pose) > room:
@@ -140,14 +141,20 @@ def _settle(sightings: list[Sighting], sight: Sight) -> dict[int, Sighting]:
     return settled
 
 
-def _update(track: Track, sighting: Sighting | None) -> None:
+def _is_double(sighting: Sighting, sight: Sight) -> bool:
+    track = sighting.track
+    alike = sighting.score > 0.75 * track.usual and sighting.unlike < SAME_COLOURS / 2
+    return alike and sight.unclaimed(track.template, sighting.pose) > 0.8
+
+
+def _update(track: Track, sighting: Sighting | None, sight: Sight) -> None:
     if sighting is None:
         track.score, track.missed = 0.0, track.missed + 1
         if track.missed > 8:
             track.step = np.zeros(4)
         return
     pose = sighting.pose.copy()
-    if sighting.score < LIKELY * track.usual:
+    if sighting.score < LIKELY * track.usual or sight.cuts(track.template, pose):
         pose[2] = track.pose[2]  # A blurred or half-hidden object only seems smaller.
     right, down, _, turn = pose - track.pose
     track.step = np.array([right, down, 0, (turn + 90) % 180 - 90]) / (1 + track.missed)
