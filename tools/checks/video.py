@@ -66,14 +66,15 @@ def check_video(
     findings = _merged(findings) or [_unchecked("The plan has nothing to follow.")]
     if keep:
         _illustrate(watched, video, [finding for finding in findings if finding.check.status == "failed"], keep)
-    gaps = [gap for c in courses.values() for gap in (c.seen["pose"] - c.plan[:, :4])[c.found, :2]]
+    gaps = [gap for c in courses.values() for gap in (c.seen["pose"] - c.plan[:, :4])[c.found & c.in_view, :2]]
+    missed = sum((course.due & ~course.found).sum() for course in courses.values())
     return VideoReport(
         [finding.check for finding in findings],
         times,
         planned={name: expected.fractions(expected.state(name, times)) for name in watched.seen},
         measured={name: expected.fractions(seen["pose"]) for name, seen in watched.seen.items()},
         track_error=float(np.linalg.norm(gaps, axis=1).mean()) / expected.extent[1] if gaps else None,
-        coverage=float(len(gaps) / max(1, sum((course.found | course.due).sum() for course in courses.values()))),
+        coverage=float(len(gaps) / (len(gaps) + missed)) if missed else 1.0,
         drift=drift_of(watched),
     )
 

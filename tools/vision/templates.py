@@ -90,7 +90,9 @@ class Sight:
             np.maximum(_vote(change[:, :INSIDE], apart), any_colour[:, :INSIDE].clip(max=0)) * shown[:, :INSIDE]
         )
         inside = (own_colour + any_colour[:, :INSIDE]).sum(1) / np.maximum(shown[:, :INSIDE].sum(1), 0.6 * INSIDE)
-        return (inside - np.maximum(any_colour[:, INSIDE:], 0).mean(1)) / 2
+        # More of the same just outside means a wrong size or place, unless it is fainter, as a shadow is.
+        strength = (change[:, INSIDE:] / np.clip(change[:, :INSIDE].mean(1, keepdims=True), 1, UNLIKE / 2)).clip(max=1)
+        return (inside - (any_colour[:, INSIDE:].clip(0) * strength**2).mean(1)) / 2
 
     def peaks(self, template: Template, scale: float, count: int) -> np.ndarray:
         """The unclaimed places, anywhere in the frame, that have most of the object's colours."""
@@ -174,7 +176,7 @@ class Sight:
 
 def _vote(from_background: np.ndarray, from_object: np.ndarray) -> np.ndarray:
     capped = np.minimum(from_background, UNLIKE)
-    return (capped - from_object) / (capped + from_object + NOISE)
+    return (capped - from_object - NOISE / 4) / (capped + from_object + NOISE)
 
 
 def _step(template: Template, scale: float) -> int:
