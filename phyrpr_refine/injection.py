@@ -81,12 +81,12 @@ class InjectingScheduler(WrappedScheduler):
         if sigma >= self.min_sigma:
             # Given a timestep for each token, Euler's scheduler takes the velocity with the other sign.
             sign = 1 if kwargs.get("per_token_timesteps") is None else -1
-            clean = self.packing.unpack(sample - sign * sigma * model_output.float())  # Eq. 10
-            gap = self.mask.to(clean) * (self.reference.to(clean) - clean)  # Eq. 11
+            clean = self.packing.unpack(sample.float().sub(model_output, alpha=sign * sigma))  # Eq. 10
+            gap = (self.reference.to(clean) - clean).mul_(self.mask.to(clean))  # Eq. 11
             if (gap := self._until_agreed(gap)).any():
                 gap = self.packing.pack(gap)
-                sample = sample + (1 - sigma) * gap  # Eq. 12
-                model_output = model_output.float() - sign * gap  # the velocity that matches the new latent
+                sample = sample.add(gap, alpha=1 - sigma)  # Eq. 12
+                model_output = model_output.sub(gap, alpha=sign)  # the velocity that matches the new latent
                 self._shift_history(gap, float(self.scheduler.sigmas[index - 1]))
         return self.scheduler.step(model_output, timestep, sample, *args, **kwargs)
 
@@ -109,7 +109,7 @@ class InjectingScheduler(WrappedScheduler):
     def _shift_history(self, gap: Tensor, previous_sigma: float) -> None:
         """UniPC rebuilds each sample from its history, which would otherwise undo the injection."""
         if getattr(self.scheduler, "last_sample", None) is not None:
-            self.scheduler.last_sample = self.scheduler.last_sample + (1 - previous_sigma) * gap
+            self.scheduler.last_sample = self.scheduler.last_sample.add(gap, alpha=1 - previous_sigma)
         if history := getattr(self.scheduler, "model_outputs", None):
             self.scheduler.model_outputs = [x0 if x0 is None else x0 + gap for x0 in history]
 

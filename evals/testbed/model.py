@@ -48,7 +48,7 @@ class Denoiser(torch.nn.Module):
             block.attn2 = _NoText()
         torch.nn.init.zeros_(self.wan.proj_out.weight)
 
-    def forward(self, x: Tensor, sigma: Tensor, first: Tensor) -> Tensor:
+    def forward(self, x: Tensor, first: Tensor, sigma: Tensor) -> Tensor:
         """The clean latent, learned as a change to the first frame."""
         # On so few tokens the plain attention is faster than the fused one.
         with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()), sdpa_kernel(SDPBackend.MATH):
@@ -73,7 +73,7 @@ def train(model: Denoiser, steps: int) -> Iterator[float]:
     for start in range(0, steps * BATCH, BATCH):
         clean = to_latent(render(scenes.part(slice(start, start + BATCH))))
         sigma = (math.log(3) + 1.1 * torch.randn(BATCH)).sigmoid()
-        estimate = model(clean.lerp(torch.randn_like(clean), sigma.view(-1, 1, 1, 1, 1)), sigma, clean[:, :, :1])
+        estimate = model(clean.lerp(torch.randn_like(clean), sigma.view(-1, 1, 1, 1, 1)), clean[:, :, :1], sigma)
         # The velocity's squared error, with its weight capped where there is little noise.
         loss = ((estimate - clean).square().mean((1, 2, 3, 4)) / sigma.clamp(min=0.3) ** 2).mean()
         loss.backward()

@@ -1,0 +1,61 @@
+"""Ways of steering a video model, compared on a small learned stand-in for Wan."""
+
+import time
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from ..testbed.model import Denoiser
+
+TUNING_SEED, TUNING_SCENES, TEST_SEED = 1, 64, 1000
+NAMES = {"plain": "No steering", "sdedit": "SDEdit", "ttm": "Two clocks", "window": "Fixed window", "phyrpr": "Default"}
+
+
+def main(
+    data: Path | None = None, weights: Path = Path("runs/testbed.pt"), train_steps: int = 9000, scenes: int = 400
+) -> None:
+    """Train the stand-in unless `weights` exists, tune each rival on some scenes, and score all on others."""
+    from phyrpr_refine import METHODS, Sampling
+
+    from ..testbed.trials import SETTINGS, best_setting, sample, score
+    from ..testbed.world import random_scenes
+
+    warnings.filterwarnings("ignore", "Mismatch dtype between input and weight")
+    model = _trained(weights, train_steps)
+    tuning, test = random_scenes(TUNING_SCENES, TUNING_SEED), random_scenes(scenes, TEST_SEED)
+    print(f"{scenes} scenes: {int((test.radii[:, 1] > 0).sum())} with two balls, {int(test.collides.sum())} colliding.")
+    print(f"{'steps':>5}  {'method':14}{'follows':>8}{'error':>8}  setting")
+    for sampling in (Sampling(20, 1.0), Sampling(4, 1.0, euler=True)):
+        for name, label in NAMES.items():
+            method, used = best_setting(model, tuning, name, sampling) if name in SETTINGS else (METHODS[name], sampling)
+            result = score(sample(model, test, method, used), test)
+            setting = ["Euler" if used.euler else "UniPC"]
+            setting += [f"from sigma {method.start_sigma}"] if method.start_sigma < 1 else []
+            setting += [f"held to sigma {method.min_sigma}"] if method.steering else []
+            print(f"{used.steps:5}  {label:14}{result.follows:8.1%}{result.error:8.2f}  {', '.join(setting)}", flush=True)
+
+
+def _trained(weights: Path, steps: int) -> "Denoiser":
+    import torch
+
+    from ...tools.files import whole
+    from ..testbed.model import TRAINING_SEED, Denoiser, train
+
+    torch.manual_seed(TRAINING_SEED)
+    model, start = Denoiser(), time.process_time()
+    if weights.exists():
+        model.load_state_dict(torch.load(weights))
+        return model
+    for step, loss in enumerate(train(model, steps), 1):
+        if step % 1000 == 0 or step == steps:
+            print(f"step {step} of {steps}: loss {loss:.3f}, {time.process_time() - start:.0f} s of CPU", flush=True)
+    with whole(weights) as file:
+        torch.save(model.state_dict(), file)
+    return model
+
+
+if __name__ == "__main__":
+    typer.run(main)

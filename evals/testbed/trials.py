@@ -1,0 +1,64 @@
+"""Sampling the stand-in through `phyrpr_refine`, and scoring what comes out."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import torch
+from torch import Tensor
+
+from phyrpr_refine import METHODS, Method, Sampling
+from phyrpr_refine.backbones import noised_start, wan_scheduler
+from phyrpr_refine.injection import Packing, steered
+from phyrpr_refine.masks import held_cells
+
+from .model import Denoiser, to_clip, to_latent
+from .world import Scenes, discs, follows, render
+
+SIGMAS = 0.95, 0.9, 0.8, 0.7, 0.6, 0.4
+SETTINGS = {
+    "window": [replace(METHODS["window"], min_sigma=sigma) for sigma in SIGMAS[1:]],
+    "sdedit": [replace(METHODS["sdedit"], start_sigma=sigma) for sigma in SIGMAS[1:]],
+    "ttm": [replace(METHODS["ttm"], start_sigma=weak, min_sigma=strong) for weak, strong in combinations(SIGMAS, 2)],
+}
+"""What each rival may choose from."""
+
+
+@dataclass(frozen=True)
+class Score:
+    follows: float
+    error: float
+    """The mean squared error against the true clips, as a share of the drafts' own."""
+
+
+@torch.no_grad()
+def sample(model: Denoiser, scenes: Scenes, method: Method, sampling: Sampling) -> Tensor:
+    reference = to_latent(render(scenes, draft=True))
+    cover, ball = discs(scenes.centres, scenes.radii).max(1, keepdim=True)
+    weights, objects = held_cells((ball + 1) * (cover > 0), method)
+    x = noise = torch.randn(reference.shape, generator=torch.Generator().manual_seed(0))
+    if method.start_sigma < 1:
+        x = noised_start(wan_scheduler(sampling), sampling.steps, reference, noise, method.start_sigma)
+    scheduler = steered(wan_scheduler(sampling), method, reference, weights, objects, noise, Packing())
+    scheduler.set_timesteps(sampling.steps)
+    timesteps = scheduler.timesteps
+    for t, sigma in zip(timesteps, scheduler.sigmas[-len(timesteps) - 1 : -1], strict=True):
+        clean = torch.cat([model(*part, sigma) for part in zip(x.split(32), reference[:, :, :1].split(32), strict=True)])
+        x = scheduler.step((x - clean) / sigma, t, x, return_dict=False)[0]
+    return to_clip(x)
+
+
+def score(clips: Tensor, scenes: Scenes) -> Score:
+    truth = render(scenes)
+    error, drafts = ((made - truth).square().mean() for made in (clips, render(scenes, draft=True)))
+    return Score(float(follows(clips, scenes).float().mean()), float(error / drafts))
+
+
+def best_setting(model: Denoiser, scenes: Scenes, name: str, sampling: Sampling) -> tuple[Method, Sampling]:
+    """The window, and then the sampler, with the least error among those that follow as often as any."""
+
+    def rank(choice: tuple[Method, Sampling]) -> tuple[float, float]:
+        result = score(sample(model, scenes, *choice), scenes)
+        return -result.follows, result.error
+
+    method, _ = min(((method, replace(sampling, euler=True)) for method in SETTINGS[name]), key=rank)
+    return min(((method, replace(sampling, euler=euler)) for euler in (True, False)), key=rank)
