@@ -15,7 +15,7 @@ NAMES = {"plain": "No steering", "sdedit": "SDEdit", "ttm": "Two clocks", "windo
 
 
 def main(
-    data: Path | None = None, weights: Path = Path("runs/testbed.pt"), train_steps: int = 9000, scenes: int = 400
+    data: Path | None = None, weights: Path = Path("runs/testbed.pt"), train_steps: int = 7000, scenes: int = 400
 ) -> None:
     """Train the stand-in unless `weights` exists, tune each rival on some scenes, and score all on others."""
     from phyrpr_refine import METHODS, Sampling
