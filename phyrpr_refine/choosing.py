@@ -14,6 +14,7 @@ from .presets import (
     LORA_FILES,
     LORA_GB,
     LORA_REPOSITORY,
+    LTX,
     PRESETS,
     WAN_I2V,
     Backbone,
@@ -57,6 +58,8 @@ class Choice:
 def choose(preset: str = "auto", model: str | None = None, area: int = 832 * 480, seconds: float = 5.0) -> Choice:
     """What to run for a clip of `area` pixels. `auto` takes the best preset that fits without streaming its blocks."""
     check_request(preset, model)
+    if not model:
+        check_length(_candidates(preset, None)[0].backbone, seconds)
     machine = hardware.this_machine()
     if not machine.gpu_gb and not (model and is_toy(model)):
         raise RefineError(NO_GPU)
@@ -84,9 +87,10 @@ def check_request(preset: str, model: str | None, seconds: float = 0.0) -> None:
 
 def check_length(backbone: Backbone, seconds: float) -> None:
     if seconds > backbone.max_seconds:
+        longer = f" or, for up to {LTX.max_seconds:.0f} s, use the preset ltx" if seconds <= LTX.max_seconds else ""
         raise RefineError(
             f"the clip lasts {seconds:g} s, and {backbone.name} makes at most {backbone.max_seconds:g} s "
-            f"({backbone.max_frames} frames at {backbone.fps} fps)."
+            f"({backbone.max_frames} frames at {backbone.fps} fps); shorten it{longer}."
         )
 
 

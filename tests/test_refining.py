@@ -19,9 +19,12 @@ from phyrpr.tools.comparisons import COMPARISONS, comparison_video, why_no_compa
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.keyframes import add_keyframe
 from phyrpr.tools.local_painter import KLEIN, local_painter
+from phyrpr.tools.motion.plan import CameraState
+from phyrpr.tools.plans import add_plan, plan_of
 from phyrpr.tools.refine_retries import next_refinement
 from phyrpr.tools.refine_video import refine_video, refinement_cost
 from phyrpr.tools.render.video import encode_video, read_video
+from phyrpr.tools.render_coarse import render_coarse
 from phyrpr.tools.services import Services
 from phyrpr.tools.verdict import Check
 from phyrpr.tools.video_model import Clip, model_clip
@@ -92,6 +95,16 @@ def test_a_model_that_works_larger_is_conditioned_on_the_sharper_copy(ws, asked,
     assert timed_shapes(video)[0][1] == (128, 192, 3)
 
 
+def test_objects_are_told_apart_and_a_moving_camera_holds_the_background(ws, asked):
+    refine_video(ws)
+    assert np.unique(asked[0]["objects"]).tolist() == [0, 1]
+    plan = plan_of(ws, ws.latest("plan"))
+    add_plan(ws, plan.model_copy(update={"camera": [CameraState(t=0), CameraState(t=0.5, zoom=1.3)]}), [])
+    render_coarse(ws)
+    refine_video(ws)
+    assert np.unique(asked[1]["objects"]).tolist() == [1, 2]
+
+
 def fail(ws, name):
     ws.save_verdict(ws.slots["refined"], [Check(name=name, status="failed")])
     ws.rejected.setdefault("refined", []).append(ws.slots["refined"])
@@ -139,7 +152,9 @@ def test_a_clip_that_is_too_long_is_refused_before_any_work(photo, tmp_path):
 def ttm(tmp_path):
     (folder := tmp_path / "owl").mkdir()
     places, size = [(20 + 3 * n, 24) for n in range(7)], (64, 48)
-    (folder / "motion_signal.mp4").write_bytes(encode_video([ball_at(p, radius=8, size=size) for p in places], size, 16))
+    (folder / "motion_signal.mp4").write_bytes(
+        encode_video([ball_at(p, radius=8, size=size) for p in places], size, 16)
+    )
     masks = [(disc(place, 8, size) * 255).astype(np.uint8) for place in places]
     (folder / "mask.mp4").write_bytes(encode_video(masks, size, 16))
     (folder / "first_frame.png").write_bytes(encode(ball_at(places[0], radius=8, size=size)))

@@ -113,8 +113,7 @@ def draft_scaffold(ws: Workspace) -> Scaffold:
 
 def _rendered(ws: Workspace, plan: Plan, size: Size, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     solution = solve(plan)
-    video, objects = map(np.stack, zip(*render_frames(solution, ws.root, size, times), strict=True))
-    objects = (objects > 0).astype(np.uint8)
+    video, objects = map(np.stack, zip(*render_frames(solution, ws.root, size, times, labels=True), strict=True))
     if len(plan.backgrounds) > 1 or np.ptp(solution.camera(times), axis=0).any():
         # The background moves or changes on purpose, so it is held as one more object.
         objects = np.where(objects > 0, objects, np.uint16(len(plan.layers) + 1))
@@ -136,10 +135,6 @@ def check_refinement(options: Options, services: Services) -> None:
         with explained():
             seconds = (frame_count(options.seconds, options.fps) - 1) / options.fps
             check_request(services.refine, services.video_model, seconds)
-
-
-def preset_of(services: Services) -> None:
-    check_refinement(Options(), services)
 
 
 @dataclass(frozen=True)

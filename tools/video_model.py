@@ -67,7 +67,7 @@ def explained() -> Iterator[None]:
     except RefineError as error:
         raise InputError(f"Cannot refine: {error}") from None
     except SamplingError as error:
-        raise PhyrprError(f"{error} Whatever was sampled is saved: the same command goes on from there.") from None
+        raise PhyrprError(f"{error} If sampling was finished, its latents are saved for the next try.") from None
 
 
 def choice_for(clip: Clip, preset: str, model: str | None) -> Choice:

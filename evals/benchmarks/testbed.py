@@ -30,12 +30,16 @@ def main(
     print(f"{'steps':>5}  {'method':14}{'follows':>8}{'error':>8}  setting")
     for sampling in (Sampling(20, 1.0), Sampling(4, 1.0, euler=True)):
         for name, label in NAMES.items():
-            method, used = best_setting(model, tuning, name, sampling) if name in SETTINGS else (METHODS[name], sampling)
+            method, used = (
+                best_setting(model, tuning, name, sampling) if name in SETTINGS else (METHODS[name], sampling)
+            )
             result = score(sample(model, test, method, used), test)
             setting = ["Euler" if used.euler else "UniPC"]
             setting += [f"from sigma {method.start_sigma}"] if method.start_sigma < 1 else []
             setting += [f"held to sigma {method.min_sigma}"] if method.steering else []
-            print(f"{used.steps:5}  {label:14}{result.follows:8.1%}{result.error:8.2f}  {', '.join(setting)}", flush=True)
+            print(
+                f"{used.steps:5}  {label:14}{result.follows:8.1%}{result.error:8.2f}  {', '.join(setting)}", flush=True
+            )
 
 
 def _trained(weights: Path, steps: int) -> "Denoiser":

@@ -42,7 +42,9 @@ def sample(model: Denoiser, scenes: Scenes, method: Method, sampling: Sampling) 
     scheduler.set_timesteps(sampling.steps)
     timesteps = scheduler.timesteps
     for t, sigma in zip(timesteps, scheduler.sigmas[-len(timesteps) - 1 : -1], strict=True):
-        clean = torch.cat([model(*part, sigma) for part in zip(x.split(32), reference[:, :, :1].split(32), strict=True)])
+        clean = torch.cat(
+            [model(*part, sigma) for part in zip(x.split(32), reference[:, :, :1].split(32), strict=True)]
+        )
         x = scheduler.step((x - clean) / sigma, t, x, return_dict=False)[0]
     return to_clip(x)
 
