@@ -80,6 +80,12 @@ def test_dominoes_fall_in_order(tmp_path):
     assert verdict(ws, solution).status == "passed"
 
 
+def test_a_long_row_of_dominoes_falls_within_the_clip(tmp_path):
+    row = tuple(standing("domino", 0.03 + 0.04 * n, 0.16) for n in range(24))
+    solution = following(staged(tmp_path, Stage(row, "side", (640, 128))), "a", (0.03, 0.7), (0.06, 0.7))
+    assert travel(solution, "x")[3] > 80 and solution.plan.scene.gravity > 2
+
+
 def test_a_tower_falls_when_a_ball_is_thrown_at_it(tmp_path):
     tower = [standing("block", 0.6, 0.07, COLOURS[n], FLOOR - 0.14 * n) for n in range(4)]
     ws = staged(tmp_path, Stage((Thing("ball", 0.15, 0.45, 0.08), *tower), "side", SIZE))

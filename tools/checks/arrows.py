@@ -6,7 +6,7 @@ from ..arguments import on_grid
 from ..arrows import Arrow
 from ..motion import PRIMITIVES, Solution
 from ..motion.along_arrow import way_of
-from ..motion.curves import distance_to_segment, dot
+from ..motion.curves import distance_to_segment, dot, route
 from ..motion.plan import Fitted, Layer
 from ..motion.tracks import centres
 from ..verdict import Check
@@ -74,12 +74,12 @@ def _sets_out(path: np.ndarray, ordered: np.ndarray, way: np.ndarray) -> bool:
     """Whether a path starts off forward, and keeps to the way or to the ground under it while it is `ordered`."""
     moved, before = path - path[0], path[ordered]
     first = next(iter(moved[np.abs(moved) > TOLERANCE / 10]), 0j)
-    level = way.real + 1j * way[0].imag
+    (along, place), level = route(way), way.real + 1j * way[0].imag
     return any(
         dot(first, course[1] - course[0]) > 0
         and (
             distance_to_segment(before[:, None], course[:-1], course[1:]).min(axis=1)
             <= TOLERANCE + STRAYING * np.abs(moved[ordered])
         ).all()
-        for course in (way, level)
+        for course in (way, place(np.linspace(0, along[-1], 60)), level)
     )

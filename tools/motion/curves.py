@@ -85,8 +85,7 @@ def route(points: np.ndarray, corner: float = np.pi) -> tuple[np.ndarray, Curve]
     for leg in (stops[first : last + 1] for first, last in pairwise(ends)):
         knots = distances(leg)
         between = np.linspace(knots[:-1], knots[1:], parts + 1)[1:].T.ravel()
-        # A leg of three points may be their parabola; on longer ones, straight runs must stay straight.
-        fine.append(spline(knots, leg, (slopes_of if len(leg) <= 3 else gentle_slopes)(knots, leg))(between))
+        fine.append(spline(knots, leg, _tangents(knots, leg))(between))
     way = np.concatenate(fine)
     along = distances(way)
     start, end = np.exp(1j * np.angle([way[1] - way[0], way[-1] - way[-2]]))
@@ -95,6 +94,14 @@ def route(points: np.ndarray, corner: float = np.pi) -> tuple[np.ndarray, Curve]
         return np.interp(s, along, way) + start * np.minimum(s, 0) + end * np.maximum(s - along[-1], 0)
 
     return along[::parts][np.cumsum(moved) - 1], place
+
+
+def _tangents(knots: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Parallel to the chord between each point's neighbours, so that long runs stay straight, and unbent at the ends."""
+    steps = np.diff(points) / np.diff(knots)
+    inner = (points[2:] - points[:-2]) / (knots[2:] - knots[:-2])
+    first, last = inner[[0, -1]] if len(inner) else steps[[0, 0]]
+    return np.r_[1.5 * steps[0] - first / 2, inner, 1.5 * steps[-1] - last / 2]
 
 
 def eased(t: np.ndarray, ease_in: np.ndarray | float, ease_out: np.ndarray | float) -> np.ndarray:

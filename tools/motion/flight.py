@@ -151,7 +151,7 @@ def _bounce_doubts(p: Values, t: np.ndarray, keys: Keys) -> list[Any]:
     if floor > 0.1 and 1 not in keys.peaks:
         doubts.append(launch / impact / (0.08 if keys.approximate else 0.3))
     peaks = t[:, keys.peaks]
-    return [*doubts, (_bounce(peaks + 1e-4, p, keys) - _bounce(peaks, p, keys)).imag / 1e-4 / impact / 0.05]
+    return [*doubts, (_bounce(peaks + 1e-4, p, keys) - _bounce(peaks, p, keys)).imag / 1e-4 / impact / 0.03]
 
 
 def _bounce_impacts(p: Values) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""Setting the ground's friction so that a scatter seen from the top fills the clip, and ends at rest."""
+"""Making an event fill the clip, and end within it."""
 
 import numpy as np
 
@@ -15,6 +15,7 @@ LONGEST = 8.0
 
 
 def paced(plan: Plan) -> Plan:
+    """With the ground's friction set so that a scatter seen from the top comes to rest near the end."""
     starts = [layer.free_from for layer in plan.layers if not layer.loose and layer.free_from < plan.seconds]
     if plan.scene.view != "top" or not any(layer.free_from < plan.seconds for layer in plan.layers):
         return plan
@@ -27,6 +28,12 @@ def paced(plan: Plan) -> Plan:
         # One that still moves at the end would have gone on for an unknown time.
         slowing *= 2 if lasts * (end - start) + start >= plan.seconds - 1e-6 else max(lasts**1.5, 0.25)
     return plan.with_scene(slowing=round(slowing, 4))
+
+
+def still_spreading(solution: Solution) -> bool:
+    """Whether things are still being hit for the first time when all should soon be at rest."""
+    first_hits = {contact.name: contact.t for contact in reversed(solution.contacts)}
+    return max(first_hits.values(), default=0) > 0.75 * solution.plan.seconds
 
 
 def _last_move(solution: Solution) -> float:

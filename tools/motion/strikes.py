@@ -9,6 +9,7 @@ from .curves import distances
 from .edges import cut_back, edge_ahead, is_cramped, over_the_edge
 from .floors import ENDLESS, Extent, with_floors
 from .forms import TOUCH, Form, form_of, overlap, supporters
+from .pacing import still_spreading
 from .plan import Fitted, Layer, Plan, Simulated
 from .solving import solve, tempo_of, usual_gravity
 from .tracks import OPACITY, centres
@@ -35,6 +36,29 @@ class Order:
 
 def with_consequences(plan: Plan, orders: dict[str, Order], extent: Extent) -> Plan:
     """Let go of each ordered layer where it strikes something or leaves its surface, and give the bodies floors."""
+    result = _let_go(plan, orders, extent)
+    if len(orders) > 1:
+        # What one arrow was to strike, another may have knocked away. It then goes on to its head after all.
+        struck = {contact.name for contact in solve(result).contacts if contact.other}
+        missed = [name for name in orders if name not in struck and result.layer(name).free_from < np.inf]
+        if missed := [name for name in missed if _first_hit(plan, name)]:
+            last = max(missed, key=lambda name: result.layer(name).free_from)
+            return with_consequences(plan, {name: orders[name] for name in orders if name != last}, extent)
+    topples = any(isinstance(result.layer(name).motion, Simulated) for name in orders)
+    if (
+        topples
+        and plan.scene.gravity is None
+        and not any("gravity" in one for one in solve(plan, contacts=False).parameters.values())
+    ):
+        # A long row of dominoes outlasts the clip unless it falls faster.
+        for factor in (2, 4, 8, 16):
+            if not still_spreading(solve(result)):
+                break
+            result = _let_go(plan.with_scene(gravity=round(factor * usual_gravity(plan), 3)), orders, extent)
+    return result
+
+
+def _let_go(plan: Plan, orders: dict[str, Order], extent: Extent) -> Plan:
     forms = {layer.name: form_of(plan, layer) for layer in plan.layers if layer.solid}
     motions, strikers, corners = {}, {}, {}
     for name, order in orders.items():
@@ -134,7 +158,8 @@ def _toppled(plan: Plan, layer: Layer, form: Form, way: np.ndarray, pace: float)
 
 
 def _speed(plan: Plan, way: np.ndarray, pace: float) -> float:
-    return float(0.5 + 1.6 * distances(way)[-1]) * tempo_of(plan) * pace
+    """Harder for a longer arrow, but never so fast that the run-up is lost between frames."""
+    return float(0.5 + 2 * np.tanh(0.85 * distances(way)[-1])) * tempo_of(plan) * pace
 
 
 def _run_up(plan: Plan, layer: Layer, way: np.ndarray, pace: float) -> Fitted:

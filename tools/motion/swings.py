@@ -45,7 +45,7 @@ def _swing_doubts(p: Values, reach: np.ndarray, t: np.ndarray) -> list[Any]:
     """
     count = t.shape[1]
     cycles = (1 / p["period"] - 0.5) / (0.02 if count == 2 else 1.3)
-    landmarks = np.sin(2 * (2 * np.pi * t[:, 1:] / p["period"] + p["phase"])) / 0.5 * (2 < count < 7)
+    landmarks = np.sin(2 * (2 * np.pi * t[:, 1:] / p["period"] + p["phase"])) / 0.4 * (2 < count < 7)
     return [np.sin(p["phase"]) / 0.25, (np.abs(reach) - 0.5) / 0.3, p["damping"], cycles, landmarks]
 
 
