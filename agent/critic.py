@@ -1,51 +1,94 @@
 """A model's opinion of a keyframe or a video. It starts from a fresh context, so the director cannot sway it."""
 
-import re
+import json
+import math
+from itertools import islice
 
 from langchain_core.messages import HumanMessage
-from pydantic import BaseModel, Field, ValidationError
+from langchain_core.utils.json import parse_json_markdown
+from pydantic import BaseModel, Field
 
 from ..prompts import prompt
+from ..tools.errors import PhyrprError
+from ..tools.keyframes import source_of
+from ..tools.render.overlays import sheet
+from ..tools.render.video import read_video
 from ..tools.verdict import Check
+from ..tools.vision.images import encode
 from ..tools.workspace import Artifact, Workspace
-from .media import Block, picture_block, text_block, video_block
+from .media import VIDEO_FPS, Block, image_block, picture_block, text_block, video_block
 from .models import Model
+
+FRAME_AREA = 448 * 256
+MOST_PICTURES = 48
+"""In one request. A longer video's frames are put several to a picture."""
+LARGEST_VIDEO = 12_000_000
+"""Bytes. Gemini takes 20 MB in a request, and base64 adds a third."""
 
 
 class Opinion(BaseModel):
-    reason: str = Field(default="", description="What you see, and what is wrong if anything is")
+    reason: str = Field(default="", description="What you see; if anything is wrong, what, where and by how much")
     passed: bool
     advice: str = Field(default="", description="If it failed, what to try")
+    t: float = Field(default=0, allow_inf_nan=False, description="If a video failed, the second that shows it best")
 
 
 def criticise(model: Model, ws: Workspace, artifact: Artifact) -> Check | None:
-    request = " Then: ".join(turn.text for turn in model.trace.turns() if turn.text) or "motion along arrows"
-    states = storyboard.data["states"] if (storyboard := ws.latest("storyboard")) else []
-    if artifact.kind == "keyframe":
-        state, sources = artifact.data["state"], [ws.get(source) for source in filter(None, artifact.inputs.values())]
-        description = states[state]["description"] if state < len(states) else ""
-        instruction = artifact.data["instruction"]
-        text = prompt(
-            "critic_keyframe", request=request, description=description, edited=sources, instruction=instruction
-        )
-        shown = [picture_block(ws, keyframe.files["image"]) for keyframe in [*sources, artifact]]
-    elif "video" in artifact.files:
-        text = prompt("critic_video", request=request, states=states, draft=artifact.kind == "draft")
-        shown = [video_block(ws, artifact.files["video"])]
-    else:
+    """A critic that fails, or whose answer cannot be read, leaves the artifact unchecked."""
+    if artifact.kind not in ("keyframe", "draft", "refined"):
         return None
-    return _check(ws.cached(["critic", artifact.id], lambda: _ask(model, [*shown, text_block(text)])))
+    try:
+        answer = ws.cached(["critic", artifact.id], lambda: _ask(model, _question(model, ws, artifact)))
+    except PhyrprError as error:
+        return Check(name="critic", status="unchecked", detail=f"It gave no answer. {error}")
+    try:
+        opinion = Opinion.model_validate(parse_json_markdown(answer, parser=json.loads))
+    except ValueError:
+        return Check(name="critic", status="unchecked", detail="Its answer could not be read.")
+    if opinion.passed:
+        return Check(name="critic", status="passed", detail=opinion.reason)
+    check = Check(name="critic", status="failed", detail=opinion.reason, advice=opinion.advice)
+    if artifact.kind == "keyframe":
+        return check.model_copy(update={"picture": artifact.files["image"]})
+    t, frame = min(read_video(ws.path(artifact.files["video"]), 4 * FRAME_AREA), key=lambda f: abs(f[0] - opinion.t))
+    picture = ws.store(encode(sheet([(f"{t:.2f} s", frame)]), ".jpg"), "fault.jpg")
+    return check.model_copy(update={"picture": picture, "t": t})
+
+
+def _question(model: Model, ws: Workspace, artifact: Artifact) -> list[Block]:
+    request = " Then: ".join(turn.text for turn in model.trace.turns() if turn.text)
+    states = storyboard.data["states"] if (storyboard := ws.latest("storyboard")) else []
+    if artifact.kind != "keyframe":
+        arrows = bool((found := ws.latest("arrows")) and found.data["arrows"])
+        text = prompt("critic_video", request=request, states=states, arrows=arrows, draft=artifact.kind == "draft")
+        return [*_video(model, ws, artifact), text_block(text)]
+    state, source = artifact.data["state"], source_of(ws, artifact)
+    text = prompt(
+        "critic_keyframe",
+        request=request,
+        description=states[state]["description"] if state < len(states) else "",
+        edited=source is not None,
+        instruction=artifact.data["instruction"],
+        changes=artifact.data.get("changes", []),
+    )
+    return [*(picture_block(ws, one.files["image"]) for one in (source, artifact) if one), text_block(text)]
+
+
+def _video(model: Model, ws: Workspace, artifact: Artifact) -> list[Block]:
+    """At 8 frames a second or more: as a video for Gemini, and as frames with their times for other models."""
+    name, fps = artifact.files["video"], artifact.data["fps"]
+    if model.is_gemini and ws.path(name).stat().st_size <= LARGEST_VIDEO:
+        return [video_block(ws, name)]
+    stride = max(1, int(fps // VIDEO_FPS))
+    frames = [(f"{t:.2f} s", frame) for t, frame in islice(read_video(ws.path(name), FRAME_AREA), 0, None, stride)]
+    blocks, together = [], math.ceil(len(frames) / MOST_PICTURES)
+    for first in range(0, len(frames), together):
+        group = frames[first : first + together]
+        picture = group[0][1] if together == 1 else sheet(group)
+        blocks += [text_block(", ".join(t for t, _ in group)), image_block(encode(picture, ".jpg"), "image/jpeg")]
+    return blocks
 
 
 def _ask(model: Model, content: list[Block]) -> str:
     schema = {"type": "json_schema", "json_schema": {"name": "opinion", "schema": Opinion.model_json_schema()}}
     return model.ask([HumanMessage([*content])], response_format=schema).text
-
-
-def _check(answer: str) -> Check:
-    try:
-        opinion = Opinion.model_validate_json(re.sub(r"^```\w*|```$", "", answer.strip()))
-    except ValidationError:
-        return Check(name="critic", status="unchecked", detail="Its answer could not be read.")
-    status = "passed" if opinion.passed else "failed"
-    return Check(name="critic", status=status, detail=opinion.reason, advice="" if opinion.passed else opinion.advice)

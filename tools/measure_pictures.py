@@ -4,7 +4,7 @@ import numpy as np
 
 from .arguments import GRID, Region
 from .checks.edits import check_background, check_change, check_framing
-from .checks.faults import Fault, with_passes
+from .checks.faults import marks_of, plain, with_passes
 from .checks.masks import Prompt, fault_against_first, fault_in_mask
 from .checks.objects import Search, Wish, check_objects, search
 from .keyframes import BACKGROUND, changes_until, picture_of, source_of
@@ -103,15 +103,11 @@ def _prompt(target: dict, picture: np.ndarray) -> Prompt:
     return Prompt(point=None if target.get("x") is None else (target["x"] / GRID * width, target["y"] / GRID * height))
 
 
-def _marks(check: Check) -> dict[str, np.ndarray]:
-    return check.marks if isinstance(check, Fault) else {}
-
-
 def _illustrated(ws: Workspace, checks: list[Check], keyframes: list[Artifact]) -> list[Check]:
     """Give each failure a picture: the keyframes side by side, with the fault outlined on the last."""
     for check in failures(checks):
         *earlier, (caption, picture) = [(keyframe.id, picture_of(ws, keyframe)) for keyframe in keyframes]
-        marks = {text: resized(m.astype(np.uint8) * 255, size_of(picture)) > 127 for text, m in _marks(check).items()}
+        marks = {text: resized(m.astype(np.uint8) * 255, size_of(picture)) > 127 for text, m in marks_of(check).items()}
         marked = with_masks(picture, {text: mask for text, mask in marks.items() if mask.any()})
         check.picture = ws.store(encode(sheet([*earlier, (caption, marked)]), ".jpg"), "fault.jpg")
-    return [Check(**check.model_dump()) for check in checks]
+    return plain(checks)

@@ -23,6 +23,15 @@ def with_passes(names: Iterable[str], found: Iterable[Check]) -> list[Check]:
     return [*found, *(Check(name=name, status="passed") for name in names if name not in {c.name for c in found})]
 
 
+def marks_of(check: Check) -> dict[str, Any]:
+    return check.marks if isinstance(check, Fault) else {}
+
+
+def plain(checks: list[Check]) -> list[Check]:
+    """Without their marks, once their pictures are drawn."""
+    return [Check(**check.model_dump()) for check in checks]
+
+
 def where(mask: np.ndarray) -> str:
     shape = shape_of(mask)
     return on_grid(shape.x, shape.y)
