@@ -69,6 +69,9 @@ class Body:
     def keeps_its_shape(self) -> bool:
         return len(self.layer.appearances) == 1
 
+    def samples(self, *times: float) -> list[int]:
+        return np.minimum(np.searchsorted(self.times, times), len(self.times) - 1).tolist()
+
     def form(self, sample: int) -> Form:
         return form_of(self.plan, self.layer, self.rows[sample])
 

@@ -16,6 +16,8 @@ MOST_BEND = 0.15
 """As a share of the motion's extent. Measured tracks of real things need under 0.05."""
 LEAST_JUMP, LEAST_JOURNEY = 0.06, 0.12
 """In frame heights."""
+INSTANT = 4
+"""Samples: a little less than one frame of the video model's."""
 BRIEFEST = 3 / 16
 """Seconds: three frames of the video model's."""
 
@@ -24,7 +26,7 @@ def against_its_law(body: Body, bend: Bend | None) -> Fault | None:
     if bend is None or not isinstance(body.layer.motion, Fitted) or not (bend.fault or bend.share > MOST_BEND):
         return None
     state = body.layer.motion.states[bend.state]
-    sample = min(int(np.searchsorted(body.times, state.t)), len(body.times) - 1)
+    (sample,) = body.samples(state.t)
     if bend.fault:
         return body.fault("law", sample, f"cannot move so. {bend.fault}", "")
     detail = (
@@ -37,14 +39,18 @@ def against_its_law(body: Body, bend: Bend | None) -> Fault | None:
 def gaining_energy(body: Body, others: list[Body]) -> Fault | None:
     if not (body.moves and isinstance(body.layer.motion, Fitted)):
         return None
-    return _climbs_higher(body, others) or _outruns_its_striker(body, others)
+    return _climbs_higher(body, others) or _asked_to_rebound_higher(body, others) or _outruns_its_striker(body, others)
 
 
 def jumping(body: Body) -> Fault | None:
-    steps, seen = np.abs(body.steps), body.shown & np.roll(body.shown, -1) & (body.beyond_the_frame < body.reach)
-    usual = np.maximum(np.r_[0, 0, steps[:-2]], np.r_[steps[2:], 0, 0])
+    seen = body.shown & np.roll(body.shown, -1) & (body.beyond_the_frame < body.reach)
+    # How far it goes in the next instant, in the one before that and in the one after.
+    covered = np.pad(np.cumsum(np.abs(body.steps) * seen), (INSTANT + 1, 2 * INSTANT), mode="edge")
+    covered[: INSTANT + 1] = 0
+    spans = covered[INSTANT:] - covered[:-INSTANT]
+    before, steps, after = (spans[n * INSTANT : n * INSTANT + len(seen)] for n in range(3))
     advice = "Give the states on either side more time between them."
-    for sample in np.flatnonzero(seen & (steps > LEAST_JUMP) & (steps > 5 * usual)):
+    for sample in np.flatnonzero(seen & (steps > LEAST_JUMP) & (steps > 4 * np.maximum(before, after))):
         return body.fault("jumps", sample, f"jumps by {of_the_height(steps[sample])} {body.at(sample)}.", advice)
     growth = np.r_[body.rows[1:, SCALE] / body.rows[:-1, SCALE], 1]
     for sample in np.flatnonzero(
@@ -115,18 +121,35 @@ def _climbs_higher(body: Body, others: list[Body]) -> Fault | None:
         if body.plan.scene.view == "top" and any(law.grounded for law in laws):
             continue
         if dropped > LEAST_JUMP / 2 and risen > 1.1 * dropped + 0.02 and not _touching(body, others, low):
-            detail = (
-                f"gains energy: it comes down by {of_the_height(dropped)} and then goes up by {risen:.0%}, "
-                f"{body.at(after)}."
-            )
-            return body.fault("energy", after, detail, "Make each high point lower than the one before.")
+            return _rebound_fault(body, after, dropped, risen)
     return None
+
+
+def _asked_to_rebound_higher(body: Body, others: list[Body]) -> Fault | None:
+    """A fit can reach such states only by a leap that none of them shows. A thing that is hurled down may."""
+    states = body.layer.motion.states if isinstance(body.layer.motion, Fitted) else []
+    top = 0
+    for n in range(2, len(states)):
+        earlier, low, state = states[top], max(states[top:n], key=lambda state: state.y), states[n]
+        laws, (start, floor, end) = body.laws(earlier.t + 1e-6, state.t), body.samples(earlier.t, low.t, state.t)
+        dropped, risen = low.y - earlier.y, low.y - state.y
+        hurled = top == 0 and body.steps[start].imag > 0.2 * np.abs(body.steps).max()
+        free = laws and all(law.falls for law in laws) and not (hurled or _touching(body, others, floor))
+        if free and dropped > LEAST_JUMP / 2 and risen > 1.1 * dropped + 0.02:
+            return _rebound_fault(body, end, dropped, risen)
+        top = n - 1 if states[n - 1].y < min(states[n - 2].y, state.y) else top
+    return None
+
+
+def _rebound_fault(body: Body, sample: int, dropped: float, risen: float) -> Fault:
+    detail = f"gains energy: it comes down by {of_the_height(dropped)}, then goes up by {risen:.0%}, {body.at(sample)}."
+    return body.fault("energy", sample, detail, "Make each high point lower than the one before.")
 
 
 def _outruns_its_striker(body: Body, others: list[Body]) -> Fault | None:
     """Even the heaviest, springiest blow sends a thing off at only twice the striker's speed."""
     speed, window = np.abs(body.steps), max(3, len(body.times) // 50)
-    start = int((speed > 1e-6).argmax())
+    start = int((speed > 0.2 * speed.max()).argmax())
     laws = body.laws(*body.times[[min(start + 2, len(speed) - 1)] * 2])
     if start < window or not laws or not (laws[0].passive and laws[0].grounded):
         return None

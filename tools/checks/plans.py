@@ -17,7 +17,7 @@ MOST_LISTED = 3
 
 
 def check_plan(solution: Solution, heads: Mapping[str, complex] = {}, in_view: Collection[str] = ()) -> list[Check]:
-    """`heads` are where the user's arrows take objects. `in_view` names those that the storyboard keeps in the frame."""
+    """`heads` are where the user's arrows take objects. The storyboard keeps those of `in_view` in the frame."""
     bodies, found = bodies_of(solution), []
     for body in bodies:
         parameters = solution.parameters[body.name]

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from ..arguments import on_grid
+from ..motion import PRIMITIVES
 from ..motion.curves import distance_to_segment
 from ..motion.forms import TOUCH, ends_of, level_under, overlap
 from ..motion.plan import Surface
@@ -34,7 +35,8 @@ def through_a_surface(body: Body) -> Fault | None:
         # One that starts across a surface, as on a table's far edge, is not on it.
         if depth[0] > max(SLACK, 0.3 * body.reach[0]):
             continue
-        line = f"the surface from {on_grid(*surface.start)} to {on_grid(*surface.end)}"
+        first, last = np.clip([surface.start, surface.end], 0, 1)
+        line = f"the surface from {on_grid(*first)} to {on_grid(*last)}"
         advice = "Put its states on one side of that, add a state where it lands, or correct the surface in set_scene."
         for sample in np.flatnonzero(over[1:] & over[:-1] & (side[1:] * side[:-1] < 0)):
             if (far := np.abs(centre.imag[sample:][side[sample:] != side[sample]]).max() * abs(end - start)) > TOUCH:
@@ -83,7 +85,7 @@ def hovering(body: Body, others: list[Body], gravity: float | None, asked_to: co
     """A thing that is held, driven or lighter than air may stay up. So may one whose place an arrow chose."""
     if body.plan.scene.view != "side" or not body.moves or body.plan.scene.gravity == 0:
         return None
-    level = body.shown & (np.abs(body.steps.imag) < 1e-5) & (np.abs(body.path - body.path[0]) > SLACK)
+    level = body.shown & (np.abs(body.steps.imag) < 0.1 / len(body.times)) & (np.abs(body.path - body.path[0]) > SLACK)
     for start, end in spells(level & (body.beyond_the_frame < 0)):
         aloft = ~_on_a_surface(body, start, end)
         first = start + int(aloft.argmax())
@@ -146,7 +148,7 @@ def _unpowered(body: Body, sample: int, gravity: float | None) -> bool:
     t = body.times[sample]
     if t >= body.layer.free_from:
         return bool(gravity) and not body.layer.loose
-    *_, last = None, *(law for law in body.laws(0, t - body.times[1]) if law.passive or law.parameters)
+    *_, last = None, *(law for law in body.laws(0, t - body.times[1]) if law is not PRIMITIVES["hold"])
     return bool(last and (last.falls or (last.passive and last.grounded and _on_a_surface(body, 0, 1)[0])))
 
 
