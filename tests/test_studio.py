@@ -1,7 +1,5 @@
 """The studio's routes, over real HTTP."""
 
-import io
-import zipfile
 from contextlib import contextmanager
 
 import httpx
@@ -63,6 +61,7 @@ def test_the_corrected_mask_is_the_one_that_moves():
         user.drag(140, 40)
         moved = user.last_frame("mask.mp4")[..., 0] > 127
         assert moved[disc((140, 40), 11)].all() and moved[disc((140, 76), 11)].all()
+        assert user.sees()["turns"][-1]["status"] == "draft"
 
         user.do("correct", name="object1", point=(40 / 192, 76 / 128), kind="exclude")
         assert red_centre(user.last_frame()[:, :96]) == pytest.approx((40, 76), abs=1.5)
@@ -100,8 +99,6 @@ def test_marks_wait_while_a_command_holds_the_run_and_outlive_the_server(user):
     assert user.sees()["outdated"]
     user.do("draft")
     assert red_centre(user.last_frame()) == pytest.approx((150, 80), abs=1.5) and not user.sees()["outdated"]
-    exported = zipfile.ZipFile(io.BytesIO(user.client.get(f"{user.path}/export/ttm").content))
-    assert "motion_signal.mp4" in exported.namelist()
     assert "GPU" in user.do("refine").json()["message"]
 
 

@@ -2,6 +2,7 @@
 
 # ruff: noqa: F811
 import threading
+import zipfile
 
 import pytest
 from browser import MARKUP, chromium, page  # noqa: F401
@@ -34,7 +35,7 @@ def drag(page, start, end):
 
 def where_it_ends(page, video):
     """In the file that Download gives, once `video` is on show."""
-    expect(page.locator(f".player[data-id={video}]")).to_be_visible()
+    expect(page.locator(f".player[data-id={video}] video")).to_be_visible()
     expect(page.locator("#working")).to_be_hidden()
     with page.expect_download() as download:
         page.get_by_role("link", name="Download").click()
@@ -63,13 +64,17 @@ def test_from_a_photo_to_a_draft_with_the_mouse(page, photo, tmp_path):
         assert where_it_ends(page, "draft-1") == pytest.approx((150, 80), abs=1.5)
 
         page.get_by_label("Motion of object1").select_option("drifting")
-        expect(page.locator(".player[data-id=draft-3]")).to_be_visible()
+        expect(page.locator(".player[data-id=draft-3] video")).to_be_visible()
         page.get_by_role("link", name="New and earlier runs").click()
         page.locator("#runs a").click()
         expect(page.get_by_label("Motion of object1")).to_have_value("drifting")
         page.get_by_role("button", name="Refine…").click()
-        expect(page.locator("dialog")).to_contain_text("phyrpr refine runs")
+        expect(page.locator("#refining")).to_contain_text("phyrpr refine runs")
         page.keyboard.press("Escape")
+        page.get_by_role("button", name="Export…").click()
+        with page.expect_download() as exported:
+            page.get_by_role("button", name="Time-to-Move").click()
+        assert "motion_signal.mp4" in zipfile.ZipFile(exported.value.path()).namelist()
         with page.expect_popup() as report:
             page.get_by_role("link", name="Report").click()
         report.value.get_by_label("Frame").press("End")
@@ -109,7 +114,7 @@ def test_a_chat_outlives_a_reload_and_asks_before_refining(page, photo, gemini, 
         upload(page, studio, photo)
         page.get_by_label("Message").fill(f"Move it. {MARKUP}")
         page.keyboard.press("Enter")
-        expect(page.locator(".player")).to_be_visible()
+        expect(page.get_by_label("Draft video")).to_be_visible()
         page.get_by_label("Message").fill("half a thought")
         page.reload()
         expect(page.locator("#working")).to_be_visible()
@@ -122,7 +127,7 @@ def test_a_chat_outlives_a_reload_and_asks_before_refining(page, photo, gemini, 
         assert page.locator("img[src=x], b:text-is('bold'), #objects i").count() == 0
 
         page.get_by_role("button", name="Refine…").click()
-        page.locator("dialog .primary").click()
+        page.locator("#refining .primary").click()
         expect(page.get_by_label("Refined video")).to_be_visible()
         expect(page.get_by_label("Draft video")).to_be_visible()
 

@@ -11,15 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...tools.errors import InputError, PhyrprError
-from ...tools.keyframes import picture_of
 from ...tools.refine_video import refinement_cost
-from ...tools.vision.sam import encode_picture
 from ...tools.workspace import Workspace
 from ..request import Request
 from ..run_folder import open_run, publish
 from ..settings import Settings
 from ..trace import Decided, Event, Progress, Said, Undone
-from .sketch import Sketch, history_of, request_for, save_history, sketch_in, waiting
+from .sketch import Sketch, history_of, look_at_photo, request_for, save_history, sketch_in, waiting
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -62,15 +60,12 @@ class Desk:
 
     def prepare(self) -> None:
         """Have SAM look at the photo, ahead of the first click."""
-        ws = self.workspace()
-        if (photo := ws.current("keyframe:0")) and not VIDEO_MODEL.locked():
+        if not VIDEO_MODEL.locked():
             self.status.preparing = True
             # If it fails, the click that needs it says why.
             with SEGMENTER, suppress(PhyrprError):
-                try:
-                    encode_picture(picture_of(ws, photo), ws.services.segmenter)
-                finally:
-                    self.status.preparing = False
+                look_at_photo(self.workspace())
+            self.status.preparing = False
 
     @contextmanager
     def editing(self, redraft: bool = True) -> Iterator[tuple[Workspace, Sketch]]:
@@ -93,7 +88,7 @@ class Desk:
                 self._submit(self._follow_arrows)
 
     def say(self, text: str) -> None:
-        self._submit(lambda session: self._turn(session, text))
+        self._submit(lambda session: self._turn(session, text), when_idle=True)
 
     def resume(self) -> None:
         self._submit(lambda session: session.resume(), when_idle=True)

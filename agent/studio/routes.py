@@ -109,8 +109,10 @@ def show_trace(desk: RunDesk, first: Annotated[int, Query(ge=1)] = 1) -> list[st
 
 @router.get("/runs/{run}/status", response_class=EventSourceResponse)
 async def watch(desk: RunDesk, runs: AllRuns) -> AsyncIterator[Json]:
-    """The whole status each time, so a page that reconnects has missed nothing. It watches the files, and so it
-    also follows a run that a command is working on."""
+    """The whole status each time, so that a page that reconnects has missed nothing.
+
+    It watches the files, and so it also follows a run that a command is working on.
+    """
     threading.Thread(target=desk.prepare, daemon=True).start()
     sent = None
     while not runs.closing.is_set():

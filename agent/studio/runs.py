@@ -43,8 +43,11 @@ class Runs:
         take_in(ws := desk.workspace(), Request(photo=request.photo))
         publish(ws)
         if request.arrows:
-            with desk.editing() as (ws, sketch):
-                draw_arrows(ws, sketch, request.arrows)
+            try:
+                with desk.editing() as (ws, sketch):
+                    draw_arrows(ws, sketch, request.arrows)
+            except InputError as error:
+                desk.status.error = f"The arrows drawn on the photo were left out. {error}"
         return desk
 
     def close(self) -> None:

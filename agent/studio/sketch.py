@@ -11,13 +11,16 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ...tools.arguments import GRID
 from ...tools.arrows import Arrow, Point, arrows_of
+from ...tools.checks.arrows import object_at_tail
 from ...tools.errors import InputError
 from ...tools.files import write_whole
+from ...tools.keyframes import picture_of
 from ...tools.motion.primitives import primitive_named
 from ...tools.options import View
 from ...tools.segment import Target, mask_for
 from ...tools.vision.images import encode, read_picture, size_of
-from ...tools.vision.masks import deepest, holds, overlap
+from ...tools.vision.masks import area, deepest, holds, overlap
+from ...tools.vision.sam import encode_picture
 from ...tools.workspace import Artifact, Workspace
 from ..request import Request
 
@@ -84,30 +87,33 @@ def request_for(ws: Workspace, sketch: Sketch, text: str) -> Request:
     )
 
 
-def owner_of(ws: Workspace, sketch: Sketch, point: Point) -> str | None:
-    """The object at `point`. Where masks overlap, the smaller one is in front."""
-    masks = {marked.target.name: mask_at(ws, marked.mask) for marked in sketch.objects}
-    under = [name for name, mask in masks.items() if holds(mask, tuple(np.multiply(point, size_of(mask))))]
-    return min(under, key=lambda name: masks[name].sum(), default=None)
+def owner_of(ws: Workspace, sketch: Sketch, arrow: Arrow) -> str | None:
+    return object_at_tail(_masks(ws, sketch), arrow)
 
 
 def mask_at(ws: Workspace, path: str) -> np.ndarray:
     return _read_mask(ws.path(path))
 
 
+def look_at_photo(ws: Workspace) -> None:
+    """The slow part of masking, which is done once for a photo."""
+    encode_picture(picture_of(ws, ws.need("keyframe:0", "generate_image")), ws.services.segmenter)
+
+
 def select(ws: Workspace, sketch: Sketch, point: Point) -> str:
     """The name of the object at `point`, which is masked if it is new."""
-    if name := owner_of(ws, sketch, point):
+    if name := _under(ws, sketch, point):
         return name
     taken = {target.name for target in sketch.targets}
     name = next(name for n in count(1) if (name := f"object{n}") not in taken)
+    look_at_photo(ws)
     try:
         new = _masked(ws, Target(name=name, **_on_grid(point)))
     except InputError:
         raise InputError("There is only background there. Start on the object that should move.") from None
-    for marked in sketch.objects:
-        if overlap(mask_at(ws, marked.mask), mask_at(ws, new.mask)) > SAME:
-            return marked.target.name
+    for known, mask in _masks(ws, sketch).items():
+        if overlap(mask, mask_at(ws, new.mask)) > SAME:
+            return known
     sketch.objects.append(new)
     return name
 
@@ -117,16 +123,18 @@ def correct(ws: Workspace, sketch: Sketch, name: str, point: Point, correction: 
     target = sketch.objects[index].target.model_dump()
     # A click where an opposite one was made takes that one back.
     opposite, spot = "exclude" if correction == "include" else "include", _on_grid(point)
-    target[opposite] = [old for old in target[opposite] if math.hypot(old["x"] - spot["x"], old["y"] - spot["y"]) > SAME_SPOT]
+    target[opposite] = [
+        old for old in target[opposite] if math.hypot(old["x"] - spot["x"], old["y"] - spot["y"]) > SAME_SPOT
+    ]
     target[correction].append(spot)
-    tails = [arrow for arrow in sketch.arrows if owner_of(ws, sketch, arrow.points[0]) == name]
+    tails = [arrow for arrow in sketch.arrows if owner_of(ws, sketch, arrow) == name]
     sketch.objects[index] = _masked(ws, Target(**target))
     for arrow in tails:
         _attach(ws, sketch, arrow, name)
 
 
 def forget(ws: Workspace, sketch: Sketch, name: str) -> None:
-    sketch.arrows = [arrow for arrow in sketch.arrows if owner_of(ws, sketch, arrow.points[0]) != name]
+    sketch.arrows = [arrow for arrow in sketch.arrows if owner_of(ws, sketch, arrow) != name]
     del sketch.objects[_index(sketch, name)]
 
 
@@ -149,9 +157,20 @@ def _read_mask(file: Path) -> np.ndarray:
     return read_picture(file) > 0
 
 
+def _masks(ws: Workspace, sketch: Sketch) -> dict[str, np.ndarray]:
+    """The smallest first, since where two overlap that one is in front."""
+    masks = [(marked.target.name, mask_at(ws, marked.mask)) for marked in sketch.objects]
+    return dict(sorted(masks, key=lambda named: area(named[1])))
+
+
+def _under(ws: Workspace, sketch: Sketch, point: Point) -> str | None:
+    masks = _masks(ws, sketch).items()
+    return next((name for name, mask in masks if holds(mask, tuple(np.multiply(point, size_of(mask))))), None)
+
+
 def _attach(ws: Workspace, sketch: Sketch, arrow: Arrow, name: str) -> None:
     """If its tail is off the object's mask, shift the whole arrow onto it, which keeps the motion as it was."""
-    if owner_of(ws, sketch, arrow.points[0]) != name:
+    if _under(ws, sketch, arrow.points[0]) != name:
         shift = np.subtract(middle_of(mask_at(ws, sketch.objects[_index(sketch, name)].mask)), arrow.points[0])
         arrow.points = [(x, y) for x, y in (arrow.points + shift).tolist()]
 

@@ -75,7 +75,7 @@ def _sketch_view(ws: Workspace, sketch: Sketch) -> Json:
     return {
         "objects": [_object_view(ws, marked) | {"colour": css_colour(n)} for n, marked in enumerate(sketch.objects)],
         "others": [_outline(mask_at(ws, masks.files[name])) for name in masks.data["others"]] if masks else [],
-        "arrows": [arrow.model_dump() | {"owner": owner_of(ws, sketch, arrow.points[0])} for arrow in sketch.arrows],
+        "arrows": [arrow.model_dump() | {"owner": owner_of(ws, sketch, arrow)} for arrow in sketch.arrows],
         "view": sketch.view or (storyboard.data["view"] if storyboard else "top"),
     }
 
@@ -99,7 +99,7 @@ def _outline(mask: np.ndarray) -> str:
 
 def _moving_parts(ws: Workspace, sketch: Sketch) -> tuple[object, ...]:
     """What a draft depends on. Merely clicking on another object changes none of it."""
-    owners = {owner_of(ws, sketch, arrow.points[0]) for arrow in sketch.arrows}
+    owners = {owner_of(ws, sketch, arrow) for arrow in sketch.arrows}
     return sketch.arrows, sketch.view, [target for target in sketch.targets if target.name in owners]
 
 

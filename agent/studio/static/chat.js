@@ -16,6 +16,7 @@ export function showChat(run, studio) {
   );
   run.addEventListener("change", () => {
     followEnd(log, () => (streaming.textContent = run.status.said ?? ""));
+    $("#say button").disabled = Boolean(run.status.busy);
     $("#question").hidden = !run.status.question;
     $("#question p").textContent = run.status.question ?? "";
   });
@@ -28,7 +29,7 @@ export function showChat(run, studio) {
   box.onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
-    form.requestSubmit();
+    $("#say button").click();
   };
   form.onsubmit = async (event) => {
     event.preventDefault();

@@ -36,24 +36,23 @@ export function showResult(run, studio) {
   });
   $("#stop").onclick = () => post(`${run.path}/stop`);
   $("#refine").onclick = () => askToRefine(run);
-  $("#format").append(...studio.formats.map((name) => html("option", { value: name }, FORMATS[name] ?? name)));
-  $("#export").onclick = () => exportAs(run, $("#format").value);
+  $("#export").onclick = () => $("#exporting").showModal();
+  for (const format of studio.formats) {
+    const button = html("button", { class: "primary", onclick: () => exportAs(run, format) }, FORMATS[format] ?? format);
+    $("#exporting .row").lastChild.before(button);
+  }
 }
 
 function showVideo({ name, state: { video } }) {
-  const actions = $("#actions");
   $("#no-video").hidden = Boolean(video);
-  actions.hidden = !video;
+  $("#actions").hidden = !video;
   $("#video-title").textContent = video?.kind === "refined" ? "Refined video" : "Draft";
-  if (!video) return $("#screen").after(actions), $("#screen").replaceChildren();
+  if (!video) return $("#screen").replaceChildren();
   const player = fromTemplate(video.player);
   const paths = $("#screen .show-planned")?.checked ?? true;
-  const focused = actions.contains(document.activeElement) && document.activeElement;
   player.dataset.id = video.id;
   player.querySelector(".show-planned").checked = paths;
-  player.querySelector(".plots").before(actions);
   $("#screen").replaceChildren(player);
-  if (focused) focused.focus();
   Object.assign($("#download"), { href: video.url, download: `${name}-${video.kind}.mp4` });
   const play = startPlayer(player);
   if (!matchMedia("(prefers-reduced-motion)").matches) play();
@@ -63,9 +62,9 @@ function finding({ status, name, detail, advice }) {
   return html("li", {}, badge(status), html("span", {}, html("b", {}, name), ` ${detail} ${advice}`));
 }
 
-function showProgress({ busy, progress }) {
+function showProgress({ busy, progress, question }) {
   const { what = "starting", done, total } = progress ?? {};
-  const text = `${ACTIVITIES[what] ?? what}${total ? ` ${done} of ${total}` : ""}`;
+  const text = question ? "waiting for you" : `${ACTIVITIES[what] ?? what}${total ? ` ${done} of ${total}` : ""}`;
   $("#working").hidden = !busy;
   if ($("#activity").textContent !== text) $("#activity").textContent = text;
   if (total) $("#working progress").value = done / total;
@@ -80,15 +79,16 @@ function showTrouble(run) {
 }
 
 // A message, and the label and action of a button that helps.
-function trouble({ status, state: { outdated, sketch, turns, video } }) {
+function trouble({ status, state: { outdated, sketch, turns, video, findings } }) {
   const last = turns.at(-1)?.undone ? null : turns.at(-1);
   const update = outdated && sketch.arrows.length ? ["Update the draft", "draft"] : [];
   if (status.error) return [status.error, ...update];
   if (update.length) return ["Your latest marks are not in the draft yet.", ...update];
   if (outdated && video) return ["This draft is from before your change. Drag an arrow to make a new one."];
+  if (video && findings.some(({ status }) => status === "failed")) return ["This video failed a check, listed below."];
   if (last?.status === "failed") return [last.summary];
   if (last?.status === "stopped") return ["This was stopped before its end.", "Resume", "resume"];
-  if (last?.status === "unfinished") return ["This has not ended. If nothing is working on it, resume it.", "Resume", "resume"];
+  if (last?.status === "unfinished") return ["This has not ended, or was cut short.", "Resume", "resume"];
 }
 
 async function askToRefine(run) {
@@ -115,6 +115,6 @@ async function exportAs(run, format) {
     html("a", { href, download: `${run.name}-${format}.zip` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   } finally {
-    $("#export").textContent = "Export";
+    $("#export").textContent = "Export…";
   }
 }
