@@ -97,7 +97,7 @@ def route(points: np.ndarray, corner: float = np.pi) -> tuple[np.ndarray, Curve]
 
 
 def _tangents(knots: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Parallel to the chord between each point's neighbours, so that long runs stay straight, and unbent at the ends."""
+    """Parallel to the chord between each point's neighbours, so long runs stay straight; unbent at the ends."""
     steps = np.diff(points) / np.diff(knots)
     inner = (points[2:] - points[:-2]) / (knots[2:] - knots[:-2])
     first, last = inner[[0, -1]] if len(inner) else steps[[0, 0]]

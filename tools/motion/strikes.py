@@ -37,7 +37,7 @@ class Order:
 def with_consequences(plan: Plan, orders: dict[str, Order], extent: Extent) -> Plan:
     """Let go of each ordered layer where it strikes something or leaves its surface, and give the bodies floors."""
     result = _let_go(plan, orders, extent)
-    if len(orders) > 1:
+    if sum(isinstance(layer.motion, Fitted) for layer in plan.layers) > 1:
         # What one arrow was to strike, another may have knocked away. It then goes on to its head after all.
         struck = {contact.name for contact in solve(result).contacts if contact.other}
         missed = [name for name in orders if name not in struck and result.layer(name).free_from < np.inf]
