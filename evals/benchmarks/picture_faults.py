@@ -106,7 +106,8 @@ def storyboard(states: list[list[tuple[str, Pose]]], rng: np.random.Generator) -
     """The arguments of `write_storyboard`, with centres as rough as a director's."""
 
     def roughly(name: str, pose: Pose) -> dict[str, Any]:
-        return {"object": name, "x": pose.x * GRID + rng.normal(0, 20), "y": pose.y * GRID + rng.normal(0, 20)}
+        x, y = rng.normal((pose.x * GRID, pose.y * GRID), 20).tolist()
+        return {"object": name, "x": x, "y": y}
 
     listed = [
         {"t": t, "description": f"State {t}.", "centres": [roughly(*placed) for placed in state]}
@@ -118,6 +119,13 @@ def storyboard(states: list[list[tuple[str, Pose]]], rng: np.random.Generator) -
 def add_exact_masks(ws: Workspace, state: int, masks: dict[str, np.ndarray], **data: Any) -> Artifact:
     files = {name: ws.store(encode(mask.astype(np.uint8) * 255), "mask.png") for name, mask in masks.items()}
     return ws.add(f"masks:{state}", [f"keyframe:{state}"], files, state=state, **data)
+
+
+def box_around(mask: np.ndarray, errors: np.ndarray | float = 0.0) -> dict[str, float]:
+    """As `segment` takes it, with each edge off by a share of the side."""
+    edges = np.array(box_of(mask))
+    edges = (edges + errors * np.tile(edges[2:] - edges[:2], 2)) / np.tile(size_of(mask), 2) * GRID
+    return dict(zip(Region.model_fields, edges.tolist(), strict=True))
 
 
 def mask_case(ws: Workspace, kind: str, seed: int, data: Path | None = None) -> list[Check]:
@@ -141,9 +149,7 @@ def mask_case(ws: Workspace, kind: str, seed: int, data: Path | None = None) -> 
         ws.save_verdict(keyframe.id, [Check(name="objects", status="passed")])
     else:
         add_keyframe(ws, 0, picture, size_of(picture))
-    edges = np.array(box_of(whole))
-    edges = edges + rng.uniform(-0.1, 0.1, 4) * np.tile(edges[2:] - edges[:2], 2)
-    box = dict(zip(Region.model_fields, edges / np.tile(size_of(picture), 2) * GRID, strict=True))
+    box = box_around(whole, rng.uniform(-0.1, 0.1, 4))
     x, y = rng.choice(np.argwhere(whole & mask if (whole & mask).any() else whole))[::-1] / size_of(picture) * GRID
     target = {"box": box} if rng.random() < 0.5 else {"x": x, "y": y}
     return measure(ws, add_exact_masks(ws, int(later), {"thing": mask}, prompts={"thing": target}))

@@ -1,5 +1,7 @@
 """Undoing the shift, zoom and crop that an image model adds to an edit, so that none of it is read as motion."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
@@ -7,7 +9,7 @@ from ..options import Size
 from .images import resized, size_of
 from .light import relit
 
-SIDE = 480
+SIDE = 400
 """The longer side at which landmarks are found. Distances below are in its pixels."""
 AGREEMENT = 1.0
 NEGLIGIBLE = 0.2
@@ -82,21 +84,23 @@ def _in_pixels(drift: np.ndarray, source: Size, target: Size) -> np.ndarray:
 
 def _matches(edit: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Landmarks that both pictures show, the surest first."""
-    (found, looks), (wanted, known) = _landmarks(relit(edit, reference)), _landmarks(reference)
+    greys = (cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (relit(edit, reference), reference))
+    (found, looks), (wanted, known) = (_landmarks(grey.tobytes(), size_of(grey)) for grey in greys)
     pairs = cv2.BFMatcher().knnMatch(looks, known, k=2) if min(len(found), len(wanted)) > 1 else []
     clear = sorted((a for a, b in pairs if a.distance < 0.75 * b.distance), key=lambda match: match.distance)
     return found[[match.queryIdx for match in clear]], wanted[[match.trainIdx for match in clear]]
 
 
-def _landmarks(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@lru_cache(maxsize=4)
+def _landmarks(grey: bytes, size: Size) -> tuple[np.ndarray, np.ndarray]:
     """Places and descriptors, from all over the frame: the grain of a plain table counts as much as what is on it."""
     sift = cv2.SIFT.create(0, 3, 0.002, 10, 1.6, True)
-    points, looks = sift.detectAndCompute(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), None)
+    points, looks = sift.detectAndCompute(np.frombuffer(grey, np.uint8).reshape(size[::-1]), None)
     if not points:
         return np.zeros((0, 2)), np.zeros((0, 128))
     order = np.argsort([-point.response for point in points])
     places = np.array([point.pt for point in points])[order] + 0.5
-    kept = _first_of_each(_cells(places, size_of(picture)), 25)
+    kept = _first_of_each(_cells(places, size), 20)
     return places[kept], looks[order][kept]
 
 

@@ -1,0 +1,112 @@
+"""What review is worth: the real graph, a scripted director and an image model that spoils some of its edits.
+
+There is no critic, so the measurements alone decide. The first keyframe is segmented by the real segmenter. A run
+ends once its keyframes are made.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import typer
+from langchain_core.messages import AIMessage
+
+from ...agent.request import Request
+from ...agent.run_folder import create_run
+from ...agent.session import open_session
+from ...agent.settings import Settings
+from ...agent.state import Context, State
+from ...tools.options import Options
+from ...tools.vision.images import encode, size_of
+from ...tools.workspace import MAX_ATTEMPTS, Workspace
+from .picture_faults import SPOILED, box_around, edit_of, storyboard
+from .sets import Pose, Set, choose_set
+from .video_faults import HELD_OUT
+
+KEYFRAMES = 4
+RUNS_A_SCENE = 5
+
+
+@dataclass
+class Crew:
+    """The director and the image model of one run. The director sees verdicts, and never which edits are spoiled."""
+
+    seed: int
+    scene: Set
+    states: list[list[Pose]]
+    mask: np.ndarray
+    spoil: float
+    drawn: dict[str, str] = field(default_factory=dict)
+    """What befell each instruction."""
+
+    def direct(self, ws: Workspace, state: State) -> AIMessage:
+        name, arguments = self._next_call(ws)
+        return AIMessage("", tool_calls=[{"id": f"call-{state['steps']}", "name": name, "args": arguments}])
+
+    def _next_call(self, ws: Workspace) -> tuple[str, dict[str, Any]]:
+        if not ws.current("storyboard"):
+            places = [[("thing", poses[0])] for poses in self.states]
+            return "write_storyboard", storyboard(places, np.random.default_rng(self.seed))
+        if not ws.current("masks:0"):
+            return "segment", {"keyframe": "keyframe-1", "objects": [{"name": "thing", "box": box_around(self.mask)}]}
+        for state in range(1, KEYFRAMES):
+            made, rejected = ws.current(f"keyframe:{state}"), ws.rejected.get(f"keyframe:{state}", [])
+            if not made or (made.id in rejected and len(rejected) < MAX_ATTEMPTS):
+                source, instruction = ws.slots[f"keyframe:{state - 1}"], f"State {state}, wording {len(rejected)}."
+                return "edit_image", {"source": source, "state": state, "instruction": instruction}
+        return "finish", {"summary": "The keyframes are made."}
+
+    def draw(self, text: str, sources: list[bytes], ratio: str) -> bytes:
+        asked = next(re.finditer(r"State (\d+), wording (\d+)\.", text))
+        state, rng = int(asked[1]), np.random.default_rng([self.seed, *map(int, asked.groups())])
+        kind = self.drawn[asked[0]] = str(rng.choice(SPOILED)) if rng.random() < self.spoil else "moved"
+        return encode(edit_of(kind, self.scene, self.states[state - 1], self.states[state], rng))
+
+
+def one_run(seed: int, review: bool, spoil: float = 0.3, data: Path | None = None) -> tuple[list[str], bool, int]:
+    """What is wrong with the keyframes that a run ends with, whether it reports success, and its number of edits."""
+    rng, scene = np.random.default_rng([seed, 6]), choose_set(HELD_OUT * 10 + seed // RUNS_A_SCENE, data)
+    states = [scene.poses]
+    for _ in range(1, KEYFRAMES):
+        mover, *rest = states[-1]
+        states.append([replace(scene.free_place(rng, mover.thing, states[-1]), turn=rng.uniform(-90, 90)), *rest])
+    photo, masks = scene.draw(scene.poses, False)
+    crew = Crew(seed, scene, states, masks[0], spoil)
+
+    def cast(ws: Workspace, settings: Settings, trace: Any, *_: Any) -> Context:
+        return Context(replace(ws, services=replace(ws.services, draw=crew.draw)), settings, trace, crew.direct)
+
+    with TemporaryDirectory() as name:
+        folder = create_run(Path(name), Options(size=size_of(photo)))
+        with open_session(folder, Settings(model="scripted", review=review, refine="none")) as session:
+            session.cast = cast
+            outcome = session.turn(Request("It moves about.", photo), "chat")
+            kinds = [crew.drawn[one.data["instruction"]] for one in session.ws.all_current("keyframe")[1:]]
+    spoiled = [kind for kind in kinds if kind in SPOILED] + ["not made"] * (KEYFRAMES - 1 - len(kinds))
+    return spoiled, outcome.exit_code == 0, len(crew.drawn)
+
+
+def main(data: Path | None = None, runs: int = 100, seed: int = HELD_OUT, spoil: float = 0.3) -> None:
+    """Runs that end with four sound keyframes when an image model spoils 30% of its edits, with review and without."""
+    tallies = {True: Counter[str](), False: Counter[str]()}
+    for number in range(seed, seed + runs):
+        for review, tally in tallies.items():
+            spoiled, success, edits = one_run(number, review, spoil, data)
+            tally.update(sound=int(not spoiled), untrue=int(success and bool(spoiled)), edits=edits)
+            tally.update(modest=int(not success and not spoiled))
+            if review and success == bool(spoiled):
+                print(f"Run {number} reported {'success with ' + ', '.join(spoiled) if success else 'failure'}.")
+    print(
+        f"{'review':<8}{'runs':>5}{'sound':>8}{'success, but spoiled':>22}{'failure, but sound':>20}{'edits a run':>13}"
+    )
+    for review, n in tallies.items():
+        title, sound, edits = "on" if review else "off", n["sound"] / runs, n["edits"] / runs
+        print(f"{title:<8}{runs:>5}{sound:>8.0%}{n['untrue']:>22}{n['modest']:>20}{edits:>13.1f}")
+
+
+if __name__ == "__main__":
+    typer.run(main)
