@@ -1,8 +1,10 @@
 """Writing files whole, and keeping names inside their folder."""
 
+import os
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import InputError
@@ -30,7 +32,17 @@ def whole(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block ends well."""
     with scratch_in(path.parent) as scratch:
         yield scratch
-        scratch.replace(path)
+        _replace(scratch, path)
+
+
+def _replace(scratch: Path, path: Path) -> None:
+    # Windows refuses for as long as a reader, such as the studio, has the file open.
+    for _ in range(40 if os.name == "nt" else 0):
+        with suppress(PermissionError):
+            scratch.replace(path)
+            return
+        time.sleep(0.025)
+    scratch.replace(path)
 
 
 def write_whole(path: Path, content: str | bytes) -> None:

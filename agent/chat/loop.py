@@ -52,7 +52,7 @@ def _converse(conversation: Conversation, image: Path | None) -> None:
                 photo, image = image, None
                 conversation.hear("", photo)
             elif line := reader.prompt("> ", complete_while_typing=False).strip():
-                _answer(conversation, line)
+                answer(conversation, line)
         except PhyrprError as error:
             screen.say(str(error), "red")
         except KeyboardInterrupt:
@@ -61,7 +61,7 @@ def _converse(conversation: Conversation, image: Path | None) -> None:
             screen.stop()
 
 
-def _answer(conversation: Conversation, line: str) -> None:
+def answer(conversation: Conversation, line: str) -> None:
     # A dropped path begins with a slash too.
     if not (command := re.fullmatch(r"(/[a-z]*)(?:\s+(.*))?", line, re.IGNORECASE | re.DOTALL)):
         return conversation.hear(*split_image(line))
