@@ -10,7 +10,7 @@ from fastapi.responses import FileResponse, HTMLResponse, Response
 
 from ...tools.files import inside
 from ..editing import export
-from ..report.embedding import SMALL, shrunk
+from ..report.embedding import shrunk
 from ..report.page import report_of
 from .routes import RunDesk
 
@@ -25,7 +25,7 @@ def media(desk: RunDesk, path: str, small: bool = False) -> Response:
     if file.suffix not in MEDIA_TYPES or not file.is_file():
         raise HTTPException(404, f"The run has no picture or video {path!r}.")
     if small:
-        return Response(shrunk(desk.workspace(), path, SMALL), media_type="image/jpeg")
+        return Response(shrunk(desk.workspace(), path, small), media_type="image/jpeg")
     return FileResponse(file, media_type=MEDIA_TYPES[file.suffix])
 
 
