@@ -57,13 +57,14 @@ def dress(
     background, parts = ws.need("keyframe:0", "generate_image").files["image"], {}
     if lifted:
         background, parts = taken_apart(ws, ws.need("masks:0", "segment"), lifted, fixed)
-    drawn = []
+    # The shadows of a pile fall on one another, and would add up to black.
+    drawn, darkness = [], round(Shadow().darkness * min(1, 2 / max(len(looks), 1) ** 0.5), 2)
     for name in order:
         look, own_times = looks[name], dict(enumerate(times)) | (moments or {}).get(name, {})
         if look.liquid:
             fields = _liquid(ws, name, look, seen[name], own_times, parts.get(name))
         else:
-            fields = _solid(ws, name, look, seen[name], own_times, parts.get(name))
+            fields = _solid(ws, name, look, seen[name], own_times, parts.get(name), darkness)
         if look.visible_from is not None or look.visible_until is not None:
             start = fields.get("visible", [0])[0] if look.visible_from is None else look.visible_from
             fields["visible"] = start, look.visible_until or ws.options.seconds
@@ -114,7 +115,13 @@ def _occluder(ws: Workspace, name: str, other: str) -> str:
 
 
 def _solid(
-    ws: Workspace, name: str, look: Look, seen: dict[int, Artifact], times: dict[int, float], lifted: Parts | None
+    ws: Workspace,
+    name: str,
+    look: Look,
+    seen: dict[int, Artifact],
+    times: dict[int, float],
+    lifted: Parts | None,
+    darkness: float,
 ) -> dict[str, Any]:
     start, *later = seen
     side, shape = ws.need("storyboard", "write_storyboard").data["view"] == "side", shapes_of(seen[start])[name]
@@ -128,7 +135,9 @@ def _solid(
     fields = {
         "appearances": appearances,
         "ground": lifted and Ground(**lifted["ground"], centre=(round(shape.x, 6), round(shape.y, 6))),
-        "shadow": Shadow(cast=cast and Patch(**cast), turns=not parts["round"]) if look.shadow else None,
+        "shadow": Shadow(cast=cast and Patch(**cast), turns=not parts["round"], darkness=darkness)
+        if look.shadow
+        else None,
         "ball": ball,
         "squash": BALL_SQUASH * (ball and side) if look.squash is None else look.squash,
     }

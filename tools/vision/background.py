@@ -126,10 +126,14 @@ def _across_gaps(picture: np.ndarray, unknown: np.ndarray) -> tuple[np.ndarray, 
     first, last = tone[rows, before], tone[rows, after]
     blend = first + share * (last - first)
 
-    contrast = np.minimum(*(cv2.morphologyEx(x, cv2.MORPH_GRADIENT, np.ones((7, 1))).max(-1) for x in (first, last)))
+    edges = [cv2.morphologyEx(end, cv2.MORPH_GRADIENT, np.ones((7, 1))).max(-1) for end in (first, last)]
+    contrast = np.minimum(*edges)
     # A line with one end only must have run on for a while.
     further = tone[rows, np.clip(before + 40 * np.sign(before - columns), 0, width - 1)]
     other = np.where(((before == after) & further.any(-1))[..., None], further, last)
+    # Plain ground may be in a different light at the far end of a wide gap.
+    leeway = 1 + np.minimum((after - before) / 150, 1) * (np.maximum(*edges) < 30)
+    other *= np.clip((first.sum(-1) + 1) / (other.sum(-1) + 1), 1 / leeway, leeway)[..., None]
     mismatch = abs(other - first).max(-1) / (22 + 0.6 * contrast)
     texture = np.minimum(rough[rows, before], rough[rows, after]) / (4.5 + 0.15 * contrast)
     doubt = cv2.blur(np.where(lost, 9, np.maximum(mismatch, texture)).astype(np.float32), (1, 5))

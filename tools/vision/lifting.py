@@ -40,7 +40,7 @@ def lift(
     `side` says that the view is from the side, and `empty` is the scene as an image model drew it without them.
     """
     things = np.any(masks, axis=0)
-    darkness, deep = shadows_of(picture, masks, side, empty)
+    darkness, deep, dark_things = shadows_of(picture, masks, side, empty)
     away = np.stack([distance_from(mask) for mask in masks])
     owner = away.argmin(0)
     crowded = [
@@ -53,11 +53,11 @@ def lift(
             darkness = np.maximum(darkness, below[..., None])
 
     lit = as_bytes((picture + np.float32(BLACK)) * np.exp(darkness) - BLACK)
-    hole = _hole(lit, things, deep, float(np.median([radius_of(mask) for mask in masks])))
+    hole = _hole(lit, things, deep, dark_things, float(np.median([radius_of(mask) for mask in masks])))
     background = filled(lit, hole, 0) if empty is None else _pasted(lit, empty, hole)
 
     lost = np.log((_grey(background) + 1) / (_grey(picture) + 1))
-    lost = smoothed(lost[..., None], ~grown(things, 2), 1.5)[..., 0].clip(0, 3)
+    lost = smoothed(lost[..., None], ~grown(things, 1), 1.2)[..., 0].clip(0, 3)
     ground, cutouts = picture.copy(), []
     for mask in reversed(masks):
         cutouts.insert(0, _peeled(ground, mask, things & ~mask, background * np.exp(-lost)[..., None]))
@@ -81,7 +81,7 @@ def _grey(picture: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32)
 
 
-def _hole(picture: np.ndarray, things: np.ndarray, deep: np.ndarray, radius: float) -> np.ndarray:
+def _hole(picture: np.ndarray, things: np.ndarray, deep: np.ndarray, spared: np.ndarray, radius: float) -> np.ndarray:
     """All that cannot be kept: the objects, their deep shadows and fringes, and the narrow gaps between them."""
     away = distance_from(things)
     hole, band = (away <= RIM) | (distance_from(deep) <= RIM + radius / 10), RIM + min(0.35 * radius, 20) + 2
@@ -93,7 +93,7 @@ def _hole(picture: np.ndarray, things: np.ndarray, deep: np.ndarray, radius: flo
         low = smoothed(cv2.erode(np.where(beyond[..., None], soft, 255), around), beyond, 1)
         high = smoothed(cv2.dilate(np.where(beyond[..., None], soft, 0), around), beyond, 1)
         strange = (np.maximum(low - soft, soft - high).max(-1) > 2 * NOISE) & ~beyond & ~hole[near]
-        hole[near] |= grown(strange & (away[near] <= band), 3)
+        hole[near] |= grown(strange & ~spared[near], 3)
     return hole | (distance_from(distance_from(hole) > radius / 4) > radius / 4)
 
 
@@ -106,12 +106,12 @@ def _pasted(picture: np.ndarray, empty: np.ndarray, hole: np.ndarray) -> np.ndar
 def _peeled(picture: np.ndarray, mask: np.ndarray, others: np.ndarray, behind: np.ndarray) -> Piece:
     """Take the object off `picture`, leaving there just what gives the same colours when it is laid back on."""
     near = window_around(mask, RIM + 2)
-    seen, depth = picture[near].astype(np.float32), cv2.GaussianBlur(depth_in(mask[near]), (0, 0), 0.8)
+    seen, depth = picture[near].astype(np.float32), cv2.GaussianBlur(depth_in(mask[near]), (0, 0), 1.1)
     thin = mask[near] & (cv2.dilate(depth, np.ones((5, 5))) < 1.5)
     inner, outer = smoothed(seen, (depth >= 1.5) | thin, 1), smoothed(seen, depth < -1.5, 1)
     contrast = ((inner - outer) ** 2).sum(-1)
-    # Where the object is much like its surroundings, the colours say little and the mask decides.
-    doubt = 30**2
+    # Where the object is much like its surroundings, or meets another, the mask decides.
+    doubt = np.where(grown(others[near], 3), 300**2, 30**2)
     alpha = (((seen - outer) * (inner - outer)).sum(-1) + doubt * np.clip(depth + 0.5, 0, 1)) / (contrast + doubt)
     alpha = np.clip(alpha, np.clip(depth - 0.7, 0.6 * thin, 1), np.clip(depth + 1.7, mask[near], 1)) * ~others[near]
     alpha = (as_bytes(255 * np.clip((alpha - 0.08) / 0.8, 0, 1)) / np.float32(255))[..., None]
@@ -179,7 +179,7 @@ def _shadow(
     near, shade = window_around(mask | deep, round(1.5 * radius)), np.zeros_like(lost)
     if deep.any():
         around = np.clip(1.5 - distance_from(deep[near]) / (0.3 * radius), 0, 1)
-        shade[near] = cv2.GaussianBlur(lost[near] * around, (0, 0), 1 + radius / 30)
+        shade[near] = cv2.blur(lost[near] * around, (1 + 2 * round(radius / 12), 3))
     else:
         around = np.clip(1.2 - distance_from(mask[near]) / radius, 0, 1)
         shade[near] = cv2.stackBlur(lost[near], (2 * round(radius / 2) + 1,) * 2) * around

@@ -23,15 +23,15 @@ FAINT, DEEP = 0.012, 0.3
 
 def shadows_of(
     picture: np.ndarray, masks: list[np.ndarray], side: bool, empty: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The darkness, in each colour, of the objects' soft shadows, and a mask of their deep ones.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The darkness, in each colour, of the objects' soft shadows; a mask of their deep ones; and one of dark things.
 
     `empty` is the scene without the objects, if an image model has drawn it.
     """
     things = np.any(masks, axis=0)
     radius = float(np.median([np.sqrt(radius_of(mask) * distance_from(~mask).max()) for mask in masks]))
     deep, others = _deep(picture, things, radius, side, empty)
-    return _soft(picture, things | deep, others, radius, empty), deep
+    return _soft(picture, things | deep, distance_from(others) < radius / 4, radius, empty), deep, others
 
 
 def shadow_below(picture: np.ndarray, mask: np.ndarray, things: np.ndarray) -> np.ndarray:
@@ -41,23 +41,27 @@ def shadow_below(picture: np.ndarray, mask: np.ndarray, things: np.ndarray) -> n
     grid = max(2, round(picture.shape[1] / cell)), max(2, round(picture.shape[0] / cell))
     colours, darkness = _log(picture, grid), np.zeros(grid[::-1], np.float32)
     free = cv2.resize(things.astype(np.float32), grid, interpolation=cv2.INTER_AREA) == 0
-    across = (np.arange(grid[0]) + 0.5 - (left + width / 2) / cell) / 12
-    flanks = [(across > -2.2) & (across < -1.5), (across > 1.5) & (across < 2.2)]
-    flanks = [flank for flank in flanks if flank.any()]
-    if not flanks:
-        return cv2.resize(darkness, size_of(picture))
-    first, last = (np.median(colours[:, flank], axis=1)[:, None] for flank in (flanks[0], flanks[-1]))
-    lost = first + np.clip(across / 3.7 + 0.5, 0, 1)[:, None] * (last - first) - colours
-    trust = _same_hue(lost) * free * (abs(last - first).max(-1) < DEEP)
-    depth = cv2.GaussianBlur(lost.mean(-1) * trust, (0, 0), sigmaX=1.5, sigmaY=0.5).astype(np.float32)
-    depth = np.maximum(depth - FAINT, 0) * np.clip(4 * (1.6 - abs(across)), 0, 1).astype(np.float32)
-    under = (np.arange(grid[1])[:, None] > (top + 1.1 * height) / cell) & (abs(across) < 0.6)
-    if (peak := (depth * under).max()) > 4 * FAINT:
-        patch = _reached(depth, depth * under == peak)
-        _, _, wide, tall = cv2.boundingRect((patch > peak / 2).astype(np.uint8))
+    # Its middle is where the floor is darkest beside the floor to the left and to the right.
+    light = cv2.GaussianBlur(colours.mean(-1), (0, 0), sigmaX=4, sigmaY=0.8)
+    wide = np.pad(light, ((0, 0), (20, 20)), "edge")
+    before, after = wide[:, :-40] - light, wide[:, 40:] - light
+    dip = (before + after) / 2 * (np.minimum(before, after) > 0)
+    rows, columns = np.ogrid[: grid[1], : grid[0]]
+    dip *= free & (rows > (top + 1.1 * height) / cell) & (abs(columns - (left + width / 2) / cell) < 14)
+    row, column = np.unravel_index(dip.argmax(), dip.shape)
+    across = (columns[0] - column) / 20
+    flanks = [flank for flank in (abs(across + 1) < 0.25, abs(across - 1) < 0.25) if flank.any()]
+    if 3 * FAINT < dip.max() < 2.5 * DEEP and flanks:
+        first, last = (np.median(colours[:, flank], axis=1)[:, None] for flank in (flanks[0], flanks[-1]))
+        lost = first + np.clip(across / 2 + 0.5, 0, 1)[:, None] * (last - first) - colours
+        trust = _same_hue(lost) * free * (abs(last - first).max(-1) < DEEP)
+        depth = cv2.GaussianBlur(lost.mean(-1) * trust, (0, 0), sigmaX=1.5, sigmaY=0.5)
+        depth = (np.maximum(depth, 0) * np.clip(4 * (1 - abs(across)), 0, 1)).astype(np.float32)
+        patch = _reached(depth, (abs(rows - row) < 2) & (abs(columns - column) < 4))
+        _, _, broad, tall = cv2.boundingRect((patch > patch.max() / 2).astype(np.uint8))
         # A shadow on a floor is flat and about as wide as its object. Anything else is a thing that lies there.
-        if peak < 2.5 * DEEP and 8 <= wide <= 30 and 2.5 * tall <= wide:
-            darkness = patch
+        if 8 <= broad <= 34 and 2 <= tall <= broad / 2.5:
+            darkness = patch * (abs(rows - row) <= 1.5 * tall + 1)
     return cv2.resize(darkness, size_of(picture))
 
 
@@ -76,13 +80,13 @@ def _deep(
     for piece in pieces_of(cv2.morphologyEx(cores.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3))) > 0):
         if piece.sum() < radius**2 / 30 or depth[piece].max() < 1.5 * DEEP:
             continue
-        if _is_a_thing(picture, piece, float(np.median(depth[piece])), things, radius, side):
-            others |= _solid(distance_from(piece) < 3 + radius / 4)
+        if _is_a_thing(picture, piece, typical := float(np.median(depth[piece])), things, radius, side):
+            others |= _solid(grown(piece & (depth > 0.5 * typical), 2))
         elif touching[piece].any() and gap[piece].max() < 0.7 and piece.sum() < 3 * things.sum():
             deep |= piece
     # Its fringe is fainter, and may be tinted by light from the object.
     fringe = clear & (distance_from(deep) < radius) & (depth > DEEP / 3) & (lost.min(-1) > -DEEP / 3)
-    return _reached((fringe & ~others | deep).astype(np.uint8), deep) > 0, others
+    return _reached((fringe & (distance_from(others) > radius / 4) | deep).astype(np.uint8), deep) > 0, others
 
 
 def _solid(mask: np.ndarray) -> np.ndarray:
