@@ -17,6 +17,7 @@ from phyrpr.tools.plans import plan_of
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.compositor import render_frames
 from phyrpr.tools.render.video import read_video
+from phyrpr.tools.vision.images import read_picture
 from phyrpr.tools.vision.regions import grown
 
 SIZE = WIDTH, HEIGHT = 320, 192
@@ -109,6 +110,7 @@ def test_a_block_melts_while_night_falls_and_a_ball_appears(tmp_path):
     assert dusk[:60].mean() == pytest.approx((first[:60].mean() + last[:60].mean()) / 2, abs=1)
     assert end[night.masks["ball"]].mean() > 0.95 and not middle[night.masks["ball"]].any()
     assert cv2.absdiff(last, night.picture).mean() < 2
+    assert cv2.absdiff(last, night.picture)[round(FLOOR * HEIGHT) + 12 :].max() < 8, "the shadow has left its foot"
 
 
 def test_an_object_must_be_taken_out_of_a_later_background(tmp_path):
@@ -143,9 +145,10 @@ def test_a_shadow_stays_on_the_floor_and_tightens_as_the_ball_lands(tmp_path):
     stage = Stage((Thing("ball", 0.2, 0.2, 0.08),), "side", SIZE)
     motion = {"object": "ball", "primitives": ["bounce"], "milestones": [{"t": 1, "x": 600, "y": 780}]}
     ws = acts.planned(acts.Act("side", [acts.still_of(stage, ["ball"])], [motion]), tmp_path)
-    empty, landing = draw(replace(stage, things=()))[0].mean(-1), solution_of(ws).contacts[0].t
+    empty = read_picture(ws.path(solution_of(ws).plan.backgrounds[0].image)).mean(-1)
+    landing = solution_of(ws).contacts[0].t
     spreads, depths = [], []
-    for picture, mask in frames_of(ws, 0.55 * landing, 0.9 * landing):
+    for picture, mask in frames_of(ws, 0.45 * landing, 0.9 * landing):
         lost = (1 - picture.mean(-1) / empty)[round(FLOOR * HEIGHT)]
         left, _, width, _ = box(mask)
         assert np.flatnonzero(lost > lost.max() / 2).mean() == pytest.approx(left + width / 2, abs=3)

@@ -116,10 +116,10 @@ class Actor:
         if np.isnan(ground := float(self.poses.ground[frame])):
             return []
         if len(self.sprites) > 1 and self.layer.outline:
-            # The plan's ground fits its outline, which does not morph.
-            down = rotation_by(self.poses.rotation[frame])[1]
-            planned = (self.layer.outline @ down).max() * self.poses.scale[frame] * self.size[1]
-            ground += (body.sprite.hull @ down).max() * self.scale[frame] - planned
+            # The plan's ground fits its outline, which does not morph. It is moved to fit the last appearance.
+            foot, last = max(y for _, y in self.layer.outline) * self.size[1], self.layer.appearances[-1]
+            touching = ground < body.centre[1] + foot * self.poses.scale[frame] + 1
+            ground = -np.inf if touching else ground + self.sprites[-1].hull[:, 1].max() - foot * last.scale
         outline = body.sprite.hull @ body.linear.T + body.centre
         (left, top), (right, bottom) = outline.min(0).tolist(), outline.max(0).tolist()
         radius = max(right - left + bottom - top, 1) / 4
@@ -131,7 +131,7 @@ class Actor:
             base = floor - grown[1, 1] * self.sprites[0].hull[:, 1].max()
             shadows.append(Placed(self.cast, grown, np.array([body.centre[0], base]), strength * standing))
         # The higher it is, the wider and fainter its shadow, as under a broad light.
-        across = (right - left) / 2 * (1.35 + 0.13 * height) + 0.15 * radius
+        across = (right - left) / 2 * (1.3 + 0.2 * min(height, 8)) + 0.15 * radius
         middle = np.array([(left + right) / 2, floor - 0.03 * radius])
         fading = (1 - standing) * darkness / (1 + 0.5 * height)
         return [*shadows, Placed(_soft_shadow(), np.diag([across, 0.2 * across]), middle, strength * fading)]

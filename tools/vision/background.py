@@ -106,48 +106,50 @@ def _course(picture: np.ndarray, places: np.ndarray, piece: np.ndarray, hole: np
 
 def _across_gaps(picture: np.ndarray, unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row blended from end to end of its gaps, and the doubt in that: above 1, it should not be used."""
-    known, (rows, columns), width = (~unknown).astype(np.float32), np.indices(unknown.shape), unknown.shape[1]
+    known, (rows, columns), last_column = (~unknown).astype(np.float32), np.indices(unknown.shape), unknown.shape[1] - 1
 
     def along(values: np.ndarray, length: int) -> np.ndarray:
-        share = np.maximum(cv2.blur(known, (length, 1)), 1e-6)[..., None]
-        return cv2.blur(values * known[..., None], (length, 1)) / share
+        share = np.maximum(cv2.blur(known, (length, 1)), 1e-3)[..., None]
+        return np.where(unknown[..., None], values, cv2.blur(values * known[..., None], (length, 1)) / share)
 
     plain = cv2.bilateralFilter(picture, 7, 24, 3).astype(np.float32)
     tone, grain = along(plain, 7), picture - plain - along(picture - plain, 15)
-    rough = along(np.minimum(abs(picture - along(plain, 15)), 16), 31).max(-1)
-    before = np.maximum.accumulate(np.where(unknown, -1, columns), axis=1)
-    after = np.minimum.accumulate(np.where(unknown, width, columns)[:, ::-1], axis=1)[:, ::-1]
-    lost = (before < 0) & (after >= width)
-    before, after = (
-        np.clip(end, 0, width - 1)
-        for end in (np.where(before < 0, after, before), np.where(after >= width, before, after))
-    )
-    share = ((columns - before) / np.maximum(after - before, 1)).astype(np.float32)[..., None]
-    first, last = tone[rows, before], tone[rows, after]
-    blend = first + share * (last - first)
-
+    before, after = _ends(unknown)
+    share = ((columns - before) / np.maximum(after - before, 1)).astype(np.float32)
+    first, last, one_ended = tone[rows, before], tone[rows, after], unknown & (before == after)
     edges = [cv2.morphologyEx(end, cv2.MORPH_GRADIENT, np.ones((7, 1))).max(-1) for end in (first, last)]
-    contrast = np.minimum(*edges)
+    contrast = np.minimum(*edges) * unknown
+
     # A line with one end only must have run on for a while.
-    further = tone[rows, np.clip(before + 40 * np.sign(before - columns), 0, width - 1)]
-    other = np.where(((before == after) & further.any(-1))[..., None], further, last)
+    further = tone[rows, np.clip(before + 40 * np.sign(before - columns), 0, last_column)]
+    other = np.where(one_ended[..., None], further, last)
     # Plain ground may be in a different light at the far end of a wide gap.
     leeway = 1 + np.minimum((after - before) / 150, 1) * (np.maximum(*edges) < 30)
     other *= np.clip((first.sum(-1) + 1) / (other.sum(-1) + 1), 1 / leeway, leeway)[..., None]
     mismatch = abs(other - first).max(-1) / (22 + 0.6 * contrast)
+    rough = along(np.minimum(abs(picture - along(plain, 15)), 16), 31).max(-1)
     texture = np.minimum(rough[rows, before], rough[rows, after]) / (4.5 + 0.15 * contrast)
-    doubt = cv2.blur(np.where(lost, 9, np.maximum(mismatch, texture)).astype(np.float32), (1, 5))
-    nearer = np.where(share[..., 0] < 0.5, before, after)
-    # Faint differences between rows are not lines, and would show as streaks.
-    wide = cv2.GaussianBlur(blend, (1, 31), 0)
-    faint = np.exp(-((cv2.dilate(abs(wide - blend).max(-1), np.ones((15, 1))) / 12) ** 4))
-    blend += (faint * np.minimum(abs(columns - nearer) / 12, 1))[..., None] * (wide - blend)
-    return as_bytes(blend + _scattered(grain, unknown, nearer)), doubt
+    doubt = np.where(unknown[rows, before], 9, np.maximum(mismatch, texture)).astype(np.float32)
+
+    inward = columns - np.where(share < 0.5, before, after)
+    blend = _without_streaks(first + share[..., None] * (last - first), contrast, one_ended, abs(inward))
+    # The grain beside each gap is mirrored back and forth into it.
+    mirrored = np.clip(columns - inward - np.sign(inward) * (14 - abs(abs(inward) % 28 - 14)), 0, last_column)
+    return as_bytes(blend + grain[rows, mirrored]), cv2.blur(doubt, (1, 5))
 
 
-def _scattered(grain: np.ndarray, unknown: np.ndarray, nearer: np.ndarray) -> np.ndarray:
-    """The grain beside each gap, mirrored back and forth into it."""
-    rows, columns = np.indices(unknown.shape)
-    inward = columns - nearer
-    source = np.clip(nearer - np.sign(inward) * (14 - abs(abs(inward) % 28 - 14)), 0, unknown.shape[1] - 1)
-    return np.where(unknown[..., None], 0, grain)[rows, source]
+def _ends(unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest known column on each side of each pixel. Failing that, the other side's, and then its own."""
+    columns = np.arange(width := unknown.shape[1])
+    before = np.maximum.accumulate(np.where(unknown, -1, columns), axis=1)
+    after = np.minimum.accumulate(np.where(unknown, width, columns)[:, ::-1], axis=1)[:, ::-1]
+    before = np.where(before >= 0, before, np.where(after < width, after, columns))
+    return before, np.where(after < width, after, before)
+
+
+def _without_streaks(blend: np.ndarray, contrast: np.ndarray, one_ended: np.ndarray, inward: np.ndarray) -> np.ndarray:
+    """Differences between rows that are faint, or at one end only, are not lines."""
+    weight = np.where(one_ended, 0.03, 1).astype(np.float32)
+    wide = cv2.GaussianBlur(blend * weight[..., None], (1, 61), 13) / cv2.GaussianBlur(weight, (1, 61), 13)[..., None]
+    faint = cv2.blur(np.exp(-((cv2.dilate(contrast, np.ones((45, 1))) / 20) ** 4)), (9, 9))
+    return blend + (faint * np.minimum(inward / 12, 1))[..., None] * (wide - blend)

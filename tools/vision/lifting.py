@@ -8,7 +8,7 @@ import numpy as np
 from .background import RIM, filled
 from .circles import circle_of
 from .images import size_of
-from .regions import Window, as_bytes, depth_in, distance_from, grown, radius_of, smoothed, window_around
+from .regions import Window, as_bytes, depth_in, distance_from, grown, radius_of, reached, smoothed, window_around
 from .shadows import BLACK, shadow_below, shadows_of
 
 NOISE = 3
@@ -84,7 +84,7 @@ def _grey(picture: np.ndarray) -> np.ndarray:
 def _hole(picture: np.ndarray, things: np.ndarray, deep: np.ndarray, spared: np.ndarray, radius: float) -> np.ndarray:
     """All that cannot be kept: the objects, their deep shadows and fringes, and the narrow gaps between them."""
     away = distance_from(things)
-    hole, band = (away <= RIM) | (distance_from(deep) <= RIM + radius / 10), RIM + min(0.35 * radius, 20) + 2
+    hole, band = (away <= RIM) | (distance_from(deep) <= RIM + radius / 10) & ~spared, RIM + min(0.35 * radius, 20) + 2
     # A fringe, from blur or a thin shadow, has colours that are not found a little further out. A neighbour's are.
     near = window_around(things, round(2 * band))
     soft, beyond = cv2.blur(picture[near], (3, 3)), (away > band)[near] & ~hole[near]
@@ -93,7 +93,9 @@ def _hole(picture: np.ndarray, things: np.ndarray, deep: np.ndarray, spared: np.
         low = smoothed(cv2.erode(np.where(beyond[..., None], soft, 255), around), beyond, 1)
         high = smoothed(cv2.dilate(np.where(beyond[..., None], soft, 0), around), beyond, 1)
         strange = (np.maximum(low - soft, soft - high).max(-1) > 2 * NOISE) & ~beyond & ~hole[near]
-        hole[near] |= grown(strange & ~spared[near], 3)
+        hole[near] |= grown(
+            reached((strange & ~spared[near] | hole[near]).astype(np.uint8), hole[near]) > hole[near], 3
+        )
     return hole | (distance_from(distance_from(hole) > radius / 4) > radius / 4)
 
 

@@ -34,6 +34,14 @@ def pieces_of(mask: np.ndarray) -> Iterator[np.ndarray]:
     return (labels == number for number in range(1, count))
 
 
+def reached(heights: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """Each pixel made only as high as the highest way to it from the seeds."""
+    so_far = heights * seeds
+    while not np.array_equal(further := np.minimum(cv2.dilate(so_far, np.ones((3, 3))), heights), so_far):
+        so_far = further
+    return so_far
+
+
 def window_around(mask: np.ndarray, margin: int) -> Window:
     left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
     bottom, right = min(top + height + margin, mask.shape[0]), min(left + width + margin, mask.shape[1])

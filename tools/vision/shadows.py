@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from .images import size_of
-from .regions import distance_from, grown, pieces_of, radius_of, smoothed, window_around
+from .regions import distance_from, grown, pieces_of, radius_of, reached, smoothed, window_around
 
 NEAR, FAR = 1.3, 3.5
 """How far from its object a soft shadow and a deep one are looked for, in the object's radii."""
@@ -57,7 +57,7 @@ def shadow_below(picture: np.ndarray, mask: np.ndarray, things: np.ndarray) -> n
         trust = _same_hue(lost) * free * (abs(last - first).max(-1) < DEEP)
         depth = cv2.GaussianBlur(lost.mean(-1) * trust, (0, 0), sigmaX=1.5, sigmaY=0.5)
         depth = (np.maximum(depth, 0) * np.clip(4 * (1 - abs(across)), 0, 1)).astype(np.float32)
-        patch = _reached(depth, (abs(rows - row) < 2) & (abs(columns - column) < 4))
+        patch = reached(depth, (abs(rows - row) < 2) & (abs(columns - column) < 4))
         _, _, broad, tall = cv2.boundingRect((patch > patch.max() / 2).astype(np.uint8))
         # A shadow on a floor is flat and about as wide as its object. Anything else is a thing that lies there.
         if 8 <= broad <= 34 and 2 <= tall <= broad / 2.5:
@@ -86,7 +86,8 @@ def _deep(
             deep |= piece
     # Its fringe is fainter, and may be tinted by light from the object.
     fringe = clear & (distance_from(deep) < radius) & (depth > DEEP / 3) & (lost.min(-1) > -DEEP / 3)
-    return _reached((fringe & (distance_from(others) > radius / 4) | deep).astype(np.uint8), deep) > 0, others
+    own = distance_from(others) > np.maximum(distance_from(things), radius / 4)
+    return reached(((fringe | deep) & own).astype(np.uint8), deep) > 0, others
 
 
 def _solid(mask: np.ndarray) -> np.ndarray:
@@ -102,7 +103,7 @@ def _soft(
     lost = smoothed(lost, (gap > 0) * _same_hue(lost) * (lost.mean(-1) > -DEEP / 2), 0.6)
     depth = np.maximum(lost.mean(-1) - FAINT, 0) * np.clip(4 * (1 - gap), 0, 1).astype(np.float32)
     # A soft shadow is broad. What is narrow is a mark on the ground.
-    depth = _reached(cv2.morphologyEx(depth, cv2.MORPH_OPEN, np.ones((5, 5))), gap == 0)
+    depth = reached(cv2.morphologyEx(depth, cv2.MORPH_OPEN, np.ones((5, 5))), gap == 0)
     tint = np.maximum(cv2.blur(lost, (5, 5)), 0)
     darkness = tint * (cv2.GaussianBlur(depth, (0, 0), 0.6) / np.maximum(tint.mean(-1), FAINT))[..., None]
     return cv2.resize(darkness, size_of(picture)) * np.minimum(distance_from(others) / 4, 1)[..., None]
@@ -157,14 +158,6 @@ def _darker_by(colours: np.ndarray, near: np.ndarray, far: np.ndarray, span: flo
         weights = np.exp(np.maximum(likeness - likeness.max(1, keepdims=True), -30))
         answers.append(weights @ colours[far][some] / weights.sum(1, keepdims=True) - colours[near])
     return np.where((answers[0].sum(1) < answers[1].sum(1))[:, None], *answers)
-
-
-def _reached(depth: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """Each cell made only as dark as the darkest way to it from the seeds."""
-    reached = depth * seeds
-    while not np.array_equal(further := np.minimum(cv2.dilate(reached, np.ones((3, 3))), depth), reached):
-        reached = further
-    return reached
 
 
 def _is_a_thing(
