@@ -1,4 +1,4 @@
-"""What a user brings to a turn, checked before any folder is made or any model is loaded."""
+"""What a user brings to a turn, checked before any folder is made."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,8 +14,10 @@ from ..tools.keyframes import add_keyframe
 from ..tools.motion.primitives import primitive_named
 from ..tools.options import Options, Size, size_like
 from ..tools.segment import Target, segment
+from ..tools.vision.drawn_arrows import drawn_arrows
 from ..tools.vision.images import middle_box, open_photo, size_of
 from ..tools.workspace import Picture, Workspace
+from .settings import load_settings
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,13 @@ class Request:
 
 
 def read_request(text: str, image: Path | bytes | None, arrows: Sequence[str], options: Options) -> Request:
-    """A request from what a person types. Arrows are in pixels of `image`."""
+    """A request from what a person types. Arrows are in pixels of `image`; without any, those drawn on it count."""
     parsed = [parse_arrow(arrow) for arrow in arrows]
     if parsed and image is None:
         raise InputError("An arrow needs a photo to lie on. Add --image FILE.")
     photo = None if image is None else open_photo(image)
+    if photo is not None and not parsed:
+        photo, parsed = drawn_arrows(photo, load_settings().segmenter, options.size)
     placed = [] if photo is None else placed_arrows(parsed, size_of(photo), options)
     return Request(text.strip(), photo, placed or None)
 

@@ -16,7 +16,7 @@ from .vision.masks import Point, apart, overlap
 from .vision.others import Search
 from .vision.sam import encode_picture
 from .vision.shapes import Shape, shape_of
-from .vision.whole_object import object_at, object_in
+from .vision.whole_object import object_at, object_in, object_named
 from .workspace import Artifact, Picture, Result, Workspace
 
 Masks = dict[str, np.ndarray]
@@ -89,6 +89,8 @@ def mask_for(ws: Workspace, keyframe: Artifact, target: Target) -> np.ndarray:
     include, exclude = _in_pixels(target.include, picture), _in_pixels(target.exclude, picture)
     if target.box:
         mask, where = object_in(encoded, target.box.in_pixels(size_of(picture)), include, exclude), "in that box"
+    elif target.text and None in (target.x, target.y):
+        mask, where = object_named(encoded, target.text, include, exclude), f"like {target.text!r}"
     else:
         spot = target.include[0] if target.x is None or target.y is None else Spot(x=target.x, y=target.y)
         mask = object_at(encoded, _in_pixels([spot], picture)[0], include, exclude)

@@ -5,7 +5,6 @@ import hashlib
 import math
 import sys
 import threading
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,7 +16,7 @@ from .images import Box, resized, size_of
 from .masks import Point
 from .segmenters import Segmenter, load
 
-EXCLUDE, INCLUDE, TOP_LEFT, BOTTOM_RIGHT = range(4)
+INCLUDE, TOP_LEFT, BOTTOM_RIGHT = 1, 2, 3
 """SAM's labels for the points of a prompt."""
 PICTURES_KEPT = 8
 _encoded: dict[tuple[str, bytes], "Encoded"] = {}
@@ -53,7 +52,7 @@ class Encoded:
     picture: np.ndarray
     segmenter: Segmenter
     features: list[Any]
-    """Tensors shaped (1, channels, rows, columns), from the finest to the coarsest."""
+    """Tensors shaped (1, channels, rows, columns), the last three from fine to coarse."""
 
     @cached_property
     def cells(self) -> np.ndarray:
@@ -66,11 +65,13 @@ class Encoded:
         """Three readings of one point: roughly a detail, a part and a whole."""
         return self._decode([point], [INCLUDE], within, three=True)
 
-    def in_box(
-        self, box: Box, include: Sequence[Point] = (), exclude: Sequence[Point] = (), within: Box | None = None
-    ) -> Guess:
-        labels = [TOP_LEFT, BOTTOM_RIGHT, *[INCLUDE] * len(include), *[EXCLUDE] * len(exclude)]
-        return self._decode([box[:2], box[2:], *include, *exclude], labels, within, three=False)[0]
+    def in_box(self, box: Box, within: Box | None = None) -> Guess:
+        return self._decode([box[:2], box[2:]], [TOP_LEFT, BOTTOM_RIGHT], within, three=False)[0]
+
+    def by_name(self, text: str) -> list[np.ndarray]:
+        """The masks of all that `text` names, the surest first."""
+        masks = (cv2.resize(logits, size_of(self.picture)) > 0 for logits in self.segmenter.by_name(self.features, text))
+        return [mask for mask in masks if mask.any()]
 
     def _decode(self, points: list[Point], labels: list[int], within: Box | None, three: bool) -> list[Guess]:
         """The decoder's cost follows the area that it is shown, so a small `within` makes a prompt far cheaper."""
@@ -114,6 +115,6 @@ def release() -> None:
     """Give SAM's memory back, ahead of a video model."""
     _encoded.clear()
     load.cache_clear()
-    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-        gc.collect()
+    gc.collect()
+    if torch := sys.modules.get("torch"):
         torch.cuda.empty_cache()

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-ELONGATED = 0.15
-"""How unequal a shape's two axes must be before its direction means anything."""
+HARMONICS = np.arange(1, 9)
+ROUND = 0.05
+"""A shape whose harmonics are weaker than this shows no turn."""
+SAME_FORM = 0.8
+"""Two shapes that agree less at every turn differ by more than a turn."""
 
 
 @dataclass(frozen=True)
@@ -17,21 +20,34 @@ class Shape:
     """The centre, as fractions of the frame."""
     area: float
     """In pixels."""
-    angle: float | None
-    """The long axis in degrees clockwise, or None for a shape with no clear one."""
+    harmonics: list[float]
+    """How its mass varies around the centre: Fourier terms, real and imaginary in turn, the same at any size."""
 
 
 def shape_of(mask: np.ndarray) -> Shape:
-    m = cv2.moments(mask.astype(np.uint8), binaryImage=True)
-    height, width = mask.shape
-    elongation = math.hypot(m["mu20"] - m["mu02"], 2 * m["mu11"]) / max(m["mu20"] + m["mu02"], 1)
-    angle = math.degrees(math.atan2(2 * m["mu11"], m["mu20"] - m["mu02"])) / 2 if elongation > ELONGATED else None
-    return Shape((m["m10"] / m["m00"] + 0.5) / width, (m["m01"] / m["m00"] + 0.5) / height, m["m00"], angle)
+    left, top, across, down = cv2.boundingRect(mask.astype(np.uint8, copy=False))
+    rows, columns = np.nonzero(mask[top : top + down, left : left + across])
+    z = columns + 1j * rows
+    centre, (height, width) = z.mean(), mask.shape
+    weights = abs(z - centre) ** 2
+    turned = np.cumprod(np.tile((z - centre) / np.sqrt(weights + 1e-9), (len(HARMONICS), 1)), axis=0)
+    harmonics = (turned @ weights / max(weights.sum(), 1)).view(float).round(4).tolist()
+    return Shape(float(left + centre.real + 0.5) / width, float(top + centre.imag + 0.5) / height, float(len(z)), harmonics)
 
 
 def turn_between(before: Shape, after: Shape) -> float:
-    """The smallest turn, in degrees clockwise, that explains the change of the long axis."""
-    return 0.0 if before.angle is None or after.angle is None else (after.angle - before.angle + 90) % 180 - 90
+    """The turn, in degrees clockwise, that lays one shape on the other: the smallest, if symmetry allows several.
+
+    It is 0 for round shapes, and for a shape that has changed its form.
+    """
+    a, b = (np.array(shape.harmonics).view(complex) for shape in (before, after))
+    if min(np.linalg.norm(a), np.linalg.norm(b)) < ROUND + 2 / min(before.area, after.area) ** 0.75:
+        return 0.0
+    turns = np.arange(-1800, 1800) / 10
+    fits = (np.exp(1j * np.outer(np.radians(turns), HARMONICS)) @ (a * b.conj())).real
+    fits /= np.linalg.norm(a) * np.linalg.norm(b)
+    peaks = (fits >= np.roll(fits, 1)) & (fits >= np.roll(fits, -1)) & (fits > max(SAME_FORM, fits.max() - 0.015))
+    return float(min(turns[peaks], key=abs, default=0.0))
 
 
 def outline_of(mask: np.ndarray) -> list[tuple[float, float]]:

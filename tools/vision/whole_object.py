@@ -11,6 +11,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from ..arguments import on_grid
+from ..errors import InputError
 from .edges import CLEAR, outline_in, steepness
 from .images import Box
 from .masks import (
@@ -28,7 +30,7 @@ from .masks import (
     share_in,
 )
 from .sam import Encoded, Guess
-from .shapes import likeness
+from .shapes import likeness, shape_of
 
 REACH = 0.025
 """How far outside an object a click still counts, as a share of the picture's shorter side."""
@@ -48,7 +50,11 @@ def object_in(
     encoded: Encoded, box: Box, include: Sequence[Point] = (), exclude: Sequence[Point] = ()
 ) -> np.ndarray | None:
     """The mask of the object in a tight box, or None if only background is there."""
-    return _tidy(encoded.in_box(box, include, exclude, around(encoded, box)).mask, include, exclude)
+    mask = encoded.in_box(box, within=around(encoded, box)).mask
+    # A thing behind another may show as several pieces. Specks are noise.
+    pieces = contours_of(mask)
+    kept = [piece for piece in pieces if cv2.contourArea(piece) >= 0.15 * cv2.contourArea(pieces[0])]
+    return _corrected(encoded, inside(kept, mask.shape), include, exclude)
 
 
 def object_at(
@@ -65,6 +71,18 @@ def object_at(
     if include or exclude:
         return _corrected(encoded, mask, [point, *include], exclude)
     return mask
+
+
+def object_named(
+    encoded: Encoded, text: str, include: Sequence[Point] = (), exclude: Sequence[Point] = ()
+) -> np.ndarray | None:
+    """The one object that `text` names. Among several, it is the one under a point of `include`."""
+    named = encoded.by_name(text)
+    meant = [mask for mask in named if any(holds(mask, point) for point in include)][:1] or named
+    if len(meant) > 1:
+        places = ", ".join(on_grid(shape.x, shape.y) for shape in map(shape_of, meant[:12]))
+        raise InputError(f"{text!r} fits {len(meant)} things, at {places}. Give the x and y of the one you mean.")
+    return _corrected(encoded, meant[0], include, exclude) if meant else None
 
 
 def whole_from(encoded: Encoded, point: Point, guesses: list[Guess]) -> np.ndarray | None:
@@ -183,9 +201,3 @@ def _part_at(encoded: Encoded, point: Point, without: Sequence[Point], within: B
     fitting = [(p, score) for p, score in pieces if holds(p, point) and not any(holds(p, other) for other in without)]
     dot = disc(encoded.picture.shape, point, 2)
     return max(fitting, key=lambda pair: pair[1])[0] if fitting else dot
-
-
-def _tidy(mask: np.ndarray, include: Sequence[Point], exclude: Sequence[Point]) -> np.ndarray | None:
-    pieces = contours_of(mask)
-    kept = [piece for piece in pieces if cv2.contourArea(piece) >= 0.15 * cv2.contourArea(pieces[0])]
-    return inside(kept, mask.shape) if kept else None
