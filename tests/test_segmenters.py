@@ -49,6 +49,7 @@ def tiny_sam3(tmp_path_factory):
     )
     folder = tmp_path_factory.mktemp("sam3")
     config = transformers.Sam3VideoConfig(detector_config=detector, tracker_config=tracker)
+    config.image_size = 112
     transformers.Sam3VideoModel(config).save_pretrained(folder, save_original_format=False)
     transformers.CLIPTokenizer(vocab=vocab, merges=[]).save_pretrained(folder)
     return str(folder)
@@ -56,16 +57,20 @@ def tiny_sam3(tmp_path_factory):
 
 def test_sam3_finds_by_name_what_the_stock_model_finds(tiny_sam3, monkeypatch):
     import torch
-    from transformers import CLIPTokenizer, Sam3Model
+    from transformers import CLIPTokenizer, Sam3VideoModel
 
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     monkeypatch.setattr(segmenters, "NAMED", 0)
     segmenter, square = segmenters.load(tiny_sam3), resized(PICTURE, (112, 112))
     ours = segmenter.by_name(segmenter.encode(square), "red ball")
 
-    words = CLIPTokenizer.from_pretrained(tiny_sam3)("red ball", return_tensors="pt", padding="max_length", max_length=32)
+    words = CLIPTokenizer.from_pretrained(tiny_sam3)(
+        "red ball", return_tensors="pt", padding="max_length", max_length=32
+    )
     with torch.inference_mode():
-        stock = Sam3Model.from_pretrained(tiny_sam3)(torch.tensor(square).permute(2, 0, 1)[None] / 127.5 - 1, **words)
+        stock = Sam3VideoModel.from_pretrained(tiny_sam3).detector_model(
+            torch.tensor(square).permute(2, 0, 1)[None] / 127.5 - 1, **words
+        )
     expected = stock.pred_masks[0, stock.pred_logits[0].argsort(descending=True)].numpy()
     np.testing.assert_allclose(ours, expected, atol=1e-3 * abs(expected).max())
 

@@ -32,8 +32,11 @@ def drawn_arrows(photo: np.ndarray, segmenter: str, size: Size | None = None) ->
     if not (strokes := inked_arrows(small)):
         return photo, []
     # SAM sees the very picture that will be the first keyframe, so the run need not encode it again.
-    clean, size = _without(photo, small, strokes), size or size_like(size_of(photo))
-    encoded, (left, top, right, _) = encode_picture(cropped_to(clean, size), segmenter), middle_box(size_of(photo), size)
+    clean, size = without(photo, strokes), size or size_like(size_of(photo))
+    encoded, (left, top, right, _) = (
+        encode_picture(cropped_to(clean, size), segmenter),
+        middle_box(size_of(photo), size),
+    )
     scale, users, arrows = size[0] / (right - left), [], []
     for stroke in sorted(strokes, key=lambda stroke: stroke.points[0, 0]):
         if (tail := _on_object(encoded, ((stroke.points + 0.5) / zoom - (left, top)) * scale)) is not None:
@@ -41,7 +44,7 @@ def drawn_arrows(photo: np.ndarray, segmenter: str, size: Size | None = None) ->
             points = np.clip([np.divide(tail, scale) + (left, top), *(corners + 0.5) / zoom], 0, size_of(photo))
             users.append(stroke)
             arrows.append(Arrow(points=points.round(1).tolist()))
-    return clean if len(users) == len(strokes) else _without(photo, small, users), arrows
+    return clean if len(users) == len(strokes) else without(photo, users), arrows
 
 
 def _on_object(encoded: Encoded, points: np.ndarray) -> Point | None:
@@ -59,10 +62,11 @@ def _on_object(encoded: Encoded, points: np.ndarray) -> Point | None:
     return None
 
 
-def _without(photo: np.ndarray, small: np.ndarray, strokes: list[Stroke]) -> np.ndarray:
+def without(photo: np.ndarray, strokes: list[Stroke]) -> np.ndarray:
+    """The photo with the strokes painted out. They may have been found in a smaller copy of it."""
     if not strokes:
         return photo
     # The margin takes in soft edges, JPEG's ringing, and the outline or shadow that markup tools add.
     hole = np.logical_or.reduce([grown(stroke.mask, 3 + round(0.4 * stroke.width)) for stroke in strokes])
-    patched = resized(filled(small, hole, margin=0), size_of(photo))
+    patched = resized(filled(resized(photo, size_of(hole)), hole, margin=0), size_of(photo))
     return cv2.copyTo(patched, resized(hole.view(np.uint8), size_of(photo)), photo.copy())

@@ -23,7 +23,7 @@ _encoded: dict[tuple[str, bytes], "Encoded"] = {}
 _encoding = threading.Lock()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Guess:
     logits: np.ndarray
     """Over the part `window` of the picture; positive on the object."""
@@ -45,7 +45,7 @@ class Guess:
         return np.count_nonzero(self.logits > 1) / max(np.count_nonzero(self.logits > -1), 1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Encoded:
     """A picture that SAM has looked at. Prompts are in its pixels."""
 
@@ -70,7 +70,9 @@ class Encoded:
 
     def by_name(self, text: str) -> list[np.ndarray]:
         """The masks of all that `text` names, the surest first."""
-        masks = (cv2.resize(logits, size_of(self.picture)) > 0 for logits in self.segmenter.by_name(self.features, text))
+        masks = (
+            cv2.resize(logits, size_of(self.picture)) > 0 for logits in self.segmenter.by_name(self.features, text)
+        )
         return [mask for mask in masks if mask.any()]
 
     def _decode(self, points: list[Point], labels: list[int], within: Box | None, three: bool) -> list[Guess]:

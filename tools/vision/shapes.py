@@ -25,14 +25,16 @@ class Shape:
 
 
 def shape_of(mask: np.ndarray) -> Shape:
-    left, top, across, down = cv2.boundingRect(mask.astype(np.uint8, copy=False))
-    rows, columns = np.nonzero(mask[top : top + down, left : left + across])
-    z = columns + 1j * rows
-    centre, (height, width) = z.mean(), mask.shape
-    weights = abs(z - centre) ** 2
-    turned = np.cumprod(np.tile((z - centre) / np.sqrt(weights + 1e-9), (len(HARMONICS), 1)), axis=0)
-    harmonics = (turned @ weights / max(weights.sum(), 1)).view(float).round(4).tolist()
-    return Shape(float(left + centre.real + 0.5) / width, float(top + centre.imag + 0.5) / height, float(len(z)), harmonics)
+    left, top, across, down = cv2.boundingRect(mask.astype(np.uint8))
+    part, (height, width) = mask[top : top + down, left : left + across].astype(np.float32), mask.shape
+    m, step = cv2.moments(part), max(1, min(across, down) // 48)
+    x, y = m["m10"] / m["m00"], m["m01"] / m["m00"]
+    coarse = cv2.blur(np.pad(part, step), (step | 1, step | 1))[::step, ::step]
+    rows, columns = np.nonzero(coarse)
+    z = (columns - 1) * step - x + 1j * ((rows - 1) * step - y)
+    weights = coarse[rows, columns] * abs(z) ** 2
+    harmonics = np.exp(1j * np.outer(HARMONICS, np.angle(z))) @ weights / max(weights.sum(), 1)
+    return Shape((left + x + 0.5) / width, (top + y + 0.5) / height, m["m00"], harmonics.view(float).round(4).tolist())
 
 
 def turn_between(before: Shape, after: Shape) -> float:

@@ -85,7 +85,9 @@ def stroke_from(head: Head, depth: np.ndarray, unlike: np.ndarray, width: float)
 def sampled(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     from scipy.ndimage import map_coordinates
 
-    return map_coordinates(image, np.moveaxis(points.reshape(-1, 2)[:, ::-1], -1, 0), float, order=1).reshape(points.shape[:-1])
+    return map_coordinates(image, np.moveaxis(points.reshape(-1, 2)[:, ::-1], -1, 0), float, order=1).reshape(
+        points.shape[:-1]
+    )
 
 
 def _notches(contour: np.ndarray, step: int) -> np.ndarray:

@@ -96,7 +96,9 @@ def whole_from(encoded: Encoded, point: Point, guesses: list[Guess]) -> np.ndarr
     leads, believed = guesses, _believed(guesses)
     for looks_left in range(SECOND_LOOKS, -1, -1):
         for guess in believed:
-            if (piece := _larger(guess, best, point)) is not None and _is_one_thing(guess, piece, best):
+            if (piece := _larger(guess, best, point)) is not None and _is_one_thing(
+                guess, piece, best, guess in guesses
+            ):
                 best, sureness = piece, max(sureness, guess.score)
         larger = [(guess, piece) for guess in leads if (piece := _larger(guess, best, point)) is not None]
         larger = [(guess, piece) for guess, piece in larger if deepest(piece & ~best & ~asked)[1] > 1.5]
@@ -111,6 +113,8 @@ def whole_from(encoded: Encoded, point: Point, guesses: list[Guess]) -> np.ndarr
             break
         believed = _believed(seen) + ([guess] if guess.firmness > FIRM else [])
         leads = [lead for lead in [*leads, *seen] if lead.firmness > 0.6]
+    if sureness < SURE / 2:
+        return None
     mask = object_in(encoded, box_of(best))
     if mask is None or overlap(mask, best) < 0.7:
         mask = best
@@ -148,11 +152,14 @@ def _believed(guesses: list[Guess]) -> list[Guess]:
     return [guess for guess in guesses if guess.score > max(SURE, surest(guesses).score - 0.2)]
 
 
-def _is_one_thing(guess: Guess, whole: np.ndarray, part: np.ndarray) -> bool:
-    """False for a surface on which the part merely lies."""
-    if guess.firmness > FIRM:
-        return not _is_surface(guess.mask)
-    return area(whole) < 8 * area(part) or (area(whole) < LARGE * whole.size and share_in(part, guess.mask) > 0.85)
+def _is_one_thing(guess: Guess, whole: np.ndarray, part: np.ndarray, at_part: bool) -> bool:
+    """False for a surface on which the part merely lies. `at_part` says that the guess came from a point on it."""
+    if area(whole) < 8 * area(part):
+        return True
+    if area(whole) < LARGE * whole.size:
+        return guess.firmness > FIRM or share_in(part, guess.mask) > 0.85
+    credible = guess.score > 0.1 if at_part else area(whole) < 0.4 * whole.size
+    return credible and guess.firmness > FIRM and not _is_surface(guess.mask)
 
 
 def _is_surface(mask: np.ndarray) -> bool:
