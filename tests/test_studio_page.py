@@ -11,6 +11,7 @@ from pictures import box_around, red_centre
 from playwright.sync_api import expect
 from studios import serving
 
+from phyrpr.agent.trace import Said
 from phyrpr.tools.render.video import read_video
 
 
@@ -141,6 +142,10 @@ def test_stop_ends_a_turn_and_resume_goes_on_with_it(page, gemini):
         page.get_by_label("Describe a scene").fill("A ball rolls.")
         page.keyboard.press("Enter")
         expect(page.locator("#activity")).to_have_text("thinking")
+        (desk,) = studio.runs.desks.values()
+        for piece in ("Let me ", "<b>think"):
+            desk.session.trace.emit(Said(text=piece))
+        expect(page.get_by_role("log")).to_contain_text("Let me <b>think")
         with page.expect_response("**/stop"):
             page.get_by_role("button", name="Stop").click()
         stopped.set()

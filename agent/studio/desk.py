@@ -100,7 +100,7 @@ class Desk:
             if force and (draft := session.ws.current("draft")):
                 session.ws.accepted += [source for source, _ in session.ws.faults(draft)]
             session.approver = None
-            session.turn(Request(), "refine", **{"prompt": prompt} if prompt else {})
+            session.turn(Request(), "refine", prompt=prompt)
 
         self._submit(job, when_idle=True)
 

@@ -108,7 +108,7 @@ def select(ws: Workspace, sketch: Sketch, point: Point) -> str:
     name = next(name for n in count(1) if (name := f"object{n}") not in taken)
     look_at_photo(ws)
     try:
-        new = _masked(ws, Target(name=name, **_on_grid(point)))
+        new = _masked(ws, Target.model_validate({"name": name} | _on_grid(point)))
     except InputError:
         raise InputError("There is only background there. Start on the object that should move.") from None
     for known, mask in _masks(ws, sketch).items():

@@ -3,7 +3,7 @@
 import statistics
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,13 +24,23 @@ TARGETS = {"click to mask": 0.3, "correction to mask": 0.3, "first arrow to draf
 
 def main(data: Path | None = None, scenes: int = 4, seed: int = 500) -> None:
     """Time a click to its mask, and an arrow to its draft, with the photo already encoded."""
+    times = latencies(_cases(data, scenes, seed), Options())
+    print(f"{'seconds':24}{'target':>8}{'median':>8}{'worst':>8}{'median CPU':>12}{'count':>7}")
+    for what, pairs in times.items():
+        wall, processor = zip(*pairs, strict=True)
+        figures = f"{statistics.median(wall):8.2f}{max(wall):8.2f}{statistics.median(processor):12.2f}"
+        print(f"{what:24}{TARGETS[what] or '':>8}{figures}{len(wall):7}")
+
+
+def latencies(cases: Iterable[tuple[bytes, Point]], options: Options) -> dict[str, list[tuple[float, float]]]:
+    """The wall and processor seconds of each action, given photos and a point on an object in each."""
     times: dict[str, list[tuple[float, float]]] = {name: [] for name in TARGETS}
     with TemporaryDirectory() as folder:
-        runs = Runs(Path(folder), load_settings(model=AUTOPILOT), Options())
+        runs = Runs(Path(folder), load_settings(model=AUTOPILOT), options)
         studio = Studio(runs, port=0)
         (server := threading.Thread(target=studio.serve_forever, daemon=True)).start()
         with httpx.Client(base_url=studio.url, timeout=600, trust_env=False) as client:
-            for photo, point in _cases(data, scenes, seed):
+            for photo, point in cases:
                 name = client.post("/api/photos", content=photo).raise_for_status().json()["name"]
                 runs.desk(name).prepare()
                 for what, action in _actions(client, f"/api/runs/{name}", point):
@@ -41,11 +51,7 @@ def main(data: Path | None = None, scenes: int = 4, seed: int = 500) -> None:
                         worker.join()
         studio.should_exit = True
         server.join()
-    print(f"{'seconds':24}{'target':>8}{'median':>8}{'worst':>8}{'median CPU':>12}{'count':>7}")
-    for what, pairs in times.items():
-        wall, processor = zip(*pairs, strict=True)
-        figures = f"{statistics.median(wall):8.2f}{max(wall):8.2f}{statistics.median(processor):12.2f}"
-        print(f"{what:24}{TARGETS[what] or '':>8}{figures}{len(wall):7}")
+    return times
 
 
 def _cases(data: Path | None, scenes: int, seed: int) -> Iterator[tuple[bytes, Point]]:
