@@ -60,7 +60,7 @@ def test_a_row_has_its_own_options_and_a_lone_column_keeps_its_commas():
     ("text", "cause"),
     [
         ("A ball falls.\n", "no header"),
-        ("prompt\n\n", "no rows"),
+        ("```csv\nprompt\n\n```\n", "no rows"),
         ("prompt,prompt\na,b\n", "two columns"),
         ('prompt,image\n"a,b.png\nc,d.png\n', "line 2 on: a quote is never closed"),
         ("prompt\né\n".encode("cp1252"), "UTF-8"),

@@ -87,7 +87,9 @@ class Errand:
 
 class ClusterRunner:
     def __init__(self, per_minute: float) -> None:
-        self.hub: Any = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(Hub).remote(per_minute)
+        # On the head node, so that it does not die with a worker.
+        hub = ray.remote(num_cpus=0, resources={"node:__internal_head__": 0.001}, max_restarts=-1, max_task_retries=-1)
+        self.hub: Any = hub(Hub).remote(per_minute)
         self.task: Any = ray.remote(num_cpus=1, max_retries=0)(work_on_copy)
         self.gpu_worker: Any = ray.remote(num_cpus=0, num_gpus=1)(GpuWorker)
         self.idle: list[Any] = []

@@ -74,4 +74,4 @@ def _row(line: Line, folder: Path, defaults: dict[str, Any]) -> Row:
         fault = fault or str(error).removeprefix("--")
     # A sheet that was made on Windows may be run anywhere.
     photo = folder / Path(image.replace("\\", "/")).expanduser() if image else None
-    return Row(prompt, photo, split_arrows(arrows), options, fault and f"Line {line.number}: {fault}")
+    return Row(" ".join(prompt.split()), photo, split_arrows(arrows), options, fault and f"Line {line.number}: {fault}")

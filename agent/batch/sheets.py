@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,10 +37,13 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def read_sheet(path: Path, columns: Collection[str]) -> list[Line]:
+def read_sheet(path: Path, columns: Sequence[str]) -> list[Line]:
     """The lines that hold anything. The header is the line that names the most of `columns`."""
-    text = read_text(path)
-    if path.suffix.lower() in (".jsonl", ".ndjson") or text.lstrip().startswith("{"):
+    # A table that was copied from a chat comes between fences.
+    text = re.sub(r"(?m)^```\w*$", "", read_text(path))
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith("{"):
+        if text.lstrip().startswith("["):
+            raise InputError(f"{path} is one JSON list. Write it as JSON Lines: one object on each line.")
         lines = [_from_json(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     else:
         lines = _from_csv(path, text.split("\n"), columns)
@@ -65,7 +68,7 @@ def _column(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 
-def _from_csv(path: Path, lines: list[str], columns: Collection[str]) -> list[Line]:
+def _from_csv(path: Path, lines: list[str], columns: Sequence[str]) -> list[Line]:
     def names(start: int, separator: str) -> list[str]:
         return [_column(name.strip().strip('"')) for name in lines[start].split(separator)]
 
@@ -73,7 +76,7 @@ def _from_csv(path: Path, lines: list[str], columns: Collection[str]) -> list[Li
     start, separator = max(places, key=lambda place: len(set(names(*place)) & set(columns)))
     header = names(start, separator)
     if not set(header) & set(columns):
-        raise InputError(f"{path} has no header. Its first line should name the columns: {', '.join(columns)}.")
+        raise InputError(f"{path} has no header. Its first line should name columns such as {', '.join(columns[:4])}.")
     if repeated := [name for name in columns if header.count(name) > 1]:
         raise InputError(f"{path} has two columns called {repeated[0]}. Keep one.")
     while not header[-1]:

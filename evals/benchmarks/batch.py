@@ -18,23 +18,29 @@ PICTURES = 3
 
 
 def main(data: Path | None = None, rows: int = 100) -> None:
-    """Time a batch and one ten times as long, both after the models are loaded and the pictures encoded."""
+    """Time a batch against one a tenth as long, both after the models are loaded and the pictures encoded."""
     with TemporaryDirectory() as scratch:
         folder, tails = Path(scratch), []
         for seed in range(PICTURES):
             stage = random_stage(seed, 1, "top", SIZE)
             write_whole(folder / f"{seed}.png", encode(draw(stage)[0]))
             tails.append((round(stage.things[0].x * WIDTH), round(stage.things[0].y * HEIGHT)))
-        print(f"{'rows':>14} {'drafts':>7} {'CPU s':>7} {'wall s':>7} {'peak MB':>8}")
-        for label, count in [("warm-up", PICTURES), ("short", rows // 10), ("long", rows)]:
-            sheet = []
-            for number in range(count):
-                x, y = tails[number % PICTURES]
-                head = (x + WIDTH // 2) % WIDTH * 0.7 + 48, 40 + number * 37 % 113
-                sheet.append([f"{number % PICTURES}.png", f"{x},{y},{head[0]:.0f},{head[1]}"])
+        short = []
+        for number in range(rows // 10):
+            x, y = tails[number % PICTURES]
+            head = (x + WIDTH // 2) % WIDTH * 0.7 + 48, 40 + number * 37 % 113
+            short.append([f"{number % PICTURES}.png", f"{x},{y},{head[0]:.0f},{head[1]}"])
+        # The long batch is the short one ten times over, so that each row is as much work.
+        sheets = {"first, cold": short, "short": short, "long": short * 10, "short again": short}
+        print(f"{'batch':12} {'drafts':>7} {'CPU s':>7} {'wall s':>7} {'peak MB':>8}")
+        spent = {}
+        for label, sheet in sheets.items():
             write_sheet(folder / "rows.csv", ["image", "arrows"], sheet)
-            drafts, cpu, wall, peak = _timed(folder / "rows.csv", folder / label)
-            print(f"{label:>9} {count:4} {drafts:7} {cpu:7.1f} {wall:7.1f} {peak:8.0f}")
+            drafts, spent[label], wall, peak = _timed(folder / "rows.csv", folder / label)
+            print(f"{label:12} {f'{drafts}/{len(sheet)}':>7} {spent[label]:7.1f} {wall:7.1f} {peak:8.0f}")
+    warm = (spent["short"] + spent["short again"]) / 2
+    cold = (spent["long"] + spent["first, cold"] - warm) / spent["first, cold"]
+    print(f"Ten times the rows take {spent['long'] / warm:.1f} times the CPU time; with loading counted, {cold:.1f}.")
 
 
 def _timed(sheet: Path, out: Path) -> tuple[int, float, float, float]:
