@@ -15,7 +15,7 @@ from phyrpr.tools.motion.plan import Fixed
 from phyrpr.tools.plans import add_plan, plan_of
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.segment import masks_of
-from phyrpr.tools.vision.ledges import ledge_ends
+from phyrpr.tools.vision.ledges import ledge_in
 
 SIZE = (240, 160)
 TIMES = np.linspace(0, 5, 201)
@@ -71,6 +71,12 @@ def test_an_arrow_through_another_object_is_a_strike_harder_when_longer(pucks):
     assert wrong.contacts[-1] and verdict(pucks, wrong).status == "failed"
 
 
+def test_a_thing_that_already_touches_another_strikes_it(tmp_path):
+    ws = staged(tmp_path, TWO_PUCKS.moved(1, x=0.305, y=0.5))
+    solution = following(ws, "a", (0.2, 0.5), (0.6, 0.5))
+    assert solution.contacts[0].speed > 1 and verdict(ws, solution).status == "passed"
+
+
 def test_dominoes_fall_in_order(tmp_path):
     row = tuple(standing("domino", 0.15 + 0.12 * n, 0.14, COLOURS[n]) for n in range(5))
     ws = staged(tmp_path, Stage(row, "side", SIZE))
@@ -95,14 +101,14 @@ def test_a_tower_falls_when_a_ball_is_thrown_at_it(tmp_path):
 
 
 @pytest.mark.parametrize("end", [0.6, 0.96])
-def test_a_thing_pushed_past_the_end_of_its_shelf_falls_in_view(tmp_path, end):
+def test_a_thing_pushed_past_the_end_of_its_shelf_falls_to_the_floor_in_view(tmp_path, end):
     picture, (mask,) = draw(Stage((standing("block", 0.3, 0.06, on=0.35),), "side", SIZE))
     cv2.rectangle(picture, (20, 56), (round(end * SIZE[0]), 66), (90, 50, 30), cv2.FILLED)
     ws = workspace(tmp_path, picture, {"a": mask}, "side")
     assert travel(following(ws, "a", (0.3, 0.3), (0.5, 0.3)), "a")[:2] == pytest.approx((0.2, 0), abs=1e-3)
     solution = following(ws, "a", (0.3, 0.3), (end + 0.03, 0.3))
     x, y = solution.at(TIMES)["a"][:, :2].T
-    assert y[-1] > 1 and end - 0.01 < x[(y > 0.8).argmax()] < 1 and verdict(ws, solution).status == "passed"
+    assert 0.75 < y[-1] < 0.9 and end - 0.01 < x[(y > 0.7).argmax()] < 1 and verdict(ws, solution).status == "passed"
 
 
 def test_a_floor_has_no_end():
@@ -110,7 +116,7 @@ def test_a_floor_has_no_end():
         picture, masks = draw(random_stage(seed, 3, "side", SIZE))
         for rows, columns in map(np.nonzero, masks):
             box = columns.min() / SIZE[0], columns.max() / SIZE[0], (rows.max() + 1) / SIZE[1]
-            assert ledge_ends(picture, *box) == (None, None)
+            assert ledge_in(picture, *box) == (None, None, None)
 
 
 def test_a_director_sets_masses_and_aims(pucks):

@@ -92,6 +92,11 @@ def test_passive_motion_gains_no_energy(name, x, y, seconds):
     assert (energy - np.minimum.accumulate(energy)).max() < 0.01 * speeds.max() ** 2
 
 
+def test_a_ball_that_is_first_seen_falling_may_rebound_higher():
+    keys, t = np.r_[0.45, BOUNCE_KEYS[1:]], np.linspace(0.45, BOUNCE_KEYS[-1], 50)
+    assert fit("bounce", keys, dropped(keys)).at(t) == pytest.approx(dropped(t), abs=0.02)
+
+
 def test_rough_times_are_solved():
     rough = np.linspace(0, BOUNCE_KEYS[-1], 4)
     solved = fit("bounce", rough, dropped(BOUNCE_KEYS), approximate=True)
@@ -104,6 +109,7 @@ def test_rough_times_are_solved():
     ("arguments", "named"),
     [
         (("bounce", [0, 0.5, 1], [(0, 0.5), (0.1, 0.9), (0.2, 0.1)]), "State 2 is 2 times as high.*55%"),
+        (("bounce", [0, 0.6, 1.2, 1.8], [(0, 0.5), (0.1, 0.9), (0.2, 0.3), (0.3, 0.9)]), "State 2 is 1.5 times"),
         (("pendulum", [0, 1], [(0, 0), (0, 1)]), "State 1.*spring"),
         (("roll", [0, 1], [(0, 0), (1, 0)], {"gravity": 1}), "not a parameter of roll.*friction"),
         (("bounce", [0, 1], [(0, 0), (1, 1)], {"restitution": 1.5}), "from 0 to 1"),

@@ -15,9 +15,9 @@ from .hand_edits import HandEdits
 from .keyframes import picture_of
 from .layers import Look, dress, morphs
 from .motion import Plan, Solution, solve
-from .motion.floors import ENDLESS, Span, usual_materials
 from .motion.forms import RING
 from .motion.looks import Appearance, Background
+from .motion.materials import usual_materials
 from .motion.pacing import paced
 from .motion.plan import Fitted, Layer, Scene
 from .motion.solving import retimed
@@ -29,7 +29,7 @@ from .segment import masks_of, shapes_of
 from .storyboard import states_of
 from .vision.circles import circle_of
 from .vision.images import encode
-from .vision.ledges import ledge_ends
+from .vision.ledges import ledge_in
 from .vision.shapes import outline_of, shape_of
 from .workspace import Picture, Result, Workspace
 
@@ -179,12 +179,7 @@ def _worked_out(ws: Workspace, plan: Plan, asked: dict[str, Motion], arrows: dic
         if name in asked
     }
     picture = picture_of(ws, ws.need("keyframe:0", "generate_image"))
-    return with_consequences(plan, orders, cache(partial(_extent, picture)))
-
-
-def _extent(picture: np.ndarray, left: float, right: float, base: float) -> Span:
-    start, end = ledge_ends(picture, left, right, base)
-    return ENDLESS[0] if start is None else start, ENDLESS[1] if end is None else end
+    return with_consequences(plan, orders, cache(partial(ledge_in, picture)))
 
 
 def _moves(solution: Solution, name: str) -> bool:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from .arguments import GRID, Across, Arguments, Down, Name
 from .errors import InputError
-from .motion.floors import FLOOR
+from .motion.materials import FLOOR
 from .motion.plan import CameraState, Material, Surface
 from .workspace import Result, Workspace
 

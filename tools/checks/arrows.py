@@ -47,7 +47,13 @@ def _fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
     if (taken := _taken_over(layer, solution)) is not None:
         last = fitted.states[-1] if fitted else layer.start
         aimed = lawful and abs(plan.point(last.x, last.y) - way[-1]) <= TOLERANCE
-        return None if aimed or _sets_out(path, times <= taken, way) else f"does not set out toward the head, {head}"
+        # It may rebound before it has visibly moved, so a plan's own first step says where it set out to.
+        first = plan.point(fitted.states[1].x, fitted.states[1].y) - way[0] if fitted else None
+        return (
+            None
+            if aimed or _sets_out(path, times <= taken, way, first)
+            else f"does not set out toward the head, {head}"
+        )
     if (miss := abs(path[-1] - way[-1])) > TOLERANCE:
         return f"ends {miss:.0%} of the frame's height from the arrow's head, {head}"
     for point in [] if lawful else way[1:-1]:
@@ -70,10 +76,10 @@ def _taken_over(layer: Layer, solution: Solution) -> float | None:
     return float(fallen[0]) if solution.plan.scene.view == "side" and len(fallen) else None
 
 
-def _sets_out(path: np.ndarray, ordered: np.ndarray, way: np.ndarray) -> bool:
+def _sets_out(path: np.ndarray, ordered: np.ndarray, way: np.ndarray, first: complex | None) -> bool:
     """Whether a path starts off forward, and keeps to the way or to the ground under it while it is `ordered`."""
     moved, before = path - path[0], path[ordered]
-    first = next(iter(moved[np.abs(moved) > TOLERANCE / 10]), 0j)
+    first = first or next(iter(moved[np.abs(moved) > TOLERANCE / 10]), 0j)
     (along, place), level = route(way), way.real + 1j * way[0].imag
     return any(
         dot(first, course[1] - course[0]) > 0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .along_arrow import through
-from .floors import Extent
+from .floors import LedgeFinder, ledge_under
 from .forms import TOUCH, Form, form_of
 from .plan import Fitted, Layer, Plan
 from .solving import tempo_of
@@ -15,7 +15,7 @@ TIPPED = 25.0
 """Degrees."""
 
 
-def edge_ahead(plan: Plan, layer: Layer, way: np.ndarray, below: list[Form], extent: Extent) -> float | None:
+def edge_ahead(plan: Plan, layer: Layer, way: np.ndarray, below: list[Form], ledges: LedgeFinder) -> float | None:
     """The x at which a way leaves the forms `below` a thing, or with none, its surface."""
     form, across = form_of(plan, layer), (way[-1] - way[0]).real
     if not across or way[0].imag - way.imag.min() > max(0.5 * form.breadth(1j), np.tan(LIFTED) * abs(across)):
@@ -28,8 +28,7 @@ def edge_ahead(plan: Plan, layer: Layer, way: np.ndarray, below: list[Form], ext
     if below:
         ends = np.concatenate([one.points.real for one in below])
     else:
-        x = form.points.real / plan.aspect
-        ends = np.array(given[0] if given else extent(x.min(), x.max(), form.base)) * plan.aspect
+        ends = np.array(given[0] if given else ledge_under(plan, form, ledges).ends) * plan.aspect
     edge = float(ends.max() if across > 0 else ends.min())
     # The tail is seldom right on the centre, so a near miss counts.
     return edge if 0 < (edge - way[0].real) * np.sign(across) < abs(across) + 0.15 * form.breadth(1) else None

@@ -24,8 +24,6 @@ TIME_ERROR = 0.3
 """How far an approximate time is expected to be out, as a share of its stretch."""
 SPEED_ERROR = 0.02
 STARTS = 18
-NO_FAULT = 0.015
-"""A law that is bent less than this explains its states, however odd they look."""
 
 Ends = tuple[complex | None, complex | None]
 """The velocities that a motion must have at its first and last state, to meet its neighbours."""
@@ -114,7 +112,6 @@ def fit_law(
         return np.degrees(law.turn(clock(times), values) - law.turn(np.zeros(1), values)) if law.turn else 0 * times
 
     hits = zip(*law.impacts(values), strict=True) if law.impacts else ()
-    explained = np.abs(misses).max() < NO_FAULT and not approximate
     return Fit(
         primitive=law,
         times=t[0] + knots * span if keys.approximate else t,
@@ -125,20 +122,17 @@ def fit_law(
         goes_on=bool(law.goes_on(values, velocity(lawful, 1, -1))),
         turn=turn,
         impacts=[(float(t[0] + when * span), float(speed * extent / span)) for when, speed in hits],
-        fault=law.fault(keys) if law.fault and not explained else None,
+        fault=law.fault(values, float(np.abs(misses).max()), keys) if law.fault else None,
     )
 
 
 def _likeliest(law: Primitive, keys: Keys, ends: Ends) -> tuple[Values, np.ndarray]:
     """The parameters, and the states' times."""
-    guesses = law.guesses(keys)
     names = [name for name in law.parameters if name not in keys.held]
     if law.doubts is None or not names:
-        return guesses | keys.held, keys.t
-    grid = np.stack(np.broadcast_arrays(*(guesses[name] for name in names)), axis=-1).reshape(-1, len(names))
+        return law.guesses(keys) | keys.held, keys.t
     # An approximate time is solved through the logarithm of its stretch's length, which keeps the order.
     stretches = len(keys.t) - 1 if keys.approximate else 0
-    grid = np.pad(grid.astype(float), [(0, 0), (0, stretches)])
     low = np.array([law.parameters[name].low for name in names] + [-3] * stretches)
     high = np.array([law.parameters[name].high for name in names] + [3] * stretches)
 
@@ -158,10 +152,19 @@ def _likeliest(law: Primitive, keys: Keys, ends: Ends) -> tuple[Values, np.ndarr
         columns = [part + np.zeros((len(rows), 1)) for part in parts]
         return np.clip(np.nan_to_num(np.concatenate(columns, axis=1), nan=1e6), -1e6, 1e6)
 
+    def starts(t: np.ndarray) -> np.ndarray:
+        """The best of the law's guesses for states at these times."""
+        guesses = law.guesses(replace(keys, t=t))
+        shifts = np.log(np.diff(t) / np.diff(keys.t))[:stretches]
+        columns = np.broadcast_arrays(*(guesses[name] for name in names), *shifts)
+        grid = np.clip(np.stack(columns, axis=-1).reshape(-1, len(low)), low, high)
+        return grid[
+            np.argsort((residuals(grid, GUESS_ERROR) ** 2).sum(axis=1), kind="stable")[: STARTS // len(timings)]
+        ]
+
+    timings = [keys.t, *(law.timings(keys) if stretches else [])]
     with np.errstate(all="ignore"):
-        grid = np.clip(grid, low, high)
-        costs = (residuals(grid, GUESS_ERROR) ** 2).sum(axis=1)
-        values, t = unpacked(minimised(residuals, grid[np.argsort(costs, kind="stable")[:STARTS]], low, high)[None])
+        values, t = unpacked(minimised(residuals, np.concatenate([starts(t) for t in timings]), low, high)[None])
     return {name: float(np.squeeze(value)) for name, value in values.items()}, t[0]
 
 

@@ -126,7 +126,9 @@ def _bounce_guesses(keys: Keys) -> Values:
     fall = keys.t[landings[0]] * np.array([1, 0.75, 0.55, 0.4, 0.3, 0.2, 0.12])[:, None, None]
     # With its apex `top` above the start, a throw takes `fall` to land under this gravity. A negative top is a drop.
     top = max(-keys.z.imag.min(), -floor, 0) + np.array([0, 0.03, 0.1, 0.25])
-    gravity = 2 * np.r_[(np.sqrt(top) + np.sqrt(top + floor)) ** 2, abs(floor) * np.array([0.4, 0.6, 0.8])]
+    gravity = (
+        2 * np.r_[(np.sqrt(top) + np.sqrt(top + floor)) ** 2, abs(floor) * np.array([0.04, 0.1, 0.2, 0.4, 0.6, 0.8])]
+    )
     grip = 1.0 if len(keys.t) == 2 else 0.2
     return {
         "vx": keys.z[-1].real / (1 - grip / 2),
@@ -136,6 +138,14 @@ def _bounce_guesses(keys: Keys) -> Values:
         "gravity": gravity[:, None] / fall**2,
         "restitution": np.linspace(0.2, 0.95, 26),
     }
+
+
+def _bounce_timings(keys: Keys) -> list[np.ndarray]:
+    """A fall takes the root of its height. One that ends on the floor after the first may hide a further hop."""
+    falls = np.sqrt(np.maximum(np.abs(np.diff(keys.z.imag)), 0.02))
+    may_hide = np.isin(np.arange(1, len(keys.t)), _landings(keys)[1][1:])
+    ends = [np.r_[0, np.cumsum(falls * (1 + hidden * may_hide))] for hidden in (0, 2 * LIVELY)]
+    return [times / times[-1] for times in ends]
 
 
 def _bounce_doubts(p: Values, t: np.ndarray, keys: Keys) -> list[Any]:
@@ -161,12 +171,15 @@ def _bounce_impacts(p: Values) -> tuple[np.ndarray, np.ndarray]:
     return p["fall"] + hopping * (1 - shrink), impact * shrink
 
 
-def _gains_height(keys: Keys) -> tuple[int, str] | None:
+def _gains_height(p: Values, bend: float, keys: Keys) -> tuple[int, str] | None:
+    """Only a ball that is moving at the start can rebound above that, and only exact times can show that it is."""
     (floor, landings), y = _landings(keys), keys.z.imag
     for state in range(landings[0] + 1, len(y)):
         landed = landings[landings < state][-1]
         before = [k for k in (0, *keys.peaks) if k < landed and y[k] < floor - 0.12 * np.ptp(y)]
-        if before and y[state] < y[before[-1]] - 0.03:
+        hits = np.count_nonzero(_bounce_impacts(p)[0] < keys.t[state])
+        thrown = not keys.approximate and bend < 0.05 and p["restitution"] < 0.98 and hits <= (landings < state).sum()
+        if before and y[state] < y[before[-1]] - 0.03 and not (thrown and before == [0]):
             gain = (floor - y[state]) / (floor - y[before[-1]])
             return state, (
                 f"is {gain:.2g} times as high above the floor as the peak before it, but a bounce only loses height. "
@@ -194,6 +207,7 @@ BOUNCE = Primitive(
     _bounce_guesses,
     _bounce_schedule,
     _bounce_doubts,
+    timings=_bounce_timings,
     goes_on=lambda p, velocity: True,
     impacts=_bounce_impacts,
     fault=_gains_height,

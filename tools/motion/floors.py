@@ -1,75 +1,97 @@
 """Seen from the side, each body stands on another, or on a surface at its base."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from .forms import TOUCH, Form, form_of, level_under, overlap, supporters
-from .plan import Layer, Material, Plan, Surface
-from .tracks import centres
+from .forms import Form, form_of, level_under, supporters
+from .materials import FLOOR, usual_materials  # noqa: F401
+from .plan import Fitted, Layer, Plan, Surface
+from .stretches import fit_layer
 
-Span = tuple[float, float]
-Extent = Callable[[float, float, float], Span]
-"""From the left, right and base of a thing, as fractions of the frame, to the ends of the surface that it stands on."""
-
-ENDLESS: Span = (-9.0, 10.0)
 FOOT = 0.003
 """In frame heights. A floor lies this far above the lowest point of a mask, which gives the body a flat foot."""
-FLOOR = Material(restitution=0.5, friction=1.0)
-BALL, BLOCK = Material(restitution=0.6, friction=0.4), Material(restitution=0.05, friction=0.35)
-RACKED = Material(restitution=0.96, friction=0.05)
-RACK = 6
+FAR_LEFT, FAR_RIGHT = -9.0, 10.0
 
 
-def usual_materials(plan: Plan) -> dict[str, Material]:
-    """From the side, things are taken for balls or for wood; from the top, for pucks or, in a rack, billiard balls."""
-    forms = {layer.name: form_of(plan, layer) for layer in plan.layers}
-    if plan.scene.view == "side":
-        return {name: BALL if form.radius else BLOCK for name, form in forms.items()}
-    discs = [form for form in forms.values() if form.radius]
-    racked = sum(any(a is not b and overlap(a, b)[0] > -TOUCH for b in discs) for a in discs) >= RACK
-    return {name: RACKED if racked and form.radius else Material() for name, form in forms.items()}
+class Ledge(NamedTuple):
+    """What a thing stands on, in fractions of the frame. None is an end, or a floor below it, that is not in view."""
+
+    left: float | None = None
+    right: float | None = None
+    floor: float | None = None
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return FAR_LEFT if self.left is None else self.left, FAR_RIGHT if self.right is None else self.right
 
 
-def with_floors(plan: Plan, extent: Extent = lambda left, right, base: ENDLESS) -> Plan:
-    """Put a surface under each body that physics may move and that has none yet."""
+LedgeFinder = Callable[[float, float, float], Ledge]
+"""Takes the left, right and base of a thing."""
+
+
+def ledge_under(plan: Plan, form: Form, find: LedgeFinder) -> Ledge:
+    x = form.points.real / plan.aspect
+    return find(float(x.min()), float(x.max()), form.base)
+
+
+def with_floors(plan: Plan, find: LedgeFinder = lambda *box: Ledge(), strikes: Mapping[str, str] = {}) -> Plan:
+    """Put a surface under each body that physics may move and that has none yet. `strikes` says who will hit whom."""
     if plan.scene.view != "side":
         return plan
     forms = {layer.name: form_of(plan, layer) for layer in plan.layers if layer.solid}
+    bare = [name for name, form in forms.items() if np.isnan(level_under(plan, plan.layer(name), np.r_[form.centre]))]
     floors: list[Surface] = []
-    footing: dict[str, Surface] = {}
-    bare = [
-        one
-        for one in plan.layers
-        if one.solid and np.isnan(level_under(plan, one, np.array([forms[one.name].centre])))[0]
-    ]
-    for layer in sorted(bare, key=lambda one: -forms[one.name].base):
-        below = supporters(layer.name, forms)
-        if shared := [footing[name] for name in below if name in footing]:
-            footing[layer.name] = shared[0]
-        elif not below:
-            footing[layer.name] = _floor(plan, _lowest(plan, layer), floors, extent)
+    footing: dict[str, list[Surface]] = {}
+    for name in sorted(bare, key=lambda name: -forms[name].base):
+        if below := supporters(name, forms):
+            footing[name] = next((footing[other] for other in below if other in footing), [])
+        else:
+            form = _lowest(plan, plan.layer(name))
+            footing[name] = _surfaces(plan, form, ledge_under(plan, form, find), floors)
+    for name, other in strikes.items():
+        if footing.get(name) and footing.get(other):
+            footing[name] = _landing(plan, plan.layer(name), footing[name], footing[other])
     for layer in plan.layers:
-        if layer.name in footing and layer.free_from < np.inf:
-            footing[layer.name].under.append(layer.name)
+        for floor in footing.get(layer.name, []) if layer.free_from < np.inf else ():
+            floor.under += [] if layer.name in floor.under else [layer.name]
     return plan.with_scene(surfaces=plan.scene.surfaces + [floor for floor in floors if floor.under])
 
 
+def _driven_forms(plan: Plan, layer: Layer) -> list[Form]:
+    """A planned body's forms until it is let go."""
+    times = np.linspace(0, min(layer.free_from, plan.seconds), 60)
+    return [form_of(plan, layer, row) for row in fit_layer(plan, layer, plan.scene.gravity).track(times)]
+
+
 def _lowest(plan: Plan, layer: Layer) -> Form:
-    """A planned body's floor is at its lowest state."""
-    rows = np.array([state.row() for state in getattr(layer.motion, "states", [layer.start])])
-    depths = centres(rows, plan.aspect).imag
-    return form_of(plan, layer, rows[depths.argmax() if depths.max() > depths[0] + TOUCH else 0])
+    """The lowest that a body is meant to go: in its plan, or where a fall would have landed."""
+    if not isinstance(layer.motion, Fitted):
+        return form_of(plan, layer)
+    landings = [form_of(plan, layer, np.array(state.row())) for state in layer.motion.states if layer.falls]
+    start, lowest = form_of(plan, layer), max(_driven_forms(plan, layer) + landings, key=lambda form: form.centre.imag)
+    return lowest if lowest.centre.imag > start.centre.imag + FOOT / 2 else start
 
 
-def _floor(plan: Plan, form: Form, floors: list[Surface], extent: Extent) -> Surface:
-    """One of `floors` that is at the form's base, or a new one. They are made from the lowest up."""
-    level, x = form.base - (0 if form.radius else min(FOOT, 0.05 * form.breadth(1j))), form.points.real / plan.aspect
-    for floor in floors:
-        if floor.start[0] < x.mean() < floor.end[0] and abs(floor.start[1] - level) < FOOT / 2:
-            return floor
-    left, right = extent(x.min(), x.max(), form.base)
-    floors.append(
-        Surface(start=(round(left, 4), round(level, 4)), end=(round(right, 4), round(level, 4)), **dict(FLOOR))
-    )
-    return floors[-1]
+def _surfaces(plan: Plan, form: Form, ledge: Ledge, floors: list[Surface]) -> list[Surface]:
+    """The surface at a form's base and any floor below that, taken from `floors` or added to them."""
+    level, found = form.base - (0 if form.radius else min(FOOT, 0.05 * form.breadth(1j))), []
+    for (left, right), y in [(ledge.ends, level), *([(Ledge().ends, ledge.floor)] if ledge.floor else [])]:
+        new = Surface(start=(round(left, 4), round(y, 4)), end=(round(right, 4), round(y, 4)), **dict(FLOOR))
+        same = (
+            one for one in floors if np.abs(np.subtract([one.start, one.end], [new.start, new.end])).max() < FOOT / 2
+        )
+        found.append(next(same, new))
+        floors += [new] if found[-1] is new else []
+    return found
+
+
+def _landing(plan: Plan, striker: Layer, own: list[Surface], struck: list[Surface]) -> list[Surface]:
+    """A striker that comes through the air lands on the floor of what it hits, not on one at its own level."""
+    level, height = struck[0].start[1], form_of(plan, striker).breadth(1j)
+    if striker.falls:
+        return struck if all(form.base < level + FOOT for form in _driven_forms(plan, striker)) else own
+    if level < own[0].start[1] + 0.25 * height:
+        return own
+    return struck if (own[0].start[0], own[0].end[0]) == Ledge().ends else own + struck

@@ -73,14 +73,16 @@ class Primitive:
     """How unusual the values are, in standard deviations. This decides what the states leave open.
 
     Left out, nothing is fitted: the guess stands."""
+    timings: Callable[[Keys], list[np.ndarray]] = lambda keys: []
+    """Other times to start from when the states' own are rough."""
     goes_on: Callable[[Values, complex], bool] = lambda values, velocity: False
     """Whether the motion continues after its last state, given its velocity there."""
     impacts: Callable[[Values], tuple[np.ndarray, np.ndarray]] | None = None
     """The times and speeds at which it hits its floor."""
     turn: Callable[[np.ndarray, Values], np.ndarray] | None = None
     """How the law itself turns the object, in radians clockwise."""
-    fault: Callable[[Keys], tuple[int, str] | None] | None = None
-    """The state that no such motion reaches, if there is one, and what would work."""
+    fault: Callable[[Values, float, Keys], tuple[int, str] | None] | None = None
+    """Given the best fit and its bend: the state that no such motion reaches, if any, and what would work."""
     passive: bool = False
     """Nothing drives it, so it cannot gain energy."""
     falls: bool = False

@@ -16,7 +16,7 @@ from ..errors import InputError, explain
 from ..options import View
 from .looks import Background, Drawn
 from .part import Pair, Part
-from .primitives import check_parameters
+from .primitives import PRIMITIVES, check_parameters
 
 
 class Material(Part):
@@ -137,6 +137,11 @@ class Layer(Drawn):
     def loose(self) -> bool:
         """Whether it lies still until something touches it."""
         return isinstance(self.motion, Simulated) and self.motion.velocity is None and not self.motion.spin
+
+    @property
+    def falls(self) -> bool:
+        """Whether any of its planned motion is free under gravity."""
+        return isinstance(self.motion, Fitted) and any(PRIMITIVES[name].falls for name in self.motion.primitives)
 
     def collides(self, other: "Layer | Surface") -> bool:
         if not self.solid or len(self.outline) < 3:

@@ -181,11 +181,10 @@ class World:
         elif form.radius:
             self._brake(pymunk.GearJoint(ground, body, 0, 1), ROLLING * actor.mass * self.gravity * UNIT * arm)
         if isinstance(motion, Fitted):
-            track, when = self.tracks[actor.layer.name], min(actor.layer.free_from, self.now) - 2e-5
-            body.velocity = _vector(
-                velocity(lambda t: centres(track(t), self.plan.aspect), when, 1 if when < 0 else -1)
-            )
-            body.angular_velocity = velocity(lambda t: np.radians(track(t)[:, ROTATION]), when, -1).real
+            track, when = self.tracks[actor.layer.name], actor.layer.free_from
+            side = 1 if when <= motion.states[0].t else -1
+            body.velocity = _vector(velocity(lambda t: centres(track(t), self.plan.aspect), when, side))
+            body.angular_velocity = velocity(lambda t: np.radians(track(t)[:, ROTATION]), when, side).real
         elif isinstance(motion, Simulated) and not actor.layer.loose:
             body.velocity, body.angular_velocity = _vector(complex(*motion.velocity or (0, 0))), np.radians(motion.spin)
         else:

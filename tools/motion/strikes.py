@@ -1,13 +1,13 @@
 """Arrows that have consequences: a strike on what lies in the way, or a push over an edge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .along_arrow import through, way_of
 from .curves import distances
 from .edges import cut_back, edge_ahead, is_cramped, over_the_edge
-from .floors import ENDLESS, Extent, with_floors
+from .floors import LedgeFinder, with_floors
 from .forms import TOUCH, Form, form_of, overlap, supporters
 from .pacing import still_spreading
 from .plan import Fitted, Layer, Plan, Simulated
@@ -32,49 +32,51 @@ class Order:
     plain: bool
     """Whether it names no motion."""
     pace: float = 1.0
+    misses: tuple[str, ...] = ()
+    """What lies in its way at first, but will have gone."""
 
 
-def with_consequences(plan: Plan, orders: dict[str, Order], extent: Extent) -> Plan:
+def with_consequences(plan: Plan, orders: dict[str, Order], ledges: LedgeFinder) -> Plan:
     """Let go of each ordered layer where it strikes something or leaves its surface, and give the bodies floors."""
-    result = _let_go(plan, orders, extent)
-    if sum(isinstance(layer.motion, Fitted) for layer in plan.layers) > 1:
-        # What one arrow was to strike, another may have knocked away. It then goes on to its head after all.
-        struck = {contact.name for contact in solve(result).contacts if contact.other}
-        missed = [name for name in orders if name not in struck and result.layer(name).free_from < np.inf]
-        if missed := [name for name in missed if _first_hit(plan, name)]:
-            last = max(missed, key=lambda name: result.layer(name).free_from)
-            return with_consequences(plan, {name: orders[name] for name in orders if name != last}, extent)
+    result = _let_go(plan, orders, ledges)
+    if not any(result.layer(name).free_from < np.inf for name in orders):
+        return result
+    solution = solve(result)
+    # What an arrow was to strike, another may have knocked away. It then goes on.
+    struck = {contact.name for contact in solution.contacts if contact.other}
+    missed = [name for name in orders if name not in struck and result.layer(name).free_from < np.inf]
+    for name in sorted(missed, key=lambda name: result.layer(name).free_from):
+        if hit := _first_hit(plan, name, orders[name].misses):
+            order = replace(orders[name], misses=(*orders[name].misses, hit[1]))
+            return with_consequences(plan, orders | {name: order}, ledges)
+    # A long row of dominoes outlasts the clip unless it falls faster.
     topples = any(isinstance(result.layer(name).motion, Simulated) for name in orders)
-    if (
-        topples
-        and plan.scene.gravity is None
-        and not any("gravity" in one for one in solve(plan, contacts=False).parameters.values())
-    ):
-        # A long row of dominoes outlasts the clip unless it falls faster.
+    if topples and plan.scene.gravity is None and not any(layer.falls for layer in plan.layers):
         for factor in (2, 4, 8, 16):
-            if not still_spreading(solve(result)):
+            if not still_spreading(solution):
                 break
-            result = _let_go(plan.with_scene(gravity=round(factor * usual_gravity(plan), 3)), orders, extent)
+            result = _let_go(plan.with_scene(gravity=round(factor * usual_gravity(plan), 3)), orders, ledges)
+            solution = solve(result)
     return result
 
 
-def _let_go(plan: Plan, orders: dict[str, Order], extent: Extent) -> Plan:
+def _let_go(plan: Plan, orders: dict[str, Order], ledges: LedgeFinder) -> Plan:
     forms = {layer.name: form_of(plan, layer) for layer in plan.layers if layer.solid}
     motions, strikers, corners = {}, {}, {}
     for name, order in orders.items():
-        layer, hit = plan.layer(name), _first_hit(plan, name)
+        layer, hit = plan.layer(name), _first_hit(plan, name, order.misses)
         way, stands = way_of(layer.start, order.points, plan.aspect), order.plain and plan.scene.view == "side"
         if name not in forms:
             continue
         below = [forms[other] for other in supporters(name, forms)] if stands else []
         may_fall = stands and (not below or (not hit and _level(way[:2])))
-        if may_fall and (edge := edge_ahead(plan, layer, way, below, extent)) is not None:
+        if may_fall and (edge := edge_ahead(plan, layer, way, below, ledges)) is not None:
             cramped = not below and not plan.scene.surfaces and is_cramped(plan, layer, edge)
             motions[name] = over_the_edge(plan, layer, edge, order.pace, cramped)
             corners |= {name: edge} if cramped else {}
         elif stands and _topples(name, forms, way):
             motions[name] = _toppled(plan, layer, forms[name], way, order.pace)
-        elif stands and hit and _level(way) and _stands_by(forms[name], forms[hit[1]], below):
+        elif stands and hit and len(orders) == 1 and _level(way) and _stands_by(forms[name], forms[hit[1]], below):
             motions[name] = _shove(plan, layer, way, order.pace)
         elif hit:
             strikers[name] = hit[1]
@@ -83,19 +85,19 @@ def _let_go(plan: Plan, orders: dict[str, Order], extent: Extent) -> Plan:
                 motions[name] = _run_up(plan, layer, way, order.pace)
     plan, releases = plan.with_motions(motions), {}
     for name in strikers:
-        motion, hit = plan.layer(name).motion, _first_hit(plan, name)
+        motion, hit = plan.layer(name).motion, _first_hit(plan, name, orders[name].misses)
         if hit and isinstance(motion, Fitted) and motion.primitives != ["hold"]:
-            releases[name] = motion.model_copy(update={"release": hit[0]})
-    plan = with_floors(plan.with_motions(releases), extent)
+            releases[name] = motion.model_copy(update={"release": max(hit[0], motion.states[0].t)})
+    plan = with_floors(plan.with_motions(releases), ledges, {name: strikers[name] for name in releases})
     for name, edge in corners.items():
         plan = cut_back(plan, plan.layer(name), edge)
-    return _sharing_floors(plan, {name: strikers[name] for name in releases}, forms)
+    return plan
 
 
-def _first_hit(plan: Plan, name: str) -> tuple[float, str] | None:
+def _first_hit(plan: Plan, name: str, misses: tuple[str, ...]) -> tuple[float, str] | None:
     """The last moment before a layer, as planned, runs into another; and that other."""
     layer, times = plan.layer(name), np.linspace(0, plan.seconds, 601)
-    others = [other for other in plan.layers if other.name != name and layer.collides(other)]
+    others = [other for other in plan.layers if other.name not in (name, *misses) and layer.collides(other)]
     rows, hits = solve(plan, contacts=False).at(times) if others else {}, []
     for other in others:
         mine, theirs = rows[name], rows[other.name]
@@ -129,7 +131,8 @@ def _topples(name: str, forms: dict[str, Form], way: np.ndarray) -> bool:
     """Whether a slender thing is pushed sideways at something that it would reach, sliding or falling."""
     form, across = forms[name], (way[-1] - way[0]).real
     height = form.breadth(1j)
-    if height < SLENDER * form.breadth(1) or abs(across) < abs((way[-1] - way[0]).imag):
+    climbs = way[0].imag - way.imag.min() > np.tan(LEVEL) * abs(across)
+    if height < SLENDER * form.breadth(1) or climbs or abs(across) < (way[-1] - way[0]).imag or not across:
         return False
     fallen = Form(
         form.centre + np.sign(across) * height / 2,
@@ -159,7 +162,7 @@ def _toppled(plan: Plan, layer: Layer, form: Form, way: np.ndarray, pace: float)
 
 def _speed(plan: Plan, way: np.ndarray, pace: float) -> float:
     """Harder for a longer arrow, but never so fast that the run-up is lost between frames."""
-    return float(0.5 + 2 * np.tanh(0.85 * distances(way)[-1])) * tempo_of(plan) * pace
+    return float(0.7 + 1.9 * np.tanh(0.85 * distances(way)[-1])) * tempo_of(plan) * pace
 
 
 def _run_up(plan: Plan, layer: Layer, way: np.ndarray, pace: float) -> Fitted:
@@ -172,23 +175,3 @@ def _shove(plan: Plan, layer: Layer, way: np.ndarray, pace: float) -> Fitted:
     """Friction would swallow a blow on a thing that stands, so it is driven on to the head, and let go there."""
     motion = _run_up(plan, layer, np.array([way[0], complex(way[-1].real, way[0].imag)]), pace)
     return motion.model_copy(update={"release": motion.states[-1].t})
-
-
-def _sharing_floors(plan: Plan, strikers: dict[str, str], forms: dict[str, Form]) -> Plan:
-    """A striker that comes through the air lands on the floor of what it hits, not on one at its own level."""
-    surfaces = [surface.model_copy(deep=True) for surface in plan.scene.surfaces]
-    for name, other in strikers.items():
-        own = next((one for one in surfaces if name in one.under), None)
-        theirs = next((one for one in surfaces if other in one.under), None)
-        if own and theirs and own is not theirs:
-            above = theirs.start[1] - own.start[1]
-            falls = (
-                isinstance(motion := plan.layer(name).motion, Fitted)
-                and motion.states[-1].y > motion.states[0].y + TOUCH
-            )
-            if above > 0.25 * forms[name].breadth(1j) or falls:
-                theirs.under.append(name)
-                if falls or (own.start[0], own.end[0]) == ENDLESS:
-                    own.under.remove(name)
-    emptied = [new for new, old in zip(surfaces, plan.scene.surfaces, strict=True) if old.under and not new.under]
-    return plan.with_scene(surfaces=[one for one in surfaces if not any(one is gone for gone in emptied)])

@@ -97,7 +97,7 @@ def _pendulum_schedule(arrow: np.ndarray, seconds: float) -> Schedule:
     return np.array([0, seconds]), {"period": seconds / cycles}
 
 
-def _hangs_straight(keys: Keys) -> tuple[int, str] | None:
+def _hangs_straight(p: Values, bend: float, keys: Keys) -> tuple[int, str] | None:
     advice = "is straight above or below the start, but a pendulum swings sideways. Move it aside, or use `spring`"
     return (1, advice) if np.ptp(keys.z.real) < 0.2 < np.ptp(keys.z.imag) else None
 

@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from ..motion.floors import Ledge
+
 WIDTH = 400
 """The picture is read at this width. The sizes below are in its pixels."""
 WINDOW = 5
@@ -10,8 +12,8 @@ CONTRAST = 22.0
 """In CIELAB units. A smaller step is grain, a stain or soft shade."""
 
 
-def ledge_ends(picture: np.ndarray, left: float, right: float, base: float) -> tuple[float | None, float | None]:
-    """The x of each end of what lies under a thing, None where it runs on. All are fractions of the frame.
+def ledge_in(picture: np.ndarray, left: float, right: float, base: float) -> Ledge:
+    """What lies under a thing with these sides and this base, which are fractions of the frame.
 
     At an end, the colour just below the thing's base changes sharply, and for good, to the colour above it: the wall
     shows on both sides. A shadow, a rug or a tile fails one of these, and in doubt the ground is taken to run on.
@@ -21,7 +23,7 @@ def ledge_ends(picture: np.ndarray, left: float, right: float, base: float) -> t
     lab = cv2.cvtColor(small.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
     row, depth = round(base * height), max(round(0.035 * height), 3)
     if not 2 * depth <= row <= height - depth - 1:
-        return None, None
+        return Ledge()
     below, above = (
         np.median(lab[row + 1 : row + 1 + depth], axis=0),
         np.median(lab[row - 2 * depth : row - depth], axis=0),
@@ -29,8 +31,17 @@ def ledge_ends(picture: np.ndarray, left: float, right: float, base: float) -> t
     first, last = (int(np.clip(round(x * WIDTH), 0, WIDTH - 1)) for x in (left, right))
     start, end = _end(below[::-1], above[::-1], WIDTH - 1 - last, WIDTH - 1 - first), _end(below, above, first, last)
     if start is not None and end is not None and start + end - WIDTH < 1.3 * (last - first):
-        return None, None  # No wider than the thing itself: its own shadow or reflection.
-    return None if start is None else 1 - start / WIDTH, None if end is None else end / WIDTH
+        return Ledge()  # No wider than the thing itself: its own shadow or reflection.
+    beside = np.r_[: WIDTH - (start or WIDTH), end or WIDTH : WIDTH]
+    floor = _floor(lab[row + depth :], beside) if len(beside) else None
+    return Ledge(start and 1 - start / WIDTH, end and end / WIDTH, floor and (row + depth + floor) / height)
+
+
+def _floor(lab: np.ndarray, beside: np.ndarray) -> float | None:
+    """The row of a floor: halfway down from the foot of the wall, a level edge that runs on `beside` the ledge too."""
+    edges = np.linalg.norm(lab[4:] - lab[:-4], axis=-1) > CONTRAST / 2
+    level = np.flatnonzero((edges.mean(axis=1) > 0.6) & (edges[:, beside].mean(axis=1) > 0.6))
+    return (level[-1] + len(lab)) / 2 if len(level) else None
 
 
 def _end(below: np.ndarray, above: np.ndarray, first: int, last: int) -> int | None:
