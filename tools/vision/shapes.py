@@ -26,10 +26,10 @@ class Shape:
 
 def shape_of(mask: np.ndarray) -> Shape:
     left, top, across, down = cv2.boundingRect(mask.astype(np.uint8))
-    part, (height, width) = mask[top : top + down, left : left + across].astype(np.float32), mask.shape
+    part, (height, width) = mask[top : top + down, left : left + across].astype(np.uint8), mask.shape
     m, step = cv2.moments(part), max(1, min(across, down) // 48)
     x, y = m["m10"] / m["m00"], m["m01"] / m["m00"]
-    coarse = cv2.blur(np.pad(part, step), (step | 1, step | 1))[::step, ::step]
+    coarse = cv2.blur(np.pad(part, step).astype(np.float32), (step | 1, step | 1))[::step, ::step]
     rows, columns = np.nonzero(coarse)
     z = (columns - 1) * step - x + 1j * ((rows - 1) * step - y)
     weights = coarse[rows, columns] * abs(z) ** 2
@@ -79,10 +79,11 @@ def likeness(a: np.ndarray, b: np.ndarray, zoom: float = 1.0) -> float:
 def _rays(mask: np.ndarray, reach: float, turns: int = 120) -> np.ndarray:
     """The mask along rays from its centre: a row for each direction, clockwise."""
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-    part = mask[top : top + height, left : left + width].astype(np.float32)
+    part = mask[top : top + height, left : left + width].astype(np.uint8)
     m = cv2.moments(part)
     centre = m["m10"] / m["m00"], m["m01"] / m["m00"]
-    return cv2.warpPolar(part, (96, turns), centre, reach, cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS)
+    flags = cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
+    return cv2.warpPolar(part.astype(np.float32), (96, turns), centre, reach, flags)
 
 
 def _overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
