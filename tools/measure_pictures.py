@@ -28,7 +28,7 @@ def measure_keyframe(ws: Workspace, keyframe: Artifact) -> list[Check]:
     if drift:
         checks.append(check_framing(np.array(drift), picture))
     else:
-        detail = "It shares too few landmarks with the first keyframe to be aligned, so it is taken as it came."
+        detail = "It shares too little with the first keyframe to be aligned, so it is taken as it came."
         checks.append(Check(name="framing", status="unchecked", detail=detail))
     return _illustrated(ws, checks, [source, keyframe])
 

@@ -193,10 +193,8 @@ def _camouflaged(comparison: Comparison, one: Search) -> bool:
     if (comparison.changed & spot).sum() < 0.1 * one.mask.sum():
         return False
     hidden = distances(one.palette.colours, np.median(comparison.bare[spot], axis=0)[None])[:, 0] < 1.5 * SAME
-    return (
-        one.palette.counts[hidden].sum() > 0.35 * one.palette.counts.sum()
-        and one.palette.held_by(comparison.colours[1][spot & comparison.changed]) > 0.15
-    )
+    shows = one.palette.held_by(comparison.colours[1][spot & comparison.changed])
+    return (one.palette.counts * hidden) @ one.palette.worth > 0.35 and shows > 0.15
 
 
 def _occupied(comparison: Comparison, mask: np.ndarray) -> bool:

@@ -17,20 +17,33 @@ CELLS = 8
 FEWEST_CELLS = 6
 LARGEST_WARP = 0.45
 """No edit stretches or shears a picture by more than this."""
+STIFFNESS = 3e5 * np.array([[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 4, -3], [0, 0, -3, 4]])
+"""Holds a fit of edges near no shift, and near the same zoom on both axes."""
 
 
 def drift_of(edit: np.ndarray, reference: np.ndarray, moving: np.ndarray | None = None) -> np.ndarray | None:
     """The 2x3 matrix that takes a point of `edit` to its place in `reference`, both as fractions of the frame.
 
-    None if the two share too few landmarks to tell. `moving` marks the things in `reference` that are no landmarks.
+    None if the two share too little to tell. `moving` marks the things in `reference` that are no landmarks.
     """
     zoom = SIDE / max(size_of(reference))
     size = max(8, round(reference.shape[1] * zoom)), max(8, round(reference.shape[0] * zoom))
-    found, wanted = _matches(resized(edit, size), resized(reference, size))
+    reference, free = resized(reference, size), np.ones(size[::-1], bool)
+    greys = [cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in (relit(resized(edit, size), reference), reference)]
     if moving is not None:
-        near = cv2.dilate(resized(moving.astype(np.uint8) * 255, size), np.ones((9, 9), np.uint8))
-        keep = near[wanted[:, 1].astype(int), wanted[:, 0].astype(int)] == 0
-        found, wanted = found[keep], wanted[keep]
+        free = cv2.dilate(resized(moving.astype(np.uint8) * 255, size), np.ones((9, 9), np.uint8)) == 0
+    matrix = _by_landmarks(greys[0], greys[1], free)
+    if matrix is not None:
+        return matrix * (*size, 1) / np.reshape(size, (2, 1))
+    # The edges of a plain scene may be its objects' own, unless those are known.
+    return None if moving is None else _by_edges(greys[0], greys[1], free)
+
+
+def _by_landmarks(edit: np.ndarray, reference: np.ndarray, free: np.ndarray) -> np.ndarray | None:
+    """The drift in pixels."""
+    size, (found, wanted) = size_of(reference), _matches(edit, reference)
+    keep = free[wanted[:, 1].astype(int), wanted[:, 0].astype(int)]
+    found, wanted = found[keep], wanted[keep]
     if len(found) < FEWEST_CELLS:
         return None
     # One busy object can hold most of the landmarks, so each part of the frame has the same say.
@@ -49,9 +62,48 @@ def drift_of(edit: np.ndarray, reference: np.ndarray, moving: np.ndarray | None 
     # Landmarks that stood still, and that the drift does not explain, show that an object moved and not the frame.
     if travel.max() < NEGLIGIBLE or _widespread(cells[still & ~agree]):
         return np.eye(2, 3)
-    if np.abs(matrix[:, :2] - np.eye(2)).max() > LARGEST_WARP:
-        return unmoved
-    return matrix * (*size, 1) / np.reshape(size, (2, 1))
+    return unmoved if np.abs(matrix[:, :2] - np.eye(2)).max() > LARGEST_WARP else matrix
+
+
+def _by_edges(edit: np.ndarray, reference: np.ndarray, free: np.ndarray) -> np.ndarray | None:
+    """For a plain scene, whose long edges have no landmarks: the least shift and zoom that lay them over each other."""
+    warp, levels = np.zeros(4), [_Edges(edit, reference, free, blur) for blur in (12, 6, 3, 1.5)]
+    for edges in levels:
+        for _ in range(6):
+            miss = edges.misses(warp)
+            weighted = edges.terms / (1 + (miss[:, None] / 10) ** 2)
+            warp += np.linalg.solve(weighted.T @ edges.terms + STIFFNESS, weighted.T @ miss - STIFFNESS @ warp)
+    # Along a lone horizon nothing holds the fit, so an axis is warped only if the edges need it.
+    choices = [warp * axes for axes in [(0, 0, 0, 0), (0, 1, 0, 1), (1, 0, 1, 0), (1, 1, 1, 1)]]
+    matched = [levels[-1].matched(choice) for choice in choices]
+    best = next(n for n, one in enumerate(matched) if len(one) >= 0.9 * max(map(len, matched)))
+    shift, zoom = choices[best][:2], 1 + choices[best][2:]
+    agreed = len(matched[best]) > len(levels[-1].terms) / 2 and _widespread(_cells(matched[best], size_of(reference)))
+    if not agreed or np.abs(choices[best]).max() > LARGEST_WARP / 2:
+        return None
+    return np.column_stack([np.diag(1 / zoom), 0.5 - (0.5 + shift) / zoom])
+
+
+class _Edges:
+    """The steep pixels of the reference. A warp is a shift across and down, and a stretch of each axis."""
+
+    def __init__(self, edit: np.ndarray, reference: np.ndarray, free: np.ndarray, blur: float) -> None:
+        greys = (one.astype(np.float32) for one in (edit, reference))
+        self.edit, still = (cv2.GaussianBlur(one - cv2.blur(one, (61, 61)), (0, 0), blur) for one in greys)
+        slopes = np.dstack(np.gradient(still)[::-1])
+        self.steep = free & (np.linalg.norm(slopes, axis=2) > 3 / blur)
+        self.size, self.greys, self.slopes = np.array(size_of(still)), still[self.steep], slopes[self.steep]
+        self.places = np.argwhere(self.steep)[:, ::-1] + 0.5
+        self.terms = np.hstack([self.slopes * self.size, self.slopes * (self.places - self.size / 2)])
+
+    def misses(self, warp: np.ndarray) -> np.ndarray:
+        matrix = np.column_stack([np.diag(1 + warp[2:]), (warp[:2] - warp[2:] / 2) * self.size + warp[2:] / 2])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        moved = cv2.warpAffine(self.edit, matrix, size_of(self.edit), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        return self.greys - moved[self.steep]
+
+    def matched(self, warp: np.ndarray) -> np.ndarray:
+        return self.places[np.abs(self.misses(warp)) < np.linalg.norm(self.slopes, axis=1) * AGREEMENT + 3]
 
 
 def aligned(edit: np.ndarray, drift: np.ndarray, source: np.ndarray) -> np.ndarray:
@@ -84,8 +136,7 @@ def _in_pixels(drift: np.ndarray, source: Size, target: Size) -> np.ndarray:
 
 def _matches(edit: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Landmarks that both pictures show, the surest first."""
-    greys = (cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (relit(edit, reference), reference))
-    (found, looks), (wanted, known) = (_landmarks(grey.tobytes(), size_of(grey)) for grey in greys)
+    (found, looks), (wanted, known) = (_landmarks(grey.tobytes(), size_of(grey)) for grey in (edit, reference))
     pairs = cv2.BFMatcher().knnMatch(looks, known, k=2) if min(len(found), len(wanted)) > 1 else []
     clear = sorted((a for a, b in pairs if a.distance < 0.75 * b.distance), key=lambda match: match.distance)
     return found[[match.queryIdx for match in clear]], wanted[[match.trainIdx for match in clear]]

@@ -13,9 +13,9 @@ MOST_COLOURS = 8
 
 
 def colours_of(picture: np.ndarray) -> np.ndarray:
-    """CIELAB, with lightness at half weight, since shading changes it most."""
+    """CIELAB, with less weight on lightness, since shading changes it most."""
     lab = cv2.cvtColor(picture, cv2.COLOR_RGB2Lab).astype(np.float32)
-    return cv2.transform(lab, np.array([[0.5 / 2.55, 0, 0, 0], [0, 1, 0, -128], [0, 0, 1, -128]]))
+    return cv2.transform(lab, np.array([[0.6 / 2.55, 0, 0, 0], [0, 1, 0, -128], [0, 0, 1, -128]]))
 
 
 def distances(some: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -30,6 +30,12 @@ class Palette:
     counts: np.ndarray
     """The object's pixels of each colour."""
 
+    @property
+    def worth(self) -> np.ndarray:
+        """What a pixel of each colour counts for; the object's add up to 1. Grey is on everything, so it says least."""
+        vividness = 1 + np.linalg.norm(self.colours[:, 1:], axis=1) / 25
+        return vividness / (self.counts @ vividness)
+
     def labels(self, pixels: np.ndarray) -> np.ndarray:
         """Which colour each pixel has, or -1 for none."""
         apart = distances(pixels, self.colours)
@@ -38,9 +44,7 @@ class Palette:
     def held_by(self, pixels: np.ndarray, zoom: float = 1.0) -> float:
         """How much of the object these pixels could make, from 0 to 1, if its area were `zoom` times its own."""
         counts = np.bincount(self.labels(pixels) + 1, minlength=len(self.colours) + 1)[1:]
-        # White, grey and black are on everything, so vivid colours say more.
-        worth = 1 + np.linalg.norm(self.colours[:, 1:], axis=1) / 25
-        return float(np.minimum(counts / zoom, self.counts) @ worth / (self.counts @ worth))
+        return float(np.minimum(counts / zoom, self.counts) @ self.worth)
 
     def likeness(self, pixels: np.ndarray) -> float:
         """How far these pixels have the object's colours in its proportions, from 0 to 1, whatever their number."""
