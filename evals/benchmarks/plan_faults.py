@@ -8,9 +8,10 @@ import numpy as np
 from ...tools.checks.plans import check_plan
 from ...tools.motion import PRIMITIVES, Plan, solve
 from ...tools.motion.along_arrow import along_arrow, way_of
-from ...tools.motion.floors import usual_materials, with_floors
+from ...tools.motion.floors import with_floors
 from ...tools.motion.forms import RING
 from ...tools.motion.looks import Appearance, Background
+from ...tools.motion.materials import usual_materials
 from ...tools.motion.pacing import paced
 from ...tools.motion.plan import CameraState, Fitted, Fixed, Layer, Scene, Simulated, State, Surface
 from ...tools.verdict import Check
