@@ -9,13 +9,15 @@ from pictures import SIZE, backdrop, ball_at, disc
 from scripts import everything_in, phyrpr
 
 from phyrpr.agent.run_folder import open_run
+from phyrpr.evals.benchmarks import acts
 from phyrpr.evals.benchmarks.staging import moving, plan_of_masks
 from phyrpr.evals.benchmarks.video_faults import FAULTS, filmed, shoot_of
 from phyrpr.tools.checks.video import check_video
 from phyrpr.tools.measure_video import measure_video, measured_tracks
+from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.video import encode_video, read_video
 from phyrpr.tools.verdict import failures
-from phyrpr.tools.vision.images import cropped_to, read_picture, resized, size_of
+from phyrpr.tools.vision.images import cropped_to, encode, read_picture, resized, size_of
 
 TIMES = np.arange(17) / 16
 START, END = np.array([40, 40]), np.array([150, 80])
@@ -149,6 +151,22 @@ def test_a_bar_that_slides_when_it_should_turn_fails(tmp_path):
     for degrees, faults in [(90, set()), (0, {"turn"})]:
         video = saved([bar(50 + 60 * t, degrees * t) for t in TIMES], tmp_path / "video.mp4")
         assert set(failed(check_video(solution, tmp_path, video))) == faults
+
+
+def test_a_change_of_setting_must_happen_though_nothing_has_a_path(tmp_path):
+    day, night = ball_at(START), ball_at(START) // 3
+    for name, picture in [("day", day), ("night", night)]:
+        (tmp_path / f"{name}.png").write_bytes(encode(picture))
+    backgrounds = [{"image": "day.png"}, {"t": 1, "image": "night.png"}]
+    solution = moving({"seconds": 1, "aspect": 1.5, "backgrounds": backgrounds}, {})
+    for share, status in [(1, "passed"), (0.3, "failed")]:
+        frames = [cv2.addWeighted(day, 1 - share * t, night, share * t, 0) for t in TIMES]
+        assert check_video(solution, tmp_path, saved(frames, tmp_path / "video.mp4")).status == status
+
+
+def test_a_draft_passes_where_its_object_is_hidden_under_a_moving_camera(tmp_path):
+    ws = acts.planned(acts.filmed(acts.described_path((256, 160))), tmp_path)
+    assert {check.status for check in measure_video(ws, call_tool(ws, "render_coarse", {}).artifact)} == {"passed"}
 
 
 def backwards(run, path):

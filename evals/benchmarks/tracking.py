@@ -1,18 +1,31 @@
-"""The tracker on real footage, toppling dominoes and a pool break, and how long a check takes."""
+"""The tracker on real footage, toppling dominoes and a pool break, and what a check costs."""
 
+import time
+import tracemalloc
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import typer
 
-from ...tools.checks.video import VideoReport
-from ...tools.motion import Solution
+from ...tools.arrows import Arrow, set_arrows
+from ...tools.checks.arrows import object_at_tail
+from ...tools.checks.video import VideoReport, check_video
+from ...tools.motion import Solution, solve
+from ...tools.options import Size, View, frame_count
+from ...tools.plans import plan_of
+from ...tools.registry import call_tool
+from ...tools.render.compositor import render_frames
 from ...tools.render.video import encode_video, read_video
-from ...tools.vision.images import size_of
+from ...tools.vision.images import open_photo, size_of
+from ...tools.vision.regions import radius_of
+from ..scenes import COLOURS, Stage, Thing, draw, standing
+from .acts import Act, Still, planned, scattering, staged
 from .staging import Move, moving, plan_of_masks
+from .video_faults import worn_frame
 
 CLIPS = {
     # The clip's frame for the track's first row, the true frame rate, and the radius in pixels.
@@ -25,16 +38,32 @@ CLIPS = {
     "collision_pucks_oblique": (8, 25, 21),
     "collision_billiards": (11, 29.97, 8),
 }
+PHOTOS: dict[str, tuple[View, list[tuple[float, float]]]] = {
+    "dominoes": ("side", [(0.072, 0.7), (0.28, 0.7)]),
+    "pool": ("top", [(0.914, 0.502), (0.3, 0.48)]),
+}
 
 
 @dataclass
 class Trial:
     name: str
-    video: Path
-    size: tuple[int, int]
-    radius: float
     truth: Solution
-    reversed: Solution
+    folder: Path
+    video: Path
+    size: Size
+    radius: float
+
+    def check(self, backwards: bool = False) -> VideoReport:
+        end, tracks = self.truth.plan.seconds, self.truth.tracks
+        if backwards:
+            tracks = {name: lambda t, track=track: track(end - t) for name, track in tracks.items()}
+        return check_video(replace(self.truth, tracks=tracks), self.folder, self.video)
+
+    def followed(self, report: VideoReport) -> float:
+        """The share of frames in view that are within half a radius, or 3 pixels, of the truth. Lost is a miss."""
+        truth, measured = (np.concatenate(list(paths.values())) for paths in (report.planned, report.measured))
+        close = np.linalg.norm((measured - truth) * self.size, axis=1) <= max(3, self.radius / 2)
+        return float(close[((truth > 0) & (truth < 1)).all(1)].mean())
 
 
 def real_clip(data: Path, name: str, folder: Path) -> Trial:
@@ -49,29 +78,84 @@ def real_clip(data: Path, name: str, folder: Path) -> Trial:
 
     picture = next(frames())
     size, times, (down, across) = size_of(picture), numbers / fps, np.indices(picture.shape[:2])
-    (video := folder / "clip.mp4").write_bytes(encode_video(frames(), size, fps))
     paths = {f"body{n}": path for n, path in enumerate(np.split(rows[:, 1:], rows.shape[1] // 2, axis=1), 1)}
     masks = {body: np.hypot(across - path[0, 0], down - path[0, 1]) <= radius for body, path in paths.items()}
-    plan = plan_of_masks(picture, masks, folder, times[-1])
 
-    def move(path: np.ndarray, backwards: bool) -> Move:
+    def move(path: np.ndarray) -> Move:
         steps = np.column_stack([(path - path[0]) / size, np.zeros(len(path))])
-        return lambda t: np.column_stack([np.interp(times[-1] - t if backwards else t, times, c) for c in steps.T])
+        return lambda t: np.column_stack([np.interp(t, times, column) for column in steps.T])
 
-    plans = (moving(plan, {body: move(path, back) for body, path in paths.items()}) for back in (False, True))
-    return Trial(name, video, size, radius, *plans)
+    truth = moving(plan_of_masks(picture, masks, folder, times[-1]), {body: move(paths[body]) for body in paths})
+    (video := folder / "clip.mp4").write_bytes(encode_video(frames(), size, fps))
+    return Trial(name, truth, folder, video, size, radius)
 
 
-def followed(trial: Trial, report: VideoReport) -> float:
-    """The share of frames within half a radius, or 3 pixels, of the truth. A lost frame is a miss."""
-    gaps = [
-        np.linalg.norm((report.measured[name] - path) * trial.size, axis=1) for name, path in report.planned.items()
-    ]
-    return float(np.mean(np.array(gaps) <= max(3, trial.radius / 2)))
+def struck(name: str, picture: np.ndarray, masks: list[np.ndarray], view: View, arrow: Arrow, folder: Path) -> Trial:
+    """The draft of a strike, with its blur and its rolling balls, and then worn in every way."""
+    named = {f"thing{n}": mask for n, mask in enumerate(masks)}
+    motions = [{"object": object_at_tail(named, arrow), "arrow": 1}]
+    set_arrows(ws := staged(Act(view, [Still(0, picture, named)], motions), folder), [arrow])
+    call_tool(ws, "fit_primitive", {"motions": motions})
+    truth, size = solve(plan_of(ws, ws.need("plan", "fit_primitive"))), size_of(picture)
+    frames = enumerate(render_frames(truth, folder, size, np.arange(81) / 16))
+    worn = (worn_frame(frame, "all wear", n / 80, np.random.default_rng(0)) for n, (frame, _) in frames)
+    (video := folder / "worn.mp4").write_bytes(encode_video(worn, size, 16))
+    return Trial(name, truth, folder, video, size, min(map(radius_of, masks)))
+
+
+def strikes(data: Path | None, folder: Path) -> Iterator[Trial]:
+    row = Stage(tuple(standing("domino", 0.2 + 0.1 * n, 0.16, COLOURS[7]) for n in range(6)), "side", seed=1)
+    yield struck("drawn dominoes", *draw(row), "side", Arrow(points=[(0.2, 0.6), (0.4, 0.6)]), folder / "row")
+    spots = [(0.2, 0.5), *((0.55 + 0.052 * n, 0.5 + 0.104 * (k - n / 2)) for n in range(4) for k in range(n + 1))]
+    rack = Stage(tuple(Thing("ball", *spot, 0.05, COLOURS[n % 8]) for n, spot in enumerate(spots)), seed=2)
+    yield struck("drawn pool break", *draw(rack), "top", Arrow(points=[(0.2, 0.5), (0.7, 0.49)]), folder / "rack")
+    if not data:
+        return
+    for name, (view, points) in PHOTOS.items():
+        picture = open_photo(data / "photos" / f"{name}.png")
+        labels = open_photo(data / "photos" / f"{name}.mask.png")[..., 0]
+        masks = [labels == level for level in np.unique(labels)[1:]]
+        yield struck(f"{name} photo", picture, masks, view, Arrow(points=points), folder / name)
+
+
+def costs(folder: Path) -> None:
+    print(f"\n{'three objects':<34}{'verdict':>10}{'CPU s':>8}{'peak MB':>9}")
+    ws = planned(scattering((832, 480), 3, seed=7), folder)
+    short = solve(plan_of(ws, ws.need("plan", "fit_primitive")))
+    for size, seconds, fps in [((832, 480), 5, 16), ((3328, 1920), 5, 16), ((832, 480), 50, 16)]:
+        tracks = {name: lambda t, track=track: track(5 - abs(t % 10 - 5)) for name, track in short.tracks.items()}
+        truth = replace(short, plan=short.plan.model_copy(update={"seconds": seconds}), tracks=tracks)
+        times = np.arange(frame_count(seconds, fps)) / fps
+        frames = (frame for frame, _ in render_frames(truth, folder, size, times))
+        (video := folder / "timed.mp4").write_bytes(encode_video(frames, size, fps))
+        for backwards in (False, True)[: 1 + (size[0] * seconds < 5000)]:
+            trial, started = Trial("", truth, folder, video, size, 0), time.process_time()
+            status, taken = trial.check(backwards).status, time.process_time() - started
+            tracemalloc.start()
+            trial.check(backwards)
+            peak = tracemalloc.get_traced_memory()[1] / 1e6
+            tracemalloc.stop()
+            print(f"{f'{len(times)} frames at {size[0]}x{size[1]}':<34}{status:>10}{taken:>8.1f}{peak:>9.0f}")
+
+
+def _row(trial: Trial) -> float:
+    followed = trial.followed(report := trial.check())
+    print(f"{trial.name:<26}{followed:>9.1%}{report.status:>11}{trial.check(backwards=True).status:>11}")
+    return followed
 
 
 def main(data: Path | None = None) -> None:
-    """How closely the tracker follows real clips, dominoes and a pool break, and the time of a check."""
+    """How closely the tracker follows real clips, dominoes and a pool break, and what a check costs."""
+    print(f"{'':<26}{'followed':>9}{'own track':>11}{'reversed':>11}")
+    with TemporaryDirectory() as name:
+        if data:
+            shares = [_row(real_clip(data, clip, Path(name) / clip)) for clip in CLIPS]
+            print(f"real clips: mean {np.mean(shares):.1%}, worst {min(shares):.1%}\n")
+        else:
+            print("The real clips and photos are skipped: they need --data.")
+        for trial in strikes(data, Path(name)):
+            _row(trial)
+        costs(Path(name) / "timed")
 
 
 if __name__ == "__main__":

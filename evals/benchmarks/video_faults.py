@@ -116,12 +116,12 @@ def filmed(shoot: Shoot, fault: str | None = None, wear: str = "") -> bytes:
         shift = (0.5 - camera[2] * camera[:2]) * (width, height)
         view = np.column_stack([camera[2] * np.eye(2), shift + (camera[2] - 1) / 2])
         picture = cv2.warpAffine(picture, view, (width, height), borderMode=cv2.BORDER_REFLECT)
-        return _worn(picture, wear, t / SECONDS, np.random.default_rng([shoot.seed, 4]))
+        return worn_frame(picture, wear, t / SECONDS, np.random.default_rng([shoot.seed, 4]))
 
     return encode_video(map(frame, times, moves, cameras), (width, height), fps)
 
 
-def _worn(picture: np.ndarray, wear: str, progress: float, rng: np.random.Generator) -> np.ndarray:
+def worn_frame(picture: np.ndarray, wear: str, progress: float, rng: np.random.Generator) -> np.ndarray:
     """`rng` starts alike for each frame, so that the wear is steady."""
     height, width = picture.shape[:2]
     if wear in ("deformation", "all wear"):

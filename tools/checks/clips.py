@@ -2,7 +2,6 @@
 
 import math
 
-import cv2
 import numpy as np
 
 from ..verdict import Check
@@ -29,19 +28,22 @@ def check_change(watched: Watched) -> Finding | None:
     """By pixels alone, so it also holds for what has no path: a spin, a rising liquid, a change of setting."""
 
     def changes(frames: list[np.ndarray]) -> np.ndarray:
-        return np.array([cv2.absdiff(frame, frames[0]).max(2) for frame in frames])
+        return np.array(frames, np.int16) - frames[0]
 
     plan, times = watched.expected.solution.plan, np.array(list(watched.snapshots))
     shown = changes(list(watched.snapshots.values()))
-    planned = changes([snapshot(frame) for frame in watched.expected.frames(times)]) > CHANGED
-    most = planned.sum((1, 2)).argmax()
-    if (area := planned[most].sum()) < 12:
+    planned = changes([snapshot(frame) for frame in watched.expected.frames(times)])
+    areas, moved = ((abs(change).max(3) > CHANGED).sum((1, 2)) for change in (planned, shown))
+    if areas[at := areas.argmax()] < 12:
         return None
-    anywhere, there = (shown > CHANGED).sum((1, 2)).max() / area, (shown[most] > CHANGED / 2)[planned[most]].mean()
-    detail = f"By {times[most]:.2f} s the video shows {min(anywhere, there):.0%} of the planned change."
     pathless = len(plan.backgrounds) > 1 or any(layer.liquid for layer in plan.layers)
-    if anywhere < 0.1 or (pathless and there < 0.5):
-        return Finding(Check(name="frozen", status="failed", detail=detail, advice=HOLD_LONGER), times[most])
+    share, least = moved.max() / areas[at], 0.1
+    if pathless:
+        wanted = planned[at] * (abs(planned[at]) > CHANGED).astype(float)
+        share, least = max(0, (shown[at] * wanted).sum() / (wanted**2).sum()), 0.5
+    detail = f"By {times[at]:.2f} s the video shows {share:.0%} of the planned change."
+    if share < least:
+        return Finding(Check(name="frozen", status="failed", detail=detail, advice=HOLD_LONGER), times[at])
     return Finding(Check(name="change", status="passed", detail=detail)) if pathless else None
 
 

@@ -62,9 +62,10 @@ class Course:
         """A stump at the edge of the frame does not say how far out the rest is."""
         return ~np.isnan(self.places[:, 0]) & (self.plan[:, 4] > 0) & (self.in_view | ~self.seen["cut_off"])
 
-    def gaps(self, plan_times: np.ndarray) -> np.ndarray:
+    def gaps(self, plan_times: np.ndarray, frames: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Its distance from where the plan has it at `plan_times`, which may have more axes in front."""
-        return np.linalg.norm(self.watched.expected.state(self.name, plan_times)[..., :2] - self.places, axis=-1)
+        planned = self.watched.expected.state(self.name, plan_times)
+        return np.linalg.norm(planned[..., :2] - self.places[frames], axis=-1)
 
     @cached_property
     def error(self) -> np.ndarray:

@@ -48,13 +48,12 @@ def check_object(course: Course) -> Finding:
 def _strayed(course: Course) -> Finding | None:
     if not course.lasts(astray := course.shows("astray")):
         return None
-    worst = int(np.where(astray, course.error, 0).argmax())
+    worst = int(np.where(astray, course.error * np.where(course.in_view, 1, 1e-6), 0).argmax())
     t, place, planned = course.times[worst], course.places[worst], course.plan[worst]
     name, what = _stopped(course) or _retimed(course) or _returned(course) or ("path", "leaves its path")
-    detail = (
-        f"{what}. At {t:.2f} s it is at {_where(course, place)}, {_far(course, course.gaps(t)[worst])} "
-        f"from the planned {_where(course, planned)}."
-    )
+    off = f"{_far(course, course.gaps(t)[worst])} from the planned {_where(course, planned)}"
+    off = off if course.in_view[worst] else "when the plan has it out of view"
+    detail = f"{what}. At {t:.2f} s it is at {_where(course, place)}, {off}."
     return _failure(course, name, detail, HOLD_LONGER, worst)
 
 
@@ -69,11 +68,13 @@ def _stopped(course: Course) -> tuple[str, str] | None:
 
 
 def _retimed(course: Course) -> tuple[str, str] | None:
+    some = np.flatnonzero(course.found)[:: 1 + course.found.sum() // 200]
+
     def misfits(plan_times: np.ndarray) -> np.ndarray:
-        return np.quantile((course.gaps(plan_times) / course.near)[:, course.found], 0.9, axis=1)
+        return np.quantile(course.gaps(plan_times, some) / course.near[some], 0.9, axis=1)
 
     rates, delays = np.geomspace(0.1, 5, 300), np.linspace(-0.6, 0.6, 301) * course.times[-1]
-    by_rate, by_delay = misfits(rates[:, None] * course.times), misfits(course.times - delays[:, None])
+    by_rate, by_delay = misfits(rates[:, None] * course.times[some]), misfits(course.times[some] - delays[:, None])
     rate, delay = rates[by_rate.argmin()], delays[by_delay.argmin()]
     if min(by_rate.min(), by_delay.min()) > 1.2:
         return None

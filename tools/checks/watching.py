@@ -25,6 +25,7 @@ SNAPSHOTS = 12
 SEEN = np.dtype(
     [
         ("pose", float, 4),  # NaN where the object is lost.
+        ("score", float),
         ("steady", float, 2),  # Its place, had the camera done as planned.
         ("double", float, 2),
         ("also_as_planned", bool),
@@ -55,12 +56,10 @@ class Watched:
     def recognised(self) -> np.ndarray:
         """The frames that are known to show the plan's scene; only these can show a fault.
 
-        Landmarks prove it. Without them, the colours must agree, and an object must have been where it starts.
+        Landmarks prove it. Without them, the colours must agree, and an object must be seen clearly at some time.
         """
-        openings = [seen[~np.isnan(seen["start"][:, 0])][:3] for seen in self.seen.values()]
-        gaps = [gap for seen in openings for gap in np.linalg.norm(seen["pose"][:, :2] - seen["start"], axis=1)]
-        opened = any(gap < 0.03 * self.expected.extent[1] for gap in gaps)
-        return ~np.isnan(self.drift) | (opened & (self.bare > 0.4))
+        sighted = any((seen["score"] > 2 * FOUND).any() for seen in self.seen.values())
+        return ~np.isnan(self.drift) | (sighted & (self.bare > 0.4))
 
     @cached_property
     def interval(self) -> float:
@@ -111,10 +110,11 @@ def watch(expected: Expected, frames: Iterable[tuple[float, np.ndarray]]) -> Wat
 
 
 def _nothing() -> np.ndarray:
-    return np.array((*[math.nan] * 3, False, *[math.nan] * 3, False), SEEN)
+    return np.array((*[math.nan] * 4, False, *[math.nan] * 3, False), SEEN)
 
 
 def _note(record: np.ndarray, track: Track, expected: Expected, name: str, t: float, sight: Sight) -> None:
+    record["score"] = track.score
     if track.score:
         record["pose"], record["cut_off"] = track.pose, sight.cuts(track.template, track.pose)
     if track.double is not None:

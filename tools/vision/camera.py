@@ -13,6 +13,9 @@ WINDOW = 15
 MIN_MATCHES = 8
 FAINT, CLEAR = 1.0, 3.0
 """The contrast of a landmark that is worth trying, and of one that compression leaves alone."""
+EDGE, EDGE_PIXELS = 12, 200
+BENT = 1.8
+"""Small pixels by which a landmark may disagree with the rest: a generated background is never quite rigid."""
 
 
 @dataclass
@@ -48,17 +51,22 @@ def backdrop_of(plate: np.ndarray, matrix: np.ndarray, size: Size) -> Backdrop:
 def follow_camera(before: Backdrop, frame: np.ndarray, guess: np.ndarray) -> tuple[Backdrop, np.ndarray | None]:
     """The backdrop that fits `frame`, and the points of the plate that prove it; None if nothing does.
 
-    The search starts from the last camera. `guess` is a second start, for a cut or a sudden move.
+    The search starts from the last camera or from `guess`, whichever fits better, so that errors do not pile up.
     """
-    size, detail, tried = size_of(frame), _detail(frame), []
-    for start in (before.matrix, guess):
-        tried.append(backdrop := _moved_to(before, start))
+    shrink, detail = _shrink(size_of(frame)), _detail(frame)
+    starts = sorted([before, _moved_to(before, guess)], key=lambda start: cv2.norm(start.detail, detail, cv2.NORM_L1))
+    for backdrop in starts:
         if found := _match(backdrop, detail):
             step, points = found
-            shrink = _shrink(size)
             in_plate = carried(np.linalg.inv(shrink @ backdrop.matrix), points)
             return _moved_to(backdrop, np.linalg.inv(shrink) @ step @ shrink @ backdrop.matrix), in_plate
-    return min(tried, key=lambda backdrop: cv2.norm(backdrop.detail, detail, cv2.NORM_L1)), None
+    # With too few corners to search by, straight edges can still confirm a camera.
+    backdrop = starts[0]
+    edges = abs(relief := backdrop.detail - np.float32(128)) > EDGE
+    kept = edges & ((detail - np.float32(128)) * np.sign(relief) > EDGE / 2)
+    if kept.sum() < max(EDGE_PIXELS, 0.65 * edges.sum()):
+        return backdrop, None
+    return backdrop, carried(np.linalg.inv(shrink @ backdrop.matrix), np.argwhere(kept)[:, ::-1])
 
 
 def carried(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -104,8 +112,8 @@ def _match(backdrop: Backdrop, detail: np.ndarray) -> tuple[np.ndarray, np.ndarr
     alike = (status.ravel() == 1) & (error.ravel() < 0.8 * backdrop.contrast)
     if alike.sum() < MIN_MATCHES:
         return None
-    step, agree = cv2.estimateAffinePartial2D(points[alike], moved[alike], ransacReprojThreshold=0.8)
-    if step is None or agree.sum() < max(MIN_MATCHES, 0.15 * len(points)):
+    step, agree = cv2.estimateAffinePartial2D(points[alike], moved[alike], ransacReprojThreshold=BENT)
+    if step is None or agree.sum() < max(MIN_MATCHES, 0.12 * len(points)):
         return None
     return np.vstack([step, (0, 0, 1)]), points[alike][agree.ravel() == 1]
 

@@ -77,7 +77,7 @@ def follow(tracks: list[Track], sight: Sight, *, doubles: bool = False) -> None:
     for track in tracks:
         _update(track, settled.get(id(track)), sight)
         spare = _anywhere(track, sight, 1) if doubles and track.score else []
-        track.double = next((s.pose for s in spare if _is_double(s, sight)), None)
+        track.double = next((s.pose for s in spare if _is_its_image(s, sight)), None)
 
 
 def climb(
@@ -132,6 +132,8 @@ def _settle(sightings: list[Sighting], sight: Sight) -> dict[int, Sighting]:
         track = sighting.track
         expected = sighting.leap <= 2 and track.missed <= 2
         likely = sighting.score >= LIKELY * track.usual and sighting.unlike < SAME_COLOURS
+        if not expected and sight.cuts(track.template, track.pose + track.step):
+            likely = _is_its_image(sighting, sight)  # It was leaving the frame, so anything less is something else.
         if id(track) not in settled and sighting.score >= FOUND and (expected or likely):
             # One object may pass behind another, but only where it was heading.
             room = 0.35 if sighting.leap < 1 else 0.6
@@ -141,7 +143,7 @@ def _settle(sightings: list[Sighting], sight: Sight) -> dict[int, Sighting]:
     return settled
 
 
-def _is_double(sighting: Sighting, sight: Sight) -> bool:
+def _is_its_image(sighting: Sighting, sight: Sight) -> bool:
     track = sighting.track
     alike = sighting.score > 0.75 * track.usual and sighting.unlike < SAME_COLOURS / 2
     return alike and sight.unclaimed(track.template, sighting.pose) > 0.8
@@ -154,9 +156,9 @@ def _update(track: Track, sighting: Sighting | None, sight: Sight) -> None:
             track.step = np.zeros(4)
         return
     pose = sighting.pose.copy()
-    if sighting.score < LIKELY * track.usual or sight.cuts(track.template, pose):
+    if (cut := sight.cuts(track.template, pose)) or sighting.score < LIKELY * track.usual:
         pose[2] = track.pose[2]  # A blurred or half-hidden object only seems smaller.
     right, down, _, turn = pose - track.pose
     track.step = np.array([right, down, 0, (turn + 90) % 180 - 90]) / (1 + track.missed)
     track.pose, track.score, track.missed = pose, sighting.score, 0
-    track.usual = max(sighting.score, 0.97 * track.usual)
+    track.usual = max(sighting.score, track.usual * (1 if cut else 0.97))
