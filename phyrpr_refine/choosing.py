@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from . import hardware
-from .errors import RefineError
+from .errors import RefineError, first_line
 from .hardware import PLACEMENTS, Machine, Needs, Placement, is_toy, left_to_download, placement_for
 from .presets import (
     LORA_FILES,
@@ -174,5 +174,4 @@ def _fetched_config(model: str, name: str) -> Path:
     try:
         return Path(hf_hub_download(model, name))
     except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise RefineError(f"{model} is no folder, and its {name} cannot be had from the hub: {cause}") from None
+        raise RefineError(f"{model} is no folder, and the hub gave no {name}: {first_line(error)}") from None

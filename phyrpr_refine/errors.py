@@ -7,3 +7,8 @@ class RefineError(ValueError):
 
 class SamplingError(RuntimeError):
     """The work began and could not be finished."""
+
+
+def first_line(error: Exception) -> str:
+    """The hub's and diffusers' messages run to paragraphs."""
+    return str(error).strip().partition("\n")[0]

@@ -8,6 +8,8 @@ OFFLOADS = ("none", "models", "blocks")
 """All on the GPU; one model on it at a time; one block at a time. Each needs less of it than the last."""
 STREAMED_GB = 3
 """The weights that stay on the GPU while blocks are streamed through it."""
+USABLE = 0.92
+"""The share of a GPU's memory that the driver and fragmentation leave."""
 SPARE_RAM_GB = 4
 
 
@@ -38,8 +40,12 @@ class Placement:
 
     def gpu_gb(self, needs: Needs) -> float:
         expert = needs.expert_gb / (2 if self.fp8 else 1)
-        weights = [needs.experts * expert + needs.others_gb, max(expert, needs.others_gb), STREAMED_GB]
-        return weights[OFFLOADS.index(self.offload)] + needs.work_gb
+        peak = {
+            "none": needs.experts * expert + needs.others_gb + needs.work_gb,
+            "models": max(expert + needs.work_gb, needs.others_gb),
+            "blocks": STREAMED_GB + needs.work_gb,
+        }
+        return peak[self.offload] / USABLE
 
     def ram_gb(self, needs: Needs) -> float:
         """Each expert is read whole before it is cast, and the others come last."""

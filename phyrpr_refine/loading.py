@@ -16,7 +16,7 @@ from huggingface_hub import hf_hub_download
 from torch._dynamo.exc import TorchDynamoException
 
 from .choosing import Choice
-from .errors import RefineError, SamplingError
+from .errors import RefineError, SamplingError, first_line
 from .hardware import OFFLOADS, Placement, left_to_download, this_machine
 from .presets import LORA_FILES, LORA_GB, LORA_REPOSITORY, LTX, preset_named
 from .sampling import Kept, refine
@@ -54,9 +54,9 @@ class Model:
                 continue
             except torch.OutOfMemoryError:
                 pass  # Handled below, once the traceback has let go of its tensors.
-            note(f"out of GPU memory; going on with its {self._step_down()} offloaded")
+            note(f"out of GPU memory; going on with its {self.step_down()} offloaded")
 
-    def _step_down(self) -> str:
+    def step_down(self) -> str:
         if not self.placement or self.placement.offload == OFFLOADS[-1]:
             raise SamplingError(
                 "The video model ran out of memory, even with all that can be offloaded. Close other programs that "
@@ -96,8 +96,7 @@ def load(choice: Choice) -> Model:
         try:
             pipe = _pipeline(choice)
         except (OSError, ValueError) as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise RefineError(f"the video model {choice.model} cannot be loaded: {cause}") from error
+            raise RefineError(f"the video model {choice.model} cannot be loaded: {first_line(error)}") from error
         _loaded.append(prepared(pipe, choice))
     return _loaded[0]
 
@@ -121,7 +120,7 @@ def prepared(pipe: Any, choice: Choice) -> Model:
         return model
     except torch.OutOfMemoryError:
         pass  # Another program holds part of the GPU.
-    model._step_down()
+    model.step_down()
     return model
 
 

@@ -38,7 +38,7 @@ def refined(choice, notes=None):
     ("card", "ram", "disk", "asked", "preset", "placement"),
     [
         (150, 128, 500, "auto", "fast", Placement("none")),
-        (80, 128, 500, "auto", "fast", Placement("models")),
+        (85, 128, 500, "auto", "fast", Placement("models")),
         (80, 64, 500, "auto", "fast", Placement("none", fp8=True)),
         (32, 128, 500, "auto", "fast", Placement("models", fp8=True)),
         (25, 128, 500, "auto", "small", Placement("models")),
@@ -57,7 +57,7 @@ def test_the_choice_follows_the_hardware(machine, card, ram, disk, asked, preset
     ("sizes", "request_", "named"),
     [
         ((0, 128, 500), {}, "no CUDA GPU"),
-        ((8, 128, 500), {}, "needs a GPU with 15 GB"),
+        ((8, 128, 500), {}, "needs a GPU with 16 GB"),
         ((80, 16, 500), {}, "GB of RAM"),
         ((80, 128, 20), {}, "20 GB free"),
         ((80, 128, 500), {"seconds": 6}, "at most 5 s"),

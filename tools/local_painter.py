@@ -9,11 +9,13 @@ from typing import Any
 
 from phyrpr_refine import hardware
 from phyrpr_refine.choosing import CPU_AREA
+from phyrpr_refine.errors import first_line
 
 from .errors import InputError
 from .keyframes import NATIVE_SIZES
 from .options import size_like
 from .services import Draw
+from .video_model import quiet_libraries
 
 KLEIN = "black-forest-labs/FLUX.2-klein-4B"
 GPU_GB, DOWNLOAD_GB = 12, 16
@@ -69,13 +71,13 @@ def _load(model: str) -> Any:
     import torch
     from diffusers import Flux2KleinPipeline
 
+    quiet_libraries()
     on_gpu = torch.cuda.is_available()
     try:
         dtype = torch.bfloat16 if on_gpu else torch.float32
         pipe = Flux2KleinPipeline.from_pretrained(model, dtype=dtype, use_safetensors=True)
     except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"{Path(model).name} cannot be loaded as FLUX.2 klein: {cause}") from None
+        raise InputError(f"{Path(model).name} cannot be loaded as FLUX.2 klein: {first_line(error)}") from None
     pipe.set_progress_bar_config(disable=True)
     if on_gpu:
         # Between pictures it then holds none of the GPU, which the video model will want.

@@ -70,6 +70,18 @@ def explained() -> Iterator[None]:
         raise PhyrprError(f"{error} If sampling was finished, its latents are saved for the next try.") from None
 
 
+def quiet_libraries() -> None:
+    """Leave only the bars of downloads, which can take an hour."""
+    from diffusers.utils import logging as diffusers_logging
+    from huggingface_hub.utils.tqdm import enable_progress_bars
+    from transformers.utils import logging as transformers_logging
+
+    for logging in (diffusers_logging, transformers_logging):
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+    enable_progress_bars()
+
+
 def choice_for(clip: Clip, preset: str, model: str | None) -> Choice:
     return choose("auto" if preset == "none" else preset, model, math.prod(clip.size), clip.seconds)
 
@@ -101,6 +113,7 @@ def run_job(
 
     choice, clip = job.choice, job.clip
     sam.release()
+    quiet_libraries()
     progress(f"{'downloading' if choice.download_gb else 'loading'} {job.model_name}", 0, 0)
     with explained():
         model = load(choice)
