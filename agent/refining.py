@@ -17,7 +17,7 @@ from ..tools.video_model import Job, choice_for, explained, run_job
 from .api import read_options
 from .outcome import Finding, Outcome
 from .request import Request
-from .run_folder import edited_plan, open_run
+from .run_folder import edited_plan, open_run, publish
 from .settings import Settings, load_settings
 from .trace import Listener, Progress
 
@@ -69,7 +69,13 @@ def _refine_run(
 
     with open_session(folder, settings, on_event) as session:
         session.ws.accepted += [source for source, _ in faults]
-        return session.turn(Request(), "refine", **arguments)
+        earlier = session.ws.current("refined")
+        outcome = session.turn(Request(), "refine", **arguments)
+        if earlier and "refined" not in session.ws.slots:
+            # A try that made nothing must not take the last refined video's place.
+            session.ws.slots["refined"] = earlier.id
+            publish(session.ws)
+        return outcome
 
 
 def _refine_ttm(folder: Path, out: Path, services: Services, prompt: str | None, seed: int) -> Outcome:

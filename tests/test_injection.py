@@ -118,7 +118,7 @@ def test_the_wider_mask_holds_the_place_that_was_left():
 def test_the_test_bed_trains_and_its_measure_can_fail():
     scenes = world.random_scenes(40, 5)
     truth, draft = world.render(scenes), world.render(scenes, draft=True)
-    assert trials.score(truth, scenes) == trials.Score(1, 0) and trials.score(draft, scenes) == trials.Score(1, 1)
+    assert trials.score(truth, scenes) == trials.Score(1, 1, 0) and trials.score(draft, scenes) == trials.Score(1, 1, 1)
     assert not world.follows(truth[:, :, :1].expand_as(truth), scenes).any()
     assert not world.follows(truth.roll(2, -1), scenes).any()
     torch.manual_seed(0)

@@ -105,6 +105,15 @@ def test_objects_are_told_apart_and_a_moving_camera_holds_the_background(ws, ask
     assert np.unique(asked[1]["objects"]).tolist() == [1, 2]
 
 
+def test_a_model_that_cannot_be_loaded_leaves_the_last_video_in_place(ws, tiny_wan, tmp_path):
+    phyrpr("refine", ws.root, "--video-model", tiny_wan, "--preset", "fast")
+    refined, broken = (ws.root / "video.mp4").read_bytes(), shutil.copytree(tiny_wan, tmp_path / "broken")
+    (broken / "transformer/diffusion_pytorch_model.safetensors").write_text("text")
+    result = phyrpr("refine", ws.root, "--video-model", broken)
+    assert result.exit_code == 2 and "cannot be loaded" in result.stderr
+    assert (ws.root / "video.mp4").read_bytes() == refined != (ws.root / "coarse.mp4").read_bytes()
+
+
 def fail(ws, name):
     ws.save_verdict(ws.slots["refined"], [Check(name=name, status="failed")])
     ws.rejected.setdefault("refined", []).append(ws.slots["refined"])

@@ -95,8 +95,9 @@ def _random_pipeline(choice: "Choice") -> Any:
             text_dim=TEXT["d_model"],
         )
 
+    tokenizer: Any = transformers.T5Tokenizer([(piece, 0.0) for piece in ("<pad>", "</s>", "<unk>")], extra_ids=0)
     pipe = diffusers.WanImageToVideoPipeline(
-        tokenizer=transformers.T5Tokenizer([(piece, 0.0) for piece in ("<pad>", "</s>", "<unk>")], extra_ids=0),
+        tokenizer=tokenizer,
         text_encoder=made(lambda: transformers.UMT5EncoderModel(transformers.UMT5Config(vocab_size=256384, **TEXT))),
         vae=made(lambda: diffusers.AutoencoderKLWan(**(WAN_5B_VAE if small else WAN_VAE)), torch.float32),
         scheduler=wan_scheduler(choice.preset.backbone.official),

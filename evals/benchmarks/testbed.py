@@ -15,7 +15,7 @@ NAMES = {"plain": "No steering", "sdedit": "SDEdit", "ttm": "Two clocks", "windo
 
 
 def main(
-    data: Path | None = None, weights: Path = Path("runs/testbed.pt"), train_steps: int = 7000, scenes: int = 400
+    data: Path | None = None, weights: Path = Path("runs/testbed.pt"), train_steps: int = 9000, scenes: int = 300
 ) -> None:
     """Train the stand-in unless `weights` exists, tune each rival on some scenes, and score all on others."""
     from phyrpr_refine import METHODS, Sampling
@@ -27,7 +27,7 @@ def main(
     model = _trained(weights, train_steps)
     tuning, test = random_scenes(TUNING_SCENES, TUNING_SEED), random_scenes(scenes, TEST_SEED)
     print(f"{scenes} scenes: {int((test.radii[:, 1] > 0).sum())} with two balls, {int(test.collides.sum())} colliding.")
-    print(f"{'steps':>5}  {'method':14}{'follows':>8}{'error':>8}  setting")
+    print(f"{'steps':>5}  {'method':14}{'follows':>8}{'each frame':>12}{'error':>8}  setting")
     for sampling in (Sampling(20, 1.0), Sampling(4, 1.0, euler=True)):
         for name, label in NAMES.items():
             method, used = (
@@ -37,9 +37,8 @@ def main(
             setting = ["Euler" if used.euler else "UniPC"]
             setting += [f"from sigma {method.start_sigma}"] if method.start_sigma < 1 else []
             setting += [f"held to sigma {method.min_sigma}"] if method.steering else []
-            print(
-                f"{used.steps:5}  {label:14}{result.follows:8.1%}{result.error:8.2f}  {', '.join(setting)}", flush=True
-            )
+            figures = f"{result.follows:8.1%}{result.follows_each_frame:12.1%}{result.error:8.2f}"
+            print(f"{used.steps:5}  {label:14}{figures}  {', '.join(setting)}", flush=True)
 
 
 def _trained(weights: Path, steps: int) -> "Denoiser":

@@ -10,8 +10,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from .world import random_scenes, render
 
-MEAN, SPREAD = 0.59, 0.15
-"""Measured on the clips, so that latents have unit variance, as Wan's do."""
+MEAN, SPREAD = 0.55, 0.2
+"""They centre the pixels, and bring them near the scale of the noise."""
 BATCH = 16
 TRAINING_SEED = 0
 

@@ -26,6 +26,7 @@ SETTINGS = {
 @dataclass(frozen=True)
 class Score:
     follows: float
+    follows_each_frame: float
     error: float
     """The mean squared error against the true clips, as a share of the drafts' own."""
 
@@ -52,7 +53,8 @@ def sample(model: Denoiser, scenes: Scenes, method: Method, sampling: Sampling) 
 def score(clips: Tensor, scenes: Scenes) -> Score:
     truth = render(scenes)
     error, drafts = ((made - truth).square().mean() for made in (clips, render(scenes, draft=True)))
-    return Score(float(follows(clips, scenes).float().mean()), float(error / drafts))
+    shares = [float(follows(clips, scenes, each_frame).float().mean()) for each_frame in (False, True)]
+    return Score(shares[0], shares[1], float(error / drafts))
 
 
 def best_setting(model: Denoiser, scenes: Scenes, name: str, sampling: Sampling) -> tuple[Method, Sampling]:

@@ -81,12 +81,16 @@ def render(scenes: Scenes, draft: bool = False) -> Tensor:
     return clip
 
 
-def follows(clip: Tensor, scenes: Scenes) -> Tensor:
-    """Whether, in every frame, each ball covers 70% of its planned place and shows nowhere else."""
+def follows(clip: Tensor, scenes: Scenes, each_frame: bool = False) -> Tensor:
+    """Whether each ball covers 70% of its planned place after the first frame, and never shows elsewhere.
+
+    With `each_frame` it must cover that much in every frame, which allows a small ball about half a pixel.
+    """
     red, _, blue = clip.unbind(1)
     # The floor and the shadows are nearly grey, so the difference of red and blue tells the balls from them.
     seen = ((red - blue)[:, None] / (COLOURS[:, 0] - COLOURS[:, 2]).view(1, 2, 1, 1, 1)) > 0.5
     place = discs(scenes.centres, scenes.radii) > 0.5
     near = discs(scenes.centres, (scenes.radii + 1) * (scenes.radii > 0)) > 0
-    covered = (seen & place).sum((3, 4)) >= 0.7 * place.sum((3, 4))
-    return (covered & ~(seen & ~near).any((3, 4))).all((1, 2))
+    surplus = (seen & place).sum((3, 4)) - 0.7 * place.sum((3, 4))
+    covered = (surplus.amin(2) if each_frame else surplus[:, :, 1:].sum(2)) >= 0
+    return (covered & ~(seen & ~near).any((2, 3, 4))).all(1)
