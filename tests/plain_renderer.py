@@ -25,7 +25,7 @@ def plain_frame(solution, folder, size, t, exposures=24):
     rows, columns = np.mgrid[: size[1], : size[0]] + 0.5
     seen = (columns - size[0] / 2) / zoom + x * size[0], (rows - size[1] / 2) / zoom + y * size[1]
     picture = sampled(read_picture(folder / plan.backgrounds[0].image).astype(float), *seen, "reflect")
-    mask = np.zeros(size[::-1], bool)
+    cover = np.zeros(size[::-1])
     for layer in plan.layers:
         if layer.shadow:
             [state], lost = solution.on_screen(t)[layer.name], 1 - read_picture(folder / layer.shadow.cast.image) / 255
@@ -40,5 +40,5 @@ def plain_frame(solution, folder, size, t, exposures=24):
         for name in layer.behind:
             body *= 1 - sampled(read_picture(folder / name) / 255, *seen, "reflect")
         picture = picture * (1 - body[..., 3:]) + 255 * body[..., :3]
-        mask |= body[..., 3] > 0.5
-    return picture, mask
+        cover = np.maximum(cover, body[..., 3])
+    return picture, cover

@@ -86,12 +86,10 @@ def test_frames_match_the_plain_renderer(folder, things, camera):
         for n, (state, hidden) in enumerate(things)
     ]
     solution = solved(*layers, camera=camera)
-    (picture, mask), (plain, plain_mask) = frame_at(solution, folder, 0.5), plain_frame(solution, folder, SIZE, 0.5)
+    (picture, mask), (plain, cover) = frame_at(solution, folder, 0.5), plain_frame(solution, folder, SIZE, 0.5)
     assert abs(picture - plain).mean() < 0.7
     assert np.percentile(abs(picture - plain), 99.9) < 12
-    assert not cv2.erode(((mask > 0) != plain_mask).astype(np.uint8), np.ones((3, 3))).any() or any(
-        abs(state["alpha"] - 0.5) < 0.02 for state, _ in things
-    )
+    assert (mask[cover > 0.55] == 255).all() and not mask[cover < 0.45].any()
 
 
 @pytest.mark.parametrize("end", [{"x": 1.9, "y": 0.5}, {"x": -0.6, "y": 1.3, "r": 500}, {"x": 0.2, "y": 0.5, "r": 900}])

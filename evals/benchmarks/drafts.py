@@ -1,10 +1,10 @@
 """The cost of a draft, in CPU time beside x264's on the same frames, and how clean its background is."""
 
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
@@ -42,11 +42,10 @@ with torch.inference_mode():
 
 def main(data: Path | None = None, processes: bool = True) -> None:
     """Time the renderer beside x264, and measure the ghosts that lifted objects leave."""
-    cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as scratch:
         print(f"{'Compositing':34}{'ms a frame':>11}{'x264':>7}{'ratio':>7}{'target':>7}")
         for number, (name, act, target) in enumerate(_cases(data)):
-            ours, x264 = _compositing(act, Path(scratch, str(number)))
+            ours, x264 = _compositing(act, Path(scratch, f"act{number}"))
             print(f"{name:34}{1000 * ours:11.2f}{1000 * x264:7.2f}{ours / x264:7.2f}{target:7.1f}")
         if processes:
             _processes(Path(scratch))
@@ -122,16 +121,16 @@ def _processes(scratch: Path) -> None:
 
 def _process(*arguments: object) -> tuple[float, float]:
     """The CPU seconds and the peak megabytes of a Python process."""
-    child = psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     spent = memory = 0.0
-    try:
-        while child.poll() is None:
-            spent, memory = sum(child.cpu_times()[:2]), max(memory, child.memory_info().rss / 1e6)
-            time.sleep(0.005)
-    except psutil.NoSuchProcess:
-        pass
-    if child.wait() not in (0, 3):
-        raise RuntimeError(f"{arguments} ended with exit code {child.returncode}.")
+    with tempfile.TemporaryFile() as log:
+        child = psutil.Popen([sys.executable, *map(str, arguments)], stdout=log, stderr=log)
+        with suppress(psutil.NoSuchProcess):
+            while child.poll() is None:
+                spent, memory = sum(child.cpu_times()[:2]), max(memory, child.memory_info().rss / 1e6)
+                time.sleep(0.005)
+        if child.wait() not in (0, 3):
+            log.seek(0)
+            raise RuntimeError(f"{arguments} failed: {log.read().decode(errors='replace')}")
     return spent, memory
 
 

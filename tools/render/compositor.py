@@ -28,8 +28,18 @@ def render_frames(
 
     With `labels`, the mask holds each layer's number, from 1, in place of white.
     """
-    times = np.asarray(times, float)
-    actors = actors_of(solution, folder, size, times)
+    # Waking OpenCV's other threads takes longer than warping a sprite, and the encoder can use those cores.
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield from _frames(solution, folder, size, np.asarray(times, float), labels)
+    finally:
+        cv2.setNumThreads(threads)
+
+
+def _frames(solution: Solution, folder: Path, size: Size, times: np.ndarray, labels: bool) -> Iterator[Frame]:
+    poses, plan = poses_of(solution, size, times), solution.plan
+    actors = [Actor(layer, poses[layer.name], folder, size, plan.scene.view, times) for layer in plan.layers]
     lenses, still = lenses_of(solution, size, times), [actor.still() for actor in actors]
     stamps: list[tuple[list[Stamp], list[Stamp]]] = [([], [])] * len(actors)
     for frame, backdrop in enumerate(_backdrops(solution, actors, folder, size, times)):
@@ -49,11 +59,6 @@ def render_frames(
                 body.cover(picture)
                 body.mark(mask, min(number, 255) if labels else 255)
         yield picture, mask
-
-
-def actors_of(solution: Solution, folder: Path, size: Size, times: np.ndarray) -> list[Actor]:
-    poses, plan = poses_of(solution, size, times), solution.plan
-    return [Actor(layer, poses[layer.name], folder, size, plan.scene.view, times) for layer in plan.layers]
 
 
 def _backdrops(

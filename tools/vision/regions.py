@@ -29,9 +29,9 @@ def depth_in(mask: np.ndarray) -> np.ndarray:
     return np.where(mask, distance_from(~mask) - 0.5, 0.5 - distance_from(mask))
 
 
-def pieces_of(mask: np.ndarray) -> Iterator[np.ndarray]:
-    count, labels = cv2.connectedComponents(mask.astype(np.uint8))
-    return (labels == number for number in range(1, count))
+def pieces_of(mask: np.ndarray, smallest: float = 0) -> Iterator[np.ndarray]:
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    return (labels == number for number in range(1, count) if stats[number, cv2.CC_STAT_AREA] >= smallest)
 
 
 def reached(heights: np.ndarray, seeds: np.ndarray) -> np.ndarray:

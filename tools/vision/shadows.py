@@ -77,8 +77,10 @@ def _deep(
     depth, gap = (lost * (light := np.exp(expected))).sum(-1) / light.sum(-1), cv2.resize(gap, size)
     clear = (gap < 1) & ~grown(things, 1) & (light.max(-1) > 5 * BLACK)
     touching, cores = grown(things, 2 + round(radius / 8)), clear & (depth > DEEP) & (_same_hue(lost) > 0.5)
-    for piece in pieces_of(cv2.morphologyEx(cores.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3))) > 0):
-        if piece.sum() < radius**2 / 30 or depth[piece].max() < 1.5 * DEEP:
+    for piece in pieces_of(
+        cv2.morphologyEx(cores.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3))) > 0, radius**2 / 30
+    ):
+        if depth[piece].max() < 1.5 * DEEP:
             continue
         if _is_a_thing(picture, piece, typical := float(np.median(depth[piece])), things, radius, side):
             others |= _solid(grown(piece & (depth > 0.5 * typical), 2))
