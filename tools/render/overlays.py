@@ -8,8 +8,8 @@ import numpy as np
 
 from ..vision.images import resized, size_of
 
-COLOURS = [(255, 0, 200), (0, 230, 255), (255, 220, 0), (80, 255, 80), (255, 120, 0), (150, 130, 255)]
-PLANNED_INK, FOUND_INK = (255, 255, 255), (255, 0, 200)
+COLOURS = [(255, 90, 220), (0, 230, 255), (255, 220, 0), (80, 255, 80), (255, 120, 0), (150, 130, 255)]
+PLANNED_INK, FOUND_INK = (255, 255, 255), COLOURS[0]
 SHEET_WIDTH = 1400
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 
@@ -29,7 +29,7 @@ def trail(picture: np.ndarray, points: np.ndarray, ink: tuple[int, ...]) -> None
     """Draw a line through points in pixels, edged with black to show on anything. It breaks where they are NaN."""
     known = np.flatnonzero(~np.isnan(points[:, 0]))
     runs = np.split(points[known].clip(-1e4, 1e4).round().astype(np.int32), np.flatnonzero(np.diff(known) > 1) + 1)
-    for shade, thickness in [((0, 0, 0), 3), (ink, 1)]:
+    for shade, thickness in [((0, 0, 0), 4), (ink, 2)]:
         cv2.polylines(picture, [run for run in runs if len(run)], False, shade, thickness, cv2.LINE_AA)
 
 
@@ -65,7 +65,7 @@ def with_paths(picture: np.ndarray, paths: dict[str, np.ndarray]) -> np.ndarray:
         trail(shown, path, colour(index))
         for shade, edge in [((0, 0, 0), 1), (colour(index), 0)]:
             for point in path:
-                cv2.circle(shown, point, 2 + edge, shade, cv2.FILLED, cv2.LINE_AA)
+                cv2.circle(shown, point, 3 + edge, shade, cv2.FILLED, cv2.LINE_AA)
             cv2.circle(shown, path[0], 7, shade, 2 + 2 * edge, cv2.LINE_AA)
             if math.dist(path[0], path[-1]) > 7:
                 cv2.drawMarker(shown, path[-1], shade, cv2.MARKER_TILTED_CROSS, 12, 2 + 2 * edge, cv2.LINE_AA)

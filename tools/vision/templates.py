@@ -39,7 +39,7 @@ class Template:
 
 def template_of(picture: np.ndarray, mask: np.ndarray, centre: np.ndarray) -> Template | None:
     """Of the object that `mask` marks in `picture`. None if it is too small to follow."""
-    if mask.sum() < 9:
+    if mask.sum() < 20:
         return None
     margin = 6 + max(mask.shape) // 5
     sprite = np.dstack([picture * mask[..., None], 255 * mask]).astype(np.float32)
