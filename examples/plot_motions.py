@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from phyrpr.tools.motion import fit
+from phyrpr.tools.motion import fit  # pyright: ignore[reportMissingImports]
 
 KEYS = {
     "linear": [(0, 0.1, 0.8), (1, 0.5, 0.3), (2, 0.9, 0.5)],

@@ -79,10 +79,10 @@ def _taken_over(layer: Layer, solution: Solution) -> float | None:
 def _sets_out(path: np.ndarray, ordered: np.ndarray, way: np.ndarray, first: complex | None) -> bool:
     """Whether a path starts off forward, and keeps to the way or to the ground under it while it is `ordered`."""
     moved, before = path - path[0], path[ordered]
-    first = first or next(iter(moved[np.abs(moved) > TOLERANCE / 10]), 0j)
-    (along, place), level = route(way), way.real + 1j * way[0].imag
+    heading = first or next(iter(moved[np.abs(moved) > TOLERANCE / 10]), 0j)
+    (along, place), level = route(way), np.real(way) + 1j * way[0].imag
     return any(
-        dot(first, course[1] - course[0]) > 0
+        dot(heading or 0j, course[1] - course[0]) > 0
         and (
             distance_to_segment(before[:, None], course[:-1], course[1:]).min(axis=1)
             <= TOLERANCE + STRAYING * np.abs(moved[ordered])

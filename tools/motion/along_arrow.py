@@ -41,7 +41,11 @@ def along_arrow(
         if not law.impacts and len(way) > 3 and name != "orbit":
             way = way[[0, distance_to_segment(way, way[0], way[-1]).argmax(), -1]]
         # A bounce that is drawn with no landing on the way finds its own hops.
-        if law.impacts and not (way.imag[1:-1] > np.maximum(way.imag[:-2], way.imag[2:])).any() and way[0] != way[-1]:
+        if (
+            law.impacts
+            and not (np.imag(way)[1:-1] > np.maximum(np.imag(way)[:-2], np.imag(way)[2:])).any()
+            and way[0] != way[-1]
+        ):
             way = way[[0, -1]]
     times, parameters = law.schedule(way, seconds)
     parameters |= held or {}

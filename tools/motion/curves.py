@@ -13,7 +13,7 @@ def as_complex(rows: np.ndarray) -> np.ndarray:
 
 
 def as_rows(points: np.ndarray) -> np.ndarray:
-    return np.stack([points.real, points.imag], axis=-1)
+    return np.stack([np.real(points), np.imag(points)], axis=-1)
 
 
 def dot(a: np.ndarray | complex, b: np.ndarray | complex) -> np.ndarray:
@@ -22,7 +22,7 @@ def dot(a: np.ndarray | complex, b: np.ndarray | complex) -> np.ndarray:
 
 def extent_of(points: np.ndarray) -> float:
     """The diagonal of their bounding box."""
-    return float(np.hypot(np.ptp(points.real), np.ptp(points.imag)))
+    return float(np.hypot(np.ptp(np.real(points)), np.ptp(np.imag(points))))
 
 
 def distances(points: np.ndarray) -> np.ndarray:
@@ -50,7 +50,7 @@ def slopes_of(knots: np.ndarray, values: np.ndarray) -> np.ndarray:
 def gentle_slopes(knots: np.ndarray, values: np.ndarray) -> np.ndarray:
     """As `slopes_of`, but cut so that the curve never overshoots a value (Fritsch and Carlson)."""
     if np.iscomplexobj(values):
-        return gentle_slopes(knots, values.real) + 1j * gentle_slopes(knots, values.imag)
+        return gentle_slopes(knots, np.real(values)) + 1j * gentle_slopes(knots, np.imag(values))
     steps = np.diff(values) / np.diff(knots)
     before, after = np.r_[steps[0], steps], np.r_[steps, steps[-1]]
     most = 3 * np.minimum(np.abs(before), np.abs(after)) * (before * after > 0)

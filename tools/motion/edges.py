@@ -18,7 +18,7 @@ TIPPED = 25.0
 def edge_ahead(plan: Plan, layer: Layer, way: np.ndarray, below: list[Form], ledges: LedgeFinder) -> float | None:
     """The x at which a way leaves the forms `below` a thing, or with none, its surface."""
     form, across = form_of(plan, layer), (way[-1] - way[0]).real
-    if not across or way[0].imag - way.imag.min() > max(0.5 * form.breadth(1j), np.tan(LIFTED) * abs(across)):
+    if not across or way[0].imag - np.imag(way).min() > max(0.5 * form.breadth(1j), np.tan(LIFTED) * abs(across)):
         return None
     given = [
         (one.start[0], one.end[0])
@@ -26,7 +26,7 @@ def edge_ahead(plan: Plan, layer: Layer, way: np.ndarray, below: list[Form], led
         if layer.collides(one) and max(abs(one.start[1] - form.base), abs(one.end[1] - form.base)) < 2 * TOUCH
     ]
     if below:
-        ends = np.concatenate([one.points.real for one in below])
+        ends = np.concatenate([np.real(one.points) for one in below])
     else:
         ends = np.array(given[0] if given else ledge_under(plan, form, ledges).ends) * plan.aspect
     edge = float(ends.max() if across > 0 else ends.min())

@@ -31,7 +31,7 @@ def _natural_gravity(keys: Keys) -> float:
 
 
 def _ballistic_guesses(keys: Keys) -> Values:
-    gravity = 2 * np.polyfit(keys.t, keys.z.imag, 2)[0] if len(keys.t) > 2 else _natural_gravity(keys)
+    gravity = 2 * np.polyfit(keys.t, np.imag(keys.z), 2)[0] if len(keys.t) > 2 else _natural_gravity(keys)
     gravity = keys.held.get("gravity", max(gravity, 0))
     return {"vx": keys.z[-1].real, "vy": keys.z[-1].imag - gravity / 2, "gravity": gravity, "drag": 0.0}
 
@@ -116,7 +116,7 @@ def _bounce(t: np.ndarray, p: Values, keys: Keys) -> np.ndarray:
 
 def _landings(keys: Keys) -> tuple[float, np.ndarray]:
     """The floor's level, and the later states that are on it."""
-    y = keys.z.imag
+    y = np.imag(keys.z)
     floor = y[1:].max()
     return floor, 1 + np.flatnonzero(y[1:] >= floor - 0.12 * np.ptp(y))
 
@@ -125,7 +125,7 @@ def _bounce_guesses(keys: Keys) -> Values:
     floor, landings = _landings(keys)
     fall = keys.t[landings[0]] * np.array([1, 0.75, 0.55, 0.4, 0.3, 0.2, 0.12])[:, None, None]
     # With its apex `top` above the start, a throw takes `fall` to land under this gravity. A negative top is a drop.
-    top = max(-keys.z.imag.min(), -floor, 0) + np.array([0, 0.03, 0.1, 0.25])
+    top = max(-np.imag(keys.z).min(), -floor, 0) + np.array([0, 0.03, 0.1, 0.25])
     gravity = (
         2 * np.r_[(np.sqrt(top) + np.sqrt(top + floor)) ** 2, abs(floor) * np.array([0.04, 0.1, 0.2, 0.4, 0.6, 0.8])]
     )
@@ -142,7 +142,7 @@ def _bounce_guesses(keys: Keys) -> Values:
 
 def _bounce_timings(keys: Keys) -> list[np.ndarray]:
     """A fall takes the root of its height. One that ends on the floor after the first may hide a further hop."""
-    falls = np.sqrt(np.maximum(np.abs(np.diff(keys.z.imag)), 0.02))
+    falls = np.sqrt(np.maximum(np.abs(np.diff(np.imag(keys.z))), 0.02))
     may_hide = np.isin(np.arange(1, len(keys.t)), _landings(keys)[1][1:])
     ends = [np.r_[0, np.cumsum(falls * (1 + hidden * may_hide))] for hidden in (0, 2 * LIVELY)]
     return [times / times[-1] for times in ends]
@@ -161,7 +161,7 @@ def _bounce_doubts(p: Values, t: np.ndarray, keys: Keys) -> list[Any]:
     if floor > 0.1 and 1 not in keys.peaks:
         doubts.append(launch / impact / (0.08 if keys.approximate else 0.3))
     peaks = t[:, keys.peaks]
-    return [*doubts, (_bounce(peaks + 1e-4, p, keys) - _bounce(peaks, p, keys)).imag / 1e-4 / impact / 0.03]
+    return [*doubts, np.imag(_bounce(peaks + 1e-4, p, keys) - _bounce(peaks, p, keys)) / 1e-4 / impact / 0.03]
 
 
 def _bounce_impacts(p: Values) -> tuple[np.ndarray, np.ndarray]:
@@ -173,7 +173,7 @@ def _bounce_impacts(p: Values) -> tuple[np.ndarray, np.ndarray]:
 
 def _gains_height(p: Values, bend: float, keys: Keys) -> tuple[int, str] | None:
     """Only a ball that is moving at the start can rebound above that, and only exact times can show that it is."""
-    (floor, landings), y = _landings(keys), keys.z.imag
+    (floor, landings), y = _landings(keys), np.imag(keys.z)
     for state in range(landings[0] + 1, len(y)):
         landed = landings[landings < state][-1]
         before = [k for k in (0, *keys.peaks) if k < landed and y[k] < floor - 0.12 * np.ptp(y)]

@@ -32,7 +32,7 @@ LedgeFinder = Callable[[float, float, float], Ledge]
 
 
 def ledge_under(plan: Plan, form: Form, find: LedgeFinder) -> Ledge:
-    x = form.points.real / plan.aspect
+    x = np.real(form.points) / plan.aspect
     return find(float(x.min()), float(x.max()), form.base)
 
 

@@ -40,7 +40,7 @@ class Form:
 
     @property
     def base(self) -> float:
-        return float(self.points.imag.max())
+        return float(np.imag(self.points).max())
 
     def breadth(self, direction: complex) -> float:
         return float(np.ptp(dot(direction, self.corners)))
@@ -82,7 +82,7 @@ def hull_of(points: np.ndarray) -> np.ndarray:
 
 
 def _middle(points: np.ndarray) -> complex:
-    return complex(points.real.min() + points.real.max(), points.imag.min() + points.imag.max()) / 2
+    return complex(np.real(points).min() + np.real(points).max(), np.imag(points).min() + np.imag(points).max()) / 2
 
 
 @lru_cache(maxsize=256)
@@ -92,7 +92,7 @@ def _upright(outline: tuple[Pair, ...]) -> Form:
     if len(form.corners) < 3:
         return disc(0j, max(float(np.abs(points).max()), 1e-3))
     if form.area > ROUND * np.pi * np.abs(form.corners - _middle(form.corners)).max() ** 2:
-        terms = np.column_stack([2 * form.corners.real, 2 * form.corners.imag, np.ones(len(form.corners))])
+        terms = np.column_stack([2 * np.real(form.corners), 2 * np.imag(form.corners), np.ones(len(form.corners))])
         centre = complex(*np.linalg.lstsq(terms, np.abs(form.corners) ** 2)[0][:2])
         return disc(centre, float(np.abs(form.corners - centre).mean()))
     return form
@@ -115,8 +115,8 @@ def form_of(plan: Plan, layer: Layer, row: np.ndarray | None = None) -> Form:
 def bases_of(plan: Plan, layer: Layer, rows: np.ndarray) -> np.ndarray:
     """The y of a layer's lowest point in each row of its track."""
     form = _upright(tuple(layer.outline))
-    below = form.radius or (np.exp(1j * np.radians(rows[:, ROTATION, None])) * form.corners).imag.max(axis=1)
-    return (centres(rows, plan.aspect) + offsets_of(layer, rows)).imag + below * rows[:, SCALE]
+    below = form.radius or np.imag(np.exp(1j * np.radians(rows[:, ROTATION, None])) * form.corners).max(axis=1)
+    return np.imag(centres(rows, plan.aspect) + offsets_of(layer, rows)) + below * rows[:, SCALE]
 
 
 def overlap(a: Form, b: Form) -> tuple[float, complex]:
@@ -149,9 +149,9 @@ def level_under(plan: Plan, layer: Layer, points: np.ndarray) -> np.ndarray:
     nearest = np.full(len(points), np.nan)
     for start, end in (ends_of(plan, surface) for surface in plan.scene.surfaces if layer.collides(surface)):
         if start.real != end.real:
-            share = (points.real - start.real) / (end.real - start.real)
+            share = (np.real(points) - start.real) / (end.real - start.real)
             y = start.imag + share * (end.imag - start.imag)
-            nearest = np.fmin(nearest, np.where((share >= 0) & (share <= 1) & (y >= points.imag), y, np.nan))
+            nearest = np.fmin(nearest, np.where((share >= 0) & (share <= 1) & (y >= np.imag(points)), y, np.nan))
     return nearest
 
 

@@ -52,7 +52,7 @@ class Keys:
     @cached_property
     def peaks(self) -> np.ndarray:
         """The states that are clearly higher than both of their neighbours."""
-        y = self.z.imag
+        y = np.imag(self.z)
         return 1 + np.flatnonzero(y[1:-1] < np.minimum(y[:-2], y[2:]) - 0.1 * np.ptp(y))
 
 

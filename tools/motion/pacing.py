@@ -20,9 +20,11 @@ def paced(plan: Plan) -> Plan:
     if plan.scene.view != "top" or not any(layer.free_from < plan.seconds for layer in plan.layers):
         return plan
     start, end = min(starts, default=0.0), AT_REST * min(plan.seconds, LONGEST)
+    if start > 0.7 * end:
+        return plan  # It cannot be brought to rest in time, and would only be smothered.
     plan, slowing = plan.with_scene(drag=round(DRAG * tempo_of(plan), 4)), 0.12 * tempo_of(plan) ** 2
     for _ in range(4):
-        lasts = (_last_move(solve(plan.with_scene(slowing=slowing))) - start) / max(end - start, 1e-3)
+        lasts = (_last_move(solve(plan.with_scene(slowing=slowing))) - start) / (end - start)
         if lasts <= 0 or 0.85 < lasts < 1.08:
             break
         # One that still moves at the end would have gone on for an unknown time.

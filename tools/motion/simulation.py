@@ -65,7 +65,7 @@ def _track(plan: Plan, actor: Actor, times: np.ndarray, pose: np.ndarray, planne
 
     def track(t: np.ndarray) -> np.ndarray:
         result, free = planned(t), t > actor.layer.free_from
-        result[np.ix_(free, [X, Y, ROTATION])] = interpolated(t[free], times, rows)
+        result[np.flatnonzero(free)[:, None], [X, Y, ROTATION]] = interpolated(t[free], times, rows)
         return result
 
     return track
@@ -147,7 +147,7 @@ class World:
                 elif isinstance(actor.layer.motion, Fitted):
                     vx, vy, actor.body.angular_velocity = (goals[n][tick + 1] - poses[tick, n]) / TICK
                     actor.body.velocity = vx, vy
-                speed = max(speed, actor.body.velocity.length)
+                speed = max(speed, np.hypot(*actor.body.velocity))
             steps = int(np.clip(np.ceil(1.3 * speed * TICK / stride), 8 if self.gravity else 2, 64))
             for _ in range(steps):
                 self.space.step(TICK / steps)

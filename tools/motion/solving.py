@@ -59,7 +59,7 @@ class Solution:
         laws = [PRIMITIVES[name] for name in motion.primitives]
         keys = self.tracks[layer.name](np.array([state.t for state in motion.states]))
         steps = np.diff(centres(keys, plan.aspect))
-        shallow = np.abs(steps.imag) <= np.tan(STEEPEST_GROUND) * np.abs(steps.real) + 0.01
+        shallow = np.abs(np.imag(steps)) <= np.tan(STEEPEST_GROUND) * np.abs(np.real(steps)) + 0.01
         if all(law.grounded and (law.passive or shallow.all()) for law in laws):
             return bases_of(plan, layer, rows)
         if any(law.falls or law.grounded for law in laws):

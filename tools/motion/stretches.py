@@ -61,13 +61,13 @@ def fit_layer(plan: Plan, layer: Layer, gravity: float | None, approximate: bool
 
     def track(t: np.ndarray) -> np.ndarray:
         result, places = interpolated(t, times, rows), path(t)
-        result[:, X], result[:, Y] = places.real / plan.aspect, places.imag
+        result[:, X], result[:, Y] = np.real(places) / plan.aspect, np.imag(places)
         for fit, stop in zip(fits, stops, strict=True):
             during = np.clip(t, fit.times[0], stop)
             result[:, ROTATION] += fit.turn(during)
             if fit.primitive.spins:
                 moved = fit.path(during) - fit.path(fit.times[:1])
-                rolled = np.sign(moved.real) * np.abs(moved) if _on_incline(fit) else moved.real
+                rolled = np.sign(np.real(moved)) * np.abs(moved) if _on_incline(fit) else np.real(moved)
                 result[:, ROTATION] += np.degrees(rolled / radius)
         return result
 

@@ -46,7 +46,7 @@ def with_consequences(plan: Plan, orders: dict[str, Order], ledges: LedgeFinder)
     struck = {contact.name for contact in solution.contacts if contact.other}
     missed = [name for name in orders if name not in struck and result.layer(name).free_from < np.inf]
     for name in sorted(missed, key=lambda name: result.layer(name).free_from):
-        if hit := _first_hit(plan, name, orders[name].misses):
+        if hit := _first_hit(result, name, orders[name].misses):
             order = replace(orders[name], misses=(*orders[name].misses, hit[1]))
             return with_consequences(plan, orders | {name: order}, ledges)
     # A long row of dominoes outlasts the clip unless it falls faster.
@@ -69,14 +69,16 @@ def _let_go(plan: Plan, orders: dict[str, Order], ledges: LedgeFinder) -> Plan:
         if name not in forms:
             continue
         below = [forms[other] for other in supporters(name, forms)] if stands else []
-        may_fall = stands and (not below or (not hit and _level(way[:2])))
+        # A body that is driven on through others would crush them against any that cannot give way.
+        all_yield = all(other.loose or not layer.collides(other) for other in plan.layers if other is not layer)
+        may_fall = stands and ((not hit and _level(way[:2])) if below else (not hit or all_yield))
         if may_fall and (edge := edge_ahead(plan, layer, way, below, ledges)) is not None:
             cramped = not below and not plan.scene.surfaces and is_cramped(plan, layer, edge)
             motions[name] = over_the_edge(plan, layer, edge, order.pace, cramped)
             corners |= {name: edge} if cramped else {}
         elif stands and _topples(name, forms, way):
             motions[name] = _toppled(plan, layer, forms[name], way, order.pace)
-        elif stands and hit and len(orders) == 1 and _level(way) and _stands_by(forms[name], forms[hit[1]], below):
+        elif stands and hit and all_yield and _level(way) and _stands_by(forms[name], forms[hit[1]], below):
             motions[name] = _shove(plan, layer, way, order.pace)
         elif hit:
             strikers[name] = hit[1]
@@ -119,7 +121,7 @@ def _first_hit(plan: Plan, name: str, misses: tuple[str, ...]) -> tuple[float, s
 
 def _level(way: np.ndarray) -> bool:
     steps = np.diff(way)
-    return bool((np.abs(steps.imag) <= np.tan(LEVEL) * np.abs(steps.real)).all())
+    return bool((np.abs(np.imag(steps)) <= np.tan(LEVEL) * np.abs(np.real(steps))).all())
 
 
 def _stands_by(form: Form, struck: Form, below: list[Form]) -> bool:
@@ -131,12 +133,12 @@ def _topples(name: str, forms: dict[str, Form], way: np.ndarray) -> bool:
     """Whether a slender thing is pushed sideways at something that it would reach, sliding or falling."""
     form, across = forms[name], (way[-1] - way[0]).real
     height = form.breadth(1j)
-    climbs = way[0].imag - way.imag.min() > np.tan(LEVEL) * abs(across)
+    climbs = way[0].imag - np.imag(way).min() > np.tan(LEVEL) * abs(across)
     if height < SLENDER * form.breadth(1) or climbs or abs(across) < (way[-1] - way[0]).imag or not across:
         return False
     fallen = Form(
         form.centre + np.sign(across) * height / 2,
-        form.corners.real * height / form.breadth(1) + 1j * form.corners.imag,
+        np.real(form.corners) * height / form.breadth(1) + 1j * np.imag(form.corners),
     )
     return any(
         overlap(fallen, other)[0] > GRAZE and abs(other.base - form.base) < height / 4

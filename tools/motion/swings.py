@@ -35,7 +35,7 @@ def _spring_guesses(keys: Keys) -> Values:
     grid = np.meshgrid(_periods(keys), dampings, [0, -np.pi / 2, -np.pi / 4, np.pi / 4])
     p = {name: axis.reshape(-1, 1) for name, axis in zip(("period", "damping", "phase"), grid, strict=True)}
     centre, reach = _regressed(_wave(keys.t, p), keys)
-    return p | {"x": centre.real, "y": centre.imag, "dx": reach.real, "dy": reach.imag}
+    return p | {"x": np.real(centre), "y": np.imag(centre), "dx": np.real(reach), "dy": np.imag(reach)}
 
 
 def _swing_doubts(p: Values, reach: np.ndarray, t: np.ndarray) -> list[Any]:
@@ -79,13 +79,13 @@ def _pendulum(t: np.ndarray, p: Values, keys: Keys) -> np.ndarray:
 
 def _pendulum_guesses(keys: Keys) -> Values:
     line = _spring_guesses(keys)
-    sag = max(np.ptp(keys.z.imag), 0.02)
+    sag = max(np.ptp(np.imag(keys.z)), 0.02)
     length = np.array([keys.held["length"]] if "length" in keys.held else [1.2, (0.25 + sag**2) / (2 * sag)])
     arc = length * np.arcsin(np.clip(line["dx"] / length, -1, 1))
     p = {name: line[name] for name in ("x", "period", "damping", "phase")} | {"y": 0.0, "length": length, "arc": arc}
     # It hangs as low as brings its mean height to the states'.
-    heights = _pendulum(keys.t, {name: np.asarray(value)[..., None] for name, value in p.items()}, keys).imag
-    return p | {"y": keys.z.imag.mean() - heights.mean(axis=-1)}
+    heights = np.imag(_pendulum(keys.t, {name: np.asarray(value)[..., None] for name, value in p.items()}, keys))
+    return p | {"y": np.imag(keys.z).mean() - heights.mean(axis=-1)}
 
 
 def _pendulum_schedule(arrow: np.ndarray, seconds: float) -> Schedule:
@@ -99,7 +99,7 @@ def _pendulum_schedule(arrow: np.ndarray, seconds: float) -> Schedule:
 
 def _hangs_straight(p: Values, bend: float, keys: Keys) -> tuple[int, str] | None:
     advice = "is straight above or below the start, but a pendulum swings sideways. Move it aside, or use `spring`"
-    return (1, advice) if np.ptp(keys.z.real) < 0.2 < np.ptp(keys.z.imag) else None
+    return (1, advice) if np.ptp(np.real(keys.z)) < 0.2 < np.ptp(np.imag(keys.z)) else None
 
 
 PENDULUM = Primitive(
@@ -134,7 +134,7 @@ def _orbit_guesses(keys: Keys) -> Values:
     periods, ways = np.meshgrid(_periods(keys), [over_the_top] if len(keys.t) == 2 else [1.0, -1.0])
     period, way = periods.reshape(-1, 1), ways.reshape(-1, 1)
     centre, arm = _regressed(np.exp(2j * np.pi * way * keys.t / period), keys)
-    circle = {"x": centre.real, "y": centre.imag, "radius": np.abs(arm), "phase": np.angle(arm), "tilt": 1.0}
+    circle = {"x": np.real(centre), "y": np.imag(centre), "radius": np.abs(arm), "phase": np.angle(arm), "tilt": 1.0}
     return circle | {"period": period, "way": way}
 
 

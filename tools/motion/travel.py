@@ -64,7 +64,7 @@ HOLD = Primitive(
 
 def _track(keys: Keys) -> tuple[np.ndarray, Curve]:
     """What it rolls along. Going up a line and coming back is a slope; any other sharp turn is a cushion."""
-    top = keys.z[np.argmin(keys.z.imag)]
+    top = keys.z[np.argmin(np.imag(keys.z))]
     uphill = np.exp(1j * np.angle(top))
     if len(keys.peaks) == 1 and -top.imag > 0.05 and np.abs((keys.z / uphill).imag).max() < 0.05:
         return dot(uphill, keys.z), lambda s: s * uphill

@@ -50,13 +50,11 @@ def _end(below: np.ndarray, above: np.ndarray, first: int, last: int) -> int | N
     def gap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.linalg.norm(a - b, axis=-1)
 
-    for column in range(max((first + last) // 2, 2 * WINDOW), WIDTH - WINDOW):
-        surface, beyond = (
-            np.median(below[column - 2 * WINDOW : column - 1], axis=0),
-            below[column : column + 6 * WINDOW],
-        )
-        if gap(below[column], surface) < CONTRAST or gap(below[column - WINDOW], below[column]) < CONTRAST:
+    steps = WINDOW + np.flatnonzero(gap(below[WINDOW:], below[:-WINDOW]) >= CONTRAST)
+    for column in steps[(steps >= max((first + last) // 2, 2 * WINDOW)) & (steps < WIDTH - WINDOW)].tolist():
+        if gap(below[column], np.median(below[column - 2 * WINDOW : column - 1], axis=0)) < CONTRAST:
             continue
+        beyond = below[column : column + 6 * WINDOW]
         whole = np.median(below[min(first, column - WINDOW) : column], axis=0)
         wall = np.median(above[column : column + 6 * WINDOW], axis=0)
         gone = (gap(below[column:], whole) > CONTRAST).mean() > 0.8 and gap(whole, wall) > CONTRAST
