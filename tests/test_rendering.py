@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from dataclasses import replace
 
 import av
@@ -161,11 +162,18 @@ def test_a_plan_cannot_name_a_picture_outside_its_folder(folder):
         frame_at(solved(layer("thing", {"x": 0.5, "y": 0.5}, behind=["../post.png"])), folder, 0)
 
 
-def test_appearances_out_of_order_are_named():
-    plan = solved(layer("thing", {"x": 0.5, "y": 0.5})).plan
-    plan.layers[0].appearances *= 2
-    with pytest.raises(InputError, match=r"layers\.0\.appearances: the times must increase"):
-        read_plan(plan.to_json().encode())
+@pytest.mark.parametrize(
+    ("field", "value", "message"),
+    [
+        ("appearances", [{"image": "a.png", **PATCH}] * 2, "the times must increase"),
+        ("visible", (3, 1), "it starts at"),
+    ],
+)
+def test_times_out_of_order_are_named(field, value, message):
+    plan = solved(layer("thing", {"x": 0.5, "y": 0.5})).plan.model_dump()
+    plan["layers"][0][field] = value
+    with pytest.raises(InputError, match=rf"layers\.0\.{field}: {message}"):
+        read_plan(json.dumps(plan).encode())
 
 
 def test_colours_survive_the_video_file(tmp_path):

@@ -81,7 +81,8 @@ def morphs(ws: Workspace, name: str) -> bool:
 
 def _sightings(ws: Workspace, name: str) -> dict[int, Artifact]:
     """The masks that hold the object, by state and in order."""
-    found = {masks.data["state"]: masks for masks in ws.all_current("masks") if name in masks.files}
+    found, states = {masks.data["state"]: masks for masks in ws.all_current("masks")}, len(states_of(ws))
+    found = {state: masks for state, masks in found.items() if name in masks.files and state < states}
     if not found:
         raise InputError(f"{name} is not segmented in any keyframe. Call segment first.")
     return dict(sorted(found.items()))

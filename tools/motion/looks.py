@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, field_validator
 
 from .part import Pair, Part
 
@@ -95,3 +95,10 @@ class Drawn(Part):
     liquid: Liquid | None = None
     behind: list[str] = []
     """Masks of the whole frame, white on the fixed things that hide it."""
+
+    @field_validator("visible")
+    @classmethod
+    def _forward(cls, visible: Pair | None) -> Pair | None:
+        if visible and visible[0] > visible[1]:
+            raise ValueError(f"it starts at {visible[0]:g} s, after it ends at {visible[1]:g} s")
+        return visible
