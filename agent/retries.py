@@ -10,7 +10,6 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from ..tools.arguments import GRID
 from ..tools.refine_retries import next_refinement
 from ..tools.verdict import Check, failures
 from ..tools.workspace import MAX_ATTEMPTS, Artifact, Workspace
@@ -19,8 +18,10 @@ from .state import State
 Step = tuple[str, str, dict[str, Any]]
 """The reason, the tool and its arguments."""
 
-BOX_REACHES = (0.06, 0.15, 0.3)
-"""From a point to the sides of the boxes to try around it, in frame heights."""
+BOX_ZOOMS = (1.0, 1.12, 0.9)
+"""Of the box that the check offers."""
+NUDGES = ((15, 0), (-8, 13), (-8, -13))
+"""Where it offers none, the point is tried a little to each side, in the director's units."""
 PACES = {"pace": (0.6, 0.35, 0.2), "jumps": (0.6, 0.35, 0.2), "overlaps": (1.7, 0.6, 2.8), "arrow": (1.5, 0.6, 2.2)}
 """For each fault of a plan. Things that meet by chance miss each other if one is early; a weak blow falls short."""
 OTHER_PACES = (0.7, 1.5, 0.45)
@@ -40,25 +41,23 @@ def _other_prompts(ws: Workspace) -> Iterator[Step]:
     if not (masks and faults):
         return
     keyframe = ws.need("keyframe:0", "generate_image")
-    for attempt in range(len(BOX_REACHES) + 1):
-        targets = []
-        for fault in faults:
-            asked = masks.data["prompts"][fault.object]
-            boxes = [*filter(None, [fault.box]), *_boxes_around(asked, keyframe.data["size"])]
-            kept = {key: asked[key] for key in ("name", "alike", "path") if key in asked}
-            targets += [kept | {"box": box} for box in boxes[attempt : attempt + 1]]
-        if targets:
+    for attempt in range(len(NUDGES)):
+        targets = [_asked_anew(masks.data["prompts"][fault.object], fault, attempt) for fault in faults]
+        if targets := [target for target in targets if target]:
             # What was found from the wrong mask is looked for again.
             arguments = {"keyframe": keyframe.id, "objects": targets, "forget": _found_from(masks, targets)}
-            yield f"{faults[0].detail} Ask with another box.", "segment", arguments
+            yield f"{faults[0].detail} Ask for it in another way.", "segment", arguments
 
 
-def _boxes_around(target: dict[str, Any], size: list[int]) -> Iterator[dict[str, float]]:
-    if (point := target if "x" in target else next(iter(target.get("path", [])), None)) is None:
-        return
-    for reach in BOX_REACHES:
-        across, down, x, y = reach * GRID * size[1] / size[0], reach * GRID, point["x"], point["y"]
-        yield {"left": round(x - across), "top": round(y - down), "right": round(x + across), "bottom": round(y + down)}
+def _asked_anew(asked: dict[str, Any], fault: Check, attempt: int) -> dict[str, Any]:
+    kept = {key: asked[key] for key in ("name", "alike", "path") if key in asked}
+    if box := fault.box:
+        middles = [(box["left"] + box["right"]) / 2, (box["top"] + box["bottom"]) / 2] * 2
+        edges = zip(box.items(), middles, strict=True)
+        return kept | {"box": {key: round(mid + (edge - mid) * BOX_ZOOMS[attempt]) for (key, edge), mid in edges}}
+    if point := next(iter(asked.get("path", [])), asked if "x" in asked else None):
+        return kept | {"x": point["x"] + NUDGES[attempt][0], "y": point["y"] + NUDGES[attempt][1]}
+    return {}
 
 
 def _found_from(masks: Artifact, targets: list[dict[str, Any]]) -> list[str]:

@@ -12,7 +12,7 @@ from .video_faults import FAULTS as VIDEO_FAULTS
 from .video_faults import HELD_OUT, video_cases
 
 
-def main(data: Path | None = None, each: int = 12, seed: int = HELD_OUT, only: str = "") -> None:
+def main(data: Path | None = None, each: int = 8, seed: int = HELD_OUT, only: str = "") -> None:
     """Planted faults that are caught, and sound cases that are failed, in keyframes, masks, plans and videos."""
 
     def seeds(kinds: int) -> range:

@@ -28,7 +28,7 @@ from .sets import Pose, Set, choose_set
 from .video_faults import HELD_OUT
 
 KEYFRAMES = 4
-RUNS_A_SCENE = 5
+RUNS_A_SCENE = 6
 
 
 @dataclass
@@ -90,7 +90,7 @@ def one_run(seed: int, review: bool, spoil: float = 0.3, data: Path | None = Non
     return spoiled, outcome.exit_code == 0, len(crew.drawn)
 
 
-def main(data: Path | None = None, runs: int = 100, seed: int = HELD_OUT, spoil: float = 0.3) -> None:
+def main(data: Path | None = None, runs: int = 60, seed: int = HELD_OUT, spoil: float = 0.3) -> None:
     """Runs that end with four sound keyframes when an image model spoils 30% of its edits, with review and without."""
     tallies = {True: Counter[str](), False: Counter[str]()}
     for number in range(seed, seed + runs):

@@ -194,7 +194,7 @@ def _camouflaged(comparison: Comparison, one: Search) -> bool:
         return False
     hidden = distances(one.palette.colours, np.median(comparison.bare[spot], axis=0)[None])[:, 0] < 1.5 * SAME
     shows = one.palette.held_by(comparison.colours[1][spot & comparison.changed])
-    return (one.palette.counts * hidden) @ one.palette.worth > 0.35 and shows > 0.15
+    return (one.palette.counts * hidden) @ one.palette.worth > 0.45 and shows > 0.15
 
 
 def _occupied(comparison: Comparison, mask: np.ndarray) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from ..options import Size
 from .images import resized, size_of
 from .light import relit
+from .regions import distance_from
 
 SIDE = 400
 """The longer side at which landmarks are found. Distances below are in its pixels."""
@@ -17,6 +18,8 @@ CELLS = 8
 FEWEST_CELLS = 6
 LARGEST_WARP = 0.45
 """No edit stretches or shears a picture by more than this."""
+SHADING = 61
+"""What is wider than this is light, not an edge."""
 STIFFNESS = 3e5 * np.array([[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 4, -3], [0, 0, -3, 4]])
 """Holds a fit of edges near no shift, and near the same zoom on both axes."""
 
@@ -89,9 +92,9 @@ class _Edges:
 
     def __init__(self, edit: np.ndarray, reference: np.ndarray, free: np.ndarray, blur: float) -> None:
         greys = (one.astype(np.float32) for one in (edit, reference))
-        self.edit, still = (cv2.GaussianBlur(one - cv2.blur(one, (61, 61)), (0, 0), blur) for one in greys)
+        self.edit, still = (cv2.GaussianBlur(one - cv2.blur(one, (SHADING, SHADING)), (0, 0), blur) for one in greys)
         slopes = np.dstack(np.gradient(still)[::-1])
-        self.steep = free & (np.linalg.norm(slopes, axis=2) > 3 / blur)
+        self.steep = (distance_from(~free) > SHADING / 2 + blur) & (np.linalg.norm(slopes, axis=2) > 3 / blur)
         self.size, self.greys, self.slopes = np.array(size_of(still)), still[self.steep], slopes[self.steep]
         self.places = np.argwhere(self.steep)[:, ::-1] + 0.5
         self.terms = np.hstack([self.slopes * self.size, self.slopes * (self.places - self.size / 2)])
