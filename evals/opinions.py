@@ -1,12 +1,12 @@
 """What an evaluation asks of chat models: a prompt made explicit, and the judge's verdict on a video."""
 
-import re
+import json
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from ..agent.batch.jobs import Hooks, Work
 from ..agent.media import Block, image_block, text_block, video_block
@@ -60,17 +60,24 @@ def rewriting_left(method: Method, scenario: Scenario, settings: Settings, folde
 
 def judge(model: "Model", scenario: Scenario, folder: Path, video: Path, clip: Clip) -> None:
     """The request holds nothing but the scenario and the video. Two methods with one video get one verdict."""
+    from langchain_core.utils.json import parse_json_markdown
+
+    from ..agent.model_faults import BlockedError
+
     ws = Workspace(folder)
     schema = {"type": "json_schema", "json_schema": {"name": "verdict", "schema": Verdict.model_json_schema()}}
     question = prompt("judge", request=scenario.prompt, expect=scenario.expect, arrows=scenario.arrows)
     scene = [image_block(first_frame(folder), "image/png")] if scenario.arrows else []
     content = [*scene, video_block(ws, video.relative_to(folder).as_posix()), text_block(question)]
-    answer = ws.cached(["judge", model.id, content], lambda: _ask(model, content, response_format=schema))
+    try:
+        answer = ws.cached(["judge", model.id, content], lambda: _ask(model, content, response_format=schema))
+    except BlockedError as refusal:
+        answer = str(refusal)
     clip.judge = model.id
     try:
-        verdict = Verdict.model_validate_json(re.sub(r"^```\w*|```$", "", answer.strip()), strict=True)
+        verdict = Verdict.model_validate(parse_json_markdown(answer, parser=json.loads))
         clip.verdict, clip.reason = verdict.model_dump(exclude={"seen"}), verdict.seen
-    except ValidationError:
+    except ValueError:
         clip.verdict, clip.reason = None, answer
 
 

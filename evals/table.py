@@ -107,7 +107,7 @@ def _row(method: Method, videos: int, scores: list[Scores]) -> TableRow:
     cells = []
     for index, column in enumerate(COLUMNS):
         values, digits = [value for each in scores if (value := each[index]) is not None], column.decimals
-        spread = ["{:.{d}f} to {:.{d}f}".format(*interval(values), d=digits)] if len(values) > 1 else []
+        spread = ["{:.{d}f}\u2013{:.{d}f}".format(*interval(values), d=digits)] if len(values) > 1 else []
         count = [f"n={len(values)}"] if len(values) != videos else []
         cells.append(Cell(f"{np.mean(values):.{digits}f}", ", ".join(spread + count)) if values else Cell())
     paper = [f"{figure:.2f}" for figure in TABLE_I.get(method.name, ())]

@@ -3,27 +3,20 @@ import json
 from pathlib import Path
 
 import pytest
-from gemini import call, fails
+from gemini import fails
 from hypothesis import given
 from hypothesis import strategies as st
-from typer.testing import CliRunner
+from ray_cluster import STORYBOARD, THE_REST
+from scripts import SMALL_FLAGS, phyrpr
 
 from phyrpr.agent.batch import jobs
 from phyrpr.agent.batch.rows import Row, read_rows, split_arrows
 from phyrpr.agent.batch.running import batch
 from phyrpr.agent.batch.sheets import write_sheet
-from phyrpr.agent.cli import app
 from phyrpr.agent.trace import Progress
 from phyrpr.tools.errors import InputError
 
 SMALL = {"size": "192x128", "seconds": 1, "per_minute": 6000}
-STORYBOARD = call("write_storyboard", states=[{"t": 0, "description": "A ball."}], objects=["ball"], view="top")
-THE_REST = (
-    call("segment", keyframe="keyframe-1", objects=[{"name": "ball", "x": 208, "y": 312}])
-    + call("fit_primitive", motions=[{"object": "ball", "arrow": 1}])
-    + call("render_coarse")
-    + call("finish", summary="Done.")
-)
 
 
 def sheet(text, name="rows.csv"):
@@ -87,9 +80,9 @@ def test_no_cell_becomes_a_formula():
 
 def test_bad_rows_are_reported_and_a_mended_sheet_redoes_only_them(photo):
     good, bad = ";ball.png;40,40,150,80\n", "=A1;;\n;gone.png;1,2,3,4\n;ball.png;1,2\n;rows.csv;1,2,3,4\na;b;c;d\n"
-    command = ["batch", "rows.csv", "--out", "out", "--size", "192x128", "--seconds", "1", "--refine", "none"]
+    command = ["batch", "rows.csv", "--out", "out", "--refine", "none", *SMALL_FLAGS]
     sheet(f"prompt;image;arrows\n{bad}{good}")
-    result = CliRunner().invoke(app, command, catch_exceptions=False)
+    result = phyrpr(*command)
     assert (result.exit_code, result.stdout.splitlines()[0]) == (1, "1 draft, 5 failed.")
     *failed, done = results()
     causes = ["GEMINI_API_KEY", "gone.png", "X,Y,X,Y", "not an image", "Line 6: There are more cells"]
@@ -98,7 +91,7 @@ def test_bad_rows_are_reported_and_a_mended_sheet_redoes_only_them(photo):
     trace = Path("out", done["run"], "trace.jsonl").read_bytes()
 
     sheet(f"prompt;image;arrows\n{good};ball.png;40,40,100,80\n")
-    assert CliRunner().invoke(app, command).exit_code == 0
+    assert phyrpr(*command).exit_code == 0
     assert [row["run"] == done["run"] for row in results()] == [True, False]
     assert Path("out", done["run"], "trace.jsonl").read_bytes() == trace
 
@@ -110,7 +103,7 @@ def test_a_batch_goes_on_after_an_outage_and_an_interruption_without_paying_twic
     gemini.director += [STORYBOARD, fails(400), STORYBOARD, THE_REST, THE_REST]
 
     def interrupt(event):
-        if isinstance(event, Progress) and len(gemini.requests) == 3:
+        if isinstance(event, Progress) and len(gemini.asked("director")) == 3:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -122,7 +115,7 @@ def test_a_batch_goes_on_after_an_outage_and_an_interruption_without_paying_twic
     assert [(row["status"], float(row["cost"])) for row in results()] == [("refined", 2 * 0.00375)] * 2
     finished = results()
     batch("rows.jsonl", "out", **SMALL)
-    assert (results(), len(gemini.requests)) == (finished, 5)
+    assert (results(), len(gemini.asked("director"))) == (finished, 5)
 
 
 def test_requests_are_spaced_by_the_rate_limit(monkeypatch):

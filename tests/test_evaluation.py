@@ -12,11 +12,14 @@ from gemini import draws, judges, says
 from pictures import ball_at
 from scripts import END, FINISH, RENDER, SMALL_FLAGS, START, STORYBOARD, call, edits, phyrpr, segments, throws
 
+from phyrpr.agent.batch.jobs import Hooks
 from phyrpr.agent.batch.sheets import write_sheet
+from phyrpr.agent.settings import load_settings
 from phyrpr.evals.clips import Clip, Entry, Trial
 from phyrpr.evals.methods import METHODS
 from phyrpr.evals.physics_iq import write_submissions
 from phyrpr.evals.scenarios.scenario import Scenario
+from phyrpr.evals.scoring import judging_left
 from phyrpr.evals.study import SCALES
 from phyrpr.evals.table import AXES, interval
 from phyrpr.tools.options import Options
@@ -48,7 +51,9 @@ videos = [dict(video_path=str(path), video_results=score) for path in pathlib.Pa
 
 
 def table():
-    header, _, *rows = (line[2:-2].split(" | ") for line in Path("e/table.md").read_text().splitlines() if "|" in line)
+    header, _, *rows = (
+        line[2:-2].split(" | ") for line in Path("e/table.md").read_text("utf-8").splitlines() if "|" in line
+    )
     return {row[0]: dict(zip(header, row, strict=True)) for row in rows}
 
 
@@ -92,7 +97,7 @@ def test_one_command_gives_the_whole_table(gemini, tiny_wan, monkeypatch):
     assert result.exit_code == 0, result.stderr
     rows = table()
     assert [rows[method.label]["Videos"] for method in METHODS] == ["1/1"] * 2 + ["2/2"] * 9
-    assert rows["TTM"]["Judge (1-5): Semantic"] == "4.00 (3.00 to 5.00)"
+    assert rows["TTM"]["Judge (1-5): Semantic"] == "4.00 (3.00\u20135.00)"
     assert (rows["T2V"]["VBench: Quality"], rows["T2V"]["VBench: Overall"]) == ("60.00", "80.00")
     assert rows["T2V"]["Measured (%): Track error"] == rows["SDEdit"]["User study (1-10): Overall"] == ""
     assert rows["*SDEdit: the paper's figures*"]["Judge (1-5): Overall"] == "*3.83*"
@@ -136,10 +141,6 @@ def recorded(name, **fields):
 
 @pytest.mark.parametrize("answer", ["Lovely.", json.dumps({"seen": "", **dict.fromkeys(AXES, 6)}), '{"seen": ""}'])
 def test_an_unreadable_verdict_is_unscored(gemini, answer):
-    from phyrpr.agent.batch.jobs import Hooks
-    from phyrpr.agent.settings import load_settings
-    from phyrpr.evals.scoring import judging_left
-
     gemini.critic += [says(answer), says(json.dumps({"seen": "", **dict.fromkeys(AXES, 4)}))]
     for name in "ab":
         work = judging_left(Scenario(name=name, prompt="A."), "gemini-4-neon", load_settings(), recorded(name))

@@ -1,5 +1,6 @@
 """Joining a Ray cluster. Given some addresses, Ray would start a cluster instead, and those are refused."""
 
+import logging
 import os
 import re
 import socket
@@ -30,7 +31,7 @@ def joined(address: str) -> Iterator[None]:
         if parts:
             # Ray itself would go on trying for minutes.
             socket.create_connection((parts["host"].strip("[]"), int(parts["port"])), CONNECT_SECONDS).close()
-        ray.init(address=address, logging_level="error", log_to_driver=False)
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, RuntimeError, ValueError) as error:
         raise InputError(f"The Ray cluster at {address} cannot be joined: {error}") from None
     try:

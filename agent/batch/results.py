@@ -58,4 +58,4 @@ def check_ours(out: Path, sheet: Path) -> None:
 
 
 def write_results(out: Path, results: Iterable[RowResult]) -> None:
-    write_sheet(out / NAME, HEADER, map(astuple, results))
+    write_sheet(out / NAME, HEADER, (astuple(result) for result in results))

@@ -32,14 +32,14 @@ class Track:
 
 
 def watch(scenario: Scenario, video: Path) -> dict[str, Track]:
-    times, patches = [], {name: [] for name in scenario.things}
+    times, patches = [], {str(name): [] for name in scenario.things}
     for t, frame in read_video(video):
         left, top, right, bottom = middle_box(SIZE, size_of(frame))
         pixels = resized(frame, (right - left, bottom - top)).astype(np.float32)
         lengths = np.sqrt(cv2.transform(pixels * pixels, np.ones((1, 3))))
         times.append(t)
-        for name, found in patches.items():
-            found.append(_patches(pixels, lengths, np.array(PAINTS[name], float)) + np.array([left, top, 0]))
+        for name in scenario.things:
+            patches[name].append(_patches(pixels, lengths, np.array(PAINTS[name], float)) + np.array([left, top, 0]))
     tracks = {}
     for name, placed in scenario.things.items():
         least = SMALLEST_PART * patches[name][0][0, 2] or np.inf
