@@ -61,7 +61,7 @@ def _question(model: Model, ws: Workspace, artifact: Artifact) -> list[Block]:
     if artifact.kind != "keyframe":
         arrows = bool((found := ws.latest("arrows")) and found.data["arrows"])
         text = prompt("critic_video", request=request, states=states, arrows=arrows, draft=artifact.kind == "draft")
-        return [*_video(model, ws, artifact), text_block(text)]
+        return [*video_blocks(model, ws, artifact.files["video"], artifact.data["fps"]), text_block(text)]
     state, source = artifact.data["state"], source_of(ws, artifact)
     text = prompt(
         "critic_keyframe",
@@ -74,9 +74,8 @@ def _question(model: Model, ws: Workspace, artifact: Artifact) -> list[Block]:
     return [*(picture_block(ws, one.files["image"]) for one in (source, artifact) if one), text_block(text)]
 
 
-def _video(model: Model, ws: Workspace, artifact: Artifact) -> list[Block]:
+def video_blocks(model: Model, ws: Workspace, name: str, fps: float) -> list[Block]:
     """At 8 frames a second or more: as a video for Gemini, and as frames with their times for other models."""
-    name, fps = artifact.files["video"], artifact.data["fps"]
     if model.is_gemini and ws.path(name).stat().st_size <= LARGEST_VIDEO:
         return [video_block(ws, name)]
     stride = max(1, int(fps // VIDEO_FPS))

@@ -106,9 +106,9 @@ def changes_until(ws: Workspace, keyframe: Artifact) -> set[str]:
 
 
 def _only_declared_wrongly(ws: Workspace, slot: str, source: Artifact, instruction: str, changes: list[str]) -> str:
-    """The rejected drawing that this call asks for again with other `changes`. It is measured anew, not paid for."""
-    for earlier in map(ws.get, reversed(ws.rejected.get(slot, []))):
-        if earlier.inputs == {source.slot: source.id} and earlier.data["instruction"] == instruction:
+    """The earlier drawing that this call asks for again with other `changes`. It is measured anew, not paid for."""
+    for earlier in map(ws.get, filter(None, [ws.slots.get(slot), *reversed(ws.rejected.get(slot, []))])):
+        if earlier.inputs == {source.slot: source.id} and earlier.data.get("instruction") == instruction:
             return earlier.data["drawn"] if earlier.data["changes"] != changes else ""
     return ""
 

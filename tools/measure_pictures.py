@@ -48,7 +48,8 @@ def measure_masks(ws: Workspace, artifact: Artifact) -> list[Check]:
             fault = fault_against_first(comparison, one, working_copy(masks[name]), working_copy(others))
         checks += [fault] if fault else []
     checks = with_passes(["mask"] * bool(asked_for), checks)
-    if comparison and not any(check.name == "objects" for check in ws.verdict(keyframe.id) or []):
+    earlier = ws.verdict(keyframe.id) or []
+    if comparison and not failures(earlier) and not any(check.name == "objects" for check in earlier):
         late = _against_first(ws, keyframe, comparison, searches)
         for check in failures(late):
             check.detail = f"{keyframe.id} is at fault, not its masks. {check.detail}"

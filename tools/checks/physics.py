@@ -49,13 +49,14 @@ def jumping(body: Body) -> Fault | None:
     covered[: INSTANT + 1] = 0
     spans = covered[INSTANT:] - covered[:-INSTANT]
     before, steps, after = (spans[n * INSTANT : n * INSTANT + len(seen)] for n in range(3))
+    # What is simulated cannot jump, though a run-up that a blow cuts short may look like it.
+    seen &= body.times + 2 * INSTANT * body.times[1] < body.layer.free_from
     advice = "Give the states on either side more time between them."
     for sample in np.flatnonzero(seen & (steps > LEAST_JUMP) & (steps > 4 * np.maximum(before, after))):
         return body.fault("jumps", sample, f"jumps by {of_the_height(steps[sample])} {body.at(sample)}.", advice)
     growth = np.r_[body.rows[1:, SCALE] / body.rows[:-1, SCALE], 1]
-    for sample in np.flatnonzero(
-        seen & (np.abs(np.diff(body.reach, append=0)) > LEAST_JUMP / 4) & (abs(growth - 1) > 0.25)
-    ):
+    swells = (np.abs(np.diff(body.reach, append=0)) > LEAST_JUMP / 4) & (abs(growth - 1) > 0.25)
+    for sample in np.flatnonzero(seen & swells):
         return body.fault("jumps", sample, f"jumps to {growth[sample]:.1f} times its size {body.at(sample)}.", advice)
     return None
 
