@@ -25,11 +25,11 @@ TARGETS = {"click to mask": 0.3, "correction to mask": 0.3, "first arrow to draf
 def main(data: Path | None = None, scenes: int = 4, seed: int = 500) -> None:
     """Time a click to its mask, and an arrow to its draft, with the photo already encoded."""
     times = latencies(_cases(data, scenes, seed), Options())
-    print(f"{'seconds':24}{'target':>8}{'median':>8}{'worst':>8}{'median CPU':>12}{'count':>7}")
+    print(f"{'seconds':24}{'target':>8}{'median':>8}{'worst':>8}{'median CPU':>12}{'worst CPU':>11}{'count':>7}")
     for what, pairs in times.items():
         wall, processor = zip(*pairs, strict=True)
         figures = f"{statistics.median(wall):8.2f}{max(wall):8.2f}{statistics.median(processor):12.2f}"
-        print(f"{what:24}{TARGETS[what] or '':>8}{figures}{len(wall):7}")
+        print(f"{what:24}{TARGETS[what] or '':>8}{figures}{max(processor):11.2f}{len(wall):7}")
 
 
 def latencies(cases: Iterable[tuple[bytes, Point]], options: Options) -> dict[str, list[tuple[float, float]]]:
