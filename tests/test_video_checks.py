@@ -5,6 +5,8 @@ import sys
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis.strategies import floats
 from pictures import SIZE, backdrop, ball_at, disc
 from scripts import everything_in, phyrpr
 
@@ -17,6 +19,7 @@ from phyrpr.tools.measure_video import measure_video, measured_tracks
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.video import encode_video, read_video
 from phyrpr.tools.verdict import failures
+from phyrpr.tools.vision.camera import backdrop_of, carried, follow_camera, light_change
 from phyrpr.tools.vision.images import cropped_to, encode, read_picture, resized, size_of
 
 TIMES = np.arange(17) / 16
@@ -72,6 +75,18 @@ def test_the_tracker_reports_where_the_object_is_and_not_where_the_plan_has_it(c
     assert abs(report.measured["ball"] * SIZE - wrong).max() < 2
     assert report.track_error == pytest.approx(np.hypot(90, 20) / 2 / SIZE[1], abs=0.02)
     assert "At 1.00 s it is at (31" in failed(report)["path"]
+
+
+@settings(max_examples=15)
+@given(floats(-4, 4), floats(-4, 4), floats(0.97, 1.03), floats(-2, 2), floats(0.75, 1.1))
+def test_the_camera_and_the_light_are_found_past_an_object(right, down, zoom, roll, gain):
+    camera = cv2.getRotationMatrix2D((96, 64), roll, zoom) + np.array([[0, 0, right], [0, 0, down]])
+    bare = cv2.warpAffine(backdrop(), camera, SIZE, borderMode=cv2.BORDER_REFLECT)
+    frame = cv2.convertScaleAbs(np.where(disc(START)[..., None], ball_at(START), bare), alpha=gain)
+    found, landmarks = follow_camera(backdrop_of(backdrop(), np.eye(3), SIZE), frame, np.eye(3))
+    assert abs(carried(found.matrix, landmarks) - carried(camera, landmarks)).max() < 1
+    relit = cv2.transform(frame, light_change(frame, found.picture))
+    assert np.median(cv2.absdiff(relit, bare)) <= 2
 
 
 def test_findings_say_by_how_much(checked):

@@ -1,8 +1,6 @@
 """`check`: measure a video, made anywhere, against a run's plan."""
 
 import json
-import tempfile
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,24 +29,9 @@ def check(
 ) -> None:
     """Measure a video against a run's plan. Exits 3 if it fails. The run is left as it is."""
     with reported(as_json) as terminal:
-        from ...tools.checks.video import check_video
-        from ...tools.errors import InputError
-        from ...tools.files import write_whole
-        from ...tools.motion import read_plan, solve
+        from .. import checking
 
-        if not (run / "plan.json").is_file():
-            raise InputError(f"{run} has no plan.json. Give a run folder that has a draft, and then the video.")
-        if not video.is_file():
-            raise InputError(f"There is no video file {video}.")
-        if pictures and pictures.is_file():
-            raise InputError(f"{pictures} is a file. Give --pictures a folder.")
-        folder = cache(lambda: pictures or Path(tempfile.mkdtemp(prefix="phyrpr-check-")))
-
-        def keep(content: bytes, name: str) -> str:
-            write_whole(path := folder().absolute() / f"{video.stem}-{name}", content)
-            return str(path)
-
-        report = check_video(solve(read_plan((run / "plan.json").read_bytes())), run, video, keep)
+        report = checking.check(run, video, pictures)
         terminal.exit_code = 3 if report.status == "failed" else 0
         if as_json:
             given = {"run": str(run.absolute()), "video": str(video.absolute()), "exit_code": terminal.exit_code}

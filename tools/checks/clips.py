@@ -34,7 +34,7 @@ def check_change(watched: Watched) -> Finding | None:
     shown = changes(list(watched.snapshots.values()))
     planned = changes([snapshot(frame) for frame in watched.expected.frames(times)])
     areas, moved = ((abs(change).max(3) > CHANGED).sum((1, 2)) for change in (planned, shown))
-    if areas[at := areas.argmax()] < 12:
+    if areas[at := int(areas.argmax())] < 12:
         return None
     pathless = len(plan.backgrounds) > 1 or any(layer.liquid for layer in plan.layers)
     share, least = moved.max() / areas[at], 0.1

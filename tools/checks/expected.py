@@ -133,8 +133,8 @@ def expected_for(solution: Solution, folder: Path, first_frame: np.ndarray) -> E
     inner = right - left, bottom - top
 
     def likeness(framing: Expected) -> float:
-        pair = framing.fitted(first_frame), next(framing.frames(np.zeros(1)))
-        return float(cv2.matchTemplate(*(resized(picture, (96, 96)) for picture in pair), cv2.TM_CCOEFF_NORMED)[0, 0])
+        shown, planned = resized(framing.fitted(first_frame), (96, 96)), next(framing.frames(np.zeros(1)))
+        return float(cv2.matchTemplate(shown, resized(planned, (96, 96)), cv2.TM_CCOEFF_NORMED)[0, 0])
 
     framings = [(stretched, stretched, False), (whole, (width, height), False), (inner, inner, True)]
     return max((Expected(solution, folder, *framing) for framing in framings), key=likeness)

@@ -64,8 +64,11 @@ def check_video(
                 )
             findings += [*map(check_object, courses.values()), *_too_small(expected)]
     findings = _merged(findings) or [_unchecked("The plan has nothing to follow.")]
-    if keep:
-        _illustrate(watched, video, [finding for finding in findings if finding.check.status == "failed"], keep)
+    faults = [finding for finding in findings if finding.check.status == "failed"]
+    for fault in faults:
+        fault.check.t = round(float(fault.t), 3)
+    if keep and faults:
+        _illustrate(watched, video, faults, keep)
     gaps = [gap for c in courses.values() for gap in (c.seen["pose"] - c.plan[:, :4])[c.found & c.in_view, :2]]
     missed = sum((course.due & ~course.found).sum() for course in courses.values())
     return VideoReport(

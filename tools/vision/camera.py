@@ -32,7 +32,7 @@ class Backdrop:
     @property
     def blank(self) -> bool:
         """Whether it would look much the same to a camera that moved."""
-        return np.count_nonzero(self.contrast > CLEAR) < 3 * MIN_MATCHES
+        return int((self.contrast > CLEAR).sum()) < 3 * MIN_MATCHES
 
 
 def backdrop_of(plate: np.ndarray, matrix: np.ndarray, size: Size) -> Backdrop:
