@@ -71,7 +71,7 @@ def script(gemini):
     rest = segments("keyframe-1", START) + throws() + RENDER + FINISH
     push = (
         call("write_storyboard", states=[{"t": 0, "description": "A ball."}], objects=["ball"], view="top")
-        + call("segment", keyframe="keyframe-1", objects=[{"name": "ball", "x": 200, "y": 500}])
+        + call("segment", keyframe="keyframe-1", objects=[{"name": "ball", "x": 240, "y": 500}])
         + call("fit_primitive", motions=[{"object": "ball", "arrow": 1}])
     )
     gemini.painter += [draws(ball_at(START)), draws(ball_at((150, 60))), draws(ball_at(END))]
