@@ -141,7 +141,10 @@ def _undressed(ws: Workspace, asked: dict[str, Motion], arrows: dict[str, Arrow]
         look, appears = motion.look or Look(), seen[name][min(seen[name])][0]
         motion, sightings = Motion(object=name, stays="fixed") if look.liquid else motion, seen[name]
         if morphs(ws, name):  # A change of shape is no turn.
-            sightings = {state: (t, replace(shape, angle=None)) for state, (t, shape) in sightings.items()}
+            sightings = {
+                state: (t, replace(shape, harmonics=[0.0] * len(shape.harmonics)))
+                for state, (t, shape) in sightings.items()
+            }
         shown = appears if look.visible_from is None else look.visible_from, look.visible_until or plan.seconds
         layer = Layer(
             name=name,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .forms import Form, form_of, level_under, supporters
-from .materials import FLOOR, usual_materials  # noqa: F401
+from .materials import FLOOR
 from .plan import Fitted, Layer, Plan, Surface
 from .stretches import fit_layer
 
