@@ -1,6 +1,7 @@
 """What a director may ask of an object, and the plan's motion for it."""
 
 import math
+from itertools import pairwise
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -135,10 +136,10 @@ def _state(name: str, milestone: Milestone, seen: Sightings, before: State) -> S
     if milestone.state is not None:
         if milestone.state not in seen:
             raise InputError(f"{name} is not segmented in state {milestone.state}. Segment it there, or give x and y.")
-        first, shape = seen[min(seen)][1], seen[milestone.state][1]
-        x, y, scale = shape.x, shape.y, math.sqrt(shape.area / first.area)
-        # A long axis repeats every half turn, so the turn nearest the last one is meant.
-        rotation += (turn_between(first, shape) - rotation + 90) % 180 - 90
+        shapes = [shape for state, (_, shape) in sorted(seen.items()) if state <= milestone.state]
+        x, y, scale = shapes[-1].x, shapes[-1].y, math.sqrt(shapes[-1].area / shapes[0].area)
+        # Summed from state to state, so that a symmetric thing can turn further than its symmetry.
+        rotation = sum(turn_between(*pair) for pair in pairwise(shapes))
     return State(
         t=milestone.t,
         x=round(x if milestone.x is None else milestone.x / GRID, 5),

@@ -21,7 +21,7 @@ STRIDE = 0.02
 """The share of the thinnest body's half-width that anything may travel in one step."""
 ROLLING = 0.025
 """The coefficient of rolling resistance."""
-SETTLING = 0.006
+SETTLING = 0.014
 """In frame heights. A body under gravity that never moves further has only bedded down, and is shown still."""
 CORNERS = [(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)]
 WALLS = [Surface(start=start, end=end) for start, end in pairwise(CORNERS)]
@@ -195,7 +195,7 @@ class World:
         self.space.add(joint)
 
     def _wake_the_unsupported(self, shifts: np.ndarray) -> None:
-        gone = np.hypot(shifts[:, 0], shifts[:, 1]) > SETTLING * UNIT / 2
+        gone = np.hypot(shifts[:, 0], shifts[:, 1]) > SETTLING * UNIT / 4
         names = {actor.layer.name for actor, moved in zip(self.actors, gone, strict=True) if moved}
         for actor in self.actors:
             if actor.layer.free_from <= self.now and names.intersection(self.resting[actor.layer.name]):
