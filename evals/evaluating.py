@@ -126,5 +126,5 @@ def _stages(scenario: Scenario, row: Row, methods: list[Method], settings: Setti
         stages.append(for_method(method, Stage(method.name, left, gpu=True)))
     stages.append(Stage("measuring", partial(measuring_left, scenario, names)))
     if (judge := asked.judge or settings.director) not in (AUTOPILOT, "none"):
-        stages.append(Stage("judging", partial(judging_left, scenario, judge, settings)))
+        stages.append(Stage("judging", partial(judging_left, judge, settings)))
     return stages

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from ..agent.batch.jobs import Hooks, Work
-from ..agent.media import Block, image_block, text_block, video_block
+from ..agent.media import Block, image_block, text_block
 from ..agent.run_folder import open_run
 from ..agent.settings import Settings
 from ..agent.trace import ModelCalled, Trace
@@ -21,7 +21,7 @@ from ..tools.keyframes import picture_of
 from ..tools.render.overlays import with_paths
 from ..tools.vision.images import encode
 from ..tools.workspace import Workspace
-from .clips import RUN, Clip
+from .clips import RUN, Clip, Trial
 from .methods import Method
 from .scenarios.scenario import Scenario
 
@@ -58,17 +58,19 @@ def rewriting_left(method: Method, scenario: Scenario, settings: Settings, folde
     return None if (folder / f"{method.name}.json").exists() else partial(_rewrite, method, scenario, settings)
 
 
-def judge(model: "Model", scenario: Scenario, folder: Path, video: Path, clip: Clip) -> None:
+def judge(model: "Model", trial: Trial, folder: Path, video: Path, clip: Clip) -> None:
     """The request holds nothing but the scenario and the video. Two methods with one video get one verdict."""
     from langchain_core.utils.json import parse_json_markdown
 
+    from ..agent.critic import video_blocks
     from ..agent.model_faults import BlockedError
 
-    ws = Workspace(folder)
+    ws, scenario = Workspace(folder), trial.scenario
     schema = {"type": "json_schema", "json_schema": {"name": "verdict", "schema": Verdict.model_json_schema()}}
     question = prompt("judge", request=scenario.prompt, expect=scenario.expect, arrows=scenario.arrows)
     scene = [image_block(first_frame(folder), "image/png")] if scenario.arrows else []
-    content = [*scene, video_block(ws, video.relative_to(folder).as_posix()), text_block(question)]
+    shown = video_blocks(model, ws, video.relative_to(folder).as_posix(), trial.options.fps)
+    content = [*scene, *shown, text_block(question)]
     try:
         answer = ws.cached(["judge", model.id, content], lambda: _ask(model, content, response_format=schema))
     except BlockedError as refusal:

@@ -11,7 +11,7 @@ from ..tools.checks.video import check_video
 from ..tools.files import inside
 from ..tools.motion import solve
 from ..tools.plans import plan_of
-from .clips import Clip, Entry, clips_in
+from .clips import Clip, Entry, Trial, clips_in
 from .making import own_clips
 from .opinions import judge, model_for
 from .scenarios.rules import apply_rules
@@ -27,9 +27,9 @@ def measuring_left(scenario: Scenario, methods: Collection[str], folder: Path) -
     return None if all(clip.measured for _, clip in clips_in(folder)) else partial(_measure_all, scenario)
 
 
-def judging_left(scenario: Scenario, judge_id: str, settings: Settings, folder: Path) -> Work | None:
+def judging_left(judge_id: str, settings: Settings, folder: Path) -> Work | None:
     done = all(clip.judge == judge_id for _, clip in clips_in(folder))
-    return None if done else partial(_judge_all, scenario, judge_id, settings)
+    return None if done else partial(_judge_all, judge_id, settings)
 
 
 def _measure_all(scenario: Scenario, folder: Path, hooks: Hooks) -> None:
@@ -48,9 +48,10 @@ def _measure(scenario: Scenario, entry: Entry, clip: Clip) -> None:
         clip.track_error, clip.followed, clip.drift = report.track_error, report.coverage, report.drift
 
 
-def _judge_all(scenario: Scenario, judge_id: str, settings: Settings, folder: Path, hooks: Hooks) -> None:
+def _judge_all(judge_id: str, settings: Settings, folder: Path, hooks: Hooks) -> None:
+    trial = Trial.model_validate_json((folder / "trial.json").read_bytes())
     model = model_for("judge", judge_id, settings, folder, hooks)
     for entry, clip in clips_in(folder):
         if clip.judge != judge_id:
-            judge(model, scenario, folder, entry.video, clip)
+            judge(model, trial, folder, entry.video, clip)
             entry.save(clip)

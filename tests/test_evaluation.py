@@ -143,7 +143,7 @@ def recorded(name, **fields):
 def test_an_unreadable_verdict_is_unscored(gemini, answer):
     gemini.critic += [says(answer), says(json.dumps({"seen": "", **dict.fromkeys(AXES, 4)}))]
     for name in "ab":
-        work = judging_left(Scenario(name=name, prompt="A."), "gemini-4-neon", load_settings(), recorded(name))
+        work = judging_left("gemini-4-neon", load_settings(), recorded(name))
         work(Path("e", name), Hooks(lambda: None, lambda event: None))
     phyrpr("eval", "table", "e")
     row = table()["Draft, not refined"]

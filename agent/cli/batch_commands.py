@@ -57,8 +57,8 @@ def batch(
             )
         counts = Counter(result.status for result in outcome.results)
         if counts["draft"] and outcome.why_drafts:
-            terminal.err.print(plain(f"These are drafts, because {outcome.why_drafts}."))
-            terminal.err.print(plain("The same command on a GPU machine, with this folder, refines them."))
+            way_on = "To refine them, run the batch again in this folder, with a GPU and refinement on."
+            terminal.err.print(plain(f"These are drafts, because {outcome.why_drafts}. {way_on}"))
         terminal.out.print(plain(", ".join(f"{count} {status}" for status, count in sorted(counts.items())) + "."))
         terminal.out.print(plain(f"Results: {quoted(out / NAME)}", "bold"))
         terminal.exit_code = outcome.exit_code
