@@ -62,7 +62,7 @@ class Body:
     @cached_property
     def beyond_the_frame(self) -> np.ndarray:
         """How far its centre is outside the picture; negative inside."""
-        x, y = self.path.real, self.path.imag
+        x, y = np.real(self.path), np.imag(self.path)
         return np.max([-x, x - self.plan.aspect, -y, y - 1], axis=0)
 
     @property

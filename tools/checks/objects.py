@@ -1,5 +1,6 @@
 """Whether each object is in an edit once, looks like itself, and stands where the storyboard puts it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -129,7 +130,7 @@ def _miscounted(
 
     def unseen(twin: Search) -> float:
         own = twin.places or [_centre(twin.mask)]
-        return min((np.linalg.norm(_centre(s.mask) - own[0]) for s in one.after), default=twin is one)
+        return min((math.dist(_centre(s.mask), own[0]) for s in one.after), default=twin is one)
 
     yield _absent(comparison, max(needed, key=unseen))
 
@@ -194,7 +195,7 @@ def _camouflaged(comparison: Comparison, one: Search) -> bool:
         return False
     hidden = distances(one.palette.colours, np.median(comparison.bare[spot], axis=0)[None])[:, 0] < 1.5 * SAME
     shows = one.palette.held_by(comparison.colours[1][spot & comparison.changed])
-    return (one.palette.counts * hidden) @ one.palette.worth > 0.45 and shows > 0.15
+    return float((one.palette.counts * hidden) @ one.palette.worth) > 0.45 and shows > 0.15
 
 
 def _occupied(comparison: Comparison, mask: np.ndarray) -> bool:

@@ -52,11 +52,11 @@ def jumping(body: Body) -> Fault | None:
     # What is simulated cannot jump, though a run-up that a blow cuts short may look like it.
     seen &= body.times + 2 * INSTANT * body.times[1] < body.layer.free_from
     advice = "Give the states on either side more time between them."
-    for sample in np.flatnonzero(seen & (steps > LEAST_JUMP) & (steps > 4 * np.maximum(before, after))):
+    for sample in np.flatnonzero(seen & (steps > LEAST_JUMP) & (steps > 4 * np.maximum(before, after))).tolist():
         return body.fault("jumps", sample, f"jumps by {of_the_height(steps[sample])} {body.at(sample)}.", advice)
     growth = np.r_[body.rows[1:, SCALE] / body.rows[:-1, SCALE], 1]
     swells = (np.abs(np.diff(body.reach, append=0)) > LEAST_JUMP / 4) & (abs(growth - 1) > 0.25)
-    for sample in np.flatnonzero(seen & swells):
+    for sample in np.flatnonzero(seen & swells).tolist():
         return body.fault("jumps", sample, f"jumps to {growth[sample]:.1f} times its size {body.at(sample)}.", advice)
     return None
 
@@ -108,7 +108,7 @@ def too_quick(bodies: list[Body], period: float | None = None) -> Fault | None:
 
 def _climbs_higher(body: Body, others: list[Body]) -> Fault | None:
     """With nothing to drive it, a thing cannot come to the top of its way higher than it last did."""
-    y, fall = body.path.imag, body.steps.imag
+    y, fall = np.imag(body.path), np.imag(body.steps)
     tops = [end for _, end in spells(fall < -1e-7) if end < len(y) - 1]
     if abs(body.steps[0]) < 0.1 * np.abs(body.steps).max() and fall[0] >= 0:
         tops.insert(0, 0)

@@ -38,7 +38,7 @@ def through_a_surface(body: Body) -> Fault | None:
         first, last = np.clip([surface.start, surface.end], 0, 1)
         line = f"the surface from {on_grid(*first)} to {on_grid(*last)}"
         advice = "Put its states on one side of that, add a state where it lands, or correct the surface in set_scene."
-        for sample in np.flatnonzero(over[1:] & over[:-1] & (side[1:] * side[:-1] < 0)):
+        for sample in np.flatnonzero(over[1:] & over[:-1] & (side[1:] * side[:-1] < 0)).tolist():
             if (far := np.abs(centre.imag[sample:][side[sample:] != side[sample]]).max() * abs(end - start)) > TOUCH:
                 detail = f"passes through {line} {body.at(sample)}, and gets {of_the_height(far)} beyond it."
                 return body.fault("surfaces", sample, detail, advice)
@@ -85,13 +85,15 @@ def hovering(body: Body, others: list[Body], gravity: float | None, asked_to: co
     """A thing that is held, driven or lighter than air may stay up. So may one whose place an arrow chose."""
     if body.plan.scene.view != "side" or not body.moves or body.plan.scene.gravity == 0:
         return None
-    level = body.shown & (np.abs(body.steps.imag) < 0.1 / len(body.times)) & (np.abs(body.path - body.path[0]) > SLACK)
+    level = (
+        body.shown & (np.abs(np.imag(body.steps)) < 0.1 / len(body.times)) & (np.abs(body.path - body.path[0]) > SLACK)
+    )
     for start, end in spells(level & (body.beyond_the_frame < 0)):
         aloft = ~_on_a_surface(body, start, end)
         first = start + int(aloft.argmax())
         if aloft.sum() < LONGEST_PAUSE * len(level) or not _unpowered(body, start, gravity):
             continue
-        middle = start + np.flatnonzero(aloft)[aloft.sum() // 2]
+        middle = start + int(np.flatnonzero(aloft)[aloft.sum() // 2])
         if asked_to is not None and abs(body.path[end - 1] - asked_to) < SLACK:
             continue
         forms = (other.form(middle) for other in others if other is not body and other.shown[middle])
@@ -111,13 +113,13 @@ def hovering(body: Body, others: list[Body], gravity: float | None, asked_to: co
 
 def _at_other_depths(one: Body, other: Body) -> np.ndarray:
     """Seen from the side, things that stand on the ground at different heights pass in front of each other."""
-    standing = [np.abs(body.corners.imag.max(axis=1) - body.ground) < SLACK for body in (one, other)]
+    standing = [np.abs(np.imag(body.corners).max(axis=1) - body.ground) < SLACK for body in (one, other)]
     return standing[0] & standing[1] & (np.abs(one.ground - other.ground) > SLACK)
 
 
 def _overlap_at_most(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     directions = np.exp(-1j * np.pi * np.arange(8) / 8)[:, None, None]
-    a, b = (directions * one).real, (directions * other).real
+    a, b = np.real(directions * one), np.real(directions * other)
     return np.minimum(a.max(axis=2) - b.min(axis=2), b.max(axis=2) - a.min(axis=2)).min(axis=0)
 
 
@@ -157,5 +159,5 @@ def _plainly_in_the_air(body: Body, sample: int) -> bool:
     laws = body.laws(body.times[sample], body.times[sample])
     if laws and laws[0].grounded and not any(law.falls for law in body.laws(0, body.times[sample])):
         return True
-    height = body.path.imag[: sample + 1]
+    height = np.imag(body.path)[: sample + 1]
     return bool(height[-1] - height.min() < SLACK < height.max() - height[-1])

@@ -56,6 +56,7 @@ def _by_landmarks(edit: np.ndarray, reference: np.ndarray, free: np.ndarray) -> 
     unmoved = np.eye(2, 3) if _widespread(cells[still]) else None
     if matrix is None:
         return unmoved
+    agree = still
     for _ in range(3):
         agree = np.linalg.norm(found @ matrix[:, :2].T + matrix[:, 2] - wanted, axis=1) < AGREEMENT
         if not _widespread(cells[agree]):
