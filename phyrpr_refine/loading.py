@@ -125,8 +125,9 @@ def prepared(pipe: Any, choice: Choice) -> Model:
 
 
 def release() -> None:
-    _loaded.clear()
-    _free_memory()
+    if _loaded:
+        _loaded.clear()
+        _free_memory()
 
 
 def fetch(preset: str) -> None:

@@ -33,6 +33,12 @@ from phyrpr_refine import loading
 from phyrpr_refine.choosing import choose
 
 
+@pytest.fixture(autouse=True)
+def no_collections(monkeypatch):
+    """Freeing a model collects garbage, which takes longer than a tiny model's whole job."""
+    monkeypatch.setattr("gc.collect", lambda *args: 0)
+
+
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")

@@ -1,5 +1,6 @@
 """Time and peak memory of each preset beside the stock pipeline, on models of the real size with random weights."""
 
+import gc
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -113,9 +114,9 @@ def _measured(run: Callable[[], object]) -> str:
     import torch
 
     from phyrpr_refine.errors import SamplingError
-    from phyrpr_refine.loading import release
 
-    release()
+    gc.collect()
+    torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
     start = time.perf_counter()
     try:

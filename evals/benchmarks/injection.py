@@ -1,6 +1,5 @@
 """What injection adds to a sampling step, at the real latent sizes."""
 
-import statistics
 import time
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import typer
 LATENTS = {"fast": (16, 21, 60, 104), "paper": (16, 21, 60, 104), "small": (48, 31, 44, 80)}
 PUBLISHED_PASS_SECONDS = {"fast": 328 / 80, "paper": 328 / 80, "small": 525 / 100}
 """Wan's own figures: A14B at 832x480 on an H100, and the 5B model at 1280x704 on an RTX 4090."""
-REPEATS = 5
+REPEATS = 9
 
 
 def main(data: Path | None = None) -> None:
@@ -37,7 +36,7 @@ def main(data: Path | None = None) -> None:
 
 
 def _step_seconds(scheduler: Any, steps: int, velocity: Any) -> float:
-    """Of the third step, by when UniPC has a full history."""
+    """The best time of the third step, by when UniPC has a full history."""
     clock, times = time.perf_counter if velocity.is_cuda else time.process_time, []
     for _ in range(REPEATS):
         scheduler.set_timesteps(steps, device=velocity.device)
@@ -48,7 +47,7 @@ def _step_seconds(scheduler: Any, steps: int, velocity: Any) -> float:
             x.flatten()[0].item()  # waits for a GPU
             seconds = clock() - start
         times.append(seconds)
-    return statistics.median(times)
+    return min(times)
 
 
 if __name__ == "__main__":

@@ -11,13 +11,20 @@ if TYPE_CHECKING:
     from ..testbed.model import Denoiser
 
 TUNING_SEED, TUNING_SCENES, TEST_SEED = 1, 64, 1000
-NAMES = {"plain": "No steering", "sdedit": "SDEdit", "ttm": "Two clocks", "window": "Fixed window", "phyrpr": "Default"}
+NAMES = {
+    "plain": "No steering",
+    "sdedit": "SDEdit",
+    "ttm": "Two clocks",
+    "window": "Fixed window",
+    "tuned": "Ours, tuned",
+    "phyrpr": "Ours, default",
+}
 
 
 def main(
     data: Path | None = None, weights: Path = Path("runs/testbed.pt"), train_steps: int = 9000, scenes: int = 300
 ) -> None:
-    """Train the stand-in unless `weights` exists, tune each rival on some scenes, and score all on others."""
+    """Train the stand-in unless `weights` exists, tune the methods on some scenes, and score all on others."""
     from phyrpr_refine import METHODS, Sampling
 
     from ..testbed.trials import SETTINGS, best_setting, sample, score
