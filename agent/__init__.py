@@ -5,11 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import resume, run
+    from .checking import check
     from .editing import export, render
     from .refining import refine
 
-__all__ = ["export", "refine", "render", "resume", "run"]
-_HOMES = {"run": "api", "resume": "api", "render": "editing", "export": "editing", "refine": "refining"}
+__all__ = ["check", "export", "refine", "render", "resume", "run"]
+_HOMES = {
+    "check": "checking",
+    "run": "api",
+    "resume": "api",
+    "render": "editing",
+    "export": "editing",
+    "refine": "refining",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -16,10 +16,27 @@ from .recap import earlier_words
 from .state import State
 
 PICTURES_SHOWN = 12
+KEYWORDS = ("type", "description", "enum", "default", "minimum", "maximum", "required")
 
 
 def tool_schemas() -> list[dict[str, Any]]:
-    return [convert_to_openai_tool(schema_of(name)) for name in TOOLS]
+    tools = [convert_to_openai_tool(schema_of(name)) for name in TOOLS]
+    for tool in tools:
+        tool["function"]["parameters"] = _plain(tool["function"]["parameters"])
+    return tools
+
+
+def _plain(schema: dict[str, Any]) -> dict[str, Any]:
+    """Only the keywords that every provider takes. An optional value is left out, so it need not admit null."""
+    if "anyOf" in schema:
+        (choice,) = (choice for choice in schema["anyOf"] if choice["type"] != "null")
+        schema = choice | schema
+    plain = {word: schema[word] for word in KEYWORDS if schema.get(word) not in (None, "", [])}
+    if "items" in schema:
+        plain["items"] = _plain(schema["items"])
+    if "properties" in schema:
+        plain["properties"] = {name: _plain(inner) for name, inner in schema["properties"].items()}
+    return plain
 
 
 def model_director(model: Model, ws: Workspace, state: State) -> AIMessage:
