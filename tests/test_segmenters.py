@@ -46,10 +46,10 @@ def tiny_sam3(tmp_path_factory):
         prompt_encoder_config={"hidden_size": 32, "image_size": 112},
         mask_decoder_config={"hidden_size": 32, "mlp_dim": 32, "num_attention_heads": 2, "iou_head_hidden_dim": 32},
         memory_attention_num_layers=1,
+        image_size=112,
     )
     folder = tmp_path_factory.mktemp("sam3")
     config = transformers.Sam3VideoConfig(detector_config=detector, tracker_config=tracker)
-    config.image_size = 112
     transformers.Sam3VideoModel(config).save_pretrained(folder, save_original_format=False)
     transformers.CLIPTokenizer(vocab=vocab, merges=[]).save_pretrained(folder)
     return str(folder)

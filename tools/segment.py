@@ -12,9 +12,9 @@ from .identities import with_identities
 from .keyframes import picture_of
 from .render.overlays import with_masks
 from .vision.images import encode, read_picture, size_of
-from .vision.masks import Point, apart, overlap
+from .vision.masks import Point, apart, at_size, overlap
 from .vision.others import Search
-from .vision.sam import encode_picture
+from .vision.sam import Encoded, encode_picture
 from .vision.shapes import Shape, shape_of
 from .vision.whole_object import object_at, object_in, object_named
 from .workspace import Artifact, Picture, Result, Workspace
@@ -84,20 +84,25 @@ def mask_for(ws: Workspace, keyframe: Artifact, target: Target) -> np.ndarray:
     """The mask that `segment` gives a target, without saving anything."""
     if not target.is_located:
         raise InputError(f"Give {target.name} a box, or both x and y.")
+    if not all(0 <= n <= GRID for n in (target.x or 0, target.y or 0)):
+        raise InputError(f"{target.name}'s point is outside the picture. Give x and y from 0 to {GRID}.")
     picture = picture_of(ws, keyframe)
     encoded = encode_picture(picture, ws.services.segmenter)
-    include, exclude = _in_pixels(target.include, picture), _in_pixels(target.exclude, picture)
+    include, exclude = _in_pixels(target.include, encoded), _in_pixels(target.exclude, encoded)
     if target.box:
-        mask, where = object_in(encoded, target.box.in_pixels(size_of(picture)), include, exclude), "in that box"
+        mask, where = (
+            object_in(encoded, target.box.in_pixels(size_of(encoded.picture)), include, exclude),
+            "in that box",
+        )
     elif target.text and None in (target.x, target.y):
         mask, where = object_named(encoded, target.text, include, exclude), f"like {target.text!r}"
     else:
         spot = target.include[0] if target.x is None or target.y is None else Spot(x=target.x, y=target.y)
-        mask = object_at(encoded, _in_pixels([spot], picture)[0], include, exclude)
+        mask = object_at(encoded, _in_pixels([spot], encoded)[0], include, exclude)
         where = f"at {on_grid(spot.x / GRID, spot.y / GRID)}"
     if mask is None:
         raise InputError(f"There is nothing {where} for {target.name}, only background. Point at the object itself.")
-    return mask
+    return at_size(mask, size_of(picture))
 
 
 def masks_of(ws: Workspace, masks: Artifact) -> Masks:
@@ -141,13 +146,15 @@ def _others(ws: Workspace, picture: np.ndarray, masks: Masks, targets: list[Targ
         return []
     storyboard = ws.latest("storyboard")
     upright = (storyboard.data["view"] if storyboard else ws.options.view) == "side"
-    search = Search(encode_picture(picture, ws.services.segmenter), list(masks.values()))
+    encoded = encode_picture(picture, ws.services.segmenter)
+    masks = {name: at_size(mask, size_of(encoded.picture)) for name, mask in masks.items()}
+    search = Search(encoded, list(masks.values()))
     for target in targets:
         if target.alike:
             search.like(masks[target.name])
         if target.path:
-            search.in_the_way(masks[target.name], _in_pixels(target.path, picture), upright)
-    return search.found
+            search.in_the_way(masks[target.name], _in_pixels(target.path, encoded), upright)
+    return [at_size(mask, size_of(picture)) for mask in search.found]
 
 
 def _numbered(found: list[np.ndarray], named: Masks) -> Masks:
@@ -156,6 +163,6 @@ def _numbered(found: list[np.ndarray], named: Masks) -> Masks:
     return dict(zip(names, sorted(found, key=lambda mask: shape_of(mask).x), strict=False))
 
 
-def _in_pixels(spots: list[Spot], picture: np.ndarray) -> list[Point]:
-    width, height = size_of(picture)
+def _in_pixels(spots: list[Spot], encoded: Encoded) -> list[Point]:
+    width, height = size_of(encoded.picture)
     return [(spot.x / GRID * width, spot.y / GRID * height) for spot in spots]

@@ -50,7 +50,7 @@ def main(data: Path | None = None, scenes: int = 12, seed: int = 100) -> None:
     if data:
         _masks("Photos", labelled_photos(data), rng)
     print("\nFor `bare`, a point on the background, the figure is the share answered with nothing.")
-    print("\n| Picture | Others found | Expected | CPU s | Times the encoding |\n|" + "---|" * 5)
+    print("\n| Picture | Others found | Expected | Worst IoU | CPU s | Times the encoding |\n|" + "---|" * 6)
     if data:
         _others_in_photos(data)
     else:
@@ -61,10 +61,8 @@ def main(data: Path | None = None, scenes: int = 12, seed: int = 100) -> None:
 
 def labelled_photos(data: Path) -> Iterator[Scene]:
     """At the size of a run's keyframe."""
-    for file in sorted((data / "photos").glob("*.mask.png")):
-        picture, labels = _photo(data, file.name.partition(".")[0]), read_picture(file)
-        soft = (cv2.resize((labels == n).astype(np.float32), size_of(picture)) for n in np.unique(labels)[1:])
-        yield picture, [mask > 0.5 for mask in soft]
+    for name in sorted(file.name.partition(".")[0] for file in (data / "photos").glob("*.mask.png")):
+        yield (picture := _photo(data, name)), _labels(data, name, picture)
 
 
 def any_point(mask: np.ndarray, rng: np.random.Generator) -> Point:
@@ -85,6 +83,11 @@ def _stage(seed: int) -> Stage:
 def _photo(data: Path, name: str) -> np.ndarray:
     photo = open_photo(data / "photos" / f"{name}.png")
     return cropped_to(photo, size_like(size_of(photo)))
+
+
+def _labels(data: Path, name: str, picture: np.ndarray) -> list[np.ndarray]:
+    labels = read_picture(file) if (file := data / "photos" / f"{name}.mask.png").exists() else np.zeros(0)
+    return [cv2.resize((labels == n).astype(np.float32), size_of(picture)) > 0.5 for n in np.unique(labels)[1:]]
 
 
 def _masks(title: str, scenes: Iterator[Scene], rng: np.random.Generator) -> None:
@@ -120,7 +123,10 @@ def _others_in_photos(data: Path) -> None:
         path = [(x * picture.shape[1] / 512, y * picture.shape[0] / 512) for x, y in (tail, head)]
         mover = object_at(encoded, path[0])
         found, seconds = ([], 0) if mover is None else timed(_search, encoded, mover, path, upright)
-        print(f"| {name} | {len(found)} | {expected} | {seconds:.2f} | {seconds / encoding:.2f} |")
+        labelled = _labels(data, name, picture)
+        fits = [max(overlap(mask, true) for true in labelled) for mask in found if labelled]
+        worst = f"{min(fits):.2f}" if fits else ""
+        print(f"| {name} | {len(found)} | {expected} | {worst} | {seconds:.2f} | {seconds / encoding:.2f} |")
 
 
 def _others_in_scenes(stages: list[Stage], rng: np.random.Generator) -> None:

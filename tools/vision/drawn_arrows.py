@@ -37,11 +37,11 @@ def drawn_arrows(photo: np.ndarray, segmenter: str, size: Size | None = None) ->
         encode_picture(cropped_to(clean, size), segmenter),
         middle_box(size_of(photo), size),
     )
-    scale, users, arrows = size[0] / (right - left), [], []
+    scale, users, arrows = encoded.picture.shape[1] / (right - left), [], []
     for stroke in sorted(strokes, key=lambda stroke: stroke.points[0, 0]):
         if (tail := _on_object(encoded, ((stroke.points + 0.5) / zoom - (left, top)) * scale)) is not None:
             corners = cv2.approxPolyDP(stroke.points.astype(np.float32), max(1.5, stroke.width / 3), False)[1:, 0]
-            points = np.clip([np.divide(tail, scale) + (left, top), *(corners + 0.5) / zoom], 0, size_of(photo))
+            points = np.clip([np.add(np.divide(tail, scale), (left, top)), *(corners + 0.5) / zoom], 0, size_of(photo))
             users.append(stroke)
             arrows.append(Arrow(points=points.round(1).tolist()))
     return clean if len(users) == len(strokes) else without(photo, users), arrows

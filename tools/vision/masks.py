@@ -69,6 +69,14 @@ def hull_of(mask: np.ndarray) -> np.ndarray:
     return inside([cv2.convexHull(np.vstack(contours_of(mask)))], mask.shape)
 
 
+def at_size(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """With a smooth edge, however much larger."""
+    if mask.shape[::-1] == size:
+        return mask
+    scaled = cv2.resize(cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 0.6), size)
+    return scaled >= min(0.5, scaled.max())
+
+
 def apart(masks: list[np.ndarray]) -> list[np.ndarray]:
     """The masks with each shared pixel given to the one whose own part is nearest.
 

@@ -18,6 +18,8 @@ from .segmenters import Segmenter, load
 
 INCLUDE, TOP_LEFT, BOTTOM_RIGHT = 1, 2, 3
 """SAM's labels for the points of a prompt."""
+WORKING_AREA = 500_000
+"""Pixels. SAM's masks have less detail than this, so larger pictures would only cost time."""
 PICTURES_KEPT = 8
 _encoded: dict[tuple[str, bytes], "Encoded"] = {}
 _encoding = threading.Lock()
@@ -47,7 +49,7 @@ class Guess:
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
-    """A picture that SAM has looked at. Prompts are in its pixels."""
+    """What SAM made of a picture. Prompts and masks are in the pixels of `picture`, which may be a smaller copy."""
 
     picture: np.ndarray
     segmenter: Segmenter
@@ -106,7 +108,9 @@ def encode_picture(picture: np.ndarray, model_id: str) -> Encoded:
     with _encoding:
         if (encoded := _encoded.pop(key, None)) is None:
             segmenter = load(model_id)
-            encoded = Encoded(picture, segmenter, segmenter.encode(resized(picture, (segmenter.side,) * 2)))
+            zoom = min(1, math.sqrt(WORKING_AREA / math.prod(size_of(picture))))
+            small = resized(picture, (round(picture.shape[1] * zoom), round(picture.shape[0] * zoom)))
+            encoded = Encoded(small, segmenter, segmenter.encode(resized(picture, (segmenter.side,) * 2)))
         _encoded[key] = encoded
         for old in list(_encoded)[:-PICTURES_KEPT]:
             del _encoded[old]

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arguments import on_grid
 from ..errors import InputError
-from .edges import CLEAR, outline_in, steepness
+from .edges import CLEAR, SAME_COLOUR, outline_in, steepness
 from .images import Box
 from .masks import (
     Point,
@@ -29,6 +29,7 @@ from .masks import (
     overlap,
     share_in,
 )
+from .regions import grown
 from .sam import Encoded, Guess
 from .shapes import likeness, shape_of
 
@@ -50,11 +51,8 @@ def object_in(
     encoded: Encoded, box: Box, include: Sequence[Point] = (), exclude: Sequence[Point] = ()
 ) -> np.ndarray | None:
     """The mask of the object in a tight box, or None if only background is there."""
-    mask = encoded.in_box(box, within=around(encoded, box)).mask
-    # A thing behind another may show as several pieces. Specks are noise.
-    pieces = contours_of(mask)
-    kept = [piece for piece in pieces if cv2.contourArea(piece) >= 0.15 * cv2.contourArea(pieces[0])]
-    return _corrected(encoded, inside(kept, mask.shape), include, exclude)
+    mask = tidied(encoded.picture, encoded.in_box(box, around(encoded, box)))
+    return _corrected(encoded, mask, include, exclude)
 
 
 def object_at(
@@ -102,6 +100,7 @@ def whole_from(encoded: Encoded, point: Point, guesses: list[Guess]) -> np.ndarr
                 best, sureness = piece, max(sureness, guess.score)
         larger = [(guess, piece) for guess in leads if (piece := _larger(guess, best, point)) is not None]
         larger = [(guess, piece) for guess, piece in larger if deepest(piece & ~best & ~asked)[1] > 1.5]
+        larger = [(guess, piece) for guess, piece in larger if guess.firmness > FIRM or area(piece) > 1.25 * area(best)]
         if not (larger and looks_left):
             break
         guess, piece = max(larger, key=lambda pair: (pair[0].firmness > FIRM, pair[0].firmness > 0.6, -area(pair[1])))
@@ -116,9 +115,21 @@ def whole_from(encoded: Encoded, point: Point, guesses: list[Guess]) -> np.ndarr
     if sureness < SURE / 2:
         return None
     mask = object_in(encoded, box_of(best))
-    if mask is None or overlap(mask, best) < 0.7:
+    if mask is None or overlap(main_piece(mask), best) < 0.7:
         mask = best
     return mask if sureness > 0.9 or outline_in(encoded.picture, mask).is_clear(share=1.2 - sureness) else None
+
+
+def tidied(picture: np.ndarray, guess: Guess) -> np.ndarray:
+    """The guess's mask without specks, and with holes only where the background shows, as in a handle."""
+    pieces = contours_of(mask := guess.mask)
+    solid = inside([p for p in pieces if cv2.contourArea(p) >= 0.15 * cv2.contourArea(pieces[0])], mask.shape)
+    holes = [hole for hole in contours_of(solid & ~mask) if cv2.contourArea(hole) > max(20, 0.004 * area(solid))]
+    behind = picture[grown(solid, 8) & ~grown(solid, 3)] if holes and guess.firmness > FIRM else []
+    for hole in (inside([hole], mask.shape) & ~mask for hole in holes if len(behind)):
+        if np.mean(abs(behind - np.median(picture[hole], axis=0)).max(1) < 1.5 * SAME_COLOUR) > 0.2:
+            solid &= ~hole
+    return solid
 
 
 def surest(guesses: list[Guess]) -> Guess:
@@ -154,11 +165,11 @@ def _believed(guesses: list[Guess]) -> list[Guess]:
 
 def _is_one_thing(guess: Guess, whole: np.ndarray, part: np.ndarray, at_part: bool) -> bool:
     """False for a surface on which the part merely lies. `at_part` says that the guess came from a point on it."""
-    if area(whole) < 8 * area(part):
+    if area(whole) < 8 * area(part) and (guess.score > 0.1 or area(whole) < LARGE * whole.size):
         return True
     if area(whole) < LARGE * whole.size:
         return guess.firmness > FIRM or share_in(part, guess.mask) > 0.85
-    credible = guess.score > 0.1 if at_part else area(whole) < 0.4 * whole.size
+    credible = guess.score > 0.1 and (at_part or area(whole) < 0.4 * whole.size)
     return credible and guess.firmness > FIRM and not _is_surface(guess.mask)
 
 
