@@ -58,6 +58,16 @@ def test_only_what_is_in_free_flight_must_come_down(primitive, faults):
     assert failed(sketch.checked()) == faults
 
 
+@pytest.mark.parametrize("seconds", [0.25, 1, 5, 30])
+@pytest.mark.parametrize("gravity", [0.6, 1.7, 4])
+def test_the_top_of_a_gentle_throw_is_no_hover(seconds, gravity):
+    sketch = Sketch(0)
+    sketch.seconds, start = seconds, sketch.rest - 0.1
+    held = {"gravity": gravity / seconds**2}
+    sketch.add(sketch.through("ballistic", (0, 0.2, start), (1, 0.8, sketch.rest), parameters=held))
+    assert failed(sketch.checked()) == set()
+
+
 def test_a_hand_edit_is_free_of_the_arrows_but_not_of_physics(tmp_path):
     ws = staged(tmp_path, STAGE, seconds=2)
     plan = following(ws, "a", (0.2, 0.5), (0.8, 0.5)).plan

@@ -85,9 +85,10 @@ def hovering(body: Body, others: list[Body], gravity: float | None, asked_to: co
     """A thing that is held, driven or lighter than air may stay up. So may one whose place an arrow chose."""
     if body.plan.scene.view != "side" or not body.moves or body.plan.scene.gravity == 0:
         return None
-    level = (
-        body.shown & (np.abs(np.imag(body.steps)) < 0.1 / len(body.times)) & (np.abs(body.path - body.path[0]) > SLACK)
-    )
+    # In frame heights and whole clips. At the top of a throw a thing is slow too, but it is gathering speed.
+    sinking = np.imag(body.steps) * len(body.times)
+    level = (np.abs(sinking) < 0.1) & (np.abs(np.diff(sinking, append=0)) * len(body.times) < 0.15)
+    level &= body.shown & (np.abs(body.path - body.path[0]) > SLACK)
     for start, end in spells(level & (body.beyond_the_frame < 0)):
         aloft = ~_on_a_surface(body, start, end)
         first = start + int(aloft.argmax())
