@@ -58,10 +58,7 @@ def check_video(
     if not (findings := _hopeless(watched, courses)):
         findings = [finding for check in (check_length, check_change, check_camera) if (finding := check(watched))]
         if len(times) > 2 and all(finding.check.name != "frozen" for finding in findings):
-            if any(check_object(course).check.status != "passed" for course in courses.values()):
-                courses = courses_of(
-                    watched, courses_of(watch(expected, zip(times, expected.frames(times), strict=True)))
-                )
+            courses = _controlled(watched, courses)
             findings += [*map(check_object, courses.values()), *_too_small(expected)]
     findings = _merged(findings) or [_unchecked("The plan has nothing to follow.")]
     faults = [finding for finding in findings if finding.check.status == "failed"]
@@ -80,6 +77,14 @@ def check_video(
         coverage=float(len(gaps) / (len(gaps) + missed)) if missed else 1.0,
         drift=drift_of(watched),
     )
+
+
+def _controlled(watched: Watched, courses: dict[str, Course]) -> dict[str, Course]:
+    """Unless all is well, track the plan's own rendering too, to learn where the tracker cannot be trusted."""
+    if all(check_object(course).check.status == "passed" for course in courses.values()):
+        return courses
+    rendering = zip(watched.times, watched.expected.frames(watched.times), strict=True)
+    return courses_of(watched, courses_of(watch(watched.expected, rendering)))
 
 
 def _hopeless(watched: Watched, courses: dict[str, Course]) -> list[Finding]:
