@@ -134,6 +134,8 @@ def waits_for(tracks: Tracks, thing: str, other: str) -> Answer:
     start, others_start = _start(tracks[thing]), _start(tracks[other])
     if start is None or others_start is None:
         return False, f"{thing if start is None else other} never moves."
+    if _from_start(tracks[thing].points)[-1] <= NOISE:
+        return False, "It ends where it began, so it may only have been hidden for a moment."
     reach = tracks[thing].radius + tracks[other].radius
     near = passes({other: _until(tracks[other], start)}, other, tracks[thing].points[0], 2 * reach)[0]
     far = "" if near else f", with {other} far off"
