@@ -105,3 +105,8 @@ def test_a_launch_is_found_straight_or_off_a_cushion(view, blocked, rebound):
 def test_a_place_out_of_reach_is_refused():
     with pytest.raises(InputError, match="No launch brings a there"):
         aimed(plan_with([body("a", 0.2, 0.5)], seconds=0.5), "a", (1.5, 0.5), 0.5)
+
+
+def test_the_order_of_drawing_does_not_change_a_break():
+    layers = rack((2.5, 0.1))
+    assert np.array_equal(places(solve(plan_with(layers))), places(solve(plan_with(layers[::-1])))[::-1])
