@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that help and usage errors are quick."""
 
+import gc
+import os
 import pkgutil
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -22,4 +24,8 @@ for entry in entry_points(group="phyrpr.commands"):
 
 
 def main() -> None:
+    # Our matrices are small: a pool of BLAS threads only costs start-up time, and spins.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A command is mostly imports, whose objects all live on, so frequent collections would find nothing.
+    gc.set_threshold(50_000)
     app(prog_name="phyrpr")

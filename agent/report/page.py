@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 
 from ...tools.errors import InputError
 from ...tools.files import write_whole
@@ -66,7 +66,11 @@ def render(template: str, source: Source, **values: Any) -> str:
 @cache
 def _templates() -> Environment:
     templates = Environment(
-        loader=FileSystemLoader(STATIC.parent), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+        loader=FileSystemLoader(STATIC.parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        bytecode_cache=FileSystemBytecodeCache(),
     )
     templates.lstrip_blocks = True
     templates.filters |= {"as_text": as_text, "duration": duration, "money": money, "line": line, "date": _date}

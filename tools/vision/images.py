@@ -35,6 +35,7 @@ def open_photo(source: Path | bytes, name: str = "") -> np.ndarray:
     if image.mode.startswith("I"):
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
+    image.info.pop("transparency", None)
     image = image.convert({"CMYK": "CMYK", "L": "L", "LA": "L"}.get(image.mode, "RGB"))
     if profile:
         try:
