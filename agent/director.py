@@ -1,5 +1,6 @@
 """The director that is a multimodal model."""
 
+from collections.abc import Container
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolCall, ToolMessage
@@ -8,7 +9,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from ..prompts import prompt
 from ..tools.motion import PRIMITIVES
 from ..tools.refine_video import why_no_refinement
-from ..tools.registry import TOOLS, schema_of
+from ..tools.registry import DRAWING_TOOLS, TOOLS, schema_of
 from ..tools.workspace import MAX_ATTEMPTS, Workspace
 from .media import picture_block, text_block
 from .models import Model
@@ -19,8 +20,8 @@ PICTURES_SHOWN = 12
 KEYWORDS = ("type", "description", "enum", "default", "minimum", "maximum", "required")
 
 
-def tool_schemas() -> list[dict[str, Any]]:
-    tools = [convert_to_openai_tool(schema_of(name)) for name in TOOLS]
+def tool_schemas(without: Container[str] = ()) -> list[dict[str, Any]]:
+    tools = [convert_to_openai_tool(schema_of(name)) for name in TOOLS if name not in without]
     for tool in tools:
         tool["function"]["parameters"] = _plain(tool["function"]["parameters"])
     return tools
@@ -40,19 +41,21 @@ def _plain(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def model_director(model: Model, ws: Workspace, state: State) -> AIMessage:
+    no_refinement = why_no_refinement(ws)
+    unusable = [*(["refine_video"] if no_refinement else []), *([] if ws.services.draw else DRAWING_TOOLS)]
     instructions = prompt(
         "director",
         seconds=ws.options.seconds,
         primitives=PRIMITIVES,
         attempts=MAX_ATTEMPTS,
-        no_refinement=why_no_refinement(ws),
+        no_refinement=no_refinement,
         can_draw=ws.services.draw is not None,
         chat=state["goal"] == "chat",
     )
     opening = max(n for n, message in enumerate(state["messages"]) if message.additional_kwargs.get("opens_turn"))
     this_turn = _with_pictures(ws, state["messages"][opening:], inside_results=model.is_gemini)
     request = [SystemMessage(instructions), *earlier_words(model.trace.events), *this_turn]
-    reply = model.ask(request, model.client.bind_tools(tool_schemas()), aloud=state["goal"] == "chat")
+    reply = model.ask(request, model.client.bind_tools(tool_schemas(unusable)), aloud=state["goal"] == "chat")
     # Every call needs an answer, so one that could not be read goes on to be refused like any other mistake.
     reply.tool_calls += [
         ToolCall(id=call["id"] or f"unread-{n}", name=call["name"] or "", args={"not_valid_json": call["args"]})

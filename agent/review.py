@@ -18,8 +18,8 @@ def verdict_for(ws: Workspace, artifact: Artifact, critic: Critic | None) -> lis
 
 def verdict_text(event: Reviewed) -> str:
     """What the director is told."""
-    lines = [str(check) for check in event.checks if check.status != "passed"]
-    if passed := sorted({check.name for check in event.checks if check.status == "passed"}):
+    lines = [str(check) for check in event.checks if check.status != "passed" or check.name == "critic"]
+    if passed := sorted({check.name for check in event.checks if check.status == "passed"} - {"critic"}):
         lines.append(f"Passed: {', '.join(passed)}.")
     if event.kept:
         lines.append(f"All {MAX_ATTEMPTS} attempts are spent. {event.kept}, the best, is kept; go on with it.")

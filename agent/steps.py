@@ -9,7 +9,7 @@ from langgraph.types import interrupt
 from ..prompts import prompt
 from ..tools.errors import InputError
 from ..tools.refine_video import why_no_refinement
-from ..tools.registry import call_tool
+from ..tools.registry import DRAWING_TOOLS, call_tool
 from ..tools.verdict import failures
 from ..tools.workspace import MAX_ATTEMPTS, Result, Workspace
 from .prices import budgeted
@@ -20,7 +20,6 @@ from .trace import Call, Decided, Progress, Reviewed, ToolCalled
 
 Update = dict[str, Any]
 MAX_SILENT_REPLIES = 3
-PAID_TOOLS = {"generate_image", "edit_image"}
 
 
 def direct(state: State, context: Context) -> Update:
@@ -56,7 +55,7 @@ def approve(state: State, context: Context) -> Update:
 
 def act(state: State, context: Context) -> Update:
     call, started = open_calls(state["messages"])[0], time.perf_counter()
-    if call["name"] in PAID_TOOLS and (ending := _out_of_money(context)):
+    if call["name"] in DRAWING_TOOLS and (ending := _out_of_money(context)):
         return {"messages": _skip(open_calls(state["messages"]), context, ending["summary"]), "ending": ending}
     ws = context.workspace(state)
     context.trace.emit(Progress(what=call["name"]))

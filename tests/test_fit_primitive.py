@@ -175,3 +175,11 @@ def test_a_mistake_is_named_and_makes_no_plan(pucks, motion, named):
     with pytest.raises(InputError, match=named):
         planned(pucks, {"object": "a"} | motion)
     assert not pucks.latest("plan")
+
+
+def test_a_state_with_no_keyframe_takes_the_storyboards_centre(pucks):
+    later = {"t": 4, "description": "It has slid.", "centres": [{"object": "a", "x": 300, "y": 150}]}
+    call_tool(
+        pucks, "write_storyboard", {"states": [{"t": 0, "description": ""}, later], "objects": ["a"], "view": "top"}
+    )
+    assert planned(pucks, {"object": "a"}).at(4)["a"][0, :2] == pytest.approx((0.3, 0.15))

@@ -181,3 +181,9 @@ def test_the_camera_eases_and_stays_inside_the_picture():
     plan = plan_with([]).model_copy(update={"camera": [CameraState(t=0), CameraState(t=2, x=1, zoom=2)]})
     rows = solve(plan).camera([0, 0.02, 1, 3])
     assert rows[-1] == pytest.approx((0.75, 0.5, 2)) and rows[1, 2] < 1.001 < rows[2, 2]
+
+
+def test_a_bounce_told_that_it_rests_stays_at_its_last_state():
+    times, places = [0, 0.7, 1.3, 4.5], [(0.3, 0.25), (0.6, 0.75), (0.8, 0.45), (1.5, 0.75)]
+    assert np.ptp(fit("bounce", times, places, {"rests": 1}).at([4.5, 4.7, 5]), axis=0).max() < 1e-3
+    assert np.ptp(fit("bounce", times, places).at([4.5, 4.7, 5]), axis=0).max() > 0.01

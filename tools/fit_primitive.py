@@ -31,7 +31,7 @@ from .vision.circles import circle_of
 from .vision.images import encode
 from .vision.ledges import ledge_in
 from .vision.shapes import outline_of, shape_of
-from .workspace import Picture, Result, Workspace
+from .workspace import Artifact, Picture, Result, Workspace
 
 UNDRESSED = Appearance(image="", size=(1, 1))
 """Stands in until the motion is settled, which decides the objects that need cutting out."""
@@ -44,7 +44,8 @@ def fit_primitive(ws: Workspace, motions: Annotated[list[Motion], Field(descript
     """
     ws.attempt("plan")
     ws.need("storyboard", "write_storyboard")
-    first, seen = ws.need("keyframe:0", "generate_image"), _sightings(ws)
+    ws.need("keyframe:0", "generate_image")
+    seen = _sightings(ws)
     asked = _asked(ws, motions, seen)
     arrows = {name: arrows_of(ws)[motion.arrow - 1] for name, motion in asked.items() if motion.arrow}
     bystanders = {name: Motion(object=name, stays="loose") for name in _bystanders(ws, asked, bool(arrows))}
@@ -69,13 +70,23 @@ def fit_primitive(ws: Workspace, motions: Annotated[list[Motion], Field(descript
     inputs = ["storyboard", "scene", "arrows", "masks:0", *(artifact.slot for artifact in ws.all_current("masks"))]
     requests = [motion.model_dump(exclude_defaults=True) for motion in asked.values()]
     artifact = add_plan(ws, plan, inputs, motions=requests, **edits.record(plan))
-    names = [layer.name for layer in plan.layers]
-    paths = {name: rows for name, rows in solution.at(np.linspace(0, plan.seconds, 41)).items() if name in names}
+    return _shown(
+        ws, artifact, solve(plan), asked, [f"{name} is kept as it was edited by hand." for name in edits.layers]
+    )
+
+
+def _shown(ws: Workspace, artifact: Artifact, solution: Solution, asked: dict[str, Motion], notes: list[str]) -> Result:
+    plan = solution.plan
+    names = sorted((layer.name for layer in plan.layers), key=lambda name: (name not in asked, len(name), name))
     lines = [f"{name}: {_told(solution, name, asked.get(name))}" for name in names]
-    lines += [f"{name} is kept as it was edited by hand." for name in edits.layers]
-    drawing = ws.store(encode(with_paths(picture_of(ws, first), paths), ".jpg"), "paths.jpg")
+    if plan.scene.view == "top" and plan.scene.walls and any(hit.other is None for hit in solution.contacts):
+        notes = [*notes, "Bodies rebound from the frame's edges. To let them leave, turn off set_scene's walls."]
+    rows = solution.at(np.linspace(0, plan.seconds, 41))
+    first = picture_of(ws, ws.need("keyframe:0", "generate_image"))
+    drawing = with_paths(first, {name: rows[name] for name in names}, named=asked)
     caption = f"{artifact.id}: the paths, with a dot every {plan.seconds / 40:.3g} s"
-    return Result("\n".join([f"{artifact.id}:", *lines]), artifact, [Picture(path=drawing, caption=caption)])
+    picture = Picture(path=ws.store(encode(drawing, ".jpg"), "paths.jpg"), caption=caption)
+    return Result("\n".join([f"{artifact.id}:", *lines, *notes]), artifact, [picture])
 
 
 def _sightings(ws: Workspace) -> dict[str, Sightings]:
@@ -84,6 +95,12 @@ def _sightings(ws: Workspace) -> dict[str, Sightings]:
         if (state := masks.data["state"]) < len(times):
             for name, shape in shapes_of(masks).items():
                 seen.setdefault(name, {})[state] = times[state], shape
+    # A state that has no keyframe is taken at the storyboard's word. One that has a keyframe must be measured.
+    for number, state in enumerate(states_of(ws)):
+        for place in state.centres if not ws.current(f"keyframe:{number}") else ():
+            if earlier := [n for n in seen.get(place.object, {}) if n < number]:
+                last = seen[place.object][max(earlier)][1]
+                seen[place.object][number] = state.t, replace(last, x=place.x / GRID, y=place.y / GRID)
     return seen
 
 

@@ -23,7 +23,7 @@ class Milestone(Arguments):
     t: float = Field(ge=0, description="Seconds")
     state: int | None = Field(
         default=None,
-        description="A storyboard state whose mask gives position, scale and rotation. Left out, they stay as before",
+        description="A storyboard state that gives position, scale and rotation. Left out, they stay as before",
     )
     x: float | None = Field(default=None, description="The centre, 0 to 1000 across; replaces the measured one")
     y: float | None = Field(default=None, description="0 to 1000 down")
@@ -60,7 +60,8 @@ class Motion(Arguments):
         description=f"One for the whole motion, or one for each stretch between milestones: {', '.join(PRIMITIVES)}",
     )
     milestones: list[Milestone] = Field(
-        default=[], description="Leave out to use each storyboard state in which the object is segmented, at its time"
+        default=[],
+        description="Leave out to use the storyboard's states: its mask in each, or its centre if there is no keyframe",
     )
     approximate_times: bool = Field(
         default=False, description="Solve for the times between the first and the last. Use it unless they must hold"

@@ -35,6 +35,7 @@ TOOLS: dict[str, Callable[..., Result]] = {
         finish,
     )
 }
+DRAWING_TOOLS = ("generate_image", "edit_image")
 
 
 @cache

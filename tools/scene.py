@@ -48,7 +48,8 @@ class Shot(Arguments):
 def set_scene(
     ws: Workspace,
     gravity: Annotated[
-        float | None, Field(ge=0, le=1000, description="Frame heights per second squared. Leave out to fit it")
+        float | None,
+        Field(ge=0, le=100, description="Frame heights per second squared; 2 is usual. Leave out to fit it"),
     ] = None,
     surfaces: Annotated[
         Sequence[Line],

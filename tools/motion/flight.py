@@ -121,6 +121,11 @@ def _landings(keys: Keys) -> tuple[float, np.ndarray]:
     return floor, 1 + np.flatnonzero(y[1:] >= floor - 0.12 * np.ptp(y))
 
 
+def _rests(keys: Keys) -> bool:
+    """With nothing else to go by, it has just rolled to rest at the last state."""
+    return bool(keys.held.get("rests", len(keys.t) == 2))
+
+
 def _bounce_guesses(keys: Keys) -> Values:
     floor, landings = _landings(keys)
     fall = keys.t[landings[0]] * np.array([1, 0.75, 0.55, 0.4, 0.3, 0.2, 0.12])[:, None, None]
@@ -129,8 +134,9 @@ def _bounce_guesses(keys: Keys) -> Values:
     gravity = (
         2 * np.r_[(np.sqrt(top) + np.sqrt(top + floor)) ** 2, abs(floor) * np.array([0.04, 0.1, 0.2, 0.4, 0.6, 0.8])]
     )
-    grip = 1.0 if len(keys.t) == 2 else 0.2
+    grip = 1.0 if _rests(keys) else 0.2
     return {
+        "rests": float(_rests(keys)),
         "vx": keys.z[-1].real / (1 - grip / 2),
         "grip": grip,
         "floor": floor,
@@ -151,13 +157,20 @@ def _bounce_timings(keys: Keys) -> list[np.ndarray]:
 def _bounce_doubts(p: Values, t: np.ndarray, keys: Keys) -> list[Any]:
     (floor, landings), (impact, _, hopping) = _landings(keys), _hops(p)
     launch = impact - p["gravity"] * p["fall"]
-    doubts = [(p["floor"] - floor) / 0.02, (p["restitution"] - LIVELY) / 0.2]
+    doubts = [(p["floor"] - floor) / 0.02, (p["restitution"] - LIVELY) / 0.2, p["rests"] - _rests(keys)]
+    late, gripping = p["fall"] + hopping - 0.92, p["grip"] - 1
+    if not _rests(keys):
+        doubts.append((p["grip"] - 0.3) / 1)
+    elif len(keys.t) == 2:
+        doubts += [late / 0.05, gripping / 0.02]
+    else:
+        doubts += [np.maximum(late, 0) / 0.01, np.minimum(gripping, 0) / 0.001]
     if len(keys.t) == 2:
-        # With nothing else to go by, it is dropped or tossed, and has just rolled to rest at the last state.
+        # It is dropped, or tossed just enough to get there.
         top, wanted = launch**2 / (2 * p["gravity"] + 1e-9), max(0.25 * abs(keys.z[-1].real) - floor, 0)
         start = (top - wanted - 0.1 * (floor < 0)) / 0.02 if wanted or floor < 0 else launch / impact / 0.05
-        return [*doubts, start, (p["fall"] + hopping - 0.92) / 0.05, (p["grip"] - 1) / 0.02]
-    doubts += [(p["grip"] - 0.3) / 1, np.log(p["fall"] / t[:, landings[:1]]) / (0.2 if len(landings) > 1 else 3)]
+        return [*doubts, start]
+    doubts.append(np.log(p["fall"] / t[:, landings[:1]]) / (0.2 if len(landings) > 1 else 3))
     if floor > 0.1 and 1 not in keys.peaks:
         doubts.append(launch / impact / (0.08 if keys.approximate else 0.3))
     peaks = t[:, keys.peaks]
@@ -194,7 +207,8 @@ def _bounce_schedule(arrow: np.ndarray, seconds: float) -> Schedule:
 
 
 BOUNCE = Primitive(
-    "Falls and rebounds from a floor, lower each time, down to rest. The lowest state is on the floor.",
+    "Falls and rebounds from a floor, lower each time. The lowest state is on the floor. "
+    "It goes on past the last state, unless `rests` is 1.",
     {
         "vx": FREE,
         "grip": Parameter(low=0, high=20),
@@ -202,6 +216,7 @@ BOUNCE = Primitive(
         "fall": Parameter(low=1e-3),
         "gravity": GRAVITY,
         "restitution": Parameter("share of the speed kept in a rebound", low=0, high=1),
+        "rests": Parameter("1 if it has come to rest by the last state", low=0, high=1),
     },
     _bounce,
     _bounce_guesses,

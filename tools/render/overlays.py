@@ -1,7 +1,7 @@
 """Pictures that explain: masks, paths and labels drawn over frames, and sheets of frames."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import cv2
 import numpy as np
@@ -54,10 +54,10 @@ def with_masks(picture: np.ndarray, masks: dict[str, np.ndarray]) -> np.ndarray:
     return shown
 
 
-def with_paths(picture: np.ndarray, paths: dict[str, np.ndarray]) -> np.ndarray:
+def with_paths(picture: np.ndarray, paths: dict[str, np.ndarray], named: Container[str] | None = None) -> np.ndarray:
     """Draw named paths, given as fractions of the frame: a dot at each point, a ring at the first, a cross at the last.
 
-    With points at even times, the spacing of the dots shows the speed.
+    With points at even times, the spacing of the dots shows the speed. Only the `named` are labelled, if given.
     """
     shown, busy = picture.copy(), np.zeros(picture.shape[:2], bool)
     points = [np.clip(path[:, :2] * size_of(picture), -1e4, 1e4).round().astype(np.int32) for path in paths.values()]
@@ -70,7 +70,8 @@ def with_paths(picture: np.ndarray, paths: dict[str, np.ndarray]) -> np.ndarray:
             if math.dist(path[0], path[-1]) > 7:
                 cv2.drawMarker(shown, path[-1], shade, cv2.MARKER_TILTED_CROSS, 12, 2 + 2 * edge, cv2.LINE_AA)
     for index, (name, path) in enumerate(zip(paths, points, strict=True)):
-        _name(shown, name, (*path[0] - 8, 16, 16), colour(index), busy)
+        if named is None or name in named:
+            _name(shown, name, (*path[0] - 8, 16, 16), colour(index), busy)
     return shown
 
 
