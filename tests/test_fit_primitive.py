@@ -3,19 +3,21 @@
 import cv2
 import numpy as np
 import pytest
-from staged import add_masks, following, planned, staged, workspace
+from staged import add_masks, following, layer, plan_with, planned, staged, workspace
 
 from phyrpr.evals.scenes import COLOURS, FLOOR, Stage, Thing, draw, random_stage, standing
 from phyrpr.tools.arrows import Arrow, arrows_of, set_arrows
 from phyrpr.tools.checks.arrows import check_arrow
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.keyframes import add_keyframe
-from phyrpr.tools.motion import PRIMITIVES
+from phyrpr.tools.motion import PRIMITIVES, solve
 from phyrpr.tools.motion.plan import Fixed
+from phyrpr.tools.motions import Motion, motion_for
 from phyrpr.tools.plans import add_plan, plan_of
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.segment import masks_of
 from phyrpr.tools.vision.ledges import ledge_in
+from phyrpr.tools.vision.shapes import shape_of
 
 SIZE = (240, 160)
 TIMES = np.linspace(0, 5, 201)
@@ -183,3 +185,15 @@ def test_a_state_with_no_keyframe_takes_the_storyboards_centre(pucks):
         pucks, "write_storyboard", {"states": [{"t": 0, "description": ""}, later], "objects": ["a"], "view": "top"}
     )
     assert planned(pucks, {"object": "a"}).at(4)["a"][0, :2] == pytest.approx((0.3, 0.15))
+
+
+def test_a_pendulum_seen_to_turn_turns_once_and_about_its_pivot():
+    seen = {}
+    for state, angle in enumerate([15, 0, -15]):
+        x, y = 0.5 - 0.5 * np.sin(np.radians(angle)) / 1.5, 0.1 + 0.5 * np.cos(np.radians(angle))
+        _, (mask,) = draw(Stage((Thing("domino", x, y, 0.2, rotation=angle),), "side", SIZE))
+        seen[state] = state / 2, shape_of(mask)
+    motion = motion_for(Motion(object="a", primitives=["pendulum"]), seen, None, 1.5, 5)
+    solution = solve(plan_with([layer("a", motion, [])], view="side", aspect=1.5))
+    assert solution.at(1)["a"][0, 3] == pytest.approx(-30, abs=2)
+    assert solution.parameters["a"]["length"] == pytest.approx(0.5, abs=0.03) and not solution.contacts

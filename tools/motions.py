@@ -16,6 +16,8 @@ from .motion.plan import Fitted, Fixed, Simulated, State
 from .motion.primitives import check_parameters
 from .vision.shapes import Shape, turn_between
 
+CLEAR_TURN = 8
+"""Degrees. Less may be a mask's jitter."""
 PARAMETERS = "; ".join(f"{name}: {', '.join(law.meanings)}" for name, law in PRIMITIVES.items() if law.meanings)
 
 
@@ -122,8 +124,26 @@ def motion_for(
     states = [start]
     for milestone in milestones:
         states.append(_state(asked.object, milestone, seen, states[-1]))
+    if asked.primitives == ["pendulum"]:
+        states[1:], held = _unturned(states[1:], milestones), _string(states[1:], aspect) | held
     release = states[-1].t if asked.release else None
     return Fitted(states=states[1:], primitives=asked.primitives or ["linear"], parameters=held, release=release)
+
+
+def _unturned(states: list[State], milestones: list[Milestone]) -> list[State]:
+    """A pendulum's law turns it, so the turn that was measured must not be added again."""
+    return [
+        state.model_copy(update={"r": asked.rotation or 0.0}) for state, asked in zip(states, milestones, strict=True)
+    ]
+
+
+def _string(states: list[State], aspect: float) -> dict[str, float]:
+    """A shallow arc says little about a pendulum's length, but how far it is seen to turn says much."""
+    left, right = min(states, key=lambda state: state.x), max(states, key=lambda state: state.x)
+    if (turn := left.r - right.r) < CLEAR_TURN:
+        return {}
+    chord = math.hypot((right.x - left.x) * aspect, right.y - left.y)
+    return {"length": round(chord / 2 / math.sin(math.radians(turn) / 2), 4)}
 
 
 def milestones_of(asked: Motion, seen: Sightings) -> list[Milestone]:

@@ -77,7 +77,8 @@ def fit_layer(plan: Plan, layer: Layer, gravity: float | None, approximate: bool
         for t, speed in fit.impacts
         if t <= stop + 1e-2 and speed > SOFTEST_IMPACT
     ]
-    for t in (t for fit in fits if fit.primitive.passive and not fit.impacts for t in fit.times[1:]):
+    may_hit = [fit for fit in fits if fit.primitive.passive and (fit.primitive.falls or fit.primitive.grounded)]
+    for t in (t for fit in may_hit if not fit.impacts for t in fit.times[1:]):
         before, after = velocity(path, t, -1), velocity(path, t, 1)
         normal = np.exp(1j * np.angle(after - before)) if after or before.imag <= 0 or not side else -1j
         if abs(after - before) > 0.3 * abs(before) and (speed := -dot(normal, before)) > SOFTEST_IMPACT:
