@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pictures import disc
+from PIL import Image, ImageDraw, ImageFont
 
 from phyrpr.evals.benchmarks.markup import STYLES, as_jpeg, curve, with_arrow
 from phyrpr.evals.scenes import Stage, Thing, draw, random_stage
@@ -79,6 +80,12 @@ def test_other_marks_are_not_arrows():
     cv2.circle(cv2.line(marked, (30, 200), (150, 200), red, 4), (150, 200), 14, red, cv2.FILLED)
     cv2.putText(marked, "TAX 147", (200, 210), cv2.FONT_HERSHEY_SIMPLEX, 1.4, red, 3)
     assert inked_arrows(marked) == []
+
+
+def test_a_caption_holds_no_arrows():
+    captioned = Image.fromarray(SCENE)
+    ImageDraw.Draw(captioned).text((8, 0), "MRTYXkrtf\nEFHNWZ%\nPLAY mart", "red", ImageFont.load_default(64))
+    assert inked_arrows(np.array(captioned)) == []
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 200), (40, 40)])

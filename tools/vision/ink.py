@@ -7,8 +7,8 @@ from itertools import product
 import cv2
 import numpy as np
 
-from .masks import area, inner_distance, inside, share_in
-from .regions import grown
+from .masks import area, disc, inner_distance, inside, share_in
+from .regions import distance_from, grown
 from .strokes import Stroke, heads_on, sampled, stroke_from
 
 INKS = 12
@@ -29,7 +29,8 @@ def inked_arrows(picture: np.ndarray) -> list[Stroke]:
         unlike = _largest(cv2.absdiff(picture, np.array([*colour, 0.0])))
         nearer = (unlike < standing_out) & (standing_out > 0.3 * CONTRAST)
         for tolerance in TOLERANCES:
-            found += [s for s in _strokes(nearer & (unlike < tolerance), unlike, side) if _is_ink(s, grey, unlike)]
+            ink = nearer & (unlike < tolerance)
+            found += _alone([stroke for stroke in _strokes(ink, unlike, side) if _is_ink(stroke, grey, unlike)], ink)
     return _distinct(found)
 
 
@@ -99,7 +100,7 @@ def _is_ink(stroke: Stroke, grey: np.ndarray, unlike: np.ndarray) -> bool:
     """Light and wear vary whatever is part of the scene. Ink is the same all along the shaft and both barbs."""
     shaft, tip, beside, side = stroke.points[:-1], stroke.points[-1], stroke.width / 2 + 3, max(grey.shape)
     length = cv2.arcLength(stroke.points.astype(np.float32), False)
-    if length < SHORTEST * side or area(stroke.mask) < (SHORTEST * side) ** 2 / 5:
+    if length < max(SHORTEST * side, 40) or area(stroke.mask) < (SHORTEST * side) ** 2 / 5:
         return False
     sides = np.minimum(_along(unlike, shaft, beside), _along(unlike, shaft, -beside))
     variation = np.percentile(abs(_along(grey, shaft) - np.median(_along(grey, shaft))), 70)
@@ -119,6 +120,17 @@ def _is_ink(stroke: Stroke, grey: np.ndarray, unlike: np.ndarray) -> bool:
         and min(outside) > CONTRAST
         and np.percentile(unlike[grown(near, round(beside) + 2) & ~near], 20) > CONTRAST
     )
+
+
+def _alone(strokes: list[Stroke], ink: np.ndarray) -> Iterator[Stroke]:
+    """Those with little other ink beside them. Lettering is full of arrow shapes, but never has them alone."""
+    reach = SHORTEST * max(ink.shape)
+    for stroke in strokes:
+        ink = ink & ~grown(stroke.mask, 3)
+    for stroke in strokes:
+        beside = (distance_from(stroke.mask) < reach) & ~disc(ink.shape, stroke.points[0], reach)
+        if area(ink & beside) < 0.4 * area(stroke.mask):
+            yield stroke
 
 
 def _distinct(strokes: list[Stroke]) -> list[Stroke]:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from .edges import CLEAR, is_plain_ground, outline_in, steepness
-from .images import Box, size_of
+from .images import size_of
 from .masks import Point, area, box_of, contours_of, deepest, disc, inner_distance, main_piece, overlap, share_in
 from .regions import distance_from, grown
 from .sam import Encoded, Guess
@@ -118,9 +118,12 @@ class Search:
     def _completed(self, mask: np.ndarray, example: np.ndarray) -> np.ndarray:
         """A rough likeness may lack a part, such as the white of a striped ball, or hold a bit of a neighbour."""
         picture, middle = self.encoded.picture, deepest(mask)[0]
-        box = _laid_on(example, mask)
-        again = tidied(picture, self.encoded.in_box(box, around(self.encoded, box)))
-        if likeness(example, again, ZOOM) > EXACT_SHAPE and overlap(again, mask) > 0.6 and self._is_new(again):
+        box = box_of(laid := _laid_on(example, mask))
+        lacking, depth = deepest(laid & ~mask & ~self.taken)
+        holding = [middle, lacking] if depth > 2.5 else [middle]
+        again = tidied(picture, self.encoded.in_box(box, around(self.encoded, box), *holding))
+        closer = likeness(example, again, ZOOM) > max(VERY_SAME_SHAPE, likeness(example, mask, ZOOM))
+        if closer and overlap(again, mask) > 0.6 and self._is_new(again):
             return again
         whole = whole_from(self.encoded, middle, self.encoded.at_point(middle))
         return whole if whole is not None and overlap(whole, mask) > 0.6 and self._is_new(whole) else mask
@@ -183,14 +186,14 @@ def _ways(mover: np.ndarray, path: list[Point], upright: bool) -> tuple[np.ndarr
     return swept(*steps, steps[-1] + heading * toppling), swept(steps[-1], steps[-1] + heading * sum(mover.shape))
 
 
-def _laid_on(example: np.ndarray, mask: np.ndarray) -> Box:
-    """The box of `example` once it is slid to cover as much of `mask` as it can."""
+def _laid_on(example: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """`example`, slid to cover as much of `mask` as it can."""
     left, top, right, bottom = box_of(example)
     shape, margin = example[top:bottom, left:right].astype(np.float32), max(right - left, bottom - top)
     left, top, right, bottom = box_of(mask)
     covered = cv2.matchTemplate(np.pad(mask[top:bottom, left:right], margin).astype(np.float32), shape, cv2.TM_CCORR)
-    x, y = np.add(cv2.minMaxLoc(covered)[3], (left - margin, top - margin))
-    return x, y, x + shape.shape[1], y + shape.shape[0]
+    corner = np.add(cv2.minMaxLoc(covered)[3], (left - margin, top - margin))
+    return cv2.warpAffine(shape, np.column_stack([np.eye(2), corner]), size_of(mask)) > 0.5
 
 
 def _above(mask: np.ndarray) -> np.ndarray:

@@ -67,8 +67,9 @@ class Encoded:
         """Three readings of one point: roughly a detail, a part and a whole."""
         return self._decode([point], [INCLUDE], within, three=True)
 
-    def in_box(self, box: Box, within: Box | None = None) -> Guess:
-        return self._decode([box[:2], box[2:]], [TOP_LEFT, BOTTOM_RIGHT], within, three=False)[0]
+    def in_box(self, box: Box, within: Box | None = None, *holding: Point) -> Guess:
+        labels = [TOP_LEFT, BOTTOM_RIGHT, *[INCLUDE] * len(holding)]
+        return self._decode([box[:2], box[2:], *holding], labels, within, three=False)[0]
 
     def by_name(self, text: str) -> list[np.ndarray]:
         """The masks of all that `text` names, the surest first."""

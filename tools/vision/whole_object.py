@@ -42,7 +42,9 @@ ON_THE_FRAME = 0.33
 LARGE = 0.12
 """The share of the picture from which a region with things on it is a surface, such as a table's cloth."""
 FIRM = 0.9
+"""The firmness of a real outline. SAM draws a whole firmly even when it scores it low."""
 TWIN = 0.85
+"""The likeness from which two neighbours are a group, not the parts of one thing."""
 GROWTH = 1.08
 SECOND_LOOKS = 3
 
@@ -64,11 +66,9 @@ def object_at(
     """
     guesses = encoded.at_point(point)
     mask = whole_from(encoded, point, guesses)
-    if mask is None and not (include or exclude):
-        mask = _beside(encoded, point, surest(guesses).mask)
-    if include or exclude:
-        return _corrected(encoded, mask, [point, *include], exclude)
-    return mask
+    if mask is None and (mask := _beside(encoded, point, surest(guesses).mask)) is not None:
+        point = deepest(mask)[0]
+    return _corrected(encoded, mask, [point, *include], exclude) if include or exclude else mask
 
 
 def object_named(
@@ -88,15 +88,14 @@ def whole_from(encoded: Encoded, point: Point, guesses: list[Guess]) -> np.ndarr
     chosen = surest(guesses)
     best = main_piece(chosen.mask, point)
     # Scattered patches of one stuff are background too, such as the gaps in a fence.
-    if is_background(chosen.mask) or area(best & chosen.mask) <= area(chosen.mask) / 2 or _is_surface(chosen.mask):
+    if _is_background(chosen.mask) or area(best & chosen.mask) <= area(chosen.mask) / 2 or _is_surface(chosen.mask):
         return None
     sureness, asked = chosen.score, np.zeros_like(best)
     leads, believed = guesses, _believed(guesses)
     for looks_left in range(SECOND_LOOKS, -1, -1):
         for guess in believed:
-            if (piece := _larger(guess, best, point)) is not None and _is_one_thing(
-                guess, piece, best, guess in guesses
-            ):
+            piece = _larger(guess, best, point)
+            if piece is not None and _is_one_thing(guess, piece, best, at_part=guess in guesses):
                 best, sureness = piece, max(sureness, guess.score)
         larger = [(guess, piece) for guess in leads if (piece := _larger(guess, best, point)) is not None]
         larger = [(guess, piece) for guess, piece in larger if deepest(piece & ~best & ~asked)[1] > 1.5]
@@ -142,7 +141,7 @@ def around(encoded: Encoded, box: Box) -> Box:
     return box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin
 
 
-def is_background(mask: np.ndarray) -> bool:
+def _is_background(mask: np.ndarray) -> bool:
     """Walls, floors and sky run out of the picture."""
     top, bottom, left, right = (
         area(edge) for edge in (mask[:3].any(0), mask[-3:].any(0), mask[:, :3].any(1), mask[:, -3:].any(1))
@@ -156,7 +155,7 @@ def _larger(guess: Guess, mask: np.ndarray, point: Point) -> np.ndarray | None:
     piece = main_piece(guess.mask, point)
     if area(piece) < GROWTH * area(mask) or share_in(mask, piece) < 0.85:
         return None
-    return None if is_background(piece) else piece
+    return None if _is_background(piece) else piece
 
 
 def _believed(guesses: list[Guess]) -> list[Guess]:
@@ -210,12 +209,13 @@ def _corrected(
         for point in points:
             if holds(mask, point) != adding:
                 part = _part_at(encoded, point, opposed, around(encoded, box_of(mask)) if not adding else None)
-                mask = mask | part if adding else mask & ~part
+                mask = mask & ~part if not adding else mask if _is_background(part) else mask | part
     return mask if mask.any() else None
 
 
 def _part_at(encoded: Encoded, point: Point, without: Sequence[Point], within: Box | None) -> np.ndarray:
-    pieces = [(main_piece(guess.mask, point) & guess.mask, guess.score) for guess in encoded.at_point(point, within)]
-    fitting = [(p, score) for p, score in pieces if holds(p, point) and not any(holds(p, other) for other in without)]
-    dot = disc(encoded.picture.shape, point, 2)
-    return max(fitting, key=lambda pair: pair[1])[0] if fitting else dot
+    for guess in sorted(encoded.at_point(point, within), key=lambda guess: -guess.score):
+        piece = main_piece(guess.mask, point) & guess.mask
+        if holds(piece, point) and not any(holds(piece, other) for other in without):
+            return piece
+    return disc(encoded.picture.shape, point, 2)
