@@ -129,7 +129,8 @@ def _alone(strokes: list[Stroke], ink: np.ndarray) -> Iterator[Stroke]:
         ink = ink & ~grown(stroke.mask, 3)
     for stroke in strokes:
         beside = (distance_from(stroke.mask) < reach) & ~disc(ink.shape, stroke.points[0], reach)
-        if area(ink & beside) < 0.4 * area(stroke.mask):
+        stubby = math.dist(stroke.points[0], stroke.points[-1]) < 12 * stroke.width
+        if area(ink & beside) < (0.15 if stubby else 0.4) * area(stroke.mask):
             yield stroke
 
 
