@@ -1,22 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/.ready
 
 .PHONY: demo test lint
 
-demo: $(READY)
-	$(BIN)/phyrpr run --image examples/ball.jpg --view side --arrow bounce:150,118,690,362
+demo: .venv/.installed
+	$(BIN)/phyrpr run --image examples/ball.jpg --view side --arrow bounce:150,118,690,369
 
-test: $(READY)
+test: .venv/.installed-dev
 	$(BIN)/pytest -q -n 2
 
-lint: $(READY)
+lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
 	$(BIN)/lint-imports
 
-$(READY): pyproject.toml
+.venv/.installed: TARGET = .
+.venv/.installed-dev: TARGET = .[dev]
+.venv/.installed .venv/.installed-dev: pyproject.toml
+	@echo "Setting up .venv. The first time, this downloads PyTorch and takes a few minutes."
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
-	touch $@
+	$(BIN)/python -m pip install --quiet --editable "$(TARGET)"
+	@touch $@ .venv/.installed

@@ -2,11 +2,20 @@
 
 import gc
 import os
-import pkgutil
-from importlib import import_module
 from importlib.metadata import entry_points
 
 import typer
+
+from . import (
+    batch_commands,
+    chat_commands,
+    check_commands,
+    doctor_commands,
+    plan_commands,
+    refine_commands,
+    run_commands,
+    view_commands,
+)
 
 app = typer.Typer(
     help="Video that moves as it should.",
@@ -15,10 +24,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in pkgutil.iter_modules(__path__):
-    if module.name.endswith("_commands"):
-        for command in import_module(f".{module.name}", __name__).COMMANDS:
-            app.command()(command)
+for module in (
+    run_commands,
+    refine_commands,
+    chat_commands,
+    view_commands,
+    plan_commands,
+    check_commands,
+    batch_commands,
+    doctor_commands,
+):
+    for command in module.COMMANDS:
+        app.command()(command)
 for entry in entry_points(group="phyrpr.commands"):
     app.add_typer(entry.load(), name=entry.name)
 
