@@ -90,7 +90,7 @@ def one_run(seed: int, review: bool, spoil: float = 0.3, data: Path | None = Non
     return spoiled, outcome.exit_code == 0, len(crew.drawn)
 
 
-def main(data: Path | None = None, runs: int = 60, seed: int = HELD_OUT, spoil: float = 0.3) -> None:
+def main(data: Path | None = None, runs: int = 60, seed: int = HELD_OUT + 1000, spoil: float = 0.3) -> None:
     """Runs that end with four sound keyframes when an image model spoils 30% of its edits, with review and without."""
     tallies = {True: Counter[str](), False: Counter[str]()}
     for number in range(seed, seed + runs):

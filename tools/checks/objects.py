@@ -12,7 +12,7 @@ from ..vision.changes import Comparison, Sighting
 from ..vision.images import size_of
 from ..vision.masks import Point, disc
 from ..vision.palettes import SAME, Palette, distances, palette_of
-from ..vision.regions import radius_of
+from ..vision.regions import grown, radius_of
 from ..vision.shapes import shape_of
 from .faults import Fault, where, with_passes
 
@@ -93,7 +93,9 @@ def check_objects(comparison: Comparison, searches: dict[str, Search | None], ne
     known = [one for one in searches.values() if one]
     found = [_unchecked(name, "is too small, or too like its surroundings") for name in searches if not searches[name]]
     # If nothing was to move and nothing did, the edit can only have been about a change of look.
-    in_place = all(one.stays and _occupied(comparison, one.mask) for one in known)
+    in_place = all(one.stays for one in known) and all(
+        _occupied(comparison, one.mask) for one in known if comparison.changed[one.mask].mean() > 0.1
+    )
     counted: set[str] = set()
     for one in known:
         twins = [other for other in known if _alike(comparison, one, other)]
@@ -113,7 +115,10 @@ def _miscounted(
     comparison: Comparison, one: Search, twins: list[Search], newcomers: int, in_place: bool
 ) -> Iterator[Check]:
     plain = [sighting for sighting in one.after if min(sighting.whole, sighting.likeness + 0.1) > PLAINLY]
-    there_were = sum(max(1, round(s.size)) for s in one.before if s.whole > PLAINLY - 0.15)
+    # A patch may have run on into scenery of similar colours, which makes it large but unlike.
+    there_were = sum(
+        max(1, round(s.size * min(1, s.likeness / PLAINLY))) for s in one.before if s.whole > PLAINLY - 0.15
+    )
     if len(plain) > max(there_were, 1) + newcomers or _left_behind(comparison, one, twins):
         marks = {f"{one.name} {n}": sighting.mask for n, sighting in enumerate(plain, 1)} or {one.name: one.mask}
         yield Fault(
@@ -199,7 +204,10 @@ def _camouflaged(comparison: Comparison, one: Search) -> bool:
 
 
 def _occupied(comparison: Comparison, mask: np.ndarray) -> bool:
-    return comparison.things[1][mask].mean() > 0.25
+    """Whether something other than the ground around it is at an object's first place."""
+    around = comparison.colours[0][grown(mask, round(radius_of(mask) / 2) + 4) & ~comparison.objects]
+    strange = palette_of(around).labels(comparison.colours[1][mask]) < 0 if len(around) else True
+    return (comparison.things[1][mask] & strange).mean() > 0.25
 
 
 def _unchecked(name: str, reason: str) -> Check:
