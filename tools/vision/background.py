@@ -2,17 +2,21 @@
 
 PatchMatch copies texture well, but breaks lines. So the lines that run into a hole, straight or in rings, are carried
 across it first, with the plain ground between them, and PatchMatch fills what that cannot explain.
+Both come out smooth, so the ground's grain is put back last.
 """
 
 import cv2
 import numpy as np
 
+from .grain import with_grain
 from .regions import as_bytes, distance_from, grown, pieces_of, radius_of, smoothed, window_around
 
 RIM = 4
 """Pixels beyond a mask that still hold some of the object's colour, through blur, sharpening and compression."""
 EDGE = 1.5
 """Levels per pixel at which a slope counts as a line."""
+MISS = 12
+"""The most pixels by which a line's two ends may miss each other."""
 PATCHMATCH_AREA = 200 * 200
 """Larger windows are matched at a lower resolution, since the cost grows with the area."""
 
@@ -20,6 +24,7 @@ PATCHMATCH_AREA = 200 * 200
 def filled(picture: np.ndarray, hole: np.ndarray, margin: int = RIM) -> np.ndarray:
     """`picture` with new pixels in `hole` and a margin around it, and only there."""
     picture, hole = picture.copy(), grown(hole, margin)
+    whole = hole.copy()
     for piece in pieces_of(hole):
         near = window_around(piece, 16 + round(min(0.8 * radius_of(piece), 48)))
         if hole[near].all():
@@ -30,7 +35,7 @@ def filled(picture: np.ndarray, hole: np.ndarray, margin: int = RIM) -> np.ndarr
         if (rest := piece[near] & ~sure).any():
             picture[near][rest] = _patch_matched(picture[near], hole[near])[rest]
         hole &= ~piece
-    return picture
+    return with_grain(picture, whole)
 
 
 def _patch_matched(picture: np.ndarray, hole: np.ndarray) -> np.ndarray:
@@ -113,10 +118,10 @@ def _across_gaps(picture: np.ndarray, unknown: np.ndarray) -> tuple[np.ndarray, 
         return np.where(unknown[..., None], values, cv2.blur(values * known[..., None], (length, 1)) / share)
 
     plain = cv2.bilateralFilter(picture, 7, 24, 3).astype(np.float32)
-    tone, grain = along(plain, 7), picture - plain - along(picture - plain, 15)
+    tone = along(plain, 7)
     before, after = _ends(unknown)
     share = ((columns - before) / np.maximum(after - before, 1)).astype(np.float32)
-    first, last, one_ended = tone[rows, before], tone[rows, after], unknown & (before == after)
+    ((first, last), met), one_ended = _lined_up(tone, unknown, before, after), unknown & (before == after)
     edges = [cv2.morphologyEx(end, cv2.MORPH_GRADIENT, np.ones((7, 1))).max(-1) for end in (first, last)]
     contrast = np.minimum(*edges) * unknown
 
@@ -129,13 +134,38 @@ def _across_gaps(picture: np.ndarray, unknown: np.ndarray) -> tuple[np.ndarray, 
     mismatch = abs(other - first).max(-1) / (22 + 0.6 * contrast)
     rough = along(np.minimum(abs(picture - along(plain, 15)), 16), 31).max(-1)
     texture = np.minimum(rough[rows, before], rough[rows, after]) / (4.5 + 0.15 * contrast)
-    doubt = np.where(unknown[rows, before], 9, np.maximum(mismatch, texture)).astype(np.float32)
+    doubt = np.where(unknown[rows, before], 9, np.maximum(mismatch, texture) * ~met).astype(np.float32)
 
     inward = columns - np.where(share < 0.5, before, after)
     blend = _without_streaks(first + share[..., None] * (last - first), contrast, one_ended, abs(inward))
-    # The grain beside each gap is mirrored back and forth into it.
-    mirrored = np.clip(columns - inward - np.sign(inward) * (14 - abs(abs(inward) % 28 - 14)), 0, last_column)
-    return as_bytes(blend + grain[rows, mirrored]), cv2.blur(doubt, (1, 5))
+    return as_bytes(blend), cv2.blur(doubt, (1, 5))
+
+
+def _lined_up(
+    tone: np.ndarray, unknown: np.ndarray, before: np.ndarray, after: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The colours at both ends of each gap, and where a strong edge was found to come out a few rows off.
+
+    The end where that edge runs straighter keeps its row, since the other is likely a corner, as of a shelf.
+    """
+    gaps, known = np.array([before, after]), (~unknown).astype(np.float32)
+    slope = cv2.blur(np.gradient(tone.mean(-1), axis=0) * known, (21, 1)) / np.maximum(cv2.blur(known, (21, 1)), 0.1)
+    rows, met = np.arange(len(tone))[:, None], np.zeros_like(unknown)
+    ends, slopes = tone[rows, gaps], slope[rows, gaps] * unknown
+    strongest = np.array([cv2.dilate(abs(end), np.ones((2 * MISS + 1, 1))) for end in slopes])
+    down, across = np.nonzero((strongest.max(0) > 5 * EDGE) & (after - before > 4 * MISS))
+    near, steps = strongest.argmax(0)[down, across], np.arange(-MISS, MISS + 1)[:, None]
+    line = down + abs(slopes[near, (down + steps).clip(0, len(tone) - 1), across]).argmax(0) - MISS
+    line = line.clip(0, len(tone) - 1)
+    alike = slopes[1 - near, (line + steps).clip(0, len(tone) - 1), across] / slopes[near, line, across]
+    miss = alike.argmax(0) - MISS
+    # A miss of a row or two blends well as it is.
+    met[down, across] = off = (alike.max(0) > 0.4) & (abs(miss) > 2) & (8 * abs(miss) < (after - before)[down, across])
+    past = (line + miss + 2 * np.sign(miss)).clip(0, len(tone) - 1)
+    to_corner = abs(gaps[1 - near, down, across] - across)
+    off &= ((down - line + 0.5) * (down - past) < 0) & (to_corner > 4 * (abs(down - past) - 2))
+    ends[1 - near[off], down[off], across[off]] = ends[1 - near[off], past[off], across[off]]
+    return ends, met
 
 
 def _ends(unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
