@@ -39,7 +39,7 @@ def test_a_long_hard_shadow_is_lifted_whole():
     picture = np.where(shadow[..., None], empty * (0.45, 0.48, 0.56), empty).astype(np.uint8)
     picture[ball] = 200, 30, 30
     background, [lifted] = lift(picture, [ball], side=False)
-    assert error(background, empty, shadow) < 6
+    assert error(cv2.blur(background, (9, 9)), cv2.blur(empty, (9, 9)), shadow) < 5, "its grain cannot be known"
     light = np.full(SIZE[::-1], 255)
     light[lifted.shadow.window] = lifted.shadow.pixels
     assert np.median(light[shadow & ~ball]) == pytest.approx(0.48 * 255, abs=15)
@@ -69,6 +69,28 @@ def test_lines_are_carried_across_a_hole(lines):
     result = filled(np.where(hole[..., None], 0, picture), hole)
     assert error(result, picture, hole) < 7
     assert np.array_equal(result[~grown(hole, 4)], picture[~grown(hole, 4)])
+
+
+@pytest.mark.parametrize("flip", [1, -1])
+def test_an_edge_whose_corner_is_hidden_is_carried_up_to_it(flip):
+    shelf = cv2.fillPoly(
+        np.zeros(SIZE[::-1], np.uint8), [np.array([(0, 100), (235, 100), (295, 120), (295, 140), (0, 140)])], 1
+    )
+    picture = np.where(shelf[..., None], (90, 50, 30), np.linspace(150, 230, SIZE[0])[:, None]).astype(np.uint8)
+    hole = np.zeros(SIZE[::-1], bool)
+    hole[50:115, 90:252] = True
+    result = filled(np.where(hole[..., None], 0, picture)[:, ::flip].copy(), hole[:, ::flip])[:, ::flip]
+    assert result[102:115, 90:225].max() < 110 and result[50:98, 90:225].min() > 140
+
+
+def test_a_large_hole_gets_the_grain_that_the_ground_has_at_that_height():
+    strength = np.where(np.arange(SIZE[1]) > 96, 12, 0)[:, None, None]
+    picture = (140 + strength * np.random.default_rng(0).normal(size=(*SIZE[::-1], 1)) * np.ones(3)).astype(np.uint8)
+    hole = np.zeros(SIZE[::-1], bool)
+    hole[30:170, 80:260] = True
+    result = filled(np.where(hole[..., None], 0, picture), hole)
+    assert np.diff(result[115:160, 100:240].astype(int), axis=1).std() == pytest.approx(12 * 2**0.5, rel=0.25)
+    assert result[40:75, 100:240].std() < 2
 
 
 def test_a_cutout_holds_none_of_the_background():

@@ -5,6 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from staged import following, workspace
 
 from phyrpr.evals.benchmarks import acts
 from phyrpr.evals.scenes import COLOURS, FLOOR, Stage, Thing, draw, random_stage, standing
@@ -155,6 +156,35 @@ def test_a_shadow_stays_on_the_floor_and_tightens_as_the_ball_lands(tmp_path):
         spreads.append(np.count_nonzero(lost > lost.max() / 2))
         depths.append(lost.max())
     assert spreads[1] < 0.85 * spreads[0] and depths[1] > 1.5 * depths[0]
+
+
+def hung(tmp_path, top, motion, head):
+    picture, [mask] = draw(Stage((Thing("ball", 0.3, 0.5, 0.07),), "side", SIZE, seed=12))
+    if top:
+        picture = np.where(mask[..., None], picture, cv2.line(picture.copy(), (96, 96), top, (20, 20, 20), 2))
+    ws = workspace(tmp_path, picture, {"bob": mask}, "side")
+    return ws, following(ws, "bob", (0.3, 0.5), head, motion=motion)
+
+
+@pytest.mark.parametrize(
+    ("top", "motion", "head"),
+    [((150, 20), "pendulum", (0.6375, 0.5)), ((150, -50), "pendulum", (0.6375, 0.5)), ((96, 10), "spring", (0.3, 0.7))],
+)
+def test_a_string_leaves_the_background_and_follows_its_bob(tmp_path, top, motion, head):
+    ws, solution = hung(tmp_path, top, motion, head)
+    (first, _), *later = frames_of(ws, 0, 0.5, 1)
+    assert cv2.absdiff(first, photo_of(ws)).max() <= 2
+    for (picture, mask), row in zip(later, solution.at([0.5, 1])["bob"], strict=True):
+        centre, free = tuple((row[:2] * SIZE).astype(int).tolist()), ~grown(mask, 2)
+        line, dark = (cv2.line(np.zeros_like(mask), centre, top, 1) > 0) & free, (picture.max(-1) < 90) & free
+        assert grown(dark, 3)[line].all() and grown(line, 5)[dark].all()
+
+
+def test_a_bob_with_no_string_gets_none_and_its_shadow_follows_on_the_floor(tmp_path):
+    ws, solution = hung(tmp_path, None, "pendulum", (0.7, 0.5))
+    assert solution.plan.layers[0].tether is None
+    [(picture, _)], empty = frames_of(ws, 1), read_picture(ws.path(solution.plan.backgrounds[0].image))
+    assert cv2.subtract(empty, picture)[round(FLOOR * HEIGHT)].mean(-1).argmax() == pytest.approx(0.7 * WIDTH, abs=8)
 
 
 def painted(tmp_path, answer):

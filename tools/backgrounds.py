@@ -25,20 +25,21 @@ from .vision.shapes import shape_of
 from .workspace import Artifact, Workspace
 
 Parts = dict[str, Any]
-"""An object's `cutout`, `ground` and `shadow`, each a `Patch` or None, and whether it is `round` and a `ball`."""
+"""An object's `cutout`, `ground` and `shadow`, each a `Patch` or None, its `floor`, and if it is `round`, a `ball`."""
 
 
 def taken_apart(
-    ws: Workspace, masks: Artifact, names: list[str], fixed: Collection[str] = ()
+    ws: Workspace, masks: Artifact, names: list[str], fixed: Collection[str] = (), image: str | None = None
 ) -> tuple[str, dict[str, Parts]]:
     """The keyframe's background without the objects `names`, and their parts.
 
     All that might move, but for `fixed`, is lifted at once and the rest put back. So another motion costs neither a
-    new picture nor the time, and a neighbour is not smeared into the hole.
+    new picture nor the time, and a neighbour is not smeared into the hole. `image` stands in for the keyframe's.
     """
     keyframe, storyboard = keyframe_of(ws, masks), ws.need("storyboard", "write_storyboard").data
+    image = image or keyframe.files["image"]
     if not names:
-        return keyframe.files["image"], {}
+        return image, {}
     movable, shapes = (
         {*storyboard["objects"], *masks.data.get("others", [])} - set(fixed) | set(names),
         shapes_of(masks),
@@ -46,7 +47,7 @@ def taken_apart(
     movable, side = sorted(movable & set(shapes), key=lambda name: (shapes[name].y, name)), storyboard["view"] == "side"
 
     def lifted() -> tuple[str, list[Parts]]:
-        picture, everything = picture_of(ws, keyframe), masks_of(ws, masks)
+        picture, everything = read_picture(ws.path(image)), masks_of(ws, masks)
         chosen = [everything[name] for name in movable]
         background, objects = lift(picture, chosen, side, _painted_empty(ws, keyframe, chosen))
         return ws.store(encode(background), "background.png"), [
@@ -54,7 +55,7 @@ def taken_apart(
             for pieces, mask, ball in zip(objects, chosen, balls_among(picture, chosen), strict=True)
         ]
 
-    background, parts = ws.cached(["lift", keyframe.files["image"], [masks.files[n] for n in movable], side], lifted)
+    background, parts = ws.cached(["lift", image, [masks.files[n] for n in movable], side], lifted)
     parts = dict(zip(movable, parts, strict=True))
 
     def put_back() -> str:
@@ -87,12 +88,12 @@ def keyframe_of(ws: Workspace, masks: Artifact) -> Artifact:
     return ws.need(f"keyframe:{masks.data['state']}", "edit_image")
 
 
-def _parts(ws: Workspace, mask: np.ndarray, ball: bool, **pieces: Piece | None) -> Parts:
-    patches = {kind: piece and _patch(ws, piece, mask, kind).model_dump() for kind, piece in pieces.items()}
-    return patches | {"ball": ball, "round": ball or bool(circle_of(mask))}
+def _parts(ws: Workspace, mask: np.ndarray, ball: bool, floor: float | None = None, **pieces: Piece | None) -> Parts:
+    patches = {kind: piece and patch_of(ws, piece, mask, kind).model_dump() for kind, piece in pieces.items()}
+    return patches | {"ball": ball, "floor": floor, "round": ball or bool(circle_of(mask))}
 
 
-def _patch(ws: Workspace, piece: Piece, mask: np.ndarray, kind: str) -> Patch:
+def patch_of(ws: Workspace, piece: Piece, mask: np.ndarray, kind: str) -> Patch:
     shape, (width, height), (across, down) = shape_of(mask), size_of(mask), size_of(piece.pixels)
     left, top = piece.window[1].start, piece.window[0].start
     return Patch(

@@ -27,6 +27,7 @@ from .plans import add_plan
 from .render.overlays import with_paths
 from .segment import masks_of, shapes_of
 from .storyboard import states_of
+from .tethers import with_string_lengths
 from .vision.circles import circle_of
 from .vision.images import encode
 from .vision.ledges import ledge_in
@@ -192,6 +193,7 @@ def _outline(mask: np.ndarray) -> list[tuple[float, float]]:
 
 def _worked_out(ws: Workspace, plan: Plan, asked: dict[str, Motion], arrows: dict[str, Arrow]) -> Plan:
     """All that depends on the whole scene: times, strikes and floors."""
+    plan = with_string_lengths(ws, plan, list(asked))
     plan = retimed(plan, [name for name, motion in asked.items() if motion.approximate_times])
     orders = {
         name: Order(arrow.points, not (arrow.motion or asked[name].primitives), asked[name].pace)
@@ -228,7 +230,7 @@ def _dressed(ws: Workspace, plan: Plan, asked: dict[str, Motion], seen: dict[str
         for name, motion in asked.items()
         if isinstance(fitted := plan.layer(name).motion, Fitted) and not motion.arrow
     }
-    backgrounds, drawn = dress(ws, looks, moments)
+    backgrounds, drawn = dress(ws, plan, looks, moments)
     layers = [plan.layer(thing.name).model_copy(update=dict(thing)) for thing in drawn]
     return plan.model_copy(update={"backgrounds": backgrounds, "layers": layers})
 

@@ -10,10 +10,12 @@ from .arguments import GRID, Arguments
 from .backgrounds import Parts, keyframe_of, taken_alone, taken_apart
 from .errors import InputError
 from .keyframes import BACKGROUND
+from .motion import Plan
 from .motion.looks import Appearance, Background, Drawn, Ground, Level, Liquid, Patch, Shadow
 from .render.liquids import FALL_SECONDS
 from .segment import shapes_of
 from .storyboard import states_of
+from .tethers import tether_of
 from .vision.images import read_picture
 from .workspace import Artifact, Workspace
 
@@ -43,7 +45,7 @@ class Look(Arguments):
 
 
 def dress(
-    ws: Workspace, looks: dict[str, Look], moments: dict[str, dict[int, float]] | None = None
+    ws: Workspace, plan: Plan, looks: dict[str, Look], moments: dict[str, dict[int, float]]
 ) -> tuple[list[Background], list[Drawn]]:
     """The backgrounds, and each object's pictures from back to front.
 
@@ -54,13 +56,15 @@ def dress(
     order = _back_to_front(seen, looks)
     lifted = [name for name in order if 0 in seen[name] and (not looks[name].liquid or _drains(name, seen[name]))]
     fixed = {name for name in looks if looks[name].liquid} | {name for look in looks.values() for name in look.behind}
-    background, parts = ws.need("keyframe:0", "generate_image").files["image"], {}
+    background, parts, tethers = ws.need("keyframe:0", "generate_image").files["image"], {}, {}
+    for name in lifted:
+        background, tethers[name] = tether_of(ws, plan, name, background)
     if lifted:
-        background, parts = taken_apart(ws, ws.need("masks:0", "segment"), lifted, fixed)
+        background, parts = taken_apart(ws, ws.need("masks:0", "segment"), lifted, fixed, background)
     # The shadows of a pile fall on one another, and would add up to black.
     drawn, darkness = [], round(Shadow().darkness * min(1, 2 / max(len(looks), 1) ** 0.5), 2)
     for name in order:
-        look, own_times = looks[name], dict(enumerate(times)) | (moments or {}).get(name, {})
+        look, own_times = looks[name], dict(enumerate(times)) | moments.get(name, {})
         if look.liquid:
             fields = _liquid(ws, name, look, seen[name], own_times, parts.get(name))
         else:
@@ -70,7 +74,7 @@ def dress(
             fields["visible"] = start, look.visible_until or ws.options.seconds
             fields["fade"] = FADE_SECONDS
         hiding = [_occluder(ws, name, other) for other in look.behind if other not in looks]
-        drawn.append(Drawn(name=name, behind=hiding, **fields))
+        drawn.append(Drawn(name=name, behind=hiding, tether=tethers.get(name), **fields))
     return _backgrounds(ws, background, [thing for thing in drawn if not thing.liquid], fixed, times), drawn
 
 
@@ -136,7 +140,7 @@ def _solid(
     fields = {
         "appearances": appearances,
         "ground": lifted and Ground(**lifted["ground"], centre=(round(shape.x, 6), round(shape.y, 6))),
-        "shadow": Shadow(cast=cast and Patch(**cast), turns=not parts["round"], darkness=darkness)
+        "shadow": Shadow(cast=cast and Patch(**cast), turns=not parts["round"], darkness=darkness, floor=parts["floor"])
         if look.shadow
         else None,
         "ball": ball,

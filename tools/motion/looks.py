@@ -55,6 +55,24 @@ class Ground(Patch):
     """Where the object lies in the photo."""
 
 
+class Tether(Patch):
+    """The string or spring that holds an object, as it lies in the photo. It turns and stretches to follow it."""
+
+    centre: Pair
+    """Where the object lies in the photo."""
+    ends: tuple[Pair, Pair]
+    """On the object, and away from it."""
+    pivot: Pair | None = None
+    """What it swings about, if that is above the frame."""
+
+    @field_validator("ends")
+    @classmethod
+    def _apart(cls, ends: tuple[Pair, Pair]) -> tuple[Pair, Pair]:
+        if ends[0] == ends[1]:
+            raise ValueError("its two ends must differ")
+        return ends
+
+
 class Shadow(Part):
     cast: Patch | None = None
     """A grey picture of the light that the object lets through to the ground."""
@@ -62,6 +80,8 @@ class Shadow(Part):
     """Whether that picture turns with the object, seen from above. A round thing's does not."""
     darkness: float = Field(default=0.45, ge=0, le=1)
     """Of the soft shadow that a side view shows instead, when there is no picture or the object flies or topples."""
+    floor: float | None = None
+    """The y at which the photo shows its shadow far below it. Used unless it falls, or there are surfaces."""
 
 
 class Level(Timed):
@@ -86,6 +106,7 @@ class Drawn(Part):
     appearances: Timeline[Appearance]
     ground: Ground | None = None
     shadow: Shadow | None = None
+    tether: Tether | None = None
     ball: bool = False
     """Whether it turns as a sphere, under a light that stays put."""
     squash: float = Field(default=0.0, ge=0, le=0.6)

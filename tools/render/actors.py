@@ -43,6 +43,7 @@ class Actor:
         self.globe: Globe | None = None
         self.morph: Morph | None = None
         self.ground = layer.ground and load_sprite(folder, layer.ground, size)
+        self.string = layer.tether and load_sprite(folder, layer.tether, size)
         self.cast = None
         if layer.shadow and layer.shadow.cast:
             light = load_sprite(folder, layer.shadow.cast, size, channels=1)
@@ -74,6 +75,18 @@ class Actor:
             self.globe = self.globe or Globe(sprite, tumbles=self.view == "top")
             body = Placed(self.globe.turned(poses.roll[frame]), self.unturned[frame], body.centre, opacity, (dx, dy, 0))
         return shadows, [body]
+
+    def tether(self, frame: int) -> list[Placed]:
+        """Its string, if it has one, from the far end to where it is tied on."""
+        if not (self.string and (tether := self.layer.tether)):
+            return []
+        centre, near, far = np.multiply([tether.centre, *tether.ends], self.size)
+        tie, top = self.poses.centre[frame] + self.linear[frame] @ (near - centre), far
+        if tether.pivot and (pivot := np.multiply(tether.pivot, self.size))[1] < far[1] < tie[1]:
+            top = pivot + (tie - pivot) * (far[1] - pivot[1]) / (tie[1] - pivot[1])
+        was, now = complex(*(near - far)), complex(*(tie - top))
+        linear = rotation_by(np.angle(now)) @ np.diag([abs(now) / abs(was), 1]) @ rotation_by(-np.angle(was))
+        return [Placed(self.string, linear, top + linear @ (centre - far), float(self.poses.opacity[frame]))]
 
     def home(self, share: float) -> Stamp | None:
         """The photo's ground around it."""

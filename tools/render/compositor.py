@@ -41,23 +41,25 @@ def _frames(solution: Solution, folder: Path, size: Size, times: np.ndarray, lab
     poses, plan = poses_of(solution, size, times), solution.plan
     actors = [Actor(layer, poses[layer.name], folder, size, plan.scene.view, times) for layer in plan.layers]
     lenses, still = lenses_of(solution, size, times), [actor.still() for actor in actors]
-    stamps: list[tuple[list[Stamp], list[Stamp]]] = [([], [])] * len(actors)
+    stamps: list[list[list[Stamp]]] = [[]] * len(actors)
     for frame, backdrop in enumerate(_backdrops(solution, actors, folder, size, times)):
         lens = lenses[frame]
         for number, actor in enumerate(actors):
             if not (still[number][frame] and lens == lenses[frame - 1]):
-                shadows, bodies = (_stamps(part, lens, size) for part in actor.placed(frame))
+                stamps[number] = [_stamps(part, lens, size) for part in (*actor.placed(frame), actor.tether(frame))]
                 if actor.uncovered is not None:
-                    shadows, bodies = (_hidden(part, _filmed(actor.uncovered, lens)) for part in (shadows, bodies))
-                stamps[number] = shadows, bodies
+                    uncovered = _filmed(actor.uncovered, lens)
+                    stamps[number] = [_hidden(part, uncovered) for part in stamps[number]]
         picture, mask = _filmed(backdrop, lens), np.zeros(size[::-1], np.uint8)
-        for shadows, _ in stamps:
+        for shadows, _, _ in stamps:
             for shadow in shadows:
                 shadow.darken(picture)
-        for number, (_, bodies) in enumerate(stamps, 1):
+        for number, (_, bodies, strings) in enumerate(stamps, 1):
             for body in bodies:
                 body.cover(picture)
                 body.mark(mask, min(number, 255) if labels else 255)
+            for string in strings:
+                string.cover(picture)
         yield picture, mask
 
 

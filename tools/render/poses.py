@@ -56,6 +56,9 @@ def poses_of(solution: Solution, size: Size, times: np.ndarray) -> dict[str, Pos
         rows, past, radius = states[layer.name], history[layer.name], _radius(layer, size)
         opening, closing = (ends[layer.name] for ends in shutters[layer.shutter])
         squash, dip = _squash(solution, layer, times)
+        ground, floor = grounds[layer.name], layer.shadow and layer.shadow.floor
+        if floor and not (layer.falls or plan.scene.surfaces):
+            ground = np.fmax(ground, floor)
         left = np.maximum.accumulate(_departure(layer, past, size))[step]
         poses[layer.name] = Poses(
             centre=rows[:, :2] * size + dip * radius * rows[:, SCALE, None],
@@ -64,7 +67,7 @@ def poses_of(solution: Solution, size: Size, times: np.ndarray) -> dict[str, Pos
             squash=squash,
             opacity=rows[:, OPACITY] * _faded(layer, times, plan.seconds),
             sweep=(closing - opening)[:, [0, 1, ROTATION]] * (*size, np.pi / 180),
-            ground=grounds[layer.name] * size[1],
+            ground=ground * size[1],
             at_home=np.clip(1 - np.maximum(left, _departure(layer, rows, size)), 0, 1).round(2),
             roll=_rolled(rows, past, step, size, radius, plan.scene.view == "top") if layer.ball else None,
         )

@@ -30,6 +30,8 @@ class Lifted:
     """What lies around the object and under its edge in the picture, shadow and all, as RGBA."""
     shadow: Piece | None
     """The share of light that the object leaves on any ground, as grey."""
+    floor: float | None
+    """The y, from 0 to 1, of its shadow on a floor far below it."""
 
 
 def lift(
@@ -42,7 +44,7 @@ def lift(
     things = np.any(masks, axis=0)
     darkness, deep, dark_things = shadows_of(picture, masks, side, empty)
     away = np.stack([distance_from(mask) for mask in masks])
-    owner = away.argmin(0)
+    owner, floors = away.argmin(0), {}
     crowded = [
         bool((gaps[things & ~mask] < 0.25 * radius_of(mask)).any()) for mask, gaps in zip(masks, away, strict=True)
     ]
@@ -51,6 +53,8 @@ def lift(
             below = shadow_below(picture, mask, things)
             owner[below > darkness.mean(-1)] = number
             darkness = np.maximum(darkness, below[..., None])
+            if below.any():
+                floors[number] = round((int(below.sum(1).argmax()) + 0.5) / len(mask), 4)
 
     lit = as_bytes((picture + np.float32(BLACK)) * np.exp(darkness) - BLACK)
     hole = _hole(lit, things, deep, dark_things, float(np.median([radius_of(mask) for mask in masks])))
@@ -67,6 +71,7 @@ def lift(
             cutouts[number],
             _ground(ground, changed & (owner == number) | mask, radius_of(mask)),
             _shadow(lost, deep & (owner == number), mask, cutouts[number], side, crowded[number]),
+            floors.get(number),
         )
         for number, mask in enumerate(masks)
     ]
