@@ -128,8 +128,10 @@ def _alone(strokes: list[Stroke], ink: np.ndarray) -> Iterator[Stroke]:
     for stroke in strokes:
         ink = ink & ~grown(stroke.mask, 3)
     for stroke in strokes:
-        beside = (distance_from(stroke.mask) < reach) & ~disc(ink.shape, stroke.points[0], reach)
         stubby = math.dist(stroke.points[0], stroke.points[-1]) < 12 * stroke.width
+        beside = distance_from(stroke.mask) < max(reach, 8 * stroke.width * stubby)
+        if not stubby:
+            beside &= ~disc(ink.shape, stroke.points[0], reach)  # Its object may be of its colour.
         if area(ink & beside) < (0.15 if stubby else 0.4) * area(stroke.mask):
             yield stroke
 

@@ -205,7 +205,7 @@ def _above(mask: np.ndarray) -> np.ndarray:
 def _touching(mask: np.ndarray, other: np.ndarray) -> np.ndarray:
     """The pieces of `mask` that hold more than a speck of `other`."""
     count, labels = cv2.connectedComponents(mask.view(np.uint8))
-    return (np.bincount(labels[other & mask], minlength=count) > 8)[labels]
+    return (np.bincount(labels[other & mask], minlength=count) > 8)[labels.astype(np.intp)]
 
 
 def _is_cut(mask: np.ndarray, guess: Guess) -> bool:

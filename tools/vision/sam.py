@@ -111,7 +111,7 @@ def encode_picture(picture: np.ndarray, model_id: str) -> Encoded:
             segmenter = load(model_id)
             zoom = min(1, math.sqrt(WORKING_AREA / math.prod(size_of(picture))))
             small = resized(picture, (round(picture.shape[1] * zoom), round(picture.shape[0] * zoom)))
-            encoded = Encoded(small, segmenter, segmenter.encode(resized(picture, (segmenter.side,) * 2)))
+            encoded = Encoded(small, segmenter, segmenter.encode(resized(picture, (segmenter.side, segmenter.side))))
         _encoded[key] = encoded
         for old in list(_encoded)[:-PICTURES_KEPT]:
             del _encoded[old]

@@ -137,7 +137,7 @@ def load(name: str) -> Segmenter:
         ) from error
 
 
-def _stock(name: str, **options: bool) -> Segmenter:
+def _stock(name: str, **options: Any) -> Segmenter:
     import transformers
 
     def whole(model_class: Any) -> Any:

@@ -46,7 +46,7 @@ def turn_between(before: Shape, after: Shape) -> float:
     if min(np.linalg.norm(a), np.linalg.norm(b)) < ROUND + 2 / min(before.area, after.area) ** 0.75:
         return 0.0
     turns = np.arange(-1800, 1800) / 10
-    fits = (np.exp(1j * np.outer(np.radians(turns), HARMONICS)) @ (a * b.conj())).real
+    fits = np.real(np.exp(1j * np.outer(np.radians(turns), HARMONICS)) @ (a * b.conj()))
     fits /= np.linalg.norm(a) * np.linalg.norm(b)
     peaks = (fits >= np.roll(fits, 1)) & (fits >= np.roll(fits, -1)) & (fits > max(SAME_FORM, fits.max() - 0.015))
     return float(min(turns[peaks], key=abs, default=0.0))

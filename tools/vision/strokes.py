@@ -149,7 +149,8 @@ def _leap(depth: np.ndarray, points: list[np.ndarray], step: float) -> np.ndarra
     distances, run = np.arange(step, LEAP * max(depth.shape) + 4 * step + 8), round(2 * step + 8)
     places = points[-2] + distances[:, None, None] * np.column_stack([np.cos(headings), np.sin(headings)])
     depths = sampled(depth, places)
-    on_line = np.lib.stride_tricks.sliding_window_view((depths > 0.2 * step) & (depths < step), run, axis=0).all(-1)
+    thin = (depths > 0.2 * step) & (depths < step)
+    on_line = np.asarray(np.lib.stride_tricks.sliding_window_view(thin, run, axis=0).all(-1))
     if not on_line.any():
         return np.empty((0, 2))
     distance = on_line.any(1).argmax()

@@ -143,9 +143,7 @@ def around(encoded: Encoded, box: Box) -> Box:
 
 def _is_background(mask: np.ndarray) -> bool:
     """Walls, floors and sky run out of the picture."""
-    top, bottom, left, right = (
-        area(edge) for edge in (mask[:3].any(0), mask[-3:].any(0), mask[:, :3].any(1), mask[:, -3:].any(1))
-    )
+    top, bottom, left, right = (area(edge.max(0)) for edge in (mask[:3], mask[-3:], mask.T[:3], mask.T[-3:]))
     outline = sum(cv2.arcLength(cv2.convexHull(piece), True) for piece in contours_of(mask)[:1])
     return bool(left and right) or top + bottom + left + right > ON_THE_FRAME * outline
 
