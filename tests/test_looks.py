@@ -158,6 +158,24 @@ def test_a_shadow_stays_on_the_floor_and_tightens_as_the_ball_lands(tmp_path):
     assert spreads[1] < 0.85 * spreads[0] and depths[1] > 1.5 * depths[0]
 
 
+def test_a_rolling_ball_keeps_its_brightness_and_its_shadow(tmp_path):
+    stage = Stage((Thing("ball", 0.2, 0.5, 0.1, COLOURS[2]),), "top", SIZE, seed=1)
+    ws = acts.planned(acts.Act("top", [acts.still_of(stage, ["ball"])], [moves("ball", 800, 500)]), tmp_path)
+    empty, frames = draw(replace(stage, things=()))[0], frames_of(ws, *np.linspace(0, 4, 12))
+    bright = np.array([np.median(picture[..., 0][mask > 0]) for picture, mask in frames])
+    shade = np.array([(1 - picture / empty)[grown(mask, 6) & ~grown(mask, 1)].mean() for picture, mask in frames])
+    assert bright.min() > 0.85 * bright[0] and shade.min() > 0.5 * shade[0]
+
+
+def test_a_block_knocked_off_a_stack_has_a_shadow_beside_it(tmp_path):
+    base = standing("block", 0.3, 0.09)
+    stage = Stage((base, replace(base, y=base.y - 0.18, colour=COLOURS[1])), "side", SIZE, seed=12)
+    act = acts.Act("side", [acts.still_of(stage, ["base", "top"])], [moves("top", 700, 1000 * base.y)])
+    [(picture, mask)], empty = frames_of(acts.planned(act, tmp_path), 4), draw(replace(stage, things=()))[0]
+    left, top, width, height = box(mask)
+    assert (1 - picture / empty)[top + height, [left - 4, left + width + 3]].min() > 0.1
+
+
 def hung(tmp_path, top, motion, head):
     picture, [mask] = draw(Stage((Thing("ball", 0.3, 0.5, 0.07),), "side", SIZE, seed=12))
     if top:

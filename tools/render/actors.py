@@ -144,14 +144,14 @@ class Actor:
             base = floor - grown[1, 1] * self.sprites[0].hull[:, 1].max()
             shadows.append(Placed(self.cast, grown, np.array([body.centre[0], base]), strength * standing))
         # The higher it is, the wider and fainter its shadow, as under a broad light.
-        across = (right - left) / 2 * (1.3 + 0.2 * min(height, 8)) + 0.15 * radius
+        across = (right - left) / 2 * (1.55 + 0.28 * min(height, 5)) + 0.15 * radius
         middle = np.array([(left + right) / 2, floor - 0.03 * radius])
         fading = (1 - standing) * darkness / (1 + 0.5 * height)
-        return [*shadows, Placed(_soft_shadow(), np.diag([across, 0.2 * across]), middle, strength * fading)]
+        return [*shadows, Placed(_soft_shadow(), np.diag([across, 0.17 * across]), middle, strength * fading)]
 
 
 @cache
 def _soft_shadow() -> Sprite:
     rows, columns = np.ogrid[-1:1:32j, -1:1:64j]
     out = np.minimum(np.hypot(rows, columns), 1)
-    return Sprite(as_bytes(255 * (1 - out**2) ** 2), np.array([-1.0, -1, 2, 2]))
+    return Sprite(as_bytes(255 * (1 - out**3) ** 2), np.array([-1.0, -1, 2, 2]))

@@ -43,7 +43,7 @@ class Globe:
         self.paint = cv2.remap(paint, inward.astype(np.float32), None, cv2.INTER_LINEAR)  # type: ignore
         if tumbles:
             # The dark rim and the broad sheen that show a sphere's form turn away with the paint, so they are put back.
-            shading *= 0.72 + 0.28 * np.sqrt(self.normals[..., 2:])
+            shading *= 0.85 + 0.15 * np.sqrt(self.normals[..., 2:])
             shine = np.maximum(shine, 0.2 * np.exp(-((flat + 0.22) ** 2).sum(-1, keepdims=True) / 0.12))
         self.light = as_bytes(np.dstack([255 * cover * (1 - shine) * shading] * 3 + [255 * cover]))
         self.shine = as_bytes(np.dstack([255 * cover * shine] * 3 + [np.zeros(alpha.shape)]))
@@ -84,4 +84,10 @@ def _shading(colours: np.ndarray, normals: np.ndarray, face: np.ndarray) -> np.n
     for _ in range(6):
         weighted = steps[:, :3].T / (1 + ((steps[:, 3] - steps[:, :3] @ lamp) / 0.03) ** 2) ** 2
         lamp = np.linalg.solve(weighted @ steps[:, :3] + 1e-3 * np.eye(3), weighted @ steps[:, 3])
-    return np.maximum(np.exp(normals @ lamp - np.linalg.norm(lamp)), 0.4)
+    # What is left over the commonest paint is light too. Taken for paint, it would dim the ball at every turn.
+    rest, hue = light - normals @ lamp, (colours + 10) / (colours.max(-1, keepdims=True) + 10)
+    common = face.copy()
+    if face.any():
+        common &= (abs(hue - np.median(hue[face], axis=0)).max(-1) < 0.15) & (abs(rest - np.median(rest[face])) < 0.5)
+    light = normals @ lamp + smoothed(rest[..., None], common, max(len(face) / 14, 1))[..., 0]
+    return np.exp(light - np.quantile(light, 0.98)).clip(0.25, 1)

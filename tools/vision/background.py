@@ -144,7 +144,7 @@ def _across_gaps(picture: np.ndarray, unknown: np.ndarray) -> tuple[np.ndarray, 
 def _lined_up(
     tone: np.ndarray, unknown: np.ndarray, before: np.ndarray, after: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The colours at both ends of each gap, and where a strong edge was found to come out a few rows off.
+    """The colours at both ends of each gap, and where a strong edge comes out again, if a few rows off.
 
     The end where that edge runs straighter keeps its row, since the other is likely a corner, as of a shelf.
     """
@@ -159,13 +159,14 @@ def _lined_up(
     line = line.clip(0, len(tone) - 1)
     alike = slopes[1 - near, (line + steps).clip(0, len(tone) - 1), across] / slopes[near, line, across]
     miss = alike.argmax(0) - MISS
+    met[down, across] = (alike.max(0) > 0.4) & (8 * abs(miss) < (after - before)[down, across])
     # A miss of a row or two blends well as it is.
-    met[down, across] = off = (alike.max(0) > 0.4) & (abs(miss) > 2) & (8 * abs(miss) < (after - before)[down, across])
+    off = met[down, across] & (abs(miss) > 2)
     past = (line + miss + 2 * np.sign(miss)).clip(0, len(tone) - 1)
     to_corner = abs(gaps[1 - near, down, across] - across)
     off &= ((down - line + 0.5) * (down - past) < 0) & (to_corner > 4 * (abs(down - past) - 2))
     ends[1 - near[off], down[off], across[off]] = ends[1 - near[off], past[off], across[off]]
-    return ends, met
+    return ends, cv2.dilate(met.astype(np.uint8), np.ones((1, 2 * MISS + 1))) > 0
 
 
 def _ends(unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

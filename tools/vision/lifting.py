@@ -182,14 +182,14 @@ def _shadow(
         return None
     if crowded or (_at_edge(mask) and not deep.any()):
         # Its own shadow cannot be seen whole.
-        return even_shadow(cutout, min(1.5 * float(np.median(lost[grown(mask, RIM)])), 0.35))
+        return even_shadow(cutout, min(1.5 * float(np.quantile(lost[grown(mask, RIM)], 0.75)), 0.35))
     near, shade = window_around(mask | deep, round(1.5 * radius)), np.zeros_like(lost)
     if deep.any():
         around = np.clip(1.5 - distance_from(deep[near]) / (0.3 * radius), 0, 1)
         shade[near] = cv2.blur(lost[near] * around, (1 + 2 * round(radius / 12), 3))
     else:
         around = np.clip(1.2 - distance_from(mask[near]) / radius, 0, 1)
-        shade[near] = cv2.stackBlur(lost[near], (2 * round(radius / 2) + 1,) * 2) * around
+        shade[near] = cv2.stackBlur(lost[near], (2 * round(radius / 4) + 1,) * 2) * around
     inside = distance_from(np.pad(np.zeros_like(mask), 1, constant_values=True))[1:-1, 1:-1]
     light = as_bytes(255 * np.exp(-shade * np.minimum(inside / (0.2 * radius), 1)) + NOISE)
     return Piece(light[near := window_around(light < 255, 1)], near) if light.min() < 255 else None
