@@ -59,7 +59,8 @@ def _question(model: Model, ws: Workspace, artifact: Artifact) -> list[Block]:
     request = " Then: ".join(turn.text for turn in model.trace.turns() if turn.text)
     states = storyboard.data["states"] if (storyboard := ws.latest("storyboard")) else []
     if artifact.kind != "keyframe":
-        arrows = bool((found := ws.latest("arrows")) and found.data["arrows"])
+        motions = plan.data["motions"] if (plan := ws.latest("plan")) else []
+        arrows = [motion["object"] for motion in motions if motion.get("arrow")]
         text = prompt("critic_video", request=request, states=states, arrows=arrows, draft=artifact.kind == "draft")
         return [*video_blocks(model, ws, artifact.files["video"], artifact.data["fps"]), text_block(text)]
     state, source = artifact.data["state"], source_of(ws, artifact)

@@ -97,10 +97,11 @@ def review(state: State, context: Context) -> Update:
         artifact=artifact.id, slot=artifact.slot, attempt=len(earlier) + 1, checks=checks, kept=kept, seconds=seconds
     )
     context.trace.emit(event)
+    seen = [picture["path"] for picture in answer.artifact["pictures"]]
     pictures = [
         {"path": check.picture, "caption": f"the failed {check.name} check"}
         for check in failures(checks)
-        if check.picture
+        if check.picture and check.picture not in seen
     ]
     shown = answer.artifact | {"pictures": answer.artifact["pictures"] + pictures}
     messages = [answer.model_copy(update={"content": answer.text + verdict_text(event), "artifact": shown})]

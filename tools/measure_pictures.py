@@ -55,7 +55,9 @@ def measure_masks(ws: Workspace, artifact: Artifact) -> list[Check]:
             check.detail = f"{keyframe.id} is at fault, not its masks. {check.detail}"
         checks += late
         if not comparison.masks:
-            detail = "The first keyframe has no masks yet, so the objects in this one could not be compared with them."
+            detail = (
+                "Nothing is segmented in the first keyframe to compare with, as is right if all first appears here."
+            )
             checks.append(Check(name="objects", status="unchecked", detail=detail))
     return _illustrated(ws, checks, [keyframe])
 

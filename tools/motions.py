@@ -54,7 +54,7 @@ class Aim(Arguments):
 
 
 class Motion(Arguments):
-    """Give one of: milestones (or none, for the storyboard's states), arrow, push, aim, stays."""
+    """Give one of: milestones (or none, for the storyboard's states), arrow, push, aim, stays. A liquid needs none."""
 
     object: Name
     primitives: list[str] = Field(

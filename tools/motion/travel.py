@@ -96,7 +96,7 @@ def _roll_doubts(p: Values, t: np.ndarray, keys: Keys) -> list[Any]:
 
 
 ROLL = Primitive(
-    "Rolls or slides, slowed by friction, on the level or on a slope; the spin follows the distance.",
+    "Rolls or slides, slowed by friction, on the level or on a slope; a ball spins with the distance.",
     {
         "speed": Parameter("at the start", 1, -1, low=0),
         "friction": Parameter("how fast it slows", 1, -2, low=0),
