@@ -6,17 +6,11 @@ from dataclasses import dataclass
 
 from langchain_core import exceptions as lc
 
-from ..tools.errors import PhyrprError
+from ..tools.errors import PhyrprError, SetupError
 
 RESUME = "Then go on with `phyrpr resume`."
 TRANSPORT_MODULES = ("httpx", "httpcore", "openai", "ollama")
 """Errors from these escape some LangChain clients unwrapped."""
-
-
-class ModelSetupError(PhyrprError):
-    """A wrong key or model id. Not an `InputError`, which a tool would hand to a director who cannot mend it."""
-
-    exit_code = 2
 
 
 class BlockedError(PhyrprError):
@@ -38,6 +32,8 @@ class Fault:
 
 def diagnose(error: Exception, model: str) -> Fault | None:
     """None for an error that is not the model's or the network's."""
+    if isinstance(error, UnicodeError) and without_secrets(repr(error)) != repr(error):
+        return Fault(f"The key for {model} has a character that no key has.", "Paste it again.", SetupError)
     if not (isinstance(error, lc.ModelError | ConnectionError) or type(error).__module__.startswith(TRANSPORT_MODULES)):
         return None
     text, status = without_secrets(str(error)), getattr(error, "status_code", None)
@@ -47,10 +43,10 @@ def diagnose(error: Exception, model: str) -> Fault | None:
         return Fault(f"{model} blocked the request for safety ({detail}).", "Reword it.", BlockedError)
     if isinstance(error, lc.ModelAuthenticationError | lc.ModelPermissionDeniedError) or "API key" in detail:
         key = "the provider's API key" if ":" in model else "GEMINI_API_KEY (GOOGLE_API_KEY wins over it)"
-        return Fault(f"The key for {model} was refused ({detail}).", f"Correct {key}. {RESUME}", ModelSetupError)
+        return Fault(f"The key for {model} was refused ({detail}).", f"Correct {key}. {RESUME}", SetupError)
     if isinstance(error, lc.ModelNotFoundError) or status == 404:
         way_on = f"Choose another with --model, PHYRPR_MODEL or PHYRPR_IMAGE_MODEL. {RESUME}"
-        return Fault(f"The model {model} does not exist, or has been retired.", way_on, ModelSetupError)
+        return Fault(f"The model {model} does not exist, or has been retired.", way_on, SetupError)
     if isinstance(error, lc.ModelRateLimitError) or status == 429:
         way_on = f"Wait, or raise the quota. {RESUME}"
         return Fault(f"{model} is rate-limited ({detail}).", way_on, passing=True, retry_after=_retry_after(error))
@@ -64,9 +60,10 @@ def diagnose(error: Exception, model: str) -> Fault | None:
 
 def without_secrets(text: str) -> str:
     """Servers and proxies sometimes quote the key that they were sent."""
-    for name, value in os.environ.items():
-        if name.endswith(("_KEY", "_TOKEN")) and len(value := value.strip()) >= 8:
-            text = text.replace(value, "[key]")
+    keys = " ".join(value for name, value in os.environ.items() if name.endswith(("_KEY", "_TOKEN")))
+    # Piece by piece, since an error may show a badly pasted key with its stray characters escaped.
+    for piece in re.findall(r"[A-Za-z0-9_-]{8,}", keys):
+        text = text.replace(piece, "[key]")
     return text
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from time import sleep
@@ -14,8 +15,9 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, mess
 from langchain_core.runnables import Runnable
 from pydantic import BaseModel
 
+from ..tools.errors import SetupError
 from ..tools.files import write_whole
-from .model_faults import ModelSetupError, diagnose
+from .model_faults import diagnose
 from .prices import cost_of
 from .settings import Settings
 from .trace import ModelCalled, Noted, Said, Trace
@@ -55,9 +57,9 @@ class Model:
             try:
                 return init_chat_model(self.id, **limits)
             except (ImportError, ValueError) as error:
-                raise ModelSetupError(f"The model {self.id} cannot be used. {error}") from None
+                raise SetupError(f"The model {self.id} cannot be used. {error}") from None
         if not self.settings.api_key:
-            raise ModelSetupError(f"The model {self.id} needs a key. Set GEMINI_API_KEY, or use --model autopilot.")
+            raise SetupError(f"The model {self.id} needs a key. Set GEMINI_API_KEY, or use --model autopilot.")
         from langchain_google_genai import ChatGoogleGenerativeAI
 
         # The default route sends no call ids and puts a tool's pictures outside its result; Google's rules forbid both.
@@ -77,7 +79,9 @@ class Model:
         request = hashlib.sha256(json.dumps(asked, default=str).encode()).hexdigest()
         # The answer goes to disk before anything else is done with it, so that a killed run need not pay again.
         kept = self.trace.path.with_name("last-answer.json")
-        answer = Answer.model_validate_json(kept.read_bytes()) if kept.exists() else None
+        answer = None
+        with suppress(FileNotFoundError, ValueError):
+            answer = Answer.model_validate_json(kept.read_bytes())
         if answer is None or answer.request != request:
             started, client = time.perf_counter(), through or self.client
             reply = self._retrying(

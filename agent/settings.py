@@ -1,9 +1,12 @@
 """Settings: flags first, then `PHYRPR_*` variables or `.env`, then defaults. None is saved with a run."""
 
+import json
+import re
+from pathlib import Path
 from typing import Any
 
 from dotenv import load_dotenv
-from pydantic import AliasChoices, Field, SecretStr, ValidationError
+from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ..tools.errors import InputError, explain
@@ -34,6 +37,22 @@ class Settings(BaseSettings):
     review: bool = Field(default=True, description="Off, nothing is measured, criticised or retried")
     timeout: float = Field(default=180.0, gt=0, description="Seconds to wait for a model's answer")
 
+    @field_validator("api_key")
+    @classmethod
+    def _pasted_cleanly(cls, key: SecretStr | None) -> SecretStr | None:
+        if key and not re.fullmatch(r"[!-~]+", key.get_secret_value()):
+            raise ValueError(
+                "the key has a space, a line break, a curly quote or an invisible character. Paste it again"
+            )
+        return key
+
+    @field_validator("model", "image_model", "segmenter", "video_model")
+    @classmethod
+    def _no_escapes(cls, name: str | None) -> str | None:
+        if name and not name.isprintable():
+            raise ValueError(f"{name!r} has a control character. In .env, put a Windows path in single quotes")
+        return name
+
     @property
     def director(self) -> str:
         return self.model or (DEFAULT_DIRECTOR if self.api_key else AUTOPILOT)
@@ -45,10 +64,12 @@ class Settings(BaseSettings):
 def load_settings(**flags: Any) -> Settings:
     """Flags that are None were not given."""
     try:
-        # Into the environment, because other libraries read their own names, such as HF_HOME, from there.
-        load_dotenv(".env", encoding="utf-8-sig")
+        if (file := Path(".env")).is_file():
+            # Into the environment, because other libraries read their own names, such as HF_HOME, from there.
+            load_dotenv(file, encoding=json.detect_encoding(file.read_bytes()))
+    except ValueError:
+        raise InputError(".env is not text in one Unicode encoding. Save it again as UTF-8.") from None
+    try:
         return Settings(**{name: value for name, value in flags.items() if value is not None})
-    except UnicodeError:
-        raise InputError(".env is not UTF-8 text. Save it again as UTF-8.") from None
     except ValidationError as error:
         raise InputError(f"A setting is wrong. {explain(error)}.") from None

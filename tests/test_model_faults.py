@@ -106,3 +106,18 @@ def test_a_models_words_cannot_drive_the_terminal(gemini):
     gemini.director += [says("[bold]hi[/bold]\x1b]0;title\x07") + call("finish", summary="\x1b[2Jbye", gave_up=True)]
     output = phyrpr("run", "A ball falls.").output
     assert "[bold]hi[/bold]" in output and "\x1b" not in output and "\x07" not in output
+
+
+@pytest.mark.parametrize("pasted", ["\u201c{}\u201d", "{}\u200b", "{}\nmore"])
+@pytest.mark.parametrize(("variable", "model"), [("GEMINI_API_KEY", "gemini-4-neon"), ("OPENAI_API_KEY", "openai:x")])
+def test_a_badly_pasted_key_is_shown_and_saved_nowhere(waits, monkeypatch, tmp_path, pasted, variable, model):
+    monkeypatch.setenv(variable, pasted.format(KEY))
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9")
+    result = phyrpr("run", "A ball falls.", "--model", model)
+    assert result.exit_code in (1, 2) and KEY.encode() not in everything_in(tmp_path) + result.output.encode()
+
+
+def test_the_autopilot_can_take_over_a_stopped_run(gemini, photo):
+    gemini.director += [fails(404)]
+    assert run(image=photo, arrows=["40,40,150,80"], out="r", **SMALL).exit_code == 2
+    assert phyrpr("resume", "r", "--model", "autopilot").exit_code == 0 and len(gemini.requests) == 1

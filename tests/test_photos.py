@@ -65,10 +65,11 @@ def test_a_colour_profile_is_applied():
     ("content", "named"),
     [
         (saved(Image.fromarray(PICTURE), "JPEG")[:1200], "truncated"),
+        (saved(Image.fromarray(PICTURE), "HEIF")[:-200], "cannot be read"),
         (b"hello", "not an image"),
         (saved(Image.new("1", (20000, 20000)), "PNG"), "limit is 120 megapixels"),
     ],
-    ids=["truncated", "text", "huge"],
+    ids=["truncated", "truncated-heic", "text", "huge"],
 )
 def test_a_bad_file_is_named(content, named):
     with pytest.raises(InputError, match=named):

@@ -10,7 +10,13 @@ class PhyrprError(Exception):
 
 
 class InputError(PhyrprError):
-    """Bad input or set-up. Raised inside a tool, it goes back to the director as a mistake to fix."""
+    """Bad input. Raised inside a tool, it goes back to the director as a mistake to fix."""
+
+    exit_code = 2
+
+
+class SetupError(PhyrprError):
+    """A wrong key, or a model that will not load. No director can mend it, so the run stops until it is resumed."""
 
     exit_code = 2
 

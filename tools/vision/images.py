@@ -1,6 +1,7 @@
 """Pictures in and out. Inside the program a picture is an sRGB array of bytes, shaped (height, width, channels)."""
 
 import io
+import struct
 from pathlib import Path
 
 import cv2
@@ -27,6 +28,8 @@ def open_photo(source: Path | bytes, name: str = "") -> np.ndarray:
                 raise InputError(
                     f"{name} is {file.width}x{file.height}; the limit is {MAX_PIXELS // 10**6} megapixels."
                 )
+            if file.format == "HEIF" and _cut_short(source if isinstance(source, bytes) else source.read_bytes()):
+                raise OSError("image file is truncated")
             image, profile = ImageOps.exif_transpose(file), file.info.get("icc_profile")
     except Image.UnidentifiedImageError:
         raise InputError(f"{name} is not an image. Give a JPEG, PNG, WebP, HEIC or AVIF file.") from None
@@ -45,6 +48,15 @@ def open_photo(source: Path | bytes, name: str = "") -> np.ndarray:
             pass  # Viewers ignore a broken profile too.
     image = image.convert("RGB")
     return np.array(Image.composite(image, Image.new("RGB", image.size, "white"), alpha) if alpha else image)
+
+
+def _cut_short(heif: bytes) -> bool:
+    """Whether the file ends within its picture data. The decoder would paint the rest green, and say nothing."""
+    end, kind = 0, b""
+    while kind != b"mdat" and end + 16 <= len(heif):
+        length, kind, long_length = struct.unpack_from(">I4sQ", heif, end)
+        end += (long_length if length == 1 else length) or len(heif) - end
+    return end > len(heif)
 
 
 def size_of(picture: np.ndarray) -> Size:
@@ -79,7 +91,9 @@ def encode(picture: np.ndarray, suffix: str = ".png") -> bytes:
 
 
 def read_picture(path: Path) -> np.ndarray:
-    """A picture of the run's own, with the channels that it was saved with."""
+    """A picture in the run folder. A PNG has the channels that it was saved with; any other is read as a photo."""
+    if path.suffix.lower() != ".png":
+        return open_photo(path)
     content = np.fromfile(path, np.uint8) if path.is_file() else []
     picture = cv2.imdecode(np.asarray(content), cv2.IMREAD_UNCHANGED) if len(content) else None
     if picture is None:
