@@ -69,5 +69,7 @@ def check_directable(request: Request, settings: Settings) -> None:
             "With no model to read a prompt, there is nothing to follow. Either set GEMINI_API_KEY so that Gemini "
             "directs, or give a photo and an arrow: --image FILE --arrow X,Y,X,Y."
         )
+    if settings.director.startswith("gemini") and not settings.api_key:
+        raise InputError(f"The model {settings.director} needs a key. Set GEMINI_API_KEY, or use --model autopilot.")
     if not (request.text or request.arrows):
         raise InputError("Say what should happen: give a prompt, or --image FILE with --arrow X,Y,X,Y.")

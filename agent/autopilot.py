@@ -9,7 +9,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, ToolMessage
 
-from ..tools.arguments import GRID
+from ..tools.arguments import GRID, on_grid
 from ..tools.arrows import Arrow, arrows_of
 from ..tools.checks.arrows import object_at_tail
 from ..tools.motion.along_arrow import course_of
@@ -39,7 +39,7 @@ def _next_step(ws: Workspace, state: State, text: str, refine_arguments: dict[st
         return reason, tool, refine_arguments | arguments if tool == "refine_video" else arguments
     last = state["messages"][-1]
     if isinstance(last, ToolMessage) and last.status == "error":
-        return _give_up(last.text)
+        return _give_up(_in_the_users_words(ws, last.text))
     if state["goal"] == "refine":
         return _draft(ws) or _refine(ws, refine_arguments) or _finish("Refined the draft.")
     step = _plan(ws, text) or _draft(ws) or (_refine(ws, {}) if state["goal"] != "chat" else None)
@@ -120,6 +120,17 @@ def _refine(ws: Workspace, arguments: dict[str, Any]) -> Step | None:
     if not draft or ws.faults(draft) or spent or ws.current("refined") or why_no_refinement(ws):
         return None
     return "The draft is sound, so refine it.", "refine_video", arguments
+
+
+def _in_the_users_words(ws: Workspace, mistake: str) -> str:
+    """A tool names places in a director's units, which the user never typed."""
+    for number, arrow in enumerate(arrows_of(ws), 1):
+        if (
+            mistake.startswith("There is nothing")
+            and on_grid(*(n / GRID for n in _spot(arrow.points[0]).values())) in mistake
+        ):
+            return f"There is nothing but background at the tail of arrow {number}. Start it on the object to move."
+    return mistake
 
 
 def _finish(summary: str) -> Step:

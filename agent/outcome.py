@@ -23,7 +23,14 @@ class Outcome(BaseModel):
     """US dollars spent in this turn; None when not known."""
     summary: str = ""
     why_draft: str | None = None
+    refinable: bool = False
+    """Whether a GPU machine could finish this draft."""
     exit_code: int = 0
+
+
+class Interrupted(KeyboardInterrupt):
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
 
 
 def best_video(ws: Workspace) -> Artifact | None:

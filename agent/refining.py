@@ -15,9 +15,9 @@ from ..tools.services import Services
 from ..tools.ttm_folder import VIDEO, is_ttm_folder, read_ttm_folder
 from ..tools.video_model import Job, choice_for, explained, run_job
 from .api import read_options
+from .editing import measure_once
 from .outcome import Finding, Outcome
-from .request import Request
-from .run_folder import edited_plan, open_run, publish
+from .run_folder import adopt_edited_plan
 from .settings import Settings, load_settings
 from .trace import Listener, Progress
 
@@ -48,34 +48,22 @@ def refine(
     if out:
         raise InputError("--out is for TTM folders. A run is finished in its own folder.")
     arguments = {name: value for name, value in [("prompt", prompt), ("seed", seed)] if value is not None}
-    return _refine_run(folder, settings, services, arguments, force, on_event)
+    return _refine_run(folder, settings, arguments, force, on_event)
 
 
-def _refine_run(
-    folder: Path, settings: Settings, services: Services, arguments: dict, force: bool, on_event: Listener | None
-) -> Outcome:
-    ws = open_run(folder)
-    ws.services = services
-    if not (plan := ws.current("plan")):
-        raise InputError(f"{folder} has no plan to refine yet. Finish it with: phyrpr resume {folder}")
-    if reason := why_no_refinement(ws):
-        raise InputError(f"The draft cannot be refined here: {reason}.")
-    faults = ws.faults(ws.current("draft") or plan)
-    # An edited plan replaces the one that failed, and gets its own review.
-    faults = [fault for fault in faults if not edited_plan(ws) or ws.get(fault[0]).kind not in ("plan", "draft")]
-    if faults and not force:
-        raise InputError(f"{faults[0][0]}: {faults[0][1]} Add --force to refine it all the same.")
+def _refine_run(folder: Path, settings: Settings, arguments: dict, force: bool, on_event: Listener | None) -> Outcome:
     from .session import open_session
 
     with open_session(folder, settings, on_event) as session:
-        session.ws.accepted += [source for source, _ in faults]
-        earlier = session.ws.current("refined")
-        outcome = session.turn(Request(), "refine", **arguments)
-        if earlier and "refined" not in session.ws.slots:
-            # A try that made nothing must not take the last refined video's place.
-            session.ws.slots["refined"] = earlier.id
-            publish(session.ws)
-        return outcome
+        adopt_edited_plan(ws := session.ws, session.trace)
+        if not (plan := ws.current("plan")):
+            raise InputError(f"{folder} has no plan to refine yet. Finish it with: phyrpr resume {folder}")
+        if reason := why_no_refinement(ws):
+            raise InputError(f"The draft cannot be refined here: {reason}.")
+        measure_once(ws, session.trace, plan)
+        if (faults := ws.faults(ws.current("draft") or plan)) and not force:
+            raise InputError(f"{faults[0][0]}: {faults[0][1]} Add --force to refine it all the same.")
+        return session.refine(force, **arguments)
 
 
 def _refine_ttm(folder: Path, out: Path, services: Services, prompt: str | None, seed: int) -> Outcome:

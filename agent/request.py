@@ -12,7 +12,7 @@ from ..tools.arrows import Arrow, in_frame, parse_arrow, set_arrows
 from ..tools.errors import InputError
 from ..tools.keyframes import add_keyframe
 from ..tools.motion.primitives import primitive_named
-from ..tools.options import Options, Size, size_like
+from ..tools.options import MAX_OBJECTS, Options, Size, size_like
 from ..tools.segment import Target, segment
 from ..tools.vision.drawn_arrows import drawn_arrows
 from ..tools.vision.images import middle_box, open_photo, size_of
@@ -39,11 +39,13 @@ def read_request(text: str, image: Path | bytes | None, arrows: Sequence[str], o
     if photo is not None and not parsed:
         photo, parsed = drawn_arrows(photo, load_settings().segmenter, options.size)
     placed = [] if photo is None else placed_arrows(parsed, size_of(photo), options)
-    return Request(text.strip(), photo, placed or None)
+    return Request(text.encode(errors="replace").decode().strip(), photo, placed or None)
 
 
 def placed_arrows(arrows: list[Arrow], photo: Size, options: Options) -> list[Arrow]:
     """Arrows in a photo's pixels, as fractions of the frame."""
+    if len(arrows) > MAX_OBJECTS:
+        raise InputError(f"That is {len(arrows)} arrows; the limit is {MAX_OBJECTS} objects.")
     for motion in filter(None, (arrow.motion for arrow in arrows)):
         primitive_named(motion)
     return [in_frame(arrow, photo, middle_box(photo, options.size or size_like(photo))) for arrow in arrows]

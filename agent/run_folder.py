@@ -17,7 +17,7 @@ from ..tools.options import Options
 from ..tools.plans import add_plan, plan_of
 from ..tools.workspace import Artifact, Workspace
 from .outcome import best_video
-from .trace import Noted, Trace, read_trace
+from .trace import ModelCalled, Noted, Trace, TurnEnded, read_trace
 
 FORMAT = 1
 
@@ -35,7 +35,7 @@ def create_run(folder: Path | None, options: Options, runs: Path = Path("runs"))
     """Start a run in `folder`, which must be new or empty, or else in a new folder under `runs`."""
     if folder is None:
         folder = _new_folder(runs)
-    elif not _never_began(folder):
+    elif not _came_to_nothing(folder):
         claim_folder(folder)
     write_whole(folder / "run.json", Record(options=options).model_dump_json(indent=1))
     return folder
@@ -83,7 +83,12 @@ def publish(ws: Workspace) -> None:
 
 def edited_plan(ws: Workspace) -> Plan | None:
     """`plan.json`, if it is not as it was published. Raises if it has a mistake."""
-    return read_plan(content) if (content := _edited_plan(ws)) is not None else None
+    if (content := _edited_plan(ws)) is None:
+        return None
+    plan = read_plan(content)
+    if missing := [name for name in plan.pictures() if not ws.path(name).is_file()]:
+        raise InputError(f"plan.json names the picture {missing[0]}, which is not in {ws.root}.")
+    return plan
 
 
 def adopt_edited_plan(ws: Workspace, trace: Trace) -> None:
@@ -91,8 +96,10 @@ def adopt_edited_plan(ws: Workspace, trace: Trace) -> None:
     if not (plan := edited_plan(ws)) or not (version := ws.latest("plan")):
         return
     if plan != plan_of(ws, version):
+        before = dict(ws.slots)
+        ws.options = ws.options.model_copy(update={"seconds": plan.seconds})
         version = add_plan(ws, plan, list(version.inputs), **version.data | {"edited_by_hand": True})
-        trace.emit(Noted(text=f"plan.json was edited by hand, and is now {version.id}."))
+        trace.emit(Noted(text=f"plan.json was edited by hand, and is now {version.id}.", slots_before=before))
     _save(ws)
     write_whole(ws.root / "plan.json", ws.path(version.files["plan"]).read_bytes())
 
@@ -123,12 +130,18 @@ def _record(folder: Path) -> Record:
         raise InputError(f"{folder / 'run.json'} is damaged.") from None
 
 
-def _never_began(folder: Path) -> bool:
-    """Whether `folder` holds a run that was stopped before it had taken in its request."""
-    if not (folder / "run.json").exists():
+def _came_to_nothing(folder: Path) -> bool:
+    """Whether `folder` holds a run that never began, or that was refused before anything was planned or paid."""
+    try:
+        _record(folder)
+    except InputError:
         return False
     with locked(folder):
-        return not (_record(folder).slots or read_trace(folder))
+        slots, events = _record(folder).slots, read_trace(folder)
+    if not events:
+        return not slots
+    refused = isinstance(events[-1], TurnEnded) and events[-1].outcome.exit_code == InputError.exit_code
+    return refused and "plan" not in slots and not any(isinstance(event, ModelCalled) for event in events)
 
 
 def _new_folder(parent: Path) -> Path:

@@ -16,16 +16,18 @@ from langgraph.types import Command, StateSnapshot
 
 from ..tools.errors import InputError, PhyrprError
 from ..tools.files import remove_scratch
+from ..tools.plans import plan_of
 from ..tools.workspace import Workspace
 from .cast import cast
+from .editing import render_plan
 from .graph import loop
-from .outcome import Outcome
+from .outcome import Interrupted, Outcome
 from .report import write_report
 from .request import Request
 from .run_folder import adopt_edited_plan, locked, open_run, publish
 from .settings import AUTOPILOT, Settings
 from .state import Context, Ending
-from .trace import Event, Goal, Listener, Progress, Said, Trace, TurnStarted, Undone
+from .trace import Event, Goal, Listener, Noted, Progress, Said, Trace, TurnEnded, TurnStarted, Undone
 from .turns import REPEATED_ON_RESUME, begin_turn, end_turn, first_state
 
 Approver = Callable[[Workspace], bool | str]
@@ -53,34 +55,54 @@ class Session:
         """Work on one request. `by_rule` gives it to the autopilot, whoever else could direct."""
         settings = self.settings.model_copy(update={"model": AUTOPILOT} if by_rule or goal == "refine" else {})
         turn = begin_turn(self.ws, self.trace, settings, request, goal, refine_arguments)
-        # Only the last turn can be resumed, so earlier checkpoints would only fill the disk.
-        self.saver.delete_thread(str(len(self.trace.turns()) - 1))
         return self._drive(turn, settings)
+
+    def refine(self, force: bool = False, **arguments: Any) -> Outcome:
+        """Have the video model finish the draft. `force` is the user's override of its failed checks."""
+        if force and (source := self.ws.current("draft") or self.ws.current("plan")):
+            self.ws.accepted += [artifact for artifact, _ in self.ws.faults(source)]
+        return self.turn(Request(), "refine", **arguments)
 
     def resume(self) -> Outcome:
         """Go on with the last turn, with what is left of its budgets."""
         if not (turns := self.trace.turns()):
             raise InputError(f"{self.ws.root} stopped before its request was saved. Give the same command again.")
+        if turns[-1] not in self.trace.changes():
+            raise InputError("The last turn was undone, so there is nothing to go on with.")
         remove_scratch(self.ws.root)
         adopt_edited_plan(self.ws, self.trace)
+        finished = any(isinstance(event, TurnEnded) and not event.outcome.exit_code for event in self.trace.this_turn())
+        if finished and self.ws.current("plan") and not self.ws.current("draft"):
+            return render_plan(self.ws, self.trace)
+        if not finished and turns[-1].settings.get("own_video_model") and not self.settings.video_model:
+            # Its path is not saved, since the run may have come from another machine.
+            raise InputError(f"Name the video model again: phyrpr refine {self.ws.root} --video-model ID_OR_DIR")
+        if not finished and self.settings.model == AUTOPILOT != turns[-1].director:
+            return self.turn(Request(turns[-1].text), turns[-1].goal)
         repeated = {name: turns[-1].settings[name] for name in REPEATED_ON_RESUME - self.settings.model_fields_set}
         # A model's turn may pass to another model, as when the first has been retired.
         replaced = self.settings.model and AUTOPILOT not in (turns[-1].director, self.settings.model)
         turn = turns[-1].model_copy(update={"director": self.settings.model} if replaced else {})
         return self._drive(turn, self.settings.model_copy(update=repeated))
 
-    def undo(self) -> bool:
-        """Restore what was current before the last turn that changed anything. The spend and the trace stay."""
-        undone = {event.turn for event in self.trace.events if isinstance(event, Undone)}
+    def undo(self) -> TurnStarted | Noted | None:
+        """Take back the last change, and return the event that began it. The spend and the trace stay."""
         adopt_edited_plan(self.ws, self.trace)
-        for number, turn in reversed(list(enumerate(self.trace.turns(), 1))):
-            if number not in undone and turn.slots_before != self.ws.slots:
-                self.ws.slots = dict(turn.slots_before)
+        for event in reversed(self.trace.changes()):
+            if event.slots_before is not None and event.slots_before != self.ws.slots:
+                self.ws.slots = dict(event.slots_before)
+                if plan := self.ws.latest("plan"):
+                    restored = plan_of(self.ws, plan)
+                    view = self.ws.options.view and restored.scene.view
+                    self.ws.options = self.ws.options.model_copy(update={"view": view, "seconds": restored.seconds})
                 publish(self.ws)
-                self.trace.emit(Undone(turn=number))
+                if isinstance(event, Noted):
+                    self.trace.emit(Noted(text=f"Undone: {event.text}", undoes=event.at))
+                else:
+                    self.trace.emit(Undone(turn=self.trace.turns().index(event) + 1))
                 write_report(self.ws.root)
-                return True
-        return False
+                return event
+        return None
 
     def stop(self) -> None:
         """From another thread: end the turn at its next event, as Ctrl-C would."""
@@ -102,9 +124,11 @@ class Session:
         except (OSError, sqlite3.OperationalError) as error:
             cause = getattr(error, "strerror", None) or error
             raise PhyrprError(f"The run could not be saved: {cause}. Mend that, then resume {self.ws.root}.") from error
+        except sqlite3.DatabaseError:
+            checkpoints = self.ws.root / "checkpoints.sqlite"
+            raise InputError(f"{checkpoints} is damaged. Delete it, and the last turn starts afresh.") from None
         except KeyboardInterrupt:
-            end_turn(self.ws, self.trace, Ending(summary="Interrupted.", exit_code=130))
-            raise
+            raise Interrupted(end_turn(self.ws, self.trace, Ending(summary="Interrupted.", exit_code=130))) from None
         except Exception as bug:
             end_turn(self.ws, self.trace, Ending(summary=f"An unexpected {type(bug).__name__}.", exit_code=1))
             raise
@@ -112,7 +136,11 @@ class Session:
 
     def _run_graph(self, context: Context) -> Ending:
         graph = loop(lambda: nullcontext(context)).add_edge(START, "direct").compile(checkpointer=self.saver)
-        config: RunnableConfig = {"configurable": {"thread_id": str(len(self.trace.turns()))}}
+        number = len(self.trace.turns())
+        config: RunnableConfig = {"configurable": {"thread_id": str(number)}}
+        # Only the last turn can be resumed, so earlier checkpoints would only fill the disk.
+        self.saver.setup()
+        self.saver.delete_thread(str(number - 1))
         start = self._way_in(graph.get_state(config))
         while True:
             for state in graph.stream(start, config, stream_mode="values", durability="sync"):

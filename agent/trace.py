@@ -88,6 +88,10 @@ class Noted(Stamped):
 
     type: Literal["noted"] = "noted"
     text: str
+    slots_before: dict[str, str] | None = None
+    """If it tells of a change made outside any turn, what undoing that restores."""
+    undoes: float | None = None
+    """The time of such a note, whose change this one takes back."""
 
 
 class Undone(Stamped):
@@ -152,6 +156,14 @@ class Trace:
 
     def turns(self) -> list[TurnStarted]:
         return [event for event in self.events if isinstance(event, TurnStarted)]
+
+    def changes(self) -> list[TurnStarted | Noted]:
+        """The turns, and the changes between them, that have not been undone."""
+        turns = self.turns()
+        undone = {turns[event.turn - 1].at for event in self.events if isinstance(event, Undone)}
+        undone |= {event.undoes for event in self.events if isinstance(event, Noted)}
+        begun = (event for event in self.events if isinstance(event, TurnStarted | Noted))
+        return [event for event in begun if event.slots_before is not None and event.at not in undone]
 
     def this_turn(self) -> list[Event]:
         starts = (n for n in reversed(range(len(self.events))) if isinstance(self.events[n], TurnStarted))

@@ -4,7 +4,9 @@ from typing import Any
 
 from langchain_core.messages import HumanMessage
 
-from ..tools.refine_video import why_no_refinement
+from phyrpr_refine import PRESETS
+
+from ..tools.refine_video import clip_of, why_no_refinement
 from ..tools.workspace import Workspace
 from .closing import close_turn
 from .outcome import Outcome, outcome_of
@@ -35,7 +37,8 @@ def begin_turn(
         slots=ws.slots,
         message=f"{recap}\n\n{message}".strip() or "Go on.",
         pictures=[*(old for old in earlier_pictures if old.path not in {new.path for new in pictures}), *pictures],
-        settings=settings.model_dump(include=REPEATED_ON_RESUME),
+        settings=settings.model_dump(include=REPEATED_ON_RESUME)
+        | {"own_video_model": goal == "refine" and bool(settings.video_model)},
         refine_arguments=refine_arguments,
     )
     trace.emit(turn)
@@ -59,9 +62,14 @@ def first_state(ws: Workspace, trace: Trace, ask_before_refining: bool, message_
 
 
 def end_turn(ws: Workspace, trace: Trace, ending: Ending) -> Outcome:
+    turn = trace.turns()[-1]
+    if turn.goal == "refine" and "refined" in turn.slots_before:
+        # A try that made nothing must not take the last refined video's place.
+        ws.slots.setdefault("refined", turn.slots_before["refined"])
     outcome = outcome_of(ws, **ending)
     outcome.cost = total_cost(trace.this_turn())
-    if outcome.status == "draft" and trace.turns()[-1].goal != "chat":
+    if outcome.status == "draft" and turn.goal != "chat":
         outcome.why_draft = why_no_refinement(ws)
+        outcome.refinable = clip_of(ws).seconds <= PRESETS["fast"].backbone.max_seconds
     close_turn(ws, trace, outcome)
     return outcome

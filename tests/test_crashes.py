@@ -15,7 +15,7 @@ from gemini import call, draws, role_of
 from pictures import ball_at, red_centre
 from scripts import END, FINISH, RENDER, SMALL, SMALL_FLAGS, START, STORYBOARD, edits, events, phyrpr, segments
 
-from phyrpr.agent import resume, run
+from phyrpr.agent import refine, resume, run
 from phyrpr.agent.run_folder import locked
 from phyrpr.agent.trace import ModelCalled, Trace
 from phyrpr.tools.render.video import read_video
@@ -141,3 +141,15 @@ def test_a_plan_edited_while_the_run_was_stopped_is_the_one_rendered(photo, tmp_
     plan["layers"][0]["motion"]["states"][-1]["x"] = 0.5
     file.write_text(json.dumps(plan))
     assert red_centre(list(read_video(resume("r").video))[-1][1])[0] == pytest.approx(96, abs=1.5)
+
+
+def test_an_interrupted_second_refinement_keeps_the_first(drafted, tiny_wan):
+    def interrupt(event):
+        if getattr(event, "total", 0):
+            raise KeyboardInterrupt
+
+    first = refine(drafted, video_model=tiny_wan).video.read_bytes()
+    with pytest.raises(KeyboardInterrupt):
+        refine(drafted, video_model=tiny_wan, seed=3, on_event=interrupt)
+    assert (drafted / "video.mp4").read_bytes() == first
+    assert "--video-model" in phyrpr("resume", drafted).stderr

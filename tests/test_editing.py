@@ -11,6 +11,11 @@ from pictures import RADIUS, red_centre
 from scripts import everything_in, phyrpr
 
 from phyrpr.agent import refine, render
+from phyrpr.agent.request import Request
+from phyrpr.agent.session import open_session
+from phyrpr.agent.settings import load_settings
+from phyrpr.tools.arrows import Arrow
+from phyrpr.tools.errors import InputError
 from phyrpr.tools.render.video import read_video
 
 
@@ -104,3 +109,46 @@ def test_the_light_commands_load_neither_torch_nor_langchain(drafted):
 assert not any(app(line, standalone_mode=False) for line in {lines})
 sys.exit(str({{"torch", "langchain_core", "langgraph"}} & set(sys.modules)))"""
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.endswith("set()\n")
+
+
+def test_resuming_a_finished_run_renders_an_edit(drafted):
+    edit_plan(drafted, lambda plan: last_state(plan).update(x=0.5))
+    assert json.loads(phyrpr("resume", drafted, "--json").stdout)["status"] == "draft"
+    assert final_place(drafted / "video.mp4") == pytest.approx((96, 80), abs=1.5)
+
+
+def test_undo_takes_back_an_edit_and_no_more(drafted):
+    before = (drafted / "video.mp4").read_bytes()
+    edit_plan(drafted, lambda plan: plan.update(seconds=2))
+    render(drafted)
+    with open_session(drafted, load_settings()) as session:
+        assert session.undo() and session.ws.options.seconds == 1
+        assert (drafted / "video.mp4").read_bytes() == before
+        assert session.undo() and not (drafted / "video.mp4").exists() and not session.undo()
+        with pytest.raises(InputError, match="was undone"):
+            session.resume()
+
+
+def test_a_new_arrow_keeps_an_edited_length_background_and_added_layer(drafted, photo):
+    def change(plan):
+        twin = {"name": "twin", "motion": {"kind": "fixed", "state": {"x": 0.8, "y": 0.2}}}
+        plan.update(
+            seconds=2, backgrounds=[{"image": "media\\own.png"}], layers=[*plan["layers"], plan["layers"][0] | twin]
+        )
+
+    shutil.copy(photo, drafted / "media/own.png")
+    edit_plan(drafted, change)
+    with open_session(drafted, load_settings()) as session:
+        for x in (0.4, 0.5):
+            assert session.turn(Request(arrows=[Arrow(points=[(0.21, 0.31), (x, 0.7)])]), "chat").status == "draft"
+    plan = json.loads((drafted / "plan.json").read_text())
+    assert (plan["seconds"], plan["backgrounds"][0]["image"]) == (2, "media\\own.png")
+    assert [layer["name"] for layer in plan["layers"]] == ["object1", "twin"]
+    assert last_state(plan)["x"] == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["run.json", "artifacts/plan-1.json", "verdicts/plan-1.json", "checkpoints.sqlite"])
+def test_a_damaged_file_is_named(drafted, name):
+    (drafted / name).write_bytes(b"not what it was" * 20)
+    result = phyrpr("resume", drafted)
+    assert result.exit_code == 2 and f"{name} is" in result.stderr and "damaged" in result.stderr

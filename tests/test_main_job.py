@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from gemini import KEY, call, draws, judges, says
 from pictures import backdrop, ball_at, red_centre
-from scripts import END, FINISH, SMALL, START, STORYBOARD, edits, events, everything_in, phyrpr, segments
+from scripts import END, FINISH, SMALL, SMALL_FLAGS, START, STORYBOARD, edits, events, everything_in, phyrpr, segments
 
 from phyrpr.agent import run
 from phyrpr.agent.trace import Reviewed, ToolCalled
@@ -136,6 +136,9 @@ def test_a_spent_budget_survives_a_resume_until_it_is_raised(gemini, photo):
         (["--image", "ball.png", "--arrow", "wobble:1,2,3,4"], ["wobble", "bounce"]),
         (["--image", "ball.png", "--arrow", "1,2,3,4", "--size", "big"], ["--size"]),
         (["--image", "ball.png", "--arrow", "1,2,3,4", "--refine", "best"], ["paper"]),
+        (["--image", "ball.png", "--arrow", "96,60,190,60", "--size", "128x128"], ["crops off"]),
+        (["--image", "ball.png", *["--arrow", "1,2,3,4"] * 101], ["limit is 100"]),
+        (["a ball falls", "--model", "gemini-4-neon"], ["needs a key"]),
         (["--image", "ball.png", "--arrow", "1,2,3,4", "--out", "."], ["already has files"]),
     ],
 )
@@ -144,3 +147,15 @@ def test_bad_input_is_named_and_leaves_nothing_behind(photo, tmp_path, arguments
     assert result.exit_code == 2
     assert all(word in result.stderr for word in named)
     assert list(tmp_path.iterdir()) == [photo]
+
+
+def test_an_arrow_on_nothing_is_named_and_can_be_mended_in_the_same_folder(photo):
+    result = phyrpr("run", "--image", photo, "--arrow", "120,30,150,80", "--out", "r", *SMALL_FLAGS)
+    assert result.exit_code == 2 and "tail of arrow 1" in result.stderr
+    assert phyrpr("run", "--image", photo, "--arrow", "40,40,150,80", "--out", "r", *SMALL_FLAGS).exit_code == 0
+    assert phyrpr("run", "--image", photo, "--arrow", "40,40,150,80", "--out", "r", *SMALL_FLAGS).exit_code == 2
+
+
+def test_a_prompt_that_is_not_valid_text_and_the_shortest_clip_still_run(photo):
+    outcome = run("caf\udce9", image=photo, arrows=["40,40,60,40"], size="192x128", seconds=0.4, fps=1)
+    assert len(list(read_video(outcome.video))) == 2

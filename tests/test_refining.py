@@ -15,7 +15,7 @@ from phyrpr.agent import run
 from phyrpr.agent.run_folder import open_run
 from phyrpr.agent.trace import ToolCalled
 from phyrpr.tools import video_model
-from phyrpr.tools.comparisons import COMPARISONS, comparison_video, why_no_comparison
+from phyrpr.tools.comparisons import COMPARISONS, comparison_video
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.keyframes import add_keyframe
 from phyrpr.tools.local_painter import KLEIN, local_painter
@@ -152,7 +152,8 @@ def test_every_comparison_gives_its_own_video_and_changes_no_slot(ws, models):
     videos = [comparison_video(ws, method, video_model=own.get(method)) for method in COMPARISONS]
     assert len(set(videos)) == len(COMPARISONS) and ws.slots == slots
     assert all(timed_shapes(video) == timed_shapes(ws.root / "coarse.mp4") for video in videos)
-    assert "GPU" in why_no_comparison(ws, "t2v") and why_no_comparison(ws, "ttm") is None
+    with pytest.raises(InputError, match="GPU"):
+        comparison_video(ws, "t2v")
     with pytest.raises(InputError, match="cannot be run on Wan"):
         comparison_video(ws, "t2v", video_model=ws.services.video_model)
 

@@ -44,8 +44,12 @@ def in_frame(arrow: Arrow, photo: Size, shown: tuple[float, float, float, float]
         if not (0 <= x <= photo[0] and 0 <= y <= photo[1]):
             raise InputError(f"The arrow {arrow} leaves the picture, which is {photo[0]}x{photo[1]} pixels.")
     points = [((x - left) / (right - left), (y - top) / (bottom - top)) for x, y in arrow.points]
-    if not all(0 <= n <= 1 for n in points[0]):
-        raise InputError(f"The arrow {arrow} starts in a part of the photo that the video's size crops off.")
+    # The default size crops a sliver, in which an arrow may still end.
+    if not all(0 <= n <= 1 for n in points[0]) or not all(-0.03 <= n <= 1.03 for point in points for n in point):
+        raise InputError(
+            f"The arrow {arrow} lies in a part of the photo that the video's size crops off: it shows x from {left:g} "
+            f"to {right:g} and y from {top:g} to {bottom:g}. Give a --size of the photo's shape."
+        )
     return Arrow(points=points, motion=arrow.motion)
 
 

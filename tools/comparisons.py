@@ -11,15 +11,11 @@ from .errors import InputError
 from .options import Size
 from .refine_video import clip_of, draft_scaffold, prompt_of, video_for
 from .storyboard import states_of
-from .video_model import Job, choice_for, explained, why_not
+from .video_model import Job, choice_for, explained
 from .workspace import Workspace
 
 COMPARISONS = "t2v", "i2v", "ltx_keyframes", "sdedit", "ttm", "window", "phyrpr"
 OWN_PRESETS = {"t2v": "t2v", "ltx_keyframes": "ltx"}
-
-
-def why_no_comparison(ws: Workspace, method: str, video_model: str | None = None) -> str | None:
-    return why_not(clip_of(ws), *_preset_and_model(ws, method, video_model))
 
 
 def comparison_video(

@@ -11,7 +11,7 @@ import numpy as np
 from ..prompts import prompt
 from .errors import InputError
 from .files import claim_folder, whole, write_whole
-from .motion import Solution, solve
+from .motion import Plan, Solution, solve
 from .motion.solving import OPACITY, ROTATION, SCALE
 from .options import Size, size_like
 from .plans import plan_of
@@ -25,13 +25,13 @@ FRAMES, FPS = 81, 16
 POINTS_PER_OBJECT = 6
 
 
-def export(ws: Workspace, format: str, folder: Path) -> list[Path]:
-    """Write the current plan in a format, into a new or empty folder. Returns the files."""
+def export(ws: Workspace, format: str, folder: Path, edited: Plan | None = None) -> list[Path]:
+    """Write the current plan, or an `edited` one, in a format, into a new or empty folder. Returns the files."""
     if format not in FORMATS:
         raise InputError(f"{format!r} is not an export format. Choose from: {', '.join(FORMATS)}.")
     if not (plan := ws.latest("plan")):
         raise InputError(f"{ws.root} has no plan to export yet.")
-    solution, size = solve(plan_of(ws, plan)), tuple(ws.need("keyframe:0", "generate_image").data["size"])
+    solution, size = solve(edited or plan_of(ws, plan)), tuple(ws.need("keyframe:0", "generate_image").data["size"])
     size = size_like(size, size[0] * size[1], 16)
     times = np.linspace(0, solution.plan.seconds, FRAMES)
     first, _ = next(render_frames(solution, ws.root, size, times))

@@ -3,11 +3,14 @@
 import os
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from .errors import InputError
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -47,7 +50,15 @@ def _replace(scratch: Path, path: Path) -> None:
 
 def write_whole(path: Path, content: str | bytes) -> None:
     with whole(path) as scratch:
-        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+        scratch.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+
+
+def read_record(path: Path, parse: Callable[[bytes], T]) -> T:
+    """One of a run's own JSON files."""
+    try:
+        return parse(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        raise InputError(f"{path} is missing or damaged. Copy the run folder again, or start a new run.") from None
 
 
 def claim_folder(folder: Path) -> Path:
@@ -64,7 +75,7 @@ def claim_folder(folder: Path) -> Path:
 
 def inside(folder: Path, name: str) -> Path:
     """The file that `name` means in `folder`. Names come from models and copied runs, so none may lead out."""
-    path = (folder / name).resolve()
+    path = (folder / name.replace("\\", "/")).resolve()
     if not path.is_relative_to(folder.resolve()):
         raise InputError(f"{name!r} is outside the run folder {folder}. Use a path inside it.")
     return path

@@ -20,7 +20,7 @@ from .motion.looks import Appearance, Background
 from .motion.materials import usual_materials
 from .motion.pacing import paced
 from .motion.plan import Fitted, Layer, Scene
-from .motion.solving import retimed
+from .motion.solving import ROTATION, retimed
 from .motion.strikes import Order, with_consequences
 from .motions import Motion, Sightings, milestones_of, motion_for
 from .plans import add_plan
@@ -66,7 +66,7 @@ def fit_primitive(ws: Workspace, motions: Annotated[list[Motion], Field(descript
         raise InputError(" ".join(faults))
     if not any(_moves(solution, name) or name in edits.layers for name in bystanders):
         plan = _without(plan, set(bystanders))
-    plan = edits.applied(_dressed(ws, plan, asked, seen), scene=False)
+    plan = edits.applied(_dressed(ws, plan, asked, seen), dressed=True)
 
     inputs = ["storyboard", "scene", "arrows", "masks:0", *(artifact.slot for artifact in ws.all_current("masks"))]
     requests = [motion.model_dump(exclude_defaults=True) for motion in asked.values()]
@@ -238,8 +238,21 @@ def _dressed(ws: Workspace, plan: Plan, asked: dict[str, Motion], seen: dict[str
 def _told(solution: Solution, name: str, asked: Motion | None) -> str:
     """What the director needs in order to judge one object's motion."""
     plan, layer = solution.plan, solution.plan.layer(name)
-    start, end = solution.at([0, plan.seconds])[name]
+    times = np.linspace(0, plan.seconds, 51)
+    rows = solution.at(times)[name]
+    start, end = rows[[0, -1]]
     facts = [f"from {on_grid(*start[:2])} to {on_grid(*end[:2])}" if _moves(solution, name) else "stays still"]
+    moving, in_frame = np.abs(np.diff(rows[:, :2], axis=0)).max(1) > 1e-4, (np.abs(rows[:, :2] - 0.5) < 0.55).all(1)
+    if in_frame.any() and not in_frame[-1]:
+        facts.append(f"leaves the frame at {times[in_frame][-1]:.1f} s")
+    elif moving.any():
+        facts.append("still moving at the end" if moving[-1] else f"at rest from {times[1:][moving][-1]:.1f} s")
+    if layer.liquid:
+        facts = [f"its level is {level.height:.0%} at {level.t:g} s" for level in layer.liquid.levels]
+    elif len(layer.appearances) > 1:
+        facts.append("changes its look")
+    if plan.scene.view == "side" and not layer.ball and abs(turn := end[ROTATION] - start[ROTATION]) >= 10:
+        facts.append(f"ends turned by {turn:.0f} degrees")
     if isinstance(layer.motion, Fitted):
         facts += [f"{key} {value:.3g}" for key, value in solution.parameters[name].items()]
         if asked and asked.approximate_times:

@@ -10,6 +10,8 @@ from .workspace import Workspace
 
 SCENE = ""
 """The key of the scene and camera among the layers' names, which are never empty."""
+BACKDROP = "\n"
+"""Likewise, of the backgrounds."""
 
 
 class HandEdits:
@@ -23,6 +25,7 @@ class HandEdits:
             for name, motion in motions.items()
         }
         self.requests[SCENE] = _digest(ws.slots.get("scene"), ws.need("storyboard", "write_storyboard").data["view"])
+        self.requests[BACKDROP] = _digest(ws.slots["keyframe:0"])
         earlier = ws.latest("plan")
         self.made: dict[str, list[str]] = earlier.data.get("made", {}) if earlier else {}
         plan = plan_of(ws, earlier) if earlier else None
@@ -32,22 +35,31 @@ class HandEdits:
             for name, digest in (_parts(plan) if plan else {}).items()
             if name in self.made and self.made[name][0] == self.requests.get(name) and self.made[name][1] != digest
         ]
-        self.layers = {name: plan.layer(name) for name in self.edited if plan and name != SCENE}
+        self.layers = {name: plan.layer(name) for name in self.edited if plan and name not in (SCENE, BACKDROP)}
+        self.added = [
+            one for one in (plan.layers if plan and self.made else []) if one.name not in {*self.made, *motions}
+        ]
         self.scene = {"scene": plan.scene, "camera": plan.camera} if plan and SCENE in self.edited else {}
 
-    def applied(self, plan: Plan, scene: bool = True) -> Plan:
+    def applied(self, plan: Plan, dressed: bool = False) -> Plan:
         # A layer's shadow and its patch of ground belong to the background that they were lifted from.
         lifted = () if plan.backgrounds == self.backgrounds else ("ground", "shadow")
         layers = [
             self.layers.get(layer.name, layer).model_copy(update={key: getattr(layer, key) for key in lifted})
             for layer in plan.layers
         ]
-        return plan.model_copy(update={"layers": layers, **(self.scene if scene else {})})
+        if not dressed:
+            return plan.model_copy(update={"layers": layers, **self.scene})
+        backgrounds = self.backgrounds if BACKDROP in self.edited else plan.backgrounds
+        return plan.model_copy(update={"layers": layers + self.added, "backgrounds": backgrounds})
 
     def record(self, plan: Plan) -> dict[str, Any]:
         """For the plan's artifact: what was asked for and made of each part, and the layers that are a person's."""
-        made = {name: [self.requests[name], digest] for name, digest in _parts(plan).items()}
-        return {"made": made | {name: self.made[name] for name in self.edited}, "by_hand": list(self.layers)}
+        made = {name: [self.requests[name], digest] for name, digest in _parts(plan).items() if name in self.requests}
+        return {
+            "made": made | {name: self.made[name] for name in self.edited},
+            "by_hand": [*self.layers, *(layer.name for layer in self.added)],
+        }
 
 
 def _material(ws: Workspace, name: str) -> object:
@@ -57,7 +69,10 @@ def _material(ws: Workspace, name: str) -> object:
 def _parts(plan: Plan) -> dict[str, str]:
     # Through JSON, so that a plan in memory and the same one read back agree.
     plan = Plan.model_validate_json(plan.model_dump_json())
-    return {layer.name: _digest(layer) for layer in plan.layers} | {SCENE: _digest(plan.scene, plan.camera)}
+    return {layer.name: _digest(layer) for layer in plan.layers} | {
+        SCENE: _digest(plan.scene, plan.camera),
+        BACKDROP: _digest(plan.backgrounds),
+    }
 
 
 def _digest(*things: object) -> str:

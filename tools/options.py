@@ -11,6 +11,7 @@ View = Literal["top", "side"]
 
 DEFAULT_SIZE: Size = (832, 480)
 MAX_SIDE = 4096
+MAX_OBJECTS = 100
 
 
 class Options(BaseModel):
@@ -54,4 +55,4 @@ def size_like(shape: Size, area: int = math.prod(DEFAULT_SIZE), multiple: int = 
 
 def frame_count(seconds: float, fps: int) -> int:
     """Frames at both ends of the clip: 5 seconds at 16 fps is 81."""
-    return round(seconds * fps) + 1
+    return max(1, round(seconds * fps)) + 1

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, TypeAdapter
 
 from .errors import InputError
-from .files import inside, scratch_in, write_whole
+from .files import inside, read_record, scratch_in, write_whole
 from .options import Options
 from .services import Services
 from .verdict import Check, failures
@@ -89,7 +89,7 @@ class Workspace:
         path = self.path(f"cache/{digest}.json")
         if not path.exists():
             write_whole(path, json.dumps(compute()))
-        return json.loads(path.read_bytes())
+        return read_record(path, json.loads)
 
     def add(self, slot: str, inputs: Iterable[str] = (), files: dict[str, str] | None = None, **data: Any) -> Artifact:
         """Save a new artifact, made from what the slots `inputs` now hold, and make it current."""
@@ -102,8 +102,10 @@ class Workspace:
         return self.get(artifact.id)
 
     def get(self, artifact_id: str) -> Artifact:
-        if re.fullmatch(r"[a-z]+-\d+", artifact_id) and (path := self.path(f"artifacts/{artifact_id}.json")).exists():
-            return Artifact.model_validate_json(path.read_bytes())
+        if re.fullmatch(r"[a-z]+-\d{1,9}", artifact_id):
+            path = self.path(f"artifacts/{artifact_id}.json")
+            if path.exists() or artifact_id in self.slots.values():
+                return read_record(path, Artifact.model_validate_json)
         known = ", ".join(self.slots.values()) or "none yet"
         raise InputError(f"There is no artifact {artifact_id!r}. The current ones: {known}.")
 
@@ -163,7 +165,7 @@ class Workspace:
 
     def verdict(self, artifact_id: str) -> list[Check] | None:
         path = self.path(f"verdicts/{artifact_id}.json")
-        return VERDICT.validate_json(path.read_bytes()) if path.exists() else None
+        return read_record(path, VERDICT.validate_json) if path.exists() else None
 
     def save_verdict(self, artifact_id: str, checks: list[Check]) -> None:
         write_whole(self.path(f"verdicts/{artifact_id}.json"), VERDICT.dump_json(checks, indent=1))

@@ -26,7 +26,7 @@ def joined(address: str) -> Iterator[None]:
     try:
         import ray
     except ImportError:
-        raise InputError("--ray needs Ray. Install it with: pip install 'phyrpr[ray]'") from None
+        raise InputError('--ray needs Ray. Install it with: pip install ".[ray]" in PhyRPR\'s clone.') from None
     try:
         if parts:
             # Ray itself would go on trying for minutes.

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -73,5 +74,5 @@ def _row(line: Line, folder: Path, defaults: dict[str, Any]) -> Row:
     except InputError as error:
         fault = fault or str(error).removeprefix("--")
     # A sheet that was made on Windows may be run anywhere.
-    photo = folder / Path(image.replace("\\", "/")).expanduser() if image else None
+    photo = folder / os.path.expanduser(image.replace("\\", "/")) if image else None  # noqa: PTH111
     return Row(" ".join(prompt.split()), photo, split_arrows(arrows), options, fault and f"Line {line.number}: {fault}")

@@ -19,7 +19,8 @@ from ..outcome import best_video
 from ..report.story import turns_of
 from ..report.tree import tree_of
 from ..request import Request, placed_arrows
-from ..run_folder import publish
+from ..run_folder import adopt_edited_plan, publish
+from ..trace import Noted
 from .conversation import Conversation
 
 ON_THE_OBJECT = 0.02
@@ -37,9 +38,11 @@ def arrow(chat: Conversation, words: str) -> None:
     else:
         raise InputError("An arrow needs a photo to lie on. Drop one on this window, or paste its path.")
     if words.lower() == "clear":
+        adopt_edited_plan(ws, chat.session.trace)
+        chat.session.trace.emit(Noted(text="The arrows were cleared.", slots_before=ws.slots))
         set_arrows(ws, [])
         publish(ws)
-        return chat.screen.say("The arrows are gone. Give a new one, or say what should happen.")
+        return chat.screen.say("Give a new arrow, or say what should happen.")
     typed = re.sub(r"\s*([,:])\s*", r"\1", words).split()
     texts = typed if typed and all("," in text for text in typed) else [words]
     new = placed_arrows([parse_arrow(text) for text in texts], size, ws.options)
@@ -109,12 +112,11 @@ def refine(chat: Conversation, words: str) -> None:
         raise InputError("There is no draft to refine yet.")
     if reason := why_no_refinement(ws):
         raise InputError(f"It stays a draft, because {reason}. On a GPU machine: phyrpr refine {quoted(ws.root)}")
-    if faults := ws.faults(draft):
-        if chat.confirm("\n".join([*(f"{source}: {check}" for source, check in faults), "Override these?"])) is not True:
-            return
-        ws.accepted += [source for source, _ in faults]
+    faults = "".join(f"{source}: {check}\n" for source, check in ws.faults(draft))
+    if faults and chat.confirm(f"{faults}Override these?") is not True:
+        return
     if chat.approve(ws) is True:
-        chat.report(chat.session.turn(Request(), "refine"))
+        chat.report(chat.session.refine(force=True))
 
 
 def resume(chat: Conversation, words: str) -> None:

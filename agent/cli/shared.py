@@ -27,7 +27,8 @@ Out = Annotated[Path | None, Option(help="The run folder. Default: a new one in 
 def reported(as_json: bool = False) -> Iterator["Terminal"]:
     """Show progress, and turn each known failure into one line and its exit code."""
     from ...tools.errors import PhyrprError
-    from .terminal import Terminal
+    from ..outcome import Interrupted
+    from .terminal import Terminal, quoted
 
     terminal = Terminal(as_json)
     try:
@@ -36,8 +37,11 @@ def reported(as_json: bool = False) -> Iterator["Terminal"]:
         terminal.fail(str(error), error.exit_code)
     except OSError as error:
         terminal.fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.", 1)
+    except Interrupted as stop:
+        way_on = f"Interrupted. Go on with: phyrpr resume {quoted(stop.outcome.run)}"
+        terminal.conclude(stop.outcome.model_copy(update={"summary": way_on}))
     except KeyboardInterrupt:
-        terminal.fail("Interrupted. `phyrpr resume RUN` goes on with a run.", 130)
+        terminal.fail("Interrupted.", 130)
     finally:
         terminal.stop()
     raise Exit(terminal.exit_code)

@@ -13,7 +13,7 @@ from rich.text import Text
 from ..outcome import Outcome
 from ..trace import Decided, Event, Noted, Progress, Reviewed, ToolCalled, TurnEnded
 
-CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -80,8 +80,8 @@ class Terminal:
         if outcome.exit_code:
             self.err.print(plain(outcome.summary, "red"))
         if outcome.why_draft:
-            self.err.print(plain(f"This is a draft, because {outcome.why_draft}. To finish it on a GPU machine:"))
-            self.err.print(plain(f"  phyrpr refine {quoted(outcome.run)}"))
+            way_on = f" To finish it on a GPU machine:\n  phyrpr refine {quoted(outcome.run)}"
+            self.err.print(plain(f"This is a draft, because {outcome.why_draft}.{way_on if outcome.refinable else ''}"))
         if self.as_json:
             print(json.dumps(outcome.model_dump(mode="json")))
             return

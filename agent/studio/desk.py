@@ -14,9 +14,9 @@ from ...tools.errors import InputError, PhyrprError
 from ...tools.refine_video import refinement_cost
 from ...tools.workspace import Workspace
 from ..request import Request
-from ..run_folder import open_run, publish
+from ..run_folder import open_run
 from ..settings import Settings
-from ..trace import Decided, Event, Progress, Said, Undone
+from ..trace import Decided, Event, Progress, Said, TurnStarted
 from .sketch import Sketch, history_of, look_at_photo, request_for, save_history, sketch_in, waiting
 
 if TYPE_CHECKING:
@@ -97,10 +97,7 @@ class Desk:
         def job(session: "Session") -> None:
             if not self._claim_video_model():
                 raise InputError("Another run is being refined. Wait for it to end.")
-            if force and (draft := session.ws.current("draft")):
-                session.ws.accepted += [source for source, _ in session.ws.faults(draft)]
-            session.approver = None
-            session.turn(Request(), "refine", prompt=prompt)
+            session.refine(force, prompt=prompt)
 
         self._submit(job, when_idle=True)
 
@@ -144,18 +141,16 @@ class Desk:
                     save_history(ws, latest)
 
     def _undo_turn(self, session: "Session") -> None:
-        if not session.undo():
+        if not (change := session.undo()):
             raise InputError("There is nothing to undo.")
-        ws = session.ws
-        if ws.options.view and (storyboard := ws.latest("storyboard")):
-            ws.options = ws.options.model_copy(update={"view": storyboard.data["view"]})
-            publish(ws)
-        undone = [event.turn for event in session.trace.events if isinstance(event, Undone)][-1]
+        if not isinstance(change, TurnStarted):
+            return
+        ws, undone = session.ws, session.trace.turns().index(change) + 1
         with self.lock:
             if (history := history_of(ws)) and history[-1].turn == undone:
                 # Marks made before the undone change come back, as they were before that turn took them in.
                 history[-1].turn = None
-                save_history(ws, history if session.trace.turns()[undone - 1].text else history[:-1])
+                save_history(ws, history if change.text else history[:-1])
 
     def _refuse_if_busy(self) -> None:
         if self.status.busy:

@@ -13,7 +13,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from ..errors import InputError, explain
-from ..options import View
+from ..options import MAX_OBJECTS, View
 from .looks import Background, Drawn
 from .part import Pair, Part
 from .primitives import PRIMITIVES, check_parameters
@@ -155,13 +155,13 @@ class Layer(Drawn):
 
 class Plan(Part):
     format: Literal[1] = 1
-    seconds: float = Field(gt=0, le=120)
+    seconds: float = Field(ge=0.25, le=120)
     aspect: float = Field(gt=0)
     """The frame's width over its height."""
     scene: Scene = Scene()
     camera: list[CameraState] = []
     backgrounds: list[Background] = Field(min_length=1)
-    layers: list[Layer] = []
+    layers: list[Layer] = Field(default=[], max_length=MAX_OBJECTS)
     """From back to front."""
 
     @model_validator(mode="after")
@@ -170,6 +170,13 @@ class Plan(Part):
         if len(set(names)) < len(names):
             raise ValueError(f"each layer needs its own name, but they are {names}")
         return self
+
+    def pictures(self) -> list[str]:
+        """The files that it names."""
+        patches = [p for one in self.layers for p in (*one.appearances, one.ground, one.shadow and one.shadow.cast)]
+        return [part.image for part in (*self.backgrounds, *patches) if part] + [
+            m for one in self.layers for m in one.behind
+        ]
 
     def point(self, x: float, y: float) -> complex:
         """A place in the frame as x + iy in frame heights, where physics is done."""
