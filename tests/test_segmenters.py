@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from pictures import ball_at
 
-from phyrpr.tools.errors import InputError
+from phyrpr.tools.errors import InputError, SetupError
 from phyrpr.tools.vision import sam, segmenters
 from phyrpr.tools.vision.images import resized
 from phyrpr.tools.vision.whole_object import object_named
@@ -154,7 +154,7 @@ def hub(monkeypatch):
 
 
 def test_a_failed_download_is_one_line(hub, capfd):
-    with pytest.raises(InputError, match=r"^The segmenter nobody/sam could not be loaded: .*PHYRPR_SEGMENTER.*$"):
+    with pytest.raises(SetupError, match=r"^The segmenter nobody/sam could not be loaded: .*PHYRPR_SEGMENTER.*$"):
         segmenters.load("nobody/sam")
     assert hub
     assert capfd.readouterr() == ("", "")

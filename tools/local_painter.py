@@ -11,7 +11,7 @@ from phyrpr_refine import hardware
 from phyrpr_refine.choosing import CPU_AREA
 from phyrpr_refine.errors import first_line
 
-from .errors import InputError
+from .errors import InputError, SetupError
 from .keyframes import NATIVE_SIZES
 from .options import size_like
 from .services import Draw
@@ -77,7 +77,7 @@ def _load(model: str) -> Any:
         dtype = torch.bfloat16 if on_gpu else torch.float32
         pipe = Flux2KleinPipeline.from_pretrained(model, dtype=dtype, use_safetensors=True)
     except (OSError, ValueError) as error:
-        raise InputError(f"{Path(model).name} cannot be loaded as FLUX.2 klein: {first_line(error)}") from None
+        raise SetupError(f"{Path(model).name} cannot be loaded as FLUX.2 klein: {first_line(error)}") from None
     pipe.set_progress_bar_config(disable=True)
     if on_gpu:
         # Between pictures it then holds none of the GPU, which the video model will want.

@@ -10,6 +10,7 @@ from .arguments import GRID, Across, Arguments, Down, KeyframeId, Name, Region, 
 from .errors import InputError
 from .identities import with_identities
 from .keyframes import picture_of
+from .options import MAX_OBJECTS
 from .render.overlays import with_masks
 from .vision.images import encode, read_picture, size_of
 from .vision.masks import Point, apart, at_size, overlap
@@ -51,7 +52,9 @@ class Target(Arguments):
 def segment(
     ws: Workspace,
     keyframe: KeyframeId,
-    objects: Annotated[list[Target], Field(description="One with no box or point keeps the mask that it has")],
+    objects: Annotated[
+        list[Target], Field(max_length=MAX_OBJECTS, description="One with no box or point keeps the mask that it has")
+    ],
     forget: Annotated[list[str] | None, Field(description="Names whose masks to drop")] = None,
 ) -> Result:
     """Mask objects in a keyframe and measure their centres and sizes. Other objects' masks there are kept."""
@@ -135,8 +138,8 @@ def _saved(
         for name, shape in shapes.items()
     ]
     if artifact.data["others"]:
-        lines.append(f"In the picture, the number N marks {OTHER}N.")
-    labelled = {name if name in prompts else name.removeprefix(OTHER): mask for name, mask in masks.items()}
+        lines.append(f"In the picture, oN marks {OTHER}N.")
+    labelled = {name if name in prompts else "o" + name.removeprefix(OTHER): mask for name, mask in masks.items()}
     overlay = Picture(path=ws.store(encode(with_masks(picture, labelled), ".jpg"), "masks.jpg"), caption=artifact.id)
     return Result("\n".join([f"{artifact.id}, on {frame.id}:", *lines, *notes]), artifact, [overlay])
 

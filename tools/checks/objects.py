@@ -199,7 +199,11 @@ def _camouflaged(comparison: Comparison, one: Search) -> bool:
     if (comparison.changed & spot).sum() < 0.1 * one.mask.sum():
         return False
     hidden = distances(one.palette.colours, np.median(comparison.bare[spot], axis=0)[None])[:, 0] < 1.5 * SAME
-    shows = one.palette.held_by(comparison.colours[1][spot & comparison.changed])
+    arrived = comparison.colours[1][spot & comparison.changed]
+    # Camouflage hides colours. It cannot add new ones.
+    if (one.palette.labels(arrived) < 0).sum() > 0.3 * one.mask.sum():
+        return False
+    shows = one.palette.held_by(arrived)
     return float((one.palette.counts * hidden) @ one.palette.worth) > 0.45 and shows > 0.15
 
 

@@ -47,6 +47,15 @@ def outline_in(picture: np.ndarray, mask: np.ndarray) -> Outline:
     return Outline(float(np.percentile(fine, 25)), float(np.median(fine / np.maximum(coarse, 0.01))))
 
 
+def sharpest_in(picture: np.ndarray) -> Outline:
+    """What the picture's steepest edges are like."""
+    fine, coarse = (cv2.dilate(steepness(picture, blur), np.ones((5, 5))) for blur in (0.8, 3))
+    steepest = fine >= np.percentile(fine, 99)
+    return Outline(
+        float(np.median(fine[steepest])), float(np.median(fine[steepest] / np.maximum(coarse[steepest], 0.01)))
+    )
+
+
 def is_plain_ground(picture: np.ndarray, mask: np.ndarray) -> bool:
     """Whether the mask is one flat colour that also runs out of the picture, as paint on a floor or a skirting does."""
     pixels = picture[mask].astype(np.int16)

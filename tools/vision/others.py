@@ -151,7 +151,11 @@ class Search:
             return outline.is_clear(known, share=0.6)
         if right - left > 0.5 * mask.shape[1] or bottom - top > 0.8 * mask.shape[0]:
             return False
-        return outline.is_clear(known) and not is_plain_ground(picture, mask) and self._outlined(mask).score > 0.92
+        if not outline.is_clear(known) or is_plain_ground(picture, mask):
+            return False
+        # SAM is less sure of one thing in a stack, where a stark edge makes up for it.
+        guess = self._outlined(mask)
+        return guess.score > (0.85 if guess.firmness > FIRM and outline.contrast > 2 * CLEAR else 0.92)
 
     def _is_new(self, mask: np.ndarray) -> bool:
         return share_in(mask, self.taken) < 0.25 and not self._holds_known(mask)

@@ -120,6 +120,8 @@ def encode_picture(picture: np.ndarray, model_id: str) -> Encoded:
 
 def release() -> None:
     """Give SAM's memory back, ahead of a video model."""
+    if not load.cache_info().currsize:
+        return
     _encoded.clear()
     load.cache_clear()
     gc.collect()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, PhyrprError
+from ..errors import InputError, PhyrprError, SetupError
 
 PACKAGE = "sam2:"
 NAMED = 0.4
@@ -131,7 +131,7 @@ def load(name: str) -> Segmenter:
         if isinstance(error, PhyrprError):
             raise
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
-        raise InputError(
+        raise SetupError(
             f"The segmenter {name} could not be loaded: {reason}. Check the connection and, for a gated model, "
             "HF_TOKEN, or set PHYRPR_SEGMENTER to a folder that holds it."
         ) from error
@@ -143,7 +143,7 @@ def _stock(name: str, **options: Any) -> Segmenter:
     def whole(model_class: Any) -> Any:
         model, report = model_class.from_pretrained(name, output_loading_info=True, dtype="float32", **options)
         if report["missing_keys"]:
-            raise InputError(f"The segmenter {name} lacks weights, such as {min(report['missing_keys'])}.")
+            raise SetupError(f"The segmenter {name} lacks weights, such as {min(report['missing_keys'])}.")
         return model
 
     kind = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, **options).model_type
@@ -152,7 +152,7 @@ def _stock(name: str, **options: Any) -> Segmenter:
     if kind == "sam3_video":
         tokenizer = transformers.CLIPTokenizer.from_pretrained(name, **options)
         return Sam3(whole(transformers.Sam3TrackerModel), whole(transformers.Sam3Model), tokenizer)
-    raise InputError(f"The segmenter {name} is a {kind} model. Set PHYRPR_SEGMENTER to SAM 2.1 or SAM 3.")
+    raise SetupError(f"The segmenter {name} is a {kind} model. Set PHYRPR_SEGMENTER to SAM 2.1 or SAM 3.")
 
 
 def _from_package(name: str, **options: Any) -> Segmenter:
@@ -161,12 +161,12 @@ def _from_package(name: str, **options: Any) -> Segmenter:
     try:
         from sam2.build_sam import HF_MODEL_ID_TO_FILENAMES, build_sam2  # pyright: ignore[reportMissingImports]
     except ImportError as error:
-        raise InputError(f"{PACKAGE}{name} needs the sam2 extra ({error}). See docs/objects.md.") from None
+        raise SetupError(f"{PACKAGE}{name} needs the sam2 extra ({error}). See docs/objects.md.") from None
     for model_id, (config, file) in HF_MODEL_ID_TO_FILENAMES.items():
         if name == model_id or Path(name).name == file:
             checkpoint = hf_hub_download(name, file, **options) if name == model_id else name
             return Sam2Package(build_sam2(config, checkpoint, device="cpu"))
-    raise InputError(f"The sam2 package does not know {name}. It knows {', '.join(HF_MODEL_ID_TO_FILENAMES)}.")
+    raise SetupError(f"The sam2 package does not know {name}. It knows {', '.join(HF_MODEL_ID_TO_FILENAMES)}.")
 
 
 @contextmanager

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arguments import on_grid
 from ..errors import InputError
-from .edges import CLEAR, SAME_COLOUR, outline_in, steepness
+from .edges import CLEAR, SAME_COLOUR, outline_in, sharpest_in, steepness
 from .images import Box
 from .masks import (
     Point,
@@ -113,10 +113,36 @@ def whole_from(encoded: Encoded, point: Point, guesses: list[Guess]) -> np.ndarr
         leads = [lead for lead in [*leads, *seen] if lead.firmness > 0.6]
     if sureness < SURE / 2:
         return None
-    mask = object_in(encoded, box_of(best))
-    if mask is None or overlap(main_piece(mask), best) < 0.7:
+    best = _enclosing(encoded, best, guesses, point)
+    mask = tidied(encoded.picture, _boxed(encoded, best))
+    if not mask.any() or overlap(main_piece(mask), best) < 0.6:
         mask = best
-    return mask if sureness > 0.9 or outline_in(encoded.picture, mask).is_clear(share=1.2 - sureness) else None
+    if sureness > 0.9 or (outline := outline_in(encoded.picture, mask)).is_clear(share=1.2 - sureness):
+        return mask
+    # A thumbnail that has been enlarged has no sharp edge anywhere.
+    return mask if outline.is_clear(sharpest_in(encoded.picture), share=1.2 - sureness) else None
+
+
+def _boxed(encoded: Encoded, mask: np.ndarray) -> Guess:
+    """SAM's outline from the mask's box. One that wavers may be cut short by that box, and gets a roomier one."""
+    guess = encoded.in_box(box := box_of(mask), around(encoded, box))
+    if guess.firmness > FIRM and share_in(mask, guess.mask) > 0.9:
+        return guess
+    room = 0.12 * math.sqrt(area(mask))
+    wider = encoded.in_box((box[0] - room, box[1] - room, box[2] + room, box[3] + room))
+    sure = wider.firmness > FIRM and wider.score > max(0.93, guess.score - 0.02)
+    return wider if sure and share_in(mask, wider.mask) > 0.9 and area(wider.mask) < 1.6 * area(mask) else guess
+
+
+def _enclosing(encoded: Encoded, part: np.ndarray, guesses: list[Guess], point: Point) -> np.ndarray:
+    """A small whole that lies all around the part, as a stone around its handle, if SAM is sure of it from its box."""
+    for guess in guesses:
+        piece = _larger(guess, part, point) if guess.firmness > 0.6 else None
+        if piece is not None and area(piece) < LARGE / 2 * piece.size and share_in(grown(part, 4), piece) > 0.99:
+            boxed = _boxed(encoded, piece)
+            if boxed.score > 0.95 and boxed.firmness > FIRM and overlap(boxed.mask, piece) > 0.75:
+                return main_piece(boxed.mask)
+    return part
 
 
 def tidied(picture: np.ndarray, guess: Guess) -> np.ndarray:
@@ -145,7 +171,9 @@ def _is_background(mask: np.ndarray) -> bool:
     """Walls, floors and sky run out of the picture."""
     top, bottom, left, right = (area(edge.max(0)) for edge in (mask[:3], mask[-3:], mask.T[:3], mask.T[-3:]))
     outline = sum(cv2.arcLength(cv2.convexHull(piece), True) for piece in contours_of(mask)[:1])
-    return bool(left and right) or top + bottom + left + right > ON_THE_FRAME * outline
+    # Half of a small thing may lie beyond one edge.
+    cut_once = sum(map(bool, (top, bottom, left, right))) == 1 and area(mask) < LARGE / 2 * mask.size
+    return bool(left and right) or top + bottom + left + right > (0.42 if cut_once else ON_THE_FRAME) * outline
 
 
 def _larger(guess: Guess, mask: np.ndarray, point: Point) -> np.ndarray | None:
