@@ -47,7 +47,7 @@ def criticise(model: Model, ws: Workspace, artifact: Artifact) -> Check | None:
         return Check(name="critic", status="unchecked", detail="Its answer could not be read.")
     if opinion.passed:
         return Check(name="critic", status="passed", detail=opinion.reason)
-    check = Check(name="critic", status="failed", detail=opinion.reason, advice=opinion.advice)
+    check = Check(name="critic", status="failed", detail=f"{opinion.reason.rstrip('. ')}.", advice=opinion.advice)
     if artifact.kind == "keyframe":
         return check.model_copy(update={"picture": artifact.files["image"]})
     t, frame = min(read_video(ws.path(artifact.files["video"]), 4 * FRAME_AREA), key=lambda f: abs(f[0] - opinion.t))

@@ -30,7 +30,7 @@ def begin(state: Thread) -> Update:
     if not (folder := _folder()).exists():
         create_run(folder, Options())
     message = state["messages"][-1]
-    photos = [base64.b64decode(data) for block in message.content_blocks if (data := dict(block).get("base64"))]
+    photos = [base64.b64decode(str(data)) for block in message.content_blocks if (data := dict(block).get("base64"))]
     with locked(folder):
         ws, trace = open_run(folder), Trace(folder)
         request = read_request(message.text, photos[-1] if photos else None, state.get("arrows", []), ws.options)

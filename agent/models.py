@@ -105,7 +105,7 @@ class Model:
         )
 
     def _streamed(self, client: Runnable, messages: Sequence[BaseMessage]) -> BaseMessage:
-        whole = AIMessageChunk("")
+        whole = AIMessageChunk(content="")
         for piece in client.stream(messages):
             whole += piece
             if piece.text:

@@ -77,7 +77,7 @@ def random_stage(
 ) -> Stage:
     """Up to `count` things that do not touch, each in its own colour while colours last."""
     rng, aspect, things = np.random.default_rng(seed), size[0] / size[1], []
-    view, colours = view or ("top", "side")[seed % 2], rng.permutation(len(COLOURS))
+    view, colours = view or ("side" if seed % 2 else "top"), rng.permutation(len(COLOURS))
     for _ in range(200 * count):
         kind, radius = KINDS[rng.integers(len(KINDS))], rng.uniform(*radii)
         colour, margin = COLOURS[colours[len(things) % len(COLOURS)]], min(0.5, 1.45 * radius)

@@ -1,6 +1,7 @@
 """`segment` on the real SAM. One picture serves every test, so that it is encoded once."""
 
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,9 +13,9 @@ from phyrpr.tools.errors import InputError
 from phyrpr.tools.keyframes import add_keyframe
 from phyrpr.tools.options import Options
 from phyrpr.tools.registry import call_tool
-from phyrpr.tools.segment import Target, masks_of
+from phyrpr.tools.segment import Target, mask_for, masks_of
 from phyrpr.tools.vision import segmenters
-from phyrpr.tools.vision.images import encode
+from phyrpr.tools.vision.images import encode, open_photo, resized
 from phyrpr.tools.vision.ink import inked_arrows
 from phyrpr.tools.vision.masks import overlap
 from phyrpr.tools.workspace import Workspace
@@ -142,3 +143,15 @@ def test_a_sign_and_a_road_marking_are_left_alone():
     request = read_request("", encode(scene), [], Options(size=SIZE))
     assert request.arrows is None
     assert np.array_equal(request.photo, scene)
+
+
+@pytest.mark.parametrize(("width", "size", "tail"), [(160, None, "29,23"), (832, "192x160", "150,118")])
+def test_a_ball_is_found_in_a_thumbnail_and_when_the_crop_cuts_it(tmp_path, width, size, tail):
+    photo = open_photo(Path(__file__).parent.parent / "examples/ball.jpg")
+    request = read_request(
+        "", encode(resized(photo, (width, width * 480 // 832))), [f"{tail},140,60"], Options(size=size)
+    )
+    take_in(ws := Workspace(tmp_path, Options(size=size)), request)
+    x, y = request.arrows[0].points[0]
+    mask = mask_for(ws, ws.latest("keyframe:0"), Target(name="ball", x=1000 * x, y=1000 * y))
+    assert np.count_nonzero(mask.any(axis=1)) / len(mask) == pytest.approx(90 / 480, abs=0.015)

@@ -102,7 +102,7 @@ def _carried(points: np.ndarray, rows: np.ndarray, size: Size) -> np.ndarray:
     """Points around an object's centre, in frame heights, as pixels in each frame."""
     turn = rows[:, SCALE] * np.exp(1j * np.radians(rows[:, ROTATION])) * size[1]
     offsets = np.outer(turn, points @ (1, 1j))
-    return (rows[:, :2] * size)[:, None] + np.stack([offsets.real, offsets.imag], axis=-1)
+    return (rows[:, :2] * size)[:, None] + np.stack([np.real(offsets), np.imag(offsets)], axis=-1)
 
 
 FORMATS: dict[str, Callable[[Workspace, Solution, Size, np.ndarray, Path], None]] = {"ttm": _ttm, "wan-move": _wan_move}

@@ -22,6 +22,7 @@ from .motion.pacing import paced
 from .motion.plan import Fitted, Layer, Scene
 from .motion.solving import ROTATION, retimed
 from .motion.strikes import Order, with_consequences
+from .motion.tracks import in_sight
 from .motions import Motion, Sightings, milestones_of, motion_for
 from .plans import add_plan
 from .render.overlays import with_paths
@@ -242,7 +243,7 @@ def _told(solution: Solution, name: str, asked: Motion | None) -> str:
     rows = solution.at(times)[name]
     start, end = rows[[0, -1]]
     facts = [f"from {on_grid(*start[:2])} to {on_grid(*end[:2])}" if _moves(solution, name) else "stays still"]
-    moving, in_frame = np.abs(np.diff(rows[:, :2], axis=0)).max(1) > 1e-4, (np.abs(rows[:, :2] - 0.5) < 0.55).all(1)
+    moving, in_frame = np.abs(np.diff(rows[:, :2], axis=0)).max(1) > 1e-4, in_sight(rows)
     if in_frame.any() and not in_frame[-1]:
         facts.append(f"leaves the frame at {times[in_frame][-1]:.1f} s")
     elif moving.any():

@@ -13,6 +13,8 @@ from .vision.images import encode
 from .workspace import Picture, Result, Workspace
 
 FRAMES_SHOWN = 9
+IMPACTS_SHOWN = 3
+"""Shown as well, since evenly spaced frames would miss a squash."""
 
 
 def render_coarse(ws: Workspace) -> Result:
@@ -21,7 +23,8 @@ def render_coarse(ws: Workspace) -> Result:
     solution = solve(plan_of(ws, ws.need("plan", "fit_primitive")))
     size, fps = tuple(ws.need("keyframe:0", "generate_image").data["size"]), ws.options.fps
     times = np.arange(frame_count(solution.plan.seconds, fps)) / fps
-    chosen, shown = spread(len(times)), []
+    impacts = sorted({round(contact.t * fps) for contact in solution.contacts})[:IMPACTS_SHOWN]
+    chosen, shown = {*spread(len(times)), *impacts}, []
     with ws.scratch() as video, ws.scratch() as mask:
         with video_writer(video, size, fps) as write_picture, video_writer(mask, size, fps) as write_mask:
             for index, (picture, occupancy) in enumerate(render_frames(solution, ws.root, size, times)):

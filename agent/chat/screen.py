@@ -8,7 +8,7 @@ from rich.text import Text
 from ...tools.render.video import read_video
 from ...tools.vision.images import read_picture, resized, size_of
 from ...tools.workspace import Workspace
-from ..cli.terminal import Terminal, plain, quoted
+from ..cli.terminal import Terminal, plain
 from ..trace import Decided, Event, Said, ToolCalled
 
 COLUMNS, ROWS = 120, 18

@@ -4,7 +4,7 @@ import numpy as np
 
 from .plan import Plan
 from .solving import Solution, solve, tempo_of
-from .tracks import centres
+from .tracks import centres, in_sight
 
 AT_REST = 0.88
 """The share of the clip by which the last body should have stopped."""
@@ -42,5 +42,7 @@ def _last_move(solution: Solution) -> float:
     plan = solution.plan
     times = np.linspace(0, plan.seconds, 101)
     rows = solution.at(times)
-    steps = [np.diff(centres(rows[one.name], plan.aspect)) for one in plan.layers if one.free_from < plan.seconds]
+    free = [rows[one.name] for one in plan.layers if one.free_from < plan.seconds]
+    # What has left the frame does not fill the clip.
+    steps = [np.diff(centres(one, plan.aspect)) * in_sight(one[1:]) for one in free]
     return float(times[1:][np.abs(steps).max(axis=0) > 1e-5].max(initial=0))

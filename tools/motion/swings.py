@@ -103,8 +103,8 @@ def _hangs_straight(p: Values, bend: float, keys: Keys) -> tuple[int, str] | Non
 
 
 PENDULUM = Primitive(
-    "Swings on a string, and turns with it. Mask the bob; a thin string follows by itself, but mask a rod with it. "
-    "Give a turning point, the lowest point and the next turning point.",
+    "Swings on a string, and turns with it. Give a turning point, the lowest point and the next turning point. "
+    "A thin string follows its bob by itself. Mask a thick rod together with its bob, and take centres from masks.",
     {
         "x": FREE,
         "y": FREE,

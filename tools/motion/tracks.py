@@ -36,3 +36,8 @@ def interpolated(t: np.ndarray, times: np.ndarray, rows: np.ndarray) -> np.ndarr
 def centres(rows: np.ndarray, aspect: float) -> np.ndarray:
     """A track's positions as x + iy, in frame heights."""
     return rows[..., X] * aspect + 1j * rows[..., Y]
+
+
+def in_sight(rows: np.ndarray) -> np.ndarray:
+    """Whether each row's centre is in the frame, or only just outside it."""
+    return np.abs(rows[:, :2] - 0.5).max(axis=1) < 0.55
