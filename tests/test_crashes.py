@@ -8,8 +8,10 @@ import re
 import signal
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
+import cv2
 import pytest
 from gemini import call, draws, role_of
 from pictures import ball_at, red_centre
@@ -40,6 +42,8 @@ def in_a_child(work, die_at=None):
     """Run `work` in a forked process that gets SIGKILL just before its `die_at`-th write. Returns how many it made."""
     reader, writer = os.pipe()
     if not (child := os.fork()):
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(120)
         count = 0
 
         def counting(write):
@@ -75,7 +79,10 @@ def assert_whole(folder):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork") or sys.platform == "darwin", reason="needs a safe fork")
-def test_a_run_killed_at_20_moments_resumes_without_paying_twice(gemini, photo, tmp_path):
+def test_a_run_killed_at_20_moments_resumes_without_paying_twice(gemini, photo, tmp_path, request):
+    # A forked child would wait for ever on OpenCV's threads, which stay behind in the parent.
+    request.addfinalizer(partial(cv2.setNumThreads, cv2.getNumThreads()))
+    cv2.setNumThreads(1)
     gemini.director += [by_history] * 200
     gemini.painter += [draws(ball_at(END))] * 50
 

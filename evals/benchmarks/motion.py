@@ -98,7 +98,7 @@ def collision(data: Path, name: str) -> np.ndarray:
     before, after = slice(contact - 10, contact - 1), slice(contact + 2, contact + 11)
     velocities, starts = np.polyfit(t[before] - t[before][0], places[before], 1)
     seconds = 2 * (t[contact] - t[before][0])
-    plan = discs(starts, velocities.tolist(), 0.05, seconds, slowing=0, walls=False)
+    plan = discs(starts, velocities.tolist(), 0.05, max(seconds, 0.25), slowing=0, walls=False)
     for layer, mass in zip(plan.layers, masses, strict=True):
         layer.mass = mass
     ends = [centres(track, 1) for track in solve(plan).at([0.9 * seconds, seconds]).values()]
