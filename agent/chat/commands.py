@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 from ...tools.arguments import on_grid
 from ...tools.arrows import Arrow, arrows_of, parse_arrow, set_arrows
+from ...tools.checks.arrows import object_at_tail
 from ...tools.errors import InputError
 from ...tools.motion import solve
 from ...tools.plans import plan_of
 from ...tools.refine_video import why_no_refinement
 from ...tools.segment import masks_of
 from ...tools.vision.images import size_of
-from ...tools.vision.shapes import distance_to
 from ..api import read_options
 from ..cli.terminal import quoted
 from ..outcome import best_video
@@ -22,9 +22,6 @@ from ..request import Request, placed_arrows
 from ..run_folder import adopt_edited_plan, publish
 from ..trace import Noted
 from .conversation import Conversation
-
-ON_THE_OBJECT = 0.02
-"""How far from a mask an arrow's tail may be, in frame heights."""
 
 
 def arrow(chat: Conversation, words: str) -> None:
@@ -46,13 +43,12 @@ def arrow(chat: Conversation, words: str) -> None:
     typed = re.sub(r"\s*([,:])\s*", r"\1", words).split()
     texts = typed if typed and all("," in text for text in typed) else [words]
     new = placed_arrows([parse_arrow(text) for text in texts], size, ws.options)
-    masks = list(masks_of(ws, found).values()) if (found := ws.current("masks:0")) else []
+    masks = masks_of(ws, found) if (found := ws.current("masks:0")) else {}
 
-    def same_object(one: Arrow, other: Arrow) -> bool:
-        tails = one.points[0], other.points[0]
-        return tails[0] == tails[1] or any(all(distance_to(m, tail) <= ON_THE_OBJECT for tail in tails) for m in masks)
+    def owner(one: Arrow) -> object:
+        return object_at_tail(masks, one) or one.points[0]
 
-    kept = [old for old in kept if not any(same_object(old, one) for one in new)]
+    kept = [old for old in kept if owner(old) not in map(owner, new)]
     chat.take_turn(Request(arrows=kept + new), by_rule=True)
 
 

@@ -19,7 +19,7 @@ STRAYING = 0.15
 
 
 def object_at_tail(masks: dict[str, np.ndarray], arrow: Arrow, within: float = TOLERANCE) -> str | None:
-    gaps = {name: distance_to(mask, arrow.points[0]) for name, mask in masks.items()}
+    gaps = {name: distance_to(mask, arrow.points[0], within) for name, mask in masks.items()}
     return min((name for name in gaps if gaps[name] <= within), key=gaps.__getitem__, default=None)
 
 
@@ -36,7 +36,7 @@ def check_arrow(number: int, arrow: Arrow, masks: dict[str, np.ndarray], solutio
 
 def _fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
     plan, times, head = solution.plan, np.linspace(0, solution.plan.seconds, 801), on_grid(*arrow.points[-1])
-    path, way = centres(solution.at(times)[layer.name], plan.aspect), way_of(layer.start, arrow.points, plan.aspect)
+    path, way = centres(solution.tracks[layer.name](times), plan.aspect), way_of(layer.start, arrow.points, plan.aspect)
     fitted = layer.motion if isinstance(layer.motion, Fitted) else None
     if arrow.motion == "hold":
         return "moves, but its arrow holds it" if np.abs(path - path[0]).max() > TOLERANCE else None

@@ -111,7 +111,9 @@ class Search:
         needed = SAME_SHAPE if guess.firmness > FIRM else VERY_SAME_SHAPE
         if not self._is_new(mask) or (fit := likeness(main_piece(example), main_piece(mask), ZOOM)) < needed:
             return None
-        if not outline_in(picture, mask).is_clear(outline_in(picture, example), share=0.6):
+        # Any two discs are roughly alike, however they differ in size.
+        too_large = area(mask) > 1.15 * ZOOM**2 * area(example)
+        if too_large or not outline_in(picture, mask).is_clear(outline_in(picture, example), share=0.6):
             return None
         return mask if fit > EXACT_SHAPE else self._completed(mask, example)
 

@@ -61,10 +61,14 @@ def outline_of(mask: np.ndarray) -> list[tuple[float, float]]:
     return [(round(float(x), 4), round(float(y), 4)) for x, y in around]
 
 
-def distance_to(mask: np.ndarray, point: tuple[float, float]) -> float:
-    """How far a point is from a mask. The point is in fractions of the frame, the answer in frame heights."""
-    (rows, columns), (height, width) = np.nonzero(mask), mask.shape
-    return float(np.hypot(columns + 0.5 - point[0] * width, rows + 0.5 - point[1] * height).min() / height)
+def distance_to(mask: np.ndarray, point: tuple[float, float], within: float) -> float:
+    """How far a point, in fractions of the frame, is from a mask: in frame heights, or infinity if beyond `within`."""
+    (height, width), reach = mask.shape, within * len(mask) + 1
+    x, y = point[0] * width, point[1] * height
+    left, top, right, bottom = (max(0, int(edge)) for edge in (x - reach, y - reach, x + reach + 1, y + reach + 1))
+    rows, columns = np.nonzero(mask[top:bottom, left:right])
+    distance = float(np.hypot(columns + left + 0.5 - x, rows + top + 0.5 - y).min(initial=np.inf)) / height
+    return distance if distance <= within else math.inf
 
 
 def likeness(a: np.ndarray, b: np.ndarray, zoom: float = 1.0) -> float:
