@@ -17,8 +17,8 @@ from torch._dynamo.exc import TorchDynamoException
 
 from .choosing import Choice
 from .errors import RefineError, SamplingError, first_line
-from .hardware import OFFLOADS, Placement, left_to_download, this_machine
-from .presets import LORA_FILES, LORA_GB, LORA_REPOSITORY, LTX, preset_named
+from .hardware import OFFLOADS, Placement
+from .presets import LORA_FILES, LTX
 from .sampling import Kept, refine
 
 GPU = torch.device("cuda")
@@ -128,17 +128,6 @@ def release() -> None:
     if _loaded:
         _loaded.clear()
         _free_memory()
-
-
-def fetch(preset: str) -> None:
-    """Download a preset's weights ahead of time. Needs no GPU."""
-    chosen = preset_named(preset)
-    model, free_gb = chosen.backbone.model, this_machine().disk_gb
-    if (needed_gb := left_to_download(model, chosen.backbone.download_gb) + LORA_GB * chosen.distilled) > free_gb:
-        raise RefineError(f"{model} needs about {needed_gb:.0f} GB, and {free_gb:.0f} GB are free. Set HF_HOME.")
-    diffusers.DiffusionPipeline.download(model)
-    for name in LORA_FILES.values() if chosen.distilled else []:
-        hf_hub_download(LORA_REPOSITORY, name)
 
 
 def experts_of(pipe: Any) -> list[Any]:

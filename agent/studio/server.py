@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 
 from ...tools.errors import InputError, PhyrprError
 from ...tools.vision.segmenters import load
-from ..report.page import STATIC as SHARED
+from ..report.page import STATIC as COMMON
 from . import downloads, routes
 from .desk import SEGMENTER
 from .guard import guarded
@@ -58,7 +58,7 @@ def _application(runs: Runs) -> FastAPI:
     app.include_router(routes.router)
     app.include_router(downloads.router)
     app.mount("/static", StaticFiles(directory=STATIC))
-    app.mount("/shared", StaticFiles(directory=SHARED))
+    app.mount("/common", StaticFiles(directory=COMMON))
     app.get("/")(lambda: FileResponse(STATIC / "index.html"))
     for kind in (PhyrprError, OSError, ValueError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explained)

@@ -1,6 +1,6 @@
 // The video, what is being done to it or went wrong, and refining, downloading and exporting it.
 
-import { startPlayer } from "../shared/player.js";
+import { startPlayer } from "../common/player.js";
 import { get, post, request } from "./api.js";
 import { $, badge, fromTemplate, html } from "./dom.js";
 
