@@ -8,8 +8,9 @@ from .tracks import centres, in_sight
 
 AT_REST = 0.88
 """The share of the clip by which the last body should have stopped."""
-DRAG = 0.35
+DRAG, DRAG_IN_A_CROWD = 0.35, 0.6
 """Per second. It reins in the fastest body, so that friction can be light enough to let the slow ones travel."""
+CROWD = 6
 LONGEST = 8.0
 """In a longer clip, things are not kept moving to fill it."""
 
@@ -22,7 +23,8 @@ def paced(plan: Plan) -> Plan:
     start, end = min(starts, default=0.0), AT_REST * min(plan.seconds, LONGEST)
     if start > 0.7 * end:
         return plan  # It cannot be brought to rest in time, and would only be smothered.
-    plan, slowing = plan.with_scene(drag=round(DRAG * tempo_of(plan), 4)), 0.12 * tempo_of(plan) ** 2
+    drag = DRAG_IN_A_CROWD if is_crowded(plan) else DRAG
+    plan, slowing = plan.with_scene(drag=round(drag * tempo_of(plan), 4)), 0.12 * tempo_of(plan) ** 2
     for _ in range(4):
         lasts = (_last_move(solve(plan.with_scene(slowing=slowing))) - start) / (end - start)
         if lasts <= 0 or 0.85 < lasts < 1.08:
@@ -30,6 +32,11 @@ def paced(plan: Plan) -> Plan:
         # One that still moves at the end would have gone on for an unknown time.
         slowing *= 2 if lasts * (end - start) + start >= plan.seconds - 1e-6 else max(lasts**1.5, 0.25)
     return plan.with_scene(slowing=round(slowing, 4))
+
+
+def is_crowded(plan: Plan) -> bool:
+    """Whether a blow will be shared among many bodies seen from the top, as in a break, so that most get little."""
+    return plan.scene.view == "top" and sum(layer.loose for layer in plan.layers) >= CROWD
 
 
 def still_spreading(solution: Solution) -> bool:

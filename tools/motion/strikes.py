@@ -9,7 +9,7 @@ from .curves import distances
 from .edges import cut_back, edge_ahead, is_cramped, over_the_edge
 from .floors import LedgeFinder, with_floors
 from .forms import TOUCH, Form, form_of, overlap, supporters
-from .pacing import still_spreading
+from .pacing import is_crowded, still_spreading
 from .plan import Fitted, Layer, Plan, Simulated
 from .solving import solve, tempo_of, usual_gravity
 from .tracks import OPACITY, centres
@@ -18,6 +18,8 @@ GRAZE = 0.006
 """In frame heights. An arrow that brings a thing no deeper into another than this passes it by."""
 WIND_UP = 0.08
 """The share of the clip for which a striker waits, so that the scene is seen before it changes."""
+BREAK = 1.4
+"""How much harder a crowd is struck."""
 SLENDER = 2.2
 """A thing that is this many times as tall as wide topples when it is struck."""
 LEVEL = np.radians(25)
@@ -84,7 +86,7 @@ def _let_go(plan: Plan, orders: dict[str, Order], ledges: LedgeFinder) -> Plan:
             strikers[name] = hit[1]
             # Two things on arrows meet only because of their timing, which must then stay.
             if order.plain and hit[1] not in orders:
-                motions[name] = _run_up(plan, layer, way, order.pace)
+                motions[name] = _run_up(plan, layer, way, order.pace * (BREAK if is_crowded(plan) else 1))
     plan, releases = plan.with_motions(motions), {}
     for name in strikers:
         motion, hit = plan.layer(name).motion, _first_hit(plan, name, orders[name].misses)
