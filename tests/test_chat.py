@@ -2,8 +2,10 @@
 
 import json
 import os
+import signal
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -29,7 +31,11 @@ class Chat:
         environment = os.environ | {"TERM": "xterm-256color", "PROMPT_TOOLKIT_NO_CPR": "1"}
         environment.pop("NO_COLOR", None)
         command = ["-m", "phyrpr.agent.cli", "chat", *map(str, arguments)]
-        self.terminal = pexpect.spawn(sys.executable, command, env=environment, encoding="utf-8", timeout=240)
+        # A suite that is started in the background ignores Ctrl-C, and so would its children.
+        heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        self.terminal = pexpect.spawn(
+            sys.executable, command, env=environment, encoding="utf-8", timeout=240, preexec_fn=heed_ctrl_c
+        )
         self.terminal.setwinsize(40, 200)
         self.greeting = self.until_asked()
 
