@@ -9,8 +9,8 @@ from phyrpr_refine.presets import LTX
 
 from .errors import InputError
 from .options import Size
-from .refine_video import clip_of, draft_scaffold, prompt_of, video_for
-from .storyboard import states_of
+from .refine_video import clip_of, draft_scaffold, video_for
+from .storyboard import prompt_of, states_of
 from .video_model import Job, choice_for, explained
 from .workspace import Workspace
 

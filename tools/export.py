@@ -8,7 +8,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..prompts import prompt
 from .errors import InputError
 from .files import claim_folder, whole, write_whole
 from .motion import Plan, Solution, solve
@@ -17,6 +16,7 @@ from .options import Size, size_like
 from .plans import plan_of
 from .render.compositor import render_frames
 from .render.video import video_writer
+from .storyboard import prompt_of
 from .vision.images import encode
 from .workspace import Workspace
 
@@ -36,8 +36,7 @@ def export(ws: Workspace, format: str, folder: Path, edited: Plan | None = None)
     times = np.linspace(0, solution.plan.seconds, FRAMES)
     first, _ = next(render_frames(solution, ws.root, size, times))
     write_whole(claim_folder(folder) / "first_frame.png", encode(first))
-    storyboard = ws.latest("storyboard")
-    write_whole(folder / "prompt.txt", (storyboard and storyboard.data["prompt"]) or prompt("neutral_video"))
+    write_whole(folder / "prompt.txt", prompt_of(ws))
     FORMATS[format](ws, solution, size, times, folder)
     return sorted(folder.iterdir())
 

@@ -12,7 +12,6 @@ from pydantic import Field
 from phyrpr_refine import PRESETS, Method
 from phyrpr_refine.choosing import Choice, check_request
 
-from ..prompts import prompt as template
 from .errors import InputError
 from .keyframes import picture_of
 from .motion import Plan, solve
@@ -23,6 +22,7 @@ from .render.compositor import render_frames
 from .render.video import encode_video
 from .render_coarse import contact_sheet, spread
 from .services import Services
+from .storyboard import prompt_of
 from .video_model import Clip, Job, Scaffold, choice_for, explained, model_clip, run_job, why_not
 from .workspace import Picture, Result, Workspace
 
@@ -100,11 +100,6 @@ def clip_of(ws: Workspace) -> Clip:
     width, height = first.data["size"] if first else ws.options.size or DEFAULT_SIZE
     seconds = plan_of(ws, plan).seconds if plan else ws.options.seconds
     return Clip((width, height), ws.options.fps, frame_count(seconds, ws.options.fps))
-
-
-def prompt_of(ws: Workspace) -> str:
-    storyboard = ws.latest("storyboard")
-    return (storyboard and storyboard.data["prompt"]) or template("neutral_video")
 
 
 def draft_scaffold(ws: Workspace) -> Scaffold:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from ..prompts import prompt
 from .arguments import Across, Arguments, Down, Name
 from .errors import InputError
 from .options import View
@@ -48,3 +49,9 @@ def write_storyboard(
 
 def states_of(ws: Workspace) -> list[KeyState]:
     return [KeyState(**state) for state in ws.need("storyboard", "write_storyboard").data["states"]]
+
+
+def prompt_of(ws: Workspace) -> str:
+    """What a video model is told."""
+    storyboard = ws.latest("storyboard")
+    return (storyboard and storyboard.data["prompt"]) or prompt("neutral_video")
