@@ -10,7 +10,7 @@ from ...tools.refine_video import why_no_refinement
 from ...tools.workspace import Workspace
 from ..api import check_directable
 from ..outcome import Outcome
-from ..request import Request, read_request
+from ..request import read_request
 from ..run_folder import create_run, open_run
 from ..settings import Settings
 from ..trace import Event, TurnEnded, TurnStarted, read_trace
@@ -68,8 +68,8 @@ def _refine(settings: Settings, folder: Path, hooks: Hooks) -> None:
         if session.trace.turns()[-1].goal == "refine" and (not outcome or outcome.exit_code in (1, 130)):
             session.resume()
         else:
-            ws.accepted += [source for source, _ in ws.faults(ws.need("draft", "render_coarse"))]
-            session.turn(Request(), "refine")
+            ws.need("draft", "render_coarse")
+            session.refine(force=True)
 
 
 @contextmanager
