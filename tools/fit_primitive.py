@@ -49,7 +49,8 @@ def fit_primitive(ws: Workspace, motions: Annotated[list[Motion], Field(descript
     ws.need("keyframe:0", "generate_image")
     seen = _sightings(ws)
     asked = _asked(ws, motions, seen)
-    arrows = {name: arrows_of(ws)[motion.arrow - 1] for name, motion in asked.items() if motion.arrow}
+    drawn = arrows_of(ws)
+    arrows = {name: drawn[motion.arrow - 1] for name, motion in asked.items() if motion.arrow}
     bystanders = {name: Motion(object=name, stays="loose") for name in _bystanders(ws, asked, bool(arrows))}
     edits = HandEdits(ws, asked | bystanders, arrows, seen)
     plan = edits.applied(_undressed(ws, asked | bystanders, arrows, seen))
@@ -80,7 +81,8 @@ def fit_primitive(ws: Workspace, motions: Annotated[list[Motion], Field(descript
 def _shown(ws: Workspace, artifact: Artifact, solution: Solution, asked: dict[str, Motion], notes: list[str]) -> Result:
     plan = solution.plan
     names = sorted((layer.name for layer in plan.layers), key=lambda name: (name not in asked, len(name), name))
-    lines = [f"{name}: {_told(solution, name, asked.get(name))}" for name in names]
+    sampled = solution.at(times := np.linspace(0, plan.seconds, 51))
+    lines = [f"{name}: {_told(solution, name, asked.get(name), times, sampled[name])}" for name in names]
     if plan.scene.view == "top" and plan.scene.walls and any(hit.other is None for hit in solution.contacts):
         notes = [*notes, "Bodies rebound from the frame's edges. To let them leave, turn off set_scene's walls."]
     rows = solution.at(np.linspace(0, plan.seconds, 41))
@@ -236,11 +238,9 @@ def _dressed(ws: Workspace, plan: Plan, asked: dict[str, Motion], seen: dict[str
     return plan.model_copy(update={"backgrounds": backgrounds, "layers": layers})
 
 
-def _told(solution: Solution, name: str, asked: Motion | None) -> str:
+def _told(solution: Solution, name: str, asked: Motion | None, times: np.ndarray, rows: np.ndarray) -> str:
     """What the director needs in order to judge one object's motion."""
     plan, layer = solution.plan, solution.plan.layer(name)
-    times = np.linspace(0, plan.seconds, 51)
-    rows = solution.at(times)[name]
     start, end = rows[[0, -1]]
     facts = [f"from {on_grid(*start[:2])} to {on_grid(*end[:2])}" if _moves(solution, name) else "stays still"]
     moving, in_frame = np.abs(np.diff(rows[:, :2], axis=0)).max(1) > 1e-4, in_sight(rows)
