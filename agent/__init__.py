@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import resume, run
-    from .checking import check
-    from .editing import export, render
-    from .refining import refine
+    from .api.checking import check
+    from .api.editing import export, render
+    from .api.refining import refine
+    from .api.running import resume, run
 
 __all__ = ["check", "export", "refine", "render", "resume", "run"]
 _HOMES = {
     "check": "checking",
-    "run": "api",
-    "resume": "api",
+    "run": "running",
+    "resume": "running",
     "render": "editing",
     "export": "editing",
     "refine": "refining",
@@ -24,4 +24,4 @@ def __getattr__(name: str) -> Any:
     # Late, so that the command line starts without loading what it may not need.
     if name not in _HOMES:
         raise AttributeError(name)
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    return getattr(import_module(f".api.{_HOMES[name]}", __name__), name)

@@ -10,14 +10,15 @@ from pydantic import BaseModel, Field
 
 from ..prompts import prompt
 from ..tools.errors import PhyrprError
-from ..tools.keyframes import source_of
 from ..tools.render.overlays import sheet
 from ..tools.render.video import read_video
-from ..tools.verdict import Check
 from ..tools.vision.images import encode
-from ..tools.workspace import Artifact, Workspace
-from .media import VIDEO_FPS, Block, image_block, picture_block, text_block, video_block
-from .models import Model
+from ..tools.workspace.artifacts import Artifact, Keyframe, PlanVersion, Storyboard, Video
+from ..tools.workspace.store import Workspace
+from ..tools.workspace.verdict import Check
+from .directors.recap import request_in_force
+from .llm.clients import Model
+from .llm.media import VIDEO_FPS, Block, image_block, picture_block, text_block, video_block
 
 FRAME_AREA = 448 * 256
 MOST_PICTURES = 48
@@ -35,7 +36,7 @@ class Opinion(BaseModel):
 
 def criticise(model: Model, ws: Workspace, artifact: Artifact) -> Check | None:
     """A critic that fails, or whose answer cannot be read, leaves the artifact unchecked."""
-    if artifact.kind not in ("keyframe", "draft", "refined"):
+    if not isinstance(artifact, Keyframe | Video):
         return None
     try:
         answer = ws.cached(["critic", artifact.id], lambda: _ask(model, _question(model, ws, artifact)))
@@ -48,31 +49,31 @@ def criticise(model: Model, ws: Workspace, artifact: Artifact) -> Check | None:
     if opinion.passed:
         return Check(name="critic", status="passed", detail=opinion.reason)
     check = Check(name="critic", status="failed", detail=f"{opinion.reason.rstrip('. ')}.", advice=opinion.advice)
-    if artifact.kind == "keyframe":
-        return check.model_copy(update={"picture": artifact.files["image"]})
-    t, frame = min(read_video(ws.path(artifact.files["video"]), 4 * FRAME_AREA), key=lambda f: abs(f[0] - opinion.t))
+    if isinstance(artifact, Keyframe):
+        return check.model_copy(update={"picture": artifact.image})
+    t, frame = min(read_video(ws.path(artifact.video), 4 * FRAME_AREA), key=lambda f: abs(f[0] - opinion.t))
     picture = ws.store(encode(sheet([(f"{t:.2f} s", frame)]), ".jpg"), "fault.jpg")
     return check.model_copy(update={"picture": picture, "t": t})
 
 
-def _question(model: Model, ws: Workspace, artifact: Artifact) -> list[Block]:
-    request = " Then: ".join(turn.text for turn in model.trace.turns() if turn.text)
-    states = storyboard.data["states"] if (storyboard := ws.latest("storyboard")) else []
-    if artifact.kind != "keyframe":
-        motions = plan.data["motions"] if (plan := ws.latest("plan")) else []
-        arrows = [motion["object"] for motion in motions if motion.get("arrow")]
+def _question(model: Model, ws: Workspace, artifact: Keyframe | Video) -> list[Block]:
+    request = request_in_force(model.trace.events)
+    states = storyboard.states if (storyboard := ws.latest(Storyboard)) else []
+    if isinstance(artifact, Video):
+        motions = plan.motions if (plan := ws.latest(PlanVersion)) else []
+        arrows = [motion.object for motion in motions if motion.arrow]
         text = prompt("critic_video", request=request, states=states, arrows=arrows, draft=artifact.kind == "draft")
-        return [*video_blocks(model, ws, artifact.files["video"], artifact.data["fps"]), text_block(text)]
-    state, source = artifact.data["state"], source_of(ws, artifact)
+        return [*video_blocks(model, ws, artifact.video, artifact.fps), text_block(text)]
+    state, source = artifact.state, ws.source(artifact, Keyframe)
     text = prompt(
         "critic_keyframe",
         request=request,
-        description=states[state]["description"] if state < len(states) else "",
+        description=states[state].description if state < len(states) else "",
         edited=source is not None,
-        instruction=artifact.data["instruction"],
-        changes=artifact.data.get("changes", []),
+        instruction=artifact.instruction,
+        changes=artifact.changes,
     )
-    return [*(picture_block(ws, one.files["image"]) for one in (source, artifact) if one), text_block(text)]
+    return [*(picture_block(ws, one.image) for one in (source, artifact) if one), text_block(text)]
 
 
 def video_blocks(model: Model, ws: Workspace, name: str, fps: float) -> list[Block]:

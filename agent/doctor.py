@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..tools.refine_video import refinement_cost, why_no_refinement
+from ..tools.refiners.choosing import refinement_cost, why_no_refinement
 from ..tools.render.video import encode_video
-from ..tools.workspace import Workspace
+from ..tools.workspace.store import Workspace
 from .settings import AUTOPILOT, load_settings
 
 

@@ -6,35 +6,37 @@ from contextlib import AbstractContextManager
 from langchain_core.messages import ToolMessage
 from langgraph.graph import END, START, StateGraph
 
+from ..tools.registry import TOOLS
 from . import hosted
-from .state import Context, State, open_calls
+from .state import Context, GraphState, open_calls
 from .steps import Update, act, approve, direct, review
 
 Lend = Callable[[], AbstractContextManager[Context]]
 """Lends each step its context."""
 
 
-def loop(lend: Lend, schema: type[State] = State, then: str = END) -> StateGraph:
+def loop(lend: Lend, schema: type[GraphState] = GraphState, then: str = END) -> StateGraph:
     """The graph without its way in. It goes to `then` when the turn ends."""
 
-    def node(step: Callable[[State, Context], Update]) -> Callable:
-        def run(state: State) -> Update:
+    def node(step: Callable[[GraphState, Context], Update]) -> Callable:
+        def run(state: GraphState) -> Update:
             with lend() as context:
                 return step(state, context)
 
         return run
 
-    def next_step(state: State) -> str:
+    def next_step(state: GraphState) -> str:
         calls = open_calls(state["messages"])
         if state["ending"] or not calls:
             return then if state["ending"] else "direct"
-        return "approve" if calls[0]["name"] == "refine_video" and state["ask_before_refining"] else "act"
+        tool = TOOLS.get(calls[0]["name"])
+        return "approve" if tool and tool.needs_approval and state["ask_before_refining"] else "act"
 
-    def after_act(state: State) -> str:
+    def after_act(state: GraphState) -> str:
         answer = state["messages"][-1]
         return "review" if isinstance(answer, ToolMessage) and answer.artifact["to_review"] else next_step(state)
 
-    def after_approve(state: State) -> str:
+    def after_approve(state: GraphState) -> str:
         return "act" if open_calls(state["messages"]) else "direct"
 
     builder, onward = StateGraph(schema), ["direct", "approve", "act", then]

@@ -10,18 +10,18 @@ from typing import NotRequired
 from langchain_core.messages import AIMessage
 from langgraph.config import get_config
 
-from ..tools.options import Options
-from .cast import cast
+from ..tools.workspace.options import Options
+from .record.run_folder import create_run, locked, open_run
+from .record.trace import Trace
 from .request import read_request
-from .run_folder import create_run, locked, open_run
+from .roles import assign_roles
 from .settings import load_settings
-from .state import Context, State
+from .state import Context, GraphState
 from .steps import Update
-from .trace import Trace
 from .turns import begin_turn, end_turn, first_state
 
 
-class Thread(State):
+class Thread(GraphState):
     arrows: NotRequired[list[str]]
     """In pixels of the photo that is attached to the same message."""
 
@@ -42,10 +42,10 @@ def begin(state: Thread) -> Update:
 def lend() -> Iterator[Context]:
     with locked(folder := _folder()):
         trace = Trace(folder)
-        yield cast(open_run(folder), load_settings(), trace, trace.turns()[-1])
+        yield assign_roles(open_run(folder), load_settings(), trace, trace.turns()[-1])
 
 
-def end(state: State) -> Update:
+def end(state: GraphState) -> Update:
     assert state["ending"]
     with lend() as context:
         outcome = end_turn(context.workspace(state), context.trace, state["ending"])

@@ -1,22 +1,28 @@
 """What a user brings to a turn, checked before any folder is made."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from ..prompts import prompt
-from ..tools.arguments import on_grid
-from ..tools.arrows import Arrow, in_frame, parse_arrow, set_arrows
 from ..tools.errors import InputError
-from ..tools.keyframes import add_keyframe
-from ..tools.motion.primitives import primitive_named
-from ..tools.options import MAX_OBJECTS, Options, Size, size_like
-from ..tools.segment import Target, segment
-from ..tools.vision.drawn_arrows import drawn_arrows
-from ..tools.vision.images import middle_box, open_photo, size_of
-from ..tools.workspace import Picture, Workspace
+from ..tools.motion.laws.primitives import primitive_named
+from ..tools.motion.plan import MAX_OBJECTS
+from ..tools.segment import segment
+from ..tools.vision.drawn_arrows.reading import drawn_arrows
+from ..tools.vision.images import cropped_to, encode, middle_box, open_photo, resized, size_of
+from ..tools.vision.sizes import Size, size_like
+from ..tools.workspace.accessors import add_keyframe, set_arrows, store_mask
+from ..tools.workspace.arguments import on_grid
+from ..tools.workspace.arrow_syntax import parse_arrows
+from ..tools.workspace.arrows import Arrow, in_frame
+from ..tools.workspace.artifacts import EmptyScene, Keyframe
+from ..tools.workspace.object_requests import Target
+from ..tools.workspace.options import Options
+from ..tools.workspace.store import Workspace
+from ..tools.workspace.tool import Picture
 from .settings import load_settings
 
 
@@ -28,18 +34,51 @@ class Request:
     """As fractions of the frame. None keeps the run's arrows; a list replaces them."""
     objects: list[Target] | None = None
     """What the user picked in the first keyframe. None keeps its masks; a list replaces them."""
+    options: Options | None = None
+    """None keeps the run's."""
+    background: np.ndarray | None = None
+    """The user's picture of the empty scene, of the photo's size."""
+    masks: dict[str, np.ndarray] = field(default_factory=dict)
+    """The pictures that the arrows' `mask=` name, of the photo's shape."""
 
 
-def read_request(text: str, image: Path | bytes | None, arrows: Sequence[str], options: Options) -> Request:
+def read_request(
+    text: str,
+    image: Path | bytes | None,
+    arrows: Sequence[str | Arrow],
+    options: Options,
+    background: Path | bytes | None = None,
+) -> Request:
     """A request from what a person types. Arrows are in pixels of `image`; without any, those drawn on it count."""
-    parsed = [parse_arrow(arrow) for arrow in arrows]
-    if parsed and image is None:
-        raise InputError("An arrow needs a photo to lie on. Add --image FILE.")
+    parsed = [arrow for text in arrows for arrow in (parse_arrows(text) if isinstance(text, str) else [text])]
+    if (parsed or background) and image is None:
+        raise InputError(f"{'An arrow' if parsed else '--background'} needs a photo. Add --image FILE.")
     photo = None if image is None else open_photo(image)
     if photo is not None and not parsed:
-        photo, parsed = drawn_arrows(photo, load_settings().segmenter, options.size)
+        photo, drawn = drawn_arrows(photo, load_settings().segmenter, options.size)
+        parsed = [Arrow(points=points) for points in drawn]
     placed = [] if photo is None else placed_arrows(parsed, size_of(photo), options)
-    return Request(text.encode(errors="replace").decode().strip(), photo, placed or None)
+    text = text.encode(errors="replace").decode().strip()
+    if photo is None:
+        return Request(text)
+    empty = resized(_shaped_like(background, size_of(photo), "The background"), size_of(photo)) if background else None
+    return Request(text, photo, placed or None, background=empty, masks=read_masks(parsed, size_of(photo)))
+
+
+def read_masks(arrows: list[Arrow], photo: Size) -> dict[str, np.ndarray]:
+    masks = {}
+    for name in filter(None, (arrow.mask for arrow in arrows)):
+        masks[name] = _shaped_like(Path(name).expanduser(), photo, f"The mask {name}").max(2) > 127
+        if masks[name].all() or not masks[name].any():
+            raise InputError(f"The mask {name} is all of one colour. Make it white on what moves, and black elsewhere.")
+    return masks
+
+
+def _shaped_like(source: Path | bytes, photo: Size, name: str) -> np.ndarray:
+    width, height = size_of(picture := open_photo(source))
+    if abs(width * photo[1] / photo[0] - height) > max(1, 0.01 * height):
+        raise InputError(f"{name} is {width}x{height}, which is not the shape of the photo, {photo[0]}x{photo[1]}.")
+    return picture
 
 
 def placed_arrows(arrows: list[Arrow], photo: Size, options: Options) -> list[Arrow]:
@@ -54,15 +93,23 @@ def placed_arrows(arrows: list[Arrow], photo: Size, options: Options) -> list[Ar
 def take_in(ws: Workspace, request: Request) -> tuple[str, list[Picture]]:
     """Put the photo and arrows into the workspace. Returns what the director is told and shown."""
     photo = picked = None
+    ws.options = request.options or ws.options
     if request.photo is not None:
         ws.slots.clear()
         shape = size_of(request.photo)
         photo = add_keyframe(ws, 0, request.photo, ws.options.size or size_like(shape), photo=shape)
+    if request.background is not None:
+        ws.add(EmptyScene(image=ws.store(encode(cropped_to(request.background, ws.need(Keyframe).size)), "empty.png")))
     if request.arrows is not None:
-        set_arrows(ws, request.arrows)
+        framed = {
+            name: cropped_to(255 * mask.astype(np.uint8), ws.need(Keyframe).size) > 127
+            for name, mask in request.masks.items()
+        }
+        files = {name: store_mask(ws, mask) for name, mask in framed.items()}
+        set_arrows(ws, [one.model_copy(update={"mask": files.get(one.mask or "", one.mask)}) for one in request.arrows])
     if request.objects is not None:
         ws.slots.pop("masks:0", None)
-        picked = segment(ws, ws.need("keyframe:0", "generate_image").id, request.objects) if request.objects else None
+        picked = segment(ws, ws.need(Keyframe).id, request.objects) if request.objects else None
     text = prompt(
         "request",
         text=request.text,
@@ -71,5 +118,5 @@ def take_in(ws: Workspace, request: Request) -> tuple[str, list[Picture]]:
         picked=picked and picked.text,
         view=ws.options.view,
     )
-    pictures = [Picture(path=photo.files["image"], caption=photo.id)] if photo else []
+    pictures = [Picture(path=photo.image, caption=photo.id)] if photo else []
     return text, pictures + (picked.pictures if picked else [])

@@ -1,10 +1,11 @@
 """A verdict: measurements first, and a critic only for what they let through."""
 
-from ..tools.measure import measure
-from ..tools.verdict import Check, failures
-from ..tools.workspace import MAX_ATTEMPTS, Artifact, Workspace
+from ..tools.checks.measure import measure
+from ..tools.workspace.artifacts import Artifact
+from ..tools.workspace.store import MAX_ATTEMPTS, Workspace
+from ..tools.workspace.verdict import Check, failures
+from .record.trace import Reviewed
 from .state import Critic
-from .trace import Reviewed
 
 
 def verdict_for(ws: Workspace, artifact: Artifact, critic: Critic | None) -> list[Check]:

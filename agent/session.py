@@ -15,20 +15,33 @@ from langgraph.graph import START
 from langgraph.types import Command, StateSnapshot
 
 from ..tools.errors import InputError, PhyrprError
-from ..tools.files import remove_scratch
-from ..tools.plans import plan_of
-from ..tools.workspace import Workspace
-from .cast import cast
-from .editing import render_plan
+from ..tools.workspace.artifacts import Draft, PlanVersion
+from ..tools.workspace.files import remove_scratch
+from ..tools.workspace.store import Workspace
+from ..tools.workspace.verdict import failures
 from .graph import loop
-from .outcome import Interrupted, Outcome
+from .record.history import adopt_edited_plan, commit, redo, restore, undo, unfinished_turn
+from .record.outcome import Interrupted, Outcome, outcome_of
+from .record.run_folder import Version, locked, open_run
+from .record.trace import (
+    Event,
+    Goal,
+    Listener,
+    Progress,
+    Said,
+    Trace,
+    TurnEnded,
+    TurnStarted,
+    last_outcome,
+    undone_turns,
+)
+from .redrawing import redraw_missing, render_plan
 from .report import write_report
 from .request import Request
-from .run_folder import adopt_edited_plan, locked, open_run, publish
+from .roles import assign_roles
 from .settings import AUTOPILOT, Settings
 from .state import Context, Ending
-from .trace import Event, Goal, Listener, Noted, Progress, Said, Trace, TurnEnded, TurnStarted, Undone
-from .turns import REPEATED_ON_RESUME, begin_turn, end_turn, first_state
+from .turns import REPEATED_ON_RESUME, begin_turn, end_turn, first_state, keep_progress
 
 Approver = Callable[[Workspace], bool | str]
 """Asked before refinement. Answers True, or the reason why not."""
@@ -43,7 +56,7 @@ class Session:
     approver: Approver | None = None
     before_request: Callable[[], None] = lambda: None
     """Called ahead of every request to a model; it may wait, to keep to a rate limit."""
-    cast: Callable[..., Context] = cast
+    assign_roles: Callable[..., Context] = assign_roles
     """Chooses who directs, paints and criticises."""
     stopping: threading.Event = field(default_factory=threading.Event)
 
@@ -54,55 +67,71 @@ class Session:
     def turn(self, request: Request, goal: Goal = "run", by_rule: bool = False, **refine_arguments: Any) -> Outcome:
         """Work on one request. `by_rule` gives it to the autopilot, whoever else could direct."""
         settings = self.settings.model_copy(update={"model": AUTOPILOT} if by_rule or goal == "refine" else {})
-        turn = begin_turn(self.ws, self.trace, settings, request, goal, refine_arguments)
-        return self._drive(turn, settings)
+        try:
+            return self._drive(begin_turn(self.ws, self.trace, settings, request, goal, refine_arguments), settings)
+        finally:
+            restore(self.ws)
 
     def refine(self, force: bool = False, **arguments: Any) -> Outcome:
         """Have the video model finish the draft. `force` is the user's override of its failed checks."""
-        if force and (source := self.ws.current("draft") or self.ws.current("plan")):
-            self.ws.accepted += [artifact for artifact, _ in self.ws.faults(source)]
+        if force and (source := self.ws.current(Draft) or self.ws.current(PlanVersion)):
+            self.ws.accepted += [check.artifact for check in self.ws.faults(source) if check.artifact]
         return self.turn(Request(), "refine", **arguments)
 
     def resume(self) -> Outcome:
         """Go on with the last turn, with what is left of its budgets."""
         if not (turns := self.trace.turns()):
             raise InputError(f"{self.ws.root} stopped before its request was saved. Give the same command again.")
-        if turns[-1] not in self.trace.changes():
+        if len(turns) in undone_turns(self.trace.events):
             raise InputError("The last turn was undone, so there is nothing to go on with.")
         remove_scratch(self.ws.root)
         adopt_edited_plan(self.ws, self.trace)
-        finished = any(isinstance(event, TurnEnded) and not event.outcome.exit_code for event in self.trace.this_turn())
-        if finished and self.ws.current("plan") and not self.ws.current("draft"):
-            return render_plan(self.ws, self.trace)
-        if not finished and turns[-1].settings.get("own_video_model") and not self.settings.video_model:
+        if (ended := last_outcome(self.trace.events)) and not ended.exit_code:
+            return self._as_it_stands(ended)
+        if turns[-1].settings.get("own_video_model") and not self.settings.video_model:
             # Its path is not saved, since the run may have come from another machine.
             raise InputError(f"Name the video model again: phyrpr refine {self.ws.root} --video-model ID_OR_DIR")
-        if not finished and self.settings.model == AUTOPILOT != turns[-1].director:
-            return self.turn(Request(turns[-1].text), turns[-1].goal)
         repeated = {name: turns[-1].settings[name] for name in REPEATED_ON_RESUME - self.settings.model_fields_set}
-        # A model's turn may pass to another model, as when the first has been retired.
-        replaced = self.settings.model and AUTOPILOT not in (turns[-1].director, self.settings.model)
+        # A model's turn may pass to another director, as when the first has been retired.
+        replaced = self.settings.model and turns[-1].director != AUTOPILOT
         turn = turns[-1].model_copy(update={"director": self.settings.model} if replaced else {})
+        if turn.director == AUTOPILOT != turns[-1].director:
+            self.ws.slots = dict(turn.slots) if self.ws.slots == turn.slots_before else self.ws.slots
+            return self.turn(Request(turn.text, options=turn.options), turn.goal)
         return self._drive(turn, self.settings.model_copy(update=repeated))
 
-    def undo(self) -> TurnStarted | Noted | None:
-        """Take back the last change, and return the event that began it. The spend and the trace stay."""
+    def undo(self) -> Version | None:
+        return self._moved(undo(self.ws, self.trace))
+
+    def redo(self) -> Version | None:
+        return self._moved(redo(self.ws, self.trace))
+
+    def keep(self) -> Outcome:
+        """Take the last turn's video although it failed its review."""
         adopt_edited_plan(self.ws, self.trace)
-        for event in reversed(self.trace.changes()):
-            if event.slots_before is not None and event.slots_before != self.ws.slots:
-                self.ws.slots = dict(event.slots_before)
-                if plan := self.ws.latest("plan"):
-                    restored = plan_of(self.ws, plan)
-                    view = self.ws.options.view and restored.scene.view
-                    self.ws.options = self.ws.options.model_copy(update={"view": view, "seconds": restored.seconds})
-                publish(self.ws)
-                if isinstance(event, Noted):
-                    self.trace.emit(Noted(text=f"Undone: {event.text}", undoes=event.at))
-                else:
-                    self.trace.emit(Undone(turn=self.trace.turns().index(event) + 1))
-                write_report(self.ws.root)
-                return event
-        return None
+        number, ends = (
+            unfinished_turn(self.ws, self.trace),
+            [e for e in self.trace.this_turn() if isinstance(e, TurnEnded)],
+        )
+        if not (number and ends and ends[-1].outcome.attempt):
+            raise InputError("There is no rejected video to keep.")
+        turn = self.trace.turns()[-1]
+        self.ws.slots, self.ws.options = dict(ends[-1].slots), turn.options or self.ws.options
+        self.ws.accepted += [check.artifact for check in failures(ends[-1].outcome.findings) if check.artifact]
+        return end_turn(self.ws, self.trace, Ending(summary="Kept, with its faults.", exit_code=0))
+
+    def _moved(self, version: Version | None) -> Version | None:
+        write_report(self.ws.root)
+        return version
+
+    def _as_it_stands(self, ended: Outcome) -> Outcome:
+        redraw_missing(self.ws)
+        if self.ws.latest(PlanVersion) and not self.ws.current(Draft):
+            return render_plan(self.ws, self.trace)
+        commit(self.ws, "", amend=True)
+        return outcome_of(self.ws, ended.summary, inherited=self.ws.slots.values()).model_copy(
+            update={"cost": ended.cost}
+        )
 
     def stop(self) -> None:
         """From another thread: end the turn at its next event, as Ctrl-C would."""
@@ -115,7 +144,8 @@ class Session:
 
     def _drive(self, turn: TurnStarted, settings: Settings) -> Outcome:
         self.stopping.clear()
-        context = self.cast(self.ws, settings, self.trace, turn, self.before_request)
+        self.ws.options = turn.options or self.ws.options
+        context = self.assign_roles(self.ws, settings, self.trace, turn, self.before_request)
         self.ws.services = context.base.services
         try:
             ending = self._run_graph(context)
@@ -144,27 +174,29 @@ class Session:
         start = self._way_in(graph.get_state(config))
         while True:
             for state in graph.stream(start, config, stream_mode="values", durability="sync"):
-                if state.get("slots", self.ws.slots) != self.ws.slots and not state.get("ending"):
-                    self.ws.slots = dict(state["slots"])
-                    publish(self.ws)
-            if ending := graph.get_state(config).values["ending"]:
+                if "slots" in state:
+                    self.ws.slots, self.ws.accepted = dict(state["slots"]), state["accepted"]
+                    keep_progress(self.ws, self.trace)
+            if ending := (values := graph.get_state(config).values)["ending"]:
+                self.ws.slots, self.ws.accepted = dict(values["slots"]), values["accepted"]
                 return ending
             answer = self.approver(self.ws) if self.approver else "Nobody was there to ask."
             start = Command(resume=answer or "No reason was given.")
 
     def _way_in(self, saved: StateSnapshot) -> Any:
         """The graph's input: the turn's first state, or what lets it go on from its checkpoint."""
+        turn, plan = self.trace.turns()[-1], self.ws.latest(PlanVersion)
+        slots = saved.values.get("slots", turn.slots)
+        # Ids count up, so this is a hand edit that was made after the turn stopped.
+        edited = plan and plan.edited_by_hand and (len(plan.id), plan.id) > (len(old := slots.get("plan", "")), old)
+        update = {"slots": slots | {"plan": plan.id}} if plan and edited else {}
         if not saved.values.get("turn"):
             # A turn whose goal is refinement was approved by being asked for.
-            asks = self.approver is not None and self.trace.turns()[-1].goal != "refine"
-            return first_state(self.ws, self.trace, ask_before_refining=asks)
+            return first_state(self.ws, self.trace, self.approver is not None and turn.goal != "refine") | update
         if ending := saved.values["ending"]:
             # Unless it ended by choice, perhaps its budget has been raised since. Its counts stand.
-            chose_to = not ending["exit_code"] or saved.values["messages"][-1].name == "finish"
-            return None if chose_to else {"ending": None, "slots": self.ws.slots}
-        plan = self.ws.latest("plan")
-        edited_since = plan and plan.data.get("edited_by_hand") and plan.id != saved.values["slots"].get("plan")
-        return Command(update={"slots": self.ws.slots}) if edited_since else None
+            return None if ending.get("chosen") and not update else {"ending": None} | update
+        return Command(update=update) if update else None
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_vali
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ..tools.errors import InputError, explain
-from ..tools.services import Services
+from ..tools.workspace.services import Services
 
 AUTOPILOT = "autopilot"
 DEFAULT_DIRECTOR = "gemini-4-hydrogen"

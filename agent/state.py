@@ -2,23 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Annotated, TypedDict
+from typing import Annotated, NotRequired, TypedDict
 
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 from langgraph.graph.message import add_messages
 
-from ..tools.verdict import Check
-from ..tools.workspace import Artifact, Workspace
+from ..tools.workspace.artifacts import Artifact
+from ..tools.workspace.store import Workspace
+from ..tools.workspace.verdict import Check
+from .record.trace import Goal, Trace
 from .settings import Settings
-from .trace import Goal, Trace
 
 
 class Ending(TypedDict):
     summary: str
     exit_code: int
+    chosen: NotRequired[bool]
+    """Whether the director ended the turn, and no limit did."""
 
 
-class State(TypedDict):
+class GraphState(TypedDict):
     """Ids and words only. Messages name their pictures, which are attached when a request is built."""
 
     messages: Annotated[list[AnyMessage], add_messages]
@@ -33,7 +36,7 @@ class State(TypedDict):
     ending: Ending | None
 
 
-Director = Callable[[Workspace, State], AIMessage]
+Director = Callable[[Workspace, GraphState], AIMessage]
 Critic = Callable[[Workspace, Artifact], Check | None]
 
 
@@ -45,7 +48,7 @@ class Context:
     director: Director
     critic: Critic | None = None
 
-    def workspace(self, state: State) -> Workspace:
+    def workspace(self, state: GraphState) -> Workspace:
         return replace(self.base, slots=dict(state["slots"]), rejected=state["rejected"], accepted=state["accepted"])
 
 

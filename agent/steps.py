@@ -1,6 +1,7 @@
 """The graph's steps: direct, approve, act on one call, review. The rules are kept here, not in the prompt."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import HumanMessage, ToolCall, ToolMessage
@@ -8,21 +9,23 @@ from langgraph.types import interrupt
 
 from ..prompts import prompt
 from ..tools.errors import InputError
-from ..tools.refine_video import why_no_refinement
-from ..tools.registry import DRAWING_TOOLS, call_tool
-from ..tools.verdict import failures
-from ..tools.workspace import MAX_ATTEMPTS, Result, Workspace
-from .prices import budgeted
+from ..tools.refiners.choosing import why_no_refinement
+from ..tools.registry import TOOLS, call_tool
+from ..tools.workspace.artifacts import Draft, Refined
+from ..tools.workspace.store import MAX_ATTEMPTS, Workspace
+from ..tools.workspace.tool import Result
+from ..tools.workspace.verdict import failures
+from .llm.prices import budgeted
+from .record.trace import Call, Decided, Progress, Reviewed, ToolCalled
 from .review import verdict_for, verdict_text
 from .settings import AUTOPILOT
-from .state import Context, Ending, State, open_calls
-from .trace import Call, Decided, Progress, Reviewed, ToolCalled
+from .state import Context, Ending, GraphState, open_calls
 
 Update = dict[str, Any]
 MAX_SILENT_REPLIES = 3
 
 
-def direct(state: State, context: Context) -> Update:
+def direct(state: GraphState, context: Context) -> Update:
     steps, started = state["steps"], time.perf_counter()
     if steps >= context.settings.max_steps:
         return {"ending": Ending(summary=f"Stopped after {steps} steps. Raise PHYRPR_MAX_STEPS.", exit_code=3)}
@@ -38,7 +41,7 @@ def direct(state: State, context: Context) -> Update:
     if calls:
         return update
     if state["goal"] == "chat" and reply.text:
-        return update | {"ending": Ending(summary=reply.text, exit_code=0)}
+        return update | {"ending": Ending(summary=reply.text, chosen=True, exit_code=0)}
     replies = [event for event in context.trace.this_turn() if isinstance(event, Decided)][-MAX_SILENT_REPLIES:]
     if len(replies) == MAX_SILENT_REPLIES and not any(event.calls for event in replies):
         said = f"It said: {reply.text}" if reply.text else "Its replies were empty or malformed."
@@ -47,24 +50,24 @@ def direct(state: State, context: Context) -> Update:
     return update | {"messages": [*([reply] if reply.text else []), HumanMessage(prompt("no_call"))]}
 
 
-def approve(state: State, context: Context) -> Update:
-    """Ask the user before refinement. The answer is True, or the reason why not."""
-    answer = interrupt({"tool": "refine_video"})
+def approve(state: GraphState, context: Context) -> Update:
+    """Ask the user before a tool that needs it. The answer is True, or the reason why not."""
+    answer = interrupt({"tool": open_calls(state["messages"])[0]["name"]})
     return {} if answer is True else {"messages": _refuse(state, context, f"The user said no. {answer}")}
 
 
-def act(state: State, context: Context) -> Update:
+def act(state: GraphState, context: Context) -> Update:
     call, started = open_calls(state["messages"])[0], time.perf_counter()
-    if call["name"] in DRAWING_TOOLS and (ending := _out_of_money(context)):
+    if (tool := TOOLS.get(call["name"])) and tool.paid and (ending := _out_of_money(context)):
         return {"messages": _skip(open_calls(state["messages"]), context, ending["summary"]), "ending": ending}
     ws = context.workspace(state)
     context.trace.emit(Progress(what=call["name"]))
     try:
         _refuse_a_repeat(ws, call, context)
         result = call_tool(ws, call["name"], call["args"])
-        ending = _finished(ws, state, call, result) if call["name"] == "finish" else None
+        ending = _finished(ws, state, result) if result.ends else None
     except InputError as mistake:
-        return {"messages": _refuse(state, context, str(mistake))}
+        return {"messages": _refuse(state, context, str(mistake), mistake.for_user)}
     made = result.artifact
     event = ToolCalled(
         call=_traced(call),
@@ -81,7 +84,7 @@ def act(state: State, context: Context) -> Update:
     return {"messages": answers, "slots": ws.slots, "ending": ending}
 
 
-def review(state: State, context: Context) -> Update:
+def review(state: GraphState, context: Context) -> Update:
     answer, started = state["messages"][-1], time.perf_counter()
     assert isinstance(answer, ToolMessage)
     ws = context.workspace(state)
@@ -90,8 +93,12 @@ def review(state: State, context: Context) -> Update:
     checks = verdict_for(ws, artifact, context.critic)
     earlier = state["rejected"].get(artifact.slot, [])
     rejected, kept = [*earlier, artifact.id] if failures(checks) else earlier, None
-    if len(rejected) >= MAX_ATTEMPTS:
-        kept = ws.slots[artifact.slot] = min(reversed(rejected), key=lambda one: len(failures(ws.verdict(one) or [])))
+    if failures(checks) and len(rejected) >= MAX_ATTEMPTS:
+        # An attempt whose inputs have since changed could not be gone on with.
+        usable = [
+            one for one in rejected if not replace(ws, slots=ws.slots | {artifact.slot: one}).why_stale(ws.get(one))
+        ]
+        kept = ws.slots[artifact.slot] = min(reversed(usable), key=lambda one: len(failures(ws.verdict(one) or [])))
     seconds = time.perf_counter() - started
     event = Reviewed(
         artifact=artifact.id, slot=artifact.slot, attempt=len(earlier) + 1, checks=checks, kept=kept, seconds=seconds
@@ -115,9 +122,10 @@ def _skip(calls: list[ToolCall], context: Context, reason: str) -> list[ToolMess
     return [_answer(ToolCalled(call=_traced(c), status="skipped", text=f"Skipped. {reason}"), context) for c in calls]
 
 
-def _refuse(state: State, context: Context, text: str) -> list[ToolMessage]:
+def _refuse(state: GraphState, context: Context, text: str, for_user: str = "") -> list[ToolMessage]:
     call, *rest = open_calls(state["messages"])
     answer = _answer(ToolCalled(call=_traced(call), status="mistake", text=text), context)
+    answer.artifact["for_user"] = for_user
     return [answer, *_skip(rest, context, f"{call['name']} failed.")]
 
 
@@ -134,8 +142,8 @@ def _answer(event: ToolCalled, context: Context) -> ToolMessage:
 
 
 def _refuse_a_repeat(ws: Workspace, call: ToolCall, context: Context) -> None:
-    """The same call on the same inputs would fail its review again. Refinement is exempt: it draws a new seed."""
-    if call["name"] == "refine_video" and "seed" not in call["args"]:
+    """The same call on the same inputs would fail its review again."""
+    if (tool := TOOLS.get(call["name"])) and tool.fresh_unless and tool.fresh_unless not in call["args"]:
         return
     rejected = {attempt for attempts in ws.rejected.values() for attempt in attempts}
     for event in context.trace.this_turn():
@@ -157,17 +165,17 @@ def _out_of_money(context: Context) -> Ending | None:
     return Ending(summary=f"Stopped: ${spent:.2f} of the ${budget:.2f} budget is spent. Raise --budget.", exit_code=3)
 
 
-def _finished(ws: Workspace, state: State, call: ToolCall, result: Result) -> Ending:
+def _finished(ws: Workspace, state: GraphState, result: Result) -> Ending:
     """A run may end only with its video made, with its attempts spent, or by giving up in so many words."""
-    if any(len(attempts) >= MAX_ATTEMPTS for attempts in state["rejected"].values()) and not ws.current("draft"):
-        return Ending(summary=result.text, exit_code=3)
-    if call["args"].get("gave_up"):
+    if any(len(attempts) >= MAX_ATTEMPTS for attempts in state["rejected"].values()) and not ws.current(Draft):
+        return Ending(summary=result.text, chosen=True, exit_code=3)
+    if result.ends == "gave_up":
         failed_review = any(ws.faults(artifact) for artifact in ws.all_current())
-        return Ending(summary=result.text, exit_code=3 if failed_review else 2)
+        return Ending(summary=result.text, chosen=True, exit_code=3 if failed_review else 2)
     if state["goal"] != "chat":
-        draft = ws.current("draft")
+        draft = ws.current(Draft)
         if not draft:
             raise InputError("There is no current draft. Call render_coarse first, or finish with gave_up.")
-        if not (ws.current("refined") or ws.faults(draft) or why_no_refinement(ws)):
+        if not (ws.current(Refined) or ws.faults(draft) or why_no_refinement(ws)):
             raise InputError("The draft is sound and can be refined here. Call refine_video first.")
-    return Ending(summary=result.text, exit_code=0)
+    return Ending(summary=result.text, chosen=True, exit_code=0)

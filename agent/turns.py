@@ -1,21 +1,27 @@
 """The two ends of a turn: taking a request in, and recording how it came out."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from langchain_core.messages import HumanMessage
 
 from phyrpr_refine import PRESETS
 
-from ..tools.refine_video import clip_of, why_no_refinement
-from ..tools.workspace import Workspace
-from .closing import close_turn
-from .outcome import Outcome, outcome_of
-from .recap import standing
+from ..tools.errors import InputError
+from ..tools.refiners.choosing import why_no_refinement
+from ..tools.refiners.local import clip_of
+from ..tools.workspace.artifacts import Draft, Refined
+from ..tools.workspace.store import Workspace
+from .directors.recap import standing
+from .record.history import adopt_edited_plan, commit, may_replace, restore
+from .record.outcome import Outcome, best_video, outcome_of, place_of
+from .record.trace import Goal, Trace, TurnEnded, TurnStarted, total_cost
+from .redrawing import redraw_missing
+from .report.page import write_report
 from .request import Request, take_in
-from .run_folder import adopt_edited_plan
 from .settings import Settings
-from .state import Ending, State
-from .trace import Goal, Trace, TurnStarted, total_cost
+from .state import Ending, GraphState
 
 REPEATED_ON_RESUME = {"refine", "budget", "max_steps", "review"}
 
@@ -24,6 +30,7 @@ def begin_turn(
     ws: Workspace, trace: Trace, settings: Settings, request: Request, goal: Goal, refine_arguments: dict[str, Any]
 ) -> TurnStarted:
     adopt_edited_plan(ws, trace)
+    redraw_missing(ws)
     before = dict(ws.slots)
     message, pictures = take_in(ws, request)
     if goal == "refine":
@@ -35,6 +42,7 @@ def begin_turn(
         director=settings.director,
         slots_before=before,
         slots=ws.slots,
+        options=request.options,
         message=f"{recap}\n\n{message}".strip() or "Go on.",
         pictures=[*(old for old in earlier_pictures if old.path not in {new.path for new in pictures}), *pictures],
         settings=settings.model_dump(include=REPEATED_ON_RESUME)
@@ -45,10 +53,10 @@ def begin_turn(
     return turn
 
 
-def first_state(ws: Workspace, trace: Trace, ask_before_refining: bool, message_id: str | None = None) -> State:
+def first_state(ws: Workspace, trace: Trace, ask_before_refining: bool, message_id: str | None = None) -> GraphState:
     turn = trace.turns()[-1]
     shown = {"opens_turn": True, "pictures": [picture.model_dump() for picture in turn.pictures]}
-    return State(
+    return GraphState(
         messages=[HumanMessage(turn.message, additional_kwargs=shown, id=message_id)],
         slots=turn.slots,
         accepted=ws.accepted,
@@ -61,15 +69,36 @@ def first_state(ws: Workspace, trace: Trace, ask_before_refining: bool, message_
     )
 
 
+def keep_progress(ws: Workspace, trace: Trace, ending: Ending | None = None) -> bool:
+    """Commit the turn if it has succeeded, or if there is no better result to protect. Says whether it did."""
+    turn, number, ws = trace.turns()[-1], len(trace.turns()), replace(ws, slots=dict(ws.slots))
+    if (refined := ws.latest(Refined)) and turn.settings["review"] and ws.verdict(refined.id) is None:
+        del ws.slots["refined"]
+    if not (ending and not ending["exit_code"]) and not may_replace(ws, number, ended=ending is not None):
+        return False
+    if ending and ending.get("chosen") and ending["exit_code"] == InputError.exit_code and not ws.current(Draft):
+        # Arrows that were refused would have every later turn refused too.
+        ws.slots.pop("arrows", None)
+        if ws.slots.get("keyframe:0") == turn.slots_before.get("keyframe:0") and "arrows" in turn.slots_before:
+            ws.slots["arrows"] = turn.slots_before["arrows"]
+    commit(ws, turn.title, number)
+    return True
+
+
 def end_turn(ws: Workspace, trace: Trace, ending: Ending) -> Outcome:
-    turn = trace.turns()[-1]
-    if turn.goal == "refine" and "refined" in turn.slots_before:
-        # A try that made nothing must not take the last refined video's place.
-        ws.slots.setdefault("refined", turn.slots_before["refined"])
-    outcome = outcome_of(ws, **ending)
-    outcome.cost = total_cost(trace.this_turn())
+    """Keep the turn whole, or leave the run as it was. Afterwards `ws` is the run's present version."""
+    turn, made = trace.turns()[-1], dict(ws.slots)
+    outcome = outcome_of(ws, ending["summary"], ending["exit_code"], turn.slots_before.values())
+    attempt = (ws.current(Refined) or ws.current(Draft)) if outcome.exit_code else None
+    outcome.rolled_back = not keep_progress(ws, trace, {**ending, "exit_code": outcome.exit_code})
+    restore(ws)
+    video = best_video(ws)
+    outcome.video, outcome.cost = video and place_of(ws, video), total_cost(trace.this_turn())
+    outcome.attempt = ws.root / attempt.video if attempt and attempt != video else None
     if outcome.status == "draft" and turn.goal != "chat":
         outcome.why_draft = why_no_refinement(ws)
         outcome.refinable = clip_of(ws).seconds <= PRESETS["fast"].backbone.max_seconds
-    close_turn(ws, trace, outcome)
+    relative = {name: path.relative_to(ws.root) for name, path in outcome if isinstance(path, Path)}
+    trace.emit(TurnEnded(outcome=outcome.model_copy(update=relative), slots=made))
+    write_report(ws.root)
     return outcome

@@ -11,7 +11,7 @@ from ..agent.cli.batch_commands import PerMinute, Ray, RowBudget
 from ..agent.cli.shared import Director, Seconds, Seed, Size, reported
 
 if TYPE_CHECKING:
-    from ..agent.cli.terminal import Terminal
+    from ..agent.report.terminal import Terminal
 
 app = Typer(help="Compare methods, and run the benchmarks.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -97,7 +97,7 @@ def study(out: Folder, method: Methods = None) -> None:
 def list_scenarios(scenarios: Scenarios = None, only: Only = None) -> None:
     """Show the scenarios."""
     with reported() as terminal:
-        from ..agent.cli.terminal import plain
+        from ..agent.report.terminal import plain
         from .scenarios.loading import load_scenarios
 
         for one in load_scenarios(scenarios, only=only or []):
@@ -129,7 +129,7 @@ def _source(benchmark: str) -> str:
 
 
 def _tabulate(terminal: "Terminal", out: Path, vbench: Path | None) -> None:
-    from ..agent.cli.terminal import plain, quoted
+    from ..agent.report.terminal import plain, quoted
     from .physics_iq import FOLDER, write_submissions
     from .table import COLUMNS, write_tables
     from .vbench import score_with_vbench

@@ -9,11 +9,12 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from ..tools.errors import InputError
-from ..tools.files import write_whole
-from ..tools.options import Options, Size
 from ..tools.render.video import encode_video, read_video
-from ..tools.verdict import Check
 from ..tools.vision.images import cropped_to, size_of
+from ..tools.vision.sizes import Size
+from ..tools.workspace.files import write_whole
+from ..tools.workspace.options import Options
+from ..tools.workspace.verdict import Check
 from .scenarios.scenario import Scenario
 
 Record = TypeVar("Record", bound=BaseModel)
@@ -32,7 +33,7 @@ class Trial(BaseModel):
     """None until a video model has been used."""
 
 
-class Clip(BaseModel):
+class ClipRecord(BaseModel):
     """`videos/METHOD.json`. None means not measured."""
 
     seconds: float
@@ -61,10 +62,10 @@ class Entry:
     def video(self) -> Path:
         return self.folder / "videos" / f"{self.method}.mp4"
 
-    def clip(self) -> Clip | None:
-        return read_record(self.video.with_suffix(".json"), Clip)
+    def clip(self) -> ClipRecord | None:
+        return read_record(self.video.with_suffix(".json"), ClipRecord)
 
-    def save(self, clip: Clip, video: Path | None = None) -> None:
+    def save(self, clip: ClipRecord, video: Path | None = None) -> None:
         if video:
             write_whole(self.video, video.read_bytes())
         write_whole(self.video.with_suffix(".json"), clip.model_dump_json(indent=1))
@@ -84,7 +85,7 @@ def trials_in(out: Path) -> dict[Path, Trial]:
     return {folder: trial for folder, trial in found.items() if trial}
 
 
-def clips_in(folder: Path) -> Iterator[tuple[Entry, Clip]]:
+def clips_in(folder: Path) -> Iterator[tuple[Entry, ClipRecord]]:
     for path in sorted(folder.glob("videos/*.json")):
         if clip := (entry := Entry(folder, path.stem)).clip():
             yield entry, clip

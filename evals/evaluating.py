@@ -6,19 +6,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..agent.api import read_options
-from ..agent.batch.jobs import Job, Stage, open_runner
+from ..agent.api.running import read_options
+from ..agent.batch.jobs import Job, Stage
 from ..agent.batch.rows import Row
+from ..agent.batch.runners import open_runner
 from ..agent.batch.running import OnStage
+from ..agent.record.trace import Listener, Noted
 from ..agent.settings import AUTOPILOT, Settings, load_settings
-from ..agent.trace import Listener, Noted
 from ..tools.errors import InputError
-from ..tools.files import write_whole
-from ..tools.refine_video import check_refinement
+from ..tools.refiners.choosing import check_refinement
 from ..tools.vision.images import encode
+from ..tools.workspace.arrow_syntax import parse_arrows
+from ..tools.workspace.files import write_whole
 from .clips import RUN, UNREVIEWED_RUN, Trial, read_record
 from .making import comparison_left, refinement_left, shared_run_left, unreviewed_run_left
-from .methods import METHODS, Method
+from .methods import METHODS, Contender
 from .opinions import rewriting_left
 from .scenarios.pictures import picture_for
 from .scenarios.scenario import Scenario
@@ -31,7 +33,7 @@ OWN_MODELS = ["t2v", "ltx_keyframes"]
 @dataclass
 class Evaluation:
     scenarios: Sequence[Scenario]
-    methods: Sequence[Method] = tuple(METHODS)
+    methods: Sequence[Contender] = tuple(METHODS)
     settings: Settings = field(default_factory=load_settings)
     options: dict[str, Any] = field(default_factory=dict)
     """Such as `size` and `seed`, for every video."""
@@ -82,7 +84,7 @@ def _set_up(folder: Path, scenario: Scenario, given: dict[str, Any], settings: S
     options, photo = read_options(view=scenario.view, **given), scenario.image
     if scenario.kind != "text" and not photo and not (photo := folder / "picture.png").exists():
         write_whole(photo, encode(picture_for(scenario)))
-    row = Row(scenario.prompt, photo, tuple(scenario.arrows), options)
+    row = Row(scenario.prompt, photo, tuple(arrow for text in scenario.arrows for arrow in parse_arrows(text)), options)
     trial = Trial(
         scenario=scenario.model_copy(update={"image": photo and Path(photo.name)}),
         options=options,
@@ -105,10 +107,12 @@ def _set_up(folder: Path, scenario: Scenario, given: dict[str, Any], settings: S
     return row
 
 
-def _stages(scenario: Scenario, row: Row, methods: list[Method], settings: Settings, asked: Evaluation) -> list[Stage]:
+def _stages(
+    scenario: Scenario, row: Row, methods: list[Contender], settings: Settings, asked: Evaluation
+) -> list[Stage]:
     """Every scenario gets the same stages in the same order, with nothing to do in those that do not suit it."""
 
-    def for_method(method: Method, stage: Stage) -> Stage:
+    def for_method(method: Contender, stage: Stage) -> Stage:
         return stage if method.suits(scenario) else Stage(stage.name, lambda folder: None)
 
     names, unreviewed = {method.name for method in methods}, settings.model_copy(update={"review": False})

@@ -7,20 +7,31 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ..agent.batch.archives import Archive, pack, unpack
 from ..agent.batch.jobs import Hooks, Work
-from ..agent.batch.parcels import Parcel, pack, unpack
 from ..agent.batch.results import seconds_of
 from ..agent.batch.rows import Row
-from ..agent.batch.stages import last_outcome, planning_left, refining_left
-from ..agent.run_folder import open_run
+from ..agent.batch.stages import planning_left, refining_left
+from ..agent.record.run_folder import open_run
+from ..agent.record.trace import (
+    Event,
+    ModelCalled,
+    Progress,
+    Reviewed,
+    ToolCalled,
+    TurnStarted,
+    last_outcome,
+    read_trace,
+    total_cost,
+)
 from ..agent.settings import Settings
-from ..agent.trace import Event, ModelCalled, Progress, Reviewed, ToolCalled, TurnStarted, read_trace, total_cost
-from ..tools.comparisons import comparison_video
 from ..tools.errors import PhyrprError
 from ..tools.registry import TOOLS
-from ..tools.verdict import failures
-from .clips import RUN, UNREVIEWED_RUN, Clip, Entry, read_record
-from .methods import Method
+from ..tools.workspace.artifacts import Draft, Refined
+from ..tools.workspace.verdict import failures
+from .clips import RUN, UNREVIEWED_RUN, ClipRecord, Entry, read_record
+from .comparisons import comparison_video
+from .methods import Contender
 from .opinions import Rewritten
 
 
@@ -40,22 +51,22 @@ def refinement_left(run: str, settings: Settings, folder: Path) -> Work | None:
     return work and partial(_within, run, work)
 
 
-def comparison_left(method: Method, settings: Settings, model: str | None, folder: Path) -> Work | None:
+def comparison_left(method: Contender, settings: Settings, model: str | None, folder: Path) -> Work | None:
     if Entry(folder, method.name).clip() or not (folder / RUN / "run.json").exists():
         return None
     return partial(_compare, method, settings, model)
 
 
-def own_clips(folder: Path) -> Iterator[tuple[str, Clip, Path]]:
+def own_clips(folder: Path) -> Iterator[tuple[str, ClipRecord, Path]]:
     """The methods whose videos the runs have finished, each with its record and its file."""
     events = read_trace(folder / RUN)
-    if not events or not (draft := (ws := open_run(folder / RUN)).current("draft")):
+    if not events or not (draft := (ws := open_run(folder / RUN)).current(Draft)):
         return
     planning, ended = _planning(events), last_outcome(events)
     if last_outcome(planning):
-        yield "draft", _clip(planning), ws.path(draft.files["video"])
-    if ended and ended.exit_code in (0, 3) and (refined := ws.current("refined")):
-        yield "phyrpr", _clip(events), ws.path(refined.files["video"])
+        yield "draft", _clip(planning), ws.path(draft.video)
+    if ended and ended.exit_code in (0, 3) and (refined := ws.current(Refined)):
+        yield "phyrpr", _clip(events), ws.path(refined.video)
     if first := _first_attempt(events):
         yield "phyrpr-first", _clip(first[0]), ws.path(first[1])
     # Where the review rejected nothing before refinement, a run without it is the same run.
@@ -83,7 +94,7 @@ def _forking(work: Work, folder: Path, hooks: Hooks) -> None:
 
     So the two share every reply and picture up to the point at which the review first made a difference.
     """
-    step_began, before_step, drawn = True, Parcel(), list[ModelCalled]()
+    step_began, before_step, drawn = True, Archive(), list[ModelCalled]()
 
     def watch(event: Event) -> None:
         nonlocal step_began, before_step, drawn
@@ -104,7 +115,7 @@ def _forking(work: Work, folder: Path, hooks: Hooks) -> None:
     _within(RUN, work, folder, replace(hooks, on_event=watch))
 
 
-def _compare(method: Method, settings: Settings, model: str | None, folder: Path, hooks: Hooks) -> None:
+def _compare(method: Contender, settings: Settings, model: str | None, folder: Path, hooks: Hooks) -> None:
     ws, planning = open_run(folder / RUN), _planning(read_trace(folder / RUN))
     ws.services = settings.services()
     ws.services.progress = lambda what, done, total: hooks.on_event(Progress(what=what, done=done, total=total))
@@ -113,7 +124,7 @@ def _compare(method: Method, settings: Settings, model: str | None, folder: Path
     if method.enhanced:
         if not (rewritten := read_record(folder / f"{method.name}.json", Rewritten)):
             raise PhyrprError("Its prompt has not been rewritten.")
-        prompt, clip = rewritten.prompt, Clip(seconds=rewritten.seconds, cost=rewritten.cost)
+        prompt, clip = rewritten.prompt, ClipRecord(seconds=rewritten.seconds, cost=rewritten.cost)
     started = time.perf_counter()
     video = comparison_video(ws, str(method.comparison), prompt=prompt, seed=ws.options.seed, video_model=model)
     clip.seconds += time.perf_counter() - started
@@ -138,5 +149,5 @@ def _first_attempt(events: list[Event]) -> tuple[list[Event], str] | None:
     return None
 
 
-def _clip(events: list[Event]) -> Clip:
-    return Clip(seconds=seconds_of(events), cost=total_cost(events))
+def _clip(events: list[Event]) -> ClipRecord:
+    return ClipRecord(seconds=seconds_of(events), cost=total_cost(events))

@@ -8,7 +8,7 @@ from .scenarios.scenario import Scenario
 
 
 @dataclass(frozen=True)
-class Method:
+class Contender:
     name: str
     label: str
     comparison: str | None = None
@@ -33,21 +33,21 @@ TABLE_I = {
 }
 """The paper's own figures: VBench, the judge and the user study, in the order of its columns."""
 METHODS = [
-    Method("t2v", "T2V", "t2v", planned=False),
-    Method("t2v-enhance", "T2V-Enhance", "t2v", enhanced=True, planned=False),
-    Method("i2v", "I2V", "i2v", planned=False),
-    Method("i2v-enhance", "I2V-Enhance", "i2v", enhanced=True, planned=False),
-    Method("ltx-multi", "LTX-Multi", "ltx_keyframes"),
-    Method("sdedit", "SDEdit", "sdedit"),
-    Method("ttm", "TTM", "ttm"),
-    Method("review-off", "PhyRPR, review off"),
-    Method("phyrpr-first", "PhyRPR, first attempt"),
-    Method("phyrpr", "PhyRPR, with retries"),
-    Method("draft", "Draft, not refined"),
+    Contender("t2v", "T2V", "t2v", planned=False),
+    Contender("t2v-enhance", "T2V-Enhance", "t2v", enhanced=True, planned=False),
+    Contender("i2v", "I2V", "i2v", planned=False),
+    Contender("i2v-enhance", "I2V-Enhance", "i2v", enhanced=True, planned=False),
+    Contender("ltx-multi", "LTX-Multi", "ltx_keyframes"),
+    Contender("sdedit", "SDEdit", "sdedit"),
+    Contender("ttm", "TTM", "ttm"),
+    Contender("review-off", "PhyRPR, review off"),
+    Contender("phyrpr-first", "PhyRPR, first attempt"),
+    Contender("phyrpr", "PhyRPR, with retries"),
+    Contender("draft", "Draft, not refined"),
 ]
 
 
-def methods_named(names: Sequence[str]) -> list[Method]:
+def methods_named(names: Sequence[str]) -> list[Contender]:
     """In the table's order. With no names, all of them."""
     known, wanted = [method.name for method in METHODS], {name.lower() for name in names}
     if unknown := wanted.difference(known):

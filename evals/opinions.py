@@ -9,24 +9,24 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from ..agent.batch.jobs import Hooks, Work
-from ..agent.media import Block, image_block, text_block
-from ..agent.run_folder import open_run
+from ..agent.llm.media import Block, image_block, text_block
+from ..agent.record.run_folder import open_run
+from ..agent.record.trace import ModelCalled, Trace
 from ..agent.settings import Settings
-from ..agent.trace import ModelCalled, Trace
 from ..prompts import prompt
-from ..tools.arrows import arrows_of
 from ..tools.errors import PhyrprError
-from ..tools.files import write_whole
-from ..tools.keyframes import picture_of
 from ..tools.render.overlays import with_paths
 from ..tools.vision.images import encode
-from ..tools.workspace import Workspace
-from .clips import RUN, Clip, Trial
-from .methods import Method
+from ..tools.workspace.accessors import arrows_of, picture_of
+from ..tools.workspace.artifacts import Keyframe
+from ..tools.workspace.files import write_whole
+from ..tools.workspace.store import Workspace
+from .clips import RUN, ClipRecord, Trial
+from .methods import Contender
 from .scenarios.scenario import Scenario
 
 if TYPE_CHECKING:
-    from ..agent.models import Model
+    from ..agent.llm.clients import Model
 
 Score = Annotated[int, Field(ge=1, le=5)]
 
@@ -47,23 +47,23 @@ class Rewritten(BaseModel):
 
 def model_for(role: str, model_id: str, settings: Settings, folder: Path, hooks: Hooks) -> "Model":
     """Its calls are recorded in the scenario's own trace, apart from the runs'."""
-    from ..agent.models import Model
+    from ..agent.llm.clients import Model
 
     trace = Trace(folder)
     trace.listeners.append(hooks.on_event)
     return Model(role, model_id, settings, trace, hooks.before_request)
 
 
-def rewriting_left(method: Method, scenario: Scenario, settings: Settings, folder: Path) -> Work | None:
+def rewriting_left(method: Contender, scenario: Scenario, settings: Settings, folder: Path) -> Work | None:
     return None if (folder / f"{method.name}.json").exists() else partial(_rewrite, method, scenario, settings)
 
 
-def judge(model: "Model", trial: Trial, folder: Path, video: Path, clip: Clip) -> None:
+def judge(model: "Model", trial: Trial, folder: Path, video: Path, clip: ClipRecord) -> None:
     """The request holds nothing but the scenario and the video. Two methods with one video get one verdict."""
     from langchain_core.utils.json import parse_json_markdown
 
     from ..agent.critic import video_blocks
-    from ..agent.model_faults import BlockedError
+    from ..agent.llm.errors import BlockedError
 
     ws, scenario = Workspace(folder), trial.scenario
     schema = {"type": "json_schema", "json_schema": {"name": "verdict", "schema": Verdict.model_json_schema()}}
@@ -87,10 +87,10 @@ def first_frame(folder: Path) -> bytes:
     """As a PNG, with the scenario's arrows drawn on it."""
     ws = open_run(folder / RUN)
     paths = {f"arrow {number}": np.array(arrow.points) for number, arrow in enumerate(arrows_of(ws), 1)}
-    return encode(with_paths(picture_of(ws, ws.need("keyframe:0", "generate_image")), paths))
+    return encode(with_paths(picture_of(ws, ws.need(Keyframe)), paths))
 
 
-def _rewrite(method: Method, scenario: Scenario, settings: Settings, folder: Path, hooks: Hooks) -> None:
+def _rewrite(method: Contender, scenario: Scenario, settings: Settings, folder: Path, hooks: Hooks) -> None:
     model, pictured = model_for("enhancer", settings.director, settings, folder, hooks), method.comparison != "t2v"
     scene = [image_block(first_frame(folder), "image/png")] if pictured else []
     question = prompt("enhance", request=scenario.prompt, pictured=pictured, arrows=scenario.arrows)

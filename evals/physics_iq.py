@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..tools.files import write_whole
+from ..tools.workspace.files import write_whole
 from .clips import clips_in, resampled, trials_in
 
 SECONDS, FPS = 5, 16

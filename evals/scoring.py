@@ -5,13 +5,14 @@ from functools import partial
 from pathlib import Path
 
 from ..agent.batch.jobs import Hooks, Work
-from ..agent.run_folder import open_run
+from ..agent.record.run_folder import open_run
 from ..agent.settings import Settings
-from ..tools.checks.video import check_video
-from ..tools.files import inside
+from ..tools.checks.video.report import check_video
 from ..tools.motion import solve
-from ..tools.plans import plan_of
-from .clips import Clip, Entry, Trial, clips_in
+from ..tools.workspace.accessors import plan_of
+from ..tools.workspace.artifacts import PlanVersion
+from ..tools.workspace.files import inside
+from .clips import ClipRecord, Entry, Trial, clips_in
 from .making import own_clips
 from .opinions import judge, model_for
 from .scenarios.rules import apply_rules
@@ -39,11 +40,11 @@ def _measure_all(scenario: Scenario, folder: Path, hooks: Hooks) -> None:
             entry.save(clip)
 
 
-def _measure(scenario: Scenario, entry: Entry, clip: Clip) -> None:
+def _measure(scenario: Scenario, entry: Entry, clip: ClipRecord) -> None:
     clip.measured = True
     if scenario.checks:
         clip.checks = apply_rules(scenario.checks, watch(scenario, entry.video))
-    if clip.run and (plan := (ws := open_run(inside(entry.folder, clip.run))).current("plan")):
+    if clip.run and (plan := (ws := open_run(inside(entry.folder, clip.run))).current(PlanVersion)):
         report = check_video(solve(plan_of(ws, plan)), ws.root, entry.video)
         clip.track_error, clip.followed, clip.drift = report.track_error, report.coverage, report.drift
 

@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from ..agent.batch.sheets import Line, read_sheet, write_sheet
-from ..agent.run_folder import open_run
+from ..agent.batch.sheets import SheetLine, read_sheet, write_sheet
+from ..agent.record.run_folder import open_run
 from ..tools.errors import InputError
-from ..tools.files import write_whole
-from ..tools.options import frame_count
+from ..tools.workspace.artifacts import Keyframe
+from ..tools.workspace.files import write_whole
+from ..tools.workspace.options import frame_count
 from .clips import RUN, clips_in, read_record, resampled, trials_in
-from .methods import Method
+from .methods import Contender
 from .opinions import first_frame
 from .pages import page
 
@@ -35,7 +36,7 @@ class Key(BaseModel):
     """In the order of their numbers, from 1."""
 
 
-def make_study(out: Path, methods: Sequence[Method]) -> int:
+def make_study(out: Path, methods: Sequence[Contender]) -> int:
     """Write the folder that raters get. The key stays outside it. Returns the number of clips."""
     if (out / KEY).exists():
         raise InputError(f"{out} has a study, whose ratings need its numbers. To begin again, move {KEY} away.")
@@ -49,9 +50,9 @@ def make_study(out: Path, methods: Sequence[Method]) -> int:
     random.SystemRandom().shuffle(groups)
     items = []
     for number, (entry, *_) in enumerate(groups, 1):
-        trial, first = trials[entry.folder], open_run(entry.folder / RUN).latest("keyframe:0")
+        trial, first = trials[entry.folder], open_run(entry.folder / RUN).latest(Keyframe)
         # One size, rate and length for all, since any of them could give a method away.
-        fps, size = trial.options.fps, first and tuple(first.data["size"])
+        fps, size = trial.options.fps, first and first.size
         times = np.arange(frame_count(trial.options.seconds, fps)) / fps
         write_whole(out / STUDY / f"{number}.mp4", resampled(entry.video, times, fps, size))
         if trial.scenario.arrows:
@@ -91,7 +92,7 @@ def read_ratings(out: Path) -> tuple[dict[tuple[str, str], dict[str, float]], in
     return means, len(raters)
 
 
-def _number(path: Path, line: Line, column: str, most: int) -> float:
+def _number(path: Path, line: SheetLine, column: str, most: int) -> float:
     try:
         value = float(line.cells[column].removesuffix(".mp4").replace(",", "."))
     except ValueError:

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from ..agent.batch.sheets import write_sheet
-from ..tools.files import write_whole
-from ..tools.verdict import failures
-from .clips import Clip, Entry, Trial, trials_in
+from ..tools.workspace.files import write_whole
+from ..tools.workspace.verdict import failures
+from .clips import ClipRecord, Entry, Trial, trials_in
 from .making import retries_in
-from .methods import METHODS, TABLE_I, Method
+from .methods import METHODS, TABLE_I, Contender
 from .pages import page
 from .study import SCALES, read_ratings
 from .vbench import QUALITY, TEMPORAL
@@ -85,7 +85,7 @@ def interval(values: Sequence[float]) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _scores(trial: Trial, clip: Clip | None, rating: dict[str, float]) -> Scores:
+def _scores(trial: Trial, clip: ClipRecord | None, rating: dict[str, float]) -> Scores:
     def mean(scores: dict, names: list[str]) -> float | None:
         return float(np.mean([scores[name] for name in names])) if scores.keys() >= set(names) else None
 
@@ -103,7 +103,7 @@ def _scores(trial: Trial, clip: Clip | None, rating: dict[str, float]) -> Scores
     ]
 
 
-def _row(method: Method, videos: int, scores: list[Scores]) -> TableRow:
+def _row(method: Contender, videos: int, scores: list[Scores]) -> TableRow:
     cells = []
     for index, column in enumerate(COLUMNS):
         values, digits = [value for each in scores if (value := each[index]) is not None], column.decimals
@@ -115,11 +115,11 @@ def _row(method: Method, videos: int, scores: list[Scores]) -> TableRow:
     return TableRow(method.label, f"{videos}/{len(scores)}" if videos else "", cells, paper and paper + blanks)
 
 
-def _faults(clip: Clip) -> str:
+def _faults(clip: ClipRecord) -> str:
     return " ".join(f"{check.object or 'All'}: {check}" for check in failures(clip.checks))
 
 
-def _notes(trials: dict[Path, Trial], clips: list[Clip], raters: int) -> list[str]:
+def _notes(trials: dict[Path, Trial], clips: list[ClipRecord], raters: int) -> list[str]:
     def listed(names: set[str | None]) -> str:
         return ", ".join(sorted(filter(None, names))) or "none"
 
@@ -142,7 +142,7 @@ def _notes(trials: dict[Path, Trial], clips: list[Clip], raters: int) -> list[st
 
 
 def _markdown(headings: list[str], rows: list[TableRow], notes: list[str]) -> str:
-    lines = [["Method", "Videos", *headings], ["---", *["--:"] * (1 + len(headings))]]
+    lines = [["Contender", "Videos", *headings], ["---", *["--:"] * (1 + len(headings))]]
     for row in rows:
         lines.append([row.label, row.videos, *(f"{c.value} ({c.spread})" if c.spread else c.value for c in row.cells)])
         if row.paper:

@@ -29,7 +29,7 @@ PASSES_WORTH_COMPILING = 40
 
 
 @dataclass
-class Model:
+class LoadedModel:
     pipe: Any
     source: str
     loras: str | None
@@ -86,10 +86,10 @@ class Model:
                 small.to(GPU)
 
 
-_loaded: list[Model] = []
+_loaded: list[LoadedModel] = []
 
 
-def load(choice: Choice) -> Model:
+def load(choice: Choice) -> LoadedModel:
     """The chosen model. One is kept, and serves again if it can."""
     if not (_loaded and _loaded[0].source == choice.model and choice.loras in (None, _loaded[0].loras)):
         release()
@@ -101,10 +101,10 @@ def load(choice: Choice) -> Model:
     return _loaded[0]
 
 
-def prepared(pipe: Any, choice: Choice) -> Model:
+def prepared(pipe: Any, choice: Choice) -> LoadedModel:
     """A pipeline that is in RAM, laid out and tuned for the machine."""
     pipe.set_progress_bar_config(disable=True)
-    model = Model(pipe, choice.model, choice.loras, None)
+    model = LoadedModel(pipe, choice.model, choice.loras, None)
     if not choice.placement:
         return model
     # Flash attention takes no mask, which LTX-Video's text needs.

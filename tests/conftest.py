@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import hypothesis
 import pytest
@@ -8,6 +9,8 @@ from pictures import ball_at
 from phyrpr.tools.vision.images import encode
 
 OUTSIDE_SETTINGS = ("PHYRPR_", "GOOGLE_", "GEMINI_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "OLLAMA_")
+CACHE = Path(os.environ.get("PHYRPR_CACHE_DIR") or Path(__file__).parent.parent / ".pytest_cache")
+os.environ.update(PHYRPR_CACHE_DIR=str(CACHE), PHYRPR_CACHE_MB=os.environ.get("PHYRPR_CACHE_MB", "2000"))
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(hypothesis.HealthCheck)
@@ -22,6 +25,7 @@ def isolated(monkeypatch, tmp_path):
     before = dict(os.environ)
     os.environ.clear()
     os.environ.update(environment, GOOGLE_GEMINI_BASE_URL="http://127.0.0.1:9", CUDA_VISIBLE_DEVICES="")
+    os.environ.update({name: value for name, value in before.items() if name.startswith("PHYRPR_CACHE_")})
     monkeypatch.chdir(tmp_path)
     yield
     monkeypatch.undo()

@@ -5,7 +5,7 @@ from pictures import box_around
 from typer.testing import CliRunner
 
 from phyrpr.agent.cli import app
-from phyrpr.agent.trace import read_trace
+from phyrpr.agent.record.trace import read_trace
 
 START, END = (40, 40), (150, 94)
 SMALL = {"size": "192x128", "seconds": 1}

@@ -1,27 +1,16 @@
 """Workspaces and plans for motion, made from exact masks and so without SAM."""
 
-import numpy as np
-
 from phyrpr.evals.scenes import draw
-from phyrpr.tools.arrows import Arrow, set_arrows
-from phyrpr.tools.keyframes import add_keyframe
 from phyrpr.tools.motion import Plan, solve
 from phyrpr.tools.motion.looks import Appearance, Background
 from phyrpr.tools.motion.plan import Layer, Scene
-from phyrpr.tools.options import Options
-from phyrpr.tools.plans import plan_of
 from phyrpr.tools.registry import call_tool
-from phyrpr.tools.vision.images import encode, size_of
-from phyrpr.tools.vision.shapes import shape_of
-from phyrpr.tools.workspace import Workspace
-
-
-def add_masks(ws, state, masks, prompts=None, others=()):
-    files = {name: ws.store(encode(mask.astype(np.uint8) * 255), "mask.png") for name, mask in masks.items()}
-    shapes = {name: vars(shape_of(mask)) for name, mask in masks.items()}
-    prompts = prompts or {name: {"name": name} for name in masks if name not in others}
-    data = {"state": state, "shapes": shapes, "prompts": prompts, "others": list(others)}
-    ws.add(f"masks:{state}", [f"keyframe:{state}"], files, **data)
+from phyrpr.tools.vision.images import size_of
+from phyrpr.tools.workspace.accessors import add_keyframe, add_masks, plan_of, set_arrows
+from phyrpr.tools.workspace.arrows import Arrow
+from phyrpr.tools.workspace.artifacts import Draft, Refined
+from phyrpr.tools.workspace.options import Options
+from phyrpr.tools.workspace.store import Workspace
 
 
 def workspace(folder, picture, masks, view, times=(0,), **options):
@@ -57,3 +46,10 @@ def layer(name, motion, outline, **fields):
 
 def plan_with(layers, aspect=1.0, seconds=3.0, **scene):
     return Plan(seconds=seconds, aspect=aspect, scene=Scene(**scene), backgrounds=[Background(image="")], layers=layers)
+
+
+def add_refined(ws, video):
+    """As if a refiner had made this file of the run."""
+    draft = ws.need(Draft)
+    clip = draft.model_dump(include={"size", "fps", "frames"})
+    return ws.add(Refined(inputs={"draft": draft.id}, video=video, sheet=video, **clip))

@@ -7,7 +7,7 @@ from pathlib import Path
 from phyrpr.agent.settings import load_settings
 from phyrpr.agent.studio.runs import Runs
 from phyrpr.agent.studio.server import Studio
-from phyrpr.tools.options import Options
+from phyrpr.tools.workspace.options import Options
 
 
 @contextmanager

@@ -14,6 +14,11 @@ class InputError(PhyrprError):
 
     exit_code = 2
 
+    def __init__(self, message: str, for_user: str = "") -> None:
+        """`for_user` says the same to someone who never saw a director's names and units."""
+        super().__init__(message)
+        self.for_user = for_user or message
+
 
 class SetupError(PhyrprError):
     """A wrong key, or a model that will not load. No director can mend it, so the run stops until it is resumed."""

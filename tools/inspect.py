@@ -6,23 +6,24 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from .arguments import GRID, Region, on_grid
+from .checks.video.measure import measured_tracks
 from .errors import InputError
-from .keyframes import picture_of
-from .measure_video import measured_tracks
 from .motion import solve
-from .plans import plan_of
 from .render.overlays import FOUND_INK, PLANNED_INK, SHEET_WIDTH, grid_of, ring, trail, with_masks, with_rulers
+from .render.sheets import contact_sheet
 from .render.video import read_video
-from .render_coarse import contact_sheet
-from .segment import masks_of
 from .vision.images import resized, size_of
-from .workspace import Artifact, Result, Workspace
+from .workspace.accessors import keyframes_until, masks_of, picture_of, plan_of
+from .workspace.arguments import GRID, Region, on_grid
+from .workspace.artifacts import Keyframe, Masks, Video
+from .workspace.store import Workspace
+from .workspace.tool import Result, tool
 
 LONGEST_SIDE = 896
 MOMENTS = 6
 
 
+@tool()
 def inspect(
     ws: Workspace,
     artifact: Annotated[str, Field(description="The id of a keyframe, masks, a draft or a refined video")],
@@ -36,11 +37,11 @@ def inspect(
 ) -> Result:
     """Look closer at a keyframe, at masks, or at moments of a video. Rulers on the edges count from 0 to 1000."""
     source, notes = ws.get(artifact), []
-    if source.kind == "keyframe":
-        frames = [(0.0, picture_of(ws, source, "detail" if region else "image"))]
-    elif source.kind == "masks":
-        frames = [(0.0, picture_of(ws, next(a for a in ws.lineage(source) if a.kind == "keyframe")))]
-    elif "video" in source.files:
+    if isinstance(source, Keyframe):
+        frames = [(0.0, picture_of(ws, source, detail=bool(region)))]
+    elif isinstance(source, Masks):
+        frames = [(0.0, picture_of(ws, keyframes_until(ws, source)[-1]))]
+    elif isinstance(source, Video):
         seconds = plan_of(ws, source).seconds
         if late := [t for t in times if not 0 <= t <= seconds + 0.1]:
             raise InputError(f"{source.id} runs from 0 to {seconds:g} s, so it has no frame at {late[0]:g} s.")
@@ -58,19 +59,21 @@ def inspect(
         return resized(picture[top:bottom, left:right], shape).copy()
 
     frames = [(t, enlarged(frame)) for t, frame in frames]
-    if source.kind == "masks":
+    if isinstance(source, Masks):
         masks = {name: enlarged(mask.astype(np.uint8) * 255) > 127 for name, mask in masks_of(ws, source).items()}
         frames = [(0.0, with_masks(frames[0][1], {name: mask for name, mask in masks.items() if mask.any()}))]
-    elif paths and "video" in source.files:
+    elif paths and isinstance(source, Video):
         notes = _draw_paths(ws, source, frames, np.multiply(size, zoom), np.multiply((left, top), zoom))
     edges = np.divide(box, size * 2) * GRID
-    shown = [(f"{t:.2f} s" if "video" in source.files else source.id, with_rulers(frame, edges)) for t, frame in frames]
+    shown = [
+        (f"{t:.2f} s" if isinstance(source, Video) else source.id, with_rulers(frame, edges)) for t, frame in frames
+    ]
     return Result("\n".join([f"Showing {source.id}.", *notes]), pictures=[contact_sheet(ws, source.id, shown)])
 
 
-def _frames_at(ws: Workspace, video: Artifact, times: Sequence[float]) -> list[tuple[float, np.ndarray]]:
+def _frames_at(ws: Workspace, video: Video, times: Sequence[float]) -> list[tuple[float, np.ndarray]]:
     nearest: dict[float, tuple[float, np.ndarray]] = {}
-    for t, frame in read_video(ws.path(video.files["video"])):
+    for t, frame in read_video(ws.path(video.video)):
         nearest |= {at: (t, frame) for at in times if at not in nearest or abs(t - at) < abs(nearest[at][0] - at)}
         if t >= times[-1]:
             break
@@ -78,7 +81,7 @@ def _frames_at(ws: Workspace, video: Artifact, times: Sequence[float]) -> list[t
 
 
 def _draw_paths(
-    ws: Workspace, video: Artifact, frames: list[tuple[float, np.ndarray]], scale: np.ndarray, corner: np.ndarray
+    ws: Workspace, video: Video, frames: list[tuple[float, np.ndarray]], scale: np.ndarray, corner: np.ndarray
 ) -> list[str]:
     """Draw each moving object's paths, and its place at the time. Returns the same places in words."""
     solution, tracks = solve(plan_of(ws, video)), measured_tracks(ws, video.id)

@@ -1,27 +1,28 @@
 """The director's tools by name. Each one's schema follows from its signature and docstring."""
 
 import inspect as reflection
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 from pydantic import BaseModel, ValidationError, create_model
 
-from .arguments import Arguments
+from .edit_image import edit_image
 from .errors import InputError, explain
 from .finish import finish
 from .fit_primitive import fit_primitive
+from .generate_image import generate_image
 from .inspect import inspect
-from .keyframes import edit_image, generate_image
 from .refine_video import refine_video
 from .render_coarse import render_coarse
-from .scene import set_scene
 from .segment import segment
-from .storyboard import write_storyboard
-from .workspace import Result, Workspace
+from .set_scene import set_scene
+from .workspace.arguments import Arguments
+from .workspace.store import Workspace
+from .workspace.tool import Result, Tool
+from .write_storyboard import write_storyboard
 
-TOOLS: dict[str, Callable[..., Result]] = {
-    tool.__name__: tool
+TOOLS: dict[str, Tool] = {
+    tool.function.__name__: tool
     for tool in (
         write_storyboard,
         generate_image,
@@ -35,14 +36,13 @@ TOOLS: dict[str, Callable[..., Result]] = {
         finish,
     )
 }
-DRAWING_TOOLS = ("generate_image", "edit_image")
 
 
 @cache
 def schema_of(name: str) -> type[BaseModel]:
-    _workspace, *parameters = reflection.signature(TOOLS[name]).parameters.values()
+    _workspace, *parameters = reflection.signature(TOOLS[name].function).parameters.values()
     fields: dict[str, Any] = {p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters}
-    return create_model(name, __base__=Arguments, __doc__=reflection.getdoc(TOOLS[name]), **fields)
+    return create_model(name, __base__=Arguments, __doc__=reflection.getdoc(TOOLS[name].function), **fields)
 
 
 def call_tool(ws: Workspace, name: str, arguments: dict[str, Any]) -> Result:

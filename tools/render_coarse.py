@@ -3,25 +3,26 @@
 import numpy as np
 
 from .motion import solve
-from .options import frame_count
-from .plans import plan_of
 from .render.compositor import render_frames
-from .render.overlays import sheet
+from .render.sheets import contact_sheet, spread
 from .render.tracks import tracks_csv
 from .render.video import video_writer
-from .vision.images import encode
-from .workspace import Picture, Result, Workspace
+from .workspace.accessors import plan_of
+from .workspace.artifacts import Draft, Keyframe, PlanVersion
+from .workspace.options import frame_count
+from .workspace.store import Workspace
+from .workspace.tool import Result, tool
 
-FRAMES_SHOWN = 9
 IMPACTS_SHOWN = 3
 """Shown as well, since evenly spaced frames would miss a squash."""
 
 
+@tool()
 def render_coarse(ws: Workspace) -> Result:
     """Render the plan into the draft video, its mask and its tracks. Takes about a second and costs nothing."""
-    ws.attempt("draft")
-    solution = solve(plan_of(ws, ws.need("plan", "fit_primitive")))
-    size, fps = tuple(ws.need("keyframe:0", "generate_image").data["size"]), ws.options.fps
+    ws.attempt(Draft)
+    solution = solve(plan_of(ws, ws.need(PlanVersion)))
+    size, fps = ws.need(Keyframe).size, ws.options.fps
     times = np.arange(frame_count(solution.plan.seconds, fps)) / fps
     impacts = sorted({round(contact.t * fps) for contact in solution.contacts})[:IMPACTS_SHOWN]
     chosen, shown = {*spread(len(times)), *impacts}, []
@@ -32,21 +33,8 @@ def render_coarse(ws: Workspace) -> Result:
                 write_mask(occupancy)
                 if index in chosen:
                     shown.append((f"{times[index]:.2f} s", picture))
-        files = {
-            "video": ws.store_file(video, "coarse.mp4"),
-            "mask": ws.store_file(mask, "mask.mp4"),
-            "tracks": ws.store(tracks_csv(solution, size, times).encode(), "tracks.csv"),
-        }
-    draft = ws.add("draft", ["plan"], files, size=size, fps=fps, frames=len(times))
-    return Result(
-        f"{draft.id}: {len(times)} frames of {size[0]}x{size[1]}.", draft, [contact_sheet(ws, draft.id, shown)]
-    )
-
-
-def spread(frames: int) -> list[int]:
-    """The frames of a video that stand for it on a sheet."""
-    return sorted({round(n * (frames - 1) / (FRAMES_SHOWN - 1)) for n in range(FRAMES_SHOWN)})
-
-
-def contact_sheet(ws: Workspace, caption: str, frames: list[tuple[str, np.ndarray]]) -> Picture:
-    return Picture(path=ws.store(encode(sheet(frames), ".jpg"), "frames.jpg"), caption=caption)
+        video, mask = ws.store_file(video, "coarse.mp4"), ws.store_file(mask, "mask.mp4")
+    tracks = ws.store(tracks_csv(solution, size, times).encode(), "tracks.csv")
+    draft = ws.add(Draft(video=video, mask=mask, tracks=tracks, size=size, fps=fps, frames=len(times)))
+    text = f"{draft.id}: {len(times)} frames of {size[0]}x{size[1]}."
+    return Result(text, draft, [contact_sheet(ws, draft.id, shown)])

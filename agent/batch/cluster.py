@@ -16,10 +16,10 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
+from ..record.trace import Event, ModelCalled, Progress, ToolCalled
 from ..settings import Settings
-from ..trace import Event, ModelCalled, Progress, ToolCalled
+from .archives import Archive, pack, unpack
 from .jobs import Ended, Hooks, Job, RateLimit, Stage, Work, described
-from .parcels import Parcel, pack, unpack
 
 MAX_TRIES = 3
 POLL_SECONDS = 1.0
@@ -30,20 +30,20 @@ class Hub:
 
     def __init__(self, per_minute: float) -> None:
         self.limit = RateLimit(per_minute)
-        self.parcels: dict[int, Parcel] = {}
+        self.archives: dict[int, Archive] = {}
 
     def reserve(self) -> float:
         return self.limit.reserve()
 
-    def leave(self, ticket: int, parcel: Parcel) -> None:
-        self.parcels[ticket] = parcel
+    def leave(self, ticket: int, archive: Archive) -> None:
+        self.archives[ticket] = archive
 
-    def collect(self) -> dict[int, Parcel]:
-        parcels, self.parcels = self.parcels, {}
-        return parcels
+    def collect(self) -> dict[int, Archive]:
+        archives, self.archives = self.archives, {}
+        return archives
 
 
-def work_on_copy(work: Work, parcel: Parcel, hub: Any, ticket: int) -> tuple[Parcel, str]:
+def work_on_copy(work: Work, archive: Archive, hub: Any, ticket: int) -> tuple[Archive, str]:
     """The folder afterwards, and the fault if there was one."""
     with TemporaryDirectory(prefix="phyrpr-") as scratch:
         folder, paid, fault = Path(scratch) / "run", False, ""
@@ -57,7 +57,7 @@ def work_on_copy(work: Work, parcel: Parcel, hub: Any, ticket: int) -> tuple[Par
                 paid = False
                 ray.get(hub.leave.remote(ticket, pack(folder)))
 
-        unpack(parcel, folder)
+        unpack(archive, folder)
         try:
             work(folder, Hooks(lambda: time.sleep(ray.get(hub.reserve.remote())), keep_what_was_paid_for))
         except Exception as error:
@@ -68,8 +68,8 @@ def work_on_copy(work: Work, parcel: Parcel, hub: Any, ticket: int) -> tuple[Par
 class GpuWorker:
     """Its process outlives each job, and so does the video model that it has loaded."""
 
-    def run(self, work: Work, parcel: Parcel, hub: Any, ticket: int) -> tuple[Parcel, str]:
-        return work_on_copy(work, parcel, hub, ticket)
+    def run(self, work: Work, archive: Archive, hub: Any, ticket: int) -> tuple[Archive, str]:
+        return work_on_copy(work, archive, hub, ticket)
 
 
 @dataclass(frozen=True)
@@ -143,15 +143,15 @@ class ClusterRunner:
         self.running[result] = errand
 
     def _collect(self) -> None:
-        parcels: Any = ray.get(self.hub.collect.remote())
+        archives: Any = ray.get(self.hub.collect.remote())
         for errand in self.running.values():
-            if errand.ticket in parcels:
-                unpack(parcels[errand.ticket], errand.job.folder)
+            if errand.ticket in archives:
+                unpack(archives[errand.ticket], errand.job.folder)
 
     def _finish(self, result: Any) -> Iterator[Ended]:
         errand = self.running.pop(result)
         try:
-            parcel, fault = ray.get(result)
+            archive, fault = ray.get(result)
         except RayError as error:
             if errand.tries < MAX_TRIES:
                 self.waiting[errand.stage.gpu].appendleft(errand)
@@ -159,7 +159,7 @@ class ClusterRunner:
                 yield self._end(errand, f"Its worker failed {MAX_TRIES} times. {str(error).strip().splitlines()[-1]}")
             return
         self.idle += [errand.actor] if errand.actor else []
-        unpack(parcel, errand.job.folder)
+        unpack(archive, errand.job.folder)
         yield self._end(errand, fault)
 
     def _end(self, errand: Errand, fault: str = "") -> Ended:

@@ -5,9 +5,8 @@ from dataclasses import astuple, dataclass, fields, replace
 from pathlib import Path
 
 from ...tools.errors import InputError
-from ..trace import Decided, Event, Reviewed, ToolCalled, read_trace, total_cost
+from ..record.trace import Decided, Event, Reviewed, ToolCalled, last_outcome, read_trace, total_cost
 from .sheets import write_sheet
-from .stages import last_outcome
 
 NAME = "results.csv"
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...tools.arrows import parse_arrow
 from ...tools.errors import InputError
-from ...tools.options import Options
-from ..api import read_options
-from .sheets import Line, read_sheet
+from ...tools.workspace.arrow_syntax import parse_arrows
+from ...tools.workspace.arrows import Arrow
+from ...tools.workspace.options import Options
+from ..api.running import read_options
+from .sheets import SheetLine, read_sheet
 
 SPELLINGS = {"prompts": "prompt", "images": "image", "arrow": "arrows"}
 COLUMNS = ["prompt", "image", "arrows", *Options.model_fields]
@@ -23,10 +24,12 @@ NUMBERS = re.compile(r"[\d.]+")
 class Row:
     prompt: str = ""
     image: Path | None = None
-    arrows: tuple[str, ...] = ()
+    arrows: tuple[Arrow, ...] = ()
     options: Options = field(default_factory=Options)
     fault: str = ""
     """Why the row cannot be run."""
+    typed: str = field(default="", compare=False)
+    """The arrows as the sheet has them."""
 
     def photo(self) -> bytes | None:
         try:
@@ -36,7 +39,7 @@ class Row:
 
     def fingerprint(self, *more: object) -> str:
         """The same for the same request, wherever its row and its photo now are."""
-        arrows = [str(parse_arrow(arrow)) for arrow in self.arrows]
+        arrows = [arrow.model_dump(exclude_defaults=True) for arrow in self.arrows]
         asked = json.dumps([self.prompt, arrows, self.options.model_dump(exclude_defaults=True), more])
         return hashlib.sha256(asked.encode() + (self.photo() or b"")).hexdigest()[:10]
 
@@ -50,16 +53,10 @@ def read_rows(path: Path, **defaults: Any) -> tuple[list[Row], list[str]]:
     return [_row(line, path.parent, defaults) for line in lines], sorted(unused)
 
 
-def split_arrows(cell: str) -> tuple[str, ...]:
-    """Spaces part one arrow from the next, except beside a comma or a colon."""
-    between = r"[\s;]+" if "," in cell else r"\s+"
-    return tuple(filter(None, re.split(between, re.sub(r"\s*([,:])\s*", r"\1", cell))))
-
-
-def _row(line: Line, folder: Path, defaults: dict[str, Any]) -> Row:
+def _row(line: SheetLine, folder: Path, defaults: dict[str, Any]) -> Row:
     cells = {SPELLINGS.get(name, name): cell for name, cell in line.cells.items()}
     prompt, image, arrows = (cells.get(name, "") for name in COLUMNS[:3])
-    fault, options = line.fault, Options()
+    fault, options, parsed = line.fault, Options(), []
     if line.surplus and list(cells)[-1] == "arrows" and NUMBERS.fullmatch(arrows.rpartition(":")[2].strip()):
         # Arrows typed without quotes spill over the end of the line, and can be nothing else.
         arrows = ",".join([arrows, *line.surplus])
@@ -70,9 +67,11 @@ def _row(line: Line, folder: Path, defaults: dict[str, Any]) -> Row:
         name: cell.lower().replace(",", ".") if name in ("view", "seconds") else cell for name, cell in given.items()
     }
     try:
-        options = read_options(**defaults | tidied)
+        options, parsed = read_options(**defaults | tidied), parse_arrows(arrows) if arrows else []
     except InputError as error:
         fault = fault or str(error).removeprefix("--")
     # A sheet that was made on Windows may be run anywhere.
     photo = folder / os.path.expanduser(image.replace("\\", "/")) if image else None  # noqa: PTH111
-    return Row(" ".join(prompt.split()), photo, split_arrows(arrows), options, fault and f"Line {line.number}: {fault}")
+    return Row(
+        " ".join(prompt.split()), photo, tuple(parsed), options, fault and f"Line {line.number}: {fault}", arrows
+    )

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from ...tools.errors import InputError
-from ...tools.refine_video import check_refinement
-from ..api import read_options
+from ...tools.refiners.choosing import check_refinement
+from ..api.running import read_options
+from ..record.trace import Listener, Noted
 from ..settings import Settings, load_settings
-from ..trace import Listener, Noted
-from .jobs import Job, Stage, open_runner
+from .jobs import Job, Stage
 from .results import RowResult, check_ours, updated, write_results
 from .rows import COLUMNS, Row, read_rows
+from .runners import open_runner
 from .stages import planning_left, refining_left
 
 SAVE_EVERY_SECONDS = 2
@@ -85,7 +86,7 @@ def _lay_out(
     earlier = {folder.name.partition("-")[2]: folder for folder in out.iterdir()}
     results, jobs, seen = {}, [], Counter[str]()
     for number, row in enumerate(rows, 1):
-        result = RowResult(number, row.prompt, row.image.name if row.image else "", " ".join(row.arrows))
+        result = RowResult(number, row.prompt, row.image.name if row.image else "", row.typed)
         try:
             if row.fault:
                 raise InputError(row.fault)

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ...tools.errors import InputError
-from ...tools.files import write_whole
 from ...tools.render.tracks import as_text_cell
+from ...tools.workspace.files import write_whole
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 20
@@ -19,7 +19,7 @@ HEADER_WITHIN = 20
 
 
 @dataclass
-class Line:
+class SheetLine:
     number: int
     cells: dict[str, str] = field(default_factory=dict)
     """By column name in lower case, in the file's order."""
@@ -37,7 +37,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def read_sheet(path: Path, columns: Sequence[str]) -> list[Line]:
+def read_sheet(path: Path, columns: Sequence[str]) -> list[SheetLine]:
     """The lines that hold anything. The header is the line that names the most of `columns`."""
     # A table that was copied from a chat comes between fences.
     text = re.sub(r"(?m)^```\w*$", "", read_text(path))
@@ -68,7 +68,7 @@ def _column(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 
-def _from_csv(path: Path, lines: list[str], columns: Sequence[str]) -> list[Line]:
+def _from_csv(path: Path, lines: list[str], columns: Sequence[str]) -> list[SheetLine]:
     def names(start: int, separator: str) -> list[str]:
         return [_column(name.strip().strip('"')) for name in lines[start].split(separator)]
 
@@ -92,21 +92,21 @@ def _from_csv(path: Path, lines: list[str], columns: Sequence[str]) -> list[Line
             cells = [cell.strip() for cell in record] + [""] * (len(header) - len(record))
             if [_column(cell) for cell in cells[: len(header)]] != header:
                 surplus = list(filter(None, cells[len(header) :]))
-                found.append(Line(number, dict(zip(header, cells, strict=False)), surplus))
+                found.append(SheetLine(number, dict(zip(header, cells, strict=False)), surplus))
             number = start + 2 + reader.line_num
     except csv.Error as error:
         raise InputError(f"{path} cannot be read from line {number} on: {error}.") from None
     return found
 
 
-def _from_json(number: int, line: str) -> Line:
+def _from_json(number: int, line: str) -> SheetLine:
     try:
         record = json.loads(line)
     except ValueError as error:
-        return Line(number, fault=f"The line is not JSON: {error}.")
+        return SheetLine(number, fault=f"The line is not JSON: {error}.")
     if not isinstance(record, dict):
-        return Line(number, fault='The line is not a JSON object, such as {"prompt": "A ball falls."}.')
-    return Line(number, {_column(name): _as_cell(value) for name, value in record.items()})
+        return SheetLine(number, fault='The line is not a JSON object, such as {"prompt": "A ball falls."}.')
+    return SheetLine(number, {_column(name): _as_cell(value) for name, value in record.items()})
 
 
 def _as_cell(value: Any) -> str:

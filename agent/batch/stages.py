@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...tools.refine_video import why_no_refinement
-from ...tools.workspace import Workspace
-from ..api import check_directable
-from ..outcome import Outcome
+from ...tools.refiners.choosing import why_no_refinement
+from ...tools.workspace.artifacts import Draft, Refined
+from ...tools.workspace.store import Workspace
+from ..api.running import check_directable
+from ..record.run_folder import create_run, open_run
+from ..record.trace import TurnStarted, last_outcome, read_trace
 from ..request import read_request
-from ..run_folder import create_run, open_run
 from ..settings import Settings
-from ..trace import Event, TurnEnded, TurnStarted, read_trace
 from .jobs import Hooks, Work
 from .rows import Row
 
@@ -31,20 +31,14 @@ def planning_left(row: Row, settings: Settings, folder: Path) -> Work | None:
 
 def refining_left(settings: Settings, folder: Path, force: bool = False) -> Work | None:
     """`force` overrides the draft's failed checks."""
-    if not (events := read_trace(folder)) or not (draft := (ws := open_run(folder)).current("draft")):
+    if not (events := read_trace(folder)) or not (draft := (ws := open_run(folder)).current(Draft)):
         return None
     outcome, turn = last_outcome(events), [event for event in events if isinstance(event, TurnStarted)][-1]
     if turn.goal == "refine":
-        done = outcome and outcome.exit_code in (0, 3) and ws.current("refined")
+        done = outcome and (outcome.exit_code == 3 or (not outcome.exit_code and ws.current(Refined)))
     else:
-        done = not outcome or ws.current("refined") or (not force and (outcome.exit_code or ws.faults(draft)))
+        done = not outcome or ws.current(Refined) or (not force and (outcome.exit_code or ws.faults(draft)))
     return None if done else partial(_refine, settings)
-
-
-def last_outcome(events: list[Event]) -> Outcome | None:
-    """How the last turn ended, or None if it has not."""
-    marks = [event for event in events if isinstance(event, TurnStarted | TurnEnded)]
-    return marks[-1].outcome if marks and isinstance(marks[-1], TurnEnded) else None
 
 
 def why_no_refinement_here(settings: Settings) -> str | None:
@@ -68,7 +62,7 @@ def _refine(settings: Settings, folder: Path, hooks: Hooks) -> None:
         if session.trace.turns()[-1].goal == "refine" and (not outcome or outcome.exit_code in (1, 130)):
             session.resume()
         else:
-            ws.need("draft", "render_coarse")
+            ws.need(Draft)
             session.refine(force=True)
 
 

@@ -1,75 +1,83 @@
 """The chat's slash commands. Each docstring is its line of help."""
 
-import re
 import webbrowser
 from collections.abc import Callable
 
-from ...tools.arguments import on_grid
-from ...tools.arrows import Arrow, arrows_of, parse_arrow, set_arrows
-from ...tools.checks.arrows import object_at_tail
 from ...tools.errors import InputError
 from ...tools.motion import solve
-from ...tools.plans import plan_of
-from ...tools.refine_video import why_no_refinement
-from ...tools.segment import masks_of
+from ...tools.refiners.choosing import why_no_refinement
 from ...tools.vision.images import size_of
-from ..api import read_options
-from ..cli.terminal import quoted
-from ..outcome import best_video
+from ...tools.workspace.accessors import arrows_of, masks_of, plan_of, set_arrows
+from ...tools.workspace.arguments import on_grid
+from ...tools.workspace.arrow_syntax import parse_arrows
+from ...tools.workspace.arrows import Arrow, object_at_tail
+from ...tools.workspace.artifacts import Draft, Keyframe, Masks, PlanVersion
+from ..api.running import read_options
+from ..record.history import adopt_edited_plan, commit
+from ..record.outcome import best_video
 from ..report.story import turns_of
+from ..report.terminal import quoted
 from ..report.tree import tree_of
-from ..request import Request, placed_arrows
-from ..run_folder import adopt_edited_plan, publish
-from ..trace import Noted
+from ..request import Request, placed_arrows, read_masks
 from .conversation import Conversation
 
 
 def arrow(chat: Conversation, words: str) -> None:
     """[MOTION:]X,Y,X,Y ... moves an object along an arrow, in the photo's pixels. `/arrow clear` drops them all."""
     ws = chat.session.ws
-    first = ws.latest("keyframe:0")
+    first = ws.latest(Keyframe)
     if chat.photo is not None:
         size, kept = size_of(chat.photo), []
     elif first:
-        size, kept = first.data.get("photo") or first.data["size"], arrows_of(ws)
+        size, kept = first.photo or first.size, arrows_of(ws)
     else:
         raise InputError("An arrow needs a photo to lie on. Drop one on this window, or paste its path.")
     if words.lower() == "clear":
         adopt_edited_plan(ws, chat.session.trace)
-        chat.session.trace.emit(Noted(text="The arrows were cleared.", slots_before=ws.slots))
         set_arrows(ws, [])
-        publish(ws)
+        commit(ws, "Clear the arrows")
         return chat.screen.say("Give a new arrow, or say what should happen.")
-    typed = re.sub(r"\s*([,:])\s*", r"\1", words).split()
-    texts = typed if typed and all("," in text for text in typed) else [words]
-    new = placed_arrows([parse_arrow(text) for text in texts], size, ws.options)
-    masks = masks_of(ws, found) if (found := ws.current("masks:0")) else {}
+    new, masks = placed_arrows(parse_arrows(words), size, ws.options), masks_of(ws, ws.current(Masks))
 
     def owner(one: Arrow) -> object:
         return object_at_tail(masks, one) or one.points[0]
 
     kept = [old for old in kept if owner(old) not in map(owner, new)]
-    chat.take_turn(Request(arrows=kept + new), by_rule=True)
+    chat.take_turn(Request(arrows=kept + new, masks=read_masks(new, size)), by_rule=True)
 
 
 def view(chat: Conversation, words: str) -> None:
     """top|side says how the photo looks at the scene; side adds gravity."""
     ws = chat.session.ws
-    ws.options = read_options(**ws.options.model_dump() | {"view": words.lower()})
-    chat.screen.say(f"The view is {ws.options.view}.")
+    options = read_options(**ws.options.model_dump() | {"view": words.lower()})
+    chat.screen.say(f"The view is {options.view or 'auto'}.")
     if arrows_of(ws) and chat.photo is None:
-        chat.take_turn(Request(), by_rule=True)
+        return chat.take_turn(Request(options=options), by_rule=True)
+    adopt_edited_plan(ws, chat.session.trace)
+    ws.options = options
+    commit(ws, "Change the view")
 
 
 def undo(chat: Conversation, words: str) -> None:
-    """takes back the last change."""
-    chat.photo = None
-    chat.screen.say("Undone." if chat.session.undo() else "There is nothing to undo.")
+    """takes back the last change, or drops a turn that did not finish."""
+    chat.photo, version = None, chat.session.undo()
+    chat.screen.say(f"Undone: {version.label}" if version else "There is nothing to undo.")
+
+
+def redo(chat: Conversation, words: str) -> None:
+    """brings back what was last undone."""
+    chat.screen.say(f"Redone: {version.label}" if (version := chat.session.redo()) else "There is nothing to redo.")
+
+
+def keep(chat: Conversation, words: str) -> None:
+    """takes the last turn's video although it failed its review."""
+    chat.report(chat.session.keep())
 
 
 def plan(chat: Conversation, words: str) -> None:
     """shows the plan, which you can also edit as a file."""
-    if not (current := chat.session.ws.latest("plan")):
+    adopt_edited_plan(chat.session.ws, chat.session.trace)
+    if not (current := chat.session.ws.latest(PlanVersion)):
         raise InputError("There is no plan yet.")
     solution = solve(script := plan_of(chat.session.ws, current))
     chat.screen.say(f"{current.id}: {script.seconds:g} s, {script.scene.view} view. Positions run from 0 to 1000.")
@@ -104,11 +112,11 @@ def open_(chat: Conversation, words: str) -> None:
 def refine(chat: Conversation, words: str) -> None:
     """has the video model finish the draft, after saying what that costs."""
     ws = chat.session.ws
-    if not (draft := ws.current("draft")):
+    if not (draft := ws.current(Draft)):
         raise InputError("There is no draft to refine yet.")
     if reason := why_no_refinement(ws):
         raise InputError(f"It stays a draft, because {reason}. On a GPU machine: phyrpr refine {quoted(ws.root)}")
-    faults = "".join(f"{source}: {check}\n" for source, check in ws.faults(draft))
+    faults = "".join(f"{check}\n" for check in ws.faults(draft))
     if faults and chat.confirm(f"{faults}Override these?") is not True:
         return
     if chat.approve(ws) is True:
@@ -141,5 +149,5 @@ def quit_(chat: Conversation, words: str) -> None:
 
 COMMANDS: dict[str, Callable[[Conversation, str], None]] = {
     f"/{command.__name__.rstrip('_')}": command
-    for command in (arrow, view, undo, plan, trace, cost, open_, refine, resume, model, help_, quit_)
+    for command in (arrow, view, undo, redo, keep, plan, trace, cost, open_, refine, resume, model, help_, quit_)
 }

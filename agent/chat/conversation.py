@@ -6,15 +6,16 @@ from pathlib import Path
 import numpy as np
 from prompt_toolkit import PromptSession
 
-from ...tools.refine_video import refinement_cost, why_no_refinement
+from ...tools.refiners.choosing import refinement_cost, why_no_refinement
 from ...tools.vision.images import size_of
-from ...tools.workspace import Workspace
-from ..cli.terminal import dollars, quoted
-from ..outcome import Outcome
+from ...tools.workspace.artifacts import Refined
+from ...tools.workspace.store import Workspace
+from ..record.outcome import Outcome, best_video
+from ..record.trace import total_cost
+from ..report.terminal import dollars, quoted
 from ..request import Request, read_request
 from ..session import Session
 from ..settings import AUTOPILOT
-from ..trace import total_cost
 from .screen import Screen
 
 NO_MODEL = "With no key, words are not read. Move things with /arrow X,Y,X,Y, or set GEMINI_API_KEY."
@@ -47,9 +48,11 @@ class Conversation:
     def report(self, outcome: Outcome) -> None:
         if outcome.summary and outcome.summary != self.screen.last_words:
             self.screen.say(outcome.summary, "red" if outcome.exit_code else "")
+        if outcome.attempt and outcome.rolled_back:
+            self.screen.say(f"Rejected: {quoted(outcome.attempt)}. /keep takes it all the same.")
         if outcome.video:
-            kind = "Refined video" if self.session.ws.current("refined") else "Draft"
-            self.screen.say(f"{kind}: {quoted(outcome.video)}", "bold")
+            kind = "Refined video" if isinstance(best_video(self.session.ws), Refined) else "Draft"
+            self.screen.say(f"{'Unchanged' if outcome.rolled_back else kind}: {quoted(outcome.video)}", "bold")
         if outcome.cost != 0:
             self.screen.say(self.costs(), "dim")
 

@@ -10,10 +10,10 @@ from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import FileHistory
 
 from ...tools.errors import InputError, PhyrprError
-from ...tools.options import Options
-from ..cli.terminal import quoted
-from ..recap import exchanges
-from ..run_folder import create_run
+from ...tools.workspace.options import Options
+from ..directors.recap import exchanges
+from ..record.run_folder import create_run
+from ..report.terminal import quoted
 from ..session import open_session
 from ..settings import Settings
 from .commands import COMMANDS
@@ -32,7 +32,7 @@ def chat(run: Path | None, out: Path | None, options: Options, settings: Setting
         session.trace.listeners.append(screen.show)
         session.approver = conversation.approve
         screen.say(f"{quoted(folder)}, directed by {settings.director}. /help lists the commands.", "bold")
-        for asked, answered in exchanges(session.trace.events)[-EXCHANGES_REPEATED:]:
+        for asked, answered, _ in exchanges(session.trace.events)[-EXCHANGES_REPEATED:]:
             screen.say(f"> {asked}\n{answered}", "dim")
         with suppress(EOFError):
             _converse(conversation, image)

@@ -7,9 +7,9 @@ from rich.text import Text
 
 from ...tools.render.video import read_video
 from ...tools.vision.images import read_picture, resized, size_of
-from ...tools.workspace import Workspace
-from ..cli.terminal import Terminal, plain
-from ..trace import Decided, Event, Said, ToolCalled
+from ...tools.workspace.store import Workspace
+from ..record.trace import Decided, Event, Said, ToolCalled
+from ..report.terminal import Terminal, plain
 
 COLUMNS, ROWS = 120, 18
 MOMENTS = (0.15, 0.4, 1.0)

@@ -34,8 +34,8 @@ def batch(
     with reported() as terminal:
         from ..batch.results import NAME
         from ..batch.running import batch
+        from ..report.terminal import plain, quoted
         from .progress import progress_bar
-        from .terminal import plain, quoted
 
         out = out or Path("runs") / file.stem
         with progress_bar(terminal) as (on_event, on_stage):

@@ -23,7 +23,7 @@ def chat(
     """Make and change a video by talking."""
     with reported():
         from ...tools.errors import InputError
-        from ..api import read_options
+        from ..api.running import read_options
         from ..settings import load_settings
 
         if latest and not run:

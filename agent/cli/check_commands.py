@@ -9,8 +9,8 @@ from typer import Argument, Option
 from .shared import AsJson, RunFolder, reported
 
 if TYPE_CHECKING:
-    from ...tools.checks.video import VideoReport
-    from .terminal import Terminal
+    from ...tools.checks.video.report import VideoReport
+    from ..report.terminal import Terminal
 
 SUMMARIES = {
     "passed": ("Passed: the video follows the plan.", "green"),
@@ -29,7 +29,7 @@ def check(
 ) -> None:
     """Measure a video against a run's plan. Exits 3 if it fails. The run is left as it is."""
     with reported(as_json) as terminal:
-        from .. import checking
+        from ..api import checking
 
         report = checking.check(run, video, pictures)
         terminal.exit_code = 3 if report.status == "failed" else 0
@@ -41,7 +41,7 @@ def check(
 
 
 def _as_data(report: "VideoReport") -> dict[str, object]:
-    from ...tools.measure_video import tracks_of
+    from ...tools.checks.video.measure import tracks_of
 
     return {
         "status": report.status,
@@ -57,7 +57,7 @@ def _as_data(report: "VideoReport") -> dict[str, object]:
 
 
 def _show(terminal: "Terminal", report: "VideoReport") -> None:
-    from .terminal import quoted
+    from ..report.terminal import quoted
 
     for check in report.checks:
         terminal.say(str(check), SUMMARIES[check.status][1])

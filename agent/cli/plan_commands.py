@@ -15,7 +15,7 @@ def render(
 ) -> None:
     """Render plan.json again, with your edits. Loads no model."""
     with reported(as_json) as terminal:
-        from .. import editing
+        from ..api import editing
 
         terminal.conclude(editing.render(run, out=out))
 
@@ -27,7 +27,7 @@ def export(
 ) -> None:
     """Write the plan as inputs for Time-to-Move or Wan-Move, to finish in ComfyUI."""
     with reported() as terminal:
-        from .. import editing
+        from ..api import editing
 
         for file in editing.export(run, format, out):
             terminal.say(str(file))

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from ...tools.errors import PhyrprError
-from .. import trace
 from ..batch.running import OnStage
-from .terminal import Terminal, plain
+from ..record import trace
+from ..report.terminal import Terminal, plain
 
 
 class StoppedError(PhyrprError):

@@ -24,7 +24,7 @@ def refine(
 ) -> None:
     """Finish a draft with the video model. Needs a GPU, and no key."""
     with reported(as_json) as terminal:
-        from .. import refining
+        from ..api import refining
 
         outcome = refining.refine(
             folder,

@@ -1,10 +1,11 @@
 """The commands that make a video: `run` and `resume`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from .shared import AsJson, Budget, Director, Fps, Image, Out, RunFolder, Seconds, Seed, Size, View, reported
+from .shared import AsJson, Budget, Director, Fps, Horizon, Image, Out, RunFolder, Seconds, Seed, Size, View, reported
 
 
 def run(
@@ -12,9 +13,14 @@ def run(
     image: Image = None,
     arrow: Annotated[
         list[str] | None,
-        Option(help="In the photo's pixels, from the object to its goal. Repeatable.", metavar="[MOTION:]X,Y,X,Y..."),
+        Option(
+            help="In the photo's pixels, from the object to its goal. Repeatable.",
+            metavar="'[MOTION:]X,Y,X,Y... [key=value ...]'",
+        ),
     ] = None,
     view: View = None,
+    horizon: Horizon = None,
+    background: Annotated[Path | None, Option(help="Your own picture of the empty scene.", metavar="FILE")] = None,
     size: Size = None,
     seconds: Seconds = None,
     fps: Fps = None,
@@ -27,13 +33,15 @@ def run(
 ) -> None:
     """Make a video from a prompt, or from a photo and arrows."""
     with reported(as_json) as terminal:
-        from .. import api
+        from ..api import running as api
 
         outcome = api.run(
             prompt,
             image=image,
             arrows=arrow or [],
             view=view,
+            horizon=horizon,
+            background=background,
             size=size,
             seconds=seconds,
             fps=fps,
@@ -50,7 +58,7 @@ def run(
 def resume(run: RunFolder, budget: Budget = None, model: Director = None, as_json: AsJson = False) -> None:
     """Go on with a run that was stopped. Nothing that was paid for is asked again."""
     with reported(as_json) as terminal:
-        from .. import api
+        from ..api import running as api
 
         terminal.conclude(api.resume(run, budget=budget, model=model, on_event=terminal.show))
 

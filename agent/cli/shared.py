@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 if TYPE_CHECKING:
-    from .terminal import Terminal
+    from ..report.terminal import Terminal
 
 RunFolder = Annotated[Path, Argument(help="A run folder.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
@@ -16,7 +16,10 @@ Seed = Annotated[int | None, Option(help="For the video model. Default: 0.", met
 Budget = Annotated[float | None, Option(help="The most to spend on models. Default: 3.", metavar="USD")]
 Director = Annotated[str | None, Option(help="A Gemini id, provider:name, or autopilot.", metavar="ID|autopilot")]
 Image = Annotated[Path | None, Option(help="A photo to be the first frame.", metavar="FILE")]
-View = Annotated[str | None, Option(help="side adds gravity. Default: top.", metavar="top|side")]
+View = Annotated[
+    str | None, Option(help="How the picture looks at the scene. Default: auto.", metavar="auto|top|side|ground")
+]
+Horizon = Annotated[float | None, Option(help="The ground's vanishing line, in the photo's pixels.", metavar="Y")]
 Size = Annotated[str | None, Option(help="Default: the photo's shape, near 832x480.", metavar="WxH")]
 Seconds = Annotated[float | None, Option(help="Default: 5.", metavar="S")]
 Fps = Annotated[int | None, Option(help="Default: 16.", metavar="N")]
@@ -27,8 +30,8 @@ Out = Annotated[Path | None, Option(help="The run folder. Default: a new one in 
 def reported(as_json: bool = False) -> Iterator["Terminal"]:
     """Show progress, and turn each known failure into one line and its exit code."""
     from ...tools.errors import PhyrprError
-    from ..outcome import Interrupted
-    from .terminal import Terminal, quoted
+    from ..record.outcome import Interrupted
+    from ..report.terminal import Terminal, quoted
 
     terminal = Terminal(as_json)
     try:

@@ -11,12 +11,12 @@ from .shared import Budget, Director, Fps, RunFolder, Seconds, Size, reported
 def trace(run: RunFolder) -> None:
     """Print a run's tree of decisions: each reason, step, verdict and retry."""
     with reported() as terminal:
+        from ..record.run_folder import open_run
+        from ..record.trace import read_trace
         from ..report import write_report
         from ..report.story import turns_of
+        from ..report.terminal import plain, quoted
         from ..report.tree import tree_of
-        from ..run_folder import open_run
-        from ..trace import read_trace
-        from .terminal import plain, quoted
 
         folder = open_run(run).root
         turns = turns_of(read_trace(folder))
@@ -49,12 +49,12 @@ def studio(
         from urllib.parse import quote
 
         from ...tools.errors import InputError
-        from ...tools.refine_video import check_refinement
-        from ..api import read_options
+        from ...tools.refiners.choosing import check_refinement
+        from ..api.running import read_options
+        from ..report.terminal import plain, quoted
         from ..settings import load_settings
         from ..studio.runs import Runs
         from ..studio.server import Studio
-        from .terminal import plain, quoted
 
         folder, page = folder.resolve(), ""
         if folder.is_file():

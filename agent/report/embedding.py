@@ -8,7 +8,7 @@ from PIL import Image
 
 from ...tools.errors import InputError
 from ...tools.vision.images import read_picture
-from ...tools.workspace import Workspace
+from ...tools.workspace.store import Workspace
 
 LARGE, SMALL = (1400, 85), (360, 55)
 """A picture's longer side in pixels, and its JPEG quality."""

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...tools.measure_video import measured_tracks
+from ...tools.checks.video.measure import measured_tracks
 from ...tools.render.overlays import colour
-from ...tools.workspace import Artifact, Workspace
+from ...tools.workspace.artifacts import Artifact, Draft, Masks, Refined, Video
+from ...tools.workspace.store import Workspace
 
 MOST_POINTS = 240
 """On a drawn path. Longer ones are thinned, which keeps the page small."""
@@ -17,15 +18,15 @@ Paths = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Clip:
+class PlayerVideo:
     label: str
-    artifact: Artifact
+    artifact: Video
     measured: Paths
 
 
 @dataclass(frozen=True)
-class Motion:
-    clips: list[Clip]
+class Playback:
+    clips: list[PlayerVideo]
     planned: Paths
     size: tuple[int, int]
     fps: int
@@ -37,17 +38,17 @@ def css_colour(index: int) -> str:
     return "#{:02x}{:02x}{:02x}".format(*colour(index))
 
 
-def motion_of(ws: Workspace) -> Motion | None:
-    if not (draft := ws.current("draft")):
+def motion_of(ws: Workspace) -> Playback | None:
+    if not (draft := ws.current(Draft)):
         return None
-    videos = {"Draft": draft, "Refined": ws.current("refined")}
-    size, fps = tuple(draft.data["size"]), draft.data["fps"]
-    clips = [Clip(label, video, _measured(ws, video, size)) for label, video in videos.items() if video]
-    planned, masks = _planned(ws, draft), ws.latest("masks:0")
+    videos = {"Draft": draft, "Refined": ws.current(Refined)}
+    size, fps = draft.size, draft.fps
+    clips = [PlayerVideo(label, video, _measured(ws, video, size)) for label, video in videos.items() if video]
+    planned, masks = _planned(ws, draft), ws.latest(Masks)
     # Numbered as the studio numbers its masks, so that an object has one colour everywhere.
-    named = [name for name in masks.files if name not in masks.data.get("others", [])] if masks else []
+    named = list(masks.prompts) if masks else []
     colours = {name: css_colour(n) for n, name in enumerate(dict.fromkeys([*named, *planned])) if name in planned}
-    return Motion(clips, planned, size, fps, (draft.data["frames"] - 1) / fps, colours)
+    return Playback(clips, planned, size, fps, (draft.frames - 1) / fps, colours)
 
 
 def line(rows: np.ndarray, columns: tuple[int, int], scale: tuple[float, float] = (1, 1), dots: bool = False) -> str:
@@ -68,9 +69,9 @@ def _measured(ws: Workspace, video: Artifact, size: tuple[int, int]) -> Paths:
     return {name: np.column_stack([tracks["times"], np.multiply(rows, size)]) for name, rows in places.items()}
 
 
-def _planned(ws: Workspace, draft: Artifact) -> Paths:
+def _planned(ws: Workspace, draft: Draft) -> Paths:
     tracks: dict[str, list[list[float]]] = {}
-    with ws.path(draft.files["tracks"]).open(encoding="utf-8", newline="") as file:
+    with ws.path(draft.tracks).open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
             place = [float(row[axis]) if float(row["opacity"]) > 0 else np.nan for axis in "xy"]
             tracks.setdefault(row["object"], []).append([float(row["t"]), *place])

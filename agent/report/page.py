@@ -11,11 +11,12 @@ from typing import Any
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 
 from ...tools.errors import InputError
-from ...tools.files import write_whole
-from ...tools.workspace import Workspace
-from ..outcome import outcome_of
-from ..run_folder import open_run
-from ..trace import Noted, read_trace, total_cost
+from ...tools.workspace.artifacts import Keyframe, Storyboard
+from ...tools.workspace.files import write_whole
+from ...tools.workspace.store import Workspace
+from ..record.outcome import outcome_of
+from ..record.run_folder import open_run
+from ..record.trace import Noted, read_trace, total_cost
 from .embedding import embedded
 from .motion import line, motion_of
 from .story import as_text, duration, money, turns_of
@@ -79,10 +80,10 @@ def _templates() -> Environment:
 
 
 def _storyboard(ws: Workspace) -> dict[str, Any] | None:
-    if not (storyboard := ws.latest("storyboard")):
+    if not (storyboard := ws.latest(Storyboard)):
         return None
-    states = storyboard.data["states"]
-    return storyboard.data | {"keyframes": [ws.current(f"keyframe:{n}") for n in range(len(states))]}
+    states = storyboard.states
+    return dict(storyboard) | {"keyframes": [ws.current(Keyframe, n) for n in range(len(states))]}
 
 
 def _date(at: float) -> str:

@@ -4,10 +4,10 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ...tools.verdict import Check, failures
-from ...tools.workspace import Picture
-from ..outcome import Outcome
-from ..trace import (
+from ...tools.workspace.tool import Picture
+from ...tools.workspace.verdict import Check, failures
+from ..record.outcome import Outcome
+from ..record.trace import (
     Call,
     Decided,
     Event,
@@ -19,6 +19,7 @@ from ..trace import (
     TurnStarted,
     Undone,
     total_cost,
+    undone_turns,
 )
 
 Status = Literal["passed", "done", "rejected", "mistake", "skipped", "unfinished"]
@@ -104,16 +105,7 @@ class Turn:
 
     @property
     def title(self) -> str:
-        if self.request.text:
-            return self.request.text
-        if self.request.goal == "refine":
-            return "Refine the draft"
-        arrows = self.request.slots_before.get("arrows")
-        return (
-            "Follow the changed arrows"
-            if arrows and arrows != self.request.slots.get("arrows")
-            else "Follow the arrows"
-        )
+        return self.request.title
 
     @property
     def status(self) -> str:
@@ -126,7 +118,7 @@ class Turn:
 
 def turns_of(events: list[Event]) -> list[Turn]:
     starts = [n for n, event in enumerate(events) if isinstance(event, TurnStarted)]
-    undone = {event.turn for event in events if isinstance(event, Undone)}
+    undone = undone_turns(events)
     turns = []
     for number, (start, end) in enumerate(zip(starts, [*starts[1:], None], strict=False), 1):
         request, *rest = events[start:end]

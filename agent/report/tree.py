@@ -2,9 +2,9 @@
 
 from rich.tree import Tree
 
-from ..cli.terminal import plain
-from ..trace import Noted
+from ..record.trace import Noted
 from .story import Step, Turn, as_text, duration, money
+from .terminal import plain
 
 STYLES = {"passed": "green", "refined": "green", "rejected": "red", "mistake": "red", "failed": "red"}
 

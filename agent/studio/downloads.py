@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse, HTMLResponse, Response
 
-from ...tools.files import inside
-from ..editing import export
+from ...tools.workspace.files import inside
+from ..api.editing import export
 from ..report.embedding import shrunk
 from ..report.page import report_of
-from .routes import RunDesk
+from .routes import RunWorker
 
 MEDIA_TYPES = {".png": "image/png", ".jpg": "image/jpeg", ".mp4": "video/mp4"}
 
@@ -20,26 +20,26 @@ router = APIRouter(prefix="/api/runs/{run}")
 
 
 @router.get("/files/{path:path}")
-def media(desk: RunDesk, path: str, small: bool = False) -> Response:
-    file = inside(desk.folder, path)
+def media(worker: RunWorker, path: str, small: bool = False) -> Response:
+    file = inside(worker.folder, path)
     if file.suffix not in MEDIA_TYPES or not file.is_file():
         raise HTTPException(404, f"The run has no picture or video {path!r}.")
     if small:
-        return Response(shrunk(desk.workspace(), path, small), media_type="image/jpeg")
+        return Response(shrunk(worker.workspace(), path, small), media_type="image/jpeg")
     return FileResponse(file, media_type=MEDIA_TYPES[file.suffix])
 
 
 @router.get("/report")
-def report(desk: RunDesk) -> Response:
+def report(worker: RunWorker) -> Response:
     """Made afresh, never the folder's own report.html, and sandboxed out of the studio's origin."""
     policy = "sandbox allow-scripts; frame-ancestors 'none'"
-    return HTMLResponse(report_of(desk.workspace()), headers={"Content-Security-Policy": policy})
+    return HTMLResponse(report_of(worker.workspace()), headers={"Content-Security-Policy": policy})
 
 
 @router.get("/export/{name}")
-def exported(desk: RunDesk, name: str) -> Response:
+def exported(worker: RunWorker, name: str) -> Response:
     with TemporaryDirectory() as scratch, zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        export(desk.folder, name, out := Path(scratch) / "export")
+        export(worker.folder, name, out := Path(scratch) / "export")
         for file in sorted(out.rglob("*")):
             archive.write(file, file.relative_to(out))
     return Response(content.getvalue(), media_type="application/zip")

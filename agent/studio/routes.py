@@ -11,19 +11,20 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse
 from pydantic import Field
 
-from ...tools.arguments import Arguments
-from ...tools.arrows import Arrow
 from ...tools.errors import InputError
-from ...tools.export import FORMATS
 from ...tools.motion import PRIMITIVES
-from ...tools.options import View
-from ...tools.refine_video import refinement_cost, why_no_refinement
-from ..cli.terminal import quoted
+from ...tools.motion.plan import View
+from ...tools.refiners.choosing import refinement_cost, why_no_refinement
+from ...tools.render.exports import FORMATS
+from ...tools.workspace.arguments import Arguments
+from ...tools.workspace.arrows import Arrow
+from ...tools.workspace.artifacts import Draft
+from ..report.terminal import quoted
 from ..settings import AUTOPILOT
 from . import sketch as marks
-from .desk import SEGMENTER, Desk
 from .runs import Runs
 from .views import Json, card_of, run_view, trace_view
+from .worker import SEGMENTER, Worker
 
 UPLOAD_MB = 50
 RUNS_LISTED = 24
@@ -40,11 +41,11 @@ async def _runs(request: Request) -> Runs:
 AllRuns = Annotated[Runs, Depends(_runs)]
 
 
-async def _desk(run: str, runs: AllRuns) -> Desk:
-    return runs.desk(run)
+async def _desk(run: str, runs: AllRuns) -> Worker:
+    return runs.worker(run)
 
 
-RunDesk = Annotated[Desk, Depends(_desk)]
+RunWorker = Annotated[Worker, Depends(_desk)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Place = Annotated[float, Field(ge=-2, le=3)]
 Words = Annotated[str, Body(embed=True, max_length=20_000)]
@@ -93,77 +94,77 @@ async def start_from_photo(request: Request, runs: AllRuns) -> Json:
 @router.post("/runs")
 def start_from_words(runs: AllRuns, text: Words) -> Json:
     _check_readable(runs, text)
-    (desk := runs.start(None)).say(text.strip())
-    return {"name": desk.folder.name}
+    (worker := runs.start(None)).say(text.strip())
+    return {"name": worker.folder.name}
 
 
 @router.get("/runs/{run}")
-def show_run(desk: RunDesk) -> Json:
-    return run_view(desk.workspace())
+def show_run(worker: RunWorker) -> Json:
+    return run_view(worker.workspace())
 
 
 @router.get("/runs/{run}/trace")
-def show_trace(desk: RunDesk, first: Annotated[int, Query(ge=1)] = 1) -> list[str]:
-    return trace_view(desk.folder, first)
+def show_trace(worker: RunWorker, first: Annotated[int, Query(ge=1)] = 1) -> list[str]:
+    return trace_view(worker.folder, first)
 
 
 @router.get("/runs/{run}/status", response_class=EventSourceResponse)
-async def watch(desk: RunDesk, runs: AllRuns) -> AsyncIterator[Json]:
+async def watch(worker: RunWorker, runs: AllRuns) -> AsyncIterator[Json]:
     """The whole status each time, so that a page that reconnects has missed nothing.
 
     It watches the files, and so it also follows a run that a command is working on.
     """
-    threading.Thread(target=desk.prepare, daemon=True).start()
+    threading.Thread(target=worker.prepare, daemon=True).start()
     sent = None
     while not runs.closing.is_set():
-        files = [path.stat() for name in WATCHED if (path := desk.folder / name).exists()]
-        status = asdict(desk.status) | {"version": str([(file.st_mtime_ns, file.st_size) for file in files])}
+        files = [path.stat() for name in WATCHED if (path := worker.folder / name).exists()]
+        status = asdict(worker.status) | {"version": str([(file.st_mtime_ns, file.st_size) for file in files])}
         if status != sent:
             yield (sent := status)
         await asyncio.sleep(WATCH_EVERY)
 
 
 @router.post("/runs/{run}/select")
-def select(desk: RunDesk, click: Click) -> Json:
-    with desk.editing(redraft=False) as (ws, sketch):
+def select(worker: RunWorker, click: Click) -> Json:
+    with worker.editing(redraft=False) as (ws, sketch):
         return {"name": marks.select(ws, sketch, click.point)}
 
 
 @router.post("/runs/{run}/correct")
-def correct(desk: RunDesk, click: MaskClick) -> None:
-    with desk.editing() as (ws, sketch):
+def correct(worker: RunWorker, click: MaskClick) -> None:
+    with worker.editing() as (ws, sketch):
         marks.correct(ws, sketch, click.name, click.point, click.kind)
 
 
 @router.post("/runs/{run}/forget")
-def forget(desk: RunDesk, name: Words) -> None:
-    with desk.editing() as (ws, sketch):
+def forget(worker: RunWorker, name: Words) -> None:
+    with worker.editing() as (ws, sketch):
         marks.forget(ws, sketch, name)
 
 
 @router.post("/runs/{run}/arrows")
-def draw_arrows(desk: RunDesk, arrows: Annotated[list[DrawnArrow], Body(embed=True, max_length=100)]) -> None:
-    with desk.editing() as (ws, sketch):
-        marks.draw_arrows(ws, sketch, [Arrow(**arrow.model_dump()) for arrow in arrows])
+def draw_arrows(worker: RunWorker, arrows: Annotated[list[DrawnArrow], Body(embed=True, max_length=100)]) -> None:
+    with worker.editing() as (ws, sketch):
+        marks.draw_arrows(ws, sketch, [Arrow.model_construct(**dict(arrow)) for arrow in arrows])
 
 
 @router.post("/runs/{run}/view")
-def choose_view(desk: RunDesk, view: Annotated[View, Body(embed=True)]) -> None:
-    with desk.editing() as (_, sketch):
+def choose_view(worker: RunWorker, view: Annotated[View, Body(embed=True)]) -> None:
+    with worker.editing() as (_, sketch):
         sketch.view = view
 
 
 @router.post("/runs/{run}/say")
-def say(desk: RunDesk, runs: AllRuns, text: Words) -> None:
+def say(worker: RunWorker, runs: AllRuns, text: Words) -> None:
     _check_readable(runs, text)
-    desk.say(text.strip())
+    worker.say(text.strip())
 
 
 @router.get("/runs/{run}/refinement")
-def refinement(desk: RunDesk) -> Json:
+def refinement(worker: RunWorker) -> Json:
     """What the user should know before agreeing."""
-    ws = desk.workspace()
-    if not (draft := ws.current("draft")):
+    ws = worker.workspace()
+    if not (draft := ws.current(Draft)):
         raise InputError("There is no draft to refine yet.")
     with SEGMENTER:
         obstacle = why_no_refinement(ws)
@@ -176,38 +177,38 @@ def refinement(desk: RunDesk) -> Json:
 
 
 @router.post("/runs/{run}/refine")
-def refine(desk: RunDesk, prompt: Words = "", force: Annotated[bool, Body()] = False) -> None:
-    known = refinement(desk)
+def refine(worker: RunWorker, prompt: Words = "", force: Annotated[bool, Body()] = False) -> None:
+    known = refinement(worker)
     if known["obstacle"]:
         raise InputError(f"The draft cannot be refined here: {known['obstacle']}.")
     if known["faults"] and not force:
         raise InputError(f"The draft failed a check. {known['faults'][0]}")
-    desk.refine(prompt.strip(), force)
+    worker.refine(prompt.strip(), force)
 
 
 @router.post("/runs/{run}/answer")
-def answer(desk: RunDesk, yes: Annotated[bool, Body(embed=True)]) -> None:
-    desk.answer(yes)
+def answer(worker: RunWorker, yes: Annotated[bool, Body(embed=True)]) -> None:
+    worker.answer(yes)
 
 
 @router.post("/runs/{run}/draft")
-def draft(desk: RunDesk) -> None:
-    desk.draft()
+def draft(worker: RunWorker) -> None:
+    worker.draft()
 
 
 @router.post("/runs/{run}/resume")
-def resume(desk: RunDesk) -> None:
-    desk.resume()
+def resume(worker: RunWorker) -> None:
+    worker.resume()
 
 
 @router.post("/runs/{run}/undo")
-def undo(desk: RunDesk) -> None:
-    desk.undo()
+def undo(worker: RunWorker) -> None:
+    worker.undo()
 
 
 @router.post("/runs/{run}/stop")
-def stop(desk: RunDesk) -> None:
-    desk.stop()
+def stop(worker: RunWorker) -> None:
+    worker.stop()
 
 
 def _check_readable(runs: Runs, text: str) -> None:

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...tools.errors import InputError
-from ...tools.options import Options
+from ...tools.workspace.options import Options
+from ..record.history import commit
+from ..record.run_folder import create_run
 from ..request import Request, read_request, take_in
-from ..run_folder import create_run, publish
 from ..settings import Settings
-from .desk import SEGMENTER, Desk
 from .sketch import draw_arrows
+from .worker import SEGMENTER, Worker
 
 
 class NoSuchRunError(InputError):
@@ -23,41 +24,41 @@ class Runs:
     settings: Settings
     options: Options
     """For new runs."""
-    desks: dict[str, Desk] = field(default_factory=dict)
+    workers: dict[str, Worker] = field(default_factory=dict)
     closing: threading.Event = field(default_factory=threading.Event)
 
     def newest_first(self) -> list[Path]:
         records = [record for record in self.folder.glob("*/run.json") if self._holds(record.parent)]
         return [record.parent for record in sorted(records, key=lambda r: r.stat().st_mtime, reverse=True)]
 
-    def desk(self, name: str) -> Desk:
+    def worker(self, name: str) -> Worker:
         if Path(name).name != name or not self._holds(self.folder / name):
             raise NoSuchRunError(f"There is no run {name!r} in {self.folder}.")
-        return self.desks.setdefault(name, Desk(self.folder / name, self.settings))
+        return self.workers.setdefault(name, Worker(self.folder / name, self.settings))
 
-    def start(self, photo: bytes | None) -> Desk:
+    def start(self, photo: bytes | None) -> Worker:
         """A new run. A photo that cannot be read leaves no folder behind."""
         with SEGMENTER:
             request = read_request("", photo, [], self.options)
-        desk = self.desk(create_run(None, self.options, self.folder).name)
-        take_in(ws := desk.workspace(), Request(photo=request.photo))
-        publish(ws)
+        worker = self.worker(create_run(None, self.options, self.folder).name)
+        take_in(ws := worker.workspace(), Request(photo=request.photo))
+        commit(ws, "The photo", amend=True)
         if request.arrows:
             try:
-                with desk.editing() as (ws, sketch):
+                with worker.editing() as (ws, sketch):
                     draw_arrows(ws, sketch, request.arrows)
             except InputError as error:
-                desk.status.error = f"The arrows drawn on the photo were left out. {error}"
-        return desk
+                worker.status.error = f"The arrows drawn on the photo were left out. {error}"
+        return worker
 
     def close(self) -> None:
         """Stop every job, so that each is recorded as stopped and can be resumed."""
         self.closing.set()
-        for desk in list(self.desks.values()):
-            desk.stop()
-        for desk in list(self.desks.values()):
-            if desk.worker:
-                desk.worker.join(timeout=5)
+        for worker in list(self.workers.values()):
+            worker.stop()
+        for worker in list(self.workers.values()):
+            if worker.thread:
+                worker.thread.join(timeout=5)
 
     def _holds(self, run: Path) -> bool:
         try:

@@ -15,12 +15,12 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from ...tools.errors import InputError, PhyrprError
-from ...tools.vision.segmenters import load
+from ...tools.vision.segmentation.segmenters import load
 from ..report.page import STATIC as COMMON
 from . import downloads, routes
-from .desk import SEGMENTER
 from .guard import guarded
 from .runs import NoSuchRunError, Runs
+from .worker import SEGMENTER
 
 STATIC = Path(__file__).parent / "static"
 USUAL_PORT = 8765

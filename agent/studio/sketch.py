@@ -9,19 +9,20 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from ...tools.arguments import GRID
-from ...tools.arrows import Arrow, Point, arrows_of
-from ...tools.checks.arrows import object_at_tail
 from ...tools.errors import InputError
-from ...tools.files import write_whole
-from ...tools.keyframes import picture_of
-from ...tools.motion.primitives import primitive_named
-from ...tools.options import View
-from ...tools.segment import Target, mask_for
-from ...tools.vision.images import encode, read_picture, size_of
-from ...tools.vision.masks import area, deepest, holds, overlap
-from ...tools.vision.sam import encode_picture
-from ...tools.workspace import Artifact, Workspace
+from ...tools.motion.laws.primitives import primitive_named
+from ...tools.motion.plan import View
+from ...tools.planning.selection import mask_for
+from ...tools.vision.images import read_picture, size_of
+from ...tools.vision.masks import Point, area, deepest, holds, overlap
+from ...tools.vision.segmentation.sam import encode_picture
+from ...tools.workspace.accessors import arrows_of, picture_of, store_mask
+from ...tools.workspace.arguments import GRID
+from ...tools.workspace.arrows import Arrow, object_at_tail
+from ...tools.workspace.artifacts import Keyframe, Masks
+from ...tools.workspace.files import write_whole
+from ...tools.workspace.object_requests import Target
+from ...tools.workspace.store import Workspace
 from ..request import Request
 
 Correction = Literal["include", "exclude"]
@@ -71,8 +72,8 @@ def waiting(ws: Workspace, history: list[Sketch]) -> Sketch | None:
 
 def sketch_in(ws: Workspace) -> Sketch:
     """The marks as the run itself has them, whoever made them."""
-    masks = ws.current("masks:0")
-    names = [name for name in masks.files if name not in masks.data["others"]] if masks else []
+    masks = ws.current(Masks)
+    names = list(masks.prompts) if masks else []
     objects = [Marked(target=_target(ws, masks, name), mask=masks.files[name]) for name in names if masks]
     return Sketch(keyframe=ws.slots.get("keyframe:0"), objects=objects, arrows=arrows_of(ws), view=ws.options.view)
 
@@ -84,6 +85,7 @@ def request_for(ws: Workspace, sketch: Sketch, text: str) -> Request:
         text,
         arrows=None if sketch.arrows == now.arrows else sketch.arrows,
         objects=None if sketch.targets == now.targets else sketch.targets,
+        options=None if sketch.view == now.view else ws.options.model_copy(update={"view": sketch.view}),
     )
 
 
@@ -97,7 +99,7 @@ def mask_at(ws: Workspace, path: str) -> np.ndarray:
 
 def look_at_photo(ws: Workspace) -> None:
     """The slow part of masking, which is done once for a photo."""
-    encode_picture(picture_of(ws, ws.need("keyframe:0", "generate_image")), ws.services.segmenter)
+    encode_picture(picture_of(ws, ws.need(Keyframe)), ws.services.segmenter)
 
 
 def select(ws: Workspace, sketch: Sketch, point: Point) -> str:
@@ -183,13 +185,12 @@ def _index(sketch: Sketch, name: str) -> int:
 
 
 def _masked(ws: Workspace, target: Target) -> Marked:
-    mask = mask_for(ws, ws.need("keyframe:0", "generate_image"), target)
-    return Marked(target=target, mask=ws.store(encode(mask.astype(np.uint8) * 255), "mask.png"))
+    mask = mask_for(ws, ws.need(Keyframe), target)
+    return Marked(target=target, mask=store_mask(ws, mask))
 
 
-def _target(ws: Workspace, masks: Artifact, name: str) -> Target:
-    given = masks.data["prompts"].get(name, {})
-    target = Target(name=name, **{key: given[key] for key in given.keys() - {"name", "alike", "path"}})
+def _target(ws: Workspace, masks: Masks, name: str) -> Target:
+    target = Target(**masks.prompts[name].model_dump(exclude={"alike", "path"}))
     if target.is_located:
         return target
     return target.model_copy(update=_on_grid(middle_of(mask_at(ws, masks.files[name]))))

@@ -8,15 +8,16 @@ from urllib.parse import quote
 import cv2
 import numpy as np
 
-from ...tools.arguments import GRID
 from ...tools.errors import InputError
-from ...tools.workspace import Workspace
-from ..outcome import outcome_of
+from ...tools.workspace.arguments import GRID
+from ...tools.workspace.artifacts import Keyframe, Masks, Storyboard
+from ...tools.workspace.store import Workspace
+from ..record.outcome import outcome_of
+from ..record.run_folder import open_run, record_of
+from ..record.trace import read_trace, total_cost
 from ..report.motion import css_colour, motion_of
 from ..report.page import render
 from ..report.story import Decision, Turn, money, turns_of
-from ..run_folder import open_run
-from ..trace import read_trace, total_cost
 from .sketch import Marked, Sketch, history_of, mask_at, middle_of, owner_of, sketch_in, waiting
 
 Json = dict[str, Any]
@@ -28,19 +29,19 @@ def file_url(folder: Path, path: str, small: bool = False) -> str:
 
 def run_view(ws: Workspace) -> Json:
     events = read_trace(ws.root)
-    turns, photo, motion = turns_of(events), ws.current("keyframe:0"), motion_of(ws)
+    turns, photo, motion = turns_of(events), ws.current(Keyframe), motion_of(ws)
     used, fresh = sketch_in(ws), waiting(ws, history_of(ws))
     source = partial(file_url, ws.root)
     return {
-        "photo": photo and {"url": source(photo.files["detail"]), "size": photo.data["size"]},
+        "photo": photo and {"url": source(photo.detail), "size": photo.size},
         "sketch": _sketch_view(ws, fresh or used),
         "outdated": bool(fresh and _moving_parts(ws, fresh) != _moving_parts(ws, used)),
-        "can_undo": bool(fresh) or any(not t.undone and t.request.slots_before != ws.slots for t in turns),
+        "can_undo": bool(fresh) or bool(record_of(ws.root).past),
         "video": motion
         and {
             "id": (best := motion.clips[-1].artifact).id,
             "kind": best.kind,
-            "url": source(best.files["video"]),
+            "url": source(best.video),
             "player": render("player.html", source, motion=motion),
         },
         "findings": [finding.model_dump() for finding in outcome_of(ws, "").findings],
@@ -60,23 +61,23 @@ def card_of(folder: Path) -> Json:
     card = {"name": folder.name, "changed": (folder / "run.json").stat().st_mtime, "picture": None, "title": ""}
     try:
         ws, turns = open_run(folder), turns_of(read_trace(folder))
-        photo = ws.latest("keyframe:0")
+        photo = ws.latest(Keyframe)
     except (InputError, ValueError):
         return card | {"status": "damaged"}
     return card | {
-        "picture": photo and file_url(folder, photo.files["image"], small=True),
+        "picture": photo and file_url(folder, photo.image, small=True),
         "title": next((turn.request.text for turn in turns if turn.request.text), ""),
         "status": turns[-1].status if turns else "new",
     }
 
 
 def _sketch_view(ws: Workspace, sketch: Sketch) -> Json:
-    masks, storyboard = ws.current("masks:0"), ws.latest("storyboard")
+    masks, storyboard = ws.current(Masks), ws.latest(Storyboard)
     return {
         "objects": [_object_view(ws, marked) | {"colour": css_colour(n)} for n, marked in enumerate(sketch.objects)],
-        "others": [_outline(mask_at(ws, masks.files[name])) for name in masks.data["others"]] if masks else [],
+        "others": [_outline(mask_at(ws, masks.files[name])) for name in masks.others] if masks else [],
         "arrows": [arrow.model_dump() | {"owner": owner_of(ws, sketch, arrow)} for arrow in sketch.arrows],
-        "view": sketch.view or (storyboard.data["view"] if storyboard else "top"),
+        "view": sketch.view or (storyboard.view if storyboard else "top"),
     }
 
 

@@ -9,8 +9,8 @@ import typer
 
 from ...agent.batch.running import batch
 from ...agent.batch.sheets import write_sheet
-from ...tools.files import write_whole
 from ...tools.vision.images import encode
+from ...tools.workspace.files import write_whole
 from ..scenes import draw, random_stage
 
 SIZE = WIDTH, HEIGHT = 320, 192

@@ -17,14 +17,15 @@ import typer
 
 from ...agent import run
 from ...tools.motion import solve
-from ...tools.options import frame_count
-from ...tools.plans import plan_of
 from ...tools.render.compositor import render_frames
 from ...tools.render.video import read_video
-from ...tools.vision.background import filled
 from ...tools.vision.images import encode, size_of
-from ...tools.vision.lifting import lift
-from ...tools.vision.regions import grown
+from ...tools.vision.masks import grown
+from ...tools.vision.matting.inpainting import filled
+from ...tools.vision.matting.lifting import lift
+from ...tools.workspace.accessors import plan_of
+from ...tools.workspace.artifacts import PlanVersion
+from ...tools.workspace.options import frame_count
 from ..scenes import draw, random_stage
 from . import acts
 
@@ -72,7 +73,7 @@ def _cases(data: Path | None) -> Iterator[tuple[str, acts.Act, float]]:
 def _compositing(act: acts.Act, folder: Path) -> tuple[float, float]:
     """Seconds a frame to draw, loading included, and to encode."""
     ws, size = acts.planned(act, folder), size_of(act.stills[0].picture)
-    solution = solve(plan_of(ws, ws.need("plan", "fit_primitive")))
+    solution = solve(plan_of(ws, ws.need(PlanVersion)))
     times = np.arange(frame_count(act.seconds, FPS)) / FPS
     frames = [picture for picture, _ in render_frames(solution, folder, size, times)]
     ours = _least(lambda: sum(1 for _ in render_frames(solution, folder, size, times)))

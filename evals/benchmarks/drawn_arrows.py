@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from ...tools.vision.drawn_arrows import without
+from ...tools.vision.drawn_arrows.ink import inked_arrows
+from ...tools.vision.drawn_arrows.reading import without
 from ...tools.vision.images import open_photo, size_of
-from ...tools.vision.ink import inked_arrows
-from ...tools.vision.regions import distance_from
+from ...tools.vision.masks import distance_from
 from ..scenes import draw, random_stage
 from .markup import INKS, STYLES, as_jpeg, curve, with_arrow
 from .objects import any_point, labelled_photos, timed

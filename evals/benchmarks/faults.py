@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from ...tools.verdict import failures
+from ...tools.workspace.verdict import failures
 from .picture_faults import BAD_MASKS, SPOILED, keyframe_cases, mask_cases
 from .plan_faults import FAULTS, plan_cases
 from .video_faults import FAULTS as VIDEO_FAULTS

@@ -16,15 +16,15 @@ from tempfile import TemporaryDirectory
 import typer
 
 from ... import agent
-from ...agent.api import read_options
+from ...agent.api.running import read_options
 from ...agent.chat.conversation import Conversation
 from ...agent.chat.loop import answer
 from ...agent.chat.screen import Screen
+from ...agent.record.trace import Decided, Reviewed, ToolCalled
 from ...agent.session import open_session
 from ...agent.settings import AUTOPILOT, load_settings
-from ...agent.trace import Decided, Reviewed, ToolCalled
-from ...tools.options import Size
 from ...tools.vision.images import encode, resized
+from ...tools.vision.sizes import Size
 from ..scenes import draw, random_stage
 from . import studio
 
@@ -106,7 +106,7 @@ def _command_line(case: Case, folder: Path, arrows: list[list[float]]) -> Timing
 
 
 def _python(case: Case, folder: Path, arrows: list[list[float]]) -> Timings:
-    from ...tools.vision import sam
+    from ...tools.vision.segmentation import sam
 
     sam.load(load_settings().segmenter)
     run, image, typed = folder / "run", folder / "photo.jpg", [_typed(arrow) for arrow in arrows]

@@ -11,8 +11,8 @@ import typer
 
 from ...tools.motion import PRIMITIVES, Plan, Solution, fit, read_plan, solve
 from ...tools.motion.curves import as_complex, as_rows
-from ...tools.motion.forms import RING, form_of
 from ...tools.motion.looks import Appearance, Background
+from ...tools.motion.physics.forms import RING, form_of
 from ...tools.motion.plan import Layer, Scene, Simulated, State
 from ...tools.motion.tracks import ROTATION, Y, centres
 

@@ -11,17 +11,16 @@ import cv2
 import numpy as np
 import typer
 
-from ...tools.options import size_like
-from ...tools.services import Services
 from ...tools.vision.images import cropped_to, open_photo, read_picture, size_of
-from ...tools.vision.masks import Point, box_of, deepest, overlap
-from ...tools.vision.others import Search
-from ...tools.vision.regions import distance_from
-from ...tools.vision.sam import Encoded, encode_picture
-from ...tools.vision.segmenters import load
+from ...tools.vision.masks import Point, box_of, deepest, distance_from, overlap
+from ...tools.vision.segmentation.bystanders import BystanderSearch
+from ...tools.vision.segmentation.sam import Encoded, encode_picture
+from ...tools.vision.segmentation.segmenters import load
+from ...tools.vision.segmentation.whole_object import object_at, object_in
 from ...tools.vision.shapes import shape_of, turn_between
-from ...tools.vision.whole_object import object_at, object_in
-from ..scenes import Stage, Thing, draw, random_stage
+from ...tools.vision.sizes import size_like
+from ...tools.workspace.services import Services
+from ..scenes import SceneSpec, Thing, draw, random_stage
 
 T = TypeVar("T")
 Scene = tuple[np.ndarray, list[np.ndarray]]
@@ -75,7 +74,7 @@ def timed(work: Callable[..., T], *given: object) -> tuple[T, float]:
     return work(*given), time.process_time() - start
 
 
-def _stage(seed: int) -> Stage:
+def _stage(seed: int) -> SceneSpec:
     """Every third one has things that fill up to 80% of the frame's height."""
     return random_stage(seed, 2, radii=(0.2, 0.4)) if seed % 3 == 0 else random_stage(seed, 5, radii=(0.04, 0.13))
 
@@ -111,7 +110,7 @@ def _masks(title: str, scenes: Iterator[Scene], rng: np.random.Generator) -> Non
 
 
 def _search(encoded: Encoded, mover: np.ndarray, path: list[Point], upright: bool) -> list[np.ndarray]:
-    (search := Search(encoded, [mover])).in_the_way(mover, path, upright)
+    (search := BystanderSearch(encoded, [mover])).in_the_way(mover, path, upright)
     return search.found
 
 
@@ -129,7 +128,7 @@ def _others_in_photos(data: Path) -> None:
         print(f"| {name} | {len(found)} | {expected} | {worst} | {seconds:.2f} | {seconds / encoding:.2f} |")
 
 
-def _others_in_scenes(stages: list[Stage], rng: np.random.Generator) -> None:
+def _others_in_scenes(stages: list[SceneSpec], rng: np.random.Generator) -> None:
     aimed = hit = false = 0
     for stage in stages:
         picture, masks = draw(stage)
@@ -148,7 +147,7 @@ def _turns(rng: np.random.Generator) -> None:
         thing = Thing(kind, 0.5, 0.5, rng.uniform(0.15, 0.4), rotation=rng.uniform(-180, 180))  # pyright: ignore
         turn = rng.uniform(-0.49, 0.49) * period
         pair = thing, replace(thing, rotation=thing.rotation + turn, radius=thing.radius * rng.uniform(0.8, 1.1))
-        before, after = (shape_of(draw(Stage((one,), size=(160, 160)))[1][0]) for one in pair)
+        before, after = (shape_of(draw(SceneSpec((one,), size=(160, 160)))[1][0]) for one in pair)
         errors.append(abs(turn_between(before, after) - turn))
     print(f"Turns of {len(errors)} exact masks: median error {np.median(errors):.2f} degrees, worst {max(errors):.1f}.")
 

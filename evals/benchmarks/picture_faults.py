@@ -9,17 +9,18 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ...tools.arguments import GRID, Region
-from ...tools.keyframes import BACKGROUND, add_keyframe
-from ...tools.measure import measure
+from ...tools.checks.measure import measure
+from ...tools.planning.drawing import BACKGROUND
 from ...tools.registry import call_tool
-from ...tools.services import Services
-from ...tools.verdict import Check
 from ...tools.vision.images import encode, size_of
-from ...tools.vision.masks import box_of, inner_distance, main_piece
+from ...tools.vision.masks import box_of, grown, inner_distance, main_piece
 from ...tools.vision.palettes import SAME, colours_of, palette_of
-from ...tools.vision.regions import grown
-from ...tools.workspace import Artifact, Workspace
+from ...tools.workspace.accessors import add_keyframe, add_masks
+from ...tools.workspace.arguments import GRID, Region
+from ...tools.workspace.object_requests import Target
+from ...tools.workspace.services import Services
+from ...tools.workspace.store import Workspace
+from ...tools.workspace.verdict import Check
 from .sets import Pose, Set, choose_set, worn
 
 Case = tuple[str, bool, list[Check]]
@@ -73,7 +74,7 @@ def keyframe_case(ws: Workspace, kind: str, seed: int, data: Path | None = None)
     ws.services = Services(draw=lambda *_: encode(edit))
     add_keyframe(ws, 0, picture, size_of(picture))
     call_tool(ws, "write_storyboard", storyboard(states, rng))
-    add_exact_masks(ws, 0, {names[n]: _rough(masks[n], rng) for n in named})
+    add_masks(ws, 0, {names[n]: _rough(masks[n], rng) for n in named})
     arguments = {"source": "keyframe-1", "state": 1, "instruction": kind, "changes": changes}
     made = call_tool(ws, "edit_image", arguments).artifact
     return measure(ws, made) if made else []
@@ -116,11 +117,6 @@ def storyboard(states: list[list[tuple[str, Pose]]], rng: np.random.Generator) -
     return {"states": listed, "objects": list(dict(placed for state in states for placed in state)), "view": "top"}
 
 
-def add_exact_masks(ws: Workspace, state: int, masks: dict[str, np.ndarray], **data: Any) -> Artifact:
-    files = {name: ws.store(encode(mask.astype(np.uint8) * 255), "mask.png") for name, mask in masks.items()}
-    return ws.add(f"masks:{state}", [f"keyframe:{state}"], files, state=state, **data)
-
-
 def box_around(mask: np.ndarray, errors: np.ndarray | float = 0.0) -> dict[str, float]:
     """As `segment` takes it, with each edge off by a share of the side."""
     edges = np.array(box_of(mask))
@@ -144,15 +140,17 @@ def mask_case(ws: Workspace, kind: str, seed: int, data: Path | None = None) -> 
         first, masks = scene.draw(before, False)
         source = add_keyframe(ws, 0, first, size_of(first))
         call_tool(ws, "write_storyboard", storyboard([[("thing", before[0])], [("thing", poses[0])]], rng))
-        add_exact_masks(ws, 0, {"thing": masks[0]})
-        keyframe = add_keyframe(ws, 1, picture, size_of(picture), source)
+        add_masks(ws, 0, {"thing": masks[0]})
+        keyframe = add_keyframe(ws, 1, picture, size_of(picture), inputs={source.slot: source.id})
         ws.save_verdict(keyframe.id, [Check(name="objects", status="passed")])
     else:
         add_keyframe(ws, 0, picture, size_of(picture))
     box = box_around(whole, rng.uniform(-0.1, 0.1, 4))
     x, y = rng.choice(np.argwhere(whole & mask if (whole & mask).any() else whole))[::-1] / size_of(picture) * GRID
     target = {"box": box} if rng.random() < 0.5 else {"x": x, "y": y}
-    return measure(ws, add_exact_masks(ws, int(later), {"thing": mask}, prompts={"thing": target}))
+    return measure(
+        ws, add_masks(ws, int(later), {"thing": mask}, {"thing": Target.model_validate({"name": "thing"} | target)})
+    )
 
 
 def _asked(kind: str, scene: Set, before: list[Pose], rng: np.random.Generator) -> tuple[list[Pose], list[str]]:

@@ -5,22 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from ...tools.checks.plans import check_plan
+from ...tools.checks.plan.report import check_plan
 from ...tools.motion import PRIMITIVES, Plan, solve
 from ...tools.motion.along_arrow import along_arrow, way_of
-from ...tools.motion.floors import with_floors
-from ...tools.motion.forms import RING
 from ...tools.motion.looks import Appearance, Background
-from ...tools.motion.materials import usual_materials
-from ...tools.motion.pacing import paced
+from ...tools.motion.physics.forms import RING
 from ...tools.motion.plan import CameraState, Fitted, Fixed, Layer, Scene, Simulated, State, Surface
-from ...tools.verdict import Check
+from ...tools.planning.staging.floors import with_floors
+from ...tools.planning.staging.materials import usual_materials
+from ...tools.planning.staging.pacing import paced
+from ...tools.workspace.verdict import Check
 from .picture_faults import Case
 
 JITTER = 0.004
 
 
-class Sketch:
+class PlanSketch:
     """A plan being put together, with random sizes and times. `u` is a share of the clip; x and y, of the frame."""
 
     def __init__(self, seed: int) -> None:
@@ -64,7 +64,7 @@ class Sketch:
         return check_plan(solve(paced(with_floors(plan))), self.heads)
 
 
-def _arrow(s: Sketch) -> None:
+def _arrow(s: PlanSketch) -> None:
     """Any primitive, along an arrow."""
     name = str(s.rng.choice(list(PRIMITIVES)))
     s.scene = Scene(view="side" if s.rng.random() < 0.5 else "top")
@@ -74,19 +74,19 @@ def _arrow(s: Sketch) -> None:
     s.heads[layer.name] = way_of(start, arrow, s.aspect)[-1]
 
 
-def _throw(s: Sketch) -> None:
+def _throw(s: PlanSketch) -> None:
     start, top, end = s.between(0.5, s.rest), s.between(0.1, 0.35), s.between(0.35, 0.8)
     apex = np.sqrt(start - top) / (np.sqrt(start - top) + np.sqrt(s.rest - top))
     s.add(s.through("ballistic", (0, 0.15, start), (apex * end, 0.15 + 0.7 * apex, top), (end, 0.85, s.rest)))
 
 
-def _bounce(s: Sketch, kept: float = 0.0) -> None:
+def _bounce(s: PlanSketch, kept: float = 0.0) -> None:
     kept, drop, fall = kept or s.between(0.5, 0.8), s.between(0.25, 0.4), s.between(0.1, 0.2)
     keys = [(0, drop), (1, 0), (1 + kept, drop * kept**2), (1 + 2 * kept, 0)]
     s.add(s.through("bounce", *((n * fall, 0.2 + 0.1 * n, s.rest - height) for n, height in keys)))
 
 
-def _swing(s: Sketch, kept: float = 0.0) -> None:
+def _swing(s: PlanSketch, kept: float = 0.0) -> None:
     kept, half, reach = kept or s.between(0.8, 1), s.between(0.1, 0.2), s.between(0.12, 0.18)
     if s.rng.random() < 0.5:
         s.add(s.through("spring", *((n * half, 0.5, 0.45 - reach * (-kept) ** n) for n in range(4))))
@@ -96,7 +96,7 @@ def _swing(s: Sketch, kept: float = 0.0) -> None:
     s.add(s.through("pendulum", *keys))
 
 
-def _off_a_shelf(s: Sketch, lands: bool = True) -> None:
+def _off_a_shelf(s: PlanSketch, lands: bool = True) -> None:
     shelf, edge = s.between(0.3, 0.5), s.between(0.35, 0.5)
     s.scene.surfaces.append(Surface(start=(0, shelf), end=(edge, shelf)))
     keys = [(0, 0.1, shelf - s.radius), (0.3, edge, shelf - s.radius)]
@@ -104,7 +104,7 @@ def _off_a_shelf(s: Sketch, lands: bool = True) -> None:
     s.add(s.through("roll ballistic" if lands else "roll", *keys, landing))
 
 
-def _break(s: Sketch) -> None:
+def _break(s: PlanSketch) -> None:
     s.from_above()
     s.radius = s.between(0.03, 0.045)
     s.add(Simulated(state=State(x=0.1, y=0.5), velocity=(s.between(4, 9) / s.seconds, s.between(-0.03, 0.03))))
@@ -114,7 +114,7 @@ def _break(s: Sketch) -> None:
             s.add(Simulated(state=State(x=x, y=y)))
 
 
-def _topple(s: Sketch) -> None:
+def _topple(s: PlanSketch) -> None:
     """A stack that a ball hits, or a row of dominoes."""
     s.scene, side, pace = Scene(view="side"), s.between(0.04, 0.06), 5 / s.seconds
     if s.rng.random() < 0.5:
@@ -129,7 +129,7 @@ def _topple(s: Sketch) -> None:
             s.add(Simulated(state=State(x=x, y=y)), (side, side))
 
 
-def _changes_look(s: Sketch) -> None:
+def _changes_look(s: PlanSketch) -> None:
     """A thing that inflates, one that melts, and a liquid that a ball drops into."""
     grown = s.between(1.5, 3)
     s.add(s.through("linear", (0, 0.25, s.rest), (0.8, 0.25, s.floor - grown * s.radius, grown)))
@@ -139,7 +139,7 @@ def _changes_look(s: Sketch) -> None:
     s.add(s.through("ballistic drifting", (0, 0.87, 0.15), (0.2, 0.87, s.floor - 0.3), (0.5, 0.87, s.rest)))
 
 
-def _comes_and_goes(s: Sketch) -> None:
+def _comes_and_goes(s: PlanSketch) -> None:
     """One drives in and out in front of another, while the camera moves."""
     s.scene = Scene(view="side")
     s.add(s.through("linear", (0, -0.2, 0.75), (1, 1.2, 0.75)), (0.15, 0.07))
@@ -147,12 +147,12 @@ def _comes_and_goes(s: Sketch) -> None:
     s.camera = [CameraState(t=0), CameraState(t=s.seconds, x=s.between(0.3, 0.7), zoom=s.between(1.2, 3))]
 
 
-def _into_a_cup(s: Sketch) -> None:
+def _into_a_cup(s: PlanSketch) -> None:
     s.add(Fixed(state=State(x=0.7, y=s.floor - 2.2 * s.radius)), (1.5 * s.radius, 2.2 * s.radius))
     s.add(s.through("ballistic", (0, 0.2, 0.4), (s.between(0.3, 0.6), 0.7, s.rest - 0.01)))
 
 
-def _through_the_floor(s: Sketch) -> None:
+def _through_the_floor(s: PlanSketch) -> None:
     s.scene.surfaces = [Surface(start=(0, level := s.between(0.5, 0.7)), end=(1, level))]
     end = level + s.between(0, 0.25)
     s.add(
@@ -160,7 +160,7 @@ def _through_the_floor(s: Sketch) -> None:
     )
 
 
-def _through_another(s: Sketch) -> None:
+def _through_another(s: PlanSketch) -> None:
     s.from_above()
     offset, half = s.between(-0.8, 0.8) * s.radius, [None, (s.radius, s.radius), (0.01, 0.12)][s.rng.integers(3)]
     s.add(s.through(str(s.rng.choice(["linear", "roll"])), (0, 0.1, 0.5), (s.between(0.4, 0.9), 0.9, 0.5)))
@@ -168,7 +168,7 @@ def _through_another(s: Sketch) -> None:
     s.add(oncoming if s.rng.random() < 0.4 else Fixed(state=State(x=s.between(0.4, 0.7), y=0.5 + offset)), half)
 
 
-def _gains_energy(s: Sketch) -> None:
+def _gains_energy(s: PlanSketch) -> None:
     if (choice := s.rng.random()) < 0.7:
         (_bounce if choice < 0.4 else _swing)(s, s.between(1.15, 1.35))
         return
@@ -179,13 +179,13 @@ def _gains_energy(s: Sketch) -> None:
     s.add(s.through("hold roll", (0, 0.3, 0.5), (0.5, 0.3, 0.5), (s.between(0.7, 1), 0.9, 0.5)))
 
 
-def _jumps(s: Sketch) -> None:
+def _jumps(s: PlanSketch) -> None:
     when, far = s.between(0.2, 0.7), s.between(0.1, 0.45)
     keys = [(0, 0.1), (when, 0.3), (when + s.between(0.0005, 0.005), 0.3 + far), (1, 0.45 + far)]
     s.add(s.through("linear", *((u, x, s.rest) for u, x in keys)))
 
 
-def _hovers(s: Sketch) -> None:
+def _hovers(s: PlanSketch) -> None:
     height, end = s.rest - s.between(0.08, 0.35), s.between(0.2, 0.5)
     if (choice := s.rng.random()) < 0.3:
         _off_a_shelf(s, lands=False)
@@ -196,7 +196,7 @@ def _hovers(s: Sketch) -> None:
         s.add(s.through("ballistic hold ballistic", *keys))
 
 
-def _leaves(s: Sketch) -> None:
+def _leaves(s: PlanSketch) -> None:
     """Every state is in the frame, but the law's way between them is not."""
     if s.rng.random() < 0.7:
         end = s.between(0.5, 0.9)
@@ -212,7 +212,7 @@ def _leaves(s: Sketch) -> None:
     )
 
 
-def _too_quick(s: Sketch) -> None:
+def _too_quick(s: PlanSketch) -> None:
     end = s.between(0.03, 0.14) / s.seconds
     if s.rng.random() < 0.25:
         s.add(Simulated(state=State(x=0.5, y=0.3), velocity=(0, -s.between(4, 9))))
@@ -225,7 +225,7 @@ def _too_quick(s: Sketch) -> None:
         )
 
 
-Maker = Callable[[Sketch], None]
+Maker = Callable[[PlanSketch], None]
 FAULTS: dict[str, Maker] = {
     "through a floor": _through_the_floor,
     "through another": _through_another,
@@ -250,7 +250,7 @@ SOUND: dict[str, Maker] = {
 
 
 def plan_case(make: Maker, seed: int) -> list[Check]:
-    make(sketch := Sketch(seed))
+    make(sketch := PlanSketch(seed))
     return sketch.checked()
 
 

@@ -15,14 +15,15 @@ import numpy as np
 import typer
 from langchain_core.messages import AIMessage
 
+from ...agent.record.run_folder import create_run
 from ...agent.request import Request
-from ...agent.run_folder import create_run
 from ...agent.session import open_session
 from ...agent.settings import Settings
-from ...agent.state import Context, State
-from ...tools.options import Options
+from ...agent.state import Context, GraphState
 from ...tools.vision.images import encode, size_of
-from ...tools.workspace import MAX_ATTEMPTS, Workspace
+from ...tools.workspace.artifacts import Keyframe, Masks, Storyboard
+from ...tools.workspace.options import Options
+from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
 from .picture_faults import SPOILED, box_around, edit_of, storyboard
 from .sets import Pose, Set, choose_set
 from .video_faults import HELD_OUT
@@ -43,18 +44,18 @@ class Crew:
     drawn: dict[str, str] = field(default_factory=dict)
     """What befell each instruction."""
 
-    def direct(self, ws: Workspace, state: State) -> AIMessage:
+    def direct(self, ws: Workspace, state: GraphState) -> AIMessage:
         name, arguments = self._next_call(ws)
         return AIMessage("", tool_calls=[{"id": f"call-{state['steps']}", "name": name, "args": arguments}])
 
     def _next_call(self, ws: Workspace) -> tuple[str, dict[str, Any]]:
-        if not ws.current("storyboard"):
+        if not ws.current(Storyboard):
             places = [[("thing", poses[0])] for poses in self.states]
             return "write_storyboard", storyboard(places, np.random.default_rng(self.seed))
-        if not ws.current("masks:0"):
+        if not ws.current(Masks):
             return "segment", {"keyframe": "keyframe-1", "objects": [{"name": "thing", "box": box_around(self.mask)}]}
         for state in range(1, KEYFRAMES):
-            made, rejected = ws.current(f"keyframe:{state}"), ws.rejected.get(f"keyframe:{state}", [])
+            made, rejected = ws.current(Keyframe, state), ws.rejected.get(f"keyframe:{state}", [])
             if not made or (made.id in rejected and len(rejected) < MAX_ATTEMPTS):
                 source, instruction = ws.slots[f"keyframe:{state - 1}"], f"State {state}, wording {len(rejected)}."
                 return "edit_image", {"source": source, "state": state, "instruction": instruction}
@@ -77,15 +78,15 @@ def one_run(seed: int, review: bool, spoil: float = 0.3, data: Path | None = Non
     photo, masks = scene.draw(scene.poses, False)
     crew = Crew(seed, scene, states, masks[0], spoil)
 
-    def cast(ws: Workspace, settings: Settings, trace: Any, *_: Any) -> Context:
+    def roles(ws: Workspace, settings: Settings, trace: Any, *_: Any) -> Context:
         return Context(replace(ws, services=replace(ws.services, draw=crew.draw)), settings, trace, crew.direct)
 
     with TemporaryDirectory() as name:
         folder = create_run(Path(name), Options(size=size_of(photo)))
         with open_session(folder, Settings(model="scripted", review=review, refine="none")) as session:
-            session.cast = cast
+            session.assign_roles = roles
             outcome = session.turn(Request("It moves about.", photo), "chat")
-            kinds = [crew.drawn[one.data["instruction"]] for one in session.ws.all_current("keyframe")[1:]]
+            kinds = [crew.drawn[one.instruction] for one in session.ws.all_current(Keyframe)[1:]]
     spoiled = [kind for kind in kinds if kind in SPOILED] + ["not made"] * (KEYFRAMES - 1 - len(kinds))
     return spoiled, outcome.exit_code == 0, len(crew.drawn)
 

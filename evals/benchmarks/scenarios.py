@@ -7,10 +7,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import typer
 
-from ...agent.batch.stages import last_outcome
+from ...agent.record.trace import last_outcome, read_trace
 from ...agent.settings import AUTOPILOT, load_settings
-from ...agent.trace import read_trace
-from ...tools.verdict import failures
+from ...tools.workspace.verdict import failures
 from ..clips import RUN, Entry
 from ..evaluating import Evaluation, evaluate
 from ..making import retries_in

@@ -8,12 +8,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ...tools.files import write_whole
 from ...tools.motion import Plan, Solution, solve
-from ...tools.vision.background import filled
 from ...tools.vision.images import encode, size_of
-from ...tools.vision.regions import grown
+from ...tools.vision.masks import grown
+from ...tools.vision.matting.inpainting import filled
 from ...tools.vision.shapes import outline_of, shape_of
+from ...tools.workspace.files import write_whole
 
 Move = Callable[[np.ndarray], np.ndarray]
 """From times to rows of [right, down, degrees] since the start, with distances as fractions of the frame."""

@@ -14,8 +14,8 @@ import typer
 from ...agent.settings import AUTOPILOT, load_settings
 from ...agent.studio.runs import Runs
 from ...agent.studio.server import Studio
-from ...tools.options import Options
 from ...tools.vision.images import encode, open_photo
+from ...tools.workspace.options import Options
 from ..scenes import draw, random_stage
 
 Point = tuple[float, float]
@@ -42,12 +42,12 @@ def latencies(cases: Iterable[tuple[bytes, Point]], options: Options) -> dict[st
         with httpx.Client(base_url=studio.url, timeout=600, trust_env=False) as client:
             for photo, point in cases:
                 name = client.post("/api/photos", content=photo).raise_for_status().json()["name"]
-                runs.desk(name).prepare()
+                runs.worker(name).prepare()
                 for what, action in _actions(client, f"/api/runs/{name}", point):
                     wall, processor = time.perf_counter(), time.process_time()
                     action()
                     times[what].append((time.perf_counter() - wall, time.process_time() - processor))
-                    if worker := runs.desk(name).worker:
+                    if worker := runs.worker(name).thread:
                         worker.join()
         studio.should_exit = True
         server.join()

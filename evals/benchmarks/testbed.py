@@ -51,7 +51,7 @@ def main(
 def _trained(weights: Path, steps: int) -> "Denoiser":
     import torch
 
-    from ...tools.files import whole
+    from ...tools.workspace.files import whole
     from ..testbed.model import TRAINING_SEED, Denoiser, train
 
     torch.manual_seed(TRAINING_SEED)

@@ -11,18 +11,20 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import typer
 
-from ...tools.arrows import Arrow, set_arrows
-from ...tools.checks.arrows import object_at_tail
-from ...tools.checks.video import VideoReport, check_video
+from ...tools.checks.video.report import VideoReport, check_video
 from ...tools.motion import Solution, solve
-from ...tools.options import Size, View, frame_count
-from ...tools.plans import plan_of
+from ...tools.motion.plan import View
 from ...tools.registry import call_tool
 from ...tools.render.compositor import render_frames
 from ...tools.render.video import encode_video, read_video
 from ...tools.vision.images import open_photo, size_of
-from ...tools.vision.regions import radius_of
-from ..scenes import COLOURS, Stage, Thing, draw, standing
+from ...tools.vision.masks import radius_of
+from ...tools.vision.sizes import Size
+from ...tools.workspace.accessors import plan_of, set_arrows
+from ...tools.workspace.arrows import Arrow, object_at_tail
+from ...tools.workspace.artifacts import PlanVersion
+from ...tools.workspace.options import frame_count
+from ..scenes import COLOURS, SceneSpec, Thing, draw, standing
 from .acts import Act, Still, planned, scattering, staged
 from .staging import Move, moving, plan_of_masks
 from .video_faults import worn_frame
@@ -45,7 +47,7 @@ PHOTOS: dict[str, tuple[View, list[tuple[float, float]]]] = {
 
 
 @dataclass
-class Trial:
+class TrackingTrial:
     name: str
     truth: Solution
     folder: Path
@@ -66,7 +68,7 @@ class Trial:
         return float(close[((truth > 0) & (truth < 1)).all(1)].mean())
 
 
-def real_clip(data: Path, name: str, folder: Path) -> Trial:
+def real_clip(data: Path, name: str, folder: Path) -> TrackingTrial:
     """The tracked part of a clip, saved at 30 fps or less so that every frame is measured. Objects start as discs."""
     first, rate, radius = CLIPS[name]
     rows = np.loadtxt(data / "tracks" / f"{name}.csv", delimiter=",", skiprows=1)
@@ -87,27 +89,29 @@ def real_clip(data: Path, name: str, folder: Path) -> Trial:
 
     truth = moving(plan_of_masks(picture, masks, folder, times[-1]), {body: move(paths[body]) for body in paths})
     (video := folder / "clip.mp4").write_bytes(encode_video(frames(), size, fps))
-    return Trial(name, truth, folder, video, size, radius)
+    return TrackingTrial(name, truth, folder, video, size, radius)
 
 
-def struck(name: str, picture: np.ndarray, masks: list[np.ndarray], view: View, arrow: Arrow, folder: Path) -> Trial:
+def struck(
+    name: str, picture: np.ndarray, masks: list[np.ndarray], view: View, arrow: Arrow, folder: Path
+) -> TrackingTrial:
     """The draft of a strike, with its blur and its rolling balls, and then worn in every way."""
     named = {f"thing{n}": mask for n, mask in enumerate(masks)}
     motions = [{"object": object_at_tail(named, arrow), "arrow": 1}]
     set_arrows(ws := staged(Act(view, [Still(0, picture, named)], motions), folder), [arrow])
     call_tool(ws, "fit_primitive", {"motions": motions})
-    truth, size = solve(plan_of(ws, ws.need("plan", "fit_primitive"))), size_of(picture)
+    truth, size = solve(plan_of(ws, ws.need(PlanVersion))), size_of(picture)
     frames = enumerate(render_frames(truth, folder, size, np.arange(81) / 16))
     worn = (worn_frame(frame, "all wear", n / 80, np.random.default_rng(0)) for n, (frame, _) in frames)
     (video := folder / "worn.mp4").write_bytes(encode_video(worn, size, 16))
-    return Trial(name, truth, folder, video, size, min(map(radius_of, masks)))
+    return TrackingTrial(name, truth, folder, video, size, min(map(radius_of, masks)))
 
 
-def strikes(data: Path | None, folder: Path) -> Iterator[Trial]:
-    row = Stage(tuple(standing("domino", 0.2 + 0.1 * n, 0.16, COLOURS[7]) for n in range(6)), "side", seed=1)
+def strikes(data: Path | None, folder: Path) -> Iterator[TrackingTrial]:
+    row = SceneSpec(tuple(standing("domino", 0.2 + 0.1 * n, 0.16, COLOURS[7]) for n in range(6)), "side", seed=1)
     yield struck("drawn dominoes", *draw(row), "side", Arrow(points=[(0.2, 0.6), (0.4, 0.6)]), folder / "row")
     spots = [(0.2, 0.5), *((0.55 + 0.052 * n, 0.5 + 0.104 * (k - n / 2)) for n in range(4) for k in range(n + 1))]
-    rack = Stage(tuple(Thing("ball", *spot, 0.05, COLOURS[n % 8]) for n, spot in enumerate(spots)), seed=2)
+    rack = SceneSpec(tuple(Thing("ball", *spot, 0.05, COLOURS[n % 8]) for n, spot in enumerate(spots)), seed=2)
     yield struck("drawn pool break", *draw(rack), "top", Arrow(points=[(0.2, 0.5), (0.7, 0.49)]), folder / "rack")
     if not data:
         return
@@ -121,7 +125,7 @@ def strikes(data: Path | None, folder: Path) -> Iterator[Trial]:
 def costs(folder: Path) -> None:
     print(f"\n{'three objects':<34}{'verdict':>10}{'CPU s':>8}{'peak MB':>9}")
     ws = planned(scattering((832, 480), 3, seed=7), folder)
-    short = solve(plan_of(ws, ws.need("plan", "fit_primitive")))
+    short = solve(plan_of(ws, ws.need(PlanVersion)))
     for size, seconds, fps in [((832, 480), 5, 16), ((3328, 1920), 5, 16), ((832, 480), 50, 16)]:
         tracks = {name: lambda t, track=track: track(5 - abs(t % 10 - 5)) for name, track in short.tracks.items()}
         truth = replace(short, plan=short.plan.model_copy(update={"seconds": seconds}), tracks=tracks)
@@ -129,7 +133,7 @@ def costs(folder: Path) -> None:
         frames = (frame for frame, _ in render_frames(truth, folder, size, times))
         (video := folder / "timed.mp4").write_bytes(encode_video(frames, size, fps))
         for backwards in (False, True)[: 1 + (size[0] * seconds < 5000)]:
-            trial, started = Trial("", truth, folder, video, size, 0), time.process_time()
+            trial, started = TrackingTrial("", truth, folder, video, size, 0), time.process_time()
             status, taken = trial.check(backwards).status, time.process_time() - started
             tracemalloc.start()
             trial.check(backwards)
@@ -138,7 +142,7 @@ def costs(folder: Path) -> None:
             print(f"{f'{len(times)} frames at {size[0]}x{size[1]}':<34}{status:>10}{taken:>8.1f}{peak:>9.0f}")
 
 
-def _row(trial: Trial) -> float:
+def _row(trial: TrackingTrial) -> float:
     followed = trial.followed(report := trial.check())
     print(f"{trial.name:<26}{followed:>9.1%}{report.status:>11}{trial.check(backwards=True).status:>11}")
     return followed

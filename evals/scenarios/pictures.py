@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from ..scenes import COLOURS, FLOOR, Colour, Stage, Thing, draw, standing
-from .scenario import ColourName, Placed, Prop, Scenario
+from ..scenes import COLOURS, FLOOR, Colour, SceneSpec, Thing, draw, standing
+from .scenario import ColourName, PlacedThing, Prop, Scenario
 
 SIZE = WIDTH, HEIGHT = 832, 480
 PAINTS: dict[ColourName, Colour] = {
@@ -20,13 +20,13 @@ OVERSAMPLING = 4
 
 def picture_for(scenario: Scenario) -> np.ndarray:
     things = tuple(thing_for(colour, placed) for colour, placed in scenario.things.items())
-    picture = draw(Stage(things, scenario.view or "top", SIZE, scenario.backdrop))[0].astype(np.float32)
+    picture = draw(SceneSpec(things, scenario.view or "top", SIZE, scenario.backdrop))[0].astype(np.float32)
     for prop in scenario.props:
         _paint(picture, prop)
     return picture.clip(0, 255).round().astype(np.uint8)
 
 
-def thing_for(colour: ColourName, placed: Placed) -> Thing:
+def thing_for(colour: ColourName, placed: PlacedThing) -> Thing:
     x, radius = placed.x / WIDTH, placed.radius / HEIGHT
     if placed.y is None:
         return standing(placed.kind, x, radius, PAINTS[colour], FLOOR if placed.on is None else placed.on / HEIGHT)

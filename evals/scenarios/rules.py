@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ...tools.verdict import Check
+from ...tools.workspace.verdict import Check
 from .scenario import Point
-from .watching import Track
+from .watching import Trail
 
-Tracks = dict[str, Track]
+Tracks = dict[str, Trail]
 Answer = tuple[Any, str]
 Axis = Literal["x", "y"]
 
@@ -176,7 +176,7 @@ def keeps_apart(tracks: Tracks) -> Answer:
     return overlap <= 2 * NOISE, f"The deepest overlap is {max(overlap, 0):.0f} px."
 
 
-def _is_there_once(track: Track) -> Answer:
+def _is_there_once(track: Trail) -> Answer:
     """A few frames are excused, since blur can hide a fast thing's colour."""
     missing, doubled = np.isnan(track.points[:, 0]).mean(), track.copies.mean()
     return max(missing, doubled) <= 0.05, f"It is missing in {missing:.0%} of frames, and doubled in {doubled:.0%}."
@@ -186,17 +186,17 @@ def _check(name: str, thing: str | None, held: Any, seen: str) -> Check:
     return Check(name=name, object=thing, status="passed" if held else "failed", detail=seen)
 
 
-def _without_gaps(track: Track) -> Track:
+def _without_gaps(track: Trail) -> Trail:
     seen = ~np.isnan(track.points[:, 0])
     columns = [np.interp(track.times, track.times[seen], column[seen]) for column in track.points.T]
     return replace(track, points=np.stack(columns, axis=1))
 
 
-def _until(track: Track, frame: int) -> Track:
+def _until(track: Trail, frame: int) -> Trail:
     return replace(track, points=track.points[: frame + 1])
 
 
-def _along(track: Track, axis: Axis) -> np.ndarray:
+def _along(track: Trail, axis: Axis) -> np.ndarray:
     return track.points[:, "xy".index(axis)]
 
 
@@ -204,7 +204,7 @@ def _from_start(points: np.ndarray) -> np.ndarray:
     return np.linalg.norm(points - points[0], axis=1)
 
 
-def _start(track: Track) -> int | None:
+def _start(track: Trail) -> int | None:
     return int(moved.argmax()) if (moved := _from_start(track.points) > NOISE).any() else None
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ...tools.options import View
+from ...tools.motion.plan import View
 from ..scenes import Colour, Kind
 
 Point = tuple[float, float]
@@ -17,7 +17,7 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Placed(Strict):
+class PlacedThing(Strict):
     kind: Kind
     x: float
     radius: float
@@ -49,7 +49,7 @@ class Scenario(Strict):
     image: Path | None = None
     """A photo, in place of a picture drawn from `backdrop`, `things` and `props`."""
     backdrop: int = 0
-    things: dict[ColourName, Placed] = {}
+    things: dict[ColourName, PlacedThing] = {}
     """Each has a colour of its own, by which it is followed."""
     props: list[Prop] = []
     arrows: list[str] = []

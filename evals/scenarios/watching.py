@@ -22,7 +22,7 @@ SMALLEST_PART = 0.2
 
 
 @dataclass(frozen=True)
-class Track:
+class Trail:
     times: np.ndarray
     points: np.ndarray
     """The centre in each frame, in pixels of the scenario's picture; NaN where the thing is not seen."""
@@ -31,7 +31,7 @@ class Track:
     radius: float
 
 
-def watch(scenario: Scenario, video: Path) -> dict[str, Track]:
+def watch(scenario: Scenario, video: Path) -> dict[str, Trail]:
     times, patches = [], {str(name): [] for name in scenario.things}
     for t, frame in read_video(video):
         left, top, right, bottom = middle_box(SIZE, size_of(frame))
@@ -49,7 +49,7 @@ def watch(scenario: Scenario, video: Path) -> dict[str, Track]:
         thing = thing_for(name, placed)
         offset = np.array([thing.x * WIDTH, thing.y * HEIGHT]) - points[0]
         points += offset if np.hypot(*offset) < placed.radius / 4 else 0
-        tracks[name] = Track(np.array(times), points, copies, placed.radius)
+        tracks[name] = Trail(np.array(times), points, copies, placed.radius)
     return tracks
 
 

@@ -1,35 +1,18 @@
-"""A failed check that knows what to point at in its picture."""
+"""What the checks share."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field
 
-from ..arguments import on_grid
-from ..verdict import Check
 from ..vision.shapes import shape_of
-
-
-class Fault(Check):
-    status: Literal["passed", "failed", "unchecked"] = "failed"
-    marks: dict[str, Any] = Field(default={}, exclude=True)
-    """What to outline, by its caption: masks in a keyframe, or polygons in a plan."""
+from ..workspace.arguments import on_grid
+from ..workspace.verdict import Check
 
 
 def with_passes(names: Iterable[str], found: Iterable[Check]) -> list[Check]:
     """What was found, and a pass for each other check that was made."""
     found = list(found)
     return [*found, *(Check(name=name, status="passed") for name in names if name not in {c.name for c in found})]
-
-
-def marks_of(check: Check) -> dict[str, Any]:
-    return check.marks if isinstance(check, Fault) else {}
-
-
-def plain(checks: list[Check]) -> list[Check]:
-    """Without their marks, once their pictures are drawn."""
-    return [Check(**check.model_dump()) for check in checks]
 
 
 def where(mask: np.ndarray) -> str:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from .curves import as_complex, distance_to_segment, extent_of, simplified
-from .fitting import fit_law
-from .law import Schedule
+from .laws.fitting import fit_law
+from .laws.law import Schedule
+from .laws.primitives import Parameters, primitive_named
 from .part import Pair
 from .plan import Fitted, State
-from .primitives import Parameters, primitive_named
 from .tracks import centres
 
 WOBBLE = 0.01

@@ -123,3 +123,7 @@ class Drawn(Part):
         if visible and visible[0] > visible[1]:
             raise ValueError(f"it starts at {visible[0]:g} s, after it ends at {visible[1]:g} s")
         return visible
+
+    def pictures(self) -> list[str]:
+        patches = (*self.appearances, self.ground, self.shadow and self.shadow.cast, self.tether)
+        return [patch.image for patch in patches if patch] + self.behind

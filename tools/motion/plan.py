@@ -13,10 +13,12 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from ..errors import InputError, explain
-from ..options import MAX_OBJECTS, View
+from .laws.primitives import PRIMITIVES, check_parameters
 from .looks import Background, Drawn
 from .part import Pair, Part
-from .primitives import PRIMITIVES, check_parameters
+
+View = Literal["top", "side"]
+MAX_OBJECTS = 100
 
 
 class Material(Part):
@@ -166,17 +168,25 @@ class Plan(Part):
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
-        names = [layer.name for layer in self.layers]
-        if len(set(names)) < len(names):
-            raise ValueError(f"each layer needs its own name, but they are {names}")
+        if len(set(self.names)) < len(self.layers):
+            raise ValueError(f"each layer needs its own name, but they are {self.names}")
         return self
+
+    @property
+    def names(self) -> list[str]:
+        return [layer.name for layer in self.layers]
+
+    def renamed(self, names: dict[str, str]) -> "Plan":
+        plan = self.model_copy(deep=True)
+        for layer in plan.layers:
+            layer.name, *layer.passes = (names.get(name, name) for name in (layer.name, *layer.passes))
+        for surface in plan.scene.surfaces:
+            surface.under = [names.get(name, name) for name in surface.under]
+        return plan
 
     def pictures(self) -> list[str]:
         """The files that it names."""
-        patches = [p for one in self.layers for p in (*one.appearances, one.ground, one.shadow and one.shadow.cast)]
-        return [part.image for part in (*self.backgrounds, *patches) if part] + [
-            m for one in self.layers for m in one.behind
-        ]
+        return [part.image for part in self.backgrounds] + [name for one in self.layers for name in one.pictures()]
 
     def point(self, x: float, y: float) -> complex:
         """A place in the frame as x + iy in frame heights, where physics is done."""

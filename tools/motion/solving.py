@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from .curves import gentle_slopes, spline
-from .forms import bases_of, level_under
+from .laws.primitives import PRIMITIVES, Parameters
+from .physics.forms import bases_of, level_under
 from .plan import Fitted, Fixed, Layer, Plan, Simulated
-from .primitives import PRIMITIVES, Parameters
 from .stretches import Bend, Planned, fit_layer
 from .tracks import OPACITY, ROTATION, SCALE, Contact, Track, X, Y, centres, still
 
@@ -41,6 +41,10 @@ class Solution:
             if layer.visible:
                 states[layer.name][:, OPACITY] *= (layer.visible[0] <= t) & (t <= layer.visible[1])
         return states
+
+    def moves(self, name: str) -> bool:
+        rows = self.tracks[name](np.linspace(0, self.plan.seconds, 41))
+        return bool(np.ptp(rows, axis=0).any()) or any(contact.name == name for contact in self.contacts)
 
     def ground(self, times: ArrayLike) -> dict[str, np.ndarray]:
         """The y of the ground under each layer at `times`: NaN where there is none, as in a top view."""
@@ -102,7 +106,7 @@ def solve(plan: Plan, contacts: bool = True) -> Solution:
         if contact.t <= min(plan.seconds, plan.layer(name).free_from if contacts else np.inf)
     ]
     if contacts and any(layer.free_from < plan.seconds for layer in plan.layers):
-        from .simulation import simulate
+        from .physics.simulation import simulate
 
         simulated, struck = simulate(plan, tracks, gravity)
         tracks, impacts = tracks | simulated, impacts + struck

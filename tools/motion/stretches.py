@@ -6,16 +6,15 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from .curves import dot, velocity
-from .fitting import Fit, fit_law
-from .forms import form_of
+from .laws.fitting import Fit, fit_law
+from .laws.primitives import PRIMITIVES, Parameters
+from .physics.forms import form_of
 from .plan import Fitted, Layer, Plan
-from .primitives import PRIMITIVES, Parameters
-from .tracks import ROTATION, Contact, Track, X, Y, centres, interpolated
+from .tracks import ROTATION, SOFTEST_IMPACT, Contact, Track, X, Y, centres, interpolated
 
 SMALL_MOTION = 0.15
 """In frame heights. A bend is judged against at least this, or a mask's jitter would count as one."""
 SHARP_TURN = np.radians(70)
-SOFTEST_IMPACT = 0.03
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .plan import State
 
+SOFTEST_IMPACT = 0.03
 X, Y, SCALE, ROTATION, OPACITY = range(5)
 Track = Callable[[np.ndarray], np.ndarray]
 """From times to rows of [x, y, scale, rotation, opacity]."""

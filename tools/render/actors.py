@@ -7,10 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..motion.plan import Layer
-from ..options import Size, View
-from ..vision.images import resized
-from ..vision.regions import as_bytes
+from ..motion.plan import Layer, View
+from ..vision.images import as_bytes, resized
+from ..vision.sizes import Size
 from .balls import Globe
 from .liquids import Pool
 from .poses import Poses, rotation_by

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from ..vision.circles import circle_of
-from ..vision.images import size_of
-from ..vision.regions import as_bytes, distance_from, grown, pieces_of, smoothed
+from ..vision.images import as_bytes, size_of
+from ..vision.masks import distance_from, grown, pieces_of, smoothed
 from .sprites import Sprite
 
 HEADROOM = 0.6

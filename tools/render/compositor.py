@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from ..motion import Solution
-from ..options import Size
 from ..vision.images import resized
+from ..vision.sizes import Size
 from .actors import Actor, Placed
 from .poses import Lens, lenses_of, poses_of
 from .sprites import between, picture_in

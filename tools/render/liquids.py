@@ -4,9 +4,8 @@ import cv2
 import numpy as np
 
 from ..motion.looks import Liquid
-from ..options import Size
-from ..vision.images import size_of
-from ..vision.regions import as_bytes
+from ..vision.images import as_bytes, size_of
+from ..vision.sizes import Size
 from .sprites import Sprite
 
 FALL_SECONDS = 0.3

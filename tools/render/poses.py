@@ -8,7 +8,7 @@ import numpy as np
 from ..motion import Solution
 from ..motion.plan import Layer
 from ..motion.solving import OPACITY, ROTATION, SCALE
-from ..options import Size
+from ..vision.sizes import Size
 
 Lens = tuple[float, float, float]
 """The camera, as the zoom and then the shift in pixels that take the scene to the screen."""

@@ -8,11 +8,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..files import inside
 from ..motion.looks import Patch, Timed
-from ..options import Size
-from ..vision.images import read_picture, resized, size_of
-from ..vision.regions import as_bytes, depth_in, smoothed
+from ..vision.images import as_bytes, read_picture, resized, size_of
+from ..vision.masks import depth_in, smoothed
+from ..vision.sizes import Size
+from ..workspace.files import inside
 
 DIRECTIONS = np.stack([np.cos(turn := np.arange(32) * np.pi / 16), np.sin(turn)])
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ..options import Size
-from ..vision.regions import Window
+from ..vision.masks import Window
+from ..vision.sizes import Size
 from .sprites import Sprite
 
 SHARP = 1.2

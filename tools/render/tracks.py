@@ -6,7 +6,7 @@ import io
 import numpy as np
 
 from ..motion import Solution
-from ..options import Size
+from ..vision.sizes import Size
 from .poses import lenses_of, poses_of
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from ..errors import InputError
-from ..options import Size
+from ..vision.sizes import Size
 
 BT709, SRGB_CURVE = 1, 13
 LUMA = np.array([0.2126, 0.7152, 0.0722])

@@ -5,10 +5,10 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from ..options import Size
 from .images import resized, size_of
 from .light import relit
-from .regions import distance_from
+from .masks import distance_from
+from .sizes import Size
 
 SIDE = 400
 """The longer side at which landmarks are found. Distances below are in its pixels."""

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from .regions import radius_of
+from .masks import radius_of
 
 Circle = tuple[float, float, float]
 """The centre's column and row, and the radius."""

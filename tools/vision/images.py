@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ..errors import InputError
-from ..options import Size
+from .sizes import Size
 
 Box = tuple[float, float, float, float]
 MAX_PIXELS = 120_000_000
@@ -101,3 +101,7 @@ def read_picture(path: Path) -> np.ndarray:
     if picture.ndim == 2:
         return picture
     return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB if picture.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
+
+
+def as_bytes(values: np.ndarray) -> np.ndarray:
+    return np.clip(values + 0.5, 0, 255).astype(np.uint8)

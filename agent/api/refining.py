@@ -1,0 +1,91 @@
+"""`phyrpr refine`: finishing the draft in a run folder, or in an input folder of Time-to-Move."""
+
+import itertools
+from pathlib import Path
+
+from phyrpr_refine import Method
+
+from ...prompts import prompt as template
+from ...tools.errors import InputError
+from ...tools.refiners.choosing import check_refinement, why_no_refinement
+from ...tools.refiners.local import digest
+from ...tools.refiners.ttm_folder import VIDEO, is_ttm_folder, read_ttm_folder
+from ...tools.refiners.video_model import VideoJob, choice_for, explained, run_job
+from ...tools.render.video import encode_video
+from ...tools.workspace.artifacts import Draft, PlanVersion
+from ...tools.workspace.files import scratch_in, write_whole
+from ...tools.workspace.options import Options
+from ...tools.workspace.services import Services
+from ...tools.workspace.verdict import Check
+from ..record.history import adopt_edited_plan
+from ..record.outcome import Outcome
+from ..record.trace import Listener, Progress
+from ..redrawing import measure_once
+from ..settings import Settings, load_settings
+from .running import read_options
+
+
+def refine(
+    folder: str | Path,
+    *,
+    preset: str | None = None,
+    video_model: str | Path | None = None,
+    prompt: str | None = None,
+    seed: int | None = None,
+    force: bool = False,
+    out: str | Path | None = None,
+    on_event: Listener | None = None,
+) -> Outcome:
+    """Finish a draft on this machine. `force` overrides a run's failed checks; `out` takes a TTM folder's video."""
+    folder, settings = Path(folder), load_settings(refine=preset, video_model=video_model and str(video_model))
+    settings.refine = "auto" if settings.refine == "none" else settings.refine
+    services = Services(refine=settings.refine, video_model=settings.video_model)
+    check_refinement(Options(), services)
+    read_options(seed=seed)
+    if is_ttm_folder(folder):
+        if on_event:
+            services.progress = lambda what, done, total: on_event(Progress(what=what, done=done, total=total))
+        return _refine_ttm(folder, Path(out or Path("runs", folder.resolve().name)), services, prompt, seed or 0)
+    if not (folder / "run.json").exists():
+        raise InputError(f"{folder} is neither a run folder, with run.json, nor a TTM folder, with {VIDEO}.")
+    if out:
+        raise InputError("--out is for TTM folders. A run is finished in its own folder.")
+    arguments = {name: value for name, value in [("prompt", prompt), ("seed", seed)] if value is not None}
+    return _refine_run(folder, settings, arguments, force, on_event)
+
+
+def _refine_run(folder: Path, settings: Settings, arguments: dict, force: bool, on_event: Listener | None) -> Outcome:
+    from ..session import open_session
+
+    with open_session(folder, settings, on_event) as session:
+        adopt_edited_plan(ws := session.ws, session.trace)
+        if not (plan := ws.current(PlanVersion)):
+            raise InputError(f"{folder} has no plan to refine yet. Finish it with: phyrpr resume {folder}")
+        if reason := why_no_refinement(ws):
+            raise InputError(f"The draft cannot be refined here: {reason}.")
+        measure_once(ws, session.trace, plan)
+        if (faults := ws.faults(ws.current(Draft) or plan)) and not force:
+            raise InputError(f"{faults[0]} Add --force to refine it all the same.")
+        return session.refine(force, **arguments)
+
+
+def _refine_ttm(folder: Path, out: Path, services: Services, prompt: str | None, seed: int) -> Outcome:
+    draft = read_ttm_folder(folder)
+    with explained():
+        choice = choice_for(draft.clip, services.refine, services.video_model)
+    job = VideoJob(choice, draft.clip, prompt or draft.prompt or template("neutral_video"), seed, Method())
+    try:
+        # Now, so that a folder that cannot be written costs no GPU time.
+        with scratch_in(out) as probe:
+            probe.touch()
+    except OSError as error:
+        raise InputError(f"Nothing can be written in {out}: {error.strerror}. Give another --out.") from None
+    latents = out / f".{digest([*job.key(), draft.digest()])}.safetensors"
+    frames = run_job(job, draft.scaffold, {0: draft.first_frame}, latents, services.progress)
+    names = itertools.chain(["video.mp4"], (f"video-{number}.mp4" for number in itertools.count(2)))
+    video = next(out / name for name in names if not (out / name).exists())
+    write_whole(video, encode_video(frames, job.clip.size, job.clip.fps))
+    latents.unlink()
+    unchecked = Check(artifact=video.name, name="path", status="unchecked", detail="A TTM folder has no plan.")
+    summary = f"Refined with the preset {choice.preset.name} and seed {seed}."
+    return Outcome(status="refined", run=out.absolute(), video=video.absolute(), findings=[unchecked], summary=summary)

@@ -1,0 +1,80 @@
+"""The commands as Python functions."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ...tools.errors import InputError, explain
+from ...tools.refiners.choosing import check_refinement
+from ...tools.vision.sizes import Size
+from ...tools.workspace.options import Options
+from ..record.outcome import Outcome
+from ..record.run_folder import create_run
+from ..record.trace import Listener
+from ..request import Request, read_request
+from ..settings import AUTOPILOT, Settings, load_settings
+
+
+def run(
+    prompt: str = "",
+    *,
+    image: str | Path | None = None,
+    arrows: Sequence[str] = (),
+    view: str | None = None,
+    horizon: float | None = None,
+    background: str | Path | None = None,
+    size: str | Size | None = None,
+    seconds: float | None = None,
+    fps: int | None = None,
+    seed: int | None = None,
+    budget: float | None = None,
+    model: str | None = None,
+    refine: str | None = None,
+    out: str | Path | None = None,
+    on_event: Listener | None = None,
+) -> Outcome:
+    """Make a video, as `phyrpr run` does. Bad input raises `InputError` before anything is written."""
+    settings = load_settings(budget=budget, model=model, refine=refine)
+    options = read_options(view=view, horizon=horizon, size=size, seconds=seconds, fps=fps, seed=seed)
+    check_refinement(options, settings.services())
+    arrows = [arrows] if isinstance(arrows, str) else arrows
+    request = read_request(
+        prompt, Path(image) if image else None, arrows, options, Path(background) if background else None
+    )
+    check_directable(request, settings)
+    from ..session import open_session
+
+    with open_session(create_run(Path(out) if out else None, options), settings, on_event) as session:
+        return session.turn(request)
+
+
+def resume(
+    folder: str | Path, *, budget: float | None = None, model: str | None = None, on_event: Listener | None = None
+) -> Outcome:
+    """Go on with a run that was stopped."""
+    from ..session import open_session
+
+    with open_session(Path(folder), load_settings(budget=budget, model=model), on_event) as session:
+        return session.resume()
+
+
+def read_options(**given: Any) -> Options:
+    """Options that are None were not given."""
+    try:
+        return Options(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        raise InputError(f"--{explain(error)}.") from None
+
+
+def check_directable(request: Request, settings: Settings) -> None:
+    if settings.director == AUTOPILOT and not request.arrows:
+        raise InputError(
+            "With no model to read a prompt, there is nothing to follow. Either set GEMINI_API_KEY so that Gemini "
+            "directs, or give a photo and an arrow: --image FILE --arrow X,Y,X,Y."
+        )
+    if settings.director.startswith("gemini") and not settings.api_key:
+        raise InputError(f"The model {settings.director} needs a key. Set GEMINI_API_KEY, or use --model autopilot.")
+    if not (request.text or request.arrows):
+        raise InputError("Say what should happen: give a prompt, or --image FILE with --arrow X,Y,X,Y.")

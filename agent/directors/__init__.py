@@ -1,0 +1,1 @@
+"""Who decides the next call: a model or the autopilot."""

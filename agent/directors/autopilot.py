@@ -1,0 +1,131 @@
+"""The director that needs no model: it turns arrows into tool calls, and answers verdicts by rule.
+
+It keeps nothing between steps. Each rule looks at the workspace and makes the first thing that is missing or stale, so
+that after a change of arrows only that change is redone.
+"""
+
+from itertools import count
+from typing import Any
+
+from langchain_core.messages import AIMessage, ToolMessage
+
+from ...tools.motion.along_arrow import course_of
+from ...tools.refiners.choosing import why_no_refinement
+from ...tools.workspace.accessors import arrows_of, masks_of
+from ...tools.workspace.arguments import GRID
+from ...tools.workspace.arrows import Arrow, object_at_tail
+from ...tools.workspace.artifacts import Arrows, Draft, Keyframe, Masks, PlanVersion, Refined, Storyboard
+from ...tools.workspace.object_requests import Spot, Target
+from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
+from ..state import GraphState
+from .retries import Step, retry
+
+ON = 0.004
+"""In frame heights. A tail that is further from a mask than this may be meant for the thing beside it."""
+NO_PROSE = "The autopilot follows arrows and does not read prose."
+
+
+def autopilot(ws: Workspace, state: GraphState, text: str, refine_arguments: dict[str, Any]) -> AIMessage:
+    reason, tool, arguments = _next_step(ws, state, text, refine_arguments)
+    earlier = [call for message in state["messages"] if isinstance(message, AIMessage) for call in message.tool_calls]
+    if earlier and tool != "finish" and (earlier[-1]["name"], earlier[-1]["args"]) == (tool, arguments):
+        reason, tool, arguments = _give_up(f"Calling {tool} changed nothing. Try other arrows.")
+    call = {"id": f"auto-{state['turn']}-{state['steps']}", "name": tool, "args": arguments}
+    return AIMessage(reason, tool_calls=[call])
+
+
+def _next_step(ws: Workspace, state: GraphState, text: str, refine_arguments: dict[str, Any]) -> Step:
+    if step := retry(ws, state):
+        reason, tool, arguments = step
+        return reason, tool, refine_arguments | arguments if tool == "refine_video" else arguments
+    last = state["messages"][-1]
+    if isinstance(last, ToolMessage) and last.status == "error":
+        return _give_up(last.artifact.get("for_user") or last.text)
+    if state["goal"] == "refine":
+        return _draft(ws) or _refine(ws, refine_arguments) or _finish("Refined the draft.")
+    step = _plan(ws, text) or _draft(ws) or (_refine(ws, {}) if state["goal"] != "chat" else None)
+    return step or _finish(f"Followed the arrows. {NO_PROSE if text else ''}".strip())
+
+
+def _plan(ws: Workspace, text: str) -> Step | None:
+    arrows, photo, plan = arrows_of(ws), ws.latest(Keyframe), ws.latest(PlanVersion)
+    storyboard, masks = ws.current(Storyboard), ws.current(Masks)
+    view = ws.options.view or (storyboard.view if storyboard else "top")
+    in_view = storyboard is not None and storyboard.view == view
+    if arrows and in_view and ws.current(PlanVersion):
+        return None
+    if not photo or not (arrows or (plan and storyboard and ws.latest(Arrows))):
+        return _give_up(f"{NO_PROSE} Give it a photo and an arrow, or set GEMINI_API_KEY.")
+    names = _names(ws, arrows, masks)
+    if len(set(names)) < len(names):
+        return _give_up("Two arrows start on one object. Give it one arrow, with more points if its path bends.")
+    if not (storyboard and in_view and _lists(storyboard, names)):
+        before = storyboard or Storyboard(states=[], objects=[], view=view)
+        states, objects = [{"t": 0, "description": "The photo."}], names or before.objects
+        arguments = {"states": states, "objects": objects, "view": view, "video_prompt": text or before.prompt}
+        return "Each arrow moves one object.", "write_storyboard", arguments
+    if targets := _targets(ws, photo, masks, dict(zip(names, arrows, strict=True))):
+        reason = "Find the object at each arrow's tail, and what is in its way."
+        return reason, "segment", {"keyframe": photo.id, "objects": targets}
+    if ws.current(PlanVersion):
+        return None
+    motions = [{"object": name, "arrow": number} for number, name in enumerate(names, 1)]
+    return "Carry each object along its arrow.", "fit_primitive", {"motions": motions}
+
+
+def _names(ws: Workspace, arrows: list[Arrow], masks: Masks | None) -> list[str]:
+    """The object at each arrow's tail: one that has a mask, or a new name."""
+    pixels, prompts = (masks_of(ws, masks), masks.prompts) if masks else ({}, {})
+    chosen = {name: mask for name, mask in pixels.items() if name in prompts}
+    unused = (name for n in count(1) if (name := f"object{n}") not in pixels)
+    return [
+        object_at_tail(pixels, arrow, ON)
+        or next((name for name, prompt in prompts.items() if prompt.path[:1] == [Spot(**_spot(arrow.points[0]))]), None)
+        or object_at_tail(chosen, arrow, 2 * ON)
+        or next(unused)
+        for arrow in arrows
+    ]
+
+
+def _lists(storyboard: Storyboard, names: list[str]) -> bool:
+    """Whether a storyboard will do. One with later states is a model's, and may move other objects too."""
+    listed = set(storyboard.objects)
+    return listed >= set(names) if len(storyboard.states) > 1 or not names else listed == set(names)
+
+
+def _targets(ws: Workspace, photo: Keyframe, masks: Masks | None, arrows: dict[str, Arrow]) -> list[dict[str, Any]]:
+    """New objects, and known ones whose way has not been searched."""
+    (width, height), targets = photo.size, []
+    for name, arrow in arrows.items():
+        path = [_spot(point) for point in course_of(arrow.points, arrow.motion, width / height, ws.options.seconds)]
+        search = {"name": name, "path": path}
+        if not masks or name not in masks.files:
+            targets.append(search | _spot(arrow.points[0]))
+        elif [dict(spot) for spot in masks.prompts.get(name, Target(name=name)).path] != path and not ws.rejected.get(
+            masks.slot
+        ):
+            targets.append(search)
+    return targets
+
+
+def _spot(point: tuple[float, float]) -> dict[str, float]:
+    return {"x": round(point[0] * GRID, 1), "y": round(point[1] * GRID, 1)}
+
+
+def _draft(ws: Workspace) -> Step | None:
+    return None if ws.current(Draft) else ("Render the plan.", "render_coarse", {})
+
+
+def _refine(ws: Workspace, arguments: dict[str, Any]) -> Step | None:
+    draft, spent = ws.current(Draft), len(ws.rejected.get("refined", [])) >= MAX_ATTEMPTS
+    if not draft or ws.faults(draft) or spent or ws.current(Refined) or why_no_refinement(ws):
+        return None
+    return "The draft is sound, so refine it.", "refine_video", arguments
+
+
+def _finish(summary: str) -> Step:
+    return "Nothing is left to do.", "finish", {"summary": summary}
+
+
+def _give_up(summary: str) -> Step:
+    return "No rule covers this.", "finish", {"summary": summary, "gave_up": True}

@@ -1,0 +1,89 @@
+"""The director that is a multimodal model."""
+
+from collections.abc import Container
+from typing import Any
+
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolCall, ToolMessage
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+from ...prompts import prompt
+from ...tools.motion import PRIMITIVES
+from ...tools.refiners.choosing import why_no_refinement
+from ...tools.registry import TOOLS, schema_of
+from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
+from ..llm.clients import Model
+from ..llm.media import picture_block, text_block
+from ..state import GraphState
+from .recap import earlier_words
+
+PICTURES_SHOWN = 12
+KEYWORDS = ("type", "description", "enum", "default", "minimum", "maximum", "required")
+
+
+def tool_schemas(without: Container[str] = ()) -> list[dict[str, Any]]:
+    tools = [convert_to_openai_tool(schema_of(name)) for name in TOOLS if name not in without]
+    for tool in tools:
+        tool["function"]["parameters"] = _plain(tool["function"]["parameters"])
+    return tools
+
+
+def _plain(schema: dict[str, Any]) -> dict[str, Any]:
+    """Only the keywords that every provider takes. An optional value is left out, so it need not admit null."""
+    if "anyOf" in schema:
+        (choice,) = (choice for choice in schema["anyOf"] if choice["type"] != "null")
+        schema = choice | schema
+    plain = {word: schema[word] for word in KEYWORDS if schema.get(word) not in (None, "", [])}
+    if "items" in schema:
+        plain["items"] = _plain(schema["items"])
+    if "properties" in schema:
+        plain["properties"] = {name: _plain(inner) for name, inner in schema["properties"].items()}
+    return plain
+
+
+def model_director(model: Model, ws: Workspace, state: GraphState) -> AIMessage:
+    no_refinement = why_no_refinement(ws)
+    unusable = [name for name, tool in TOOLS.items() if tool.why_unusable(ws)]
+    instructions = prompt(
+        "director",
+        seconds=ws.options.seconds,
+        primitives=PRIMITIVES,
+        attempts=MAX_ATTEMPTS,
+        no_refinement=no_refinement,
+        can_draw=ws.services.draw is not None,
+        chat=state["goal"] == "chat",
+    )
+    opening = max(n for n, message in enumerate(state["messages"]) if message.additional_kwargs.get("opens_turn"))
+    this_turn = _with_pictures(ws, state["messages"][opening:], inside_results=model.is_gemini)
+    request = [SystemMessage(instructions), *earlier_words(model.trace.events), *this_turn]
+    reply = model.ask(request, model.client.bind_tools(tool_schemas(unusable)), aloud=state["goal"] == "chat")
+    # Every call needs an answer, so one that could not be read goes on to be refused like any other mistake.
+    reply.tool_calls += [
+        ToolCall(id=call["id"] or f"unread-{n}", name=call["name"] or "", args={"not_valid_json": call["args"]})
+        for n, call in enumerate(reply.invalid_tool_calls)
+    ]
+    reply.invalid_tool_calls = []
+    return reply
+
+
+def _with_pictures(ws: Workspace, messages: list[AnyMessage], inside_results: bool) -> list[AnyMessage]:
+    """Attach the user's pictures and the latest others.
+
+    Gemini wants a tool's pictures inside its result. Other servers refuse that, and get them after the last result.
+    """
+    named = [(m.artifact if isinstance(m, ToolMessage) else m.additional_kwargs).get("pictures", []) for m in messages]
+    shown = [*named[0], *[picture for pictures in named[1:] for picture in pictures][-PICTURES_SHOWN:]]
+    request, held = [], []
+    for message, pictures, following in zip(messages, named, [*messages[1:], None], strict=True):
+        blocks = [
+            block
+            for picture in pictures
+            if picture in shown
+            for block in (text_block(f"Picture: {picture['caption']}"), picture_block(ws, picture["path"]))
+        ]
+        if isinstance(message, ToolMessage) and not inside_results:
+            held, blocks = [*held, *blocks], []
+        request.append(message.model_copy(update={"content": [text_block(message.text), *blocks]} if blocks else {}))
+        if held and not isinstance(following, ToolMessage):
+            request.append(HumanMessage([*held]))
+            held = []
+    return request

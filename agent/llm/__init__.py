@@ -1,0 +1,1 @@
+"""Chat and image models: their clients, errors, prices and media."""

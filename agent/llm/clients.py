@@ -1,0 +1,128 @@
+"""Chat-model clients, and the one place where their calls are retried, priced and traced."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from time import sleep
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, message_chunk_to_message
+from langchain_core.runnables import Runnable
+from pydantic import BaseModel
+
+from ...tools.errors import SetupError
+from ...tools.workspace.files import write_whole
+from ..record.trace import ModelCalled, Noted, Said, Trace
+from ..settings import Settings
+from .errors import diagnose
+from .prices import cost_of
+
+WAITS = (1, 2, 4, 8, 16)
+LONGEST_WAIT = 120
+"""Told to wait longer than this many seconds, as for a daily quota, the run stops and can be resumed."""
+
+
+class Answer(BaseModel):
+    request: str
+    reply: AIMessage
+    event: ModelCalled
+
+
+@dataclass
+class Model:
+    """A chat model in one role. `id` is a Gemini id, or LangChain's `provider:name`."""
+
+    role: str
+    id: str
+    settings: Settings
+    trace: Trace
+    before_request: Callable[[], None] = lambda: None
+    """May wait, to keep to a rate limit."""
+
+    @property
+    def is_gemini(self) -> bool:
+        return ":" not in self.id or self.id.startswith("google_genai:")
+
+    @cached_property
+    def client(self) -> BaseChatModel:
+        limits: dict[str, Any] = {"timeout": self.settings.timeout, "max_retries": 0}
+        if not self.is_gemini:
+            from langchain.chat_models import init_chat_model
+
+            try:
+                return init_chat_model(self.id, **limits)
+            except (ImportError, ValueError) as error:
+                raise SetupError(f"The model {self.id} cannot be used. {error}") from None
+        if not self.settings.api_key:
+            raise SetupError(f"The model {self.id} needs a key. Set GEMINI_API_KEY, or use --model autopilot.")
+        from langchain_google_genai import ChatGoogleGenerativeAI
+
+        # The default route sends no call ids and puts a tool's pictures outside its result; Google's rules forbid both.
+        return ChatGoogleGenerativeAI(
+            model=self.id.removeprefix("google_genai:"),
+            api_key=self.settings.api_key,
+            use_interactions_api=True,
+            temperature=None,
+            **limits,
+        )
+
+    def ask(
+        self, messages: Sequence[BaseMessage], through: Runnable | None = None, aloud: bool = False, **options: Any
+    ) -> AIMessage:
+        """One answer. `through` is the client with tools bound to it; `aloud` streams its words to the trace."""
+        asked = [len(self.trace.turns()), self.id, [message.content for message in messages], options]
+        request = hashlib.sha256(json.dumps(asked, default=str).encode()).hexdigest()
+        # The answer goes to disk before anything else is done with it, so that a killed run need not pay again.
+        kept = self.trace.path.with_name("last-answer.json")
+        answer = None
+        with suppress(FileNotFoundError, ValueError):
+            answer = Answer.model_validate_json(kept.read_bytes())
+        if answer is None or answer.request != request:
+            started, client = time.perf_counter(), through or self.client
+            reply = self._retrying(
+                lambda: self._streamed(client, messages) if aloud else client.invoke(messages, **options)
+            )
+            answer = Answer(request=request, reply=reply, event=self._priced(reply, time.perf_counter() - started))
+            write_whole(kept, answer.model_dump_json())
+        if answer.event not in self.trace.this_turn():
+            self.trace.emit(answer.event)
+        return answer.reply
+
+    def _priced(self, reply: AIMessage, seconds: float) -> ModelCalled:
+        usage = reply.usage_metadata
+        return ModelCalled(
+            role=self.role,
+            model=self.id,
+            input_tokens=usage and usage["input_tokens"],
+            output_tokens=usage and usage["output_tokens"],
+            cost=cost_of(self.id, reply),
+            seconds=seconds,
+        )
+
+    def _streamed(self, client: Runnable, messages: Sequence[BaseMessage]) -> BaseMessage:
+        whole = AIMessageChunk(content="")
+        for piece in client.stream(messages):
+            whole += piece
+            if piece.text:
+                self.trace.emit(Said(text=piece.text))
+        return message_chunk_to_message(whole)
+
+    def _retrying(self, request: Callable[[], Any]) -> AIMessage:
+        waits = iter(WAITS)
+        while True:
+            self.before_request()
+            try:
+                return request()
+            except Exception as error:
+                if (fault := diagnose(error, self.id)) is None:
+                    raise
+                wait = next(waits, None) if fault.passing else None
+                if wait is None or (wait := max(wait, fault.retry_after)) > LONGEST_WAIT:
+                    raise fault.error from None
+            self.trace.emit(Noted(text=f"{fault.cause} Trying again in {wait:g} s."))
+            sleep(wait)

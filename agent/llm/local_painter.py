@@ -1,0 +1,85 @@
+"""FLUX.2 klein through diffusers, as the callable that the keyframe tools draw with. It needs no key."""
+
+import itertools
+import math
+from functools import lru_cache
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from phyrpr_refine import hardware
+from phyrpr_refine.choosing import CPU_AREA
+from phyrpr_refine.errors import first_line
+
+from ...tools.errors import InputError, SetupError
+from ...tools.planning.drawing import NATIVE_SIZES
+from ...tools.refiners.video_model import quiet_libraries
+from ...tools.vision.sizes import size_like
+from ...tools.workspace.services import Draw
+
+KLEIN = "black-forest-labs/FLUX.2-klein-4B"
+GPU_GB, DOWNLOAD_GB = 12, 16
+MAX_AREA = 1024 * 1024
+"""The pipeline crops a larger source picture, which would shift the edit."""
+
+
+def why_no_local_painter(model: str) -> str | None:
+    machine = hardware.this_machine()
+    if machine.gpu_gb < GPU_GB and not hardware.is_toy(model):
+        return f"{model} needs a CUDA GPU with {GPU_GB} GB"
+    if hardware.left_to_download(model, DOWNLOAD_GB) > machine.disk_gb:
+        return f"{model} needs about {DOWNLOAD_GB} GB of disk, and {machine.disk_gb:.0f} GB are free"
+    return None
+
+
+def local_painter(model: str, seed: int) -> Draw:
+    """Each picture gets the next seed, so that a retry differs. The model is loaded for the first."""
+    seeds = itertools.count(seed)
+
+    def draw(instruction: str, sources: list[bytes], ratio: str) -> bytes:
+        import torch
+        from PIL import Image
+
+        if reason := why_no_local_painter(model):
+            raise InputError(f"There is no image model: {reason}. Give later states to fit_primitive as positions.")
+        pipe, on_gpu = _load(model), torch.cuda.is_available()
+        if on_gpu and torch.cuda.mem_get_info()[0] < GPU_GB * 1e9:
+            from phyrpr_refine.loading import release
+
+            release()
+        # A little under the limit, since the sides may be rounded up.
+        size = size_like(NATIVE_SIZES[ratio], math.floor(0.95 * MAX_AREA) if on_gpu else CPU_AREA, 16)
+        pictures = [Image.open(BytesIO(source)).convert("RGB").resize(size) for source in sources]
+        steps, guidance = (4, 1.0) if pipe.config.is_distilled else (50, 4.0)
+        drawn = pipe(
+            prompt=instruction,
+            image=pictures or None,
+            width=size[0],
+            height=size[1],
+            num_inference_steps=steps,
+            guidance_scale=guidance,
+            generator=torch.Generator().manual_seed(next(seeds)),
+        )
+        drawn.images[0].save(file := BytesIO(), "PNG", compress_level=1)
+        return file.getvalue()
+
+    return draw
+
+
+@lru_cache(maxsize=1)
+def _load(model: str) -> Any:
+    import torch
+    from diffusers import Flux2KleinPipeline
+
+    quiet_libraries()
+    on_gpu = torch.cuda.is_available()
+    try:
+        dtype = torch.bfloat16 if on_gpu else torch.float32
+        pipe = Flux2KleinPipeline.from_pretrained(model, dtype=dtype, use_safetensors=True)
+    except (OSError, ValueError) as error:
+        raise SetupError(f"{Path(model).name} cannot be loaded as FLUX.2 klein: {first_line(error)}") from None
+    pipe.set_progress_bar_config(disable=True)
+    if on_gpu:
+        # Between pictures it then holds none of the GPU, which the video model will want.
+        pipe.enable_model_cpu_offload()
+    return pipe

@@ -1,0 +1,23 @@
+"""Gemini's image model, as the callable that the keyframe tools draw with."""
+
+import base64
+
+from langchain_core.messages import HumanMessage
+
+from ...tools.errors import InputError
+from .clients import Model
+from .errors import BlockedError
+from .media import image_block, text_block
+
+
+def paint(model: Model, instruction: str, sources: list[bytes], ratio: str) -> bytes:
+    content = [*(image_block(source, "image/png") for source in sources), text_block(instruction)]
+    try:
+        reply = model.ask([HumanMessage([*content])], image_config={"aspect_ratio": ratio, "image_size": "1K"})
+    except BlockedError as block:
+        raise InputError(str(block)) from None
+    images = [block.get("base64") for block in reply.content_blocks if block["type"] == "image"]
+    if not images or not images[-1]:
+        raise InputError(f"The image model sent no picture. Reword the instruction. It said: {reply.text or 'nothing'}")
+    # Drafts may come before the finished picture.
+    return base64.b64decode(images[-1])

@@ -1,0 +1,97 @@
+"""The one history of a run: a line of versions, which turns and hand edits add to and undo and redo move along."""
+
+from ...tools.workspace.accessors import add_plan, plan_of
+from ...tools.workspace.artifacts import Draft, PlanVersion, Refined
+from ...tools.workspace.files import write_whole
+from ...tools.workspace.store import Workspace
+from .copies import edited_plan, publish
+from .outcome import best_video
+from .run_folder import Record, Version, open_run, record_of
+from .trace import Noted, Trace, Undone, last_outcome, undone_turns
+
+NOTHING, FAULTY, DRAFTED, REFINED = range(4)
+
+
+def commit(ws: Workspace, label: str, turn: int | None = None, amend: bool = False) -> None:
+    """Make the workspace the run's present version. A turn makes one version, however often it commits."""
+    record = record_of(ws.root)
+    if (ws.options, ws.slots, ws.accepted) != (record.options, record.slots, record.accepted):
+        past = record.past if amend or (turn and turn == record.turn) else [*record.past, Version(**dict(record))]
+        state = {"options": ws.options, "slots": dict(ws.slots), "accepted": list(ws.accepted)}
+        record = Record(**state, label=label, turn=turn, past=past, plan_copy=record.plan_copy)
+    publish(ws, record)
+
+
+def restore(ws: Workspace, version: Version | None = None) -> None:
+    """Drop whatever was not committed."""
+    version = version or record_of(ws.root)
+    ws.options, ws.slots, ws.accepted = version.options, dict(version.slots), list(version.accepted)
+
+
+def may_replace(ws: Workspace, turn: int, ended: bool) -> bool:
+    """Whether what a turn has made so far, or has failed with, may take the place of the run's present version."""
+    saved = open_run(ws.root)
+    old, new = _worth(saved), _worth(ws) if ws.current(Draft) else NOTHING
+    if old == NOTHING or record_of(ws.root).turn == turn:
+        return True
+    return ended and new >= old and (old == FAULTY or ws.slots["draft"] == saved.slots["draft"])
+
+
+def unfinished_turn(ws: Workspace, trace: Trace) -> int | None:
+    """The last turn, if it failed or was stopped without changing the run, and has not been dropped."""
+    number, outcome = len(trace.turns()), last_outcome(trace.events)
+    record = record_of(ws.root)
+    settled = {0, *undone_turns(trace.events), *(version.turn for version in (record, *record.past))}
+    return number if number not in settled and (not outcome or outcome.rolled_back) else None
+
+
+def undo(ws: Workspace, trace: Trace) -> Version | None:
+    """Take back the last change, or drop an unfinished turn, and return it. The spend and the trace stay."""
+    adopt_edited_plan(ws, trace)
+    record = record_of(ws.root)
+    if number := unfinished_turn(ws, trace):
+        trace.emit(Undone(turn=number))
+        return Version(options=ws.options, label=f"{trace.turns()[-1].title} (unfinished)", turn=number)
+    if not record.past:
+        return None
+    _move(ws, record, record.past[-1], record.past[:-1], [*record.future, Version(**dict(record))])
+    trace.emit(Undone(turn=record.turn) if record.turn else Noted(text=f"Undone: {record.label}"))
+    return record
+
+
+def redo(ws: Workspace, trace: Trace) -> Version | None:
+    """Bring back the change that was last undone, and return it."""
+    adopt_edited_plan(ws, trace)
+    if not (record := record_of(ws.root)).future:
+        return None
+    if number := unfinished_turn(ws, trace):
+        trace.emit(Undone(turn=number))
+    _move(ws, record, version := record.future[-1], [*record.past, Version(**dict(record))], record.future[:-1])
+    trace.emit(Undone(turn=version.turn, redone=True) if version.turn else Noted(text=f"Redone: {version.label}"))
+    return version
+
+
+def adopt_edited_plan(ws: Workspace, trace: Trace) -> None:
+    """If `plan.json` was edited by hand, make that the plan's next version."""
+    if not (plan := edited_plan(ws)) or not (version := ws.latest(PlanVersion)):
+        return
+    # It was edited from an earlier plan if a turn ended meanwhile.
+    source = ws.get(record_of(ws.root).plan_copy or version.id, PlanVersion)
+    if plan != (before := plan_of(ws, source)):
+        ws.options = ws.options.model_copy(update={"seconds": plan.seconds})
+        edits = source.edits.after(before, plan)
+        version = add_plan(ws, plan, inputs=source.inputs, motions=source.motions, edits=edits, edited_by_hand=True)
+        commit(ws, "The hand edit of plan.json")
+        trace.emit(Noted(text=f"plan.json was edited by hand, and is now {version.id}."))
+    write_whole(ws.root / "plan.json", ws.path(version.plan).read_bytes())
+    publish(ws, record_of(ws.root))
+
+
+def _move(ws: Workspace, record: Record, to: Version, past: list[Version], future: list[Version]) -> None:
+    restore(ws, to)
+    publish(ws, Record(**dict(to), past=past, future=future, plan_copy=record.plan_copy))
+
+
+def _worth(ws: Workspace) -> int:
+    video = best_video(ws)
+    return NOTHING if not video else FAULTY if ws.faults(video) else REFINED if isinstance(video, Refined) else DRAFTED

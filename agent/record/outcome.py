@@ -1,0 +1,63 @@
+"""How a turn ended."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from ...tools.workspace.artifacts import Draft, Refined, Video
+from ...tools.workspace.store import Workspace, is_copy
+from ...tools.workspace.verdict import Check
+
+
+class Outcome(BaseModel):
+    status: Literal["refined", "draft", "failed"]
+    run: Path
+    video: Path | None
+    attempt: Path | None = None
+    """A video that this turn made, and that was not good enough to become `video`."""
+    rolled_back: bool = False
+    """Whether the turn failed, and left the run as it was."""
+    findings: list[Check] = []
+    """Every check that failed or could not be made."""
+    cost: float | None = 0.0
+    """US dollars spent in this turn; None when not known."""
+    summary: str = ""
+    why_draft: str | None = None
+    refinable: bool = False
+    """Whether a GPU machine could finish this draft."""
+    exit_code: int = 0
+
+
+class Interrupted(KeyboardInterrupt):
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
+def best_video(ws: Workspace) -> Video | None:
+    """The last draft, even if a change is waiting to be drawn; or its refined video, unless that failed a check."""
+    draft, refined = ws.latest(Draft), ws.latest(Refined)
+    return refined if draft and refined and draft.id in refined.inputs.values() and not ws.faults(refined) else draft
+
+
+def outcome_of(ws: Workspace, summary: str, exit_code: int = 0, inherited: Collection[str] = ()) -> Outcome:
+    """Judge the workspace. A refined video that failed counts against it, unless it is among the `inherited` ids."""
+    video, refined = best_video(ws), ws.current(Refined)
+    judged = refined if refined and (refined == video or refined.id not in inherited) else ws.current(Draft)
+    exit_code = exit_code or (3 if judged and ws.faults(judged) else 0)
+    return Outcome(
+        status="failed" if exit_code or not video else "refined" if isinstance(video, Refined) else "draft",
+        run=ws.root,
+        video=video and place_of(ws, video),
+        findings=[
+            one for one in ws.checks(ws.lineage(judged) if judged else ws.all_current()) if one.status != "passed"
+        ],
+        summary=summary,
+        exit_code=exit_code,
+    )
+
+
+def place_of(ws: Workspace, video: Video) -> Path:
+    """`video.mp4`, unless the user has put a file of their own there."""
+    return ws.root / ("video.mp4" if is_copy(ws.root / "video.mp4", video.video) else video.video)

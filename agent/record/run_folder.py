@@ -1,0 +1,113 @@
+"""A run on disk: `run.json` and the lock."""
+
+import itertools
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from ...tools.errors import InputError
+from ...tools.workspace.files import claim_folder, write_whole
+from ...tools.workspace.options import Options
+from ...tools.workspace.store import Workspace
+from .migrations import from_format_1
+from .trace import ModelCalled, TurnEnded, read_trace
+
+FORMAT = 2
+
+
+class Version(BaseModel):
+    """All that undo takes back."""
+
+    options: Options
+    slots: dict[str, str] = {}
+    accepted: list[str] = []
+    label: str = ""
+    """The change that led to it."""
+    turn: int | None = None
+    """The number of that change, if it was a turn."""
+
+
+class Record(Version):
+    """`run.json`: the run's present version, and its history."""
+
+    format: int = FORMAT
+    past: list[Version] = []
+    future: list[Version] = []
+    """What redo brings back, the nearest last."""
+    plan_copy: str | None = None
+    """The plan that `plan.json` was last written from."""
+
+
+def save_record(folder: Path, record: Record) -> None:
+    write_whole(folder / "run.json", record.model_dump_json(indent=1))
+
+
+def create_run(folder: Path | None, options: Options, runs: Path = Path("runs")) -> Path:
+    """Start a run in `folder`, which must be new or empty, or else in a new folder under `runs`."""
+    if folder is None:
+        folder = _new_folder(runs)
+    elif not _came_to_nothing(folder):
+        claim_folder(folder)
+    save_record(folder, Record(options=options))
+    return folder
+
+
+def open_run(folder: Path) -> Workspace:
+    """The run at its last good result. To change it, hold `locked` from before this call."""
+    record = record_of(folder)
+    return Workspace(folder.absolute(), record.options, slots=record.slots, accepted=record.accepted)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    record_of(folder)
+    if link := next((path for path in folder.iterdir() if path.is_symlink()), None):
+        raise InputError(f"{link} is a link, and could lead out of the run folder. Replace it by the file itself.")
+    try:
+        lock = FileLock(folder / ".lock", thread_local=False).acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another process is working on {folder}. Wait for it to end.") from None
+    with lock:
+        yield
+
+
+def record_of(folder: Path) -> Record:
+    try:
+        content = json.loads((folder / "run.json").read_bytes())
+        if content["format"] > FORMAT:
+            raise InputError(f"{folder} was saved by a newer PhyRPR (format {content['format']}). Upgrade to open it.")
+        return Record.model_validate(from_format_1(folder, content) if content["format"] == 1 else content)
+    except OSError:
+        raise InputError(f"{folder} is not a run folder: it has no run.json.") from None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder / 'run.json'} is damaged.") from None
+
+
+def _came_to_nothing(folder: Path) -> bool:
+    """Whether `folder` holds a run that never began, or that was refused before anything was planned or paid."""
+    try:
+        record_of(folder)
+    except InputError:
+        return False
+    with locked(folder):
+        slots, events = record_of(folder).slots, read_trace(folder)
+    if not events:
+        return not slots
+    refused = isinstance(events[-1], TurnEnded) and events[-1].outcome.exit_code == InputError.exit_code
+    return refused and "plan" not in slots and not any(isinstance(event, ModelCalled) for event in events)
+
+
+def _new_folder(parent: Path) -> Path:
+    stamp = time.strftime("%Y%m%d-%H%M%S")
+    for number in itertools.count(1):
+        try:
+            (folder := parent / (stamp if number == 1 else f"{stamp}-{number}")).mkdir(parents=True)
+            return folder
+        except FileExistsError:
+            continue
+    raise AssertionError

@@ -1,0 +1,67 @@
+"""Bringing a run folder up to date without a director: its draft, its verdicts and its report."""
+
+import time
+from dataclasses import replace
+
+from ..tools.checks.measure import measure
+from ..tools.errors import InputError
+from ..tools.fit_primitive import fit_primitive
+from ..tools.planning.planner import make_plan
+from ..tools.render_coarse import render_coarse
+from ..tools.workspace.accessors import plan_of
+from ..tools.workspace.artifacts import Artifact, Draft, PlanVersion, Video
+from ..tools.workspace.store import Workspace
+from .record.copies import recover_from_copies
+from .record.history import adopt_edited_plan, commit
+from .record.outcome import Outcome, outcome_of
+from .record.run_folder import record_of
+from .record.trace import Call, Reviewed, ToolCalled, Trace
+from .report.page import write_report
+
+
+def render_plan(ws: Workspace, trace: Trace) -> Outcome:
+    """Draw the present plan, with any hand edit."""
+    adopt_edited_plan(ws, trace)
+    if not (plan := ws.latest(PlanVersion)) or not (plan.edited_by_hand or ws.current(PlanVersion)):
+        raise InputError(f"{ws.root} has no finished plan. Go on with it: phyrpr resume {ws.root}")
+    if ws.why_stale(plan):
+        fit_primitive(ws, [])
+        plan = ws.need(PlanVersion)
+    redraw_missing(ws)
+    before, started = ws.current(Draft), time.perf_counter()
+    result = render_coarse(ws)
+    draft = ws.need(Draft)
+    if before and before.files == draft.files:
+        # Nothing has changed, so a refined video that was made from the old draft still stands.
+        ws.slots["draft"], draft = before.id, before
+    call, seconds = Call(id="render", name="render_coarse", arguments={}), time.perf_counter() - started
+    made = {"artifact": draft.id, "files": draft.files, "pictures": result.pictures}
+    trace.emit(ToolCalled(call=call, status="done", text=result.text, seconds=seconds, **made))
+    for artifact in (plan, draft):
+        measure_once(ws, trace, artifact)
+    record = record_of(ws.root)
+    commit(ws, record.label, record.turn, amend=True)
+    outcome = outcome_of(ws, f"Rendered {plan.id}.", inherited=ws.slots.values())
+    write_report(ws.root)
+    return outcome
+
+
+def redraw_missing(ws: Workspace) -> None:
+    """Make again the files that can be made again. Named by their content, they come back under their names."""
+    recover_from_copies(ws)
+    if (plan := ws.current(PlanVersion)) and not all(ws.path(name).exists() for name in plan_of(ws, plan).pictures()):
+        make_plan(ws, [])
+    for video in ws.all_current(Video):
+        if not all(ws.path(file).exists() for file in video.files.values()):
+            if isinstance(video, Draft):
+                render_coarse(replace(ws, slots=dict(ws.slots)))
+            if not ws.path(video.video).exists():
+                del ws.slots[video.slot]
+
+
+def measure_once(ws: Workspace, trace: Trace, artifact: Artifact) -> None:
+    if ws.verdict(artifact.id) is None:
+        started = time.perf_counter()
+        ws.save_verdict(artifact.id, checks := measure(ws, artifact))
+        seconds = time.perf_counter() - started
+        trace.emit(Reviewed(artifact=artifact.id, slot=artifact.slot, attempt=1, checks=checks, seconds=seconds))

@@ -1,0 +1,107 @@
+"""Trace events as lines in a terminal. Progress goes to standard error, and the result to standard output."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from ..record.outcome import Outcome
+from ..record.trace import Decided, Event, Noted, Progress, Reviewed, ToolCalled, TurnEnded
+
+CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Text from a user or a model, which must not act as markup or as a terminal's escape codes."""
+    return Text(CONTROLS.sub("", text), style)
+
+
+def quoted(path: Path) -> str:
+    """A path as it would be typed here."""
+    shown = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return subprocess.list2cmdline([shown]) if os.name == "nt" else shlex.quote(shown)
+
+
+def dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:.2f}"
+
+
+def file_of(event: ToolCalled) -> str | None:
+    """The one file that best stands for a tool's result, relative to the run folder."""
+    files = [*map(event.files.get, ("video", "image", "plan")), *(picture.path for picture in event.pictures)]
+    return next(filter(None, files), None)
+
+
+def line_for(event: Event) -> Text | None:
+    match event:
+        case Decided(reason=reason) if reason:
+            return plain(reason, "dim")
+        case ToolCalled(status="done") if event.call.name != "finish":
+            made = " ".join(filter(None, [event.artifact, f"{event.seconds:.1f} s", file_of(event)]))
+            return Text.assemble(plain(f"  {event.call.name} ", "bold"), plain(made))
+        case ToolCalled(status="mistake"):
+            return plain(f"  {event.call.name}: {event.text}", "yellow")
+        case Reviewed() if doubts := [f"  {event.artifact}: {c}" for c in event.checks if c.status != "passed"]:
+            return plain("\n".join(doubts), "yellow")
+        case Noted():
+            return plain(event.text, "yellow")
+    return None
+
+
+class Terminal:
+    def __init__(self, as_json: bool = False) -> None:
+        self.as_json, self.exit_code = as_json, 0
+        self.out, self.err = (Console(stderr=stderr, soft_wrap=True) for stderr in (False, True))
+        self.spinner = self.err.status("")
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, Progress):
+            self.spinner.update(plain(f"{event.what} {event.done}/{event.total}" if event.total else event.what))
+            self.spinner.start()
+        elif isinstance(event, TurnEnded):
+            self.stop()
+        elif line := line_for(event):
+            self.err.print(line)
+
+    def say(self, text: str, style: str = "") -> None:
+        self.out.print(plain(text, style))
+
+    def stop(self) -> None:
+        self.spinner.stop()
+
+    def conclude(self, outcome: Outcome) -> None:
+        self.stop()
+        self.exit_code = outcome.exit_code
+        if outcome.exit_code:
+            self.err.print(plain(outcome.summary, "red"))
+        if outcome.why_draft:
+            way_on = f" To finish it on a GPU machine:\n  phyrpr refine {quoted(outcome.run)}"
+            self.err.print(plain(f"This is a draft, because {outcome.why_draft}.{way_on if outcome.refinable else ''}"))
+        if self.as_json:
+            print(json.dumps(outcome.model_dump(mode="json")))
+            return
+        if not outcome.exit_code:
+            self.say(outcome.summary)
+        for finding in outcome.findings:
+            self.say(str(finding), "yellow")
+        if outcome.cost != 0:
+            self.say(f"Cost: {dollars(outcome.cost)}")
+        if outcome.attempt:
+            self.say(f"Rejected attempt: {quoted(outcome.attempt)}")
+        kept = "Last good video" if outcome.rolled_back or outcome.attempt else "Best attempt"
+        kinds = {"refined": "Refined video", "draft": "Draft video", "failed": kept}
+        place = f"{kinds[outcome.status]}: {quoted(outcome.video)}" if outcome.video else f"Run: {quoted(outcome.run)}"
+        self.say(place, "bold")
+
+    def fail(self, message: str, exit_code: int) -> None:
+        self.stop()
+        self.exit_code = exit_code
+        self.err.print(plain(message, "red"))
+        if self.as_json:
+            empty = {"status": "failed", "run": None, "video": None, "findings": [], "cost": None}
+            print(json.dumps(empty | {"summary": message, "exit_code": exit_code}))

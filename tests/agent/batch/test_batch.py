@@ -1,0 +1,125 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+from gemini import fails
+from ray_cluster import STORYBOARD, THE_REST
+from scripts import SMALL_FLAGS, phyrpr
+
+from phyrpr.agent.batch import jobs
+from phyrpr.agent.batch.rows import Row, read_rows
+from phyrpr.agent.batch.running import batch
+from phyrpr.agent.batch.sheets import write_sheet
+from phyrpr.agent.record.trace import Progress
+from phyrpr.tools.errors import InputError
+from phyrpr.tools.workspace.arrow_syntax import parse_arrows
+
+SMALL = {"size": "192x128", "seconds": 1, "per_minute": 6000}
+
+
+def sheet(text, name="rows.csv"):
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return Path(name)
+
+
+def results():
+    return list(csv.DictReader(Path("out/results.csv").read_text(encoding="utf-8-sig").splitlines()))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'prompt,image,arrows\n"Roll, then stop",in/é.png,"1,2,3,4 bounce:5,6,7,8"\n',
+        "\ufeffPrompt;IMAGE; Arrows ;;\r\n;;\r\nRoll, then stop;in\\é.png;1,2,3,4 bounce:5,6,7,8;;\r\n\r\n",
+        "sep=;\nMy videos\n\narrow;image;prompt\n1, 2, 3, 4  bounce: 5, 6, 7, 8;in/é.png;Roll, then stop",
+        'prompt\timage\tarrows\nRoll, then stop\tin/é.png\t"1,2,3,4\nbounce:5,6,7,8"\nprompt\timage\tarrows\n',
+        'prompt, image, arrows\n"Roll, then stop", in/é.png, 1,2,3,4 bounce:5,6,7,8\n',
+        '{"Prompt": "Roll, then stop", "image": "in/é.png", "arrows": [[1, 2, 3, 4], "bounce:5,6,7,8"], "seed": null}',
+    ],
+)
+def test_a_sheet_reads_the_same_however_it_was_saved(text):
+    assert read_rows(sheet(text)) == (
+        [Row("Roll, then stop", Path("in/é.png"), (*parse_arrows("1,2,3,4"), *parse_arrows("bounce:5,6,7,8")))],
+        [],
+    )
+
+
+def test_a_row_has_its_own_options_and_a_lone_column_keeps_its_commas():
+    (first, second), unused = read_rows(sheet("prompt;view;seconds;note\na;Side;1,5;x\nb;;;"), seconds=2, seed=None)
+    assert (first.options.view, first.options.seconds, second.options.seconds, unused) == ("side", 1.5, 2, ["note"])
+    assert read_rows(sheet("prompt\nRoll, then stop\n"))[0] == [Row("Roll, then stop")]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("A ball falls.\n", "no header"),
+        ("```csv\nprompt\n\n```\n", "no rows"),
+        ("prompt,prompt\na,b\n", "two columns"),
+        ('prompt,image\n"a,b.png\nc,d.png\n', "line 2 on: a quote is never closed"),
+        ("prompt\né\n".encode("cp1252"), "UTF-8"),
+    ],
+)
+def test_an_unreadable_sheet_is_refused_with_its_cause(text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_rows(sheet(text))
+
+
+def test_no_cell_becomes_a_formula():
+    write_sheet(Path("s.csv"), ["a"], [["=1+1"], ["\t@x"], ["-2"], ["a;=B1"], ["a\n+1"]])
+    assert Path("s.csv").read_text().splitlines()[1:] == ["'=1+1", "'@x", "'-2", "a;'=B1", "a +1"]
+
+
+def test_bad_rows_are_reported_and_a_mended_sheet_redoes_only_them(photo):
+    good, bad = ";ball.png;40,40,150,80\n", "=A1;;\n;gone.png;1,2,3,4\n;ball.png;1,2\n;rows.csv;1,2,3,4\na;b;c;d\n"
+    command = ["batch", "rows.csv", "--out", "out", "--refine", "none", *SMALL_FLAGS]
+    sheet(f"prompt;image;arrows\n{bad}{good}")
+    result = phyrpr(*command)
+    assert (result.exit_code, result.stdout.splitlines()[0]) == (1, "1 draft, 5 failed.")
+    *failed, done = results()
+    causes = ["GEMINI_API_KEY", "gone.png", "X,Y,X,Y", "not an image", "Line 6: There are more cells"]
+    assert all(cause in row["message"] for cause, row in zip(causes, failed, strict=True))
+    assert failed[0]["prompt"] == "'=A1" and Path("out", done["video"]).exists()
+    trace = Path("out", done["run"], "trace.jsonl").read_bytes()
+
+    sheet(f"prompt;image;arrows\n{good};ball.png;40,40,100,80\n")
+    assert phyrpr(*command).exit_code == 0
+    assert [row["run"] == done["run"] for row in results()] == [True, False]
+    assert Path("out", done["run"], "trace.jsonl").read_bytes() == trace
+
+
+def test_a_batch_goes_on_after_an_outage_and_an_interruption_without_paying_twice(gemini, photo, tiny_wan, monkeypatch):
+    rows = [{"image": "ball.png", "arrows": f"40,40,150,{y}"} for y in (60, 90)]
+    sheet("\n".join(map(json.dumps, rows)), "rows.jsonl")
+    monkeypatch.setenv("PHYRPR_REVIEW", "0")
+    gemini.director += [STORYBOARD, fails(400), STORYBOARD, THE_REST, THE_REST]
+
+    def interrupt(event):
+        if isinstance(event, Progress) and len(gemini.asked("director")) == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        batch("rows.jsonl", "out", on_event=interrupt, **SMALL)
+    assert [row["status"] for row in results()] == ["failed", "waiting"]
+    assert batch("rows.jsonl", "out", **SMALL).exit_code == 0
+    monkeypatch.setenv("PHYRPR_VIDEO_MODEL", str(tiny_wan))
+    batch("rows.jsonl", "out", **SMALL)
+    assert [(row["status"], float(row["cost"])) for row in results()] == [("refined", 2 * 0.00375)] * 2
+    finished = results()
+    batch("rows.jsonl", "out", **SMALL)
+    assert (results(), len(gemini.asked("director"))) == (finished, 5)
+
+
+def test_requests_are_spaced_by_the_rate_limit(monkeypatch):
+    monkeypatch.setattr(jobs.time, "monotonic", iter([100, 100, 101, 200]).__next__)
+    limit = jobs.RateLimit(per_minute=30)
+    waits = [limit.reserve() for _ in range(4)]
+    monkeypatch.undo()
+    assert waits == [0, 2, 3, 0]
+
+
+def test_a_file_of_the_users_is_not_overwritten():
+    sheet("mine", "results.csv")
+    with pytest.raises(InputError, match="overwritten"):
+        batch(sheet("prompt\na\n"), ".")

@@ -1,0 +1,230 @@
+"""Refining run folders and TTM folders with tiny models, as the commands and the retries do it."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import diffusers
+import numpy as np
+import pytest
+import tiny_models
+from pictures import ball_at, disc
+from scripts import SMALL, events, everything_in, phyrpr
+
+from phyrpr.agent import run
+from phyrpr.agent.directors.retries import refinements
+from phyrpr.agent.llm.local_painter import KLEIN, local_painter
+from phyrpr.agent.record.run_folder import open_run
+from phyrpr.agent.record.trace import ToolCalled
+from phyrpr.evals.comparisons import COMPARISONS, comparison_video
+from phyrpr.tools.errors import InputError
+from phyrpr.tools.motion.plan import CameraState
+from phyrpr.tools.refine_video import refine_video
+from phyrpr.tools.refiners import video_model
+from phyrpr.tools.refiners.choosing import refinement_cost
+from phyrpr.tools.refiners.video_model import Clip, model_clip
+from phyrpr.tools.render.video import encode_video, read_video
+from phyrpr.tools.render_coarse import render_coarse
+from phyrpr.tools.vision.images import encode, open_photo
+from phyrpr.tools.workspace.accessors import add_keyframe, add_plan, plan_of
+from phyrpr.tools.workspace.artifacts import PlanVersion, Refined
+from phyrpr.tools.workspace.services import Services
+from phyrpr.tools.workspace.verdict import Check
+from phyrpr_refine import loading
+from phyrpr_refine.choosing import choose
+
+
+@pytest.fixture(autouse=True)
+def no_collections(monkeypatch):
+    """Freeing a model collects garbage, which takes longer than a tiny model's whole job."""
+    monkeypatch.setattr("gc.collect", lambda *args: 0)
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    pipes = {"t2v": tiny_models.wan_t2v(), "5b": tiny_models.wan_5b(diffusers.WanPipeline), "ltx": tiny_models.ltx()}
+    for name, pipe in pipes.items():
+        pipe.save_pretrained(folder / name)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("draft")
+    (folder / "ball.png").write_bytes(encode(ball_at((40, 40))))
+    options = SMALL | {"seconds": 0.6, "fps": 10, "model": "autopilot", "refine": "none"}
+    return run(image=folder / "ball.png", arrows=["40,40,100,60"], out=folder / "run", **options).run
+
+
+@pytest.fixture
+def ws(original, tiny_wan, tmp_path, monkeypatch):
+    monkeypatch.setattr("phyrpr_refine.choosing.CPU_AREA", 96 * 64)
+    ws = open_run(shutil.copytree(original, tmp_path / "copy"))
+    return replace(ws, services=Services(refine="fast", video_model=str(tiny_wan)))
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """What each job hands to the library, which here gives the draft straight back."""
+    calls = []
+    monkeypatch.setattr(loading, "refine", lambda pipe, video, *args, **kwargs: calls.append(kwargs) or video)
+    return calls
+
+
+def timed_shapes(video):
+    return [(round(t, 3), frame.shape) for t, frame in read_video(video)]
+
+
+@pytest.mark.parametrize(("name", "preset"), [("5b", "small"), ("ltx", "ltx"), ("t2v", "t2v")])
+def test_any_backbone_in_a_folder_gives_the_runs_frames(ws, models, name, preset):
+    outcome = json.loads(phyrpr("refine", ws.root, "--video-model", models / name, "--json").stdout)
+    assert outcome["status"] == "refined"
+    assert f"preset {preset}" in events(ws.root, ToolCalled)[-2].text
+    assert timed_shapes(ws.root / "video.mp4") == timed_shapes(ws.root / "coarse.mp4")
+    assert str(models).encode() not in everything_in(ws.root) and not list(ws.root.rglob("*.safetensors"))
+
+
+@pytest.mark.parametrize(
+    ("fps", "frames", "made"), [(16, 81, (16, 81)), (8, 41, (16, 81)), (24, 49, (24, 49)), (30, 151, (16, 81))]
+)
+def test_the_model_makes_the_runs_own_frames_where_they_fit(tiny_wan, fps, frames, made):
+    clip = model_clip(choose("auto", str(tiny_wan)), Clip((192, 128), fps, frames))
+    assert (clip.fps, clip.frames) == made
+
+
+def test_a_model_that_works_larger_is_conditioned_on_the_sharper_copy(ws, asked, monkeypatch):
+    photo = np.random.default_rng(0).integers(0, 256, (256, 384, 3), np.uint8)
+    add_keyframe(ws, 0, photo, (192, 128))
+    monkeypatch.setattr(video_model, "choose", lambda *args: replace(choose(*args), area=384 * 256))
+    video = comparison_video(ws, "i2v")
+    assert np.array_equal(asked[0]["keyframes"][0], photo)
+    assert timed_shapes(video)[0][1] == (128, 192, 3)
+
+
+def test_objects_are_told_apart_and_a_moving_camera_holds_the_background(ws, asked):
+    refine_video(ws)
+    assert np.unique(asked[0]["objects"]).tolist() == [0, 1]
+    plan = plan_of(ws, ws.latest(PlanVersion))
+    add_plan(ws, plan.model_copy(update={"camera": [CameraState(t=0), CameraState(t=0.5, zoom=1.3)]}))
+    render_coarse(ws)
+    refine_video(ws)
+    assert np.unique(asked[1]["objects"]).tolist() == [1, 2]
+
+
+def test_a_model_that_cannot_be_loaded_leaves_the_last_video_in_place(ws, tiny_wan, tmp_path):
+    phyrpr("refine", ws.root, "--video-model", tiny_wan, "--preset", "fast")
+    refined, broken = (ws.root / "video.mp4").read_bytes(), shutil.copytree(tiny_wan, tmp_path / "broken")
+    (broken / "transformer/diffusion_pytorch_model.safetensors").write_text("text")
+    result = phyrpr("refine", ws.root, "--video-model", broken)
+    assert result.exit_code == 2 and "cannot be loaded" in result.stderr
+    assert (ws.root / "video.mp4").read_bytes() == refined != (ws.root / "coarse.mp4").read_bytes()
+
+
+def fail(ws, name):
+    ws.save_verdict(ws.slots["refined"], [Check(name=name, status="failed")])
+    ws.rejected.setdefault("refined", []).append(ws.slots["refined"])
+
+
+def test_failed_checks_hold_longer_or_wider_and_climb_to_the_papers_settings(ws, asked):
+    refine_video(ws, prompt="a ball rolls")
+    assert not list(refinements(ws))
+    for fault, passes in [("path", 8), ("copy", 40), ("critic", 80)]:
+        fail(ws, fault)
+        assert refinement_cost(ws).passes == passes
+        refine_video(ws, **next(refinements(ws))[2])
+    tried = [(c["sampling"].passes, c["seed"], c["method"].min_sigma, c["method"].widen) for c in asked]
+    assert tried == [(4, 0, 0.8, 0), (8, 1, 0.7, 0), (40, 2, 0.7, 1), (80, 3, 0.7, 1)]
+    assert [c["method"].agreement for c in asked[:2]] == [0.1, None]
+    assert asked[2]["method"].background > asked[1]["method"].background
+    assert len({id(c["kept"]) for c in asked}) == 1 and ws.latest(Refined).prompt == "a ball rolls"
+    fail(ws, "path")
+    assert not list(refinements(ws))
+
+
+def test_slow_motion_drops_the_loras_at_once(ws, asked):
+    refine_video(ws)
+    fail(ws, "slowed")
+    assert refinement_cost(ws).preset == "medium"
+
+
+def test_every_comparison_gives_its_own_video_and_changes_no_slot(ws, models):
+    own, slots = {"t2v": str(models / "t2v"), "ltx_keyframes": str(models / "ltx")}, dict(ws.slots)
+    videos = [comparison_video(ws, method, video_model=own.get(method)) for method in COMPARISONS]
+    assert len(set(videos)) == len(COMPARISONS) and ws.slots == slots
+    assert all(timed_shapes(video) == timed_shapes(ws.root / "coarse.mp4") for video in videos)
+    with pytest.raises(InputError, match="GPU"):
+        comparison_video(ws, "t2v")
+    with pytest.raises(InputError, match="cannot be run on Wan"):
+        comparison_video(ws, "t2v", video_model=ws.services.video_model)
+
+
+def test_a_clip_that_is_too_long_is_refused_before_any_work(photo, tmp_path):
+    result = phyrpr("run", "--image", photo, "--arrow", "40,40,99,60", "--seconds", 8, "--refine", "paper")
+    assert result.exit_code == 2 and "at most 5 s (81 frames" in result.stderr
+    assert list(tmp_path.iterdir()) == [photo]
+
+
+@pytest.fixture
+def ttm(tmp_path):
+    (folder := tmp_path / "owl").mkdir()
+    places, size = [(20 + 3 * n, 24) for n in range(7)], (64, 48)
+    (folder / "motion_signal.mp4").write_bytes(
+        encode_video([ball_at(p, radius=8, size=size) for p in places], size, 16)
+    )
+    masks = [(disc(place, 8, size) * 255).astype(np.uint8) for place in places]
+    (folder / "mask.mp4").write_bytes(encode_video(masks, size, 16))
+    (folder / "first_frame.png").write_bytes(encode(ball_at(places[0], radius=8, size=size)))
+    (folder / "prompt.txt").write_text("\ufeffa ball\r\nrolls\r\n", encoding="utf-8")
+    return folder
+
+
+def test_a_ttm_folder_is_refined_and_no_file_is_written_over(ttm, tiny_wan, tmp_path):
+    (ttm / "video.mp4").write_bytes(b"mine")
+    before, flags = everything_in(ttm), ["--video-model", tiny_wan, "--preset", "fast", "--json"]
+    outcome = json.loads(phyrpr("refine", ttm, *flags).stdout)
+    assert (outcome["status"], outcome["findings"][0]["status"]) == ("refined", "unchecked")
+    assert timed_shapes(tmp_path / "runs/owl/video.mp4") == timed_shapes(ttm / "motion_signal.mp4")
+    assert everything_in(ttm) == before
+    assert json.loads(phyrpr("refine", ttm, *flags, "--out", ttm).stdout)["video"] == str(ttm / "video-2.mp4")
+    assert (ttm / "video.mp4").read_bytes() == b"mine"
+
+
+def test_after_a_crash_at_decoding_the_same_command_only_decodes(ttm, tiny_wan, monkeypatch):
+    command = ["refine", ttm, "--video-model", tiny_wan, "--preset", "fast"]
+    with monkeypatch.context() as broken:
+        broken.setattr(diffusers.AutoencoderKLWan, "decode", lambda self, latent: latent @ latent.flatten())
+        result = phyrpr(*command)
+    assert result.exit_code == 1 and "Decoding failed" in result.stderr
+    monkeypatch.delattr(diffusers.WanTransformer3DModel, "forward")
+    assert phyrpr(*command).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "named"),
+    [
+        ("mask.mp4", b"text", "mask.mp4"),
+        ("mask.mp4", encode_video([ball_at()] * 2, (192, 128), 16), "must match"),
+        ("prompt.txt", "a ball".encode("utf-16"), "UTF-8"),
+    ],
+    ids=["no video", "too few masks", "utf-16"],
+)
+def test_a_faulty_ttm_folder_is_named(ttm, tiny_wan, tmp_path, file, content, named):
+    (ttm / file).write_bytes(content)
+    result = phyrpr("refine", ttm, "--video-model", tiny_wan)
+    assert result.exit_code == 2 and named in result.stderr and not (tmp_path / "runs").exists()
+
+
+def test_klein_draws_and_edits_in_the_shape_asked_for(tmp_path, monkeypatch):
+    monkeypatch.setattr("phyrpr.agent.llm.local_painter.CPU_AREA", 96 * 64)
+    tiny_models.flux_klein().save_pretrained(tmp_path / "klein")
+
+    def first(*sources):
+        return local_painter(str(tmp_path / "klein"), 0)("a ball", [encode(source) for source in sources], "3:2")
+
+    assert open_photo(first()).shape == (64, 96, 3)
+    assert first(ball_at()) == first(ball_at()) != first(255 - ball_at())
+    draw = local_painter(str(tmp_path / "klein"), 0)
+    assert draw("a ball", [], "1:1") != draw("a ball", [], "1:1")
+    with pytest.raises(InputError, match="GPU"):
+        local_painter(KLEIN, 0)("a ball", [], "1:1")

@@ -1,0 +1,123 @@
+"""Taking objects and their shadows out of a picture."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from pictures import backdrop, disc
+
+from phyrpr.evals.scenes import SceneSpec, Thing, draw, random_stage, standing
+from phyrpr.tools.vision.circles import balls_among
+from phyrpr.tools.vision.masks import grown
+from phyrpr.tools.vision.matting.inpainting import filled
+from phyrpr.tools.vision.matting.lifting import cut_out, lift
+
+SIZE = (320, 192)
+
+
+def error(one, other, where):
+    return cv2.absdiff(one, other)[where].mean()
+
+
+def ground(seed=0):
+    return draw(SceneSpec((), "top", SIZE, seed))[0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_soft_shadows_leave_with_their_objects(seed):
+    stage = random_stage(seed, 2, size=SIZE, radii=(0.1, 0.15))
+    (picture, masks), (empty, _) = draw(stage), draw(replace(stage, things=()))
+    shadows = (cv2.absdiff(picture, empty).max(-1) > 8) & ~np.any(masks, axis=0)
+    background, _ = lift(picture, masks, stage.view == "side")
+    assert error(background, empty, shadows) < 0.3 * error(picture, empty, shadows)
+
+
+def test_a_long_hard_shadow_is_lifted_whole():
+    empty, ball = ground(), disc((100, 90), 20, SIZE)
+    shadow = cv2.ellipse(np.zeros(SIZE[::-1], np.uint8), (128, 104), (36, 16), 25, 0, 360, 1, -1) > 0
+    picture = np.where(shadow[..., None], empty * (0.45, 0.48, 0.56), empty).astype(np.uint8)
+    picture[ball] = 200, 30, 30
+    background, [lifted] = lift(picture, [ball], side=False)
+    assert error(cv2.blur(background, (9, 9)), cv2.blur(empty, (9, 9)), shadow) < 5, "its grain cannot be known"
+    light = np.full(SIZE[::-1], 255)
+    light[lifted.shadow.window] = lifted.shadow.pixels
+    assert np.median(light[shadow & ~ball]) == pytest.approx(0.48 * 255, abs=15)
+
+
+def test_the_shadow_far_below_a_ball_in_the_air_is_lifted():
+    stage = SceneSpec((Thing("ball", 0.5, 0.3, 0.1),), "side", SIZE)
+    (picture, masks), (empty, _) = draw(stage), draw(replace(stage, things=()))
+    floor = (cv2.absdiff(picture, empty).max(-1) > 8) & ~grown(masks[0], 5)
+    assert error(lift(picture, masks, side=True)[0], empty, floor) < 0.4 * error(picture, empty, floor)
+
+
+@pytest.mark.parametrize("kind", ["block", "puck", "car"])
+def test_a_dark_neighbour_is_not_taken_for_a_shadow(kind):
+    things = standing("ball", 0.4, 0.12), standing(kind, 0.4 + 0.245 * SIZE[1] / SIZE[0], 0.12, (70, 70, 72))
+    picture, (ball, neighbour) = draw(SceneSpec(things, "side", SIZE, seed=2))
+    assert error(lift(picture, [ball], side=True)[0], picture, neighbour & ~grown(ball, 5)) < 6
+
+
+@pytest.mark.parametrize("lines", ["rings", "slanted"])
+def test_lines_are_carried_across_a_hole(lines):
+    rows, columns = np.indices(SIZE[::-1])
+    level = np.hypot(columns - 60, rows - 200) - 140 if lines == "rings" else (rows - 96 - 0.4 * (columns - 160))
+    picture = ground(2)
+    picture[level < 0], picture[abs(level) < 3] = (210, 20, 30), (30, 90, 200)
+    hole = disc((160, 96), 30, SIZE)
+    result = filled(np.where(hole[..., None], 0, picture), hole)
+    assert error(result, picture, hole) < 7
+    assert np.array_equal(result[~grown(hole, 4)], picture[~grown(hole, 4)])
+
+
+@pytest.mark.parametrize("flip", [1, -1])
+def test_an_edge_whose_corner_is_hidden_is_carried_up_to_it(flip):
+    shelf = cv2.fillPoly(
+        np.zeros(SIZE[::-1], np.uint8), [np.array([(0, 100), (235, 100), (295, 120), (295, 140), (0, 140)])], 1
+    )
+    picture = np.where(shelf[..., None], (90, 50, 30), np.linspace(150, 230, SIZE[0])[:, None]).astype(np.uint8)
+    hole = np.zeros(SIZE[::-1], bool)
+    hole[50:115, 90:252] = True
+    result = filled(np.where(hole[..., None], 0, picture)[:, ::flip].copy(), hole[:, ::flip])[:, ::flip]
+    assert result[102:115, 90:225].max() < 110 and result[50:98, 90:225].min() > 140
+
+
+def test_a_large_hole_gets_the_grain_that_the_ground_has_at_that_height():
+    strength = np.where(np.arange(SIZE[1]) > 96, 12, 0)[:, None, None]
+    picture = (140 + strength * np.random.default_rng(0).normal(size=(*SIZE[::-1], 1)) * np.ones(3)).astype(np.uint8)
+    hole = np.zeros(SIZE[::-1], bool)
+    hole[30:170, 80:260] = True
+    result = filled(np.where(hole[..., None], 0, picture), hole)
+    assert np.diff(result[115:160, 100:240].astype(int), axis=1).std() == pytest.approx(12 * 2**0.5, rel=0.25)
+    assert result[40:75, 100:240].std() < 2
+
+
+def test_a_cutout_holds_none_of_the_background():
+    cover = cv2.GaussianBlur(disc((96, 64), 25).astype(np.float32), (0, 0), 0.8)[..., None]
+    picture = (cover * (230, 200, 20) + (1 - cover) * (10, 40, 220)).astype(np.uint8)
+    piece = cut_out(picture, cover[..., 0] > 0.4)
+    on_black = piece.pixels[..., :3] * (piece.pixels[..., 3:] / 255)
+    assert on_black[..., 2].max() < 45
+    assert abs(piece.pixels[..., 3] / 255 - cover[piece.window][..., 0]).max() < 0.25
+
+
+def test_a_disc_that_the_frame_cuts_is_made_whole():
+    picture, [mask] = draw(SceneSpec((Thing("puck", 0.5, 0.9, 0.15),), "top", SIZE))
+    assert (cut_out(picture, mask).pixels[..., 3] / 255).sum() == pytest.approx(np.pi * (0.15 * SIZE[1]) ** 2, rel=0.04)
+
+
+def test_balls_are_told_from_discs_and_the_rest():
+    for seed in range(30, 36):
+        picture, masks = draw(stage := random_stage(seed, 5, size=(416, 240)))
+        assert balls_among(picture, masks) == [thing.kind == "ball" for thing in stage.things]
+
+
+@pytest.mark.parametrize("side", [False, True])
+@pytest.mark.parametrize("where", [np.s_[5, 5], np.s_[:, 40], np.s_[:, :], np.s_[2:, 2:], np.s_[:9, :9]])
+def test_odd_masks_are_lifted(where, side):
+    picture, mask = backdrop((64, 32)), np.zeros((32, 64), bool)
+    mask[where] = True
+    background, [lifted] = lift(picture, [mask], side)
+    assert background.shape == picture.shape
+    assert lifted.cutout.pixels[..., 3].any()

@@ -1,0 +1,1 @@
+"""Checks of edited keyframes and of masks."""

@@ -1,0 +1,1 @@
+"""Checks of a plan's arrows and physics."""

@@ -1,0 +1,85 @@
+"""Whether a plan does what the user's arrows ask."""
+
+import numpy as np
+
+from ...motion import PRIMITIVES, Solution
+from ...motion.along_arrow import way_of
+from ...motion.curves import distance_to_segment, dot, route
+from ...motion.plan import Fitted, Layer
+from ...motion.tracks import centres
+from ...workspace.arguments import on_grid
+from ...workspace.arrows import Arrow, object_at_tail
+from ...workspace.verdict import Check
+
+TOLERANCE = 0.03
+"""In frame heights."""
+STRAYING = 0.15
+"""How far a striker may be from its arrow, as a share of the distance that it has come."""
+
+
+def check_arrow(number: int, arrow: Arrow, masks: dict[str, np.ndarray], solution: Solution) -> Check:
+    name, thing = f"arrow {number}", object_at_tail(masks, arrow)
+    if thing not in solution.tracks or thing is None:
+        detail = f"Nothing in the plan lies at its tail, {on_grid(*arrow.points[0])}."
+        return Check(name=name, status="failed", detail=detail, advice=f"Segment that object and fit arrow={number}.")
+    if fault := _fault(arrow, solution.plan.layer(thing), solution):
+        advice = f"Fit it with arrow={number}."
+        return Check(name=name, status="failed", detail=f"{thing} {fault}.", advice=advice, object=thing)
+    return Check(name=name, status="passed", object=thing)
+
+
+def _fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
+    plan, times, head = solution.plan, np.linspace(0, solution.plan.seconds, 801), on_grid(*arrow.points[-1])
+    path, way = centres(solution.tracks[layer.name](times), plan.aspect), way_of(layer.start, arrow.points, plan.aspect)
+    fitted = layer.motion if isinstance(layer.motion, Fitted) else None
+    if arrow.motion == "hold":
+        return "moves, but its arrow holds it" if np.abs(path - path[0]).max() > TOLERANCE else None
+    if arrow.motion and not (fitted and arrow.motion in fitted.primitives):
+        return f"does not move by {arrow.motion}, which its arrow names"
+    # A law goes its own way from the tail to the head.
+    lawful = fitted and any(PRIMITIVES[name].doubts for name in fitted.primitives) and (arrow.motion or len(way) == 2)
+    if (taken := _taken_over(layer, solution)) is not None:
+        last = fitted.states[-1] if fitted else layer.start
+        aimed = lawful and abs(plan.point(last.x, last.y) - way[-1]) <= TOLERANCE
+        # It may rebound before it has visibly moved, so a plan's own first step says where it set out to.
+        first = plan.point(fitted.states[1].x, fitted.states[1].y) - way[0] if fitted else None
+        return (
+            None
+            if aimed or _sets_out(path, times <= taken, way, first)
+            else f"does not set out toward the head, {head}"
+        )
+    if (miss := abs(path[-1] - way[-1])) > TOLERANCE:
+        return f"ends {miss:.0%} of the frame's height from the arrow's head, {head}"
+    for point in [] if lawful else way[1:-1]:
+        if not len(near := np.flatnonzero(distance_to_segment(point, path[:-1], path[1:]) <= TOLERANCE)):
+            bend = point - way[0] + plan.point(*arrow.points[0])
+            return f"does not pass the arrow's bend at {on_grid(bend.real / plan.aspect, bend.imag)}"
+        path = path[near[0] :]
+    return None
+
+
+def _taken_over(layer: Layer, solution: Solution) -> float | None:
+    """When physics takes over from the arrow: at a strike, or where the thing leaves its surface and falls."""
+    if layer.free_from >= solution.plan.seconds:
+        return None
+    if hits := [contact.t for contact in solution.contacts if contact.name == layer.name and contact.other]:
+        return min(hits[0], layer.free_from) if isinstance(layer.motion, Fitted) else hits[0]
+    times = np.linspace(0, solution.plan.seconds, 401)
+    y = solution.at(times)[layer.name][:, 1]
+    fallen = times[y > y[0] + TOLERANCE / 2]
+    return float(fallen[0]) if solution.plan.scene.view == "side" and len(fallen) else None
+
+
+def _sets_out(path: np.ndarray, ordered: np.ndarray, way: np.ndarray, first: complex | None) -> bool:
+    """Whether a path starts off forward, and keeps to the way or to the ground under it while it is `ordered`."""
+    moved, before = path - path[0], path[ordered]
+    heading = first or next(iter(moved[np.abs(moved) > TOLERANCE / 10]), 0j)
+    (along, place), level = route(way), np.real(way) + 1j * way[0].imag
+    return any(
+        dot(heading or 0j, course[1] - course[0]) > 0
+        and (
+            distance_to_segment(before[:, None], course[:-1], course[1:]).min(axis=1)
+            <= TOLERANCE + STRAYING * np.abs(moved[ordered])
+        ).all()
+        for course in (way, place(np.linspace(0, along[-1], 60)), level)
+    )

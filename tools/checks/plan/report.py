@@ -1,0 +1,36 @@
+"""The physical checks of a plan. The draft is drawn from the same solution, so they stand for it too."""
+
+from collections.abc import Collection, Mapping
+from itertools import combinations
+
+from ...motion import Solution
+from ...motion.plan import Fitted
+from ...workspace.verdict import Check
+from ..faults import with_passes
+from .bodies import bodies_of
+from .physics import against_its_law, gaining_energy, jumping, out_of_frame, too_quick
+from .solidity import hovering, through_a_surface, through_each_other
+
+CHECKS = ("surfaces", "overlaps", "support", "law", "energy", "jumps", "in frame", "pace")
+MOST_LISTED = 3
+"""Of each kind. One cause can spoil a whole stack of things."""
+
+
+def check_plan(solution: Solution, heads: Mapping[str, complex] = {}, in_view: Collection[str] = ()) -> list[Check]:
+    """`heads` are where the user's arrows take objects. The storyboard keeps those of `in_view` in the frame."""
+    bodies, found = bodies_of(solution), []
+    for body in bodies:
+        parameters = solution.parameters[body.name]
+        found += [
+            through_a_surface(body),
+            hovering(body, bodies, parameters.get("gravity"), heads.get(body.name)),
+            gaining_energy(body, bodies) or against_its_law(body, solution.bends.get(body.name)),
+            out_of_frame(body, body.name in in_view and body.name not in heads),
+        ]
+        planned = isinstance(body.layer.motion, Fitted) and body.layer.free_from > solution.plan.seconds
+        found.append(jumping(body) or (too_quick([body], parameters.get("period")) if planned else None))
+    if simulated := [body for body in bodies if body.layer.free_from <= solution.plan.seconds]:
+        found.append(too_quick(simulated))
+    found += [through_each_other(one, other) for one, other in combinations(bodies, 2)]
+    listed = [fault for name in CHECKS for fault in [one for one in found if one and one.name == name][:MOST_LISTED]]
+    return with_passes(CHECKS, listed)

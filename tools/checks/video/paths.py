@@ -1,0 +1,154 @@
+"""Whether each object in a video does what the plan says, and if not, what it does instead."""
+
+import numpy as np
+
+from ...workspace.arguments import on_grid
+from ...workspace.verdict import Check
+from .trajectories import Trajectory
+from .watching import DOUBLES_EVERY
+
+FOLLOWED = 0.75
+"""The share of frames in which an object must be found on its path to pass."""
+
+HOLD_LONGER = "Refine again with a lower min_sigma, such as 0.6, to hold the video to the draft for longer."
+WIDER = "Refine again with a larger widen, or a new seed."
+
+
+def check_object(track: Trajectory) -> Check:
+    # A copy comes first: with two of it in view, which one strays means nothing.
+    if fault := _copy(track) or _strayed(track) or _vanished(track) or _lingers(track) or _posed(track):
+        return fault
+    name, followed, in_view = track.name, track.on_path, track.in_view
+    enough = followed.sum() >= max(2, FOLLOWED * (track.due | followed).sum(), 0.4 * in_view.sum())
+    # Being seen at rest proves nothing of a move that was never seen.
+    if enough and _travel(track, followed) >= 0.5 * _travel(track, in_view) - track.near.min():
+        detail = f"{name} is within {_far(track, track.error[followed].max())} of its path in {followed.sum()} frames."
+        return Check(name="path", status="passed", detail=detail, object=name)
+    lost = track.times[in_view & ~followed]
+    since = f", first at {lost[0]:.2f} s" if len(lost) else ""
+    detail = f"{name} could not be followed in {len(lost)} of {len(followed)} frames{since}."
+    return Check(name="path", status="unchecked", detail=detail, object=name, weight=len(lost))
+
+
+def _strayed(track: Trajectory) -> Check | None:
+    if not track.lasts(astray := track.shows("astray")):
+        return None
+    worst = int(np.where(astray, track.error * np.where(track.in_view, 1, 1e-6), 0).argmax())
+    t, place, planned = track.times[worst], track.places[worst], track.plan[worst]
+    name, what = _stopped(track) or _retimed(track) or _returned(track) or ("path", "leaves its path")
+    off = f"{_far(track, track.gaps(t)[worst])} from the planned {_where(track, planned)}"
+    off = off if track.in_view[worst] else "when the plan has it out of view"
+    detail = f"{what}. At {t:.2f} s it is at {_where(track, place)}, {off}."
+    return _failure(track, name, detail, HOLD_LONGER, worst)
+
+
+def _stopped(track: Trajectory) -> tuple[str, str] | None:
+    found, zoom = np.flatnonzero(track.found), track.watched.expected.solution.camera(track.times)[:, 2:]
+    in_scene = ((track.seen["pose"][:, :2] - track.seen["start"]) / zoom)[found]
+    away = np.linalg.norm(in_scene - in_scene[-1], axis=1) > 0.8 * track.near[found]
+    rest = found[np.flatnonzero(away)[-1] + 1] if away.any() else found[0]
+    if track.on_path[rest] and not track.shows("astray")[:rest].any():
+        return "frozen", f"stops at {track.times[rest]:.2f} s" if away.any() else "never moves"
+    return None
+
+
+def _retimed(track: Trajectory) -> tuple[str, str] | None:
+    some = np.flatnonzero(track.found)[:: 1 + track.found.sum() // 200]
+
+    def misfits(plan_times: np.ndarray) -> np.ndarray:
+        return np.quantile(track.gaps(plan_times, some) / track.near[some], 0.9, axis=1)
+
+    rates, delays = np.geomspace(0.1, 5, 300), np.linspace(-0.6, 0.6, 301) * track.times[-1]
+    by_rate, by_delay = (
+        misfits(rates[:, None] * track.times[some]),
+        misfits(track.times[some] - delays[:, None]),
+    )
+    rate, delay = rates[by_rate.argmin()], delays[by_delay.argmin()]
+    if min(by_rate.min(), by_delay.min()) > 1.2:
+        return None
+    if by_rate.min() < by_delay.min():
+        return "slowed" if rate < 1 else "timing", f"keeps to its path, but at {rate:.0%} of the planned speed"
+    return "timing", f"keeps to its path, but {abs(delay):.2f} s {'late' if delay > 0 else 'early'}"
+
+
+def _returned(track: Trajectory) -> tuple[str, str] | None:
+    astray = track.shows("astray")
+    from_start = np.linalg.norm(track.places - track.seen["start"], axis=1) / track.near
+    has_left = np.cumsum(track.on_path & (from_start > 2) & (np.cumsum(astray) == 0)) > 0
+    back = track.times[astray & has_left & (from_start < 1)]
+    return ("return", f"is back in its first pose at {back[0]:.2f} s") if len(back) else None
+
+
+def _vanished(track: Trajectory) -> Check | None:
+    """Lost is not vanished: that takes bare background where the object should be."""
+    if not track.lasts(gone := track.shows("gone")):
+        return None
+    first = gone.argmax()
+    detail = (
+        f"is gone at {track.times[first]:.2f} s, and for {gone.sum() * track.watched.interval:.1f} s in all: "
+        f"there is bare background at {_where(track, track.plan[first])}, and it is found nowhere else."
+    )
+    return _failure(track, "vanished", detail, WIDER, _middle(gone))
+
+
+def _copy(track: Trajectory) -> Check | None:
+    seen, times = track.seen, track.times
+    if track.lasts(frames := track.shows("ghost")):
+        places = seen["start"]
+    elif (frames := track.shows("double")).sum() >= np.clip(times[-1] / DOUBLES_EVERY / 2, 2, 3):
+        places = seen["double"]
+    else:
+        return None
+    at = _middle(frames)
+    own, copy = sorted([places[at], seen["pose"][at, :2]], key=lambda p: np.linalg.norm(p - track.plan[at, :2]))
+    behind = np.linalg.norm(copy - seen["start"][at]) < track.near[at]
+    detail = (
+        f"is there twice from {times[frames][0]:.2f} s: at {times[at]:.2f} s it is at {_where(track, own)}, "
+        f"and a copy is {'left behind ' * bool(behind)}at {_where(track, copy)}."
+    )
+    finding = _failure(track, "copy", detail, WIDER, at)
+    finding.marks = {"found": own, "copy": copy}
+    return finding
+
+
+def _lingers(track: Trajectory) -> Check | None:
+    if not track.lasts(frames := track.shows("lingers")):
+        return None
+    at = _middle(frames)
+    detail = f"is at {_where(track, track.seen['pose'][at])} at {track.times[at]:.2f} s, when the plan has it gone."
+    return _failure(track, "lingers", detail, WIDER, at)
+
+
+def _posed(track: Trajectory) -> Check | None:
+    """In the right place, but turned or sized wrongly."""
+    for name, amounts, words in [
+        ("turn", track.turn, "{:.0f} degrees off its planned turn"),
+        ("size", track.growth, "{:.1f} times its planned size"),
+    ]:
+        if track.lasts(frames := track.shows(name)) and frames.mean() > 0.15:
+            at = _middle(frames)
+            detail = f"is {words.format(amounts[at])} at {track.times[at]:.2f} s, at {_where(track, track.places[at])}."
+            return _failure(track, name, detail, HOLD_LONGER, at)
+    return None
+
+
+def _failure(track: Trajectory, name: str, detail: str, advice: str, at: int) -> Check:
+    thing, marks = track.name, {"planned": track.plan[at, :2], "found": track.seen["pose"][at, :2]}
+    t, weight = track.times[at], float(np.nan_to_num(track.error[at]))
+    return Check(name=name, detail=f"{thing} {detail}", advice=advice, object=thing, t=t, marks=marks, weight=weight)
+
+
+def _middle(frames: np.ndarray) -> int:
+    return int(np.flatnonzero(frames)[frames.sum() // 2])
+
+
+def _travel(track: Trajectory, frames: np.ndarray) -> float:
+    return float(np.linalg.norm(np.ptp(track.plan[frames, :2], axis=0))) if frames.any() else 0.0
+
+
+def _where(track: Trajectory, point: np.ndarray) -> str:
+    return on_grid(*track.watched.expected.fractions(point))
+
+
+def _far(track: Trajectory, pixels: float) -> str:
+    return f"{pixels / track.watched.expected.extent[1]:.1%} of the frame's height"

@@ -1,0 +1,160 @@
+"""An object's measured trajectory beside its planned one, and the frames in which something is amiss."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from .watching import Watched
+
+NEAR_RADII, NEAR_HEIGHTS = 0.6, (0.025, 0.07)
+"""An object is on its path within this many radii, but no less or more than these shares of the frame's height."""
+SLACK = np.linspace(-0.06, 0.06, 13)[:, None]
+"""Seconds early or late that nobody would see."""
+LASTING = 0.3
+"""Seconds that a fault must last, or a fifth of a short video."""
+MAX_TURN, MAX_GROWTH = 35, 1.6
+ALIKE = 45
+"""The colour distance under which two objects may be taken for each other."""
+
+
+@dataclass
+class Trajectory:
+    """Everything is in the video's pixels, with one row for each frame."""
+
+    watched: Watched
+    name: str
+    places: np.ndarray
+    control: "Trajectory | None" = None
+    """What the same tracker makes of a rendering of the plan. Whatever goes wrong there is no fault of the video's."""
+
+    @property
+    def seen(self) -> np.ndarray:
+        return self.watched.seen[self.name]
+
+    @property
+    def times(self) -> np.ndarray:
+        return self.watched.times
+
+    @cached_property
+    def plan(self) -> np.ndarray:
+        return self.watched.expected.state(self.name, self.times)
+
+    @cached_property
+    def in_view(self) -> np.ndarray:
+        return self.watched.expected.in_view(self.name, self.times)
+
+    @cached_property
+    def due(self) -> np.ndarray:
+        """Where it should be found: in view, and neither hidden nor blurred away."""
+        return self.in_view & (self.control.on_path if self.control else True)
+
+    @cached_property
+    def near(self) -> np.ndarray:
+        expected = self.watched.expected
+        radius = expected.look(self.name, 0).radius * self.plan[:, 2]
+        return np.clip(NEAR_RADII * radius, *np.multiply(NEAR_HEIGHTS, expected.extent[1])).clip(2)
+
+    @cached_property
+    def found(self) -> np.ndarray:
+        """A stump at the edge of the frame does not say how far out the rest is."""
+        return ~np.isnan(self.places[:, 0]) & (self.plan[:, 4] > 0) & (self.in_view | ~self.seen["cut_off"])
+
+    def gaps(self, plan_times: np.ndarray, frames: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Its distance from where the plan has it at `plan_times`, which may have more axes in front."""
+        planned = self.watched.expected.state(self.name, plan_times)
+        return np.linalg.norm(planned[..., :2] - self.places[frames], axis=-1)
+
+    @cached_property
+    def error(self) -> np.ndarray:
+        return self.gaps(self.times + SLACK).min(0)
+
+    @cached_property
+    def on_path(self) -> np.ndarray:
+        return self.found & (self.error <= self.near)
+
+    @cached_property
+    def turn(self) -> np.ndarray:
+        """Degrees between its long axis and the planned one."""
+        planned = self.watched.expected.state(self.name, self.times + SLACK)[..., 3]
+        return abs((self.seen["pose"][:, 3] - planned + 90) % 180 - 90).min(0)
+
+    @cached_property
+    def growth(self) -> np.ndarray:
+        return self.seen["pose"][:, 2] / self.plan[:, 2]
+
+    @cached_property
+    def _signs(self) -> dict[str, np.ndarray]:
+        expected, seen = self.watched.expected, self.seen
+        # If it also looks right where the plan has it, the tracker may be the one that is wrong.
+        sure = self.found & ~seen["also_as_planned"]
+        rigid = sure & self.on_path & ~seen["cut_off"] & (len(expected.looks[self.name]) == 1)
+        bare = ~self.found & self.due & (seen["opacity_as_planned"] < 0.25)
+        hidden = (self.plan[:, 4] == 0) & (expected.state(self.name, self.times - LASTING)[:, 4] == 0)
+        return {
+            "astray": sure & ~self.on_path,
+            "ghost": self.found & (seen["opacity_at_start"] > 0.3),
+            "double": ~np.isnan(seen["double"][:, 0]) & ~self._may_be_another(),
+            # A frame of blur is no absence, however often it comes.
+            "gone": bare & (np.convolve(bare, np.ones(3))[1:-1] >= 2),
+            "lingers": hidden & ~np.isnan(seen["pose"][:, 0]),
+            "turn": rigid & (self.turn > MAX_TURN) & (expected.look(self.name, 0).elongation > 1.8),
+            "size": rigid & (abs(np.log(self.growth)) > math.log(MAX_GROWTH)),
+        }
+
+    def shows(self, sign: str) -> np.ndarray:
+        """The frames with this sign of a fault."""
+        return self._signs[sign] & self.watched.recognised & ~(self.control._signs[sign] if self.control else np.False_)
+
+    def lasts(self, frames: np.ndarray) -> bool:
+        return frames.sum() >= 2 and frames.sum() * self.watched.interval >= min(LASTING, self.times[-1] / 5)
+
+    def _may_be_another(self) -> np.ndarray:
+        """The frames in which its seeming double lies where the plan has some other layer."""
+        expected, doubts = self.watched.expected, np.zeros(len(self.times), bool)
+        for name in expected.looks.keys() - {self.name}:
+            other = expected.state(name, self.times)
+            reach = expected.look(name, 0).radius * other[:, 2] if expected.looks[name] else 0
+            doubts |= np.linalg.norm(other[:, :2] - self.seen["double"], axis=1) < reach
+        return doubts
+
+
+def trajectories_of(watched: Watched, controls: dict[str, Trajectory] | None = None) -> dict[str, Trajectory]:
+    """A camera that drifts is one fault, not one more for each object, so a trajectory may be right in the scene."""
+    _sort_out_look_alikes(watched)
+    return {
+        name: max(
+            (
+                Trajectory(watched, name, places, (controls or {}).get(name))
+                for places in (seen["pose"][:, :2], seen["steady"])
+            ),
+            key=lambda track: track.on_path.sum(),
+        )
+        for name, seen in watched.seen.items()
+        if watched.expected.looks[name]
+    }
+
+
+def _sort_out_look_alikes(watched: Watched) -> None:
+    """Nothing in a video says which of two twins is which, so trade their names wherever that suits the plan."""
+    expected = watched.expected
+    looks = {name: expected.look(name, 0) for name in watched.seen if expected.looks[name]}
+    planned = {name: expected.state(name, watched.times)[:, :2] for name in looks}
+    twins = [
+        (a, b)
+        for a, b in combinations(looks, 2)
+        if abs(np.median(looks[a].colours, 0) - np.median(looks[b].colours, 0)).sum() < ALIKE
+        and abs(math.log(looks[a].radius / looks[b].radius)) < 0.25
+    ]
+
+    def misfit(track: str, plan: str) -> np.ndarray:
+        gaps = np.linalg.norm(watched.seen[track]["pose"][:, :2] - planned[plan], axis=1) / looks[plan].radius
+        return np.fmin(gaps, 1)
+
+    for a, b in twins * 3:
+        trade = misfit(a, b) + misfit(b, a) < misfit(a, a) + misfit(b, b) - 0.3
+        for part in ("pose", "steady", "cut_off"):
+            first, second = watched.seen[a][part], watched.seen[b][part]
+            first[trade], second[trade] = second[trade], first[trade]

@@ -1,0 +1,1 @@
+"""The primitives, and fitting one through key states."""

@@ -1,0 +1,39 @@
+"""The laws of motion (Eq. 5) by name. The tool's schema, the director's list and the arrows' names follow from this."""
+
+from ...errors import InputError
+from .flight import BALLISTIC, BOUNCE, DRIFTING
+from .law import Primitive
+from .swings import ORBIT, PENDULUM, SPRING
+from .travel import HOLD, LINEAR, PATH, ROLL
+
+Parameters = dict[str, float]
+
+PRIMITIVES = {
+    "linear": LINEAR,
+    "drifting": DRIFTING,
+    "ballistic": BALLISTIC,
+    "bounce": BOUNCE,
+    "roll": ROLL,
+    "pendulum": PENDULUM,
+    "spring": SPRING,
+    "orbit": ORBIT,
+    "path": PATH,
+    "hold": HOLD,
+}
+
+
+def primitive_named(name: str) -> Primitive:
+    if name not in PRIMITIVES:
+        raise InputError(f"{name!r} is not a motion. Choose from: {', '.join(PRIMITIVES)}.")
+    return PRIMITIVES[name]
+
+
+def check_parameters(names: list[str], values: Parameters) -> None:
+    """Refuse a value that none of these primitives takes, or that is out of its range."""
+    known = {key: value for name in names for key, value in primitive_named(name).parameters.items() if value.meaning}
+    for key, value in values.items():
+        if key not in known:
+            motion = " or ".join(dict.fromkeys(names))
+            raise InputError(f"{key!r} is not a parameter of {motion}. There are: {', '.join(known) or 'none'}.")
+        if not known[key].low <= value <= known[key].high:
+            raise InputError(f"{key} must be from {known[key].low:g} to {known[key].high:g}, not {value:g}.")

@@ -1,0 +1,113 @@
+"""Motion along a way that the key states lay down: linear, path, roll and hold."""
+
+from typing import Any
+
+import numpy as np
+
+from ..curves import Curve, dot, eased, gentle_slopes, shares_of, spline
+from .law import ARRIVAL, Keys, Parameter, Primitive, Schedule, Values, steady
+
+EASING = {
+    "ease_in": Parameter("share of the time spent speeding up from rest", low=0, high=1),
+    "ease_out": Parameter("share of the time spent slowing to rest", low=0, high=1),
+}
+
+
+def eased_schedule(arrow: np.ndarray, seconds: float, ease_in: float, ease_out: float) -> Schedule:
+    clock = np.linspace(0, 1, 400)
+    times = np.interp(shares_of(arrow), eased(clock, ease_in, ease_out), clock) * seconds
+    return times, {"ease_in": ease_in, "ease_out": ease_out}
+
+
+def _start_and_stop(arrow: np.ndarray, seconds: float) -> Schedule:
+    return eased_schedule(arrow, ARRIVAL * seconds, 0.3, 0.4)
+
+
+def _unhurried(keys: Keys) -> Values:
+    return dict.fromkeys(EASING, 0.0)
+
+
+def _linear(t: np.ndarray, p: Values, keys: Keys) -> np.ndarray:
+    return np.interp(eased(t, **p), eased(keys.t, **p), keys.z)
+
+
+def _path(t: np.ndarray, p: Values, keys: Keys) -> np.ndarray:
+    (along, place), knots = keys.smooth, eased(keys.t, **p)
+    return place(spline(knots, along, gentle_slopes(knots, along))(eased(t, **p)))
+
+
+LINEAR = Primitive(
+    "Straight lines at a steady speed: things that are driven, pushed or carried.",
+    EASING,
+    _linear,
+    _unhurried,
+    _start_and_stop,
+    grounded=True,
+)
+PATH = Primitive(
+    "A smooth curve through the states, with a smooth speed: things that steer, swim or fly.",
+    EASING,
+    _path,
+    _unhurried,
+    _start_and_stop,
+    grounded=True,
+)
+HOLD = Primitive(
+    "Stays where it is: a wait between two motions, or a thing that only turns, grows or fades.",
+    {},
+    lambda t, p, keys: np.zeros(np.shape(t), complex),
+    lambda keys: {},
+    steady,
+    grounded=True,
+)
+
+
+def _track(keys: Keys) -> tuple[np.ndarray, Curve]:
+    """What it rolls along. Going up a line and coming back is a slope; any other sharp turn is a cushion."""
+    top = keys.z[np.argmin(np.imag(keys.z))]
+    uphill = np.exp(1j * np.angle(top))
+    if len(keys.peaks) == 1 and -top.imag > 0.05 and np.abs((keys.z / uphill).imag).max() < 0.05:
+        return dot(uphill, keys.z), lambda s: s * uphill
+    return keys.cornered
+
+
+def _roll(t: np.ndarray, p: Values, keys: Keys) -> np.ndarray:
+    slowing, back = p["friction"] - p["slope"], np.maximum(-p["slope"] - p["friction"], 0)
+    out = np.minimum(t, p["speed"] / np.maximum(slowing, 1e-12) + 1e12 * (slowing <= 0))
+    return _track(keys)[1](p["speed"] * out - slowing * out**2 / 2 - back * (t - out) ** 2 / 2)
+
+
+def _roll_guesses(keys: Keys) -> Values:
+    along = _track(keys)[0]
+    if (np.diff(along) < 0).any():
+        bend, speed, _ = np.polyfit(keys.t, along, 2)
+        return {"speed": speed, "friction": 0.0, "slope": 2 * bend}
+    rest = np.linspace(0.1, 1, 10)
+    slowing = np.r_[2 / rest**2, np.linspace(-2, 1.5, 8)] * along[-1]
+    speed = np.r_[2 / rest * along[-1], along[-1] + slowing[len(rest) :] / 2]
+    return {"speed": speed, "friction": np.maximum(slowing, 0), "slope": np.maximum(-slowing, 0)}
+
+
+def _roll_doubts(p: Values, t: np.ndarray, keys: Keys) -> list[Any]:
+    if keys.held.get("slope", 0) > 0:
+        return [p["speed"], p["friction"]]
+    left = p["speed"] - p["friction"] + p["slope"]
+    return [p["slope"] / 2, left / (0.5 if len(keys.t) == 2 or keys.approximate else 10)]
+
+
+ROLL = Primitive(
+    "Rolls or slides, slowed by friction, on the level or on a slope; a ball spins with the distance.",
+    {
+        "speed": Parameter("at the start", 1, -1, low=0),
+        "friction": Parameter("how fast it slows", 1, -2, low=0),
+        "slope": Parameter("acceleration from an incline; negative uphill", 1, -2),
+    },
+    _roll,
+    _roll_guesses,
+    lambda arrow, seconds: ((1 - np.sqrt(1 - shares_of(arrow))) * ARRIVAL * seconds, {}),
+    _roll_doubts,
+    goes_on=lambda p, velocity: p["friction"] > abs(p["slope"]),
+    passive=True,
+    spins=True,
+    grounded=True,
+)

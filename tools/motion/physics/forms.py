@@ -1,0 +1,176 @@
+"""Bodies as convex forms: how deep two overlap, what rests on what, and trimming them apart."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from ..curves import as_complex, dot
+from ..part import Pair
+from ..plan import Layer, Plan, Surface
+from ..tracks import ROTATION, SCALE, centres
+
+ROUND = 0.8
+"""A form that fills this share of its enclosing circle is a disc, even with a bite hidden by a neighbour."""
+TOUCH = 0.015
+"""In frame heights: masks that are this close are of things that touch."""
+CLEARANCE = 2e-4
+RING = np.exp(2j * np.pi * np.arange(24) / 24)
+
+
+@dataclass(frozen=True)
+class Form:
+    centre: complex
+    corners: np.ndarray
+    """Around the centre, clockwise on the screen."""
+    radius: float | None = None
+    """Set for a disc."""
+
+    @property
+    def points(self) -> np.ndarray:
+        return self.centre + self.corners
+
+    @property
+    def area(self) -> float:
+        return float(dot(1j * self.corners, np.roll(self.corners, -1)).sum() / 2)
+
+    @property
+    def reach(self) -> float:
+        return float(np.abs(self.corners).max())
+
+    @property
+    def base(self) -> float:
+        return float(np.imag(self.points).max())
+
+    def breadth(self, direction: complex) -> float:
+        return float(np.ptp(dot(direction, self.corners)))
+
+    def normals(self) -> np.ndarray:
+        return -1j * np.exp(1j * np.angle(np.roll(self.corners, -1) - self.corners))
+
+    def cut(self, normal: complex, level: float) -> "Form":
+        """Without the part that lies beyond `level` in the direction `normal`. A disc shrinks instead."""
+        room = level - float(dot(normal, self.centre))
+        if self.radius:
+            return disc(self.centre, min(self.radius, room))
+        kept, beyond = [], dot(normal, self.corners) - room
+        for a, b, over, next_over in zip(
+            self.corners, np.roll(self.corners, -1), beyond, np.roll(beyond, -1), strict=True
+        ):
+            kept += [a] if over <= 0 else []
+            kept += [a + (b - a) * over / (over - next_over)] if over * next_over < 0 else []
+        return replace(self, corners=np.array(kept))
+
+
+def disc(centre: complex, radius: float) -> Form:
+    return Form(centre, radius * RING, radius)
+
+
+def hull_of(points: np.ndarray) -> np.ndarray:
+    """Andrew's monotone chain."""
+
+    def chain(ordered: list[complex]) -> list[complex]:
+        kept: list[complex] = []
+        for point in ordered:
+            while len(kept) > 1 and ((kept[-1] - kept[-2]).conjugate() * (point - kept[-1])).imag <= 0:
+                kept.pop()
+            kept.append(point)
+        return kept[:-1]
+
+    ordered = np.unique(points).tolist()
+    return np.array(chain(ordered) + chain(ordered[::-1]))
+
+
+def _middle(points: np.ndarray) -> complex:
+    return complex(np.real(points).min() + np.real(points).max(), np.imag(points).min() + np.imag(points).max()) / 2
+
+
+@lru_cache(maxsize=256)
+def _upright(outline: tuple[Pair, ...]) -> Form:
+    points = as_complex(np.array(outline or [(0, 0)], dtype=float))
+    form = Form(0j, hull_of(points))
+    if len(form.corners) < 3:
+        return disc(0j, max(float(np.abs(points).max()), 1e-3))
+    if form.area > ROUND * np.pi * np.abs(form.corners - _middle(form.corners)).max() ** 2:
+        terms = np.column_stack([2 * np.real(form.corners), 2 * np.imag(form.corners), np.ones(len(form.corners))])
+        centre = complex(*np.linalg.lstsq(terms, np.abs(form.corners) ** 2)[0][:2])
+        return disc(centre, float(np.abs(form.corners - centre).mean()))
+    return form
+
+
+def offsets_of(layer: Layer, rows: np.ndarray) -> np.ndarray:
+    """From a layer's centre to its form's. They differ for a ball that is partly hidden."""
+    return _upright(tuple(layer.outline)).centre * rows[..., SCALE] * np.exp(1j * np.radians(rows[..., ROTATION]))
+
+
+def form_of(plan: Plan, layer: Layer, row: np.ndarray | None = None) -> Form:
+    """A layer's form in a row of its track, or where it starts."""
+    row, form = np.array(layer.start.row()) if row is None else row, _upright(tuple(layer.outline))
+    centre = complex(centres(row, plan.aspect) + offsets_of(layer, row))
+    if form.radius:
+        return disc(centre, form.radius * row[SCALE])
+    return Form(centre, form.corners * row[SCALE] * np.exp(1j * np.radians(row[ROTATION])))
+
+
+def bases_of(plan: Plan, layer: Layer, rows: np.ndarray) -> np.ndarray:
+    """The y of a layer's lowest point in each row of its track."""
+    form = _upright(tuple(layer.outline))
+    below = form.radius or np.imag(np.exp(1j * np.radians(rows[:, ROTATION, None])) * form.corners).max(axis=1)
+    return np.imag(centres(rows, plan.aspect) + offsets_of(layer, rows)) + below * rows[:, SCALE]
+
+
+def overlap(a: Form, b: Form) -> tuple[float, complex]:
+    """How deep two forms overlap (negative for a gap), and the direction in which `b` gets clear soonest."""
+    apart = b.centre - a.centre
+    toward = apart / abs(apart) if apart else 1 + 0j
+    if (a.radius and b.radius) or abs(apart) > a.reach + b.reach + 2 * TOUCH:
+        return a.reach + b.reach - abs(apart), toward
+    axes = np.r_[a.normals(), -b.normals()]
+    depths = dot(axes[:, None], a.points).max(axis=1) - dot(axes[:, None], b.points).min(axis=1)
+    return float(depths.min()), complex(axes[depths.argmin()])
+
+
+def supporters(name: str, forms: dict[str, Form]) -> list[str]:
+    """The forms that `name` rests on, seen from the side."""
+    upper, found = forms[name], []
+    for other, lower in forms.items():
+        depth, normal = overlap(upper, lower)
+        if other != name and depth > -TOUCH and normal.imag > 0.7 and lower.base > upper.base + TOUCH:
+            found.append(other)
+    return found
+
+
+def ends_of(plan: Plan, surface: Surface) -> tuple[complex, complex]:
+    return plan.point(*surface.start), plan.point(*surface.end)
+
+
+def level_under(plan: Plan, layer: Layer, points: np.ndarray) -> np.ndarray:
+    """The y of the nearest of a layer's surfaces beneath each point; NaN where there is none."""
+    nearest = np.full(len(points), np.nan)
+    for start, end in (ends_of(plan, surface) for surface in plan.scene.surfaces if layer.collides(surface)):
+        if start.real != end.real:
+            share = (np.real(points) - start.real) / (end.real - start.real)
+            y = start.imag + share * (end.imag - start.imag)
+            nearest = np.fmin(nearest, np.where((share >= 0) & (share <= 1) & (y >= np.imag(points)), y, np.nan))
+    return nearest
+
+
+def trimmed_apart(a: Form, b: Form) -> tuple[Form, Form] | None:
+    """Two forms cut back to where they meet, or None if one lies so deep in the other that they cannot be touching."""
+    depth, normal = overlap(a, b)
+    if depth <= -CLEARANCE:
+        return a, b
+    middle = float(dot(normal, a.points).max()) - depth / 2
+    near, far = middle - dot(normal, a.centre), dot(normal, b.centre) - middle
+    if depth > min(near, far) - 2 * CLEARANCE:
+        return None
+    return a.cut(normal, middle - CLEARANCE / 2), b.cut(-normal, -middle - CLEARANCE / 2)
+
+
+def trimmed_to(form: Form, start: complex, end: complex) -> Form | None:
+    """A form cut back to its own side of a surface, or None if it lies across it."""
+    depth, normal = overlap(form, Form((start + end) / 2, np.array([start - end, end - start]) / 2))
+    if depth <= 0:
+        return form
+    level = float(dot(normal, form.points).max()) - depth
+    return form.cut(normal, level) if depth < (level - dot(normal, form.centre)) / 2 else None

@@ -1,0 +1,1 @@
+"""From requests and masks to a plan."""

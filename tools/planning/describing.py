@@ -1,0 +1,60 @@
+"""A plan in words and a picture, for the director to judge."""
+
+import numpy as np
+
+from ..motion.plan import Fitted
+from ..motion.solving import Solution
+from ..motion.tracks import ROTATION, in_sight
+from ..render.overlays import with_paths
+from ..vision.images import encode
+from ..workspace.accessors import picture_of
+from ..workspace.arguments import on_grid
+from ..workspace.artifacts import Keyframe, PlanVersion
+from ..workspace.motion_requests import MotionRequest
+from ..workspace.store import Workspace
+from ..workspace.tool import Picture, Result
+
+
+def plan_result(ws: Workspace, artifact: PlanVersion, solution: Solution) -> Result:
+    plan, edits = solution.plan, artifact.edits
+    asked = {edits.names.get(motion.object, motion.object): motion for motion in artifact.motions}
+    notes = [f"{edits.names.get(name, name)} is kept as it was edited by hand." for name in edits.layers]
+    names = sorted((layer.name for layer in plan.layers), key=lambda name: (name not in asked, len(name), name))
+    sampled = solution.at(times := np.linspace(0, plan.seconds, 51))
+    lines = [f"{name}: {_told(solution, name, asked.get(name), times, sampled[name])}" for name in names]
+    if plan.scene.view == "top" and plan.scene.walls and any(hit.other is None for hit in solution.contacts):
+        notes = [*notes, "Bodies rebound from the frame's edges. To let them leave, turn off set_scene's walls."]
+    rows = solution.at(np.linspace(0, plan.seconds, 41))
+    first = picture_of(ws, ws.need(Keyframe))
+    drawing = with_paths(first, {name: rows[name] for name in names}, named=asked)
+    caption = f"{artifact.id}: the paths, with a dot every {plan.seconds / 40:.3g} s"
+    picture = Picture(path=ws.store(encode(drawing, ".jpg"), "paths.jpg"), caption=caption)
+    return Result("\n".join([f"{artifact.id}:", *lines, *notes]), artifact, [picture])
+
+
+def _told(solution: Solution, name: str, asked: MotionRequest | None, times: np.ndarray, rows: np.ndarray) -> str:
+    """What the director needs in order to judge one object's motion."""
+    plan, layer = solution.plan, solution.plan.layer(name)
+    start, end = rows[[0, -1]]
+    facts = [f"from {on_grid(*start[:2])} to {on_grid(*end[:2])}" if solution.moves(name) else "stays still"]
+    moving, in_frame = np.abs(np.diff(rows[:, :2], axis=0)).max(1) > 1e-4, in_sight(rows)
+    if in_frame.any() and not in_frame[-1]:
+        facts.append(f"leaves the frame at {times[in_frame][-1]:.1f} s")
+    elif moving.any():
+        facts.append("still moving at the end" if moving[-1] else f"at rest from {times[1:][moving][-1]:.1f} s")
+    if layer.liquid:
+        facts = [f"its level is {level.height:.0%} at {level.t:g} s" for level in layer.liquid.levels]
+    elif len(layer.appearances) > 1:
+        facts.append("changes its look")
+    if plan.scene.view == "side" and not layer.ball and abs(turn := end[ROTATION] - start[ROTATION]) >= 10:
+        facts.append(f"ends turned by {turn:.0f} degrees")
+    if isinstance(layer.motion, Fitted):
+        facts += [f"{key} {value:.3g}" for key, value in solution.parameters[name].items()]
+        if asked and asked.approximate_times:
+            facts.append("states at " + " ".join(f"{state.t:.2f}" for state in layer.motion.states) + " s")
+        if (bend := solution.bends[name]).share >= 0.01:
+            when = layer.motion.states[bend.state].t
+            facts.append(f"law bent by {bend.share:.0%} at {when:.2f} s, where it alone gives {on_grid(*bend.lawful)}")
+    if hit := next((contact for contact in solution.contacts if contact.name == name), None):
+        facts.append(f"first meets {hit.other or 'a surface'} at {hit.t:.2f} s")
+    return ", ".join(facts)

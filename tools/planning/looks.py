@@ -1,0 +1,189 @@
+"""The plan's pictures: the backgrounds, and how each object is drawn."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ..errors import InputError
+from ..motion import Plan
+from ..motion.looks import Appearance, Background, Drawn, Ground, Level, Liquid, Patch, Shadow
+from ..render.liquids import FALL_SECONDS
+from ..workspace.accessors import read_mask
+from ..workspace.arguments import GRID
+from ..workspace.artifacts import Keyframe, Masks, Storyboard
+from ..workspace.motion_requests import Look
+from ..workspace.store import Workspace
+from .backgrounds import Parts, taken_alone, taken_apart
+from .drawing import BACKGROUND
+from .tethers import tether_of
+
+FADE_SECONDS = 0.3
+BALL_SQUASH = 0.2
+
+
+def dress(
+    ws: Workspace, plan: Plan, looks: dict[str, Look], moments: dict[str, dict[int, float]]
+) -> tuple[list[Background], list[Drawn]]:
+    """The backgrounds, and each object's pictures from back to front.
+
+    `moments[name][state]` is when an object reaches a storyboard state, where that is not the storyboard's time.
+    """
+    times = [state.t for state in ws.need(Storyboard).states]
+    seen = {name: _sightings(ws, name) for name in looks}
+    order = _back_to_front(seen, looks)
+    lifted = [name for name in order if 0 in seen[name] and (not looks[name].liquid or _drains(name, seen[name]))]
+    fixed = {name for name in looks if looks[name].liquid} | {name for look in looks.values() for name in look.behind}
+    background, parts, tethers = ws.need(Keyframe).image, {}, {}
+    for name in lifted:
+        background, tethers[name] = tether_of(ws, plan, name, background)
+    if lifted:
+        background, parts = taken_apart(ws, ws.need(Masks), lifted, fixed, background)
+    # The shadows of a pile fall on one another, and would add up to black.
+    drawn, darkness = [], round(Shadow().darkness * min(1, 2 / max(len(looks), 1) ** 0.5), 2)
+    for name in order:
+        look, own_times = looks[name], dict(enumerate(times)) | moments.get(name, {})
+        if look.liquid:
+            fields = _liquid(ws, name, look, seen[name], own_times, parts.get(name))
+        else:
+            fields = _solid(ws, name, look, seen[name], own_times, parts.get(name), darkness)
+        if look.visible_from is not None or look.visible_until is not None:
+            start = fields.get("visible", [0])[0] if look.visible_from is None else look.visible_from
+            fields["visible"] = start, look.visible_until or ws.options.seconds
+            fields["fade"] = FADE_SECONDS
+        hiding = [_occluder(ws, name, other) for other in look.behind if other not in looks]
+        drawn.append(Drawn(name=name, behind=hiding, tether=tethers.get(name), **fields))
+    return _backgrounds(ws, background, [thing for thing in drawn if not thing.liquid], fixed, times), drawn
+
+
+def morphs(ws: Workspace, name: str) -> bool:
+    """Whether an object changes its look between keyframes, and does not only move."""
+    return any(_changes(ws, masks, name) for masks in _sightings(ws, name).values())
+
+
+def _sightings(ws: Workspace, name: str) -> dict[int, Masks]:
+    """The masks that hold the object, by state and in order."""
+    found, states = {masks.state: masks for masks in ws.all_current(Masks)}, len(ws.need(Storyboard).states)
+    found = {state: masks for state, masks in found.items() if name in masks.files and state < states}
+    if not found:
+        raise InputError(f"{name} is not segmented in any keyframe. Call segment first.")
+    return dict(sorted(found.items()))
+
+
+def _changes(ws: Workspace, masks: Masks, name: str) -> bool:
+    return name in ws.need(Keyframe, masks.state).changes
+
+
+def _back_to_front(seen: dict[str, dict[int, Masks]], looks: dict[str, Look]) -> list[str]:
+    """Lower in the picture is nearer, unless the director says otherwise."""
+    waiting = sorted(seen, key=lambda name: next(iter(seen[name].values())).shapes[name].y)
+    order = []
+    while waiting:
+        free = [name for name in waiting if not any(name in looks[other].behind for other in waiting)]
+        if not free:
+            raise InputError(f"Among {', '.join(waiting)}, `behind` goes round in a circle. Leave one of them out.")
+        order.append(free[0])
+        waiting.remove(free[0])
+    return order
+
+
+def _occluder(ws: Workspace, name: str, other: str) -> str:
+    if not (first := ws.current(Masks)) or other not in first.files:
+        raise InputError(f"{name} cannot pass behind {other!r}. Segment that in the first keyframe.")
+    return first.files[other]
+
+
+def _solid(
+    ws: Workspace,
+    name: str,
+    look: Look,
+    seen: dict[int, Masks],
+    times: dict[int, float],
+    lifted: Parts | None,
+    darkness: float,
+) -> dict[str, Any]:
+    start, *later = seen
+    side, shape = ws.need(Storyboard).view == "side", seen[start].shapes[name]
+    parts = last = lifted or taken_alone(ws, seen[start], name)
+    appearances = [Appearance(**parts["cutout"])]
+    for state in (state for state in later if _changes(ws, seen[state], name)):
+        last, scale = taken_alone(ws, seen[state], name), (seen[state].shapes[name].area / shape.area) ** 0.5
+        appearances = _then(appearances, times, state, Appearance(**last["cutout"], scale=round(scale, 3)))
+    ball = last["ball"] if look.ball is None else look.ball
+    cast = parts["shadow"] if lifted or not side else None
+    fields = {
+        "appearances": appearances,
+        "ground": lifted and Ground(**lifted["ground"], centre=(round(shape.x, 6), round(shape.y, 6))),
+        "shadow": Shadow(cast=cast and Patch(**cast), turns=not parts["round"], darkness=darkness, floor=parts["floor"])
+        if look.shadow
+        else None,
+        "ball": ball,
+        "squash": BALL_SQUASH * (ball and side) if look.squash is None else look.squash,
+    }
+    if start > 0:
+        fields |= {"visible": (max(times[start] - FADE_SECONDS, 1e-3), ws.options.seconds), "fade": FADE_SECONDS}
+    return fields
+
+
+def _then(keys: list, times: dict[int, float], state: int, key: Appearance | Background) -> list:
+    """`keys` and a change into `key`, which lasts from the state before `state` until that one."""
+    held = [keys[-1].model_copy(update={"t": times[state - 1]})] if keys[-1].t < times[state - 1] < times[state] else []
+    return [*keys, *held, key.model_copy(update={"t": max(times[state], keys[-1].t + 1e-3)})]
+
+
+def _drains(name: str, seen: dict[int, Masks]) -> bool:
+    """Whether a liquid ever uncovers what was behind it. If not, it can stay in the background."""
+    first, *later = (masks.shapes[name].area for masks in seen.values())
+    return min(later, default=first) < 0.9 * first
+
+
+def _liquid(
+    ws: Workspace, name: str, look: Look, seen: dict[int, Masks], times: dict[int, float], lifted: Parts | None
+) -> dict[str, Any]:
+    start = next(iter(seen))
+    boxes = {
+        state: cv2.boundingRect(read_mask(ws, masks.masks[name]).astype(np.uint8)) for state, masks in seen.items()
+    }
+    fullest = min(boxes, key=lambda state: boxes[state][1])
+    _, top, _, depth = boxes[fullest]
+    heights = {state: max(1 - (box[1] - top) / depth, 0) for state, box in boxes.items()}
+    levels = [Level(t=times[state], height=round(height, 3)) for state, height in heights.items()]
+    if start > 0:
+        falling = FALL_SECONDS * (look.liquid == "poured")
+        levels.insert(
+            0, Level(t=min(max(times[start - 1], falling), times[start] / 2 + times[start - 1] / 2), height=0)
+        )
+
+    cutout = Patch(**(lifted if lifted and fullest == 0 else taken_alone(ws, seen[fullest], name))["cutout"])
+    # The layer stands where the liquid is first seen, which is lower than the middle of its fullest state.
+    first, full = seen[start].shapes[name], seen[fullest].shapes[name]
+    anchor = np.add(cutout.anchor, np.subtract((first.x, first.y), (full.x, full.y)) / cutout.size).round(6)
+    spout = round(full.x, 4) if look.spout_x is None else look.spout_x / GRID, look.spout_y / GRID
+    fields = {
+        "appearances": [Appearance(image=cutout.image, size=cutout.size, anchor=tuple(anchor))],
+        "liquid": Liquid(levels=levels, spout=spout if look.liquid == "poured" else None),
+    }
+    if start == 0 and not lifted:
+        fields |= {"visible": (1e-3, ws.options.seconds), "fade": FADE_SECONDS}
+    return fields
+
+
+def _backgrounds(
+    ws: Workspace, first: str, solids: list[Drawn], fixed: set[str], times: list[float]
+) -> list[Background]:
+    backgrounds = [Background(image=first)]
+    for keyframe in ws.aside.all_current(Keyframe):
+        if BACKGROUND not in keyframe.changes or (state := keyframe.state) >= len(times):
+            continue
+        masks = ws.current(Masks, state)
+        there = [thing.name for thing in solids if masks and thing.name in masks.files]
+        for thing in solids:
+            start, end = thing.visible or (0, times[state])
+            if thing.name not in there and start <= times[state] <= end:
+                raise InputError(
+                    f"{keyframe.id} becomes the background, so {thing.name} must be taken out of it. "
+                    "Segment it there, or if it is gone by then, set its look.visible_until."
+                )
+        image = taken_apart(ws, masks, there, fixed)[0] if masks else ws.need(Keyframe, state).image
+        backgrounds = _then(backgrounds, dict(enumerate(times)), state, Background(image=image))
+    return backgrounds

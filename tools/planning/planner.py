@@ -1,0 +1,165 @@
+"""The plan, in one pass: each object's own motion, then what the scene makes of it, then the pictures."""
+
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+
+from ..errors import InputError
+from ..motion.looks import Appearance, Background
+from ..motion.physics.forms import RING
+from ..motion.plan import Fitted, Layer, Plan, Scene
+from ..motion.solving import retimed, solve
+from ..vision.circles import circle_of
+from ..vision.shapes import outline_of, shape_of
+from ..vision.surfaces import ledge_in
+from ..workspace.accessors import arrows_of, masks_of, picture_of
+from ..workspace.arguments import GRID
+from ..workspace.arrows import Arrow
+from ..workspace.artifacts import Keyframe, Masks, SceneSetup, Storyboard
+from ..workspace.edits import HandEdits, patched
+from ..workspace.motion_requests import Look, MotionRequest
+from ..workspace.store import Workspace
+from .hand_edits import edits_that_stand
+from .looks import dress, morphs
+from .motions import Sightings, milestones_of, motion_for
+from .requests import bystanders_of, requests_with, sightings_in
+from .staging.materials import usual_materials
+from .staging.pacing import paced
+from .staging.strikes import Order, with_consequences
+from .tethers import with_string_lengths
+
+UNDRESSED = Appearance(image="", size=(1, 1))
+"""Stands in until the motion is settled, which decides the objects that need cutting out."""
+
+
+def make_plan(ws: Workspace, motions: list[MotionRequest]) -> tuple[Plan, list[MotionRequest], HandEdits]:
+    """The plan, and the requests and hand edits that are in it: `motions`, and the earlier ones that still apply."""
+    ws.need(Storyboard)
+    seen = sightings_in(ws)
+    asked, drawn = requests_with(ws, motions, seen), arrows_of(ws)
+    arrows = {name: drawn[motion.arrow - 1] for name, motion in asked.items() if motion.arrow}
+    bystanders = {name: MotionRequest(object=name, stays="loose") for name in bystanders_of(ws, asked, bool(arrows))}
+    edits, setup = edits_that_stand(ws, asked), ws.current(SceneSetup) or SceneSetup()
+    plan = _undressed(ws, setup, asked | bystanders, arrows, seen, edits)
+    planned = {name: motion for name, motion in asked.items() if not edits.moves(name)}
+    plan = _worked_out(ws, plan, planned, arrows)
+    if aims := {name: motion.aim for name, motion in planned.items() if motion.aim}:
+        from .staging.aiming import aimed
+
+        for name, aim in aims.items():
+            plan = plan.with_motions({name: aimed(plan, name, (aim.x / GRID, aim.y / GRID), aim.t, aim.rebound)})
+    elif setup.slowing is None and not {"slowing", "drag"} & edits.plan.get("scene", {}).keys():
+        plan = paced(plan)
+    solution = solve(plan)
+    if faults := [bend.fault for name, bend in solution.bends.items() if bend.fault and name in planned]:
+        raise InputError(" ".join(faults))
+    if not any(solution.moves(name) or name in (*edits.layers, *edits.deleted, *edits.names) for name in bystanders):
+        plan = _without(plan, set(bystanders))
+    return edits.arranged(_dressed(ws, plan, asked, seen, edits)), list(asked.values()), edits
+
+
+def _undressed(
+    ws: Workspace,
+    setup: SceneSetup,
+    asked: dict[str, MotionRequest],
+    arrows: dict[str, Arrow],
+    seen: dict[str, Sightings],
+    edits: HandEdits,
+) -> Plan:
+    width, height = ws.need(Keyframe).size
+    given = setup.model_dump(include=set(Scene.model_fields), exclude_none=True)
+    plan = Plan(
+        seconds=ws.options.seconds,
+        aspect=width / height,
+        scene=Scene(view=ws.need(Storyboard).view, **given),
+        camera=setup.camera,
+        backgrounds=[Background(image="")],
+    )
+    plan = patched(plan, edits.plan)
+    pixels = cache(lambda state: masks_of(ws, ws.need(Masks, state)))
+    for name, motion in asked.items():
+        look, appears = motion.look or Look(), seen[name][min(seen[name])][0]
+        motion, sightings = MotionRequest(object=name, stays="fixed") if look.liquid else motion, seen[name]
+        if morphs(ws, name):  # A change of shape is no turn.
+            sightings = {
+                state: (t, replace(shape, harmonics=[0.0] * len(shape.harmonics)))
+                for state, (t, shape) in sightings.items()
+            }
+        shown = appears if look.visible_from is None else look.visible_from, look.visible_until or plan.seconds
+        layer = Layer(
+            name=name,
+            appearances=[UNDRESSED],
+            visible=shown,
+            outline=_outline(pixels(min(sightings))[name]),
+            solid=not look.liquid,
+            passes=look.behind,
+            motion=motion_for(motion, sightings, arrows.get(name), plan.aspect, plan.seconds),
+        )
+        plan.layers.append(layer)
+    for layer, usual in zip(plan.layers, usual_materials(plan).values(), strict=True):
+        chosen = dict(setup.materials.get(layer.name, {}))
+        layer.mass, layer.material = chosen.pop("mass", None), usual.model_copy(update=chosen)
+        # A deleted layer is still lifted from the background, as the person saw it, but nothing meets it.
+        layer.solid &= layer.name not in edits.deleted
+    plan.layers = [patched(layer, edits.of_physics(layer.name)) for layer in plan.layers] + edits.added
+    return plan
+
+
+def _outline(mask: np.ndarray) -> list[tuple[float, float]]:
+    """A round thing's is a circle of its area, since the true circles of balls that touch overlap in a photo."""
+    if not (circle := circle_of(mask)):
+        return outline_of(mask)
+    (column, row, radius), shape, (height, width) = circle, shape_of(mask), mask.shape
+    ring = np.sqrt(shape.area / np.pi) * RING
+    if shape.area < 0.82 * np.pi * radius**2:  # Much of it is hidden, or outside the frame.
+        ring = complex(column + 0.5 - shape.x * width, row + 0.5 - shape.y * height) + radius * RING
+    return [(round(point.real / height, 4), round(point.imag / height, 4)) for point in ring.tolist()]
+
+
+def _worked_out(ws: Workspace, plan: Plan, asked: dict[str, MotionRequest], arrows: dict[str, Arrow]) -> Plan:
+    """All that depends on the whole scene: times, strikes and floors."""
+    plan = with_string_lengths(ws, plan, list(asked))
+    plan = retimed(plan, [name for name, motion in asked.items() if motion.approximate_times])
+    orders = {
+        name: Order(arrow.points, not (arrow.motion or asked[name].primitives), asked[name].pace)
+        for name, arrow in arrows.items()
+        if name in asked
+    }
+    picture = picture_of(ws, ws.need(Keyframe))
+    return with_consequences(plan, orders, cache(partial(ledge_in, picture)))
+
+
+def _without(plan: Plan, names: set[str]) -> Plan:
+    surfaces = [
+        surface.model_copy(update={"under": [name for name in surface.under if name not in names]})
+        for surface in plan.scene.surfaces
+        if not surface.under or set(surface.under) - names
+    ]
+    layers = [layer for layer in plan.layers if layer.name not in names]
+    return plan.model_copy(update={"layers": layers}).with_scene(surfaces=surfaces)
+
+
+def _dressed(
+    ws: Workspace, plan: Plan, asked: dict[str, MotionRequest], seen: dict[str, Sightings], edits: HandEdits
+) -> Plan:
+    looks = {
+        layer.name: (asked[layer.name].look if layer.name in asked else None) or Look()
+        for layer in plan.layers
+        if layer.name in seen
+    }
+    moments = {
+        name: {
+            milestone.state: state.t
+            for milestone, state in zip(milestones_of(motion, seen[name]), fitted.states, strict=False)
+            if milestone.state is not None
+        }
+        for name, motion in asked.items()
+        if isinstance(fitted := plan.layer(name).motion, Fitted) and not motion.arrow
+    }
+    backgrounds, drawn = dress(ws, plan, looks, moments)
+    layers = [
+        plan.layer(thing.name).model_copy(update=dict(patched(thing, edits.of_look(thing.name)))) for thing in drawn
+    ]
+    backgrounds = plan.backgrounds if "backgrounds" in edits.plan else backgrounds
+    return plan.model_copy(update={"backgrounds": backgrounds, "layers": layers})

@@ -1,0 +1,76 @@
+"""The masks that a request means: the objects pointed at, and the others that take part."""
+
+import numpy as np
+
+from ..errors import InputError
+from ..vision.images import size_of
+from ..vision.masks import Point, at_size
+from ..vision.segmentation.bystanders import BystanderSearch
+from ..vision.segmentation.sam import Encoded, encode_picture
+from ..vision.segmentation.whole_object import object_at, object_in, object_named
+from ..vision.shapes import shape_of
+from ..workspace.accessors import NamedMasks, arrows_of, picture_of
+from ..workspace.arguments import GRID, on_grid
+from ..workspace.artifacts import Keyframe, Storyboard
+from ..workspace.object_requests import Spot, Target
+from ..workspace.store import Workspace
+
+OTHER = "other"
+
+
+def mask_for(ws: Workspace, keyframe: Keyframe, target: Target) -> np.ndarray:
+    """The mask that `segment` gives a target, without saving anything."""
+    if not target.is_located:
+        raise InputError(f"Give {target.name} a box, or both x and y.")
+    if not all(0 <= n <= GRID for n in (target.x or 0, target.y or 0)):
+        raise InputError(f"{target.name}'s point is outside the picture. Give x and y from 0 to {GRID}.")
+    picture = picture_of(ws, keyframe)
+    encoded = encode_picture(picture, ws.services.segmenter)
+    include, exclude = _in_pixels(target.include, encoded), _in_pixels(target.exclude, encoded)
+    if target.box:
+        box = target.box.in_pixels(size_of(encoded.picture))
+        mask, where = object_in(encoded, box, include, exclude), "in that box"
+    elif target.text and None in (target.x, target.y):
+        mask, where = object_named(encoded, target.text, include, exclude), f"like {target.text!r}"
+    else:
+        spot = target.include[0] if target.x is None or target.y is None else Spot(x=target.x, y=target.y)
+        mask = object_at(encoded, _in_pixels([spot], encoded)[0], include, exclude)
+        where = f"at {on_grid(spot.x / GRID, spot.y / GRID)}"
+    if mask is None:
+        message = f"There is nothing {where} for {target.name}, only background. Point at the object itself."
+        raise InputError(message, _at_a_tail(ws, target))
+    return at_size(mask, size_of(picture))
+
+
+def others_for(ws: Workspace, picture: np.ndarray, masks: NamedMasks, targets: list[Target]) -> list[np.ndarray]:
+    if not any(target.alike or target.path for target in targets):
+        return []
+    storyboard = ws.latest(Storyboard)
+    upright = (storyboard.view if storyboard else ws.options.view) == "side"
+    encoded = encode_picture(picture, ws.services.segmenter)
+    masks = {name: at_size(mask, size_of(encoded.picture)) for name, mask in masks.items()}
+    search = BystanderSearch(encoded, list(masks.values()))
+    for target in targets:
+        if target.alike:
+            search.like(masks[target.name])
+        if target.path:
+            search.in_the_way(masks[target.name], _in_pixels(target.path, encoded), upright)
+    return [at_size(mask, size_of(picture)) for mask in search.found]
+
+
+def numbered(found: list[np.ndarray], named: NamedMasks) -> NamedMasks:
+    """Free names, given from left to right."""
+    names = (name for n in range(1, len(found) + len(named) + 1) if (name := f"{OTHER}{n}") not in named)
+    return dict(zip(names, sorted(found, key=lambda mask: shape_of(mask).x), strict=False))
+
+
+def _in_pixels(spots: list[Spot], encoded: Encoded) -> list[Point]:
+    width, height = size_of(encoded.picture)
+    return [(spot.x / GRID * width, spot.y / GRID * height) for spot in spots]
+
+
+def _at_a_tail(ws: Workspace, target: Target) -> str:
+    for number, arrow in enumerate(arrows_of(ws.aside), 1):
+        if np.allclose(np.multiply(arrow.points[0], GRID), (target.x or 0, target.y or 0), atol=1):
+            return f"There is nothing but background at the tail of arrow {number}. Start it on the object to move."
+    return ""

@@ -1,0 +1,1 @@
+"""What depends on the whole scene: strikes, floors, materials and pace."""

@@ -1,0 +1,1 @@
+"""What can turn a draft into a finished video."""

@@ -1,0 +1,138 @@
+"""Running the video model for a clip of any size and frame rate."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from phyrpr_refine import Method, RefineError
+from phyrpr_refine.choosing import Choice, choose
+from phyrpr_refine.errors import SamplingError
+
+from ..errors import InputError, PhyrprError
+from ..vision.images import resized
+from ..vision.sizes import Size, size_like
+from ..workspace.services import Progress
+
+Scaffold = Callable[[Size, np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""A draft at a size and times: its pictures, and its objects as booleans or as numbers from 1."""
+
+
+@dataclass(frozen=True)
+class Clip:
+    size: Size
+    fps: int
+    frames: int
+
+    @property
+    def seconds(self) -> float:
+        return (self.frames - 1) / self.fps
+
+
+@dataclass(frozen=True)
+class VideoJob:
+    choice: Choice
+    clip: Clip
+    prompt: str
+    seed: int
+    method: Method
+
+    @property
+    def model_name(self) -> str:
+        """Without the path of a folder, which must not be saved with a run."""
+        return Path(self.choice.model).resolve().name if Path(self.choice.model).is_dir() else self.choice.model
+
+    def key(self) -> list[object]:
+        """All of the job that decides its result."""
+        choice = self.choice
+        return [
+            choice.model,
+            choice.preset.name,
+            choice.area,
+            repr(self.clip),
+            self.prompt,
+            self.seed,
+            repr(self.method),
+        ]
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """The library's errors as ours."""
+    try:
+        yield
+    except RefineError as error:
+        raise InputError(f"Cannot refine: {error}") from None
+    except SamplingError as error:
+        raise PhyrprError(f"{error} If sampling was finished, its latents are saved for the next try.") from None
+
+
+def quiet_libraries() -> None:
+    """Leave only the bars of downloads, which can take an hour."""
+    from diffusers.utils import logging as diffusers_logging
+    from huggingface_hub.utils.tqdm import enable_progress_bars
+    from transformers.utils import logging as transformers_logging
+
+    for logging in (diffusers_logging, transformers_logging):
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+    enable_progress_bars()
+
+
+def choice_for(clip: Clip, preset: str, model: str | None) -> Choice:
+    return choose("auto" if preset == "none" else preset, model, math.prod(clip.size), clip.seconds)
+
+
+def why_not(clip: Clip, preset: str, model: str | None) -> str | None:
+    try:
+        choice_for(clip, preset, model)
+    except RefineError as error:
+        return str(error).removesuffix(".")
+    return None
+
+
+def model_clip(choice: Choice, clip: Clip, multiple: int = 32) -> Clip:
+    """What the model makes for `clip`. Where they fit, the clip's own frames are among its frames, so none judders."""
+    backbone = choice.preset.backbone
+    fps = backbone.fps if clip.frames > backbone.max_frames else clip.fps * max(1, backbone.fps // clip.fps)
+    return Clip(size_like(clip.size, choice.area, multiple), fps, math.ceil((clip.frames - 1) * fps / clip.fps) + 1)
+
+
+def run_job(
+    job: VideoJob, scaffold: Scaffold, keyframes: dict[float, np.ndarray], latents_file: Path, progress: Progress
+) -> list[np.ndarray]:
+    """The clip's frames. `keyframes` are by their times. Remove `latents_file` once the frames are safe."""
+    from phyrpr_refine.backbones import adapter_for
+    from phyrpr_refine.loading import load
+    from phyrpr_refine.sampling import working_frames
+
+    from ..vision.segmentation import sam
+
+    choice, clip = job.choice, job.clip
+    sam.release()
+    quiet_libraries()
+    progress(f"{'downloading' if choice.download_gb else 'loading'} {job.model_name}", 0, 0)
+    with explained():
+        model = load(choice)
+        adapter = adapter_for(model.pipe)
+        made = model_clip(choice, clip, adapter.multiple)
+        video, objects = scaffold(made.size, np.arange(working_frames(adapter, made.frames)) / made.fps)
+        progress("encoding the draft", 0, 0)
+        frames = model.refine(
+            choice,
+            video,
+            objects > 0,
+            job.prompt,
+            objects=None if objects.dtype == bool else objects,
+            keyframes={min(round(t * made.fps), made.frames - 1): picture for t, picture in keyframes.items()},
+            fps=made.fps,
+            method=job.method,
+            seed=job.seed,
+            latents_file=latents_file,
+            on_step=lambda done, total: progress("refining", done, total),
+            note=lambda text: progress(text, 0, 0),
+        )
+    return [resized(frames[round(n * made.fps / clip.fps)], clip.size) for n in range(clip.frames)]

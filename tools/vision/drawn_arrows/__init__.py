@@ -1,0 +1,1 @@
+"""Arrows that are drawn on a photo."""

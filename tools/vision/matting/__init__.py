@@ -1,0 +1,1 @@
+"""Taking objects out of a picture, and filling what they leave."""

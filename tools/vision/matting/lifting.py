@@ -1,0 +1,195 @@
+"""Lifting objects out of a picture, with their shadows, in such a way that putting them back gives the picture."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..circles import circle_of
+from ..images import as_bytes, size_of
+from ..masks import Window, depth_in, distance_from, grown, radius_of, reached, smoothed, window_around
+from .inpainting import RIM, filled
+from .shadows import BLACK, shadow_below, shadows_of
+
+NOISE = 3
+"""Levels of change too small to see."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A small picture, and where it lies in the whole."""
+
+    pixels: np.ndarray
+    window: Window
+
+
+@dataclass(frozen=True)
+class Lifted:
+    cutout: Piece
+    ground: Piece
+    """What lies around the object and under its edge in the picture, shadow and all, as RGBA."""
+    shadow: Piece | None
+    """The share of light that the object leaves on any ground, as grey."""
+    floor: float | None
+    """The y, from 0 to 1, of its shadow on a floor far below it."""
+
+
+def lift(
+    picture: np.ndarray, masks: list[np.ndarray], side: bool, empty: np.ndarray | None = None
+) -> tuple[np.ndarray, list[Lifted]]:
+    """The empty background, and each object's parts. `masks` run from back to front.
+
+    `side` says that the view is from the side, and `empty` is the scene as an image model drew it without them.
+    """
+    things = np.any(masks, axis=0)
+    darkness, deep, dark_things = shadows_of(picture, masks, side, empty)
+    away = np.stack([distance_from(mask) for mask in masks])
+    owner, floors = away.argmin(0), {}
+    crowded = [
+        bool((gaps[things & ~mask] < 0.25 * radius_of(mask)).any()) for mask, gaps in zip(masks, away, strict=True)
+    ]
+    for number, mask in enumerate(masks):
+        if side and not crowded[number] and not deep[grown(mask, RIM)].any():
+            below = shadow_below(picture, mask, things)
+            owner[below > darkness.mean(-1)] = number
+            darkness = np.maximum(darkness, below[..., None])
+            if below.any():
+                floors[number] = round((int(below.sum(1).argmax()) + 0.5) / len(mask), 4)
+
+    lit = as_bytes((picture + np.float32(BLACK)) * np.exp(darkness) - BLACK)
+    hole = _hole(lit, things, deep, dark_things, float(np.median([radius_of(mask) for mask in masks])))
+    background = filled(lit, hole, 0) if empty is None else _pasted(lit, empty, hole)
+
+    lost = np.log((_grey(background) + 1) / (_grey(picture) + 1))
+    lost = smoothed(lost[..., None], ~grown(things, 1), 1.2)[..., 0].clip(0, 3)
+    ground, cutouts = picture.copy(), []
+    for mask in reversed(masks):
+        cutouts.insert(0, _peeled(ground, mask, things & ~mask, background * np.exp(-lost)[..., None]))
+    changed = grown(hole | (cv2.absdiff(picture, background).max(-1) > 0), 1)
+    return background, [
+        Lifted(
+            cutouts[number],
+            _ground(ground, changed & (owner == number) | mask, radius_of(mask)),
+            _shadow(lost, deep & (owner == number), mask, cutouts[number], side, crowded[number]),
+            floors.get(number),
+        )
+        for number, mask in enumerate(masks)
+    ]
+
+
+def cut_out(picture: np.ndarray, mask: np.ndarray) -> Piece:
+    """The object alone, as RGBA with a soft edge that holds none of the background's colour."""
+    return _peeled(picture.copy(), mask, np.zeros_like(mask), picture)
+
+
+def _grey(picture: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32)
+
+
+def _hole(picture: np.ndarray, things: np.ndarray, deep: np.ndarray, spared: np.ndarray, radius: float) -> np.ndarray:
+    """All that cannot be kept: the objects, their deep shadows and fringes, and the narrow gaps between them."""
+    away = distance_from(things)
+    hole, band = (away <= RIM) | (distance_from(deep) <= RIM + radius / 10) & ~spared, RIM + min(0.35 * radius, 20) + 2
+    # A fringe, from blur or a thin shadow, has colours that are not found a little further out. A neighbour's are.
+    near = window_around(things, round(2 * band))
+    soft, beyond = cv2.blur(picture[near], (3, 3)), (away > band)[near] & ~hole[near]
+    if beyond.any():
+        around = np.ones((round(band),) * 2)
+        low = smoothed(cv2.erode(np.where(beyond[..., None], soft, 255), around), beyond, 1)
+        high = smoothed(cv2.dilate(np.where(beyond[..., None], soft, 0), around), beyond, 1)
+        strange = (np.maximum(low - soft, soft - high).max(-1) > 2 * NOISE) & ~beyond & ~hole[near]
+        hole[near] |= grown(
+            reached((strange & ~spared[near] | hole[near]).astype(np.uint8), hole[near]) > hole[near], 3
+        )
+    return hole | (distance_from(distance_from(hole) > radius / 4) > radius / 4)
+
+
+def _pasted(picture: np.ndarray, empty: np.ndarray, hole: np.ndarray) -> np.ndarray:
+    """`picture` with the hole taken from `empty`, whose colours are shifted to leave no seam."""
+    shift = smoothed(picture - empty.astype(np.float32), grown(hole, 6) & ~hole, 4)
+    return np.where(hole[..., None], as_bytes(empty + shift), picture)
+
+
+def _peeled(picture: np.ndarray, mask: np.ndarray, others: np.ndarray, behind: np.ndarray) -> Piece:
+    """Take the object off `picture`, leaving there just what gives the same colours when it is laid back on."""
+    near = window_around(mask, RIM + 2)
+    seen, depth = picture[near].astype(np.float32), cv2.GaussianBlur(depth_in(mask[near]), (0, 0), 1.1)
+    thin = mask[near] & (cv2.dilate(depth, np.ones((5, 5))) < 1.5)
+    inner, outer = smoothed(seen, (depth >= 1.5) | thin, 1), smoothed(seen, depth < -1.5, 1)
+    contrast = ((inner - outer) ** 2).sum(-1)
+    # Where the object is much like its surroundings, or meets another, the mask decides.
+    doubt = np.where(grown(others[near], 3), 300**2, 30**2)
+    alpha = (((seen - outer) * (inner - outer)).sum(-1) + doubt * np.clip(depth + 0.5, 0, 1)) / (contrast + doubt)
+    alpha = np.clip(alpha, np.clip(depth - 0.7, 0.6 * thin, 1), np.clip(depth + 1.7, mask[near], 1)) * ~others[near]
+    alpha = (as_bytes(255 * np.clip((alpha - 0.08) / 0.8, 0, 1)) / np.float32(255))[..., None]
+
+    # What the blend fails to explain is shared between the two, so that neither gets a rim.
+    clear, below = 1 - alpha, np.where(alpha < 1, outer, behind[near])
+    unexplained = seen - alpha * inner - clear * below
+    colour = as_bytes(inner + unexplained * alpha / (alpha**2 + clear**2))
+    under = as_bytes(np.where(alpha < 1, (seen - alpha * colour) / np.maximum(clear, 1e-3), below))
+    colour = np.where(alpha > 0, (seen - clear * under) / np.maximum(alpha, 1e-3), inner)
+    picture[near] = under
+    return _completed(Piece(as_bytes(np.dstack([colour, 255 * alpha])), near), mask)
+
+
+def _completed(cutout: Piece, mask: np.ndarray) -> Piece:
+    """A round thing that the frame cuts gets its missing part from its other side."""
+    if not (_at_edge(mask) and (circle := circle_of(mask))):
+        return cutout
+    pad, (top, left) = round(circle[2]), (side.start for side in cutout.window)
+    pixels, window = _padded(cutout, pad)
+    half_turn = cv2.getRotationMatrix2D((circle[0] - left + pad, circle[1] - top + pad), 180, 1)
+    rows, columns = np.ogrid[window]
+    beyond = (rows < 0) | (rows >= mask.shape[0]) | (columns < 0) | (columns >= mask.shape[1])
+    pixels = np.where(beyond[..., None], cv2.warpAffine(pixels, half_turn, size_of(pixels)), pixels)
+    rows, columns = window_around(pixels[..., 3] > 0, 2)
+    top, left = top - pad, left - pad
+    return Piece(
+        pixels[rows, columns], np.s_[top + rows.start : top + rows.stop, left + columns.start : left + columns.stop]
+    )
+
+
+def _at_edge(mask: np.ndarray) -> bool:
+    return bool(mask[[0, -1]].any() or mask[:, [0, -1]].any())
+
+
+def _padded(piece: Piece, pad: int) -> tuple[np.ndarray, Window]:
+    rows, columns = (slice(side.start - pad, side.stop + pad) for side in piece.window)
+    return np.pad(piece.pixels, ((pad, pad), (pad, pad), (0, 0))), (rows, columns)
+
+
+def _ground(ground: np.ndarray, own: np.ndarray, radius: float) -> Piece:
+    feather = 2 + round(radius / 5)
+    near = window_around(own, feather)
+    return Piece(np.dstack([ground[near], as_bytes(255 * (1 - distance_from(own[near]) / feather))]), near)
+
+
+def even_shadow(cutout: Piece, darkness: float = 0.25) -> Piece:
+    """A shadow all round, as under a light overhead."""
+    radius = max(radius_of(cutout.pixels[..., 3] > 127), 1)
+    pixels, window = _padded(cutout, round(0.7 * radius))
+    shade = darkness * np.clip(1 - distance_from(pixels[..., 3] > 127) / (0.7 * radius), 0, 1) ** 2
+    return Piece(as_bytes(255 * np.exp(-shade)), window)
+
+
+def _shadow(
+    lost: np.ndarray, deep: np.ndarray, mask: np.ndarray, cutout: Piece, side: bool, crowded: bool
+) -> Piece | None:
+    """What is measured holds some of the ground's own pattern, and that must not travel."""
+    radius, deep = radius_of(mask), deep & (deep.sum() > 0.1 * mask.sum())
+    if side and (crowded or not deep.any()):
+        return None
+    if crowded or (_at_edge(mask) and not deep.any()):
+        # Its own shadow cannot be seen whole.
+        return even_shadow(cutout, min(1.5 * float(np.quantile(lost[grown(mask, RIM)], 0.75)), 0.35))
+    near, shade = window_around(mask | deep, round(1.5 * radius)), np.zeros_like(lost)
+    if deep.any():
+        around = np.clip(1.5 - distance_from(deep[near]) / (0.3 * radius), 0, 1)
+        shade[near] = cv2.blur(lost[near] * around, (1 + 2 * round(radius / 12), 3))
+    else:
+        around = np.clip(1.2 - distance_from(mask[near]) / radius, 0, 1)
+        shade[near] = cv2.stackBlur(lost[near], (2 * round(radius / 4) + 1,) * 2) * around
+    inside = distance_from(np.pad(np.zeros_like(mask), 1, constant_values=True))[1:-1, 1:-1]
+    light = as_bytes(255 * np.exp(-shade * np.minimum(inside / (0.2 * radius), 1)) + NOISE)
+    return Piece(light[near := window_around(light < 255, 1)], near) if light.min() < 255 else None

@@ -1,0 +1,83 @@
+"""Finding the string, rod or spring that holds an object, and taking it out of the picture."""
+
+import cv2
+import numpy as np
+
+from ..images import as_bytes
+from ..masks import grown, radius_of, window_around
+from .inpainting import filled
+from .lifting import Piece
+
+THICKEST = 0.05
+"""In frame heights."""
+FAINTEST = 8
+"""Levels by which a string must differ from both its sides."""
+OPAQUE = 40
+"""Levels of difference from the background at which a pixel is all string."""
+
+
+def untied(
+    picture: np.ndarray, mask: np.ndarray, angles: np.ndarray
+) -> tuple[np.ndarray, Piece, tuple[complex, complex]] | None:
+    """The picture without the string that leaves `mask` at one of `angles`, that string, and its near and far end.
+
+    The string is RGBA, and gives the picture when it is laid back on.
+    """
+    if not (ends := _line_from(picture, mask, angles)):
+        return None
+    (near, far), widest = ends, max(round(THICKEST * len(mask)), 8)
+    way = (far - near) / abs(far - near)
+    length, left, right = _extent(picture, near, far, widest)
+    places = (np.add.outer(1j * np.arange(mask.shape[0]), np.arange(mask.shape[1])) - near) / way
+    along, aside, far = np.real(places), np.imag(places), near + way * length
+    off_frame = widest * (min(far.real, far.imag, mask.shape[1] - far.real) < 3)
+    hole = (along > -widest / 2) & (along < length + 1 + off_frame) & (aside > -left) & (aside < right) & ~mask
+    empty = np.where(hole[..., None], filled(picture, hole | grown(mask, 3), 0), picture)
+    window = window_around(hole, 1)
+    difference = picture[window] - empty[window].astype(np.float32)
+    room = np.where(difference > 0, 255 - empty[window], empty[window]).clip(1, OPAQUE)
+    alpha = np.ceil(255 * (abs(difference) / room).max(-1, keepdims=True).clip(0, 1))
+    pixels = as_bytes(np.dstack([empty[window] + 255 * difference / np.maximum(alpha, 1), alpha]))
+    return empty, Piece(pixels, window), (near, far)
+
+
+def _line_from(picture: np.ndarray, mask: np.ndarray, angles: np.ndarray) -> tuple[complex, complex] | None:
+    """The near and far end, in pixels, of the longest thin straight line that leaves `mask` at one of `angles`."""
+    centre, reach = np.argwhere(mask).mean(0) @ [1j, 1], np.arange(np.hypot(*mask.shape))
+    rays = centre + np.exp(1j * angles)[:, None] * reach
+    across = np.ones((1, round(THICKEST * len(mask) / 2) * 2 + 1))
+    ridges = [_ridges(picture, kernel) for kernel in (across, across.T)]
+    ridge = np.where(abs(np.tan(angles))[:, None] > 0.5, *(_along(one, rays) for one in ridges))
+    starts = (reach * (_along(mask.astype(np.float32), rays) > 0.5)).max(1, keepdims=True)
+    # A place on a line earns 1 and any other costs 2, so a short break, as at a hook, does not end it.
+    earned = np.clip(3 * ridge / (FAINTEST + 3 * np.median(ridges[0])) - 2, -2, 1 + ridge / 2000)
+    totals = np.cumsum(earned * (reach > starts), axis=1)
+    ray, end = np.unravel_index(totals.argmax(), totals.shape)
+    if totals[ray, end] < max(0.7 * radius_of(mask), 0.04 * len(mask), 8):
+        return None
+    return complex(rays[ray, int(starts[ray, 0])]), complex(rays[ray, end])
+
+
+def _extent(picture: np.ndarray, near: complex, far: complex, widest: int) -> tuple[float, int, int]:
+    """How far the string runs before it meets what it is tied to, and how far it reaches to each side."""
+    length = abs(far - near)
+    places = near + (far - near) / length * (np.arange(length) + 1j * np.arange(-widest, widest + 1)[:, None])
+    strip = _along(picture, places).astype(int)
+    # Its sides are where the picture stops changing, on the way out from its middle.
+    change = np.quantile(abs(strip[3:] - strip[:-3]).max(-1), 0.6, axis=1)
+    calm = change < max(0.2 * change.max(), 1.5 * change.min())
+    left, right = (2 + int(np.append(side, True).argmax()) for side in (calm[: widest - 3][::-1], calm[widest + 1 :]))
+    # A knob or a bar near its end shows on both sides at once.
+    sides = strip[[widest - left, widest + right]]
+    met = 5 + np.flatnonzero(abs(sides[:, 5:] - sides[:, :-5]).max(-1).min(0) > OPAQUE)
+    return float(min(met[met > 0.8 * length], default=length)), left + 1, right + 1
+
+
+def _ridges(picture: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    soft = cv2.GaussianBlur(picture, (0, 0), 0.7)
+    light, dark = (cv2.morphologyEx(soft, kind, kernel).max(-1) for kind in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT))
+    return cv2.blur(np.maximum(light, dark), (3, 3)).astype(np.float32)
+
+
+def _along(picture: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return cv2.remap(picture, np.real(places).astype(np.float32), np.imag(places).astype(np.float32), cv2.INTER_LINEAR)

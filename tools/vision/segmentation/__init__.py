@@ -1,0 +1,1 @@
+"""From a click, a box or a name to masks."""

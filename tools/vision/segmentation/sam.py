@@ -1,0 +1,133 @@
+"""Asking SAM for masks. A picture is encoded once, however many prompts follow."""
+
+import gc
+import hashlib
+import math
+import sys
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ..images import Box, resized, size_of
+from ..masks import Point
+from .feature_cache import cached_features
+from .segmenters import Segmenter, load
+
+INCLUDE, TOP_LEFT, BOTTOM_RIGHT = 1, 2, 3
+"""SAM's labels for the points of a prompt."""
+WORKING_AREA = 500_000
+"""Pixels. SAM's masks have less detail than this, so larger pictures would only cost time."""
+PICTURES_KEPT = 8
+_encoded: dict[tuple[str, bytes], "Encoded"] = {}
+_encoding = threading.Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    logits: np.ndarray
+    """Over the part `window` of the picture; positive on the object."""
+    window: tuple[int, int, int, int]
+    shape: tuple[int, ...]
+    score: float
+    """The IoU that SAM expects of it."""
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        left, top, right, bottom = self.window
+        mask = np.zeros(self.shape, bool)
+        mask[top:bottom, left:right] = self.logits > 0
+        return mask
+
+    @cached_property
+    def firmness(self) -> float:
+        """Near 1 for a mask with a clear edge, which hardly changes with the threshold."""
+        return np.count_nonzero(self.logits > 1) / max(np.count_nonzero(self.logits > -1), 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """What SAM made of a picture. Prompts and masks are in the pixels of `picture`, which may be a smaller copy."""
+
+    picture: np.ndarray
+    segmenter: Segmenter
+    features: list[Any]
+    """Tensors shaped (1, channels, rows, columns), the last three from fine to coarse."""
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """What sets each cell of a grid over the picture apart, as unit vectors shaped (rows, columns, channels)."""
+        cells = self.features[-1][0].permute(1, 2, 0).cpu().numpy()
+        cells = cells - cells.mean((0, 1))
+        return np.ascontiguousarray(cells / np.linalg.norm(cells, axis=2, keepdims=True))
+
+    def at_point(self, point: Point, within: Box | None = None) -> list[Guess]:
+        """Three readings of one point: roughly a detail, a part and a whole."""
+        return self._decode([point], [INCLUDE], within, three=True)
+
+    def in_box(self, box: Box, within: Box | None = None, *holding: Point) -> Guess:
+        labels = [TOP_LEFT, BOTTOM_RIGHT, *[INCLUDE] * len(holding)]
+        return self._decode([box[:2], box[2:], *holding], labels, within, three=False)[0]
+
+    def by_name(self, text: str) -> list[np.ndarray]:
+        """The masks of all that `text` names, the surest first."""
+        masks = (
+            cv2.resize(logits, size_of(self.picture)) > 0 for logits in self.segmenter.by_name(self.features, text)
+        )
+        return [mask for mask in masks if mask.any()]
+
+    def _decode(self, points: list[Point], labels: list[int], within: Box | None, three: bool) -> list[Guess]:
+        """The decoder's cost follows the area that it is shown, so a small `within` makes a prompt far cheaper."""
+        (width, height), cells = size_of(self.picture), self.features[-1].shape[-1]
+        edges = np.divide(within or (0, 0, width, height), (width, height, width, height)) * cells
+        left, top = (min(max(math.floor(edge), 0), cells - 1) for edge in edges[:2])
+        right, bottom = (
+            min(max(math.ceil(e), start + 1), cells) for e, start in zip(edges[2:], (left, top), strict=True)
+        )
+        fractions = np.divide(points, (width, height))
+        logits, scores = self.segmenter.decode(self.features, (left, top, right, bottom), fractions, labels, three)
+
+        # The cells' edges fall between pixels, so a plain resize would shift the mask.
+        x, y = width / cells, height / cells
+        window = math.floor(left * x), math.floor(top * y), math.ceil(right * x), math.ceil(bottom * y)
+        size, detail = (window[2] - window[0], window[3] - window[1]), logits.shape[-1] / (right - left)
+        to_logits = np.array(
+            [
+                [detail / x, 0, ((window[0] + 0.5) / x - left) * detail - 0.5],
+                [0, detail / y, ((window[1] + 0.5) / y - top) * detail - 0.5],
+            ]
+        )
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        warped = [cv2.warpAffine(one, to_logits, size, flags=flags, borderMode=cv2.BORDER_REPLICATE) for one in logits]
+        return [Guess(one, window, (height, width), float(s)) for one, s in zip(warped, scores, strict=True)]
+
+
+def encode_picture(picture: np.ndarray, model_id: str) -> Encoded:
+    key = (model_id, hashlib.sha256(picture.tobytes() + repr(picture.shape).encode()).digest())
+    with _encoding:
+        if (encoded := _encoded.pop(key, None)) is None:
+            segmenter = load(model_id)
+            zoom = min(1, math.sqrt(WORKING_AREA / math.prod(size_of(picture))))
+            small = resized(picture, (round(picture.shape[1] * zoom), round(picture.shape[0] * zoom)))
+            square = resized(picture, (segmenter.side, segmenter.side))
+            name = repr([key, segmenter.fingerprint])
+            features = cached_features(name, lambda: segmenter.encode(square), segmenter.positions.device)
+            encoded = Encoded(small, segmenter, features)
+        _encoded[key] = encoded
+        for old in list(_encoded)[:-PICTURES_KEPT]:
+            del _encoded[old]
+    return encoded
+
+
+def release() -> None:
+    """Give SAM's memory back, ahead of a video model."""
+    if not load.cache_info().currsize:
+        return
+    _encoded.clear()
+    load.cache_clear()
+    gc.collect()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()

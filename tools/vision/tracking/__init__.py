@@ -1,0 +1,1 @@
+"""Following objects and the camera through a video."""

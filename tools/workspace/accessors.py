@@ -1,0 +1,103 @@
+"""Artifacts to and from the pictures, masks and plans that their files hold."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...prompts import prompt
+from ..motion.plan import Plan, read_plan
+from ..vision.images import Box, cropped_to, encode, middle_box, read_picture, size_of
+from ..vision.shapes import shape_of
+from ..vision.sizes import Size
+from .arrows import Arrow
+from .artifacts import Arrows, Artifact, Keyframe, Masks, PlanVersion, Storyboard
+from .files import read_record
+from .object_requests import Target
+from .store import Workspace
+
+NamedMasks = dict[str, np.ndarray]
+DETAIL_AREA = 1280 * 720
+
+
+def add_keyframe(ws: Workspace, state: int, picture: np.ndarray, size: Size, **fields: Any) -> Keyframe:
+    zoom = max(1.0, min(math.sqrt(DETAIL_AREA / math.prod(size)), *np.divide(size_of(picture), size)))
+    sizes = size, (round(size[0] * zoom), round(size[1] * zoom))
+    image, detail = (ws.store(encode(cropped_to(picture, at)), "keyframe.png") for at in sizes)
+    return ws.add(Keyframe(state=state, image=image, detail=detail, size=size, **fields))
+
+
+def picture_of(ws: Workspace, keyframe: Keyframe, detail: bool = False) -> np.ndarray:
+    return read_picture(ws.path(keyframe.detail if detail else keyframe.image))
+
+
+def shown_of(keyframe: Keyframe) -> Box:
+    """The box, in the pixels that the user types, that the frame shows."""
+    return keyframe.shown or middle_box(keyframe.photo or keyframe.size, keyframe.size)
+
+
+def given_horizon(ws: Workspace) -> float | None:
+    """The user's horizon, as a fraction of the frame's height."""
+    _, top, _, bottom = shown_of(ws.need(Keyframe))
+    return None if ws.options.horizon is None else (ws.options.horizon - top) / (bottom - top)
+
+
+def keyframes_until(ws: Workspace, artifact: Keyframe | Masks) -> list[Keyframe]:
+    """The first keyframe, and each edit that led from it to this one or to these masks' own."""
+    return [one for one in ws.lineage(artifact) if isinstance(one, Keyframe)]
+
+
+def changes_until(ws: Workspace, keyframe: Keyframe) -> set[str]:
+    """All that was meant to change its look on the way from the first keyframe to this one."""
+    return {name for step in keyframes_until(ws, keyframe) for name in step.changes}
+
+
+def store_mask(ws: Workspace, mask: np.ndarray) -> str:
+    return ws.store(encode(mask.astype(np.uint8) * 255), "mask.png")
+
+
+def read_mask(ws: Workspace, file: str) -> np.ndarray:
+    return read_picture(ws.path(file)) > 0
+
+
+def add_masks(ws: Workspace, state: int, masks: NamedMasks, prompts: Mapping[str, Target] | None = None) -> Masks:
+    """Those that have no prompt count as found. Without `prompts`, all were asked for."""
+    prompts = {name: Target(name=name) for name in masks} if prompts is None else prompts
+    return ws.add(
+        Masks(
+            inputs={(keyframe := ws.need(Keyframe, state)).slot: keyframe.id},
+            state=state,
+            masks={name: store_mask(ws, mask) for name, mask in masks.items()},
+            shapes={name: shape_of(mask) for name, mask in masks.items()},
+            prompts={name: prompts[name] for name in masks if name in prompts},
+        )
+    )
+
+
+def masks_of(ws: Workspace, masks: Masks | None) -> NamedMasks:
+    return {name: read_mask(ws, file) for name, file in masks.masks.items()} if masks else {}
+
+
+def set_arrows(ws: Workspace, arrows: list[Arrow]) -> Arrows:
+    """Replace the run's arrows, given as fractions of the frame."""
+    return ws.add(Arrows(arrows=arrows))
+
+
+def arrows_of(ws: Workspace) -> list[Arrow]:
+    return artifact.arrows if (artifact := ws.current(Arrows)) else []
+
+
+def prompt_of(ws: Workspace) -> str:
+    """What a video model is told."""
+    return ((storyboard := ws.latest(Storyboard)) and storyboard.prompt) or prompt("neutral_video")
+
+
+def add_plan(ws: Workspace, plan: Plan, **fields: Any) -> PlanVersion:
+    return ws.add(PlanVersion(plan=ws.store(plan.to_json().encode(), "plan.json"), **fields))
+
+
+def plan_of(ws: Workspace, artifact: Artifact) -> Plan:
+    """The plan that `artifact` is, or that it was made from."""
+    version = next(one for one in ws.lineage(artifact) if isinstance(one, PlanVersion))
+    return read_record(ws.path(version.plan), read_plan)

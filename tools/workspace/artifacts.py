@@ -1,0 +1,164 @@
+"""The kinds of artifact. Each is immutable, fills a slot, and records what it was made from."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, Field
+
+from ..motion.plan import CameraState, Surface, View
+from ..vision.images import Box
+from ..vision.shapes import Shape
+from ..vision.sizes import Size
+from .arguments import Across, Arguments, Down, Name
+from .arrows import Arrow
+from .edits import HandEdits
+from .motion_requests import MotionRequest
+from .object_requests import Target
+
+File = Annotated[str, "file"]
+"""A path in the run folder."""
+
+
+class Artifact(BaseModel):
+    kind: ClassVar[str]
+    maker: ClassVar[str]
+    """The tool that makes one."""
+    follows: ClassVar[tuple[str, ...]] = ()
+    """The options whose change makes one stale."""
+
+    id: str = ""
+    inputs: dict[str, str | None] = {}
+    """The id that each slot it was made from held at the time; None for one that was empty."""
+    options: dict[str, Any] = {}
+
+    @classmethod
+    def slot_at(cls, state: int) -> str:
+        return f"{cls.kind}:{state}" if "state" in cls.model_fields else cls.kind
+
+    @property
+    def slot(self) -> str:
+        """Its role in the run: a kind such as `plan`, or a kind and a key state such as `keyframe:2`."""
+        return self.slot_at(getattr(self, "state", 0))
+
+    @property
+    def files(self) -> dict[str, str]:
+        return {name: getattr(self, name) for name, one in type(self).model_fields.items() if "file" in one.metadata}
+
+
+class Centre(Arguments):
+    object: Name
+    x: Across
+    y: Down
+
+
+class KeyState(Arguments):
+    t: float = Field(description="Seconds from the start; the first state is at 0")
+    description: str = Field(description="What a still picture of this moment shows")
+    centres: list[Centre] = Field(default=[], description="Where each moving object's centre should be")
+
+
+class Storyboard(Artifact):
+    kind, maker = "storyboard", "write_storyboard"
+    states: list[KeyState]
+    objects: list[str]
+    view: View
+    prompt: str = ""
+
+
+class Keyframe(Artifact):
+    kind, maker = "keyframe", "generate_image or edit_image"
+    state: int
+    image: File
+    detail: File
+    """A sharper copy, for video models that work larger than the run."""
+    size: Size
+    photo: Size | None = None
+    """The size of the user's photo, if it is that."""
+    shown: Box | None = None
+    """The part of that photo which it shows, in the photo's pixels. Left out, the middle."""
+    instruction: str = ""
+    changes: list[str] = []
+    """What was meant to change its look."""
+    drawn: str = ""
+    """The image model's answer, before it was aligned."""
+    drift: list[list[float]] | None = None
+
+
+class EmptyScene(Artifact):
+    """The user's own picture of the first keyframe without its objects, at that keyframe's size."""
+
+    kind, maker = "background", "the user"
+    image: File
+
+
+class Arrows(Artifact):
+    kind, maker = "arrows", "the user"
+    arrows: list[Arrow]
+
+
+class Masks(Artifact):
+    kind, maker = "masks", "segment"
+    state: int
+    masks: dict[str, str]
+    """Each object's file."""
+    shapes: dict[str, Shape]
+    prompts: dict[str, Target]
+    """How each was asked for."""
+
+    @property
+    def files(self) -> dict[str, str]:
+        return self.masks
+
+    @property
+    def others(self) -> list[str]:
+        """Those that were found, and not asked for."""
+        return [name for name in self.masks if name not in self.prompts]
+
+
+class SceneSetup(Artifact):
+    kind, maker = "scene", "set_scene"
+    gravity: float | None = None
+    surfaces: list[Surface] = []
+    slowing: float | None = None
+    walls: bool = True
+    materials: dict[str, dict[str, float]] = {}
+    camera: list[CameraState] = []
+
+
+class PlanVersion(Artifact):
+    kind, maker, follows = "plan", "fit_primitive", ("seconds", "horizon")
+    plan: File
+    motions: list[MotionRequest] = []
+    edits: HandEdits = HandEdits()
+    """All in it that is a person's."""
+    edited_by_hand: bool = False
+    """Whether this very version is."""
+
+
+class Video(Artifact):
+    video: File
+    size: Size
+    fps: int
+    frames: int
+
+
+class Draft(Video):
+    kind, maker, follows = "draft", "render_coarse", ("fps",)
+    mask: File
+    tracks: File
+
+
+class Refined(Video):
+    kind, maker = "refined", "refine_video"
+    sheet: File
+    model: str = ""
+    preset: str = ""
+    passes: int = 0
+    prompt: str = ""
+    seed: int = 0
+    min_sigma: float = 0.0
+    widen: int = 0
+
+
+KINDS = {
+    one.kind: one for one in (Storyboard, Keyframe, EmptyScene, Arrows, Masks, SceneSetup, PlanVersion, Draft, Refined)
+}

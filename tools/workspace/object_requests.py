@@ -1,0 +1,30 @@
+"""How a director points at an object."""
+
+from pydantic import Field
+
+from .arguments import Across, Arguments, Down, Name, Region
+
+
+class Spot(Arguments):
+    x: Across
+    y: Down
+
+
+class Target(Arguments):
+    name: Name
+    box: Region | None = Field(
+        default=None, description="A tight box around the whole object. More reliable than a point"
+    )
+    x: float | None = Field(default=None, description="Or a point on the object: 0 at the left edge, 1000 at the right")
+    y: float | None = Field(default=None, description="0 at the top edge, 1000 at the bottom")
+    text: str | None = Field(default=None, description="Or what it is, such as 'red cup', if the segmenter reads text")
+    include: list[Spot] = Field(default=[], description="To correct a mask: points on parts that it missed")
+    exclude: list[Spot] = Field(default=[], description="Points on what it wrongly held")
+    alike: bool = Field(default=False, description="Also mask the things like it, such as the other balls")
+    path: list[Spot] = Field(
+        default=[], description="Its way, starting on it. Also masks the things that it would hit, and their like"
+    )
+
+    @property
+    def is_located(self) -> bool:
+        return bool(self.box or self.text or self.include) or None not in (self.x, self.y)
