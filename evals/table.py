@@ -142,7 +142,7 @@ def _notes(trials: dict[Path, Trial], clips: list[ClipRecord], raters: int) -> l
 
 
 def _markdown(headings: list[str], rows: list[TableRow], notes: list[str]) -> str:
-    lines = [["Contender", "Videos", *headings], ["---", *["--:"] * (1 + len(headings))]]
+    lines = [["Method", "Videos", *headings], ["---", *["--:"] * (1 + len(headings))]]
     for row in rows:
         lines.append([row.label, row.videos, *(f"{c.value} ({c.spread})" if c.spread else c.value for c in row.cells)])
         if row.paper:

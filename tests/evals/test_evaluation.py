@@ -122,7 +122,7 @@ def test_one_command_gives_the_whole_table(gemini, tiny_wan, monkeypatch):
     assert "<b>thrown" not in page and not any(method.name in page.lower() for method in METHODS)
     for rater, high in [("one", 9), ("two", 7)]:
         marks = [[number, *[high if "sdedit" in clip["methods"] else 2] * 3] for number, clip in enumerate(key, 1)]
-        write_sheet(Path(f"e/ratings/{rater}.csv"), ["ClipRecord", *SCALES], marks)
+        write_sheet(Path(f"e/ratings/{rater}.csv"), ["Clip", *SCALES], marks)
     assert phyrpr("eval", "table", "e").exit_code == 0
     assert [table()[name]["User study (1-10): Overall"][:4] for name in ("SDEdit", "TTM")] == ["8.00", "2.00"]
     Path("e/ratings/two.csv").write_text("clip;Text alignment;Physical plausibility;Visual quality\n1;7,5;11;\n")
