@@ -3,17 +3,20 @@
 from itertools import combinations
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
 from .errors import InputError
 from .motion.plan import MAX_OBJECTS
+from .planning.binding import as_the_arrow_says, owners, says_the_same
 from .planning.identities import with_identities
 from .planning.selection import OTHER, mask_for, numbered, others_for
 from .render.overlays import with_masks
 from .vision.images import encode
 from .vision.masks import apart, overlap
-from .workspace.accessors import add_masks, masks_of, picture_of
+from .workspace.accessors import NamedMasks, add_masks, arrows_of, masks_of, picture_of
 from .workspace.arguments import KeyframeId, on_grid
+from .workspace.arrows import object_at_tail
 from .workspace.artifacts import Keyframe, Masks
 from .workspace.object_requests import Target
 from .workspace.store import Workspace
@@ -37,10 +40,12 @@ def segment(
         raise InputError("Two objects have one name. Give each its own.")
     kept = {name: mask for name, mask in masks_of(ws, earlier).items() if name not in (forget or [])}
     prompts = {name: target for name, target in (earlier.prompts if earlier else {}).items() if name in kept}
-    new = {t.name: mask_for(ws, frame, t) for t in objects if t.is_located or t.name not in kept}
     for target in objects:
-        old = target if target.name in new else prompts.get(target.name, target)
+        old = target if target.is_located else prompts.get(target.name, target)
         prompts[target.name] = Target(**old.model_dump() | target.model_dump(exclude_defaults=True))
+    fresh = [target.name for target in objects if target.is_located or target.name not in kept]
+    new, said = _new_masks(ws, frame, prompts, fresh, kept)
+    prompts |= said
     named, notes = with_identities(ws.aside, frame, picture, new)
     prompts |= {n: prompts[old].model_copy(update={"name": n}) for n in named for old in new if named[n] is new[old]}
     # A thing that was merely found gives way when the director names it.
@@ -54,7 +59,8 @@ def segment(
     if not found and any(target.alike or target.path for target in objects):
         notes.append("No further things were found.")
     masks |= numbered(found, masks)
-    masks = {name: mask for name, mask in zip(masks, apart(list(masks.values())), strict=True) if mask.any()}
+    masks = _disjoint(masks, [name for name in masks if name in prompts and prompts[name].is_exact])
+    notes += [f"{name} is what its arrow says moves, however you point at it." for name in said]
     made = add_masks(ws, frame.state, masks, prompts)
     lines = [
         f"{name}: centre {on_grid(shape.x, shape.y)}, {shape.area / picture[..., 0].size:.1%} of the frame."
@@ -64,3 +70,30 @@ def segment(
     labelled = {name if name in prompts else "o" + name.removeprefix(OTHER): mask for name, mask in masks.items()}
     overlay = Picture(path=ws.store(encode(with_masks(picture, labelled), ".jpg"), "masks.jpg"), caption=made.id)
     return Result("\n".join([f"{made.id}, on {frame.id}:", *lines, *notes]), made, [overlay])
+
+
+def _new_masks(
+    ws: Workspace, frame: Keyframe, prompts: dict[str, Target], fresh: list[str], kept: NamedMasks
+) -> tuple[NamedMasks, dict[str, Target]]:
+    """The masks of the `fresh` names and of what an arrow now selects otherwise, and the targets that arrows gave."""
+    arrows = arrows_of(ws.aside) if frame.state == 0 else []
+    at_tails = owners(arrows, prompts, {})
+    new = {name: mask_for(ws, frame, prompts[name]) for name in fresh if name not in at_tails}
+    said = {}
+    for name, arrow in owners(arrows, prompts, kept | new).items():
+        if name in fresh or not says_the_same(prompts.get(name, Target(name=name)), arrow):
+            said[name] = as_the_arrow_says(prompts.get(name, Target(name=name)), arrow)
+            new[name] = mask_for(ws, frame, said[name])
+            if not object_at_tail({name: new[name]}, arrow):
+                raise InputError(
+                    f"Arrow {arrows.index(arrow) + 1} must start on what its keys say moves. Move its tail."
+                )
+    return {name: new[name] for name in dict.fromkeys([*fresh, *said])}, said
+
+
+def _disjoint(masks: NamedMasks, exact: list[str]) -> NamedMasks:
+    """No pixel is in two of them, and an exact mask loses none to a guessed one."""
+    given = dict(zip(exact, apart([masks[name] for name in exact]), strict=True))
+    rest = {name: mask & ~np.any(list(given.values()), axis=0) for name, mask in masks.items() if name not in given}
+    parted = given | dict(zip(rest, apart(list(rest.values())), strict=True))
+    return {name: parted[name] for name in masks if parted[name].any()}

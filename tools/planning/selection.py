@@ -9,11 +9,12 @@ from ..vision.segmentation.bystanders import BystanderSearch
 from ..vision.segmentation.sam import Encoded, encode_picture
 from ..vision.segmentation.whole_object import object_at, object_in, object_named
 from ..vision.shapes import shape_of
-from ..workspace.accessors import NamedMasks, arrows_of, picture_of
+from ..workspace.accessors import NamedMasks, arrows_of, picture_of, read_mask
 from ..workspace.arguments import GRID, on_grid
 from ..workspace.artifacts import Keyframe, Storyboard
 from ..workspace.object_requests import Spot, Target
 from ..workspace.store import Workspace
+from .binding import starts_at
 
 OTHER = "other"
 
@@ -24,6 +25,8 @@ def mask_for(ws: Workspace, keyframe: Keyframe, target: Target) -> np.ndarray:
         raise InputError(f"Give {target.name} a box, or both x and y.")
     if not all(0 <= n <= GRID for n in (target.x or 0, target.y or 0)):
         raise InputError(f"{target.name}'s point is outside the picture. Give x and y from 0 to {GRID}.")
+    if target.mask:
+        return _from_file(ws, target.mask, keyframe)
     picture = picture_of(ws, keyframe)
     encoded = encode_picture(picture, ws.services.segmenter)
     include, exclude = _in_pixels(target.include, encoded), _in_pixels(target.exclude, encoded)
@@ -64,6 +67,14 @@ def numbered(found: list[np.ndarray], named: NamedMasks) -> NamedMasks:
     return dict(zip(names, sorted(found, key=lambda mask: shape_of(mask).x), strict=False))
 
 
+def _from_file(ws: Workspace, file: str, keyframe: Keyframe) -> np.ndarray:
+    if (mask := read_mask(ws, file)).shape[::-1] != tuple(keyframe.size):
+        raise InputError(f"{file} is not a mask of {keyframe.id}.")
+    if not mask.any():
+        raise InputError("The mask is empty within the frame. Make it white on what moves.")
+    return mask
+
+
 def _in_pixels(spots: list[Spot], encoded: Encoded) -> list[Point]:
     width, height = size_of(encoded.picture)
     return [(spot.x / GRID * width, spot.y / GRID * height) for spot in spots]
@@ -71,6 +82,9 @@ def _in_pixels(spots: list[Spot], encoded: Encoded) -> list[Point]:
 
 def _at_a_tail(ws: Workspace, target: Target) -> str:
     for number, arrow in enumerate(arrows_of(ws.aside), 1):
-        if np.allclose(np.multiply(arrow.points[0], GRID), (target.x or 0, target.y or 0), atol=1):
-            return f"There is nothing but background at the tail of arrow {number}. Start it on the object to move."
+        if starts_at(target, arrow):
+            return (
+                f"There is nothing but background at the tail of arrow {number}. Start it on the object to move, "
+                "or add box=LEFT,TOP,RIGHT,BOTTOM around that."
+            )
     return ""

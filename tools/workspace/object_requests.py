@@ -1,6 +1,7 @@
 """How a director points at an object."""
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from .arguments import Across, Arguments, Down, Name, Region
 
@@ -24,7 +25,16 @@ class Target(Arguments):
     path: list[Spot] = Field(
         default=[], description="Its way, starting on it. Also masks the things that it would hit, and their like"
     )
+    mask: SkipJsonSchema[str | None] = None
+    """A file of the run folder, of the keyframe's size, that is white on the object. Only a person has one to give."""
+    from_arrow: SkipJsonSchema[bool] = False
+    """Whether it was an arrow's keys that said what it is."""
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether someone gave or mended its mask, so that no search or check may overrule it."""
+        return bool(self.from_arrow or self.mask or self.include or self.exclude)
 
     @property
     def is_located(self) -> bool:
-        return bool(self.box or self.text or self.include) or None not in (self.x, self.y)
+        return bool(self.mask or self.box or self.text or self.include) or None not in (self.x, self.y)

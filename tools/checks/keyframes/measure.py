@@ -38,17 +38,15 @@ def measure_masks(ws: Workspace, artifact: Masks) -> list[Check]:
     keyframe, masks = keyframes_until(ws, artifact)[-1], masks_of(ws, artifact)
     picture, prompts = picture_of(ws, keyframe), artifact.prompts
     comparison, searches = _compared(ws, keyframe) if ws.source(keyframe, Keyframe) else (None, {})
-    checks, asked_for = [], list(prompts)
-    for name in asked_for:
-        target = prompts[name]
+    # A mask that someone gave, or corrected point by point, is the one that they want.
+    checks, guessed = [], {name: target for name, target in prompts.items() if not target.is_exact}
+    for name, target in guessed.items():
         others = np.any([np.zeros_like(masks[name]), *(masks[other] for other in masks if other != name)], axis=0)
-        # A mask that someone has looked at and corrected point by point is the one that they want.
-        corrected = target.include or target.exclude
-        fault = None if corrected else fault_in_mask(name, picture, masks[name], others, _prompt(target, picture))
-        if comparison and (one := searches.get(name)) and not (fault or corrected):
+        fault = fault_in_mask(name, picture, masks[name], others, _prompt(target, picture))
+        if comparison and (one := searches.get(name)) and not fault:
             fault = fault_against_first(comparison, one, working_copy(masks[name]), working_copy(others))
         checks += [fault] if fault else []
-    checks = with_passes(["mask"] * bool(asked_for), checks)
+    checks = with_passes(["mask"] * bool(guessed), checks)
     earlier = ws.verdict(keyframe.id) or []
     if comparison and not failures(earlier) and not any(check.name == "objects" for check in earlier):
         late = _against_first(ws, keyframe, comparison, searches)
