@@ -1,7 +1,7 @@
 """What a user brings to a turn, checked before any folder is made."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +12,9 @@ from ..tools.motion.laws.primitives import primitive_named
 from ..tools.motion.plan import MAX_OBJECTS
 from ..tools.segment import segment
 from ..tools.vision.drawn_arrows.reading import drawn_arrows
-from ..tools.vision.images import cropped_to, encode, middle_box, open_photo, resized, size_of
+from ..tools.vision.images import PixelBox, cropped_to, encode, open_photo, resized, size_of
 from ..tools.vision.sizes import Size, size_like
-from ..tools.workspace.accessors import add_keyframe, set_arrows, store_mask
+from ..tools.workspace.accessors import add_keyframe, set_arrows, shown_of, store_mask
 from ..tools.workspace.arguments import on_grid
 from ..tools.workspace.arrow_syntax import parse_arrows
 from ..tools.workspace.arrows import Arrow, in_frame
@@ -23,6 +23,7 @@ from ..tools.workspace.object_requests import Target
 from ..tools.workspace.options import Options
 from ..tools.workspace.store import Workspace
 from ..tools.workspace.tool import Picture
+from .framing import shown_box
 from .settings import load_settings
 
 
@@ -36,10 +37,12 @@ class Request:
     """What the user picked in the first keyframe. None keeps its masks; a list replaces them."""
     options: Options | None = None
     """None keeps the run's."""
+    shown: PixelBox | None = None
+    """The part of the photo that the frame shows. None is the middle."""
     background: np.ndarray | None = None
     """The user's picture of the empty scene, of the photo's size."""
     masks: dict[str, np.ndarray] = field(default_factory=dict)
-    """The pictures that the arrows' `mask=` name, of the photo's shape."""
+    """The pictures that the arrows' `mask=` name, of the photo's size."""
 
 
 def read_request(
@@ -48,27 +51,38 @@ def read_request(
     arrows: Sequence[str | Arrow],
     options: Options,
     background: Path | bytes | None = None,
+    files: Mapping[str, bytes] = {},
 ) -> Request:
-    """A request from what a person types. Arrows are in pixels of `image`; without any, those drawn on it count."""
+    """A request from what a person types. Arrows are in pixels of `image`; without any, those drawn on it count.
+
+    `files` holds the arrows' masks, if they are not to be read from disk.
+    """
     parsed = [arrow for text in arrows for arrow in (parse_arrows(text) if isinstance(text, str) else [text])]
     if (parsed or background) and image is None:
         raise InputError(f"{'An arrow' if parsed else '--background'} needs a photo. Add --image FILE.")
-    photo = None if image is None else open_photo(image)
-    if photo is not None and not parsed:
+    text = text.encode(errors="replace").decode().strip()
+    if image is None:
+        return Request(text)
+    photo = open_photo(image)
+    empty = _shaped_like(background, size_of(photo), "The background") if background else None
+    if not parsed:
         photo, drawn = drawn_arrows(photo, load_settings().segmenter, options.size)
         parsed = [Arrow(points=points) for points in drawn]
-    placed = [] if photo is None else placed_arrows(parsed, size_of(photo), options)
-    text = text.encode(errors="replace").decode().strip()
-    if photo is None:
-        return Request(text)
-    empty = resized(_shaped_like(background, size_of(photo), "The background"), size_of(photo)) if background else None
-    return Request(text, photo, placed or None, background=empty, masks=read_masks(parsed, size_of(photo)))
+    return replace(with_arrows(photo, parsed, options, files), text=text, background=empty)
 
 
-def read_masks(arrows: list[Arrow], photo: Size) -> dict[str, np.ndarray]:
+def with_arrows(photo: np.ndarray, arrows: list[Arrow], options: Options, files: Mapping[str, bytes] = {}) -> Request:
+    """A new photo, framed around arrows that are in its pixels."""
+    size, masks = size_of(photo), read_masks(arrows, size_of(photo), files)
+    placed_arrows(arrows, size, (0, 0, *size))  # Mistakes are named before a model is loaded.
+    shown = shown_box(photo, options.size or size_like(size), arrows, masks, load_settings().segmenter)
+    return Request(photo=photo, arrows=placed_arrows(arrows, size, shown) or None, shown=shown, masks=masks)
+
+
+def read_masks(arrows: list[Arrow], photo: Size, files: Mapping[str, bytes] = {}) -> dict[str, np.ndarray]:
     masks = {}
     for name in filter(None, (arrow.mask for arrow in arrows)):
-        masks[name] = _shaped_like(Path(name).expanduser(), photo, f"The mask {name}").max(2) > 127
+        masks[name] = _shaped_like(files.get(name) or Path(name).expanduser(), photo, f"The mask {name}").max(2) > 127
         if masks[name].all() or not masks[name].any():
             raise InputError(f"The mask {name} is all of one colour. Make it white on what moves, and black elsewhere.")
     return masks
@@ -78,16 +92,16 @@ def _shaped_like(source: Path | bytes, photo: Size, name: str) -> np.ndarray:
     width, height = size_of(picture := open_photo(source))
     if abs(width * photo[1] / photo[0] - height) > max(1, 0.01 * height):
         raise InputError(f"{name} is {width}x{height}, which is not the shape of the photo, {photo[0]}x{photo[1]}.")
-    return picture
+    return resized(picture, photo)
 
 
-def placed_arrows(arrows: list[Arrow], photo: Size, options: Options) -> list[Arrow]:
+def placed_arrows(arrows: list[Arrow], photo: Size, shown: PixelBox) -> list[Arrow]:
     """Arrows in a photo's pixels, as fractions of the frame."""
     if len(arrows) > MAX_OBJECTS:
         raise InputError(f"That is {len(arrows)} arrows; the limit is {MAX_OBJECTS} objects.")
     for motion in filter(None, (arrow.motion for arrow in arrows)):
         primitive_named(motion)
-    return [in_frame(arrow, photo, middle_box(photo, options.size or size_like(photo))) for arrow in arrows]
+    return [in_frame(arrow, photo, shown) for arrow in arrows]
 
 
 def take_in(ws: Workspace, request: Request) -> tuple[str, list[Picture]]:
@@ -97,15 +111,13 @@ def take_in(ws: Workspace, request: Request) -> tuple[str, list[Picture]]:
     if request.photo is not None:
         ws.slots.clear()
         shape = size_of(request.photo)
-        photo = add_keyframe(ws, 0, request.photo, ws.options.size or size_like(shape), photo=shape)
+        photo = add_keyframe(
+            ws, 0, request.photo, ws.options.size or size_like(shape), photo=shape, shown=request.shown
+        )
     if request.background is not None:
-        ws.add(EmptyScene(image=ws.store(encode(cropped_to(request.background, ws.need(Keyframe).size)), "empty.png")))
+        ws.add(EmptyScene(image=ws.store(encode(_framed(ws, request.background)), "empty.png")))
     if request.arrows is not None:
-        framed = {
-            name: cropped_to(255 * mask.astype(np.uint8), ws.need(Keyframe).size) > 127
-            for name, mask in request.masks.items()
-        }
-        files = {name: store_mask(ws, mask) for name, mask in framed.items()}
+        files = {name: store_mask(ws, _framed_mask(ws, mask)) for name, mask in request.masks.items()}
         set_arrows(ws, [one.model_copy(update={"mask": files.get(one.mask or "", one.mask)}) for one in request.arrows])
     if request.objects is not None:
         ws.slots.pop("masks:0", None)
@@ -120,3 +132,14 @@ def take_in(ws: Workspace, request: Request) -> tuple[str, list[Picture]]:
     )
     pictures = [Picture(path=photo.image, caption=photo.id)] if photo else []
     return text, pictures + (picked.pictures if picked else [])
+
+
+def _framed(ws: Workspace, picture: np.ndarray) -> np.ndarray:
+    return cropped_to(picture, (first := ws.need(Keyframe)).size, shown_of(first))
+
+
+def _framed_mask(ws: Workspace, mask: np.ndarray) -> np.ndarray:
+    first = ws.need(Keyframe)
+    (left, top, right, bottom), spare = shown_of(first), max(0, -min(shown_of(first)) + 2)
+    box = left + spare, top + spare, right + spare, bottom + spare
+    return cropped_to(np.pad(255 * mask.astype(np.uint8), spare), first.size, box) > 127

@@ -100,6 +100,10 @@ class Session:
             return self.turn(Request(turn.text, options=turn.options), turn.goal)
         return self._drive(turn, self.settings.model_copy(update=repeated))
 
+    def redraw(self) -> Outcome:
+        """Draw the plan as it stands, with any hand edit."""
+        return render_plan(self.ws, self.trace)
+
     def undo(self) -> Version | None:
         return self._moved(undo(self.ws, self.trace))
 
@@ -127,7 +131,7 @@ class Session:
     def _as_it_stands(self, ended: Outcome) -> Outcome:
         redraw_missing(self.ws)
         if self.ws.latest(PlanVersion) and not self.ws.current(Draft):
-            return render_plan(self.ws, self.trace)
+            return self.redraw()
         commit(self.ws, "", amend=True)
         return outcome_of(self.ws, ended.summary, inherited=self.ws.slots.values()).model_copy(
             update={"cost": ended.cost}

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from ...tools.errors import InputError
 from ...tools.motion import solve
 from ...tools.refiners.choosing import why_no_refinement
-from ...tools.vision.images import size_of
-from ...tools.workspace.accessors import arrows_of, masks_of, plan_of, set_arrows
+from ...tools.workspace.accessors import arrows_of, masks_of, plan_of, set_arrows, shown_of
 from ...tools.workspace.arguments import on_grid
 from ...tools.workspace.arrow_syntax import parse_arrows
 from ...tools.workspace.arrows import Arrow, object_at_tail
@@ -18,26 +17,24 @@ from ..record.outcome import best_video
 from ..report.story import turns_of
 from ..report.terminal import quoted
 from ..report.tree import tree_of
-from ..request import Request, placed_arrows, read_masks
+from ..request import Request, placed_arrows, read_masks, with_arrows
 from .conversation import Conversation
 
 
 def arrow(chat: Conversation, words: str) -> None:
-    """[MOTION:]X,Y,X,Y ... moves an object along an arrow, in the photo's pixels. `/arrow clear` drops them all."""
+    """[MOTION:]X,Y,X,Y [key=value] moves an object, in the photo's pixels. `/arrow clear` drops all arrows."""
     ws = chat.session.ws
-    first = ws.latest(Keyframe)
-    if chat.photo is not None:
-        size, kept = size_of(chat.photo), []
-    elif first:
-        size, kept = first.photo or first.size, arrows_of(ws)
-    else:
+    if chat.photo is not None and words.lower() != "clear":
+        return chat.take_turn(with_arrows(chat.photo, parse_arrows(words), ws.options), by_rule=True)
+    if not (first := ws.latest(Keyframe)):
         raise InputError("An arrow needs a photo to lie on. Drop one on this window, or paste its path.")
+    size, kept = first.photo or first.size, arrows_of(ws)
     if words.lower() == "clear":
         adopt_edited_plan(ws, chat.session.trace)
         set_arrows(ws, [])
         commit(ws, "Clear the arrows")
         return chat.screen.say("Give a new arrow, or say what should happen.")
-    new, masks = placed_arrows(parse_arrows(words), size, ws.options), masks_of(ws, ws.current(Masks))
+    new, masks = placed_arrows(parse_arrows(words), size, shown_of(first)), masks_of(ws, ws.current(Masks))
 
     def owner(one: Arrow) -> object:
         return object_at_tail(masks, one) or one.points[0]
@@ -47,7 +44,7 @@ def arrow(chat: Conversation, words: str) -> None:
 
 
 def view(chat: Conversation, words: str) -> None:
-    """top|side says how the photo looks at the scene; side adds gravity."""
+    """auto|top|side|ground says how the photo looks at the scene; side adds gravity."""
     ws = chat.session.ws
     options = read_options(**ws.options.model_dump() | {"view": words.lower()})
     chat.screen.say(f"The view is {options.view or 'auto'}.")

@@ -41,7 +41,7 @@ class Runs:
         with SEGMENTER:
             request = read_request("", photo, [], self.options)
         worker = self.worker(create_run(None, self.options, self.folder).name)
-        take_in(ws := worker.workspace(), Request(photo=request.photo))
+        take_in(ws := worker.workspace(), Request(photo=request.photo, shown=request.shown))
         commit(ws, "The photo", amend=True)
         if request.arrows:
             try:

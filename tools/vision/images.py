@@ -11,6 +11,7 @@ from ..errors import InputError
 from .sizes import Size
 
 Box = tuple[float, float, float, float]
+PixelBox = tuple[int, int, int, int]
 MAX_PIXELS = 120_000_000
 
 
@@ -69,7 +70,7 @@ def resized(picture: np.ndarray, size: Size) -> np.ndarray:
     return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if size[0] < picture.shape[1] else cv2.INTER_CUBIC)
 
 
-def middle_box(photo: Size, shape: Size) -> tuple[int, int, int, int]:
+def middle_box(photo: Size, shape: Size) -> PixelBox:
     """The largest box in the middle of the photo that has the form of `shape`."""
     scale = min(photo[0] / shape[0], photo[1] / shape[1])
     width, height = max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
@@ -77,10 +78,21 @@ def middle_box(photo: Size, shape: Size) -> tuple[int, int, int, int]:
     return left, top, left + width, top + height
 
 
-def cropped_to(picture: np.ndarray, size: Size) -> np.ndarray:
-    """The middle of the picture at `size`, never stretched."""
-    left, top, right, bottom = middle_box(size_of(picture), size)
-    return resized(picture[top:bottom, left:right], size)
+def cropped_to(picture: np.ndarray, size: Size, box: PixelBox | None = None) -> np.ndarray:
+    """A box of the picture, or else its middle, at `size`. Beyond the picture, its edges run on in a blur."""
+    left, top, right, bottom = box or middle_box(size_of(picture), size)
+    inner = picture[max(top, 0) : bottom, max(left, 0) : right]
+    if size_of(inner) == (right - left, bottom - top):
+        return resized(inner, size)
+    start = np.maximum((-left, -top), 0) / (right - left, bottom - top) * size
+    (x, y), (across, down) = start.round().astype(int), size_of(inner) / np.array((right - left, bottom - top)) * size
+    inner = resized(inner, (min(round(across), size[0] - x), min(round(down), size[1] - y)))
+    whole = cv2.copyMakeBorder(
+        inner, y, size[1] - y - len(inner), x, size[0] - x - inner.shape[1], cv2.BORDER_REPLICATE
+    )
+    whole = cv2.blur(cv2.blur(whole, reach := (max(size) // 12 + 1,) * 2), reach)
+    whole[y : y + len(inner), x : x + inner.shape[1]] = inner
+    return whole
 
 
 def encode(picture: np.ndarray, suffix: str = ".png") -> bytes:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...prompts import prompt
 from ..motion.plan import Plan, read_plan
-from ..vision.images import Box, cropped_to, encode, middle_box, read_picture, size_of
+from ..vision.images import PixelBox, cropped_to, encode, middle_box, read_picture, size_of
 from ..vision.shapes import shape_of
 from ..vision.sizes import Size
 from .arrows import Arrow
@@ -24,7 +24,7 @@ DETAIL_AREA = 1280 * 720
 def add_keyframe(ws: Workspace, state: int, picture: np.ndarray, size: Size, **fields: Any) -> Keyframe:
     zoom = max(1.0, min(math.sqrt(DETAIL_AREA / math.prod(size)), *np.divide(size_of(picture), size)))
     sizes = size, (round(size[0] * zoom), round(size[1] * zoom))
-    image, detail = (ws.store(encode(cropped_to(picture, at)), "keyframe.png") for at in sizes)
+    image, detail = (ws.store(encode(cropped_to(picture, at, fields.get("shown"))), "keyframe.png") for at in sizes)
     return ws.add(Keyframe(state=state, image=image, detail=detail, size=size, **fields))
 
 
@@ -32,7 +32,7 @@ def picture_of(ws: Workspace, keyframe: Keyframe, detail: bool = False) -> np.nd
     return read_picture(ws.path(keyframe.detail if detail else keyframe.image))
 
 
-def shown_of(keyframe: Keyframe) -> Box:
+def shown_of(keyframe: Keyframe) -> PixelBox:
     """The box, in the pixels that the user types, that the frame shows."""
     return keyframe.shown or middle_box(keyframe.photo or keyframe.size, keyframe.size)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BaseModel, Field
 
 from ..motion.plan import CameraState, Surface, View
-from ..vision.images import Box
+from ..vision.images import PixelBox
 from ..vision.shapes import Shape
 from ..vision.sizes import Size
 from .arguments import Across, Arguments, Down, Name
@@ -73,7 +73,7 @@ class Keyframe(Artifact):
     size: Size
     photo: Size | None = None
     """The size of the user's photo, if it is that."""
-    shown: Box | None = None
+    shown: PixelBox | None = None
     """The part of that photo which it shows, in the photo's pixels. Left out, the middle."""
     instruction: str = ""
     changes: list[str] = []
