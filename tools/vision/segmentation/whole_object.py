@@ -233,6 +233,10 @@ def _corrected(
     for points, opposed, adding in [(include, exclude, True), (exclude, include, False)]:
         for point in points:
             if holds(mask, point) != adding:
+                whole = whole_from(encoded, point, encoded.at_point(point)) if adding else None
+                if whole is not None and holds(whole, point) and not any(holds(whole, other) for other in opposed):
+                    mask = mask | whole
+                    continue
                 part = _part_at(encoded, point, opposed, around(encoded, box_of(mask)) if not adding else None)
                 mask = mask & ~part if not adding else mask if _is_background(part) else mask | part
     return mask if mask.any() else None
