@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
+import shapely
 
 Curve = Callable[[np.ndarray], np.ndarray]
 
@@ -114,11 +115,8 @@ def eased(t: np.ndarray, ease_in: np.ndarray | float, ease_out: np.ndarray | flo
 
 def simplified(points: np.ndarray, tolerance: float) -> np.ndarray:
     """The fewest of the points whose polyline stays within `tolerance` of them all (Douglas and Peucker)."""
-    gaps = distance_to_segment(points, points[0], points[-1])
-    if gaps.max() <= tolerance:
-        return points[[0, -1]]
-    far = gaps.argmax()
-    return np.r_[simplified(points[: far + 1], tolerance)[:-1], simplified(points[far:], tolerance)]
+    line = shapely.LineString(as_rows(points)).simplify(tolerance, preserve_topology=False)
+    return as_complex(shapely.get_coordinates(line))
 
 
 def distance_to_segment(points: np.ndarray, start: np.ndarray | complex, end: np.ndarray | complex) -> np.ndarray:

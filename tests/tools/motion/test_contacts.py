@@ -8,6 +8,7 @@ from staged import layer, plan_with
 
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion import solve
+from phyrpr.tools.motion.physics.forms import form_of
 from phyrpr.tools.motion.plan import Fitted, Fixed, Simulated, State, Surface
 from phyrpr.tools.planning.staging.aiming import aimed
 from phyrpr.tools.planning.staging.floors import with_floors
@@ -110,3 +111,12 @@ def test_a_place_out_of_reach_is_refused():
 def test_the_order_of_drawing_does_not_change_a_break():
     layers = rack((2.5, 0.1))
     assert np.array_equal(places(solve(plan_with(layers))), places(solve(plan_with(layers[::-1])))[::-1])
+
+
+@pytest.mark.parametrize(("sides", "is_disc"), [(5, False), (6, False), (8, False), (12, True), (24, True)])
+def test_a_regular_polygon_keeps_its_corners_unless_it_is_all_but_round(sides, is_disc):
+    outline = [(RADIUS * np.cos(a), RADIUS * np.sin(a)) for a in 0.2 + 2 * np.pi * np.arange(sides) / sides]
+    plan = plan_with([body("a", 0.5, 0.5, outline=outline)])
+    form = form_of(plan, plan.layers[0])
+    assert form.radius == (pytest.approx(RADIUS) if is_disc else None)
+    assert len(form.corners) == (24 if is_disc else sides) and form.area > 0

@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+import shapely
 
-from ..curves import as_complex, dot
+from ..circles import circle_through, has_corners
+from ..curves import as_complex, as_rows, dot
 from ..part import Pair
 from ..plan import Layer, Plan, Surface
 from ..tracks import ROTATION, SCALE, centres
@@ -53,32 +55,16 @@ class Form:
         room = level - float(dot(normal, self.centre))
         if self.radius:
             return disc(self.centre, min(self.radius, room))
-        kept, beyond = [], dot(normal, self.corners) - room
-        for a, b, over, next_over in zip(
-            self.corners, np.roll(self.corners, -1), beyond, np.roll(beyond, -1), strict=True
-        ):
-            kept += [a] if over <= 0 else []
-            kept += [a + (b - a) * over / (over - next_over)] if over * next_over < 0 else []
-        return replace(self, corners=np.array(kept))
+        turned, far = shapely.Polygon(as_rows(self.corners / normal)), 2 * self.reach
+        return replace(self, corners=normal * _hull(shapely.clip_by_rect(turned, -far, -far, room, far)))
 
 
 def disc(centre: complex, radius: float) -> Form:
     return Form(centre, radius * RING, radius)
 
 
-def hull_of(points: np.ndarray) -> np.ndarray:
-    """Andrew's monotone chain."""
-
-    def chain(ordered: list[complex]) -> list[complex]:
-        kept: list[complex] = []
-        for point in ordered:
-            while len(kept) > 1 and ((kept[-1] - kept[-2]).conjugate() * (point - kept[-1])).imag <= 0:
-                kept.pop()
-            kept.append(point)
-        return kept[:-1]
-
-    ordered = np.unique(points).tolist()
-    return np.array(chain(ordered) + chain(ordered[::-1]))
+def _hull(shape: shapely.Geometry) -> np.ndarray:
+    return as_complex(shapely.get_coordinates(shape.convex_hull))[:0:-1]
 
 
 def _middle(points: np.ndarray) -> complex:
@@ -88,14 +74,11 @@ def _middle(points: np.ndarray) -> complex:
 @lru_cache(maxsize=256)
 def _upright(outline: tuple[Pair, ...]) -> Form:
     points = as_complex(np.array(outline or [(0, 0)], dtype=float))
-    form = Form(0j, hull_of(points))
+    form = Form(0j, _hull(shapely.MultiPoint(as_rows(points))))
     if len(form.corners) < 3:
         return disc(0j, max(float(np.abs(points).max()), 1e-3))
-    if form.area > ROUND * np.pi * np.abs(form.corners - _middle(form.corners)).max() ** 2:
-        terms = np.column_stack([2 * np.real(form.corners), 2 * np.imag(form.corners), np.ones(len(form.corners))])
-        centre = complex(*np.linalg.lstsq(terms, np.abs(form.corners) ** 2)[0][:2])
-        return disc(centre, float(np.abs(form.corners - centre).mean()))
-    return form
+    is_round = form.area > ROUND * np.pi * np.abs(form.corners - _middle(form.corners)).max() ** 2
+    return disc(*circle_through(form.corners)) if is_round and not has_corners(points) else form
 
 
 def offsets_of(layer: Layer, rows: np.ndarray) -> np.ndarray:
