@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar
 from pydantic import AfterValidator, Field, field_validator
 
 from .part import Pair, Part
+from .warps.kinds import Flow, Warp, Wheel
 
 Extent = Annotated[float, Field(gt=0, le=20)]
 
@@ -116,6 +117,10 @@ class Drawn(Part):
     liquid: Liquid | None = None
     behind: list[str] = []
     """Masks of the whole frame, white on the fixed things that hide it."""
+    warp: Warp | None = None
+    """How a thing that is held somewhere turns, bends or streams. Its motion is then `fixed`."""
+    wheels: list[Wheel] = []
+    """They turn as it travels."""
 
     @field_validator("visible")
     @classmethod
@@ -123,6 +128,10 @@ class Drawn(Part):
         if visible and visible[0] > visible[1]:
             raise ValueError(f"it starts at {visible[0]:g} s, after it ends at {visible[1]:g} s")
         return visible
+
+    @property
+    def flows(self) -> bool:
+        return isinstance(self.warp, Flow)
 
     def pictures(self) -> list[str]:
         patches = (*self.appearances, self.ground, self.shadow and self.shadow.cast, self.tether)

@@ -1,0 +1,47 @@
+"""A plan's warps, solved."""
+
+import numpy as np
+
+from ..plan import Layer, Plan
+from ..tracks import ROTATION, Track
+from .beam import swayed
+from .cloth import fluttered
+from .deformation import Deformation
+from .kinds import Flow, Flutter, Hinge, Spin, Sway, Swing, Warp
+from .streams import streamed
+from .turning import hinged, spun, swung
+
+
+def deformations_of(plan: Plan) -> dict[str, Deformation]:
+    return {one.name: deformation_of(one.warp, plan.aspect, plan.seconds) for one in plan.layers if one.warp}
+
+
+def deformation_of(warp: Warp, aspect: float, seconds: float) -> Deformation:
+    match warp:
+        case Hinge():
+            return hinged(warp, aspect)
+        case Swing():
+            return swung(warp, aspect, seconds)
+        case Spin():
+            return spun(warp, aspect)
+        case Sway():
+            return swayed(warp, aspect)
+        case Flutter():
+            return fluttered(warp, aspect)
+        case Flow():
+            return streamed(warp, aspect)
+
+
+def carried_tracks(plan: Plan, warps: dict[str, Deformation]) -> dict[str, Track]:
+    """The tracks of the warped layers' centres, in the picture. A flow's region stays where it is."""
+    return {name: _track(plan.layer(name), one) for name, one in warps.items() if not plan.layer(name).flows}
+
+
+def _track(layer: Layer, deformation: Deformation) -> Track:
+    def track(t: np.ndarray) -> np.ndarray:
+        rows = np.tile(layer.start.row(), (len(t), 1))
+        rows[:, :2] = deformation.at(rows[:1, :2], t).reshape(-1, 2)
+        rows[:, ROTATION] += np.degrees(deformation.turn(t))
+        return rows
+
+    return track
