@@ -150,6 +150,9 @@ class Session:
         self.stopping.clear()
         self.ws.options = turn.options or self.ws.options
         context = self.assign_roles(self.ws, settings, self.trace, turn, self.before_request)
+        if turn.criticised and self.settings.director != AUTOPILOT:
+            seen_by = turn.model_copy(update={"director": self.settings.director})
+            context.critic = self.assign_roles(self.ws, settings, self.trace, seen_by, self.before_request).critic
         self.ws.services = context.base.services
         try:
             ending = self._run_graph(context)

@@ -1,5 +1,6 @@
 """The commands as Python functions."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,16 @@ from pydantic import ValidationError
 
 from ...tools.errors import InputError, explain
 from ...tools.refiners.choosing import check_refinement
-from ...tools.vision.sizes import Size
-from ...tools.workspace.options import Options
+from ...tools.vision.sizes import DEFAULT_SIZE, Size
+from ...tools.workspace.options import Options, frame_count
 from ..record.outcome import Outcome
 from ..record.run_folder import create_run
 from ..record.trace import Listener
 from ..request import Request, read_request
 from ..settings import AUTOPILOT, Settings, load_settings
+
+MOST_PIXELS = 20e9
+"""In all of a video's frames: a minute of 4K at 40 fps, which takes some minutes to draw."""
 
 
 def run(
@@ -63,9 +67,15 @@ def resume(
 def read_options(**given: Any) -> Options:
     """Options that are None were not given."""
     try:
-        return Options(**{name: value for name, value in given.items() if value is not None})
+        options = Options(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
         raise InputError(f"--{explain(error)}.") from None
+    if (pixels := math.prod(options.size or DEFAULT_SIZE) * frame_count(options.seconds, options.fps)) > MOST_PIXELS:
+        raise InputError(
+            f"--size, --seconds and --fps come to {pixels / 1e9:.0f} billion pixels, and the limit is "
+            f"{MOST_PIXELS / 1e9:.0f}. Lower one of them."
+        )
+    return options
 
 
 def check_directable(request: Request, settings: Settings) -> None:

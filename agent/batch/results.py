@@ -1,12 +1,15 @@
 """`results.csv`: one line for each row of the sheet, read from the run folders."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import astuple, dataclass, fields, replace
+from decimal import Decimal
 from pathlib import Path
 
 from ...tools.errors import InputError
-from ..record.trace import Decided, Event, Reviewed, ToolCalled, last_outcome, read_trace, total_cost
-from .sheets import write_sheet
+from ..record.trace import Decided, Event, Reviewed, ToolCalled, TurnEnded, last_outcome, read_trace, total_cost
+from .sheets import read_sheet, write_sheet
 
 NAME = "results.csv"
 
@@ -40,8 +43,9 @@ def updated(result: RowResult, folder: Path, fault: str) -> RowResult:
         result = replace(result, run=folder.name, video=video, seconds=seconds_of(events), cost=total_cost(events))
     if fault or not (outcome := last_outcome(events)):
         return replace(result, status="failed", exit_code=1, message=fault or result.message)
-    failed = [f"{finding.artifact}: {finding}" for finding in outcome.findings if finding.status == "failed"]
-    message = " ".join([outcome.summary, *failed]) if outcome.exit_code else ""
+    failed = [str(finding) for finding in outcome.findings if finding.status == "failed"]
+    done = (event.outcome for event in events if isinstance(event, TurnEnded) and not event.outcome.exit_code)
+    message = " ".join([outcome.summary, *failed]) if outcome.exit_code else next(done).summary
     return replace(result, status=outcome.status, exit_code=outcome.exit_code, message=message)
 
 
@@ -50,11 +54,34 @@ def seconds_of(events: Iterable[Event]) -> float:
     return round(sum(event.seconds for event in events if isinstance(event, Decided | ToolCalled | Reviewed)), 2)
 
 
-def check_ours(out: Path, sheet: Path) -> None:
-    path = out / NAME
-    if path.is_file() and (path.samefile(sheet) or ",".join(HEADER).encode() not in path.read_bytes()[:200]):
-        raise InputError(f"{path} is there already, and would be overwritten. Move it, or choose another folder.")
+def earlier_lines(out: Path, sheet: Path) -> list[dict[str, str]]:
+    """What `results.csv` holds, to which the user may have added columns. Raises if it is not ours."""
+    if not (path := out / NAME).is_file():
+        return []
+    with suppress(InputError):
+        lines = [line.cells for line in read_sheet(path, HEADER)]
+        if lines and {"row", "status", "run"} <= lines[0].keys() and not path.samefile(sheet):
+            return lines
+    raise InputError(f"{path} is there already, and would be overwritten. Move it, or choose another folder.")
 
 
-def write_results(out: Path, results: Iterable[RowResult]) -> None:
-    write_sheet(out / NAME, HEADER, (astuple(result) for result in results))
+def write_results(out: Path, sheet: Path, results: Iterable[RowResult]) -> None:
+    """The user's cells follow their rows. Those of a row that has left the sheet stay at the end."""
+    earlier = earlier_lines(out, sheet)
+    added = [name for name in (earlier[0] if earlier else ()) if name not in HEADER]
+    noted, rows = [line for line in earlier if any(line[name] for name in added)], []
+    for result in results:
+        line = next((line for line in noted if _is_about(line, result)), {})
+        noted = [other for other in noted if other is not line]
+        rows.append([*astuple(result), *(_as_it_was(line.get(name, "")) for name in added)])
+    rows += [[_as_it_was(line.get(name, "")) if name != "row" else "" for name in (*HEADER, *added)] for line in noted]
+    write_sheet(out / NAME, [*HEADER, *added], rows)
+
+
+def _is_about(line: dict[str, str], result: RowResult) -> bool:
+    return line["run"] == result.run if line["run"] else line["row"] == str(result.row)
+
+
+def _as_it_was(cell: str) -> object:
+    """A negative number is no formula, and must not be marked as text."""
+    return Decimal(cell) if re.fullmatch(r"-\d+(\.\d+)?", cell) else cell

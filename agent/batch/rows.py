@@ -16,7 +16,8 @@ from ..api.running import read_options
 from .sheets import SheetLine, read_sheet
 
 SPELLINGS = {"prompts": "prompt", "images": "image", "arrow": "arrows"}
-COLUMNS = ["prompt", "image", "arrows", *Options.model_fields]
+COLUMNS = ["prompt", "image", "arrows", "background", *Options.model_fields]
+TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?|average:?|count:?", re.IGNORECASE)
 NUMBERS = re.compile(r"[\d.]+")
 
 
@@ -30,18 +31,30 @@ class Row:
     """Why the row cannot be run."""
     typed: str = field(default="", compare=False)
     """The arrows as the sheet has them."""
+    background: Path | None = None
 
-    def photo(self) -> bytes | None:
-        try:
-            return self.image and self.image.read_bytes()
-        except (OSError, ValueError) as error:
-            raise InputError(f"{self.image} cannot be read: {getattr(error, 'strerror', error)}.") from None
+    def files(self) -> dict[str, bytes]:
+        """Its pictures by their paths, for a worker that cannot see them."""
+        files = {}
+        for path in filter(None, [self.image, self.background, *(arrow.mask for arrow in self.arrows)]):
+            try:
+                files[str(path)] = Path(path).read_bytes()
+            except (OSError, ValueError) as error:
+                raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', error)}.") from None
+        return files
 
     def fingerprint(self, *more: object) -> str:
-        """The same for the same request, wherever its row and its photo now are."""
-        arrows = [arrow.model_dump(exclude_defaults=True) for arrow in self.arrows]
-        asked = json.dumps([self.prompt, arrows, self.options.model_dump(exclude_defaults=True), more])
-        return hashlib.sha256(asked.encode() + (self.photo() or b"")).hexdigest()[:10]
+        """The same for the same request, wherever its row and its pictures now are."""
+        asked = json.dumps(
+            [self.prompt, [*map(_spelled, self.arrows)], self.options.model_dump(exclude_defaults=True), more]
+        )
+        return hashlib.sha256(asked.encode() + b"".join(self.files().values())).hexdigest()[:10]
+
+
+def _spelled(arrow: Arrow) -> str:
+    keys = arrow.model_dump(exclude={"points", "motion", "mask"}, exclude_defaults=True)
+    points = ",".join(f"{number:g}" for point in arrow.points for number in point)
+    return f"{arrow.motion}:" * bool(arrow.motion) + points + " mask" * bool(arrow.mask) + str(keys or "")
 
 
 def read_rows(path: Path, **defaults: Any) -> tuple[list[Row], list[str]]:
@@ -64,14 +77,21 @@ def _row(line: SheetLine, folder: Path, defaults: dict[str, Any]) -> Row:
         fault = "There are more cells than columns. Put quotes around each cell that holds the separator."
     given = {name: cells[name] for name in Options.model_fields if cells.get(name)}
     tidied = {
-        name: cell.lower().replace(",", ".") if name in ("view", "seconds") else cell for name, cell in given.items()
+        name: cell.lower().replace(",", ".") if name in ("view", "seconds", "horizon") else cell
+        for name, cell in given.items()
     }
     try:
         options, parsed = read_options(**defaults | tidied), parse_arrows(arrows) if arrows else []
     except InputError as error:
         fault = fault or str(error).removeprefix("--")
+    if TOTAL.fullmatch(prompt) and not (image or arrows):
+        fault = f"{prompt!r} looks like a spreadsheet's sum, not a video. Delete the row, or say more."
+    parsed = [one.model_copy(update={"mask": one.mask and str(_beside(folder, one.mask))}) for one in parsed]
+    photo, background = _beside(folder, image), _beside(folder, cells.get("background", ""))
+    fault = fault and f"Line {line.number}: {fault}"
+    return Row(" ".join(prompt.split()), photo, tuple(parsed), options, fault, arrows, background)
+
+
+def _beside(folder: Path, name: str) -> Path | None:
     # A sheet that was made on Windows may be run anywhere.
-    photo = folder / os.path.expanduser(image.replace("\\", "/")) if image else None  # noqa: PTH111
-    return Row(
-        " ".join(prompt.split()), photo, tuple(parsed), options, fault and f"Line {line.number}: {fault}", arrows
-    )
+    return folder / os.path.expanduser(name.replace("\\", "/")) if name else None  # noqa: PTH111

@@ -12,10 +12,10 @@ from typing import Any
 from ...tools.errors import InputError
 from ...tools.refiners.choosing import check_refinement
 from ..api.running import read_options
-from ..record.trace import Listener, Noted
-from ..settings import Settings, load_settings
+from ..record.trace import Listener, Noted, TurnStarted, read_trace
+from ..settings import AUTOPILOT, Settings, load_settings
 from .jobs import Job, Stage
-from .results import RowResult, check_ours, updated, write_results
+from .results import RowResult, earlier_lines, updated, write_results
 from .rows import COLUMNS, Row, read_rows
 from .runners import open_runner
 from .stages import planning_left, refining_left
@@ -53,7 +53,7 @@ def batch(
     sheet, out, settings = Path(sheet), Path(out), load_settings(budget=budget, model=model, refine=refine)
     check_refinement(read_options(**options), settings.services())
     rows, unused = read_rows(sheet, **options)
-    check_ours(out, sheet)
+    earlier_lines(out, sheet)
     if unused:
         on_event(Noted(text=f"Not used: {', '.join(unused)}. The columns are {', '.join(COLUMNS)}."))
     with open_runner(out, ray, per_minute, on_event) as runner:
@@ -72,10 +72,10 @@ def batch(
                 if time.monotonic() - saved > SAVE_EVERY_SECONDS:
                     # On Windows a spreadsheet locks the file that it shows. That must not stop the work.
                     with suppress(PermissionError):
-                        write_results(out, results.values())
+                        write_results(out, sheet, results.values())
                     saved = time.monotonic()
         finally:
-            write_results(out, results.values())
+            write_results(out, sheet, results.values())
     return BatchOutcome(list(results.values()), why_drafts)
 
 
@@ -90,16 +90,29 @@ def _lay_out(
         try:
             if row.fault:
                 raise InputError(row.fault)
-            key = row.fingerprint(settings.model)
+            key = _key(row, settings, earlier)
         except InputError as error:
             results[out / str(number)] = replace(result, status="failed", exit_code=2, message=str(error))
             continue
         seen[key] += 1
         key += f"-{seen[key]}" if seen[key] > 1 else ""
-        results[folder := earlier.get(key, out / f"{number:04d}-{key}")] = result
+        folder = earlier.get(key, out / f"{number:04d}-{key}")
+        results[folder] = replace(result, run=folder.name if key in earlier else "")
         jobs.append(Job(folder, [Stage("planning", partial(planning_left, row, settings)), *later]))
     return results, jobs
 
 
+def _key(row: Row, settings: Settings, earlier: dict[str, Path]) -> str:
+    """What a model made serves where there is none, as on a GPU machine. What the autopilot made serves no model."""
+    models = [
+        settings.model,
+        *settings.model_dump(include={"image_model", "segmenter"}, exclude_defaults=True).values(),
+    ]
+    plain, directed = row.fingerprint(*models), row.fingerprint(*models, "directed")
+    events = read_trace(earlier[plain]) if plain in earlier else []
+    by_rule = events and isinstance(events[0], TurnStarted) and events[0].director == AUTOPILOT
+    return directed if directed in earlier or (by_rule and settings.director != AUTOPILOT) else plain
+
+
 def _line(result: RowResult) -> str:
-    return f"Row {result.row}: {result.status}. {result.message or result.video}"
+    return f"Row {result.row}: {result.status}. " + " ".join(filter(None, [result.message, result.video]))

@@ -4,10 +4,13 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import charset_normalizer
 
 from ...tools.errors import InputError
 from ...tools.render.tracks import as_text_cell
@@ -22,7 +25,7 @@ HEADER_WITHIN = 20
 class SheetLine:
     number: int
     cells: dict[str, str] = field(default_factory=dict)
-    """By column name in lower case, in the file's order."""
+    """In the file's order. A known column's name is in lower case, and any other's as it was typed."""
     surplus: list[str] = field(default_factory=list)
     """Cells beyond the last column."""
     fault: str = ""
@@ -30,15 +33,19 @@ class SheetLine:
 
 def read_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8; in a spreadsheet, as CSV UTF-8.") from None
+        text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    if text is None:
+        raise InputError(f"{path} is not text in a known encoding. In a spreadsheet, save it as CSV UTF-8.")
+    return "\n".join(re.split(r"\r\n?|\n", str(text)))
 
 
 def read_sheet(path: Path, columns: Sequence[str]) -> list[SheetLine]:
-    """The lines that hold anything. The header is the line that names the most of `columns`."""
+    """The lines that hold anything. The header is the line that names the most of `columns`.
+
+    A `.txt` file with no header is a list of the first of them.
+    """
     # A table that was copied from a chat comes between fences.
     text = re.sub(r"(?m)^```\w*$", "", read_text(path))
     if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith("{"):
@@ -61,7 +68,8 @@ def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]
 
 def _inert(text: str) -> str:
     """Where the list separator is a semicolon, a spreadsheet starts a new cell at each one."""
-    return ";".join(map(as_text_cell, " ".join(text.split()).split(";")))
+    printable = "".join(letter for letter in " ".join(text.split()) if unicodedata.category(letter) != "Cc")
+    return ";".join(map(as_text_cell, printable.split(";")))
 
 
 def _column(name: str) -> str:
@@ -70,12 +78,15 @@ def _column(name: str) -> str:
 
 def _from_csv(path: Path, lines: list[str], columns: Sequence[str]) -> list[SheetLine]:
     def names(start: int, separator: str) -> list[str]:
-        return [_column(name.strip().strip('"')) for name in lines[start].split(separator)]
+        typed = (name.strip().strip('"') for name in lines[start].split(separator))
+        return [_column(name) if _column(name) in columns else name for name in typed]
 
     places = [(start, separator) for start in range(min(len(lines), HEADER_WITHIN)) for separator in SEPARATORS]
     start, separator = max(places, key=lambda place: len(set(names(*place)) & set(columns)))
     header = names(start, separator)
     if not set(header) & set(columns):
+        if path.suffix.lower() == ".txt" and not any("\t" in line for line in lines):
+            return [SheetLine(number, {columns[0]: line.strip()}) for number, line in enumerate(lines, 1)]
         raise InputError(f"{path} has no header. Its first line should name columns such as {', '.join(columns[:4])}.")
     if repeated := [name for name in columns if header.count(name) > 1]:
         raise InputError(f"{path} has two columns called {repeated[0]}. Keep one.")
@@ -90,7 +101,7 @@ def _from_csv(path: Path, lines: list[str], columns: Sequence[str]) -> list[Shee
             if reader.line_num == len(lines) - start - 1 and record and record[-1].endswith("\n"):
                 raise csv.Error("a quote is never closed")
             cells = [cell.strip() for cell in record] + [""] * (len(header) - len(record))
-            if [_column(cell) for cell in cells[: len(header)]] != header:
+            if [_column(cell) for cell in cells[: len(header)]] != [*map(_column, header)]:
                 surplus = list(filter(None, cells[len(header) :]))
                 found.append(SheetLine(number, dict(zip(header, cells, strict=False)), surplus))
             number = start + 2 + reader.line_num
@@ -110,7 +121,8 @@ def _from_json(number: int, line: str) -> SheetLine:
 
 
 def _as_cell(value: Any) -> str:
-    """Lists of numbers are joined by commas, and other lists by spaces."""
+    """Lists of numbers or of points are joined by commas, and other lists by semicolons."""
     if isinstance(value, list):
-        return ("," if all(isinstance(item, int | float) for item in value) else " ").join(map(_as_cell, value))
+        flat = all(re.fullmatch(r"[^,]+(,[^,]+)?", _as_cell(item)) and not isinstance(item, str) for item in value)
+        return ("," if flat else "; ").join(map(_as_cell, value))
     return "" if value is None else str(value).strip()

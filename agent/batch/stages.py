@@ -10,8 +10,10 @@ from ...tools.refiners.choosing import why_no_refinement
 from ...tools.workspace.artifacts import Draft, Refined
 from ...tools.workspace.store import Workspace
 from ..api.running import check_directable
-from ..record.run_folder import create_run, open_run
+from ..record.history import commit
+from ..record.run_folder import create_run, locked, open_run
 from ..record.trace import TurnStarted, last_outcome, read_trace
+from ..redrawing import redraw_missing
 from ..request import read_request
 from ..settings import Settings
 from .jobs import Hooks, Work
@@ -25,8 +27,8 @@ def planning_left(row: Row, settings: Settings, folder: Path) -> Work | None:
     events = read_trace(folder)
     turns, outcome = sum(isinstance(event, TurnStarted) for event in events), last_outcome(events)
     if turns > 1 or (outcome and not outcome.exit_code):
-        return None
-    return partial(_plan, row, row.photo(), settings.model_copy(update={"refine": "none"}))
+        return None if (folder / "video.mp4").exists() else _restore
+    return partial(_plan, row, row.files(), settings.model_copy(update={"refine": "none"}))
 
 
 def refining_left(settings: Settings, folder: Path, force: bool = False) -> Work | None:
@@ -36,6 +38,7 @@ def refining_left(settings: Settings, folder: Path, force: bool = False) -> Work
     outcome, turn = last_outcome(events), [event for event in events if isinstance(event, TurnStarted)][-1]
     if turn.goal == "refine":
         done = outcome and (outcome.exit_code == 3 or (not outcome.exit_code and ws.current(Refined)))
+        done = done and settings.refine in ("auto", turn.settings["refine"], getattr(ws.current(Refined), "preset", ""))
     else:
         done = not outcome or ws.current(Refined) or (not force and (outcome.exit_code or ws.faults(draft)))
     return None if done else partial(_refine, settings)
@@ -45,15 +48,23 @@ def why_no_refinement_here(settings: Settings) -> str | None:
     return why_no_refinement(Workspace(Path(), services=settings.services()))
 
 
-def _plan(row: Row, photo: bytes | None, settings: Settings, folder: Path, hooks: Hooks) -> None:
+def _plan(row: Row, files: dict[str, bytes], settings: Settings, folder: Path, hooks: Hooks) -> None:
     if any(isinstance(event, TurnStarted) for event in read_trace(folder)):
         with _session(folder, settings, hooks) as session:
             session.resume()
         return
-    request = read_request(row.prompt, photo, row.arrows, row.options)
+    request = read_request(
+        row.prompt, files.get(str(row.image)), row.arrows, row.options, files.get(str(row.background)), files
+    )
     check_directable(request, settings)
     with _session(create_run(folder, row.options), settings, hooks) as session:
         session.turn(request)
+
+
+def _restore(folder: Path, hooks: Hooks) -> None:
+    with locked(folder):
+        redraw_missing(ws := open_run(folder))
+        commit(ws, "Drop a video whose file is gone")
 
 
 def _refine(settings: Settings, folder: Path, hooks: Hooks) -> None:

@@ -3,8 +3,10 @@
 import gc
 import os
 from importlib.metadata import entry_points
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from . import (
     batch_commands,
@@ -17,7 +19,26 @@ from . import (
     view_commands,
 )
 
+UsageError = typer.BadParameter.__mro__[1]
+"""Typer does not export it."""
+
+
+class Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """With `--json`, a usage error prints an object too."""
+        as_json = "--json" in ctx.args
+        try:
+            return super().invoke(ctx)
+        except UsageError as error:
+            if as_json:
+                from ..report.terminal import failure_json
+
+                print(failure_json(error.format_message(), error.exit_code))
+            raise
+
+
 app = typer.Typer(
+    cls=Commands,
     help="Video that moves as it should.",
     no_args_is_help=True,
     add_completion=False,

@@ -103,5 +103,9 @@ class Terminal:
         self.exit_code = exit_code
         self.err.print(plain(message, "red"))
         if self.as_json:
-            empty = {"status": "failed", "run": None, "video": None, "findings": [], "cost": None}
-            print(json.dumps(empty | {"summary": message, "exit_code": exit_code}))
+            print(failure_json(message, exit_code))
+
+
+def failure_json(message: str, exit_code: int) -> str:
+    empty = {"status": "failed", "run": None, "video": None, "findings": [], "cost": None}
+    return json.dumps(empty | {"summary": message, "exit_code": exit_code})

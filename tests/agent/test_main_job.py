@@ -139,6 +139,7 @@ def test_a_spent_budget_survives_a_resume_until_it_is_raised(gemini, photo):
         (["--image", "ball.png", "--arrow", "1,2,3,4 mask=gone.png"], ["gone.png"]),
         (["--image", "ball.png", "--arrow", "1,2,3,4", "--background", "gone.png"], ["gone.png"]),
         (["--image", "ball.png", *["--arrow", "1,2,3,4"] * 101], ["limit is 100"]),
+        (["--image", "ball.png", "--size", "4096x4096", "--seconds", "120", "--fps", "120"], ["billion pixels"]),
         (["a ball falls", "--model", "gemini-4-neon"], ["needs a key"]),
         (["--image", "ball.png", "--arrow", "1,2,3,4", "--out", "."], ["already has files"]),
     ],
@@ -160,3 +161,8 @@ def test_an_arrow_on_nothing_is_named_and_can_be_mended_in_the_same_folder(photo
 def test_a_prompt_that_is_not_valid_text_and_the_shortest_clip_still_run(photo):
     outcome = run("caf\udce9", image=photo, arrows=["40,40,60,40"], size="192x128", seconds=0.4, fps=1)
     assert len(list(read_video(outcome.video))) == 2
+
+
+def test_a_usage_error_is_an_object_too():
+    result = phyrpr("run", "--json", "--seconds", "soon")
+    assert result.exit_code == json.loads(result.stdout)["exit_code"] == 2 and "--seconds" in result.stdout

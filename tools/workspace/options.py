@@ -30,7 +30,7 @@ class Options(BaseModel):
     def _read_size(cls, size: object) -> object:
         if not isinstance(size, str):
             return size
-        if not (match := re.fullmatch(r"\s*(\d+)\s*[xX*\u00d7]\s*(\d+)\s*", size)):
+        if not (match := re.fullmatch(r"\s*(\d+)\s*[xX*,\u00d7]\s*(\d+)\s*", size)):
             raise ValueError(f"{size!r} is not WIDTHxHEIGHT, such as 832x480")
         return int(match[1]), int(match[2])
 

@@ -35,6 +35,9 @@ def results():
         "sep=;\nMy videos\n\narrow;image;prompt\n1, 2, 3, 4  bounce: 5, 6, 7, 8;in/é.png;Roll, then stop",
         'prompt\timage\tarrows\nRoll, then stop\tin/é.png\t"1,2,3,4\nbounce:5,6,7,8"\nprompt\timage\tarrows\n',
         'prompt, image, arrows\n"Roll, then stop", in/é.png, 1,2,3,4 bounce:5,6,7,8\n',
+        "prompt;image;arrows\r\nRoll, then stop;in/é.png;1 2 3 4 bounce 5 6 7 8\r\n".encode("cp1252"),
+        "prompt\timage\tarrows\r\nRoll, then stop\tin/é.png\t1,2,3,4 bounce:5,6,7,8\r\n".encode("utf-16"),
+        '{"prompt": "Roll, then stop", "image": "in/é.png", "arrows": [[[1, 2], [3, 4]], "bounce:5,6,7,8"]}',
         '{"Prompt": "Roll, then stop", "image": "in/é.png", "arrows": [[1, 2, 3, 4], "bounce:5,6,7,8"], "seed": null}',
     ],
 )
@@ -58,7 +61,7 @@ def test_a_row_has_its_own_options_and_a_lone_column_keeps_its_commas():
         ("```csv\nprompt\n\n```\n", "no rows"),
         ("prompt,prompt\na,b\n", "two columns"),
         ('prompt,image\n"a,b.png\nc,d.png\n', "line 2 on: a quote is never closed"),
-        ("prompt\né\n".encode("cp1252"), "UTF-8"),
+        ("prompt\nМяч падает на пол и катится к стене\n".encode("cp1251"), "UTF-8"),  # noqa: RUF001
     ],
 )
 def test_an_unreadable_sheet_is_refused_with_its_cause(text, cause):
@@ -67,8 +70,8 @@ def test_an_unreadable_sheet_is_refused_with_its_cause(text, cause):
 
 
 def test_no_cell_becomes_a_formula():
-    write_sheet(Path("s.csv"), ["a"], [["=1+1"], ["\t@x"], ["-2"], ["a;=B1"], ["a\n+1"]])
-    assert Path("s.csv").read_text().splitlines()[1:] == ["'=1+1", "'@x", "'-2", "a;'=B1", "a +1"]
+    write_sheet(Path("s.csv"), ["a"], [["=1+1"], ["\t@x"], ["-2"], ["a;=B1"], ["a\n+1"], ["\x1b=1"]])
+    assert Path("s.csv").read_text().splitlines()[1:] == ["'=1+1", "'@x", "'-2", "a;'=B1", "a +1", "'=1"]
 
 
 def test_bad_rows_are_reported_and_a_mended_sheet_redoes_only_them(photo):
@@ -123,3 +126,38 @@ def test_a_file_of_the_users_is_not_overwritten():
     sheet("mine", "results.csv")
     with pytest.raises(InputError, match="overwritten"):
         batch(sheet("prompt\na\n"), ".")
+
+
+def test_a_list_of_prompts_a_size_as_a_list_and_a_row_of_totals():
+    assert read_rows(sheet("A ball, falling.\n\nA cup.\n", "list.txt"))[0] == [Row("A ball, falling."), Row("A cup.")]
+    assert read_rows(sheet('{"prompt": "a", "size": [192, 128]}', "a.jsonl"))[0][0].options.size == (192, 128)
+    video, total = read_rows(sheet("prompt,seconds\nTotal eclipse,2\nTotal,2\n"))[0]
+    assert not video.fault and "Line 3: 'Total' looks like a spreadsheet's sum" in total.fault
+
+
+def test_a_mask_lies_beside_the_sheet_and_its_content_names_the_row(photo):
+    Path("in").mkdir()
+    (row,), _ = read_rows(sheet("image,arrows\n../ball.png,40 40 150 80 mask=m.png\n", "in/rows.csv"))
+    prints = []
+    for content in b"one", b"two":
+        Path("in/m.png").write_bytes(content)
+        prints.append(row.fingerprint())
+    assert prints[0] != prints[1]
+
+
+def test_a_rerun_keeps_the_users_column_restores_a_video_and_reads_prose_once_it_can(photo, request):
+    sheet("prompt;image;arrows\nIt melts;ball.png;40,40,150,80\n")
+    (first,) = batch("rows.csv", "out", refine="none", **SMALL).results
+    assert "does not read prose" in first.message
+    header, line = Path("out/results.csv").read_text().splitlines()
+    Path("out/results.csv").write_text(f"{header},My score\n{line},-2\n")
+    video = (file := Path("out", first.video)).read_bytes()
+    file.unlink()
+    assert batch("rows.csv", "out", refine="none", **SMALL).results == [first] and file.read_bytes() == video
+    assert [row["My score"] for row in results()] == ["-2"]
+
+    (gemini := request.getfixturevalue("gemini")).director += [STORYBOARD, THE_REST]
+    for _ in range(2):
+        (second,) = batch("rows.csv", "out", refine="none", **SMALL).results
+        assert second.run != first.run and len(gemini.asked("director")) == 2
+    assert [(row["run"], row["My score"]) for row in results()] == [(second.run, ""), (first.run, "-2")]
