@@ -38,6 +38,8 @@ def gemini(monkeypatch):
     with Gemini() as server:
         monkeypatch.setenv("GEMINI_API_KEY", KEY)
         monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.url)
+        # Otherwise every draft would go on to Omni. The tests of that take this away.
+        monkeypatch.setenv("PHYRPR_REFINE", "local")
         yield server
         server.shutdown()
     assert server.refusals == []

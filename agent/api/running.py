@@ -15,7 +15,7 @@ from ..record.outcome import Outcome
 from ..record.run_folder import create_run
 from ..record.trace import Listener
 from ..request import Request, read_request
-from ..settings import AUTOPILOT, Settings, load_settings
+from ..settings import AUTOPILOT, Settings, is_gemini, load_settings
 
 MOST_PIXELS = 20e9
 """In all of a video's frames: a minute of 4K at 40 fps, which takes some minutes to draw."""
@@ -84,7 +84,7 @@ def check_directable(request: Request, settings: Settings) -> None:
             "With no model to read a prompt, there is nothing to follow. Either set GEMINI_API_KEY so that Gemini "
             "directs, or give a photo and an arrow: --image FILE --arrow X,Y,X,Y."
         )
-    if settings.director.startswith("gemini") and not settings.api_key:
+    if is_gemini(settings.director) and not settings.api_key:
         raise InputError(f"The model {settings.director} needs a key. Set GEMINI_API_KEY, or use --model autopilot.")
     if not (request.text or request.arrows):
         raise InputError("Say what should happen: give a prompt, or --image FILE with --arrow X,Y,X,Y.")

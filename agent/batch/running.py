@@ -51,6 +51,8 @@ def batch(
 ) -> BatchOutcome:
     """Run what is left to do of a sheet's rows. `options`, such as `size`, hold where a row does not give its own."""
     sheet, out, settings = Path(sheet), Path(out), load_settings(budget=budget, model=model, refine=refine)
+    # Nobody is asked in a batch, so a hosted refiner is used only if it is named.
+    settings.refine = "local" if settings.refine == "auto" else settings.refine
     check_refinement(read_options(**options), settings.services())
     rows, unused = read_rows(sheet, **options)
     earlier_lines(out, sheet)
