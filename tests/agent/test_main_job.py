@@ -8,12 +8,27 @@ import numpy as np
 import pytest
 from gemini import KEY, call, draws, judges, says
 from pictures import backdrop, ball_at, red_centre
-from scripts import END, FINISH, SMALL, SMALL_FLAGS, START, STORYBOARD, edits, events, everything_in, phyrpr, segments
+from scripts import (
+    END,
+    FINISH,
+    RENDER,
+    SMALL,
+    SMALL_FLAGS,
+    START,
+    STORYBOARD,
+    edits,
+    events,
+    everything_in,
+    phyrpr,
+    segments,
+    throws,
+)
 
 from phyrpr.agent import run
 from phyrpr.agent.record.trace import Reviewed, ToolCalled
 from phyrpr.tools.registry import TOOLS
 from phyrpr.tools.render.video import read_video
+from phyrpr.tools.workspace.verdict import Check
 
 
 def test_an_arrow_carries_the_object_to_its_head(photo, tmp_path):
@@ -166,3 +181,15 @@ def test_a_prompt_that_is_not_valid_text_and_the_shortest_clip_still_run(photo):
 def test_a_usage_error_is_an_object_too():
     result = phyrpr("run", "--json", "--seconds", "soon")
     assert result.exit_code == json.loads(result.stdout)["exit_code"] == 2 and "--seconds" in result.stdout
+
+
+def test_an_attempt_that_a_new_scene_made_stale_is_not_the_one_kept(gemini, photo, monkeypatch):
+    def faults(ws, made):
+        return [Check(name="pace")] * {"plan-1": 1, "plan-2": 1, "plan-3": 1, "plan-4": 2}.get(made.id, 0)
+
+    monkeypatch.setattr("phyrpr.agent.review.measure", faults)
+    gemini.director += [STORYBOARD + segments("keyframe-1", START) + throws(700), throws(710), throws(720)]
+    gemini.director += [call("set_scene", gravity=1) + throws(730), RENDER + FINISH]
+    outcome = run("Throw it.", image=photo, out="r", **SMALL)
+    assert (outcome.exit_code, {check.artifact for check in outcome.findings}) == (3, {"plan-4"})
+    assert outcome.video.exists()
