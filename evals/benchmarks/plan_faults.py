@@ -149,7 +149,7 @@ def _comes_and_goes(s: PlanSketch) -> None:
 
 def _into_a_cup(s: PlanSketch) -> None:
     s.add(Fixed(state=State(x=0.7, y=s.floor - 2.2 * s.radius)), (1.5 * s.radius, 2.2 * s.radius))
-    s.add(s.through("ballistic", (0, 0.2, 0.4), (s.between(0.3, 0.6), 0.7, s.rest - 0.01)))
+    s.add(s.through("ballistic", (0, 0.2, 0.4), (s.between(0.3, 0.6), 0.7, s.rest - 0.01)), passes=["thing0"])
 
 
 def _through_the_floor(s: PlanSketch) -> None:

@@ -34,6 +34,8 @@ def _fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
     fitted = layer.motion if isinstance(layer.motion, Fitted) else None
     if arrow.motion == "hold":
         return "moves, but its arrow holds it" if np.abs(path - path[0]).max() > TOLERANCE else None
+    if np.abs(way - way[0]).max() > 0 and not np.ptp(solution.tracks[layer.name](times), axis=0).any():
+        return "never moves"
     if arrow.motion and not (fitted and arrow.motion in fitted.primitives):
         return f"does not move by {arrow.motion}, which its arrow names"
     # A law goes its own way from the tail to the head.

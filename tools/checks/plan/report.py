@@ -1,4 +1,4 @@
-"""The physical checks of a plan. The draft is drawn from the same solution, so they stand for it too."""
+"""The physical checks of a plan."""
 
 from collections.abc import Collection, Mapping
 from itertools import combinations
@@ -7,7 +7,7 @@ from ...motion import Solution
 from ...motion.plan import Fitted
 from ...workspace.verdict import Check
 from ..faults import with_passes
-from .bodies import bodies_of
+from .bodies import Body, bodies_of
 from .physics import against_its_law, gaining_energy, jumping, out_of_frame, too_quick
 from .solidity import hovering, through_a_surface, through_each_other
 
@@ -33,4 +33,19 @@ def check_plan(solution: Solution, heads: Mapping[str, complex] = {}, in_view: C
         found.append(too_quick(simulated))
     found += [through_each_other(one, other) for one, other in combinations(bodies, 2)]
     listed = [fault for name in CHECKS for fault in [one for one in found if one and one.name == name][:MOST_LISTED]]
-    return with_passes(CHECKS, listed)
+    if not bodies:
+        return [Check(name="layers", status="unchecked", detail="The plan has none, so nothing moves.")]
+    return with_passes(_measured(solution, bodies), listed)
+
+
+def _measured(solution: Solution, bodies: list[Body]) -> list[str]:
+    """The checks that had something to look at."""
+    scene, moving = solution.plan.scene, [body.layer for body in bodies if body.moves]
+    fitted = any(isinstance(layer.motion, Fitted) for layer in moving)
+    applies = dict.fromkeys(["law", "energy", "jumps", "in frame"], fitted) | {
+        "surfaces": any(layer.collides(surface) for layer in moving for surface in scene.surfaces),
+        "overlaps": any(layer.collides(body.layer) for layer in moving for body in bodies if body.layer is not layer),
+        "support": scene.view == "side" and scene.gravity != 0,
+        "pace": bool(moving),
+    }
+    return [name for name in CHECKS if applies[name]]

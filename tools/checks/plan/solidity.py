@@ -15,8 +15,6 @@ SLACK = 0.035
 """In frame heights: how far off a surface that was placed by eye may be."""
 DEEPEST_SHARE = 0.25
 """How much of a thing another may cover, as outlines overlap a little when a view is not square on."""
-VESSEL = 2.5
-"""A thing that ends within one this many times its area has been put into it."""
 LONGEST_PAUSE = 0.08
 """As a share of the clip."""
 
@@ -67,16 +65,14 @@ def through_each_other(one: Body, other: Body) -> Check | None:
     small, large = sorted((one, other), key=lambda body: body.form(sample).area)
     depth, normal = overlap(small.form(sample), large.form(sample))
     skewered = share > DEEPEST_SHARE / 3 and depth > min(body.form(sample).breadth(normal) for body in (one, other))
-    put_inside = large.form(-1).area > VESSEL * small.form(-1).area and (
-        _covered(one, other, -1) > DEEPEST_SHARE or not small.shown[-1]
-    )
-    if at_first > DEEPEST_SHARE / 3 or put_inside or not (share > DEEPEST_SHARE or skewered):
+    if at_first > DEEPEST_SHARE / 3 or not (share > DEEPEST_SHARE or skewered):
         return None
     mover, struck = sorted((one, other), key=lambda body: -abs(body.path[sample] - body.path[0]))
     detail = f"passes through {struck.name} {mover.at(sample)}: {share:.0%} of {small.name} is inside the other."
     advice = (
         f"If they meet, end its milestones at the contact with release, and give {struck.name} stays: loose. "
-        f"If it passes behind, list {struck.name} in its look.behind. If not, change its path or its times."
+        f"If it passes behind it or goes into it, list {struck.name} in its look.behind. "
+        "If not, change its path or its times."
     )
     return mover.fault("overlaps", sample, detail, advice, struck)
 
