@@ -10,8 +10,11 @@ from typing import Any
 from langchain_core.messages import AIMessage, ToolMessage
 
 from ...tools.motion.along_arrow import course_of
+from ...tools.motion.plan import View
+from ...tools.planning.binding import outdated
+from ...tools.planning.staging.views import view_for
 from ...tools.refiners.choosing import why_no_refinement
-from ...tools.workspace.accessors import arrows_of, masks_of
+from ...tools.workspace.accessors import arrows_of, masks_of, picture_of
 from ...tools.workspace.arguments import GRID
 from ...tools.workspace.arrows import Arrow, object_at_tail
 from ...tools.workspace.artifacts import Arrows, Draft, Keyframe, Masks, PlanVersion, Refined, Storyboard
@@ -50,7 +53,7 @@ def _next_step(ws: Workspace, state: GraphState, text: str, refine_arguments: di
 def _plan(ws: Workspace, text: str) -> Step | None:
     arrows, photo, plan = arrows_of(ws), ws.latest(Keyframe), ws.latest(PlanVersion)
     storyboard, masks = ws.current(Storyboard), ws.current(Masks)
-    view = ws.options.view or (storyboard.view if storyboard else "top")
+    view = ws.options.view or _auto_view(ws, arrows, storyboard, masks)
     in_view = storyboard is not None and storyboard.view == view
     if arrows and in_view and ws.current(PlanVersion):
         return None
@@ -71,6 +74,22 @@ def _plan(ws: Workspace, text: str) -> Step | None:
         return None
     motions = [{"object": name, "arrow": number} for number, name in enumerate(names, 1)]
     return "Carry each object along its arrow.", "fit_primitive", {"motions": motions}
+
+
+def _auto_view(ws: Workspace, arrows: list[Arrow], storyboard: Storyboard | None, masks: Masks | None) -> View:
+    """A storyboard's view stands if a model chose it, and while there are masks still to find."""
+    photo = ws.latest(Keyframe)
+    if not (photo and arrows) or (storyboard and len(storyboard.states) > 1):
+        return storyboard.view if storyboard else "top"
+
+    def judged() -> View | None:
+        named = dict(zip(_names(ws, arrows, masks), arrows, strict=True))
+        if storyboard and _targets(ws, photo, masks, named):
+            return None
+        return view_for(picture_of(ws, photo), named, masks_of(ws, masks))
+
+    seen = [photo.image, masks and masks.id, [arrow.model_dump() for arrow in arrows], ws.options.horizon]
+    return ws.cached(["view", bool(storyboard), *seen], judged) or ws.need(Storyboard).view
 
 
 def _names(ws: Workspace, arrows: list[Arrow], masks: Masks | None) -> list[str]:
@@ -99,7 +118,7 @@ def _targets(ws: Workspace, photo: Keyframe, masks: Masks | None, arrows: dict[s
     for name, arrow in arrows.items():
         path = [_spot(point) for point in course_of(arrow.points, arrow.motion, width / height, ws.options.seconds)]
         search = {"name": name, "path": path}
-        if not masks or name not in masks.files:
+        if not masks or name not in masks.files or name in outdated(ws, masks):
             targets.append(search | _spot(arrow.points[0]))
         elif [dict(spot) for spot in masks.prompts.get(name, Target(name=name)).path] != path and not ws.rejected.get(
             masks.slot

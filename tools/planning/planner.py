@@ -122,7 +122,7 @@ def _worked_out(ws: Workspace, plan: Plan, asked: dict[str, MotionRequest], arro
     plan = with_string_lengths(ws, plan, list(asked))
     plan = retimed(plan, [name for name, motion in asked.items() if motion.approximate_times])
     orders = {
-        name: Order(arrow.points, not (arrow.motion or asked[name].primitives), asked[name].pace)
+        name: Order(arrow.points, not (arrow.motion or asked[name].primitives), asked[name].pace, arrow.hit)
         for name, arrow in arrows.items()
         if name in asked
     }

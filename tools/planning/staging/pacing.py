@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...motion.plan import Plan
-from ...motion.solving import Solution, solve, tempo_of
+from ...motion.plan import Fitted, Fixed, Plan, Simulated
+from ...motion.solving import Solution, solve, tempo_of, usual_gravity
 from ...motion.tracks import centres, in_sight
 
 AT_REST = 0.88
@@ -13,6 +13,10 @@ DRAG, DRAG_IN_A_CROWD = 0.35, 0.6
 CROWD = 6
 LONGEST = 8.0
 """In a longer clip, things are not kept moving to fill it."""
+SEEN = 0.02
+"""In frame heights a second: a slower creep is not seen as motion."""
+TOO_SOON, SLOWEST = 0.6, 2.0
+"""An event under gravity that is over by this share of the clip is slowed, by at most this factor."""
 
 
 def paced(plan: Plan) -> Plan:
@@ -34,6 +38,33 @@ def paced(plan: Plan) -> Plan:
     return plan.with_scene(slowing=round(slowing, 4))
 
 
+def drawn_out(plan: Plan, free: list[str]) -> Plan:
+    """In slow motion, if a fall would leave much of the clip empty. Only the timing of the `free` layers may change."""
+    moving = [layer for layer in plan.layers if not (layer.loose or isinstance(layer.motion, Fixed))]
+    if (
+        plan.scene.view != "side"
+        or not moving
+        or any(one.name not in free or one.free_from == np.inf for one in moving)
+    ):
+        return plan
+    length, last = min(plan.seconds, LONGEST), _last_move(solve(plan), SEEN * tempo_of(plan))
+    if not 0 < last < TOO_SOON * length:
+        return plan
+    factor = min(AT_REST * length / last, SLOWEST)
+    motions = {layer.name: _slowed(layer.motion, factor) for layer in moving}
+    return plan.with_motions(motions).with_scene(gravity=round(usual_gravity(plan) / factor**2, 4))
+
+
+def _slowed(motion: Fitted | Simulated | Fixed, factor: float) -> Fitted | Simulated | Fixed:
+    if isinstance(motion, Fitted):
+        states = [state.model_copy(update={"t": round(state.t * factor, 4)}) for state in motion.states]
+        return motion.model_copy(update={"states": states, "release": round((motion.release or 0) * factor, 4)})
+    if isinstance(motion, Simulated):
+        velocity = motion.velocity and tuple(round(speed / factor, 4) for speed in motion.velocity)
+        return motion.model_copy(update={"velocity": velocity, "spin": round(motion.spin / factor, 2)})
+    return motion
+
+
 def is_crowded(plan: Plan) -> bool:
     """Whether a blow will be shared among many bodies seen from the top, as in a break, so that most get little."""
     return plan.scene.view == "top" and sum(layer.loose for layer in plan.layers) >= CROWD
@@ -45,11 +76,11 @@ def still_spreading(solution: Solution) -> bool:
     return max(first_hits.values(), default=0) > 0.75 * solution.plan.seconds
 
 
-def _last_move(solution: Solution) -> float:
+def _last_move(solution: Solution, speed: float = 2e-4) -> float:
     plan = solution.plan
     times = np.linspace(0, plan.seconds, 101)
     rows = solution.at(times)
     free = [rows[one.name] for one in plan.layers if one.free_from < plan.seconds]
     # What has left the frame does not fill the clip.
     steps = [np.diff(centres(one, plan.aspect)) * in_sight(one[1:]) for one in free]
-    return float(times[1:][np.abs(steps).max(axis=0) > 1e-5].max(initial=0))
+    return float(times[1:][np.abs(steps).max(axis=0) > speed * times[1]].max(initial=0))

@@ -6,24 +6,20 @@ import numpy as np
 
 from ...motion.along_arrow import through, way_of
 from ...motion.curves import distances
-from ...motion.physics.forms import TOUCH, Form, form_of, overlap, supporters
+from ...motion.physics.forms import Form, form_of, overlap, supporters
 from ...motion.plan import Fitted, Layer, Plan, Simulated
 from ...motion.solving import solve, tempo_of, usual_gravity
-from ...motion.tracks import OPACITY, centres
 from .edges import cut_back, edge_ahead, is_cramped, over_the_edge
 from .floors import LedgeFinder, with_floors
-from .pacing import is_crowded, still_spreading
+from .meetings import GRAZE, LEVEL, Meeting, is_level, meetings_of, with_passing
+from .pacing import drawn_out, is_crowded, still_spreading
 
-GRAZE = 0.006
-"""In frame heights. An arrow that brings a thing no deeper into another than this passes it by."""
 WIND_UP = 0.08
 """The share of the clip for which a striker waits, so that the scene is seen before it changes."""
 BREAK = 1.4
 """How much harder a crowd is struck."""
 SLENDER = 2.2
 """A thing that is this many times as tall as wide topples when it is struck."""
-LEVEL = np.radians(25)
-"""An arrow that is flatter than this runs along the surface."""
 
 
 @dataclass(frozen=True)
@@ -34,12 +30,20 @@ class Order:
     plain: bool
     """Whether it names no motion."""
     pace: float = 1.0
+    hit: bool | None = None
+    """Whether it strikes what is in its way. Left out, only what it is aimed at."""
     misses: tuple[str, ...] = ()
     """What lies in its way at first, but will have gone."""
 
 
 def with_consequences(plan: Plan, orders: dict[str, Order], ledges: LedgeFinder) -> Plan:
     """Let go of each ordered layer where it strikes something or leaves its surface, and give the bodies floors."""
+    result = _played_out(with_passing(plan, {name: order.hit for name, order in orders.items()}), orders, ledges)
+    free = [name for name, order in orders.items() if order.plain and order.pace == 1]
+    return drawn_out(result, free) if plan.scene.gravity is None else result
+
+
+def _played_out(plan: Plan, orders: dict[str, Order], ledges: LedgeFinder) -> Plan:
     result = _let_go(plan, orders, ledges)
     if not any(result.layer(name).free_from < np.inf for name in orders):
         return result
@@ -49,8 +53,8 @@ def with_consequences(plan: Plan, orders: dict[str, Order], ledges: LedgeFinder)
     missed = [name for name in orders if name not in struck and result.layer(name).free_from < np.inf]
     for name in sorted(missed, key=lambda name: result.layer(name).free_from):
         if hit := _first_hit(result, name, orders[name].misses):
-            order = replace(orders[name], misses=(*orders[name].misses, hit[1]))
-            return with_consequences(plan, orders | {name: order}, ledges)
+            order = replace(orders[name], misses=(*orders[name].misses, hit.other))
+            return _played_out(plan, orders | {name: order}, ledges)
     # A long row of dominoes outlasts the clip unless it falls faster.
     topples = any(isinstance(result.layer(name).motion, Simulated) for name in orders)
     if topples and plan.scene.gravity is None and not any(layer.falls for layer in plan.layers):
@@ -70,60 +74,37 @@ def _let_go(plan: Plan, orders: dict[str, Order], ledges: LedgeFinder) -> Plan:
         way, stands = way_of(layer.start, order.points, plan.aspect), order.plain and plan.scene.view == "side"
         if name not in forms:
             continue
-        below = [forms[other] for other in supporters(name, forms)] if stands else []
+        met = {other.name: forms[other.name] for other in plan.layers if other is not layer and layer.collides(other)}
+        below = [forms[other] for other in supporters(name, forms) if other in met] if stands else []
         # A body that is driven on through others would crush them against any that cannot give way.
         all_yield = all(other.loose or not layer.collides(other) for other in plan.layers if other is not layer)
-        may_fall = stands and ((not hit and _level(way[:2])) if below else (not hit or all_yield))
+        may_fall = stands and ((not hit and is_level(way[:2])) if below else (not hit or all_yield))
         if may_fall and (edge := edge_ahead(plan, layer, way, below, ledges)) is not None:
             cramped = not below and not plan.scene.surfaces and is_cramped(plan, layer, edge)
             motions[name] = over_the_edge(plan, layer, edge, order.pace, cramped)
             corners |= {name: edge} if cramped else {}
-        elif stands and _topples(name, forms, way):
+        elif stands and topples(forms[name], list(met.values()), way):
             motions[name] = _toppled(plan, layer, forms[name], way, order.pace)
-        elif stands and hit and all_yield and _level(way) and _stands_by(forms[name], forms[hit[1]], below):
+        elif stands and hit and all_yield and is_level(way) and _stands_by(forms[name], forms[hit.other], below):
             motions[name] = _shove(plan, layer, way, order.pace)
         elif hit:
-            strikers[name] = hit[1]
+            strikers[name] = hit.other
             # Two things on arrows meet only because of their timing, which must then stay.
-            if order.plain and hit[1] not in orders:
+            if order.plain and hit.other not in orders:
                 motions[name] = _run_up(plan, layer, way, order.pace * (BREAK if is_crowded(plan) else 1))
     plan, releases = plan.with_motions(motions), {}
     for name in strikers:
         motion, hit = plan.layer(name).motion, _first_hit(plan, name, orders[name].misses)
         if hit and isinstance(motion, Fitted) and motion.primitives != ["hold"]:
-            releases[name] = motion.model_copy(update={"release": max(hit[0], motion.states[0].t)})
+            releases[name] = motion.model_copy(update={"release": max(hit.t, motion.states[0].t)})
     plan = with_floors(plan.with_motions(releases), ledges, {name: strikers[name] for name in releases})
     for name, edge in corners.items():
         plan = cut_back(plan, plan.layer(name), edge)
     return plan
 
 
-def _first_hit(plan: Plan, name: str, misses: tuple[str, ...]) -> tuple[float, str] | None:
-    """The last moment before a layer, as planned, runs into another; and that other."""
-    layer, times = plan.layer(name), np.linspace(0, plan.seconds, 601)
-    others = [other for other in plan.layers if other.name not in (name, *misses) and layer.collides(other)]
-    rows, hits = solve(plan, contacts=False).at(times) if others else {}, []
-    for other in others:
-        mine, theirs = rows[name], rows[other.name]
-        a, b = form_of(plan, layer), form_of(plan, other)
-        apart = centres(theirs, plan.aspect) - centres(mine, plan.aspect)
-        near = (np.abs(apart) < a.reach + b.reach + TOUCH) & (mine[:, OPACITY] * theirs[:, OPACITY] > 0)
-        # A thing that slides along what it rests on, or carries, does not strike it.
-        at_first, normal = overlap(a, b)
-        stacked = plan.scene.view == "side" and at_first > -TOUCH and abs(normal.imag) > 0.7
-        at_first, touched = max(at_first, 0) + TOUCH * stacked, None
-        for n in np.flatnonzero(near & np.r_[False, np.diff(apart) != 0]):
-            depth = overlap(form_of(plan, layer, mine[n]), form_of(plan, other, theirs[n]))[0] - at_first
-            touched = None if depth <= 0 else touched or n
-            if touched and depth > GRAZE:
-                hits.append((round(float(times[max(touched - 2, 0)]), 4), other.name))
-                break
-    return min(hits, default=None)
-
-
-def _level(way: np.ndarray) -> bool:
-    steps = np.diff(way)
-    return bool((np.abs(np.imag(steps)) <= np.tan(LEVEL) * np.abs(np.real(steps))).all())
+def _first_hit(plan: Plan, name: str, misses: tuple[str, ...]) -> Meeting | None:
+    return next(iter(meetings_of(plan, name, misses)), None)
 
 
 def _stands_by(form: Form, struck: Form, below: list[Form]) -> bool:
@@ -131,9 +112,9 @@ def _stands_by(form: Form, struck: Form, below: list[Form]) -> bool:
     return not form.radius and (bool(below) or form.base > struck.base - 0.5 * form.breadth(1j))
 
 
-def _topples(name: str, forms: dict[str, Form], way: np.ndarray) -> bool:
+def topples(form: Form, others: list[Form], way: np.ndarray) -> bool:
     """Whether a slender thing is pushed sideways at something that it would reach, sliding or falling."""
-    form, across = forms[name], (way[-1] - way[0]).real
+    across = (way[-1] - way[0]).real
     height = form.breadth(1j)
     climbs = way[0].imag - np.imag(way).min() > np.tan(LEVEL) * abs(across)
     if height < SLENDER * form.breadth(1) or climbs or abs(across) < (way[-1] - way[0]).imag or not across:
@@ -142,11 +123,7 @@ def _topples(name: str, forms: dict[str, Form], way: np.ndarray) -> bool:
         form.centre + np.sign(across) * height / 2,
         np.real(form.corners) * height / form.breadth(1) + 1j * np.imag(form.corners),
     )
-    return any(
-        overlap(fallen, other)[0] > GRAZE and abs(other.base - form.base) < height / 4
-        for key, other in forms.items()
-        if key != name
-    )
+    return any(overlap(fallen, other)[0] > GRAZE and abs(other.base - form.base) < height / 4 for other in others)
 
 
 def _toppled(plan: Plan, layer: Layer, form: Form, way: np.ndarray, pace: float) -> Simulated:
