@@ -3,9 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .backbones.protocol import Sampling
 from .errors import RefineError
 from .methods import METHODS, Method
-from .presets import PRESETS, Sampling
+from .presets import PRESETS
 
 if TYPE_CHECKING:
     from .injection import InjectingScheduler

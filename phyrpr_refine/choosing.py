@@ -8,24 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from . import hardware
+from .backbones.ltx import LTX
+from .backbones.protocol import Backbone, Transformer
 from .errors import RefineError, first_line
 from .hardware import PLACEMENTS, Machine, Needs, Placement, is_toy, left_to_download, placement_for
-from .presets import (
-    LORA_FILES,
-    LORA_GB,
-    LORA_REPOSITORY,
-    LTX,
-    PRESETS,
-    WAN_I2V,
-    Backbone,
-    Preset,
-    Transformer,
-    backbone_for,
-    preset_named,
-)
+from .presets import PRESETS, Preset, backbone_for, preset_named
 
 BY_HARDWARE = ("fast", "small")
-OTHERS_GB = 12
+OTHERS_GB, LORA_GB = 12, 1.4
 CPU_AREA = 320 * 192
 """Attention grows with the square of the area, so even a toy model would take minutes on full frames."""
 TFLOPS = 440, 110
@@ -48,10 +38,10 @@ class Choice:
 
     def seconds(self, frames: int) -> tuple[float, float] | None:
         """Roughly how long sampling takes on an H100 and on an RTX 4090."""
-        tokens, shape = frames * self.area / self.preset.backbone.pixels_per_token, self.transformer
-        operations = (
-            self.preset.sampling.passes * tokens * (2 * shape.parameters + 4 * shape.layers * shape.width * tokens)
-        )
+        backbone, shape = self.preset.backbone, self.transformer
+        tokens = frames * self.area / (backbone.stride * backbone.multiple**2)
+        per_token = 2 * shape.parameters + 4 * shape.layers * shape.width * tokens
+        operations = self.preset.sampling.passes * tokens * per_token
         return (operations / TFLOPS[0] / 1e12, operations / TFLOPS[1] / 1e12) if self.placement else None
 
 
@@ -80,7 +70,7 @@ def check_request(preset: str, model: str | None, seconds: float = 0.0) -> None:
     if preset != "auto":
         preset_named(preset)
     if model and not Path(model).is_dir() and not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model):
-        raise RefineError(f"the video model {model} is neither a folder nor a hub id such as {WAN_I2V.model}.")
+        raise RefineError(f"the video model {model} is neither a folder nor a hub id such as {LTX.model}.")
     if Path(model).is_dir() if model else preset != "auto":
         check_length(_candidates(preset, model)[0].backbone, seconds)
 
@@ -139,9 +129,10 @@ def _weights_gb(transformer: Transformer) -> float:
 
 def _loras_for(model: str) -> str | None:
     """Those in the model's own folder, or else the published ones if they fit its shape."""
-    if all((Path(model) / name).is_file() for name in LORA_FILES.values()):
+    backbone, transformer = described(model)
+    if all((Path(model) / name).is_file() for name in backbone.loras):
         return model
-    return LORA_REPOSITORY if described(model)[1] == WAN_I2V.transformer else None
+    return backbone.lora_repository if transformer == backbone.transformer else None
 
 
 def described(model: str) -> tuple[Backbone, Transformer]:
@@ -151,7 +142,7 @@ def described(model: str) -> tuple[Backbone, Transformer]:
             return preset.backbone, preset.backbone.transformer
     try:
         index = _config(model, "model_index.json")
-        backbone = backbone_for(index["_class_name"], index.get("expand_timesteps", False))
+        backbone = backbone_for(index["_class_name"], index)
         config = _config(model, "transformer/config.json")
         width = config["num_attention_heads"] * config["attention_head_dim"]
         experts = 2 if index.get("transformer_2", [None])[0] else 1
@@ -161,14 +152,18 @@ def described(model: str) -> tuple[Backbone, Transformer]:
 
 
 def _config(model: str, name: str) -> dict[str, Any]:
-    file = Path(model) / name if Path(model).is_dir() else _fetched_config(model, name)
+    file = model_file(model, name)
     if not file.is_file():
         raise RefineError(f"{model} has no {name}. Give a folder that holds a whole diffusers pipeline.")
     return json.loads(file.read_bytes())
 
 
+def model_file(model: str, name: str) -> Path:
+    return Path(model) / name if Path(model).is_dir() else _fetched(model, name)
+
+
 @cache
-def _fetched_config(model: str, name: str) -> Path:
+def _fetched(model: str, name: str) -> Path:
     from huggingface_hub import hf_hub_download
 
     try:

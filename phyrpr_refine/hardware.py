@@ -52,11 +52,6 @@ class Placement:
         expert = needs.expert_gb / (2 if self.fp8 else 1)
         return SPARE_RAM_GB + (needs.experts - 1) * expert + max(needs.expert_gb, expert + needs.others_gb)
 
-    @property
-    def tiled(self) -> bool:
-        """Whether the VAE works in tiles from the start."""
-        return self.offload == "blocks"
-
 
 PLACEMENTS = [
     Placement("none"),

@@ -5,18 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .backbones.protocol import Packing, first_step
 from .masks import connected_objects
 from .methods import Method
-
-
-class Packing:
-    """How a pipeline lays out its latents. This one keeps them as (B, C, T, H, W)."""
-
-    def pack(self, latent: Tensor) -> Tensor:
-        return latent
-
-    def unpack(self, packed: Tensor) -> Tensor:
-        return packed
 
 
 class WrappedScheduler:
@@ -37,11 +28,6 @@ class WrappedScheduler:
         if index is None:
             index = self.scheduler.begin_index
         return self.scheduler.index_for_timestep(timestep) if index is None else index
-
-
-def first_step(sigmas: Tensor, start_sigma: float) -> int:
-    """The first step that is no noisier than `start_sigma`, or else the last."""
-    return min(int((sigmas > start_sigma).sum()), len(sigmas) - 1)
 
 
 class InjectingScheduler(WrappedScheduler):
@@ -139,14 +125,6 @@ def steered(
     if method.steering == "overwrite":
         return OverwritingScheduler(scheduler, reference, weights, noise, method, packing)
     if method.steering == "inject":
-        return InjectingScheduler(
-            scheduler,
-            reference,
-            weights,
-            method.min_sigma,
-            method.agreement,
-            objects=objects,
-            packing=packing,
-            start_sigma=method.start_sigma,
-        )
+        options = {"objects": objects, "packing": packing, "start_sigma": method.start_sigma}
+        return InjectingScheduler(scheduler, reference, weights, method.min_sigma, method.agreement, **options)
     return WrappedScheduler(scheduler, method.start_sigma)

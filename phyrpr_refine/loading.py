@@ -12,13 +12,11 @@ import diffusers
 import numpy as np
 import torch
 from diffusers.hooks import apply_group_offloading
-from huggingface_hub import hf_hub_download
 from torch._dynamo.exc import TorchDynamoException
 
-from .choosing import Choice
+from .choosing import Choice, model_file
 from .errors import RefineError, SamplingError, first_line
 from .hardware import OFFLOADS, Placement
-from .presets import LORA_FILES, LTX
 from .sampling import Kept, refine
 
 GPU = torch.device("cuda")
@@ -68,7 +66,7 @@ class LoadedModel:
 
     def place(self, placement: Placement) -> None:
         pipe, self.placement = self.pipe, placement
-        pipe.vae.use_tiling = placement.tiled
+        pipe.vae.use_tiling = placement.offload == "blocks"
         if placement.offload == "none":
             pipe.to(GPU)
         elif placement.offload == "models":
@@ -107,11 +105,10 @@ def prepared(pipe: Any, choice: Choice) -> LoadedModel:
     model = LoadedModel(pipe, choice.model, choice.loras, None)
     if not choice.placement:
         return model
-    # Flash attention takes no mask, which LTX-Video's text needs.
-    faster = [name for package, name in ATTENTION.items() if find_spec(package) and choice.preset.backbone is not LTX]
+    faster = [name for package, name in ATTENTION.items() if find_spec(package)]
     model.compiles = bool(find_spec("triton")) and not choice.placement.fp8
     for expert in experts_of(pipe):
-        if faster and "DIFFUSERS_ATTN_BACKEND" not in os.environ:
+        if faster and choice.preset.backbone.flash_attention and "DIFFUSERS_ATTN_BACKEND" not in os.environ:
             expert.set_attention_backend(faster[0])
         if model.compiles:
             expert.compile_repeated_blocks()
@@ -136,26 +133,22 @@ def experts_of(pipe: Any) -> list[Any]:
 
 def _pipeline(choice: Choice) -> Any:
     """Expert by expert, so that with fp8 only one is ever in RAM at full size."""
-    is_ltx, pipeline = choice.preset.backbone is LTX, getattr(diffusers, choice.preset.backbone.pipeline)
-    transformer: Any = diffusers.LTXVideoTransformer3DModel if is_ltx else diffusers.WanTransformer3DModel
+    backbone = choice.preset.backbone
+    pipeline, transformer = getattr(diffusers, backbone.pipeline), getattr(diffusers, backbone.transformer_class)
     dtype = torch.bfloat16 if choice.placement else torch.float32
     # The small download first: if it fails, the large one is spared.
-    loras = {name: _lora_file(choice.loras, file) for name, file in LORA_FILES.items()} if choice.loras else {}
+    loras = [model_file(choice.loras, file) for file in backbone.loras] if choice.loras else []
     folder = choice.model if Path(choice.model).is_dir() else pipeline.download(choice.model, use_safetensors=True)
     experts = {}
-    for name in EXPERTS[: choice.transformer.experts]:
+    for n, name in enumerate(EXPERTS[: choice.transformer.experts]):
         expert = experts[name] = transformer.from_pretrained(folder, subfolder=name, dtype=dtype, use_safetensors=True)
         if loras:
-            weights = pipeline.lora_state_dict(str(loras[name].parent), weight_name=loras[name].name)
+            weights = pipeline.lora_state_dict(str(loras[n].parent), weight_name=loras[n].name)
             pipeline.load_lora_into_transformer(weights, expert, adapter_name="distilled")
         if choice.placement and choice.placement.fp8:
             expert.enable_layerwise_casting(torch.float8_e4m3fn, dtype)
-    dtypes = {"vae": dtype if is_ltx else torch.float32, "default": dtype}
+    dtypes = {"vae": torch.float32 if backbone.vae_in_fp32 else dtype, "default": dtype}
     return pipeline.from_pretrained(folder, **experts, dtype=dtypes, use_safetensors=True)
-
-
-def _lora_file(source: str, name: str) -> Path:
-    return Path(source) / name if Path(source).is_dir() else Path(hf_hub_download(source, name))
 
 
 def _free_memory() -> None:

@@ -14,12 +14,12 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from .backbones import Adapter, adapter_for
+from .backbones.protocol import Adapter, Arguments, Backbone, Sampling
 from .errors import RefineError, SamplingError
 from .injection import steered
 from .masks import connected_objects, held_cells, pooled_objects
 from .methods import Method
-from .presets import Sampling
+from .presets import adapter_for
 
 Size = tuple[int, int]
 OnStep = Callable[[int, int], None]
@@ -63,32 +63,42 @@ def refine(
     decoded; if that file exists, they are read from it and nothing is sampled.
     """
     adapter = adapter_for(pipe)
-    video, covered = _checked(video, mask, objects, keyframes or {}, adapter)
-    frames, height, width = covered.shape
+    video, covered = _checked(video, mask, objects, keyframes or {}, adapter.backbone)
+    backbone, (frames, height, width) = adapter.backbone, covered.shape
     try:
         if latents_file and latents_file.exists():
             latents = load_file(latents_file)["latents"]
         else:
-            size = working_size(adapter, (width, height))
-            padded = np.minimum(np.arange(working_frames(adapter, frames)), frames - 1)
+            size = working_size(backbone, (width, height))
+            padded = np.minimum(np.arange(working_frames(backbone, frames)), frames - 1)
             images = {n: _image(picture, size) for n, picture in ({0: video[0]} | (keyframes or {})).items()}
-            job = _Job(adapter, method, sampling or adapter.backbone.official, seed, kept or Kept())
-            numbered = (covered if objects is None else objects * covered)[padded]
-            latents = job.sample(_resized(video, size)[padded], numbered, images, prompt, fps, on_step)
+            sampling, kept, draft = sampling or backbone.official, kept or Kept(), _resized(video, size)[padded]
+            arguments = adapter.conditions(images, sampling, fps or backbone.fps)
+            arguments |= kept.get("prompt", prompt, lambda: adapter.embed(prompt))
+            arguments |= {"num_frames": len(draft), "width": size[0], "height": size[1]}
+            scheduler, start = adapter.scheduler(sampling), {}
+            if method.reads_draft:
+                key = draft.shape, hashlib.sha256(draft.data).digest()
+                reference = kept.get("draft", key, lambda: encode(adapter, draft))
+                numbered = (covered if objects is None else objects * covered)[padded]
+                scheduler, start = _steering(adapter, method, sampling, seed, reference, numbered, len(images))
+            latents = _sample(pipe, scheduler, arguments | start, sampling, seed, on_step)
             if latents_file:
-                _save(latents, latents_file)
+                latents_file.parent.mkdir(parents=True, exist_ok=True)
+                save_file({"latents": latents.contiguous()}, part := latents_file.with_suffix(".part"))
+                part.replace(latents_file)
         return _resized(decode(adapter, latents, seed)[:frames], (width, height))
     finally:
         pipe.maybe_free_model_hooks()
 
 
-def working_size(adapter: Adapter, size: Size) -> Size:
-    width, height = (adapter.multiple * max(1, math.ceil(side / adapter.multiple - 0.5)) for side in size)
+def working_size(backbone: Backbone, size: Size) -> Size:
+    width, height = (backbone.multiple * max(1, math.ceil(side / backbone.multiple - 0.5)) for side in size)
     return width, height
 
 
-def working_frames(adapter: Adapter, frames: int) -> int:
-    return adapter.stride * math.ceil((frames - 1) / adapter.stride) + 1
+def working_frames(backbone: Backbone, frames: int) -> int:
+    return backbone.stride * math.ceil((frames - 1) / backbone.stride) + 1
 
 
 def encode(adapter: Adapter, video: np.ndarray) -> Tensor:
@@ -115,73 +125,48 @@ def decode(adapter: Adapter, latents: Tensor, seed: int) -> np.ndarray:
     raise SamplingError(f"Decoding failed, both whole and in tiles: {failures[0][1]}")
 
 
-@dataclass
-class _Job:
-    adapter: Adapter
-    method: Method
-    sampling: Sampling
-    seed: int
-    kept: Kept
+def _sample(pipe: Any, scheduler: Any, arguments: Arguments, sampling: Sampling, seed: int, on_step: OnStep) -> Tensor:
+    def report(_pipe: Any, index: int, _timestep: Any, tensors: dict[str, Any]) -> dict[str, Any]:
+        on_step(index + 1, pipe.num_timesteps)
+        return tensors
 
-    def sample(
-        self,
-        video: np.ndarray,
-        objects: np.ndarray,
-        keyframes: dict[int, Image.Image],
-        prompt: str,
-        fps: float | None,
-        on_step: OnStep,
-    ) -> Tensor:
-        adapter, pipe, sampling = self.adapter, self.adapter.pipe, self.sampling
-        arguments = adapter.conditions(keyframes, sampling, fps or adapter.backbone.fps)
-        arguments |= self.kept.get("prompt", prompt, lambda: adapter.embed(prompt))
-        scheduler = adapter.scheduler(sampling)
-        if self.method.reads_draft:
-            scheduler, start = self._steered(scheduler, video, objects, len(keyframes))
-            arguments |= start
+    with _replaced(pipe, "scheduler", scheduler):
+        latents = pipe(
+            **arguments,
+            num_inference_steps=sampling.steps,
+            guidance_scale=sampling.guidance,
+            generator=torch.Generator().manual_seed(seed),
+            callback_on_step_end=report,
+            output_type="latent",
+        ).frames
+    if not latents.isfinite().all():
+        raise SamplingError("The model's output is not finite. Its weights may be damaged, or in float16.")
+    return latents
 
-        def report(_pipe: Any, index: int, _timestep: Any, tensors: dict[str, Any]) -> dict[str, Any]:
-            on_step(index + 1, pipe.num_timesteps)
-            return tensors
 
-        with _replaced(pipe, "scheduler", scheduler):
-            latents = pipe(
-                **arguments,
-                num_frames=len(video),
-                height=video.shape[1],
-                width=video.shape[2],
-                num_inference_steps=sampling.steps,
-                guidance_scale=sampling.guidance,
-                generator=torch.Generator().manual_seed(self.seed),
-                callback_on_step_end=report,
-                output_type="latent",
-            ).frames
-        if not latents.isfinite().all():
-            raise SamplingError("The model's output is not finite. Its weights may be damaged, or in float16.")
-        return latents
-
-    def _steered(self, scheduler: Any, video: np.ndarray, numbered: np.ndarray, keyframes: int) -> tuple[Any, Any]:
-        adapter, method = self.adapter, self.method
-        key = video.shape, hashlib.sha256(video.data).digest()
-        reference = self.kept.get("draft", key, lambda: encode(adapter, video))
-        objects = pooled_objects(numbered, adapter.stride, reference.shape[-2:])
-        weights, objects = held_cells(connected_objects(objects > 0) if numbered.dtype == bool else objects, method)
-        if adapter.pins_first_frame:
-            # The pipeline overwrites this frame, so a gap there would never close.
-            weights[:, :, 0] = 0
-        noise = torch.randn(reference.shape, generator=torch.Generator().manual_seed(self.seed)).to(reference)
-        start = adapter.start(self.sampling, reference, noise, method.start_sigma) if method.start_sigma < 1 else {}
-        if adapter.skips_steps:
-            method = replace(method, start_sigma=1.0)
-        cells = weights.to(reference), objects.to(reference.device)
-        return steered(scheduler, method, reference, *cells, noise, adapter.packing(reference, keyframes)), start
+def _steering(
+    adapter: Adapter, method: Method, sampling: Sampling, seed: int, draft: Tensor, numbered: np.ndarray, keyframes: int
+) -> tuple[Any, Arguments]:
+    """The scheduler that carries out `method`, and the arguments that make the pipeline start where it asks."""
+    objects = pooled_objects(numbered, adapter.backbone.stride, draft.shape[-2:])
+    weights, objects = held_cells(connected_objects(objects > 0) if numbered.dtype == bool else objects, method)
+    if adapter.pins_first_frame:
+        # The pipeline overwrites this frame, so a gap there would never close.
+        weights[:, :, 0] = 0
+    noise = torch.randn(draft.shape, generator=torch.Generator().manual_seed(seed)).to(draft)
+    start = adapter.start(sampling, draft, noise, method.start_sigma) if method.start_sigma < 1 else {}
+    if adapter.skips_steps:
+        method = replace(method, start_sigma=1.0)
+    cells = weights.to(draft), objects.to(draft.device)
+    scheduler = adapter.scheduler(sampling)
+    return steered(scheduler, method, draft, *cells, noise, adapter.packing(draft, keyframes)), start
 
 
 def _checked(
-    video: Any, mask: Any, objects: np.ndarray | None, keyframes: dict[int, np.ndarray], adapter: Adapter
+    video: Any, mask: Any, objects: np.ndarray | None, keyframes: dict[int, np.ndarray], backbone: Backbone
 ) -> tuple[np.ndarray, np.ndarray]:
     """The video as bytes, and the mask as booleans."""
-    video, mask, backbone = np.asarray(video), np.asarray(mask), adapter.backbone
+    video, mask = np.asarray(video), np.asarray(mask)
     if video.ndim != 4 or video.shape[3] != 3 or not video.size:
         raise RefineError(f"The video must be shaped (frames, height, width, 3), but is {video.shape}.")
     mask = mask.max(3) if mask.ndim == 4 else mask
@@ -189,9 +174,7 @@ def _checked(
         if array is not None and array.shape != video.shape[:3]:
             raise RefineError(f"The {name} must be shaped {video.shape[:3]}, as the video is, not {array.shape}.")
     if len(video) > backbone.max_frames:
-        raise RefineError(
-            f"The video has {len(video)} frames, and {backbone.name} makes at most {backbone.max_frames}."
-        )
+        raise RefineError(f"The video has {len(video)} frames; {backbone.name} makes at most {backbone.max_frames}.")
     if outside := [index for index in keyframes if not 0 <= index < len(video)]:
         raise RefineError(f"The keyframes {outside} are outside the video's frames, 0 to {len(video) - 1}.")
     if video.dtype != np.uint8:
@@ -212,13 +195,7 @@ def _resized(video: np.ndarray, size: Size) -> np.ndarray:
 
 
 def _per_channel(values: Tensor, like: Tensor) -> Tensor:
-    return values.to(like).view(1, -1, 1, 1, 1)
-
-
-def _save(latents: Tensor, file: Path) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    save_file({"latents": latents.contiguous()}, part := file.with_suffix(".part"))
-    part.replace(file)
+    return torch.as_tensor(values).to(like).view(1, -1, 1, 1, 1)
 
 
 @contextmanager

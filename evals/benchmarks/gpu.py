@@ -4,12 +4,13 @@ import gc
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
-if TYPE_CHECKING:
-    from phyrpr_refine.choosing import Choice
+from phyrpr_refine.backbones.wan import wan_scheduler
+from phyrpr_refine.choosing import Choice, choose
+from phyrpr_refine.errors import RefineError, SamplingError
 
 TEXT = {"d_model": 4096, "d_ff": 10240, "num_layers": 24, "num_heads": 64, "feed_forward_proj": "gated-gelu"}
 WAN_VAE: dict[str, Any] = {}
@@ -25,9 +26,6 @@ def main(data: Path | None = None) -> None:
     """Run each preset on a GPU. Downloads nothing; takes about half an hour on an H100."""
     import torch
 
-    from phyrpr_refine import RefineError
-    from phyrpr_refine.choosing import choose
-
     if not torch.cuda.is_available():
         print("Skipped: this benchmark needs a CUDA GPU.")
         return
@@ -42,7 +40,7 @@ def main(data: Path | None = None) -> None:
             print(f"{name:8}{label:16}{_measured(run)}", flush=True)
 
 
-def runs(choice: "Choice", size: tuple[int, int], frames: int) -> Any:
+def runs(choice: Choice, size: tuple[int, int], frames: int) -> Any:
     """Yield a label and a function for each thing to time. The stock pipeline runs at diffusers' defaults."""
     import numpy as np
     import torch
@@ -69,13 +67,12 @@ def runs(choice: "Choice", size: tuple[int, int], frames: int) -> Any:
         yield label, lambda: model.refine(choice, video, mask, "a", note=print)
 
 
-def _random_pipeline(choice: "Choice") -> Any:
+def _random_pipeline(choice: Choice) -> Any:
     import diffusers
     import torch
     import transformers
 
     from phyrpr_refine import loading
-    from phyrpr_refine.backbones import wan_scheduler
 
     shape, small = choice.transformer, choice.transformer.experts == 1
 
@@ -112,8 +109,6 @@ def _random_pipeline(choice: "Choice") -> Any:
 
 def _measured(run: Callable[[], object]) -> str:
     import torch
-
-    from phyrpr_refine.errors import SamplingError
 
     gc.collect()
     torch.cuda.empty_cache()

@@ -13,9 +13,11 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from phyrpr_refine import METHODS, PRESETS, Method, RefineError, Sampling, refine
-from phyrpr_refine.backbones import NEGATIVE_PROMPT, adapter_for, wan_scheduler
+from phyrpr_refine.backbones.protocol import NEGATIVE_PROMPT
+from phyrpr_refine.backbones.wan import wan_scheduler
 from phyrpr_refine.errors import SamplingError
 from phyrpr_refine.loading import experts_of
+from phyrpr_refine.presets import adapter_for
 from phyrpr_refine.sampling import Kept, decode
 
 BACKBONES = ["wan_a14b", "wan_t2v", "wan_5b", "ltx"]
@@ -231,3 +233,8 @@ def test_floats_and_pil_frames_give_what_bytes_give():
 def test_bad_input_is_named(video, mask, named):
     with pytest.raises(RefineError, match=named):
         refine(built("wan_a14b"), video, mask)
+
+
+def test_a_pipeline_that_no_backbone_recognises_is_refused():
+    with pytest.raises(RefineError, match="WanVACEPipeline is not supported"):
+        refine(type("WanVACEPipeline", (), {"config": {"expand_timesteps": True}})(), *draft())

@@ -12,10 +12,11 @@ from safetensors.torch import save_file
 
 from phyrpr.evals.benchmarks import gpu
 from phyrpr_refine import RefineError, hardware, loading
+from phyrpr_refine.backbones.protocol import Transformer
+from phyrpr_refine.backbones.wan import WAN_I2V
 from phyrpr_refine.choosing import choose
 from phyrpr_refine.errors import SamplingError
 from phyrpr_refine.hardware import Machine, Placement
-from phyrpr_refine.presets import LORA_FILES, WAN_I2V, Transformer
 
 VIDEO = np.random.default_rng(0).integers(0, 256, (5, 32, 32, 3), np.uint8)
 
@@ -116,7 +117,7 @@ def test_each_expert_gets_its_lora_and_a_retry_drops_them_without_reloading(mach
     machine(0, 16, 500)
     assert choose("auto", str(tiny_wan)).preset.name == "paper" and not choose("fast", str(tiny_wan)).loras
     folder = shutil.copytree(tiny_wan, tmp_path / "wan")
-    for value, name in enumerate(LORA_FILES.values(), 1):
+    for value, name in enumerate(WAN_I2V.loras, 1):
         up, down = torch.full((12, 2), float(value)), torch.linspace(-1, 1, 24).view(2, 12)
         layer = "diffusion_model.blocks.0.self_attn.v"
         save_file({f"{layer}.lora_up.weight": up, f"{layer}.lora_down.weight": down}, folder / name)

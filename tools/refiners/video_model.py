@@ -47,16 +47,8 @@ class VideoJob:
 
     def key(self) -> list[object]:
         """All of the job that decides its result."""
-        choice = self.choice
-        return [
-            choice.model,
-            choice.preset.name,
-            choice.area,
-            repr(self.clip),
-            self.prompt,
-            self.seed,
-            repr(self.method),
-        ]
+        model = self.choice.model, self.choice.preset.name, self.choice.area
+        return [*model, repr(self.clip), self.prompt, self.seed, repr(self.method)]
 
 
 @contextmanager
@@ -94,18 +86,18 @@ def why_not(clip: Clip, preset: str, model: str | None) -> str | None:
     return None
 
 
-def model_clip(choice: Choice, clip: Clip, multiple: int = 32) -> Clip:
+def model_clip(choice: Choice, clip: Clip) -> Clip:
     """What the model makes for `clip`. Where they fit, the clip's own frames are among its frames, so none judders."""
     backbone = choice.preset.backbone
     fps = backbone.fps if clip.frames > backbone.max_frames else clip.fps * max(1, backbone.fps // clip.fps)
-    return Clip(size_like(clip.size, choice.area, multiple), fps, math.ceil((clip.frames - 1) * fps / clip.fps) + 1)
+    size = size_like(clip.size, choice.area, backbone.multiple)
+    return Clip(size, fps, math.ceil((clip.frames - 1) * fps / clip.fps) + 1)
 
 
 def run_job(
     job: VideoJob, scaffold: Scaffold, keyframes: dict[float, np.ndarray], latents_file: Path, progress: Progress
 ) -> list[np.ndarray]:
     """The clip's frames. `keyframes` are by their times. Remove `latents_file` once the frames are safe."""
-    from phyrpr_refine.backbones import adapter_for
     from phyrpr_refine.loading import load
     from phyrpr_refine.sampling import working_frames
 
@@ -117,9 +109,8 @@ def run_job(
     progress(f"{'downloading' if choice.download_gb else 'loading'} {job.model_name}", 0, 0)
     with explained():
         model = load(choice)
-        adapter = adapter_for(model.pipe)
-        made = model_clip(choice, clip, adapter.multiple)
-        video, objects = scaffold(made.size, np.arange(working_frames(adapter, made.frames)) / made.fps)
+        made = model_clip(choice, clip)
+        video, objects = scaffold(made.size, np.arange(working_frames(choice.preset.backbone, made.frames)) / made.fps)
         progress("encoding the draft", 0, 0)
         frames = model.refine(
             choice,

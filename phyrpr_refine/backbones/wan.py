@@ -1,0 +1,103 @@
+"""Wan2.2: the A14B models, with two experts each, and the 5B model."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..errors import RefineError
+from .protocol import NEGATIVE_PROMPT, Arguments, Backbone, Packing, Sampling, Tensor, Transformer, first_step
+
+I2V, T2V = "WanImageToVideoPipeline", "WanPipeline"
+
+
+def wan_scheduler(sampling: Sampling) -> Any:
+    from diffusers import UniPCMultistepScheduler
+
+    # First-order UniPC with no corrector is Euler's method. diffusers' own Euler scheduler would apply the shift twice.
+    euler: Arguments = {"solver_order": 1, "disable_corrector": list(range(sampling.steps))} if sampling.euler else {}
+    return UniPCMultistepScheduler(
+        prediction_type="flow_prediction", use_flow_sigmas=True, flow_shift=sampling.shift, **euler
+    )
+
+
+def noised_start(scheduler: Any, steps: int, reference: Tensor, noise: Tensor, start_sigma: float) -> Tensor:
+    """The draft at the noise level of the first step that is taken."""
+    scheduler.set_timesteps(steps)
+    return reference.lerp(noise, float(scheduler.sigmas[first_step(scheduler.sigmas[:-1], start_sigma)]))
+
+
+class Wan:
+    skips_steps = False
+
+    def __init__(self, pipe: Any, backbone: Backbone) -> None:
+        self.pipe, self.backbone = pipe, backbone
+        self.mean, self.std = pipe.vae.config.latents_mean, pipe.vae.config.latents_std
+        self.takes_image = type(pipe).__name__ == I2V
+        self.pins_first_frame = self.takes_image and backbone is WAN_5B
+
+    def scheduler(self, sampling: Sampling) -> Any:
+        return wan_scheduler(sampling)
+
+    def packing(self, reference: Tensor, keyframes: int) -> Packing:
+        return Packing()
+
+    def embed(self, prompt: str) -> Arguments:
+        # The pipeline's own call pads to 512; this method's default is shorter.
+        embeddings = self.pipe.encode_prompt(prompt, NEGATIVE_PROMPT, max_sequence_length=512)
+        return dict(zip(("prompt_embeds", "negative_prompt_embeds"), embeddings, strict=True))
+
+    def conditions(self, keyframes: dict[int, Any], sampling: Sampling, fps: float) -> Arguments:
+        if len(keyframes) > 1:
+            raise RefineError(f"{self.backbone.name} takes only a first frame. For several keyframes, use LTX-Video.")
+        late = {"guidance_scale_2": sampling.late_guidance} if self.pipe.config.boundary_ratio else {}
+        return late | ({"image": keyframes[0]} if self.takes_image else {})
+
+    def start(self, sampling: Sampling, reference: Tensor, noise: Tensor, start_sigma: float) -> Arguments:
+        return {"latents": noised_start(self.scheduler(sampling), sampling.steps, reference, noise, start_sigma)}
+
+    def decode(self, latent: Tensor, generator: Any) -> Tensor:
+        return self.pipe.vae.decode(latent).sample
+
+
+WAN_I2V = Backbone(
+    name="Wan2.2 I2V-A14B",
+    model="Wan-AI/Wan2.2-I2V-A14B-Diffusers",
+    pipeline=I2V,
+    official=Sampling(steps=40, guidance=3.5, shift=5.0),
+    fps=16,
+    max_frames=81,
+    areas=(832 * 480, 1280 * 720),
+    transformer=Transformer(40, 5120, 13824, experts=2),
+    stride=4,
+    multiple=16,
+    work_gb=13,
+    download_gb=126,
+    recognises=lambda name, config: name == I2V and not config.get("expand_timesteps"),
+    adapter=Wan,
+    transformer_class="WanTransformer3DModel",
+    loras=tuple(f"wan2.2_i2v_A14b_{n}_noise_lora_rank64_lightx2v_4step_1022.safetensors" for n in ("high", "low")),
+    lora_repository="lightx2v/Wan2.2-Distill-Loras",
+)
+WAN_T2V = replace(
+    WAN_I2V,
+    name="Wan2.2 T2V-A14B",
+    model="Wan-AI/Wan2.2-T2V-A14B-Diffusers",
+    pipeline=T2V,
+    official=Sampling(steps=40, guidance=4.0, late_guidance=3.0, shift=12.0),
+    recognises=lambda name, config: name == T2V and not config.get("expand_timesteps"),
+    loras=(),
+)
+WAN_5B = replace(
+    WAN_I2V,
+    name="Wan2.2 TI2V-5B",
+    model="Wan-AI/Wan2.2-TI2V-5B-Diffusers",
+    official=Sampling(steps=50, guidance=5.0, shift=5.0),
+    fps=24,
+    max_frames=121,
+    areas=(1280 * 704, 1280 * 704),
+    transformer=Transformer(30, 3072, 14336),
+    multiple=32,
+    work_gb=12,
+    download_gb=34,
+    recognises=lambda name, config: name in (I2V, T2V) and bool(config.get("expand_timesteps")),
+    loras=(),
+)
