@@ -19,6 +19,7 @@ from ..tools.workspace.verdict import Check
 from .directors.recap import request_in_force
 from .llm.clients import Model
 from .llm.media import VIDEO_FPS, Block, image_block, picture_block, text_block, video_block
+from .settings import is_gemini
 
 FRAME_AREA = 448 * 256
 MOST_PICTURES = 48
@@ -78,7 +79,7 @@ def _question(model: Model, ws: Workspace, artifact: Keyframe | Video) -> list[B
 
 def video_blocks(model: Model, ws: Workspace, name: str, fps: float) -> list[Block]:
     """At 8 frames a second or more: as a video for Gemini, and as frames with their times for other models."""
-    if model.is_gemini and ws.path(name).stat().st_size <= LARGEST_VIDEO:
+    if is_gemini(model.id) and ws.path(name).stat().st_size <= LARGEST_VIDEO:
         return [video_block(ws, name)]
     stride = max(1, int(fps // VIDEO_FPS))
     frames = [(f"{t:.2f} s", frame) for t, frame in islice(read_video(ws.path(name), FRAME_AREA), 0, None, stride)]

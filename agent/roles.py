@@ -12,7 +12,7 @@ from .llm.clients import Model
 from .llm.local_painter import KLEIN, local_painter, why_no_local_painter
 from .llm.painter import paint
 from .record.trace import Noted, Progress, Trace, TurnStarted
-from .settings import AUTOPILOT, DEFAULT_PAINTER, Settings
+from .settings import AUTOPILOT, DEFAULT_PAINTER, Settings, is_gemini
 from .state import Context
 
 
@@ -33,8 +33,8 @@ def assign_roles(
     model = partial(Model, settings=settings, trace=trace, before_request=before_request)
     director = model("director", settings.director)
     # Whoever chose a director of their own has not chosen to send pictures to Google.
-    painter = settings.image_model or (DEFAULT_PAINTER if director.is_gemini else KLEIN)
-    if painter.startswith("gemini"):
+    painter = settings.image_model or (DEFAULT_PAINTER if is_gemini(director.id) else KLEIN)
+    if is_gemini(painter):
         services.draw = partial(paint, model("painter", painter))
     elif settings.image_model or not why_no_local_painter(painter):
         services.draw = local_painter(painter, ws.options.seed)

@@ -17,6 +17,10 @@ DEFAULT_DIRECTOR = "gemini-4-hydrogen"
 DEFAULT_PAINTER = "gemini-3-pro-image"
 
 
+def is_gemini(model: str) -> bool:
+    return model.startswith(("gemini", "models/gemini", "google_genai:"))
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="PHYRPR_", env_ignore_empty=True, allow_inf_nan=False, str_strip_whitespace=True

@@ -13,6 +13,7 @@ from ...tools.registry import TOOLS, schema_of
 from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ..llm.clients import Model
 from ..llm.media import picture_block, text_block
+from ..settings import is_gemini
 from ..state import GraphState
 from .recap import earlier_words
 
@@ -53,7 +54,7 @@ def model_director(model: Model, ws: Workspace, state: GraphState) -> AIMessage:
         chat=state["goal"] == "chat",
     )
     opening = max(n for n, message in enumerate(state["messages"]) if message.additional_kwargs.get("opens_turn"))
-    this_turn = _with_pictures(ws, state["messages"][opening:], inside_results=model.is_gemini)
+    this_turn = _with_pictures(ws, state["messages"][opening:], inside_results=is_gemini(model.id))
     request = [SystemMessage(instructions), *earlier_words(model.trace.events), *this_turn]
     reply = model.ask(request, model.client.bind_tools(tool_schemas(unusable)), aloud=state["goal"] == "chat")
     # Every call needs an answer, so one that could not be read goes on to be refused like any other mistake.

@@ -18,7 +18,7 @@ from pydantic import BaseModel
 from ...tools.errors import SetupError
 from ...tools.workspace.files import write_whole
 from ..record.trace import ModelCalled, Noted, Said, Trace
-from ..settings import Settings
+from ..settings import Settings, is_gemini
 from .errors import diagnose
 from .prices import cost_of
 
@@ -44,14 +44,10 @@ class Model:
     before_request: Callable[[], None] = lambda: None
     """May wait, to keep to a rate limit."""
 
-    @property
-    def is_gemini(self) -> bool:
-        return ":" not in self.id or self.id.startswith("google_genai:")
-
     @cached_property
     def client(self) -> BaseChatModel:
         limits: dict[str, Any] = {"timeout": self.settings.timeout, "max_retries": 0}
-        if not self.is_gemini:
+        if not is_gemini(self.id):
             from langchain.chat_models import init_chat_model
 
             try:
