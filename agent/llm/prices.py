@@ -1,36 +1,39 @@
-"""List prices in US dollars, as of January 2027. A model that is not listed has an unknown cost."""
+"""List prices in US dollars, from the table that genai-prices ships with. It is never updated over the network."""
+
+from contextlib import suppress
 
 from langchain_core.messages import AIMessage
 
 from ..record.trace import Event, ModelCalled
+from ..settings import DEFAULT_PAINTER, is_gemini
 
-PER_MILLION_TOKENS = {
-    "gemini-4-hydrogen": (1.5, 7.5),
-    "gemini-4-neon": (3.0, 15.0),
-    "gemini-3.1-pro-preview": (2.0, 12.0),
-}
-PER_IMAGE = {"gemini-3-pro-image": 0.134, "gemini-nano-banana-2.1": 0.034}
+PICTURE_TOKENS = 1120
+"""Of one that is drawn. LangChain drops their count, and they cost far more than words."""
+
+
+def price(model: str, read: int | None, written: int | None, pictures: int = 0, **parts: int) -> float | None:
+    """Of so many tokens; None if the model is not listed. `parts` count those that have prices of their own."""
+    from genai_prices import Usage, calc_price
+
+    provider, name = model.split(":", 1) if ":" in model else (None, model.removeprefix("models/"))
+    drawn = pictures * PICTURE_TOKENS
+    usage = Usage(input_tokens=read, output_tokens=max(written or 0, drawn), output_image_tokens=drawn, **parts)
+    with suppress(LookupError):
+        return float(calc_price(usage, name, provider_id=provider).total_price)
 
 
 def cost_of(model: str, reply: AIMessage) -> float | None:
-    model, usage = model.removeprefix("google_genai:"), reply.usage_metadata
-    if model in PER_IMAGE:
-        return PER_IMAGE[model] * any(block["type"] == "image" for block in reply.content_blocks)
-    if model not in PER_MILLION_TOKENS or not usage:
-        return None
-    price_in, price_out = PER_MILLION_TOKENS[model]
-    return (usage["input_tokens"] * price_in + usage["output_tokens"] * price_out) / 1e6
+    if usage := reply.usage_metadata:
+        drew = any(block["type"] == "image" for block in reply.content_blocks)
+        cached = usage.get("input_token_details", {}).get("cache_read", 0)
+        return price(model, usage["input_tokens"], usage["output_tokens"], drew, cache_read_tokens=cached)
 
 
 def budgeted(events: list[Event]) -> float:
-    """What counts against the budget. A Gemini model with no listed price counts as the dearest that has one."""
-    price_in, price_out = max(PER_MILLION_TOKENS.values())
+    """What counts against the budget. A Gemini model with no listed price counts as a dear one."""
     total = 0.0
     for call in (event for event in events if isinstance(event, ModelCalled)):
-        if call.cost is not None:
-            total += call.cost
-        elif call.role == "painter":
-            total += max(PER_IMAGE.values())
-        elif "gemini" in call.model:
-            total += ((call.input_tokens or 0) * price_in + (call.output_tokens or 0) * price_out) / 1e6
+        dear = DEFAULT_PAINTER if (drew := call.role == "painter") else "gemini-4-neon"
+        unlisted = call.cost is None and is_gemini(call.model)
+        total += (price(dear, call.input_tokens, call.output_tokens, drew) if unlisted else call.cost) or 0
     return total
