@@ -8,9 +8,12 @@ from ...tools.errors import InputError
 from .clients import Model
 from .errors import BlockedError
 from .media import image_block, text_block
+from .prices import budgeted
 
 
 def paint(model: Model, instruction: str, sources: list[bytes], ratio: str) -> bytes:
+    if budgeted(model.trace.this_turn()) >= model.settings.budget:
+        raise InputError("The turn's budget is spent, so nothing more can be drawn.")
     content = [*(image_block(source, "image/png") for source in sources), text_block(instruction)]
     try:
         reply = model.ask([HumanMessage([*content])], image_config={"aspect_ratio": ratio, "image_size": "1K"})
