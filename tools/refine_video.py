@@ -21,8 +21,9 @@ def refine_video(
     prompt: Annotated[str, Field(description="Replaces the storyboard's video_prompt")] = "",
     seed: Annotated[int | None, Field(ge=0, lt=2**63, description="Each attempt gets a new one unless given")] = None,
     min_sigma: Annotated[
-        float, Field(ge=0, le=1, description="Lower holds the video to the draft for longer. Try 0.7 if it strays")
-    ] = Method.min_sigma,
+        float | None,
+        Field(ge=0, le=1, description="Lower holds the video to the draft for longer. If it strays, try 0.1 less"),
+    ] = None,
     widen: Annotated[
         int, Field(ge=0, le=3, description="Holds more of the frame. Try 1 if a copy appears or the camera drifts")
     ] = 0,
@@ -35,7 +36,7 @@ def refine_video(
     if reason := why_no_refinement(ws):
         raise InputError(f"The draft cannot be refined here: {reason}. Call finish.")
     seed = ws.options.seed + len(ws.rejected.get("refined", [])) if seed is None else seed
-    request = RefineRequest(prompt or prompt_of(ws), seed, min_sigma, widen)
+    request = RefineRequest(prompt or prompt_of(ws), seed, Method.min_sigma if min_sigma is None else min_sigma, widen)
     refined = ws.add(refiner_for(ws).run(ws.aside, draft, request))
-    text = f"{refined.id}: preset {refined.preset}, {refined.passes} passes, seed {seed}."
+    text = f"{refined.id}: preset {refined.preset}, {refined.passes} passes, seed {seed}, min_sigma {refined.min_sigma:g}."
     return Result(text, refined, [Picture(path=refined.sheet, caption=refined.id)])

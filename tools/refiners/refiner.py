@@ -12,7 +12,8 @@ from ..workspace.store import Workspace
 class RefineRequest:
     prompt: str
     seed: int
-    min_sigma: float
+    min_sigma: float | None
+    """None leaves it to the model."""
     widen: int
 
 
