@@ -34,7 +34,7 @@ class Settings(BaseSettings):
         default=None, description="Draws keyframes: a Gemini id, or FLUX.2 klein's id or folder"
     )
     segmenter: str = Field(default=Services.segmenter, description="SAM's hub id or folder")
-    refine: str = Field(default=Services.refine, description="A preset, `auto` to follow the hardware, or `none`")
+    refine: str = Field(default=Services.refine, description="A preset, `omni`, `local`, `auto` or `none`")
     video_model: str | None = Field(default=None, description="A hub id or folder that replaces the preset's model")
     budget: float = Field(default=3.0, ge=0, description="US dollars that one turn may spend")
     max_steps: int = Field(default=30, ge=1, description="Replies that the director may give in one turn")
@@ -55,14 +55,20 @@ class Settings(BaseSettings):
     def _no_escapes(cls, name: str | None) -> str | None:
         if name and not name.isprintable():
             raise ValueError(f"{name!r} has a control character. In .env, put a Windows path in single quotes")
-        return name
+        return AUTOPILOT if name and name.lower() == AUTOPILOT else name
+
+    @field_validator("refine")
+    @classmethod
+    def _in_any_case(cls, name: str) -> str:
+        return name.lower()
 
     @property
     def director(self) -> str:
         return self.model or (DEFAULT_DIRECTOR if self.api_key else AUTOPILOT)
 
     def services(self) -> Services:
-        return Services(segmenter=self.segmenter, refine=self.refine, video_model=self.video_model)
+        refine = "auto" if self.refine == "local" else self.refine
+        return Services(segmenter=self.segmenter, refine=refine, video_model=self.video_model)
 
 
 def load_settings(**flags: Any) -> Settings:

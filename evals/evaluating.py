@@ -52,7 +52,7 @@ def evaluate(
     on_stage: OnStage = lambda line, done, total: None,
 ) -> int:
     """Do what is left of the evaluation in `out`. Returns how many of its stages failed."""
-    preset = "paper" if asked.settings.refine == "auto" else asked.settings.refine
+    preset = "paper" if asked.settings.refine in ("auto", "local") else asked.settings.refine
     settings = asked.settings.model_copy(update={"refine": preset, "review": True})
     check_refinement(read_options(**asked.options), settings.services())
     scenarios, methods = list(asked.scenarios), list(asked.methods)
