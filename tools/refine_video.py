@@ -38,5 +38,5 @@ def refine_video(
     seed = ws.options.seed + len(ws.rejected.get("refined", [])) if seed is None else seed
     request = RefineRequest(prompt or prompt_of(ws), seed, Method.min_sigma if min_sigma is None else min_sigma, widen)
     refined = ws.add(refiner_for(ws).run(ws.aside, draft, request))
-    text = f"{refined.id}: preset {refined.preset}, {refined.passes} passes, seed {seed}, min_sigma {refined.min_sigma:g}."
+    text = f"{refined.id}: {refined.preset}, {refined.passes} passes, seed {seed}, min_sigma {refined.min_sigma:g}."
     return Result(text, refined, [Picture(path=refined.sheet, caption=refined.id)])
