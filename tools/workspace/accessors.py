@@ -61,7 +61,9 @@ def read_mask(ws: Workspace, file: str) -> np.ndarray:
     return read_picture(ws.path(file)) > 0
 
 
-def add_masks(ws: Workspace, state: int, masks: NamedMasks, prompts: Mapping[str, Target] | None = None) -> Masks:
+def add_masks(
+    ws: Workspace, state: int, masks: NamedMasks, prompts: Mapping[str, Target] | None = None, **fields: Any
+) -> Masks:
     """Those that have no prompt count as found. Without `prompts`, all were asked for."""
     prompts = {name: Target(name=name) for name in masks} if prompts is None else prompts
     return ws.add(
@@ -71,6 +73,7 @@ def add_masks(ws: Workspace, state: int, masks: NamedMasks, prompts: Mapping[str
             masks={name: store_mask(ws, mask) for name, mask in masks.items()},
             shapes={name: shape_of(mask) for name, mask in masks.items()},
             prompts={name: prompts[name] for name in masks if name in prompts},
+            **fields,
         )
     )
 

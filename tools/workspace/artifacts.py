@@ -95,6 +95,17 @@ class Arrows(Artifact):
     arrows: list[Arrow]
 
 
+class Survey(BaseModel):
+    """What the search along the objects' ways made of the things that it found."""
+
+    passed: dict[str, str] = {}
+    """Those that nothing shows to be loose and within reach, and so are no bodies; and whose way each is in."""
+    kinds: dict[str, str] = {}
+    """What a detector takes them for, such as `cup`."""
+    forced: list[str] = []
+    """The objects whose way was searched with `hit=yes`."""
+
+
 class Masks(Artifact):
     kind, maker = "masks", "segment"
     state: int
@@ -103,6 +114,7 @@ class Masks(Artifact):
     shapes: dict[str, Shape]
     prompts: dict[str, Target]
     """How each was asked for."""
+    survey: Survey = Survey()
 
     @property
     def files(self) -> dict[str, str]:
@@ -110,8 +122,8 @@ class Masks(Artifact):
 
     @property
     def others(self) -> list[str]:
-        """Those that were found, and not asked for."""
-        return [name for name in self.masks if name not in self.prompts]
+        """The bodies that were found, and not asked for."""
+        return [name for name in self.masks if name not in self.prompts and name not in self.survey.passed]
 
 
 class SceneSetup(Artifact):
