@@ -40,6 +40,12 @@ def following(ws, name, *points, motion=None, **more):
     return planned(ws, {"object": name, "arrow": 1, **more})
 
 
+def keyed(ws, name, points, **keys):
+    """Along an arrow with these keys."""
+    set_arrows(ws, [Arrow(points=points, **keys)])
+    return planned(ws, {"object": name, "arrow": 1})
+
+
 def layer(name, motion, outline, **fields):
     return Layer(name=name, motion=motion, outline=outline, appearances=[Appearance(image="", size=(1, 1))], **fields)
 

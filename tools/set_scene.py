@@ -44,7 +44,8 @@ class Shot(Arguments):
     t: float = Field(description="Seconds")
     x: Across = GRID / 2
     y: Down = GRID / 2
-    zoom: float = Field(default=1.0, ge=1, le=20, description="1 shows the whole picture")
+    zoom: float = Field(default=1.0, ge=1, le=20, description="1 shows the whole picture. A pan zooms in as it needs")
+    follow: Name | None = Field(default=None, description="An object to keep in the middle, in place of x and y")
 
 
 @tool()
@@ -69,10 +70,9 @@ def set_scene(
     """Set gravity, surfaces, materials and the camera, replacing earlier ones. Optional. Call fit_primitive after."""
     storyboard, masks = ws.latest(Storyboard), ws.aside.all_current(Masks)
     known = {*(storyboard.objects if storyboard else []), *(name for one in masks for name in one.files)}
-    if unknown := sorted({material.object for material in materials} - known):
-        raise InputError(
-            f"There is no object {unknown[0]!r} to give a material. There are: {', '.join(sorted(known))}."
-        )
+    named = {material.object for material in materials} | {shot.follow for shot in camera if shot.follow}
+    if unknown := sorted(named - known):
+        raise InputError(f"There is no object {unknown[0]!r}. There are: {', '.join(sorted(known))}.")
     if any((line.x1, line.y1) == (line.x2, line.y2) for line in surfaces):
         raise InputError("A surface has no length. Give its two ends.")
     usual = FLOOR if storyboard and storyboard.view == "side" else Material()
@@ -85,6 +85,8 @@ def set_scene(
         for line in surfaces
     ]
     chosen = {material.object: material.model_dump(exclude={"object"}, exclude_none=True) for material in materials}
-    shots = [CameraState(t=shot.t, x=shot.x / GRID, y=shot.y / GRID, zoom=shot.zoom) for shot in camera]
+    shots = [
+        CameraState(t=shot.t, x=shot.x / GRID, y=shot.y / GRID, zoom=shot.zoom, follow=shot.follow) for shot in camera
+    ]
     setup = SceneSetup(gravity=gravity, surfaces=lines, slowing=slowing, walls=walls, materials=chosen, camera=shots)
     return Result(f"Set {(scene := ws.add(setup)).id}.", scene)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from .curves import as_complex, distance_to_segment, extent_of, simplified
+from ..errors import InputError
+from .curves import as_complex, distance_to_segment, extent_of, shares_of, simplified
 from .laws.fitting import fit_law
-from .laws.law import Schedule
+from .laws.law import ARRIVAL, Schedule
 from .laws.primitives import Parameters, primitive_named
 from .part import Pair
 from .plan import Fitted, State
@@ -17,8 +18,12 @@ LAW_WOBBLE = 0.08
 
 def way_of(start: State, arrow: list[Pair], aspect: float, wobble: float = WOBBLE) -> np.ndarray:
     """The points that an object's centre passes as the point under the arrow's tail follows it, in frame heights."""
-    points = as_complex((np.array(arrow) - arrow[0] + (start.x, start.y)) * (aspect, 1))
+    points = _moved_to(start, arrow, aspect)
     return simplified(points, wobble * extent_of(points))
+
+
+def _moved_to(start: State, arrow: list[Pair], aspect: float) -> np.ndarray:
+    return as_complex((np.array(arrow) - arrow[0] + (start.x, start.y)) * (aspect, 1))
 
 
 def along_arrow(
@@ -29,12 +34,19 @@ def along_arrow(
     seconds: float,
     pace: float = 1.0,
     held: Parameters | None = None,
+    at: list[float] | None = None,
 ) -> Fitted:
+    """`at` is the time at each of the arrow's points, if the user gave it."""
     way = way_of(start, arrow, aspect)
-    name = primitive or ("linear" if len(way) == 2 else "path")
+    name = primitive or ("linear" if len(arrow if at else way) == 2 else "path")
     law = primitive_named(name)
     if name == "hold":
-        return Fitted(states=[start, start.model_copy(update={"t": seconds})], primitives=[name])
+        first, *_, last = at or (start.t, seconds)
+        return through(start, way[[0, 0]], name, (np.array([first, last]), {}), aspect)
+    if not extent_of(way) and law.doubts:
+        raise InputError(f"An arrow with the motion {name} needs a length. Put its head where the object should go.")
+    if at or not extent_of(way):
+        return _on_time(start, arrow, name, aspect, at or [0, ARRIVAL * seconds], held or {})
     if law.doubts and not law.grounded:
         # A hand cannot draw a law exactly, so only the arrow's landmarks are kept.
         way = way_of(start, arrow, aspect, LAW_WOBBLE)
@@ -56,9 +68,37 @@ def along_arrow(
     return through(start, way, name, (times, parameters), aspect)
 
 
+def _on_time(start: State, arrow: list[Pair], name: str, aspect: float, at: list[float], held: Parameters) -> Fitted:
+    """Every point at its time, with no easing. At a repeated point it waits."""
+    way, law = _moved_to(start, arrow, aspect)[: len(at)], primitive_named(name)
+    if not law.doubts:
+        return through(start, way, name, (np.array(at), held), aspect)
+    moves = np.diff(way) != 0
+    parameters = law.schedule(way[np.r_[True, moves]], float(np.diff(at)[moves].sum()))[1] | held
+    motion = through(start, way, name, (np.array(at), parameters), aspect)
+    return motion if moves.all() else motion.model_copy(update={"primitives": np.where(moves, name, "hold").tolist()})
+
+
+def with_end_pose(motion: Fitted, aspect: float, scale: float | None, turn: float | None) -> Fitted:
+    """Growing and turning with the distance that it covers, or with time if it covers none."""
+    way = centres(np.array([state.row() for state in motion.states]), aspect)
+    shares = shares_of(way if extent_of(way) else np.array([state.t for state in motion.states]))
+    states = [
+        state.model_copy(update={"s": round((scale or 1) ** share, 4), "r": round((turn or 0) * share, 2)})
+        for state, share in zip(motion.states, shares.tolist(), strict=True)
+    ]
+    return motion.model_copy(update={"states": states})
+
+
+def scaled_about_tail(start: State, arrow: list[Pair], scales: np.ndarray) -> list[Pair]:
+    """The arrow that the centre must follow for the point under the tail to keep to `arrow`, at these scales."""
+    points = np.array(arrow) + np.outer(scales - 1, np.subtract((start.x, start.y), arrow[0]))
+    return [(x, y) for x, y in points.tolist()]
+
+
 def course_of(arrow: list[Pair], primitive: str | None, aspect: float, seconds: float) -> list[Pair]:
     """Where the point under an arrow's tail goes, as a few points: a law need not keep to the arrow."""
-    if primitive is None or primitive_named(primitive).grounded:
+    if primitive is None or primitive_named(primitive).grounded or len(set(arrow)) == 1:
         return arrow
     motion = along_arrow(State(x=arrow[0][0], y=arrow[0][1]), arrow, primitive, aspect, seconds)
     times, rows = np.array([one.t for one in motion.states]), np.array([one.row() for one in motion.states])

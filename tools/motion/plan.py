@@ -10,6 +10,7 @@ import re
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
+import json5
 from pydantic import Field, ValidationError, model_validator
 
 from ..errors import InputError, explain
@@ -55,6 +56,8 @@ class CameraState(Part):
     x: float = 0.5
     y: float = 0.5
     zoom: float = Field(default=1.0, gt=0, le=20)
+    follow: str | None = None
+    """A layer to keep in the middle, in place of x and y."""
 
 
 class State(Part):
@@ -81,6 +84,8 @@ class Fitted(Part):
     """Values to hold; the primitives' other parameters are fitted."""
     release: float | None = Field(default=None, ge=0)
     """When it is let go, with the speed that it has, to be simulated. Until then nothing deflects it."""
+    facing: float | None = None
+    """The way that it faces in the photo, in degrees clockwise from the right. Given, it turns to face its way."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -162,14 +167,18 @@ class Plan(Part):
     """The frame's width over its height."""
     scene: Scene = Scene()
     camera: list[CameraState] = []
+    border: Literal["stop", "zoom", "fill"] = "stop"
+    """Where a pan would look beyond the picture, the camera stops, zooms in, or sees the picture mirrored."""
     backgrounds: list[Background] = Field(min_length=1)
     layers: list[Layer] = Field(default=[], max_length=MAX_OBJECTS)
     """From back to front."""
 
     @model_validator(mode="after")
-    def _names_differ(self) -> Self:
+    def _names_are_sound(self) -> Self:
         if len(set(self.names)) < len(self.layers):
             raise ValueError(f"each layer needs its own name, but they are {self.names}")
+        if unknown := {shot.follow for shot in self.camera if shot.follow} - set(self.names):
+            raise ValueError(f"the camera follows {min(unknown)!r}, but the layers are {self.names}")
         return self
 
     @property
@@ -182,6 +191,8 @@ class Plan(Part):
             layer.name, *layer.passes = (names.get(name, name) for name in (layer.name, *layer.passes))
         for surface in plan.scene.surfaces:
             surface.under = [names.get(name, name) for name in surface.under]
+        for shot in plan.camera:
+            shot.follow = shot.follow and names.get(shot.follow, shot.follow)
         return plan
 
     def pictures(self) -> list[str]:
@@ -209,10 +220,18 @@ class Plan(Part):
         return re.sub(flat, lambda match: json.dumps(json.loads(match[0])), text) + "\n"
 
 
+def _parsed(content: bytes) -> object:
+    """JSON5 allows comments and trailing commas, but is read a thousand times more slowly."""
+    try:
+        return json.loads(content)
+    except json.JSONDecodeError as error:
+        return json5.loads(error.doc)
+
+
 def read_plan(content: bytes) -> Plan:
     try:
-        return Plan.model_validate(json.loads(content))
+        return Plan.model_validate(_parsed(content))
     except ValidationError as error:
         raise InputError(f"plan.json has a mistake. {explain(error)}") from None
     except ValueError as error:
-        raise InputError(f"plan.json is not valid JSON: {error}") from None
+        raise InputError(f"plan.json is not valid JSON: {str(error).replace('<string>:', 'line ')}") from None

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from .curves import gentle_slopes, spline
+from .camera import camera_at
 from .laws.primitives import PRIMITIVES, Parameters
 from .physics.forms import bases_of, level_under
 from .plan import Fitted, Fixed, Layer, Plan, Simulated
@@ -72,18 +72,8 @@ class Solution:
         return level
 
     def camera(self, times: ArrayLike) -> np.ndarray:
-        """Rows of [x, y, zoom] at `times`. It starts and stops gently, and never looks beyond the picture."""
-        t, shots = _instants(times), {shot.t: (shot.x, shot.y, np.log(shot.zoom)) for shot in self.plan.camera}
-        if len(shots) < 2:
-            rows = np.tile(next(iter(shots.values()), (0.5, 0.5, 0.0)), (len(t), 1))
-        else:
-            knots = np.array(sorted(shots))
-            inner = np.r_[0, np.ones(len(knots) - 2), 0]
-            columns = np.array([shots[knot] for knot in knots]).T
-            rows = np.stack([spline(knots, one, inner * gentle_slopes(knots, one))(t) for one in columns], axis=-1)
-        zoom = np.exp(rows[:, 2:])
-        margin = 0.5 / np.maximum(zoom, 1)
-        return np.hstack([np.clip(rows[:, :2], margin, 1 - margin), zoom])
+        """Rows of [x, y, zoom] at `times`."""
+        return camera_at(self.plan, self.tracks, _instants(times))
 
     def on_screen(self, times: ArrayLike) -> dict[str, np.ndarray]:
         """As `at`, but as the camera sees it."""

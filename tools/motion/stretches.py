@@ -6,6 +6,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from .curves import dot, velocity
+from .heading import facing_its_way
 from .laws.fitting import Fit, fit_law
 from .laws.primitives import PRIMITIVES, Parameters
 from .physics.forms import form_of
@@ -83,7 +84,9 @@ def fit_layer(plan: Plan, layer: Layer, gravity: float | None, approximate: bool
         if abs(after - before) > 0.3 * abs(before) and (speed := -dot(normal, before)) > SOFTEST_IMPACT:
             contacts.append(Contact(float(t), layer.name, None, (normal.real, normal.imag), float(speed)))
     parameters = {name: value for fit in fits for name, value in fit.parameters.items()}
-    return Planned(track, times.tolist(), parameters, contacts, _bend(plan, layer, fits, points))
+    return Planned(
+        facing_its_way(plan, layer, track), times.tolist(), parameters, contacts, _bend(plan, layer, fits, points)
+    )
 
 
 def _on_incline(fit: Fit) -> bool:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..motion.camera import camera_note
 from ..motion.plan import Fitted
 from ..motion.solving import Solution
 from ..motion.tracks import ROTATION, in_sight
@@ -24,6 +25,7 @@ def plan_result(ws: Workspace, artifact: PlanVersion, solution: Solution) -> Res
     lines = [f"{name}: {_told(solution, name, asked.get(name), times, sampled[name])}" for name in names]
     if plan.scene.view == "top" and plan.scene.walls and any(hit.other is None for hit in solution.contacts):
         notes = [*notes, "Bodies rebound from the frame's edges. To let them leave, turn off set_scene's walls."]
+    notes += filter(None, [camera_note(plan, solution.tracks)])
     rows = solution.at(np.linspace(0, plan.seconds, 41))
     first = picture_of(ws, ws.need(Keyframe))
     drawing = with_paths(first, {name: rows[name] for name in names}, named=asked)

@@ -19,7 +19,6 @@ from .drawing import BACKGROUND
 from .tethers import tether_of
 
 FADE_SECONDS = 0.3
-BALL_SQUASH = 0.2
 
 
 def dress(
@@ -118,7 +117,7 @@ def _solid(
         if look.shadow
         else None,
         "ball": ball,
-        "squash": BALL_SQUASH * (ball and side) if look.squash is None else look.squash,
+        "squash": look.squash or 0.0,
     }
     if start > 0:
         fields |= {"visible": (max(times[start] - FADE_SECONDS, 1e-3), ws.options.seconds), "fade": FADE_SECONDS}

@@ -3,8 +3,11 @@
 import math
 from itertools import pairwise
 
+import numpy as np
+
 from ..errors import InputError
-from ..motion.along_arrow import along_arrow
+from ..motion.along_arrow import along_arrow, scaled_about_tail, with_end_pose
+from ..motion.curves import as_complex, extent_of, shares_of
 from ..motion.laws.primitives import check_parameters
 from ..motion.plan import Fitted, Fixed, Simulated, State
 from ..vision.shapes import Shape, turn_between
@@ -27,9 +30,11 @@ def motion_for(
     (appears, shape), held = seen[min(seen)], {parameter.name: parameter.value for parameter in asked.parameters}
     start = State(t=appears, x=round(shape.x, 5), y=round(shape.y, 5))
     if arrow:
-        primitive = arrow.motion or next(iter(asked.primitives), None)
-        check_parameters([primitive or "linear"], held)
-        return along_arrow(start, arrow.points, primitive, aspect, seconds, asked.pace, held)
+        if arrow.scale and arrow.motion != "hold":
+            way = as_complex(np.multiply(arrow.points, (aspect, 1)))
+            scales = arrow.scale ** (shares_of(way) if extent_of(way) else np.linspace(0, 1, len(way)))
+            arrow = arrow.model_copy(update={"points": scaled_about_tail(start, arrow.points, scales)})
+        return arrow_motion(asked, start, arrow, aspect, seconds)
     if push := asked.push:
         velocity = (push.vx / GRID * aspect, push.vy / GRID)
         return Simulated(state=start.model_copy(update={"t": max(push.t, appears)}), velocity=velocity, spin=push.spin)
@@ -51,6 +56,19 @@ def motion_for(
         states[1:], held = _unturned(states[1:], milestones), _string(states[1:], aspect) | held
     release = states[-1].t if asked.release else None
     return Fitted(states=states[1:], primitives=asked.primitives or ["linear"], parameters=held, release=release)
+
+
+def arrow_motion(asked: MotionRequest, start: State, arrow: Arrow, aspect: float, seconds: float) -> Fitted:
+    held = {parameter.name: parameter.value for parameter in asked.parameters}
+    primitive = arrow.motion or next(iter(asked.primitives), None)
+    check_parameters([primitive or "linear"], held)
+    if arrow.at and arrow.at[-1] > seconds:
+        raise InputError(
+            f"An arrow's at= ends at {arrow.at[-1]:g} s, but the video ends at {seconds:g} s. "
+            "Give earlier times, or more --seconds."
+        )
+    motion = along_arrow(start, arrow.points, primitive, aspect, seconds, asked.pace, held, arrow.at)
+    return with_end_pose(motion, aspect, arrow.scale, None if arrow.turn == "path" else arrow.turn)
 
 
 def _unturned(states: list[State], milestones: list[Milestone]) -> list[State]:

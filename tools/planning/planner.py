@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import InputError
 from ..motion.looks import Appearance, Background
 from ..motion.physics.forms import RING
-from ..motion.plan import Fitted, Layer, Plan, Scene
+from ..motion.plan import CameraState, Fitted, Layer, Plan, Scene
 from ..motion.solving import retimed, solve
 from ..vision.circles import circle_of
 from ..vision.shapes import outline_of, shape_of
@@ -21,6 +21,7 @@ from ..workspace.edits import HandEdits, patched
 from ..workspace.motion_requests import Look, MotionRequest
 from ..workspace.store import Workspace
 from .hand_edits import edits_that_stand
+from .headings import with_headings
 from .looks import dress, morphs
 from .motions import Sightings, milestones_of, motion_for
 from .requests import bystanders_of, requests_with, sightings_in
@@ -28,6 +29,7 @@ from .staging.materials import usual_materials
 from .staging.pacing import paced
 from .staging.strikes import Order, with_consequences
 from .tethers import with_string_lengths
+from .waiting import in_turn
 
 UNDRESSED = Appearance(image="", size=(1, 1))
 """Stands in until the motion is settled, which decides the objects that need cutting out."""
@@ -56,7 +58,12 @@ def make_plan(ws: Workspace, motions: list[MotionRequest]) -> tuple[Plan, list[M
         raise InputError(" ".join(faults))
     if not any(solution.moves(name) or name in (*edits.layers, *edits.deleted, *edits.names) for name in bystanders):
         plan = _without(plan, set(bystanders))
-    return edits.arranged(_dressed(ws, plan, asked, seen, edits)), list(asked.values()), edits
+    plan = edits.arranged(_dressed(ws, plan, asked, seen, edits))
+    # What the camera followed may have lost its arrow since. The shot then looks at its own x and y.
+    plan.camera = [
+        shot if shot.follow in plan.names else shot.model_copy(update={"follow": None}) for shot in plan.camera
+    ]
+    return plan, list(asked.values()), edits
 
 
 def _undressed(
@@ -73,10 +80,10 @@ def _undressed(
         seconds=ws.options.seconds,
         aspect=width / height,
         scene=Scene(view=ws.need(Storyboard).view, **given),
-        camera=setup.camera,
+        border="zoom",
         backgrounds=[Background(image="")],
     )
-    plan = patched(plan, edits.plan)
+    plan = patched(plan, {key: value for key, value in edits.plan.items() if key != "camera"})
     pixels = cache(lambda state: masks_of(ws, ws.need(Masks, state)))
     for name, motion in asked.items():
         look, appears = motion.look or Look(), seen[name][min(seen[name])][0]
@@ -103,7 +110,8 @@ def _undressed(
         # A deleted layer is still lifted from the background, as the person saw it, but nothing meets it.
         layer.solid &= layer.name not in edits.deleted
     plan.layers = [patched(layer, edits.of_physics(layer.name)) for layer in plan.layers] + edits.added
-    return plan
+    shots = [CameraState(**shot) for shot in edits.plan["camera"]] if "camera" in edits.plan else setup.camera
+    return plan.model_copy(update={"camera": shots})
 
 
 def _outline(mask: np.ndarray) -> list[tuple[float, float]]:
@@ -121,13 +129,25 @@ def _worked_out(ws: Workspace, plan: Plan, asked: dict[str, MotionRequest], arro
     """All that depends on the whole scene: times, strikes and floors."""
     plan = with_string_lengths(ws, plan, list(asked))
     plan = retimed(plan, [name for name, motion in asked.items() if motion.approximate_times])
+    after = {name: motion.after for name, motion in asked.items() if motion.after}
+    plan, waits = in_turn(plan, after), {*after, *after.values()}
     orders = {
-        name: Order(arrow.points, not (arrow.motion or asked[name].primitives), asked[name].pace, arrow.hit)
+        name: Order(
+            arrow.points, arrow.is_plain and not (asked[name].primitives or name in waits), asked[name].pace, arrow.hit
+        )
         for name, arrow in arrows.items()
         if name in asked
     }
     picture = picture_of(ws, ws.need(Keyframe))
-    return with_consequences(plan, orders, cache(partial(ledge_in, picture)))
+    plan = with_consequences(plan, orders, cache(partial(ledge_in, picture)))
+    facing = {name: _faces_its_way(motion, arrows.get(name)) for name, motion in asked.items()}
+    return with_headings(plan, facing, ws.options.view == "top")
+
+
+def _faces_its_way(asked: MotionRequest, arrow: Arrow | None) -> bool | None:
+    if not arrow:
+        return bool(asked.faces_its_way)
+    return asked.faces_its_way if arrow.turn is None else arrow.turn == "path"
 
 
 def _without(plan: Plan, names: set[str]) -> Plan:

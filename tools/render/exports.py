@@ -23,6 +23,8 @@ from .video import video_writer
 FRAMES, FPS = 81, 16
 """What both tools' Wan models make. A plan of another length is stretched to it."""
 POINTS_PER_OBJECT = 6
+BACKGROUND = np.mgrid[0.1:0.9:4j, 0.1:0.9:4j].reshape(2, -1).T
+"""Points of the first frame that say what the camera does. Without still ones, the model may move it."""
 
 
 def export(ws: Workspace, format: str, folder: Path, edited: Plan | None = None) -> list[Path]:
@@ -64,11 +66,12 @@ def _wan_move(ws: Workspace, solution: Solution, size: Size, times: np.ndarray, 
 
 def point_tracks(solution: Solution, size: Size, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Points that show in the first frame: their pixels (frames, points, 2) and whether each shows (frames, points)."""
-    states, tracks, visible = solution.on_screen(times), [], []
-    if solution.plan.camera:
-        camera, grid = solution.camera(times)[:, None], np.mgrid[0.15:0.85:3j, 0.15:0.85:3j].reshape(2, -1).T
-        tracks.append((0.5 + (grid - camera[..., :2]) * camera[..., 2:]) * size)
-        visible.append(np.ones((len(times), len(grid)), bool))
+    states, camera = solution.on_screen(times), solution.camera(times)[:, None]
+    grid = camera[0, :, :2] + (BACKGROUND - 0.5) / camera[0, :, 2]
+    tracks, visible = (
+        [(0.5 + (grid - camera[..., :2]) * camera[..., 2:]) * size],
+        [np.ones((len(times), len(grid)), bool)],
+    )
     for layer in solution.plan.layers:
         rows, outline = states[layer.name], np.array(layer.outline, np.float32).reshape(-1, 2)
         shown = rows[:, OPACITY] > 0.5
@@ -79,11 +82,9 @@ def point_tracks(solution: Solution, size: Size, times: np.ndarray) -> tuple[np.
                     shows[frame] &= [cv2.pointPolygonTest(covers[frame], p, False) < 0 for p in behind[frame].tolist()]
         tracks.append(_carried(points := _points_within(outline), rows, size))
         visible.append(np.repeat(shown[:, None], len(points), axis=1))
-    pixels = np.concatenate([np.empty((len(times), 0, 2)), *tracks], axis=1)
-    shows = np.concatenate([np.empty((len(times), 0), bool), *visible], axis=1) & ((pixels >= 0) & (pixels < size)).all(
-        -1
-    )
-    if not shows[0].any():
+    pixels = np.concatenate(tracks, axis=1)
+    shows = np.concatenate(visible, axis=1) & ((pixels >= 0) & (pixels < size)).all(-1)
+    if not shows[0, 0 if solution.plan.camera else len(grid) :].any():
         raise InputError("Wan-Move follows points of the first frame, and no object shows there. Export as ttm.")
     return pixels[:, shows[0]], shows[:, shows[0]]
 

@@ -56,6 +56,11 @@ class Arrow(BaseModel):
             raise ValueError("it has no length. Put its head where the object should go")
         return self
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it says only where, and leaves how and when open."""
+        return all(key is None for key in (self.motion, self.at, self.scale, self.turn))
+
     def mapped(self, move: Callable[[Point], Point]) -> "Arrow":
         """With every place in it moved."""
         places = {name: [move(point) for point in getattr(self, name)] for name in ("points", "include", "exclude")}

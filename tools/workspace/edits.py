@@ -49,7 +49,9 @@ class HandEdits(BaseModel):
         added = [one for one in new.layers if one.name not in old]
         reordered = self.order or added or kept != [name for name in old if name in kept]
         return HandEdits(
-            plan=merged(self.plan, _changes(before.renamed(objects), new, {"scene", "camera", "backgrounds"})),
+            plan=merged(
+                self.plan, _changes(before.renamed(objects), new, {"scene", "camera", "border", "backgrounds"})
+            ),
             layers={name: patch for name, patch in layers.items() if patch},
             names={name: layer for layer, name in objects.items() if layer in edited.names and layer != name},
             deleted=[*self.deleted, *gone],

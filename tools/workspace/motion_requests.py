@@ -19,7 +19,10 @@ class Look(Arguments):
     visible_until: float | None = Field(default=None, gt=0, description="Seconds")
     ball: bool | None = Field(default=None, description="Whether it rolls as a sphere. By default, judged by its look")
     squash: float | None = Field(
-        default=None, ge=0, le=0.6, description="The share of height lost in a hard impact: steel 0, volleyball 0.25"
+        default=None,
+        ge=0,
+        le=0.6,
+        description="The share of height lost in a hard impact: none by default, volleyball 0.25",
     )
     shadow: bool = Field(default=True, description="False for smoke, flames and light")
     behind: list[str] = Field(default=[], description="Objects, segmented in the first keyframe, that hide it")
@@ -92,6 +95,12 @@ class MotionRequest(Arguments):
     aim: Aim | None = Field(default=None, description="Find the launch that brings it to a place at a time")
     stays: Literal["loose", "fixed"] | None = Field(
         default=None, description="loose: still until something hits it. fixed: never moves, but may change its look"
+    )
+    after: Name | None = Field(
+        default=None, description="An object to wait for: this one's times count from when that one has arrived"
+    )
+    faces_its_way: bool | None = Field(
+        default=None, description="Whether it turns with its path. By default, a long thing does on a bent arrow"
     )
     look: Look | None = None
 

@@ -9,6 +9,8 @@ from .law import FREE, Keys, Parameter, Primitive, Schedule, Values, steady
 
 PERIOD = Parameter("seconds for one full cycle", 0, 1, low=1e-3)
 DAMPING = Parameter("how fast the swing dies away, per second", 0, -1, low=0)
+DYING = 3.5
+"""Damping times seconds, for a swing of which a thirtieth is left at the end."""
 
 
 def _periods(keys: Keys) -> np.ndarray:
@@ -55,12 +57,20 @@ def _there_and_back(arrow: np.ndarray, seconds: float, period: float) -> Schedul
     return np.arccos(1 - 2 * shares_of(arrow)) / np.pi * swing, {"period": 2 * swing, "damping": 0.0}
 
 
+def _spring_schedule(arrow: np.ndarray, seconds: float) -> Schedule:
+    """Let go at the tail, it dies away about the head, where it is when the clip ends. Drawn swings are kept to."""
+    if len(arrow) > 2:
+        return _there_and_back(arrow, seconds, 1.4)[0], {"damping": DYING / seconds / 2}
+    cycles = max(int(seconds / 1.2), 1) + 0.25
+    return np.array([0, seconds]), {"period": seconds / cycles, "damping": DYING / seconds}
+
+
 SPRING = Primitive(
     "Oscillates along a line and dies away: springs, bobbing and wobbling things.",
     {"x": FREE, "y": FREE, "dx": FREE, "dy": FREE, "phase": FREE, "period": PERIOD, "damping": DAMPING},
     lambda t, p, keys: p["x"] + 1j * p["y"] + (p["dx"] + 1j * p["dy"]) * _wave(t, p),
     _spring_guesses,
-    lambda arrow, seconds: _there_and_back(arrow, seconds, 1.4),
+    _spring_schedule,
     lambda p, t, keys: _swing_doubts(p, p["dx"] + 1j * p["dy"], t),
     goes_on=lambda p, velocity: True,
 )
