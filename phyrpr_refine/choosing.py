@@ -3,38 +3,41 @@
 import json
 import re
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from . import hardware
 from .backbones.ltx import LTX
 from .backbones.protocol import Backbone, Transformer
-from .errors import RefineError, first_line
-from .hardware import PLACEMENTS, Machine, Needs, Placement, is_toy, left_to_download, placement_for
+from .backbones.wan import WAN_I2V
+from .comfy_files import ComfyFiles, comfy_files
+from .errors import RefineError
+from .files import ModelFile
+from .hardware import PLACEMENTS, Machine, Needs, Placement, left_to_download, placement_for
 from .presets import PRESETS, Preset, backbone_for, preset_named
 
 BY_HARDWARE = ("fast", "small")
-OTHERS_GB, LORA_GB = 12, 1.4
+OTHERS_GB = 12
 CPU_AREA = 320 * 192
 """Attention grows with the square of the area, so even a toy model would take minutes on full frames."""
 TFLOPS = 440, 110
 """What an H100 and an RTX 4090 reach, going by Wan's published timings."""
-NO_GPU = "no CUDA GPU was found, and the video model needs one with 24 GB or more."
 
 
 @dataclass(frozen=True)
 class Choice:
     preset: Preset
     model: str
-    loras: str | None
-    """The folder or hub id that holds the 4-step LoRAs, if they are used."""
+    loras: tuple[ModelFile, ...]
+    """The 4-step LoRA of each expert, if they are used."""
     transformer: Transformer
     area: int
     """The pixels in a frame as the model makes it."""
     placement: Placement | None
     """None on a CPU."""
     download_gb: float
+    comfy: ComfyFiles | None
+    """None for a model in diffusers' layout."""
 
     def seconds(self, frames: int) -> tuple[float, float] | None:
         """Roughly how long sampling takes on an H100 and on an RTX 4090."""
@@ -46,23 +49,21 @@ class Choice:
 
 
 def choose(preset: str = "auto", model: str | None = None, area: int = 832 * 480, seconds: float = 5.0) -> Choice:
-    """What to run for a clip of `area` pixels. `auto` takes the best preset that fits without streaming its blocks."""
+    """What to run for a clip of `area` pixels. `auto` takes the best preset that fits."""
     check_request(preset, model)
     if not model:
         check_length(_candidates(preset, None)[0].backbone, seconds)
     machine = hardware.this_machine()
-    if not machine.gpu_gb and not (model and is_toy(model)):
-        raise RefineError(NO_GPU)
-    choices, refusals = [], []
+    if not machine.gpu_gb and not (model and _is_toy(model)):
+        raise RefineError(machine.why_no_gpu)
+    refusals = []
     for candidate in _candidates(preset, model):
         try:
             check_length(candidate.backbone, seconds)
-            choices.append(_fitted(candidate, model or candidate.backbone.model, area, machine))
+            return _fitted(candidate, model or candidate.model or candidate.backbone.model, area, machine)
         except RefineError as refusal:
             refusals.append(refusal)
-    if not choices:
-        raise refusals[-1]
-    return next((one for one in choices if one.placement and one.placement.offload != "blocks"), choices[-1])
+    raise refusals[-1]
 
 
 def check_request(preset: str, model: str | None, seconds: float = 0.0) -> None:
@@ -70,7 +71,7 @@ def check_request(preset: str, model: str | None, seconds: float = 0.0) -> None:
     if preset != "auto":
         preset_named(preset)
     if model and not Path(model).is_dir() and not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model):
-        raise RefineError(f"the video model {model} is neither a folder nor a hub id such as {LTX.model}.")
+        raise RefineError(f"the video model {model} is neither a folder nor a hub id such as {WAN_I2V.model}.")
     if Path(model).is_dir() if model else preset != "auto":
         check_length(_candidates(preset, model)[0].backbone, seconds)
 
@@ -92,28 +93,34 @@ def _candidates(preset: str, model: str | None) -> list[Preset]:
     backbone = described(model)[0]
     suited = [one for one in asked if one.backbone is backbone]
     # Four steps without the LoRAs make mush, which only a toy can be forgiven.
-    usable = [one for one in suited if not one.distilled or _loras_for(model) or (preset != "auto" and is_toy(model))]
+    usable = [one for one in suited if not one.distilled or _loras_for(model) or (preset != "auto" and _is_toy(model))]
     official = (one for one in PRESETS.values() if one.backbone is backbone and one.sampling == backbone.official)
     return usable or [next(official)]
 
 
 def _fitted(preset: Preset, model: str, area: int, machine: Machine) -> Choice:
     backbone, transformer = preset.backbone, described(model)[1]
-    loras = _loras_for(model) if preset.distilled else None
-    whole_gb = backbone.download_gb * _weights_gb(transformer) / _weights_gb(backbone.transformer)
-    download_gb = left_to_download(model, whole_gb) + (left_to_download(loras, LORA_GB) if loras else 0)
+    loras, comfy = _loras_for(model) if preset.distilled else (), comfy_files(model)
+    download_gb = sum(file.gb for file in loras + (comfy.weights if comfy else ()) if not file.is_here())
+    expert_gb, others_gb = 2 * transformer.parameters / 1e9, 0 if _is_toy(model) else OTHERS_GB
+    if comfy:
+        # The embeddings and the VAE are held at a higher precision than their files may have.
+        expert_gb, others_gb = min(expert_gb, comfy.experts[0].gb), min(others_gb, comfy.text_encoder.gb + 2)
+    else:
+        whole_gb = backbone.download_gb * _weights_gb(transformer) / _weights_gb(backbone.transformer)
+        download_gb += left_to_download(model, whole_gb)
     if download_gb > machine.disk_gb:
         raise RefineError(
             f"{model} is a download of about {download_gb:.0f} GB, and {hardware.hub_cache()} has "
             f"{machine.disk_gb:.0f} GB free. Make room, or set HF_HOME to a larger disk."
         )
-    choice = Choice(preset, model, loras, transformer, min(area, CPU_AREA), None, download_gb)
+    choice = Choice(preset, model, loras, transformer, min(area, CPU_AREA), None, download_gb, comfy)
     if not machine.gpu_gb:
         return choice
     least, most = backbone.areas
     for working in (min(max(area, least), most), least):
         work_gb = backbone.work_gb * working / least * transformer.width / backbone.transformer.width
-        needs = Needs(2 * transformer.parameters / 1e9, transformer.experts, 0 if is_toy(model) else OTHERS_GB, work_gb)
+        needs = Needs(expert_gb, transformer.experts, others_gb, work_gb, bool(comfy and comfy.quantised))
         if placement := placement_for(needs, machine):
             return replace(choice, area=working, placement=placement)
     frugal = PLACEMENTS[-1]
@@ -127,16 +134,25 @@ def _weights_gb(transformer: Transformer) -> float:
     return transformer.experts * 2 * transformer.parameters / 1e9 + OTHERS_GB
 
 
-def _loras_for(model: str) -> str | None:
+def _is_toy(model: str) -> bool:
+    comfy = comfy_files(model)
+    return sum(file.gb for file in comfy.weights) < 1 if comfy else hardware.is_toy(model)
+
+
+def _loras_for(model: str) -> tuple[ModelFile, ...]:
     """Those in the model's own folder, or else the published ones if they fit its shape."""
+    if comfy := comfy_files(model):
+        return comfy.loras
     backbone, transformer = described(model)
-    if all((Path(model) / name).is_file() for name in backbone.loras):
-        return model
-    return backbone.lora_repository if transformer == backbone.transformer else None
+    if all(Path(model, file.name).is_file() for file in backbone.loras):
+        return tuple(replace(file, source=model) for file in backbone.loras)
+    return backbone.loras if transformer == backbone.transformer else ()
 
 
 def described(model: str) -> tuple[Backbone, Transformer]:
-    """What a folder or hub id holds, from its config files alone."""
+    """What a folder or hub id holds, from its config files or headers alone."""
+    if comfy := comfy_files(model):
+        return WAN_I2V, comfy.transformer
     for preset in PRESETS.values():
         if model == preset.backbone.model and not Path(model).is_dir():
             return preset.backbone, preset.backbone.transformer
@@ -152,21 +168,7 @@ def described(model: str) -> tuple[Backbone, Transformer]:
 
 
 def _config(model: str, name: str) -> dict[str, Any]:
-    file = model_file(model, name)
+    file = ModelFile(model, name).path()
     if not file.is_file():
-        raise RefineError(f"{model} has no {name}. Give a folder that holds a whole diffusers pipeline.")
+        raise RefineError(f"{model} has no {name}. Give a whole diffusers pipeline, or ComfyUI's models folder.")
     return json.loads(file.read_bytes())
-
-
-def model_file(model: str, name: str) -> Path:
-    return Path(model) / name if Path(model).is_dir() else _fetched(model, name)
-
-
-@cache
-def _fetched(model: str, name: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(model, name))
-    except (OSError, ValueError) as error:
-        raise RefineError(f"{model} is no folder, and the hub gave no {name}: {first_line(error)}") from None

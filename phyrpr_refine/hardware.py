@@ -1,8 +1,11 @@
 """What a machine has, and how a model's weights are laid out on it."""
 
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+
+from .errors import first_line
 
 OFFLOADS = ("none", "models", "blocks")
 """All on the GPU; one model on it at a time; one block at a time. Each needs less of it than the last."""
@@ -11,6 +14,7 @@ STREAMED_GB = 3
 USABLE = 0.92
 """The share of a GPU's memory that the driver and fragmentation leave."""
 SPARE_RAM_GB = 4
+NO_GPU = "no CUDA GPU was found, and the video model needs one with 16 GB or more."
 
 
 @dataclass(frozen=True)
@@ -20,16 +24,18 @@ class Machine:
     ram_gb: float
     disk_gb: float
     """Free where downloads go."""
+    why_no_gpu: str = NO_GPU
 
 
 @dataclass(frozen=True)
 class Needs:
     expert_gb: float
-    """One transformer, in bf16."""
+    """One transformer, in bf16 or as it was quantised."""
     experts: int
     others_gb: float
     """The text encoder and the VAE."""
     work_gb: float
+    quantised: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class Placement:
     """Whether the transformers' weights are stored in 8 bits. They still compute in 16."""
 
     def gpu_gb(self, needs: Needs) -> float:
-        expert = needs.expert_gb / (2 if self.fp8 else 1)
+        expert = needs.expert_gb / (2 if self.fp8 and not needs.quantised else 1)
         peak = {
             "none": needs.experts * expert + needs.others_gb + needs.work_gb,
             "models": max(expert + needs.work_gb, needs.others_gb),
@@ -49,7 +55,7 @@ class Placement:
 
     def ram_gb(self, needs: Needs) -> float:
         """Each expert is read whole before it is cast, and the others come last."""
-        expert = needs.expert_gb / (2 if self.fp8 else 1)
+        expert = needs.expert_gb / (2 if self.fp8 and not needs.quantised else 1)
         return SPARE_RAM_GB + (needs.experts - 1) * expert + max(needs.expert_gb, expert + needs.others_gb)
 
 
@@ -75,15 +81,38 @@ def this_machine() -> Machine:
 
     gpu = torch.cuda.get_device_properties(0).total_memory if torch.cuda.is_available() else 0
     disk = shutil.disk_usage(next(folder for folder in (hub_cache(), *hub_cache().parents) if folder.exists()))
-    return Machine(gpu / 1e9, min(psutil.virtual_memory().total, _container_limit()) / 1e9, disk.free / 1e9)
+    ram = min(psutil.virtual_memory().total, container_limit())
+    return Machine(gpu / 1e9, ram / 1e9, disk.free / 1e9, NO_GPU if gpu else _why_no_gpu())
 
 
-def _container_limit() -> float:
-    """A rented GPU usually comes in a container, which sees the whole host's memory and may use only a part."""
+def _why_no_gpu() -> str:
+    import torch
+
+    if not shutil.which("nvidia-smi"):
+        return NO_GPU
+    if not torch.version.cuda:
+        return f"there is an NVIDIA driver, but torch {torch.__version__} is built without CUDA. Install a CUDA build."
     try:
-        return int(Path("/sys/fs/cgroup/memory.max").read_text())
-    except (OSError, ValueError):
-        return float("inf")
+        torch.cuda.init()
+    except RuntimeError as error:
+        return f"torch, built for CUDA {torch.version.cuda}, cannot use the GPU: {first_line(error)}"
+    return NO_GPU
+
+
+def container_limit(root: Path = Path("/")) -> float:
+    """A rented GPU usually comes in a container, which sees the whole host's memory and may use only a part.
+
+    The limit may be on the process's own control group or on any above it, in version 1 or 2.
+    """
+    listing, files = root / "proc/self/cgroup", []
+    for line in listing.read_text().splitlines() if listing.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        if not controllers or "memory" in controllers.split(","):
+            mount, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
+            own = Path(group.lstrip("/"))
+            files += [root / "sys/fs/cgroup" / mount / folder / name for folder in (own, *own.parents)]
+    limits = [file.read_text().strip() for file in files if os.access(file, os.R_OK)]
+    return min((int(limit) for limit in limits if limit.isdigit()), default=float("inf"))
 
 
 def hub_cache() -> Path:

@@ -12,17 +12,20 @@ import diffusers
 import numpy as np
 import torch
 from diffusers.hooks import apply_group_offloading
+from safetensors import SafetensorError
 from torch._dynamo.exc import TorchDynamoException
+from transformers import AutoTokenizer
 
-from .choosing import Choice, model_file
+from .choosing import Choice
+from .comfy_loading import load_expert, load_others
 from .errors import RefineError, SamplingError, first_line
+from .files import ModelFile
 from .hardware import OFFLOADS, Placement
 from .sampling import Kept, refine
+from .trial import NATIVE, try_device
 
 GPU = torch.device("cuda")
 EXPERTS = "transformer", "transformer_2"
-ATTENTION = {"flash_attn_interface": "_flash_3", "flash_attn": "flash"}
-"""Packages with exact and faster attention, and diffusers' names for them."""
 PASSES_WORTH_COMPILING = 40
 
 
@@ -30,7 +33,7 @@ PASSES_WORTH_COMPILING = 40
 class LoadedModel:
     pipe: Any
     source: str
-    loras: str | None
+    loras: tuple[ModelFile, ...]
     placement: Placement | None
     compiles: bool = False
     kept: Kept = field(default_factory=Kept)
@@ -84,32 +87,45 @@ class LoadedModel:
                 small.to(GPU)
 
 
-_loaded: list[LoadedModel] = []
+_loaded: list[tuple[object, Any]] = []
+
+
+def only_model(key: object, build: Callable[[], Any]) -> Any:
+    """The model that `key` names. One is kept, video model or painter: each is planned for as if it had all the RAM."""
+    if not (_loaded and _loaded[0][0] == key):
+        release()
+        _loaded.append((key, build()))
+    return _loaded[0][1]
 
 
 def load(choice: Choice) -> LoadedModel:
-    """The chosen model. One is kept, and serves again if it can."""
-    if not (_loaded and _loaded[0].source == choice.model and choice.loras in (None, _loaded[0].loras)):
-        release()
+    """The chosen model. The last one serves again if it can."""
+
+    def build() -> LoadedModel:
+        attention = try_device(GPU) if choice.placement else NATIVE
         try:
             pipe = _pipeline(choice)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, ImportError, SafetensorError) as error:
             raise RefineError(f"the video model {choice.model} cannot be loaded: {first_line(error)}") from error
-        _loaded.append(prepared(pipe, choice))
-    return _loaded[0]
+        return prepared(pipe, choice, attention)
+
+    key = choice.model, choice.comfy
+    if _loaded and _loaded[0][0] == key and choice.loras not in ((), _loaded[0][1].loras):
+        release()
+    return only_model(key, build)
 
 
-def prepared(pipe: Any, choice: Choice) -> LoadedModel:
+def prepared(pipe: Any, choice: Choice, attention: str) -> LoadedModel:
     """A pipeline that is in RAM, laid out and tuned for the machine."""
     pipe.set_progress_bar_config(disable=True)
     model = LoadedModel(pipe, choice.model, choice.loras, None)
     if not choice.placement:
         return model
-    faster = [name for package, name in ATTENTION.items() if find_spec(package)]
-    model.compiles = bool(find_spec("triton")) and not choice.placement.fp8
+    quantised = choice.placement.fp8 or (choice.comfy and choice.comfy.quantised)
+    model.compiles = bool(find_spec("triton")) and not quantised
     for expert in experts_of(pipe):
-        if faster and choice.preset.backbone.flash_attention and "DIFFUSERS_ATTN_BACKEND" not in os.environ:
-            expert.set_attention_backend(faster[0])
+        if "DIFFUSERS_ATTN_BACKEND" not in os.environ:
+            expert.set_attention_backend(attention if choice.preset.backbone.flash_attention else NATIVE)
         if model.compiles:
             expert.compile_repeated_blocks()
     try:
@@ -132,23 +148,36 @@ def experts_of(pipe: Any) -> list[Any]:
 
 
 def _pipeline(choice: Choice) -> Any:
-    """Expert by expert, so that with fp8 only one is ever in RAM at full size."""
-    backbone = choice.preset.backbone
+    """What is small is fetched and read first: if it fails, the large download is spared."""
+    backbone, comfy, names = choice.preset.backbone, choice.comfy, EXPERTS[: choice.transformer.experts]
     pipeline, transformer = getattr(diffusers, backbone.pipeline), getattr(diffusers, backbone.transformer_class)
     dtype = torch.bfloat16 if choice.placement else torch.float32
-    # The small download first: if it fails, the large one is spared.
-    loras = [model_file(choice.loras, file) for file in backbone.loras] if choice.loras else []
-    folder = choice.model if Path(choice.model).is_dir() else pipeline.download(choice.model, use_safetensors=True)
-    experts = {}
-    for n, name in enumerate(EXPERTS[: choice.transformer.experts]):
-        expert = experts[name] = transformer.from_pretrained(folder, subfolder=name, dtype=dtype, use_safetensors=True)
+    for file in choice.loras + (comfy.weights if comfy else ()):
+        file.check_on_hub()
+    tokenizer = None if comfy else AutoTokenizer.from_pretrained(choice.model, subfolder="tokenizer")
+    paths = [file.path() for file in choice.loras]
+    loras = [pipeline.lora_state_dict(str(path.parent), weight_name=path.name) for path in paths]
+
+    def finished(expert: Any) -> Any:
+        """One by one, so that with fp8 only one is ever in RAM at full size."""
         if loras:
-            weights = pipeline.lora_state_dict(str(loras[n].parent), weight_name=loras[n].name)
-            pipeline.load_lora_into_transformer(weights, expert, adapter_name="distilled")
+            pipeline.load_lora_into_transformer(loras.pop(0), expert, adapter_name="distilled")
+            # Beside a packed layer they are made in float32.
+            for weight in (weight for name, weight in expert.named_parameters() if "lora_" in name):
+                weight.data = weight.data.to(dtype)
         if choice.placement and choice.placement.fp8:
             expert.enable_layerwise_casting(torch.float8_e4m3fn, dtype)
+        return expert
+
+    if comfy:
+        others = load_others(comfy, dtype)
+        experts = [finished(load_expert(file.path(), dtype)) for file in comfy.experts]
+        return pipeline(**others, **dict(zip(names, experts, strict=True)))
+    folder = choice.model if Path(choice.model).is_dir() else pipeline.download(choice.model, use_safetensors=True)
+    options = {"dtype": dtype, "use_safetensors": True}
+    parts = {name: finished(transformer.from_pretrained(folder, subfolder=name, **options)) for name in names}
     dtypes = {"vae": torch.float32 if backbone.vae_in_fp32 else dtype, "default": dtype}
-    return pipeline.from_pretrained(folder, **experts, dtype=dtypes, use_safetensors=True)
+    return pipeline.from_pretrained(folder, **parts, tokenizer=tokenizer, dtype=dtypes, use_safetensors=True)
 
 
 def _free_memory() -> None:

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 from .errors import RefineError
 
+MIN_SIGMA = 0.8
+"""For a model that has no boundary between experts."""
+
 
 @dataclass(frozen=True)
 class Method:
-    min_sigma: float = 0.8
-    """The draft is enforced while sigma is at least this."""
+    min_sigma: float | None = None
+    """The draft is enforced while sigma is at least this. None leaves it to the backbone."""
     agreement: float | None = 0.1
     """An object is let go once less than this share of its first gap is left. None holds it to the end."""
     background: float = 0.25
@@ -25,7 +28,7 @@ class Method:
     def __post_init__(self) -> None:
         if self.steering not in ("inject", "overwrite", None):
             raise RefineError(f"steering is {self.steering!r}. Choose from: 'inject', 'overwrite', None.")
-        if not (0 <= self.min_sigma <= 1 and 0 <= self.background <= 1 and 0 < self.start_sigma <= 1):
+        if not (0 <= (self.min_sigma or 0) <= 1 and 0 <= self.background <= 1 and 0 < self.start_sigma <= 1):
             raise RefineError(f"min_sigma, background and start_sigma must lie from 0 to 1, but this is {self}.")
         if self.widen < 0:
             raise RefineError(f"widen is {self.widen}, and must be 0 or more.")

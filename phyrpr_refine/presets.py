@@ -7,6 +7,7 @@ from typing import Any
 from .backbones.ltx import LTX
 from .backbones.protocol import Adapter, Backbone, Sampling
 from .backbones.wan import WAN_5B, WAN_I2V, WAN_T2V
+from .comfy_files import REPOSITORY
 from .errors import RefineError
 
 
@@ -19,14 +20,16 @@ class Preset:
     """Whether it runs with the 4-step LoRAs."""
     stronger: str | None = None
     """The preset to move up to when its videos fail their checks."""
+    model: str | None = None
+    """The weights that it downloads, if not the backbone's own."""
 
 
 PRESETS = {
     preset.name: preset
     for preset in [
-        Preset("fast", WAN_I2V, Sampling(steps=4, guidance=1.0, euler=True), distilled=True, stronger="steady"),
-        Preset("steady", WAN_I2V, Sampling(steps=8, guidance=1.0, euler=True), distilled=True, stronger="medium"),
-        Preset("medium", WAN_I2V, replace(WAN_I2V.official, steps=20), stronger="paper"),
+        Preset("fast", WAN_I2V, Sampling(4, 1.0, euler=True), distilled=True, stronger="steady", model=REPOSITORY),
+        Preset("steady", WAN_I2V, Sampling(8, 1.0, euler=True), distilled=True, stronger="medium", model=REPOSITORY),
+        Preset("medium", WAN_I2V, replace(WAN_I2V.official, steps=20), stronger="paper", model=REPOSITORY),
         Preset("paper", WAN_I2V, WAN_I2V.official),
         Preset("small", WAN_5B, WAN_5B.official),
         Preset("ltx", LTX, LTX.official),

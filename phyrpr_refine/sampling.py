@@ -155,6 +155,8 @@ def _steering(
         weights[:, :, 0] = 0
     noise = torch.randn(draft.shape, generator=torch.Generator().manual_seed(seed)).to(draft)
     start = adapter.start(sampling, draft, noise, method.start_sigma) if method.start_sigma < 1 else {}
+    if method.min_sigma is None:
+        method = replace(method, min_sigma=adapter.backbone.min_sigma)
     if adapter.skips_steps:
         method = replace(method, start_sigma=1.0)
     cells = weights.to(draft), objects.to(draft.device)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from functools import lru_cache
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -32,21 +32,20 @@ def why_no_local_painter(model: str) -> str | None:
     return None
 
 
-def local_painter(model: str, seed: int) -> Draw:
+def local_painter(model: str, seed: int, run: Path | None = None) -> Draw:
     """Each picture gets the next seed, so that a retry differs. The model is loaded for the first."""
-    seeds = itertools.count(seed)
+    # The hosted graph makes a painter at every step, so the count goes on from what `run` already holds.
+    seeds = itertools.count(seed + (len(list(run.glob("media/drawn-*.png"))) if run else 0))
 
     def draw(instruction: str, sources: list[bytes], ratio: str) -> bytes:
         import torch
         from PIL import Image
 
+        from phyrpr_refine.loading import only_model
+
         if reason := why_no_local_painter(model):
             raise InputError(f"There is no image model: {reason}. Give later states to fit_primitive as positions.")
-        pipe, on_gpu = _load(model), torch.cuda.is_available()
-        if on_gpu and torch.cuda.mem_get_info()[0] < GPU_GB * 1e9:
-            from phyrpr_refine.loading import release
-
-            release()
+        pipe, on_gpu = only_model(model, partial(_load, model)), torch.cuda.is_available()
         # A little under the limit, since the sides may be rounded up.
         size = size_like(NATIVE_SIZES[ratio], math.floor(0.95 * MAX_AREA) if on_gpu else CPU_AREA, 16)
         pictures = [Image.open(BytesIO(source)).convert("RGB").resize(size) for source in sources]
@@ -66,7 +65,6 @@ def local_painter(model: str, seed: int) -> Draw:
     return draw
 
 
-@lru_cache(maxsize=1)
 def _load(model: str) -> Any:
     import torch
     from diffusers import Flux2KleinPipeline
@@ -80,6 +78,5 @@ def _load(model: str) -> Any:
         raise SetupError(f"{Path(model).name} cannot be loaded as FLUX.2 klein: {first_line(error)}") from None
     pipe.set_progress_bar_config(disable=True)
     if on_gpu:
-        # Between pictures it then holds none of the GPU, which the video model will want.
         pipe.enable_model_cpu_offload()
     return pipe

@@ -48,6 +48,7 @@ def runs(choice: Choice, size: tuple[int, int], frames: int) -> Any:
     from PIL import Image
 
     from phyrpr_refine import loading
+    from phyrpr_refine.trial import try_device
 
     video = np.random.default_rng(0).integers(0, 256, (frames, size[1], size[0], 3), np.uint8)
     mask = np.zeros(video.shape[:3], bool)
@@ -62,7 +63,7 @@ def runs(choice: Choice, size: tuple[int, int], frames: int) -> Any:
             expert.add_adapter(LoraConfig(r=64, target_modules=["to_q", "to_k", "to_v", "to_out.0", "proj", "net.2"]))
         if choice.placement and choice.placement.fp8:
             expert.enable_layerwise_casting(torch.float8_e4m3fn, torch.bfloat16)
-    model = loading.prepared(pipe, choice)
+    model = loading.prepared(pipe, choice, try_device(loading.GPU))
     for label in ("ours", "ours, a retry"):
         yield label, lambda: model.refine(choice, video, mask, "a", note=print)
 

@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,20 +23,36 @@ NAMES = {
 
 
 def main(
-    data: Path | None = None, weights: Path = Path("runs/testbed.pt"), train_steps: int = 9000, scenes: int = 300
+    data: Path | None = None,
+    weights: Path = Path("runs/testbed.pt"),
+    train_steps: int = 9000,
+    scenes: int = 300,
+    compare: bool = True,
 ) -> None:
-    """Train the stand-in unless `weights` exists, tune the methods on some scenes, and score all on others."""
-    from phyrpr_refine import METHODS, Sampling
+    """Train the stand-in unless `weights` exists, tune the methods on some scenes, and score all on others.
 
-    from ..testbed.trials import SETTINGS, best_setting, sample, score
+    The ablation comes first, and is all that --no-compare runs.
+    """
+    from phyrpr_refine import METHODS, Sampling
+    from phyrpr_refine.methods import MIN_SIGMA
+
+    from ..testbed.trials import ABLATION, SETTINGS, best_setting, sample, score
     from ..testbed.world import random_scenes
 
     warnings.filterwarnings("ignore", "Mismatch dtype between input and weight")
     model = _trained(weights, train_steps)
     tuning, test = random_scenes(TUNING_SCENES, TUNING_SEED), random_scenes(scenes, TEST_SEED)
     print(f"{scenes} scenes: {int((test.radii[:, 1] > 0).sum())} with two balls, {int(test.collides.sum())} colliding.")
+    samplings = Sampling(20, 1.0), Sampling(4, 1.0, euler=True)
+    print(f"{'steps':>5}  {'method':14}{'mask':14}{'follows':>8}{'each frame':>12}{'error':>8}")
+    for sampling, ((label, mask), method) in product(samplings, ABLATION.items()):
+        print(
+            f"{sampling.steps:5}  {label:14}{mask:14}{score(sample(model, test, method, sampling), test)}", flush=True
+        )
+    if not compare:
+        return
     print(f"{'steps':>5}  {'method':14}{'follows':>8}{'each frame':>12}{'error':>8}  setting")
-    for sampling in (Sampling(20, 1.0), Sampling(4, 1.0, euler=True)):
+    for sampling in samplings:
         for name, label in NAMES.items():
             method, used = (
                 best_setting(model, tuning, name, sampling) if name in SETTINGS else (METHODS[name], sampling)
@@ -43,9 +60,8 @@ def main(
             result = score(sample(model, test, method, used), test)
             setting = ["Euler" if used.euler else "UniPC"]
             setting += [f"from sigma {method.start_sigma}"] if method.start_sigma < 1 else []
-            setting += [f"held to sigma {method.min_sigma}"] if method.steering else []
-            figures = f"{result.follows:8.1%}{result.follows_each_frame:12.1%}{result.error:8.2f}"
-            print(f"{used.steps:5}  {label:14}{figures}  {', '.join(setting)}", flush=True)
+            setting += [f"held to sigma {method.min_sigma or MIN_SIGMA}"] if method.steering else []
+            print(f"{used.steps:5}  {label:14}{result}  {', '.join(setting)}", flush=True)
 
 
 def _trained(weights: Path, steps: int) -> "Denoiser":

@@ -23,6 +23,23 @@ SETTINGS = {
     "tuned": [replace(METHODS["phyrpr"], min_sigma=sigma) for sigma in SIGMAS[1:]],
 }
 """What each tuned method may choose from."""
+MASKS = {
+    "objects": (False, 0.0),
+    "+ vacated": (True, 0.0),
+    "+ background": (False, Method.background),
+    "+ both": (True, Method.background),
+}
+STEERINGS = {
+    "Ours": replace(METHODS["phyrpr"], min_sigma=0.8),
+    "Fixed window": replace(METHODS["window"], min_sigma=0.8),
+    "Two clocks": replace(METHODS["ttm"], start_sigma=0.95, min_sigma=0.8),
+}
+ABLATION = {
+    (steering, mask): replace(method, vacated=vacated, background=background)
+    for steering, method in STEERINGS.items()
+    for mask, (vacated, background) in MASKS.items()
+} | {("Ours, to 0.9", "+ both"): Method(min_sigma=0.9)}
+"""Every way of steering with every mask, down to one noise level: it tells what is owed to the mask alone."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +48,9 @@ class Score:
     follows_each_frame: float
     error: float
     """The mean squared error against the true clips, as a share of the drafts' own."""
+
+    def __str__(self) -> str:
+        return f"{self.follows:8.1%}{self.follows_each_frame:12.1%}{self.error:8.2f}"
 
 
 @torch.no_grad()

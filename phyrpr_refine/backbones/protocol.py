@@ -4,6 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from ..files import ModelFile
+from ..methods import MIN_SIGMA
+
 NEGATIVE_PROMPT = (
     "still picture, frozen motion, slow motion, camera shake, blurry, overexposed, low quality, compression artefacts, "
     "deformed objects, duplicated objects, cut-out collage, subtitles, watermark"
@@ -66,9 +69,10 @@ class Backbone:
     transformer_class: str
     vae_in_fp32: bool = True
     flash_attention: bool = True
-    loras: tuple[str, ...] = ()
-    """The 4-step LoRA of each expert, as files of `lora_repository`."""
-    lora_repository: str = ""
+    loras: tuple[ModelFile, ...] = ()
+    """The 4-step LoRA of each expert."""
+    min_sigma: float = MIN_SIGMA
+    """The noise level at which the draft is let go, unless a method names another."""
 
     @property
     def max_seconds(self) -> float:

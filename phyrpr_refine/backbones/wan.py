@@ -4,9 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import RefineError
+from ..files import ModelFile
+from ..methods import MIN_SIGMA
 from .protocol import NEGATIVE_PROMPT, Arguments, Backbone, Packing, Sampling, Tensor, Transformer, first_step
 
 I2V, T2V = "WanImageToVideoPipeline", "WanPipeline"
+LORA_REPOSITORY = "lightx2v/Wan2.2-Distill-Loras"
+LORA_NAME = "wan2.2_i2v_A14b_{}_noise_lora_rank64_lightx2v_4step_1022.safetensors"
 
 
 def wan_scheduler(sampling: Sampling) -> Any:
@@ -74,8 +78,9 @@ WAN_I2V = Backbone(
     recognises=lambda name, config: name == I2V and not config.get("expand_timesteps"),
     adapter=Wan,
     transformer_class="WanTransformer3DModel",
-    loras=tuple(f"wan2.2_i2v_A14b_{n}_noise_lora_rank64_lightx2v_4step_1022.safetensors" for n in ("high", "low")),
-    lora_repository="lightx2v/Wan2.2-Distill-Loras",
+    loras=tuple(ModelFile(LORA_REPOSITORY, LORA_NAME.format(noise), 0.7) for noise in ("high", "low")),
+    # Its experts' boundary: the first lays out the motion, and the second must be free to draw the detail.
+    min_sigma=0.9,
 )
 WAN_T2V = replace(
     WAN_I2V,
@@ -83,6 +88,7 @@ WAN_T2V = replace(
     model="Wan-AI/Wan2.2-T2V-A14B-Diffusers",
     pipeline=T2V,
     official=Sampling(steps=40, guidance=4.0, late_guidance=3.0, shift=12.0),
+    min_sigma=0.875,
     recognises=lambda name, config: name == T2V and not config.get("expand_timesteps"),
     loras=(),
 )
@@ -98,6 +104,7 @@ WAN_5B = replace(
     multiple=32,
     work_gb=12,
     download_gb=34,
+    min_sigma=MIN_SIGMA,
     recognises=lambda name, config: name in (I2V, T2V) and bool(config.get("expand_timesteps")),
     loras=(),
 )

@@ -127,6 +127,15 @@ def test_injection_takes_no_pass_beyond_the_presets(name, preset, expected, pass
     assert steps == [(n + 1, sampling.steps) for n in range(sampling.steps)]
 
 
+@pytest.mark.parametrize(("name", "sigma"), [("wan_a14b", 0.9), ("wan_t2v", 0.875), ("wan_5b", 0.8)])
+def test_a_model_with_two_experts_is_let_go_at_their_boundary(name, sigma):
+    usual, same, longer = (
+        refine(built(name), *draft(5), method=Method(one, None), sampling=Sampling(8, 1.0))
+        for one in (None, sigma, sigma - 0.05)
+    )
+    assert np.array_equal(usual, same) and not np.array_equal(usual, longer)
+
+
 def test_the_fast_preset_takes_eulers_steps_at_the_loras_noise_levels():
     scheduler, x = wan_scheduler(PRESETS["fast"].sampling), torch.zeros(1, 1, 1, 1, 1)
     scheduler.set_timesteps(4)

@@ -11,24 +11,14 @@ import torch
 from safetensors.torch import save_file
 
 from phyrpr.evals.benchmarks import gpu
-from phyrpr_refine import RefineError, hardware, loading
+from phyrpr_refine import RefineError, hardware, loading, trial
 from phyrpr_refine.backbones.protocol import Transformer
 from phyrpr_refine.backbones.wan import WAN_I2V
 from phyrpr_refine.choosing import choose
 from phyrpr_refine.errors import SamplingError
-from phyrpr_refine.hardware import Machine, Placement
+from phyrpr_refine.hardware import Placement
 
 VIDEO = np.random.default_rng(0).integers(0, 256, (5, 32, 32, 3), np.uint8)
-
-
-@pytest.fixture
-def machine(monkeypatch, tmp_path):
-    monkeypatch.setattr(hardware, "hub_cache", lambda: tmp_path / "hub")
-    monkeypatch.setattr(loading, "GPU", torch.device("cpu"))
-    monkeypatch.setattr(loading, "_loaded", [])
-    monkeypatch.setattr(loading, "find_spec", lambda name: None)
-    monkeypatch.setattr(loading, "_free_memory", lambda: None)
-    return lambda *sizes: monkeypatch.setattr(hardware, "this_machine", lambda: Machine(*sizes))
 
 
 def refined(choice, notes=None):
@@ -39,12 +29,16 @@ def refined(choice, notes=None):
     ("card", "ram", "disk", "asked", "preset", "placement"),
     [
         (150, 128, 500, "auto", "fast", Placement("none")),
-        (85, 128, 500, "auto", "fast", Placement("models")),
-        (80, 64, 500, "auto", "fast", Placement("none", fp8=True)),
-        (32, 128, 500, "auto", "fast", Placement("models", fp8=True)),
-        (25, 128, 500, "auto", "small", Placement("models")),
-        (80, 128, 60, "auto", "small", Placement("none")),
+        (85, 128, 500, "auto", "fast", Placement("none")),
+        (32, 64, 500, "auto", "fast", Placement("models")),
+        (25, 64, 60, "auto", "fast", Placement("blocks")),
+        (25, 32, 500, "auto", "small", Placement("models")),
+        (80, 128, 36, "auto", "small", Placement("none")),
         (80, 32, 500, "auto", "small", Placement("none")),
+        (150, 128, 500, "paper", "paper", Placement("none")),
+        (85, 128, 500, "paper", "paper", Placement("models")),
+        (80, 64, 500, "paper", "paper", Placement("none", fp8=True)),
+        (32, 128, 500, "paper", "paper", Placement("models", fp8=True)),
         (25, 128, 500, "paper", "paper", Placement("blocks")),
     ],
 )
@@ -117,12 +111,12 @@ def test_each_expert_gets_its_lora_and_a_retry_drops_them_without_reloading(mach
     machine(0, 16, 500)
     assert choose("auto", str(tiny_wan)).preset.name == "paper" and not choose("fast", str(tiny_wan)).loras
     folder = shutil.copytree(tiny_wan, tmp_path / "wan")
-    for value, name in enumerate(WAN_I2V.loras, 1):
+    for value, file in enumerate(WAN_I2V.loras, 1):
         up, down = torch.full((12, 2), float(value)), torch.linspace(-1, 1, 24).view(2, 12)
         layer = "diffusion_model.blocks.0.self_attn.v"
-        save_file({f"{layer}.lora_up.weight": up, f"{layer}.lora_down.weight": down}, folder / name)
+        save_file({f"{layer}.lora_up.weight": up, f"{layer}.lora_down.weight": down}, folder / file.name)
     fast = replace(choose("auto", str(folder)), placement=placement)
-    plain = replace(fast, loras=None)
+    plain = replace(fast, loras=())
     expected = refined(plain)
     assert not np.array_equal(refined(fast), expected)
     model = loading.load(fast)
@@ -130,6 +124,67 @@ def test_each_expert_gets_its_lora_and_a_retry_drops_them_without_reloading(mach
     assert [float(layer.lora_B["distilled"].weight.detach().mean()) for layer in layers] == [1, 2]
     assert (layers[0].base_layer.weight.dtype == torch.float8_e4m3fn) == bool(placement)
     assert np.array_equal(refined(plain), expected) and loading.load(plain) is model
+
+
+@pytest.mark.parametrize(
+    ("listing", "limits", "expected"),
+    [
+        ("0::/", {"memory.max": "7"}, 7),
+        ("0::/pods/one", {"pods/one/memory.max": "max", "pods/memory.max": "5", "other/memory.max": "1"}, 5),
+        (
+            "3:cpu:/job\n4:memory:/job",
+            {"memory/job/memory.limit_in_bytes": "6", "memory/memory.limit_in_bytes": "9"},
+            6,
+        ),
+        ("4:memory:/docker/unmounted", {"memory/memory.limit_in_bytes": "4"}, 4),
+        ("0::/", {"memory.max": "max"}, float("inf")),
+    ],
+)
+def test_a_containers_limit_is_found_in_either_version_and_at_any_level(tmp_path, listing, limits, expected):
+    for name, text in {"proc/self/cgroup": listing, **{f"sys/fs/cgroup/{k}": v for k, v in limits.items()}}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert hardware.container_limit(tmp_path) == expected
+
+
+@pytest.mark.parametrize(("cuda", "named"), [(None, "built without CUDA"), ("13.0", "13.0.*driver .* too old")])
+def test_a_card_that_torch_cannot_use_is_not_called_missing(monkeypatch, cuda, named):
+    def init():
+        raise RuntimeError("The NVIDIA driver on your system is too old")
+
+    monkeypatch.setattr(shutil, "which", lambda name: name)
+    monkeypatch.setattr(torch.version, "cuda", cuda)
+    monkeypatch.setattr(torch.cuda, "init", init)
+    with pytest.raises(RefineError, match=named):
+        choose()
+
+
+def test_a_flash_attention_that_does_not_work_is_passed_over(machine, tiny_wan, monkeypatch):
+    machine(80, 128, 500)
+    monkeypatch.setattr(trial, "find_spec", lambda name: True)
+    assert refined(choose("fast", str(tiny_wan))).shape == VIDEO.shape
+    monkeypatch.setattr(trial, "ATTENTION", {"broken": "flash", "working": "_native_math"})
+    assert trial.try_device(loading.GPU) == "_native_math"
+
+
+@pytest.mark.parametrize(
+    ("preset", "broken", "error"),
+    [
+        ("fast", "diffusers.WanTransformer3DModel.forward", RuntimeError("no kernel image is available")),
+        ("fast", "huggingface_hub.hf_hub_download", OSError("404 Entry Not Found")),
+        ("ltx", "transformers.AutoTokenizer.from_pretrained", ImportError("requires the protobuf library")),
+    ],
+)
+def test_what_would_fail_after_the_download_fails_before_it(machine, monkeypatch, preset, broken, error):
+    def fail(*args, **kwargs):
+        raise error
+
+    machine(80, 128, 500)
+    monkeypatch.setattr("diffusers.DiffusionPipeline.download", lambda *args, **kwargs: pytest.fail("downloaded"))
+    monkeypatch.setattr("phyrpr_refine.files.ModelFile.path", lambda file: pytest.fail("downloaded"))
+    monkeypatch.setattr(broken, fail)
+    with pytest.raises(RefineError, match=str(error)):
+        loading.load(choose(preset))
 
 
 def test_presets_are_read_without_torch():

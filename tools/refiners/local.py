@@ -26,15 +26,16 @@ SLUGGISH = {"frozen", "slowed"}
 
 
 def _run(ws: Workspace, draft: Draft, request: RefineRequest) -> Refined:
+    choice = _next_choice(ws)
+    usual = choice.preset.backbone.min_sigma
+    min_sigma = usual if request.min_sigma is None else request.min_sigma
     # Whoever asks for a longer hold has seen the model stray after it seemed to agree.
-    agreement = Method.agreement if request.min_sigma >= Method.min_sigma else None
-    method = Method(
-        request.min_sigma, agreement, background=Method.background * (1 + request.widen), widen=request.widen
-    )
-    job = VideoJob(_next_choice(ws), clip_of(ws), request.prompt, request.seed, method)
+    agreement = Method.agreement if min_sigma >= usual else None
+    method = Method(min_sigma, agreement, background=Method.background * (1 + request.widen), widen=request.widen)
+    job = VideoJob(choice, clip_of(ws), request.prompt, request.seed, method)
     files = video_for(ws, job, draft_scaffold(ws), {0: 0}, [draft.id, ws.attempt(Refined)])
     made_by = {"model": job.model_name, "preset": job.choice.preset.name, "passes": job.choice.preset.sampling.passes}
-    return Refined.model_validate(files | made_by | vars(request) | vars(job.clip))
+    return Refined.model_validate(files | made_by | vars(request) | vars(job.clip) | {"min_sigma": min_sigma})
 
 
 def video_for(
@@ -89,7 +90,9 @@ def _cost(ws: Workspace) -> Cost:
 
 def _next_choice(ws: Workspace) -> Choice:
     with explained():
-        return choice_for(clip_of(ws), stronger_preset(ws) or ws.services.refine, ws.services.video_model)
+        first, stronger = choice_for(clip_of(ws), ws.services.refine, ws.services.video_model), stronger_preset(ws)
+        # A retry keeps the weights that it has, and starts no other download.
+        return choice_for(clip_of(ws), stronger, first.model) if stronger else first
 
 
 def stronger_preset(ws: Workspace) -> str | None:

@@ -10,12 +10,13 @@ from ..errors import InputError
 from ..render.video import read_video
 from ..vision.images import open_photo, resized, size_of
 from ..vision.sizes import Size
+from .retiming import retimed
 from .video_model import Clip
 
 VIDEO, MASK, FIRST_FRAME, PROMPT = "motion_signal.mp4", "mask.mp4", "first_frame.png", "prompt.txt"
 MAX_FRAMES = 300
 """More than any backbone makes. Reading stops here, so that a long film cannot fill the memory."""
-LEAST_FPS = 16
+FPS = 16
 """Time-to-Move plays a draft's frames at Wan's rate, whatever its file says."""
 
 
@@ -25,17 +26,16 @@ class TtmFolder:
     mask: list[np.ndarray]
     first_frame: np.ndarray
     prompt: str
-    fps: int
 
     @property
     def clip(self) -> Clip:
         width, height = size_of(self.video[0])
-        return Clip((width + width % 2, height + height % 2), self.fps, len(self.video))
+        return Clip((width + width % 2, height + height % 2), FPS, len(self.video))
 
     def scaffold(self, size: Size, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        shown = np.minimum(np.round(times * self.fps).astype(int), len(self.video) - 1)
-        video, mask = (np.stack([resized(frames[n], size) for n in shown]) for frames in (self.video, self.mask))
-        return video, mask > 127
+        shown = np.minimum(np.round(times * FPS).astype(int), len(self.video) - 1)
+        video = np.stack(retimed([resized(frame, size) for frame in self.video], FPS, times))
+        return video, np.stack([resized(self.mask[n], size) for n in shown]) > 127
 
     def digest(self) -> str:
         content = hashlib.sha256()
@@ -49,20 +49,19 @@ def is_ttm_folder(folder: Path) -> bool:
 
 
 def read_ttm_folder(folder: Path) -> TtmFolder:
-    (times, video), (_, mask) = _frames(folder / VIDEO), _frames(folder / MASK)
+    video, mask = _frames(folder / VIDEO), _frames(folder / MASK)
     if len(mask) != len(video):
         raise InputError(f"{folder / MASK} has {len(mask)} frames and {VIDEO} has {len(video)}. They must match.")
     first = open_photo(folder / FIRST_FRAME) if (folder / FIRST_FRAME).exists() else video[0]
-    fps = max(LEAST_FPS, round((len(times) - 1) / times[-1]))
-    return TtmFolder(video, [frame.max(2) for frame in mask], first, _prompt(folder / PROMPT), fps)
+    return TtmFolder(video, [frame.max(2) for frame in mask], first, _prompt(folder / PROMPT))
 
 
-def _frames(file: Path) -> tuple[list[float], list[np.ndarray]]:
+def _frames(file: Path) -> list[np.ndarray]:
     read = [timed for _, timed in zip(range(MAX_FRAMES + 1), read_video(file), strict=False)]
     if not 1 < len(read) <= MAX_FRAMES or read[-1][0] <= 0:
         count = f"over {MAX_FRAMES} frames" if len(read) > MAX_FRAMES else "no motion, being one picture"
         raise InputError(f"{file} has {count}. Give a clip of up to 81 frames, as Wan makes.")
-    return [t for t, _ in read], [frame for _, frame in read]
+    return [frame for _, frame in read]
 
 
 def _prompt(file: Path) -> str:

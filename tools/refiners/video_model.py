@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from phyrpr_refine import Method, RefineError
+from phyrpr_refine import Method, RefineError, hardware
 from phyrpr_refine.choosing import Choice, choose
 from phyrpr_refine.errors import SamplingError
 
@@ -16,6 +16,7 @@ from ..errors import InputError, PhyrprError
 from ..vision.images import resized
 from ..vision.sizes import Size, size_like
 from ..workspace.services import Progress
+from .retiming import retimed
 
 Scaffold = Callable[[Size, np.ndarray], tuple[np.ndarray, np.ndarray]]
 """A draft at a size and times: its pictures, and its objects as booleans or as numbers from 1."""
@@ -43,11 +44,13 @@ class VideoJob:
     @property
     def model_name(self) -> str:
         """Without the path of a folder, which must not be saved with a run."""
+        if self.choice.comfy and Path(self.choice.model).is_dir():
+            return self.choice.comfy.experts[0].name
         return Path(self.choice.model).resolve().name if Path(self.choice.model).is_dir() else self.choice.model
 
     def key(self) -> list[object]:
         """All of the job that decides its result."""
-        model = self.choice.model, self.choice.preset.name, self.choice.area
+        model = self.choice.model, self.model_name, self.choice.preset.name, self.choice.area
         return [*model, repr(self.clip), self.prompt, self.seed, repr(self.method)]
 
 
@@ -87,11 +90,26 @@ def why_not(clip: Clip, preset: str, model: str | None) -> str | None:
 
 
 def model_clip(choice: Choice, clip: Clip) -> Clip:
-    """What the model makes for `clip`. Where they fit, the clip's own frames are among its frames, so none judders."""
+    """What the model makes for `clip`: at another rate than its own, things would move at the wrong pace for it."""
     backbone = choice.preset.backbone
-    fps = backbone.fps if clip.frames > backbone.max_frames else clip.fps * max(1, backbone.fps // clip.fps)
-    size = size_like(clip.size, choice.area, backbone.multiple)
-    return Clip(size, fps, math.ceil((clip.frames - 1) * fps / clip.fps) + 1)
+    frames = math.ceil((clip.frames - 1) * backbone.fps / clip.fps) + 1
+    return Clip(size_like(clip.size, choice.area, backbone.multiple), backbone.fps, frames)
+
+
+def try_gpu() -> str:
+    """Run one small block of the video model on the GPU, which downloads nothing. Returns what was found."""
+    import torch
+
+    from phyrpr_refine.loading import GPU
+    from phyrpr_refine.trial import try_device
+
+    machine = hardware.this_machine()
+    with explained():
+        if not machine.gpu_gb:
+            raise RefineError(machine.why_no_gpu)
+        attention = try_device(GPU)
+    card = f"{torch.cuda.get_device_name()}, {machine.gpu_gb:.0f} GB"
+    return f"{card}, ran a small block of Wan from fp8 weights, with {attention} attention."
 
 
 def run_job(
@@ -106,11 +124,11 @@ def run_job(
     choice, clip = job.choice, job.clip
     sam.release()
     quiet_libraries()
+    made = model_clip(choice, clip)
+    video, objects = scaffold(made.size, np.arange(working_frames(choice.preset.backbone, made.frames)) / made.fps)
     progress(f"{'downloading' if choice.download_gb else 'loading'} {job.model_name}", 0, 0)
     with explained():
         model = load(choice)
-        made = model_clip(choice, clip)
-        video, objects = scaffold(made.size, np.arange(working_frames(choice.preset.backbone, made.frames)) / made.fps)
         progress("encoding the draft", 0, 0)
         frames = model.refine(
             choice,
@@ -126,4 +144,6 @@ def run_job(
             on_step=lambda done, total: progress("refining", done, total),
             note=lambda text: progress(text, 0, 0),
         )
-    return [resized(frames[round(n * made.fps / clip.fps)], clip.size) for n in range(clip.frames)]
+    if clip.fps != made.fps:
+        progress(f"interpolating the model's {made.fps} fps to {clip.fps}", 0, 0)
+    return retimed([resized(frame, clip.size) for frame in frames], made.fps, np.arange(clip.frames) / clip.fps)

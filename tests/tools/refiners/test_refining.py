@@ -9,19 +9,20 @@ import numpy as np
 import pytest
 import tiny_models
 from pictures import ball_at, disc
-from scripts import SMALL, events, everything_in, phyrpr
+from scripts import SMALL, everything_in, phyrpr
 
 from phyrpr.agent import run
 from phyrpr.agent.directors.retries import refinements
 from phyrpr.agent.llm.local_painter import KLEIN, local_painter
 from phyrpr.agent.record.run_folder import open_run
-from phyrpr.agent.record.trace import ToolCalled
 from phyrpr.evals.comparisons import COMPARISONS, comparison_video
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion.plan import CameraState
+from phyrpr.tools.planning import drawing
 from phyrpr.tools.refine_video import refine_video
 from phyrpr.tools.refiners import video_model
 from phyrpr.tools.refiners.choosing import refinement_cost
+from phyrpr.tools.refiners.ttm_folder import read_ttm_folder
 from phyrpr.tools.refiners.video_model import Clip, model_clip
 from phyrpr.tools.render.video import encode_video, read_video
 from phyrpr.tools.render_coarse import render_coarse
@@ -30,7 +31,7 @@ from phyrpr.tools.workspace.accessors import add_keyframe, add_plan, plan_of
 from phyrpr.tools.workspace.artifacts import PlanVersion, Refined
 from phyrpr.tools.workspace.services import Services
 from phyrpr.tools.workspace.verdict import Check
-from phyrpr_refine import loading
+from phyrpr_refine import Method, hardware, loading
 from phyrpr_refine.choosing import choose
 
 
@@ -80,17 +81,48 @@ def timed_shapes(video):
 def test_any_backbone_in_a_folder_gives_the_runs_frames(ws, models, name, preset):
     outcome = json.loads(phyrpr("refine", ws.root, "--video-model", models / name, "--json").stdout)
     assert outcome["status"] == "refined"
-    assert f"preset {preset}" in events(ws.root, ToolCalled)[-2].text
+    assert open_run(ws.root).latest(Refined).preset == preset
     assert timed_shapes(ws.root / "video.mp4") == timed_shapes(ws.root / "coarse.mp4")
     assert str(models).encode() not in everything_in(ws.root) and not list(ws.root.rglob("*.safetensors"))
 
 
 @pytest.mark.parametrize(
-    ("fps", "frames", "made"), [(16, 81, (16, 81)), (8, 41, (16, 81)), (24, 49, (24, 49)), (30, 151, (16, 81))]
+    ("model", "fps", "frames", "made"),
+    [("t2v", 16, 81, (16, 81)), ("t2v", 8, 41, (16, 81)), ("t2v", 24, 49, (16, 33)), ("5b", 16, 81, (24, 121))],
 )
-def test_the_model_makes_the_runs_own_frames_where_they_fit(tiny_wan, fps, frames, made):
-    clip = model_clip(choose("auto", str(tiny_wan)), Clip((192, 128), fps, frames))
+def test_each_model_runs_at_its_own_rate(models, model, fps, frames, made):
+    clip = model_clip(choose("auto", str(models / model)), Clip((192, 128), fps, frames))
     assert (clip.fps, clip.frames) == made
+
+
+def test_a_faster_run_gets_new_frames_and_no_repeats(tiny_wan, asked, tmp_path, monkeypatch):
+    def rolling(size, times):
+        video = np.stack([ball_at((30 + 120 * t, 60), size=size) for t in times])
+        return video, np.ones(video.shape[:3], bool)
+
+    job = video_model.VideoJob(choose("fast", str(tiny_wan), 192 * 128), Clip((192, 128), 30, 16), "", 0, Method())
+    frames = video_model.run_job(job, rolling, {}, tmp_path / "latents", lambda *args: None)
+    assert asked[0]["fps"] == 16 and len({frame.tobytes() for frame in frames}) == 16
+
+
+def test_a_retry_downloads_no_other_weights(ws, asked, monkeypatch):
+    refine_video(ws)
+    ws = replace(ws, services=Services())
+    monkeypatch.setattr(hardware, "this_machine", lambda: hardware.Machine(80, 128, 500))
+    first = refinement_cost(ws)
+    ws.add(ws.latest(Refined).model_copy(update={"preset": "medium"}))
+    fail(ws, "path")
+    retry = refinement_cost(ws)
+    assert (first.preset, retry.preset, retry.model) == ("fast", "paper", first.model) and retry.download_gb < 39
+
+
+def test_the_gpu_is_tried_without_a_download(monkeypatch):
+    with pytest.raises(InputError, match=r"GPU|CUDA"):
+        video_model.try_gpu()
+    monkeypatch.setattr(hardware, "this_machine", lambda: hardware.Machine(24, 64, 0))
+    monkeypatch.setattr(loading, "GPU", "cpu")
+    monkeypatch.setattr("torch.cuda.get_device_name", lambda: "A card")
+    assert video_model.try_gpu().startswith("A card, 24 GB, ran")
 
 
 def test_a_model_that_works_larger_is_conditioned_on_the_sharper_copy(ws, asked, monkeypatch):
@@ -134,7 +166,7 @@ def test_failed_checks_hold_longer_or_wider_and_climb_to_the_papers_settings(ws,
         assert refinement_cost(ws).passes == passes
         refine_video(ws, **next(refinements(ws))[2])
     tried = [(c["sampling"].passes, c["seed"], c["method"].min_sigma, c["method"].widen) for c in asked]
-    assert tried == [(4, 0, 0.8, 0), (8, 1, 0.7, 0), (40, 2, 0.7, 1), (80, 3, 0.7, 1)]
+    assert tried == [(4, 0, 0.9, 0), (8, 1, 0.8, 0), (40, 2, 0.8, 1), (80, 3, 0.8, 1)]
     assert [c["method"].agreement for c in asked[:2]] == [0.1, None]
     assert asked[2]["method"].background > asked[1]["method"].background
     assert len({id(c["kept"]) for c in asked}) == 1 and ws.latest(Refined).prompt == "a ball rolls"
@@ -190,6 +222,12 @@ def test_a_ttm_folder_is_refined_and_no_file_is_written_over(ttm, tiny_wan, tmp_
     assert (ttm / "video.mp4").read_bytes() == b"mine"
 
 
+def test_a_ttm_folder_plays_at_16_fps_whatever_its_tag(ttm):
+    frames = [frame for _, frame in read_video(ttm / "motion_signal.mp4")]
+    (ttm / "motion_signal.mp4").write_bytes(encode_video(frames, (64, 48), 30))
+    assert read_ttm_folder(ttm).clip == Clip((64, 48), 16, 7)
+
+
 def test_after_a_crash_at_decoding_the_same_command_only_decodes(ttm, tiny_wan, monkeypatch):
     command = ["refine", ttm, "--video-model", tiny_wan, "--preset", "fast"]
     with monkeypatch.context() as broken:
@@ -215,7 +253,7 @@ def test_a_faulty_ttm_folder_is_named(ttm, tiny_wan, tmp_path, file, content, na
     assert result.exit_code == 2 and named in result.stderr and not (tmp_path / "runs").exists()
 
 
-def test_klein_draws_and_edits_in_the_shape_asked_for(tmp_path, monkeypatch):
+def test_klein_draws_and_edits_in_the_shape_asked_for(ws, tiny_wan, tmp_path, monkeypatch):
     monkeypatch.setattr("phyrpr.agent.llm.local_painter.CPU_AREA", 96 * 64)
     tiny_models.flux_klein().save_pretrained(tmp_path / "klein")
 
@@ -226,5 +264,12 @@ def test_klein_draws_and_edits_in_the_shape_asked_for(tmp_path, monkeypatch):
     assert first(ball_at()) == first(ball_at()) != first(255 - ball_at())
     draw = local_painter(str(tmp_path / "klein"), 0)
     assert draw("a ball", [], "1:1") != draw("a ball", [], "1:1")
+    for step in range(2):
+        # As in the hosted graph, which makes a painter for each step.
+        ws.services.draw = local_painter(str(tmp_path / "klein"), 0, ws.root)
+        drawing.draw(ws, step, "a ball", [], (96, 64))
+    assert len(list(ws.root.glob("media/drawn*"))) == 2
+    wan = loading.load(choose("fast", str(tiny_wan)))
+    assert [model for _, model in loading._loaded] == [wan]
     with pytest.raises(InputError, match="GPU"):
         local_painter(KLEIN, 0)("a ball", [], "1:1")

@@ -1,0 +1,102 @@
+"""The parts of diffusers' Wan pipeline from ComfyUI's single files, which hold no config: shapes must tell it."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import init_empty_weights
+from diffusers import AutoencoderKLWan, WanTransformer3DModel
+from diffusers.loaders.single_file_utils import convert_wan_transformer_to_diffusers, convert_wan_vae_to_diffusers
+from gguf import GGUFReader
+from safetensors.torch import load_file
+from sentencepiece import sentencepiece_model_pb2
+from transformers import T5Tokenizer, UMT5Config, UMT5EncoderModel
+
+from .backbones.wan import WAN_I2V, wan_scheduler
+from .comfy_files import ComfyFiles, count_blocks, header_of
+from .quantised import Weight, fill, gguf_weights, scaled_weights
+
+HEAD_WIDTH = 128
+GGUF_LAYERS = {
+    **{f"attn_{part}": f"0.SelfAttention.{part}" for part in "qkvo"},
+    "attn_rel_b": "0.SelfAttention.relative_attention_bias",
+    "attn_norm": "0.layer_norm",
+    "ffn_gate": "1.DenseReluDense.wi_0",
+    "ffn_up": "1.DenseReluDense.wi_1",
+    "ffn_down": "1.DenseReluDense.wo",
+    "ffn_norm": "1.layer_norm",
+}
+"""llama.cpp's names within a block of T5, and transformers'."""
+
+
+def load_expert(file: Path, dtype: torch.dtype) -> Any:
+    shapes = header_of(file).shapes
+    with init_empty_weights():
+        expert = WanTransformer3DModel(
+            num_layers=count_blocks(shapes, "blocks."),
+            num_attention_heads=shapes["patch_embedding.weight"][0] // HEAD_WIDTH,
+            attention_head_dim=HEAD_WIDTH,
+            in_channels=shapes["patch_embedding.weight"][1],
+            ffn_dim=shapes["blocks.0.ffn.0.weight"][0],
+            text_dim=shapes["text_embedding.0.weight"][1],
+        )
+    return fill(expert, convert_wan_transformer_to_diffusers(_weights(file)), dtype, expert._keep_in_fp32_modules)
+
+
+def load_others(files: ComfyFiles, dtype: torch.dtype) -> dict[str, Any]:
+    """All that the pipeline is made with, but for its experts."""
+    weights = _weights(files.vae.path())
+    with init_empty_weights():
+        vae = AutoencoderKLWan(base_dim=weights["encoder.conv1.weight"].shape[0])
+    vae = fill(vae, convert_wan_vae_to_diffusers(weights), torch.float32)
+    weights, tokenizer = _text_parts(files.text_encoder.path())
+    return {
+        "vae": vae,
+        "tokenizer": tokenizer,
+        "text_encoder": _text_encoder(weights, dtype),
+        "scheduler": wan_scheduler(WAN_I2V.official),
+        "boundary_ratio": WAN_I2V.min_sigma,
+    }
+
+
+def _weights(file: Path) -> dict[str, Weight]:
+    return gguf_weights(GGUFReader(file)) if file.suffix == ".gguf" else scaled_weights(load_file(file))
+
+
+def _text_parts(file: Path) -> tuple[dict[str, Weight], Any]:
+    """The text encoder's weights, and the tokenizer that is stored with them."""
+    if file.suffix == ".gguf":
+        reader = GGUFReader(file)
+        weights = {_t5_name(name): weight for name, weight in gguf_weights(reader).items()}
+        pieces, scores = (reader.fields[f"tokenizer.ggml.{name}"].contents() for name in ("tokens", "scores"))
+        return weights, T5Tokenizer(list(zip(pieces, scores, strict=True)), extra_ids=0)
+    weights = _weights(file)
+    model = vars(sentencepiece_model_pb2)["ModelProto"].FromString(weights["spiece_model"].data.numpy().tobytes())
+    return weights, T5Tokenizer([(one.piece, one.score) for one in model.pieces], extra_ids=0)
+
+
+def _t5_name(name: str) -> str:
+    if block := re.fullmatch(r"enc\.blk\.(\d+)\.(\w+)\.weight", name):
+        return f"encoder.block.{block[1]}.layer.{GGUF_LAYERS.get(block[2])}.weight"
+    return name.replace("token_embd", "shared").replace("enc.output_norm", "encoder.final_layer_norm")
+
+
+def _text_encoder(weights: dict[str, Weight], dtype: torch.dtype) -> Any:
+    shapes, layer = {name: weight.shape for name, weight in weights.items()}, "encoder.block.0.layer"
+    heads = shapes[f"{layer}.0.SelfAttention.relative_attention_bias.weight"][1]
+    config: dict[str, Any] = {
+        "vocab_size": shapes["shared.weight"][0],
+        "d_model": shapes["shared.weight"][1],
+        "d_kv": shapes[f"{layer}.0.SelfAttention.q.weight"][0] // heads,
+        "d_ff": shapes[f"{layer}.1.DenseReluDense.wi_0.weight"][0],
+        "num_heads": heads,
+        "num_layers": count_blocks(shapes, "encoder.block."),
+    }
+    with init_empty_weights():
+        encoder = UMT5EncoderModel(UMT5Config(feed_forward_proj="gated-gelu", **config))
+    # Unpacked once, so that both of its names share 2 GB.
+    embedding = Weight(weights["shared.weight"].value(dtype), shapes["shared.weight"])
+    fill(encoder, weights | dict.fromkeys(("shared.weight", "encoder.embed_tokens.weight"), embedding), dtype)
+    encoder.encoder.embed_tokens.weight = encoder.shared.weight
+    return encoder

@@ -1,0 +1,43 @@
+"""A clip at another frame rate."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import cv2
+import numpy as np
+
+NEAR = 0.02
+"""Within this share of a frame's time, the frame itself is shown."""
+
+
+def retimed(frames: Sequence[np.ndarray], fps: float, times: Iterable[float]) -> list[np.ndarray]:
+    """The pictures at `times`, in seconds. Between two frames, things are moved along their optical flow."""
+    pictures = []
+    for time in times:
+        place = min(max(time * fps, 0), len(frames) - 1)
+        if abs(place - round(place)) < NEAR:
+            pictures.append(frames[round(place)])
+            continue
+        before, after, share = frames[math.floor(place)], frames[math.ceil(place)], place % 1
+        (early, early_shows), (late, late_shows) = _moved(before, after, share), _moved(after, before, 1 - share)
+        # What a moving thing uncovers shows in only one of the two.
+        weight = np.where(early_shows == late_shows, share, late_shows).astype(np.float32)
+        pictures.append(cv2.blendLinear(early, late, 1 - weight, weight))
+    return pictures
+
+
+def _moved(picture: np.ndarray, toward: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
+    """`picture` a share of the way to `toward`, and where any of it arrives."""
+    height, width = picture.shape[:2]
+    # The flow needs a few patches in each direction.
+    greys = [cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in (picture, toward)]
+    first, second = (np.pad(grey, ((0, max(0, 64 - height)), (0, max(0, 64 - width))), "edge") for grey in greys)
+    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(first, second, np.empty(0))
+    steps, grid = share * flow[:height, :width], np.dstack(np.meshgrid(np.arange(width), np.arange(height)))
+    # Where two pixels arrive together the faster is written last, as what moves is usually in front.
+    order = np.argsort(np.hypot(steps[..., 0], steps[..., 1]), axis=None)
+    x, y = np.clip(np.rint(grid + steps), 0, (width - 1, height - 1)).astype(int).reshape(-1, 2)[order].T
+    arrived, shows = steps.copy(), np.zeros((height, width), bool)
+    arrived[y, x], shows[y, x] = steps.reshape(-1, 2)[order], True
+    source = (grid - arrived).astype(np.float32)
+    return cv2.remap(picture, source[..., 0], source[..., 1], cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE), shows
