@@ -12,16 +12,16 @@ BLACK = 4
 """Added before taking logarithms."""
 
 
-def relit(picture: np.ndarray, like: np.ndarray, ignore: np.ndarray | None = None) -> np.ndarray:
+def relit(picture: np.ndarray, like: np.ndarray, ignore: np.ndarray | None = None, degree: int = DEGREE) -> np.ndarray:
     """`picture` under the exposure, contrast, colour cast and smooth shading of `like`, which shows the same view.
 
-    Things that differ between the two are outvoted. `ignore` marks those that are known.
+    Things that differ between the two are outvoted. `ignore` marks those that are known. A low `degree` is quicker.
     """
     own, other = (resized(one, SAMPLES).reshape(-1, 3).astype(np.float32) + BLACK for one in (picture, like))
     y, x = (axis.ravel() for axis in np.mgrid[-1 : 1 : SAMPLES[1] * 1j, -1 : 1 : SAMPLES[0] * 1j])
-    field = np.polynomial.legendre.legvander2d(x, y, (DEGREE, DEGREE))
-    degrees = np.add.outer(range(DEGREE + 1), range(DEGREE + 1)).ravel()
-    field, degrees = field[:, degrees <= DEGREE], degrees[degrees <= DEGREE]
+    field = np.polynomial.legendre.legvander2d(x, y, (degree, degree))
+    degrees = np.add.outer(range(degree + 1), range(degree + 1)).ravel()
+    field, degrees = field[:, degrees <= degree], degrees[degrees <= degree]
     middle = np.log(own).mean()
     # A field of gain that all channels share, a field of its own for each, and one exponent.
     per_channel = np.einsum("nf,cd->ncdf", field, np.eye(3)).reshape(len(x), 3, -1)
@@ -44,5 +44,5 @@ def relit(picture: np.ndarray, like: np.ndarray, ignore: np.ndarray | None = Non
     gains = np.exp(field @ (shared + np.array(own_fields)).T).astype(np.float32)
     levels = np.arange(256) + BLACK
     curve = (levels * np.exp(solved[-1] * (np.log(levels) - middle))).astype(np.float32)
-    lit = cv2.LUT(picture, curve) * cv2.resize(gains.reshape(*SAMPLES[::-1], 3), size_of(picture))
-    return np.clip(lit - BLACK + 0.5, 0, 255).astype(np.uint8)
+    lit = cv2.multiply(cv2.LUT(picture, curve), cv2.resize(gains.reshape(*SAMPLES[::-1], 3), size_of(picture)))
+    return cv2.addWeighted(lit, 1, lit, 0, -BLACK, dtype=cv2.CV_8U)

@@ -20,7 +20,8 @@ from phyrpr.tools.checks.video.report import check_video
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.video import encode_video, read_video
 from phyrpr.tools.vision.images import cropped_to, encode, read_picture, resized, size_of
-from phyrpr.tools.vision.tracking.camera import backdrop_of, carried, follow_camera, light_change
+from phyrpr.tools.vision.light import relit
+from phyrpr.tools.vision.tracking.camera import backdrop_of, carried, follow_camera
 from phyrpr.tools.workspace.verdict import failures
 
 TIMES = np.arange(17) / 16
@@ -86,8 +87,7 @@ def test_the_camera_and_the_light_are_found_past_an_object(right, down, zoom, ro
     frame = cv2.convertScaleAbs(np.where(disc(START)[..., None], ball_at(START), bare), alpha=gain)
     found, landmarks = follow_camera(backdrop_of(backdrop(), np.eye(3), SIZE), frame, np.eye(3))
     assert abs(carried(found.matrix, landmarks) - carried(camera, landmarks)).max() < 1
-    relit = cv2.transform(frame, light_change(frame, found.picture))
-    assert np.median(cv2.absdiff(relit, bare)) <= 2
+    assert np.median(cv2.absdiff(relit(frame, found.picture, degree=1), bare)) <= 2
 
 
 def test_findings_say_by_how_much(checked):

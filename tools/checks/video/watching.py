@@ -13,7 +13,7 @@ from itertools import takewhile
 import numpy as np
 
 from ...vision.images import resized, size_of
-from ...vision.tracking.camera import Backdrop, backdrop_of, carried, follow_camera, light_change
+from ...vision.tracking.camera import Backdrop, backdrop_of, carried, follow_camera
 from ...vision.tracking.templates import Sight
 from ...vision.tracking.tracker import FOUND, STRIDES, Track, climb, follow
 from .expected import Expected
@@ -81,7 +81,7 @@ def watch(expected: Expected, frames: Iterable[tuple[float, np.ndarray]]) -> Wat
     for t, frame in takewhile(lambda timed: timed[0] <= seconds + 1e-3, frames):
         planned_camera = expected.camera(t)
         backdrop, landmarks = follow_camera(_at(expected, backdrop, t), frame, planned_camera)
-        sight = Sight(frame, backdrop.picture, light_change(frame, backdrop.picture))
+        sight = Sight(frame, backdrop.picture)
         for name, looks in expected.looks.items():
             if looks and name not in tracks and expected.in_view(name, t):
                 pose, look = expected.state(name, t)[:4], int(abs(np.array(list(looks)) - t).argmin())

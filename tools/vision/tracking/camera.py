@@ -1,4 +1,4 @@
-"""How a known background lies in each frame of a video, and how the light on it has changed."""
+"""How a known background lies in each frame of a video."""
 
 from dataclasses import dataclass
 
@@ -71,26 +71,6 @@ def follow_camera(before: Backdrop, frame: np.ndarray, guess: np.ndarray) -> tup
 
 def carried(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     return points @ matrix[:2, :2].T + matrix[:2, 2]
-
-
-def light_change(frame: np.ndarray, background: np.ndarray) -> np.ndarray:
-    """The 3x4 colour matrix that puts `frame` under the light of `background`. Objects count as outliers."""
-    seen, known = (
-        cv2.resize(picture, (32, 24), interpolation=cv2.INTER_LINEAR).reshape(-1, 3).astype(float)
-        for picture in (frame, background)
-    )
-    middle = known.mean(0)
-    known -= middle
-    gain, level = np.ones(3), middle + np.median(seen - known - middle, axis=0)
-    for _ in range(3):
-        weights = 1 / (1 + ((seen - gain * known - level) ** 2).sum(1, keepdims=True) / 15**2) ** 2
-        weights /= weights.sum()
-        level = (weights * (seen - gain * known)).sum(0)
-        # An even background cannot tell gain from offset: lean towards plain gain, as light does.
-        lean = 10**2
-        gain = (weights * known * (seen - level)).sum(0) + lean * (level + 40) / (middle + 40)
-        gain = np.clip(gain / ((weights * known**2).sum(0) + lean), 0.6, 1.6)
-    return np.column_stack([np.diag(1 / gain), middle - level / gain])
 
 
 def _moved_to(backdrop: Backdrop, matrix: np.ndarray) -> Backdrop:

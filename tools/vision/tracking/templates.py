@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from ..images import resized, size_of
+from ..light import relit
 from ..masks import distance_from, radius_of
 
 TONES = np.array([[0.18, 0.35, 0.07, 0], [0.5, -0.42, -0.08, 128], [-0.17, -0.33, 0.5, 128]])
@@ -68,13 +69,12 @@ def template_of(picture: np.ndarray, mask: np.ndarray, centre: np.ndarray) -> Te
 
 
 class Sight:
-    """One frame beside its bare background, at whichever coarseness each object needs."""
+    """One frame beside its bare background and under its light, at whichever coarseness each object needs."""
 
-    def __init__(self, frame: np.ndarray, background: np.ndarray, light: np.ndarray) -> None:
+    def __init__(self, frame: np.ndarray, background: np.ndarray) -> None:
         self.size = size_of(frame)
-        self._pictures = {1: (frame, background)}
+        self._pictures = {1: (relit(frame, background, degree=1), background)}
         self._levels: dict[int, np.ndarray] = {}
-        self._tones = TONES @ np.vstack([light, (0, 0, 0, 1)])
         self._claimed = np.zeros(frame.shape[:2], np.uint8)
 
     def scores(self, template: Template, poses: np.ndarray) -> np.ndarray:
@@ -142,7 +142,7 @@ class Sight:
     def bare(self) -> float:
         """The share of the frame that shows the background."""
         frame, background = (picture[::8, ::8] for picture in self._pictures[1])
-        apart = cv2.absdiff(cv2.transform(frame, self._tones), cv2.transform(background, TONES))
+        apart = cv2.absdiff(cv2.transform(frame, TONES), cv2.transform(background, TONES))
         return float((apart.sum(2) < 3 * NOISE).mean())
 
     def claim(self, template: Template, pose: np.ndarray) -> None:
@@ -168,7 +168,7 @@ class Sight:
         """The frame's tones, and as a fourth channel their distance from the background's."""
         if step not in self._levels:
             frame, background = self._shrunk(step)
-            tones = cv2.transform(frame, self._tones)
+            tones = cv2.transform(frame, TONES)
             level = self._levels[step] = cv2.cvtColor(tones, cv2.COLOR_RGB2RGBA)
             level[..., 3] = cv2.transform(cv2.absdiff(tones, cv2.transform(background, TONES)), np.ones((1, 3)))
         return self._levels[step]
