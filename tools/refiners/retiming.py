@@ -8,6 +8,8 @@ import numpy as np
 
 NEAR = 0.02
 """Within this share of a frame's time, the frame itself is shown."""
+UNLIKE = 40
+"""Levels by which two pixels differ if they show different things."""
 
 
 def retimed(frames: Sequence[np.ndarray], fps: float, times: Iterable[float]) -> list[np.ndarray]:
@@ -22,8 +24,23 @@ def retimed(frames: Sequence[np.ndarray], fps: float, times: Iterable[float]) ->
         (early, early_shows), (late, late_shows) = _moved(before, after, share), _moved(after, before, 1 - share)
         # What a moving thing uncovers shows in only one of the two.
         weight = np.where(early_shows == late_shows, share, late_shows).astype(np.float32)
-        pictures.append(cv2.blendLinear(early, late, 1 - weight, weight))
+        picture = cv2.blendLinear(early, late, 1 - weight, weight)
+        lost = _lost(_unlike(before, after), _unlike(early, late))
+        pictures.append(np.where(lost[..., None], frames[round(place)], picture))
     return pictures
+
+
+def _unlike(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return cv2.absdiff(one, other).max(2) > UNLIKE
+
+
+def _lost(changed: np.ndarray, still_unlike: np.ndarray) -> np.ndarray:
+    """The patches of change that the flow has not explained. A thing there would show twice, so it is not moved."""
+    _, patches = cv2.connectedComponents(
+        cv2.dilate((changed | still_unlike).astype(np.uint8), np.ones((15, 15), np.uint8))
+    )
+    left, whole = (np.bincount(patches.ravel(), marked.ravel()) for marked in (still_unlike, changed))
+    return (left > whole / 2)[patches] & (patches > 0)
 
 
 def _moved(picture: np.ndarray, toward: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
@@ -35,7 +52,7 @@ def _moved(picture: np.ndarray, toward: np.ndarray, share: float) -> tuple[np.nd
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(first, second, np.empty(0))
     steps, grid = share * flow[:height, :width], np.dstack(np.meshgrid(np.arange(width), np.arange(height)))
     # Where two pixels arrive together the faster is written last, as what moves is usually in front.
-    order = np.argsort(np.hypot(steps[..., 0], steps[..., 1]), axis=None)
+    order = np.argsort((4 * np.hypot(steps[..., 0], steps[..., 1])).astype(np.uint16), axis=None, kind="stable")
     x, y = np.clip(np.rint(grid + steps), 0, (width - 1, height - 1)).astype(int).reshape(-1, 2)[order].T
     arrived, shows = steps.copy(), np.zeros((height, width), bool)
     arrived[y, x], shows[y, x] = steps.reshape(-1, 2)[order], True

@@ -23,6 +23,11 @@ def test_a_ball_is_drawn_once_where_it_is_between_two_frames(source, target, spe
         assert (solid & true).sum() / (solid | true).sum() > 0.9
 
 
+def test_a_ball_that_is_too_fast_to_follow_still_shows_once():
+    frame = retimed([ball(40), ball(200)], 1, [0.4])[0]
+    assert np.array_equal(frame[..., 0] > 140, ball(40)[..., 0] > 140)
+
+
 @settings(max_examples=20, deadline=None, derandomize=True)
 @given(st.integers(2, 90), st.integers(2, 90), st.floats(-1, 2))
 def test_a_still_clip_of_any_size_stays_as_it_is(height, width, time):
