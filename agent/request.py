@@ -8,8 +8,8 @@ import numpy as np
 
 from ..prompts import prompt
 from ..tools.errors import InputError
-from ..tools.motion.laws.primitives import primitive_named
 from ..tools.motion.plan import MAX_OBJECTS
+from ..tools.motion.warps.names import check_motion
 from ..tools.segment import segment
 from ..tools.vision.drawn_arrows.reading import drawn_arrows
 from ..tools.vision.images import PixelBox, cropped_to, encode, open_photo, resized, size_of
@@ -100,7 +100,7 @@ def placed_arrows(arrows: list[Arrow], photo: Size, shown: PixelBox) -> list[Arr
     if len(arrows) > MAX_OBJECTS:
         raise InputError(f"That is {len(arrows)} arrows; the limit is {MAX_OBJECTS} objects.")
     for motion in filter(None, (arrow.motion for arrow in arrows)):
-        primitive_named(motion)
+        check_motion(motion)
     return [in_frame(arrow, photo, shown) for arrow in arrows]
 
 

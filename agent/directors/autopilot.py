@@ -11,6 +11,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 
 from ...tools.motion.along_arrow import course_of
 from ...tools.motion.plan import View
+from ...tools.motion.warps.names import WARPS
 from ...tools.planning.binding import outdated
 from ...tools.planning.staging.views import view_for
 from ...tools.refiners.choosing import why_no_refinement
@@ -116,7 +117,9 @@ def _targets(ws: Workspace, photo: Keyframe, masks: Masks | None, arrows: dict[s
     """New objects, and known ones whose way has not been searched."""
     (width, height), targets = photo.size, []
     for name, arrow in arrows.items():
-        path = [_spot(point) for point in course_of(arrow.points, arrow.motion, width / height, ws.options.seconds)]
+        held = arrow.motion in WARPS or arrow.pivot
+        course = arrow.points[:1] if held else course_of(arrow.points, arrow.motion, width / height, ws.options.seconds)
+        path = [_spot(point) for point in course]
         search = {"name": name, "path": path}
         if not masks or name not in masks.files or name in outdated(ws, masks):
             targets.append(search | _spot(arrow.points[0]))

@@ -12,8 +12,8 @@ from fastapi.sse import EventSourceResponse
 from pydantic import Field
 
 from ...tools.errors import InputError
-from ...tools.motion import PRIMITIVES
 from ...tools.motion.plan import View
+from ...tools.motion.warps.names import MOTIONS
 from ...tools.refiners.choosing import refinement_cost, why_no_refinement
 from ...tools.render.exports import FORMATS
 from ...tools.workspace.arguments import Arguments
@@ -69,7 +69,7 @@ class DrawnArrow(Arguments):
 def studio(runs: AllRuns) -> Json:
     return {
         "director": None if runs.settings.director == AUTOPILOT else runs.settings.director,
-        "motions": {name: primitive.summary for name, primitive in PRIMITIVES.items()},
+        "motions": MOTIONS,
         "formats": list(FORMATS),
         "upload_mb": UPLOAD_MB,
     }

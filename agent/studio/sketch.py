@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ...tools.errors import InputError
-from ...tools.motion.laws.primitives import primitive_named
 from ...tools.motion.plan import View
+from ...tools.motion.warps.names import check_motion
 from ...tools.planning.selection import mask_for
 from ...tools.vision.images import read_picture, size_of
 from ...tools.vision.masks import Point, area, deepest, holds, overlap
@@ -147,7 +147,7 @@ def draw_arrows(ws: Workspace, sketch: Sketch, arrows: list[Arrow]) -> None:
         if len(set(arrow.points)) < 2 or not all(0 <= n <= 1 for n in arrow.points[0]):
             raise InputError("An arrow must start in the picture, and end where the object should go.")
         if arrow.motion:
-            primitive_named(arrow.motion)
+            check_motion(arrow.motion)
         owned[name := select(ws, sketch, arrow.points[0])] = arrow
         _attach(ws, sketch, arrow, name)
     sketch.arrows = list(owned.values())

@@ -12,6 +12,8 @@ from .physics.forms import bases_of, level_under
 from .plan import Fitted, Fixed, Layer, Plan, Simulated
 from .stretches import Bend, Planned, fit_layer
 from .tracks import OPACITY, ROTATION, SCALE, Contact, Track, X, Y, centres, still
+from .warps.deformation import Deformation
+from .warps.solving import carried_tracks, deformations_of
 
 __all__ = ["OPACITY", "ROTATION", "SCALE", "Bend", "Contact", "Solution", "X", "Y", "solve"]
 
@@ -32,6 +34,8 @@ class Solution:
     """In order of time. An impact between two layers is listed once for each."""
     bends: dict[str, Bend] = field(default_factory=dict)
     """For each fitted layer."""
+    warps: dict[str, Deformation] = field(default_factory=dict)
+    """For each layer that is held somewhere: where any point of it is. Its track is that of its centre."""
 
     def at(self, times: ArrayLike) -> dict[str, np.ndarray]:
         """Each layer's rows of [x, y, scale, rotation, opacity] at `times`, in the scene."""
@@ -44,7 +48,8 @@ class Solution:
 
     def moves(self, name: str) -> bool:
         rows = self.tracks[name](np.linspace(0, self.plan.seconds, 41))
-        return bool(np.ptp(rows, axis=0).any()) or any(contact.name == name for contact in self.contacts)
+        struck = any(contact.name == name for contact in self.contacts)
+        return bool(np.ptp(rows, axis=0).any()) or struck or name in self.warps
 
     def ground(self, times: ArrayLike) -> dict[str, np.ndarray]:
         """The y of the ground under each layer at `times`: NaN where there is none, as in a top view."""
@@ -103,7 +108,8 @@ def solve(plan: Plan, contacts: bool = True) -> Solution:
         for name in simulated if plan.scene.view == "side" else ():
             parameters[name] = {"gravity": gravity} | parameters[name]
     bends = {name: one.bend for name, one in planned.items()}
-    return Solution(plan, tracks, parameters, tuple(sorted(impacts, key=lambda contact: contact.t)), bends)
+    tracks |= carried_tracks(plan, warps := deformations_of(plan))
+    return Solution(plan, tracks, parameters, tuple(sorted(impacts, key=lambda contact: contact.t)), bends, warps)
 
 
 def retimed(plan: Plan, names: list[str]) -> Plan:

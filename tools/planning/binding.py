@@ -15,7 +15,7 @@ SELECTION = {"mask", "box", "include", "exclude"}
 
 
 def selects(arrow: Arrow) -> bool:
-    return any(getattr(arrow, field) for field in SELECTION)
+    return arrow.motion == "flow" or any(getattr(arrow, field) for field in SELECTION)
 
 
 def as_the_arrow_says(target: Target, arrow: Arrow) -> Target:
@@ -25,7 +25,7 @@ def as_the_arrow_says(target: Target, arrow: Arrow) -> Target:
         [Spot(x=x * GRID, y=y * GRID) for x, y in points] for points in (arrow.points[:1], arrow.include, arrow.exclude)
     )
     said = {"mask": arrow.mask, "box": box, "include": include, "exclude": exclude, "from_arrow": True}
-    return target.model_copy(update=dict(tail[0]) | said | {"text": None})
+    return target.model_copy(update=dict(tail[0]) | said | {"text": None, "flows": arrow.motion == "flow"})
 
 
 def starts_at(target: Target, arrow: Arrow) -> bool:
@@ -56,7 +56,8 @@ def outdated(ws: Workspace, masks: Masks | None) -> list[str]:
 
 
 def says_the_same(target: Target, arrow: Arrow) -> bool:
-    return target.model_dump(include=SELECTION) == as_the_arrow_says(target, arrow).model_dump(include=SELECTION)
+    fields = {*SELECTION, "flows"}
+    return target.model_dump(include=fields) == as_the_arrow_says(target, arrow).model_dump(include=fields)
 
 
 def refuse_outdated(ws: Workspace) -> None:

@@ -14,6 +14,7 @@ from ..workspace.artifacts import Keyframe, PlanVersion
 from ..workspace.motion_requests import MotionRequest
 from ..workspace.store import Workspace
 from ..workspace.tool import Picture, Result
+from .attachments import warp_in_words
 
 
 def plan_result(ws: Workspace, artifact: PlanVersion, solution: Solution) -> Result:
@@ -44,11 +45,17 @@ def _told(solution: Solution, name: str, asked: MotionRequest | None, times: np.
         facts.append(f"leaves the frame at {times[in_frame][-1]:.1f} s")
     elif moving.any():
         facts.append("still moving at the end" if moving[-1] else f"at rest from {times[1:][moving][-1]:.1f} s")
-    if layer.liquid:
+    if layer.warp:
+        facts = [warp_in_words(layer.warp)]
+    elif layer.liquid:
         facts = [f"its level is {level.height:.0%} at {level.t:g} s" for level in layer.liquid.levels]
     elif len(layer.appearances) > 1:
         facts.append("changes its look")
-    if plan.scene.view == "side" and not layer.ball and abs(turn := end[ROTATION] - start[ROTATION]) >= 10:
+    if (
+        plan.scene.view == "side"
+        and not (layer.ball or layer.warp)
+        and abs(turn := end[ROTATION] - start[ROTATION]) >= 10
+    ):
         facts.append(f"ends turned by {turn:.0f} degrees")
     if isinstance(layer.motion, Fitted):
         facts += [f"{key} {value:.3g}" for key, value in solution.parameters[name].items()]

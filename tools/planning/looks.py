@@ -14,6 +14,7 @@ from ..workspace.arguments import GRID
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
 from ..workspace.motion_requests import Look
 from ..workspace.store import Workspace
+from .attachments import Attachment, lifted_attachments
 from .backgrounds import Parts, taken_alone, taken_apart
 from .drawing import BACKGROUND
 from .tethers import tether_of
@@ -22,7 +23,7 @@ FADE_SECONDS = 0.3
 
 
 def dress(
-    ws: Workspace, plan: Plan, looks: dict[str, Look], moments: dict[str, dict[int, float]]
+    ws: Workspace, plan: Plan, looks: dict[str, Look], moments: dict[str, dict[int, float]], held: dict[str, Attachment]
 ) -> tuple[list[Background], list[Drawn]]:
     """The backgrounds, and each object's pictures from back to front.
 
@@ -33,7 +34,8 @@ def dress(
     order = _back_to_front(seen, looks)
     lifted = [name for name in order if 0 in seen[name] and (not looks[name].liquid or _drains(name, seen[name]))]
     fixed = {name for name in looks if looks[name].liquid} | {name for look in looks.values() for name in look.behind}
-    background, parts, tethers = ws.need(Keyframe).image, {}, {}
+    background, attached = lifted_attachments(ws, held, ws.need(Keyframe).image)
+    lifted, fixed, parts, tethers = [name for name in lifted if name not in held], fixed | set(held), {}, {}
     for name in lifted:
         background, tethers[name] = tether_of(ws, plan, name, background)
     if lifted:
@@ -42,7 +44,9 @@ def dress(
     drawn, darkness = [], round(Shadow().darkness * min(1, 2 / max(len(looks), 1) ** 0.5), 2)
     for name in order:
         look, own_times = looks[name], dict(enumerate(times)) | moments.get(name, {})
-        if look.liquid:
+        if name in held:
+            fields = attached[name]
+        elif look.liquid:
             fields = _liquid(ws, name, look, seen[name], own_times, parts.get(name))
         else:
             fields = _solid(ws, name, look, seen[name], own_times, parts.get(name), darkness)

@@ -20,6 +20,7 @@ from ..workspace.artifacts import Keyframe, Masks, SceneSetup, Storyboard
 from ..workspace.edits import HandEdits, patched
 from ..workspace.motion_requests import Look, MotionRequest
 from ..workspace.store import Workspace
+from .attachments import Attachment, attachments_of, with_warps
 from .hand_edits import edits_that_stand
 from .headings import with_headings
 from .looks import dress, morphs
@@ -43,8 +44,11 @@ def make_plan(ws: Workspace, motions: list[MotionRequest]) -> tuple[Plan, list[M
     arrows = {name: drawn[motion.arrow - 1] for name, motion in asked.items() if motion.arrow}
     bystanders = {name: MotionRequest(object=name, stays="loose") for name in bystanders_of(ws, asked, bool(arrows))}
     edits, setup = edits_that_stand(ws, asked), ws.current(SceneSetup) or SceneSetup()
-    plan = _undressed(ws, setup, asked | bystanders, arrows, seen, edits)
-    planned = {name: motion for name, motion in asked.items() if not edits.moves(name)}
+    held = attachments_of(ws, asked, arrows)
+    arrows = {name: arrow for name, arrow in arrows.items() if name not in held}
+    in_place = {name: MotionRequest(object=name, stays="fixed", look=asked[name].look) for name in held}
+    plan = with_warps(ws, _undressed(ws, setup, asked | bystanders | in_place, arrows, seen, edits), held)
+    planned = {name: motion for name, motion in (asked | in_place).items() if not edits.moves(name)}
     plan = _worked_out(ws, plan, planned, arrows)
     if aims := {name: motion.aim for name, motion in planned.items() if motion.aim}:
         from .staging.aiming import aimed
@@ -58,7 +62,7 @@ def make_plan(ws: Workspace, motions: list[MotionRequest]) -> tuple[Plan, list[M
         raise InputError(" ".join(faults))
     if not any(solution.moves(name) or name in (*edits.layers, *edits.deleted, *edits.names) for name in bystanders):
         plan = _without(plan, set(bystanders))
-    plan = edits.arranged(_dressed(ws, plan, asked, seen, edits))
+    plan = edits.arranged(_dressed(ws, plan, asked, seen, edits, held))
     # What the camera followed may have lost its arrow since. The shot then looks at its own x and y.
     plan.camera = [
         shot if shot.follow in plan.names else shot.model_copy(update={"follow": None}) for shot in plan.camera
@@ -161,7 +165,12 @@ def _without(plan: Plan, names: set[str]) -> Plan:
 
 
 def _dressed(
-    ws: Workspace, plan: Plan, asked: dict[str, MotionRequest], seen: dict[str, Sightings], edits: HandEdits
+    ws: Workspace,
+    plan: Plan,
+    asked: dict[str, MotionRequest],
+    seen: dict[str, Sightings],
+    edits: HandEdits,
+    held: dict[str, Attachment],
 ) -> Plan:
     looks = {
         layer.name: (asked[layer.name].look if layer.name in asked else None) or Look()
@@ -177,7 +186,7 @@ def _dressed(
         for name, motion in asked.items()
         if isinstance(fitted := plan.layer(name).motion, Fitted) and not motion.arrow
     }
-    backgrounds, drawn = dress(ws, plan, looks, moments)
+    backgrounds, drawn = dress(ws, plan, looks, moments, held)
     layers = [
         plan.layer(thing.name).model_copy(update=dict(patched(thing, edits.of_look(thing.name)))) for thing in drawn
     ]

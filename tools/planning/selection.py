@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..errors import InputError
+from ..vision.attached.regions import flowing_region
 from ..vision.images import size_of
 from ..vision.masks import Point, at_size
 from ..vision.segmentation.bystanders import BystanderSearch
@@ -30,7 +31,11 @@ def mask_for(ws: Workspace, keyframe: Keyframe, target: Target) -> np.ndarray:
     picture = picture_of(ws, keyframe)
     encoded = encode_picture(picture, ws.services.segmenter)
     include, exclude = _in_pixels(target.include, encoded), _in_pixels(target.exclude, encoded)
-    if target.box:
+    if target.flows and not (include or exclude or target.text):
+        box = target.box and target.box.in_pixels(size_of(encoded.picture))
+        point = _in_pixels([Spot(x=target.x or 0, y=target.y or 0)], encoded)[0]
+        mask, where = flowing_region(encoded, point, box), "there"
+    elif target.box:
         box = target.box.in_pixels(size_of(encoded.picture))
         mask, where = object_in(encoded, box, include, exclude), "in that box"
     elif target.text and None in (target.x, target.y):
@@ -56,7 +61,7 @@ def others_for(ws: Workspace, picture: np.ndarray, masks: NamedMasks, targets: l
     for target in targets:
         if target.alike:
             search.like(masks[target.name])
-        if target.path:
+        if len(target.path) > 1:
             search.in_the_way(masks[target.name], _in_pixels(target.path, encoded), upright)
     return [at_size(mask, size_of(picture)) for mask in search.found]
 

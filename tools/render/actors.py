@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 
 from ..motion.plan import Layer, View
+from ..motion.warps.kinds import Flow
 from ..vision.images import as_bytes, resized
 from ..vision.sizes import Size
 from .balls import Globe
+from .bending import Current, Mesh
 from .liquids import Pool
 from .poses import Poses, rotation_by
 from .sprites import Morph, Sprite, between, load_sprite, picture_in
@@ -39,6 +41,11 @@ class Actor:
         self.linear = self.unturned @ rotation_by(poses.rotation)
         self.at_home = poses.at_home * self._unchanged()
         self.pool = layer.liquid and Pool(self.sprites[0], layer.liquid, size)
+        self.rest = np.multiply((layer.start.x, layer.start.y), size)
+        self.current = Current(self.sprites[0], self.rest, layer.warp, size) if isinstance(layer.warp, Flow) else None
+        self.mesh = Mesh(self.sprites[0], self.rest, poses.warp, size) if poses.warp and not self.current else None
+        if self.mesh and (linear := self.mesh.affine(times)) is not None:
+            self.mesh, self.linear = None, linear
         self.globe: Globe | None = None
         self.morph: Morph | None = None
         self.ground = layer.ground and load_sprite(folder, layer.ground, size)
@@ -55,7 +62,10 @@ class Actor:
         poses, frames = self.poses, len(self.times)
         columns = [poses.centre, self.linear, poses.opacity, poses.sweep, poses.ground, self.at_home, self.stage]
         rows = np.column_stack(
-            [np.reshape(column, (frames, -1)) for column in columns + [self.times] * bool(self.pool)]
+            [
+                np.reshape(column, (frames, -1))
+                for column in columns + [self.times] * bool(self.pool or self.mesh or self.current)
+            ]
         )
         return np.append(False, np.isclose(rows[1:], rows[:-1], 0, 1e-9, equal_nan=True).all(1))
 
@@ -69,9 +79,13 @@ class Actor:
         if self.pool:
             sprites = [self.pool.stream(t, body.centre), self.pool.body(t)]
             return [], [replace(body, sprite=sprite) for sprite in sprites if sprite]
+        if self.current:
+            return [], [replace(body, sprite=self.current.at(t))]
         shadows = self._shadows(frame, body)
+        if self.mesh:
+            return shadows, [Placed(bent, np.eye(2), np.zeros(2), opacity)] if (bent := self.mesh.at(t)) else []
         if poses.roll is not None and len(self.sprites) == 1:
-            self.globe = self.globe or Globe(sprite, tumbles=self.view == "top")
+            self.globe = self.globe or Globe(sprite, tumbles=self.view != "side")
             body = Placed(self.globe.turned(poses.roll[frame]), self.unturned[frame], body.centre, opacity, (dx, dy, 0))
         return shadows, [body]
 

@@ -17,6 +17,7 @@ from ..workspace.accessors import plan_of, prompt_of
 from ..workspace.artifacts import Keyframe, PlanVersion
 from ..workspace.files import claim_folder, whole, write_whole
 from ..workspace.store import Workspace
+from .bent_points import bent_points
 from .compositor import render_frames
 from .video import video_writer
 
@@ -75,13 +76,15 @@ def point_tracks(solution: Solution, size: Size, times: np.ndarray) -> tuple[np.
     for layer in solution.plan.layers:
         rows, outline = states[layer.name], np.array(layer.outline, np.float32).reshape(-1, 2)
         shown = rows[:, OPACITY] > 0.5
+        rigid = _carried(outline, rows, size), _carried(_points_within(outline), rows, size), True
+        covers, points, on_it = bent_points(solution, layer, size, times) if layer.warp else rigid
         if len(outline) > 2:
-            covers = _carried(outline, rows, size).astype(np.float32)
+            covers = covers.astype(np.float32)
             for behind, shows in zip(tracks, visible, strict=True):
                 for frame in np.flatnonzero(shown):
                     shows[frame] &= [cv2.pointPolygonTest(covers[frame], p, False) < 0 for p in behind[frame].tolist()]
-        tracks.append(_carried(points := _points_within(outline), rows, size))
-        visible.append(np.repeat(shown[:, None], len(points), axis=1))
+        tracks.append(points)
+        visible.append(np.repeat(shown[:, None], points.shape[1], axis=1) & on_it)
     pixels = np.concatenate(tracks, axis=1)
     shows = np.concatenate(visible, axis=1) & ((pixels >= 0) & (pixels < size)).all(-1)
     if not shows[0, 0 if solution.plan.camera else len(grid) :].any():

@@ -8,6 +8,7 @@ import numpy as np
 from ..motion import Solution
 from ..motion.plan import Layer
 from ..motion.solving import OPACITY, ROTATION, SCALE
+from ..motion.warps.deformation import Deformation
 from ..vision.sizes import Size
 
 Lens = tuple[float, float, float]
@@ -41,6 +42,7 @@ class Poses:
     """1 while it is as in the photo, falling to 0 as it leaves."""
     roll: np.ndarray | None
     """For a ball, 3x3 matrices: its turn in space, with z toward the viewer."""
+    warp: Deformation | None = None
 
 
 def poses_of(solution: Solution, size: Size, times: np.ndarray) -> dict[str, Poses]:
@@ -70,6 +72,7 @@ def poses_of(solution: Solution, size: Size, times: np.ndarray) -> dict[str, Pos
             ground=ground * size[1],
             at_home=np.clip(1 - np.maximum(left, _departure(layer, rows, size)), 0, 1).round(2),
             roll=_rolled(rows, past, step, size, radius, plan.scene.view == "top") if layer.ball else None,
+            warp=solution.warps.get(layer.name),
         )
     return poses
 

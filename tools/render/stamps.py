@@ -86,6 +86,11 @@ def stamp(
     matrix = np.array([[a, b, x - x0 + (a + b - 1) / 2], [c, d, y - y0 + (c + d - 1) / 2]])
     if doublings:
         pixels = _swept(sprite.pixels, matrix, (x1 - x0, y1 - y0), (cx - x0 - 0.5, cy - y0 - 0.5), sweep, doublings)
+    elif (a, b, c, d) == (1, 0, 0, 1) and x == round(x) and y == round(y):
+        pixels, x0, y0 = sprite.pixels, round(x), round(y)
+        window = np.s_[max(y0, 0) : min(y0 + rows, size[1]), max(x0, 0) : min(x0 + columns, size[0])]
+        if window[0].start >= window[0].stop or window[1].start >= window[1].stop:
+            return None
     else:
         pixels = cv2.warpAffine(sprite.pixels, matrix, (x1 - x0, y1 - y0))
     pixels = pixels[window[0].start - y0 : window[0].stop - y0, window[1].start - x0 : window[1].stop - x0]

@@ -5,9 +5,13 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from ..motion.laws.primitives import PRIMITIVES
+from ..motion.warps.kinds import Axis
+from ..motion.warps.names import MOTIONS, VALUES, WARPS
 from .arguments import GRID, Across, Arguments, Down, Name
+from .object_requests import Spot
 
 PARAMETERS = "; ".join(f"{name}: {', '.join(law.meanings)}" for name, law in PRIMITIVES.items() if law.meanings)
+PARAMETERS += "".join(f"; {name}: {', '.join(VALUES[name])}" for name in WARPS)
 
 
 class Look(Arguments):
@@ -67,12 +71,15 @@ class Aim(Arguments):
 
 
 class MotionRequest(Arguments):
-    """Give one of: milestones (or none, for the storyboard's states), arrow, push, aim, stays. A liquid needs none."""
+    """Give one of: milestones (or none, for the storyboard's states), arrow, toward, push, aim, stays.
+
+    A liquid needs none.
+    """
 
     object: Name
     primitives: list[str] = Field(
         default=[],
-        description=f"One for the whole motion, or one for each stretch between milestones: {', '.join(PRIMITIVES)}",
+        description=f"One for the whole motion, or one for each stretch between milestones: {', '.join(MOTIONS)}",
     )
     milestones: list[Milestone] = Field(
         default=[],
@@ -102,11 +109,27 @@ class MotionRequest(Arguments):
     faces_its_way: bool | None = Field(
         default=None, description="Whether it turns with its path. By default, a long thing does on a bent arrow"
     )
+    toward: Spot | None = Field(
+        default=None,
+        description="For hinge, sway and pendulum: where its centre is pushed to. For flutter and flow: a point "
+        "downwind of its centre, the further the stronger",
+    )
+    pivot: Spot | None = Field(
+        default=None, description="Where it is held, for hinge, spin, sway, flutter and pendulum. Left out, it is found"
+    )
+    axis: Axis | None = Field(
+        default=None,
+        description="A hinge's: view for a lever that turns in the picture, upright for a door, level for a lid",
+    )
     look: Look | None = None
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
-        ways = [way for way in ("milestones", "arrow", "push", "aim", "stays") if getattr(self, way) not in (None, [])]
+        ways = [
+            way
+            for way in ("milestones", "arrow", "toward", "push", "aim", "stays")
+            if getattr(self, way) not in (None, [])
+        ]
         if len(ways) > 1:
             raise ValueError(f"give {self.object} only one of {' and '.join(ways)}")
         return self

@@ -25,6 +25,7 @@ class Target(Arguments):
     path: list[Spot] = Field(
         default=[], description="Its way, starting on it. Also masks the things that it would hit, and their like"
     )
+    flows: bool = Field(default=False, description="True for smoke, steam, water and fire, which have no firm outline")
     mask: SkipJsonSchema[str | None] = None
     """A file of the run folder, of the keyframe's size, that is white on the object. Only a person has one to give."""
     from_arrow: SkipJsonSchema[bool] = False
@@ -33,7 +34,7 @@ class Target(Arguments):
     @property
     def is_exact(self) -> bool:
         """Whether someone gave or mended its mask, so that no search or check may overrule it."""
-        return bool(self.from_arrow or self.mask or self.include or self.exclude)
+        return bool(self.from_arrow or self.mask or self.include or self.exclude or self.flows)
 
     @property
     def is_located(self) -> bool:

@@ -10,6 +10,7 @@ from ...motion.tracks import centres
 from ...workspace.arguments import on_grid
 from ...workspace.arrows import Arrow, object_at_tail
 from ...workspace.verdict import Check
+from .attachments import warp_fault
 
 TOLERANCE = 0.03
 """In frame heights."""
@@ -29,6 +30,8 @@ def check_arrow(number: int, arrow: Arrow, masks: dict[str, np.ndarray], solutio
 
 
 def _fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
+    if layer.warp:
+        return warp_fault(arrow, layer, solution)
     plan, times, head = solution.plan, np.linspace(0, solution.plan.seconds, 801), on_grid(*arrow.points[-1])
     path, way = centres(solution.tracks[layer.name](times), plan.aspect), way_of(layer.start, arrow.points, plan.aspect)
     fitted = layer.motion if isinstance(layer.motion, Fitted) else None

@@ -7,11 +7,12 @@ from ...motion import Solution
 from ...motion.plan import Fitted
 from ...workspace.verdict import Check
 from ..faults import with_passes
+from .attachments import can_stretch, is_held, off_its_pivot, stretching
 from .bodies import Body, bodies_of
 from .physics import against_its_law, gaining_energy, jumping, out_of_frame, too_quick
 from .solidity import hovering, through_a_surface, through_each_other
 
-CHECKS = ("surfaces", "overlaps", "support", "law", "energy", "jumps", "in frame", "pace")
+CHECKS = ("surfaces", "overlaps", "support", "law", "energy", "jumps", "in frame", "pace", "pivot", "stretch")
 MOST_LISTED = 3
 """Of each kind. One cause can spoil a whole stack of things."""
 
@@ -20,6 +21,9 @@ def check_plan(solution: Solution, heads: Mapping[str, complex] = {}, in_view: C
     """`heads` are where the user's arrows take objects. The storyboard keeps those of `in_view` in the frame."""
     bodies, found = bodies_of(solution), []
     for body in bodies:
+        found += [off_its_pivot(body, solution), stretching(body, solution)]
+        if body.layer.warp:
+            continue
         parameters = solution.parameters[body.name]
         found += [
             through_a_surface(body),
@@ -40,12 +44,14 @@ def check_plan(solution: Solution, heads: Mapping[str, complex] = {}, in_view: C
 
 def _measured(solution: Solution, bodies: list[Body]) -> list[str]:
     """The checks that had something to look at."""
-    scene, moving = solution.plan.scene, [body.layer for body in bodies if body.moves]
+    scene, moving = solution.plan.scene, [body.layer for body in bodies if body.moves and not body.layer.warp]
     fitted = any(isinstance(layer.motion, Fitted) for layer in moving)
     applies = dict.fromkeys(["law", "energy", "jumps", "in frame"], fitted) | {
         "surfaces": any(layer.collides(surface) for layer in moving for surface in scene.surfaces),
         "overlaps": any(layer.collides(body.layer) for layer in moving for body in bodies if body.layer is not layer),
         "support": scene.view == "side" and scene.gravity != 0,
         "pace": bool(moving),
+        "pivot": any(is_held(body.layer) for body in bodies),
+        "stretch": any(can_stretch(body.layer) for body in bodies),
     }
     return [name for name in CHECKS if applies[name]]

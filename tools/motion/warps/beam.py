@@ -26,7 +26,11 @@ def swayed(sway: Sway, aspect: float) -> Deformation:
         left = np.exp(-ratio * cycle) * (np.cos(ringing * cycle) + ratio / ringing * np.sin(ringing * cycle))
         return progress(t, *sway.during) * (left * shares) @ shapes.T
 
-    return Deformation(aspect, lambda points, t: bent(points, base, tip, bends(t)), lambda t: bends(t[:, None]).sum(1))
+    return Deformation(
+        aspect,
+        lambda points, t: bent(points, base, tip, bends(t), sway.shear),
+        lambda t: (1 - sway.shear) * bends(t[:, None]).sum(1),
+    )
 
 
 @lru_cache
@@ -47,7 +51,7 @@ def under_a_push(station: float) -> np.ndarray:
     return bends / bends.sum()
 
 
-def bent(points: np.ndarray, base: complex, tip: complex, bends: np.ndarray) -> np.ndarray:
+def bent(points: np.ndarray, base: complex, tip: complex, bends: np.ndarray, shear: float = 0.0) -> np.ndarray:
     """For each row of `bends`, the points as they ride on the nearest cross-section."""
     angles, local = np.cumsum(bends, axis=1), (points - base) / (tip - base)
     links, origin = np.exp(1j * angles) / LINKS, np.zeros((len(bends), 1))
@@ -56,5 +60,5 @@ def bent(points: np.ndarray, base: complex, tip: complex, bends: np.ndarray) -> 
     station = np.clip(np.real(local), 0, 1)
     link = np.minimum(station * LINKS, LINKS - 1).astype(int)
     share = station * LINKS - link
-    turn = sections[:, link] * (1 - share) + sections[:, link + 1] * share
+    turn = (1 - shear) * (sections[:, link] * (1 - share) + sections[:, link + 1] * share)
     return base + (tip - base) * (joints[:, link] + links[:, link] * share + (local - station) * np.exp(1j * turn))

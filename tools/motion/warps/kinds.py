@@ -27,6 +27,8 @@ class Hinge(Part):
     turn: float = Field(ge=-3600, le=3600)
     """Degrees clockwise. About the other axes, positive brings what is right of or below the pivot nearer."""
     during: Span
+    ajar: float = Field(default=0.0, ge=-80, le=80)
+    """How far the photo shows it turned from facing the camera, about an upright or level axis."""
 
 
 class Swing(Part):
@@ -68,6 +70,8 @@ class Sway(Part):
     during: Span
     """The push."""
     let_go: bool = True
+    shear: float = Field(default=0.0, ge=0, le=1)
+    """At 1 its cross-sections slide and do not turn, which keeps a broad thing from being crushed on one side."""
     stiffness: float = Field(default=4.0, gt=0, le=1e5)
     """EI / (mass x length^3), per second squared."""
     load: float = Field(default=0.0, ge=0, le=100)

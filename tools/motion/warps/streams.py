@@ -31,15 +31,16 @@ class Stream:
         heights *= 2.2 * self.flow.swirl / np.abs(heights).sum() * progress(np.array(t), 0, 1)
         return np.imag(self.waves * np.exp(-1j * self.rates * t)) @ heights
 
-    def copies(self, t: float) -> tuple[list[np.ndarray], np.ndarray]:
+    def copies(self, t: float, drifting: np.ndarray, swirling: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         """How far each of two copies of the texture has drifted at each place, and the first one's share there.
 
-        Each starts afresh while the other hides it, at a time that differs from place to place.
+        Each starts afresh while the other hides it, at a time that differs from place to place. `drifting`
+        and `swirling` are the shares of the stream and of its eddies that each place has room for.
         """
         lag = np.real(self.waves[:, :3] @ np.exp(-0.3j * CHURN[:3] * t))
         phase = (t / self.cycle + 0.22 * lag * (1 - np.exp(-t / self.cycle))) % 1
-        ages, eddies = [(phase + 0.5) % 1 - 0.5, phase - 0.5], self.eddies(t)
-        return [self.velocity * age * self.cycle + eddies for age in ages], np.abs(2 * phase - 1)
+        ages, eddies = [(phase + 0.5) % 1 - 0.5, phase - 0.5], swirling * self.eddies(t)
+        return [drifting * self.velocity * age * self.cycle + eddies for age in ages], np.abs(2 * phase - 1)
 
 
 def streamed(flow: Flow, aspect: float) -> Deformation:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .deformation import Deformation, place, progress
-from .kinds import Axis, Hinge, Spin, Swing
+from .kinds import Hinge, Spin, Swing
 
 FOCAL_LENGTH = 1.5
 STEPS_A_PERIOD = 200
@@ -18,21 +18,19 @@ def hinged(hinge: Hinge, aspect: float) -> Deformation:
     def turn(t: np.ndarray) -> np.ndarray:
         return np.radians(hinge.turn) * progress(t, *hinge.during)
 
-    return Deformation(
-        aspect,
-        lambda points, t: turned(points, pivot, hinge.axis, turn(t), aspect),
-        turn if hinge.axis == "view" else np.zeros_like,
-    )
+    if hinge.axis == "view":
+        return _about(pivot, turn, aspect)
+    return Deformation(aspect, lambda points, t: opened(points, hinge, turn(t), aspect))
 
 
-def turned(points: np.ndarray, pivot: complex, axis: Axis, angles: np.ndarray, aspect: float) -> np.ndarray:
-    """Where points are seen after a turn, if they faced the camera before it."""
-    if axis == "view":
-        return pivot + (points - pivot) * np.exp(1j * angles)
-    across, eye = 1 if axis == "upright" else 1j, complex(aspect / 2, 0.5)
-    arm = np.real((points - pivot) / across)
-    flat = points + across * arm * (np.cos(angles) - 1)
-    return eye + (flat - eye) / np.maximum(1 - arm * np.sin(angles) / FOCAL_LENGTH, 0.2)
+def opened(points: np.ndarray, hinge: Hinge, angles: np.ndarray, aspect: float) -> np.ndarray:
+    """Where the points of a flat thing are seen after turns about an upright or level axis."""
+    across, eye, ajar = 1 if hinge.axis == "upright" else 1j, complex(aspect / 2, 0.5), np.radians(hinge.ajar)
+    seen, axis = (points - eye) / across, ((place(hinge.pivot, aspect) - eye) / across).real
+    arm = (np.real(seen) - axis) / (np.cos(ajar) + np.real(seen) * np.sin(ajar) / FOCAL_LENGTH)
+    along = np.imag(seen) * (1 - arm * np.sin(ajar) / FOCAL_LENGTH)
+    distance = np.maximum(1 - arm * np.sin(ajar + angles) / FOCAL_LENGTH, 0.2)
+    return eye + across * (axis + arm * np.cos(ajar + angles) + 1j * along) / distance
 
 
 def swung(swing: Swing, aspect: float, seconds: float) -> Deformation:
@@ -71,4 +69,4 @@ def squeezed(arms: np.ndarray, factor: float, long_axis: float) -> np.ndarray:
 
 
 def _about(pivot: complex, turn: Callable[[np.ndarray], np.ndarray], aspect: float) -> Deformation:
-    return Deformation(aspect, lambda points, t: turned(points, pivot, "view", turn(t), aspect), turn)
+    return Deformation(aspect, lambda points, t: pivot + (points - pivot) * np.exp(1j * turn(t)), turn)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ..images import as_bytes
-from ..masks import grown, radius_of, window_around
+from ..masks import Window, grown, radius_of, window_around
 from .inpainting import filled
 from .lifting import Piece
 
@@ -23,6 +23,17 @@ def untied(
 
     The string is RGBA, and gives the picture when it is laid back on.
     """
+    if not (found := string_from(picture, mask, angles)):
+        return None
+    hole, ends = found
+    empty = np.where(hole[..., None], filled(picture, hole | grown(mask, 3), 0), picture)
+    return empty, difference_matte(picture, empty, window_around(hole, 1)), ends
+
+
+def string_from(
+    picture: np.ndarray, mask: np.ndarray, angles: np.ndarray
+) -> tuple[np.ndarray, tuple[complex, complex]] | None:
+    """A band around the string that leaves `mask` at one of `angles`, and its near and far end."""
     if not (ends := _line_from(picture, mask, angles)):
         return None
     (near, far), widest = ends, max(round(THICKEST * len(mask)), 8)
@@ -32,13 +43,16 @@ def untied(
     along, aside, far = np.real(places), np.imag(places), near + way * length
     off_frame = widest * (min(far.real, far.imag, mask.shape[1] - far.real) < 3)
     hole = (along > -widest / 2) & (along < length + 1 + off_frame) & (aside > -left) & (aside < right) & ~mask
-    empty = np.where(hole[..., None], filled(picture, hole | grown(mask, 3), 0), picture)
-    window = window_around(hole, 1)
+    return hole, (near, far)
+
+
+def difference_matte(picture: np.ndarray, empty: np.ndarray, window: Window, solid: np.ndarray | float = 0.0) -> Piece:
+    """The RGBA that gives `picture` when it is laid on `empty`. It is at least as opaque as `solid`, from 0 to 1."""
     difference = picture[window] - empty[window].astype(np.float32)
     room = np.where(difference > 0, 255 - empty[window], empty[window]).clip(1, OPAQUE)
-    alpha = np.ceil(255 * (abs(difference) / room).max(-1, keepdims=True).clip(0, 1))
+    alpha = np.ceil(255 * np.maximum((abs(difference) / room).max(-1), solid).clip(0, 1))[..., None]
     pixels = as_bytes(np.dstack([empty[window] + 255 * difference / np.maximum(alpha, 1), alpha]))
-    return empty, Piece(pixels, window), (near, far)
+    return Piece(pixels, window)
 
 
 def _line_from(picture: np.ndarray, mask: np.ndarray, angles: np.ndarray) -> tuple[complex, complex] | None:

@@ -1,0 +1,221 @@
+"""The things that are held somewhere: their warps, from what is asked and what the photo shows, and their pictures."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from ..errors import InputError, explain
+from ..motion.curves import as_complex, distance_to_segment
+from ..motion.looks import Appearance
+from ..motion.part import Pair
+from ..motion.plan import Plan
+from ..motion.warps import pulling
+from ..motion.warps.deformation import fractions, place
+from ..motion.warps.kinds import Flow, Flutter, Hinge, Spin, Sway, Swing, Warp
+from ..motion.warps.names import VALUES, WARPS, check_values
+from ..motion.warps.pulling import Pull
+from ..vision.attached.cutting import soft_piece, taken_out
+from ..vision.attached.holds import Subject, hold_of
+from ..vision.attached.places import centre_of, places_in
+from ..vision.images import encode, read_picture, size_of
+from ..vision.masks import at_size, radius_of
+from ..vision.segmentation.sam import encode_picture
+from ..vision.shapes import outline_of, shape_of
+from ..workspace.accessors import picture_of, read_mask, store_mask
+from ..workspace.arguments import GRID, on_grid
+from ..workspace.arrows import Arrow
+from ..workspace.artifacts import Keyframe, Masks
+from ..workspace.motion_requests import MotionRequest
+from ..workspace.object_requests import Target
+from ..workspace.store import Workspace
+from .backgrounds import patch_of
+
+HELD = set(VALUES)
+
+
+@dataclass(frozen=True)
+class Attachment:
+    warp: Warp
+    mask: str
+    """The file of all that moves, which may be more or less than was segmented."""
+
+
+class FoundHold(BaseModel):
+    """As it is kept in the run's cache. Places are fractions of the frame."""
+
+    motion: str
+    mask: str
+    pivot: Pair
+    end: Pair
+    measures: dict[str, float]
+
+
+def attachments_of(ws: Workspace, asked: dict[str, MotionRequest], arrows: dict[str, Arrow]) -> dict[str, Attachment]:
+    found = {}
+    for name, request in asked.items():
+        try:
+            found[name] = _attachment(ws, request, arrows.get(name))
+        except ValidationError as error:
+            raise InputError(f"{name} cannot move so: {explain(error)}") from None
+        except InputError as error:
+            raise InputError(f"{name} cannot move so: {str(error).rstrip('.')}.") from None
+    return {name: one for name, one in found.items() if one}
+
+
+def with_warps(ws: Workspace, plan: Plan, held: dict[str, Attachment]) -> Plan:
+    """A held thing gets its warp and the outline of all that moves. Nothing collides with it."""
+    plan = plan.model_copy(deep=True)
+    for name, one in held.items():
+        layer, mask = plan.layer(name), read_mask(ws, one.mask)
+        shift = plan.point((shape := shape_of(mask)).x - layer.start.x, shape.y - layer.start.y)
+        layer.outline = [fractions(complex(*corner) + shift, 1) for corner in outline_of(mask)]
+        layer.warp, layer.solid = one.warp, False
+    return plan
+
+
+def lifted_attachments(ws: Workspace, held: dict[str, Attachment], image: str) -> tuple[str, dict[str, dict[str, Any]]]:
+    """`image` without the held things, and each one's look. What flows is drawn over the photo, and leaves no hole."""
+    looks = {}
+    for name, one in sorted(held.items(), key=lambda item: isinstance(item[1].warp, Flow)):
+        segmented, flows = ws.need(Masks).files[name], isinstance(one.warp, Flow)
+
+        def lift(image: str = image, file: str = one.mask, segmented: str = segmented, flows: bool = flows) -> list:
+            picture, mask = read_picture(ws.path(image)), read_mask(ws, file)
+            empty, piece = (None, soft_piece(picture, mask)) if flows else taken_out(picture, mask)
+            patch = patch_of(ws, piece, read_mask(ws, segmented), "cutout").model_dump()
+            return [image if empty is None else ws.store(encode(empty), "background.png"), patch]
+
+        image, patch = ws.cached(["lift held", image, one.mask, segmented, flows], lift)
+        looks[name] = {"appearances": [Appearance(**patch)], "warp": one.warp}
+    return image, looks
+
+
+def warp_in_words(warp: Warp) -> str:
+    match warp:
+        case Hinge():
+            return f"turns by {warp.turn:.0f} degrees about the {warp.axis} axis through {on_grid(*warp.pivot)}"
+        case Swing():
+            return f"swings from {on_grid(*warp.pivot)}, period {warp.period:.3g}"
+        case Spin():
+            return f"spins about {on_grid(*warp.pivot)}, rate {warp.rate:.0f}"
+        case Sway():
+            return (
+                f"bends by {warp.bend:.0f} degrees on its base at {on_grid(*warp.pivot)}" + ", is let go" * warp.let_go
+            )
+        case Flutter():
+            return f"flutters, pinned from {on_grid(*warp.edge[0])} to {on_grid(*warp.edge[1])}"
+        case Flow():
+            return f"streams in its region, speed {warp.speed:.3g}"
+
+
+def _attachment(ws: Workspace, request: MotionRequest, arrow: Arrow | None) -> Attachment | None:
+    named = [arrow.motion] if arrow and arrow.motion else list(dict.fromkeys(request.primitives))
+    pivot = (arrow and arrow.pivot) or (request.pivot and (request.pivot.x / GRID, request.pivot.y / GRID)) or None
+    motion = next((name for name in named if name in HELD), None)
+    if motion in WARPS and len(named) > 1:
+        raise InputError(f"{motion} lasts for the whole video. Give it no other primitive")
+    if pivot and named and (len(named) > 1 or motion in (None, "flow")):
+        raise InputError(f"a pivot is for {', '.join(sorted(HELD - {'flow'}))}, and not for {' and '.join(named)}")
+    if request.toward and not motion:
+        raise InputError(f"toward needs one of these primitives: {', '.join(sorted(HELD))}")
+    insists = bool(motion in WARPS or pivot or request.toward)
+    free = arrow and arrow.is_plain and arrow.hit is None and not (named or request.parameters or request.after)
+    if not (insists or free or (arrow and named == ["pendulum"] and not request.parameters)):
+        return None
+    masks = ws.current(Masks)
+    if not masks or request.object not in masks.files:
+        if insists:
+            raise InputError("segment it in the first keyframe")
+        return None
+    pull = _pull(ws, request, arrow, (masks.shapes[request.object].x, masks.shapes[request.object].y), motion)
+    if not (hold := _hold(ws, masks, request.object, motion, pull, pivot)):
+        return None
+    check_values(hold.motion, pull.values)
+    if motion is None:
+        way = "bends" if hold.motion == "sway" else "turns"
+        ws.services.note(
+            f"{request.object} is held at {on_grid(*hold.pivot)} of {GRID}, so it {way} there ({hold.motion}). "
+            "To carry it along its arrow instead, start the arrow with linear:"
+        )
+    return Attachment(_warp(hold, read_mask(ws, hold.mask), pull, request), hold.mask)
+
+
+def _pull(ws: Workspace, request: MotionRequest, arrow: Arrow | None, centre: Pair, motion: str | None) -> Pull:
+    """An arrow's, or else from the thing's centre to `toward` or to its furthest milestone."""
+    (width, height), values = ws.need(Keyframe).size, {one.name: one.value for one in request.parameters}
+    during = None
+    if arrow:
+        if arrow.scale is not None or arrow.turn == "path":
+            raise InputError("a thing that is held takes neither scale= nor turn=path")
+        points, during = arrow.points, (arrow.at[0], arrow.at[-1]) if arrow.at else None
+        values |= {} if arrow.turn is None else {"turn": arrow.turn}
+    elif request.toward:
+        points = [centre, (request.toward.x / GRID, request.toward.y / GRID)]
+    else:
+        stops = [
+            (centre[0] if one.x is None else one.x / GRID, centre[1] if one.y is None else one.y / GRID)
+            for one in request.milestones
+        ]
+        points = [centre, max([centre, *stops], key=lambda stop: np.hypot(*np.subtract(stop, centre)))]
+    way = as_complex(np.multiply(points, (width / height, 1)))
+    if np.abs(way - way[0]).max() < 1e-4 and not {"turn", "rate"} & values.keys():
+        raise InputError(
+            {"spin": "give it a rate", "hinge": "give it a turn, or toward"}.get(motion or "", "give toward")
+        )
+    return Pull(way, width / height, ws.options.seconds, during, values)
+
+
+def _hold(
+    ws: Workspace, masks: Masks, name: str, motion: str | None, pull: Pull, pivot: Pair | None
+) -> FoundHold | None:
+    keyframe, target = ws.need(Keyframe), masks.prompts.get(name, Target(name=name))
+    height, exact = (
+        keyframe.size[1],
+        bool(target.mask or target.exclude or (name in masks.prompts and not target.is_located)),
+    )
+
+    def find() -> dict[str, Any] | None:
+        picture, mask = picture_of(ws, keyframe), read_mask(ws, masks.files[name])
+        encoded = cache(lambda: encode_picture(picture, ws.services.segmenter))
+
+        def probe(spot: complex) -> list[tuple[np.ndarray, float]]:
+            spot *= len(encoded().picture) / height
+            return [
+                (at_size(one.mask, size_of(picture)), one.score) for one in encoded().at_point((spot.real, spot.imag))
+            ]
+
+        box = None
+        if target.box:
+            left, top, right, bottom = target.box.in_pixels(keyframe.size)
+            (box := np.zeros_like(mask))[top:bottom, left:right] = True
+        at = None if pivot is None else place(pivot, pull.aspect) * height
+        if not (hold := hold_of(motion, Subject(picture, mask, pull.way * height, at, box, None if exact else probe))):
+            return None
+        ends = {"pivot": fractions(hold.pivot / height, pull.aspect), "end": fractions(hold.end / height, pull.aspect)}
+        return {"motion": hold.motion, "mask": store_mask(ws, hold.mask), "measures": hold.measures} | ends
+
+    way = [fractions(z, 1) for z in pull.way]
+    found = ws.cached(["hold", keyframe.image, masks.files[name], target.model_dump(), motion, way, pivot], find)
+    return FoundHold(**found) if found else None
+
+
+def _warp(hold: FoundHold, mask: np.ndarray, pull: Pull, request: MotionRequest) -> Warp:
+    pivot, end = place(hold.pivot, pull.aspect), place(hold.end, pull.aspect)
+    places = places_in(mask) / len(mask)
+    match hold.motion:
+        case "hinge":
+            return pulling.hinge_for(pull, pivot, request.axis)
+        case "pendulum":
+            return pulling.swing_for(pull, pivot, centre_of(mask) / len(mask))
+        case "spin":
+            return pulling.spin_for(pull, pivot, np.abs(places - pivot).max(), **hold.measures)
+        case "sway":
+            return pulling.sway_for(
+                pull, pivot, end, places, hold.measures.get("load", 0), "stays" not in hold.measures
+            )
+        case "flutter":
+            return pulling.flutter_for(pull, pivot, end, float(distance_to_segment(places, pivot, end).max()))
+    return pulling.flow_for(pull, radius_of(mask) / len(mask))

@@ -1,0 +1,41 @@
+"""The pictures of things that are held somewhere. They keep their shadows in the photo, since they do not leave."""
+
+import cv2
+import numpy as np
+
+from ..images import as_bytes
+from ..masks import distance_from, grown, window_around
+from ..matting.inpainting import filled
+from ..matting.lifting import Piece
+from ..matting.strings import difference_matte
+from .places import joined_to
+
+FRINGE = 8
+"""Pixels."""
+BEYOND = 0.15
+"""How much is made up of a thing beyond the frame that cuts it, in frame heights."""
+
+
+def taken_out(picture: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, Piece]:
+    """The picture without the thing, and the thing, which gives the picture when it is laid back on."""
+    empty = filled(picture, mask, FRINGE)
+    # On a plain background, what differs from it just outside the mask is a tip or a hem that the mask missed.
+    differs, outer = cv2.absdiff(picture, empty).max(-1) > 14, grown(mask, FRINGE) & ~grown(mask, FRINGE - 3)
+    busy = cv2.blur((differs & outer) * 1.0, (41, 41)) > 0.15 * cv2.blur(outer * 1.0, (41, 41))
+    hole = grown(joined_to(mask | (differs & ~busy), mask), 2)
+    empty, window = np.where(hole[..., None], empty, picture), window_around(hole, 1)
+    solid = np.clip((distance_from(~mask[window]) - 1) / 1.5, 0, 1)
+    return empty, _beyond_the_frame(difference_matte(picture, empty, window, solid), mask)
+
+
+def soft_piece(picture: np.ndarray, mask: np.ndarray) -> Piece:
+    window = window_around(mask, 1)
+    return Piece(np.dstack([picture[window], as_bytes(255 * np.minimum(distance_from(~mask[window]) / 2, 1))]), window)
+
+
+def _beyond_the_frame(piece: Piece, mask: np.ndarray) -> Piece:
+    """Mirrored where the frame cuts it, so that no straight edge swings into view."""
+    pads = [round(BEYOND * len(mask)) * bool(rim.any()) for rim in (mask[:2], mask[-2:], mask[:, :2], mask[:, -2:])]
+    rows, columns = piece.window
+    window = np.s_[rows.start - pads[0] : rows.stop + pads[1], columns.start - pads[2] : columns.stop + pads[3]]
+    return Piece(cv2.copyMakeBorder(piece.pixels, *pads, borderType=cv2.BORDER_REFLECT), window)

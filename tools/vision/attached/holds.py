@@ -1,0 +1,145 @@
+"""Where a thing is held, for each way of moving, and all that moves with it."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..masks import area, grown, inner_distance, radius_of
+from ..matting.strings import string_from
+from .places import Probe, centre_of, cuts_of, nearest, places_in
+from .regions import with_room
+from .rotors import hub_of, rotor_of, slant_of
+from .sides import hung_side, pinned_side
+from .stems import Stalk, base_of, stalk_of
+
+DOWN, UP = 1j, -1j
+POKE = 0.6
+"""An arrow that is longer than this share of the way to a thing's base carries the thing off."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    picture: np.ndarray
+    mask: np.ndarray
+    way: np.ndarray
+    """From the point that is gripped to where it is pulled."""
+    pivot: complex | None
+    box: np.ndarray | None
+    """A mask of where the user said that it is."""
+    probe: Probe | None
+    """None if the mask is to be taken as it is."""
+
+    @property
+    def grip(self) -> complex:
+        return complex(self.way[0])
+
+    @property
+    def pull(self) -> complex:
+        return complex(self.way[-1] - self.way[0])
+
+
+@dataclass(frozen=True)
+class Hold:
+    motion: str
+    mask: np.ndarray
+    pivot: complex
+    end: complex = 0j
+    """The tip of a stem, or the other end of a pinned edge."""
+    measures: dict[str, float] = field(default_factory=dict)
+
+
+def hold_of(motion: str | None, subject: Subject) -> Hold | None:
+    """None for a thing that moves freely. With no `motion`, a hold is found only on strong evidence."""
+    mask, pivot = subject.mask, subject.pivot
+    match motion:
+        case "sway":
+            return _swaying(subject, _stalk(subject, DOWN))
+        case "pendulum":
+            return _hanging(subject)
+        case "hinge":
+            return Hold(motion, mask, hung_side(mask, subject.grip) if pivot is None else pivot)
+        case "spin":
+            hub = hub_of(mask) if pivot is None else pivot
+            rotor = rotor_of(mask, hub, subject.box, subject.probe) if subject.probe else mask
+            return Hold(
+                motion, rotor, hub, measures=dict(zip(("tilt", "long_axis"), slant_of(rotor, hub), strict=True))
+            )
+        case "flutter":
+            return Hold(motion, mask, *pinned_side(subject.picture, mask, np.exp(1j * np.angle(subject.pull)), pivot))
+        case "flow":
+            return Hold(motion, with_room(subject.picture, mask) if subject.probe else mask, centre_of(mask))
+    return _evident(subject) or (None if pivot is None else hold_of("hinge", subject))
+
+
+def _stalk(subject: Subject, toward: complex) -> Stalk | None:
+    if subject.pivot is not None:
+        toward = np.exp(1j * np.angle(subject.pivot - centre_of(subject.mask)))
+        if abs(nearest(places_in(subject.mask), subject.pivot) - subject.pivot) < 0.2 * radius_of(subject.mask):
+            subject = replace(subject, probe=None)
+    return stalk_of(subject.picture, subject.mask, subject.grip, toward, subject.probe)
+
+
+def _swaying(subject: Subject, stalk: Stalk | None) -> Hold:
+    mask, base = subject.mask, subject.pivot
+    if stalk:
+        base = stalk.base if base is None else base
+        load = min(area(stalk.head) / area(stalk.whole & ~stalk.head), 3)
+        if ((stalk.neck - base) / (centre_of(stalk.head) - base)).real > 0.2:
+            return Hold("sway", stalk.whole if subject.probe else mask, base, stalk.neck, {"load": load})
+    base = base_of(subject.picture, mask, centre_of(mask), DOWN) if base is None else base
+    way = np.exp(1j * np.angle(centre_of(mask) - base))
+    return Hold("sway", mask, base, base + way * max(0.8 * np.real((places_in(mask) - base) / way).max(), 2))
+
+
+def _hanging(subject: Subject) -> Hold | None:
+    """None where the arrow draws the whole swing of a bob that is held out, which the pendulum's law then fits."""
+    mask, pivot, centre = subject.mask, subject.pivot, centre_of(subject.mask)
+    aim = -90 if pivot is None else np.angle(pivot - centre, deg=True)
+    fan = np.radians(aim + np.arange(-1, 1, 0.004) * (90 if pivot is None else 4))
+    band, (_, top) = string_from(subject.picture, mask, fan) or (None, (0j, 0j))
+    if pivot is None and _spans_the_swing(subject, None if band is None else top - centre):
+        return None
+    if (stalk := _stalk(subject, UP)) and _leans(stalk, UP) < (25 if pivot is None else 180):
+        return Hold("pendulum", stalk.whole if subject.probe else mask, stalk.base if pivot is None else pivot)
+    if band is not None and (pivot is not None or abs(np.angle((top - centre) / UP, deg=True)) < 60):
+        string = band & ~grown(~(band | mask), 1)
+        return Hold("pendulum", mask | string if subject.probe else mask, top if pivot is None else pivot)
+    places = places_in(mask)
+    return Hold("pendulum", mask, nearest(places, complex(centre.real, places.imag.min())) if pivot is None else pivot)
+
+
+def _spans_the_swing(subject: Subject, string: complex | None) -> bool:
+    if string is None:
+        return len(subject.way) > 2 or abs(subject.pull) > np.ptp(np.imag(places_in(subject.mask)))
+    return abs(string.real) > 0.17 * abs(string) and subject.pull.real / string.real > 1.2
+
+
+def _evident(subject: Subject) -> Hold | None:
+    """A short push across a long thin stem or cord, or across a neck that the frame cuts."""
+    mask, grip, pull = subject.mask, subject.grip, subject.pull
+
+    def pokes(base: complex) -> bool:
+        return abs(pull) < POKE * abs(grip - base) and abs((pull / (grip - base)).imag) > 0.8 * abs(
+            pull / (grip - base)
+        )
+
+    if len(subject.way) > 2 or not subject.probe:
+        return None
+    furthest = (len(mask) - grip.imag, grip.imag)
+    if abs(pull.real) > abs(pull.imag) and abs(pull) < min(POKE * max(furthest), 5 * radius_of(mask)):
+        stalk = _stalk(subject, DOWN)
+        if stalk and stalk.length > 1.5 and stalk.sureness > 0.4 and pokes(stalk.base) and stalk.single:
+            if _leans(stalk, DOWN) < 30:
+                return _swaying(subject, stalk)
+            if _leans(stalk, UP) < 15:
+                return Hold("pendulum", stalk.whole, stalk.base)
+    if len(cuts := cuts_of(mask)) == 1 and pokes(base := complex(cuts[0].mean())):
+        width, length = 2 * np.abs(cuts[0] - base).max(), abs(grip - base)
+        if width < 0.4 * length and 2 * inner_distance(mask).max() < 0.6 * length:
+            return replace(_swaying(subject, None), measures={"stays": 1.0})
+    return None
+
+
+def _leans(stalk: Stalk, way: complex) -> float:
+    """Degrees between a way and that from its head to its base."""
+    return abs(float(np.angle((stalk.base - centre_of(stalk.head)) / way, deg=True)))

@@ -1,0 +1,168 @@
+"""The stem, stalk or cord that carries a thing, and where that ends."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from ..masks import area, disc, distance_from, grown, inner_distance, pieces_of, radius_of
+from .places import Probe, centre_of, cuts_of, edginess, joined_to, nearest, places_in, sampled, slopes_of
+
+SLENDER = 0.36
+"""A stem is thinner than this share of what it carries."""
+BULKIEST = 0.3
+PROBES = 4
+UNLIKE = 35
+"""Levels by which a vase or a branch differs from what is beside the stem."""
+
+
+@dataclass(frozen=True)
+class Stalk:
+    whole: np.ndarray
+    """All that bends, without its vase."""
+    head: np.ndarray
+    base: complex
+    neck: complex
+    """Where the stem meets the head."""
+    sureness: float = 1.0
+
+    @property
+    def length(self) -> float:
+        """Of the stem, in its head's radii."""
+        return abs(self.neck - self.base) / radius_of(self.head)
+
+    @property
+    def single(self) -> bool:
+        """Whether it stands on one stem, and not on legs."""
+        along = np.real((places_in(self.whole) - self.neck) / (self.base - self.neck))
+        crossed = []
+        for share in (0.15, 0.35, 0.55, 0.75, 0.92):
+            band = np.zeros_like(self.whole)
+            band[self.whole] = np.abs(along - share) * abs(self.base - self.neck) < 1.5
+            crossed.append(len(list(pieces_of(band))))
+        return crossed.count(1) > 2
+
+    @property
+    def bulk(self) -> float:
+        """The mean width of the stem and its leaves, over its length."""
+        return area(self.whole & ~self.head) / abs(self.neck - self.base) ** 2
+
+
+def stalk_of(
+    picture: np.ndarray, mask: np.ndarray, grip: complex, toward: complex, probe: Probe | None
+) -> Stalk | None:
+    """The stem in a mask, or else one that leaves it. `toward` is the likeliest unit direction to its base."""
+    own = _divided(picture, mask, grip, toward)
+    if probe is None or (own and own.length > 1):
+        return own
+    head = own.head if own else mask
+
+    def stalks_at(spot: complex) -> list[Stalk]:
+        wholes = ((_with_stem(mask, guess, spot), score) for guess, score in probe(spot))
+        stalks = (_divided(picture, whole, grip, toward, score, head) for whole, score in wholes if whole is not None)
+        return [stalk for stalk in stalks if stalk]
+
+    found = [stalk for spot in leads_from(picture, head, toward) for stalk in stalks_at(spot)]
+    if not (found := [stalk for stalk in found if stalk.bulk < BULKIEST and stalk.sureness > 0.15]):
+        return own
+    best = max(found, key=lambda stalk: _worth(stalk, toward))
+    # Asked again in the middle of the stem, the segmenter gives its whole width and its leaves.
+    stem = inner_distance(_closed(best.whole & ~best.head, radius_of(head) / 8))
+    places = places_in(stem > 0)
+    middle = places[(stem[stem > 0] - 0.1 * np.abs(places - (best.base + best.neck) / 2)).argmax()]
+    alike = [one for one in stalks_at(complex(middle)) if abs(one.base - best.base) < 0.3 * abs(best.base - best.neck)]
+    surest = max([best, *alike], key=lambda stalk: stalk.sureness)
+    stems = _closed(np.any([one.whole for one in (best, *alike)], axis=0) & ~head, radius_of(head) / 25)
+    return replace(surest, whole=stems | head)
+
+
+def _with_stem(mask: np.ndarray, guess: np.ndarray, spot: complex) -> np.ndarray | None:
+    """The mask, joined to the piece of a guess at a spot. None if that is far off, huge, or a pole that runs past."""
+    stem, centre, radius = joined_to(guess & ~grown(mask, 1), _around(spot, mask)), centre_of(mask), radius_of(mask)
+    if not 0 < area(stem) < 4 * area(mask) or (gap := distance_from(stem)[mask].min()) > 0.3 * radius + 2:
+        return None
+    back = -np.exp(1j * np.angle(spot - centre))
+    if (
+        np.real((places_in(guess) - centre) / back).max()
+        > np.real((places_in(mask) - centre) / back).max() + radius / 2
+    ):
+        return None
+    return mask | stem | (grown(stem, int(gap) + 1) & grown(mask, int(gap) + 1))
+
+
+def _closed(mask: np.ndarray, pixels: float) -> np.ndarray:
+    return ~grown(~grown(mask, round(pixels)), round(pixels))
+
+
+def base_of(picture: np.ndarray, mask: np.ndarray, head: complex, toward: complex) -> complex:
+    """Its far end: best where the frame cuts it or it meets something, since a leaf's tip ends in the open."""
+    if cuts := [complex(cut.mean()) for cut in cuts_of(mask)]:
+        return max(cuts, key=lambda cut: ((cut - head) / toward).real)
+    beside, places = grown(mask, 7) & ~grown(mask, 2), places_in(mask)
+    unlike = beside & (np.abs(picture - np.median(picture[beside], axis=0)).max(-1) > UNLIKE)
+    meets = cv2.blur(unlike.astype(np.float32), (15, 15)) / (cv2.blur(beside.astype(np.float32), (15, 15)) + 0.1)
+    arms = (places - head) / toward
+    reach = np.real(arms) - 0.5 * np.abs(np.imag(arms))
+    best = places[(reach + 0.5 * np.abs(arms) * meets[mask]).argmax()]
+    return complex(places[np.abs(places - best) < 4].mean())
+
+
+def _divided(
+    picture: np.ndarray,
+    mask: np.ndarray,
+    grip: complex,
+    toward: complex,
+    sureness: float = 1.0,
+    head: np.ndarray | None = None,
+) -> Stalk | None:
+    """A mask as a head on a stem, if it is that."""
+    depth = inner_distance(mask)
+    if head is None:
+        lumps = list(pieces_of(depth > SLENDER * depth.max()))
+        core = min(lumps, key=lambda lump: abs(nearest(places_in(lump), grip) - grip))
+    else:
+        core = head & (depth > SLENDER * depth[head].max())
+    thin = SLENDER * depth[core].max()
+    head = mask & (distance_from(joined_to(depth > thin, core)) < 1.6 * thin + 1)
+    if not (rest := mask & ~head).any():
+        return None
+    centre, lumps = centre_of(head), (depth > thin) & ~head
+    base = base_of(picture, rest, centre, toward)
+    if lumps.any() and abs((foot := nearest(places_in(lumps), base)) - base) < 2 * thin:
+        vase = distance_from(joined_to(lumps, _around(foot, mask))) < 1.2 * thin + 1
+        mask = joined_to(mask & ~vase, head)
+        if not (mouth := mask & ~head & grown(vase, 2)).any():
+            return None
+        base = centre_of(mouth)
+    stem = joined_to(mask & ~head, _around(base, mask))
+    if not (joint := stem & grown(head, 2)).any():
+        return None
+    stalk = Stalk(mask, head, base, centre_of(joint), sureness)
+    return stalk if stalk.length > 0.6 and abs(base - stalk.neck) > 5 * np.quantile(depth[stem], 0.8) else None
+
+
+def _worth(stalk: Stalk, toward: complex) -> float:
+    """Long, sure, and the likely way."""
+    arm = stalk.base - centre_of(stalk.head)
+    likely = 1.2 + (arm / toward).real / abs(arm)
+    return likely * min(stalk.length, 4) ** 0.7 * (0.1 + stalk.sureness)
+
+
+def leads_from(picture: np.ndarray, head: np.ndarray, toward: complex) -> list[complex]:
+    """Places just outside a head through which edges run away from it."""
+    centre, radius = centre_of(head), radius_of(head)
+    ways = np.exp(1j * np.radians(np.arange(0, 360, 2)))[:, None]
+    steps = np.arange(3 * radius)
+    rim = (steps * (sampled(head, centre + ways * steps) > 0.5)).max(1, keepdims=True)
+    rays = centre + ways * (rim + 3 + np.linspace(0, radius, 24))
+    clear = np.maximum(edginess(slopes_of(picture), rays, ways), -0.2).mean(1)
+    # A stem has two sides, and its middle lies between them.
+    clear = cv2.GaussianBlur(np.tile(clear, 3)[None], (0, 0), 2.5)[0, len(clear) : 2 * len(clear)]
+    clear = (clear + 0.2) * (1.5 + np.real(ways[:, 0] / toward))
+    peaks = np.flatnonzero((clear >= np.roll(clear, 1)) & (clear > np.roll(clear, -1)))
+    spots = [complex(rays[peak, 10]) for peak in peaks[np.argsort(-clear[peaks])]]
+    return [spot for spot in spots if 0 <= spot.real < head.shape[1] and 0 <= spot.imag < len(head)][:PROBES]
+
+
+def _around(place: complex, like: np.ndarray) -> np.ndarray:
+    return disc(like.shape, (place.real, place.imag), 5)
