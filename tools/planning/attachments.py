@@ -181,6 +181,7 @@ def _hold(
         picture, mask = picture_of(ws, keyframe), read_mask(ws, masks.files[name])
         encoded = cache(lambda: encode_picture(picture, ws.services.segmenter))
 
+        @cache
         def probe(spot: complex) -> list[tuple[np.ndarray, float]]:
             spot *= len(encoded().picture) / height
             return [

@@ -85,7 +85,7 @@ def _swaying(subject: Subject, stalk: Stalk | None) -> Hold:
         base = stalk.base if base is None else base
         load = min(area(stalk.head) / area(stalk.whole & ~stalk.head), 3)
         if ((stalk.neck - base) / (centre_of(stalk.head) - base)).real > 0.2:
-            return Hold("sway", stalk.whole if subject.probe else mask, base, stalk.neck, {"load": load})
+            return Hold("sway", stalk.whole | stalk.leaves if subject.probe else mask, base, stalk.neck, {"load": load})
     base = base_of(subject.picture, mask, centre_of(mask), DOWN) if base is None else base
     way = np.exp(1j * np.angle(centre_of(mask) - base))
     return Hold("sway", mask, base, base + way * max(0.8 * np.real((places_in(mask) - base) / way).max(), 2))

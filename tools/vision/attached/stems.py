@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from ..masks import area, disc, distance_from, grown, inner_distance, pieces_of, radius_of
+from ..masks import area, disc, distance_from, grown, inner_distance, pieces_of, radius_of, share_in
 from .places import Probe, centre_of, cuts_of, edginess, joined_to, nearest, places_in, sampled, slopes_of
 
 SLENDER = 0.36
 """A stem is thinner than this share of what it carries."""
 BULKIEST = 0.3
-PROBES = 4
+FAINTEST = 0.2
+"""The lowest score at which the segmenter is believed. It is seldom sure of a thin thing."""
+PROBES = 5
 UNLIKE = 35
 """Levels by which a vase or a branch differs from what is beside the stem."""
 
@@ -25,6 +27,8 @@ class Stalk:
     neck: complex
     """Where the stem meets the head."""
     sureness: float = 1.0
+    leaves: np.ndarray | bool = False
+    """More that seems to grow on the stem."""
 
     @property
     def length(self) -> float:
@@ -55,25 +59,32 @@ def stalk_of(
     own = _divided(picture, mask, grip, toward)
     if probe is None or (own and own.length > 1):
         return own
-    head = own.head if own else mask
+    head, guesses = own.head if own else mask, list[np.ndarray]()
 
     def stalks_at(spot: complex) -> list[Stalk]:
+        guesses.extend(guess for guess, _ in probe(spot))
         wholes = ((_with_stem(mask, guess, spot), score) for guess, score in probe(spot))
         stalks = (_divided(picture, whole, grip, toward, score, head) for whole, score in wholes if whole is not None)
-        return [stalk for stalk in stalks if stalk]
+        return [stalk for stalk in stalks if stalk and stalk.bulk < BULKIEST]
 
     found = [stalk for spot in leads_from(picture, head, toward) for stalk in stalks_at(spot)]
-    if not (found := [stalk for stalk in found if stalk.bulk < BULKIEST and stalk.sureness > 0.15]):
+    # A lead is often on a stem's edge. Asked again in its middle, the segmenter is surer, and gives its whole width.
+    for stalk in sorted(found, key=lambda stalk: -_worth(stalk, toward))[:2]:
+        found += stalks_at(_middle(stalk))
+    best = max((one for one in found if one.sureness > FAINTEST), key=lambda one: _worth(one, toward), default=None)
+    if best is None:
         return own
-    best = max(found, key=lambda stalk: _worth(stalk, toward))
-    # Asked again in the middle of the stem, the segmenter gives its whole width and its leaves.
-    stem = inner_distance(_closed(best.whole & ~best.head, radius_of(head) / 8))
-    places = places_in(stem > 0)
-    middle = places[(stem[stem > 0] - 0.1 * np.abs(places - (best.base + best.neck) / 2)).argmax()]
-    alike = [one for one in stalks_at(complex(middle)) if abs(one.base - best.base) < 0.3 * abs(best.base - best.neck)]
-    surest = max([best, *alike], key=lambda stalk: stalk.sureness)
-    stems = _closed(np.any([one.whole for one in (best, *alike)], axis=0) & ~head, radius_of(head) / 25)
-    return replace(surest, whole=stems | head)
+    stem = best.whole & ~head
+    plants = [guess for guess in guesses if share_in(stem, guess) > 0.6 and area(guess) < 4 * area(best.whole)]
+    leafy = [_divided(picture, joined_to(one | best.whole, head), grip, toward, head=head) for one in plants]
+    alike = [one.whole for one in leafy if one and abs(one.base - best.base) < 0.25 * abs(best.base - best.neck)]
+    return replace(best, leaves=_closed(np.any([stem, *alike], axis=0) & ~head, radius_of(head) / 25))
+
+
+def _middle(stalk: Stalk) -> complex:
+    depth = inner_distance(stem := _closed(stalk.whole & ~stalk.head, radius_of(stalk.head) / 8))
+    places = places_in(stem)
+    return complex(places[(depth[stem] - 0.1 * np.abs(places - (stalk.base + stalk.neck) / 2)).argmax()])
 
 
 def _with_stem(mask: np.ndarray, guess: np.ndarray, spot: complex) -> np.ndarray | None:
@@ -160,7 +171,8 @@ def leads_from(picture: np.ndarray, head: np.ndarray, toward: complex) -> list[c
     clear = cv2.GaussianBlur(np.tile(clear, 3)[None], (0, 0), 2.5)[0, len(clear) : 2 * len(clear)]
     clear = (clear + 0.2) * (1.5 + np.real(ways[:, 0] / toward))
     peaks = np.flatnonzero((clear >= np.roll(clear, 1)) & (clear > np.roll(clear, -1)))
-    spots = [complex(rays[peak, 10]) for peak in peaks[np.argsort(-clear[peaks])]]
+    likeliest = np.real(ways[:, 0] / toward).argmax()
+    spots = [complex(rays[ray, 10]) for ray in dict.fromkeys([likeliest, *peaks[np.argsort(-clear[peaks])]])]
     return [spot for spot in spots if 0 <= spot.real < head.shape[1] and 0 <= spot.imag < len(head)][:PROBES]
 
 
