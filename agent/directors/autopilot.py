@@ -13,6 +13,7 @@ from ...tools.motion.along_arrow import course_of
 from ...tools.motion.plan import View
 from ...tools.motion.warps.names import WARPS
 from ...tools.planning.binding import outdated
+from ...tools.planning.staging.telling import what_happened
 from ...tools.planning.staging.views import view_for
 from ...tools.refiners.choosing import why_no_refinement
 from ...tools.workspace.accessors import arrows_of, masks_of, picture_of
@@ -48,7 +49,7 @@ def _next_step(ws: Workspace, state: GraphState, text: str, refine_arguments: di
     if state["goal"] == "refine":
         return _draft(ws) or _refine(ws, refine_arguments) or _finish("Refined the draft.")
     step = _plan(ws, text) or _draft(ws) or (_refine(ws, {}) if state["goal"] != "chat" else None)
-    return step or _finish(f"Followed the arrows. {NO_PROSE if text else ''}".strip())
+    return step or _finish(" ".join([*_summary(ws), *[NO_PROSE] * bool(text)]))
 
 
 def _plan(ws: Workspace, text: str) -> Step | None:
@@ -87,7 +88,9 @@ def _auto_view(ws: Workspace, arrows: list[Arrow], storyboard: Storyboard | None
         named = dict(zip(_names(ws, arrows, masks), arrows, strict=True))
         if storyboard and _targets(ws, photo, masks, named):
             return None
-        return view_for(picture_of(ws, photo), named, masks_of(ws, masks))
+        passed = masks.survey.passed if masks else {}
+        bodies = {name: mask for name, mask in masks_of(ws, masks).items() if name not in passed}
+        return view_for(picture_of(ws, photo), named, bodies)
 
     seen = [photo.image, masks and masks.id, [arrow.model_dump() for arrow in arrows], ws.options.horizon]
     return ws.cached(["view", bool(storyboard), *seen], judged) or ws.need(Storyboard).view
@@ -123,10 +126,9 @@ def _targets(ws: Workspace, photo: Keyframe, masks: Masks | None, arrows: dict[s
         search = {"name": name, "path": path}
         if not masks or name not in masks.files or name in outdated(ws, masks):
             targets.append(search | _spot(arrow.points[0]))
-        elif [dict(spot) for spot in masks.prompts.get(name, Target(name=name)).path] != path and not ws.rejected.get(
-            masks.slot
-        ):
-            targets.append(search)
+        elif not ws.rejected.get(masks.slot):
+            searched = [dict(spot) for spot in masks.prompts.get(name, Target(name=name)).path]
+            targets += [search] * (searched != path or bool(arrow.hit) != (name in masks.survey.forced))
     return targets
 
 
@@ -143,6 +145,11 @@ def _refine(ws: Workspace, arguments: dict[str, Any]) -> Step | None:
     if not draft or ws.faults(draft) or spent or ws.current(Refined) or why_no_refinement(ws):
         return None
     return "The draft is sound, so refine it.", "refine_video", arguments
+
+
+def _summary(ws: Workspace) -> list[str]:
+    sound = not ((draft := ws.current(Draft)) and ws.faults(draft))
+    return ["Followed the arrows." if sound else "The draft failed its review.", *what_happened(ws)]
 
 
 def _finish(summary: str) -> Step:

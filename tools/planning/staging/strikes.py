@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...motion.along_arrow import through, way_of
-from ...motion.curves import distances
+from ...motion.curves import as_complex, distances
 from ...motion.physics.forms import Form, form_of, overlap, supporters
 from ...motion.plan import Fitted, Layer, Plan, Simulated
 from ...motion.solving import solve, tempo_of, usual_gravity
@@ -20,6 +20,8 @@ BREAK = 1.4
 """How much harder a crowd is struck."""
 SLENDER = 2.2
 """A thing that is this many times as tall as wide topples when it is struck."""
+PLAIN_SHAPE = 0.8
+"""The share of its hull that such a thing fills. One with limbs is alive or on legs, and stays up."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ def _let_go(plan: Plan, orders: dict[str, Order], ledges: LedgeFinder) -> Plan:
             cramped = not below and not plan.scene.surfaces and is_cramped(plan, layer, edge)
             motions[name] = over_the_edge(plan, layer, edge, order.pace, cramped)
             corners |= {name: edge} if cramped else {}
-        elif stands and topples(forms[name], list(met.values()), way):
+        elif stands and topples(plan, layer, list(met.values()), way):
             motions[name] = _toppled(plan, layer, forms[name], way, order.pace)
         elif stands and hit and all_yield and is_level(way) and _stands_by(forms[name], forms[hit.other], below):
             motions[name] = _shove(plan, layer, way, order.pace)
@@ -112,10 +114,12 @@ def _stands_by(form: Form, struck: Form, below: list[Form]) -> bool:
     return not form.radius and (bool(below) or form.base > struck.base - 0.5 * form.breadth(1j))
 
 
-def topples(form: Form, others: list[Form], way: np.ndarray) -> bool:
+def topples(plan: Plan, layer: Layer, others: list[Form], way: np.ndarray) -> bool:
     """Whether a slender thing is pushed sideways at something that it would reach, sliding or falling."""
-    across = (way[-1] - way[0]).real
+    form, across = form_of(plan, layer), (way[-1] - way[0]).real
     height = form.breadth(1j)
+    if abs(Form(0j, as_complex(np.array(layer.outline))).area) < PLAIN_SHAPE * form.area:
+        return False
     climbs = way[0].imag - np.imag(way).min() > np.tan(LEVEL) * abs(across)
     if height < SLENDER * form.breadth(1) or climbs or abs(across) < (way[-1] - way[0]).imag or not across:
         return False

@@ -41,7 +41,7 @@ def _sets_falling(plan: Plan, layer: Layer, arrow: Arrow, ledges: LedgeFinder) -
     """Whether it goes over an edge, topples, or strikes things that stand."""
     way, form = way_of(layer.start, arrow.points, plan.aspect), form_of(plan, layer)
     others = {other.name: form_of(plan, other) for other in plan.layers if other is not layer and layer.collides(other)}
-    if topples(form, list(others.values()), way) or edge_ahead(plan, layer, way, [], ledges) is not None:
+    if topples(plan, layer, list(others.values()), way) or edge_ahead(plan, layer, way, [], ledges) is not None:
         return True
     if not (meetings := meetings_of(plan, layer.name)):
         return False

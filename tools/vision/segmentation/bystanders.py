@@ -1,4 +1,4 @@
-"""The things that the user did not point at: those like an object, and those in its way."""
+"""The things that the user did not point at: what lies in an object's way, and which of it may be struck."""
 
 import math
 from dataclasses import dataclass, field
@@ -7,34 +7,54 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from ..circles import circle_of
 from ..images import size_of
-from ..masks import (
-    Point,
-    area,
-    box_of,
-    contours_of,
-    deepest,
-    disc,
-    distance_from,
-    grown,
-    inner_distance,
-    main_piece,
-    overlap,
-    share_in,
-)
+from ..masks import Point, area, box_of, contours_of, deepest, disc, grown, holds, hull_of, inner_distance, share_in
 from ..shapes import likeness
-from .edges import CLEAR, is_plain_ground, outline_in, steepness
-from .sam import Encoded, Guess
-from .whole_object import FIRM, around, surest, tidied, whole_from
+from .edges import is_plain_ground, outline_in
+from .sam import Encoded
+from .twins import VERY_SAME_SHAPE, ZOOM, is_new, look_of, middle_of, on_cells, resemblance_to, twins_of
+from .whole_object import around, object_at
 
 MOST = 60
 """Things to find, at most."""
-PATIENCE = 6
-"""Prompts in a row that may find nothing before a search ends."""
-SIMILAR, SAME_STUFF = 0.3, 0.15
-"""The cosines between SAM's features from which a place is worth a prompt, and is more of a known floor or wall."""
-SAME_SHAPE, VERY_SAME_SHAPE, EXACT_SHAPE, ZOOM = 0.72, 0.9, 0.95, 1.35
-"""The IoUs of things that are alike, once one is turned freely and scaled by up to ZOOM."""
+MISSES = 3
+"""Prompts in a row that may find no body before a way is taken to be clear."""
+WORTH_ASKING, RELATED, KINDRED, ALIKE = 0.2, 0.15, 0.45, 0.7
+"""Resemblances to the mover. Things in the foreground resemble each other, and scenery does not."""
+SIZES = (0.1, 10)
+"""Of a body's area over the mover's."""
+REGULAR = 0.8
+"""A thing that fills this share of its hull may be one of a set, as balls, blocks and bottles are."""
+SAME_DEPTH, AIMED_DEPTH = 0.15, 0.3
+"""How far apart the bases of things that stand side by side may be, as a share of the taller one's height.
+
+More is allowed where the arrow ends on the thing."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What shows that a thing in the way may be struck."""
+
+    whole: bool
+    """It has a firm, sharp outline of its own, which a shadow, a marking or a patch of ground has not."""
+    apart: bool
+    """It is no part of the mover, and not carried by it."""
+    level: bool
+    """It is at the mover's depth."""
+    twin: bool
+    under_the_head: bool
+    resemblance: float
+    size: float
+
+    @property
+    def is_thing(self) -> bool:
+        return self.whole and self.apart and self.resemblance > RELATED
+
+    @property
+    def is_body(self) -> bool:
+        meant = self.twin or self.under_the_head or self.resemblance > KINDRED
+        return self.is_thing and meant and (self.twin or self.level) and SIZES[0] < self.size < SIZES[1]
 
 
 @dataclass
@@ -43,156 +63,122 @@ class BystanderSearch:
 
     encoded: Encoded
     known: list[np.ndarray]
+    staying: list[Point] = field(default_factory=list)
+    """On what the user said must stay."""
     found: list[np.ndarray] = field(default_factory=list)
+    """The bodies."""
     examples: list[np.ndarray] = field(default_factory=list)
 
     @property
-    def taken(self) -> np.ndarray:
-        return np.logical_or.reduce([*self.known, *self.found])
+    def taken(self) -> list[np.ndarray]:
+        return [*self.known, *self.found]
 
     def like(self, example: np.ndarray) -> None:
-        """Add the things that look like `example`: similar to SAM's eye, of its shape, and about its size."""
-        if any(likeness(example, done) > VERY_SAME_SHAPE for done in self.examples):
-            return
-        self.examples.append(example)
-        cells, thickness = self.encoded.cells, deepest(example)[1]
-        across, down = np.divide(size_of(example), len(cells))
+        if all(likeness(example, done) <= VERY_SAME_SHAPE for done in self.examples):
+            self.examples.append(example)
+            twins = twins_of(self.encoded, example, self.taken, MOST - len(self.found))
+            self.found += [twin for twin in twins if not self._stays(twin)]
 
-        def on_cells(mask: np.ndarray) -> np.ndarray:
-            return cv2.resize(mask.astype(np.float32), cells.shape[:2], interpolation=cv2.INTER_AREA)
+    def in_the_way(
+        self, mover: np.ndarray, path: list[Point], upright: bool, hit: bool | None = None
+    ) -> list[np.ndarray]:
+        """Add what `mover` would strike along `path`, and what the blow may reach. Returns the things that it passes.
 
-        def similarity(mask: np.ndarray) -> np.ndarray:
-            mean = np.tensordot(on_cells(mask) ** 2, cells, 2)
-            blur = [max(0.35 * thickness / cell, 0.3) for cell in (across, down)]
-            return cv2.GaussianBlur(cells @ (mean / np.linalg.norm(mean)), (0, 0), blur[0], sigmaY=blur[1])
-
-        scores, spent, misses = similarity(example), on_cells(self.taken) > 0.3, 0
-        before = len(self.found)
-        while misses < PATIENCE and len(self.found) < MOST:
-            _, score, _, (column, row) = cv2.minMaxLoc(np.where(spent, -1, scores))
-            if score < SIMILAR:
-                break
-            point = (column + 0.5) * across, (row + 0.5) * down
-            spent[row, column], twin = True, self._twin_at(point, example)
-            spent |= on_cells(disc(example.shape, point, 0.7 * thickness) if twin is None else twin) > 0.3
-            misses += 1
-            if twin is not None:
-                self.found.append(twin)
-                scores, misses = np.maximum(scores, similarity(twin)), 0
-        self._join_parts(self.found[before:], cv2.resize(scores, size_of(example)) > 1.5 * SIMILAR)
-
-    def in_the_way(self, mover: np.ndarray, path: list[Point], upright: bool) -> None:
-        """Add what `mover` would hit along `path`, what lies further on from those, and the things like any of them.
-
-        When the picture is `upright`, seen from the side, things that rest on those are added too.
+        In a picture that may be `upright`, a blow also reaches what rests on those. `hit` is the user's word.
         """
-        picture, size = self.encoded.picture, math.sqrt(area(mover))
-        way, beyond = _ways(mover, path, upright)
-        edges = steepness(picture) > 0.5 * min(CLEAR, outline_in(picture, mover).contrast)
-        struck = [mask for mask in self.known + self.found if mask is not mover and (mask & way).any()]
-        way |= _above(mover) & upright
-        cleared, misses = np.zeros_like(mover), 0
-        while misses < PATIENCE and len(self.found) < MOST:
+        way, beyond = _ways(mover, path)
+        struck = [mask for mask in self.taken if hit is not False and mask is not mover and (mask & way).any()]
+        reach = way | (_above(mover) | _toppled(mover, beyond)) & upright
+        thickness, spent = deepest(mover)[1], np.zeros_like(mover)
+        scores = resemblance_to(self.encoded, mover, 0.15 * thickness)
+        passed, misses, heads = list[np.ndarray](), 0, [path[-1]] * _is_inside(path[-1], mover)
+        while misses < MISSES + bool(hit) and len(self.found) < MOST:
             for thing in struck:
-                self.like(thing)
-                self.like(mover)
-                way |= beyond | (_above(self.taken) & upright)
-            # What SAM has not yet accounted for, and is not blank, is asked about at its middle.
-            spot, depth = deepest(_touching(way & ~cleared & ~grown(self.taken, 3), edges))
-            if depth < max(2, 0.06 * size):
+                if area(thing) > REGULAR * area(hull_of(thing)):
+                    self.like(thing)
+                scores = np.maximum(scores, resemblance_to(self.encoded, thing, 0.15 * thickness))
+                reach |= beyond | _above(np.any(self.taken, axis=0)) & upright
+            free, struck = ~(spent | grown(np.any(self.taken, axis=0), 2)), []
+            _, score, _, cell = cv2.minMaxLoc(np.where(on_cells(self.encoded, reach & free) > 0.5, scores, -1))
+            if heads and holds(free, heads[0]):
+                point = heads.pop()
+            elif score > (-1 if hit and not self.found else WORTH_ASKING):
+                point = middle_of(self.encoded, *cell)
+            else:
                 break
-            mask = whole_from(self.encoded, spot, guesses := self.encoded.at_point(spot))
-            if mask is not None and self._is_new(mask) and self._is_body(mask, mover):
+            mask, misses = object_at(self.encoded, point), misses + 1
+            spent |= disc(mover.shape, point, max(0.5 * thickness, max(mover.shape) / len(self.encoded.cells)))
+            if mask is None or not is_new(mask, [*self.taken, *passed]) or self._stays(mask):
+                continue
+            evidence, met = self._evidence(mask, mover, path), bool((mask & way).any())
+            spent |= mask if evidence.whole else mask & self._stuff_at(point)
+            forced = hit and met and (evidence.is_thing or evidence.under_the_head)
+            reached = met or evidence.twin or (bool(self.found) and holds(reach, point))
+            if forced or (hit is not False and evidence.is_body and reached):
                 self.found.append(mask)
                 struck, misses = [mask], 0
-            else:
-                cleared |= grown(surest(guesses).mask if mask is None else mask, 2) & self._stuff_at(spot)
-                cleared |= disc(mover.shape, spot, min(depth, 0.3 * size))
-                struck, misses = [], misses + 1
+            elif evidence.is_thing and met:
+                passed.append(mask)
+        return [mask for mask in passed if is_new(mask, self.taken)]
 
-    def _twin_at(self, point: Point, example: np.ndarray) -> np.ndarray | None:
-        picture, (left, top, right, bottom) = self.encoded.picture, box_of(example)
-        (x, y), half = point, max(right - left, bottom - top) / 2
-        guesses = self.encoded.at_point(point, around(self.encoded, (x - half, y - half, x + half, y + half)))
-        pieces = [piece for guess in guesses if not _is_cut(piece := main_piece(guess.mask, point), guess)]
-        fits = [likeness(example, piece, ZOOM) for piece in pieces]
-        if max(fits, default=0) < SAME_SHAPE - 0.25:
-            return None
-        mask = tidied(picture, guess := self._outlined(pieces[np.argmax(fits)]))
-        # With a box, SAM will cut any shape out of a plain surface, but then without conviction.
-        needed = SAME_SHAPE if guess.firmness > FIRM else VERY_SAME_SHAPE
-        if not self._is_new(mask) or (fit := likeness(main_piece(example), main_piece(mask), ZOOM)) < needed:
-            return None
-        # Any two discs are roughly alike, however they differ in size.
-        too_large = area(mask) > 1.15 * ZOOM**2 * area(example)
-        if too_large or not outline_in(picture, mask).is_clear(outline_in(picture, example), share=0.6):
-            return None
-        return mask if fit > EXACT_SHAPE else self._completed(mask, example)
-
-    def _completed(self, mask: np.ndarray, example: np.ndarray) -> np.ndarray:
-        """A rough likeness may lack a part, such as the white of a striped ball, or hold a bit of a neighbour."""
-        picture, middle = self.encoded.picture, deepest(mask)[0]
-        box = box_of(laid := _laid_on(example, mask))
-        lacking, depth = deepest(laid & ~mask & ~self.taken)
-        holding = [middle, lacking] if depth > 2.5 else [middle]
-        again = tidied(picture, self.encoded.in_box(box, around(self.encoded, box), *holding))
-        closer = likeness(example, again, ZOOM) > max(VERY_SAME_SHAPE, likeness(example, mask, ZOOM))
-        if closer and overlap(again, mask) > 0.6 and self._is_new(again):
-            return again
-        whole = whole_from(self.encoded, middle, self.encoded.at_point(middle))
-        return whole if whole is not None and overlap(whole, mask) > 0.6 and self._is_new(whole) else mask
-
-    def _join_parts(self, twins: list[np.ndarray], thinglike: np.ndarray) -> None:
-        """Replace each twin that is only a part, as a wheel is like a ball, with the thing that it belongs to."""
-        thinglike &= ~grown(self.taken, 3)
-        for twin in twins:
-            reach = round(0.4 * math.sqrt(area(twin)))
-            near = distance_from(twin) < reach
-            if share_in(near & ~twin, thinglike) < 0.25:
-                continue
-            spot = deepest(thinglike & (distance_from(twin) < 3 * reach))[0]
-            whole = whole_from(self.encoded, spot, guesses := self.encoded.at_point(spot))
-            thinglike &= ~surest(guesses).mask
-            if whole is not None and share_in(twin, whole) > 0.8 and not self._holds_known(whole):
-                self.found = [*(mask for mask in self.found if share_in(mask, whole) < 0.5), whole]
-                thinglike &= ~whole
-
-    def _is_body(self, mask: np.ndarray, mover: np.ndarray) -> bool:
-        """False for scenery: a shelf, a painted mark, a shadow, a gap between things, or something out of focus."""
-        picture, (left, top, right, bottom) = self.encoded.picture, box_of(mask)
-        outline, known = outline_in(picture, mask), outline_in(picture, mover)
-        if likeness(mover, mask, ZOOM) > VERY_SAME_SHAPE:
-            return outline.is_clear(known, share=0.6)
-        if right - left > 0.5 * mask.shape[1] or bottom - top > 0.8 * mask.shape[0]:
-            return False
-        if not outline.is_clear(known) or is_plain_ground(picture, mask):
-            return False
-        # SAM is less sure of one thing in a stack, where a stark edge makes up for it.
-        guess = self._outlined(mask)
-        return guess.score > (0.85 if guess.firmness > FIRM and outline.contrast > 2 * CLEAR else 0.92)
-
-    def _is_new(self, mask: np.ndarray) -> bool:
-        return share_in(mask, self.taken) < 0.25 and not self._holds_known(mask)
-
-    def _holds_known(self, mask: np.ndarray) -> bool:
-        solid = main_piece(mask)
-        return any(share_in(known, solid) > 0.5 for known in self.known)
-
-    def _outlined(self, mask: np.ndarray) -> Guess:
-        return self.encoded.in_box(box_of(mask), around(self.encoded, box_of(mask)))
+    def _stays(self, mask: np.ndarray) -> bool:
+        return any(holds(mask, point) for point in self.staying)
 
     def _stuff_at(self, point: Point) -> np.ndarray:
         """Where the picture is the same stuff as at `point`. SAM's mask of a floor often covers what lies on it."""
         cells, size = self.encoded.cells, size_of(self.encoded.picture)
         column, row = (np.divide(point, size) * len(cells)).astype(int)
-        return cv2.resize(cells @ cells[row, column], size) > SAME_STUFF
+        return cv2.resize(cells @ cells[row, column], size) > KINDRED
+
+    def _evidence(self, mask: np.ndarray, mover: np.ndarray, path: list[Point]) -> Evidence:
+        encoded, picture, box = self.encoded, self.encoded.picture, box_of(mask)
+        look, twin = look_of(encoded, mask), likeness(mover, mask, ZOOM) > VERY_SAME_SHAPE
+        under_the_head, guess = holds(grown(mask, 3), path[-1]), encoded.in_box(box, around(encoded, box))
+        clear = outline_in(picture, mask).is_clear(outline_in(picture, mover), share=0.6 if twin else 0.75)
+        resemblance = max(float(look @ look_of(encoded, body)) for body in [mover, *self.found])
+        # SAM is less sure of stripes and thin limbs, but an arrow from one zebra into another leaves no doubt.
+        firm = (guess.score > 0.9 and guess.firmness > 0.85) or (under_the_head and resemblance > ALIKE)
+        slack = AIMED_DEPTH if under_the_head else SAME_DEPTH
+        # Shelves, kerbs and hedges have good outlines too.
+        scenery = is_plain_ground(picture, mask) or (box[2] - box[0] > mask.shape[1] / 2 and not under_the_head)
+        return Evidence(
+            whole=clear and (twin or (firm and not scenery)),
+            apart=twin or under_the_head or share_in(grown(mask, 3) & ~mask, mover) < 0.04,
+            level=_is_level(mask, mover, path, slack) or any(_stands_with(mask, body) for body in self.found),
+            twin=twin,
+            under_the_head=under_the_head,
+            resemblance=resemblance,
+            size=area(mask) / area(mover),
+        )
 
 
-def _ways(mover: np.ndarray, path: list[Point], upright: bool) -> tuple[np.ndarray, np.ndarray]:
+def _is_inside(point: Point, picture: np.ndarray) -> bool:
+    return 0 <= point[0] < picture.shape[1] and 0 <= point[1] < picture.shape[0]
+
+
+def _is_level(mask: np.ndarray, mover: np.ndarray, path: list[Point], slack: float) -> bool:
+    """Whether the two stand side by side, at first or once the mover is there. A ball may also fly at it."""
+    if circle_of(mover):
+        return True
+    steps = np.concatenate([np.linspace(a, b, 20) for a, b in pairwise(np.subtract(path, path[0]))])
+    nearest = steps[np.hypot(*(steps + deepest(mover)[0] - deepest(mask)[0]).T).argmin()]
+    return min(_step_between(mask, mover), _step_between(mask, mover, nearest[1])) < slack
+
+
+def _stands_with(mask: np.ndarray, body: np.ndarray) -> bool:
+    return _step_between(mask, body) < SAME_DEPTH or bool((_above(body) & mask).any())
+
+
+def _step_between(mask: np.ndarray, other: np.ndarray, lowered: float = 0) -> float:
+    (_, top, _, base), (_, other_top, _, other_base) = box_of(mask), box_of(other)
+    return abs(base - other_base - lowered) / max(base - top, other_base - other_top)
+
+
+def _ways(mover: np.ndarray, path: list[Point]) -> tuple[np.ndarray, np.ndarray]:
     """What the mover covers along its path, and from there straight on. It is shrunk, so as not to graze the floor."""
-    steps, (left, top, right, bottom) = np.subtract(path, path[0]), box_of(mover)
+    steps = np.subtract(path, path[0])
     last = next((steps[-1] - step for step in steps[::-1] if (step != steps[-1]).any()), np.zeros(2))
-    heading, toppling = last / max(math.hypot(*last), 1e-9), max(0, (bottom - top) - (right - left)) * upright
+    heading = last / max(math.hypot(*last), 1e-9)
     hull = cv2.convexHull(np.vstack(contours_of(inner_distance(mover) > 0.15 * deepest(mover)[1])))
 
     def swept(*steps: np.ndarray) -> np.ndarray:
@@ -201,32 +187,20 @@ def _ways(mover: np.ndarray, path: list[Point], upright: bool) -> tuple[np.ndarr
             cv2.fillConvexPoly(canvas, cv2.convexHull(np.vstack([hull + a, hull + b])), (1,))
         return canvas > 0
 
-    return swept(*steps, steps[-1] + heading * toppling), swept(steps[-1], steps[-1] + heading * sum(mover.shape))
+    return swept(*steps, steps[-1]), swept(steps[-1], steps[-1] + heading * sum(mover.shape))
 
 
-def _laid_on(example: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """`example`, slid to cover as much of `mask` as it can."""
-    left, top, right, bottom = box_of(example)
-    shape, margin = example[top:bottom, left:right].astype(np.float32), max(right - left, bottom - top)
-    left, top, right, bottom = box_of(mask)
-    covered = cv2.matchTemplate(np.pad(mask[top:bottom, left:right], margin).astype(np.float32), shape, cv2.TM_CCORR)
-    corner = np.add(cv2.minMaxLoc(covered)[3], (left - margin, top - margin))
-    return cv2.warpAffine(shape, np.column_stack([np.eye(2), corner]), size_of(mask)) > 0.5
+def _toppled(mover: np.ndarray, beyond: np.ndarray) -> np.ndarray:
+    """The part of what lies `beyond` its path that a tall thing would fall on."""
+    left, top, right, bottom = box_of(mover)
+    reach, columns = (bottom - top) - (right - left), np.flatnonzero(beyond.any(axis=0))
+    if reach <= 0 or not len(columns):
+        return np.zeros_like(mover)
+    start = columns[np.abs(columns - (left + right) / 2).argmin()]
+    return beyond & (np.abs(np.arange(mover.shape[1]) - start) < bottom - top)
 
 
 def _above(mask: np.ndarray) -> np.ndarray:
     """Where something that rests on the mask would show."""
     rise = math.ceil(0.025 * len(mask))
     return np.pad(mask[rise:], ((0, rise), (0, 0))) & ~mask
-
-
-def _touching(mask: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """The pieces of `mask` that hold more than a speck of `other`."""
-    count, labels = cv2.connectedComponents(mask.view(np.uint8))
-    return (np.bincount(labels[other & mask], minlength=count) > 8)[labels.astype(np.intp)]
-
-
-def _is_cut(mask: np.ndarray, guess: Guess) -> bool:
-    """Whether the mask reaches an edge of the guess's window beyond which the picture goes on."""
-    edges = zip(box_of(mask), guess.window, (0, 0, *size_of(mask)), strict=True)
-    return any(abs(edge - limit) < 3 and limit != end for edge, limit, end in edges)

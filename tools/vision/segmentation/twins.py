@@ -1,0 +1,93 @@
+"""The things that look like a known one: the rest of a rack, a row or a pile."""
+
+import cv2
+import numpy as np
+
+from ..images import size_of
+from ..masks import Point, area, box_of, deepest, disc, main_piece, share_in
+from ..shapes import likeness
+from .edges import outline_in
+from .sam import Encoded, Guess
+from .whole_object import FIRM, around, object_at, tidied
+
+PATIENCE = 5
+"""Prompts in a row that may find nothing before a search ends."""
+SIMILAR = 0.3
+"""The resemblance from which a place is worth a prompt."""
+SAME_SHAPE, VERY_SAME_SHAPE, ZOOM = 0.72, 0.9, 1.35
+"""The IoUs of things that are alike, once one is turned freely and scaled by up to ZOOM."""
+
+
+def on_cells(encoded: Encoded, mask: np.ndarray) -> np.ndarray:
+    """The share of each of SAM's cells that the mask covers."""
+    return cv2.resize(mask.astype(np.float32), encoded.cells.shape[:2], interpolation=cv2.INTER_AREA)
+
+
+def middle_of(encoded: Encoded, column: int, row: int) -> Point:
+    across, down = np.divide(size_of(encoded.picture), len(encoded.cells))
+    return (column + 0.5) * across, (row + 0.5) * down
+
+
+def look_of(encoded: Encoded, mask: np.ndarray) -> np.ndarray:
+    """A unit vector. Its cosine with another's, their resemblance, is high for things that stand out alike."""
+    mean = np.tensordot(on_cells(encoded, mask) ** 2, encoded.cells, 2)
+    return mean / max(np.linalg.norm(mean), 1e-9)
+
+
+def resemblance_to(encoded: Encoded, mask: np.ndarray, blur: float) -> np.ndarray:
+    """For each cell. The `blur`, in pixels, favours the middles of things."""
+    across, down = np.maximum(blur * len(encoded.cells) / np.array(size_of(mask)), 0.3)
+    return cv2.GaussianBlur(encoded.cells @ look_of(encoded, mask), (0, 0), across, sigmaY=down)
+
+
+def is_new(mask: np.ndarray, taken: list[np.ndarray]) -> bool:
+    solid = main_piece(mask)
+    return share_in(mask, np.any(taken, axis=0)) < 0.25 and all(share_in(one, solid) <= 0.5 for one in taken)
+
+
+def twins_of(encoded: Encoded, example: np.ndarray, taken: list[np.ndarray], most: int) -> list[np.ndarray]:
+    """What is similar to SAM's eye, of the example's shape and about its size, and none of `taken`."""
+    thickness, found, misses = deepest(example)[1], list[np.ndarray](), 0
+    scores, spent = resemblance_to(encoded, example, 0.35 * thickness), on_cells(encoded, np.any(taken, axis=0)) > 0.3
+    while misses < PATIENCE and len(found) < most:
+        _, score, _, (column, row) = cv2.minMaxLoc(np.where(spent, -1, scores))
+        if score < SIMILAR:
+            break
+        point, spent[row, column], misses = middle_of(encoded, column, row), True, misses + 1
+        twin = _twin_at(encoded, point, example, [*taken, *found])
+        spent |= on_cells(encoded, disc(example.shape, point, 0.7 * thickness) if twin is None else twin) > 0.3
+        if twin is not None:
+            found.append(twin)
+            scores, misses = np.maximum(scores, resemblance_to(encoded, twin, 0.35 * thickness)), 0
+    return found
+
+
+def _twin_at(encoded: Encoded, point: Point, example: np.ndarray, taken: list[np.ndarray]) -> np.ndarray | None:
+    picture, (left, top, right, bottom) = encoded.picture, box_of(example)
+    (x, y), half = point, max(right - left, bottom - top) / 2
+    guesses = encoded.at_point(point, around(encoded, (x - half, y - half, x + half, y + half)))
+    pieces = [piece for guess in guesses if not _is_cut(piece := main_piece(guess.mask, point), guess)]
+    fits = [likeness(example, piece, ZOOM) for piece in pieces]
+    if max(fits, default=0) < SAME_SHAPE - 0.25:
+        return None
+    box = box_of(pieces[np.argmax(fits)])
+    mask = tidied(picture, guess := encoded.in_box(box, around(encoded, box)))
+    # With a box, SAM will cut any shape out of a plain surface, but then without conviction.
+    needed = SAME_SHAPE if guess.firmness > FIRM else VERY_SAME_SHAPE
+    if not is_new(mask, taken) or (fit := likeness(main_piece(example), main_piece(mask), ZOOM)) < needed:
+        return None
+    # Any two discs are roughly alike, however they differ in size.
+    too_large = area(mask) > 1.15 * ZOOM**2 * area(example)
+    if too_large or not outline_in(picture, mask).is_clear(outline_in(picture, example), share=0.6):
+        return None
+    if fit > 0.95:
+        return mask
+    # A rough likeness may lack a part, such as the white of a striped ball, or be one, as a wheel is of a car.
+    whole = object_at(encoded, deepest(mask)[0])
+    return whole if whole is not None and share_in(mask, whole) > 0.6 and is_new(whole, taken) else mask
+
+
+def _is_cut(mask: np.ndarray, guess: Guess) -> bool:
+    """Whether the mask reaches an edge of the guess's window beyond which the picture goes on."""
+    edges = zip(box_of(mask), guess.window, (0, 0, *size_of(mask)), strict=True)
+    return any(abs(edge - limit) < 3 and limit != end for edge, limit, end in edges)
