@@ -19,6 +19,7 @@ from ..tools.workspace.artifacts import Draft, PlanVersion
 from ..tools.workspace.files import remove_scratch
 from ..tools.workspace.store import Workspace
 from ..tools.workspace.verdict import failures
+from .directors.outside import OUTSIDE
 from .graph import loop
 from .record.history import adopt_edited_plan, commit, redo, restore, undo, unfinished_turn
 from .record.outcome import Interrupted, Outcome, outcome_of
@@ -88,6 +89,8 @@ class Session:
         adopt_edited_plan(self.ws, self.trace)
         if (ended := last_outcome(self.trace.events)) and not ended.exit_code:
             return self._as_it_stands(ended)
+        if turns[-1].director == OUTSIDE and not self.settings.model:
+            raise InputError("An outside agent was directing. Have it open the run again, or give another --model.")
         if turns[-1].settings.get("own_video_model") and not self.settings.video_model:
             # Its path is not saved, since the run may have come from another machine.
             raise InputError(f"Name the video model again: phyrpr refine {self.ws.root} --video-model ID_OR_DIR")
@@ -150,7 +153,8 @@ class Session:
         self.stopping.clear()
         self.ws.options = turn.options or self.ws.options
         context = self.assign_roles(self.ws, settings, self.trace, turn, self.before_request)
-        if turn.criticised and self.settings.director != AUTOPILOT:
+        # The autopilot refines, but a model that has already directed this run is its critic.
+        if turn.goal == "refine" and self.settings.director in {one.director for one in self.trace.turns()}:
             seen_by = turn.model_copy(update={"director": self.settings.director})
             context.critic = self.assign_roles(self.ws, settings, self.trace, seen_by, self.before_request).critic
         self.ws.services = context.base.services

@@ -176,6 +176,6 @@ def _finished(ws: Workspace, state: GraphState, result: Result) -> Ending:
         draft = ws.current(Draft)
         if not draft:
             raise InputError("There is no current draft. Call render_coarse first, or finish with gave_up.")
-        if not (ws.current(Refined) or ws.faults(draft) or why_no_refinement(ws)):
+        if not (state["ask_before_refining"] or ws.current(Refined) or ws.faults(draft) or why_no_refinement(ws)):
             raise InputError("The draft is sound and can be refined here. Call refine_video first.")
     return Ending(summary=result.text, chosen=True, exit_code=0)

@@ -20,7 +20,7 @@ from .record.trace import Goal, Trace, TurnEnded, TurnStarted, total_cost
 from .redrawing import redraw_missing
 from .report.page import write_report
 from .request import Request, take_in
-from .settings import AUTOPILOT, Settings
+from .settings import Settings
 from .state import Ending, GraphState
 
 REPEATED_ON_RESUME = {"refine", "budget", "max_steps", "review"}
@@ -48,8 +48,6 @@ def begin_turn(
         settings=settings.model_dump(include=REPEATED_ON_RESUME)
         | {"own_video_model": goal == "refine" and bool(settings.video_model)},
         refine_arguments=refine_arguments,
-        # Only a model that has already been shown this run is shown more of it.
-        criticised=goal == "refine" and any(earlier.director != AUTOPILOT for earlier in trace.turns()),
     )
     trace.emit(turn)
     return turn

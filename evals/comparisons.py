@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from phyrpr_refine import METHODS
-from phyrpr_refine.presets import LTX
+from phyrpr_refine.backbones.ltx import LTX
 
 from ..tools.errors import InputError
 from ..tools.refiners.local import clip_of, draft_scaffold, video_for

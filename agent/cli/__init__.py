@@ -13,6 +13,7 @@ from . import (
     chat_commands,
     check_commands,
     doctor_commands,
+    mcp_commands,
     plan_commands,
     refine_commands,
     run_commands,
@@ -53,6 +54,7 @@ for module in (
     plan_commands,
     check_commands,
     batch_commands,
+    mcp_commands,
     doctor_commands,
 ):
     for command in module.COMMANDS:

@@ -37,8 +37,6 @@ class TurnStarted(Stamped):
     settings: dict[str, Any] = {}
     """The choices that a resume repeats."""
     refine_arguments: dict[str, Any] = {}
-    criticised: bool = False
-    """Whether the user's model criticises although the autopilot directs."""
 
     @property
     def title(self) -> str:

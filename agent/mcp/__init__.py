@@ -1,0 +1,1 @@
+"""`phyrpr mcp`: the tools, for any agent that speaks the Model Context Protocol."""

@@ -1,0 +1,69 @@
+"""The server's own tools, around the director's: their arguments and what they mean."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from ...tools.workspace.arguments import Arguments
+from ...tools.workspace.arrow_syntax import FORM, parse_arrows
+from ...tools.workspace.options import Options
+from ..api.running import read_options
+from ..request import Request, read_request
+
+ARROWS = (
+    f"{FORM}, in the photo's own pixels, from a point on the object to where that point should go. Keys: hit=yes|no, "
+    "box=L,T,R,B, with=X,Y, without=X,Y, mask=FILE, at=T,T..., scale=F, turn=DEG|path, pivot=X,Y"
+)
+
+
+class NewRun(Arguments):
+    image: str | None = Field(default=None, description="The path of a photo, to be the first frame")
+    arrows: list[str] = Field(default=[], description=f"Only the user's own, which then bind. Each is {ARROWS}")
+    view: Literal["auto", "top", "side", "ground"] = "auto"
+    horizon: float | None = Field(
+        default=None, description="The y of the ground's vanishing line, in the photo's pixels"
+    )
+    size: str | None = Field(default=None, description="WIDTHxHEIGHT. By default, the photo's shape near 832x480")
+    seconds: float | None = Field(default=None, description="By default, 5")
+    fps: int | None = Field(default=None, description="By default, 16")
+
+    @property
+    def options(self) -> Options:
+        return read_options(**self.model_dump(include=set(Options.model_fields)))
+
+    def request(self, root: Path, text: str, options: Options) -> Request:
+        arrows = [one for typed in self.arrows for one in parse_arrows(typed)]
+        arrows = [one.model_copy(update={"mask": one.mask and str(path_in(root, one.mask))}) for one in arrows]
+        return read_request(text, path_in(root, self.image) if self.image else None, arrows, options)
+
+
+class OpenRun(NewRun):
+    """Start here. Opens a turn that you direct with the other tools, and shows you the first frame."""
+
+    prompt: str = Field(default="", description="What should happen, or change, in the user's words")
+    run: str | None = Field(
+        default=None,
+        description="An earlier run's name, to change it. With nothing else, goes on with its stopped turn",
+    )
+
+
+class MakeDraft(NewRun):
+    """The whole job in one call, by rule: each arrow's object moves along it. Gives a measured draft and its frames."""
+
+    image: str | None = Field(description="The path of a photo")
+    arrows: list[str] = Field(default=[], description=f"Each is {ARROWS}. Leave out to read those drawn on the photo")
+
+
+class CheckVideo(Arguments):
+    """Measure a video, made anywhere, against a run's plan."""
+
+    run: str = Field(description="The run's name")
+    video: str = Field(description="The path of the video")
+
+
+OWN_TOOLS: dict[str, type[Arguments]] = {"open_run": OpenRun, "make_draft": MakeDraft, "check": CheckVideo}
+
+
+def path_in(root: Path, name: str) -> Path:
+    return root / Path(name).expanduser()

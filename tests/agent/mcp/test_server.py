@@ -1,0 +1,138 @@
+"""An outside agent directs, through the official client."""
+
+import base64
+import os
+import sys
+from pathlib import Path
+
+import anyio
+import pytest
+from mcp import Client, StdioServerParameters, types
+from pictures import box_around, red_centre
+from scripts import START, events, phyrpr
+
+from phyrpr.agent.mcp.server import server_for
+from phyrpr.agent.record.trace import TurnStarted
+from phyrpr.agent.settings import load_settings
+from phyrpr.tools.render.video import read_video
+from phyrpr.tools.vision.images import open_photo
+
+SMALL = {"image": "ball.png", "size": "192x128", "seconds": 1, "fps": 4}
+STATES = {"states": [{"t": 0, "description": "A ball."}], "objects": ["ball"], "view": "top"}
+SEGMENT = {"keyframe": "keyframe-1", "objects": [{"name": "ball", "box": box_around(START)}]}
+
+
+def talking(conversation, server=None, **options):
+    async def talk():
+        async with Client(server or server_for(Path(), load_settings()), **options) as client:
+            return await conversation(client)
+
+    return anyio.run(talk)
+
+
+def text_of(result):
+    return "\n".join(part.text for part in result.content if part.type == "text")
+
+
+def pictures_in(result):
+    return [open_photo(base64.b64decode(part.data)) for part in result.content if part.type == "image"]
+
+
+async def drafted(client, x):
+    await client.call_tool("fit_primitive", {"motions": [{"object": "ball", "milestones": [{"t": 1, "x": x}]}]})
+    return await client.call_tool("render_coarse", {"reason": f"See it at {x}."})
+
+
+async def opened(client):
+    first = await client.call_tool("open_run", {"prompt": "It rolls.", **SMALL})
+    await client.call_tool("write_storyboard", STATES)
+    await client.call_tool("segment", SEGMENT)
+    return first
+
+
+def test_an_agent_directs_changes_and_checks_a_video_under_the_graphs_rules(photo):
+    async def conversation(client):
+        names = [tool.name for tool in (await client.list_tools()).tools]
+        assert {"open_run", "make_draft", "check", "segment", "finish"} <= set(names) and "edit_image" not in names
+        assert "Positions run from 0 to 1000" in client.instructions
+        assert "open_run first" in text_of(await client.call_tool("render_coarse", {}))
+        assert red_centre(pictures_in(await opened(client))[0]) == pytest.approx(START, abs=1)
+        early = await client.call_tool("finish", {"summary": "Done."})
+        assert early.is_error and "no current draft" in text_of(early)
+        assert pictures_in(await drafted(client, 800))
+        assert "Status: draft" in text_of(await client.call_tool("finish", {"summary": "It rolls."}))
+        (run,) = Path("runs").iterdir()
+        Path("first.mp4").write_bytes((run / "video.mp4").read_bytes())
+        assert "plan-1" in text_of(await client.call_tool("open_run", {"run": run.name, "prompt": "Less far."}))
+        await drafted(client, 500)
+        await client.call_tool("finish", {"summary": "Less far."})
+        stale = await client.call_tool("check", {"run": run.name, "video": "first.mp4"})
+        assert "Status: failed" in text_of(stale) and pictures_in(stale)
+        return run
+
+    run = talking(conversation)
+    assert red_centre(list(read_video(run / "video.mp4"))[-1][1]) == pytest.approx((96, 40), abs=1.5)
+    assert "See it at 500." in (run / "report.html").read_text()
+
+
+def test_the_command_serves_the_keyless_job_over_standard_streams(photo, tmp_path):
+    async def conversation(client):
+        told = []
+
+        async def progress(done, total, message):
+            told.append(message)
+
+        made = await client.call_tool("make_draft", {"arrows": ["40,40,150,80"], **SMALL}, progress_callback=progress)
+        assert not made.is_error and pictures_in(made) and "segment" in told
+
+    command = ["-m", "phyrpr.agent.cli", "mcp", str(tmp_path)]
+    talking(conversation, StdioServerParameters(command=sys.executable, args=command, env=dict(os.environ)))
+    (video,) = tmp_path.glob("runs/*/video.mp4")
+    assert red_centre(list(read_video(video))[-1][1]) == pytest.approx((150, 80), abs=1.5)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "cause"),
+    [
+        ("open_run", {"run": "../elsewhere", "prompt": "Go."}, "outside"),
+        ("check", {"run": "../elsewhere", "video": "ball.png"}, "outside"),
+        ("open_run", {"image": "gone.png", "prompt": "Go."}, "gone.png"),
+        ("open_run", {"out": "elsewhere"}, "out"),
+        ("make_draft", {"image": "ball.png", "arrows": ["1,2,3"]}, "3 numbers"),
+    ],
+)
+def test_bad_input_is_named_and_makes_no_run(photo, tool, arguments, cause):
+    result = talking(lambda client: client.call_tool(tool, arguments))
+    assert result.is_error and cause in text_of(result) and not Path("runs").exists()
+
+
+def test_a_turn_that_the_client_left_is_taken_up_again(photo):
+    talking(opened)
+    (run,) = Path("runs").iterdir()
+    assert "outside agent" in phyrpr("resume", run).stderr
+
+    async def conversation(client):
+        assert "ball: centre" in text_of(await client.call_tool("open_run", {"run": run.name}))
+        await drafted(client, 800)
+        return await client.call_tool("finish", {"summary": "It rolls."})
+
+    assert not talking(conversation).is_error and len(events(run, TurnStarted)) == 1
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+def test_refinement_asks_the_user_first(photo, tiny_wan, monkeypatch, mode):
+    monkeypatch.setenv("PHYRPR_VIDEO_MODEL", str(tiny_wan))
+    monkeypatch.setattr("phyrpr_refine.loading.refine", lambda pipe, video, *given, **more: video)
+    actions, asked = ["decline", "accept"], []
+
+    async def ask(context, params):
+        asked.append(params.message)
+        return types.ElicitResult(action=actions.pop(0))
+
+    async def conversation(client):
+        await opened(client)
+        await drafted(client, 800)
+        return [text_of(await client.call_tool("refine_video", {})) for _ in range(2)]
+
+    declined, accepted = talking(conversation, elicitation_callback=ask, mode=mode)
+    assert "said no" in declined and "refined-1" in accepted and "passes" in asked[0]
