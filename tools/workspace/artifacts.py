@@ -1,6 +1,6 @@
 """The kinds of artifact. Each is immutable, fills a slot, and records what it was made from."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, Field
 
@@ -75,6 +75,8 @@ class Keyframe(Artifact):
     """The size of the user's photo, if it is that."""
     shown: PixelBox | None = None
     """The part of that photo which it shows, in the photo's pixels. Left out, the middle."""
+    source: str = ""
+    """That whole photo, where the run keeps it to be framed anew."""
     instruction: str = ""
     changes: list[str] = []
     """What was meant to change its look."""
@@ -93,6 +95,16 @@ class EmptyScene(Artifact):
 class Arrows(Artifact):
     kind, maker = "arrows", "the user"
     arrows: list[Arrow]
+
+
+Role = Literal["loose", "fixed", "front", "behind", "dismissed"]
+
+
+class Roles(Artifact):
+    """What part the user gave objects of the first keyframe. It binds every director."""
+
+    kind, maker = "roles", "the user"
+    roles: dict[str, Role]
 
 
 class Survey(BaseModel):
@@ -172,5 +184,6 @@ class Refined(Video):
 
 
 KINDS = {
-    one.kind: one for one in (Storyboard, Keyframe, EmptyScene, Arrows, Masks, SceneSetup, PlanVersion, Draft, Refined)
+    one.kind: one
+    for one in (Storyboard, Keyframe, EmptyScene, Arrows, Roles, Masks, SceneSetup, PlanVersion, Draft, Refined)
 }
