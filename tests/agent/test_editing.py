@@ -96,10 +96,14 @@ def test_wan_move_gets_points_on_the_object_that_hide_when_it_leaves(drafted, tm
     edit_plan(drafted, lambda plan: last_state(plan).update(x=1.5))
     assert phyrpr("export", drafted, "--format", "wan-move", "--out", "w").exit_code == 0
     tracks, visible = np.load(tmp_path / "w/tracks.npy"), np.load(tmp_path / "w/visibility.npy")
-    assert (tracks.dtype, tracks.shape, visible.dtype, visible.shape) == (np.float32, (1, 81, 6, 2), bool, (1, 81, 6))
+    assert (tracks.dtype, tracks.shape, visible.dtype, visible.shape) == (np.float32, (1, 81, 22, 2), bool, (1, 81, 22))
+    tracks, visible = tracks[:, :, -6:], visible[:, :, -6:]  # After the background's points.
     assert np.linalg.norm(tracks[0, 0] - (40, 40), axis=1).max() < RADIUS
     assert visible[0, 0].all() and not visible[0, -1].any()
-    assert json.loads((tmp_path / "w/tracks.json").read_text())[0][-1] == pytest.approx({"x": 288, "y": 80}, abs=1)
+    assert tracks[0, -1, 0] == pytest.approx((288, 80), abs=1)
+    track = json.loads((tmp_path / "w/tracks.json").read_text())[-6]
+    assert track[0] == pytest.approx({"x": 40, "y": 40}, abs=1) and track[-1] == {"x": -1, "y": -1}
+    assert "width 192, height 128 and length 81" in (tmp_path / "w/comfyui.txt").read_text()
 
 
 def test_the_light_commands_load_neither_torch_nor_langchain(drafted):

@@ -18,7 +18,7 @@ from .laws.primitives import PRIMITIVES, check_parameters
 from .looks import Background, Drawn
 from .part import Pair, Part
 
-View = Literal["top", "side"]
+View = Literal["top", "side", "ground"]
 MAX_OBJECTS = 100
 
 
@@ -38,6 +38,10 @@ class Surface(Material):
 
 class Scene(Part):
     view: View = "top"
+    horizon: float | None = Field(default=None, ge=-1000, le=1000)
+    """In the ground view, the y of the ground's vanishing line. Left out, things keep their size."""
+    focal: float = Field(default=1.5, ge=0.2, le=100)
+    """The lens's focal length in frame heights, which says how far a step up the picture goes along the ground."""
     gravity: float | None = Field(default=None, ge=0)
     """Frame heights per second squared. Left out, it is fitted to the motion."""
     surfaces: list[Surface] = []
@@ -69,6 +73,8 @@ class State(Part):
     s: float = Field(default=1.0, gt=0, le=100)
     r: float = 0.0
     alpha: float = Field(default=1.0, ge=0, le=1)
+    floor: float | None = Field(default=None, exclude_if=lambda floor: floor is None)
+    """In the ground view, for a thing in the air: the y at which the ground straight beneath it is seen."""
 
     def row(self) -> tuple[float, float, float, float, float]:
         return self.x, self.y, self.s, self.r, self.alpha
@@ -130,8 +136,12 @@ class Layer(Drawn):
     motion: Annotated[Fitted | Simulated | Fixed, Field(discriminator="kind")]
 
     @property
+    def states(self) -> list[State]:
+        return self.motion.states if isinstance(self.motion, Fitted) else [self.motion.state]
+
+    @property
     def start(self) -> State:
-        return self.motion.states[0] if isinstance(self.motion, Fitted) else self.motion.state
+        return self.states[0]
 
     @property
     def free_from(self) -> float:

@@ -1,25 +1,38 @@
 """Where every layer is at any time. The renderer, the checks and the exports all read this."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from .camera import camera_at
+from .ground import InSpace, as_seen, flattened, flights_of, in_space
 from .laws.primitives import PRIMITIVES, Parameters
 from .physics.forms import bases_of, level_under
 from .plan import Fitted, Fixed, Layer, Plan, Simulated
-from .stretches import Bend, Planned, fit_layer
+from .projection import projection_of
+from .stances import keeps_to_the_ground
+from .stretches import Bend, fit_layer, fit_layers, tempo_of, usual_gravity
 from .tracks import OPACITY, ROTATION, SCALE, Contact, Track, X, Y, centres, still
+from .upright import upright_of
 from .warps.deformation import Deformation
 from .warps.solving import carried_tracks, deformations_of
 
-__all__ = ["OPACITY", "ROTATION", "SCALE", "Bend", "Contact", "Solution", "X", "Y", "solve"]
+__all__ = [
+    "OPACITY",
+    "ROTATION",
+    "SCALE",
+    "Bend",
+    "Contact",
+    "Solution",
+    "X",
+    "Y",
+    "solve",
+    "tempo_of",
+    "usual_gravity",
+]
 
-USUAL_CLIP = 5.0
-USUAL_GRAVITY = 2.0
-"""In frame heights per second squared: a fall through the frame takes a second, slow enough to be seen."""
 STEEPEST_GROUND = np.radians(35)
 """A thing that travels up the picture more steeply than this is being lifted, not going away."""
 
@@ -36,9 +49,12 @@ class Solution:
     """For each fitted layer."""
     warps: dict[str, Deformation] = field(default_factory=dict)
     """For each layer that is held somewhere: where any point of it is. Its track is that of its centre."""
+    in_space: dict[str, InSpace] = field(default_factory=dict)
+    from_above: "Solution | None" = None
+    """In the ground view: the same motion on the ground itself, where contacts happen."""
 
     def at(self, times: ArrayLike) -> dict[str, np.ndarray]:
-        """Each layer's rows of [x, y, scale, rotation, opacity] at `times`, in the scene."""
+        """Each layer's rows of [x, y, scale, rotation, opacity] at `times`, in the picture."""
         t = _instants(times)
         states = {name: track(t) for name, track in self.tracks.items()}
         for layer in self.plan.layers:
@@ -51,15 +67,37 @@ class Solution:
         struck = any(contact.name == name for contact in self.contacts)
         return bool(np.ptp(rows, axis=0).any()) or struck or name in self.warps
 
+    def depths(self, times: ArrayLike) -> dict[str, np.ndarray]:
+        """Each layer's distance from the camera at `times`. It is 1 throughout in a top or a side view."""
+        t = _instants(times)
+        return {name: self.in_space[name].depth(t) if self.in_space else np.ones(len(t)) for name in self.tracks}
+
+    def places(self, times: ArrayLike) -> dict[str, np.ndarray]:
+        """The place on the ground under each layer at `times`, as x + iy with y toward the viewer."""
+        t, projection = _instants(times), projection_of(self.plan)
+        return {
+            name: projection.from_picture(centres(self.tracks[name](t), self.plan.aspect), depths)[0]
+            for name, depths in self.depths(t).items()
+        }
+
+    def order(self, times: ArrayLike) -> np.ndarray:
+        """For each time, the layers' numbers from back to front: by depth on a ground, and otherwise as listed."""
+        nearness = np.zeros((len(self.tracks), len(_instants(times))))
+        if self.in_space:
+            nearness = np.imag([*self.places(times).values()]).round(6)
+        return np.argsort(nearness.T, axis=1, kind="stable")
+
     def ground(self, times: ArrayLike) -> dict[str, np.ndarray]:
         """The y of the ground under each layer at `times`: NaN where there is none, as in a top view."""
         t = _instants(times)
         if self.plan.scene.view == "top":
             return {name: np.full(len(t), np.nan) for name in self.tracks}
-        return {layer.name: self._ground(layer, self.tracks[layer.name](t)) for layer in self.plan.layers}
+        return {layer.name: self._ground(layer, t) for layer in self.plan.layers}
 
-    def _ground(self, layer: Layer, rows: np.ndarray) -> np.ndarray:
-        plan, motion = self.plan, layer.motion
+    def _ground(self, layer: Layer, t: np.ndarray) -> np.ndarray:
+        plan, motion, rows = self.plan, layer.motion, self.tracks[layer.name](t)
+        if self.in_space:
+            return bases_of(plan, layer, rows) + self.in_space[layer.name].lift(t)
         level = level_under(plan, layer, centres(rows, plan.aspect))
         if isinstance(motion, Fixed):
             return np.where(np.isnan(level), bases_of(plan, layer, rows), level)
@@ -91,7 +129,41 @@ class Solution:
 
 def solve(plan: Plan, contacts: bool = True) -> Solution:
     """Fit the planned layers and simulate the rest. Without `contacts`, each layer only does what is planned for it."""
-    planned, gravity = _planned(plan)
+    solution = (_in_perspective if plan.scene.view == "ground" else _in_one_plane)(plan, contacts)
+    warps = deformations_of(plan)
+    return replace(solution, tracks=solution.tracks | carried_tracks(plan, warps), warps=warps)
+
+
+def _in_perspective(plan: Plan, contacts: bool) -> Solution:
+    flights = flights_of(plan)
+    flat = _in_one_plane(flattened(plan, flights), contacts)
+    seen = {one.name: in_space(plan, one, flat.tracks[one.name], flights.get(one.name)) for one in plan.layers}
+    flown = {name: flight.planned for name, flight in flights.items()}
+    landings = [
+        hit
+        for name, one in flown.items()
+        for hit in one.contacts
+        if hit.t <= min(plan.seconds, plan.layer(name).free_from)
+    ]
+    bends = flat.bends | {name: one.bend for name, one in flown.items()}
+    for name, bend in bends.items():
+        layer = plan.layer(name)
+        bends[name] = replace(
+            bend, lawful=as_seen(plan, layer, bend.lawful, layer.states[bend.state].t, flights.get(name))
+        )
+    return Solution(
+        plan,
+        {name: one.track for name, one in seen.items()},
+        flat.parameters | {name: dict(one.parameters) for name, one in flown.items()},
+        tuple(sorted([*flat.contacts, *landings], key=lambda contact: contact.t)),
+        bends,
+        in_space=seen,
+        from_above=flat,
+    )
+
+
+def _in_one_plane(plan: Plan, contacts: bool) -> Solution:
+    planned, gravity = fit_layers(plan)
     tracks = {one.name: planned[one.name].track if one.name in planned else still(one.start) for one in plan.layers}
     parameters = {name: dict(planned[name].parameters) if name in planned else {} for name in tracks}
     impacts = [
@@ -108,8 +180,7 @@ def solve(plan: Plan, contacts: bool = True) -> Solution:
         for name in simulated if plan.scene.view == "side" else ():
             parameters[name] = {"gravity": gravity} | parameters[name]
     bends = {name: one.bend for name, one in planned.items()}
-    tracks |= carried_tracks(plan, warps := deformations_of(plan))
-    return Solution(plan, tracks, parameters, tuple(sorted(impacts, key=lambda contact: contact.t)), bends, warps)
+    return Solution(plan, tracks, parameters, tuple(sorted(impacts, key=lambda contact: contact.t)), bends)
 
 
 def retimed(plan: Plan, names: list[str]) -> Plan:
@@ -117,38 +188,25 @@ def retimed(plan: Plan, names: list[str]) -> Plan:
     motions = {}
     for layer in map(plan.layer, names):
         if isinstance(motion := layer.motion, Fitted):
-            planned = fit_layer(plan, layer, plan.scene.gravity, approximate=True)
+            planned = fit_layer(*_in_its_plane(plan, layer), plan.scene.gravity, approximate=True)
             if planned.bend.fault:
                 raise InputError(planned.bend.fault)
             states = [
                 one.model_copy(update={"t": round(t, 5)}) for one, t in zip(motion.states, planned.times, strict=True)
             ]
+            if plan.scene.view == "ground" and layer.falls:
+                # The depths of its states were judged by their old times, and must not follow the new ones.
+                floors = projection_of(plan).to_picture(upright_of(plan, layer).places, 0)[0].imag.round(5).tolist()
+                states = [one.model_copy(update={"floor": floor}) for one, floor in zip(states, floors, strict=True)]
             motions[layer.name] = motion.model_copy(update={"states": states})
     return plan.with_motions(motions)
 
 
-def tempo_of(plan: Plan) -> float:
-    """How much faster than usual things must happen to fit the clip. A long clip is not slowed to fill it."""
-    return USUAL_CLIP / min(plan.seconds, 1.2 * USUAL_CLIP)
-
-
-def usual_gravity(plan: Plan) -> float:
-    return USUAL_GRAVITY * tempo_of(plan) ** 2 if plan.scene.gravity is None else plan.scene.gravity
-
-
-def _planned(plan: Plan) -> tuple[dict[str, Planned], float]:
-    """The fitted layers and the scene's gravity. A fall of two states cannot tell gravity, so it takes the others'."""
-    motions = {layer.name: layer.motion for layer in plan.layers if isinstance(layer.motion, Fitted)}
-    given = plan.scene.gravity
-    planned = {name: fit_layer(plan, plan.layer(name), given) for name in motions}
-    found = {name: one.parameters["gravity"] for name, one in planned.items() if "gravity" in one.parameters}
-    if given is not None or not found:
-        return planned, usual_gravity(plan)
-    best = max(found, key=lambda name: (len(motions[name].states), found[name]))
-    for name in found:
-        if name != best and len(motions[name].states) == 2:
-            planned[name] = fit_layer(plan, plan.layer(name), found[best])
-    return planned, found[best]
+def _in_its_plane(plan: Plan, layer: Layer) -> tuple[Plan, Layer]:
+    if plan.scene.view == "ground" and not keeps_to_the_ground(plan, layer):
+        return plan.with_scene(view="side"), upright_of(plan, layer).layer
+    flat = flattened(plan.model_copy(update={"layers": [layer]}))
+    return flat, flat.layers[0]
 
 
 def _instants(times: ArrayLike) -> np.ndarray:

@@ -13,6 +13,9 @@ from .physics.forms import form_of
 from .plan import Fitted, Layer, Plan
 from .tracks import ROTATION, SOFTEST_IMPACT, Contact, Track, X, Y, centres, interpolated
 
+USUAL_CLIP = 5.0
+USUAL_GRAVITY = 2.0
+"""In frame heights per second squared: a fall through the frame takes a second, slow enough to be seen."""
 SMALL_MOTION = 0.15
 """In frame heights. A bend is judged against at least this, or a mask's jitter would count as one."""
 SHARP_TURN = np.radians(70)
@@ -39,6 +42,30 @@ class Planned:
     parameters: Parameters
     contacts: list[Contact]
     bend: Bend
+
+
+def tempo_of(plan: Plan) -> float:
+    """How much faster than usual things must happen to fit the clip. A long clip is not slowed to fill it."""
+    return USUAL_CLIP / min(plan.seconds, 1.2 * USUAL_CLIP)
+
+
+def usual_gravity(plan: Plan) -> float:
+    return USUAL_GRAVITY * tempo_of(plan) ** 2 if plan.scene.gravity is None else plan.scene.gravity
+
+
+def fit_layers(plan: Plan) -> tuple[dict[str, Planned], float]:
+    """The fitted layers and the scene's gravity. A fall of two states cannot tell gravity, so it takes the others'."""
+    motions = {layer.name: layer.motion for layer in plan.layers if isinstance(layer.motion, Fitted)}
+    given = plan.scene.gravity
+    planned = {name: fit_layer(plan, plan.layer(name), given) for name in motions}
+    found = {name: one.parameters["gravity"] for name, one in planned.items() if "gravity" in one.parameters}
+    if given is not None or not found:
+        return planned, usual_gravity(plan)
+    best = max(found, key=lambda name: (len(motions[name].states), found[name]))
+    for name in found:
+        if name != best and len(motions[name].states) == 2:
+            planned[name] = fit_layer(plan, plan.layer(name), found[best])
+    return planned, found[best]
 
 
 def fit_layer(plan: Plan, layer: Layer, gravity: float | None, approximate: bool = False) -> Planned:

@@ -41,6 +41,7 @@ def _frames(solution: Solution, folder: Path, size: Size, times: np.ndarray, lab
     poses, plan = poses_of(solution, size, times), solution.plan
     actors = [Actor(layer, poses[layer.name], folder, size, plan.scene.view, times) for layer in plan.layers]
     lenses, still = lenses_of(solution, size, times), [actor.still() for actor in actors]
+    orders = solution.order(times).tolist()
     stamps: list[list[list[Stamp]]] = [[]] * len(actors)
     for frame, backdrop in enumerate(_backdrops(solution, actors, folder, size, times)):
         lens = lenses[frame]
@@ -54,10 +55,11 @@ def _frames(solution: Solution, folder: Path, size: Size, times: np.ndarray, lab
         for shadows, _, _ in stamps:
             for shadow in shadows:
                 shadow.darken(picture)
-        for number, (_, bodies, strings) in enumerate(stamps, 1):
+        for number in orders[frame]:
+            _, bodies, strings = stamps[number]
             for body in bodies:
                 body.cover(picture)
-                body.mark(mask, min(number, 255) if labels else 255)
+                body.mark(mask, min(number + 1, 255) if labels else 255)
             for string in strings:
                 string.cover(picture)
         yield picture, mask

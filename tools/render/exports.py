@@ -7,11 +7,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import shapely
 
 from ..errors import InputError
 from ..motion import Plan, Solution, solve
+from ..motion.plan import Layer
 from ..motion.solving import OPACITY, ROTATION, SCALE
-from ..vision.images import encode
+from ..vision.images import encode, size_of
 from ..vision.sizes import Size, size_like
 from ..workspace.accessors import plan_of, prompt_of
 from ..workspace.artifacts import Keyframe, PlanVersion
@@ -19,6 +21,7 @@ from ..workspace.files import claim_folder, whole, write_whole
 from ..workspace.store import Workspace
 from .bent_points import bent_points
 from .compositor import render_frames
+from .sprites import picture_in
 from .video import video_writer
 
 FRAMES, FPS = 81, 16
@@ -57,39 +60,52 @@ def _ttm(ws: Workspace, solution: Solution, size: Size, times: np.ndarray, folde
 
 
 def _wan_move(ws: Workspace, solution: Solution, size: Size, times: np.ndarray, folder: Path) -> None:
-    tracks, visible = point_tracks(solution, size, times)
+    tracks, visible = point_tracks(solution, ws.root, size, times)
     for name, array in [("tracks.npy", tracks.astype(np.float32)), ("visibility.npy", visible)]:
         np.save(file := io.BytesIO(), array[None])
         write_whole(folder / name, file.getvalue())
-    for_comfyui = [[{"x": x, "y": y} for x, y in track] for track in tracks.swapaxes(0, 1).round(2).tolist()]
-    write_whole(folder / "tracks.json", json.dumps(for_comfyui))
+    # ComfyUI's JSON has no visibility, but it skips points outside the frame. Nor does it rescale them.
+    shown = np.where(visible[..., None], tracks, -1).swapaxes(0, 1).round(2).tolist()
+    write_whole(folder / "tracks.json", json.dumps([[{"x": x, "y": y} for x, y in track] for track in shown]))
+    settings = f"width {size[0]}, height {size[1]} and length {len(times)}"
+    write_whole(folder / "comfyui.txt", f"In WanMoveTrackToVideo, set {settings}: the tracks fit no other size.\n")
 
 
-def point_tracks(solution: Solution, size: Size, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def point_tracks(solution: Solution, folder: Path, size: Size, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Points that show in the first frame: their pixels (frames, points, 2) and whether each shows (frames, points)."""
     states, camera = solution.on_screen(times), solution.camera(times)[:, None]
     grid = camera[0, :, :2] + (BACKGROUND - 0.5) / camera[0, :, 2]
-    tracks, visible = (
-        [(0.5 + (grid - camera[..., :2]) * camera[..., 2:]) * size],
-        [np.ones((len(times), len(grid)), bool)],
-    )
-    for layer in solution.plan.layers:
-        rows, outline = states[layer.name], np.array(layer.outline, np.float32).reshape(-1, 2)
-        shown = rows[:, OPACITY] > 0.5
-        rigid = _carried(outline, rows, size), _carried(_points_within(outline), rows, size), True
-        covers, points, on_it = bent_points(solution, layer, size, times) if layer.warp else rigid
-        if len(outline) > 2:
-            covers = covers.astype(np.float32)
-            for behind, shows in zip(tracks, visible, strict=True):
-                for frame in np.flatnonzero(shown):
-                    shows[frame] &= [cv2.pointPolygonTest(covers[frame], p, False) < 0 for p in behind[frame].tolist()]
-        tracks.append(points)
-        visible.append(np.repeat(shown[:, None], points.shape[1], axis=1) & on_it)
-    pixels = np.concatenate(tracks, axis=1)
-    shows = np.concatenate(visible, axis=1) & ((pixels >= 0) & (pixels < size)).all(-1)
+    layers = list(zip(solution.plan.layers, states.values(), strict=True))
+    carried = [bent_points(solution, one, size, times) if one.warp else _rigid(one, rows, size) for one, rows in layers]
+    pixels = np.hstack([(0.5 + (grid - camera[..., :2]) * camera[..., 2:]) * size, *(one[1] for one in carried)])
+    shows = ((pixels >= 0) & (pixels < size)).all(-1)
+    # The background is layer -1, behind all the others.
+    owners = np.repeat(np.arange(-1, len(layers)), [len(grid), *(one[1].shape[1] for one in carried)])
+    ranks = np.pad(solution.order(times).argsort(axis=1), [(0, 0), (0, 1)], constant_values=-1)
+    for number, ((layer, rows), (covers, _, on_it)) in enumerate(zip(layers, carried, strict=True)):
+        shown, own = rows[:, OPACITY, None] > 0.5, owners == number
+        shows[:, own] &= shown & on_it
+        if len(layer.outline) > 2:
+            covered = shapely.intersects_xy(shapely.polygons(covers)[:, None], pixels[..., 0], pixels[..., 1])
+            shows &= ~(covered & shown & (ranks[:, owners] < ranks[:, [number]]))
+        for name in layer.behind:
+            shows[:, own] &= ~_on_mask(picture_in(folder, name, 1), pixels[:, own] / size, camera)
     if not shows[0, 0 if solution.plan.camera else len(grid) :].any():
         raise InputError("Wan-Move follows points of the first frame, and no object shows there. Export as ttm.")
     return pixels[:, shows[0]], shows[:, shows[0]]
+
+
+def _rigid(layer: Layer, rows: np.ndarray, size: Size) -> tuple[np.ndarray, np.ndarray, bool]:
+    """As `bent_points`, for a layer that keeps its shape."""
+    outline = np.array(layer.outline, np.float32).reshape(-1, 2)
+    return _carried(outline, rows, size), _carried(_points_within(outline), rows, size), True
+
+
+def _on_mask(mask: np.ndarray, points: np.ndarray, camera: np.ndarray) -> np.ndarray:
+    """Whether points of the frame lie on a mask of the picture that the camera films."""
+    seen = (camera[..., :2] + (points - 0.5) / camera[..., 2:]) * size_of(mask)
+    columns, rows = np.clip(seen, 0, np.subtract(size_of(mask), 1)).astype(int).transpose(2, 0, 1)
+    return mask[rows, columns] > 127
 
 
 def _points_within(outline: np.ndarray) -> np.ndarray:

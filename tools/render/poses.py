@@ -7,7 +7,9 @@ import numpy as np
 
 from ..motion import Solution
 from ..motion.plan import Layer
+from ..motion.projection import projection_of
 from ..motion.solving import OPACITY, ROTATION, SCALE
+from ..motion.tracks import centres
 from ..motion.warps.deformation import Deformation
 from ..vision.sizes import Size
 
@@ -71,8 +73,8 @@ def poses_of(solution: Solution, size: Size, times: np.ndarray) -> dict[str, Pos
             sweep=(closing - opening)[:, [0, 1, ROTATION]] * (*size, np.pi / 180),
             ground=ground * size[1],
             at_home=np.clip(1 - np.maximum(left, _departure(layer, rows, size)), 0, 1).round(2),
-            roll=_rolled(rows, past, step, size, radius, plan.scene.view == "top") if layer.ball else None,
             warp=solution.warps.get(layer.name),
+            roll=_rolled(solution, layer, times, steps, radius / size[1]) if layer.ball else None,
         )
     return poses
 
@@ -128,16 +130,22 @@ def _squash(solution: Solution, layer: Layer, times: np.ndarray) -> tuple[np.nda
     return matrices, dip
 
 
-def _rolled(rows: np.ndarray, past: np.ndarray, step: np.ndarray, size: Size, radius: float, top: bool) -> np.ndarray:
-    """Seen from the top, a ball rolls along its path without slipping. Its rotation is a spin about the view."""
+def _rolled(solution: Solution, layer: Layer, times: np.ndarray, steps: np.ndarray, radius: float) -> np.ndarray:
+    """A ball rolls over the ground without slipping. Its rotation is a spin about the view, as a side view's is."""
+    plan, projection, t = solution.plan, projection_of(solution.plan), np.r_[steps, times]
+    rows = solution.tracks[layer.name](t)
+    depths = solution.in_space[layer.name].depth(t) if solution.in_space else 1.0
+    places = projection.from_picture(centres(rows, plan.aspect), depths)[0] * (plan.scene.view != "side")
+    radii, spins = radius * rows[:, SCALE] * depths, np.radians(rows[:, ROTATION])
 
-    def turns(start: np.ndarray, end: np.ndarray) -> np.ndarray:
-        x, y = ((end[:, :2] - start[:, :2]) * size / (radius * end[:, SCALE, None])).T * top
-        axes = np.column_stack([-y, x, np.radians(end[:, ROTATION] - start[:, ROTATION])])
+    def turns(start: np.ndarray, end: np.ndarray, spun: np.ndarray) -> np.ndarray:
+        way = (places[end] - places[start]) / radii[end]
+        axes = np.column_stack([-way.imag, way.real * projection.sin, way.real * projection.cos + spins[end] - spun])
         angle, cross = np.linalg.norm(axes, axis=1)[:, None, None], np.cross(np.eye(3), axes[:, None])
         return np.eye(3) + np.sinc(angle / np.pi) * cross + np.sinc(angle / 2 / np.pi) ** 2 / 2 * cross @ cross
 
-    so_far = turns(np.vstack([past[:1] * (np.arange(5) != ROTATION), past[:-1]]), past)
+    past, step = np.arange(len(steps)), np.maximum(times * STEPS_PER_SECOND, 0).astype(int)
+    so_far = turns(np.maximum(past - 1, 0), past, np.r_[0, spins[past[:-1]]])
     for number in range(1, len(so_far)):
         so_far[number] = so_far[number] @ so_far[number - 1]
-    return turns(past[step], rows) @ so_far[step]
+    return turns(step, len(steps) + np.arange(len(times)), spins[step]) @ so_far[step]

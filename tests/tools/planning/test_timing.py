@@ -117,7 +117,7 @@ def test_the_camera_follows_an_object(tmp_path):
 
 
 def test_wan_move_is_told_that_a_fixed_camera_is_still(ws):
-    tracks, visible = point_tracks(keyed(ws, "a", [(0.2, 0.7), (0.8, 0.65)]), SIZE, TIMES[::5])
+    tracks, visible = point_tracks(keyed(ws, "a", [(0.2, 0.7), (0.8, 0.65)]), ws.root, SIZE, TIMES[::5])
     still = np.ptp(tracks, axis=0).max(axis=1) == 0
     assert 12 <= still.sum() < len(still) and visible[0].all() and not visible[:, still].all()
 

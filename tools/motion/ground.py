@@ -1,0 +1,184 @@
+"""A plan in perspective as it would be seen from straight above, where contacts are solved, and the way back.
+
+Seen from the top or the side, a plan is flat already, and goes both ways unchanged.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .curves import velocity
+from .heading import facing_its_way
+from .part import Pair
+from .plan import Fitted, Fixed, Layer, Plan, Simulated, State
+from .projection import FARTHEST, projection_of
+from .stances import keeps_to_the_ground, stance_of
+from .stretches import Planned, fit_layers
+from .tracks import ROTATION, SCALE, Track, X, Y, centres, interpolated
+from .upright import Upright, rebounding, upright_of
+
+TRACE_STATES = 61
+FLOOR_RESTITUTION = 0.5
+
+
+@dataclass(frozen=True)
+class Flight:
+    """A layer's fitted motion through the air."""
+
+    plane: Upright
+    planned: Planned
+    gravity: float
+    aspect: float
+
+    def at(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Its planned places, and its heights. Once it is let go it falls and rebounds, whatever it hits."""
+        (places, heights), layer, rest = self._planned(t), self.plane.layer, self.plane.rest
+        if (free := t > layer.free_from).any():
+            height = float(self._planned(np.array([layer.free_from]))[1][0]) - rest
+            speed = velocity(lambda t: self._planned(t)[1], layer.free_from, -1).real
+            kept = (layer.material.restitution * FLOOR_RESTITUTION) ** 0.5
+            heights[free] = rest + rebounding(height, speed, self.gravity, kept)(t[free] - layer.free_from)
+        return places, heights
+
+    def _planned(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.plane.in_space(centres(self.planned.track(t), self.aspect), t)
+
+
+@dataclass(frozen=True)
+class InSpace:
+    """A layer's motion as the picture shows it, with its depth."""
+
+    track: Track
+    depth: Track
+    lift: Track
+    """How far above its place on the ground it is seen, in frame heights. NaN if that ground is out of sight."""
+
+
+def flights_of(plan: Plan) -> dict[str, Flight]:
+    planes = {one.name: upright_of(plan, one) for one in plan.layers if not keeps_to_the_ground(plan, one)}
+    side = plan.model_copy(update={"layers": [plane.layer for plane in planes.values()]}).with_scene(view="side")
+    planned, gravity = fit_layers(side)
+    return {
+        name: Flight(planes[name], one, one.parameters.get("gravity", gravity), plan.aspect)
+        for name, one in planned.items()
+    }
+
+
+def flattened(plan: Plan, flights: dict[str, Flight] | None = None) -> Plan:
+    """Each layer is its footprint. One in the air is its trace on the ground, and is met only once it is low enough."""
+    if plan.scene.view != "ground":
+        return plan
+    flights, layers, projection = flights_of(plan) if flights is None else flights, [], projection_of(plan)
+    stances = {layer.name: stance_of(plan, layer) for layer in plan.layers}
+    tops = {
+        name: float(projection.from_picture(np.array(one.centre), one.depth)[1]) + one.rise * one.depth
+        for name, one in stances.items()
+        if name not in flights and one.depth < FARTHEST
+    }
+    for layer in plan.layers:
+        stance = stances[layer.name]
+        if flight := flights.get(layer.name):
+            depth, changes = float(flight.plane.depths[0]), _trace(plan, layer, flight, max(tops.values(), default=0))
+        else:
+            places = stance.to_ground(np.array([plan.point(state.x, state.y) for state in layer.states]))
+            motion = _with_states(layer.motion, _moved(plan, layer.states, places, r=0.0))
+            depth, changes = stance.depth, {"motion": motion, "solid": layer.solid and stance.depth < FARTHEST}
+        layers.append(layer.model_copy(update=changes | {"outline": layer.outline and stance.footprint(depth)}))
+    surfaces = [
+        one.model_copy(update={end: on_the_ground(plan, getattr(one, end)) for end in ("start", "end")})
+        for one in plan.scene.surfaces
+    ]
+    return plan.model_copy(update={"layers": layers}).with_scene(view="top", walls=False, surfaces=surfaces)
+
+
+def raised(plan: Plan, flat: Plan) -> Plan:
+    """`plan`, with the changes that were made to the motions of its flattened form."""
+    if plan.scene.view != "ground":
+        return flat
+    layers = []
+    for layer, before, after in zip(plan.layers, flattened(plan).layers, flat.layers, strict=True):
+        motion, changed = layer.motion, after.motion
+        if isinstance(motion, Fitted) and isinstance(changed, Fitted) and changed.states == before.states:
+            motion = motion.model_copy(update={"release": changed.release})
+        elif changed != before.motion and keeps_to_the_ground(plan, layer):
+            places = np.array([plan.point(state.x, state.y) for state in after.states])
+            points = stance_of(plan, layer).to_picture(places)[0].round(6)
+            motion = _with_states(changed, _moved(plan, after.states, points, r=layer.start.r, floor=layer.start.floor))
+        layers.append(layer.model_copy(update={"motion": motion, "passes": after.passes}))
+    return plan.model_copy(update={"layers": layers})
+
+
+def on_the_ground(plan: Plan, point: Pair, layer: Layer | None = None) -> Pair:
+    """A point of the picture in the flattened plan: one on the ground, or the centre of a `layer` that stands on it."""
+    if plan.scene.view != "ground":
+        return point
+    seen = np.array(plan.point(*point))
+    place = complex(stance_of(plan, layer).to_ground(seen) if layer else projection_of(plan).on_ground(seen))
+    return place.real / plan.aspect, place.imag
+
+
+def in_space(plan: Plan, layer: Layer, flat: Track, flight: Flight | None) -> InSpace:
+    """From a layer's track in the flattened plan. Its turn there is about the upright, and is left out."""
+    stance, projection = stance_of(plan, layer), projection_of(plan)
+    times, poses = np.array([state.t for state in layer.states]), np.array([state.row() for state in layer.states])
+    start = float(flight.plane.depths[0]) if flight else stance.depth
+
+    def seen(t: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        places = centres(flat(t), plan.aspect)
+        if not flight:
+            return *stance.to_picture(places), np.zeros(len(t))
+        planned, heights = flight.at(t)
+        places = np.where(t > layer.free_from, places, planned)
+        (points, depths), beneath = (projection.to_picture(places, one) for one in (heights, flight.plane.rest))
+        return points, depths, np.maximum(np.imag(beneath[0] - points), 0)
+
+    def track(t: np.ndarray) -> np.ndarray:
+        (points, depths, _), rows = seen(t), interpolated(t, times, poses)
+        rows[:, X], rows[:, Y] = np.real(points) / plan.aspect, np.imag(points)
+        rows[:, SCALE] *= start / depths
+        if flight:
+            rows[:, ROTATION] = flight.planned.track(t)[:, ROTATION]
+        return rows.round(12)
+
+    return InSpace(
+        track if flight and flight.plane.heading is None else facing_its_way(plan, layer, track),
+        lambda t: seen(t)[1],
+        lambda t: seen(t)[2] if start < FARTHEST else np.full(len(t), np.nan),
+    )
+
+
+def as_seen(plan: Plan, layer: Layer, lawful: Pair, t: float, flight: Flight | None) -> Pair:
+    """A point of the plane in which a layer was fitted, in the picture."""
+    point = np.array([plan.point(*lawful)])
+    if flight:
+        seen = projection_of(plan).to_picture(*flight.plane.in_space(point, np.array([t])))[0]
+    else:
+        seen = stance_of(plan, layer).to_picture(point)[0]
+    return float(seen[0].real / plan.aspect), float(seen[0].imag)
+
+
+def _trace(plan: Plan, layer: Layer, flight: Flight, tallest: float) -> dict[str, object]:
+    assert isinstance(layer.motion, Fitted)
+    start, clip = layer.start.t, np.linspace(0, plan.seconds, 201)
+    times = np.linspace(start, max(min(layer.free_from, plan.seconds), start + 1e-3), TRACE_STATES)
+    states = _moved(plan, [State(t=t, x=0, y=0) for t in times.tolist()], flight.at(times)[0])
+    low_from = float(clip[flight.at(clip)[1] - flight.plane.rest > 0.8 * tallest].max(initial=0))
+    shown, hidden = layer.visible or (0, plan.seconds)
+    return {
+        "motion": Fitted(states=states, primitives=["linear"], release=layer.motion.release),
+        "visible": (max(shown, low_from), hidden),
+        "solid": layer.solid and low_from < hidden,
+    }
+
+
+def _moved(plan: Plan, states: list[State], points: np.ndarray, **more: float | None) -> list[State]:
+    return [
+        state.model_copy(update={"x": point.real / plan.aspect, "y": point.imag} | more)
+        for state, point in zip(states, points.tolist(), strict=True)
+    ]
+
+
+def _with_states(motion: Fitted | Simulated | Fixed, states: list[State]) -> Fitted | Simulated | Fixed:
+    return motion.model_copy(
+        update={"states": states, "facing": None} if isinstance(motion, Fitted) else {"state": states[0]}
+    )
