@@ -128,7 +128,7 @@ def take_in(ws: Workspace, request: Request) -> tuple[str, list[Picture]]:
         photo=photo and photo.id,
         arrows=[{"points": [on_grid(*p) for p in a.points], "motion": a.motion} for a in request.arrows or []],
         picked=picked and picked.text,
-        view=ws.options.view,
+        view=ws.options.asked_view,
     )
     pictures = [Picture(path=photo.image, caption=photo.id)] if photo else []
     return text, pictures + (picked.pictures if picked else [])

@@ -55,6 +55,14 @@ def set_scene(
         float | None,
         Field(ge=0, le=100, description="Frame heights per second squared; 2 is usual. Leave out to fit it"),
     ] = None,
+    horizon: Annotated[
+        float | None,
+        Field(
+            ge=-100 * GRID,
+            le=2 * GRID,
+            description="Ground view: the y at which the ground's parallel lines meet; negative above the frame",
+        ),
+    ] = None,
     surfaces: Annotated[
         Sequence[Line],
         Field(description="Floors, ramps, shelves and cushions. A body with none beneath it stands on one at its base"),
@@ -62,12 +70,12 @@ def set_scene(
     materials: Sequence[ObjectMaterial] = (),
     slowing: Annotated[
         float | None,
-        Field(ge=0, description="Top view: the ground's friction, in gravity's unit. Leave out to fill the video"),
+        Field(ge=0, description="Top or ground view: friction, in gravity's unit. Leave out to fill the video"),
     ] = None,
     walls: Annotated[bool, Field(description="Top view: whether bodies rebound from the frame's edges")] = True,
     camera: Annotated[Sequence[Shot], Field(description="Where a moving camera looks. Leave out for a still one")] = (),
 ) -> Result:
-    """Set gravity, surfaces, materials and the camera, replacing earlier ones. Optional. Call fit_primitive after."""
+    """Set the horizon, gravity, surfaces, materials and camera, replacing earlier ones. Call fit_primitive after."""
     storyboard, masks = ws.latest(Storyboard), ws.aside.all_current(Masks)
     known = {*(storyboard.objects if storyboard else []), *(name for one in masks for name in one.files)}
     named = {material.object for material in materials} | {shot.follow for shot in camera if shot.follow}
@@ -88,5 +96,13 @@ def set_scene(
     shots = [
         CameraState(t=shot.t, x=shot.x / GRID, y=shot.y / GRID, zoom=shot.zoom, follow=shot.follow) for shot in camera
     ]
-    setup = SceneSetup(gravity=gravity, surfaces=lines, slowing=slowing, walls=walls, materials=chosen, camera=shots)
+    setup = SceneSetup(
+        horizon=None if horizon is None else horizon / GRID,
+        gravity=gravity,
+        surfaces=lines,
+        slowing=slowing,
+        walls=walls,
+        materials=chosen,
+        camera=shots,
+    )
     return Result(f"Set {(scene := ws.add(setup)).id}.", scene)

@@ -18,7 +18,9 @@ def write_storyboard(
     ws: Workspace,
     states: Annotated[list[KeyState], Field(min_length=1, max_length=12, description="Numbered from 0, in order")],
     objects: Annotated[list[Name], Field(min_length=1, description="A short name for each thing that moves")],
-    view: Annotated[View, Field(description="side: gravity points down the picture. top: seen from above")],
+    view: Annotated[
+        View, Field(description="top: from above. side: gravity points down the picture. ground: things go into depth")
+    ],
     video_prompt: Annotated[
         str, Field(description="The scene and its motion in one or two plain sentences, for the video model")
     ] = "",
@@ -29,7 +31,7 @@ def write_storyboard(
         raise InputError(f"Times must start at 0, increase, and end by {ws.options.seconds:g} s. They are {times}.")
     if unknown := {place.object for state in states for place in state.centres} - set(objects):
         raise InputError(f"{sorted(unknown)} have centres but are not among the objects, {objects}.")
-    if ws.options.view not in (None, view):
-        raise InputError(f"The user asked for the view {ws.options.view!r}. Use that.")
+    if (asked := ws.options.asked_view) not in (None, view):
+        raise InputError(f"The user asked for the view {asked!r}. Use that.")
     storyboard = ws.add(Storyboard(states=states, objects=objects, view=view, prompt=video_prompt))
     return Result(f"Recorded states 0 to {len(states) - 1}, for {', '.join(objects)}.", storyboard)

@@ -13,6 +13,7 @@ from ...tools.motion.along_arrow import course_of
 from ...tools.motion.plan import View
 from ...tools.motion.warps.names import WARPS
 from ...tools.planning.binding import outdated
+from ...tools.planning.perspective import goes_into_depth
 from ...tools.planning.staging.telling import what_happened
 from ...tools.planning.staging.views import view_for
 from ...tools.refiners.choosing import why_no_refinement
@@ -55,7 +56,7 @@ def _next_step(ws: Workspace, state: GraphState, text: str, refine_arguments: di
 def _plan(ws: Workspace, text: str) -> Step | None:
     arrows, photo, plan = arrows_of(ws), ws.latest(Keyframe), ws.latest(PlanVersion)
     storyboard, masks = ws.current(Storyboard), ws.current(Masks)
-    view = ws.options.view or _auto_view(ws, arrows, storyboard, masks)
+    view = ws.options.asked_view or _auto_view(ws, arrows, storyboard, masks)
     in_view = storyboard is not None and storyboard.view == view
     if arrows and in_view and ws.current(PlanVersion):
         return None
@@ -90,7 +91,8 @@ def _auto_view(ws: Workspace, arrows: list[Arrow], storyboard: Storyboard | None
             return None
         passed = masks.survey.passed if masks else {}
         bodies = {name: mask for name, mask in masks_of(ws, masks).items() if name not in passed}
-        return view_for(picture_of(ws, photo), named, bodies)
+        view = view_for(picture_of(ws, photo), named, bodies)
+        return "ground" if view == "top" and goes_into_depth(ws, named, bodies) else view
 
     seen = [photo.image, masks and masks.id, [arrow.model_dump() for arrow in arrows], ws.options.horizon]
     return ws.cached(["view", bool(storyboard), *seen], judged) or ws.need(Storyboard).view

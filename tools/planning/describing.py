@@ -5,16 +5,17 @@ import numpy as np
 from ..motion.camera import camera_note
 from ..motion.plan import Fitted
 from ..motion.solving import Solution
-from ..motion.tracks import ROTATION, in_sight
+from ..motion.tracks import ROTATION, SCALE, in_sight
 from ..render.overlays import with_paths
 from ..vision.images import encode
 from ..workspace.accessors import picture_of
-from ..workspace.arguments import on_grid
+from ..workspace.arguments import GRID, on_grid
 from ..workspace.artifacts import Keyframe, PlanVersion
 from ..workspace.motion_requests import MotionRequest
 from ..workspace.store import Workspace
 from ..workspace.tool import Picture, Result
 from .attachments import warp_in_words
+from .perspective import KEPT
 
 
 def plan_result(ws: Workspace, artifact: PlanVersion, solution: Solution) -> Result:
@@ -26,6 +27,9 @@ def plan_result(ws: Workspace, artifact: PlanVersion, solution: Solution) -> Res
     lines = [f"{name}: {_told(solution, name, asked.get(name), times, sampled[name])}" for name in names]
     if plan.scene.view == "top" and plan.scene.walls and any(hit.other is None for hit in solution.contacts):
         notes = [*notes, "Bodies rebound from the frame's edges. To let them leave, turn off set_scene's walls."]
+    if plan.scene.view == "ground":
+        known = plan.scene.horizon is not None
+        notes.append(f"The horizon is at y = {(plan.scene.horizon or 0) * GRID:.0f}." if known else KEPT)
     notes += filter(None, [camera_note(plan, solution.tracks)])
     rows = solution.at(np.linspace(0, plan.seconds, 41))
     first = picture_of(ws, ws.need(Keyframe))
@@ -52,11 +56,13 @@ def _told(solution: Solution, name: str, asked: MotionRequest | None, times: np.
     elif len(layer.appearances) > 1:
         facts.append("changes its look")
     if (
-        plan.scene.view == "side"
+        plan.scene.view != "top"
         and not (layer.ball or layer.warp)
         and abs(turn := end[ROTATION] - start[ROTATION]) >= 10
     ):
         facts.append(f"ends turned by {turn:.0f} degrees")
+    if abs((grown := end[SCALE] / start[SCALE]) - 1) > 0.05:
+        facts.append(f"ends at {grown:.2g} times its size")
     if isinstance(layer.motion, Fitted):
         facts += [f"{key} {value:.3g}" for key, value in solution.parameters[name].items()]
         if asked and asked.approximate_times:

@@ -8,6 +8,7 @@ import numpy as np
 from ..errors import InputError
 from ..motion import Plan
 from ..motion.looks import Appearance, Background, Drawn, Ground, Level, Liquid, Patch, Shadow
+from ..motion.physics.forms import form_of
 from ..render.liquids import FALL_SECONDS
 from ..workspace.accessors import read_mask
 from ..workspace.arguments import GRID
@@ -17,6 +18,7 @@ from ..workspace.store import Workspace
 from .attachments import Attachment, lifted_attachments
 from .backgrounds import Parts, taken_alone, taken_apart
 from .drawing import BACKGROUND
+from .occluders import standing_nearer
 from .tethers import tether_of
 
 FADE_SECONDS = 0.3
@@ -31,7 +33,7 @@ def dress(
     """
     times = [state.t for state in ws.need(Storyboard).states]
     seen = {name: _sightings(ws, name) for name in looks}
-    order = _back_to_front(seen, looks)
+    order, nearer = _back_to_front(plan, looks), standing_nearer(ws, plan)
     lifted = [name for name in order if 0 in seen[name] and (not looks[name].liquid or _drains(name, seen[name]))]
     fixed = {name for name in looks if looks[name].liquid} | {name for look in looks.values() for name in look.behind}
     background, attached = lifted_attachments(ws, held, ws.need(Keyframe).image)
@@ -54,7 +56,9 @@ def dress(
             start = fields.get("visible", [0])[0] if look.visible_from is None else look.visible_from
             fields["visible"] = start, look.visible_until or ws.options.seconds
             fields["fade"] = FADE_SECONDS
-        hiding = [_occluder(ws, name, other) for other in look.behind if other not in looks]
+        hiding = [
+            _occluder(ws, name, other) for other in dict.fromkeys(look.behind + nearer[name]) if other not in looks
+        ]
         drawn.append(Drawn(name=name, behind=hiding, tether=tethers.get(name), **fields))
     return _backgrounds(ws, background, [thing for thing in drawn if not thing.liquid], fixed, times), drawn
 
@@ -77,9 +81,9 @@ def _changes(ws: Workspace, masks: Masks, name: str) -> bool:
     return name in ws.need(Keyframe, masks.state).changes
 
 
-def _back_to_front(seen: dict[str, dict[int, Masks]], looks: dict[str, Look]) -> list[str]:
-    """Lower in the picture is nearer, unless the director says otherwise."""
-    waiting = sorted(seen, key=lambda name: next(iter(seen[name].values())).shapes[name].y)
+def _back_to_front(plan: Plan, looks: dict[str, Look]) -> list[str]:
+    """What stands lower in the picture is nearer, unless the director says otherwise."""
+    waiting = sorted(looks, key=lambda name: form_of(plan, plan.layer(name)).base)
     order = []
     while waiting:
         free = [name for name in waiting if not any(name in looks[other].behind for other in waiting)]
@@ -106,7 +110,7 @@ def _solid(
     darkness: float,
 ) -> dict[str, Any]:
     start, *later = seen
-    side, shape = ws.need(Storyboard).view == "side", seen[start].shapes[name]
+    side, shape = ws.need(Storyboard).view != "top", seen[start].shapes[name]
     parts = last = lifted or taken_alone(ws, seen[start], name)
     appearances = [Appearance(**parts["cutout"])]
     for state in (state for state in later if _changes(ws, seen[state], name)):

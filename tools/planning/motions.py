@@ -109,4 +109,5 @@ def _state(name: str, milestone: Milestone, seen: Sightings, before: State) -> S
         s=milestone.scale or round(scale, 3),
         r=round(rotation, 1) if milestone.rotation is None else milestone.rotation,
         alpha=milestone.opacity,
+        floor=None if milestone.floor is None else milestone.floor / GRID,
     )

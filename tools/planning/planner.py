@@ -6,10 +6,12 @@ from functools import cache, partial
 import numpy as np
 
 from ..errors import InputError
+from ..motion.ground import flattened, on_the_ground, raised
 from ..motion.looks import Appearance, Background
 from ..motion.physics.forms import RING
 from ..motion.plan import CameraState, Fitted, Layer, Plan, Scene
 from ..motion.solving import retimed, solve
+from ..motion.stances import keeps_to_the_ground
 from ..vision.circles import circle_of
 from ..vision.shapes import outline_of, shape_of
 from ..vision.surfaces import ledge_in
@@ -21,10 +23,13 @@ from ..workspace.edits import HandEdits, patched
 from ..workspace.motion_requests import Look, MotionRequest
 from ..workspace.store import Workspace
 from .attachments import Attachment, attachments_of, with_warps
+from .binding import refuse_outdated
+from .grounding import over_the_ground
 from .hand_edits import edits_that_stand
 from .headings import with_headings
 from .looks import dress, morphs
 from .motions import Sightings, milestones_of, motion_for
+from .perspective import KEPT, horizon_of, lifted, may_go_into_depth
 from .requests import bystanders_of, requests_with, sightings_in
 from .staging.materials import usual_materials
 from .staging.pacing import paced
@@ -39,6 +44,7 @@ UNDRESSED = Appearance(image="", size=(1, 1))
 def make_plan(ws: Workspace, motions: list[MotionRequest]) -> tuple[Plan, list[MotionRequest], HandEdits]:
     """The plan, and the requests and hand edits that are in it: `motions`, and the earlier ones that still apply."""
     ws.need(Storyboard)
+    refuse_outdated(ws)
     seen = sightings_in(ws)
     asked, drawn = requests_with(ws, motions, seen), arrows_of(ws)
     arrows = {name: drawn[motion.arrow - 1] for name, motion in asked.items() if motion.arrow}
@@ -49,12 +55,15 @@ def make_plan(ws: Workspace, motions: list[MotionRequest]) -> tuple[Plan, list[M
     in_place = {name: MotionRequest(object=name, stays="fixed", look=asked[name].look) for name in held}
     plan = with_warps(ws, _undressed(ws, setup, asked | bystanders | in_place, arrows, seen, edits), held)
     planned = {name: motion for name, motion in (asked | in_place).items() if not edits.moves(name)}
+    if plan.scene.view == "ground" or ws.options.view is None:
+        plan = _in_perspective(ws, plan, planned, arrows, "horizon" in edits.plan.get("scene", {}))
     plan = _worked_out(ws, plan, planned, arrows)
     if aims := {name: motion.aim for name, motion in planned.items() if motion.aim}:
         from .staging.aiming import aimed
 
         for name, aim in aims.items():
-            plan = plan.with_motions({name: aimed(plan, name, (aim.x / GRID, aim.y / GRID), aim.t, aim.rebound)})
+            flat, place = flattened(plan), on_the_ground(plan, (aim.x / GRID, aim.y / GRID), plan.layer(name))
+            plan = raised(plan, flat.with_motions({name: aimed(flat, name, place, aim.t, aim.rebound)}))
     elif setup.slowing is None and not {"slowing", "drag"} & edits.plan.get("scene", {}).keys():
         plan = paced(plan)
     solution = solve(plan)
@@ -129,21 +138,38 @@ def _outline(mask: np.ndarray) -> list[tuple[float, float]]:
     return [(round(point.real / height, 4), round(point.imag / height, 4)) for point in ring.tolist()]
 
 
+def _in_perspective(
+    ws: Workspace, plan: Plan, asked: dict[str, MotionRequest], arrows: dict[str, Arrow], edited: bool
+) -> Plan:
+    """`edited` says that its horizon was set by hand."""
+    masks, sloping = masks_of(ws, ws.current(Masks)), any(map(may_go_into_depth, arrows.values()))
+    if plan.scene.view != "ground":
+        if plan.scene.view == "top" and sloping and horizon_of(ws, arrows, masks) is None:
+            ws.services.note(KEPT)
+        return plan
+    if not edited:
+        plan = plan.with_scene(horizon=horizon_of(ws, arrows, masks))
+        if plan.scene.horizon is None:
+            ws.services.note(KEPT)
+    return over_the_ground(plan, asked, arrows, lifted(ws, arrows, masks, plan.scene.horizon))
+
+
 def _worked_out(ws: Workspace, plan: Plan, asked: dict[str, MotionRequest], arrows: dict[str, Arrow]) -> Plan:
     """All that depends on the whole scene: times, strikes and floors."""
     plan = with_string_lengths(ws, plan, list(asked))
     plan = retimed(plan, [name for name, motion in asked.items() if motion.approximate_times])
     after = {name: motion.after for name, motion in asked.items() if motion.after}
     plan, waits = in_turn(plan, after), {*after, *after.values()}
-    orders = {
-        name: Order(
-            arrow.points, arrow.is_plain and not (asked[name].primitives or name in waits), asked[name].pace, arrow.hit
-        )
-        for name, arrow in arrows.items()
-        if name in asked
-    }
+    flat, orders = flattened(plan), {}
+    for name in (name for name in arrows if name in asked):
+        arrow, request, points = arrows[name], asked[name], arrows[name].points
+        plain = arrow.is_plain and not (request.primitives or name in waits)
+        if flat is not plan:
+            points = [(state.x, state.y) for state in flat.layer(name).states]
+            plain &= keeps_to_the_ground(plan, plan.layer(name))
+        orders[name] = Order(points, plain, request.pace, request.hit if arrow.hit is None else arrow.hit)
     picture = picture_of(ws, ws.need(Keyframe))
-    plan = with_consequences(plan, orders, cache(partial(ledge_in, picture)))
+    plan = raised(plan, with_consequences(flat, orders, cache(partial(ledge_in, picture))))
     facing = {name: _faces_its_way(motion, arrows.get(name)) for name, motion in asked.items()}
     return with_headings(plan, facing, ws.options.view == "top")
 

@@ -57,4 +57,8 @@ def bystanders_of(ws: Workspace, asked: dict[str, MotionRequest], arrowed: bool)
     if not (masks := ws.current(Masks)):
         return []
     hiding = {name for motion in asked.values() for name in (motion.look or Look()).behind}
-    return [name for name in (masks.files if arrowed else masks.others) if name not in {*asked, *hiding}]
+    return [
+        name
+        for name in (masks.files if arrowed else masks.others)
+        if name not in {*asked, *hiding, *masks.survey.passed}
+    ]

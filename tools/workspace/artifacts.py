@@ -140,6 +140,7 @@ class Masks(Artifact):
 
 class SceneSetup(Artifact):
     kind, maker = "scene", "set_scene"
+    horizon: float | None = None
     gravity: float | None = None
     surfaces: list[Surface] = []
     slowing: float | None = None

@@ -46,6 +46,9 @@ class Milestone(Arguments):
     )
     x: float | None = Field(default=None, description="The centre, 0 to 1000 across; replaces the measured one")
     y: float | None = Field(default=None, description="0 to 1000 down")
+    floor: float | None = Field(
+        default=None, description="Ground view, if it is in the air: the y of the ground straight beneath it"
+    )
     scale: float | None = Field(default=None, gt=0, description="1 is the size where it is first segmented")
     rotation: float | None = Field(default=None, description="Degrees clockwise")
     opacity: float = Field(default=1.0, ge=0, le=1)
@@ -95,7 +98,10 @@ class MotionRequest(Arguments):
         default=False, description="Let it go at its last milestone, at speed: it then falls, strikes and rebounds"
     )
     arrow: int | None = Field(
-        default=None, description="The number of the user's arrow to follow. It strikes what is in its way"
+        default=None, description="The number of the user's arrow to follow. It strikes what it is aimed at"
+    )
+    hit: bool | None = Field(
+        default=None, description="For an arrow with no hit= of its own: strike all that is in its way, or pass it"
     )
     pace: float = Field(default=1, ge=0.2, le=3, description="For an arrow: below 1 slower and softer, above 1 harder")
     push: Push | None = Field(default=None, description="Launch it, and simulate what follows")

@@ -20,6 +20,11 @@ class Options(BaseModel):
     fps: int = Field(default=16, ge=1, le=120)
     seed: int = Field(default=0, ge=0, lt=2**32)
 
+    @property
+    def asked_view(self) -> View | None:
+        """Only a ground has a horizon."""
+        return self.view or (None if self.horizon is None else "ground")
+
     @field_validator("view", mode="before")
     @classmethod
     def _read_view(cls, view: object) -> object:

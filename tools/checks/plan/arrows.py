@@ -5,8 +5,8 @@ import numpy as np
 from ...motion import PRIMITIVES, Solution
 from ...motion.along_arrow import way_of
 from ...motion.curves import distance_to_segment, dot, route
-from ...motion.plan import Fitted, Layer
-from ...motion.tracks import centres
+from ...motion.plan import Fitted, Layer, Plan
+from ...motion.tracks import SCALE, centres
 from ...workspace.arguments import on_grid
 from ...workspace.arrows import Arrow, object_at_tail
 from ...workspace.verdict import Check
@@ -23,21 +23,32 @@ def check_arrow(number: int, arrow: Arrow, masks: dict[str, np.ndarray], solutio
     if thing not in solution.tracks or thing is None:
         detail = f"Nothing in the plan lies at its tail, {on_grid(*arrow.points[0])}."
         return Check(name=name, status="failed", detail=detail, advice=f"Segment that object and fit arrow={number}.")
-    if fault := _fault(arrow, solution.plan.layer(thing), solution):
+    layer = solution.plan.layer(thing)
+    # As a thing grows or shrinks, either the point under the tail or its centre may keep to the arrow.
+    if _fault(arrow, layer, solution, 0j) and (
+        fault := _fault(arrow, layer, solution, _off_centre(arrow, layer, solution.plan))
+    ):
         advice = f"Fit it with arrow={number}."
         return Check(name=name, status="failed", detail=f"{thing} {fault}.", advice=advice, object=thing)
     return Check(name=name, status="passed", object=thing)
 
 
-def _fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
+def _off_centre(arrow: Arrow, layer: Layer, plan: Plan) -> complex:
+    return plan.point(*arrow.points[0]) - plan.point(layer.start.x, layer.start.y)
+
+
+def _fault(arrow: Arrow, layer: Layer, solution: Solution, offset: complex) -> str | None:
+    """Of the point that starts at `offset` from the layer's centre."""
     if layer.warp:
         return warp_fault(arrow, layer, solution)
-    plan, times, head = solution.plan, np.linspace(0, solution.plan.seconds, 801), on_grid(*arrow.points[-1])
-    path, way = centres(solution.tracks[layer.name](times), plan.aspect), way_of(layer.start, arrow.points, plan.aspect)
+    plan, head = solution.plan, on_grid(*arrow.points[-1])
+    rows = solution.tracks[layer.name](times := np.linspace(0, arrow.at[-1] if arrow.at else plan.seconds, 801))
+    path = centres(rows, plan.aspect) + offset * (rows[:, SCALE] / layer.start.s - 1)
+    way = way_of(layer.start, arrow.points, plan.aspect)
     fitted = layer.motion if isinstance(layer.motion, Fitted) else None
     if arrow.motion == "hold":
         return "moves, but its arrow holds it" if np.abs(path - path[0]).max() > TOLERANCE else None
-    if np.abs(way - way[0]).max() > 0 and not np.ptp(solution.tracks[layer.name](times), axis=0).any():
+    if np.abs(way - way[0]).max() > 0 and not np.ptp(rows, axis=0).any():
         return "never moves"
     if arrow.motion and not (fitted and arrow.motion in fitted.primitives):
         return f"does not move by {arrow.motion}, which its arrow names"
@@ -45,7 +56,8 @@ def _fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
     lawful = fitted and any(PRIMITIVES[name].doubts for name in fitted.primitives) and (arrow.motion or len(way) == 2)
     if (taken := _taken_over(layer, solution)) is not None:
         last = fitted.states[-1] if fitted else layer.start
-        aimed = lawful and abs(plan.point(last.x, last.y) - way[-1]) <= TOLERANCE
+        arrived = np.abs(path[times <= taken + times[1]][-1] - way[-1]) <= TOLERANCE
+        aimed = lawful and (arrived or abs(plan.point(last.x, last.y) - way[-1]) <= TOLERANCE)
         # It may rebound before it has visibly moved, so a plan's own first step says where it set out to.
         first = plan.point(fitted.states[1].x, fitted.states[1].y) - way[0] if fitted else None
         return (
@@ -55,6 +67,9 @@ def _fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
         )
     if (miss := abs(path[-1] - way[-1])) > TOLERANCE:
         return f"ends {miss:.0%} of the frame's height from the arrow's head, {head}"
+    for t, point in zip(arrow.at or [], arrow.points, strict=False):
+        if abs(np.interp(t, times, path) - way[0] - plan.point(*np.subtract(point, arrow.points[0]))) > TOLERANCE:
+            return f"is not at {on_grid(*point)} at {t:g} s, as its arrow says"
     for point in [] if lawful else way[1:-1]:
         if not len(near := np.flatnonzero(distance_to_segment(point, path[:-1], path[1:]) <= TOLERANCE)):
             bend = point - way[0] + plan.point(*arrow.points[0])
@@ -69,6 +84,8 @@ def _taken_over(layer: Layer, solution: Solution) -> float | None:
         return None
     if hits := [contact.t for contact in solution.contacts if contact.name == layer.name and contact.other]:
         return min(hits[0], layer.free_from) if isinstance(layer.motion, Fitted) else hits[0]
+    if solution.plan.scene.view == "ground" and layer.falls:
+        return layer.free_from
     times = np.linspace(0, solution.plan.seconds, 401)
     y = solution.at(times)[layer.name][:, 1]
     fallen = times[y > y[0] + TOLERANCE / 2]

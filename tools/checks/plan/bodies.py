@@ -1,6 +1,6 @@
 """A solved plan's layers, sampled finely enough to measure. Points are x + iy, in frame heights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,8 @@ class Body:
     times: np.ndarray
     rows: np.ndarray
     ground: np.ndarray
+    pictured: "Body | None" = None
+    """For a footprint on the ground, the body that the picture shows."""
 
     @property
     def name(self) -> str:
@@ -62,7 +64,7 @@ class Body:
     @cached_property
     def beyond_the_frame(self) -> np.ndarray:
         """How far its centre is outside the picture; negative inside."""
-        x, y = np.real(self.path), np.imag(self.path)
+        x, y = np.real(path := (self.pictured or self).path), np.imag(path)
         return np.max([-x, x - self.plan.aspect, -y, y - 1], axis=0)
 
     @property
@@ -84,11 +86,11 @@ class Body:
         return [PRIMITIVES[name] for name in names[np.searchsorted(knots, start) : np.searchsorted(knots, end) + 1]]
 
     def at(self, sample: int) -> str:
-        point = self.path[sample]
+        point = (self.pictured or self).path[sample]
         return f"at {self.times[sample]:.2f} s, at {on_grid(point.real / self.plan.aspect, point.imag)}"
 
     def fault(self, name: str, sample: int, detail: str, advice: str, other: "Body | None" = None) -> Check:
-        marks = {body.name: body.corners[sample] for body in (self, other) if body}
+        marks = {body.name: (body.pictured or body).corners[sample] for body in (self, other) if body}
         t, detail = round(float(self.times[sample]), 3), f"{self.name} {detail}"
         return Check(name=name, object=self.name, t=t, detail=detail, advice=advice, marks=marks)
 
@@ -100,6 +102,13 @@ def bodies_of(solution: Solution) -> list[Body]:
     )
     rows, grounds = solution.at(times), solution.ground(times)
     return [Body(plan, layer, times, rows[layer.name], grounds[layer.name]) for layer in plan.layers]
+
+
+def footprints_of(solution: Solution, bodies: list[Body]) -> list[Body]:
+    """The bodies as they lie in the plane where they can meet."""
+    if not solution.from_above:
+        return bodies
+    return [replace(flat, pictured=body) for flat, body in zip(bodies_of(solution.from_above), bodies, strict=True)]
 
 
 def spells(flags: np.ndarray) -> list[tuple[int, int]]:

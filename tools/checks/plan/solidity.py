@@ -20,7 +20,7 @@ LONGEST_PAUSE = 0.08
 
 
 def through_a_surface(body: Body) -> Check | None:
-    for surface in body.plan.scene.surfaces if body.moves else []:
+    for number, surface in enumerate(body.plan.scene.surfaces if body.moves else []):
         start, end = ends_of(body.plan, surface)
         if start == end or not body.layer.collides(surface):
             continue
@@ -33,7 +33,8 @@ def through_a_surface(body: Body) -> Check | None:
         # One that starts across a surface, as on a table's far edge, is not on it.
         if depth[0] > max(SLACK, 0.3 * body.reach[0]):
             continue
-        first, last = np.clip([surface.start, surface.end], 0, 1)
+        seen = (body.pictured or body).plan.scene.surfaces[number]
+        first, last = np.clip([seen.start, seen.end], 0, 1)
         line = f"the surface from {on_grid(*first)} to {on_grid(*last)}"
         advice = "Put its states on one side of that, add a state where it lands, or correct the surface in set_scene."
         for sample in np.flatnonzero(over[1:] & over[:-1] & (side[1:] * side[:-1] < 0)).tolist():

@@ -207,8 +207,7 @@ def _bounce_schedule(arrow: np.ndarray, seconds: float) -> Schedule:
 
 
 BOUNCE = Primitive(
-    "Falls and rebounds from a floor, lower each time. The lowest state is on the floor. "
-    "It goes on past the last state, unless `rests` is 1.",
+    "Falls and rebounds from a floor, lower each time. The lowest state is on the floor.",
     {
         "vx": FREE,
         "grip": Parameter(low=0, high=20),
@@ -216,7 +215,7 @@ BOUNCE = Primitive(
         "fall": Parameter(low=1e-3),
         "gravity": GRAVITY,
         "restitution": Parameter("share of the speed kept in a rebound", low=0, high=1),
-        "rests": Parameter("1 if it has come to rest by the last state", low=0, high=1),
+        "rests": Parameter("1 if it has come to rest by the last state; otherwise it goes on", low=0, high=1),
     },
     _bounce,
     _bounce_guesses,

@@ -22,7 +22,7 @@ TOO_SOON, SLOWEST = 0.6, 2.0
 def paced(plan: Plan) -> Plan:
     """With the ground's friction set so that a scatter seen from the top comes to rest near the end."""
     starts = [layer.free_from for layer in plan.layers if not layer.loose and layer.free_from < plan.seconds]
-    if plan.scene.view != "top" or not any(layer.free_from < plan.seconds for layer in plan.layers):
+    if plan.scene.view == "side" or not any(layer.free_from < plan.seconds for layer in plan.layers):
         return plan
     start, end = min(starts, default=0.0), AT_REST * min(plan.seconds, LONGEST)
     if start > 0.7 * end:
@@ -67,7 +67,7 @@ def _slowed(motion: Fitted | Simulated | Fixed, factor: float) -> Fitted | Simul
 
 def is_crowded(plan: Plan) -> bool:
     """Whether a blow will be shared among many bodies seen from the top, as in a break, so that most get little."""
-    return plan.scene.view == "top" and sum(layer.loose for layer in plan.layers) >= CROWD
+    return plan.scene.view != "side" and sum(layer.loose for layer in plan.layers) >= CROWD
 
 
 def still_spreading(solution: Solution) -> bool:

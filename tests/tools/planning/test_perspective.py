@@ -1,0 +1,155 @@
+"""Arrows into depth, on drawn pictures: the horizon, the size, throws, and what passes behind what."""
+
+import cv2
+import numpy as np
+import pytest
+from staged import keyed, planned, workspace
+
+from phyrpr.tools.checks.plan.measure import measure_plan
+from phyrpr.tools.motion.tracks import SCALE, Y
+from phyrpr.tools.planning.perspective import KEPT, goes_into_depth
+from phyrpr.tools.registry import call_tool
+from phyrpr.tools.render.compositor import render_frames
+from phyrpr.tools.vision.horizon import ROWS, scores_from_lines, scores_from_sizes
+from phyrpr.tools.workspace.accessors import add_masks
+from phyrpr.tools.workspace.arrows import Arrow
+from phyrpr.tools.workspace.artifacts import PlanVersion, Survey
+from phyrpr.tools.workspace.verdict import failures
+
+SIZE = WIDTH, HEIGHT = 240, 160
+HORIZON = 0.25
+WALKER, BALL, BIRD = (50, 100, 62, 140), (52, 124, 68, 140), (52, 14, 68, 22)
+RED = (200, 30, 30)
+
+
+def ground(horizon=HORIZON, lines=True):
+    picture = np.random.default_rng(0).normal(150, 3, (HEIGHT, WIDTH, 3)).astype(np.uint8)
+    for foot in range(-200, 500, 110) if lines else ():
+        cv2.line(picture, (foot, HEIGHT), (130, round(horizon * HEIGHT)), (90, 90, 90), 1, cv2.LINE_AA)
+    return picture
+
+
+def painted(picture, box, colour=RED):
+    mask, (left, top, right, bottom) = np.zeros((HEIGHT, WIDTH), np.uint8), box
+    if box == BALL:
+        cv2.circle(mask, ((left + right) // 2, (top + bottom) // 2), (right - left) // 2, 1, cv2.FILLED)
+    else:
+        mask[top:bottom, left:right] = 1
+    picture[mask > 0] = colour
+    return mask > 0
+
+
+def scene(folder, box=WALKER, lines=True, **options):
+    picture = ground(lines=lines)
+    return workspace(folder, picture, {"a": (mask := painted(picture, box))}, "ground", **options), {"a": mask}
+
+
+def passes(ws):
+    return not failures(measure_plan(ws, ws.latest(PlanVersion)))
+
+
+@pytest.mark.parametrize("horizon", [-0.8, -0.1, 0.25, 0.5])
+def test_lines_meet_on_the_horizon(horizon):
+    scores = scores_from_lines(ground(horizon))
+    assert ROWS[scores.argmax()] == pytest.approx(horizon, abs=0.03) and scores.max() > 5
+
+
+def test_parallel_lines_and_bare_ground_show_no_horizon():
+    striped = ground(lines=False)
+    for left in range(-100, WIDTH, 40):
+        cv2.line(striped, (left, HEIGHT), (left + 100, 0), (90, 90, 90), 1, cv2.LINE_AA)
+    assert scores_from_lines(striped).max() < 1 and scores_from_lines(ground(lines=False)).max() < 1
+
+
+def test_like_things_at_several_depths_give_the_horizon_though_one_is_a_child():
+    feet = np.array([0.4, 0.5, 0.7, 0.9, 0.8])
+    scores = scores_from_sizes(list(zip(feet, (feet - 0.2) * (0.5, 0.52, 0.49, 0.5, 0.25), strict=True)), 0.12)
+    assert ROWS[scores.argmax()] == pytest.approx(0.2, abs=0.03) and scores.max() > 3
+    assert scores_from_sizes([(foot, 0.2) for foot in feet], 0.12).max() <= 0
+
+
+@pytest.mark.parametrize("tail", [(0.23, 0.75), (0.23, 0.87)])
+def test_a_walker_shrinks_as_the_lines_say_and_the_tails_point_reaches_the_head(tmp_path, tail):
+    ws, _ = scene(tmp_path)
+    start, middle, end = keyed(ws, "a", [tail, (0.5, 0.5)], at=[0, 5]).at([0, 2.5, 5])["a"]
+    assert end[SCALE] == pytest.approx((0.5 - HORIZON) / (tail[1] - HORIZON), rel=0.05)
+    assert end[:2] + (tail - start[:2]) * end[SCALE] == pytest.approx((0.5, 0.5), abs=1e-3)
+    assert 1 / middle[SCALE] == pytest.approx((1 + 1 / end[SCALE]) / 2, rel=1e-3) and passes(ws)
+
+
+def test_the_users_word_outranks_the_directors_and_the_pictures(tmp_path):
+    ws, way = scene(tmp_path)[0], [(0.233, 0.75), (0.5, 0.5)]
+    call_tool(ws, "set_scene", {"horizon": -250})
+    assert keyed(ws, "a", way).at(5)["a"][0, SCALE] == pytest.approx(0.75, abs=0.005)
+    ws.options = ws.options.model_copy(update={"horizon": 0.0})
+    assert keyed(ws, "a", way).at(5)["a"][0, SCALE] == pytest.approx(2 / 3, abs=0.005)
+    assert keyed(ws, "a", way, scale=1.2).at(5)["a"][0, SCALE] == pytest.approx(1.2, abs=0.001) and passes(ws)
+    milestones = [{"t": 2, "y": 500}, {"t": 4, "y": 400, "scale": 0.4}]
+    sizes = planned(ws, {"object": "a", "milestones": milestones}).at([2, 4])["a"][:, SCALE]
+    assert sizes == pytest.approx([2 / 3, 0.4], abs=0.005)
+
+
+def test_with_no_evidence_the_size_is_kept_and_that_is_said(tmp_path):
+    (ws, masks), notes, way = scene(tmp_path, lines=False), [], [(0.23, 0.75), (0.5, 0.4)]
+    ws.services.note = notes.append
+    assert not goes_into_depth(ws, {"a": Arrow(points=way)}, masks)
+    assert keyed(ws, "a", way).at(5)["a"][0, SCALE] == pytest.approx(1, abs=1e-4) and notes == [KEPT] and passes(ws)
+
+
+def test_ground_that_blurs_with_distance_is_evidence_too(tmp_path):
+    sharp = np.random.default_rng(0).normal(120, 25, (HEIGHT, WIDTH, 1)).clip(0, 255).repeat(3, axis=2)
+    share = np.linspace(-0.5, 1, HEIGHT).clip(0, 1)[:, None, None]
+    picture = (share * sharp + (1 - share) * cv2.GaussianBlur(sharp, (0, 0), 3)).astype(np.uint8)
+    ws = workspace(tmp_path, picture, {"a": painted(picture, BALL)}, "ground")
+    assert keyed(ws, "a", [(0.25, 0.825), (0.6, 0.2)], motion="roll").at(5)["a"][0, SCALE] < 0.6
+
+
+@pytest.mark.parametrize(
+    ("box", "points"),
+    [
+        (BIRD, [(0.25, 0.11), (0.6, 0.03)]),
+        (BALL, [(0.25, 0.825), (0.3, 0.1)]),
+        (WALKER, [(0.23, 0.75), (0.23, 0.5), (0.23, 0.75)]),
+        (WALKER, [(0.23, 0.75), (0.4, 0.5), (0.6, 0.73)]),
+    ],
+)
+def test_a_bird_a_balloon_and_a_jump_do_not_go_into_depth(tmp_path, box, points):
+    ws, masks = scene(tmp_path, box)
+    assert not goes_into_depth(ws, {"a": Arrow(points=points)}, masks)
+    rows = keyed(ws, "a", points).at(np.linspace(0, 5, 21))["a"]
+    assert rows[:, SCALE] == pytest.approx(1) and np.ptp(rows[:, Y]) > 0.07 and passes(ws)
+
+
+def test_a_throw_lands_on_the_ground_or_reaches_a_far_hoop_and_falls(tmp_path):
+    ws, times = scene(tmp_path, BALL, horizon=HORIZON * HEIGHT)[0], np.linspace(0, 5, 101)
+    for points in [[(0.25, 0.825), (0.6, 0.5)], [(0.25, 0.825), (0.5, 0.3), (0.6, 0.5)]]:
+        rows = keyed(ws, "a", points, motion="ballistic").at(times)["a"]
+        assert rows[-1, SCALE] == pytest.approx(0.25 / 0.575, abs=0.02) and rows[:, Y].min() < 0.45 and passes(ws)
+    solution = keyed(ws, "a", [(0.25, 0.825), (0.55, 0.2)], motion="ballistic", scale=0.5)
+    arrives = solution.plan.layer("a").free_from
+    assert solution.at(arrives)["a"][0, :3] == pytest.approx((0.55, 0.2, 0.5), abs=0.01) and passes(ws)
+    rows, floor = solution.at(times)["a"], solution.ground(times)["a"]
+    heights = (floor - rows[:, Y]) / rows[:, SCALE] - 0.05
+    landed = np.flatnonzero((times > arrives) & (heights < 0.05))[0]
+    assert heights[times <= arrives][-1] > 0.4 and heights.min() > -0.01 and heights[landed:].max() > 0.08
+
+
+def test_a_ball_rolled_at_another_strikes_it_on_the_ground(tmp_path):
+    picture, far = ground(), np.zeros((HEIGHT, WIDTH), np.uint8)
+    masks = {"a": painted(picture, BALL), "b": cv2.circle(far, (100, 86), 4, 1, cv2.FILLED) > 0}
+    ws = workspace(tmp_path, picture, masks, "ground", horizon=HORIZON * HEIGHT)
+    solution = keyed(ws, "a", [(0.25, 0.825), (0.42, 0.54)])
+    assert solution.contacts[0].other and solution.at(5)["b"][0, SCALE] < 0.9 and passes(ws)
+    assert keyed(ws, "a", [(0.25, 0.825), (0.8, 0.825)]).plan.names == ["a"]
+
+
+@pytest.mark.parametrize(("foot", "hides"), [(155, True), (125, False)])
+@pytest.mark.parametrize("view", ["ground", "side"])
+def test_a_mover_passes_behind_a_nearer_post_and_before_a_further_one(tmp_path, view, foot, hides):
+    picture = ground()
+    masks = {"a": painted(picture, WALKER), "post": painted(picture, (116, 60, 124, foot), (30, 30, 200))}
+    ws = workspace(tmp_path, picture, {"a": masks["a"]}, view)
+    ws.add(add_masks(ws, 0, masks).model_copy(update={"survey": Survey(passed={"post": "a"})}))
+    solution = keyed(ws, "a", [(56 / WIDTH, 0.75), (184 / WIDTH, 0.75)], at=[0, 4])
+    frame, mask = next(render_frames(solution, ws.root, SIZE, np.array([2.0])))
+    assert solution.plan.names == ["a"] and (frame[110, 120, 2] > 150) == hides and bool(mask[110, 120]) != hides

@@ -1,0 +1,96 @@
+"""Arrows and milestones, which are given in the picture, as motion over a ground in perspective."""
+
+import numpy as np
+
+from ..motion.along_arrow import scaled_about_tail, with_end_pose
+from ..motion.ground import flattened, flights_of, on_the_ground, raised
+from ..motion.physics.forms import form_of
+from ..motion.plan import Fitted, Layer, Plan, State
+from ..motion.projection import FARTHEST
+from ..motion.solving import retimed, solve
+from ..motion.stances import SMALLEST, keeps_to_the_ground, stance_of
+from ..motion.tracks import SCALE
+from ..workspace.arrows import Arrow
+from ..workspace.motion_requests import MotionRequest
+from .motions import arrow_motion
+
+
+def over_the_ground(plan: Plan, asked: dict[str, MotionRequest], arrows: dict[str, Arrow], aloft: set[str]) -> Plan:
+    """`aloft` are the layers whose arrows lift them, and do not lead into depth."""
+    if plan.scene.view != "ground":
+        return plan
+    for name, request in asked.items():
+        if not isinstance(motion := plan.layer(name).motion, Fitted):
+            continue
+        if not (arrow := arrows.get(name)):
+            plan = plan.with_motions({name: _sized_as_seen(plan, name, motion)})
+        elif plan.layer(name).falls:
+            plan = _thrown(plan, plan.layer(name), motion, arrow)
+        elif name in aloft:
+            plan = plan.with_motions({name: _at_one_depth(plan, plan.layer(name), motion)})
+        elif keeps_to_the_ground(plan, plan.layer(name)) and len(set(arrow.points)) > 1:
+            plan = plan.with_motions({name: _driven(plan, plan.layer(name), request, arrow)})
+    return plan
+
+
+def _sized_as_seen(plan: Plan, name: str, motion: Fitted) -> Fitted:
+    """A size that was given or measured in the picture has the perspective in it already."""
+    if all(state.s == 1 for state in motion.states):
+        return motion
+    seen = solve(plan, contacts=False).at([state.t for state in motion.states])[name][:, SCALE].tolist()
+    own = [state.s if state.s == 1 else state.s**2 / scale for state, scale in zip(motion.states, seen, strict=True)]
+    return _changed(motion, [{"s": round(scale, 4)} for scale in own])
+
+
+def _at_one_depth(plan: Plan, layer: Layer, motion: Fitted) -> Fitted:
+    stance = stance_of(plan, layer)
+    return _changed(motion, [{"floor": stance.floor_under(stance.centre, stance.depth)}] * (stance.depth < FARTHEST))
+
+
+def _driven(plan: Plan, layer: Layer, request: MotionRequest, arrow: Arrow) -> Fitted:
+    """Timed along the ground, with the point under the tail kept to the arrow as the thing shrinks or grows."""
+    stance, start, rows = stance_of(plan, layer), layer.start, np.array(arrow.points)[:, 1]
+    lever = stance.lever + rows[0] - start.y
+    scales = 1 + (rows - rows[0]) / max(lever, 1e-9)
+    if arrow.scale:
+        scales = arrow.scale ** np.linspace(0, 1, len(rows)) if len(rows) == 2 else np.ones(len(rows))
+    # A tail near the horizon, as on a head, would leave the size to a pixel or two. The centre then leads.
+    if not arrow.scale and (lever < stance.lever / 2 or scales.min() < SMALLEST):
+        scales = np.ones(len(rows))
+    way = np.array(scaled_about_tail(start, arrow.points, scales)) - arrow.points[0] + (start.x, start.y)
+    points = [on_the_ground(plan, (x, y), layer) for x, y in way.tolist()]
+    alone = plan.model_copy(update={"layers": [layer]})
+    flat, along = flattened(alone), arrow.model_copy(update={"points": points, "scale": None, "turn": None})
+    motion = arrow_motion(request, flat.layers[0].start, along, plan.aspect, plan.seconds)
+    motion = raised(alone, flat.with_motions({layer.name: motion})).layers[0].motion
+    assert isinstance(motion, Fitted)
+    own = arrow.scale and arrow.scale / float(stance.scale_at(motion.states[-1].y))
+    return with_end_pose(motion, plan.aspect, own, None if arrow.turn == "path" else arrow.turn)
+
+
+def _thrown(plan: Plan, layer: Layer, motion: Fitted, arrow: Arrow) -> Plan:
+    """`scale=` says how far away its head is. If that is in the air, it is let go there to fall."""
+    stance, head = stance_of(plan, layer), plan.point(motion.states[-1].x, motion.states[-1].y)
+    if arrow.scale:
+        # As far away as it can be with neither end below the ground.
+        landing = float(stance.projection.depth_at(head.imag + stance.rise * arrow.scale / stance.projection.cos))
+        depth = min(stance.depth, landing * arrow.scale)
+        floors = [stance.floor_under(stance.centre, depth), stance.floor_under(head, depth / arrow.scale)]
+        motion = _changed(motion, [{"s": 1.0}] * len(motion.states))
+        motion.states[0].floor, motion.states[-1].floor = floors
+    plan = plan.with_motions({layer.name: motion})
+    if not arrow.at and len(motion.states) > 2:
+        plan = retimed(plan, [layer.name])
+    flight, end = flights_of(plan)[layer.name], motion.states[-1].t
+    hangs = flight.at(np.array([end]))[1][0] > flight.plane.rest + form_of(plan, layer).reach * flight.plane.depths[0]
+    if hangs and motion.primitives[-1] == "ballistic" and flight.plane.depths[0] < FARTHEST:
+        return plan.with_motions({layer.name: plan.layer(layer.name).motion.model_copy(update={"release": end})})
+    return plan
+
+
+def _changed(motion: Fitted, changes: list[dict[str, float]]) -> Fitted:
+    """With changes to its first states."""
+    states: list[State] = [
+        state.model_copy(update=change) for state, change in zip(motion.states, changes, strict=False)
+    ]
+    return motion.model_copy(update={"states": states + motion.states[len(states) :]})

@@ -1,0 +1,80 @@
+"""Whether arrows lead into depth, and where the horizon is."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..motion.laws.primitives import PRIMITIVES
+from ..vision.horizon import ROWS, grain_change, scores_from_lines
+from ..vision.masks import box_of
+from ..workspace.accessors import given_horizon, picture_of
+from ..workspace.arrows import Arrow
+from ..workspace.artifacts import Keyframe, SceneSetup
+from ..workspace.store import Workspace
+
+NamedArrows, NamedMasks = Mapping[str, Arrow], Mapping[str, np.ndarray]
+
+EVIDENT = 2.0
+"""The log-odds from which lines and sizes are believed."""
+GRAIN, GUESS = 2.0, -0.2
+"""Ground whose grain changes by this factor is seen at a slant. Its horizon is then taken to be at this row."""
+SLOPE = 0.02
+"""In frame heights. An arrow that climbs or sinks by less is level."""
+MOST_CHANGE = 8.0
+"""Of size. An arrow that would need more under a horizon that was only estimated is leaving the ground."""
+KEPT = "Nothing in the picture shows its horizon, so things keep their size. Give --horizon Y, or scale= on an arrow."
+
+
+def horizon_of(ws: Workspace, arrows: NamedArrows, masks: NamedMasks) -> float | None:
+    """The user's, the director's, or the picture's own, as a fraction of the frame's height."""
+    for given in (given_horizon(ws), (ws.current(SceneSetup) or SceneSetup()).horizon):
+        if given is not None:
+            return given
+    keyframe = ws.need(Keyframe)
+    picture = picture_of(ws, keyframe)
+    scores = np.array(ws.cached(["horizon", keyframe.image], lambda: scores_from_lines(picture).round(2).tolist()))
+    if scores.max() > EVIDENT:
+        return round(float(ROWS[scores.argmax()]), 4)
+    ways = (_way_of_its_foot(arrow, masks[name]) for name, arrow in arrows.items() if name in masks)
+    return GUESS if any(grain_change(picture, *way) > GRAIN for way in ways) else None
+
+
+def goes_into_depth(ws: Workspace, arrows: NamedArrows, masks: NamedMasks) -> bool:
+    """Whether some arrow takes a thing nearer or further, over ground that the picture gives evidence of."""
+    sloping = {name: arrow for name, arrow in arrows.items() if name in masks and may_go_into_depth(arrow)}
+    if not sloping or (horizon := horizon_of(ws, sloping, masks)) is None:
+        return False
+    return bool(sloping.keys() - lifted(ws, sloping, masks, horizon))
+
+
+def may_go_into_depth(arrow: Arrow) -> bool:
+    travels = arrow.motion is None or (arrow.motion in PRIMITIVES and PRIMITIVES[arrow.motion].grounded)
+    slopes = np.ptp([y for _, y in arrow.points]) > SLOPE
+    return bool(travels and slopes and arrow.motion != "hold" and arrow.scale is None and not _jumps(arrow))
+
+
+def lifted(ws: Workspace, arrows: NamedArrows, masks: NamedMasks, horizon: float | None) -> set[str]:
+    """The things that their arrows take through the air, at one depth."""
+
+    def is_lifted(name: str, arrow: Arrow) -> bool:
+        if _jumps(arrow):
+            return True
+        if horizon is None or ws.options.horizon is not None or arrow.scale:
+            return False
+        rows = np.array(arrow.points)[:, 1]
+        below = np.nonzero(masks[name])[0].mean() / len(masks[name]) - horizon + rows - rows[0]
+        return bool(below.min() * MOST_CHANGE <= below.max())
+
+    return {name for name, arrow in arrows.items() if name in masks and is_lifted(name, arrow)}
+
+
+def _jumps(arrow: Arrow) -> bool:
+    """Whether it goes up and comes down again."""
+    rows = np.array(arrow.points)[:, 1]
+    up, down = rows[0] - rows.min(), rows[-1] - rows.min()
+    return bool(arrow.motion != "roll" and min(up, down) > max(SLOPE, 0.3 * max(up, down)))
+
+
+def _way_of_its_foot(arrow: Arrow, mask: np.ndarray) -> tuple[tuple[float, float], tuple[float, float]]:
+    (x, y), (to_x, to_y), foot = arrow.points[0], arrow.points[-1], box_of(mask)[3] / len(mask) + SLOPE
+    return (x, foot), (to_x, foot + to_y - y)

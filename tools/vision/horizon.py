@@ -1,0 +1,103 @@
+"""The horizon of the ground in a picture, from lines that meet on it and from like things at two depths.
+
+Each kind of evidence scores every row that the horizon might lie on. Lengths are in frame heights.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from ..motion.curves import distance_to_segment
+from .images import resized
+
+ROWS = 0.5 - np.sinh(np.linspace(-0.45, 2.3, 276))
+"""The candidates: close together within the picture, and further apart far above it."""
+AREA = 640 * 480
+SHORTEST, MOST_LINES, SEEDS = 0.035, 200, 40
+LEVEL, PLUMB = np.radians([2.5, 4])
+"""Lines nearer than this to level or upright are the picture's own directions, and meet nowhere."""
+CROOKED = np.radians(1.2)
+PER_LENGTH = 8.0
+"""The log-odds that a frame height of agreeing line is worth."""
+LIKE_GROUND, NOISE = 12, 0.002
+
+Thing = tuple[float, float]
+"""The row of its foot, and its height."""
+
+
+def scores_from_lines(picture: np.ndarray) -> np.ndarray:
+    """For each of `ROWS`, the log-odds that the lines meet in one or two points on it, against their being parallel."""
+    middles, steps = _segments(picture)
+    if len(steps) < 2:
+        return np.zeros(len(ROWS))
+    rows, lengths = np.r_[ROWS, -1e4][:, None], np.abs(steps)
+    seeds = middles[:SEEDS] + steps[:SEEDS] * (rows - middles[:SEEDS].imag) / steps[:SEEDS].imag
+    rays = (seeds[..., None] - middles).astype(np.complex64)
+    errors = np.imag(rays * np.conj(steps / lengths).astype(np.complex64)) / (np.abs(rays) + 1e-9)
+    agreement = np.exp(-0.5 * (errors / np.hypot(CROOKED, 0.002 / lengths)) ** 2) * (np.abs(rays) > lengths / 2)
+    # Ground lines lie below their horizon. Those above it may be a roof's slope.
+    agreement *= lengths * np.where(middles.imag > rows, 1, 0.5)[:, None]
+    first = agreement[np.arange(len(rows)), agreement.sum(axis=2).argmax(axis=1)]
+    second = np.maximum(agreement - first[:, None], 0).sum(axis=2).max(axis=1)
+    support = first.sum(axis=1) + 0.5 * second
+    return PER_LENGTH * (support[:-1] - support[-1])
+
+
+def _segments(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The middles of the slanting lines and the steps from end to end, as x + iy, longest first."""
+    small = _at_working_size(picture)
+    grey, green = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), cv2.cvtColor(small, cv2.COLOR_RGB2Lab)[..., 1]
+    ends, verges = (_ends(one) for one in (grey, cv2.convertScaleAbs(green, alpha=2, beta=-128)))
+    # Grass is often as light as the road beside it, so edges of colour alone count too.
+    if len(ends):
+        verges = verges[distance_to_segment(verges.mean(axis=1)[:, None], *ends.T).min(axis=1) > 0.01]
+    ends = np.concatenate([ends, verges])
+    middles, steps = ends.mean(axis=1), ends[:, 1] - ends[:, 0]
+    slant = np.arctan2(np.abs(steps.imag), np.abs(steps.real))
+    kept = np.flatnonzero((slant > LEVEL) & (slant < np.pi / 2 - PLUMB))
+    kept = kept[np.argsort(-np.abs(steps[kept]))][:MOST_LINES]
+    return middles[kept], steps[kept]
+
+
+def _ends(channel: np.ndarray) -> np.ndarray:
+    found = cv2.createLineSegmentDetector().detect(channel)[0]
+    ends = np.reshape([] if found is None else found, (-1, 2, 2)) @ (1, 1j) / len(channel)
+    return ends[np.abs(ends[:, 1] - ends[:, 0]) > SHORTEST]
+
+
+def _at_working_size(picture: np.ndarray) -> np.ndarray:
+    zoom = (AREA / picture[..., 0].size) ** 0.5
+    return resized(picture, (round(picture.shape[1] * zoom), round(picture.shape[0] * zoom)))
+
+
+def scores_from_sizes(things: Sequence[Thing], spread: float) -> np.ndarray:
+    """The log-odds for things of one kind, whose true heights differ by the share `spread`, against their being at
+    one distance. On level ground, a thing's height goes as the distance of its foot below the horizon."""
+    if len(things) < 2:
+        return np.zeros(len(ROWS))
+    feet, heights = np.array(things).T
+    below = np.vstack([feet - ROWS[:, None], np.ones(len(feet))])
+    sizes = np.log(heights / np.maximum(below, 1e-6))
+    # Some are children, seated or half hidden, so each has a chance of saying nothing.
+    fits = np.log(0.1 + np.exp(-0.5 * ((sizes[:, :, None] - sizes[:, None]) / spread) ** 2) * (below > 0)[:, None])
+    support = np.logaddexp.reduce(fits.sum(axis=2), axis=1)
+    return support[:-1] - support[-1]
+
+
+def grain_change(picture: np.ndarray, start: tuple[float, float], end: tuple[float, float]) -> float:
+    """How many times finer or blurrier one stretch of ground is at one of two points than at the other.
+
+    Ground that is seen at a slant changes so with distance. This is 1 if the two are not on like ground.
+    """
+    small = _at_working_size(picture)
+    lab, (height, width) = cv2.cvtColor(cv2.blur(small, (15, 15)), cv2.COLOR_RGB2Lab).astype(float), small.shape[:2]
+    grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    detail = np.abs(grey - cv2.GaussianBlur(grey, (0, 0), 1.5)) / (cv2.blur(grey, (15, 15)) + 20)
+    columns, rows = (np.clip(np.linspace(start, end, 9), 0, 0.999) * (width, height)).astype(int).T
+    alike = np.linalg.norm((lab - np.median(lab[rows, columns], axis=0)) * (0.25, 1, 1), axis=-1) < LIKE_GROUND
+    bands = [np.s_[max(row - height // 30, 0) : row + height // 30] for row in rows]
+    if min(alike[band].mean() for band in bands) < 0.6:
+        return 1.0
+    first, last = (float(np.median(detail[band][alike[band]])) + NOISE for band in (bands[0], bands[-1]))
+    return max(first / last, last / first)
