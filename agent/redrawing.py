@@ -29,7 +29,8 @@ def render_plan(ws: Workspace, trace: Trace) -> Outcome:
         plan = ws.need(PlanVersion)
     redraw_missing(ws)
     before, started = ws.current(Draft), time.perf_counter()
-    result = render_coarse(ws)
+    notes = [f"Rendered {plan.id}."]
+    result = render_coarse(replace(ws, services=replace(ws.services, note=notes.append)))
     draft = ws.need(Draft)
     if before and before.files == draft.files:
         # Nothing has changed, so a refined video that was made from the old draft still stands.
@@ -41,7 +42,7 @@ def render_plan(ws: Workspace, trace: Trace) -> Outcome:
         measure_once(ws, trace, artifact)
     record = record_of(ws.root)
     commit(ws, record.label, record.turn, amend=True)
-    outcome = outcome_of(ws, f"Rendered {plan.id}.", inherited=ws.slots.values())
+    outcome = outcome_of(ws, " ".join(notes), inherited=ws.slots.values())
     write_report(ws.root)
     return outcome
 
