@@ -10,14 +10,15 @@ from .errors import InputError
 from .motion.plan import MAX_OBJECTS
 from .planning.binding import as_the_arrow_says, owners, says_the_same
 from .planning.identities import with_identities
-from .planning.selection import OTHER, mask_for, numbered, others_for
+from .planning.selection import mask_for
+from .planning.staging.searching import OTHER, with_others
 from .render.overlays import with_masks
 from .vision.images import encode
 from .vision.masks import apart, overlap
 from .workspace.accessors import NamedMasks, add_masks, arrows_of, masks_of, picture_of
 from .workspace.arguments import KeyframeId, on_grid
 from .workspace.arrows import object_at_tail
-from .workspace.artifacts import Keyframe, Masks
+from .workspace.artifacts import Keyframe, Masks, Survey
 from .workspace.object_requests import Target
 from .workspace.store import Workspace
 from .workspace.tool import Picture, Result, tool
@@ -55,18 +56,23 @@ def segment(
     for name, other in combinations([name for name in masks if name in prompts], 2):
         if overlap(masks[name], masks[other]) > 0.8:
             raise InputError(f"{name} and {other} are one and the same thing. Point at each again, or forget one.")
-    found = others_for(ws, picture, masks, objects)
-    if not found and any(target.alike or target.path for target in objects):
+    known = set(masks)
+    masks, survey = with_others(ws, picture, masks, prompts, objects, earlier.survey if earlier else Survey())
+    if masks.keys() <= known and any(target.alike or target.path for target in objects):
         notes.append("No further things were found.")
-    masks |= numbered(found, masks)
+    notes += [
+        f"{name} is in {mover}'s way, but may be scenery or at another depth, so it is passed. To strike it, "
+        "segment it under a name."
+        for name, mover in survey.passed.items()
+    ]
     masks = _disjoint(masks, [name for name in masks if name in prompts and prompts[name].is_exact])
     notes += [f"{name} is what its arrow says moves, however you point at it." for name in said]
-    made = add_masks(ws, frame.state, masks, prompts)
+    made = add_masks(ws, frame.state, masks, prompts, survey=survey)
     lines = [
         f"{name}: centre {on_grid(shape.x, shape.y)}, {shape.area / picture[..., 0].size:.1%} of the frame."
         for name, shape in made.shapes.items()
     ]
-    lines += [f"In the picture, oN marks {OTHER}N."] * bool(made.others)
+    lines += [f"In the picture, oN marks {OTHER}N."] * any(name not in prompts for name in masks)
     labelled = {name if name in prompts else "o" + name.removeprefix(OTHER): mask for name, mask in masks.items()}
     overlay = Picture(path=ws.store(encode(with_masks(picture, labelled), ".jpg"), "masks.jpg"), caption=made.id)
     return Result("\n".join([f"{made.id}, on {frame.id}:", *lines, *notes]), made, [overlay])

@@ -6,18 +6,14 @@ from ..errors import InputError
 from ..vision.attached.regions import flowing_region
 from ..vision.images import size_of
 from ..vision.masks import Point, at_size
-from ..vision.segmentation.bystanders import BystanderSearch
 from ..vision.segmentation.sam import Encoded, encode_picture
 from ..vision.segmentation.whole_object import object_at, object_in, object_named
-from ..vision.shapes import shape_of
-from ..workspace.accessors import NamedMasks, arrows_of, picture_of, read_mask
+from ..workspace.accessors import arrows_of, picture_of, read_mask
 from ..workspace.arguments import GRID, on_grid
-from ..workspace.artifacts import Keyframe, Storyboard
+from ..workspace.artifacts import Keyframe
 from ..workspace.object_requests import Spot, Target
 from ..workspace.store import Workspace
 from .binding import starts_at
-
-OTHER = "other"
 
 
 def mask_for(ws: Workspace, keyframe: Keyframe, target: Target) -> np.ndarray:
@@ -48,28 +44,6 @@ def mask_for(ws: Workspace, keyframe: Keyframe, target: Target) -> np.ndarray:
         message = f"There is nothing {where} for {target.name}, only background. Point at the object itself."
         raise InputError(message, _at_a_tail(ws, target))
     return at_size(mask, size_of(picture))
-
-
-def others_for(ws: Workspace, picture: np.ndarray, masks: NamedMasks, targets: list[Target]) -> list[np.ndarray]:
-    if not any(target.alike or target.path for target in targets):
-        return []
-    storyboard = ws.latest(Storyboard)
-    upright = (storyboard.view if storyboard else ws.options.view) == "side"
-    encoded = encode_picture(picture, ws.services.segmenter)
-    masks = {name: at_size(mask, size_of(encoded.picture)) for name, mask in masks.items()}
-    search = BystanderSearch(encoded, list(masks.values()))
-    for target in targets:
-        if target.alike:
-            search.like(masks[target.name])
-        if len(target.path) > 1:
-            search.in_the_way(masks[target.name], _in_pixels(target.path, encoded), upright)
-    return [at_size(mask, size_of(picture)) for mask in search.found]
-
-
-def numbered(found: list[np.ndarray], named: NamedMasks) -> NamedMasks:
-    """Free names, given from left to right."""
-    names = (name for n in range(1, len(found) + len(named) + 1) if (name := f"{OTHER}{n}") not in named)
-    return dict(zip(names, sorted(found, key=lambda mask: shape_of(mask).x), strict=False))
 
 
 def _from_file(ws: Workspace, file: str, keyframe: Keyframe) -> np.ndarray:

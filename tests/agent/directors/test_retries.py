@@ -11,6 +11,7 @@ from phyrpr.evals.scenes import COLOURS, SceneSpec, Thing, draw
 from phyrpr.tools import segment
 from phyrpr.tools.checks.plan import report as plans
 from phyrpr.tools.errors import InputError
+from phyrpr.tools.planning.staging import searching
 from phyrpr.tools.vision.images import encode
 
 SIZE = (192, 128)
@@ -32,7 +33,7 @@ def flown(tmp_path, monkeypatch):
             return mask
 
         monkeypatch.setattr(segment, "mask_for", mask_for)
-        monkeypatch.setattr(segment, "others_for", lambda *_: [])
+        monkeypatch.setattr(searching, "_search", lambda *_: ([], []))
         (tmp_path / "photo.png").write_bytes(encode(PICTURE))
         outcome = run(image="photo.png", arrows="38,64,150,40", size=SIZE, seconds=1, refine="none", out="r")
         calls = {}

@@ -7,10 +7,10 @@ import pytest
 
 from phyrpr.agent.request import Request, take_in
 from phyrpr.evals.scenes import COLOURS, SceneSpec, Thing, draw
-from phyrpr.tools import segment
 from phyrpr.tools.checks.measure import measure
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.planning.binding import outdated, refuse_outdated
+from phyrpr.tools.planning.staging import searching
 from phyrpr.tools.registry import call_tool, schema_of
 from phyrpr.tools.vision.masks import disc, overlap
 from phyrpr.tools.workspace.accessors import add_keyframe, masks_of, set_arrows, store_mask
@@ -42,7 +42,7 @@ def segmented(ws, *objects):
     "target", [AT_TAIL, {"name": "it", "box": {"left": 120, "top": 370, "right": 280, "bottom": 630}}]
 )
 def test_a_given_mask_is_exactly_what_moves_however_the_director_points(ws, monkeypatch, target):
-    monkeypatch.setattr(segment, "others_for", lambda *_: [BLUE])
+    monkeypatch.setattr(searching, "_search", lambda *_: ([BLUE], []))
     set_arrows(ws, [Arrow(points=POINTS, mask=store_mask(ws, ODD))])
     masks = segmented(ws, target)
     assert np.array_equal(masks["it"], ODD) and np.array_equal(masks["other1"], BLUE & ~ODD)
