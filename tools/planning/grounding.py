@@ -9,10 +9,12 @@ from ..motion.plan import Fitted, Layer, Plan, State
 from ..motion.projection import FARTHEST
 from ..motion.solving import retimed, solve
 from ..motion.stances import SMALLEST, keeps_to_the_ground, stance_of
-from ..motion.tracks import SCALE
+from ..motion.tracks import SCALE, Y
 from ..workspace.arrows import Arrow
 from ..workspace.motion_requests import MotionRequest
 from .motions import arrow_motion
+
+HEADROOM = 0.08
 
 
 def over_the_ground(plan: Plan, asked: dict[str, MotionRequest], arrows: dict[str, Arrow], aloft: set[str]) -> Plan:
@@ -81,10 +83,25 @@ def _thrown(plan: Plan, layer: Layer, motion: Fitted, arrow: Arrow) -> Plan:
     plan = plan.with_motions({layer.name: motion})
     if not arrow.at and len(motion.states) > 2:
         plan = retimed(plan, [layer.name])
+    if len(motion.states) == 2 and plan.scene.gravity is None and "gravity" not in motion.parameters:
+        plan = _lobbed_in_view(plan, layer.name, motion)
     flight, end = flights_of(plan)[layer.name], motion.states[-1].t
     hangs = flight.at(np.array([end]))[1][0] > flight.plane.rest + form_of(plan, layer).reach * flight.plane.depths[0]
     if hangs and motion.primitives[-1] == "ballistic" and flight.plane.depths[0] < FARTHEST:
         return plan.with_motions({layer.name: plan.layer(layer.name).motion.model_copy(update={"release": end})})
+    return plan
+
+
+def _lobbed_in_view(plan: Plan, name: str, motion: Fitted) -> Plan:
+    """A far throw that is left to itself goes high over the frame. Less gravity makes it flatter."""
+    times = np.linspace(motion.states[0].t, motion.states[-1].t, 40)
+    ceiling = min(HEADROOM, *(state.y for state in motion.states)) - 0.02
+    for _ in range(8):
+        solution = solve(plan, contacts=False)
+        if solution.at(times)[name][:, Y].min() > ceiling:
+            break
+        parameters = motion.parameters | {"gravity": round(0.75 * solution.parameters[name]["gravity"], 4)}
+        plan = plan.with_motions({name: motion.model_copy(update={"parameters": parameters})})
     return plan
 
 

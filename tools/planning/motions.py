@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import InputError
 from ..motion.along_arrow import along_arrow, scaled_about_tail, with_end_pose
 from ..motion.curves import as_complex, extent_of, shares_of
-from ..motion.laws.primitives import check_parameters
+from ..motion.laws.primitives import check_parameters, primitive_named
 from ..motion.plan import Fitted, Fixed, Simulated, State
 from ..vision.shapes import Shape, turn_between
 from ..workspace.arguments import GRID
@@ -17,6 +17,8 @@ from ..workspace.motion_requests import Milestone, MotionRequest
 
 CLEAR_TURN = 8
 """Degrees. Less may be a mask's jitter."""
+LEAVING_PACE = 0.6
+"""A fall out of the frame is slowed, or most of the clip would show nothing."""
 
 
 Sightings = dict[int, tuple[float, Shape]]
@@ -67,7 +69,9 @@ def arrow_motion(asked: MotionRequest, start: State, arrow: Arrow, aspect: float
             f"An arrow's at= ends at {arrow.at[-1]:g} s, but the video ends at {seconds:g} s. "
             "Give earlier times, or more --seconds."
         )
-    motion = along_arrow(start, arrow.points, primitive, aspect, seconds, asked.pace, held, arrow.at)
+    leaves = primitive and primitive_named(primitive).falls and not all(0 <= n <= 1 for n in arrow.points[-1])
+    pace = asked.pace * (LEAVING_PACE if leaves else 1)
+    motion = along_arrow(start, arrow.points, primitive, aspect, seconds, pace, held, arrow.at)
     return with_end_pose(motion, aspect, arrow.scale, None if arrow.turn == "path" else arrow.turn)
 
 

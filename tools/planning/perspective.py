@@ -5,8 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..motion.laws.primitives import PRIMITIVES
-from ..vision.horizon import ROWS, grain_change, scores_from_lines
-from ..vision.masks import box_of
+from ..vision.horizon import ROWS, grain_change, ground_runs_on, scores_from_lines
+from ..vision.images import size_of
+from ..vision.masks import Point, box_of
+from ..vision.shapes import shape_of
 from ..workspace.accessors import given_horizon, picture_of
 from ..workspace.arrows import Arrow
 from ..workspace.artifacts import Keyframe, SceneSetup
@@ -20,8 +22,12 @@ GRAIN, GUESS = 2.0, -0.2
 """Ground whose grain changes by this factor is seen at a slant. Its horizon is then taken to be at this row."""
 SLOPE = 0.02
 """In frame heights. An arrow that climbs or sinks by less is level."""
-MOST_CHANGE = 8.0
-"""Of size. An arrow that would need more under a horizon that was only estimated is leaving the ground."""
+MOST_CHANGE = 5.0
+"""Of size, under a horizon that was only estimated. Near it, a small error would make a great one."""
+DOUBT = 0.03
+"""In frame heights. An arrow that passes an estimated horizon by more has left the ground."""
+STEEP = np.radians(60)
+"""An arrow that climbs more steeply may as well lift a thing as send it away."""
 KEPT = "Nothing in the picture shows its horizon, so things keep their size. Give --horizon Y, or scale= on an arrow."
 
 
@@ -30,12 +36,15 @@ def horizon_of(ws: Workspace, arrows: NamedArrows, masks: NamedMasks) -> float |
     for given in (given_horizon(ws), (ws.current(SceneSetup) or SceneSetup()).horizon):
         if given is not None:
             return given
-    keyframe = ws.need(Keyframe)
+    keyframe, arrows = ws.need(Keyframe), {name: one for name, one in arrows.items() if may_go_into_depth(one)}
     picture = picture_of(ws, keyframe)
     scores = np.array(ws.cached(["horizon", keyframe.image], lambda: scores_from_lines(picture).round(2).tolist()))
     if scores.max() > EVIDENT:
-        return round(float(ROWS[scores.argmax()]), 4)
-    ways = (_way_of_its_foot(arrow, masks[name]) for name, arrow in arrows.items() if name in masks)
+        horizon = float(ROWS[scores.argmax()])
+        spans = [_rows_of(arrow, masks[name]) for name, arrow in arrows.items() if name in masks]
+        clear = [(MOST_CHANGE * top - low) / (MOST_CHANGE - 1) for top, low in spans if top > horizon - DOUBT]
+        return round(min([horizon, *clear]), 4)
+    ways = (_way_of_its_foot(arrow, masks[name], 1) for name, arrow in arrows.items() if name in masks)
     return GUESS if any(grain_change(picture, *way) > GRAIN for way in ways) else None
 
 
@@ -59,11 +68,15 @@ def lifted(ws: Workspace, arrows: NamedArrows, masks: NamedMasks, horizon: float
     def is_lifted(name: str, arrow: Arrow) -> bool:
         if _jumps(arrow):
             return True
-        if horizon is None or ws.options.horizon is not None or arrow.scale:
+        if horizon is None or ws.options.asked_view or not may_go_into_depth(arrow):
             return False
-        rows = np.array(arrow.points)[:, 1]
-        below = np.nonzero(masks[name])[0].mean() / len(masks[name]) - horizon + rows - rows[0]
-        return bool(below.min() * MOST_CHANGE <= below.max())
+        (top, low), picture = _rows_of(arrow, masks[name]), picture_of(ws, ws.need(Keyframe))
+        if top <= horizon:
+            return True
+        across, up = np.subtract(arrow.points[0], arrow.points[-1]) * size_of(picture)
+        if arrow.motion == "roll" or up < np.tan(STEEP) * abs(across):
+            return False
+        return not ground_runs_on(picture, *_way_of_its_foot(arrow, masks[name], (top - horizon) / (low - horizon)))
 
     return {name for name, arrow in arrows.items() if name in masks and is_lifted(name, arrow)}
 
@@ -75,6 +88,14 @@ def _jumps(arrow: Arrow) -> bool:
     return bool(arrow.motion != "roll" and min(up, down) > max(SLOPE, 0.3 * max(up, down)))
 
 
-def _way_of_its_foot(arrow: Arrow, mask: np.ndarray) -> tuple[tuple[float, float], tuple[float, float]]:
-    (x, y), (to_x, to_y), foot = arrow.points[0], arrow.points[-1], box_of(mask)[3] / len(mask) + SLOPE
-    return (x, foot), (to_x, foot + to_y - y)
+def _rows_of(arrow: Arrow, mask: np.ndarray) -> tuple[float, float]:
+    """The highest and the lowest that the tail's point reaches or, if that is above it, the thing's centre."""
+    rows = np.array(arrow.points)[:, 1] + max(shape_of(mask).y - arrow.points[0][1], 0)
+    return float(rows.min()), float(rows.max())
+
+
+def _way_of_its_foot(arrow: Arrow, mask: np.ndarray, scale: float) -> tuple[Point, Point]:
+    """The ground just before it at the tail, and at the head, where it has this scale."""
+    (x, y), (to_x, to_y) = arrow.points[0], arrow.points[-1]
+    drop = box_of(mask)[3] / len(mask) + SLOPE - y
+    return (x, y + drop), (to_x, to_y + drop * scale)

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 
 from ..motion.curves import distance_to_segment
-from .images import resized
+from .images import resized, size_of
+from .masks import Point, Window
 
 ROWS = 0.5 - np.sinh(np.linspace(-0.45, 2.3, 276))
 """The candidates: close together within the picture, and further apart far above it."""
@@ -20,7 +21,10 @@ LEVEL, PLUMB = np.radians([2.5, 4])
 CROOKED = np.radians(1.2)
 PER_LENGTH = 8.0
 """The log-odds that a frame height of agreeing line is worth."""
-LIKE_GROUND, NOISE = 12, 0.002
+LIKE_GROUND = 12
+"""In CIELAB units."""
+NOISE = 0.002
+"""The contrast that even a blurred picture has."""
 
 Thing = tuple[float, float]
 """The row of its foot, and its height."""
@@ -85,19 +89,37 @@ def scores_from_sizes(things: Sequence[Thing], spread: float) -> np.ndarray:
     return support[:-1] - support[-1]
 
 
-def grain_change(picture: np.ndarray, start: tuple[float, float], end: tuple[float, float]) -> float:
+def grain_change(picture: np.ndarray, start: Point, end: Point) -> float:
     """How many times finer or blurrier one stretch of ground is at one of two points than at the other.
 
     Ground that is seen at a slant changes so with distance. This is 1 if the two are not on like ground.
     """
     small = _at_working_size(picture)
-    lab, (height, width) = cv2.cvtColor(cv2.blur(small, (15, 15)), cv2.COLOR_RGB2Lab).astype(float), small.shape[:2]
-    grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    grey, way = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY).astype(np.float32), np.linspace(start, end, 9)
     detail = np.abs(grey - cv2.GaussianBlur(grey, (0, 0), 1.5)) / (cv2.blur(grey, (15, 15)) + 20)
-    columns, rows = (np.clip(np.linspace(start, end, 9), 0, 0.999) * (width, height)).astype(int).T
-    alike = np.linalg.norm((lab - np.median(lab[rows, columns], axis=0)) * (0.25, 1, 1), axis=-1) < LIKE_GROUND
-    bands = [np.s_[max(row - height // 30, 0) : row + height // 30] for row in rows]
+    alike, bands = _like_ground(small, way), [_around(small, point, 1) for point in way]
     if min(alike[band].mean() for band in bands) < 0.6:
         return 1.0
     first, last = (float(np.median(detail[band][alike[band]])) + NOISE for band in (bands[0], bands[-1]))
     return max(first / last, last / first)
+
+
+def ground_runs_on(picture: np.ndarray, start: Point, end: Point) -> bool:
+    """Whether what lies at `start` also lies at `end`, and reaches toward the viewer as a wall behind would not."""
+    small = _at_working_size(picture)
+    alike = _like_ground(small, np.add(start, np.outer(np.linspace(-0.06, 0.06, 9), (1, 0))))
+    return all(alike[_around(small, point, 0.1)].mean() > 0.3 for point in np.array([end, (start[0], 0.96)]))
+
+
+def _like_ground(picture: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    """The pixels of the colour that these points mostly have, in light or in shade."""
+    lab = cv2.cvtColor(cv2.blur(picture, (15, 15)), cv2.COLOR_RGB2Lab).astype(np.float32)
+    columns, rows = (np.clip(samples, 0, 0.999) * size_of(picture)).astype(int).T
+    return np.linalg.norm((lab - np.median(lab[rows, columns], axis=0)) * (0.25, 1, 1), axis=-1) < LIKE_GROUND
+
+
+def _around(picture: np.ndarray, point: np.ndarray, reach: float) -> Window:
+    """A low strip at a point, out to this share of the width on either side."""
+    middle, half = np.clip(point, 0, 0.999) * size_of(picture), np.multiply((reach, 1 / 30), size_of(picture))
+    (left, top), (right, bottom) = np.maximum([middle - half, middle + half], 0).astype(int)
+    return np.s_[top:bottom, left:right]

@@ -7,7 +7,7 @@ from staged import keyed, planned, workspace
 
 from phyrpr.tools.checks.plan.measure import measure_plan
 from phyrpr.tools.motion.tracks import SCALE, Y
-from phyrpr.tools.planning.perspective import KEPT, goes_into_depth
+from phyrpr.tools.planning.perspective import KEPT, goes_into_depth, horizon_of
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.compositor import render_frames
 from phyrpr.tools.vision.horizon import ROWS, scores_from_lines, scores_from_sizes
@@ -115,16 +115,34 @@ def test_ground_that_blurs_with_distance_is_evidence_too(tmp_path):
 )
 def test_a_bird_a_balloon_and_a_jump_do_not_go_into_depth(tmp_path, box, points):
     ws, masks = scene(tmp_path, box)
+    ws.options = ws.options.model_copy(update={"view": None})
     assert not goes_into_depth(ws, {"a": Arrow(points=points)}, masks)
     rows = keyed(ws, "a", points).at(np.linspace(0, 5, 21))["a"]
     assert rows[:, SCALE] == pytest.approx(1) and np.ptp(rows[:, Y]) > 0.07 and passes(ws)
+
+
+@pytest.mark.parametrize("wall", [False, True])
+def test_a_steep_arrow_goes_into_depth_only_over_ground_that_runs_on(tmp_path, wall):
+    picture = ground(-0.3)
+    picture[: 110 * wall] = (230, 200, 120)
+    for box, way in [(WALKER, [(0.23, 0.75), (0.25, 0.3)]), ((100, 70, 116, 90), [(0.45, 0.5), (0.46, 0.2)])]:
+        masks = {"a": painted(shown := picture.copy(), box)}
+        ws = workspace(tmp_path / str(box), shown, masks, "ground")
+        ws.options = ws.options.model_copy(update={"view": None})
+        assert horizon_of(ws, {}, {}) == pytest.approx(-0.3, abs=0.1)
+        assert goes_into_depth(ws, {"a": Arrow(points=way)}, masks) != wall
+
+
+def test_an_arrow_to_an_estimated_horizon_does_not_shrink_a_thing_to_nothing(tmp_path):
+    end = keyed(scene(tmp_path)[0], "a", [(0.233, 0.75), (0.5, HORIZON)]).at(5)["a"][0]
+    assert end[SCALE] == pytest.approx(0.2, abs=0.01)
 
 
 def test_a_throw_lands_on_the_ground_or_reaches_a_far_hoop_and_falls(tmp_path):
     ws, times = scene(tmp_path, BALL, horizon=HORIZON * HEIGHT)[0], np.linspace(0, 5, 101)
     for points in [[(0.25, 0.825), (0.6, 0.5)], [(0.25, 0.825), (0.5, 0.3), (0.6, 0.5)]]:
         rows = keyed(ws, "a", points, motion="ballistic").at(times)["a"]
-        assert rows[-1, SCALE] == pytest.approx(0.25 / 0.575, abs=0.02) and rows[:, Y].min() < 0.45 and passes(ws)
+        assert rows[-1, SCALE] == pytest.approx(0.25 / 0.575, abs=0.02) and 0 < rows[:, Y].min() < 0.45 and passes(ws)
     solution = keyed(ws, "a", [(0.25, 0.825), (0.55, 0.2)], motion="ballistic", scale=0.5)
     arrives = solution.plan.layer("a").free_from
     assert solution.at(arrives)["a"][0, :3] == pytest.approx((0.55, 0.2, 0.5), abs=0.01) and passes(ws)
