@@ -3,6 +3,7 @@ from pathlib import Path
 
 import hypothesis
 import pytest
+from faithful import following_the_draft
 from gemini import KEY, Gemini
 from pictures import ball_at
 
@@ -52,6 +53,20 @@ def tiny_wan(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wan")
     wan_a14b().save_pretrained(folder)
     return folder
+
+
+@pytest.fixture
+def faithful(request):
+    """Whether the tiny model's refinements follow the draft. A test that wants their noise sets this to False."""
+    return "tiny_wan" in request.fixturenames
+
+
+@pytest.fixture(autouse=True)
+def tiny_results(faithful, monkeypatch):
+    if faithful:
+        from phyrpr.tools.refiners import local
+
+        monkeypatch.setattr(local, "run_job", following_the_draft(local.run_job))
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -23,9 +24,12 @@ def render(folder: str | Path, *, out: str | Path | None = None) -> Outcome:
         return render_plan(open_run(folder), Trace(folder))
 
 
-def export(folder: str | Path, format: str, out: str | Path) -> list[Path]:
+def export(
+    folder: str | Path, format: str, out: str | Path, on_note: Callable[[str], None] = lambda text: None
+) -> list[Path]:
     """Write the run's plan as the inputs of another tool. The run is left as it is."""
     ws = open_run(Path(folder))
+    ws.services.note = on_note
     return formats.export(ws, format, Path(out), edited_plan(ws))
 
 

@@ -1,5 +1,6 @@
 """The commands that work from `plan.json`: `render` and `export`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -29,7 +30,7 @@ def export(
     with reported() as terminal:
         from ..api import editing
 
-        for file in editing.export(run, format, out):
+        for file in editing.export(run, format, out, partial(terminal.err.print, markup=False)):
             terminal.say(str(file))
 
 
