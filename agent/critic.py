@@ -6,7 +6,7 @@ from itertools import islice
 
 from langchain_core.messages import HumanMessage
 from langchain_core.utils.json import parse_json_markdown
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from ..prompts import prompt
 from ..tools.errors import PhyrprError
@@ -29,6 +29,8 @@ LARGEST_VIDEO = 12_000_000
 
 
 class Opinion(BaseModel):
+    model_config = ConfigDict(json_schema_extra={"required": ["reason", "passed"]})
+
     reason: str = Field(default="", description="What you see; if anything is wrong, what, where and by how much")
     passed: bool
     advice: str = Field(default="", description="If it failed, what to try")
@@ -49,6 +51,9 @@ def criticise(model: Model, ws: Workspace, artifact: Artifact) -> Check | None:
         return Check(name="critic", status="unchecked", detail="Its answer could not be read.")
     if opinion.passed:
         return Check(name="critic", status="passed", detail=opinion.reason)
+    if not opinion.reason.strip(". \n"):
+        # A retry would cost money, and have nothing to aim at.
+        return Check(name="critic", status="unchecked", detail="It objected, and gave no reason.")
     check = Check(name="critic", status="failed", detail=f"{opinion.reason.rstrip('. ')}.", advice=opinion.advice)
     if isinstance(artifact, Keyframe):
         return check.model_copy(update={"picture": artifact.image})

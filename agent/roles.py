@@ -4,15 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from ..tools.refiners.omni import MODEL as OMNI_MODEL
 from ..tools.workspace.store import Workspace
 from .critic import criticise
 from .directors.autopilot import autopilot
 from .directors.model import model_director
 from .llm.clients import Model
 from .llm.local_painter import KLEIN, local_painter, why_no_local_painter
+from .llm.omni import film
 from .llm.painter import paint
 from .record.trace import Noted, Progress, Trace, TurnStarted
-from .settings import AUTOPILOT, DEFAULT_PAINTER, Settings, is_gemini
+from .settings import AUTOPILOT, Settings, is_gemini
 from .state import Context
 
 
@@ -28,15 +30,16 @@ def assign_roles(
     services.progress = lambda what, done, total: trace.emit(Progress(what=what, done=done, total=total))
     services.note = lambda text: trace.emit(Noted(text=text))
     ws = replace(ws, services=services)
+    model = partial(Model, settings=settings, trace=trace, before_request=before_request)
+    if services.omni:
+        services.omni.film = partial(film, model("refiner", OMNI_MODEL))
     if settings.director == AUTOPILOT:
         return Context(ws, settings, trace, partial(autopilot, text=turn.text, refine_arguments=turn.refine_arguments))
-    model = partial(Model, settings=settings, trace=trace, before_request=before_request)
     director = model("director", settings.director)
-    # Whoever chose a director of their own has not chosen to send pictures to Google.
-    painter = settings.image_model or (DEFAULT_PAINTER if is_gemini(director.id) else KLEIN)
+    painter = settings.painter or KLEIN
     if is_gemini(painter):
-        services.draw = partial(paint, model("painter", painter))
+        services.draw = partial(paint, model("painter", painter), services)
     elif settings.image_model or not why_no_local_painter(painter):
-        services.draw = local_painter(painter, ws.options.seed)
+        services.draw = local_painter(painter, ws.options.seed, ws.root)
     critic = model("critic", settings.director)
     return Context(ws, settings, trace, partial(model_director, director), partial(criticise, critic))

@@ -10,7 +10,7 @@ from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_vali
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ..tools.errors import InputError, explain
-from ..tools.workspace.services import Services
+from ..tools.workspace.services import OmniAccess, Services
 
 AUTOPILOT = "autopilot"
 DEFAULT_DIRECTOR = "gemini-4-hydrogen"
@@ -66,9 +66,15 @@ class Settings(BaseSettings):
     def director(self) -> str:
         return self.model or (DEFAULT_DIRECTOR if self.api_key else AUTOPILOT)
 
+    @property
+    def painter(self) -> str | None:
+        """Whoever chose a director of their own has not chosen to send pictures to Google."""
+        return self.image_model or (DEFAULT_PAINTER if is_gemini(self.director) else None)
+
     def services(self) -> Services:
         refine = "auto" if self.refine == "local" else self.refine
-        return Services(segmenter=self.segmenter, refine=refine, video_model=self.video_model)
+        omni = OmniAccess(by_default=self.refine == "auto" and is_gemini(self.director)) if self.api_key else None
+        return Services(segmenter=self.segmenter, refine=refine, video_model=self.video_model, omni=omni)
 
 
 def load_settings(**flags: Any) -> Settings:

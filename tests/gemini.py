@@ -9,15 +9,35 @@ from collections import deque
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from omni import NotFoundError, Omni, RefusedError
+
 from phyrpr.tools.vision.images import encode
 
 KEY = "AIza-test-key-0123456789"
 MAX_REQUEST_BYTES = 20_000_000
 USAGE = {"total_input_tokens": 2000, "total_output_tokens": 100, "total_tokens": 2100}
-
-
-class RefusedError(Exception):
-    pass
+STATUSES = {
+    "invalid_request": 400,
+    "failed_precondition": 400,
+    "parameter_unknown": 400,
+    "authentication": 401,
+    "payment_required": 402,
+    "permission_denied": 403,
+    "model_not_found": 404,
+    "not_found": 404,
+    "aborted": 409,
+    "already_exists": 409,
+    "out_of_range": 416,
+    "rate_limit_exceeded": 429,
+    "quota_exceeded": 429,
+    "too_many_requests": 429,
+    "cancelled": 499,
+    "api_error": 500,
+    "unimplemented": 501,
+    "service_unavailable": 503,
+    "deadline_exceeded": 504,
+}
+"""From https://ai.google.dev/gemini-api/docs/api-errors. It gives no status for a blocked or malformed generation."""
 
 
 def says(text):
@@ -40,14 +60,34 @@ def judges(passed, reason="", advice=""):
 
 
 def fails(status, message="failed", **error):
-    """An HTTP error in Google's form."""
-    return lambda handler, body: handler.send(status, {"error": {"code": status, "message": message, **error}})
+    """An HTTP error in Google's form, with the usual code of its status."""
+    code = next(code for code, usual in STATUSES.items() if usual == status)
+    return lambda handler, body: handler.send(status, {"error": {"code": code, "message": message, **error}})
 
 
-UNSCRIPTED = {"critic": judges(True), "eraser": says("I would rather not.")}
+def errs(code, message="failed"):
+    """An error as Google's page has it: an HTTP status, or an event if the request was for a stream."""
+
+    def answer(handler, body):
+        if body.get("stream"):
+            return handler.send_events([{"event_type": "error", "error": {"code": code, "message": message}}])
+        return handler.send(STATUSES.get(code, 400), {"error": {"code": code, "message": message}})
+
+    return answer
+
+
+NO_FREE_TIER = errs(
+    "too_many_requests",
+    "You exceeded your current quota. " * 12 + "Quota exceeded for metric: requests, limit: 0. Please retry in 41s.",
+)
+
+
+UNSCRIPTED = {"critic": judges(True), "eraser": says("I would rather not."), "refiner": NO_FREE_TIER}
 
 
 def role_of(body):
+    if "omni" in body["model"]:
+        return "refiner"
     if "image" in body["model"]:
         return "eraser" if body["input"][0]["content"][-1]["text"].startswith("Remove") else "painter"
     return "director" if body.get("tools") else "critic"
@@ -92,7 +132,8 @@ def check_history(steps, signatures):
 class Gemini(ThreadingHTTPServer):
     """Queue answers in `director`, `painter`, `critic` and `eraser`, which is the painter asked for the empty scene.
 
-    With nothing queued, the critic passes everything and the eraser declines.
+    With nothing queued, the critic passes everything and the eraser declines. `refiner` takes the videos
+    of the module `omni`; with none queued, the key has no billing for video.
 
     An answer is a list of steps, or a function of the handler and the request that returns steps or replies itself.
     """
@@ -102,6 +143,7 @@ class Gemini(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.director, self.painter, self.critic, self.eraser = deque(), deque(), deque(), deque()
         self.requests, self.refusals, self.signatures = [], [], {}
+        self.refiner, self.omni = deque(), Omni()
         self.numbers = itertools.count(1)
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -115,7 +157,9 @@ class Gemini(ThreadingHTTPServer):
             raise RefusedError("the request is too large")
         for tool in body.get("tools", []):
             check_schema(tool["parameters"], tool["name"])
-        check_history(body["input"], self.signatures)
+        if role_of(body) == "refiner":
+            return self.omni.check(body)
+        return check_history(body["input"], self.signatures)
 
     def interaction(self, steps):
         number = next(self.numbers)
@@ -134,10 +178,15 @@ class Gemini(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        gemini, raw = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        gemini, raw = self.server, self.rfile.read(int(self.headers["Content-Length"] or 0))
+        if self.headers["x-goog-api-key"] != KEY and "upload_id" not in self.path:
+            return fails(401, "API key not valid. Please pass a valid API key.")(self, {})
+        if re.search(r"/files|/interactions/", self.path):
+            try:
+                return gemini.omni.serve(self, raw)
+            except NotFoundError:
+                return errs("not_found")(self, {})
         body = json.loads(raw)
-        if self.headers["x-goog-api-key"] != KEY:
-            return fails(400, "API key not valid. Please pass a valid API key.")(self, body)
         try:
             gemini.check(self.path, len(raw), body)
             script = getattr(gemini, role_of(body))
@@ -149,8 +198,16 @@ class Handler(BaseHTTPRequestHandler):
         gemini.requests.append(body)
         answer = script.popleft() if script else UNSCRIPTED[role_of(body)]
         steps = answer(self, body) if callable(answer) else answer
-        if steps is not None:
+        if steps is not None and role_of(body) == "refiner":
+            self.send(200, gemini.omni.begin(steps))
+        elif steps is not None:
             (self.stream if body.get("stream") else partial(self.send, 200))(gemini.interaction(steps))
+
+    def do_GET(self):
+        self.do_POST()
+
+    def do_DELETE(self):
+        self.do_POST()
 
     def stream(self, interaction):
         """Words come one at a time."""
@@ -167,13 +224,16 @@ class Handler(BaseHTTPRequestHandler):
             ]
             events.append({"event_type": "step.stop", "index": index})
         events.append({"event_type": "interaction.completed", "interaction": interaction})
+        self.send_events(events)
+
+    def send_events(self, events):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         self.wfile.write("".join(f"data: {json.dumps(event)}\n\n" for event in events).encode())
 
     def send(self, status, answer, **headers):
-        content = json.dumps(answer).encode()
+        content = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", "Content-Length": len(content), **headers}.items():
             self.send_header(name, str(value))

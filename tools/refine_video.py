@@ -4,13 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from phyrpr_refine import Method
-
 from .errors import InputError
 from .refiners.choosing import refiner_for, why_no_refinement
 from .refiners.refiner import RefineRequest
 from .workspace.accessors import prompt_of
 from .workspace.artifacts import Draft, Refined
+from .workspace.services import CannotRefineError
 from .workspace.store import Workspace
 from .workspace.tool import Picture, Result, tool
 
@@ -28,7 +27,7 @@ def refine_video(
         int, Field(ge=0, le=3, description="Holds more of the frame. Try 1 if a copy appears or the camera drifts")
     ] = 0,
 ) -> Result:
-    """Make the final video: a video model redraws the draft and keeps its motion. Takes minutes of GPU time."""
+    """Make the final video: a video model redraws the draft and keeps its motion. Slow, and may cost money."""
     draft = ws.need(Draft)
     ws.attempt(Refined)
     if listed := " ".join(map(str, ws.faults(draft))):
@@ -36,7 +35,12 @@ def refine_video(
     if reason := why_no_refinement(ws):
         raise InputError(f"The draft cannot be refined here: {reason}. Call finish.")
     seed = ws.options.seed + len(ws.rejected.get("refined", [])) if seed is None else seed
-    request = RefineRequest(prompt or prompt_of(ws), seed, Method.min_sigma if min_sigma is None else min_sigma, widen)
-    refined = ws.add(refiner_for(ws).run(ws.aside, draft, request))
+    request = RefineRequest(prompt or prompt_of(ws), seed, min_sigma, widen)
+    try:
+        refined = ws.add(refiner_for(ws).run(ws.aside, draft, request))
+    except CannotRefineError as reason:
+        return Result(f"It stays a draft, because {reason}. Call finish, and call it a draft.")
     text = f"{refined.id}: {refined.preset}, {refined.passes} passes, seed {seed}, min_sigma {refined.min_sigma:g}."
+    if not refined.passes:
+        text = f"{refined.id}, by {refined.model}. If it fails, call again: its faults are added to the prompt for you."
     return Result(text, refined, [Picture(path=refined.sheet, caption=refined.id)])

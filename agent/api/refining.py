@@ -7,8 +7,9 @@ from phyrpr_refine import Method
 
 from ...prompts import prompt as template
 from ...tools.errors import InputError
-from ...tools.refiners.choosing import check_refinement, why_no_refinement
+from ...tools.refiners.choosing import check_refinement, refiner_name, why_no_refinement
 from ...tools.refiners.local import digest
+from ...tools.refiners.omni import NAME as OMNI
 from ...tools.refiners.ttm_folder import VIDEO, is_ttm_folder, read_ttm_folder
 from ...tools.refiners.video_model import VideoJob, choice_for, explained, run_job
 from ...tools.render.video import encode_video
@@ -19,9 +20,9 @@ from ...tools.workspace.services import Services
 from ...tools.workspace.verdict import Check
 from ..record.history import adopt_edited_plan
 from ..record.outcome import Outcome
-from ..record.trace import Listener, Progress
+from ..record.trace import Listener, Progress, TurnStarted, read_trace
 from ..redrawing import measure_once
-from ..settings import Settings, load_settings
+from ..settings import Settings, is_gemini, load_settings
 from .running import read_options
 
 
@@ -36,13 +37,15 @@ def refine(
     out: str | Path | None = None,
     on_event: Listener | None = None,
 ) -> Outcome:
-    """Finish a draft on this machine. `force` overrides a run's failed checks; `out` takes a TTM folder's video."""
+    """Finish a draft. `force` overrides a run's failed checks; `out` takes a TTM folder's video."""
     folder, settings = Path(folder), load_settings(refine=preset, video_model=video_model and str(video_model))
     settings.refine = "auto" if settings.refine == "none" else settings.refine
-    services = Services(refine=settings.refine, video_model=settings.video_model)
+    services = settings.services()
     check_refinement(Options(), services)
     read_options(seed=seed)
     if is_ttm_folder(folder):
+        if services.refine == OMNI:
+            raise InputError("Gemini Omni refines only run folders, since a TTM folder has no plan to measure it by.")
         if on_event:
             services.progress = lambda what, done, total: on_event(Progress(what=what, done=done, total=total))
         return _refine_ttm(folder, Path(out or Path("runs", folder.resolve().name)), services, prompt, seed or 0)
@@ -57,12 +60,17 @@ def refine(
 def _refine_run(folder: Path, settings: Settings, arguments: dict, force: bool, on_event: Listener | None) -> Outcome:
     from ..session import open_session
 
+    directors = (event.director for event in read_trace(folder) if isinstance(event, TurnStarted))
+    if settings.refine == "auto" and not any(map(is_gemini, directors)):
+        # Google has seen nothing of this run.
+        settings.refine = "local"
     with open_session(folder, settings, on_event) as session:
         adopt_edited_plan(ws := session.ws, session.trace)
         if not (plan := ws.current(PlanVersion)):
             raise InputError(f"{folder} has no plan to refine yet. Finish it with: phyrpr resume {folder}")
         if reason := why_no_refinement(ws):
-            raise InputError(f"The draft cannot be refined here: {reason}.")
+            other_way = "" if refiner_name(ws) == OMNI else " With a Gemini key, --preset omni needs no GPU."
+            raise InputError(f"The draft cannot be refined here: {reason}.{other_way}")
         measure_once(ws, session.trace, plan)
         if (faults := ws.faults(ws.current(Draft) or plan)) and not force:
             raise InputError(f"{faults[0]} Add --force to refine it all the same.")

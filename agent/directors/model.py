@@ -5,6 +5,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolCall, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import BaseModel
 
 from ...prompts import prompt
 from ...tools.motion import PRIMITIVES
@@ -22,10 +23,12 @@ KEYWORDS = ("type", "description", "enum", "default", "minimum", "maximum", "req
 
 
 def tool_schemas(without: Container[str] = ()) -> list[dict[str, Any]]:
-    tools = [convert_to_openai_tool(schema_of(name)) for name in TOOLS if name not in without]
-    for tool in tools:
-        tool["function"]["parameters"] = _plain(tool["function"]["parameters"])
-    return tools
+    return [{"type": "function", "function": plain_schema(schema_of(name))} for name in TOOLS if name not in without]
+
+
+def plain_schema(arguments: type[BaseModel]) -> dict[str, Any]:
+    function = convert_to_openai_tool(arguments)["function"]
+    return function | {"parameters": _plain(function["parameters"])}
 
 
 def _plain(schema: dict[str, Any]) -> dict[str, Any]:
@@ -41,22 +44,27 @@ def _plain(schema: dict[str, Any]) -> dict[str, Any]:
     return plain
 
 
-def model_director(model: Model, ws: Workspace, state: GraphState) -> AIMessage:
-    no_refinement = why_no_refinement(ws)
-    unusable = [name for name, tool in TOOLS.items() if tool.why_unusable(ws)]
-    instructions = prompt(
+def instructions(ws: Workspace, chat: bool) -> str:
+    return prompt(
         "director",
         seconds=ws.options.seconds,
         primitives=PRIMITIVES,
         attempts=MAX_ATTEMPTS,
-        no_refinement=no_refinement,
+        no_refinement=why_no_refinement(ws),
         can_draw=ws.services.draw is not None,
-        chat=state["goal"] == "chat",
+        chat=chat,
     )
+
+
+def unusable_tools(ws: Workspace) -> list[str]:
+    return [name for name, tool in TOOLS.items() if tool.why_unusable(ws)]
+
+
+def model_director(model: Model, ws: Workspace, state: GraphState) -> AIMessage:
     opening = max(n for n, message in enumerate(state["messages"]) if message.additional_kwargs.get("opens_turn"))
-    this_turn = _with_pictures(ws, state["messages"][opening:], inside_results=is_gemini(model.id))
-    request = [SystemMessage(instructions), *earlier_words(model.trace.events), *this_turn]
-    reply = model.ask(request, model.client.bind_tools(tool_schemas(unusable)), aloud=state["goal"] == "chat")
+    this_turn = with_pictures(ws, state["messages"][opening:], inside_results=is_gemini(model.id))
+    request = [SystemMessage(instructions(ws, state["goal"] == "chat")), *earlier_words(model.trace.events), *this_turn]
+    reply = model.ask(request, model.client.bind_tools(tool_schemas(unusable_tools(ws))), aloud=state["goal"] == "chat")
     # Every call needs an answer, so one that could not be read goes on to be refused like any other mistake.
     reply.tool_calls += [
         ToolCall(id=call["id"] or f"unread-{n}", name=call["name"] or "", args={"not_valid_json": call["args"]})
@@ -66,7 +74,7 @@ def model_director(model: Model, ws: Workspace, state: GraphState) -> AIMessage:
     return reply
 
 
-def _with_pictures(ws: Workspace, messages: list[AnyMessage], inside_results: bool) -> list[AnyMessage]:
+def with_pictures(ws: Workspace, messages: list[AnyMessage], inside_results: bool) -> list[AnyMessage]:
     """Attach the user's pictures and the latest others.
 
     Gemini wants a tool's pictures inside its result. Other servers refuse that, and get them after the last result.

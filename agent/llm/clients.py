@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from time import sleep
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, message_chunk_to_message
@@ -17,11 +17,13 @@ from pydantic import BaseModel
 
 from ...tools.errors import SetupError
 from ...tools.workspace.files import write_whole
-from ..record.trace import ModelCalled, Noted, Said, Trace
+from ..record.trace import ModelCalled, Noted, Progress, Said, Trace
 from ..settings import Settings, is_gemini
 from .errors import diagnose
 from .prices import cost_of
+from .waiting import awaited, watched
 
+T = TypeVar("T")
 WAITS = (1, 2, 4, 8, 16)
 LONGEST_WAIT = 120
 """Told to wait longer than this many seconds, as for a daily quota, the run stops and can be resumed."""
@@ -80,8 +82,10 @@ class Model:
             answer = Answer.model_validate_json(kept.read_bytes())
         if answer is None or answer.request != request:
             started, client = time.perf_counter(), through or self.client
-            reply = self._retrying(
-                lambda: self._streamed(client, messages) if aloud else client.invoke(messages, **options)
+            reply = self.retrying(
+                lambda: (
+                    self._streamed(client, messages) if aloud else self.wait(lambda: client.invoke(messages, **options))
+                )
             )
             answer = Answer(request=request, reply=reply, event=self._priced(reply, time.perf_counter() - started))
             write_whole(kept, answer.model_dump_json())
@@ -102,16 +106,25 @@ class Model:
 
     def _streamed(self, client: Runnable, messages: Sequence[BaseMessage]) -> BaseMessage:
         whole = AIMessageChunk(content="")
-        for piece in client.stream(messages):
+
+        def beat() -> None:
+            # Anything but words would break their line.
+            self.trace.emit(Said(text="") if whole.text else Progress(what=f"waiting for {self.id}"))
+
+        for piece in watched(lambda: client.stream(messages), beat):
             whole += piece
             if piece.text:
                 self.trace.emit(Said(text=piece.text))
         return message_chunk_to_message(whole)
 
-    def _retrying(self, request: Callable[[], Any]) -> AIMessage:
+    def wait(self, work: Callable[[], T], what: str = "") -> T:
+        """Do `work`, which must not touch the trace, and meanwhile give the session its chances to stop."""
+        return awaited(work, lambda: self.trace.emit(Progress(what=what or f"waiting for {self.id}")))
+
+    def retrying(self, request: Callable[[], Any]) -> Any:
         waits = iter(WAITS)
         while True:
-            self.before_request()
+            self.wait(self.before_request, "keeping to the rate limit")
             try:
                 return request()
             except Exception as error:
@@ -121,4 +134,4 @@ class Model:
                 if wait is None or (wait := max(wait, fault.retry_after)) > LONGEST_WAIT:
                     raise fault.error from None
             self.trace.emit(Noted(text=f"{fault.cause} Trying again in {wait:g} s."))
-            sleep(wait)
+            self.wait(partial(sleep, wait), f"waiting {wait:g} s to try {self.id} again")

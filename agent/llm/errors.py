@@ -2,60 +2,148 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from langchain_core import exceptions as lc
 
 from ...tools.errors import PhyrprError, SetupError
 
-RESUME = "Then go on with `phyrpr resume`."
-TRANSPORT_MODULES = ("httpx", "httpcore", "openai", "ollama")
+CLIENT_MODULES = ("httpx", "httpcore", "openai", "ollama", "google.genai")
 """Errors from these escape some LangChain clients unwrapped."""
 
 
-class BlockedError(PhyrprError):
-    """The provider's safety filter refused."""
+class ModelFailedError(PhyrprError):
+    def __init__(self, cause: str, way_on: str = "") -> None:
+        super().__init__(f"{cause} {way_on}".strip())
+        self.reason = re.sub(r"^The(re)? ", lambda word: word[0].lower(), cause).rstrip(".")
+        """The cause alone, to follow the word "because"."""
+
+
+class AccessError(ModelFailedError, SetupError):
+    """The key or the model's name is wrong."""
+
+
+class BlockedError(ModelFailedError):
+    """The provider would not make what was asked for in these words."""
+
+
+class RefusedError(ModelFailedError):
+    """The provider will not take this request, however often it is sent."""
+
+
+class QuotaError(RefusedError):
+    """The day's quota is spent."""
+
+
+class BillingError(AccessError):
+    """The key's project cannot pay for this model."""
+
+
+class JobFailedError(Exception):
+    """A job that was accepted, and then ended with the provider's `error`."""
+
+    def __init__(self, error: dict[str, Any]) -> None:
+        self.body = {"error": error}
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     cause: str
     way_on: str
-    kind: type[PhyrprError] = PhyrprError
+    kind: type[ModelFailedError] = ModelFailedError
     passing: bool = False
     retry_after: float = 0.0
 
     @property
-    def error(self) -> PhyrprError:
-        return self.kind(f"{self.cause} {self.way_on}")
+    def error(self) -> ModelFailedError:
+        return self.kind(self.cause, self.way_on)
+
+
+BAD_KEY = Diagnosis("The key for {} was refused", "Correct {key}, then resume.", AccessError)
+NO_BILLING = Diagnosis(
+    "{} needs billing on the key's project", "Turn it on in Google AI Studio, then resume.", BillingError
+)
+NO_CREDIT = Diagnosis("There is no credit left for {}", "Add some to the key's account, then resume.", BillingError)
+NO_MODEL = Diagnosis(
+    "The model {} does not exist, or has been retired",
+    "Choose another with --model, PHYRPR_MODEL or PHYRPR_IMAGE_MODEL, then resume.",
+    AccessError,
+)
+NO_QUOTA = Diagnosis("The day's quota for {} is spent", "Raise it, or resume tomorrow.", QuotaError)
+BLOCKED = Diagnosis("{} blocked the request", "Reword it.", BlockedError)
+NO_PICTURE = Diagnosis("{} drew no picture", "Reword it.", BlockedError)
+REFUSED = Diagnosis("{} refused the request", "Try another model.", RefusedError)
+CANCELLED = Diagnosis("The request to {} was cancelled", "Resume to send it again.")
+LIMITED = Diagnosis("{} is rate-limited", "Wait, or raise the quota, then resume.", passing=True)
+SLOW = Diagnosis("{} did not answer in time", "Raise PHYRPR_TIMEOUT, or wait, then resume.", passing=True)
+DOWN = Diagnosis("{} failed", "Check the connection, or wait, then resume.", passing=True)
+GARBLED = Diagnosis("{} gave a malformed reply", "Resume, or try another model.", passing=True)
+
+CODES = {
+    BAD_KEY: "authentication permission_denied API_KEY_INVALID 401 403",
+    NO_BILLING: "failed_precondition",
+    NO_CREDIT: "payment_required insufficient_quota 402",
+    NO_MODEL: "model_not_found not_found 404",
+    NO_QUOTA: "quota_exceeded",
+    BLOCKED: "safety recitation language prohibited_content spii blocklist content_blocked "
+    "image_safety image_prohibited_content image_recitation image_other",
+    NO_PICTURE: "no_image",
+    REFUSED: "invalid_request parameter_unknown out_of_range already_exists unimplemented 501",
+    CANCELLED: "cancelled 499",
+    LIMITED: "rate_limit_exceeded too_many_requests 429",
+    SLOW: "deadline_exceeded 408 504",
+    DOWN: "aborted api_error service_unavailable",
+    GARBLED: "malformed_function_call malformed_tool_call unexpected_tool_call too_many_tool_calls "
+    "missing_thought_signature",
+}
+"""The codes of https://ai.google.dev/gemini-api/docs/api-errors, and HTTP's own for other providers."""
+BY_CODE = {code: diagnosis for diagnosis, codes in CODES.items() for code in codes.split()}
+BY_CLASS = {
+    lc.ModelRefusalError: BLOCKED,
+    lc.ModelAuthenticationError: BAD_KEY,
+    lc.ModelPermissionDeniedError: BAD_KEY,
+    lc.ModelNotFoundError: NO_MODEL,
+    lc.ModelRateLimitError: LIMITED,
+    lc.ModelTimeoutError: SLOW,
+}
 
 
 def diagnose(error: Exception, model: str) -> Diagnosis | None:
     """None for an error that is not the model's or the network's."""
     if isinstance(error, UnicodeError) and without_secrets(repr(error)) != repr(error):
-        return Diagnosis(f"The key for {model} has a character that no key has.", "Paste it again.", SetupError)
-    if not (isinstance(error, lc.ModelError | ConnectionError) or type(error).__module__.startswith(TRANSPORT_MODULES)):
+        return Diagnosis(f"The key for {model} has a character that no key has.", "Paste it again.", AccessError)
+    ours = isinstance(error, lc.ModelError | ConnectionError | JobFailedError)
+    if not (ours or status_of(error) or type(error).__module__.startswith(CLIENT_MODULES)):
         return None
-    text, status = without_secrets(str(error)), getattr(error, "status_code", None)
-    said = re.findall(r"""['"]message['"]: (?:'([^']*)'|"([^"]*)")""", text)
-    detail = " ".join(("".join(said[0]) if said else text).split())[:300].rstrip(".")
-    if isinstance(error, lc.ModelRefusalError) or getattr(error, "status", None) == "SAFETY":
-        return Diagnosis(f"{model} blocked the request for safety ({detail}).", "Reword it.", BlockedError)
-    if isinstance(error, lc.ModelAuthenticationError | lc.ModelPermissionDeniedError) or "API key" in detail:
-        key = "the provider's API key" if ":" in model else "GEMINI_API_KEY (GOOGLE_API_KEY wins over it)"
-        return Diagnosis(f"The key for {model} was refused ({detail}).", f"Correct {key}. {RESUME}", SetupError)
-    if isinstance(error, lc.ModelNotFoundError) or status == 404:
-        way_on = f"Choose another with --model, PHYRPR_MODEL or PHYRPR_IMAGE_MODEL. {RESUME}"
-        return Diagnosis(f"The model {model} does not exist, or has been retired.", way_on, SetupError)
-    if isinstance(error, lc.ModelRateLimitError) or status == 429:
-        way_on = f"Wait, or raise the quota. {RESUME}"
-        return Diagnosis(f"{model} is rate-limited ({detail}).", way_on, passing=True, retry_after=_retry_after(error))
-    if isinstance(error, lc.ModelTimeoutError):
-        return Diagnosis(f"{model} did not answer in time.", f"Raise PHYRPR_TIMEOUT, or wait. {RESUME}", passing=True)
-    if getattr(error, "is_retryable", status is None or status >= 500):
-        way_on = f"Check the connection, or wait. {RESUME}"
-        return Diagnosis(f"{model} failed ({detail}).", way_on, passing=True, retry_after=_retry_after(error))
-    return Diagnosis(f"{model} refused the request ({detail}).", "Try another --model.")
+    said, status = error_sent(error), status_of(error)
+    code, message = str(said.get("code")), without_secrets(str(said.get("message") or error))
+    reasons = [str(detail.get("reason")) for detail in said.get("details") or [] if isinstance(detail, dict)]
+    known = [BY_CODE[name] for name in (*reasons, code, str(status)) if name in BY_CODE]
+    known += [diagnosis for kind, diagnosis in BY_CLASS.items() if isinstance(error, kind)]
+    found = known[0] if known else DOWN if getattr(error, "is_retryable", (status or 500) >= 500) else REFUSED
+    # No code tells a model that has no free tier from a quota that is spent.
+    if found in (LIMITED, NO_QUOTA) and re.search(r"limit: 0\b", message):
+        found, message = NO_BILLING, "it has no free tier"
+    detail = f"{f'{code}: ' if code.islower() else ''}{' '.join(message.split())[:300].rstrip('.')}"
+    key = "the provider's API key" if ":" in model else "GEMINI_API_KEY (GOOGLE_API_KEY wins over it)"
+    cause, way_on = f"{found.cause.format(model)} ({detail}).", found.way_on.format(key=key)
+    return replace(found, cause=cause, way_on=way_on, retry_after=_retry_after(error))
+
+
+def status_of(error: BaseException) -> int | None:
+    return getattr(_response(error), "status_code", None) or getattr(error, "status_code", None)
+
+
+def error_sent(error: Exception) -> dict[str, Any]:
+    """The server's own `error` object. Of one in a stream, LangChain keeps only the text `[code] message`."""
+    if streamed := re.search(r"^.*?Interaction '.*? (?:failed|cancelled): \[(\w+)\] ([^\n]*)", str(error)):
+        return {"code": streamed[1], "message": streamed[2].partition("', 'status': ")[0]}
+    source = error.__cause__ or error
+    body = getattr(error, "body", None) or getattr(source, "body", None) or getattr(error, "details", None)
+    body = body[0] if body and isinstance(body, list) else body
+    sent = body.get("error", body) if isinstance(body, dict) else None
+    return sent if isinstance(sent, dict) else {}
 
 
 def without_secrets(text: str) -> str:
@@ -67,8 +155,11 @@ def without_secrets(text: str) -> str:
     return text
 
 
+def _response(error: BaseException) -> Any:
+    return getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+
+
 def _retry_after(error: Exception) -> float:
     """The delay that the server asked for, which the clients ignore."""
-    response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-    asked = f"{error} retryDelay {getattr(response, 'headers', {}).get('retry-after', '')}"
+    asked = f"{error} retryDelay {getattr(_response(error), 'headers', {}).get('retry-after', '')}"
     return max(map(float, re.findall(r"(?:retryDelay\W+|retry in )(\d+(?:\.\d+)?)", asked)), default=0.0)

@@ -1,5 +1,7 @@
 """The critic, through the real Gemini client."""
 
+import json
+
 import numpy as np
 import pytest
 from gemini import fails, says
@@ -37,6 +39,7 @@ def test_a_failure_comes_with_the_frame_that_shows_it(gemini, judged, tmp_path):
     assert (check.status, check.detail, check.advice, check.t) == ("failed", "It hovers.", "Drop it.", 0.5)
     assert red_centre(read_picture(tmp_path / check.picture)) == pytest.approx((95, 60), abs=2)
     assert gemini.asked("critic")[0]["input"][0]["content"][0]["processing"]["fps"] == 8
+    assert '"required": ["reason", "passed"]' in json.dumps(gemini.asked("critic")[0]["response_format"])
 
 
 @pytest.mark.parametrize(
@@ -45,6 +48,7 @@ def test_a_failure_comes_with_the_frame_that_shows_it(gemini, judged, tmp_path):
         says("Looks fine!"),
         says('{"passed": true, "reason": "cut of'),
         says('{"reason": "?"}'),
+        says('{"passed": false}'),
         says("[]"),
         [],
         fails(400),

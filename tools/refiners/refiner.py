@@ -24,9 +24,12 @@ class Cost:
     passes: int
     download_gb: float
     seconds: tuple[float, float] | None
-    """Of sampling, estimated for an H100 and for an RTX 4090. None on a CPU."""
+    """Of sampling, estimated for an H100 and for an RTX 4090. None on a CPU. For a hosted model, a guess."""
+    dollars: float = 0.0
 
     def __str__(self) -> str:
+        if self.dollars:
+            return f"It goes to Google's {self.model}: about ${self.dollars:.2f} an attempt, and a few minutes."
         download = f", after a download of about {math.ceil(self.download_gb)} GB" if self.download_gb else ""
         time = "on the CPU"
         if self.seconds:

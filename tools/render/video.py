@@ -60,6 +60,19 @@ def encode_video(frames: Iterable[np.ndarray], size: Size, fps: int) -> bytes:
     return file.getvalue()
 
 
+def with_sound(video: bytes, source: Path, seconds: float) -> bytes:
+    """`video` with the first `seconds` of the sound of `source`, if that has any. Nothing is encoded again."""
+    with av.open(BytesIO(video), "r") as seen, av.open(source) as heard, av.open(file := BytesIO(), "w", "mp4") as both:
+        streams = [(seen, seen.streams.video[0]), *((heard, sound) for sound in heard.streams.audio[:1])]
+        copies = [both.add_stream_from_template(stream) for _, stream in streams]
+        for (container, stream), copy in zip(streams, copies, strict=True):
+            for packet in container.demux(stream):
+                if packet.pts is not None and (container is seen or packet.pts * packet.time_base < seconds):
+                    packet.stream = copy
+                    both.mux(packet)
+    return file.getvalue()
+
+
 def read_video(path: Path, area: float = math.inf, max_fps: float = math.inf) -> Iterator[tuple[float, np.ndarray]]:
     """Each frame's time from the first, and its upright RGB picture, shrunk to at most `area` pixels."""
     try:

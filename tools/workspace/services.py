@@ -2,12 +2,45 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import PhyrprError
 
 Draw = Callable[[str, list[bytes], str], bytes]
 """An image model: an instruction, PNG pictures to edit and an aspect ratio such as "16:9" give an image file."""
 
 Progress = Callable[[str, int, int], None]
 """Told what is being done, how many parts are finished, and of how many."""
+
+
+class CannotRefineError(PhyrprError):
+    """A refiner found out only by trying that it cannot run. The message follows the word "because"."""
+
+
+@dataclass(frozen=True)
+class ClipOrder:
+    """One clip from a hosted video model."""
+
+    words: str
+    seconds: int
+    ratio: str
+    dollars: float
+    ends: list[bytes]
+    """The first frame and perhaps the last, as PNG files."""
+    video: Callable[[], bytes] | None = None
+    """Makes the MP4 file to redraw."""
+    resolution: str = "720p"
+
+
+@dataclass
+class OmniAccess:
+    """Gemini Omni, and what this turn has learnt about it."""
+
+    by_default: bool
+    film: Callable[[ClipOrder, Path], bytes | None] | None = None
+    """Gives a video file, or None where uploaded video is barred. The path keeps the job, which is paid for once."""
+    refusal: str | None = None
+    takes_video: bool = True
 
 
 @dataclass
@@ -18,5 +51,7 @@ class Services:
     """Tells the user something, in the trace."""
     segmenter: str = "facebook/sam2.1-hiera-tiny"
     refine: str = "auto"
-    """A preset's name, `auto` to follow the hardware, or `none`."""
+    """A preset's name, `omni`, `auto` to follow the hardware, or `none`."""
     video_model: str | None = None
+    omni: OmniAccess | None = None
+    """None without a key."""

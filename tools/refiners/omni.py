@@ -1,0 +1,163 @@
+"""Refining with Gemini Omni. It takes no mask and allows no injection, so only the checks show if the motion held."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ...prompts import prompt
+from ..errors import InputError
+from ..motion.solving import solve
+from ..render.compositor import render_frames
+from ..render.sheets import contact_sheet, spread
+from ..render.video import encode_video, read_video, with_sound
+from ..vision.images import encode, resized, size_of
+from ..vision.sizes import Size
+from ..workspace.accessors import picture_of, plan_of
+from ..workspace.artifacts import Draft, Keyframe, Refined
+from ..workspace.services import CannotRefineError, ClipOrder, OmniAccess
+from ..workspace.store import Workspace
+from .local import clip_of, digest
+from .omni_words import corrections, timed_words
+from .refiner import Cost, Refiner, RefineRequest
+from .retiming import retimed
+from .video_model import Clip
+
+NAME, MODEL = "omni", "gemini-omni-1.2-flash"
+SIZE, FPS, SHORTEST, LONGEST = (1280, 720), 24, 3, 15
+TOKENS_A_SECOND = 5792
+"""Of video at 720p."""
+NO_KEY = "Gemini Omni needs a key in GEMINI_API_KEY"
+NO_UPLOADS = "Gemini Omni takes no uploaded video in this region, so it works from the first and last frames and words."
+
+
+@dataclass(frozen=True)
+class Letterbox:
+    """The run's clip inside the model's: between black bars, and with its last frame held to a whole second."""
+
+    clip: Clip
+
+    @property
+    def seconds(self) -> int:
+        return max(SHORTEST, math.ceil(self.clip.seconds - 1e-6))
+
+    @property
+    def outer(self) -> Size:
+        return SIZE if self.clip.size[0] >= self.clip.size[1] else (SIZE[1], SIZE[0])
+
+    @property
+    def inner(self) -> Size:
+        width, height = np.multiply(self.clip.size, min(np.divide(self.outer, self.clip.size)))
+        return 2 * round(width / 2), 2 * round(height / 2)
+
+    def padded(self, picture: np.ndarray) -> np.ndarray:
+        across, down = np.subtract(self.outer, self.inner) // 2
+        return np.pad(resized(picture, self.inner), ((down, down), (across, across), (0, 0)))
+
+    def unpadded(self, frame: np.ndarray) -> np.ndarray:
+        (width, height), bars = size_of(frame), (1 - np.divide(self.inner, self.outer)) / 2
+        across, down = np.round(bars * (width, height)).astype(int)
+        return frame[down : height - down, across : width - across]
+
+    def order(self, words: str, ends: list[np.ndarray]) -> ClipOrder:
+        ratio, pictures = "16:9" if self.outer[0] > self.outer[1] else "9:16", [encode(self.padded(p)) for p in ends]
+        return ClipOrder(words, self.seconds, ratio, clip_price(self.seconds), pictures)
+
+
+def clip_price(seconds: float) -> float:
+    """US dollars at 720p, with the draft that is sent counted at as many tokens as the answer."""
+    from genai_prices import Usage, calc_price
+
+    tokens = round(seconds * TOKENS_A_SECOND)
+    usage = Usage(input_tokens=tokens, output_tokens=tokens, output_video_tokens=tokens)
+    return float(calc_price(usage, MODEL, provider_id="google").total_price)
+
+
+def _why_not(ws: Workspace) -> str | None:
+    if not (omni := ws.services.omni):
+        return NO_KEY
+    return omni.refusal or why_too_long(clip_of(ws).seconds)
+
+
+def why_too_long(seconds: float) -> str | None:
+    return f"Gemini Omni makes at most {LONGEST} s, and this video lasts {seconds:g} s" if seconds > LONGEST else None
+
+
+def _cost(ws: Workspace) -> Cost:
+    return Cost(NAME, MODEL, 0, 0, (60, 300), clip_price(Letterbox(clip_of(ws)).seconds))
+
+
+def _run(ws: Workspace, draft: Draft, request: RefineRequest) -> Refined:
+    omni = _access(ws)
+    box, solution = Letterbox(clip_of(ws)), solve(plan_of(ws, draft))
+    values = {"scene": request.prompt, "bars": box.inner != box.outer, "corrections": corrections(ws)}
+    attempt, answer = [draft.id, ws.attempt(Refined), request.seed], None
+
+    def drawn(times: np.ndarray) -> Iterator[np.ndarray]:
+        return (picture for picture, _ in render_frames(solution, ws.root, box.inner, times))
+
+    def video() -> bytes:
+        times = np.minimum(np.arange(box.seconds * FPS) / FPS, box.clip.seconds)
+        return encode_video(map(box.padded, drawn(times)), box.outer, FPS)
+
+    if omni.takes_video:
+        answer = _filmed(ws, replace(box.order(prompt("omni_edit", **values), []), video=video), attempt)
+        if not answer:
+            omni.takes_video = False
+            ws.services.note(NO_UPLOADS)
+    if not answer:
+        words = prompt("omni_frames", motions=timed_words(ws, draft, box.inner, box.outer, box.seconds), **values)
+        answer = _filmed(ws, box.order(words, list(drawn(np.array([0, box.clip.seconds])))), attempt)
+    made_by = {"model": MODEL, "preset": NAME, "prompt": request.prompt, "seed": request.seed}
+    return Refined.model_validate(_brought_back(ws, box, answer) | made_by | vars(box.clip))
+
+
+def unplanned_video(ws: Workspace, text: str) -> Path:
+    """What the same model makes of the first keyframe and the user's words alone, for comparison."""
+    box, first = Letterbox(clip_of(ws)), ws.need(Keyframe)
+    words = prompt("omni_frames", scene=text, motions=[], bars=box.inner != box.outer, corrections=[])
+    answer = _filmed(ws, box.order(words, [picture_of(ws, first, detail=True)]), [first.id])
+    return ws.path(_brought_back(ws, box, answer)["video"])
+
+
+def _access(ws: Workspace) -> OmniAccess:
+    if not ws.services.omni:
+        raise CannotRefineError(NO_KEY)
+    return ws.services.omni
+
+
+def _filmed(ws: Workspace, order: ClipOrder, inputs: list[object]) -> bytes:
+    """Empty where uploaded video is barred."""
+    omni = _access(ws)
+    assert omni.film
+    try:
+        return omni.film(order, ws.path(f"cache/omni-{digest([order.words, *inputs])}.json")) or b""
+    except CannotRefineError as refusal:
+        omni.refusal = str(refusal)
+        raise
+
+
+def _brought_back(ws: Workspace, box: Letterbox, answer: bytes) -> dict[str, str]:
+    """The files of the model's video at the run's size, rate and length."""
+    clip = box.clip
+    with ws.scratch() as file:
+        file.write_bytes(answer)
+        try:
+            timed = [(t, resized(box.unpadded(frame), min(clip.size, box.inner))) for t, frame in read_video(file)]
+        except InputError:
+            timed = []
+        if len(timed) < 2:
+            raise InputError(f"{MODEL} sent a file that is no video. Try again with another seed.")
+        fps, times = (len(timed) - 1) / timed[-1][0], np.arange(clip.frames) / clip.fps
+        # A video that comes back short stays short, so that the checks see it.
+        times = np.minimum(times[times < timed[-1][0] + 2 / fps], timed[-1][0])
+        frames = retimed([frame for _, frame in timed], fps, times)
+        silent = encode_video((resized(frame, clip.size) for frame in frames), clip.size, clip.fps)
+        video = with_sound(silent, file, len(frames) / clip.fps)
+    shown = contact_sheet(ws, "", [(f"{n / clip.fps:.2f} s", frames[n]) for n in spread(len(frames))])
+    return {"video": ws.store(video, "refined.mp4"), "sheet": shown.path}
+
+
+OMNI = Refiner(_why_not, _cost, _run)
