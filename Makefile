@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-live lint
 
 demo: .venv/.installed
 	$(BIN)/phyrpr run --image examples/ball.jpg --view side --arrow bounce:150,118,690,369
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -q -n 2
+
+test-live: .venv/.installed-dev
+	PHYRPR_TEST_LIVE=1 $(BIN)/pytest -q -s -rs tests/live
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

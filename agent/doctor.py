@@ -24,7 +24,7 @@ def examine() -> Iterator[tuple[str, bool, str]]:
     if settings.director == AUTOPILOT:
         yield "director", False, "The autopilot, which follows arrows. Set GEMINI_API_KEY to have prompts read."
     else:
-        yield "director", True, f"{settings.director}, with ${settings.budget:g} a turn. Its key was not tried."
+        yield "director", True, f"{settings.director}, with ${settings.budget:g} a turn. Try its key with --live."
     here = Path(settings.segmenter).is_dir() or isinstance(
         try_to_load_from_cache(settings.segmenter, "config.json"), str
     )
