@@ -19,7 +19,7 @@ from .scenarios.scenario import Scenario
 
 Record = TypeVar("Record", bound=BaseModel)
 
-RUN, UNREVIEWED_RUN = "run", "run-review-off"
+RUN, UNREVIEWED_RUN, OMNI_RUN = "run", "run-review-off", "run-omni"
 
 
 class Trial(BaseModel):

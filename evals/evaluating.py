@@ -20,7 +20,7 @@ from ..tools.workspace.arrow_syntax import parse_arrows
 from ..tools.workspace.files import write_whole
 from .clips import RUN, UNREVIEWED_RUN, Trial, read_record
 from .making import comparison_left, refinement_left, shared_run_left, unreviewed_run_left
-from .methods import METHODS, Contender
+from .methods import Contender, methods_named
 from .opinions import rewriting_left
 from .scenarios.pictures import picture_for
 from .scenarios.scenario import Scenario
@@ -33,7 +33,7 @@ OWN_MODELS = ["t2v", "ltx_keyframes"]
 @dataclass
 class Evaluation:
     scenarios: Sequence[Scenario]
-    methods: Sequence[Contender] = tuple(METHODS)
+    methods: Sequence[Contender] = tuple(methods_named([]))
     settings: Settings = field(default_factory=load_settings)
     options: dict[str, Any] = field(default_factory=dict)
     """Such as `size` and `seed`, for every video."""
@@ -52,6 +52,10 @@ def evaluate(
     on_stage: OnStage = lambda line, done, total: None,
 ) -> int:
     """Do what is left of the evaluation in `out`. Returns how many of its stages failed."""
+    if asked.settings.refine == "omni":
+        raise InputError("--refine names the local video model. For Gemini Omni, give --method omni --method omni-i2v.")
+    if any(method.hosted for method in asked.methods):
+        check_refinement(read_options(**asked.options), _with_omni(asked.settings).services())
     preset = "paper" if asked.settings.refine in ("auto", "local") else asked.settings.refine
     settings = asked.settings.model_copy(update={"refine": preset, "review": True})
     check_refinement(read_options(**asked.options), settings.services())
@@ -63,10 +67,12 @@ def evaluate(
         if len(scenarios) < len(asked.scenarios):
             on_event(Noted(text=f"With no model to direct, only the {len(scenarios)} arrow scenarios are run."))
     with open_runner(out, ray, per_minute, on_event) as runner:
-        if any(method.name != "draft" for method in methods) and (reason := runner.why_no_gpu(settings)):
-            on_event(Noted(text=f"Only drafts are made, because {reason}."))
-            methods = [method for method in METHODS if method.name == "draft"]
-        refines = any(method.name != "draft" for method in methods)
+        hosted = [method for method in methods if method.hosted]
+        refines = any(method.name != "draft" and not method.hosted for method in methods)
+        if refines and (reason := runner.why_no_gpu(settings)):
+            made = "drafts and Omni's videos" if hosted else "drafts"
+            on_event(Noted(text=f"Only {made} are made, because {reason}."))
+            methods, refines = [*hosted, *methods_named(["draft"])], False
         rows = [_set_up(out / one.name, one, asked.options, settings, preset if refines else None) for one in scenarios]
         jobs = [
             Job(out / scenario.name, _stages(scenario, row, methods, settings, asked))
@@ -77,6 +83,10 @@ def evaluate(
             faults += bool(ended.fault)
             on_stage(ended.fault and f"{ended.job.folder.name}, {ended.stage.name}: {ended.fault}", done, total)
     return faults
+
+
+def _with_omni(settings: Settings) -> Settings:
+    return settings.model_copy(update={"refine": "omni", "review": True})
 
 
 def _set_up(folder: Path, scenario: Scenario, given: dict[str, Any], settings: Settings, preset: str | None) -> Row:
@@ -121,11 +131,14 @@ def _stages(
         stages.append(Stage("planning with review off", partial(unreviewed_run_left, unreviewed)))
     for method in (method for method in methods if method.enhanced):
         stages.append(for_method(method, Stage("rewriting", partial(rewriting_left, method, scenario, settings))))
+    for method in (method for method in methods if method.hosted):
+        stages.append(Stage(method.name, partial(comparison_left, method, _with_omni(settings), None)))
     if names & {"phyrpr", "phyrpr-first", "review-off"}:
         stages.append(Stage("refining", partial(refinement_left, RUN, settings), gpu=True))
     if "review-off" in names:
         stages.append(Stage("review-off", partial(refinement_left, UNREVIEWED_RUN, unreviewed), gpu=True))
-    for method in sorted((one for one in methods if one.comparison), key=lambda one: one.comparison in OWN_MODELS):
+    local = (one for one in methods if one.comparison and not one.hosted)
+    for method in sorted(local, key=lambda one: one.comparison in OWN_MODELS):
         left = partial(comparison_left, method, settings, asked.video_models.get(str(method.comparison)))
         stages.append(for_method(method, Stage(method.name, left, gpu=True)))
     stages.append(Stage("measuring", partial(measuring_left, scenario, names)))

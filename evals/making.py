@@ -12,6 +12,8 @@ from ..agent.batch.jobs import Hooks, Work
 from ..agent.batch.results import seconds_of
 from ..agent.batch.rows import Row
 from ..agent.batch.stages import planning_left, refining_left
+from ..agent.llm.omni import film
+from ..agent.llm.prices import budgeted
 from ..agent.record.run_folder import open_run
 from ..agent.record.trace import (
     Event,
@@ -26,13 +28,16 @@ from ..agent.record.trace import (
 )
 from ..agent.settings import Settings
 from ..tools.errors import PhyrprError
+from ..tools.refiners import omni
 from ..tools.registry import TOOLS
+from ..tools.workspace.accessors import prompt_of
 from ..tools.workspace.artifacts import Draft, Refined
+from ..tools.workspace.services import OmniAccess
 from ..tools.workspace.verdict import failures
-from .clips import RUN, UNREVIEWED_RUN, ClipRecord, Entry, read_record
+from .clips import OMNI_RUN, RUN, UNREVIEWED_RUN, ClipRecord, Entry, read_record
 from .comparisons import comparison_video
 from .methods import Contender
-from .opinions import Rewritten
+from .opinions import Rewritten, model_for
 
 
 def shared_run_left(row: Row, settings: Settings, folder: Path) -> Work | None:
@@ -54,6 +59,8 @@ def refinement_left(run: str, settings: Settings, folder: Path) -> Work | None:
 def comparison_left(method: Contender, settings: Settings, model: str | None, folder: Path) -> Work | None:
     if Entry(folder, method.name).clip() or not (folder / RUN / "run.json").exists():
         return None
+    if method.hosted and method.planned:
+        return partial(_refine_with_omni, settings)
     return partial(_compare, method, settings, model)
 
 
@@ -107,12 +114,29 @@ def _forking(work: Work, folder: Path, hooks: Hooks) -> None:
         elif _is_rejection(event) and before_step and not (folder / UNREVIEWED_RUN).exists():
             paid = {name: file for name, file in pack(folder / RUN).items() if name.startswith(("cache/", "media/"))}
             before_step["trace.jsonl"] += "".join(f"{call.model_dump_json()}\n" for call in drawn).encode()
-            with TemporaryDirectory(dir=folder) as scratch:
-                unpack(before_step | paid, Path(scratch, "copy"))
-                Path(scratch, "copy").rename(folder / UNREVIEWED_RUN)
+            _copy(before_step | paid, folder / UNREVIEWED_RUN)
         hooks.on_event(event)
 
     _within(RUN, work, folder, replace(hooks, on_event=watch))
+
+
+def _copy(run: Archive, to: Path) -> None:
+    with TemporaryDirectory(dir=to.parent) as scratch:
+        unpack(run, Path(scratch, "copy"))
+        Path(scratch, "copy").rename(to)
+
+
+def _refine_with_omni(settings: Settings, folder: Path, hooks: Hooks) -> None:
+    """In a copy of the run, whose own refined video is the local model's."""
+    if not (folder / OMNI_RUN).exists():
+        _copy(pack(folder / RUN), folder / OMNI_RUN)
+    if work := refinement_left(OMNI_RUN, settings, folder):
+        work(folder, hooks)
+    events, ws = read_trace(folder / OMNI_RUN), open_run(folder / OMNI_RUN)
+    if not ((refined := ws.current(Refined)) and refined.preset == omni.NAME):
+        raise PhyrprError(ended.summary if (ended := last_outcome(events)) else "There is no draft to refine.")
+    since = min(n for n, e in enumerate(events) if isinstance(e, TurnStarted) and e.settings["refine"] == omni.NAME)
+    Entry(folder, omni.NAME).save(_clip(_planning(events) + events[since:]), ws.path(refined.video))
 
 
 def _compare(method: Contender, settings: Settings, model: str | None, folder: Path, hooks: Hooks) -> None:
@@ -126,7 +150,15 @@ def _compare(method: Contender, settings: Settings, model: str | None, folder: P
             raise PhyrprError("Its prompt has not been rewritten.")
         prompt, clip = rewritten.prompt, ClipRecord(seconds=rewritten.seconds, cost=rewritten.cost)
     started = time.perf_counter()
-    video = comparison_video(ws, str(method.comparison), prompt=prompt, seed=ws.options.seed, video_model=model)
+    if method.hosted:
+        refiner = model_for("refiner", omni.MODEL, settings, folder, hooks)
+        # The scenario's trace has no turns, and each clip gets the whole budget.
+        refiner.settings = settings.model_copy(update={"budget": settings.budget + budgeted(refiner.trace.events)})
+        ws.services.omni = OmniAccess(by_default=False, film=partial(film, refiner))
+        video = omni.unplanned_video(ws, prompt or prompt_of(ws))
+        clip.cost = total_cost([event for event in refiner.trace.events if getattr(event, "role", "") == "refiner"])
+    else:
+        video = comparison_video(ws, str(method.comparison), prompt=prompt, seed=ws.options.seed, video_model=model)
     clip.seconds += time.perf_counter() - started
     clip.run = None if method.comparison == "t2v" else RUN
     Entry(folder, method.name).save(clip, video)

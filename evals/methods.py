@@ -17,6 +17,8 @@ class Contender:
     """Whether a model rewrites its prompt first."""
     planned: bool = True
     """Whether it needs more of the shared run than its first frame, and so bears that run's time and cost."""
+    hosted: bool = False
+    """Whether it is Gemini Omni's, which needs no GPU, costs money, and is run only when it is named."""
 
     def suits(self, scenario: Scenario) -> bool:
         return self.comparison != "t2v" or scenario.kind == "text"
@@ -43,13 +45,15 @@ METHODS = [
     Contender("review-off", "PhyRPR, review off"),
     Contender("phyrpr-first", "PhyRPR, first attempt"),
     Contender("phyrpr", "PhyRPR, with retries"),
+    Contender("omni-i2v", "Omni, I2V", "i2v", planned=False, hosted=True),
+    Contender("omni", "PhyRPR on Omni, with retries", hosted=True),
     Contender("draft", "Draft, not refined"),
 ]
 
 
 def methods_named(names: Sequence[str]) -> list[Contender]:
-    """In the table's order. With no names, all of them."""
+    """In the table's order. With no names, all but the hosted ones."""
     known, wanted = [method.name for method in METHODS], {name.lower() for name in names}
     if unknown := wanted.difference(known):
         raise InputError(f"{min(unknown)!r} is not a method. Choose from: {', '.join(known)}.")
-    return [method for method in METHODS if not wanted or method.name in wanted]
+    return [method for method in METHODS if method.name in wanted or not (wanted or method.hosted)]

@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 import tiny_models
 from gemini import draws, judges, says
+from omni import films
 from pictures import ball_at
 from scripts import END, FINISH, RENDER, SMALL_FLAGS, START, STORYBOARD, call, edits, phyrpr, segments, throws
 
 from phyrpr.agent.batch.jobs import Hooks
 from phyrpr.agent.batch.sheets import write_sheet
+from phyrpr.agent.llm import omni as jobs
 from phyrpr.agent.settings import load_settings
 from phyrpr.evals.clips import ClipRecord, Entry, Trial
 from phyrpr.evals.methods import METHODS
@@ -22,6 +24,7 @@ from phyrpr.evals.scenarios.scenario import Scenario
 from phyrpr.evals.scoring import judging_left
 from phyrpr.evals.study import SCALES
 from phyrpr.evals.table import AXES, interval
+from phyrpr.tools.refiners import omni
 from phyrpr.tools.render.video import encode_video, read_video
 from phyrpr.tools.workspace.options import Options
 
@@ -96,7 +99,7 @@ def test_one_command_gives_the_whole_table(gemini, tiny_wan, monkeypatch):
 
     assert result.exit_code == 0, result.stderr
     rows = table()
-    assert [rows[method.label]["Videos"] for method in METHODS] == ["1/1"] * 2 + ["2/2"] * 9
+    assert [rows[method.label]["Videos"] for method in METHODS] == ["1/1"] * 2 + ["2/2"] * 8 + ["", "", "2/2"]
     assert rows["TTM"]["Judge (1-5): Semantic"] == "4.00 (3.00\u20135.00)"
     assert (rows["T2V"]["VBench: Quality"], rows["T2V"]["VBench: Overall"]) == ("60.00", "80.00")
     assert rows["T2V"]["Measured (%): Track error"] == rows["SDEdit"]["User study (1-10): Overall"] == ""
@@ -185,3 +188,19 @@ def test_bad_input_is_named_and_leaves_nothing_behind(tmp_path, arguments, named
 def test_a_benchmark_takes_its_own_options():
     result = phyrpr("eval", "bench", "batch", "--help")
     assert result.exit_code == 0 and "--rows" in result.stdout and "--data" in result.stdout
+
+
+def test_omni_is_scored_with_our_plan_and_without_it_and_needs_no_gpu(gemini, monkeypatch):
+    monkeypatch.setattr(jobs, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr(omni, "SIZE", (320, 180))
+    Path("s.toml").write_text(SCENARIOS)
+    gemini.refiner += [films(), films()]
+    command = ["eval", "run", "--out", "e", "--scenarios", "s.toml", "--model", "autopilot", *SMALL_FLAGS]
+    assert phyrpr(*command).exit_code == 0 and not gemini.requests
+    for _ in range(2):
+        result = phyrpr(*command, "--method", "omni", "--method", "omni-i2v", "--per-minute", 60000)
+        assert (result.exit_code, len(gemini.requests)) == (0, 2), result.stderr
+    passed = [table()[method.label]["Measured (%): Checks passed"] for method in METHODS if method.hosted]
+    assert passed == ["0 (n=1)", "100 (n=1)"]
+    costs = [Entry(Path("e/push"), name).clip().cost for name in ("omni", "omni-i2v")]
+    assert costs == pytest.approx([0.2115] * 2, abs=1e-3)
