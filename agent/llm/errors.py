@@ -137,13 +137,13 @@ def status_of(error: BaseException) -> int | None:
 
 def error_sent(error: Exception) -> dict[str, Any]:
     """The server's own `error` object. Of one in a stream, LangChain keeps only the text `[code] message`."""
-    if streamed := re.search(r"^.*?Interaction '.*? (?:failed|cancelled): \[(\w+)\] ([^\n]*)", str(error)):
-        return {"code": streamed[1], "message": streamed[2].partition("', 'status': ")[0]}
     source = error.__cause__ or error
     body = getattr(error, "body", None) or getattr(source, "body", None) or getattr(error, "details", None)
     body = body[0] if body and isinstance(body, list) else body
     sent = body.get("error", body) if isinstance(body, dict) else None
-    return sent if isinstance(sent, dict) else {}
+    sent = sent if isinstance(sent, dict) else {}
+    streamed = re.match(r"Interaction '.*?: \[(\w+)\] (.*)", str(sent.get("message", error)), re.DOTALL)
+    return {"code": streamed[1], "message": streamed[2]} if streamed else sent
 
 
 def without_secrets(text: str) -> str:

@@ -201,6 +201,6 @@ def test_omni_is_scored_with_our_plan_and_without_it_and_needs_no_gpu(gemini, mo
         result = phyrpr(*command, "--method", "omni", "--method", "omni-i2v", "--per-minute", 60000)
         assert (result.exit_code, len(gemini.requests)) == (0, 2), result.stderr
     passed = [table()[method.label]["Measured (%): Checks passed"] for method in METHODS if method.hosted]
-    assert passed == ["0 (n=1)", "100 (n=1)"]
+    assert passed == ["0", "100"]
     costs = [Entry(Path("e/push"), name).clip().cost for name in ("omni", "omni-i2v")]
     assert costs == pytest.approx([0.2115] * 2, abs=1e-3)
