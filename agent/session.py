@@ -15,6 +15,8 @@ from langgraph.graph import START
 from langgraph.types import Command, StateSnapshot
 
 from ..tools.errors import InputError, PhyrprError
+from ..tools.refiners.choosing import refiner_name
+from ..tools.refiners.omni import NAME as OMNI
 from ..tools.workspace.artifacts import Draft, PlanVersion
 from ..tools.workspace.files import remove_scratch
 from ..tools.workspace.store import Workspace
@@ -63,21 +65,25 @@ class Session:
 
     def __post_init__(self) -> None:
         self.ws.services = self.settings.services()
-        self.trace.listeners.append(self._stop_if_asked)
+        self.trace.listeners.extend([self._stop_if_asked, self._forget_roles])
 
-    def turn(self, request: Request, goal: Goal = "run", by_rule: bool = False, **refine_arguments: Any) -> Outcome:
+    def turn(
+        self, request: Request, goal: Goal = "run", by_rule: bool = False, refiner: str = "", **refine_arguments: Any
+    ) -> Outcome:
         """Work on one request. `by_rule` gives it to the autopilot, whoever else could direct."""
         settings = self.settings.model_copy(update={"model": AUTOPILOT} if by_rule or goal == "refine" else {})
+        settings.refine = refiner or settings.refine
         try:
             return self._drive(begin_turn(self.ws, self.trace, settings, request, goal, refine_arguments), settings)
         finally:
             restore(self.ws)
 
-    def refine(self, force: bool = False, **arguments: Any) -> Outcome:
-        """Have the video model finish the draft. `force` is the user's override of its failed checks."""
+    def refine(self, force: bool = False, refiner: str = "", **arguments: Any) -> Outcome:
+        """Finish the draft. `force` overrides its failed checks; `refiner` is the preset of one that is on offer."""
         if force and (source := self.ws.current(Draft) or self.ws.current(PlanVersion)):
             self.ws.accepted += [check.artifact for check in self.ws.faults(source) if check.artifact]
-        return self.turn(Request(), "refine", **arguments)
+        # Chosen here, since the turn is the autopilot's, which sends nothing unasked.
+        return self.turn(Request(), "refine", refiner=refiner or refiner_name(self.ws), **arguments)
 
     def resume(self) -> Outcome:
         """Go on with the last turn, with what is left of its budgets."""
@@ -95,6 +101,9 @@ class Session:
             # Its path is not saved, since the run may have come from another machine.
             raise InputError(f"Name the video model again: phyrpr refine {self.ws.root} --video-model ID_OR_DIR")
         repeated = {name: turns[-1].settings[name] for name in REPEATED_ON_RESUME - self.settings.model_fields_set}
+        if turns[-1].settings["refine"] == OMNI:
+            # Its job may be paid for already.
+            repeated["refine"] = OMNI
         # A model's turn may pass to another director, as when the first has been retired.
         replaced = self.settings.model and turns[-1].director != AUTOPILOT
         turn = turns[-1].model_copy(update={"director": self.settings.model} if replaced else {})
@@ -148,6 +157,11 @@ class Session:
         if self.stopping.is_set() and isinstance(event, Progress | Said):
             self.stopping.clear()
             raise KeyboardInterrupt
+
+    def _forget_roles(self, event: Event) -> None:
+        """What a turn learnt, such as that the key has no billing, may not hold for the next."""
+        if isinstance(event, TurnEnded):
+            self.ws.services = self.settings.services()
 
     def _drive(self, turn: TurnStarted, settings: Settings) -> Outcome:
         self.stopping.clear()

@@ -20,6 +20,7 @@ from ..record.trace import Event, ModelCalled, Progress, ToolCalled
 from ..settings import Settings
 from .archives import Archive, pack, unpack
 from .jobs import Ended, Hooks, Job, RateLimit, Stage, Work, described
+from .stages import why_no_refinement_here
 
 MAX_TRIES = 3
 POLL_SECONDS = 1.0
@@ -99,8 +100,8 @@ class ClusterRunner:
         self.tickets = itertools.count()
 
     def why_no_gpu(self, settings: Settings) -> str | None:
-        if settings.refine == "none":
-            return "refinement is turned off"
+        if settings.refine in ("none", "omni"):
+            return why_no_refinement_here(settings)
         return None if ray.cluster_resources().get("GPU", 0) >= 1 else "the cluster has no GPU"
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Ended]:

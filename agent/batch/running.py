@@ -60,7 +60,9 @@ def batch(
         on_event(Noted(text=f"Not used: {', '.join(unused)}. The columns are {', '.join(COLUMNS)}."))
     with open_runner(out, ray, per_minute, on_event) as runner:
         why_drafts = runner.why_no_gpu(settings)
-        refining = [] if why_drafts else [Stage("refining", partial(refining_left, settings), gpu=True)]
+        refining = (
+            [] if why_drafts else [Stage("refining", partial(refining_left, settings), gpu=settings.refine != "omni")]
+        )
         results, jobs = _lay_out(rows, out, settings, refining)
         for result in (result for result in results.values() if result.message):
             on_stage(_line(result), 0, len(jobs))

@@ -38,7 +38,12 @@ def refining_left(settings: Settings, folder: Path, force: bool = False) -> Work
     outcome, turn = last_outcome(events), [event for event in events if isinstance(event, TurnStarted)][-1]
     if turn.goal == "refine":
         done = outcome and (outcome.exit_code == 3 or (not outcome.exit_code and ws.current(Refined)))
-        done = done and settings.refine in ("auto", turn.settings["refine"], getattr(ws.current(Refined), "preset", ""))
+        done = done and settings.refine in (
+            "auto",
+            "local",
+            turn.settings["refine"],
+            getattr(ws.current(Refined), "preset", ""),
+        )
     else:
         done = not outcome or ws.current(Refined) or (not force and (outcome.exit_code or ws.faults(draft)))
     return None if done else partial(_refine, settings)

@@ -27,7 +27,9 @@ def run(
     seed: Seed = None,
     budget: Budget = None,
     model: Director = None,
-    refine: Annotated[str | None, Option(help="Default: what the hardware allows.", metavar="PRESET|none")] = None,
+    refine: Annotated[
+        str | None, Option(help="Default: a GPU, or else omni under Gemini.", metavar="PRESET|omni|local|none")
+    ] = None,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
