@@ -3,6 +3,7 @@
 import numpy as np
 
 from .motion import solve
+from .motion.camera import camera_note
 from .render.compositor import render_frames
 from .render.sheets import contact_sheet, spread
 from .render.tracks import tracks_csv
@@ -37,4 +38,7 @@ def render_coarse(ws: Workspace) -> Result:
     tracks = ws.store(tracks_csv(solution, size, times).encode(), "tracks.csv")
     draft = ws.add(Draft(video=video, mask=mask, tracks=tracks, size=size, fps=fps, frames=len(times)))
     text = f"{draft.id}: {len(times)} frames of {size[0]}x{size[1]}."
+    if note := camera_note(solution.plan, solution.tracks):
+        ws.services.note(note)
+        text = f"{text} {note}"
     return Result(text, draft, [contact_sheet(ws, draft.id, shown)])

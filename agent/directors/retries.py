@@ -10,8 +10,11 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
+from ...tools.motion import solve
 from ...tools.refiners.local import SLUGGISH, stronger_preset
-from ...tools.workspace.artifacts import Keyframe, Masks, PlanVersion, Refined
+from ...tools.workspace.accessors import arrows_of, plan_of
+from ...tools.workspace.artifacts import Draft, Keyframe, Masks, PlanVersion, Refined
+from ...tools.workspace.motion_requests import MotionRequest
 from ...tools.workspace.store import MAX_ATTEMPTS, A, Workspace
 from ...tools.workspace.verdict import Check, failures
 from ..state import GraphState
@@ -24,7 +27,8 @@ BOX_ZOOMS = (1.0, 1.12, 0.9)
 NUDGES = ((15, 0), (-8, 13), (-8, -13))
 """Where it offers none, the point is tried a little to each side, in the director's units."""
 PACES = {"pace": (0.6, 0.35, 0.2), "jumps": (0.6, 0.35, 0.2), "overlaps": (1.7, 0.6, 2.8), "arrow": (1.5, 0.6, 2.2)}
-"""For each fault of a plan. Things that meet by chance miss each other if one is early; a weak blow falls short."""
+PACES |= {"whole": (0.6, 0.35), "strikes": (1.7,), "falls": (1.7,), "arrives": (), "trace": (), "calm": ()}
+"""For each fault of a plan or a draft. Things that meet by chance miss if one is early; a weak blow falls short."""
 OTHER_PACES = (0.7, 1.5, 0.45)
 STRAYED = SLUGGISH | {"path", "timing", "return", "turn", "size"}
 SPILLED = {"copy", "camera", "vanished", "lingers"}
@@ -73,19 +77,39 @@ def _found_from(masks: Masks, targets: list[dict[str, Any]]) -> list[str]:
 
 
 def _refits(ws: Workspace) -> Iterator[Step]:
-    """The arrows fix the paths, so what is left to change is the pace."""
+    """The arrows fix the paths, so what is left to change is the pace, and then whether anything is struck."""
     plan, faults = _failed(ws, PlanVersion)
+    if not plan and (faults := _failed(ws, Draft)[1]):
+        plan = ws.current(PlanVersion)
     if not plan or plan.edited_by_hand:
         return
     arrowed = [motion for motion in plan.motions if motion.arrow and not plan.edits.moves(motion.object)]
     faults = [fault for fault in faults if not plan.edits.moves(fault.object or "")]
     if not (arrowed and faults):
         return
-    fault = faults[0]
+    fault, strikers = faults[0], _strikers(ws, plan, arrowed)
     culprits = [motion for motion in arrowed if motion.object == fault.object] or arrowed
-    for pace in PACES.get(fault.name.split()[0], OTHER_PACES):
-        motions = [motion.model_dump(exclude_defaults=True) | {"pace": pace} for motion in culprits]
-        yield f"{fault.detail} Refit at {pace:g} times the pace.", "fit_primitive", {"motions": motions}
+    # The last attempt is kept for the simpler plan.
+    if not strikers or _attempts_left(ws) > 1:
+        for pace in PACES.get(fault.name.split()[0], OTHER_PACES):
+            yield f"{fault.detail} Refit at {pace:g} times the pace.", "fit_primitive", _changed(culprits, pace=pace)
+    if strikers:
+        yield f"{fault.detail} Carry it to the head instead.", "fit_primitive", _changed(strikers, pace=1, hit=False)
+
+
+def _changed(motions: list[MotionRequest], **changes: Any) -> dict[str, Any]:
+    return {"motions": [motion.model_dump(exclude_defaults=True) | changes for motion in motions]}
+
+
+def _attempts_left(ws: Workspace) -> int:
+    return MAX_ATTEMPTS - max(len(ws.rejected.get(kind.slot_at(0), [])) for kind in (PlanVersion, Draft))
+
+
+def _strikers(ws: Workspace, version: PlanVersion, arrowed: list[MotionRequest]) -> list[MotionRequest]:
+    """The motions that strike something though their arrows do not say so."""
+    striking = {contact.name for contact in solve(plan_of(ws, version)).contacts if contact.other}
+    unsaid = {number for number, arrow in enumerate(arrows_of(ws), 1) if arrow.hit is None}
+    return [one for one in arrowed if one.object in striking and one.arrow in unsaid and one.hit is None]
 
 
 def _failed(ws: Workspace, kind: type[A]) -> tuple[A | None, list[Check]]:

@@ -30,8 +30,8 @@ class Ledge(NamedTuple):
 def ledge_in(picture: np.ndarray, left: float, right: float, base: float) -> Ledge:
     """What lies under a thing with these sides and this base, which are fractions of the frame.
 
-    At an end, the colour just below the thing's base changes sharply, and for good, to the colour above it: the wall
-    shows on both sides. A shadow, a rug or a tile fails one of these, and in doubt the ground is taken to run on.
+    An end is a corner: one even colour runs from under the thing to there and stops for good, with one plain wall above
+    it, beyond it and below that. A shadow, a rug or a neighbour fails this, and in doubt the ground is taken to run on.
     """
     height = max(round(WIDTH * picture.shape[0] / picture.shape[1]), 1)
     small = cv2.resize(picture, (WIDTH, height), interpolation=cv2.INTER_AREA)
@@ -39,12 +39,8 @@ def ledge_in(picture: np.ndarray, left: float, right: float, base: float) -> Led
     row, depth = round(base * height), max(round(0.035 * height), 3)
     if not 2 * depth <= row <= height - depth - 1:
         return Ledge()
-    below, above = (
-        np.median(lab[row + 1 : row + 1 + depth], axis=0),
-        np.median(lab[row - 2 * depth : row - depth], axis=0),
-    )
     first, last = (int(np.clip(round(x * WIDTH), 0, WIDTH - 1)) for x in (left, right))
-    start, end = _end(below[::-1], above[::-1], WIDTH - 1 - last, WIDTH - 1 - first), _end(below, above, first, last)
+    start, end = _end(lab[:, ::-1], row, depth, WIDTH - 1 - last, WIDTH - 1 - first), _end(lab, row, depth, first, last)
     if start is not None and end is not None and start + end - WIDTH < 1.3 * (last - first):
         return Ledge()  # No wider than the thing itself: its own shadow or reflection.
     beside = np.r_[: WIDTH - (start or WIDTH), end or WIDTH : WIDTH]
@@ -59,20 +55,25 @@ def _floor(lab: np.ndarray, beside: np.ndarray) -> float | None:
     return (level[-1] + len(lab)) / 2 if len(level) else None
 
 
-def _end(below: np.ndarray, above: np.ndarray, first: int, last: int) -> int | None:
-    """The column at which the surface under columns `first` to `last` ends, going right."""
+def _end(lab: np.ndarray, row: int, depth: int, first: int, last: int) -> int | None:
+    """The column at which the surface under columns `first` to `last` of `row` ends, going right."""
 
     def gap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.linalg.norm(a - b, axis=-1)
 
+    def colour(part: np.ndarray) -> np.ndarray:
+        return np.median(part.reshape(-1, 3), axis=0)
+
+    below, above = np.median(lab[row + 1 : row + 1 + depth], axis=0), lab[row - 2 * depth : row - depth]
     steps = WINDOW + np.flatnonzero(gap(below[WINDOW:], below[:-WINDOW]) >= CONTRAST)
-    for column in steps[(steps >= max((first + last) // 2, 2 * WINDOW)) & (steps < WIDTH - WINDOW)].tolist():
-        if gap(below[column], np.median(below[column - 2 * WINDOW : column - 1], axis=0)) < CONTRAST:
-            continue
-        beyond = below[column : column + 6 * WINDOW]
-        whole = np.median(below[min(first, column - WINDOW) : column], axis=0)
-        wall = np.median(above[column : column + 6 * WINDOW], axis=0)
-        gone = (gap(below[column:], whole) > CONTRAST).mean() > 0.8 and gap(whole, wall) > CONTRAST
-        if gone and gap(np.median(beyond, axis=0), wall) < CONTRAST * 0.6:
+    for column in steps[(steps >= max((first + last) // 2, 3 * WINDOW)) & (steps < WIDTH - WINDOW)].tolist():
+        span, beyond = np.s_[min(first, column - WINDOW) : column], np.s_[column : column + 6 * WINDOW]
+        surface, wall = colour(below[span]), colour(above[:, beyond])
+        under, over = ((gap(part, surface) < CONTRAST).mean() for part in (below[span], above[:, span]))
+        level = under > 0.7 and over < 0.35
+        gone = (gap(below[column:], surface) > CONTRAST).mean() > 0.8 and gap(surface, wall) > CONTRAST
+        corner = gap(colour(above[:, column - 3 * WINDOW : column - WINDOW]), wall) < CONTRAST / 2
+        drop = lab[row - 2 * depth : row + 3 * depth, beyond]
+        if level and gone and corner and (gap(drop, wall) < 0.6 * CONTRAST).mean() > 0.85:
             return column
     return None

@@ -54,7 +54,7 @@ def _fault(arrow: Arrow, layer: Layer, solution: Solution, offset: complex) -> s
         return f"does not move by {arrow.motion}, which its arrow names"
     # A law goes its own way from the tail to the head.
     lawful = fitted and any(PRIMITIVES[name].doubts for name in fitted.primitives) and (arrow.motion or len(way) == 2)
-    if (taken := _taken_over(layer, solution)) is not None:
+    if (taken := taken_over(layer, solution)) is not None:
         last = fitted.states[-1] if fitted else layer.start
         arrived = np.abs(path[times <= taken + times[1]][-1] - way[-1]) <= TOLERANCE
         aimed = lawful and (arrived or abs(plan.point(last.x, last.y) - way[-1]) <= TOLERANCE)
@@ -65,7 +65,12 @@ def _fault(arrow: Arrow, layer: Layer, solution: Solution, offset: complex) -> s
             if aimed or _sets_out(path, times <= taken, way, first)
             else f"does not set out toward the head, {head}"
         )
-    if (miss := abs(path[-1] - way[-1])) > TOLERANCE:
+    # What shoves another along the ground keeps to its own level.
+    ends = [
+        way[-1],
+        *[complex(way[-1].real, way[0].imag)] * (plan.scene.view == "side" and bool(struck_by(layer, solution))),
+    ]
+    if (miss := min(abs(path[-1] - end) for end in ends)) > TOLERANCE:
         return f"ends {miss:.0%} of the frame's height from the arrow's head, {head}"
     for t, point in zip(arrow.at or [], arrow.points, strict=False):
         if abs(np.interp(t, times, path) - way[0] - plan.point(*np.subtract(point, arrow.points[0]))) > TOLERANCE:
@@ -78,7 +83,11 @@ def _fault(arrow: Arrow, layer: Layer, solution: Solution, offset: complex) -> s
     return None
 
 
-def _taken_over(layer: Layer, solution: Solution) -> float | None:
+def struck_by(layer: Layer, solution: Solution) -> set[str]:
+    return {contact.other for contact in solution.contacts if contact.name == layer.name and contact.other}
+
+
+def taken_over(layer: Layer, solution: Solution) -> float | None:
     """When physics takes over from the arrow: at a strike, or where the thing leaves its surface and falls."""
     if layer.free_from >= solution.plan.seconds:
         return None

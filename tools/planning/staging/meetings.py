@@ -40,8 +40,18 @@ class Meeting:
     def is_at_other_depths(self) -> bool:
         """Whether two things that travel along the ground do so one behind the other."""
         mine, theirs = self.forms
-        apart = abs(mine.base - theirs.base) > SAME_DEPTH * max(mine.breadth(1j), theirs.breadth(1j))
-        return apart and not (mine.radius or theirs.radius) and is_level(np.array([0, self.heading]))
+        return not (side_by_side(mine, theirs) or mine.radius or theirs.radius) and is_level(
+            np.array([0, self.heading])
+        )
+
+
+def side_by_side(one: Form, other: Form) -> bool:
+    return abs(one.base - other.base) < SAME_DEPTH * max(one.breadth(1j), other.breadth(1j))
+
+
+def runs_along(way: np.ndarray, form: Form, struck: Form) -> bool:
+    """Whether a way keeps to the ground. One from a tall thing straight into a short one beside it does too."""
+    return is_level(way) or (len(way) == 2 and not form.radius and side_by_side(form, struck))
 
 
 def is_level(way: np.ndarray) -> bool:

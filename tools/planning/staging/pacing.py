@@ -41,11 +41,7 @@ def paced(plan: Plan) -> Plan:
 def drawn_out(plan: Plan, free: list[str]) -> Plan:
     """In slow motion, if a fall would leave much of the clip empty. Only the timing of the `free` layers may change."""
     moving = [layer for layer in plan.layers if not (layer.loose or isinstance(layer.motion, Fixed))]
-    if (
-        plan.scene.view != "side"
-        or not moving
-        or any(one.name not in free or one.free_from == np.inf for one in moving)
-    ):
+    if plan.scene.view != "side" or not moving or any(one.name not in free for one in moving):
         return plan
     length, last = min(plan.seconds, LONGEST), _last_move(solve(plan), SEEN * tempo_of(plan))
     if not 0 < last < TOO_SOON * length:
@@ -58,7 +54,9 @@ def drawn_out(plan: Plan, free: list[str]) -> Plan:
 def _slowed(motion: Fitted | Simulated | Fixed, factor: float) -> Fitted | Simulated | Fixed:
     if isinstance(motion, Fitted):
         states = [state.model_copy(update={"t": round(state.t * factor, 4)}) for state in motion.states]
-        return motion.model_copy(update={"states": states, "release": round((motion.release or 0) * factor, 4)})
+        return motion.model_copy(
+            update={"states": states, "release": motion.release and round(motion.release * factor, 4)}
+        )
     if isinstance(motion, Simulated):
         velocity = motion.velocity and tuple(round(speed / factor, 4) for speed in motion.velocity)
         return motion.model_copy(update={"velocity": velocity, "spin": round(motion.spin / factor, 2)})
@@ -80,7 +78,7 @@ def _last_move(solution: Solution, speed: float = 2e-4) -> float:
     plan = solution.plan
     times = np.linspace(0, plan.seconds, 101)
     rows = solution.at(times)
-    free = [rows[one.name] for one in plan.layers if one.free_from < plan.seconds]
+    free = [rows[one.name] for one in plan.layers if one.free_from < plan.seconds or plan.scene.view == "side"]
     # What has left the frame does not fill the clip.
     steps = [np.diff(centres(one, plan.aspect)) * in_sight(one[1:]) for one in free]
     return float(times[1:][np.abs(steps).max(axis=0) > speed * times[1]].max(initial=0))

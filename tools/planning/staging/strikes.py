@@ -6,18 +6,21 @@ import numpy as np
 
 from ...motion.along_arrow import through, way_of
 from ...motion.curves import as_complex, distances
+from ...motion.laws.travel import eased_schedule
 from ...motion.physics.forms import Form, form_of, overlap, supporters
 from ...motion.plan import Fitted, Layer, Plan, Simulated
 from ...motion.solving import solve, tempo_of, usual_gravity
 from .edges import cut_back, edge_ahead, is_cramped, over_the_edge
 from .floors import LedgeFinder, with_floors
-from .meetings import GRAZE, LEVEL, Meeting, is_level, meetings_of, with_passing
+from .meetings import GRAZE, LEVEL, Meeting, is_level, meetings_of, runs_along, side_by_side, with_passing
 from .pacing import drawn_out, is_crowded, still_spreading
 
 WIND_UP = 0.08
 """The share of the clip for which a striker waits, so that the scene is seen before it changes."""
 BREAK = 1.4
 """How much harder a crowd is struck."""
+SHOVE = 2.4
+"""How many times as long a shove takes as a run-up."""
 SLENDER = 2.2
 """A thing that is this many times as tall as wide topples when it is struck."""
 PLAIN_SHAPE = 0.8
@@ -41,7 +44,10 @@ class Order:
 def with_consequences(plan: Plan, orders: dict[str, Order], ledges: LedgeFinder) -> Plan:
     """Let go of each ordered layer where it strikes something or leaves its surface, and give the bodies floors."""
     result = _played_out(with_passing(plan, {name: order.hit for name, order in orders.items()}), orders, ledges)
-    free = [name for name, order in orders.items() if order.plain and order.pace == 1]
+    free = [
+        name for name, order in orders.items() if order.plain and result.layer(name).motion != plan.layer(name).motion
+    ]
+    free = [name for name in free if orders[name].pace == 1]
     return drawn_out(result, free) if plan.scene.gravity is None else result
 
 
@@ -87,8 +93,8 @@ def _let_go(plan: Plan, orders: dict[str, Order], ledges: LedgeFinder) -> Plan:
             corners |= {name: edge} if cramped else {}
         elif stands and topples(plan, layer, list(met.values()), way):
             motions[name] = _toppled(plan, layer, forms[name], way, order.pace)
-        elif stands and hit and all_yield and is_level(way) and _stands_by(forms[name], forms[hit.other], below):
-            motions[name] = _shove(plan, layer, way, order.pace)
+        elif stands and hit and all_yield and _stands_by(way, forms[name], forms[hit.other], below):
+            motions[name] = _shove(plan, layer, way, order.pace, let_go=bool(below))
         elif hit:
             strikers[name] = hit.other
             # Two things on arrows meet only because of their timing, which must then stay.
@@ -109,9 +115,10 @@ def _first_hit(plan: Plan, name: str, misses: tuple[str, ...]) -> Meeting | None
     return next(iter(meetings_of(plan, name, misses)), None)
 
 
-def _stands_by(form: Form, struck: Form, below: list[Form]) -> bool:
+def _stands_by(way: np.ndarray, form: Form, struck: Form, below: list[Form]) -> bool:
     """Whether a thing that cannot roll is in the same pile or on the same ground as what it hits, not flying at it."""
-    return not form.radius and (bool(below) or form.base > struck.base - 0.5 * form.breadth(1j))
+    beside = side_by_side(form, struck) or form.base > struck.base - 0.5 * form.breadth(1j)
+    return not form.radius and runs_along(way, form, struck) and (bool(below) or beside)
 
 
 def topples(plan: Plan, layer: Layer, others: list[Form], way: np.ndarray) -> bool:
@@ -156,7 +163,9 @@ def _run_up(plan: Plan, layer: Layer, way: np.ndarray, pace: float) -> Fitted:
     return through(layer.start, way, "linear" if len(way) == 2 else "path", (times, {}), plan.aspect)
 
 
-def _shove(plan: Plan, layer: Layer, way: np.ndarray, pace: float) -> Fitted:
-    """Friction would swallow a blow on a thing that stands, so it is driven on to the head, and let go there."""
-    motion = _run_up(plan, layer, np.array([way[0], complex(way[-1].real, way[0].imag)]), pace)
-    return motion.model_copy(update={"release": motion.states[-1].t})
+def _shove(plan: Plan, layer: Layer, way: np.ndarray, pace: float, let_go: bool) -> Fitted:
+    """Friction would swallow a blow on a thing that stands, so it is driven on to the head. In a pile, it is let go."""
+    way = np.array([way[0], complex(way[-1].real, way[0].imag)])
+    times, easing = eased_schedule(way, SHOVE * distances(way)[-1] / _speed(plan, way, pace), 0, 0.5)
+    motion = through(layer.start, way, "linear", (WIND_UP * plan.seconds + times, easing), plan.aspect)
+    return motion.model_copy(update={"release": motion.states[-1].t if let_go else None})

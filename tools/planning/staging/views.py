@@ -11,11 +11,11 @@ from ...motion.looks import Appearance, Background
 from ...motion.physics.forms import form_of, supporters
 from ...motion.plan import Fixed, Layer, Plan, Scene, State, View
 from ...vision.shapes import outline_of, shape_of
-from ...vision.surfaces import Ledge, ledge_in
+from ...vision.surfaces import ledge_in
 from ...workspace.arrows import Arrow
 from .edges import edge_ahead
 from .floors import LedgeFinder, ledge_under
-from .meetings import is_level, meetings_of, with_passing
+from .meetings import meetings_of, runs_along, with_passing
 from .strikes import topples
 
 UNDER_GRAVITY = {"pendulum", "spring", *(name for name, law in PRIMITIVES.items() if law.falls)}
@@ -46,10 +46,13 @@ def _sets_falling(plan: Plan, layer: Layer, arrow: Arrow, ledges: LedgeFinder) -
     if not (meetings := meetings_of(plan, layer.name)):
         return False
     angular = {name: one for name, one in (others | {layer.name: form}).items() if not one.radius}
+    # In a rack, a ball that another partly hides has corners.
+    angular = angular if 3 * len(angular) > len(others) else {}
     if any(supporters(name, angular) for name in angular):
         return True
-    stands = layer.name in angular or meetings[0].other in angular
-    return is_level(way[[0, -1]]) and (stands or ledge_under(plan, form, ledges) != Ledge())
+    edge = ledge_under(plan, form, ledges)[bool((way[-1] - way[0]).real > 0)]
+    stands = layer.name in angular or meetings[0].other in angular or edge is not None
+    return stands and runs_along(way[[0, -1]], form, others[meetings[0].other])
 
 
 def _outlined(picture: np.ndarray, arrows: Mapping[str, Arrow], masks: Mapping[str, np.ndarray]) -> Plan:
