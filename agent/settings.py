@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,10 @@ DEFAULT_PAINTER = "gemini-3-pro-image"
 
 def is_gemini(model: str) -> bool:
     return model.startswith(("gemini", "models/gemini", "google_genai:"))
+
+
+def _keyword(typed: str) -> str:
+    return unicodedata.normalize("NFKC", typed).lower().rstrip(".")
 
 
 class Settings(BaseSettings):
@@ -55,12 +60,12 @@ class Settings(BaseSettings):
     def _no_escapes(cls, name: str | None) -> str | None:
         if name and not name.isprintable():
             raise ValueError(f"{name!r} has a control character. In .env, put a Windows path in single quotes")
-        return AUTOPILOT if name and name.lower() == AUTOPILOT else name
+        return AUTOPILOT if name and _keyword(name) == AUTOPILOT else name
 
     @field_validator("refine")
     @classmethod
     def _in_any_case(cls, name: str) -> str:
-        return name.lower()
+        return _keyword(name)
 
     @property
     def director(self) -> str:

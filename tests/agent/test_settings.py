@@ -29,3 +29,10 @@ def test_a_file_that_cannot_be_read_is_named(tmp_path, content, named):
     (tmp_path / ".env").write_bytes(content)
     with pytest.raises(InputError, match=named):
         load_settings()
+
+
+def test_keywords_are_read_in_any_case(tmp_path):
+    (tmp_path / ".env").write_text("GEMINI_API_KEY=abc\nPHYRPR_MODEL=Autopilot\nPHYRPR_REFINE=None\n")
+    settings = load_settings()
+    assert (settings.director, settings.refine) == ("autopilot", "none")
+    assert load_settings(model="openai:Qwen3-VL").director == "openai:Qwen3-VL"

@@ -21,6 +21,7 @@ CORRECTIONS = {
     "return": "{} must not go back to where it began",
     "turn": "{} must turn exactly as given",
     "size": "{} must keep its given size",
+    "shape": "{} must keep its shape, and not bend",
     "copy": "{} must be there only once, and leave nothing behind where it began",
     "vanished": "{} must stay in sight",
     "unverified": "{} must stay in sight, and keep its look",

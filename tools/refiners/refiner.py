@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..workspace.artifacts import Draft, Refined
-from ..workspace.store import Workspace
+from ..workspace.store import MAX_ATTEMPTS, Workspace
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class Cost:
 
     def __str__(self) -> str:
         if self.dollars:
-            return f"It goes to Google's {self.model}: about ${self.dollars:.2f} an attempt, and a few minutes."
+            each = f"about ${self.dollars:.2f} and a few minutes for each of up to {MAX_ATTEMPTS} attempts"
+            return f"The draft is sent to Google's {self.model}: {each}."
         download = f", after a download of about {math.ceil(self.download_gb)} GB" if self.download_gb else ""
         time = "on the CPU"
         if self.seconds:
