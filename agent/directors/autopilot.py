@@ -48,7 +48,7 @@ def _next_step(ws: Workspace, state: GraphState, text: str, refine_arguments: di
     if isinstance(last, ToolMessage) and last.status == "error":
         return _give_up(last.artifact.get("for_user") or last.text)
     if state["goal"] == "refine":
-        return _draft(ws) or _refine(ws, refine_arguments) or _finish("Refined the draft.")
+        return _draft(ws) or _refine(ws, refine_arguments) or _end_of_refining(ws)
     step = _plan(ws, text) or _draft(ws) or (_refine(ws, {}) if state["goal"] != "chat" else None)
     return step or _finish(" ".join([*_summary(ws), *[NO_PROSE] * bool(text)]))
 
@@ -152,6 +152,12 @@ def _refine(ws: Workspace, arguments: dict[str, Any]) -> Step | None:
 def _summary(ws: Workspace) -> list[str]:
     sound = not ((draft := ws.current(Draft)) and ws.faults(draft))
     return ["Followed the arrows." if sound else "The draft failed its review.", *what_happened(ws)]
+
+
+def _end_of_refining(ws: Workspace) -> Step:
+    if (refined := ws.current(Refined)) and not ws.faults(refined):
+        return _finish("Refined the draft.")
+    return _give_up(f"It stays a draft, because {why_no_refinement(ws) or 'every attempt failed its checks'}.")
 
 
 def _finish(summary: str) -> Step:

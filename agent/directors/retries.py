@@ -12,6 +12,7 @@ from langchain_core.messages import AIMessage
 
 from ...tools.motion import solve
 from ...tools.refiners.local import SLUGGISH, stronger_preset
+from ...tools.refiners.omni import NAME as OMNI
 from ...tools.workspace.accessors import arrows_of, plan_of
 from ...tools.workspace.artifacts import Draft, Keyframe, Masks, PlanVersion, Refined
 from ...tools.workspace.motion_requests import MotionRequest
@@ -125,6 +126,10 @@ def refinements(ws: Workspace) -> Iterator[Step]:
     if not refined:
         return
     faults, arguments = {check.name for check in failed}, refined.model_dump(include={"prompt", "min_sigma", "widen"})
+    if refined.preset == OMNI:
+        reason = f"The video failed on {', '.join(sorted(faults))}: ask again, with that put into words."
+        yield reason, "refine_video", {"prompt": refined.prompt, "seed": refined.seed + 1}
+        return
     changes = []
     if faults & STRAYED:
         arguments["min_sigma"] = min(arguments["min_sigma"], max(LOWEST_SIGMA, round(arguments["min_sigma"] - 0.1, 2)))
