@@ -1,4 +1,4 @@
-"""What SAM made of each recent picture, on disk, so that a second run on a photo does not encode it again."""
+"""What the models made of each recent picture, on disk, so that a second run on a photo does not encode it again."""
 
 import hashlib
 import os
@@ -13,12 +13,16 @@ from platformdirs import user_cache_path
 USUAL_MB = 256
 
 
+def cache_folder(name: str) -> Path:
+    return Path(os.environ.get("PHYRPR_CACHE_DIR") or user_cache_path("phyrpr")).expanduser() / name
+
+
 def cached_features(key: str, encode: Callable[[], list[Any]], device: Any) -> list[Any]:
     """In half precision whether or not they were found, so that both runs give the same masks."""
     from safetensors import SafetensorError
     from safetensors.torch import load_file, save_file
 
-    folder = Path(os.environ.get("PHYRPR_CACHE_DIR") or user_cache_path("phyrpr")) / "features"
+    folder = cache_folder("features")
     file = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.safetensors"
     try:
         levels = load_file(file)

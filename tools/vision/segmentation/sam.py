@@ -5,6 +5,9 @@ import hashlib
 import math
 import sys
 import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +17,7 @@ import numpy as np
 
 from ..images import Box, resized, size_of
 from ..masks import Point
+from .detector import Detection, detect, load_detector
 from .feature_cache import cached_features
 from .segmenters import Segmenter, load
 
@@ -63,6 +67,11 @@ class Encoded:
         cells = self.features[-1][0].permute(1, 2, 0).cpu().numpy()
         cells = cells - cells.mean((0, 1))
         return np.ascontiguousarray(cells / np.linalg.norm(cells, axis=2, keepdims=True))
+
+    @cached_property
+    def detections(self) -> list[Detection]:
+        """The everyday things in the picture, the surest first."""
+        return detect(self.picture)
 
     def at_point(self, point: Point, within: Box | None = None) -> list[Guess]:
         """Three readings of one point: roughly a detail, a part and a whole."""
@@ -122,12 +131,23 @@ def encode_picture(picture: np.ndarray, model_id: str) -> Encoded:
     return encoded
 
 
+@contextmanager
+def encoding_meanwhile(picture: np.ndarray, model_id: str) -> Iterator[None]:
+    """Both models look at the picture while the block runs, on the cores that it leaves idle."""
+    load(model_id)
+    with ThreadPoolExecutor(1) as pool:
+        looking = pool.submit(lambda: encode_picture(picture, model_id).detections)
+        yield
+        looking.result()
+
+
 def release() -> None:
     """Give SAM's memory back, ahead of a video model."""
     if not load.cache_info().currsize:
         return
     _encoded.clear()
     load.cache_clear()
+    load_detector.cache_clear()
     gc.collect()
     if torch := sys.modules.get("torch"):
         torch.cuda.empty_cache()

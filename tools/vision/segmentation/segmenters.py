@@ -1,15 +1,13 @@
 """The models behind `segment`, each reduced to an encoder and a decoder."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...errors import InputError, PhyrprError, SetupError
+from ...errors import InputError, SetupError
+from .networks import IMAGENET, from_hub, low_precision, pixels_of, read_traced, running, save_traced, whole_model
 
 PACKAGE = "sam2:"
 NAMED = 0.4
@@ -21,7 +19,7 @@ Cells = tuple[int, int, int, int]
 class Segmenter:
     """SAM 2.1 through transformers."""
 
-    mean, spread = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+    mean, spread = IMAGENET
 
     def __init__(self, model: Any) -> None:
         self.model = _ready(model)
@@ -35,25 +33,19 @@ class Segmenter:
 
     def encode(self, picture: np.ndarray) -> list[Any]:
         """The features of a picture that is `side` pixels square."""
-        import torch
-
-        # bfloat16 is nearly three times as fast where the processor has it, and far slower where it has not.
-        fast = _device() == "cpu" and torch.cpu._is_avx512_bf16_supported()
-        pixels = (torch.as_tensor(picture, device=_device()) / 255 - _tensor(self.mean)) / _tensor(self.spread)
-        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=fast):
-            return [level.float() for level in self._features(pixels.permute(2, 0, 1)[None])]
+        with running():
+            return list(self._levels(pixels_of(picture, self.mean, self.spread).to(_device())))
 
     def decode(
         self, features: list[Any], cells: Cells, points: np.ndarray, labels: list[int], three: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """The logits over `cells` and the scores of one or three masks. Points are fractions of the picture."""
-        import torch
 
         def part(level: Any) -> Any:
             left, top, right, bottom = (edge * level.shape[-1] // features[-1].shape[-1] for edge in cells)
             return level[..., top:bottom, left:right]
 
-        with torch.inference_mode():
+        with running():
             sparse, dense = self._prompt(_tensor(points * self.side - 0.5)[None], _tensor(labels).long()[None])
             *fine, coarse = map(part, features[-3:])
             logits, scores = self._masks(coarse, part(self.positions), sparse, part(dense), fine, three)
@@ -62,6 +54,10 @@ class Segmenter:
     def by_name(self, features: list[Any], text: str) -> list[np.ndarray]:
         """The logits over the whole picture of each thing that `text` names, the surest first."""
         raise InputError("This segmenter reads no text. Give a box or a point instead.")
+
+    def _levels(self, pixels: Any) -> tuple[Any, ...]:
+        with low_precision():
+            return tuple(level.float() for level in self._features(pixels))
 
     def _features(self, pixels: Any) -> list[Any]:
         return self.model.get_image_embeddings(pixels)
@@ -72,6 +68,48 @@ class Segmenter:
     def _masks(self, coarse: Any, positions: Any, sparse: Any, dense: Any, fine: Any, three: bool) -> tuple[Any, Any]:
         logits, scores, *_ = self.model.mask_decoder(coarse, positions, sparse, dense, three, fine)
         return logits[0, 0], scores[0, 0]
+
+
+class TracedSam(Segmenter):
+    """SAM 2.1 on the CPU, from the graph that was traced through transformers at its first use."""
+
+    def __init__(self, graph: Any) -> None:
+        self.model, self.side, self.positions = graph, int(graph.side), graph.positions
+        self.fingerprint = graph.fingerprint.tolist()
+
+    @classmethod
+    def of(cls, name: str, stock: Segmenter) -> "TracedSam":
+        import torch
+
+        def masks(three: bool, coarse: Any, positions: Any, sparse: Any, dense: Any, *fine: Any) -> tuple[Any, Any]:
+            return stock._masks(coarse, positions, sparse, dense, list(fine), three)
+
+        config = stock.model.config.vision_config
+        *fine, coarse = (
+            torch.zeros(1, config.fpn_hidden_size // thinner, *size)
+            for thinner, size in zip((8, 4, 1), config.backbone_feature_sizes, strict=True)
+        )
+        click = torch.zeros(1, 1, 2), torch.ones(1, 1).long()
+        prompted = coarse, stock.positions, *stock._prompt(*click), *fine
+        methods = {
+            "levels": (stock._levels, (pixels_of(np.zeros((stock.side, stock.side, 3), np.uint8), *IMAGENET),)),
+            "prompt": (stock._prompt, click),
+            "one": (lambda *given: masks(False, *given), prompted),
+            "three": (lambda *given: masks(True, *given), prompted),
+        }
+        side, fingerprint = torch.tensor(stock.side), torch.tensor(stock.fingerprint)
+        return cls(
+            save_traced(name, stock.model, methods, side=side, positions=stock.positions, fingerprint=fingerprint)
+        )
+
+    def _levels(self, pixels: Any) -> tuple[Any, ...]:
+        return self.model.levels(pixels)
+
+    def _prompt(self, points: Any, labels: Any) -> tuple[Any, Any]:
+        return self.model.prompt(points, labels)
+
+    def _masks(self, coarse: Any, positions: Any, sparse: Any, dense: Any, fine: Any, three: bool) -> tuple[Any, Any]:
+        return (self.model.three if three else self.model.one)(coarse, positions, sparse, dense, *fine)
 
 
 class Sam3(Segmenter):
@@ -125,32 +163,18 @@ class Sam2Package(Segmenter):
 @cache
 def load(name: str) -> Segmenter:
     """From a hub id or a folder, or from `sam2:` and a hub id or a checkpoint. A cached model needs no network."""
-    build = partial(_from_package, name.removeprefix(PACKAGE)) if name.startswith(PACKAGE) else partial(_stock, name)
-    try:
-        with _quiet():
-            try:
-                return build(local_files_only=True)
-            except OSError:
-                return build()
-    except Exception as error:  # The hub's client, its transport and safetensors each raise their own.
-        if isinstance(error, PhyrprError):
-            raise
-        reason = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
-        raise SetupError(
-            f"The segmenter {name} could not be loaded: {reason}. Check the connection and, for a gated model, "
-            "HF_TOKEN, or set PHYRPR_SEGMENTER to a folder that holds it."
-        ) from error
+    if name.startswith(PACKAGE):
+        return from_hub("segmenter", name, partial(_from_package, name.removeprefix(PACKAGE)))
+    if _device() == "cpu" and (graph := read_traced(name)):
+        return TracedSam(graph)
+    stock = from_hub("segmenter", name, partial(_stock, name))
+    return TracedSam.of(name, stock) if _device() == "cpu" and type(stock) is Segmenter else stock
 
 
 def _stock(name: str, **options: Any) -> Segmenter:
     import transformers
 
-    def whole(model_class: Any) -> Any:
-        model, report = model_class.from_pretrained(name, output_loading_info=True, dtype="float32", **options)
-        if report["missing_keys"]:
-            raise SetupError(f"The segmenter {name} lacks weights, such as {min(report['missing_keys'])}.")
-        return model
-
+    whole = partial(whole_model, name=name, **options)
     kind = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, **options).model_type
     if kind in ("sam2", "sam2_video"):
         return Segmenter(whole(transformers.Sam2Model))
@@ -172,22 +196,6 @@ def _from_package(name: str, **options: Any) -> Segmenter:
             checkpoint = hf_hub_download(name, file, **options) if name == model_id else name
             return Sam2Package(build_sam2(config, checkpoint, device="cpu"))
     raise SetupError(f"The sam2 package does not know {name}. It knows {', '.join(HF_MODEL_ID_TO_FILENAMES)}.")
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Without the libraries' progress bars, retry notices and remarks on unused weights."""
-    from transformers.utils import logging as bars
-
-    had_bars = bars.is_progress_bar_enabled()
-    bars.disable_progress_bar()
-    logging.disable(logging.WARNING)
-    try:
-        yield
-    finally:
-        logging.disable(logging.NOTSET)
-        if had_bars:
-            bars.enable_progress_bar()
 
 
 def _ready(model: Any) -> Any:

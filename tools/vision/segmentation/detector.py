@@ -1,0 +1,94 @@
+"""DETR's boxes around everyday things. SAM knows outlines, but not where one thing ends and the next begins."""
+
+import hashlib
+import json
+import math
+import os
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from ..images import Box, resized, size_of
+from .feature_cache import cached_features
+from .networks import IMAGENET, from_hub, low_precision, pixels_of, read_traced, running, save_traced, whole_model
+
+DETR = "facebook/detr-resnet-50"
+AREA = 640 * 480
+"""Pixels that it is shown."""
+LEAST_SCORE = 0.5
+STAGES = {rf"layer{n + 1}\.(\d+)\.": rf"encoder.stages.{n}.layers.\1." for n in range(4)}
+BLOCK = {"downsample.0": "shortcut.convolution", "downsample.1": "shortcut.normalization"} | {
+    f"{old}{n + 1}": f"layer.{n}.{new}"
+    for n in range(3)
+    for old, new in [("conv", "convolution"), ("bn", "normalization")]
+}
+FROM_TIMM = {stage + old: place + new for stage, place in STAGES.items() for old, new in BLOCK.items()} | {
+    r"model\.conv1": "model.embedder.embedder.convolution",
+    r"model\.bn1": "model.embedder.embedder.normalization",
+}
+"""The published weights name their ResNet's layers as timm does. Renamed, they need neither timm nor torchvision."""
+
+
+@dataclass(frozen=True)
+class Detection:
+    label: str
+    """One of COCO's 80 kinds, such as `horse`."""
+    score: float
+    box: Box
+
+
+def detect(picture: np.ndarray) -> list[Detection]:
+    """The surest first, in the picture's pixels."""
+    if (name := detector_name()) == "none":
+        return []
+    zoom, graph = math.sqrt(AREA / math.prod(size := size_of(picture))), load_detector(name)
+    shown = resized(picture, (max(32, round(size[0] * zoom)), max(32, round(size[1] * zoom))))
+    key = repr([name, graph.fingerprint.tolist(), shown.shape, hashlib.sha256(shown.tobytes()).hexdigest()])
+    with running():
+        scores, boxes = (
+            one.numpy() for one in cached_features(key, lambda: graph.look(pixels_of(shown, *IMAGENET)), "cpu")
+        )
+    corners = np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2]).clip(0, 1) * np.tile(
+        size, 2
+    )
+    labels = json.loads(bytes(graph.labels.tolist()))
+    found = [
+        Detection(labels[str(row.argmax())], float(row.max()), tuple(box.tolist()))
+        for row, box in zip(scores, corners, strict=True)
+        if row.max() > LEAST_SCORE
+    ]
+    return sorted(found, key=lambda one: -one.score)
+
+
+def detector_name() -> str:
+    return os.environ.get("PHYRPR_DETECTOR") or DETR
+
+
+@cache
+def load_detector(name: str) -> Any:
+    import torch
+
+    if graph := read_traced(name):
+        return graph
+    model = from_hub("detector", name, partial(_stock, name))
+
+    def look(pixels: Any) -> tuple[Any, Any]:
+        with low_precision():
+            seen = model(pixels)
+        # The last class is "nothing".
+        return seen.logits[0].float().softmax(-1)[:, :-1], seen.pred_boxes[0].float()
+
+    labels = torch.tensor(list(json.dumps(model.config.id2label).encode()))
+    methods = {"look": (look, (pixels_of(np.zeros((96, 128, 3), np.uint8), *IMAGENET),))}
+    return save_traced(name, model, methods, labels=labels, fingerprint=model.class_labels_classifier.bias.data.clone())
+
+
+def _stock(name: str, **options: Any) -> Any:
+    import transformers
+
+    config = transformers.DetrConfig.from_pretrained(name, **options)
+    if config.backbone_config.model_type == "timm_backbone":
+        config.backbone_config = transformers.ResNetConfig(out_features=["stage4"])
+    return whole_model(transformers.DetrForObjectDetection, name, config=config, key_mapping=FROM_TIMM, **options)

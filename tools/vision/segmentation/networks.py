@@ -1,0 +1,138 @@
+"""Loading a model from the hub, and keeping it on disk as a traced graph, which later runs without transformers.
+
+Importing transformers takes longer than looking at a picture does.
+"""
+
+import hashlib
+import logging
+import uuid
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ...errors import PhyrprError, SetupError
+from .feature_cache import cache_folder
+
+T = TypeVar("T")
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+"""The mean and the spread of each channel."""
+FORMAT = 1
+"""Raise it when a traced method changes, so that graphs on disk are made again."""
+Methods = dict[str, tuple[Callable[..., Any], tuple[Any, ...]]]
+"""By name, a function of tensors and an example of its arguments."""
+
+
+def from_hub(role: str, name: str, build: Callable[..., T]) -> T:
+    """What `build` makes, with no network if the model has been downloaded. `role` names it and its setting."""
+    try:
+        with _quiet():
+            try:
+                return build(local_files_only=True)
+            except OSError:
+                return build()
+    except Exception as error:  # The hub's client, its transport and safetensors each raise their own.
+        if isinstance(error, PhyrprError):
+            raise
+        reason = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
+        raise SetupError(
+            f"The {role} {name} could not be loaded: {reason}. Check the connection and, for a gated model, "
+            f"HF_TOKEN, or set PHYRPR_{role.upper()} to a folder that holds it."
+        ) from error
+
+
+def whole_model(model_class: Any, name: str, **options: Any) -> Any:
+    model, report = model_class.from_pretrained(name, output_loading_info=True, dtype="float32", **options)
+    if report["missing_keys"]:
+        raise SetupError(f"The model {name} lacks weights, such as {min(report['missing_keys'])}.")
+    return model.eval().requires_grad_(False)
+
+
+def read_traced(name: str) -> Any:
+    """The graph that `save_traced` kept for these very weights, or None."""
+    import torch
+
+    with warnings.catch_warnings(action="ignore"), suppress(OSError, RuntimeError, ValueError):
+        return torch.jit.load(_traced_file(name))
+    return None
+
+
+def save_traced(name: str, model: Any, methods: Methods, **constants: Any) -> Any:
+    """The methods, which use `model`, as one graph that has the `constants` as attributes."""
+    import torch
+
+    holder = type("Traced", (torch.nn.Module,), {key: staticmethod(one) for key, (one, _) in methods.items()})()
+    holder.model = model
+    for key, tensor in constants.items():
+        holder.register_buffer(key, tensor)
+    with _quiet(), warnings.catch_warnings(action="ignore"), torch.no_grad():
+        graph: Any = torch.jit.trace_module(holder, {key: one for key, (_, one) in methods.items()}, check_trace=False)
+        # A cache that cannot be written only costs time.
+        with suppress(OSError, RuntimeError):
+            (file := _traced_file(name)).parent.mkdir(0o700, parents=True, exist_ok=True)
+            graph.save(str(scratch := file.with_name(uuid.uuid4().hex)))
+            scratch.replace(file)
+            for old in set(file.parent.glob(f"{file.name[:16]}-*")) - {file}:
+                old.unlink()
+    return graph
+
+
+def weights_of(name: str) -> list[tuple[str, int, int]]:
+    """Tells apart two sets of weights under one name, without reading them."""
+    from huggingface_hub import try_to_load_from_cache
+
+    config = Path(name, "config.json") if Path(name).is_dir() else try_to_load_from_cache(name, "config.json")
+    files = sorted(Path(config).parent.glob("*.safetensors")) if isinstance(config, str | Path) else []
+    if not files:
+        raise FileNotFoundError(name)
+    return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+
+
+@contextmanager
+def running() -> Iterator[None]:
+    """Without TorchScript's optimiser, whose first passes cost more than a run ever gains."""
+    import torch
+
+    with torch.inference_mode(), torch.jit.optimized_execution(False):
+        yield
+
+
+def low_precision() -> Any:
+    """bfloat16 is nearly three times as fast where the processor has it, and far slower where it has not."""
+    import torch
+
+    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported(), cache_enabled=False)
+
+
+def pixels_of(picture: np.ndarray, mean: tuple[float, ...], spread: tuple[float, ...]) -> Any:
+    import torch
+
+    return ((torch.tensor(picture) / 255 - torch.tensor(mean)) / torch.tensor(spread)).permute(2, 0, 1)[None]
+
+
+def _traced_file(name: str) -> Path:
+    import torch
+
+    made_by = weights_of(name), FORMAT, version("torch"), torch.cpu._is_avx512_bf16_supported()
+    model, making = (hashlib.sha256(repr(part).encode()).hexdigest()[:16] for part in (name, made_by))
+    return cache_folder("models") / f"{model}-{making}.pt"
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Without the libraries' progress bars, retry notices and remarks on unused weights."""
+    from transformers.utils import logging as bars
+
+    had_bars = bars.is_progress_bar_enabled()
+    bars.disable_progress_bar()
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+        if had_bars:
+            bars.enable_progress_bar()
