@@ -91,6 +91,7 @@ def end_turn(ws: Workspace, trace: Trace, ending: Ending) -> Outcome:
     outcome = outcome_of(ws, ending["summary"], ending["exit_code"], turn.slots_before.values())
     attempt = (ws.current(Refined) or ws.current(Draft)) if outcome.exit_code else None
     outcome.rolled_back = not keep_progress(ws, trace, {**ending, "exit_code": outcome.exit_code})
+    outcome.resumable = bool(ending["exit_code"]) and not ending.get("chosen")
     restore(ws)
     video = best_video(ws)
     outcome.video, outcome.cost = video and place_of(ws, video), total_cost(trace.this_turn())

@@ -12,8 +12,9 @@ from typing import Any
 from ...tools.errors import InputError
 from ...tools.refiners.choosing import check_refinement
 from ..api.running import read_options
-from ..record.trace import Listener, Noted, TurnStarted, read_trace
+from ..record.trace import Listener, Noted, TurnEnded, TurnStarted, read_trace
 from ..settings import AUTOPILOT, Settings, load_settings
+from .estimate import likely_cost
 from .jobs import Job, Stage
 from .results import RowResult, earlier_lines, updated, write_results
 from .rows import COLUMNS, Row, read_rows
@@ -66,6 +67,8 @@ def batch(
         results, jobs = _lay_out(rows, out, settings, refining)
         for result in (result for result in results.values() if result.message):
             on_stage(_line(result), 0, len(jobs))
+        if estimate := _estimate(jobs, rows, results, settings):
+            on_event(Noted(text=estimate))
         saved, total = 0.0, sum(len(job.stages) for job in jobs)
         try:
             for done, ended in enumerate(runner.run(jobs), 1):
@@ -104,6 +107,18 @@ def _lay_out(
         results[folder] = replace(result, run=folder.name if key in earlier else "")
         jobs.append(Job(folder, [Stage("planning", partial(planning_left, row, settings)), *later]))
     return results, jobs
+
+
+def _estimate(jobs: list[Job], rows: list[Row], results: dict[Path, RowResult], settings: Settings) -> str | None:
+    to_plan, to_refine = [], []
+    for job in jobs:
+        # A damaged folder is reported when its turn comes.
+        with suppress(InputError):
+            row, events = rows[results[job.folder].row - 1], read_trace(job.folder)
+            unplanned = not any(isinstance(event, TurnEnded) and not event.outcome.exit_code for event in events)
+            to_plan += [row] * unplanned
+            to_refine += [row] * bool(unplanned or refining_left(settings, job.folder))
+    return likely_cost(to_plan, to_refine, settings)
 
 
 def _key(row: Row, settings: Settings, earlier: dict[str, Path]) -> str:

@@ -48,6 +48,8 @@ class Conversation:
     def report(self, outcome: Outcome) -> None:
         if outcome.summary and outcome.summary != self.screen.last_words:
             self.screen.say(outcome.summary, "red" if outcome.exit_code else "")
+        if outcome.resumable:
+            self.screen.say("/resume goes on with it.")
         if outcome.attempt and outcome.rolled_back:
             self.screen.say(f"Rejected: {quoted(outcome.attempt)}. /keep takes it all the same.")
         if outcome.video:

@@ -31,7 +31,7 @@ def reported(as_json: bool = False) -> Iterator["Terminal"]:
     """Show progress, and turn each known failure into one line and its exit code."""
     from ...tools.errors import PhyrprError
     from ..record.outcome import Interrupted
-    from ..report.terminal import Terminal, quoted
+    from ..report.terminal import Terminal
 
     terminal = Terminal(as_json)
     try:
@@ -41,8 +41,7 @@ def reported(as_json: bool = False) -> Iterator["Terminal"]:
     except OSError as error:
         terminal.fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.", 1)
     except Interrupted as stop:
-        way_on = f"Interrupted. Go on with: phyrpr resume {quoted(stop.outcome.run)}"
-        terminal.conclude(stop.outcome.model_copy(update={"summary": way_on}))
+        terminal.conclude(stop.outcome)
     except KeyboardInterrupt:
         terminal.fail("Interrupted.", 130)
     finally:

@@ -19,6 +19,8 @@ class Outcome(BaseModel):
     """A video that this turn made, and that was not good enough to become `video`."""
     rolled_back: bool = False
     """Whether the turn failed, and left the run as it was."""
+    resumable: bool = False
+    """Whether something cut the turn short that a resume may get past."""
     findings: list[Check] = []
     """Every check that failed or could not be made."""
     cost: float | None = 0.0

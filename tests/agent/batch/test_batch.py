@@ -157,7 +157,9 @@ def test_a_rerun_keeps_the_users_column_restores_a_video_and_reads_prose_once_it
     assert [row["My score"] for row in results()] == ["-2"]
 
     (gemini := request.getfixturevalue("gemini")).director += [STORYBOARD, THE_REST]
+    told = []
     for _ in range(2):
-        (second,) = batch("rows.csv", "out", refine="none", **SMALL).results
+        (second,) = batch("rows.csv", "out", refine="none", on_event=told.append, **SMALL).results
         assert second.run != first.run and len(gemini.asked("director")) == 2
+    assert [event for event in told if "will cost roughly $0.2" in getattr(event, "text", "")] == told[:1]
     assert [(row["run"], row["My score"]) for row in results()] == [(second.run, ""), (first.run, "-2")]
