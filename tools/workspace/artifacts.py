@@ -126,6 +126,8 @@ class Masks(Artifact):
     shapes: dict[str, Shape]
     prompts: dict[str, Target]
     """How each was asked for."""
+    sureness: dict[str, float] = {}
+    """For each that was taken from a click, how far the models agree that it is one whole thing, from 0 to 1."""
     survey: Survey = Survey()
 
     @property
