@@ -54,8 +54,8 @@ def plan_with(layers, aspect=1.0, seconds=3.0, **scene):
     return Plan(seconds=seconds, aspect=aspect, scene=Scene(**scene), backgrounds=[Background(image="")], layers=layers)
 
 
-def add_refined(ws, video):
+def add_refined(ws, video, **made_with):
     """As if a refiner had made this file of the run."""
     draft = ws.need(Draft)
     clip = draft.model_dump(include={"size", "fps", "frames"})
-    return ws.add(Refined(inputs={"draft": draft.id}, video=video, sheet=video, **clip))
+    return ws.add(Refined(inputs={"draft": draft.id}, video=video, sheet=video, **clip, **made_with))

@@ -44,6 +44,12 @@ def export(ws: Workspace, format: str, folder: Path, edited: Plan | None = None)
     write_whole(claim_folder(folder) / "first_frame.png", encode(first))
     write_whole(folder / "prompt.txt", prompt_of(ws))
     FORMATS[format](ws, solution, size, times, folder)
+    seconds, length = solution.plan.seconds, (FRAMES - 1) / FPS
+    if abs(seconds - length) > 1 / FPS:
+        ws.services.note(
+            f"The plan's {seconds:g} s are {'stretched' if seconds < length else 'squeezed'} to {FRAMES} frames, or "
+            f"{length:g} s. Play the result at {(FRAMES - 1) / seconds:.3g} frames a second for the planned speed."
+        )
     return sorted(folder.iterdir())
 
 
