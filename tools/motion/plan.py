@@ -170,6 +170,15 @@ class Layer(Drawn):
         )
 
 
+class Occluder(Part):
+    """A thing in the background that hides the moving layers while they are further away."""
+
+    image: str
+    """A mask of the whole frame."""
+    floor: float
+    """The y at which it stands."""
+
+
 class Plan(Part):
     format: Literal[1] = 1
     seconds: float = Field(ge=0.25, le=120)
@@ -180,6 +189,7 @@ class Plan(Part):
     border: Literal["stop", "zoom", "fill"] = "stop"
     """Where a pan would look beyond the picture, the camera stops, zooms in, or sees the picture mirrored."""
     backgrounds: list[Background] = Field(min_length=1)
+    occluders: list[Occluder] = []
     layers: list[Layer] = Field(default=[], max_length=MAX_OBJECTS)
     """From back to front."""
 
@@ -207,7 +217,9 @@ class Plan(Part):
 
     def pictures(self) -> list[str]:
         """The files that it names."""
-        return [part.image for part in self.backgrounds] + [name for one in self.layers for name in one.pictures()]
+        return [part.image for part in (*self.backgrounds, *self.occluders)] + [
+            name for one in self.layers for name in one.pictures()
+        ]
 
     def point(self, x: float, y: float) -> complex:
         """A place in the frame as x + iy in frame heights, where physics is done."""

@@ -33,6 +33,8 @@ __all__ = [
     "usual_gravity",
 ]
 
+NEARER = 0.08
+"""By this share of a thing's half height, another must stand lower in the picture to be nearer."""
 STEEPEST_GROUND = np.radians(35)
 """A thing that travels up the picture more steeply than this is being lifted, not going away."""
 
@@ -86,6 +88,18 @@ class Solution:
         if self.in_space:
             nearness = np.imag([*self.places(times).values()]).round(6)
         return np.argsort(nearness.T, axis=1, kind="stable")
+
+    def hiding(self, times: ArrayLike) -> dict[str, np.ndarray]:
+        """For each layer, time and occluder, whether that stands nearer. What stays put is seen as in the photo."""
+        t, floors, hiding = _instants(times), np.array([one.floor for one in self.plan.occluders]), {}
+        grounds = self.ground(t) if len(floors) else {}
+        for layer in self.plan.layers:
+            hiding[layer.name] = np.zeros((len(t), len(floors)), bool)
+            if grounds and not layer.warp and self.moves(layer.name):
+                rows = self.tracks[layer.name](t)
+                level = np.fmax(grounds[layer.name], bases := bases_of(self.plan, layer, rows))
+                hiding[layer.name] = floors > (level + NEARER * (bases - rows[:, Y]))[:, None]
+        return hiding
 
     def ground(self, times: ArrayLike) -> dict[str, np.ndarray]:
         """The y of the ground under each layer at `times`: NaN where there is none, as in a top view."""

@@ -18,7 +18,6 @@ from ..workspace.store import Workspace
 from .attachments import Attachment, lifted_attachments
 from .backgrounds import Parts, taken_alone, taken_apart
 from .drawing import BACKGROUND
-from .occluders import standing_nearer
 from .tethers import tether_of
 
 FADE_SECONDS = 0.3
@@ -33,7 +32,7 @@ def dress(
     """
     times = [state.t for state in ws.need(Storyboard).states]
     seen = {name: _sightings(ws, name) for name in looks}
-    order, nearer = _back_to_front(plan, looks), standing_nearer(ws, plan)
+    order = _back_to_front(plan, looks)
     lifted = [name for name in order if 0 in seen[name] and (not looks[name].liquid or _drains(name, seen[name]))]
     fixed = {name for name in looks if looks[name].liquid} | {name for look in looks.values() for name in look.behind}
     background, attached = lifted_attachments(ws, held, ws.need(Keyframe).image)
@@ -56,9 +55,7 @@ def dress(
             start = fields.get("visible", [0])[0] if look.visible_from is None else look.visible_from
             fields["visible"] = start, look.visible_until or ws.options.seconds
             fields["fade"] = FADE_SECONDS
-        hiding = [
-            _occluder(ws, name, other) for other in dict.fromkeys(look.behind + nearer[name]) if other not in looks
-        ]
+        hiding = [_occluder(ws, name, other) for other in look.behind if other not in looks]
         drawn.append(Drawn(name=name, behind=hiding, tether=tethers.get(name), **fields))
     return _backgrounds(ws, background, [thing for thing in drawn if not thing.liquid], fixed, times), drawn
 

@@ -1,52 +1,32 @@
-"""The things that stay in the background and yet hide a mover, because they stand nearer."""
+"""The things that stay in the background, and yet hide what passes further away."""
 
-import cv2
-import numpy as np
-
-from ..motion.physics.forms import bases_of, form_of
-from ..motion.plan import Layer, Plan
-from ..motion.solving import Solution, solve
-from ..motion.tracks import SCALE
-from ..vision.masks import grown
+from ..motion.plan import Occluder, Plan
+from ..motion.solving import solve
+from ..vision.images import size_of
+from ..vision.masks import box_of, grown, holds
 from ..workspace.accessors import masks_of
 from ..workspace.artifacts import Masks
 from ..workspace.store import Workspace
+from .kinds import steering_in
+from .roles import roles_of
 
-UPRIGHT = 1.2
-"""Height over width. What is flatter, and of no known kind, may be a mark on the ground."""
-NEARER = 0.04
-"""By this share of the mover's height, a foot must be lower in the picture to be nearer."""
-
-
-def standing_nearer(ws: Workspace, plan: Plan) -> dict[str, list[str]]:
-    """For each layer, the masks with no layer of their own that it passes behind."""
-    found, masks = {name: [] for name in plan.names}, ws.current(Masks)
-    from_above = plan.scene.view == "top" and ws.options.view == "top"
-    if from_above or not masks or not masks.files.keys() - found.keys():
-        return found
-    pixels, solution = masks_of(ws, masks), solve(plan)
-    scenery = {name: mask for name, mask in pixels.items() if name not in found}
-    return found | {
-        layer.name: _occluders(solution, layer, pixels[layer.name], scenery, set(masks.survey.kinds))
-        for layer in plan.layers
-        if layer.name in pixels and not layer.warp and solution.moves(layer.name)
-    }
+UPRIGHT, SLENDER = 1.2, 2.5
+"""Heights over widths. What is less than upright, and of no known kind, may be a mark on the ground."""
 
 
-def _occluders(
-    solution: Solution, layer: Layer, own: np.ndarray, scenery: dict[str, np.ndarray], known: set[str]
-) -> list[str]:
-    """`own` is the layer's mask. The `known` were recognised, and so are things that stand."""
-    plan, times, found = solution.plan, np.linspace(0, solution.plan.seconds, 121), []
-    rows, form, touched = solution.at(times)[layer.name], form_of(plan, layer), grown(own, 2)
-    bases, half = bases_of(plan, layer, rows), form.breadth(1) / 2 * rows[:, SCALE] / plan.aspect
-    ground, height = np.fmax(solution.ground(times)[layer.name], bases), form.breadth(1j) * rows[:, SCALE]
-    for name, mask in scenery.items():
-        x, y, across, down = cv2.boundingRect(mask.astype(np.uint8))
-        left, right, top, foot = x / mask.shape[1], (x + across) / mask.shape[1], y / len(mask), (y + down) / len(mask)
-        passing = (rows[:, 0] + half > left) & (rows[:, 0] - half < right) & (bases > top) & (bases - height < foot)
-        # What it touches at the start may be what it stands on.
-        stands = (name in known or down > UPRIGHT * across) and not (mask & touched).any()
-        if stands and passing.any() and np.median((foot - ground - NEARER * height)[passing]) > 0:
-            found.append(name)
-    return found
+def occluders_in(ws: Workspace, plan: Plan) -> list[Occluder]:
+    """Of the masks that have no layer, and no place that the user chose."""
+    masks, from_above = ws.current(Masks), plan.scene.view == "top" and ws.options.view == "top"
+    if from_above or not masks or not (names := sorted(masks.files.keys() - {*plan.names, *roles_of(ws)})):
+        return []
+    pixels, solution, occluders = masks_of(ws, masks), solve(plan), []
+    movers, ends = [name for name in plan.names if name in pixels and solution.moves(name)], solution.at(plan.seconds)
+    known = steering_in(ws, plan) | masks.survey.kinds.keys()
+    for name in names:
+        left, top, right, foot = box_of(mask := pixels[name])
+        shape, near = (foot - top) / (right - left), grown(mask, 2)
+        # A mover may stand on what it touches at the start, and must be seen where the arrow ends.
+        met = any((near & pixels[one]).any() or holds(mask, tuple(ends[one][0, :2] * size_of(mask))) for one in movers)
+        if shape > SLENDER or (not met and (shape > UPRIGHT or name in known)):
+            occluders.append(Occluder(image=masks.files[name], floor=round(foot / len(mask), 4)))
+    return occluders

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..motion.laws.primitives import PRIMITIVES
-from ..vision.horizon import ROWS, grain_change, ground_runs_on, scores_from_lines
+from ..vision.horizon import ROWS, Thing, grain_change, ground_runs_on, scores_from_lines, scores_from_sizes
 from ..vision.images import size_of
 from ..vision.masks import Point, box_of
 from ..vision.shapes import shape_of
@@ -13,11 +13,15 @@ from ..workspace.accessors import given_horizon, picture_of
 from ..workspace.arrows import Arrow
 from ..workspace.artifacts import Keyframe, SceneSetup
 from ..workspace.store import Workspace
+from .kinds import FLYING, detections_in, kinds_of
 
 NamedArrows, NamedMasks = Mapping[str, Arrow], Mapping[str, np.ndarray]
 
 EVIDENT = 2.0
 """The log-odds from which lines and sizes are believed."""
+OF_A_SIZE = {"person": 0.12, "car": 0.15, "cow": 0.15, "sheep": 0.15, "horse": 0.15, "chair": 0.2}
+"""Kinds whose heights differ little, and by what share."""
+SURE = 0.8
 GRAIN, GUESS = 2.0, -0.2
 """Ground whose grain changes by this factor is seen at a slant. Its horizon is then taken to be at this row."""
 SLOPE = 0.02
@@ -38,7 +42,8 @@ def horizon_of(ws: Workspace, arrows: NamedArrows, masks: NamedMasks) -> float |
             return given
     keyframe, arrows = ws.need(Keyframe), {name: one for name, one in arrows.items() if may_go_into_depth(one)}
     picture = picture_of(ws, keyframe)
-    scores = np.array(ws.cached(["horizon", keyframe.image], lambda: scores_from_lines(picture).round(2).tolist()))
+    lines = ws.cached(["horizon", keyframe.image], lambda: scores_from_lines(picture).round(2).tolist())
+    scores = lines + sum(scores_from_sizes(_whole(ws, kind), spread) for kind, spread in OF_A_SIZE.items())
     if scores.max() > EVIDENT:
         horizon = float(ROWS[scores.argmax()])
         spans = [_rows_of(arrow, masks[name]) for name, arrow in arrows.items() if name in masks]
@@ -65,8 +70,11 @@ def may_go_into_depth(arrow: Arrow) -> bool:
 def lifted(ws: Workspace, arrows: NamedArrows, masks: NamedMasks, horizon: float | None) -> set[str]:
     """The things that their arrows take through the air, at one depth."""
 
+    kinds = kinds_of(ws, {name: masks[name] for name in arrows if name in masks})
+
     def is_lifted(name: str, arrow: Arrow) -> bool:
-        if _jumps(arrow):
+        flies = kinds.get(name) in FLYING and may_go_into_depth(arrow) and arrow.motion != "roll"
+        if _jumps(arrow) or (flies and (arrow.points[-1][1] < arrow.points[0][1] or not ws.options.asked_view)):
             return True
         if horizon is None or ws.options.asked_view or not may_go_into_depth(arrow):
             return False
@@ -79,6 +87,13 @@ def lifted(ws: Workspace, arrows: NamedArrows, masks: NamedMasks, horizon: float
         return not ground_runs_on(picture, *_way_of_its_foot(arrow, masks[name], (top - horizon) / (low - horizon)))
 
     return {name for name, arrow in arrows.items() if name in masks and is_lifted(name, arrow)}
+
+
+def _whole(ws: Workspace, kind: str) -> list[Thing]:
+    """The things of a kind that were surely recognised, and that the frame does not cut."""
+    boxes = [one.box for one in detections_in(ws) if one.label == kind and one.score > SURE]
+    spans = np.reshape(boxes, (-1, 4))[:, [1, 3]] / ws.need(Keyframe).size[1]
+    return [(foot, foot - top) for top, foot in spans.tolist() if top > 0.01 and foot < 0.99]
 
 
 def _jumps(arrow: Arrow) -> bool:

@@ -27,8 +27,10 @@ from .binding import refuse_outdated
 from .grounding import over_the_ground
 from .hand_edits import edits_that_stand
 from .headings import with_headings
+from .kinds import steering_in
 from .looks import dress, morphs
 from .motions import Sightings, milestones_of, motion_for
+from .occluders import occluders_in
 from .perspective import KEPT, horizon_of, lifted, may_go_into_depth
 from .requests import bystanders_of, requests_with, sightings_in
 from .staging.materials import usual_materials
@@ -160,14 +162,15 @@ def _worked_out(ws: Workspace, plan: Plan, asked: dict[str, MotionRequest], arro
     plan = retimed(plan, [name for name, motion in asked.items() if motion.approximate_times])
     after = {name: motion.after for name, motion in asked.items() if motion.after}
     plan, waits = in_turn(plan, after), {*after, *after.values()}
-    flat, orders = flattened(plan), {}
+    flat, orders, steering = flattened(plan), {}, steering_in(ws, plan)
     for name in (name for name in arrows if name in asked):
         arrow, request, points = arrows[name], asked[name], arrows[name].points
         plain = arrow.is_plain and not (request.primitives or name in waits)
         if flat is not plan:
             points = [(state.x, state.y) for state in flat.layer(name).states]
             plain &= keeps_to_the_ground(plan, plan.layer(name))
-        orders[name] = Order(points, plain, request.pace, request.hit if arrow.hit is None else arrow.hit)
+        said = [hit for hit in (arrow.hit, request.hit, False if name in steering else None) if hit is not None]
+        orders[name] = Order(points, plain, request.pace, next(iter(said), None))
     picture = picture_of(ws, ws.need(Keyframe))
     plan = raised(plan, with_consequences(flat, orders, cache(partial(ledge_in, picture))))
     facing = {name: _faces_its_way(motion, arrows.get(name)) for name, motion in asked.items()}
@@ -203,6 +206,9 @@ def _dressed(
         for layer in plan.layers
         if layer.name in seen
     }
+    # A far car is a shaded blob, and would be set rolling.
+    for name in steering_in(ws, plan) & looks.keys():
+        looks[name] = looks[name].model_copy(update={"ball": bool(looks[name].ball)})
     moments = {
         name: {
             milestone.state: state.t
@@ -217,4 +223,5 @@ def _dressed(
         plan.layer(thing.name).model_copy(update=dict(patched(thing, edits.of_look(thing.name)))) for thing in drawn
     ]
     backgrounds = plan.backgrounds if "backgrounds" in edits.plan else backgrounds
-    return plan.model_copy(update={"backgrounds": backgrounds, "layers": layers})
+    occluders = plan.occluders if "occluders" in edits.plan else occluders_in(ws, plan)
+    return plan.model_copy(update={"backgrounds": backgrounds, "occluders": occluders, "layers": layers})

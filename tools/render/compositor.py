@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import compress
 from pathlib import Path
 
 import cv2
@@ -11,6 +12,7 @@ from ..motion import Solution
 from ..vision.images import resized
 from ..vision.sizes import Size
 from .actors import Actor, Placed
+from .occlusion import uncovered_by
 from .poses import Lens, lenses_of, poses_of
 from .sprites import between, picture_in
 from .stamps import Stamp, stamp
@@ -41,16 +43,18 @@ def _frames(solution: Solution, folder: Path, size: Size, times: np.ndarray, lab
     poses, plan = poses_of(solution, size, times), solution.plan
     actors = [Actor(layer, poses[layer.name], folder, size, plan.scene.view, times) for layer in plan.layers]
     lenses, still = lenses_of(solution, size, times), [actor.still() for actor in actors]
-    orders = solution.order(times).tolist()
+    orders, hiding = solution.order(times).tolist(), solution.hiding(times)
+    clear_of = [uncovered_by([one.image], folder, size) for one in plan.occluders]
     stamps: list[list[list[Stamp]]] = [[]] * len(actors)
     for frame, backdrop in enumerate(_backdrops(solution, actors, folder, size, times)):
         lens = lenses[frame]
         for number, actor in enumerate(actors):
             if not (still[number][frame] and lens == lenses[frame - 1]):
                 stamps[number] = [_stamps(part, lens, size) for part in (*actor.placed(frame), actor.tether(frame))]
-                if actor.uncovered is not None:
-                    uncovered = _filmed(actor.uncovered, lens)
-                    stamps[number] = [_hidden(part, uncovered) for part in stamps[number]]
+                for clear in (actor.uncovered, *compress(clear_of, hiding[actor.layer.name][frame])):
+                    if clear is not None:
+                        uncovered = clear if lens == WHOLE_SCENE else _filmed(clear, lens)
+                        stamps[number] = [_hidden(part, uncovered) for part in stamps[number]]
         picture, mask = _filmed(backdrop, lens), np.zeros(size[::-1], np.uint8)
         for shadows, _, _ in stamps:
             for shadow in shadows:

@@ -79,7 +79,7 @@ def _wan_move(ws: Workspace, solution: Solution, size: Size, times: np.ndarray, 
 
 def point_tracks(solution: Solution, folder: Path, size: Size, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Points that show in the first frame: their pixels (frames, points, 2) and whether each shows (frames, points)."""
-    states, camera = solution.on_screen(times), solution.camera(times)[:, None]
+    states, camera, hiding = solution.on_screen(times), solution.camera(times)[:, None], solution.hiding(times)
     grid = camera[0, :, :2] + (BACKGROUND - 0.5) / camera[0, :, 2]
     layers = list(zip(solution.plan.layers, states.values(), strict=True))
     carried = [bent_points(solution, one, size, times) if one.warp else _rigid(one, rows, size) for one, rows in layers]
@@ -94,8 +94,9 @@ def point_tracks(solution: Solution, folder: Path, size: Size, times: np.ndarray
         if len(layer.outline) > 2:
             covered = shapely.intersects_xy(shapely.polygons(covers)[:, None], pixels[..., 0], pixels[..., 1])
             shows &= ~(covered & shown & (ranks[:, owners] < ranks[:, [number]]))
-        for name in layer.behind:
-            shows[:, own] &= ~_on_mask(picture_in(folder, name, 1), pixels[:, own] / size, camera)
+        nearer = zip((one.image for one in solution.plan.occluders), hiding[layer.name].T[..., None], strict=True)
+        for name, hides in (dict(nearer) | dict.fromkeys(layer.behind, True)).items():
+            shows[:, own] &= ~(hides & _on_mask(picture_in(folder, name, 1), pixels[:, own] / size, camera))
     if not shows[0, 0 if solution.plan.camera else len(grid) :].any():
         raise InputError("Wan-Move follows points of the first frame, and no object shows there. Export as ttm.")
     return pixels[:, shows[0]], shows[:, shows[0]]

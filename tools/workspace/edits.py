@@ -50,7 +50,8 @@ class HandEdits(BaseModel):
         reordered = self.order or added or kept != [name for name in old if name in kept]
         return HandEdits(
             plan=merged(
-                self.plan, _changes(before.renamed(objects), new, {"scene", "camera", "border", "backgrounds"})
+                self.plan,
+                _changes(before.renamed(objects), new, {"scene", "camera", "border", "backgrounds", "occluders"}),
             ),
             layers={name: patch for name, patch in layers.items() if patch},
             names={name: layer for layer, name in objects.items() if layer in edited.names and layer != name},

@@ -7,10 +7,12 @@ from staged import keyed, planned, workspace
 
 from phyrpr.tools.checks.plan.measure import measure_plan
 from phyrpr.tools.motion.tracks import SCALE, Y
+from phyrpr.tools.planning import kinds
 from phyrpr.tools.planning.perspective import KEPT, goes_into_depth, horizon_of
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.compositor import render_frames
 from phyrpr.tools.vision.horizon import ROWS, scores_from_lines, scores_from_sizes
+from phyrpr.tools.vision.segmentation.detector import Detection
 from phyrpr.tools.workspace.accessors import add_masks
 from phyrpr.tools.workspace.arrows import Arrow
 from phyrpr.tools.workspace.artifacts import PlanVersion, Survey
@@ -20,6 +22,14 @@ SIZE = WIDTH, HEIGHT = 240, 160
 HORIZON = 0.25
 WALKER, BALL, BIRD = (50, 100, 62, 140), (52, 124, 68, 140), (52, 14, 68, 22)
 RED = (200, 30, 30)
+
+
+@pytest.fixture(autouse=True)
+def detections(monkeypatch):
+    """What the detector is to find. It knows nothing of drawings."""
+    found = []
+    monkeypatch.setattr(kinds, "detect", lambda picture: found)
+    return found
 
 
 def ground(horizon=HORIZON, lines=True):
@@ -136,6 +146,28 @@ def test_a_steep_arrow_goes_into_depth_only_over_ground_that_runs_on(tmp_path, w
 def test_an_arrow_to_an_estimated_horizon_does_not_shrink_a_thing_to_nothing(tmp_path):
     end = keyed(scene(tmp_path)[0], "a", [(0.233, 0.75), (0.5, HORIZON)]).at(5)["a"][0]
     assert end[SCALE] == pytest.approx(0.2, abs=0.01)
+
+
+def test_people_at_several_depths_are_evidence_and_a_bird_over_the_ground_is_not_on_it(tmp_path, detections):
+    detections += [Detection("person", 0.9, (200, foot - 0.4 * (foot - 40), 210, foot)) for foot in (60, 80, 110, 150)]
+    ws, masks = scene(tmp_path, lines=False)
+    arrows = {"a": Arrow(points=[(0.23, 0.75), (0.7, 0.5)])}
+    assert horizon_of(ws, {}, {}) == pytest.approx(HORIZON, abs=0.02) and goes_into_depth(ws, arrows, masks)
+    detections.append(Detection("bird", 0.9, WALKER))
+    assert not goes_into_depth(scene(tmp_path / "bird", lines=False)[0], arrows, masks)
+
+
+def test_a_walker_passes_another_first_behind_and_then_in_front_unless_told_to_strike(tmp_path, detections):
+    picture, far, near = ground(), (114, 60, 122, 80), (111, 70, 125, 115)
+    detections += [Detection("person", 0.9, far), Detection("person", 0.9, near)]
+    ws = workspace(
+        tmp_path, picture, {"a": painted(picture, far), "b": painted(picture, near, (30, 30, 200))}, "ground"
+    )
+    way = [(118 / WIDTH, 70 / HEIGHT), (118 / WIDTH, 115 / HEIGHT)]
+    solution = keyed(ws, "a", way, at=[0, 4])
+    early, late = (frame for frame, _ in render_frames(solution, ws.root, SIZE, np.array([2.0, 4.0])))
+    assert solution.plan.names == ["a"] and early[85, 118, 2] > 150 and late[105, 118, 0] > 150 and passes(ws)
+    assert keyed(ws, "a", way, hit=True).moves("b")
 
 
 def test_a_throw_lands_on_the_ground_or_reaches_a_far_hoop_and_falls(tmp_path):
