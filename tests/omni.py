@@ -7,6 +7,7 @@ from io import BytesIO
 
 import av
 import cv2
+import faithful
 import numpy as np
 
 from phyrpr.tools.render.video import read_video
@@ -29,8 +30,7 @@ def parts_of(body):
 
 
 def redrawn(frames):
-    """Faithful, and yet not the draft itself."""
-    return [np.roll(frame, round(len(frame) / 100), axis=0) for frame in frames]
+    return [faithful.redrawn(frame) for frame in frames]
 
 
 def frozen(frames):
