@@ -12,8 +12,6 @@ from ..agent.batch.jobs import Hooks, Work
 from ..agent.batch.results import seconds_of
 from ..agent.batch.rows import Row
 from ..agent.batch.stages import planning_left, refining_left
-from ..agent.llm.omni import film
-from ..agent.llm.prices import budgeted
 from ..agent.record.run_folder import open_run
 from ..agent.record.trace import (
     Event,
@@ -151,6 +149,9 @@ def _compare(method: Contender, settings: Settings, model: str | None, folder: P
         prompt, clip = rewritten.prompt, ClipRecord(seconds=rewritten.seconds, cost=rewritten.cost)
     started = time.perf_counter()
     if method.hosted:
+        from ..agent.llm.omni import film
+        from ..agent.llm.prices import budgeted
+
         refiner = model_for("refiner", omni.MODEL, settings, folder, hooks)
         # The scenario's trace has no turns, and each clip gets the whole budget.
         refiner.settings = settings.model_copy(update={"budget": settings.budget + budgeted(refiner.trace.events)})

@@ -111,7 +111,8 @@ def test_one_command_gives_the_whole_table(gemini, tiny_wan, monkeypatch):
     # With review off, the rejected keyframe stays, and it was paid for once.
     unreviewed = json.loads(Path("e/lob/run-review-off/run.json").read_text())["slots"]
     assert unreviewed["keyframe:1"] == "keyframe-2" and len(gemini.asked("painter")) == 3
-    assert Entry(Path("e/lob"), "review-off").clip().cost == pytest.approx(2 * 0.1384 + 2 * 0.00375, abs=0.005)
+    pictures, replies, declined_eraser = 2 * 0.1384, 2 * 0.00375, 0.0052
+    assert Entry(Path("e/lob"), "review-off").clip().cost == pytest.approx(pictures + replies + declined_eraser)
     assert Entry(Path("e/lob"), "i2v").video.read_bytes() != Entry(Path("e/lob"), "i2v-enhance").video.read_bytes()
     judged = [body["input"][0]["content"] for body in gemini.requests if body["model"].endswith("neon")]
     assert len({json.dumps([part for part in content if part["type"] != "video"]) for content in judged}) == 2
