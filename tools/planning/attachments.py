@@ -1,7 +1,7 @@
 """The things that are held somewhere: their warps, from what is asked and what the photo shows, and their pictures."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,15 @@ from ..motion.part import Pair
 from ..motion.plan import Plan
 from ..motion.warps import pulling
 from ..motion.warps.deformation import fractions, place
-from ..motion.warps.kinds import Flow, Flutter, Hinge, Spin, Sway, Swing, Warp
+from ..motion.warps.kinds import Flow, Flutter, Hinge, Spin, Sway, Swing, Warp, pins_of
 from ..motion.warps.names import VALUES, WARPS, check_values
 from ..motion.warps.pulling import Pull
 from ..vision.attached.cutting import soft_piece, taken_out
 from ..vision.attached.holds import Subject, hold_of
 from ..vision.attached.places import centre_of, places_in
+from ..vision.attached.probes import Probe
 from ..vision.images import encode, read_picture, size_of
-from ..vision.masks import at_size, radius_of
-from ..vision.segmentation.sam import encode_picture
+from ..vision.masks import radius_of
 from ..vision.shapes import outline_of, shape_of
 from ..workspace.accessors import picture_of, read_mask, store_mask
 from ..workspace.arguments import GRID, on_grid
@@ -80,17 +80,20 @@ def lifted_attachments(ws: Workspace, held: dict[str, Attachment], image: str) -
     """`image` without the held things, and each one's look. What flows is drawn over the photo, and leaves no hole."""
     looks = {}
     for name, one in sorted(held.items(), key=lambda item: isinstance(item[1].warp, Flow)):
-        segmented, flows = ws.need(Masks).files[name], isinstance(one.warp, Flow)
-
-        def lift(image: str = image, file: str = one.mask, segmented: str = segmented, flows: bool = flows) -> list:
-            picture, mask = read_picture(ws.path(image)), read_mask(ws, file)
-            empty, piece = (None, soft_piece(picture, mask)) if flows else taken_out(picture, mask)
-            patch = patch_of(ws, piece, read_mask(ws, segmented), "cutout").model_dump()
-            return [image if empty is None else ws.store(encode(empty), "background.png"), patch]
-
-        image, patch = ws.cached(["lift held", image, one.mask, segmented, flows], lift)
+        arguments = image, one.mask, ws.need(Masks).files[name], pins_of(one.warp)
+        image, patch = ws.cached(["lift held", *arguments], partial(_lifted, ws, *arguments))
         looks[name] = {"appearances": [Appearance(**patch)], "warp": one.warp}
     return image, looks
+
+
+def _lifted(ws: Workspace, image: str, moving: str, segmented: str, pins: list[Pair]) -> tuple[str, dict[str, Any]]:
+    picture, mask = read_picture(ws.path(image)), read_mask(ws, moving)
+    if pins:
+        empty, piece = taken_out(picture, mask, as_complex(np.multiply(pins, size_of(mask))))
+        image = ws.store(encode(empty), "background.png")
+    else:
+        piece = soft_piece(picture, mask)
+    return image, patch_of(ws, piece, read_mask(ws, segmented), "cutout").model_dump()
 
 
 def warp_in_words(warp: Warp) -> str:
@@ -179,21 +182,13 @@ def _hold(
 
     def find() -> dict[str, Any] | None:
         picture, mask = picture_of(ws, keyframe), read_mask(ws, masks.files[name])
-        encoded = cache(lambda: encode_picture(picture, ws.services.segmenter))
-
-        @cache
-        def probe(spot: complex) -> list[tuple[np.ndarray, float]]:
-            spot *= len(encoded().picture) / height
-            return [
-                (at_size(one.mask, size_of(picture)), one.score) for one in encoded().at_point((spot.real, spot.imag))
-            ]
-
+        probe = None if exact else Probe(picture, ws.services.segmenter)
         box = None
         if target.box:
             left, top, right, bottom = target.box.in_pixels(keyframe.size)
             (box := np.zeros_like(mask))[top:bottom, left:right] = True
         at = None if pivot is None else place(pivot, pull.aspect) * height
-        if not (hold := hold_of(motion, Subject(picture, mask, pull.way * height, at, box, None if exact else probe))):
+        if not (hold := hold_of(motion, Subject(picture, mask, pull.way * height, at, box, probe))):
             return None
         ends = {"pivot": fractions(hold.pivot / height, pull.aspect), "end": fractions(hold.end / height, pull.aspect)}
         return {"motion": hold.motion, "mask": store_mask(ws, hold.mask), "measures": hold.measures} | ends
@@ -219,4 +214,4 @@ def _warp(hold: FoundHold, mask: np.ndarray, pull: Pull, request: MotionRequest)
             )
         case "flutter":
             return pulling.flutter_for(pull, pivot, end, float(distance_to_segment(places, pivot, end).max()))
-    return pulling.flow_for(pull, radius_of(mask) / len(mask))
+    return pulling.flow_for(pull, radius_of(mask) / len(mask), **hold.measures)

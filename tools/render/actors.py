@@ -17,6 +17,7 @@ from .liquids import Pool
 from .poses import Poses, rotation_by
 from .sprites import Morph, Sprite, between, load_sprite, picture_in
 from .stamps import NO_SWEEP, Stamp, stamp
+from .wheels import with_wheels_turned
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,9 @@ class Actor:
         shadows = self._shadows(frame, body)
         if self.mesh:
             return shadows, [Placed(bent, np.eye(2), np.zeros(2), opacity)] if (bent := self.mesh.at(t)) else []
+        if self.layer.wheels and (way := poses.centre[frame] - self.rest)[0]:
+            travelled = np.copysign(np.hypot(*way), way[0]) / self.size[1] / np.sqrt(poses.scale[frame])
+            body = replace(body, sprite=with_wheels_turned(sprite, self.layer.wheels, travelled, self.size[1]))
         if poses.roll is not None and len(self.sprites) == 1:
             self.globe = self.globe or Globe(sprite, tumbles=self.view != "side")
             body = Placed(self.globe.turned(poses.roll[frame]), self.unturned[frame], body.centre, opacity, (dx, dy, 0))

@@ -5,7 +5,7 @@ import numpy as np
 from ...motion import Solution
 from ...motion.curves import as_complex, distance_to_segment, dot
 from ...motion.plan import Fitted, Fixed, Layer
-from ...motion.warps.kinds import Flow, Flutter, Hinge, Spin, Sway
+from ...motion.warps.kinds import Flow, Flutter, Hinge, Spin, Sway, pins_of
 from ...workspace.arguments import on_grid
 from ...workspace.arrows import Arrow
 from ...workspace.verdict import Check
@@ -38,7 +38,7 @@ def off_its_pivot(body: Body, solution: Solution) -> Check | None:
         return body.fault("pivot", int(np.abs(body.path - body.path[0]).argmax()), detail, PIVOT_ADVICE)
     if not (warp := layer.warp) or isinstance(warp, Flow):
         return None
-    pins = warp.edge if isinstance(warp, Flutter) else [warp.pivot]
+    pins = pins_of(warp)
     if not isinstance(layer.motion, Fixed):
         detail = f"is held at {on_grid(*pins[0])}, but its motion is {layer.motion.kind} and would carry it off."
         return body.fault("pivot", 0, detail, "Make its motion fixed, or take away its warp.")

@@ -111,7 +111,17 @@ class Flow(Part):
 Warp = Annotated[Hinge | Swing | Spin | Sway | Flutter | Flow, Field(discriminator="kind")]
 
 
+def pins_of(warp: Warp) -> list[Pair]:
+    """The places that it keeps still: its pivot, or the ends of its edge."""
+    return [] if isinstance(warp, Flow) else list(warp.edge) if isinstance(warp, Flutter) else [warp.pivot]
+
+
 class Wheel(Part):
     centre: Pair
     """From its vehicle's centre, in frame heights."""
     radius: float = Field(gt=0, le=2)
+    """Of the part that is seen to turn."""
+    tyre: float | None = Field(default=None, gt=0)
+    """The radius on which it rolls, if that is larger."""
+    tilt: float = Field(default=1.0, ge=0.1, le=1)
+    """Its width over its height."""

@@ -146,14 +146,14 @@ def flutter_for(pull: Pull, start: complex, end: complex, reach: float) -> Flutt
     )
 
 
-def flow_for(pull: Pull, size: float) -> Flow:
+def flow_for(pull: Pull, size: float, softness: float) -> Flow:
     """`size` is its region's. Smoke is slow, so an arrow that is not timed is covered in two seconds."""
     length = distances(pull.way)[-1]
     speed = pull.values.get("speed", length / (pull.duration if pull.during else 2))
     return Flow(
         stream=[fractions(z, pull.aspect) for z in simplified(pull.way, 0.02 * length)],
         speed=min(max(round(float(speed), 4), 0.01), 5),
-        swirl=pull.values.get("swirl", round(min(0.15 * size, 0.03), 4)),
+        swirl=pull.values.get("swirl", round(softness * min(0.15 * size, 0.03), 4)),
     )
 
 

@@ -3,12 +3,13 @@
 import cv2
 import numpy as np
 
+from ...motion.curves import distance_to_segment
 from ..images import as_bytes
 from ..masks import distance_from, grown, window_around
 from ..matting.inpainting import filled
 from ..matting.lifting import Piece
 from ..matting.strings import difference_matte
-from .places import joined_to
+from .places import joined_to, places_in
 
 FRINGE = 8
 """Pixels."""
@@ -16,13 +17,18 @@ BEYOND = 0.15
 """How much is made up of a thing beyond the frame that cuts it, in frame heights."""
 
 
-def taken_out(picture: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, Piece]:
-    """The picture without the thing, and the thing, which gives the picture when it is laid back on."""
+def taken_out(picture: np.ndarray, mask: np.ndarray, pins: np.ndarray) -> tuple[np.ndarray, Piece]:
+    """The picture without the thing, and the thing, which gives the picture when it is laid back on.
+
+    `pins` are the ends of the line at which it is held. What is beside it there is what holds it, and is left whole.
+    """
     empty = filled(picture, mask, FRINGE)
     # On a plain background, what differs from it just outside the mask is a tip or a hem that the mask missed.
     differs, outer = cv2.absdiff(picture, empty).max(-1) > 14, grown(mask, FRINGE) & ~grown(mask, FRINGE - 3)
     busy = cv2.blur((differs & outer) * 1.0, (41, 41)) > 0.15 * cv2.blur(outer * 1.0, (41, 41))
-    hole = grown(joined_to(mask | (differs & ~busy), mask), 2)
+    whole = joined_to(mask | (differs & ~busy), mask)
+    free = distance_to_segment(places_in(np.ones_like(mask)), pins[0], pins[-1]).reshape(mask.shape) > 2 * FRINGE
+    hole = mask | (free & (grown(whole, 2) | (grown(whole, 5) & ~busy)))
     empty, window = np.where(hole[..., None], empty, picture), window_around(hole, 1)
     solid = np.clip((distance_from(~mask[window]) - 1) / 1.5, 0, 1)
     return empty, _beyond_the_frame(difference_matte(picture, empty, window, solid), mask)

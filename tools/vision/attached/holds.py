@@ -4,10 +4,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..masks import area, grown, inner_distance, radius_of
-from ..matting.strings import string_from
-from .places import Probe, centre_of, cuts_of, nearest, places_in
-from .regions import with_room
+from ..masks import area, inner_distance, radius_of
+from .hanging import thread_of, with_pendants
+from .places import centre_of, cuts_of, nearest, places_in
+from .probes import Probe
+from .regions import softness_of, with_room
 from .rotors import hub_of, rotor_of, slant_of
 from .sides import hung_side, pinned_side
 from .stems import Stalk, base_of, stalk_of
@@ -67,7 +68,8 @@ def hold_of(motion: str | None, subject: Subject) -> Hold | None:
         case "flutter":
             return Hold(motion, mask, *pinned_side(subject.picture, mask, np.exp(1j * np.angle(subject.pull)), pivot))
         case "flow":
-            return Hold(motion, with_room(subject.picture, mask) if subject.probe else mask, centre_of(mask))
+            region = with_room(subject.picture, mask) if subject.probe else mask
+            return Hold(motion, region, centre_of(mask), measures={"softness": softness_of(subject.picture, mask)})
     return _evident(subject) or (None if pivot is None else hold_of("hinge", subject))
 
 
@@ -79,6 +81,11 @@ def _stalk(subject: Subject, toward: complex) -> Stalk | None:
     return stalk_of(subject.picture, subject.mask, subject.grip, toward, subject.probe)
 
 
+def _likely(subject: Subject, toward: complex, spread: float) -> tuple[complex, float]:
+    """Which way its thread runs, and within how many degrees."""
+    return (toward, spread) if subject.pivot is None else (subject.pivot - centre_of(subject.mask), 4)
+
+
 def _swaying(subject: Subject, stalk: Stalk | None) -> Hold:
     mask, base = subject.mask, subject.pivot
     if stalk:
@@ -86,6 +93,9 @@ def _swaying(subject: Subject, stalk: Stalk | None) -> Hold:
         load = min(area(stalk.head) / area(stalk.whole & ~stalk.head), 3)
         if ((stalk.neck - base) / (centre_of(stalk.head) - base)).real > 0.2:
             return Hold("sway", stalk.whole | stalk.leaves if subject.probe else mask, base, stalk.neck, {"load": load})
+    if subject.probe and (thread := thread_of(subject.picture, mask, *_likely(subject, DOWN, 40))):
+        neck = nearest(places_in(thread[0]), centre_of(mask))
+        return Hold("sway", mask | thread[0], thread[1] if base is None else base, neck, {"load": 3})
     base = base_of(subject.picture, mask, centre_of(mask), DOWN) if base is None else base
     way = np.exp(1j * np.angle(centre_of(mask) - base))
     return Hold("sway", mask, base, base + way * max(0.8 * np.real((places_in(mask) - base) / way).max(), 2))
@@ -93,19 +103,19 @@ def _swaying(subject: Subject, stalk: Stalk | None) -> Hold:
 
 def _hanging(subject: Subject) -> Hold | None:
     """None where the arrow draws the whole swing of a bob that is held out, which the pendulum's law then fits."""
-    mask, pivot, centre = subject.mask, subject.pivot, centre_of(subject.mask)
-    aim = -90 if pivot is None else np.angle(pivot - centre, deg=True)
-    fan = np.radians(aim + np.arange(-1, 1, 0.004) * (90 if pivot is None else 4))
-    band, (_, top) = string_from(subject.picture, mask, fan) or (None, (0j, 0j))
-    if pivot is None and _spans_the_swing(subject, None if band is None else top - centre):
+    pivot, centre = subject.pivot, centre_of(subject.mask)
+    thread = thread_of(subject.picture, subject.mask, *_likely(subject, UP, 75))
+    if pivot is None and _spans_the_swing(subject, thread and thread[1] - centre):
         return None
-    if (stalk := _stalk(subject, UP)) and _leans(stalk, UP) < (25 if pivot is None else 180):
-        return Hold("pendulum", stalk.whole if subject.probe else mask, stalk.base if pivot is None else pivot)
-    if band is not None and (pivot is not None or abs(np.angle((top - centre) / UP, deg=True)) < 60):
-        string = band & ~grown(~(band | mask), 1)
-        return Hold("pendulum", mask | string if subject.probe else mask, top if pivot is None else pivot)
-    places = places_in(mask)
-    return Hold("pendulum", mask, nearest(places, complex(centre.real, places.imag.min())) if pivot is None else pivot)
+    places = places_in(subject.mask)
+    # With nothing to be seen above it, it hangs by a short hidden loop.
+    top, carrier = complex(centre.real, np.imag(places).min() - 0.4 * np.ptp(np.imag(places))), False
+    if thread:
+        carrier, top = thread
+    elif (stalk := _stalk(subject, UP)) and (pivot is not None or _leans(stalk, UP) < 25):
+        carrier, top = stalk.whole, stalk.base
+    mask = with_pendants(subject.mask, subject.grip, subject.probe) | carrier if subject.probe else subject.mask
+    return Hold("pendulum", mask, top if pivot is None else pivot)
 
 
 def _spans_the_swing(subject: Subject, string: complex | None) -> bool:
@@ -132,7 +142,7 @@ def _evident(subject: Subject) -> Hold | None:
             if _leans(stalk, DOWN) < 30:
                 return _swaying(subject, stalk)
             if _leans(stalk, UP) < 15:
-                return Hold("pendulum", stalk.whole, stalk.base)
+                return Hold("pendulum", with_pendants(mask, grip, subject.probe) | stalk.whole, stalk.base)
     if len(cuts := cuts_of(mask)) == 1 and pokes(base := complex(cuts[0].mean())):
         width, length = 2 * np.abs(cuts[0] - base).max(), abs(grip - base)
         if width < 0.4 * length and 2 * inner_distance(mask).max() < 0.6 * length:

@@ -1,14 +1,9 @@
 """What the finders share."""
 
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 
 from ..masks import contours_of, pieces_of
-
-Probe = Callable[[complex], list[tuple[np.ndarray, float]]]
-"""The segmenter's readings of a point: each a mask and its score."""
 
 
 def places_in(mask: np.ndarray) -> np.ndarray:

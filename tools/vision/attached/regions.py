@@ -3,14 +3,14 @@
 import numpy as np
 
 from ..images import Box
-from ..masks import Point, area, disc, distance_from, grown
+from ..masks import Point, area, disc, distance_from, grown, pieces_of
 from ..segmentation.sam import Encoded
 from .places import joined_to, slopes_of
 
 ROOM = 0.09
 """How far beyond its mask a stream may reach, in frame heights."""
-SOLID_EDGE = 9
-"""Levels a pixel. Smoke has no edge as steep as this."""
+WISP_EDGE, SOLID_EDGE = 1.2, 12
+"""Levels a pixel. The edges in smoke lie between these."""
 
 
 def flowing_region(encoded: Encoded, point: Point, box: Box | None) -> np.ndarray:
@@ -27,8 +27,20 @@ def flowing_region(encoded: Encoded, point: Point, box: Box | None) -> np.ndarra
 
 
 def with_room(picture: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """The mask and the plain background around it, into which its wisps may stray, but nothing solid."""
-    steep = (np.linalg.norm(slopes_of(picture, 1.5), axis=-1) > SOLID_EDGE) & grown(~mask, 1)
+    """The mask, the puffs near it, and the plain background into which they may stray; but nothing solid."""
+    slopes, room = np.linalg.norm(slopes_of(picture, 1.5), axis=-1), ROOM * len(mask)
     away = distance_from(mask)
-    solid = joined_to(steep, away > 4)
-    return mask | ((away < ROOM * len(mask)) & (away < distance_from(solid) - 2))
+    solid = joined_to((slopes > SOLID_EDGE) & grown(~mask, 1), away > 4)
+    puffs = [
+        puff
+        for puff in pieces_of(grown(slopes > WISP_EDGE, 4) & (away > 6), 0.01 * area(mask))
+        if away[puff].min() < room and area(puff) < area(mask) and not (puff & solid).any()
+    ]
+    away = distance_from(np.any([mask, *puffs], axis=0))
+    return mask | ((away < room) & (away < distance_from(solid) - 2))
+
+
+def softness_of(picture: np.ndarray, mask: np.ndarray) -> float:
+    """1 for smoke, which curls freely, and less for a crisp texture such as ripples, which eddies would marble."""
+    slope = np.median(np.linalg.norm(slopes_of(picture, 0.8)[mask], axis=-1))
+    return float(np.clip(2 / (slope + 1e-9), 0.4, 1) ** 2)

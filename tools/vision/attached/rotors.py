@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from ..masks import area, distance_from, inner_distance, pieces_of, share_in
-from .places import Probe, centre_of, places_in, sampled
+from ...motion.curves import distance_to_segment
+from ..masks import area, inner_distance, pieces_of, share_in
+from .places import centre_of, places_in, sampled
+from .probes import Probe
 
 LONGER = 1.4
 """An arm that is this many times as long as the others is what they stand on."""
@@ -29,11 +31,12 @@ def rotor_of(mask: np.ndarray, hub: complex, box: np.ndarray | None, probe: Prob
     """What turns about the hub. `box` is a mask of where the user said that it is."""
     wholes = [
         guess
-        for guess, _ in probe(hub)
+        for guess, _ in probe.at(hub)
         if share_in(mask, guess) > 0.7 and area(guess if box is None else guess & box) < 4 * area(mask)
     ]
     whole = np.any([mask, *wholes], axis=0)
-    away = np.abs(np.add.outer(1j * np.arange(len(mask)), np.arange(mask.shape[1])) + 0.5 + 0.5j - hub)
+    places = places_in(np.ones_like(mask)).reshape(mask.shape)
+    away = np.abs(places - hub)
     reach = away[whole if box is None else whole & box].max()
     splits = ([*pieces_of(whole & (away > share * reach), 0.01 * area(whole))] for share in (0.08, 0.15, 0.25, 0.4))
     if len(arms := max(splits, key=len)) < 3:
@@ -46,9 +49,13 @@ def rotor_of(mask: np.ndarray, hub: complex, box: np.ndarray | None, probe: Prob
     blades = [arm for arm, still in zip(arms, stays, strict=True) if not still]
     if not blades:
         return mask
-    owner = np.argmin([distance_from(arm) for arm in arms], axis=0)
-    hub_size = 1.2 * inner_distance(whole)[away < away[np.any(arms, axis=0)].min() + 1].max()
-    rotor = whole & (~np.array(stays)[owner] | (away < hub_size)) & (away <= lengths[~np.array(stays)].max())
+    # Near the hub the tower and the housing lie behind the blades, which run straight in.
+    roots = [
+        distance_to_segment(places, hub, centre_of(blade & (away < 1.5 * away[blade].min())))
+        < inner_distance(blade).max() + 1
+        for blade in blades
+    ]
+    rotor = whole & np.any([*blades, *roots], axis=0)
     return rotor if box is None else rotor & box
 
 

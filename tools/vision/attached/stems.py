@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from ..masks import area, disc, distance_from, grown, inner_distance, pieces_of, radius_of, share_in
-from .places import Probe, centre_of, cuts_of, edginess, joined_to, nearest, places_in, sampled, slopes_of
+from .places import centre_of, cuts_of, edginess, joined_to, nearest, places_in, sampled, slopes_of
+from .probes import Probe
 
 SLENDER = 0.36
 """A stem is thinner than this share of what it carries."""
@@ -62,8 +63,9 @@ def stalk_of(
     head, guesses = own.head if own else mask, list[np.ndarray]()
 
     def stalks_at(spot: complex) -> list[Stalk]:
-        guesses.extend(guess for guess, _ in probe(spot))
-        wholes = ((_with_stem(mask, guess, spot), score) for guess, score in probe(spot))
+        readings = probe.at(spot)
+        guesses.extend(guess for guess, _ in readings)
+        wholes = ((_with_stem(mask, guess, spot), score) for guess, score in readings)
         stalks = (_divided(picture, whole, grip, toward, score, head) for whole, score in wholes if whole is not None)
         return [stalk for stalk in stalks if stalk and stalk.bulk < BULKIEST]
 

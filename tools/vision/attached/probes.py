@@ -1,0 +1,35 @@
+"""Asking the segmenter in a picture's own pixels. It is loaded at the first question."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..images import Box, size_of
+from ..masks import at_size
+from ..segmentation.sam import Encoded, Guess, encode_picture
+
+Reading = tuple[np.ndarray, float]
+"""A mask and its score."""
+
+
+class Probe:
+    def __init__(self, picture: np.ndarray, segmenter: str) -> None:
+        self.picture, self.segmenter = picture, segmenter
+
+    def at(self, spot: complex) -> list[Reading]:
+        return [self._read(guess) for guess in self._encoded.at_point((spot.real * self._zoom, spot.imag * self._zoom))]
+
+    def in_box(self, box: Box, spot: complex) -> Reading:
+        left, top, right, bottom, x, y = (n * self._zoom for n in (*box, spot.real, spot.imag))
+        return self._read(self._encoded.in_box((left, top, right, bottom), None, (x, y)))
+
+    @cached_property
+    def _encoded(self) -> Encoded:
+        return encode_picture(self.picture, self.segmenter)
+
+    @property
+    def _zoom(self) -> float:
+        return len(self._encoded.picture) / len(self.picture)
+
+    def _read(self, guess: Guess) -> Reading:
+        return at_size(guess.mask, size_of(self.picture)), guess.score
