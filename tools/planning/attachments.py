@@ -1,5 +1,7 @@
 """The things that are held somewhere: their warps, from what is asked and what the photo shows, and their pictures."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,9 +16,10 @@ from ..motion.part import Pair
 from ..motion.plan import Plan
 from ..motion.warps import pulling
 from ..motion.warps.deformation import fractions, place
-from ..motion.warps.kinds import Flow, Flutter, Hinge, Spin, Sway, Swing, Warp, pins_of
+from ..motion.warps.kinds import Axis, Flow, Flutter, Hinge, Spin, Sway, Swing, Warp, pins_of
 from ..motion.warps.names import VALUES, WARPS, check_values
 from ..motion.warps.pulling import Pull
+from ..motion.warps.turning import lens_of
 from ..vision.attached.cutting import soft_piece, taken_out
 from ..vision.attached.holds import Subject, hold_of
 from ..vision.attached.places import centre_of, places_in
@@ -36,32 +39,29 @@ from .backgrounds import patch_of
 HELD = set(VALUES)
 
 
-@dataclass(frozen=True)
-class Attachment:
-    warp: Warp
-    mask: str
-    """The file of all that moves, which may be more or less than was segmented."""
-
-
 class FoundHold(BaseModel):
     """As it is kept in the run's cache. Places are fractions of the frame."""
 
     motion: str
     mask: str
+    """The file of all that moves, which may be more or less than was segmented."""
     pivot: Pair
     end: Pair
     measures: dict[str, float]
 
 
+@dataclass(frozen=True)
+class Attachment:
+    hold: FoundHold
+    pull: Pull
+    axis: Axis | None
+
+
 def attachments_of(ws: Workspace, asked: dict[str, MotionRequest], arrows: dict[str, Arrow]) -> dict[str, Attachment]:
     found = {}
     for name, request in asked.items():
-        try:
+        with _blaming(name):
             found[name] = _attachment(ws, request, arrows.get(name))
-        except ValidationError as error:
-            raise InputError(f"{name} cannot move so: {explain(error)}") from None
-        except InputError as error:
-            raise InputError(f"{name} cannot move so: {str(error).rstrip('.')}.") from None
     return {name: one for name, one in found.items() if one}
 
 
@@ -69,27 +69,41 @@ def with_warps(ws: Workspace, plan: Plan, held: dict[str, Attachment]) -> Plan:
     """A held thing gets its warp and the outline of all that moves. Nothing collides with it."""
     plan = plan.model_copy(deep=True)
     for name, one in held.items():
-        layer, mask = plan.layer(name), read_mask(ws, one.mask)
+        layer, mask = plan.layer(name), read_mask(ws, one.hold.mask)
         shift = plan.point((shape := shape_of(mask)).x - layer.start.x, shape.y - layer.start.y)
         layer.outline = [fractions(complex(*corner) + shift, 1) for corner in outline_of(mask)]
-        layer.warp, layer.solid = one.warp, False
+        with _blaming(name):
+            layer.warp, layer.solid = _warp(one, mask, plan), False
     return plan
 
 
-def lifted_attachments(ws: Workspace, held: dict[str, Attachment], image: str) -> tuple[str, dict[str, dict[str, Any]]]:
-    """`image` without the held things, and each one's look. What flows is drawn over the photo, and leaves no hole."""
-    looks = {}
-    for name, one in sorted(held.items(), key=lambda item: isinstance(item[1].warp, Flow)):
-        arguments = image, one.mask, ws.need(Masks).files[name], pins_of(one.warp)
+def lifted_attachments(ws: Workspace, plan: Plan, held: dict[str, Attachment]) -> tuple[str, dict[str, dict[str, Any]]]:
+    """The first keyframe without the held things, and each one's look. What flows is drawn over it, with no hole."""
+    image, looks = ws.need(Keyframe).image, {}
+    for layer in sorted(map(plan.layer, held), key=lambda layer: layer.flows):
+        assert layer.warp
+        door = isinstance(layer.warp, Hinge) and layer.warp.axis == "upright" and not layer.warp.ajar
+        arguments = image, held[layer.name].hold.mask, ws.need(Masks).files[layer.name], pins_of(layer.warp), door
         image, patch = ws.cached(["lift held", *arguments], partial(_lifted, ws, *arguments))
-        looks[name] = {"appearances": [Appearance(**patch)], "warp": one.warp}
+        looks[layer.name] = {"appearances": [Appearance(**patch)], "warp": layer.warp}
     return image, looks
 
 
-def _lifted(ws: Workspace, image: str, moving: str, segmented: str, pins: list[Pair]) -> tuple[str, dict[str, Any]]:
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValidationError, InputError) as error:
+        cause = explain(error) if isinstance(error, ValidationError) else str(error)
+        raise InputError(f"{name} cannot move so: {cause.rstrip('.')}.") from None
+
+
+def _lifted(
+    ws: Workspace, image: str, moving: str, segmented: str, pins: list[Pair], door: bool
+) -> tuple[str, dict[str, Any]]:
     picture, mask = read_picture(ws.path(image)), read_mask(ws, moving)
     if pins:
-        empty, piece = taken_out(picture, mask, as_complex(np.multiply(pins, size_of(mask))))
+        empty, piece = taken_out(picture, mask, as_complex(np.multiply(pins, size_of(mask))), door)
         image = ws.store(encode(empty), "background.png")
     else:
         piece = soft_piece(picture, mask)
@@ -143,7 +157,7 @@ def _attachment(ws: Workspace, request: MotionRequest, arrow: Arrow | None) -> A
             f"{request.object} is held at {on_grid(*hold.pivot)} of {GRID}, so it {way} there ({hold.motion}). "
             "To carry it along its arrow instead, start the arrow with linear:"
         )
-    return Attachment(_warp(hold, read_mask(ws, hold.mask), pull, request), hold.mask)
+    return Attachment(hold, pull, request.axis)
 
 
 def _pull(ws: Workspace, request: MotionRequest, arrow: Arrow | None, centre: Pair, motion: str | None) -> Pull:
@@ -198,12 +212,13 @@ def _hold(
     return FoundHold(**found) if found else None
 
 
-def _warp(hold: FoundHold, mask: np.ndarray, pull: Pull, request: MotionRequest) -> Warp:
+def _warp(attachment: Attachment, mask: np.ndarray, plan: Plan) -> Warp:
+    hold, pull = attachment.hold, attachment.pull
     pivot, end = place(hold.pivot, pull.aspect), place(hold.end, pull.aspect)
     places = places_in(mask) / len(mask)
     match hold.motion:
         case "hinge":
-            return pulling.hinge_for(pull, pivot, request.axis)
+            return pulling.hinge_for(pull, pivot, attachment.axis, lens_of(plan))
         case "pendulum":
             return pulling.swing_for(pull, pivot, centre_of(mask) / len(mask))
         case "spin":

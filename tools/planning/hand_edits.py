@@ -8,7 +8,7 @@ from ..workspace.edits import Changes, HandEdits
 from ..workspace.motion_requests import Look, MotionRequest
 from ..workspace.store import Workspace
 
-PICTURES = ("appearances", "ground", "outline", "tether")
+PICTURES = ("appearances", "ground", "outline", "tether", "wheels")
 
 
 def edits_that_stand(ws: Workspace, asked: dict[str, MotionRequest]) -> HandEdits:
@@ -47,8 +47,10 @@ def _asked_of(ws: Workspace, name: str, request: MotionRequest | None) -> dict[s
     arrow = arrows.arrows[request.arrow - 1] if arrows and request and request.arrow else None
     material = (ws.latest(SceneSetup) or SceneSetup()).materials.get(name, {})
     look = (request and request.look) or Look()
+    motion = request and request.model_dump(exclude={"arrow", "look"}), arrow, not arrow and masks
     return dict.fromkeys(PICTURES, masks) | {
-        "motion": (request and request.model_dump(exclude={"arrow", "look"}), arrow, not arrow and masks),
+        "motion": motion,
+        "warp": motion,
         "mass": material.get("mass"),
         "material": (material.get("restitution"), material.get("friction")),
         "visible": (look.visible_from, look.visible_until),

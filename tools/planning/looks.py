@@ -19,6 +19,7 @@ from .attachments import Attachment, lifted_attachments
 from .backgrounds import Parts, taken_alone, taken_apart
 from .drawing import BACKGROUND
 from .tethers import tether_of
+from .vehicles import wheels_of
 
 FADE_SECONDS = 0.3
 
@@ -35,7 +36,7 @@ def dress(
     order = _back_to_front(plan, looks)
     lifted = [name for name in order if 0 in seen[name] and (not looks[name].liquid or _drains(name, seen[name]))]
     fixed = {name for name in looks if looks[name].liquid} | {name for look in looks.values() for name in look.behind}
-    background, attached = lifted_attachments(ws, held, ws.need(Keyframe).image)
+    background, attached = lifted_attachments(ws, plan, held)
     lifted, fixed, parts, tethers = [name for name in lifted if name not in held], fixed | set(held), {}, {}
     for name in lifted:
         background, tethers[name] = tether_of(ws, plan, name, background)
@@ -51,6 +52,7 @@ def dress(
             fields = _liquid(ws, name, look, seen[name], own_times, parts.get(name))
         else:
             fields = _solid(ws, name, look, seen[name], own_times, parts.get(name), darkness)
+            fields["wheels"] = wheels_of(ws, plan.layer(name), seen[name][min(seen[name])])
         if look.visible_from is not None or look.visible_until is not None:
             start = fields.get("visible", [0])[0] if look.visible_from is None else look.visible_from
             fields["visible"] = start, look.visible_until or ws.options.seconds

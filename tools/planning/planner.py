@@ -55,11 +55,11 @@ def make_plan(ws: Workspace, motions: list[MotionRequest]) -> tuple[Plan, list[M
     held = attachments_of(ws, asked, arrows)
     arrows = {name: arrow for name, arrow in arrows.items() if name not in held}
     in_place = {name: MotionRequest(object=name, stays="fixed", look=asked[name].look) for name in held}
-    plan = with_warps(ws, _undressed(ws, setup, asked | bystanders | in_place, arrows, seen, edits), held)
+    plan = _undressed(ws, setup, asked | bystanders | in_place, arrows, seen, edits)
     planned = {name: motion for name, motion in (asked | in_place).items() if not edits.moves(name)}
     if plan.scene.view == "ground" or ws.options.view is None:
         plan = _in_perspective(ws, plan, planned, arrows, "horizon" in edits.plan.get("scene", {}))
-    plan = _worked_out(ws, plan, planned, arrows)
+    plan = _worked_out(ws, with_warps(ws, plan, held), planned, arrows)
     if aims := {name: motion.aim for name, motion in planned.items() if motion.aim}:
         from .staging.aiming import aimed
 

@@ -11,7 +11,7 @@ from ..motion.plan import Layer, Plan
 
 Changes = dict[str, Any]
 """New values by field, and inner patches for the parts that changed only in part."""
-WHOLE = {"motion"}
+WHOLE = {"motion", "warp"}
 """Parts that are replaced whole."""
 
 
@@ -27,7 +27,7 @@ class HandEdits(BaseModel):
 
     def moves(self, name: str) -> bool:
         """Whether it is a person, and no arrow or request, that decided this object's motion."""
-        return name in self.deleted or "motion" in self.layers.get(name, {})
+        return name in self.deleted or bool(WHOLE & self.layers.get(name, {}).keys())
 
     def of_look(self, name: str) -> Changes:
         return {key: value for key, value in self.layers.get(name, {}).items() if key in Drawn.model_fields}

@@ -8,6 +8,7 @@ import numpy as np
 from ...errors import InputError
 from ..curves import distances, simplified
 from ..part import Pair
+from ..projection import Projection
 from .beam import JOINTS, LINKS, bent, stiffness_for, under_a_push
 from .deformation import fractions
 from .kinds import Axis, Flow, Flutter, Hinge, Spin, Sway, Swing
@@ -51,9 +52,9 @@ class Pull:
         return self.during[1] - self.during[0] if self.during else 1.0
 
 
-def hinge_for(pull: Pull, pivot: complex, axis: Axis | None) -> Hinge:
+def hinge_for(pull: Pull, pivot: complex, axis: Axis | None, lens: Projection) -> Hinge:
     """Without an `axis`, the one about which the grip comes nearest to the head."""
-    during, at = pull.during or (WAIT, max(0.6 * pull.seconds, 2 * WAIT)), fractions(pivot, pull.aspect)
+    during, at = pull.during or (WAIT, round(max(0.6 * pull.seconds, 2 * WAIT), 3)), fractions(pivot, pull.aspect)
     if "turn" in pull.values:
         return Hinge(pivot=at, axis=axis or "view", turn=pull.values["turn"], during=during)
     arms = pull.way - pivot
@@ -63,11 +64,11 @@ def hinge_for(pull: Pull, pivot: complex, axis: Axis | None) -> Hinge:
     turns = np.arange(-170, 171)
     for other in ("upright", "level"):
         facing = Hinge(pivot=at, axis=other, turn=0, during=during)
-        misses = np.abs(opened(pull.way[:1], facing, np.radians(turns), pull.aspect) - pull.head)
+        misses = np.abs(opened(pull.way[:1], facing, np.radians(turns), lens) - pull.head)
         fits.append((misses.min(), facing.model_copy(update={"turn": float(turns[misses.argmin()])})))
         shutting = [facing.model_copy(update={"ajar": float(ajar), "turn": -float(ajar)}) for ajar in range(-75, 76, 3)]
         fits += [
-            (abs(opened(pull.way[:1], one, np.radians([one.turn]), pull.aspect)[0] - pull.head) + 0.01, one)
+            (abs(opened(pull.way[:1], one, np.radians([one.turn]), lens)[0] - pull.head) + 0.01, one)
             for one in shutting
         ]
     _, hinge = min((fit for fit in fits if axis in (None, fit[1].axis)), key=lambda fit: fit[0])
@@ -83,7 +84,7 @@ def swing_for(pull: Pull, pivot: complex, centre: complex) -> Swing:
     period = pull.values.get("period", min(max(3.0 * math.sqrt(abs(centre - pivot)), 1.0), 2.4))
     swing = Swing(
         pivot=fractions(pivot, pull.aspect),
-        lean=round(lean, 2),
+        lean=round(lean, 2) + 0.0,
         t=pull.during[0] if pull.during else WAIT,
         period=round(period, 3),
         damping=pull.values.get("damping", 0.25),

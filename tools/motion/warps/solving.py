@@ -9,19 +9,20 @@ from .cloth import fluttered
 from .deformation import Deformation
 from .kinds import Flow, Flutter, Hinge, Spin, Sway, Swing, Warp
 from .streams import streamed
-from .turning import hinged, spun, swung
+from .turning import hinged, lens_of, spun, swung
 
 
 def deformations_of(plan: Plan) -> dict[str, Deformation]:
-    return {one.name: deformation_of(one.warp, plan.aspect, plan.seconds) for one in plan.layers if one.warp}
+    return {one.name: deformation_of(one.warp, plan) for one in plan.layers if one.warp}
 
 
-def deformation_of(warp: Warp, aspect: float, seconds: float) -> Deformation:
+def deformation_of(warp: Warp, plan: Plan) -> Deformation:
+    aspect = plan.aspect
     match warp:
         case Hinge():
-            return hinged(warp, aspect)
+            return hinged(warp, lens_of(plan))
         case Swing():
-            return swung(warp, aspect, seconds)
+            return swung(warp, aspect, plan.seconds)
         case Spin():
             return spun(warp, aspect)
         case Sway():

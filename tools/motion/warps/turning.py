@@ -5,32 +5,48 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..plan import Plan
+from ..projection import Projection, projection_of
 from .deformation import Deformation, place, progress
 from .kinds import Hinge, Spin, Swing
 
-FOCAL_LENGTH = 1.5
 STEPS_A_PERIOD = 200
 
 
-def hinged(hinge: Hinge, aspect: float) -> Deformation:
-    pivot = place(hinge.pivot, aspect)
+def hinged(hinge: Hinge, lens: Projection) -> Deformation:
+    pivot, aspect = place(hinge.pivot, lens.aspect), lens.aspect
 
     def turn(t: np.ndarray) -> np.ndarray:
         return np.radians(hinge.turn) * progress(t, *hinge.during)
 
     if hinge.axis == "view":
         return _about(pivot, turn, aspect)
-    return Deformation(aspect, lambda points, t: opened(points, hinge, turn(t), aspect))
+    return Deformation(aspect, lambda points, t: opened(points, hinge, turn(t), lens))
 
 
-def opened(points: np.ndarray, hinge: Hinge, angles: np.ndarray, aspect: float) -> np.ndarray:
+def opened(points: np.ndarray, hinge: Hinge, angles: np.ndarray, lens: Projection) -> np.ndarray:
     """Where the points of a flat thing are seen after turns about an upright or level axis."""
-    across, eye, ajar = 1 if hinge.axis == "upright" else 1j, complex(aspect / 2, 0.5), np.radians(hinge.ajar)
-    seen, axis = (points - eye) / across, ((place(hinge.pivot, aspect) - eye) / across).real
-    arm = (np.real(seen) - axis) / (np.cos(ajar) + np.real(seen) * np.sin(ajar) / FOCAL_LENGTH)
-    along = np.imag(seen) * (1 - arm * np.sin(ajar) / FOCAL_LENGTH)
-    distance = np.maximum(1 - arm * np.sin(ajar + angles) / FOCAL_LENGTH, 0.2)
-    return eye + across * (axis + arm * np.cos(ajar + angles) + 1j * along) / distance
+    upright = hinge.axis == "upright"
+
+    def in_space(seen: np.ndarray, depth: float) -> tuple[np.ndarray, np.ndarray]:
+        """Across the axis, with the imaginary part toward the viewer; and along it."""
+        places, heights = lens.from_picture(seen, depth)
+        return (places, heights) if upright else (1j * np.imag(places) - heights, np.real(places))
+
+    axis, _ = in_space(np.array(place(hinge.pivot, lens.aspect)), 1)
+    (eye, eye_along), (ray, ray_along) = in_space(points, 0), in_space(points, 1)
+    leaf = np.exp(1j * np.radians(hinge.ajar))
+    depths = np.imag((axis - eye) / leaf) / np.imag((ray - eye) / leaf)
+    across = axis + (eye + (ray - eye) * depths - axis) * np.exp(1j * angles)
+    along = eye_along + (ray_along - eye_along) * depths
+    return lens.to_picture(*((across, along) if upright else (along + 1j * np.imag(across), -np.real(across))))[0]
+
+
+def lens_of(plan: Plan) -> Projection:
+    """A door needs perspective, so where the scene has none it is seen from a level camera."""
+    if plan.scene.view == "ground" and plan.scene.horizon is not None:
+        return projection_of(plan)
+    return Projection(plan.aspect, 0.0, 1.0, plan.scene.focal)
 
 
 def swung(swing: Swing, aspect: float, seconds: float) -> Deformation:

@@ -5,7 +5,7 @@ import numpy as np
 
 from ...motion.curves import distance_to_segment
 from ..images import as_bytes
-from ..masks import distance_from, grown, window_around
+from ..masks import area, contours_of, distance_from, grown, window_around
 from ..matting.inpainting import filled
 from ..matting.lifting import Piece
 from ..matting.strings import difference_matte
@@ -17,10 +17,11 @@ BEYOND = 0.15
 """How much is made up of a thing beyond the frame that cuts it, in frame heights."""
 
 
-def taken_out(picture: np.ndarray, mask: np.ndarray, pins: np.ndarray) -> tuple[np.ndarray, Piece]:
+def taken_out(picture: np.ndarray, mask: np.ndarray, pins: np.ndarray, door: bool) -> tuple[np.ndarray, Piece]:
     """The picture without the thing, and the thing, which gives the picture when it is laid back on.
 
     `pins` are the ends of the line at which it is held. What is beside it there is what holds it, and is left whole.
+    Behind a `door` that fills its rectangle is a dim room, and no more wall.
     """
     empty = filled(picture, mask, FRINGE)
     # On a plain background, what differs from it just outside the mask is a tip or a hem that the mask missed.
@@ -29,6 +30,8 @@ def taken_out(picture: np.ndarray, mask: np.ndarray, pins: np.ndarray) -> tuple[
     whole = joined_to(mask | (differs & ~busy), mask)
     free = distance_to_segment(places_in(np.ones_like(mask)), pins[0], pins[-1]).reshape(mask.shape) > 2 * FRINGE
     hole = mask | (free & (grown(whole, 2) | (grown(whole, 5) & ~busy)))
+    if door and area(mask) > 0.85 * np.prod(cv2.minAreaRect(contours_of(mask)[0])[1]):
+        empty = as_bytes(empty * (1 - 0.75 * np.minimum(distance_from(~mask) / 3, 1))[..., None])
     empty, window = np.where(hole[..., None], empty, picture), window_around(hole, 1)
     solid = np.clip((distance_from(~mask[window]) - 1) / 1.5, 0, 1)
     return empty, _beyond_the_frame(difference_matte(picture, empty, window, solid), mask)

@@ -24,7 +24,10 @@ def hub_of(mask: np.ndarray) -> complex:
     # From the hub, each arm lies in the same direction at every distance.
     straight = rings.all(0).sum(-1) / np.maximum(rings.any(0).sum(-1), 1)
     worth = np.minimum(arms.min(0), 4) * (0.2 + straight)
-    return complex(places[worth > 0.9 * worth.max()].mean()) if arms.min(0).max() > 2 else centre_of(mask)
+    if arms.min(0).max() < 3:
+        return centre_of(mask)
+    near = np.abs(places_in(mask) - places[worth.argmax()]) < 0.08 * size + 2
+    return complex(places_in(mask)[near & (depth >= 0.92 * depth[near].max())].mean())
 
 
 def rotor_of(mask: np.ndarray, hub: complex, box: np.ndarray | None, probe: Probe) -> np.ndarray:
