@@ -8,11 +8,13 @@ import cv2
 import numpy as np
 
 from ...tools.motion import Solution, solve
+from ...tools.planning.binding import as_the_arrow_says, selects
 from ...tools.registry import call_tool
 from ...tools.vision.images import as_bytes, size_of
 from ...tools.vision.sizes import Size
 from ...tools.workspace.accessors import add_keyframe, add_masks, plan_of, set_arrows
 from ...tools.workspace.arrow_syntax import parse_arrows
+from ...tools.workspace.object_requests import Target
 from ...tools.workspace.options import Options
 from ...tools.workspace.store import Workspace
 
@@ -144,8 +146,10 @@ def staged_with(scene: HeldScene, folder: Path, seconds: float = 5) -> Workspace
     add_keyframe(ws, 0, scene.picture, size, photo=size)
     states = [{"t": 0, "description": "The photo."}]
     call_tool(ws, "write_storyboard", {"states": states, "objects": ["thing"], "view": "side"})
-    add_masks(ws, 0, {"thing": scene.mask})
-    set_arrows(ws, [arrow.mapped(lambda at: (at[0] / WIDTH, at[1] / HEIGHT)) for arrow in parse_arrows(scene.arrow)])
+    arrow = parse_arrows(scene.arrow)[0].mapped(lambda at: (at[0] / WIDTH, at[1] / HEIGHT))
+    target = as_the_arrow_says(Target(name="thing"), arrow) if selects(arrow) else Target(name="thing")
+    add_masks(ws, 0, {"thing": scene.mask}, {"thing": target})
+    set_arrows(ws, [arrow])
     return ws
 
 

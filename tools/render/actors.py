@@ -4,18 +4,18 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from ..motion.plan import Layer, View
 from ..motion.warps.kinds import Flow
-from ..vision.images import as_bytes, resized
+from ..vision.images import as_bytes
 from ..vision.sizes import Size
 from .balls import Globe
 from .bending import Current, Mesh
 from .liquids import Pool
+from .occlusion import uncovered_by
 from .poses import Poses, rotation_by
-from .sprites import Morph, Sprite, between, load_sprite, picture_in
+from .sprites import Morph, Sprite, between, load_sprite
 from .stamps import NO_SWEEP, Stamp, stamp
 from .wheels import with_wheels_turned
 
@@ -55,8 +55,7 @@ class Actor:
         if layer.shadow and layer.shadow.cast:
             light = load_sprite(folder, layer.shadow.cast, size, channels=1)
             self.cast = Sprite(~light.pixels, light.box)
-        hiding = [resized(picture_in(folder, name, 1), size) for name in layer.behind]
-        self.uncovered = ~cv2.GaussianBlur(np.max(hiding, axis=0), (0, 0), 0.6) if hiding else None
+        self.uncovered = uncovered_by(layer.behind, folder, size)
 
     def still(self) -> np.ndarray:
         """For each frame, whether all is as in the one before."""

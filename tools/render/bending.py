@@ -72,6 +72,7 @@ class Current:
         self.pixels = cv2.cvtColor(cv2.resize(sprite.pixels, (width, height)), cv2.COLOR_mRGBA2RGBA)
         self.alpha = cv2.extractChannel(self.pixels, 3)
         self.pixels[self.alpha < 64] = as_bytes(smoothed(self.pixels, self.alpha >= 64, 1))[self.alpha < 64]
+        self.pixels[..., 3] = 255
         self.places = (_grid(-(-width // self.cell) + 2, -(-height // self.cell) + 2) - 0.5) * self.cell - 0.5
         in_scene = (self.places + 0.5 + centre + sprite.box[:2]).reshape(-1, 2) @ [1, 1j] / size[1]
         self.stream = Stream(flow, size[0] / size[1], in_scene)
@@ -89,10 +90,13 @@ class Current:
     def at(self, t: float) -> Sprite:
         shifts, share = self.stream.copies(t, *self.shares)
         first, second = (_looked_up(self.pixels, self._shifted(-one), self.cell, cv2.BORDER_REFLECT) for one in shifts)
-        share = _enlarged(share.reshape(self.places.shape[:2]), self.cell)
-        pixels = cv2.blendLinear(first, second, share, 1 - share)[: len(self.alpha), : self.alpha.shape[1]].copy()
-        pixels[..., 3] = self.alpha
-        return Sprite(cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA), self.box)
+        share = _enlarged(as_bytes(255 * share.reshape(self.places.shape[:2])), self.cell)
+        share = cv2.multiply(share[shown := np.s_[: len(self.alpha), : self.alpha.shape[1]]], self.alpha, scale=1 / 255)
+        first, second = (
+            cv2.multiply(copy[shown], cv2.merge([weight] * 4), scale=1 / 255)
+            for copy, weight in [(first, share), (second, self.alpha - share)]
+        )
+        return Sprite(cv2.add(first, second), self.box)
 
     def _shifted(self, shift: np.ndarray) -> np.ndarray:
         return self.places + shift.astype(complex).view(float).reshape(self.places.shape) * self.height
@@ -108,8 +112,8 @@ def _grid(columns: int, rows: int) -> np.ndarray:
 
 def _enlarged(values: np.ndarray, cell: int) -> np.ndarray:
     """From the middles of cells to pixels, without the outermost ring of cells."""
-    return cv2.resize(values.astype(np.float32), None, fx=cell, fy=cell)[cell:-cell, cell:-cell]
+    return cv2.resize(values, None, fx=cell, fy=cell)[cell:-cell, cell:-cell]
 
 
 def _looked_up(pixels: np.ndarray, sources: np.ndarray, cell: int, border: int) -> np.ndarray:
-    return cv2.remap(pixels, _enlarged(sources, cell), None, cv2.INTER_LINEAR, borderMode=border)
+    return cv2.remap(pixels, _enlarged(sources.astype(np.float32), cell), None, cv2.INTER_LINEAR, borderMode=border)

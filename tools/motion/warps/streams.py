@@ -38,9 +38,12 @@ class Stream:
         and `swirling` are the shares of the stream and of its eddies that each place has room for.
         """
         lag = np.real(self.waves[:, :3] @ np.exp(-0.3j * CHURN[:3] * t))
-        phase = (t / self.cycle + 0.22 * lag * (1 - np.exp(-t / self.cycle))) % 1
-        ages, eddies = [(phase + 0.5) % 1 - 0.5, phase - 0.5], swirling * self.eddies(t)
-        return [drifting * self.velocity * age * self.cycle + eddies for age in ages], np.abs(2 * phase - 1)
+        phase, eddies, shifts = t / self.cycle + 0.13 * lag * (1 - np.exp(-t / self.cycle)), self.eddies(t), []
+        for birth in (np.round(phase), np.floor(phase) + 0.5):
+            # No two copies start from quite the same place, or the picture would return with each.
+            age, aside = t / self.cycle - birth + 0.2 * np.sin(9.1 * birth**2), 0.08j * np.sin(15.3 * birth**2)
+            shifts.append(self.velocity * self.cycle * (drifting * age + swirling * aside) + swirling * eddies)
+        return shifts, np.abs(2 * (phase % 1) - 1)
 
 
 def streamed(flow: Flow, aspect: float) -> Deformation:

@@ -43,4 +43,4 @@ def with_room(picture: np.ndarray, mask: np.ndarray) -> np.ndarray:
 def softness_of(picture: np.ndarray, mask: np.ndarray) -> float:
     """1 for smoke, which curls freely, and less for a crisp texture such as ripples, which eddies would marble."""
     slope = np.median(np.linalg.norm(slopes_of(picture, 0.8)[mask], axis=-1))
-    return float(np.clip(2 / (slope + 1e-9), 0.4, 1) ** 2)
+    return float(np.clip(2 / (slope * len(mask) / 512 + 1e-9), 0.4, 1) ** 2)

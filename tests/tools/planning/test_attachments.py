@@ -1,0 +1,244 @@
+"""Held things from an arrow or a director to the frames, on drawn pictures."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from phyrpr.evals.benchmarks.held_scenes import SCENES, fitted, staged_with
+from phyrpr.tools.checks.measure import measure
+from phyrpr.tools.checks.plan.report import check_plan
+from phyrpr.tools.errors import InputError
+from phyrpr.tools.motion import read_plan, solve
+from phyrpr.tools.motion.plan import Fitted
+from phyrpr.tools.registry import call_tool
+from phyrpr.tools.render.compositor import render_frames
+from phyrpr.tools.render.exports import point_tracks
+from phyrpr.tools.vision.attached.holds import Subject, hold_of
+from phyrpr.tools.vision.attached.wheels import wheels_in
+from phyrpr.tools.vision.masks import grown, share_in
+from phyrpr.tools.workspace.accessors import set_arrows
+from phyrpr.tools.workspace.artifacts import PlanVersion
+from phyrpr.tools.workspace.verdict import failures
+
+SIZE = (360, 240)
+
+
+def planned(tmp_path, name, arrow=None, **request):
+    scene = SCENES[name](SIZE)
+    ws = staged_with(replace(scene, arrow=arrow or scene.arrow), tmp_path)
+    if request:
+        set_arrows(ws, [])
+    return scene, ws, fitted(ws, **request)
+
+
+def frames(ws, solution, *times):
+    return list(render_frames(solution, ws.root, SIZE, np.array(times)))
+
+
+def failed(checks):
+    return [check.name for check in failures(checks)]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "held", "still"),
+    [
+        ("flower", "sway", (355, 339), np.s_[178:220, 160:200]),
+        ("bauble", "pendulum", (360, 42), np.s_[14:19, 100:260]),
+        ("flag", "flutter", None, np.s_[30:220, 105:113]),
+        ("door", "hinge", (262, 251), np.s_[35:210, 120:128]),
+        ("rotor", "spin", (360, 170), np.s_[165:220, 165:195]),
+        ("steam", "flow", None, np.s_[170:220, 140:220]),
+    ],
+)
+def test_one_arrow_moves_it_and_not_what_holds_it(tmp_path, name, kind, held, still):
+    scene, ws, solution = planned(tmp_path, name)
+    warp, ((first, _), *later) = solution.plan.layers[0].warp, frames(ws, solution, 0, 0.8, 3)
+    assert warp.kind == kind and not failed(measure(ws, ws.need(PlanVersion)))
+    assert held is None or np.multiply(warp.pivot, (720, 480)) == pytest.approx(held, abs=7)
+    assert cv2.absdiff(first, scene.picture).max() <= 3
+    for picture, _ in later:
+        assert cv2.absdiff(picture, scene.picture)[still].max() <= 1
+    assert max((cv2.absdiff(picture, first).max(-1) > 12)[scene.mask].mean() for picture, _ in later) > 0.15
+    assert read_plan(solution.plan.to_json().encode()) == solution.plan
+
+
+@pytest.mark.parametrize("name", ["flower", "flag", "door", "rotor"])
+def test_the_picture_the_mask_and_the_exported_points_follow_one_warp(tmp_path, name):
+    scene, ws, solution = planned(tmp_path, name)
+    [(picture, mask)], calm = (
+        frames(ws, solution, 0.8),
+        cv2.morphologyEx(scene.picture, cv2.MORPH_GRADIENT, np.ones((3, 3))),
+    )
+    inner = np.argwhere(~grown(~scene.mask, 1) & (calm.max(-1) < 40))
+    x, y = (solution.warps["thing"].at((inner[:, ::-1] + 0.5) / SIZE, 0.8)[0] * SIZE).astype(int).T
+    assert mask[y, x].all() and (cv2.absdiff(picture[y, x], scene.picture[tuple(inner.T)]).max(-1) < 30).mean() > 0.98
+    points, _ = point_tracks(solution, ws.root, SIZE, np.array([0, 0.8]))
+    x, y = points[1, np.ptp(points, axis=0).any(1)].astype(int).T
+    assert len(x) > 9 and grown(mask > 0, 1)[y, x].all()
+
+
+def test_a_pushed_bloom_reaches_the_head_and_comes_back(tmp_path):
+    _, _, solution = planned(tmp_path, "flower", "sway:360,115,450,135 at=1,2")
+    path = solution.warps["thing"].at((0.5, 115 / 480), [1, 2, 5])[:, 0] * (720, 480)
+    assert path[:2] == pytest.approx(np.array([(360, 115), (450, 135)]), abs=4) and abs(path[2, 0] - 360) < 20
+
+
+def test_steam_rises_and_never_repeats(tmp_path):
+    scene, ws, solution = planned(tmp_path, "steam")
+    grey = [cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture, _ in frames(ws, solution, *np.arange(8, 240) / 16)]
+    inner = np.array([one[scene.mask][::5] for one in grey], float)
+    apart = [np.abs(inner[lag:] - inner[:-lag]).mean() for lag in range(1, 60)]
+    # A loop would bring it back nearer, after some lag, than it was at a shorter one.
+    assert (np.array(apart) > 0.8 * np.maximum.accumulate(apart)).all() and min(apart[4:]) > apart[0]
+    flows = [cv2.calcOpticalFlowFarneback(grey[n], grey[n + 1], None, 0.5, 2, 15, 3, 5, 1.1, 0) for n in (10, 30, 50)]
+    assert np.mean(flows, axis=0)[scene.mask, 1].mean() < -1
+
+
+def test_wheels_roll_without_slipping(tmp_path):
+    _, ws, solution = planned(tmp_path, "car")
+    wheels, times = solution.plan.layers[0].wheels, np.linspace(0, 5, 2001)
+    assert [wheel.tyre * 480 for wheel in wheels] == pytest.approx([35, 35], abs=3)
+    gone = (solution.at(times)["thing"][:, 0] - solution.plan.layers[0].start.x) * 360
+
+    def hub_after(turn):
+        step = round(np.radians(turn) * wheels[0].tyre * 240)
+        return frames(ws, solution, float(np.interp(step, gone, times)))[0][0][174:191, 79 + step : 96 + step, 0]
+
+    assert np.corrcoef(hub_after(90).ravel(), np.rot90(hub_after(0), -1).ravel())[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("name", ["flower", "flag", "door", "steam"])
+def test_other_things_get_no_wheels(name):
+    assert wheels_in((scene := SCENES[name](SIZE)).picture, scene.mask) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "request_", "expected"),
+    [
+        ("flower", {"primitives": ["sway"], "toward": {"x": 400, "y": 330}}, {"kind": "sway", "let_go": True}),
+        ("flower", {"primitives": ["pendulum"], "pivot": {"x": 495, "y": 705}, "toward": {"x": 400, "y": 330}}, {}),
+        ("rotor", {"primitives": ["spin"], "parameters": [{"name": "rate", "value": -90}]}, {"rate": -90}),
+        ("flag", {"primitives": ["flutter"], "milestones": [{"t": 1, "x": 800}]}, {"kind": "flutter"}),
+        (
+            "door",
+            {
+                "primitives": ["hinge"],
+                "axis": "level",
+                "pivot": {"x": 480, "y": 870},
+                "parameters": [{"name": "turn", "value": 40}],
+            },
+            {"axis": "level", "turn": 40},
+        ),
+    ],
+)
+def test_a_director_can_ask_for_each(tmp_path, name, request_, expected):
+    _, ws, solution = planned(tmp_path, name, **request_)
+    assert solution.plan.layers[0].warp.model_dump().items() >= expected.items()
+    assert not failed(measure(ws, ws.need(PlanVersion)))
+
+
+@pytest.mark.parametrize(
+    ("arrow", "request_", "message"),
+    [
+        ("bounce:360,115,450,135 pivot=355,340", {}, "a pivot is for .* not for bounce"),
+        ("sway:360,115,450,135 scale=2", {}, "neither scale="),
+        (None, {"primitives": ["sway"]}, "give toward"),
+        ("sway:360,115,360,60 pivot=360,340 turn=0", {}, "Pull it aside"),
+        (None, {"primitives": ["spin"], "parameters": [{"name": "rate", "value": 1e6}]}, "rate must be from"),
+        (None, {"primitives": ["sway", "roll"], "toward": {"x": 1, "y": 1}}, "no other primitive"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_with_the_reason(tmp_path, arrow, request_, message):
+    with pytest.raises(InputError, match=message):
+        planned(tmp_path, "flower", arrow, **request_)
+
+
+def test_a_bloom_that_swings_on_a_long_unseen_string_fails(tmp_path):
+    milestones = [{"t": t, "x": x} for t, x in [(1, 560), (2, 500), (3, 440)]]
+    length = [{"name": "length", "value": 6}]
+    _, ws, _ = planned(tmp_path, "flower", primitives=["pendulum"], milestones=milestones, parameters=length)
+    assert "pivot" in failed(measure(ws, ws.need(PlanVersion)))
+
+
+def test_a_string_that_stretches_fails(tmp_path):
+    milestones = [{"t": t, "x": x, "y": y} for t, x, y in [(1, 680, 800), (2, 860, 615)]]
+    _, ws, solution = planned(tmp_path, "bauble", primitives=["pendulum"], milestones=milestones)
+    assert solution.plan.layers[0].tether and "stretch" in failed(measure(ws, ws.need(PlanVersion)))
+
+
+def test_edits_that_tear_it_off_or_crush_it_fail(tmp_path):
+    plan = planned(tmp_path, "flag", "sway:480,180,480,230 pivot=232,165")[2].plan
+    layer = plan.layers[0]
+
+    def faults(**changes):
+        return failed(check_plan(solve(plan.model_copy(update={"layers": [layer.model_copy(update=changes)]}))))
+
+    carried = Fitted(states=[layer.start, layer.start.model_copy(update={"t": 3, "x": 0.9})], primitives=["linear"])
+    assert faults() == [] and faults(motion=carried) == ["pivot"]
+    assert faults(warp=layer.warp.model_copy(update={"pivot": (0.1, 0.34)})) == ["pivot"]
+    assert faults(warp=layer.warp.model_copy(update={"bend": 110, "shear": 0})) == ["stretch"]
+
+
+class Parts:
+    """A segmenter that knows a scene's parts, and gives the one at a point."""
+
+    def __init__(self, *parts):
+        self.parts = parts
+
+    def at(self, spot):
+        return [(part, 0.6) for part in self.parts if grown(part, 2)[int(spot.imag), int(spot.real)]]
+
+
+def held(motion, picture, mask, way, *parts, pivot=None, box=None):
+    return hold_of(motion, Subject(picture, mask, np.array(way), pivot, box, Parts(*parts)))
+
+
+def test_a_poked_bloom_takes_its_stem_but_not_its_vase_and_a_long_arrow_picks_it():
+    scene = SCENES["flower"](SIZE)
+    bloom, vase = scene.mask & (np.arange(240) < 86)[:, None], scene.picture[..., 2] > scene.picture[..., 0] + 80.0
+    for mask, parts in [(bloom, [scene.mask & ~bloom]), (scene.mask | vase, [])]:
+        hold = held(None, scene.picture, mask, [180 + 57j, 215 + 60j], *parts)
+        assert hold.motion == "sway" and abs(hold.pivot - (178 + 169j)) < 6
+        assert share_in(scene.mask, hold.mask) > 0.98 and share_in(vase, hold.mask) < 0.02
+    assert held(None, scene.picture, bloom, [180 + 57j, 330 + 60j], scene.mask & ~bloom) is None
+
+
+def test_a_neck_that_the_frame_cuts_stays_attached_but_a_walker_walks():
+    picture, neck, legs = np.full((240, 360, 3), 200, np.uint8), *np.zeros((2, 240, 360), np.uint8)
+    cv2.ellipse(cv2.line(neck, (120, 260), (160, 70), 1, 34), (178, 66), (42, 22), 10, 0, 360, 1, -1)
+    cv2.polylines(
+        cv2.line(legs, (160, 50), (160, 140), 1, 40), [np.array([(130, 250), (160, 140), (190, 250)])], 0, 1, 14
+    )
+    hold = held(None, picture, neck > 0, [175 + 66j, 215 + 80j])
+    assert hold.motion == "sway" and "stays" in hold.measures and abs(hold.pivot - (124 + 239j)) < 4
+    assert held(None, picture, legs > 0, [160 + 90j, 200 + 90j]) is None
+
+
+@pytest.mark.parametrize("boxed", [False, True])
+def test_a_rotor_leaves_its_tower(boxed):
+    scene, tower, box = SCENES["rotor"](SIZE), *np.zeros((2, 240, 360), bool)
+    tower[85:220, 176:184], box[10:135, 105:245] = True, True
+    whole = scene.mask | tower
+    hold = held(
+        "spin",
+        scene.picture,
+        whole & box if boxed else whole,
+        [186 + 35j, 240 + 45j],
+        whole,
+        box=box if boxed else None,
+    )
+    assert (
+        abs(hold.pivot - (180 + 85j)) < 2
+        and share_in(scene.mask, hold.mask) > 0.95
+        and not hold.mask[100:, 176:184].any()
+    )
+
+
+def test_a_flow_arrow_finds_the_steam_and_leaves_the_cup(tmp_path):
+    scene = SCENES["steam"](SIZE)
+    ws = staged_with(scene, tmp_path)
+    call_tool(ws, "segment", {"keyframe": "keyframe-1", "objects": [{"name": "thing", "x": 500, "y": 280 / 0.48}]})
+    [(_, mask)] = frames(ws, fitted(ws), 1)
+    assert share_in(scene.mask, mask > 0) > 0.8 and not mask[172:220, 160:200].any()
