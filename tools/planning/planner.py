@@ -1,6 +1,6 @@
 """The plan, in one pass: each object's own motion, then what the scene makes of it, then the pictures."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
@@ -33,6 +33,7 @@ from .motions import Sightings, milestones_of, motion_for
 from .occluders import occluders_in
 from .perspective import KEPT, horizon_of, lifted, may_go_into_depth
 from .requests import bystanders_of, requests_with, sightings_in
+from .roles import roles_of, with_roles
 from .staging.materials import usual_materials
 from .staging.pacing import paced
 from .staging.strikes import Order, with_consequences
@@ -43,15 +44,41 @@ UNDRESSED = Appearance(image="", size=(1, 1))
 """Stands in until the motion is settled, which decides the objects that need cutting out."""
 
 
+@dataclass(frozen=True)
+class PlannedMotion:
+    """A plan that has no pictures yet, and what it was made from."""
+
+    plan: Plan
+    requests: list[MotionRequest]
+    """The director's."""
+    asked: dict[str, MotionRequest]
+    """Those, as the roles that the user gave change them."""
+    seen: dict[str, Sightings]
+    edits: HandEdits
+    held: dict[str, Attachment]
+
+
 def make_plan(ws: Workspace, motions: list[MotionRequest]) -> tuple[Plan, list[MotionRequest], HandEdits]:
     """The plan, and the requests and hand edits that are in it: `motions`, and the earlier ones that still apply."""
+    made = plan_motion(ws, motions)
+    plan = made.edits.arranged(_dressed(ws, made.plan, made.asked, made.seen, made.edits, made.held))
+    # What the camera followed may have lost its arrow since. The shot then looks at its own x and y.
+    plan.camera = [
+        shot if shot.follow in plan.names else shot.model_copy(update={"follow": None}) for shot in plan.camera
+    ]
+    return plan, made.requests, made.edits
+
+
+def plan_motion(ws: Workspace, motions: list[MotionRequest]) -> PlannedMotion:
     ws.need(Storyboard)
     refuse_outdated(ws)
     seen = sightings_in(ws)
-    asked, drawn = requests_with(ws, motions, seen), arrows_of(ws)
+    given, drawn, roles = requests_with(ws, motions, seen), arrows_of(ws), roles_of(ws)
+    asked = with_roles(given, roles)
     arrows = {name: drawn[motion.arrow - 1] for name, motion in asked.items() if motion.arrow}
-    bystanders = {name: MotionRequest(object=name, stays="loose") for name in bystanders_of(ws, asked, bool(arrows))}
-    edits, setup = edits_that_stand(ws, asked), ws.current(SceneSetup) or SceneSetup()
+    others = [name for name in bystanders_of(ws, asked, bool(arrows)) if name not in roles]
+    bystanders = {name: MotionRequest(object=name, stays="loose") for name in others}
+    edits, setup = edits_that_stand(ws, given), ws.current(SceneSetup) or SceneSetup()
     held = attachments_of(ws, asked, arrows)
     arrows = {name: arrow for name, arrow in arrows.items() if name not in held}
     in_place = {name: MotionRequest(object=name, stays="fixed", look=asked[name].look) for name in held}
@@ -73,12 +100,7 @@ def make_plan(ws: Workspace, motions: list[MotionRequest]) -> tuple[Plan, list[M
         raise InputError(" ".join(faults))
     if not any(solution.moves(name) or name in (*edits.layers, *edits.deleted, *edits.names) for name in bystanders):
         plan = _without(plan, set(bystanders))
-    plan = edits.arranged(_dressed(ws, plan, asked, seen, edits, held))
-    # What the camera followed may have lost its arrow since. The shot then looks at its own x and y.
-    plan.camera = [
-        shot if shot.follow in plan.names else shot.model_copy(update={"follow": None}) for shot in plan.camera
-    ]
-    return plan, list(asked.values()), edits
+    return PlannedMotion(plan, list(given.values()), asked, seen, edits, held)
 
 
 def _undressed(
