@@ -1,28 +1,57 @@
-"""Measuring a video, made anywhere, against a run's plan. No model is loaded, and the run is left as it is."""
+"""Measuring videos, made anywhere, against a run's plan. The run is left as it is."""
 
 import tempfile
-from functools import cache
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache, partial
 from pathlib import Path
 
 from ...tools.checks.video.report import VideoReport, check_video
 from ...tools.errors import InputError
 from ...tools.motion import read_plan, solve
+from ...tools.render.exports import FRAMES
 from ...tools.workspace.files import write_whole
+from ...tools.workspace.options import Options, frame_count
+from ..record.run_folder import record_of
+from ..settings import load_settings
 
 
 def check(run: str | Path, video: str | Path, pictures: str | Path | None = None) -> VideoReport:
-    """Measure `video` against the run's `plan.json`. Each fault's picture goes in `pictures`, or a temporary folder."""
-    run, video = Path(run), Path(video)
+    """Measure `video` against the run's `plan.json`.
+
+    Each fault's picture goes in `pictures`, with a copy of the video that shows the paths; or in a temporary folder.
+    """
+    return rank(run, [video], pictures)[0]
+
+
+def rank(run: str | Path, videos: Iterable[str | Path], pictures: str | Path | None = None) -> list[VideoReport]:
+    """As `check`, for several videos. The best comes first."""
+    run, files = Path(run), list(dict.fromkeys(map(Path, videos)))
     if not (run / "plan.json").is_file():
         raise InputError(f"{run} has no plan.json. Give a run folder that has a draft, and then the video.")
-    if not video.is_file():
-        raise InputError(f"There is no video file {video}.")
+    if missing := next((file for file in files if not file.is_file()), None):
+        raise InputError(f"There is no video file {missing}.")
     if pictures and Path(pictures).is_file():
         raise InputError(f"{pictures} is a file. Give a folder for the pictures.")
     folder = cache(lambda: Path(pictures or tempfile.mkdtemp(prefix="phyrpr-check-")).absolute())
 
-    def keep(content: bytes, name: str) -> str:
-        write_whole(path := folder() / f"{video.stem[:40]}-{name}", content)
+    def keep(stem: str, content: bytes, name: str) -> str:
+        path = folder() / f"{stem}-{name}"
+        while path.exists() and any(path.samefile(file) for file in files):
+            path = path.with_stem(f"{path.stem}-new")
+        write_whole(path, content)
         return str(path)
 
-    return check_video(solve(read_plan((run / "plan.json").read_bytes())), run, video, keep)
+    solution = solve(read_plan((run / "plan.json").read_bytes()))
+    options = record_of(run).options if (run / "run.json").exists() else Options()
+    measure = partial(
+        check_video,
+        frame_counts=(frame_count(solution.plan.seconds, options.fps), FRAMES),
+        segmenter=load_settings().segmenter,
+        draw_paths=bool(pictures),
+    )
+    stems, reports = Counter(file.stem[:40] for file in files), []
+    for number, file in enumerate(files, 1):
+        stem = file.stem[:40] if stems[file.stem[:40]] == 1 else f"{number}-{file.stem[:40]}"
+        reports.append(measure(solution, run, file, partial(keep, stem)))
+    return sorted(reports, key=lambda report: report.rank)

@@ -1,4 +1,4 @@
-"""`check`: measure a video, made anywhere, against a run's plan."""
+"""`check`: measure videos, made anywhere, against a run's plan, and rank them."""
 
 import json
 from pathlib import Path
@@ -17,27 +17,32 @@ SUMMARIES = {
     "failed": ("Failed: the video does not follow the plan.", "red"),
     "unchecked": ("Unchecked: no fault was found, but not everything could be measured.", "yellow"),
 }
+EXIT_CODES = {"passed": 0, "failed": 3, "unchecked": 4}
 
 
 def check(
     run: RunFolder,
-    video: Annotated[Path, Argument(help="A video of any size and frame rate.")],
+    videos: Annotated[list[Path], Argument(help="Of any size and frame rate. Several are ranked.", metavar="VIDEO...")],
     pictures: Annotated[
-        Path | None, Option(help="Where to save a picture of each fault. Default: a temporary folder.", metavar="DIR")
+        Path | None,
+        Option(help="Where to save a picture of each fault, and each video with its paths drawn on.", metavar="DIR"),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure a video against a run's plan. Exits 3 if it fails. The run is left as it is."""
+    """Measure videos against a run's plan. Exits 0 if the best one passes, 3 if it fails, and 4 if it is unchecked."""
     with reported(as_json) as terminal:
         from ..api import checking
 
-        report = checking.check(run, video, pictures)
-        terminal.exit_code = 3 if report.status == "failed" else 0
+        reports = checking.rank(run, videos, pictures)
+        terminal.exit_code = EXIT_CODES[reports[0].status]
         if as_json:
-            given = {"run": str(run.absolute()), "video": str(video.absolute()), "exit_code": terminal.exit_code}
-            print(json.dumps(_as_data(report) | given))
+            ranking = [_as_data(report) for report in reports]
+            given = {"run": str(run.absolute()), "cost": 0.0, "exit_code": terminal.exit_code}
+            print(json.dumps(ranking[0] | given | ({"ranking": ranking} if len(reports) > 1 else {})))
+        elif len(reports) == 1:
+            _show(terminal, reports[0])
         else:
-            _show(terminal, report)
+            _show_ranking(terminal, reports)
 
 
 def _as_data(report: "VideoReport") -> dict[str, object]:
@@ -52,7 +57,8 @@ def _as_data(report: "VideoReport") -> dict[str, object]:
         "coverage": report.coverage,
         "drift": report.drift,
         "tracks": tracks_of(report),
-        "cost": 0.0,
+        "video": str(report.video.absolute()),
+        "with_paths": report.with_paths,
     }
 
 
@@ -63,7 +69,21 @@ def _show(terminal: "Terminal", report: "VideoReport") -> None:
         terminal.say(str(check), SUMMARIES[check.status][1])
         if check.picture:
             terminal.say(f"  See {quoted(Path(check.picture))}")
+    if report.with_paths:
+        terminal.say(f"The paths are drawn in {quoted(Path(report.with_paths))}")
     terminal.say(SUMMARIES[report.status][0], "bold")
+
+
+def _show_ranking(terminal: "Terminal", reports: list["VideoReport"]) -> None:
+    from ..report.terminal import quoted
+
+    for place, report in enumerate(reports, 1):
+        terminal.say(f"{place}. {quoted(report.video)}", "bold")
+        _show(terminal, report)
+        terminal.say("")
+    best = reports[0]
+    verdict = "The best is" if best.status == "passed" else "None passed. The nearest is"
+    terminal.say(f"{verdict} {quoted(best.video)}", "bold")
 
 
 COMMANDS = [check]

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from ...tools.motion import Plan, Solution, solve
+from ...tools.motion.solving import ROTATION, SCALE, X, Y
 from ...tools.vision.images import encode, size_of
 from ...tools.vision.masks import grown
 from ...tools.vision.matting.inpainting import filled
@@ -16,7 +17,7 @@ from ...tools.vision.shapes import outline_of, shape_of
 from ...tools.workspace.files import write_whole
 
 Move = Callable[[np.ndarray], np.ndarray]
-"""From times to rows of [right, down, degrees] since the start, with distances as fractions of the frame."""
+"""From times to rows of [right, down, degrees] since the start, and perhaps growth. Distances are fractions."""
 
 
 def plan_of_masks(picture: np.ndarray, masks: dict[str, np.ndarray], folder: Path, seconds: float) -> dict[str, Any]:
@@ -41,6 +42,11 @@ def moving(plan: dict[str, Any], moves: dict[str, Move]) -> Solution:
     still = solve(Plan.model_validate(plan))
 
     def track(name: str) -> Callable[[np.ndarray], np.ndarray]:
-        return lambda t: still.tracks[name](t) + np.insert(moves[name](t), [2, 3], 0, axis=1)
+        def rows(t: np.ndarray) -> np.ndarray:
+            states, steps = still.tracks[name](t).copy(), moves[name](t)
+            states[:, [X, Y, ROTATION, SCALE][: steps.shape[1]]] += steps
+            return states
+
+        return rows
 
     return replace(still, tracks=still.tracks | {name: track(name) for name in moves})

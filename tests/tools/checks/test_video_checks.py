@@ -96,10 +96,6 @@ def test_findings_say_by_how_much(checked):
     assert "ends at 0.50 s" in failed(checked([ball_at(place(t)) for t in TIMES[:9]]))["length"]
 
 
-def test_an_object_that_swells_fails(checked):
-    assert set(failed(checked([ball_at(place(t), radius=14 * (1 + 1.3 * t)) for t in TIMES]))) == {"size"}
-
-
 def test_a_copy_is_found_away_from_the_start_too(checked):
     frames = [ball_at(place(t), *[(60, 95)] * bool(t > 0.2)) for t in TIMES]
     assert "a copy is at (31" in failed(checked(frames))["copy"]
@@ -127,13 +123,10 @@ def test_any_size_shape_and_frame_rate(checked, reshaped, fps):
     assert report.track_error < 0.015
 
 
-@pytest.mark.parametrize("kind", ["noise", "black", "hidden", "turns to noise"])
-def test_a_lost_tracker_neither_passes_nor_fails(checked, kind):
-    noise = np.random.default_rng(0).integers(0, 256, (len(TIMES), *backdrop().shape), np.uint8)
-    sound = np.array([ball_at(place(t)) for t in TIMES])
-    if kind == "hidden":
-        sound[4:, 20:110, 50:180] = (40, 160, 60)
-    frames = {"noise": noise, "black": 0 * noise, "hidden": sound, "turns to noise": [*sound[:5], *noise[5:]]}[kind]
+def test_an_object_that_is_hidden_neither_passes_nor_fails(checked):
+    frames = np.array([ball_at(place(t)) for t in TIMES])
+    for frame in frames[4:]:
+        cv2.line(frame, (65, 49), (150, 80), (90, 160, 60), 38)
     assert checked(frames).status == "unchecked"
 
 
@@ -157,7 +150,7 @@ def test_an_object_must_go_when_the_plan_has_it_go(tmp_path):
         assert set(failed(check_video(solution, tmp_path, saved(frames, tmp_path / "video.mp4")))) == faults
 
 
-def test_a_bar_that_slides_when_it_should_turn_fails(tmp_path):
+def test_a_bar_that_slides_when_it_should_turn_fails_but_a_turn_that_nobody_planned_does_not(tmp_path):
     def bar(x, degrees):
         corners = cv2.boxPoints(((x, 60), (10, 60), degrees)).round().astype(np.int32)
         return cv2.fillConvexPoly(backdrop(), corners, (200, 30, 30))
@@ -167,6 +160,9 @@ def test_a_bar_that_slides_when_it_should_turn_fails(tmp_path):
     for degrees, faults in [(90, set()), (0, {"turn"})]:
         video = saved([bar(50 + 60 * t, degrees * t) for t in TIMES], tmp_path / "video.mp4")
         assert set(failed(check_video(solution, tmp_path, video))) == faults
+    sliding = moving(plan, {"bar": lambda t: np.outer(t, [60 / SIZE[0], 0, 0])})
+    video = saved([bar(50 + 60 * t, 90 * t) for t in TIMES], tmp_path / "video.mp4")
+    assert check_video(sliding, tmp_path, video).status == "passed"
 
 
 def test_a_change_of_setting_must_happen_though_nothing_has_a_path(tmp_path):

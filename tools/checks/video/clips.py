@@ -5,14 +5,11 @@ import math
 import numpy as np
 
 from ...workspace.verdict import Check
-from .paths import HOLD_LONGER, WIDER
-from .trajectories import LASTING
-from .watching import Watched, snapshot
+from .advice import HOLD_LONGER, WIDER
+from .watching import CHANGED, LASTING, Watched, snapshot
 
 MAX_DRIFT = 0.03
 """In frame heights."""
-CHANGED = 30
-"""Grey levels by which a pixel must differ from the first frame's to have changed."""
 
 
 def check_length(watched: Watched) -> Check | None:
@@ -20,8 +17,17 @@ def check_length(watched: Watched) -> Check | None:
     if length + watched.interval >= 0.9 * seconds:
         return None
     detail = f"The video ends at {length:.2f} s, and the plan at {seconds:.2f} s."
-    advice = "Make it as long as the plan. If it has all the frames, save it at the draft's frame rate."
+    advice = "Make it as long as the plan, or give it as many frames as the draft."
     return Check(name="length", status="failed", detail=detail, advice=advice, t=length)
+
+
+def note_on_time(watched: Watched) -> Check | None:
+    seconds, pace = watched.expected.solution.plan.seconds, watched.expected.pace
+    detail = (
+        f"The video takes {seconds / pace:.2f} s and the plan {seconds:.2f} s, so they were compared frame by frame. "
+        f"Times are the plan's. For the planned speed, play it at {1 / pace:.0%} of its rate."
+    )
+    return None if pace == 1 else Check(name="rate", status="passed", detail=detail)
 
 
 def check_change(watched: Watched) -> Check | None:
@@ -56,7 +62,8 @@ def drift_of(watched: Watched) -> float | None:
 
 def check_camera(watched: Watched) -> Check | None:
     drift, measured = drift_of(watched), ~np.isnan(watched.drift)
-    if drift is not None and drift > MAX_DRIFT:
+    # Landmarks on water or smoke drift a little and dissolve. Those of a camera that moves stay, or go far.
+    if drift is not None and drift > MAX_DRIFT * (1 if measured.mean() > 0.5 else 2):
         index, middle = int(np.nanargmax(watched.drift)), np.divide(watched.expected.size, 2)
         matrix, height = watched.cameras[index], watched.expected.extent[1]
         right, down = (matrix[:2] @ (*middle, 1) - middle) / height
@@ -79,5 +86,8 @@ def check_camera(watched: Watched) -> Check | None:
         return Check(name="camera", status="passed", detail=detail)
     if watched.blank:
         return None
+    if not watched.expected.solution.plan.camera and watched.recognised.all():
+        detail = "The background moves by itself. It keeps its layout, but a slight drift of the camera would not show."
+        return Check(name="layout", status="passed", detail=detail)
     detail = f"The background could not be matched in {(~measured).sum()} of {len(measured)} frames."
     return Check(name="camera", status="unchecked", detail=detail)

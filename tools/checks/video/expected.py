@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -13,10 +13,17 @@ import numpy as np
 from ...motion import Solution, solve
 from ...motion.plan import Fixed, Layer, State
 from ...render.compositor import render_frames
-from ...vision.images import cropped_to, middle_box, resized, size_of
+from ...render.video import read_video
+from ...vision.images import resized, size_of
 from ...vision.sizes import Size
 from ...vision.tracking.templates import Template, template_of
 
+Window = tuple[float, float, float, float]
+"""Left, top, right and bottom, as fractions."""
+
+AREA, MAX_FPS = 640 * 640, 32
+"""A video is measured at no more than this many pixels, and frames a second."""
+THUMBNAIL = (64, 48)
 RATE = 240
 """The plan is looked up at this many moments a second."""
 STAGES = 4
@@ -31,12 +38,37 @@ class Expected:
     """The plan's whole frame, in pixels."""
     size: Size
     """The middle part of it that the video shows."""
-    bars: bool = False
-    """Whether the video has bars around the picture."""
+    window: Window = (0, 0, 1, 1)
+    """The part of the video's frame that is not bars."""
+    pace: float = 1.0
+    """The plan's seconds to one of the video's."""
+    start: float = 0.0
+    """The video's second at which an opening fade is over."""
 
     def fitted(self, frame: np.ndarray) -> np.ndarray:
         """A frame of the video, without bars or stretch."""
-        return cropped_to(frame, self.size) if self.bars else resized(frame, self.size)
+        left, top, right, bottom = np.rint(np.multiply(self.window, size_of(frame) * 2)).astype(int)
+        return np.ascontiguousarray(resized(frame[top : max(bottom, top + 1), left : max(right, left + 1)], self.size))
+
+    def read(self, video: Path) -> Iterator[tuple[float, np.ndarray]]:
+        """The fitted frames that show the plan, with their times in it."""
+        for t, frame in read_video(video, AREA, MAX_FPS * self.pace):
+            if t * self.pace > self.solution.plan.seconds + 1e-3:
+                break
+            if t >= self.start:
+                yield t * self.pace, self.fitted(frame)
+
+    @cached_property
+    def small(self) -> "Expected":
+        """The same at a size that is quick to draw."""
+        zoom = min(1, 2 * THUMBNAIL[0] / max(self.size))
+        extent, size = (
+            (max(2, round(one[0] * zoom)), max(2, round(one[1] * zoom))) for one in (self.extent, self.size)
+        )
+        return replace(self, extent=extent, size=size)
+
+    def thumbnails(self, times: np.ndarray) -> np.ndarray:
+        return np.array([thumbnail(frame) for frame in self.small.frames(times)])
 
     @cached_property
     def corner(self) -> np.ndarray:
@@ -70,9 +102,24 @@ class Expected:
         return np.array([[zoom, 0, shift[0]], [0, zoom, shift[1]], [0, 0, 1]])
 
     def frames(self, times: np.ndarray) -> Iterator[np.ndarray]:
+        return (picture for picture, _ in self.labelled(times))
+
+    def labelled(self, times: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each picture, and the `label` of the layer at each of its pixels."""
         (left, top), (width, height) = self.corner, self.size
-        for picture, _ in render_frames(self.solution, self.folder, self.extent, times):
-            yield picture[top : top + height, left : left + width]
+        shown = np.s_[top : top + height, left : left + width]
+        for picture, labels in render_frames(self.solution, self.folder, self.extent, times, labels=True):
+            yield picture[shown], labels[shown]
+
+    def label(self, name: str) -> int:
+        return 1 + [layer.name for layer in self.solution.plan.layers].index(name)
+
+    @cached_property
+    def bystanders(self) -> set[str]:
+        """The layers that nobody asked to move, if any was asked."""
+        solution = self.solution
+        idle = {one.name for one in solution.plan.layers if one.loose or not (one.warp or solution.moves(one.name))}
+        return idle if len(idle) < len(solution.plan.layers) else set()
 
     def plate(self, t: float) -> np.ndarray:
         """The bare background, before the camera. It is the same array for as long as it hardly changes."""
@@ -89,8 +136,8 @@ class Expected:
 
     @cached_property
     def looks(self) -> dict[str, dict[float, Template]]:
-        """How each layer that can be followed looks over time. A liquid has no one place, so it is left out."""
-        layers = [layer for layer in self.solution.plan.layers if not layer.liquid]
+        """How each layer that can be followed looks over time. What is liquid or flows has no one place."""
+        layers = [layer for layer in self.solution.plan.layers if not (layer.liquid or layer.flows)]
         return {layer.name: self._looks_of(layer) for layer in layers if self.in_view(layer.name, self._moments).any()}
 
     def look(self, name: str, t: float) -> Template:
@@ -104,6 +151,7 @@ class Expected:
             "shadow": None,
             "ground": None,
             "behind": [],
+            "warp": None,
         }
         times, looks = self._stages([look.t for look in layer.appearances], STAGES), {}
         for t, (picture, mask) in zip(times, self._alone([layer.model_copy(update=plain)], times), strict=True):
@@ -122,19 +170,6 @@ class Expected:
         return np.unique([keys[0], *(t for a, b in pairwise(keys) for t in np.linspace(a, b, steps + 1))])
 
 
-def expected_for(solution: Solution, folder: Path, first_frame: np.ndarray) -> Expected:
-    """A video of another shape was stretched, cropped or given bars. Its first frame tells which."""
-    (width, height), aspect = size_of(first_frame), solution.plan.aspect
-    if abs(math.log(width / height / aspect)) < 0.02:
-        return Expected(solution, folder, (width, height), (width, height))
-    stretched = max(1, round(math.sqrt(width * height * aspect))), max(1, round(math.sqrt(width * height / aspect)))
-    whole = max(width, round(height * aspect)), max(height, round(width / aspect))
-    left, top, right, bottom = middle_box((width, height), whole)
-    inner = right - left, bottom - top
-
-    def likeness(framing: Expected) -> float:
-        shown, planned = resized(framing.fitted(first_frame), (96, 96)), next(framing.frames(np.zeros(1)))
-        return float(cv2.matchTemplate(shown, resized(planned, (96, 96)), cv2.TM_CCOEFF_NORMED)[0, 0])
-
-    framings = [(stretched, stretched, False), (whole, (width, height), False), (inner, inner, True)]
-    return max((Expected(solution, folder, *framing) for framing in framings), key=likeness)
+def thumbnail(picture: np.ndarray) -> np.ndarray:
+    # In two steps, since averaging is quick only by whole factors.
+    return resized(cv2.resize(picture, (4 * THUMBNAIL[0], 4 * THUMBNAIL[1])), THUMBNAIL)

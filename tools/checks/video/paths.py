@@ -4,20 +4,19 @@ import numpy as np
 
 from ...workspace.arguments import on_grid
 from ...workspace.verdict import Check
+from .advice import HOLD_LONGER, WIDER
 from .trajectories import Trajectory
 from .watching import DOUBLES_EVERY
 
 FOLLOWED = 0.75
 """The share of frames in which an object must be found on its path to pass."""
 
-HOLD_LONGER = "Refine again with a lower min_sigma, such as 0.6, to hold the video to the draft for longer."
-WIDER = "Refine again with a larger widen, or a new seed."
-
 
 def check_object(track: Trajectory) -> Check:
-    # A copy comes first: with two of it in view, which one strays means nothing.
-    if fault := _copy(track) or _strayed(track) or _vanished(track) or _lingers(track) or _posed(track):
-        return fault
+    """The main cause only. A thing that has changed colour misleads the tracker, so that comes before its path."""
+    for test in (_recoloured, _strayed, _vanished, _copy, _lingers, _posed):
+        if fault := test(track):
+            return fault
     name, followed, in_view = track.name, track.on_path, track.in_view
     enough = followed.sum() >= max(2, FOLLOWED * (track.due | followed).sum(), 0.4 * in_view.sum())
     # Being seen at rest proves nothing of a move that was never seen.
@@ -30,8 +29,22 @@ def check_object(track: Trajectory) -> Check:
     return Check(name="path", status="unchecked", detail=detail, object=name, weight=len(lost))
 
 
+def _recoloured(track: Trajectory) -> Check | None:
+    if not track.lasts(frames := track.shows("recoloured")):
+        return None
+    at = _middle(frames)
+    detail = (
+        f"changes colour from {track.times[frames][0]:.2f} s: at {track.times[at]:.2f} s, at "
+        f"{_where(track, track.places[at])}, {track.seen['other_colours'][at]:.0%} of it has none of its own colours."
+    )
+    return _failure(track, "recoloured", detail, HOLD_LONGER, at)
+
+
 def _strayed(track: Trajectory) -> Check | None:
-    if not track.lasts(astray := track.shows("astray")):
+    astray = track.shows("astray")
+    # A near miss, such as a corner that is cut, is a fault only if it goes on.
+    goes_on = track.lasts(astray) and astray.sum() > (1 - FOLLOWED) * track.in_view.sum()
+    if not (goes_on or track.lasts(astray & track.far)):
         return None
     worst = int(np.where(astray, track.error * np.where(track.in_view, 1, 1e-6), 0).argmax())
     t, place, planned = track.times[worst], track.places[worst], track.plan[worst]
@@ -120,10 +133,11 @@ def _lingers(track: Trajectory) -> Check | None:
 
 
 def _posed(track: Trajectory) -> Check | None:
-    """In the right place, but turned or sized wrongly."""
+    """In the right place, but not turned, sized or shaped as the plan has it."""
     for name, amounts, words in [
         ("turn", track.turn, "{:.0f} degrees off its planned turn"),
         ("size", track.growth, "{:.1f} times its planned size"),
+        ("shape", track.seen["stretch"], "out of shape, {:.1f} times as slender as it was,"),
     ]:
         if track.lasts(frames := track.shows(name)) and frames.mean() > 0.15:
             at = _middle(frames)

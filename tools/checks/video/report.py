@@ -1,27 +1,30 @@
 """A finished video against its plan."""
 
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import SetupError
 from ...motion import Solution
-from ...render.overlays import FOUND_INK, PLANNED_INK, ring, sheet, trail
-from ...render.video import read_video
-from ...vision.images import encode
+from ...vision.tracking.sam_tracker import USUAL_MODEL
 from ...workspace.verdict import Check, failures
-from .clips import check_camera, check_change, check_length, drift_of
-from .expected import Expected, expected_for
+from .clips import check_camera, check_change, check_length, drift_of, note_on_time
+from .framing import expected_for
 from .paths import check_object
+from .pictures import Keep, illustrate, with_paths_drawn
+from .scene import check_pasted, check_scene
+from .second_look import look_again
 from .trajectories import Trajectory, trajectories_of
 from .watching import Watched, watch
 
-AREA, MAX_FPS = 640 * 640, 32
-"""A video is measured at no more than this many pixels, and frames a second."""
+NO_SAM = "tracker"
+CAUSES = ("scene", "cut", "burnout", "flash", "colour", "length", "camera", "recoloured", "shape")
+SYMPTOMS = ("copy", "lingers", "turn", "size")
+"""Findings are listed with the causes first and the symptoms last. Faults of a path come between."""
 
 
 @dataclass
@@ -37,6 +40,10 @@ class VideoReport:
     """Of the times that an object should be seen, the share in which it was found."""
     drift: float | None
     """How far the camera strays from the planned one, in frame heights."""
+    video: Path
+    asked_sam: bool
+    with_paths: str | None = None
+    """A copy of the video with the planned and the measured paths drawn on."""
 
     @property
     def status(self) -> Literal["passed", "failed", "unchecked"]:
@@ -44,28 +51,42 @@ class VideoReport:
             return "failed"
         return "passed" if all(check.status == "passed" for check in self.checks) else "unchecked"
 
+    @property
+    def rank(self) -> tuple[int, int, int, bool, float]:
+        """Lower is better: by verdict, then by the gravest fault and their number, then by distance from the plan."""
+        faults = failures(self.checks)
+        gravest = min(map(_order, faults), default=0)
+        pasted = any(check.name == "pasted" for check in self.checks)
+        error = 1.0 if self.track_error is None else self.track_error + 0.1 * (1 - self.coverage)
+        return ("passed", "unchecked", "failed").index(self.status), -gravest, len(faults), pasted, error
+
 
 def check_video(
-    solution: Solution, folder: Path, video: Path, keep: Callable[[bytes, str], str] | None = None
+    solution: Solution,
+    folder: Path,
+    video: Path,
+    keep: Keep | None = None,
+    *,
+    frame_counts: Collection[int] = (),
+    segmenter: str = USUAL_MODEL,
+    refined: bool = False,
+    draw_paths: bool = False,
 ) -> VideoReport:
-    """`folder` holds the plan's pictures. `keep(content, name)` saves each failure's picture, and returns its path."""
-    frames = read_video(video, AREA, MAX_FPS)
-    if (first := next(frames, None)) is None:
-        raise InputError(f"{video} has no frames.")
-    expected = expected_for(solution, folder, first[1])
-    watched = watch(expected, ((t, expected.fitted(frame)) for t, frame in chain([first], frames)))
-    times, trajectories = watched.times, trajectories_of(watched)
-    if not (findings := _hopeless(watched, trajectories)):
-        findings = [finding for check in (check_length, check_change, check_camera) if (finding := check(watched))]
-        if len(times) > 2 and all(finding.name != "frozen" for finding in findings):
-            trajectories = _controlled(watched, trajectories)
-            findings += [*map(check_object, trajectories.values()), *_too_small(expected)]
-    findings = _merged(findings) or [_unchecked("The plan has nothing to follow.")]
+    """`folder` holds the plan's pictures, and `keep` saves each failure's.
+
+    A video that has one of `frame_counts` may be the plan at another rate. A `refined` one must not be the draft again.
+    """
+    expected = expected_for(solution, folder, video, frame_counts)
+    watched = watch(expected, expected.read(video))
+    findings, trajectories = _findings(watched, video, segmenter)
+    if not failures(findings) and (pasted := check_pasted(watched)):
+        findings.append(pasted if refined else Check(name=pasted.name, status="passed", detail=pasted.detail))
+    findings, times = _merged(findings), watched.times
     faults = failures(findings)
     for fault in faults:
         fault.t = round(float(fault.t or 0), 3)
     if keep and faults:
-        _illustrate(watched, video, faults, keep)
+        illustrate(watched, video, faults, keep)
     gaps = [gap for c in trajectories.values() for gap in (c.seen["pose"] - c.plan[:, :4])[c.found & c.in_view, :2]]
     missed = sum((track.due & ~track.found).sum() for track in trajectories.values())
     return VideoReport(
@@ -76,59 +97,84 @@ def check_video(
         track_error=float(np.linalg.norm(gaps, axis=1).mean()) / expected.extent[1] if gaps else None,
         coverage=float(len(gaps) / (len(gaps) + missed)) if missed else 1.0,
         drift=drift_of(watched),
+        video=video,
+        asked_sam=any(seen["by_sam"].any() for seen in watched.seen.values()),
+        with_paths=keep(with_paths_drawn(watched, video), "paths.mp4") if keep and draw_paths else None,
     )
 
 
-def _controlled(watched: Watched, trajectories: dict[str, Trajectory]) -> dict[str, Trajectory]:
-    """Unless all is well, track the plan's own rendering too, to learn where the tracker cannot be trusted."""
-    if all(check_object(track).status == "passed" for track in trajectories.values()):
-        return trajectories
-    rendering = zip(watched.times, watched.expected.frames(watched.times), strict=True)
-    return trajectories_of(watched, trajectories_of(watch(watched.expected, rendering)))
+def _findings(watched: Watched, video: Path, segmenter: str) -> tuple[list[Check], dict[str, Trajectory]]:
+    camera, tracks = check_camera(watched), trajectories_of(watched)
+    findings = [finding for finding in (note_on_time(watched), check_length(watched)) if finding]
+    strays = [camera] if camera and camera.status == "failed" else []
+    if spoiled := check_scene(watched, bool(strays)):
+        # Nothing that was measured through a spoiled picture can be trusted, but a camera may have left the scene.
+        return [*findings, *spoiled, *(strays if spoiled[0].name == "scene" else [])], tracks
+    findings += [finding for finding in (check_change(watched), camera) if finding]
+    if any(finding.name == "frozen" for finding in findings):
+        return findings, tracks
+    if len(watched.times) < 3:
+        return [*findings, _unchecked("The video has too few frames to follow anything in.")], tracks
+    tracks, verdicts = _followed(watched, tracks, video, None if failures(findings) else segmenter)
+    expected = watched.expected
+    verdicts += [_unchecked(f"{name} is too small to follow.", name) for name, one in expected.looks.items() if not one]
+    lost = [one for one in verdicts if one.status == "unchecked" and one.object in expected.bystanders]
+    findings += [one for one in verdicts if not any(one is other for other in lost)]
+    if lost:
+        detail = f"Not followed, and not asked to move: {', '.join(str(one.object) for one in lost)}."
+        findings.append(Check(name="bystanders", status="passed", detail=detail))
+    if not (verdicts or expected.solution.plan.camera or any(one.name == "change" for one in findings)):
+        findings.append(_unchecked("The plan has nothing to follow."))
+    return findings, tracks
 
 
-def _hopeless(watched: Watched, trajectories: dict[str, Trajectory]) -> list[Check]:
-    if watched.recognised.any() or any(track.on_path.mean() > 0.5 for track in trajectories.values()):
-        return []
-    return [_unchecked("Neither the plan's background nor its objects were found, so nothing could be measured.")]
-
-
-def _too_small(expected: Expected) -> list[Check]:
-    return [_unchecked(f"{name} is too small to follow.", name) for name, looks in expected.looks.items() if not looks]
+def _followed(
+    watched: Watched, tracks: dict[str, Trajectory], video: Path, segmenter: str | None
+) -> tuple[dict[str, Trajectory], list[Check]]:
+    """Each object's track and verdict. Without a `segmenter`, the video has failed already and doubts are dropped."""
+    expected, verdicts = watched.expected, [*map(check_object, tracks.values())]
+    altered = any(track.lasts(track.shows("altered")) for track in tracks.values())
+    if not altered and all(verdict.status == "passed" for verdict in verdicts):
+        return tracks, verdicts
+    # The plan's own rendering is tracked too, to learn where the template cannot be trusted.
+    controls = trajectories_of(watch(expected, zip(watched.times, expected.frames(watched.times), strict=True)))
+    tracks = trajectories_of(watched, controls)
+    verdicts = [*map(check_object, tracks.values())]
+    doubted = [
+        track
+        for track, verdict in zip(tracks.values(), verdicts, strict=True)
+        if verdict.status == "failed"
+        or track.lasts(track.shows("altered"))
+        or (verdict.status == "unchecked" and track.name not in expected.bystanders)
+        if track.in_doubt
+    ]
+    if not (doubted and segmenter):
+        return tracks, [one for one in verdicts if one.object not in {track.name for track in doubted}]
+    try:
+        look_again(watched, sorted(doubted, key=lambda track: track.name in expected.bystanders), video, segmenter)
+    except SetupError as error:
+        return tracks, [*verdicts, Check(name=NO_SAM, status="unchecked", detail=str(error))]
+    tracks = trajectories_of(watched, controls)
+    return tracks, [*map(check_object, tracks.values())]
 
 
 def _unchecked(why: str, name: str | None = None) -> Check:
     return Check(name="path", status="unchecked", detail=why, object=name)
 
 
+def _order(finding: Check) -> int:
+    if finding.name in CAUSES:
+        return CAUSES.index(finding.name)
+    return len(CAUSES) + (finding.name in SYMPTOMS)
+
+
 def _merged(findings: list[Check]) -> list[Check]:
-    """One finding for each kind of trouble: the worst case, and the names of the rest."""
+    """One finding for each kind of trouble, the main cause first: the worst case, and the names of the rest."""
     merged = [finding for finding in findings if finding.status == "passed"]
-    troubles = sorted((f for f in findings if f.status != "passed"), key=lambda f: (f.status, f.name))
+    troubles = sorted((f for f in findings if f.status != "passed"), key=lambda f: (f.status, _order(f), f.name))
     for _, same in groupby(troubles, key=lambda f: (f.status, f.name)):
         worst, *rest = sorted(same, key=lambda finding: -finding.weight)
         if rest:
             worst.detail += f" Likewise {', '.join(str(finding.object) for finding in rest)}."
         merged.append(worst)
     return merged
-
-
-def _illustrate(watched: Watched, video: Path, findings: list[Check], keep: Callable[[bytes, str], str]) -> None:
-    """Give each finding a picture: the plan beside the video, at its moment."""
-    expected, waiting = watched.expected, sorted(findings, key=lambda finding: finding.t or 0)
-    for t, frame in read_video(video, AREA, MAX_FPS):
-        if not waiting:
-            break
-        for finding in [finding for finding in waiting if (finding.t or 0) <= t + 5e-4]:
-            waiting.pop(0)
-            planned, shown = next(expected.frames(np.array([t]))).copy(), expected.fitted(frame).copy()
-            radius, name = 0.04 * expected.size[1], finding.object
-            if name:
-                radius = 1.3 * expected.look(name, t).radius * expected.state(name, t)[2]
-                for picture in (planned, shown):
-                    trail(picture, expected.state(name, watched.times)[:, :2], PLANNED_INK)
-                trail(shown, watched.seen[name]["pose"][:, :2], FOUND_INK)
-            for text, point in finding.marks.items():
-                ring(shown, point, radius, text, PLANNED_INK if text == "planned" else FOUND_INK)
-            pair = sheet([(f"plan, {t:.2f} s", planned), (f"video, {t:.2f} s", shown)])
-            finding.picture = keep(encode(pair, ".jpg"), f"{finding.name}.jpg")

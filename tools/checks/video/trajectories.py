@@ -7,15 +7,18 @@ from itertools import combinations
 
 import numpy as np
 
-from .watching import Watched
+from ...vision.tracking.tracker import WEAK
+from .watching import LASTING, Watched
 
 NEAR_RADII, NEAR_HEIGHTS = 0.6, (0.025, 0.07)
 """An object is on its path within this many radii, but no less or more than these shares of the frame's height."""
 SLACK = np.linspace(-0.06, 0.06, 13)[:, None]
 """Seconds early or late that nobody would see."""
-LASTING = 0.3
-"""Seconds that a fault must last, or a fifth of a short video."""
-MAX_TURN, MAX_GROWTH = 35, 1.6
+MAX_TURN, MAX_GROWTH, MAX_STRETCH = 35, 1.6, 1.6
+ASKED_TURN, ASKED_GROWTH = 15, 1.1
+"""A plan that turns or scales an object by less than this says nothing of its turn or size."""
+RECOLOURED = 0.5
+"""The share of an object that must have other colours."""
 ALIKE = 45
 """The colour distance under which two objects may be taken for each other."""
 
@@ -54,8 +57,10 @@ class Trajectory:
     @cached_property
     def near(self) -> np.ndarray:
         expected = self.watched.expected
-        radius = expected.look(self.name, 0).radius * self.plan[:, 2]
-        return np.clip(NEAR_RADII * radius, *np.multiply(NEAR_HEIGHTS, expected.extent[1])).clip(2)
+        radius = expected.look(self.name, 0).radius * np.fmax(self.plan[:, 2], self.seen["pose"][:, 2])
+        # The middle of a thing that changes its outline is no exact point.
+        radii = np.where(self.seen["by_sam"], 2 * NEAR_RADII, NEAR_RADII)
+        return np.clip(radii * radius, *np.multiply(NEAR_HEIGHTS, expected.extent[1])).clip(2)
 
     @cached_property
     def found(self) -> np.ndarray:
@@ -76,6 +81,10 @@ class Trajectory:
         return self.found & (self.error <= self.near)
 
     @cached_property
+    def far(self) -> np.ndarray:
+        return self.error > np.minimum(2 * self.near, NEAR_HEIGHTS[1] * self.watched.expected.extent[1])
+
+    @cached_property
     def turn(self) -> np.ndarray:
         """Degrees between its long axis and the planned one."""
         planned = self.watched.expected.state(self.name, self.times + SLACK)[..., 3]
@@ -86,22 +95,45 @@ class Trajectory:
         return self.seen["pose"][:, 2] / self.plan[:, 2]
 
     @cached_property
+    def doubtful(self) -> np.ndarray:
+        """The frames in which the template has lost it, finds it changed, or would fault it on a weak match."""
+        posed = self.shows("turn") | self.shows("size") | self.shows("altered")
+        unclear = (self.seen["score"] < WEAK) | self.seen["also_as_planned"]
+        return posed | (unclear & ~self.on_path & (self.in_view | self.found))
+
+    @cached_property
+    def in_doubt(self) -> bool:
+        """Whether the doubtful frames matter, which they do not if the clear ones have it far from its path."""
+        return self.lasts(self.doubtful) and not self.lasts(self.shows("astray") & self.far & ~self.doubtful)
+
+    @cached_property
     def _signs(self) -> dict[str, np.ndarray]:
         expected, seen = self.watched.expected, self.seen
         # If it also looks right where the plan has it, the tracker may be the one that is wrong.
         sure = self.found & ~seen["also_as_planned"]
         rigid = sure & self.on_path & ~seen["cut_off"] & (len(expected.looks[self.name]) == 1)
+        rigid &= expected.solution.plan.layer(self.name).warp is None
         bare = ~self.found & self.due & (seen["opacity_as_planned"] < 0.25)
         hidden = (self.plan[:, 4] == 0) & (expected.state(self.name, self.times - LASTING)[:, 4] == 0)
+        planned = expected.solution.at(self.times)[self.name]
+        turns, grows = np.ptp(planned[:, 3]) > ASKED_TURN, planned[:, 2].max() > ASKED_GROWTH * planned[:, 2].min()
+        # On a background that moves by itself, such as waves, any shape may come and go.
+        firm_ground = self.watched.blank | ~np.isnan(self.watched.drift)
+        look = expected.look(self.name, 0)
+        # Limbs move, and a stout thing may show a side of other proportions, unless its turn was planned.
+        keeps_shape = rigid & (look.solidity > 0.88) & (look.elongation > (1.8 if turns else 3))
         return {
             "astray": sure & ~self.on_path,
             "ghost": self.found & (seen["opacity_at_start"] > 0.3),
-            "double": ~np.isnan(seen["double"][:, 0]) & ~self._may_be_another(),
+            "double": ~np.isnan(seen["double"][:, 0]) & ~self._may_be_another() & firm_ground,
             # A frame of blur is no absence, however often it comes.
             "gone": bare & (np.convolve(bare, np.ones(3))[1:-1] >= 2),
             "lingers": hidden & ~np.isnan(seen["pose"][:, 0]),
-            "turn": rigid & (self.turn > MAX_TURN) & (expected.look(self.name, 0).elongation > 1.8),
-            "size": rigid & (abs(np.log(self.growth)) > math.log(MAX_GROWTH)),
+            "turn": rigid & turns & (self.turn > MAX_TURN) & (look.elongation > 1.8),
+            "size": rigid & grows & (abs(np.log(self.growth)) > math.log(MAX_GROWTH)),
+            "altered": self.found & ((seen["foreign"] > RECOLOURED) | (keeps_shape & (seen["score"] < WEAK))),
+            "shape": keeps_shape & (abs(np.log(seen["stretch"])) > math.log(MAX_STRETCH)),
+            "recoloured": seen["other_colours"] > RECOLOURED,
         }
 
     def shows(self, sign: str) -> np.ndarray:
@@ -109,7 +141,7 @@ class Trajectory:
         return self._signs[sign] & self.watched.recognised & ~(self.control._signs[sign] if self.control else np.False_)
 
     def lasts(self, frames: np.ndarray) -> bool:
-        return frames.sum() >= 2 and frames.sum() * self.watched.interval >= min(LASTING, self.times[-1] / 5)
+        return self.watched.lasts(frames)
 
     def _may_be_another(self) -> np.ndarray:
         """The frames in which its seeming double lies where the plan has some other layer."""

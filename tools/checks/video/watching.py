@@ -8,19 +8,26 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import takewhile
 
+import cv2
 import numpy as np
 
 from ...vision.images import resized, size_of
 from ...vision.tracking.camera import Backdrop, backdrop_of, carried, follow_camera
 from ...vision.tracking.templates import Sight
 from ...vision.tracking.tracker import FOUND, STRIDES, Track, climb, follow
-from .expected import Expected
+from .expected import Expected, thumbnail
 
 DOUBLES_EVERY = 0.25
 """Seconds between searches for a second copy of each object."""
 SNAPSHOTS = 12
+CHANGED = 30
+"""Grey levels by which a pixel must differ to have changed."""
+LASTING = 0.3
+"""Seconds that a fault must last, or a fifth of a short video."""
+SAME_LAYOUT, GROWN_FROM, NEXT_FRAME = 0.6, 0.35, 0.85
+"""Correlations of thumbnails. A frame shows the plan's scene from the first; or from the second, if it is as like the
+frame before it as the third, and that one did."""
 
 SEEN = np.dtype(
     [
@@ -33,6 +40,10 @@ SEEN = np.dtype(
         ("opacity_at_start", float),
         ("start", float, 2),
         ("cut_off", bool),  # By the edge of the frame.
+        ("foreign", float),  # The share of its place that has colours which nothing explains.
+        ("by_sam", bool),
+        ("stretch", float),  # Its elongation over the planned one. Only SAM measures this and the next.
+        ("other_colours", float),  # The share of it that has none of its own.
     ]
 )
 
@@ -50,20 +61,41 @@ class Watched:
     bare: np.ndarray
     """The share of each frame that has the background's colours."""
     blank: bool
+    thumbnails: np.ndarray
     snapshots: dict[float, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def recognised(self) -> np.ndarray:
         """The frames that are known to show the plan's scene; only these can show a fault.
 
-        Landmarks prove it. Without them, the colours must agree, and an object must be seen clearly at some time.
+        Landmarks prove it. Without them, as on waves, the layout must agree; or else the colours must, and an object
+        must be seen clearly at some time.
         """
         sighted = any((seen["score"] > 2 * FOUND).any() for seen in self.seen.values())
-        return ~np.isnan(self.drift) | (sighted & (self.bare > 0.4))
+        layout = _correlations(self.thumbnails, self.planned_thumbnails)
+        # Relighting makes any flat frame look like a plain background.
+        lit = np.median(abs(self.thumbnails - self.planned_thumbnails.astype(np.int16)), axis=(1, 2, 3)) < 70
+        known = ~np.isnan(self.drift) | (layout > SAME_LAYOUT) | (sighted & lit & (self.bare > 0.4))
+        for n in np.flatnonzero(_correlations(self.thumbnails[1:], self.thumbnails[:-1]) > NEXT_FRAME):
+            known[n + 1] |= known[n] and layout[n + 1] > GROWN_FROM
+        return known
+
+    @cached_property
+    def planned_thumbnails(self) -> np.ndarray:
+        return self.expected.thumbnails(self.times)
+
+    def lasts(self, frames: np.ndarray) -> bool:
+        return frames.sum() >= 2 and frames.sum() * self.interval >= min(LASTING, self.times[-1] / 5)
 
     @cached_property
     def interval(self) -> float:
         return float(np.median(np.diff(self.times))) if len(self.times) > 1 else 0.0
+
+
+def _correlations(firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """Of each pair of pictures. It is 0 if either is one flat colour."""
+    pairs = zip(firsts, seconds, strict=True)
+    return np.array([cv2.matchTemplate(a, b, cv2.TM_CCOEFF_NORMED)[0, 0] * (b.std((0, 1)).max() > 1) for a, b in pairs])
 
 
 def snapshot(frame: np.ndarray) -> np.ndarray:
@@ -77,8 +109,8 @@ def watch(expected: Expected, frames: Iterable[tuple[float, np.ndarray]]) -> Wat
     tracks: dict[str, Track] = {}
     starts: dict[str, tuple[float, np.ndarray]] = {}
     records: dict[str, list[np.ndarray]] = {name: [] for name in expected.looks}
-    times, drift, cameras, bare, snapshots = [], [], [], [], {}
-    for t, frame in takewhile(lambda timed: timed[0] <= seconds + 1e-3, frames):
+    times, drift, cameras, bare, thumbnails, snapshots = [], [], [], [], [], {}
+    for t, frame in frames:
         planned_camera = expected.camera(t)
         backdrop, landmarks = follow_camera(_at(expected, backdrop, t), frame, planned_camera)
         sight = Sight(frame, backdrop.picture)
@@ -102,21 +134,31 @@ def watch(expected: Expected, frames: Iterable[tuple[float, np.ndarray]]) -> Wat
         if t >= len(snapshots) * seconds / SNAPSHOTS - 1e-3:
             snapshots[t] = snapshot(frame)
         times.append(t)
+        thumbnails.append(thumbnail(frame))
         bare.append(sight.bare())
     seen = {name: np.array(rows) for name, rows in records.items()}
     return Watched(
-        expected, np.array(times), seen, np.array(drift), np.array(cameras), np.array(bare), opening.blank, snapshots
+        expected,
+        np.array(times),
+        seen,
+        np.array(drift),
+        np.array(cameras),
+        np.array(bare),
+        opening.blank,
+        np.array(thumbnails),
+        snapshots,
     )
 
 
 def _nothing() -> np.ndarray:
-    return np.array((*[math.nan] * 4, False, *[math.nan] * 3, False), SEEN)
+    return np.array((*[math.nan] * 4, False, *[math.nan] * 3, False, 0, False, math.nan, math.nan), SEEN)
 
 
 def _note(record: np.ndarray, track: Track, expected: Expected, name: str, t: float, sight: Sight) -> None:
     record["score"] = track.score
     if track.score:
         record["pose"], record["cut_off"] = track.pose, sight.cuts(track.template, track.pose)
+        record["foreign"] = sight.foreign(track.template, track.pose)
     if track.double is not None:
         record["double"] = track.double[:2]
     planned = expected.state(name, t)[:4]

@@ -36,6 +36,8 @@ class Template:
     """The coarsest pixel that still shows the object."""
     elongation: float
     hull: np.ndarray
+    solidity: float
+    """The share of its hull that it fills."""
 
 
 def template_of(picture: np.ndarray, mask: np.ndarray, centre: np.ndarray) -> Template | None:
@@ -65,6 +67,7 @@ def template_of(picture: np.ndarray, mask: np.ndarray, centre: np.ndarray) -> Te
         grain,
         elongation,
         (hull - origin) @ (1, 1j),
+        mask.sum() / max(cv2.contourArea(hull), 1),
     )
 
 
@@ -133,6 +136,12 @@ class Sight:
         step = _step(template, pose[2])
         seen = _sampled(self._level(step), *_placed(template.points[:INSIDE], pose[None]), step)[0, :, :3]
         return float(abs(np.sort(seen, axis=0) - np.sort(template.colours, axis=0)).sum(1).mean())
+
+    def foreign(self, template: Template, pose: np.ndarray) -> float:
+        """The share of the object's place that has neither its colours nor the background's."""
+        step = _step(template, pose[2])
+        seen = _sampled(self._level(step), *_placed(template.points[:INSIDE], pose[None]), step)[0]
+        return float((np.minimum(seen[:, 3], template.palette.take(_bins(seen))) > 2.5 * NOISE).mean())
 
     def cuts(self, template: Template, pose: np.ndarray) -> bool:
         """Whether the frame's edge runs through the object."""

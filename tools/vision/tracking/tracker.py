@@ -11,6 +11,8 @@ from .templates import Sight, Template
 
 FOUND, WEAK = 0.2, 0.5
 """The least score that counts as a sighting, and the least that shows the turn to be right."""
+DOUBLE = 0.55
+"""The least score of a second copy. Any patch of the right colours scores nearly as much."""
 SURE, LIKELY = 0.85, 0.55
 """Shares of an object's usual score: above the first nowhere else is searched, and a leap needs the second."""
 SAME_COLOURS = 50
@@ -77,7 +79,7 @@ def follow(tracks: list[Track], sight: Sight, *, doubles: bool = False) -> None:
     for track in tracks:
         _update(track, settled.get(id(track)), sight)
         spare = _anywhere(track, sight, 1) if doubles and track.score else []
-        track.double = next((s.pose for s in spare if _is_its_image(s, sight)), None)
+        track.double = next((s.pose for s in spare if s.score > DOUBLE and _is_its_image(s, sight)), None)
 
 
 def climb(

@@ -1,0 +1,158 @@
+"""Asking SAM about the objects that the template lost or doubts, as it does whatever walks, bends or turns away.
+
+SAM learns each object from the plan's own rendering, and is then shown the video. It is told nothing of the path.
+"""
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ...vision.light import relit
+from ...vision.masks import grown, inner_distance
+from ...vision.tracking import sam_tracker
+from ...vision.tracking.camera import carried
+from ..faults import rim_of
+from .trajectories import RECOLOURED, Trajectory
+from .watching import CHANGED, Watched
+
+STEP, LONGEST_STEP = 0.15, 0.6
+"""Seconds between the frames that SAM is shown, and the most across which its sightings are joined."""
+SHADES = np.array([0.5, 0.65, 0.8, 1, 1.2, 1.5])[:, None, None]
+OTHER_COLOUR = 40
+"""The distance in RGB from every colour of an object, in every shade, past which a pixel is not of its colours."""
+SMALLEST = 20
+"""Pixels."""
+
+Cutout = tuple[np.ndarray, np.ndarray]
+"""A picture, and an object's mask in it."""
+
+
+class Sighting(NamedTuple):
+    """How an object differs from the planned one. NaN for what cannot be told."""
+
+    right: float = math.nan
+    down: float = math.nan
+    cut_off: bool = False
+    other_colours: float = math.nan
+    growth: float = math.nan
+    turn: float = math.nan
+    stretch: float = math.nan
+
+
+def look_again(watched: Watched, tracks: list[Trajectory], video: Path, model: str) -> None:
+    """Put what SAM sees in place of the template's doubtful sightings. The first tracks matter most."""
+    expected, times = watched.expected, watched.times
+    tracks = tracks[: sam_tracker.most_objects()]
+    chosen = _frames_for(np.any([track.doubtful for track in tracks], axis=0), watched, len(tracks))
+    lessons: dict[float, list[str]] = {}
+    for track in tracks:
+        lessons.setdefault(float(times[track.in_view.argmax()]), []).append(track.name)
+    shown = [
+        (picture, {name: _body(labels == expected.label(name)) for name in names})
+        for names, (picture, labels) in zip(lessons.values(), expected.labelled(np.array([*lessons])), strict=True)
+    ]
+    frames = [frame for t, frame in expected.read(video) if t in times[chosen]]
+    found = sam_tracker.follow_masks(model, shown, frames)
+    sightings: dict[str, list[Sighting]] = {track.name: [] for track in tracks}
+    for n, frame, masks, (picture, labels) in zip(chosen, frames, found, expected.labelled(times[chosen]), strict=True):
+        changed = _changed(watched, n, frame)
+        for track in tracks:
+            mask, planned = masks[track.name], labels == expected.label(track.name)
+            # When its object is gone, SAM may settle on a part of the scenery.
+            there = mask.sum() >= SMALLEST and changed[mask].mean() > 0.3
+            sightings[track.name].append(
+                _sighting(track, n, (frame, mask), (picture, planned)) if there else Sighting()
+            )
+    for track in tracks:
+        _take_in(track, chosen, np.array(sightings[track.name], float))
+
+
+def _frames_for(doubtful: np.ndarray, watched: Watched, objects: int) -> np.ndarray:
+    """The doubtful frames, and one to each side, thinned evenly to what can be afforded."""
+    wanted = np.flatnonzero(np.convolve(doubtful, np.ones(3))[1:-1])
+    count = min(sam_tracker.most_frames(objects), 1 + math.ceil(len(wanted) * watched.interval / STEP))
+    return np.unique(wanted[np.linspace(0, len(wanted) - 1, count).round().astype(int)])
+
+
+def _changed(watched: Watched, n: int, frame: np.ndarray) -> np.ndarray:
+    """Where a frame is not the bare background."""
+    expected, t = watched.expected, watched.times[n]
+    camera = (watched.cameras[n] @ expected.camera(t))[:2]
+    bare = cv2.warpAffine(expected.plate(t), camera, expected.size, borderMode=cv2.BORDER_REFLECT)
+    return cv2.absdiff(*(cv2.blur(one, (5, 5)) for one in (relit(frame, bare, degree=1), bare))).max(2) > CHANGED
+
+
+def _sighting(track: Trajectory, n: int, found: Cutout, planned: Cutout) -> Sighting:
+    """It is measured against the plan's rendering, which the frame's edge and other things cut in the same way."""
+    body, planned_body, cut = _body(found[1]), _body(planned[1]), bool(rim_of(found[1]).any())
+    if body.sum() < SMALLEST:
+        return Sighting()
+    centre, size, axis, elongation = _moments(body)
+    if planned_body.sum() < SMALLEST:
+        return Sighting(*centre - track.plan[n, :2], cut)
+    planned_centre, planned_size, planned_axis, planned_elongation = _moments(planned_body)
+    (right, down), growth = centre - planned_centre, size / planned_size
+    other_colours = _other_colours(found[0][body], planned[0][planned[1]])
+    unlike, misplaced = other_colours > RECOLOURED, math.hypot(right, down) > 3 * track.near[n]
+    # Any one of these may be the video's fault. Two together mean that SAM has some other thing.
+    if sum([unlike, misplaced, _taken(track, n, centre), unlike and not 2 / 3 < growth < 1.5]) > 1:
+        return Sighting()
+    if cut or rim_of(planned[1]).any():
+        return Sighting(right, down, cut, other_colours)
+    turn = (axis - planned_axis + 90) % 180 - 90 if min(elongation, planned_elongation) > 1.8 else math.nan
+    return Sighting(right, down, cut, other_colours, growth, turn, elongation / planned_elongation)
+
+
+def _taken(track: Trajectory, n: int, place: np.ndarray) -> bool:
+    """Whether the template has another object there."""
+    expected, others = track.watched.expected, track.watched.seen.keys() - {track.name}
+    poses = {name: track.watched.seen[name]["pose"][n] for name in others if expected.looks[name]}
+    return any(
+        math.dist(pose[:2], place) < 0.7 * expected.look(name, 0).radius * pose[2] for name, pose in poses.items()
+    )
+
+
+def _body(mask: np.ndarray) -> np.ndarray:
+    """Without its thin parts: limbs swing, and a cue or a string that the mask took in goes its own way."""
+    depth = inner_distance(mask)
+    reach = int(0.4 * depth.max())
+    return mask & grown(depth > reach, reach + 1)
+
+
+def _moments(mask: np.ndarray) -> tuple[np.ndarray, float, float, float]:
+    """The centre, the size, the long axis in degrees, and the elongation."""
+    points = np.argwhere(mask)[:, ::-1] + 0.5
+    spreads, axes = np.linalg.eigh(np.cov(points.T) + 0.1 * np.eye(2))
+    axis = math.degrees(math.atan2(axes[1, 1], axes[0, 1]))
+    return points.mean(0), math.sqrt(len(points)), axis, math.sqrt(spreads[1] / spreads[0])
+
+
+def _other_colours(pixels: np.ndarray, own: np.ndarray) -> float:
+    pixels, own = (one[:: 1 + len(one) // 200].astype(np.float32) for one in (pixels, own))
+    # A glint or a rim of background is not one of its colours: a twentieth of the object must be near.
+    gaps = np.linalg.norm(pixels[:, None, None] - (SHADES * own).clip(max=255), axis=3).min(1)
+    return float((np.quantile(gaps, 0.05, axis=1) > OTHER_COLOUR).mean())
+
+
+def _take_in(track: Trajectory, chosen: np.ndarray, rows: np.ndarray) -> None:
+    """Between two sightings that are close in time, the object is taken to be as far from its plan as they are."""
+    watched, seen, times, plan = track.watched, track.seen, track.times, track.plan
+    # Interpolation carries a NaN to both sides, so no sighting is joined across a loss.
+    joined = np.column_stack([np.interp(times, times[chosen], column) for column in rows.T])
+    joined[chosen] = rows
+    frames = np.arange(len(times))
+    before, after = np.searchsorted(chosen, frames, "right") - 1, np.searchsorted(chosen, frames)
+    spans = times[chosen[after.clip(max=len(chosen) - 1)]] - times[chosen[before.clip(0)]]
+    for n in np.flatnonzero(track.doubtful & (spans <= LONGEST_STEP) & ~np.isnan(joined[:, 0])):
+        right, down, cut, other_colours, growth, turn, stretch = joined[n]
+        place = plan[n, :2] + (right, down)
+        if track.on_path[n] and math.dist(place, track.places[n]) > 2 * track.near[n]:
+            continue  # The template has it on its path, so SAM has some other thing.
+        place = seen["pose"][n, :2].copy() if track.on_path[n] else place
+        seen["pose"][n] = *place, plan[n, 2] * np.nan_to_num(growth, nan=1), plan[n, 3] + np.nan_to_num(turn)
+        seen["steady"][n] = carried(np.linalg.inv(watched.cameras[n]), place)
+        seen["cut_off"][n], seen["also_as_planned"][n], seen["by_sam"][n] = cut > 0, False, True
+        seen["stretch"][n], seen["other_colours"][n] = stretch, other_colours
