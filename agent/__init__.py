@@ -4,14 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api.checking import check
+    from .api.checking import check, rank
     from .api.editing import export, render
     from .api.refining import refine
     from .api.running import resume, run
 
-__all__ = ["check", "export", "refine", "render", "resume", "run"]
+__all__ = ["check", "export", "rank", "refine", "render", "resume", "run"]
 _HOMES = {
     "check": "checking",
+    "rank": "checking",
     "run": "running",
     "resume": "running",
     "render": "editing",

@@ -1,7 +1,8 @@
 """A verdict: measurements first, and a critic only for what they let through."""
 
 from ..tools.checks.measure import measure
-from ..tools.workspace.artifacts import Artifact
+from ..tools.checks.video.measure import unvouched
+from ..tools.workspace.artifacts import Artifact, Refined
 from ..tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ..tools.workspace.verdict import Check, failures
 from .record.trace import Reviewed
@@ -13,6 +14,8 @@ def verdict_for(ws: Workspace, artifact: Artifact, critic: Critic | None) -> lis
         checks = measure(ws, artifact)
         if critic and not failures(checks) and (opinion := critic(ws, artifact)):
             checks.append(opinion)
+        if isinstance(artifact, Refined):
+            checks += unvouched(checks)
         ws.save_verdict(artifact.id, checks)
     return checks
 
