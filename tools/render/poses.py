@@ -61,7 +61,10 @@ def poses_of(solution: Solution, size: Size, times: np.ndarray) -> dict[str, Pos
         opening, closing = (ends[layer.name] for ends in shutters[layer.shutter])
         squash, dip = _squash(solution, layer, times)
         ground, floor = grounds[layer.name], layer.shadow and layer.shadow.floor
-        if floor and not (layer.falls or plan.scene.surfaces):
+        if solution.in_space:
+            # What is on the ground has its shadow at its own foot, wherever its outline says that is.
+            ground = np.where(solution.in_space[layer.name].lift(times) < 1e-3, -np.inf, ground)
+        elif floor and not (layer.falls or plan.scene.surfaces):
             ground = np.fmax(ground, floor)
         left = np.maximum.accumulate(_departure(layer, past, size))[step]
         poses[layer.name] = Poses(
