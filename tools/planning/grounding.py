@@ -73,7 +73,7 @@ def _driven(plan: Plan, layer: Layer, request: MotionRequest, arrow: Arrow) -> F
 def _thrown(plan: Plan, layer: Layer, motion: Fitted, arrow: Arrow) -> Plan:
     """`scale=` says how far away its head is. If that is in the air, it is let go there to fall."""
     stance, head = stance_of(plan, layer), plan.point(motion.states[-1].x, motion.states[-1].y)
-    if arrow.scale:
+    if arrow.scale and plan.scene.horizon is not None:
         # As far away as it can be with neither end below the ground.
         landing = float(stance.projection.depth_at(head.imag + stance.rise * arrow.scale / stance.projection.cos))
         depth = min(stance.depth, landing * arrow.scale)

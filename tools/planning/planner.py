@@ -84,8 +84,7 @@ def plan_motion(ws: Workspace, motions: list[MotionRequest]) -> PlannedMotion:
     in_place = {name: MotionRequest(object=name, stays="fixed", look=asked[name].look) for name in held}
     plan = _undressed(ws, setup, asked | bystanders | in_place, arrows, seen, edits)
     planned = {name: motion for name, motion in (asked | in_place).items() if not edits.moves(name)}
-    if plan.scene.view == "ground" or ws.options.view is None:
-        plan = _in_perspective(ws, plan, planned, arrows, "horizon" in edits.plan.get("scene", {}))
+    plan = _in_perspective(ws, plan, planned, arrows, "horizon" in edits.plan.get("scene", {}))
     plan = _worked_out(ws, with_warps(ws, plan, held), planned, arrows)
     if aims := {name: motion.aim for name, motion in planned.items() if motion.aim}:
         from .staging.aiming import aimed
@@ -168,7 +167,9 @@ def _in_perspective(
     """`edited` says that its horizon was set by hand."""
     masks, sloping = masks_of(ws, ws.current(Masks)), any(map(may_go_into_depth, arrows.values()))
     if plan.scene.view != "ground":
-        if plan.scene.view == "top" and sloping and horizon_of(ws, arrows, masks) is None:
+        if ws.options.horizon is not None:
+            ws.services.note(f"The {plan.scene.view} view has no horizon, so --horizon is not used. Try --view ground.")
+        elif plan.scene.view == "top" and not ws.options.view and sloping and horizon_of(ws, arrows, masks) is None:
             ws.services.note(KEPT)
         return plan
     if not edited:

@@ -104,6 +104,7 @@ def test_with_no_evidence_the_size_is_kept_and_that_is_said(tmp_path):
     ws.services.note = notes.append
     assert not goes_into_depth(ws, {"a": Arrow(points=way)}, masks)
     assert keyed(ws, "a", way).at(5)["a"][0, SCALE] == pytest.approx(1, abs=1e-4) and notes == [KEPT] and passes(ws)
+    assert keyed(ws, "a", way, motion="bounce", scale=0.6).at(5)["a"][0, SCALE] == pytest.approx(0.6) and passes(ws)
 
 
 def test_ground_that_blurs_with_distance_is_evidence_too(tmp_path):

@@ -75,6 +75,8 @@ def test_a_long_thing_takes_a_bend_nose_first_and_a_round_one_only_if_told(ws):
 def test_a_spring_dies_away_at_the_head(ws):
     swing = np.abs(shift(keyed(ws, "a", [(0.2, 0.7), (0.2, 0.55)], motion="spring"), TIMES)[:, Y] + 0.15)
     assert swing[-1] < 1e-3 and swing[-40:].max() < 0.1 * swing[0] < 0.2 * swing[10:40].max()
+    poked = shift(keyed(ws, "a", [(0.2, 0.7), (0.2, 0.55), (0.2, 0.7)], motion="spring"), TIMES)[:, Y]
+    assert poked.min() == pytest.approx(-0.15, abs=0.03) and poked.max() > 0.05 and np.abs(poked[-20:]).max() < 0.015
 
 
 def test_one_thing_waits_for_another_and_both_hurry_to_fit(tmp_path):

@@ -58,11 +58,10 @@ def _there_and_back(arrow: np.ndarray, seconds: float, period: float) -> Schedul
 
 
 def _spring_schedule(arrow: np.ndarray, seconds: float) -> Schedule:
-    """Let go at the tail, it dies away about the head, where it is when the clip ends. Drawn swings are kept to."""
-    if len(arrow) > 2:
-        return _there_and_back(arrow, seconds, 1.4)[0], {"damping": DYING / seconds / 2}
-    cycles = max(int(seconds / 1.2), 1) + 0.25
-    return np.array([0, seconds]), {"period": seconds / cycles, "damping": DYING / seconds}
+    """It dies away about the head, where it is when the clip ends. A bend in the arrow is its first swing."""
+    period = seconds / (max(int(seconds / 1.2), 1) + 0.25)
+    times = np.r_[np.linspace(0, period / 3, len(arrow) - 1), seconds]
+    return times, {"period": period, "damping": DYING / seconds}
 
 
 SPRING = Primitive(
