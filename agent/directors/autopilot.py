@@ -92,7 +92,7 @@ def _auto_view(ws: Workspace, arrows: list[Arrow], storyboard: Storyboard | None
         passed = masks.survey.passed if masks else {}
         bodies = {name: mask for name, mask in masks_of(ws, masks).items() if name not in passed}
         view = view_for(picture_of(ws, photo), named, bodies)
-        return "ground" if view == "top" and goes_into_depth(ws, named, bodies) else view
+        return "ground" if goes_into_depth(ws, named, bodies, view) else view
 
     seen = [photo.image, masks and masks.id, [arrow.model_dump() for arrow in arrows], ws.options.horizon]
     return ws.cached(["view", bool(storyboard), *seen], judged) or ws.need(Storyboard).view

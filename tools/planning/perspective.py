@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..motion.laws.primitives import PRIMITIVES
+from ..motion.plan import View
 from ..vision.horizon import ROWS, Thing, grain_change, ground_runs_on, scores_from_lines, scores_from_sizes
 from ..vision.images import size_of
 from ..vision.masks import Point, box_of
@@ -13,7 +14,7 @@ from ..workspace.accessors import given_horizon, picture_of
 from ..workspace.arrows import Arrow
 from ..workspace.artifacts import Keyframe, SceneSetup
 from ..workspace.store import Workspace
-from .kinds import FLYING, detections_in, kinds_of
+from .kinds import FLYING, STEERING, detections_in, kinds_of
 
 NamedArrows, NamedMasks = Mapping[str, Arrow], Mapping[str, np.ndarray]
 
@@ -53,18 +54,28 @@ def horizon_of(ws: Workspace, arrows: NamedArrows, masks: NamedMasks) -> float |
     return GUESS if any(grain_change(picture, *way) > GRAIN for way in ways) else None
 
 
-def goes_into_depth(ws: Workspace, arrows: NamedArrows, masks: NamedMasks) -> bool:
-    """Whether some arrow takes a thing nearer or further, over ground that the picture gives evidence of."""
+def goes_into_depth(ws: Workspace, arrows: NamedArrows, masks: NamedMasks, otherwise: View = "top") -> bool:
+    """Whether some arrow takes a thing nearer or further, over ground that the picture gives evidence of.
+
+    Where the view would be `otherwise` from the side, that is only so of people, animals and vehicles that just travel.
+    """
     sloping = {name: arrow for name, arrow in arrows.items() if name in masks and may_go_into_depth(arrow)}
+    if otherwise == "side" and sloping:
+        kinds = kinds_of(ws, {name: masks[name] for name in arrows if name in masks})
+        if not all(kinds.get(name) in STEERING and _travels(one) and not one.hit for name, one in arrows.items()):
+            return False
     if not sloping or (horizon := horizon_of(ws, sloping, masks)) is None:
         return False
     return bool(sloping.keys() - lifted(ws, sloping, masks, horizon))
 
 
 def may_go_into_depth(arrow: Arrow) -> bool:
-    travels = arrow.motion is None or (arrow.motion in PRIMITIVES and PRIMITIVES[arrow.motion].grounded)
     slopes = np.ptp([y for _, y in arrow.points]) > SLOPE
-    return bool(travels and slopes and arrow.motion != "hold" and arrow.scale is None and not _jumps(arrow))
+    return bool(_travels(arrow) and slopes and arrow.motion != "hold" and arrow.scale is None and not _jumps(arrow))
+
+
+def _travels(arrow: Arrow) -> bool:
+    return arrow.motion is None or (arrow.motion in PRIMITIVES and PRIMITIVES[arrow.motion].grounded)
 
 
 def lifted(ws: Workspace, arrows: NamedArrows, masks: NamedMasks, horizon: float | None) -> set[str]:

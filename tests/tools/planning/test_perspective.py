@@ -154,7 +154,10 @@ def test_people_at_several_depths_are_evidence_and_a_bird_over_the_ground_is_not
     ws, masks = scene(tmp_path, lines=False)
     arrows = {"a": Arrow(points=[(0.23, 0.75), (0.7, 0.5)])}
     assert horizon_of(ws, {}, {}) == pytest.approx(HORIZON, abs=0.02) and goes_into_depth(ws, arrows, masks)
-    detections.append(Detection("bird", 0.9, WALKER))
+    assert not goes_into_depth(ws, arrows, masks, "side")
+    detections.append(Detection("dog", 0.9, WALKER))
+    assert goes_into_depth(scene(tmp_path / "dog", lines=False)[0], arrows, masks, "side")
+    detections[-1] = Detection("bird", 0.9, WALKER)
     assert not goes_into_depth(scene(tmp_path / "bird", lines=False)[0], arrows, masks)
 
 
