@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..workspace.artifacts import Artifact, Keyframe, Masks, PlanVersion, Refined
+from ..workspace.artifacts import Artifact, Draft, Keyframe, Masks, PlanVersion, Refined
 from ..workspace.store import Workspace
 from ..workspace.verdict import Check
+from .draft.measure import measure_draft
 from .keyframes.measure import measure_keyframe, measure_masks
 from .plan.measure import measure_plan
 from .video.measure import measure_video
@@ -14,6 +15,7 @@ MEASUREMENTS: dict[type[Artifact], Callable[[Workspace, Any], list[Check]]] = {
     Keyframe: measure_keyframe,
     Masks: measure_masks,
     PlanVersion: measure_plan,
+    Draft: measure_draft,
     Refined: measure_video,
 }
 

@@ -9,6 +9,7 @@ from phyrpr.agent.record.trace import ToolCalled
 from phyrpr.evals.benchmarks.picture_faults import box_around
 from phyrpr.evals.scenes import COLOURS, SceneSpec, Thing, draw
 from phyrpr.tools import segment
+from phyrpr.tools.checks.draft import movers
 from phyrpr.tools.checks.plan import report as plans
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.planning.staging import searching
@@ -24,7 +25,7 @@ PICTURE, (RED, BLUE) = draw(
 def flown(tmp_path, monkeypatch):
     """Run with these answers from the segmenter. Gives the outcome and each tool's arguments, call by call."""
 
-    def fly(*answers):
+    def fly(*answers, arrow="38,64,150,40", found=()):
         answers = iter(answers)
 
         def mask_for(ws, keyframe, target):
@@ -33,9 +34,9 @@ def flown(tmp_path, monkeypatch):
             return mask
 
         monkeypatch.setattr(segment, "mask_for", mask_for)
-        monkeypatch.setattr(searching, "_search", lambda *_: ([], []))
+        monkeypatch.setattr(searching, "_search", lambda *_: (list(found), []))
         (tmp_path / "photo.png").write_bytes(encode(PICTURE))
-        outcome = run(image="photo.png", arrows="38,64,150,40", size=SIZE, seconds=1, refine="none", out="r")
+        outcome = run(image="photo.png", arrows=arrow, size=SIZE, seconds=1, refine="none", out="r")
         calls = {}
         for event in events(outcome.run, ToolCalled):
             calls.setdefault(event.call.name, []).append(event.call.arguments)
@@ -75,3 +76,16 @@ def test_a_plan_that_is_too_quick_is_refitted_more_slowly_and_nothing_else_is_re
     outcome, calls = flown(RED)
     assert [call["motions"][0].get("pace") for call in calls["fit_primitive"]] == [None, 0.6]
     assert (outcome.status, len(calls["segment"]), len(calls["render_coarse"])) == ("draft", 1, 1)
+
+
+@pytest.mark.parametrize(("keys", "exit_code", "carried"), [("", 0, True), (" hit=yes", 3, False)])
+def test_a_strike_that_fails_its_review_gives_way_to_a_plain_move_unless_it_was_asked_for(
+    flown, monkeypatch, keys, exit_code, carried
+):
+    def spoiled(stills, figure, solution):
+        return stills.fault("strikes", 0, "It hardly moves.", "", figure.mask, figure.layer.name)
+
+    monkeypatch.setattr(movers, "_consequence", spoiled)
+    outcome, calls = flown(RED, arrow=f"38,64,38,110{keys}", found=[BLUE])
+    assert outcome.exit_code == exit_code and ("hit" in calls["fit_primitive"][-1]["motions"][0]) == carried
+    assert ("passed a thing; add hit=yes" if carried else "failed its review") in outcome.summary

@@ -2,11 +2,13 @@ import subprocess
 import sys
 
 import pytest
-from staged import following, planned, staged
+from staged import following, plan_with, planned, staged
 
 from phyrpr.evals.benchmarks.plan_faults import FAULTS, SOUND, PlanSketch, plan_case
 from phyrpr.evals.scenes import SceneSpec, Thing
 from phyrpr.tools.checks.measure import measure
+from phyrpr.tools.checks.plan.report import check_plan
+from phyrpr.tools.motion import solve
 from phyrpr.tools.motion.plan import Fixed, State
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.workspace.accessors import add_plan, set_arrows
@@ -98,3 +100,29 @@ def test_a_thing_may_be_sent_out_of_the_frame_unless_the_storyboard_keeps_it_in(
 def test_measuring_imports_no_model_library():
     code = "import sys, phyrpr.tools.checks.measure; print(*{'torch', 'langchain_core', 'scipy'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_only_checks_that_measured_something_pass():
+    sketch = PlanSketch(0)
+    assert [check.status for check in check_plan(solve(plan_with([])))] == ["unchecked"]
+    sketch.from_above()
+    sketch.add(Fixed(state=State(x=0.5, y=0.9)))
+    assert sketch.checked() == []
+    sketch.layers[0].motion = sketch.through("linear", (0, 0.1, 0.5), (1, 0.9, 0.5))
+    assert {check.name for check in sketch.checked()} == {"law", "energy", "jumps", "in frame", "pace"}
+
+
+def test_a_cube_may_end_inside_a_brick_only_if_it_is_said_to_go_into_it():
+    for passes, faults in [([], {"overlaps"}), (["thing1"], set())]:
+        sketch = PlanSketch(0)
+        sketch.from_above()
+        sketch.add(sketch.through("linear", (0, 0.1, 0.5), (1, 0.7, 0.5)), (0.04, 0.04), passes=passes)
+        sketch.add(Fixed(state=State(x=0.7, y=0.5)), (0.2, 0.1))
+        assert failed(sketch.checked()) == faults
+
+
+@pytest.mark.parametrize("points", [[(0.2, 0.5), (0.21, 0.5)], [(0.2, 0.5), (0.2, 0.2), (0.2, 0.5)]])
+def test_an_arrow_fails_if_its_object_never_moves(tmp_path, points):
+    set_arrows(ws := staged(tmp_path, STAGE), [Arrow(points=points)])
+    planned(ws, {"object": "a", "stays": "fixed"})
+    assert failed(measure(ws, ws.current(PlanVersion))) == {"arrow 1"}

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ..images import size_of
-from ..masks import Point, area, box_of, deepest, disc, main_piece, share_in
+from ..masks import Point, area, box_of, deepest, disc, grown, main_piece, share_in
 from ..shapes import likeness
 from .edges import outline_in
 from .sam import Encoded, Guess
@@ -14,7 +14,7 @@ PATIENCE = 5
 """Prompts in a row that may find nothing before a search ends."""
 SIMILAR = 0.3
 """The resemblance from which a place is worth a prompt."""
-SAME_SHAPE, VERY_SAME_SHAPE, ZOOM = 0.72, 0.9, 1.35
+SAME_SHAPE, VERY_SAME_SHAPE, EXACT_SHAPE, ZOOM = 0.72, 0.9, 0.95, 1.35
 """The IoUs of things that are alike, once one is turned freely and scaled by up to ZOOM."""
 
 
@@ -80,11 +80,16 @@ def _twin_at(encoded: Encoded, point: Point, example: np.ndarray, taken: list[np
     too_large = area(mask) > 1.15 * ZOOM**2 * area(example)
     if too_large or not outline_in(picture, mask).is_clear(outline_in(picture, example), share=0.6):
         return None
-    if fit > 0.95:
+    if fit > EXACT_SHAPE:
         return mask
-    # A rough likeness may lack a part, such as the white of a striped ball, or be one, as a wheel is of a car.
+    # A twin is only roughly alike where a neighbour hides some of it.
+    if fit < VERY_SAME_SHAPE and not (grown(mask, 4) & np.any(taken, axis=0)).any():
+        return None
+    # It may lack a part, such as the white of a striped ball, or be one, as a wheel is of a car.
     whole = object_at(encoded, deepest(mask)[0])
-    return whole if whole is not None and share_in(mask, whole) > 0.6 and is_new(whole, taken) else mask
+    if whole is None or share_in(mask, whole) < 0.6 or not is_new(whole, taken):
+        return mask
+    return whole if likeness(example, whole, ZOOM) > SAME_SHAPE else None
 
 
 def _is_cut(mask: np.ndarray, guess: Guess) -> bool:

@@ -1,0 +1,75 @@
+"""The draft's review reads the rendered files, so faults are planted in the frames as they are written."""
+
+import numpy as np
+import pytest
+from staged import following, staged
+
+from phyrpr.evals.scenes import COLOURS, SceneSpec, Thing, draw
+from phyrpr.tools import render_coarse
+from phyrpr.tools.checks.measure import measure
+from phyrpr.tools.registry import call_tool
+from phyrpr.tools.workspace.verdict import failures
+
+SIZE = (240, 160)
+STAGE = SceneSpec((Thing("block", 0.15, 0.3, 0.1), Thing("puck", 0.5, 0.75, 0.1, COLOURS[1])), "top", SIZE)
+PHOTO, (BLOCK, PUCK) = draw(STAGE)
+CLEAR_WAY, AT_THE_PUCK = [(0.15, 0.3), (0.8, 0.3)], [(0.15, 0.3), (0.5, 0.75)]
+LOWER_HALF = np.arange(SIZE[1])[:, None] > 0.3 * SIZE[1]
+
+
+def frozen(picture, mask, first):
+    return first
+
+
+def ghost(picture, mask, first):
+    return np.where((BLOCK & (mask == 0))[..., None], PHOTO, picture), mask
+
+
+def halved(picture, mask, first):
+    return picture, mask * ~LOWER_HALF
+
+
+def glowing(picture, mask, first):
+    picture = picture.copy()
+    picture[130:] = picture[130:] if np.array_equal(mask, first[1]) else 255
+    return picture, mask
+
+
+@pytest.fixture
+def reviewed(tmp_path, monkeypatch):
+    def review(arrow, spoil=lambda picture, mask, first: (picture, mask), stage=STAGE):
+        def spoiled(*given, render=render_coarse.render_frames):
+            frames = list(render(*given))
+            return [spoil(*frame, frames[0]) for frame in frames]
+
+        monkeypatch.setattr(render_coarse, "render_frames", spoiled)
+        following(ws := staged(tmp_path, stage, fps=4), "a", *arrow)
+        checks = measure(ws, call_tool(ws, "render_coarse", {}).artifact)
+        assert all(ws.path(check.picture).exists() and check.t is not None for check in failures(checks))
+        return {check.name: check.status for check in checks}
+
+    return review
+
+
+@pytest.mark.parametrize(("arrow", "outcome"), [(CLEAR_WAY, "arrives"), (AT_THE_PUCK, "strikes")])
+def test_a_sound_draft_passes(reviewed, arrow, outcome):
+    assert reviewed(arrow) == dict.fromkeys([outcome, "whole", "trace", "calm"], "passed")
+
+
+@pytest.mark.parametrize(("spoil", "name"), [(ghost, "trace"), (halved, "whole"), (glowing, "calm")])
+def test_each_fault_fails_its_own_check_alone(reviewed, spoil, name):
+    assert [check for check, status in reviewed(CLEAR_WAY, spoil).items() if status != "passed"] == [name]
+
+
+@pytest.mark.parametrize(
+    ("arrow", "outcome"),
+    [(CLEAR_WAY, "arrives"), (AT_THE_PUCK, "strikes"), ([(0.15, 0.3), (0.15, 0.1), (0.15, 0.3)], "arrives")],
+)
+def test_an_object_that_never_moves_fails(reviewed, arrow, outcome):
+    checks = reviewed(arrow, frozen)
+    assert checks[outcome] == "failed" and "trace" not in checks
+
+
+def test_what_could_not_be_measured_is_not_passed(reviewed):
+    checks = reviewed([(0.15, 0.3), (1.4, 0.3)])
+    assert "arrives" not in checks and set(checks.values()) == {"passed"}

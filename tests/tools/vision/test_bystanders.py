@@ -1,0 +1,54 @@
+"""The search along an arrow, on the real SAM. One street serves every test, so that it is encoded once."""
+
+import cv2
+import numpy as np
+import pytest
+
+from phyrpr.evals.scenes import COLOURS, SceneSpec, Thing, draw, standing
+from phyrpr.tools.vision.masks import deepest, overlap
+from phyrpr.tools.vision.segmentation.bystanders import BystanderSearch
+from phyrpr.tools.vision.segmentation.sam import encode_picture
+from phyrpr.tools.workspace.services import Services
+
+THINGS = {
+    "far": standing("block", 0.45, 0.035, COLOURS[4], on=0.56),
+    "walker": standing("bottle", 0.12, 0.2, COLOURS[0]),
+    "head": Thing("ball", 0.12, 0.42, 0.05, COLOURS[2]),
+    "cart": standing("car", 0.62, 0.13, COLOURS[1]),
+    "load": standing("block", 0.61, 0.04, COLOURS[3], on=0.745),
+    "crate": standing("block", 0.88, 0.07, COLOURS[5]),
+}
+PICTURE, MASKS = draw(SceneSpec(tuple(THINGS.values()), "side", seed=3))
+TRUE = dict(zip(THINGS, MASKS, strict=True))
+cv2.line(PICTURE, (250, 479), (300, 355), (240, 240, 240), 9, cv2.LINE_AA)
+
+
+def searched(mover, head, hit=None, staying=()):
+    """The names of the bodies and of the things that are passed. One that is no thing of the scene is None."""
+    search = BystanderSearch(encode_picture(PICTURE, Services.segmenter), [TRUE[mover]], list(staying))
+    tail = deepest(TRUE[mover])[0]
+    passed = search.in_the_way(TRUE[mover], [tail, head or (tail[0] + 290, tail[1])], True, hit)
+    return [
+        {next((name for name, true in TRUE.items() if overlap(mask, true) > 0.6), None) for mask in masks}
+        for masks in (search.found, passed)
+    ]
+
+
+def test_a_marking_a_far_thing_and_the_movers_own_head_are_no_bodies():
+    assert searched("walker", None)[0] == set()
+
+
+def test_a_thing_that_the_arrow_runs_into_is_a_body_and_what_the_mover_carries_is_not():
+    bodies, _ = searched("cart", deepest(TRUE["crate"])[0])
+    assert "crate" in bodies and not bodies & {None, "load"}
+
+
+@pytest.mark.parametrize("keys", [{"hit": False}, {"staying": [deepest(TRUE["crate"])[0]]}])
+def test_the_user_can_spare_it(keys):
+    assert searched("cart", deepest(TRUE["crate"])[0], **keys)[0] == set()
+
+
+def test_a_thing_at_another_depth_is_passed_unless_the_user_says_to_hit_it():
+    head = np.add(deepest(TRUE["walker"])[0], (290, -30)).tolist()
+    assert searched("walker", tuple(head)) == [set(), {"far"}]
+    assert "far" in searched("walker", tuple(head), hit=True)[0]

@@ -1,0 +1,1 @@
+"""Whether a rendered draft shows what was asked, and nothing else."""
