@@ -10,6 +10,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
+from ...tools.checks.video.measure import UNVOUCHED
 from ...tools.motion import solve
 from ...tools.refiners.local import SLUGGISH, stronger_preset
 from ...tools.refiners.omni import NAME as OMNI
@@ -31,9 +32,14 @@ PACES = {"pace": (0.6, 0.35, 0.2), "jumps": (0.6, 0.35, 0.2), "overlaps": (1.7, 
 PACES |= {"whole": (0.6, 0.35), "strikes": (1.7,), "falls": (1.7,), "arrives": (), "trace": (), "calm": ()}
 """For each fault of a plan or a draft. Things that meet by chance miss if one is early; a weak blow falls short."""
 OTHER_PACES = (0.7, 1.5, 0.45)
-STRAYED = SLUGGISH | {"path", "timing", "return", "turn", "size"}
-SPILLED = {"copy", "camera", "vanished", "lingers"}
-LOWEST_SIGMA, WIDEST = 0.5, 3
+STRAYED = SLUGGISH | {"path", "timing", "return", "turn", "size", "shape", "recoloured", "unverified"}
+SPILLED = {"copy", "camera", "vanished", "lingers", "scene", "cut", "burnout", "colour"}
+REMINDERS = {
+    "One unbroken shot of the same scene.": {"scene", "cut"},
+    "The light is steady and the colours stay true.": {"flash", "burnout", "colour", "recoloured"},
+}
+"""What is added to the prompt, and after which faults."""
+LOWEST_SIGMA, HIGHEST_SIGMA, WIDEST = 0.5, 0.95, 3
 
 
 def retry(ws: Workspace, state: GraphState) -> Step | None:
@@ -123,7 +129,7 @@ def _failed(ws: Workspace, kind: type[A]) -> tuple[A | None, list[Check]]:
 
 def refinements(ws: Workspace) -> Iterator[Step]:
     refined, failed = _failed(ws, Refined)
-    if not refined:
+    if not refined or any(check.name == UNVOUCHED for check in failed):
         return
     faults, arguments = {check.name for check in failed}, refined.model_dump(include={"prompt", "min_sigma", "widen"})
     if refined.preset == OMNI:
@@ -134,6 +140,13 @@ def refinements(ws: Workspace) -> Iterator[Step]:
     if faults & STRAYED:
         arguments["min_sigma"] = min(arguments["min_sigma"], max(LOWEST_SIGMA, round(arguments["min_sigma"] - 0.1, 2)))
         changes.append("hold it to the draft for longer")
+    if "pasted" in faults:
+        arguments["min_sigma"] = min(HIGHEST_SIGMA, round(arguments["min_sigma"] + 0.05, 2))
+        changes.append("let go of the draft sooner")
+    for reminder, after in REMINDERS.items():
+        if faults & after and reminder not in arguments["prompt"]:
+            arguments["prompt"] = f"{arguments['prompt']} {reminder}".strip()
+            changes.append("say so in the prompt")
     if faults & SPILLED:
         arguments["widen"] = min(WIDEST, arguments["widen"] + 1)
         changes.append("hold more of the frame")
