@@ -15,7 +15,6 @@ from .settings import AUTOPILOT, load_settings
 
 def examine() -> Iterator[tuple[str, bool, str]]:
     """Each subject, whether it is ready, and what was found."""
-    import patchmatch
     from huggingface_hub import try_to_load_from_cache
 
     settings = load_settings()
@@ -29,8 +28,6 @@ def examine() -> Iterator[tuple[str, bool, str]]:
         try_to_load_from_cache(settings.segmenter, "config.json"), str
     )
     yield "segmenter", here, f"{settings.segmenter} {'is here' if here else 'will be downloaded on first use'}."
-    filling = patchmatch.patchmatch_available
-    yield "background", filling, "PatchMatch loads." if filling else "PatchMatch does not load. Reinstall pypatchmatch."
     yield "video files", bool(encode_video([np.zeros((32, 32, 3), np.uint8)], (32, 32), 16)), "H.264 encodes."
     ws = Workspace(Path(), services=settings.services())
     reason = why_no_refinement(ws)
