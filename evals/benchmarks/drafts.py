@@ -46,7 +46,7 @@ def main(data: Path | None = None, processes: bool = True) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         print(f"{'Compositing':34}{'ms a frame':>11}{'x264':>7}{'ratio':>7}{'target':>7}")
         for number, (name, act, target) in enumerate(_cases(data)):
-            ours, x264 = _compositing(act, Path(scratch, f"act{number}"))
+            ours, x264 = compositing(act, Path(scratch, f"act{number}"))
             print(f"{name:34}{1000 * ours:11.2f}{1000 * x264:7.2f}{ours / x264:7.2f}{target:7.1f}")
         if processes:
             _processes(Path(scratch))
@@ -70,7 +70,7 @@ def _cases(data: Path | None) -> Iterator[tuple[str, acts.Act, float]]:
     yield "Camera move, 3 objects", acts.filmed(acts.scattering(SMALL, 3)), 3
 
 
-def _compositing(act: acts.Act, folder: Path) -> tuple[float, float]:
+def compositing(act: acts.Act, folder: Path) -> tuple[float, float]:
     """Seconds a frame to draw, loading included, and to encode."""
     ws, size = acts.planned(act, folder), size_of(act.stills[0].picture)
     solution = solve(plan_of(ws, ws.need(PlanVersion)))

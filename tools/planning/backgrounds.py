@@ -4,59 +4,59 @@ from collections.abc import Collection
 from itertools import product
 from typing import Any
 
-import cv2
 import numpy as np
 
-from ...prompts import prompt
-from ..errors import PhyrprError
 from ..motion.looks import Patch
 from ..render.sprites import load_sprite
 from ..render.stamps import stamp
-from ..vision.changes import differing
 from ..vision.circles import balls_among, circle_of, is_ball
-from ..vision.images import encode, read_picture, resized, size_of
-from ..vision.light import relit
-from ..vision.masks import grown
+from ..vision.images import encode, read_picture, size_of
 from ..vision.matting.lifting import Piece, cut_out, even_shadow, lift
 from ..vision.shapes import shape_of
 from ..workspace.accessors import masks_of, picture_of
-from ..workspace.arguments import GRID
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
 from ..workspace.store import Workspace
-from .drawing import edited
+from .empty_scenes import cleared, empty_scene
 
 Parts = dict[str, Any]
 """An object's `cutout`, `ground` and `shadow`, each a `Patch` or None, its `floor`, and if it is `round`, a `ball`."""
 
 
 def taken_apart(
-    ws: Workspace, masks: Masks, names: list[str], fixed: Collection[str] = (), image: str | None = None
+    ws: Workspace,
+    masks: Masks,
+    names: list[str],
+    fixed: Collection[str] = (),
+    image: str | None = None,
+    still: Collection[str] = (),
 ) -> tuple[str, dict[str, Parts]]:
     """The keyframe's background without the objects `names`, and their parts.
 
     All that might move, but for `fixed`, is lifted at once and the rest put back. So another motion costs neither a
     new picture nor the time, and a neighbour is not smeared into the hole. `image` stands in for the keyframe's.
+    Those of `names` that are `still` uncover nothing, so the image model is not asked to remove them.
     """
     keyframe, storyboard = ws.need(Keyframe, masks.state), ws.need(Storyboard)
     image = image or keyframe.image
     if not names:
         return image, {}
-    movable, shapes = (
-        {*storyboard.objects, *masks.others} - set(fixed) | set(names),
-        masks.shapes,
-    )
-    movable, side = sorted(movable & set(shapes), key=lambda name: (shapes[name].y, name)), storyboard.view == "side"
+    shapes, side = masks.shapes, storyboard.view != "top"
+    movable = ({*storyboard.objects, *masks.others} - set(fixed) | set(names)) & set(shapes)
+    movable = sorted(movable, key=lambda name: (shapes[name].y, name))
+    empty = empty_scene(ws, masks, [name for name in movable if name not in still])
+    exact = any(masks.prompts[name].is_exact for name in movable if name in masks.prompts)
 
     def lifted() -> tuple[str, list[Parts]]:
         picture, everything = read_picture(ws.path(image)), masks_of(ws, masks)
         chosen = [everything[name] for name in movable]
-        background, objects = lift(picture, chosen, side, _painted_empty(ws, keyframe, chosen))
+        plate = cleared(read_picture(ws.path(empty)), picture, chosen) if empty else None
+        background, objects = lift(picture, chosen, side, plate, exact)
         return ws.store(encode(background), "background.png"), [
             _parts(ws, mask, ball, **vars(pieces))
             for pieces, mask, ball in zip(objects, chosen, balls_among(picture, chosen), strict=True)
         ]
 
-    background, parts = ws.cached(["lift", image, [masks.files[n] for n in movable], side], lifted)
+    background, parts = ws.cached(["lift", image, [masks.files[n] for n in movable], side, empty, exact], lifted)
     parts = dict(zip(movable, parts, strict=True))
 
     def put_back() -> str:
@@ -98,23 +98,3 @@ def patch_of(ws: Workspace, piece: Piece, mask: np.ndarray, kind: str) -> Patch:
         size=(round(across / width, 6), round(down / height, 6)),
         anchor=(round((shape.x * width - left) / across, 6), round((shape.y * height - top) / down, 6)),
     )
-
-
-def _painted_empty(ws: Workspace, keyframe: Keyframe, masks: list[np.ndarray]) -> np.ndarray | None:
-    """The scene without the objects, from the image model. None if there is none, or if its answer will not do."""
-    if ws.services.draw is None:
-        return None
-    picture, things = picture_of(ws, keyframe), np.any(masks, axis=0)
-    size, rectangles = size_of(picture), [cv2.boundingRect(mask.astype(np.uint8)) for mask in masks]
-    boxes = [
-        (np.array([y, x, y + h, x + w]) / (size[::-1] * 2) * GRID).round().astype(int) for x, y, w, h in rectangles
-    ]
-    try:
-        empty = edited(ws, keyframe, prompt("empty_scene", boxes=[box.tolist() for box in boxes]), "empty")
-    except PhyrprError:
-        return None
-    empty = relit(resized(empty, size), picture, grown(things, 12))
-    changed = differing(picture, empty)
-    gone = all(changed[mask].mean() > 0.25 for mask in masks)
-    around = grown(things, 30) & ~grown(things, 6)
-    return empty if gone and changed[around].sum() <= 0.4 * around.sum() else None

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from ..motion.circles import circle_through, has_corners
 from .masks import radius_of
 
 Circle = tuple[float, float, float]
@@ -10,23 +11,33 @@ Circle = tuple[float, float, float]
 
 
 def circle_of(mask: np.ndarray) -> Circle | None:
-    """The circle that most of the outline follows. The rest may be hidden by a neighbour or cut by the frame."""
-    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    points = max(contours, key=len).reshape(-1, 2).astype(float)
-    if len(points) < 24:
-        return None
-    terms, squares = np.column_stack([2 * points, np.ones(len(points))]), (points**2).sum(1)
+    """The circle that most of the outline follows, and that holds all the mask.
 
-    def through(chosen: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
-        *centre, rest = np.linalg.lstsq(terms[chosen], squares[chosen])[0]
-        radius = float(np.sqrt(max(rest + np.square(centre).sum(), 1)))
-        return np.array(centre), radius, abs(np.linalg.norm(points - centre, axis=1) - radius) < 0.6 + 0.035 * radius
+    The rest of it may be hidden by a neighbour or cut by the frame.
+    """
+    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    # Specks do not count, but a second ball does.
+    longest = max(map(len, contours))
+    points = np.vstack([one for one in contours if len(one) > longest / 12]).reshape(-1, 2) @ [1, 1j]
+    if len(points) < 24 or has_corners(points):
+        return None
+
+    def near(chosen: np.ndarray) -> np.ndarray:
+        centre, radius = circle_through(points[chosen])
+        return abs(abs(points - centre) - radius) < 0.6 + 0.035 * radius
 
     arcs = [np.roll(np.arange(len(points)), len(points) * n // 8)[: len(points) // 2] for n in range(8)]
-    centre, radius, on = through(max((through(arc)[2] for arc in arcs), key=np.count_nonzero))
-    inside = np.linalg.norm(points - centre, axis=1).max() < 1.25 * radius + 1
-    if on.mean() > 0.55 and inside and np.count_nonzero(mask) > 0.7 * np.pi * radius**2:
-        return float(centre[0]), float(centre[1]), radius + 0.5
+    if (on := max(map(near, arcs), key=np.count_nonzero)).sum() < 3:
+        return None
+    centre, radius = circle_through(points[on])
+    inside = abs(points - centre).max() < 1.25 * radius + 1
+    # A few pixels of anything lie near a circle, so a small one must be more complete.
+    if (
+        near(on).mean() > np.clip(0.45 + 4.5 / radius, 0.55, 0.9)
+        and inside
+        and np.count_nonzero(mask) > 0.7 * np.pi * radius**2
+    ):
+        return centre.real, centre.imag, radius + 0.5
     return None
 
 

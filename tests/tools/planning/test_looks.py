@@ -5,43 +5,24 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from drawn import frames_of, moves, photo_of, solution_of
 from staged import following, workspace
 
 from phyrpr.evals.benchmarks import acts
 from phyrpr.evals.scenes import COLOURS, FLOOR, SceneSpec, Thing, draw, random_stage, standing
-from phyrpr.tools.errors import InputError, PhyrprError
-from phyrpr.tools.motion import solve
-from phyrpr.tools.planning import backgrounds
+from phyrpr.tools.errors import InputError
 from phyrpr.tools.registry import call_tool
-from phyrpr.tools.render.compositor import render_frames
 from phyrpr.tools.render.video import read_video
 from phyrpr.tools.vision.images import read_picture
 from phyrpr.tools.vision.masks import grown
-from phyrpr.tools.workspace.accessors import picture_of, plan_of, set_arrows
+from phyrpr.tools.workspace.accessors import set_arrows
 from phyrpr.tools.workspace.arrows import Arrow
-from phyrpr.tools.workspace.artifacts import Keyframe, PlanVersion
 
 SIZE = WIDTH, HEIGHT = 320, 192
 
 
-def solution_of(ws):
-    return solve(plan_of(ws, ws.need(PlanVersion)))
-
-
-def frames_of(ws, *times):
-    return list(render_frames(solution_of(ws), ws.root, SIZE, np.array(times), labels=True))
-
-
-def photo_of(ws):
-    return picture_of(ws, ws.latest(Keyframe))
-
-
 def box(mask):
     return cv2.boundingRect((mask > 0).astype(np.uint8))
-
-
-def moves(name, x, y, **more):
-    return {"object": name, "primitives": ["linear"], "milestones": [{"t": 4, "x": x, "y": y}]} | more
 
 
 def test_a_volleyball_inflates_falls_squashes_and_rebounds(tmp_path):
@@ -203,42 +184,6 @@ def test_a_bob_with_no_string_gets_none_and_its_shadow_follows_on_the_floor(tmp_
     assert solution.plan.layers[0].tether is None
     [(picture, _)], empty = frames_of(ws, 1), read_picture(ws.path(solution.plan.backgrounds[0].image))
     assert cv2.subtract(empty, picture)[round(FLOOR * HEIGHT)].mean(-1).argmax() == pytest.approx(0.7 * WIDTH, abs=8)
-
-
-def painted(tmp_path, answer):
-    """A ball hides a mark on the floor, of which only the image model can know."""
-    stage = SceneSpec((standing("ball", 0.3, 0.14), standing("block", 0.75, 0.1, COLOURS[1])), "side", SIZE)
-    empty = cv2.circle(draw(replace(stage, things=()))[0], (96, 150), 6, (0, 0, 255), -1)
-    motions = [moves("ball", 300, 200), moves("block", 900, 760)]
-    ws = acts.staged(acts.Act("side", [acts.still_of(stage, ["ball", "block"])], motions, empty=empty), tmp_path)
-    asked, painter = [], ws.services.draw
-    ws.services.draw = lambda *request: asked.append(request) or answer(painter(*request), request[1][0])
-    call_tool(ws, "fit_primitive", {"motions": motions[:1]})
-    return ws, asked
-
-
-def test_the_image_model_fills_the_hole_once_and_nothing_else(tmp_path, monkeypatch):
-    def shifted_and_brighter(empty, _):
-        picture = cv2.imdecode(np.frombuffer(empty, np.uint8), cv2.IMREAD_COLOR)
-        return cv2.imencode(".png", cv2.add(np.roll(picture, 3, axis=1), (9, 9, 9, 0)))[1].tobytes()
-
-    ws, asked = painted(tmp_path, shifted_and_brighter)
-    [(picture, _)] = frames_of(ws, 5)
-    assert np.argwhere(picture[..., 2].astype(int) - picture[..., 0] > 200).mean(0) == pytest.approx((150, 96), abs=1)
-    assert np.array_equal(picture[:90, 160:], photo_of(ws)[:90, 160:])
-    monkeypatch.setattr(backgrounds, "lift", None)
-    call_tool(ws, "fit_primitive", {"motions": [moves("ball", 100, 720), moves("block", 900, 760)]})
-    assert len(asked) == 1
-
-
-def refuses(*_):
-    raise PhyrprError("No picture came.")
-
-
-@pytest.mark.parametrize("answer", [lambda _, sent: sent, refuses])
-def test_a_useless_answer_from_the_image_model_leaves_no_copy(tmp_path, answer):
-    [(picture, _)] = frames_of(painted(tmp_path, answer)[0], 5)
-    assert not (picture[100:, :, 0].astype(int) - picture[100:, :, 1] > 80).any()
 
 
 @pytest.mark.parametrize(("behind", "message"), [("wall", "Segment that"), ("puck", "in a circle")])

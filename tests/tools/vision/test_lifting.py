@@ -8,7 +8,7 @@ import pytest
 from pictures import backdrop, disc
 
 from phyrpr.evals.scenes import SceneSpec, Thing, draw, random_stage, standing
-from phyrpr.tools.vision.circles import balls_among
+from phyrpr.tools.vision.circles import balls_among, circle_of
 from phyrpr.tools.vision.masks import grown
 from phyrpr.tools.vision.matting.inpainting import filled
 from phyrpr.tools.vision.matting.lifting import cut_out, lift
@@ -91,6 +91,57 @@ def test_a_large_hole_gets_the_grain_that_the_ground_has_at_that_height():
     result = filled(np.where(hole[..., None], 0, picture), hole)
     assert np.diff(result[115:160, 100:240].astype(int), axis=1).std() == pytest.approx(12 * 2**0.5, rel=0.25)
     assert result[40:75, 100:240].std() < 2
+
+
+def with_ball(empty, centre, radius):
+    ball = disc(centre, radius, SIZE)
+    return np.where(ball[..., None], (230, 60, 120), empty).astype(np.uint8), ball
+
+
+def test_a_dark_wall_beside_a_bright_shelf_does_not_glow():
+    empty = np.full((*SIZE[::-1], 3), (50, 45, 40), np.uint8)
+    empty[100:125, 130:], empty[175:] = 240, 200
+    picture, ball = with_ball(empty, (165, 72), 28)
+    assert cv2.absdiff(lift(picture, [ball], side=True)[0], empty)[:96].max() <= 6
+
+
+def test_the_lines_of_tiles_stay_around_a_ball_and_cross_its_place():
+    rows, columns = np.indices(SIZE[::-1])
+    lines = ((rows + 0.45 * columns) % 56 < 2.5) | ((rows - 0.5 * columns) % 56 < 2.5)
+    empty = np.where(lines[..., None], 120, np.full(3, 150)).astype(np.uint8)
+    shade = 1 - 0.3 * np.exp(-(((columns - 180) / 36) ** 2 + ((rows - 122) / 14) ** 2))
+    picture, ball = with_ball(empty * shade[..., None], (160, 96), 28)
+    background, plain = lift(picture, [ball], side=True)[0], ~grown(lines, 2)
+    assert background[lines & ~grown(ball, 16)].mean() < 123 and background[lines & ball].mean() < 135
+    assert (background.astype(int) - empty)[plain & ~ball].max() < 10, "no glow"
+
+
+def test_a_touching_neighbour_stays_and_is_not_smeared_into_the_hole():
+    empty, figure = ground(), np.zeros(SIZE[::-1], bool)
+    empty[70:170, 90:150], figure[55:170, 151:185] = (20, 20, 120), True
+    background, _ = lift(np.where(figure[..., None], 250, empty), [figure], side=True)
+    assert np.array_equal(background[72:168, 92:146], empty[72:168, 92:146])
+    assert (cv2.absdiff(background, empty).max(-1) > 40)[75:165, 162:].sum() < 10
+
+
+def test_leaves_are_filled_with_leaves_the_same_each_time_and_nothing_else_changes():
+    rng, empty = np.random.default_rng(0), np.full((*SIZE[::-1], 3), 40, np.uint8)
+    for x, y, angle, green in rng.integers((0, 0, 0, 60), (*SIZE, 180, 220), (3000, 4)).tolist():
+        cv2.ellipse(empty, (x, y), (7, 3), angle, 0, 360, (green // 2, green, 30), -1)
+    picture, ball = with_ball(empty, (160, 90), 40)
+    background, _ = lift(picture, [ball], side=True)
+    for axis in (0, 1):
+        ours, true = (abs(np.gradient(one[..., 1] * 1.0, axis=axis))[ball].mean() for one in (background, empty))
+        assert ours == pytest.approx(true, rel=0.3)
+    assert np.array_equal(background[:110][~grown(ball, 5)[:110]], picture[:110][~grown(ball, 5)[:110]])
+    assert np.array_equal(background, lift(picture, [ball], side=True)[0])
+
+
+def test_a_circle_is_found_in_a_ball_but_not_in_two_or_in_a_hexagon():
+    ball, corners = disc((100, 90), 30, SIZE), cv2.ellipse2Poly((100, 90), (40, 40), 10, 0, 360, 60)
+    assert circle_of(ball) == pytest.approx((100, 90, 30), abs=1)
+    assert circle_of(ball | disc((200, 90), 14, SIZE)) is None
+    assert circle_of(cv2.fillPoly(np.zeros(ball.shape, np.uint8), [np.array(corners)], 1) > 0) is None
 
 
 def test_a_cutout_holds_none_of_the_background():

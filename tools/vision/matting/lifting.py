@@ -7,7 +7,7 @@ import numpy as np
 
 from ..circles import circle_of
 from ..images import as_bytes, size_of
-from ..masks import Window, depth_in, distance_from, grown, radius_of, reached, smoothed, window_around
+from ..masks import Window, depth_in, distance_from, grown, radius_of, smoothed, window_around
 from .inpainting import RIM, filled
 from .shadows import BLACK, shadow_below, shadows_of
 
@@ -35,14 +35,15 @@ class Lifted:
 
 
 def lift(
-    picture: np.ndarray, masks: list[np.ndarray], side: bool, empty: np.ndarray | None = None
+    picture: np.ndarray, masks: list[np.ndarray], side: bool, empty: np.ndarray | None = None, exact: bool = False
 ) -> tuple[np.ndarray, list[Lifted]]:
     """The empty background, and each object's parts. `masks` run from back to front.
 
-    `side` says that the view is from the side, and `empty` is the scene as an image model drew it without them.
+    `side` says that the view is from the side, and `empty` is a picture of the scene without them.
+    `exact` says that a person drew a mask.
     """
     things = np.any(masks, axis=0)
-    darkness, deep, dark_things = shadows_of(picture, masks, side, empty)
+    darkness, deep = shadows_of(picture, masks, empty, exact)
     away = np.stack([distance_from(mask) for mask in masks])
     owner, floors = away.argmin(0), {}
     crowded = [
@@ -57,7 +58,7 @@ def lift(
                 floors[number] = round((int(below.sum(1).argmax()) + 0.5) / len(mask), 4)
 
     lit = as_bytes((picture + np.float32(BLACK)) * np.exp(darkness) - BLACK)
-    hole = _hole(lit, things, deep, dark_things, float(np.median([radius_of(mask) for mask in masks])))
+    hole = _hole(things, deep, darkness.mean(-1))
     background = filled(lit, hole, 0) if empty is None else _pasted(lit, empty, hole)
 
     lost = np.log((_grey(background) + 1) / (_grey(picture) + 1))
@@ -86,22 +87,15 @@ def _grey(picture: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32)
 
 
-def _hole(picture: np.ndarray, things: np.ndarray, deep: np.ndarray, spared: np.ndarray, radius: float) -> np.ndarray:
-    """All that cannot be kept: the objects, their deep shadows and fringes, and the narrow gaps between them."""
-    away = distance_from(things)
-    hole, band = (away <= RIM) | (distance_from(deep) <= RIM + radius / 10) & ~spared, RIM + min(0.35 * radius, 20) + 2
-    # A fringe, from blur or a thin shadow, has colours that are not found a little further out. A neighbour's are.
-    near = window_around(things, round(2 * band))
-    soft, beyond = cv2.blur(picture[near], (3, 3)), (away > band)[near] & ~hole[near]
-    if beyond.any():
-        around = np.ones((round(band),) * 2)
-        low = smoothed(cv2.erode(np.where(beyond[..., None], soft, 255), around), beyond, 1)
-        high = smoothed(cv2.dilate(np.where(beyond[..., None], soft, 0), around), beyond, 1)
-        strange = (np.maximum(low - soft, soft - high).max(-1) > 2 * NOISE) & ~beyond & ~hole[near]
-        hole[near] |= grown(
-            reached((strange & ~spared[near] | hole[near]).astype(np.uint8), hole[near]) > hole[near], 3
-        )
-    return hole | (distance_from(distance_from(hole) > radius / 4) > radius / 4)
+def _hole(things: np.ndarray, deep: np.ndarray, darkness: np.ndarray) -> np.ndarray:
+    """All that cannot be kept: the objects with a rim, their deep or steep shadows, and the slits between."""
+    rim = min(max(round(max(things.shape) / 170), 2), RIM)
+    hole = (
+        grown(things, rim)
+        | grown(things, rim + 3) & (darkness > 0.03)
+        | grown(deep, rim + 2 + round(radius_of(deep) / 8))
+    )
+    return ~grown(~grown(hole, rim), rim)
 
 
 def _pasted(picture: np.ndarray, empty: np.ndarray, hole: np.ndarray) -> np.ndarray:
