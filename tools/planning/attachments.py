@@ -182,7 +182,7 @@ def _pull(ws: Workspace, request: MotionRequest, arrow: Arrow | None, centre: Pa
         raise InputError(
             {"spin": "give it a rate", "hinge": "give it a turn, or toward"}.get(motion or "", "give toward")
         )
-    return Pull(way, width / height, ws.options.seconds, during, values)
+    return Pull(way, width / height, ws.options.seconds, during, values, request.pace)
 
 
 def _hold(

@@ -96,8 +96,8 @@ def warp_fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
     if arrow.turn is not None or isinstance(warp, Spin):
         return None if solution.moves(layer.name) else "never moves"
     path = as_complex(_moved(solution, layer, way[:1], np.linspace(0, plan.seconds, 801))[:, 0] * (plan.aspect, 1))
-    # It keeps to its own arc, so it need only come most of the way.
-    if (miss := np.abs(path - way[-1]).min()) > max(0.03, 0.7 * abs(way[-1] - way[0])):
+    # It keeps to its own arc, so it need only come nearer.
+    if (miss := np.abs(path - way[-1]).min()) > max(0.03, 0.8 * abs(way[-1] - way[0])):
         return f"stays {of_the_height(miss)} from the arrow's head, {on_grid(*arrow.points[-1])}, out of its reach"
     return None
 

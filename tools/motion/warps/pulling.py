@@ -33,6 +33,8 @@ class Pull:
     during: Pair | None = None
     values: dict[str, float] = field(default_factory=dict)
     """Those that were given, by name."""
+    pace: float = 1.0
+    """It hurries whatever is not timed or given."""
 
     @property
     def grip(self) -> complex:
@@ -49,12 +51,12 @@ class Pull:
 
     @property
     def duration(self) -> float:
-        return self.during[1] - self.during[0] if self.during else 1.0
+        return self.during[1] - self.during[0] if self.during else 1 / self.pace
 
 
 def hinge_for(pull: Pull, pivot: complex, axis: Axis | None, lens: Projection) -> Hinge:
     """Without an `axis`, the one about which the grip comes nearest to the head."""
-    during, at = pull.during or (WAIT, round(max(0.6 * pull.seconds, 2 * WAIT), 3)), fractions(pivot, pull.aspect)
+    during, at = pull.during or (WAIT, round(max(min(0.6 / pull.pace, 1) * pull.seconds, 2 * WAIT), 3)), fractions(pivot, pull.aspect)
     if "turn" in pull.values:
         return Hinge(pivot=at, axis=axis or "view", turn=pull.values["turn"], during=during)
     arms = pull.way - pivot
@@ -81,7 +83,7 @@ def swing_for(pull: Pull, pivot: complex, centre: complex) -> Swing:
     lean, turn = float(np.angle((centre - pivot) / 1j, deg=True)), _turn_to_the_head(pull, pivot)
     _must_turn(turn)
     lean = lean * (abs(lean) > PLUMB)
-    period = pull.values.get("period", min(max(3.0 * math.sqrt(abs(centre - pivot)), 1.0), 2.4))
+    period = pull.values.get("period", min(max(3.0 * math.sqrt(abs(centre - pivot)), 1.0), 2.4) / pull.pace)
     swing = Swing(
         pivot=fractions(pivot, pull.aspect),
         lean=round(lean, 2) + 0.0,
@@ -121,7 +123,7 @@ def sway_for(pull: Pull, pivot: complex, tip: complex, places: np.ndarray, load:
         reached = bent(pull.way[:1], pivot, tip, np.radians(turns)[:, None] * shape, shear)[:, 0]
         bend = pull.values.get("turn", float(turns[np.abs(reached - pull.head).argmin()]))
     _must_turn(bend)
-    period = pull.values.get("period", min(max(1.8 * math.sqrt(abs(pull.grip - pivot)), 0.9), 1.7))
+    period = pull.values.get("period", min(max(1.8 * math.sqrt(abs(pull.grip - pivot)), 0.9), 1.7) / pull.pace)
     pushing = min(0.45 * period, 0.3 * pull.seconds) if let_go else 0.6 * pull.seconds
     return Sway(
         pivot=fractions(pivot, pull.aspect),
@@ -150,7 +152,7 @@ def flutter_for(pull: Pull, start: complex, end: complex, reach: float) -> Flutt
 def flow_for(pull: Pull, size: float, softness: float) -> Flow:
     """`size` is its region's. Smoke is slow, so an arrow that is not timed is covered in two seconds."""
     length = distances(pull.way)[-1]
-    speed = pull.values.get("speed", length / (pull.duration if pull.during else 2))
+    speed = pull.values.get("speed", length / pull.duration / (1 if pull.during else 2))
     return Flow(
         stream=[fractions(z, pull.aspect) for z in simplified(pull.way, 0.02 * length)],
         speed=min(max(round(float(speed), 4), 0.01), 5),

@@ -11,7 +11,7 @@ from .probes import Probe
 from .regions import softness_of, with_room
 from .rotors import hub_of, rotor_of, slant_of
 from .sides import hung_side, pinned_side
-from .stems import Stalk, base_of, stalk_of
+from .stems import Stalk, base_of, is_rooted, stalk_of
 
 DOWN, UP = 1j, -1j
 POKE = 0.6
@@ -73,12 +73,12 @@ def hold_of(motion: str | None, subject: Subject) -> Hold | None:
     return _evident(subject) or (None if pivot is None else hold_of("hinge", subject))
 
 
-def _stalk(subject: Subject, toward: complex) -> Stalk | None:
+def _stalk(subject: Subject, toward: complex, plumb: bool = False) -> Stalk | None:
     if subject.pivot is not None:
         toward = np.exp(1j * np.angle(subject.pivot - centre_of(subject.mask)))
         if abs(nearest(places_in(subject.mask), subject.pivot) - subject.pivot) < 0.2 * radius_of(subject.mask):
             subject = replace(subject, probe=None)
-    return stalk_of(subject.picture, subject.mask, subject.grip, toward, subject.probe)
+    return stalk_of(subject.picture, subject.mask, subject.grip, toward, subject.probe, plumb)
 
 
 def _likely(subject: Subject, toward: complex, spread: float) -> tuple[complex, float]:
@@ -129,16 +129,17 @@ def _evident(subject: Subject) -> Hold | None:
     mask, grip, pull = subject.mask, subject.grip, subject.pull
 
     def pokes(base: complex) -> bool:
-        return abs(pull) < POKE * abs(grip - base) and abs((pull / (grip - base)).imag) > 0.8 * abs(
+        return abs(pull) < POKE * abs(grip - base) and abs((pull / (grip - base)).imag) > 0.7 * abs(
             pull / (grip - base)
         )
 
     if len(subject.way) > 2 or not subject.probe:
         return None
     furthest = (len(mask) - grip.imag, grip.imag)
-    if abs(pull.real) > abs(pull.imag) and abs(pull) < min(POKE * max(furthest), 5 * radius_of(mask)):
-        stalk = _stalk(subject, DOWN)
-        if stalk and stalk.length > 1.5 and stalk.sureness > 0.4 and pokes(stalk.base) and stalk.single:
+    if abs(pull.real) > 0.7 * abs(pull.imag) and abs(pull) < min(POKE * max(furthest), 5 * radius_of(mask)):
+        stalk = _stalk(subject, DOWN, plumb=True)
+        clear = stalk and stalk.length > 1.5 and stalk.sureness > 0.4 and stalk.single
+        if stalk and clear and pokes(stalk.base) and is_rooted(subject.picture, stalk):
             if _leans(stalk, DOWN) < 30:
                 return _swaying(subject, stalk)
             if _leans(stalk, UP) < 15:

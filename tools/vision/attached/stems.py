@@ -54,9 +54,12 @@ class Stalk:
 
 
 def stalk_of(
-    picture: np.ndarray, mask: np.ndarray, grip: complex, toward: complex, probe: Probe | None
+    picture: np.ndarray, mask: np.ndarray, grip: complex, toward: complex, probe: Probe | None, plumb: bool = False
 ) -> Stalk | None:
-    """The stem in a mask, or else one that leaves it. `toward` is the likeliest unit direction to its base."""
+    """The stem in a mask, or else one that leaves it. `toward` is the likeliest unit direction to its base.
+
+    With `plumb`, one is looked for only above and below, which is quicker.
+    """
     own = _divided(picture, mask, grip, toward)
     if probe is None or (own and own.length > 1):
         return own
@@ -69,7 +72,7 @@ def stalk_of(
         stalks = (_divided(picture, whole, grip, toward, score, head) for whole, score in wholes if whole is not None)
         return [stalk for stalk in stalks if stalk and stalk.bulk < BULKIEST]
 
-    found = [stalk for spot in leads_from(picture, head, toward) for stalk in stalks_at(spot)]
+    found = [stalk for spot in leads_from(picture, head, toward, plumb) for stalk in stalks_at(spot)]
     # A lead is often on a stem's edge. Asked again in its middle, the segmenter is surer, and gives its whole width.
     for stalk in sorted(found, key=lambda stalk: -_worth(stalk, toward))[:2]:
         found += stalks_at(_middle(stalk))
@@ -105,6 +108,17 @@ def _with_stem(mask: np.ndarray, guess: np.ndarray, spot: complex) -> np.ndarray
 
 def _closed(mask: np.ndarray, pixels: float) -> np.ndarray:
     return ~grown(~grown(mask, round(pixels)), round(pixels))
+
+
+def is_rooted(picture: np.ndarray, stalk: Stalk) -> bool:
+    """Whether its stem leaves the frame or goes into something, and does not end in the open as a leg does."""
+    way, (height, width) = np.exp(1j * np.angle(stalk.base - stalk.neck)), picture.shape[:2]
+    beyond = stalk.base + way * (np.arange(4, 0.03 * height + 5) + 1j * np.arange(-5, 6)[:, None])
+    if not (0 < beyond[5, -1].real < width and 0 < beyond[5, -1].imag < height):
+        return True
+    stem = stalk.whole & ~stalk.head & disc(picture.shape, (stalk.base.real, stalk.base.imag), 0.08 * height)
+    beside = np.median(picture[grown(stem, 8) & ~grown(stalk.whole, 3)], axis=0)
+    return bool((np.abs(sampled(picture, beyond) - beside).max(-1) > UNLIKE).mean() > 0.6)
 
 
 def base_of(picture: np.ndarray, mask: np.ndarray, head: complex, toward: complex) -> complex:
@@ -161,7 +175,7 @@ def _worth(stalk: Stalk, toward: complex) -> float:
     return likely * min(stalk.length, 4) ** 0.7 * (0.1 + stalk.sureness)
 
 
-def leads_from(picture: np.ndarray, head: np.ndarray, toward: complex) -> list[complex]:
+def leads_from(picture: np.ndarray, head: np.ndarray, toward: complex, plumb: bool) -> list[complex]:
     """Places just outside a head through which edges run away from it."""
     centre, radius = centre_of(head), radius_of(head)
     ways = np.exp(1j * np.radians(np.arange(0, 360, 2)))[:, None]
@@ -173,9 +187,10 @@ def leads_from(picture: np.ndarray, head: np.ndarray, toward: complex) -> list[c
     clear = cv2.GaussianBlur(np.tile(clear, 3)[None], (0, 0), 2.5)[0, len(clear) : 2 * len(clear)]
     clear = (clear + 0.2) * (1.5 + np.real(ways[:, 0] / toward))
     peaks = np.flatnonzero((clear >= np.roll(clear, 1)) & (clear > np.roll(clear, -1)))
+    peaks = peaks[np.abs(np.real(ways[peaks, 0])) < (0.5 if plumb else 2)]
     likeliest = np.real(ways[:, 0] / toward).argmax()
     spots = [complex(rays[ray, 10]) for ray in dict.fromkeys([likeliest, *peaks[np.argsort(-clear[peaks])]])]
-    return [spot for spot in spots if 0 <= spot.real < head.shape[1] and 0 <= spot.imag < len(head)][:PROBES]
+    return [spot for spot in spots if 0 <= spot.real < head.shape[1] and 0 <= spot.imag < len(head)][: 3 if plumb else PROBES]
 
 
 def _around(place: complex, like: np.ndarray) -> np.ndarray:
