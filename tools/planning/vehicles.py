@@ -22,7 +22,7 @@ def wheels_of(ws: Workspace, layer: Layer, masks: Masks) -> list[Wheel]:
         return [
             Wheel(
                 centre=fractions((ring.centre - centre_of(mask)) / len(mask), 1),
-                radius=round(1.05 * ring.radius / len(mask), 5),
+                radius=round(min(1.05 * ring.radius, 0.85 * ring.to_ground) / len(mask), 5),
                 tyre=round(max(ring.to_ground, ring.radius) / len(mask), 5),
                 tilt=ring.tilt,
             ).model_dump()

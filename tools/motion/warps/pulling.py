@@ -56,7 +56,10 @@ class Pull:
 
 def hinge_for(pull: Pull, pivot: complex, axis: Axis | None, lens: Projection) -> Hinge:
     """Without an `axis`, the one about which the grip comes nearest to the head."""
-    during, at = pull.during or (WAIT, round(max(min(0.6 / pull.pace, 1) * pull.seconds, 2 * WAIT), 3)), fractions(pivot, pull.aspect)
+    during, at = (
+        pull.during or (WAIT, round(max(min(0.6 / pull.pace, 1) * pull.seconds, 2 * WAIT), 3)),
+        fractions(pivot, pull.aspect),
+    )
     if "turn" in pull.values:
         return Hinge(pivot=at, axis=axis or "view", turn=pull.values["turn"], during=during)
     arms = pull.way - pivot

@@ -11,7 +11,7 @@ from .probes import Probe
 from .regions import softness_of, with_room
 from .rotors import hub_of, rotor_of, slant_of
 from .sides import hung_side, pinned_side
-from .stems import Stalk, base_of, is_rooted, stalk_of
+from .stems import Stalk, base_of, is_rooted, stalk_of, with_its_head
 
 DOWN, UP = 1j, -1j
 POKE = 0.6
@@ -54,6 +54,8 @@ def hold_of(motion: str | None, subject: Subject) -> Hold | None:
     mask, pivot = subject.mask, subject.pivot
     match motion:
         case "sway":
+            if subject.probe:
+                subject = replace(subject, mask=with_its_head(mask, subject.probe))
             return _swaying(subject, _stalk(subject, DOWN))
         case "pendulum":
             return _hanging(subject)
@@ -125,30 +127,50 @@ def _spans_the_swing(subject: Subject, string: complex | None) -> bool:
 
 
 def _evident(subject: Subject) -> Hold | None:
-    """A short push across a long thin stem or cord, or across a neck that the frame cuts."""
-    mask, grip, pull = subject.mask, subject.grip, subject.pull
-
-    def pokes(base: complex) -> bool:
-        return abs(pull) < POKE * abs(grip - base) and abs((pull / (grip - base)).imag) > 0.7 * abs(
-            pull / (grip - base)
-        )
-
+    """A short push across a long thin stem, cord or thread, or across a neck that the frame cuts."""
     if len(subject.way) > 2 or not subject.probe:
         return None
-    furthest = (len(mask) - grip.imag, grip.imag)
-    if abs(pull.real) > 0.7 * abs(pull.imag) and abs(pull) < min(POKE * max(furthest), 5 * radius_of(mask)):
-        stalk = _stalk(subject, DOWN, plumb=True)
-        clear = stalk and stalk.length > 1.5 and stalk.sureness > 0.4 and stalk.single
-        if stalk and clear and pokes(stalk.base) and is_rooted(subject.picture, stalk):
-            if _leans(stalk, DOWN) < 30:
-                return _swaying(subject, stalk)
-            if _leans(stalk, UP) < 15:
-                return Hold("pendulum", with_pendants(mask, grip, subject.probe) | stalk.whole, stalk.base)
-    if len(cuts := cuts_of(mask)) == 1 and pokes(base := complex(cuts[0].mean())):
-        width, length = 2 * np.abs(cuts[0] - base).max(), abs(grip - base)
-        if width < 0.4 * length and 2 * inner_distance(mask).max() < 0.6 * length:
-            return replace(_swaying(subject, None), measures={"stays": 1.0})
-    return None
+    return _poked_on_a_stem(subject, subject.probe) or _poked_on_a_neck(subject)
+
+
+def _poked_on_a_stem(subject: Subject, probe: Probe) -> Hold | None:
+    picture, mask, grip, radius = subject.picture, subject.mask, subject.grip, radius_of(subject.mask)
+    furthest = grip + (len(mask) - grip.imag if grip.imag < len(mask) / 2 else -grip.imag) * 1j
+    if not _pokes(subject, furthest, 0.6) or abs(subject.pull) > 5 * radius:
+        return None
+    thread = thread_of(picture, mask, UP, 6)
+    # A line that comes out again below is on the ground behind it.
+    if (
+        thread
+        and abs(thread[1] - grip) > 3 * radius
+        and _pokes(subject, thread[1])
+        and not thread_of(picture, mask, DOWN, 12)
+    ):
+        return Hold("pendulum", with_pendants(mask, grip, probe) | thread[0], thread[1])
+    stalk = _stalk(subject, DOWN, plumb=True)
+    if not (
+        stalk and stalk.length > 1.5 and stalk.single and _pokes(subject, stalk.base) and is_rooted(picture, stalk)
+    ):
+        return None
+    if _leans(stalk, UP) < 15:
+        return Hold("pendulum", with_pendants(mask, grip, probe) | stalk.whole, stalk.base)
+    return _swaying(subject, stalk) if _leans(stalk, DOWN) < 30 else None
+
+
+def _poked_on_a_neck(subject: Subject) -> Hold | None:
+    """The arrow says where the head goes, so it bends there and stays."""
+    if len(cuts := cuts_of(subject.mask)) != 1 or not _pokes(subject, base := complex(cuts[0].mean())):
+        return None
+    length = abs(subject.grip - base)
+    if np.abs(cuts[0] - base).max() > 0.2 * length or inner_distance(subject.mask).max() > 0.3 * length:
+        return None
+    return replace(_swaying(replace(subject, probe=None), None), measures={"stays": 1.0})
+
+
+def _pokes(subject: Subject, base: complex, across: float = 0.7) -> bool:
+    """Whether the pull is short beside the way to a base, and at least this share of it is across that way."""
+    pull = subject.pull / (subject.grip - base or 1)
+    return abs(pull) < POKE and abs(pull.imag) > across * abs(pull)
 
 
 def _leans(stalk: Stalk, way: complex) -> float:

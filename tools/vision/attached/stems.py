@@ -110,6 +110,20 @@ def _closed(mask: np.ndarray, pixels: float) -> np.ndarray:
     return ~grown(~grown(mask, round(pixels)), round(pixels))
 
 
+def with_its_head(mask: np.ndarray, probe: Probe) -> np.ndarray:
+    """A mask that holds only a stem, with the bloom at its top."""
+    places, centre = places_in(mask), centre_of(mask)
+    length = np.abs(places - centre).max()
+    if inner_distance(mask).max() > 0.15 * length:
+        return mask
+    tip = complex(places[np.imag(places).argmin()])
+    spot = tip + 0.2 * (tip - centre)
+    readings = probe.at(spot) if 0 <= spot.real < mask.shape[1] and spot.imag >= 0 else []
+    heads = [guess for guess, score in readings if score > 0.4 and area(guess) < 4 * length**2]
+    head = max((one for one in heads if (grown(one, 3) & mask).any()), key=area, default=mask)
+    return mask | head | (grown(head, 2) & grown(mask, 2))
+
+
 def is_rooted(picture: np.ndarray, stalk: Stalk) -> bool:
     """Whether its stem leaves the frame or goes into something, and does not end in the open as a leg does."""
     way, (height, width) = np.exp(1j * np.angle(stalk.base - stalk.neck)), picture.shape[:2]
@@ -190,7 +204,9 @@ def leads_from(picture: np.ndarray, head: np.ndarray, toward: complex, plumb: bo
     peaks = peaks[np.abs(np.real(ways[peaks, 0])) < (0.5 if plumb else 2)]
     likeliest = np.real(ways[:, 0] / toward).argmax()
     spots = [complex(rays[ray, 10]) for ray in dict.fromkeys([likeliest, *peaks[np.argsort(-clear[peaks])]])]
-    return [spot for spot in spots if 0 <= spot.real < head.shape[1] and 0 <= spot.imag < len(head)][: 3 if plumb else PROBES]
+    return [spot for spot in spots if 0 <= spot.real < head.shape[1] and 0 <= spot.imag < len(head)][
+        : 3 if plumb else PROBES
+    ]
 
 
 def _around(place: complex, like: np.ndarray) -> np.ndarray:
