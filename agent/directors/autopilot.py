@@ -13,11 +13,11 @@ from ...tools.motion.along_arrow import course_of
 from ...tools.motion.plan import View
 from ...tools.motion.warps.names import WARPS
 from ...tools.planning.binding import outdated
-from ...tools.planning.perspective import goes_into_depth
+from ...tools.planning.roles import roles_of
 from ...tools.planning.staging.telling import what_happened
-from ...tools.planning.staging.views import view_for
+from ...tools.planning.staging.views import auto_view
 from ...tools.refiners.choosing import why_no_refinement
-from ...tools.workspace.accessors import arrows_of, masks_of, picture_of
+from ...tools.workspace.accessors import arrows_of, masks_of
 from ...tools.workspace.arguments import GRID
 from ...tools.workspace.arrows import Arrow, object_at_tail
 from ...tools.workspace.artifacts import Arrows, Draft, Keyframe, Masks, PlanVersion, Refined, Storyboard
@@ -89,12 +89,9 @@ def _auto_view(ws: Workspace, arrows: list[Arrow], storyboard: Storyboard | None
         named = dict(zip(_names(ws, arrows, masks), arrows, strict=True))
         if storyboard and _targets(ws, photo, masks, named):
             return None
-        passed = masks.survey.passed if masks else {}
-        bodies = {name: mask for name, mask in masks_of(ws, masks).items() if name not in passed}
-        view = view_for(picture_of(ws, photo), named, bodies)
-        return "ground" if goes_into_depth(ws, named, bodies, view) else view
+        return auto_view(ws, named, masks)
 
-    seen = [photo.image, masks and masks.id, [arrow.model_dump() for arrow in arrows], ws.options.horizon]
+    seen = [photo.image, masks and masks.id, [arrow.model_dump() for arrow in arrows], ws.options.horizon, roles_of(ws)]
     return ws.cached(["view", bool(storyboard), *seen], judged) or ws.need(Storyboard).view
 
 

@@ -63,9 +63,7 @@ def main(
 
     --stability runs 30 of them again, saved as JPEG and mirrored. --sheets saves three frames of each.
     """
-    if data is None:
-        raise InputError("Give --data DIR: a folder with cases.json, or one that holds such a folder named everyday.")
-    cases, results = list(cases_in(data))[:first], []
+    cases, results = list(cases_in(folder_of(data, "everyday")))[:first], []
     for case in cases:
         results.append(result := graded_run(case, sheets))
         print(f"{case.name:24} {result.grade:18} IoU {result.arrived:.2f}  {result.seconds:4.1f} s", flush=True)
@@ -81,11 +79,16 @@ def main(
         print(f"{title}: {len(changed)} of {len(pairs)} grades change", *changed)
 
 
-def cases_in(data: Path) -> Iterator[PhotoCase]:
+def folder_of(data: Path | None, name: str) -> Path:
+    """`data`, or its folder `name`, whichever holds cases.json."""
+    for folder in (data, data / name) if data else ():
+        if (folder / "cases.json").exists():
+            return folder
+    raise InputError(f"Give --data DIR: a folder with cases.json, or one that holds such a folder named {name}.")
+
+
+def cases_in(folder: Path) -> Iterator[PhotoCase]:
     """Those that have a head, cut to even sides so that the video has the photo's own pixels."""
-    folder = data if (data / "cases.json").exists() else data / "everyday"
-    if not (folder / "cases.json").exists():
-        raise InputError(f"There is no cases.json in {data} or {folder}.")
     for case in json.loads((folder / "cases.json").read_bytes()):
         if case.get("head"):
             photo, labels = (
@@ -98,32 +101,42 @@ def cases_in(data: Path) -> Iterator[PhotoCase]:
 
 def graded_run(case: PhotoCase, sheets: Path | None = None) -> Graded:
     started = time.process_time()
+    frames, masks, exit_code = drafted(case)
+    seconds = time.process_time() - started
+    result = graded(case, frames, masks, exit_code) if frames else Graded("refused")
+    save_sheet(sheets, result.grade, case, frames)
+    return replace(result, seconds=seconds)
+
+
+def drafted(case: PhotoCase) -> tuple[list[np.ndarray], list[np.ndarray], int]:
+    """The frames, the masks and the exit code of a run. A run that is refused has no frames."""
     with TemporaryDirectory() as folder:
         (image := Path(folder, "photo.png")).write_bytes(encode(case.photo))
         arrow, settings = ",".join(map(str, (*case.tail, *case.head))), {"model": AUTOPILOT, "refine": "none"}
         try:
             outcome = run(image=image, arrows=[arrow], size=size_of(case.photo), fps=4, out=f"{folder}/run", **settings)
         except InputError:
-            outcome = None
-        seconds = time.process_time() - started
-        if not (outcome and outcome.video):
-            return Graded("refused", seconds=seconds)
+            return [], [], 2
+        if not outcome.video:
+            return [], [], outcome.exit_code
         frames, masks = ([one for _, one in read_video(file)] for file in (outcome.video, outcome.run / "mask.mp4"))
-    result = graded(case, frames, [mask[..., 0] > 127 for mask in masks], outcome.exit_code)
-    if sheets:
-        sheets.mkdir(parents=True, exist_ok=True)
+    return frames, [mask[..., 0] > 127 for mask in masks], outcome.exit_code
+
+
+def save_sheet(folder: Path | None, grade: str, case: PhotoCase, frames: list[np.ndarray]) -> None:
+    if folder and frames:
+        folder.mkdir(parents=True, exist_ok=True)
         sheet = np.hstack([frames[0], frames[len(frames) // 2], frames[-1]])
-        (sheets / f"{result.grade}-{Path(case.name).name}.jpg").write_bytes(encode(sheet, ".jpg"))
-    return replace(result, seconds=seconds)
+        (folder / f"{grade}-{Path(case.name).name}.jpg").write_bytes(encode(sheet, ".jpg"))
 
 
 def graded(case: PhotoCase, frames: list[np.ndarray], masks: list[np.ndarray], exit_code: int) -> Graded:
     """Right: the whole object and no more ends at the head, at any fair size, and the rest of the scene keeps still."""
     way = np.any([_moved(case, share) for share in np.linspace(0, 1, 24)], axis=0)
-    near = _within(way, np.sqrt(area(case.target)) / 2 + 4)
+    near = within(way, np.sqrt(area(case.target)) / 2 + 4)
     first, *later = (cv2.blur(frame, (3, 3)) for frame in frames)
     stirred = max(float(((cv2.absdiff(frame, first).max(axis=2) > CHANGED) & ~near).mean()) for frame in later)
-    others = masks[0] & ~_within(case.target, 4)
+    others = masks[0] & ~within(case.target, 4)
     goals = (
         _moved(case, 1, zoom) for zoom in (np.geomspace(0.7, 1 / 0.7, 15) if case.head[1] != case.tail[1] else [1])
     )
@@ -144,13 +157,13 @@ def _moved(case: PhotoCase, share: float, zoom: float = 1.0) -> np.ndarray:
     return cv2.warpAffine(case.target.astype(np.uint8), matrix, size_of(case.target)) > 0
 
 
-def _within(mask: np.ndarray, pixels: float) -> np.ndarray:
+def within(mask: np.ndarray, pixels: float) -> np.ndarray:
     return cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, 3) <= pixels
 
 
 def _texture(target: np.ndarray, frames: list[np.ndarray], last_mask: np.ndarray) -> float | None:
     """Across or down, whichever is less, since a streak keeps its detail in one direction."""
-    hole, ring = target & ~_within(last_mask, 3), _within(target, 24) & ~_within(target, 6)
+    hole, ring = target & ~within(last_mask, 3), within(target, 24) & ~within(target, 6)
     if area(hole) < 200:
         return None
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...vision.images import size_of
 from ...vision.masks import Point, at_size
-from ...vision.segmentation.bystanders import BystanderSearch
+from ...vision.segmentation.bystanders import BystanderSearch, kind_of
 from ...vision.segmentation.sam import encode_picture
 from ...vision.segmentation.twins import is_new
 from ...vision.shapes import shape_of
@@ -39,7 +39,8 @@ def with_others(
             (name,) = new = _numbered([mask], masks)
             masks, movers[name] = masks | new, mover
     forced = [name for name in prompts if (hits.get(name) if name in searched else name in was.forced)]
-    return masks, Survey(passed=movers, forced=forced)
+    kinds = _kinds(ws, picture, masks) if found or passed else was.kinds
+    return masks, Survey(passed=movers, forced=forced, kinds=kinds)
 
 
 def _search(
@@ -71,6 +72,12 @@ def _search(
             things = search.in_the_way(small[target.name], in_pixels(target.path), upright, hits.get(target.name))
             passed += [(at_size(thing, size_of(picture)), target.name) for thing in things]
     return [at_size(mask, size_of(picture)) for mask in search.found], passed
+
+
+def _kinds(ws: Workspace, picture: np.ndarray, masks: NamedMasks) -> dict[str, str]:
+    encoded = encode_picture(picture, ws.services.segmenter)
+    kinds = {name: kind_of(encoded, at_size(mask, size_of(encoded.picture))) for name, mask in masks.items()}
+    return {name: kind.removeprefix("sports ") for name, kind in kinds.items() if kind}
 
 
 def _numbered(found: list[np.ndarray], named: NamedMasks) -> NamedMasks:

@@ -6,6 +6,7 @@ from ...motion import Solution, solve
 from ...workspace.accessors import arrows_of, plan_of
 from ...workspace.artifacts import Masks, PlanVersion
 from ...workspace.store import Workspace
+from ..roles import roles_of
 from .meetings import meetings_of
 
 IRREGULAR = {"person": "people", "sheep": "sheep", "mouse": "mice", "knife": "knives", "skis": "skis"}
@@ -19,12 +20,13 @@ def what_happened(ws: Workspace) -> list[str]:
     solution, sentences = solve(plan := plan_of(ws, version)), []
     numbers = {one.object: one.arrow for one in version.motions if one.arrow and one.object in plan.names}
     kinds = {layer.name: "ball" for layer in plan.layers if layer.ball}
-    kinds = masks.survey.kinds | kinds
+    kinds, roles = masks.survey.kinds | kinds, roles_of(ws)
     for name, number in sorted(numbers.items(), key=lambda pair: pair[1]):
         layer, hit = plan.layer(name), arrows[number - 1].hit
         passed = [thing for thing, mover in masks.survey.passed.items() if mover == name]
         passed += [other for other in layer.passes if other not in plan.names and other in masks.masks]
         passed += _run_through(solution, name)
+        passed = [thing for thing in dict.fromkeys(passed) if thing not in roles]
         if struck := _set_moving(solution, name):
             told = f"struck {_counted(struck, kinds)}"
         elif layer.free_from < plan.seconds:

@@ -12,13 +12,27 @@ from ...motion.physics.forms import form_of, supporters
 from ...motion.plan import Fixed, Layer, Plan, Scene, State, View
 from ...vision.shapes import outline_of, shape_of
 from ...vision.surfaces import ledge_in
+from ...workspace.accessors import masks_of, picture_of
 from ...workspace.arrows import Arrow
+from ...workspace.artifacts import Keyframe, Masks
+from ...workspace.store import Workspace
+from ..perspective import goes_into_depth
+from ..roles import roles_of
 from .edges import edge_ahead
 from .floors import LedgeFinder, ledge_under
 from .meetings import meetings_of, runs_along, with_passing
 from .strikes import topples
 
 UNDER_GRAVITY = {"pendulum", "spring", *(name for name, law in PRIMITIVES.items() if law.falls)}
+
+
+def auto_view(ws: Workspace, arrows: Mapping[str, Arrow], masks: Masks | None) -> View:
+    """`arrows` are by the name of their object."""
+    aside = {name for name, role in roles_of(ws).items() if role not in ("loose", "fixed")}
+    aside = (aside | set(masks.survey.passed if masks else ())) - set(arrows)
+    bodies = {name: mask for name, mask in masks_of(ws, masks).items() if name not in aside}
+    view = view_for(picture_of(ws, ws.need(Keyframe)), arrows, bodies)
+    return "ground" if goes_into_depth(ws, arrows, bodies, view) else view
 
 
 def view_for(picture: np.ndarray, arrows: Mapping[str, Arrow], masks: Mapping[str, np.ndarray]) -> View:

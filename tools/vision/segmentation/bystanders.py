@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
+import shapely
 
 from ..circles import circle_of
 from ..images import size_of
@@ -30,6 +31,10 @@ SAME_DEPTH, AIMED_DEPTH = 0.15, 0.3
 """How far apart the bases of things that stand side by side may be, as a share of the taller one's height.
 
 More is allowed where the arrow ends on the thing."""
+NAMED, SAME_BOX = 0.96, 0.7
+"""The detector's score and its box's IoU from which its word is taken. Below that, a curling stone is a clock."""
+FIXTURES = {"traffic light", "fire hydrant", "stop sign", "parking meter", "bench", "couch", "bed", "dining table"}
+FIXTURES |= {"toilet", "sink", "oven", "refrigerator"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,8 @@ class Evidence:
     """It has a firm, sharp outline of its own, which a shadow, a marking or a patch of ground has not."""
     apart: bool
     """It is no part of the mover, and not carried by it."""
+    loose: bool
+    """It is not known for something that is fixed in place."""
     level: bool
     """It is at the mover's depth."""
     twin: bool
@@ -54,7 +61,9 @@ class Evidence:
     @property
     def is_body(self) -> bool:
         meant = self.twin or self.under_the_head or self.resemblance > KINDRED
-        return self.is_thing and meant and (self.twin or self.level) and SIZES[0] < self.size < SIZES[1]
+        return (
+            self.is_thing and meant and (self.twin or (self.loose and self.level)) and SIZES[0] < self.size < SIZES[1]
+        )
 
 
 @dataclass
@@ -138,13 +147,14 @@ class BystanderSearch:
         resemblance = max(float(look @ look_of(encoded, body)) for body in [mover, *self.found])
         # SAM is less sure of stripes and thin limbs, but an arrow from one zebra into another leaves no doubt.
         firm = (guess.score > 0.9 and guess.firmness > 0.85) or (under_the_head and resemblance > ALIKE)
-        slack = AIMED_DEPTH if under_the_head else SAME_DEPTH
+        kind = kind_of(encoded, mask)
         # Shelves, kerbs and hedges have good outlines too.
         scenery = is_plain_ground(picture, mask) or (box[2] - box[0] > mask.shape[1] / 2 and not under_the_head)
         return Evidence(
-            whole=clear and (twin or (firm and not scenery)),
+            whole=bool(kind) or (clear and (twin or (firm and not scenery))),
+            loose=kind not in FIXTURES,
             apart=twin or under_the_head or share_in(grown(mask, 3) & ~mask, mover) < 0.04,
-            level=_is_level(mask, mover, path, slack) or any(_stands_with(mask, body) for body in self.found),
+            level=_is_level(mask, mover, path, under_the_head) or any(_stands_with(mask, body) for body in self.found),
             twin=twin,
             under_the_head=under_the_head,
             resemblance=resemblance,
@@ -152,17 +162,29 @@ class BystanderSearch:
         )
 
 
+def kind_of(encoded: Encoded, mask: np.ndarray) -> str | None:
+    """What the detector is sure that a mask is the whole of."""
+    own = shapely.box(*box_of(mask))
+    named = ((one.label, shapely.box(*one.box)) for one in encoded.detections if one.score > NAMED)
+    return next((kind for kind, box in named if (box & own).area > SAME_BOX * (box | own).area), None)
+
+
 def _is_inside(point: Point, picture: np.ndarray) -> bool:
     return 0 <= point[0] < picture.shape[1] and 0 <= point[1] < picture.shape[0]
 
 
-def _is_level(mask: np.ndarray, mover: np.ndarray, path: list[Point], slack: float) -> bool:
+def _is_level(mask: np.ndarray, mover: np.ndarray, path: list[Point], under_the_head: bool) -> bool:
     """Whether the two stand side by side, at first or once the mover is there. A ball may also fly at it."""
-    if circle_of(mover):
-        return True
-    steps = np.concatenate([np.linspace(a, b, 20) for a, b in pairwise(np.subtract(path, path[0]))])
-    nearest = steps[np.hypot(*(steps + deepest(mover)[0] - deepest(mask)[0]).T).argmin()]
-    return min(_step_between(mask, mover), _step_between(mask, mover, nearest[1])) < slack
+    steps = np.concatenate([np.linspace(a, b, 60) for a, b in pairwise(np.subtract(path, path[0]))])
+    (left, top, right, bottom), (middle, radius) = box_of(mask), deepest(mover)
+    misses = np.hypot(*(steps + middle - ((left + right) / 2, (top + bottom) / 2)).T)
+    step = min(_step_between(mask, mover), _step_between(mask, mover, steps[misses.argmin(), 1]))
+    if not circle_of(mover):
+        return step < (AIMED_DEPTH if under_the_head else SAME_DEPTH)
+    # Beside a post, a ball's depth shows only at its own small scale.
+    beside = step * max(bottom - top, 2 * radius) < 2 * AIMED_DEPTH * radius
+    squarely = bool(misses.min() < radius) and bottom - top < 6 * radius
+    return beside or squarely or under_the_head or bool(circle_of(mask))
 
 
 def _stands_with(mask: np.ndarray, body: np.ndarray) -> bool:
