@@ -5,8 +5,8 @@ from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, Field, field_validator
 
+from .attachments import Flow, Warp, Wheel
 from .part import Pair, Part
-from .warps.kinds import Flow, Warp, Wheel
 
 Extent = Annotated[float, Field(gt=0, le=20)]
 

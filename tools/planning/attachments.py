@@ -10,13 +10,13 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from ..errors import InputError, explain
+from ..motion.attachments import Axis, Flow, Flutter, Hinge, Spin, Sway, Swing, Warp, pins_of
 from ..motion.curves import as_complex, distance_to_segment
 from ..motion.looks import Appearance
 from ..motion.part import Pair
 from ..motion.plan import Plan
 from ..motion.warps import pulling
 from ..motion.warps.deformation import fractions, place
-from ..motion.warps.kinds import Axis, Flow, Flutter, Hinge, Spin, Sway, Swing, Warp, pins_of
 from ..motion.warps.names import VALUES, WARPS, check_values
 from ..motion.warps.pulling import Pull
 from ..motion.warps.turning import lens_of
@@ -35,6 +35,7 @@ from ..workspace.motion_requests import MotionRequest
 from ..workspace.object_requests import Target
 from ..workspace.store import Workspace
 from .backgrounds import patch_of
+from .empty_scenes import cleared, empty_scene
 
 HELD = set(VALUES)
 
@@ -84,7 +85,9 @@ def lifted_attachments(ws: Workspace, plan: Plan, held: dict[str, Attachment]) -
         assert layer.warp
         door = isinstance(layer.warp, Hinge) and layer.warp.axis == "upright" and not layer.warp.ajar
         arguments = image, held[layer.name].hold.mask, ws.need(Masks).files[layer.name], pins_of(layer.warp), door
-        image, patch = ws.cached(["lift held", *arguments], partial(_lifted, ws, *arguments))
+        # Only the user's own will do: the image model is told of the segmented part, and would leave the stem.
+        plate = empty_scene(ws, ws.need(Masks), [])
+        image, patch = ws.cached(["lift held", *arguments, plate], partial(_lifted, ws, *arguments, plate))
         looks[layer.name] = {"appearances": [Appearance(**patch)], "warp": layer.warp}
     return image, looks
 
@@ -99,11 +102,12 @@ def _blaming(name: str) -> Iterator[None]:
 
 
 def _lifted(
-    ws: Workspace, image: str, moving: str, segmented: str, pins: list[Pair], door: bool
+    ws: Workspace, image: str, moving: str, segmented: str, pins: list[Pair], door: bool, plate: str | None
 ) -> tuple[str, dict[str, Any]]:
     picture, mask = read_picture(ws.path(image)), read_mask(ws, moving)
     if pins:
-        empty, piece = taken_out(picture, mask, as_complex(np.multiply(pins, size_of(mask))), door)
+        behind = cleared(read_picture(ws.path(plate)), picture, [mask]) if plate else None
+        empty, piece = taken_out(picture, mask, as_complex(np.multiply(pins, size_of(mask))), door, behind)
         image = ws.store(encode(empty), "background.png")
     else:
         piece = soft_piece(picture, mask)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ..motion.attachments import Wheel
 from ..motion.plan import Fitted, Layer
 from ..motion.warps.deformation import fractions
-from ..motion.warps.kinds import Wheel
 from ..vision.attached.places import centre_of
 from ..vision.attached.wheels import wheels_in
 from ..workspace.accessors import picture_of, read_mask

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..motion.attachments import Flow
 from ..motion.plan import Layer, View
-from ..motion.warps.kinds import Flow
 from ..vision.images import as_bytes
 from ..vision.sizes import Size
 from .balls import Globe

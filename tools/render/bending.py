@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from ..motion.attachments import Flow
 from ..motion.warps.deformation import Deformation
-from ..motion.warps.kinds import Flow
 from ..motion.warps.streams import Stream
 from ..vision.images import as_bytes, size_of
 from ..vision.masks import distance_from, smoothed

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..motion.warps.kinds import Wheel
+from ..motion.attachments import Wheel
 from ..vision.images import size_of
 from .poses import rotation_by
 from .sprites import Sprite

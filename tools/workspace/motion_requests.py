@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from ..motion.attachments import Axis
 from ..motion.laws.primitives import PRIMITIVES
-from ..motion.warps.kinds import Axis
 from ..motion.warps.names import MOTIONS, VALUES, WARPS
 from .arguments import GRID, Across, Arguments, Down, Name
 from .object_requests import Spot

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from staged import layer, plan_with
 
 from phyrpr.tools.motion import solve
+from phyrpr.tools.motion.attachments import Flutter, Hinge, Spin, Sway, Swing, pins_of
 from phyrpr.tools.motion.plan import Fixed, State
 from phyrpr.tools.motion.projection import projection_of
-from phyrpr.tools.motion.warps.kinds import Flutter, Hinge, Spin, Sway, Swing, pins_of
 
 ALONG = np.linspace(0, 1, 25)
 STEM = np.column_stack([np.full(25, 0.5), 0.9 - 0.6 * ALONG])

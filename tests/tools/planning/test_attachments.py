@@ -17,9 +17,10 @@ from phyrpr.tools.render.compositor import render_frames
 from phyrpr.tools.render.exports import point_tracks
 from phyrpr.tools.vision.attached.holds import Subject, hold_of
 from phyrpr.tools.vision.attached.wheels import wheels_in
+from phyrpr.tools.vision.images import encode
 from phyrpr.tools.vision.masks import grown, share_in
 from phyrpr.tools.workspace.accessors import set_arrows
-from phyrpr.tools.workspace.artifacts import PlanVersion
+from phyrpr.tools.workspace.artifacts import EmptyScene, PlanVersion
 from phyrpr.tools.workspace.verdict import failures
 
 SIZE = (360, 240)
@@ -83,6 +84,14 @@ def test_a_pushed_bloom_reaches_the_head_and_comes_back(tmp_path):
     _, _, solution = planned(tmp_path, "flower", "sway:360,115,450,135 at=1,2")
     path = solution.warps["thing"].at((0.5, 115 / 480), [1, 2, 5])[:, 0] * (720, 480)
     assert path[:2] == pytest.approx(np.array([(360, 115), (450, 135)]), abs=4) and abs(path[2, 0] - 360) < 20
+
+
+def test_a_door_opens_on_the_users_own_background(tmp_path):
+    ws = staged_with(scene := SCENES["door"](SIZE), tmp_path)
+    garden = np.where(scene.mask[..., None], np.uint8([40, 200, 40]), scene.picture)
+    ws.add(EmptyScene(image=ws.store(encode(garden), "garden.png")))
+    [(picture, _)] = frames(ws, fitted(ws), 4)
+    assert np.abs(picture[60:190, 190:210] - np.array([40, 200, 40])).max() < 6
 
 
 def test_steam_rises_and_never_repeats(tmp_path):
@@ -190,6 +199,9 @@ class Parts:
     def at(self, spot):
         return [(part, 0.6) for part in self.parts if grown(part, 2)[int(spot.imag), int(spot.real)]]
 
+    def in_box(self, box, spot):
+        return self.parts[0], 0.0
+
 
 def held(motion, picture, mask, way, *parts, pivot=None, box=None):
     return hold_of(motion, Subject(picture, mask, np.array(way), pivot, box, Parts(*parts)))
@@ -203,6 +215,20 @@ def test_a_poked_bloom_takes_its_stem_but_not_its_vase_and_a_long_arrow_picks_it
         assert hold.motion == "sway" and abs(hold.pivot - (178 + 169j)) < 6
         assert share_in(scene.mask, hold.mask) > 0.98 and share_in(vase, hold.mask) < 0.02
     assert held(None, scene.picture, bloom, [180 + 57j, 330 + 60j], scene.mask & ~bloom) is None
+
+
+def test_a_pushed_stem_takes_its_bloom():
+    scene = SCENES["flower"](SIZE)
+    bloom = scene.mask & (np.arange(240) < 86)[:, None]
+    stem = scene.mask & ~bloom & ~(np.abs(np.arange(360) - 200) < 16)
+    assert share_in(bloom, held("sway", scene.picture, stem, [180 + 110j, 200 + 110j], bloom, stem).mask) == 1
+
+
+def test_a_poked_bauble_swings_unless_it_stands_on_a_shelf():
+    scene, way = SCENES["bauble"](SIZE), [180 + 147j, 215 + 147j]
+    assert held(None, scene.picture, scene.mask, way, scene.mask).motion == "pendulum"
+    scene.picture[174:184, 100:260] = 150
+    assert held(None, scene.picture, scene.mask, way, scene.mask) is None
 
 
 def test_a_neck_that_the_frame_cuts_stays_attached_but_a_walker_walks():

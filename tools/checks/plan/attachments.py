@@ -3,9 +3,9 @@
 import numpy as np
 
 from ...motion import Solution
+from ...motion.attachments import Flow, Flutter, Hinge, Spin, Sway, pins_of
 from ...motion.curves import as_complex, distance_to_segment, dot
 from ...motion.plan import Fitted, Fixed, Layer
-from ...motion.warps.kinds import Flow, Flutter, Hinge, Spin, Sway, pins_of
 from ...workspace.arguments import on_grid
 from ...workspace.arrows import Arrow
 from ...workspace.verdict import Check

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..attachments import Sway
 from .deformation import Deformation, place, progress
-from .kinds import Sway
 
 LINKS = 24
 JOINTS = np.arange(LINKS) / LINKS

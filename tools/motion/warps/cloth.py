@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ..attachments import Flutter
 from ..curves import dot
 from .deformation import Deformation, place, progress
-from .kinds import Flutter
 
 WAVES = np.array(
     [

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...errors import InputError
+from ..attachments import Axis, Flow, Flutter, Hinge, Spin, Sway, Swing
 from ..curves import distances, simplified
 from ..part import Pair
 from ..projection import Projection
 from .beam import JOINTS, LINKS, bent, stiffness_for, under_a_push
 from .deformation import fractions
-from .kinds import Axis, Flow, Flutter, Hinge, Spin, Sway, Swing
 from .turning import opened, squeezed, swing_angles
 
 WAIT = 0.15

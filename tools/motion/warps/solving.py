@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from ..attachments import Flow, Flutter, Hinge, Spin, Sway, Swing, Warp
 from ..plan import Layer, Plan
 from ..tracks import ROTATION, Track
 from .beam import swayed
 from .cloth import fluttered
 from .deformation import Deformation
-from .kinds import Flow, Flutter, Hinge, Spin, Sway, Swing, Warp
 from .streams import streamed
 from .turning import hinged, lens_of, spun, swung
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ..attachments import Flow
 from ..curves import distance_to_segment
 from .deformation import Deformation, place, progress
-from .kinds import Flow
 
 CYCLE = 1.3
 """Seconds for which a copy of the texture drifts, from fading in to having faded out."""

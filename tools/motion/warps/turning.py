@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..attachments import Hinge, Spin, Swing
 from ..plan import Plan
 from ..projection import Projection, projection_of
 from .deformation import Deformation, place, progress
-from .kinds import Hinge, Spin, Swing
 
 STEPS_A_PERIOD = 200
 

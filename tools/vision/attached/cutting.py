@@ -17,20 +17,22 @@ BEYOND = 0.15
 """How much is made up of a thing beyond the frame that cuts it, in frame heights."""
 
 
-def taken_out(picture: np.ndarray, mask: np.ndarray, pins: np.ndarray, door: bool) -> tuple[np.ndarray, Piece]:
+def taken_out(
+    picture: np.ndarray, mask: np.ndarray, pins: np.ndarray, door: bool, plate: np.ndarray | None
+) -> tuple[np.ndarray, Piece]:
     """The picture without the thing, and the thing, which gives the picture when it is laid back on.
 
     `pins` are the ends of the line at which it is held. What is beside it there is what holds it, and is left whole.
-    Behind a `door` that fills its rectangle is a dim room, and no more wall.
+    Behind a `door` that fills its rectangle is a dim room, and no more wall. A `plate` shows the scene empty.
     """
-    empty = filled(picture, mask, FRINGE)
+    empty = filled(picture, mask, FRINGE) if plate is None else np.where(grown(mask, FRINGE)[..., None], plate, picture)
     # On a plain background, what differs from it just outside the mask is a tip or a hem that the mask missed.
     differs, outer = cv2.absdiff(picture, empty).max(-1) > 14, grown(mask, FRINGE) & ~grown(mask, FRINGE - 3)
     busy = cv2.blur((differs & outer) * 1.0, (41, 41)) > 0.15 * cv2.blur(outer * 1.0, (41, 41))
     whole = joined_to(mask | (differs & ~busy), mask)
     free = distance_to_segment(places_in(np.ones_like(mask)), pins[0], pins[-1]).reshape(mask.shape) > 2 * FRINGE
     hole = mask | (free & (grown(whole, 2) | (grown(whole, 5) & ~busy)))
-    if door and area(mask) > 0.85 * np.prod(cv2.minAreaRect(contours_of(mask)[0])[1]):
+    if door and plate is None and area(mask) > 0.85 * np.prod(cv2.minAreaRect(contours_of(mask)[0])[1]):
         empty = as_bytes(empty * (1 - 0.75 * np.minimum(distance_from(~mask) / 3, 1))[..., None])
     empty, window = np.where(hole[..., None], empty, picture), window_around(hole, 1)
     solid = np.clip((distance_from(~mask[window]) - 1) / 1.5, 0, 1)

@@ -41,3 +41,10 @@ def thread_of(
     if not beside.any() or np.quantile(np.linalg.norm(slopes_of(picture)[beside], axis=-1), 0.7) > PLAIN:
         return None
     return band & ~grown(~(band | mask), 1), far
+
+
+def is_in_the_air(picture: np.ndarray, mask: np.ndarray) -> bool:
+    """Whether all is plain beneath it. Otherwise it may stand on something, with a seam of the wall behind it."""
+    left, top, right, bottom = box_of(mask)
+    beneath = slopes_of(picture)[bottom + 4 : bottom + 4 + (bottom - top) // 2, left:right]
+    return beneath.size > 0 and bool(np.quantile(np.linalg.norm(beneath, axis=-1), 0.97) < PLAIN)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..masks import area, inner_distance, radius_of
-from .hanging import thread_of, with_pendants
+from .hanging import is_in_the_air, thread_of, with_pendants
 from .places import centre_of, cuts_of, nearest, places_in
 from .probes import Probe
 from .regions import softness_of, with_room
@@ -139,13 +139,7 @@ def _poked_on_a_stem(subject: Subject, probe: Probe) -> Hold | None:
     if not _pokes(subject, furthest, 0.6) or abs(subject.pull) > 5 * radius:
         return None
     thread = thread_of(picture, mask, UP, 6)
-    # A line that comes out again below is on the ground behind it.
-    if (
-        thread
-        and abs(thread[1] - grip) > 3 * radius
-        and _pokes(subject, thread[1])
-        and not thread_of(picture, mask, DOWN, 12)
-    ):
+    if thread and abs(thread[1] - grip) > 3 * radius and _pokes(subject, thread[1]) and is_in_the_air(picture, mask):
         return Hold("pendulum", with_pendants(mask, grip, probe) | thread[0], thread[1])
     stalk = _stalk(subject, DOWN, plumb=True)
     if not (

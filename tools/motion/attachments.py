@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from ..part import Pair, Part
+from .part import Pair, Part
 
 Axis = Literal["view", "upright", "level"]
 
