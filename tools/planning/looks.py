@@ -41,7 +41,9 @@ def dress(
     for name in lifted:
         background, tethers[name] = tether_of(ws, plan, name, background)
     if lifted:
-        background, parts = taken_apart(ws, ws.need(Masks), lifted, fixed, background)
+        still = {name for name in lifted if plan.layer(name).motion.kind == "fixed" and not looks[name].liquid}
+        still = {name for name in still if not morphs(ws, name) and looks[name].visible_until is None}
+        background, parts = taken_apart(ws, ws.need(Masks), lifted, fixed, background, still)
     # The shadows of a pile fall on one another, and would add up to black.
     drawn, darkness = [], round(Shadow().darkness * min(1, 2 / max(len(looks), 1) ** 0.5), 2)
     for name in order:
