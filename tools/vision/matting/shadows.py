@@ -24,7 +24,7 @@ from ..masks import (
     window_around,
 )
 
-NEAR, FAR = 1.5, 4
+NEAR, FAR = 1.5, 4.0
 """How far from its object a soft shadow and a deep one are looked for, in the object's radii."""
 CELLS = 10
 """To a radius."""
@@ -56,7 +56,7 @@ def shadows_of(
     unshaded, reach = None if empty is None else _log(empty, grid), radius * grid[0] / size[0]
 
     # What the frame cuts may run on, so there a shadow must end sooner.
-    covered, limits = _cells(things, grid), np.pad(np.full(np.subtract(grid[::-1], 2), FAR), 1, constant_values=1)
+    covered, limits = _cells(things, grid), np.pad(np.full(np.subtract(grid[::-1], 2), FAR), 1, constant_values=0.5)
     far = distance_from(covered) > limits * reach
     level = colours + _hollows(colours, covered, far) if unshaded is None else unshaded
     lost = cv2.resize(smoothed(level, ~covered, 0.3), size) - cv2.GaussianBlur(
@@ -69,12 +69,13 @@ def shadows_of(
 
     # A crowd darkens more ground than one of its members does.
     covered = _cells(things | deep, grid)
-    edges = _edges(np.where(covered[..., None], smoothed(colours, ~covered, 0.5), colours))
+    edges = _edges(colours := np.where(covered[..., None], smoothed(colours, ~covered, 0.5), colours))
     reach = max([reach, *map(radius_of, pieces_of(covered))])
     far = distance_from(covered) > NEAR * reach
-    # A thin dark line, as between tiles, would drain it.
+    # A stripe that runs on under the object drains through it. So would a line between tiles, were it not closed.
     grounds = colours, cv2.morphologyEx(colours, cv2.MORPH_CLOSE, np.ones((3, 3)))
-    lost = np.maximum(*(_hollows(ground, covered | edges, far) for ground in grounds))
+    lost = np.max([_hollows(ground, edges, far) for ground in grounds], axis=0)
+    lost *= reached((~covered & ~edges).astype(np.uint8), far)[..., None]
     lost = lost if unshaded is None else (unshaded - colours) * ~far[..., None]
     if unshaded is None and share_in(~far & ~grown(covered, 2), edges) > BUSY:
         return np.zeros(picture.shape, np.float32), deep
