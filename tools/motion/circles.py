@@ -3,10 +3,12 @@
 import numpy as np
 import shapely
 
-from .curves import as_rows
+from .curves import as_complex, as_rows
 
 MOST_CORNERS = 8
 """A polygon with more than this rolls as a circle does."""
+LEAST_WAVE = 0.02
+"""As a share of the radius. An octagon's is 0.035."""
 
 
 def circle_through(points: np.ndarray) -> tuple[complex, float]:
@@ -17,7 +19,12 @@ def circle_through(points: np.ndarray) -> tuple[complex, float]:
 
 
 def has_corners(points: np.ndarray) -> bool:
-    """Whether a few straight sides account for an outline, as they do for a hexagon and not for a rough circle."""
+    """Whether an outline swells and narrows evenly all round, as a hexagon's does and a rough circle's does not."""
     hull = shapely.MultiPoint(as_rows(points)).convex_hull
-    plain = hull.simplify(0.005 * hull.length)
-    return bool(shapely.get_num_coordinates(plain) - 1 <= MOST_CORNERS and plain.area > 0.965 * hull.area)
+    rim = shapely.get_coordinates(hull.segmentize(hull.length / 100))
+    arms = as_complex(rim - shapely.get_coordinates(hull.centroid))
+    radii = np.interp(np.arange(128) * np.pi / 64, np.angle(arms), np.abs(arms), period=2 * np.pi)
+    waves = 2 * np.abs(np.fft.rfft(radii))[1:] / radii.sum()
+    # An outline that was traced pixel by pixel is the more jagged, the fewer they are.
+    jags = 0.7 / len(points) if len(points) > 2 * MOST_CORNERS else 0
+    return bool(3 <= 1 + waves.argmax() <= MOST_CORNERS and waves.max() > LEAST_WAVE + jags)
