@@ -41,16 +41,16 @@ def horizon_of(ws: Workspace, arrows: NamedArrows, masks: NamedMasks) -> float |
     for given in (given_horizon(ws), (ws.current(SceneSetup) or SceneSetup()).horizon):
         if given is not None:
             return given
-    keyframe, arrows = ws.need(Keyframe), {name: one for name, one in arrows.items() if may_go_into_depth(one)}
+    keyframe, arrows = ws.need(Keyframe), {name: one for name, one in arrows.items() if name in masks}
     picture = picture_of(ws, keyframe)
     lines = ws.cached(["horizon", keyframe.image], lambda: scores_from_lines(picture).round(2).tolist())
     scores = lines + sum(scores_from_sizes(_whole(ws, kind), spread) for kind, spread in OF_A_SIZE.items())
     if scores.max() > EVIDENT:
         horizon = float(ROWS[scores.argmax()])
-        spans = [_rows_of(arrow, masks[name]) for name, arrow in arrows.items() if name in masks]
+        spans = [_rows_of(arrow, masks[name], horizon) for name, arrow in arrows.items() if may_go_into_depth(arrow)]
         clear = [(MOST_CHANGE * top - low) / (MOST_CHANGE - 1) for top, low in spans if top > horizon - DOUBT]
         return round(min([horizon, *clear]), 4)
-    ways = (_way_of_its_foot(arrow, masks[name], 1) for name, arrow in arrows.items() if name in masks)
+    ways = (_way_of_its_foot(arrow, masks[name], 1) for name, arrow in arrows.items())
     return GUESS if any(grain_change(picture, *way) > GRAIN for way in ways) else None
 
 
@@ -89,7 +89,7 @@ def lifted(ws: Workspace, arrows: NamedArrows, masks: NamedMasks, horizon: float
             return True
         if horizon is None or ws.options.asked_view or not may_go_into_depth(arrow):
             return False
-        (top, low), picture = _rows_of(arrow, masks[name]), picture_of(ws, ws.need(Keyframe))
+        (top, low), picture = _rows_of(arrow, masks[name], horizon), picture_of(ws, ws.need(Keyframe))
         if top <= horizon:
             return True
         across, up = np.subtract(arrow.points[0], arrow.points[-1]) * size_of(picture)
@@ -114,9 +114,11 @@ def _jumps(arrow: Arrow) -> bool:
     return bool(arrow.motion != "roll" and min(up, down) > max(SLOPE, 0.3 * max(up, down)))
 
 
-def _rows_of(arrow: Arrow, mask: np.ndarray) -> tuple[float, float]:
-    """The highest and the lowest that the tail's point reaches or, if that is above it, the thing's centre."""
-    rows = np.array(arrow.points)[:, 1] + max(shape_of(mask).y - arrow.points[0][1], 0)
+def _rows_of(arrow: Arrow, mask: np.ndarray, horizon: float) -> tuple[float, float]:
+    """The highest and the lowest that the tail's point reaches or, if that is near the horizon, the thing's centre."""
+    rows, centre = np.array(arrow.points)[:, 1], shape_of(mask).y
+    if rows[0] < (centre + horizon) / 2:
+        rows += centre - rows[0]
     return float(rows.min()), float(rows.max())
 
 

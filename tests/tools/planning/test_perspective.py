@@ -145,7 +145,7 @@ def test_a_steep_arrow_goes_into_depth_only_over_ground_that_runs_on(tmp_path, w
 
 
 def test_an_arrow_to_an_estimated_horizon_does_not_shrink_a_thing_to_nothing(tmp_path):
-    end = keyed(scene(tmp_path)[0], "a", [(0.233, 0.75), (0.5, HORIZON)]).at(5)["a"][0]
+    end = keyed(scene(tmp_path)[0], "a", [(0.233, 0.68), (0.5, HORIZON)]).at(5)["a"][0]
     assert end[SCALE] == pytest.approx(0.2, abs=0.01)
 
 
