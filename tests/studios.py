@@ -9,10 +9,12 @@ from phyrpr.agent.studio.runs import Runs
 from phyrpr.agent.studio.server import Studio
 from phyrpr.tools.workspace.options import Options
 
+SMALL = Options(size=(192, 128), seconds=1)
+
 
 @contextmanager
-def serving():
-    studio = Studio(Runs(Path("runs").resolve(), load_settings(), Options(size=(192, 128), seconds=1)), port=0)
+def serving(options=SMALL, **settings):
+    studio = Studio(Runs(Path("runs").resolve(), load_settings(**settings), options), port=0)
     (thread := threading.Thread(target=studio.serve_forever, daemon=True)).start()
     try:
         yield studio

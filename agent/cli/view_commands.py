@@ -44,8 +44,7 @@ def studio(
 ) -> None:
     """Open the studio in a browser: drop a photo, drag arrows and see the draft."""
     with reported() as terminal:
-        import threading
-        import webbrowser
+        from contextlib import nullcontext
         from urllib.parse import quote
 
         from ...tools.errors import InputError
@@ -54,21 +53,20 @@ def studio(
         from ..report.terminal import plain, quoted
         from ..settings import load_settings
         from ..studio.runs import Runs
-        from ..studio.server import Studio
+        from ..studio.server import Studio, in_a_browser
 
         folder, page = folder.resolve(), ""
         if folder.is_file():
             raise InputError(f"{folder} is a file. Give a folder of runs, and drop your photo on the page.")
         if (folder / "run.json").exists():
-            folder, page = folder.parent, f"/#{quote(folder.name)}"
+            folder, page = folder.parent, f"#{quote(folder.name)}"
         settings = load_settings(model=model, budget=budget, refine=refine)
         check_refinement(options := read_options(size=size, seconds=seconds, fps=fps), settings.services())
         server = Studio(Runs(folder, settings, options), port)
-        terminal.out.print(plain(f"The studio is at {server.url}{page}", "bold"))
+        terminal.out.print(plain(f"The studio is at {server.address}{page}", "bold"))
         terminal.out.print(plain(f"Runs are saved in {quoted(folder)}. Ctrl-C stops it."))
-        if browser:
-            threading.Thread(target=webbrowser.open, args=[server.url + page], daemon=True).start()
-        server.serve_forever()
+        with in_a_browser(server.address + page) if browser else nullcontext():
+            server.serve_forever()
 
 
 COMMANDS = [trace, studio]

@@ -46,7 +46,7 @@ def motion_of(ws: Workspace) -> Playback | None:
     clips = [PlayerVideo(label, video, _measured(ws, video, size)) for label, video in videos.items() if video]
     planned, masks = _planned(ws, draft), ws.latest(Masks)
     # Numbered as the studio numbers its masks, so that an object has one colour everywhere.
-    named = list(masks.prompts) if masks else []
+    named = [*masks.prompts, *masks.files] if masks else []
     colours = {name: css_colour(n) for n, name in enumerate(dict.fromkeys([*named, *planned])) if name in planned}
     return Playback(clips, planned, size, fps, (draft.frames - 1) / fps, colours)
 

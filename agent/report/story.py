@@ -59,7 +59,8 @@ class Step:
     def pictures(self) -> list[Picture]:
         """What the director was shown in answer."""
         faults = [Picture(path=c.picture, caption=f"{c.name} failed") for c in failures(self.checks) if c.picture]
-        return [*(self.result.pictures if self.result else []), *faults]
+        shown = [*(self.result.pictures if self.result else []), *faults]
+        return list({picture.path: picture for picture in shown}.values())
 
     @property
     def attempts(self) -> list["Step"]:

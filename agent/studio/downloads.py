@@ -8,6 +8,8 @@ from tempfile import TemporaryDirectory
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse, HTMLResponse, Response
 
+from ...tools.render.video import read_video
+from ...tools.vision.images import encode
 from ...tools.workspace.files import inside
 from ..api.editing import export
 from ..report.embedding import shrunk
@@ -15,6 +17,7 @@ from ..report.page import report_of
 from .routes import RunWorker
 
 MEDIA_TYPES = {".png": "image/png", ".jpg": "image/jpeg", ".mp4": "video/mp4"}
+POSTER_AREA = 240 * 135
 
 router = APIRouter(prefix="/api/runs/{run}")
 
@@ -25,7 +28,8 @@ def media(worker: RunWorker, path: str, small: bool = False) -> Response:
     if file.suffix not in MEDIA_TYPES or not file.is_file():
         raise HTTPException(404, f"The run has no picture or video {path!r}.")
     if small:
-        return Response(shrunk(worker.workspace(), path, small), media_type="image/jpeg")
+        picture = _poster(file) if file.suffix == ".mp4" else shrunk(worker.workspace(), path, small)
+        return Response(picture, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=86400"})
     return FileResponse(file, media_type=MEDIA_TYPES[file.suffix])
 
 
@@ -43,3 +47,9 @@ def exported(worker: RunWorker, name: str) -> Response:
         for file in sorted(out.rglob("*")):
             archive.write(file, file.relative_to(out))
     return Response(content.getvalue(), media_type="application/zip")
+
+
+def _poster(video: Path) -> bytes:
+    """Its last second, where takes differ the most."""
+    *_, (_, last) = read_video(video, POSTER_AREA, max_fps=1)
+    return encode(last, ".jpg")

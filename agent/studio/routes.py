@@ -3,7 +3,10 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Depends, Query, Request
@@ -11,19 +14,25 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse
 from pydantic import Field
 
+from phyrpr_refine import PRESETS
+
 from ...tools.errors import InputError
-from ...tools.motion.plan import View
-from ...tools.motion.warps.names import MOTIONS
-from ...tools.refiners.choosing import refinement_cost, why_no_refinement
+from ...tools.motion.warps.names import MOTIONS, WARPS
+from ...tools.planning.attachments import HELD
+from ...tools.refiners.choosing import refiners_on_offer, why_no_refinement
+from ...tools.refiners.local import clip_of
 from ...tools.render.exports import FORMATS
 from ...tools.workspace.arguments import Arguments
-from ...tools.workspace.arrows import Arrow
 from ...tools.workspace.artifacts import Draft
-from ..report.terminal import quoted
+from ...tools.workspace.store import MAX_ATTEMPTS
+from ..report.story import money
 from ..settings import AUTOPILOT
-from . import sketch as marks
+from . import jobs
+from .object_views import Json
 from .runs import Runs
-from .views import Json, card_of, run_view, trace_view
+from .sketch import waiting
+from .versions import bring_back
+from .views import card_of, run_view, takes_view, trace_view
 from .worker import SEGMENTER, Worker
 
 UPLOAD_MB = 50
@@ -41,28 +50,18 @@ async def _runs(request: Request) -> Runs:
 AllRuns = Annotated[Runs, Depends(_runs)]
 
 
-async def _desk(run: str, runs: AllRuns) -> Worker:
+async def _worker(run: str, runs: AllRuns) -> Worker:
     return runs.worker(run)
 
 
-RunWorker = Annotated[Worker, Depends(_desk)]
-Fraction = Annotated[float, Field(ge=0, le=1)]
-Place = Annotated[float, Field(ge=-2, le=3)]
+RunWorker = Annotated[Worker, Depends(_worker)]
 Words = Annotated[str, Body(embed=True, max_length=20_000)]
 
 
-class Click(Arguments):
-    point: tuple[Fraction, Fraction]
-
-
-class MaskClick(Click):
-    name: str
-    kind: marks.Correction
-
-
-class DrawnArrow(Arguments):
-    points: list[tuple[Place, Place]] = Field(min_length=2, max_length=500)
-    motion: str | None = None
+class RefineOrder(Arguments):
+    refiner: str = ""
+    prompt: str = Field(default="", max_length=20_000)
+    force: bool = False
 
 
 @router.get("/studio")
@@ -70,25 +69,29 @@ def studio(runs: AllRuns) -> Json:
     return {
         "director": None if runs.settings.director == AUTOPILOT else runs.settings.director,
         "motions": MOTIONS,
+        "pivoted": sorted(HELD - {"flow"}),
+        "attached": list(WARPS),
         "formats": list(FORMATS),
         "upload_mb": UPLOAD_MB,
     }
 
 
 @router.get("/runs")
-def list_runs(runs: AllRuns, skip: Annotated[int, Query(ge=0)] = 0) -> Json:
-    folders = runs.newest_first()[skip:]
-    return {"runs": [card_of(folder) for folder in folders[:RUNS_LISTED]], "more": len(folders) > RUNS_LISTED}
+def list_runs(runs: AllRuns, count: Annotated[int, Query(ge=1)] = RUNS_LISTED, search: str = "") -> Json:
+    """The newest `count` whose name or first words hold `search`."""
+    cards, search = map(card_of, runs.newest_first()), search.strip().casefold()
+    listed = list(islice((one for one in cards if search in f"{one['name']} {one['title']}".casefold()), count + 1))
+    return {"runs": listed[:count], "more": len(listed) > count}
 
 
 @router.post("/photos")
-async def start_from_photo(request: Request, runs: AllRuns) -> Json:
+async def start_from_photo(request: Request, runs: AllRuns, name: str = "The file") -> Json:
     photo = bytearray()
     async for chunk in request.stream():
         photo += chunk
         if len(photo) > UPLOAD_MB * 10**6:
-            raise InputError(f"The file is larger than the limit of {UPLOAD_MB} MB. Save a smaller copy.")
-    return {"name": (await run_in_threadpool(runs.start, bytes(photo))).folder.name}
+            raise InputError(f"{name} is larger than the limit of {UPLOAD_MB} MB. Save a smaller copy.")
+    return {"name": (await run_in_threadpool(runs.start, bytes(photo), name)).folder.name}
 
 
 @router.post("/runs")
@@ -100,7 +103,8 @@ def start_from_words(runs: AllRuns, text: Words) -> Json:
 
 @router.get("/runs/{run}")
 def show_run(worker: RunWorker) -> Json:
-    return run_view(worker.workspace())
+    # Read first, so that a run which is called idle has all its files written.
+    return {"busy": worker.status.busy} | run_view(worker.workspace(), worker.settings)
 
 
 @router.get("/runs/{run}/trace")
@@ -117,41 +121,10 @@ async def watch(worker: RunWorker, runs: AllRuns) -> AsyncIterator[Json]:
     threading.Thread(target=worker.prepare, daemon=True).start()
     sent = None
     while not runs.closing.is_set():
-        files = [path.stat() for name in WATCHED if (path := worker.folder / name).exists()]
-        status = asdict(worker.status) | {"version": str([(file.st_mtime_ns, file.st_size) for file in files])}
+        status = asdict(worker.status) | {"version": str([_stamp(worker.folder / name) for name in WATCHED])}
         if status != sent:
             yield (sent := status)
         await asyncio.sleep(WATCH_EVERY)
-
-
-@router.post("/runs/{run}/select")
-def select(worker: RunWorker, click: Click) -> Json:
-    with worker.editing(redraft=False) as (ws, sketch):
-        return {"name": marks.select(ws, sketch, click.point)}
-
-
-@router.post("/runs/{run}/correct")
-def correct(worker: RunWorker, click: MaskClick) -> None:
-    with worker.editing() as (ws, sketch):
-        marks.correct(ws, sketch, click.name, click.point, click.kind)
-
-
-@router.post("/runs/{run}/forget")
-def forget(worker: RunWorker, name: Words) -> None:
-    with worker.editing() as (ws, sketch):
-        marks.forget(ws, sketch, name)
-
-
-@router.post("/runs/{run}/arrows")
-def draw_arrows(worker: RunWorker, arrows: Annotated[list[DrawnArrow], Body(embed=True, max_length=100)]) -> None:
-    with worker.editing() as (ws, sketch):
-        marks.draw_arrows(ws, sketch, [Arrow.model_construct(**dict(arrow)) for arrow in arrows])
-
-
-@router.post("/runs/{run}/view")
-def choose_view(worker: RunWorker, view: Annotated[View, Body(embed=True)]) -> None:
-    with worker.editing() as (_, sketch):
-        sketch.view = view
 
 
 @router.post("/runs/{run}/say")
@@ -164,26 +137,35 @@ def say(worker: RunWorker, runs: AllRuns, text: Words) -> None:
 def refinement(worker: RunWorker) -> Json:
     """What the user should know before agreeing."""
     ws = worker.workspace()
-    if not (draft := ws.current(Draft)):
-        raise InputError("There is no draft to refine yet.")
+    if not (draft := ws.current(Draft)) or waiting(ws):
+        raise InputError("There is no draft of these marks to refine yet.")
     with SEGMENTER:
-        obstacle = why_no_refinement(ws)
+        offers = refiners_on_offer(ws)
+        obstacle = None if offers else why_no_refinement(ws)
+    faults = [str(check) for check in ws.faults(draft)]
+    elsewhere = clip_of(ws).seconds <= PRESETS["fast"].backbone.max_seconds
     return {
+        "offers": [{"refiner": cost.preset, "dollars": cost.dollars, "cost": str(cost)} for cost in offers],
+        "budget": money(worker.settings.budget),
+        "attempts": MAX_ATTEMPTS,
         "obstacle": obstacle,
-        "cost": None if obstacle else str(refinement_cost(ws)),
-        "faults": [f"{source}: {check}" for source, check in ws.faults(draft)],
-        "command": f"phyrpr refine {quoted(ws.root)}",
+        "faults": faults,
+        "folder": str(ws.root),
+        # The copy may lie anywhere, so the command names no path.
+        "command": "phyrpr refine ." + " --force" * bool(faults) if elsewhere else None,
     }
 
 
 @router.post("/runs/{run}/refine")
-def refine(worker: RunWorker, prompt: Words = "", force: Annotated[bool, Body()] = False) -> None:
+def refine(worker: RunWorker, order: RefineOrder) -> None:
     known = refinement(worker)
-    if known["obstacle"]:
+    if not (on_offer := [offer["refiner"] for offer in known["offers"]]):
         raise InputError(f"The draft cannot be refined here: {known['obstacle']}.")
-    if known["faults"] and not force:
+    if order.refiner not in on_offer:
+        raise InputError(f"Choose a refiner from: {', '.join(on_offer)}.")
+    if known["faults"] and not order.force:
         raise InputError(f"The draft failed a check. {known['faults'][0]}")
-    worker.refine(prompt.strip(), force)
+    worker.refine(order.force, refiner=order.refiner, prompt=order.prompt.strip())
 
 
 @router.post("/runs/{run}/answer")
@@ -198,12 +180,32 @@ def draft(worker: RunWorker) -> None:
 
 @router.post("/runs/{run}/resume")
 def resume(worker: RunWorker) -> None:
-    worker.resume()
+    worker.submit(jobs.resume, when_idle=True)
 
 
 @router.post("/runs/{run}/undo")
 def undo(worker: RunWorker) -> None:
     worker.undo()
+
+
+@router.post("/runs/{run}/redo")
+def redo(worker: RunWorker) -> None:
+    worker.move(jobs.redo)
+
+
+@router.get("/runs/{run}/takes")
+def show_takes(worker: RunWorker) -> list[Json]:
+    return takes_view(worker.workspace())
+
+
+@router.post("/runs/{run}/bring-back")
+def take_again(worker: RunWorker, video: Words) -> None:
+    worker.move(lambda session: bring_back(session.ws, session.trace, video))
+
+
+@router.post("/runs/{run}/repair")
+def repair(worker: RunWorker) -> None:
+    worker.submit(jobs.repair, when_idle=True)
 
 
 @router.post("/runs/{run}/stop")
@@ -216,3 +218,8 @@ def _check_readable(runs: Runs, text: str) -> None:
         raise InputError("Words need a model to read them. Set GEMINI_API_KEY, or start the studio with --model.")
     if not text.strip():
         raise InputError("Say what should happen.")
+
+
+def _stamp(file: Path) -> tuple[int, int] | None:
+    with suppress(FileNotFoundError):
+        return (facts := file.stat()).st_mtime_ns, facts.st_size

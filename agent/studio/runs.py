@@ -5,12 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...tools.errors import InputError
+from ...tools.vision.images import size_of
+from ...tools.vision.sizes import size_like
+from ...tools.workspace.accessors import add_keyframe
 from ...tools.workspace.options import Options
 from ..record.history import commit
 from ..record.run_folder import create_run
-from ..request import Request, read_request, take_in
+from ..reframing import keep_photo
+from ..request import read_request
 from ..settings import Settings
-from .sketch import draw_arrows
+from .marking import set_arrow
 from .worker import SEGMENTER, Worker
 
 
@@ -36,17 +40,24 @@ class Runs:
             raise NoSuchRunError(f"There is no run {name!r} in {self.folder}.")
         return self.workers.setdefault(name, Worker(self.folder / name, self.settings))
 
-    def start(self, photo: bytes | None) -> Worker:
+    def start(self, photo: bytes | None, name: str = "The file") -> Worker:
         """A new run. A photo that cannot be read leaves no folder behind."""
         with SEGMENTER:
-            request = read_request("", photo, [], self.options)
+            try:
+                request = read_request("", photo, [], self.options)
+            except InputError as error:
+                raise InputError(str(error).replace("The picture", name, 1)) from None
         worker = self.worker(create_run(None, self.options, self.folder).name)
-        take_in(ws := worker.workspace(), Request(photo=request.photo, shown=request.shown))
-        commit(ws, "The photo", amend=True)
+        if (picture := request.photo) is not None:
+            ws, shape = worker.workspace(), size_of(picture)
+            size, source = self.options.size or size_like(shape), keep_photo(ws, picture)
+            add_keyframe(ws, 0, picture, size, photo=shape, shown=request.shown, source=source)
+            commit(ws, "The photo", amend=True)
         if request.arrows:
             try:
                 with worker.editing() as (ws, sketch):
-                    draw_arrows(ws, sketch, request.arrows)
+                    for arrow in request.arrows:
+                        set_arrow(ws, sketch, None, arrow)
             except InputError as error:
                 worker.status.error = f"The arrows drawn on the photo were left out. {error}"
         return worker

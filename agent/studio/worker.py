@@ -10,15 +10,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from filelock import FileLock, Timeout
+
 from ...tools.errors import InputError, PhyrprError
 from ...tools.refiners.choosing import refinement_cost
-from ...tools.workspace.artifacts import Keyframe
+from ...tools.vision.segmentation.sam import encode_picture
+from ...tools.workspace.accessors import picture_of
 from ...tools.workspace.store import Workspace
 from ..record.run_folder import open_run
-from ..record.trace import Decided, Event, Progress, Said
-from ..request import Request
+from ..record.trace import Decided, Event, Noted, Progress, Said
 from ..settings import Settings
-from .sketch import Sketch, history_of, look_at_photo, request_for, save_history, sketch_in, waiting
+from . import jobs
+from .sketch import Sketch, on_show, save, waiting
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -35,8 +38,15 @@ class Status:
     """What is happening now, which no file records."""
 
     busy: bool = False
+    finished: int = 0
+    """How often it has stopped being busy, which a page may have been too slow to see."""
     preparing: bool = False
+    queued: bool = False
+    """Whether it waits for a command that is working on the run."""
+    stopping: bool = False
     progress: dict[str, Any] | None = None
+    note: str = ""
+    """The job's last, such as that it will try again."""
     said: str = ""
     question: str | None = None
     error: str | None = None
@@ -52,8 +62,8 @@ class Worker:
     lock: threading.RLock = field(default_factory=threading.RLock)
     """Guards `jobs`, `status.busy` and `sketch.json`."""
     thread: threading.Thread | None = None
+    job: Job | None = None
     session: "Session | None" = None
-    stopped: bool = False
     refining: bool = False
 
     def workspace(self) -> Workspace:
@@ -65,97 +75,68 @@ class Worker:
             self.status.preparing = True
             # If it fails, the click that needs it says why.
             with SEGMENTER, suppress(PhyrprError):
-                look_at_photo(self.workspace())
+                ws = self.workspace()
+                encode_picture(picture_of(ws, on_show(ws).frame(ws)), ws.services.segmenter)
             self.status.preparing = False
 
     @contextmanager
-    def editing(self, redraft: bool = True) -> Iterator[tuple[Workspace, Sketch]]:
-        """Yield the sketch to change. It is saved if all goes well, and then its draft is made."""
+    def editing(self) -> Iterator[tuple[Workspace, Sketch]]:
+        """Yield the sketch to change. It is saved if all goes well, and then the run takes it in."""
         with SEGMENTER, self.lock:
-            if not (ws := self.workspace()).current(Keyframe):
-                raise InputError("This run has no picture to mark yet.")
-            history = history_of(ws)
-            before = waiting(ws, history) or sketch_in(ws)
-            yield ws, (sketch := before.model_copy(deep=True))
-            if sketch != before:
-                save_history(ws, [*history, sketch])
-                if redraft and sketch.arrows:
-                    self.draft()
+            before = on_show(ws := self.workspace())
+            yield ws, (sketch := before.model_copy(deep=True, update={"turn": None}))
+            if not sketch.says_the_same(before):
+                save(ws, sketch)
+                self.draft()
 
     def draft(self) -> None:
         with self.lock:
             # Changes that come during a job share the next one.
-            if self._follow_arrows not in self.jobs:
-                self._submit(self._follow_arrows)
+            if self._take_in_marks not in self.jobs:
+                self.submit(self._take_in_marks)
 
     def say(self, text: str) -> None:
-        self._submit(lambda session: self._turn(session, text), when_idle=True)
+        self.submit(lambda session: jobs.take_in_marks(session, self.lock, text))
 
-    def resume(self) -> None:
-        self._submit(lambda session: session.resume(), when_idle=True)
-
-    def refine(self, prompt: str, force: bool) -> None:
+    def refine(self, force: bool, **arguments: Any) -> None:
         def job(session: "Session") -> None:
             if not self._claim_video_model():
                 raise InputError("Another run is being refined. Wait for it to end.")
-            session.refine(force, prompt=prompt)
+            session.refine(force, **arguments)
 
-        self._submit(job, when_idle=True)
+        self.submit(job, when_idle=True)
 
     def undo(self) -> None:
+        self._finish_drafting()
+        with self.lock:
+            # Marks that no turn has seen can go even while a command holds the run.
+            if (sketch := waiting(ws := self.workspace())) and not sketch.turn:
+                return save(ws, None)
+        self.move(jobs.undo)
+
+    def move(self, job: Job) -> None:
+        """Go to another version, now. The marks that wait belong to the one that is left."""
+        self._finish_drafting()
         with self.lock:
             self._refuse_if_busy()
-            history = history_of(ws := self.workspace())
-            if waiting(ws, history):
-                save_history(ws, history[:-1])
-            else:
-                self._submit(self._undo_turn)
+            with self._opened() as session:
+                job(session)
+                save(session.ws, None)
+            self.status.error = None
 
     def stop(self) -> None:
-        with self.lock:
-            self.jobs.clear()
-            self.stopped = True
-            self.answer(False)
+        """Takes no lock, since an edit that waits for SAM holds it."""
+        self.jobs.clear()
+        self.status.stopping = self.status.busy
+        if self.session:
+            self.session.stop()
+        self.answer(False)
 
     def answer(self, yes: bool) -> None:
         if self.status.question:
             self.answers.put(yes)
 
-    def _follow_arrows(self, session: "Session") -> None:
-        self._turn(session, "")
-
-    def _turn(self, session: "Session", text: str) -> None:
-        ws, history, number = session.ws, history_of(session.ws), len(session.trace.turns()) + 1
-        sketch = waiting(ws, history)
-        if not (text or (sketch and sketch.arrows)):
-            return
-        ws.services = self.settings.services()
-        try:
-            session.turn(request_for(ws, sketch, text) if sketch else Request(text), "chat", by_rule=not text)
-        finally:
-            if sketch and len(session.trace.turns()) == number:
-                with self.lock:
-                    latest = history_of(ws)
-                    latest[len(history) - 1].turn = number
-                    save_history(ws, latest)
-
-    def _undo_turn(self, session: "Session") -> None:
-        if not (change := session.undo()):
-            raise InputError("There is nothing to undo.")
-        if not (undone := change.turn):
-            return
-        ws, change = session.ws, session.trace.turns()[undone - 1]
-        with self.lock:
-            if (history := history_of(ws)) and history[-1].turn == undone:
-                # Marks made before the undone change come back, as they were before that turn took them in.
-                history[-1].turn = None
-                save_history(ws, history if change.text else history[:-1])
-
-    def _refuse_if_busy(self) -> None:
-        if self.status.busy:
-            raise InputError("This run is still working. Wait, or press Stop.")
-
-    def _submit(self, job: Job, when_idle: bool = False) -> None:
+    def submit(self, job: Job, when_idle: bool = False) -> None:
         with self.lock:
             if when_idle:
                 self._refuse_if_busy()
@@ -165,52 +146,92 @@ class Worker:
                 self.thread = threading.Thread(target=self._work, daemon=True)
                 self.thread.start()
 
+    def _take_in_marks(self, session: "Session") -> None:
+        jobs.take_in_marks(session, self.lock, "")
+
+    def _finish_drafting(self) -> None:
+        """A draft is soon made, and can then be redone. Other work is the user's to stop."""
+        with self.lock:
+            if any(job not in (None, self._take_in_marks) for job in (self.job, *self.jobs)):
+                self._refuse_if_busy()
+        while (thread := self.thread) and thread.is_alive():
+            if self.status.queued:
+                self.stop()
+            thread.join(0.1)
+
+    def _refuse_if_busy(self) -> None:
+        if self.status.busy:
+            raise InputError("This run is still working. Wait, or press Stop.")
+
     def _work(self) -> None:
         while True:
             with self.lock:
-                self.status.progress, self.status.said, self.stopped = None, "", False
-                if not self.jobs:
-                    self.status.busy = False
+                status, self.job, self.session = self.status, None, None
+                status.progress, status.said, status.note, status.stopping = None, "", "", False
+                with suppress(IndexError):
+                    self.job, status.error = self.jobs.popleft(), None
+                if not self.job:
+                    status.busy, status.finished = False, status.finished + 1
                     return
-                job, self.status.error = self.jobs.popleft(), None
             try:
-                self._do(job)
+                self._do(self.job)
             except KeyboardInterrupt:
                 pass  # Stopped, which the trace records.
             except (PhyrprError, OSError) as error:
-                self.status.error = str(error)
+                status.error = jobs.in_words(error)
             except Exception as error:
                 logging.getLogger(__name__).exception("A job failed in %s", self.folder)
-                self.status.error = f"PhyRPR has a bug: {error!r}. The terminal has the details."
+                status.error = f"PhyRPR has a bug: {error!r}. The terminal has the details."
             finally:
                 if self.refining:
                     self.refining = False
                     VIDEO_MODEL.release()
 
     def _do(self, job: Job) -> None:
-        with SEGMENTER:
-            from ..session import open_session
+        while not self.status.stopping and self._is_held():
+            self.status.queued = True
+        self.status.queued = False
+        if not self.status.stopping:
+            with self._opened() as self.session:
+                self.session.approver = self._ask
+                try:
+                    job(self.session)
+                finally:
+                    with self.lock:
+                        jobs.settle(self.session)
 
-        # The folder is locked only during a job, so that commands can work on it in between.
-        with open_session(self.folder, self.settings, self._watch) as self.session:
-            self.session.approver = self._ask
-            job(self.session)
+    def _is_held(self) -> bool:
+        if (lock := self.folder / ".lock").is_symlink():
+            return False  # Opening the run refuses it.
+        with suppress(Timeout), FileLock(lock).acquire(timeout=0.2):
+            return False
+        return True
+
+    @contextmanager
+    def _opened(self) -> Iterator["Session"]:
+        """The folder is locked only during a job, so that commands can work on it in between."""
+        from ..session import open_session
+
+        with open_session(self.folder, self.settings, self._watch) as session:
+            yield session
 
     def _watch(self, event: Event) -> None:
-        if self.stopped and self.session:
+        if self.status.stopping and self.session:
             self.session.stop()
         match event:
             case Progress():
                 self.status.progress = event.model_dump(include={"what", "done", "total"})
+            case Noted() if self.job:
+                self.status.note = event.text
             case Said():
                 self.status.said += event.text
             case Decided():
-                self.status.said = ""
+                self.status.said = self.status.note = ""
 
     def _ask(self, ws: Workspace) -> bool | str:
         self.answers = queue.SimpleQueue()
         self.status.question = f"Refine the draft? {refinement_cost(ws)}"
-        yes, self.status.question = not self.stopped and self.answers.get(), None
+        yes, self.status.question = not self.status.stopping and self.answers.get(), None
         return (self._claim_video_model() or "Another run is being refined.") if yes else "Not now."
 
     def _claim_video_model(self) -> bool:

@@ -1,35 +1,52 @@
 """How long the studio takes to answer a click and a changed arrow, over its real HTTP routes."""
 
+import json
 import statistics
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx
-import numpy as np
 import typer
 
 from ...agent.settings import AUTOPILOT, load_settings
 from ...agent.studio.runs import Runs
 from ...agent.studio.server import Studio
-from ...tools.vision.images import encode, open_photo
+from ...tools.vision.images import encode, size_of
+from ...tools.vision.masks import Point
 from ...tools.workspace.options import Options
 from ..scenes import draw, random_stage
+from .everyday import cases_in
 
-Point = tuple[float, float]
-TARGETS = {"click to mask": 0.3, "correction to mask": 0.3, "first arrow to draft": None, "changed arrow to draft": 2}
+CLICK, GHOST, FULL_GHOST = "click to mask", "changed arrow to ghost", "the same, with strikes"
+FIRST_DRAFT, DRAFT = "first arrow to draft", "changed arrow to draft"
+TARGETS = {CLICK: 0.3, FIRST_DRAFT: None, GHOST: 0.1, FULL_GHOST: None, DRAFT: 1.5}
+FIELD = {
+    **{"apple": (0.49, 0.51), "basket": (0.75, 0.85), "birds": (0.68, 0.43), "boy": (0.77, 0.75)},
+    **{"car_above": (0.73, 0.61), "car_road": (0.76, 0.43), "cocktail": (0.24, 0.66), "dandelion": (0.27, 0.38)},
+    **{"grass_ball": (0.66, 0.68), "incense": (0.35, 0.7), "lantern": (0.68, 0.6), "laundry": (0.47, 0.42)},
+    **{"monkey": (0.52, 0.49), "ornament": (0.69, 0.46), "rose": (0.49, 0.35), "shelf_ball": (0.5, 0.24)},
+    **{"steam": (0.16, 0.52), "sunflower": (0.52, 0.32), "surfer": (0.54, 0.51), "tile_ball": (0.65, 0.66)},
+    **{"train": (0.38, 0.52), "turbine": (0.34, 0.28)},
+}
+"""A model-labelled point on an object of each photo in `field`, as fractions of it."""
 
 
-def main(data: Path | None = None, scenes: int = 4, seed: int = 500) -> None:
-    """Time a click to its mask, and an arrow to its draft, with the photo already encoded."""
-    times = latencies(_cases(data, scenes, seed), Options())
-    print(f"{'seconds':24}{'target':>8}{'median':>8}{'worst':>8}{'median CPU':>12}{'worst CPU':>11}{'count':>7}")
-    for what, pairs in times.items():
-        wall, processor = zip(*pairs, strict=True)
-        figures = f"{statistics.median(wall):8.2f}{max(wall):8.2f}{statistics.median(processor):12.2f}"
-        print(f"{what:24}{TARGETS[what] or '':>8}{figures}{max(processor):11.2f}{len(wall):7}")
+def main(data: Path | None = None, first: int | None = None, scenes: int = 4, seed: int = 500) -> None:
+    """Time a click to its mask, and an arrow to its ghost and its draft, with the photo already encoded.
+
+    --data is a folder `everyday` or `field`, or one that holds them. --first takes so many photos of each.
+    """
+    for name, cases in _sets(data, scenes, seed).items():
+        times = latencies(islice(cases, first), Options())
+        print(f"{name:24}{'target':>8}{'median':>8}{'worst':>8}{'median CPU':>12}{'worst CPU':>11}{'count':>7}")
+        for what, pairs in times.items():
+            wall, processor = zip(*pairs, strict=True)
+            figures = f"{statistics.median(wall):8.3f}{max(wall):8.2f}{statistics.median(processor):12.3f}"
+            print(f"{what:24}{TARGETS[what] or '':>8}{figures}{max(processor):11.2f}{len(wall):7}")
 
 
 def latencies(cases: Iterable[tuple[bytes, Point]], options: Options) -> dict[str, list[tuple[float, float]]]:
@@ -40,55 +57,76 @@ def latencies(cases: Iterable[tuple[bytes, Point]], options: Options) -> dict[st
         studio = Studio(runs, port=0)
         (server := threading.Thread(target=studio.serve_forever, daemon=True)).start()
         with httpx.Client(base_url=studio.url, timeout=600, trust_env=False) as client:
-            for photo, point in cases:
+            client.get(studio.address)
+            for number, (photo, point) in enumerate(cases, 1):
                 name = client.post("/api/photos", content=photo).raise_for_status().json()["name"]
                 runs.worker(name).prepare()
                 for what, action in _actions(client, f"/api/runs/{name}", point):
                     wall, processor = time.perf_counter(), time.process_time()
-                    action()
+                    if fault := action():
+                        print(f"Photo {number}, {what}: {fault}")
                     times[what].append((time.perf_counter() - wall, time.process_time() - processor))
                     if worker := runs.worker(name).thread:
                         worker.join()
+                    if fault and what == CLICK:
+                        break
         studio.should_exit = True
         server.join()
-    return times
+    return {what: pairs for what, pairs in times.items() if pairs}
 
 
-def _cases(data: Path | None, scenes: int, seed: int) -> Iterator[tuple[bytes, Point]]:
-    """A photo, and a point on one of its objects."""
-    for number in range(seed, seed + scenes):
-        stage = random_stage(number)
-        yield encode(draw(stage)[0]), (stage.things[0].x, stage.things[0].y)
-    for labels in sorted(data.glob("photos/*.mask.png")) if data else []:
-        rows, columns = np.nonzero((levels := open_photo(labels)[..., 0]) == levels.max())
-        photo = labels.with_name(labels.name.replace(".mask", ""))
-        yield photo.read_bytes(), (float(columns.mean()) / levels.shape[1], float(rows.mean()) / levels.shape[0])
+def _sets(data: Path | None, scenes: int, seed: int) -> dict[str, Iterable[tuple[bytes, Point]]]:
+    """Photos, each with a point on one of its objects."""
+    sets: dict[str, Iterable[tuple[bytes, Point]]] = {}
+    for folder in (data, data / "everyday", data / "field") if data else ():
+        if (folder / "cases.json").exists():
+            sets["everyday"] = (
+                (encode(case.photo), (case.tail[0] / size_of(case.photo)[0], case.tail[1] / len(case.photo)))
+                for case in cases_in(folder)
+            )
+        elif files := {file: FIELD[file.stem] for file in sorted(folder.glob("*.jpg")) if file.stem in FIELD}:
+            sets["field"] = ((file.read_bytes(), point) for file, point in files.items())
+    stages = map(random_stage, range(seed, seed + scenes))
+    return sets or {"our scenes": ((encode(draw(one)[0]), (one.things[0].x, one.things[0].y)) for one in stages)}
 
 
-def _actions(client: httpx.Client, run: str, point: Point) -> Iterator[tuple[str, Callable[[], object]]]:
-    """Each makes the requests that the page makes, up to the one that lets it show the result."""
+def _actions(client: httpx.Client, run: str, point: Point) -> Iterator[tuple[str, Callable[[], str | None]]]:
+    """Each makes the requests that the page makes, up to the one that lets it show the result. Returns any fault."""
 
-    def edit(action: str, **values: object) -> dict:
-        client.post(f"{run}/{action}", json=values).raise_for_status()
-        return client.get(run).json()
+    def post(action: str, **values: object) -> str | None:
+        response = client.post(f"{run}/{action}", json=values)
+        return None if response.is_success else response.json()["message"]
 
-    def drag(share: float) -> None:
-        head = (point[0] + (share if point[0] < 0.5 else -share), point[1])
-        before = client.get(run).json()["video"]
-        edit("arrows", arrows=[{"points": [point, head]}])
-        with client.stream("GET", f"{run}/status") as statuses:
-            for line in filter(None, statuses.iter_lines()):
-                if (video := client.get(run).json()["video"]) not in (None, before):
-                    client.get(video["url"]).raise_for_status()
-                    return
-                if '"busy": false' in line:
-                    raise RuntimeError(f"No draft was made: {client.get(run).json()['turns'][-1]['summary']}")
+    def click() -> str | None:
+        fault = post("select", point=point)
+        client.get(run).raise_for_status()
+        return fault
 
-    yield "click to mask", lambda: edit("select", point=point)
-    yield "correction to mask", lambda: edit("correct", name="object1", point=point, kind="include")
-    yield "first arrow to draft", lambda: drag(0.3)
-    for share in (0.35, 0.25, 0.4):
-        yield "changed arrow to draft", lambda share=share: drag(share)
+    def drag(arrow: dict[str, list[Point]]) -> str | None:
+        if fault := post("arrow", name="object1", arrow=arrow):
+            return fault
+        version = None
+        with client.stream("GET", f"{run}/status") as stream:
+            for status in (json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:")):
+                if status["busy"] and status["version"] == version:
+                    continue
+                version, state = status["version"], client.get(run).json()
+                if not state["outdated"]:
+                    client.get(state["video"]["url"]).raise_for_status()
+                    return None
+                if not state["busy"]:
+                    return status["error"] or state["ending"]["summary"]
+
+    yield CLICK, click
+    for share in (0.3, 0.35, 0.25):
+        arrow = {"points": [point, (point[0] + (share if point[0] < 0.5 else -share), point[1])]}
+        if share != 0.3:
+            yield GHOST, lambda arrow=arrow: post("ghost", name="object1", arrow=arrow)
+        yield FIRST_DRAFT if share == 0.3 else DRAFT, lambda arrow=arrow: drag(arrow)
+    yield (
+        FULL_GHOST,
+        lambda: post("ghost", name="object1", arrow={"points": [point, (0.5, point[1] + 0.01)]}, alone=False),
+    )
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ export function startPlayer(player) {
     scrubber.value = frame;
     const time = scrubber.value / fps;
     player.querySelector(".clock").textContent = `${time.toFixed(2)} s`;
+    player.dispatchEvent(new CustomEvent("frame", { detail: time / seconds, bubbles: true }));
     for (const cursor of player.querySelectorAll(".now")) {
       for (const end of ["x1", "x2"]) cursor.setAttribute(end, `${(100 * time) / seconds}%`);
     }

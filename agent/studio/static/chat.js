@@ -1,56 +1,60 @@
-// The conversation with the director, and its question before a refinement.
+// The conversation with the director.
 
-import { post } from "./api.js";
-import { $, badge, followEnd, html } from "./dom.js";
+import { $, badge, followEnd, fromTemplate, html, remembered } from "./dom.js";
+
+const unheard = (name) => JSON.parse(localStorage.getItem(`sent ${name}`)) ?? [];
+const setUnheard = (name, messages) => localStorage.setItem(`sent ${name}`, JSON.stringify(messages));
+
+// A message is kept here until a turn from number `after` on has it.
+export const keepUntilHeard = (name, text, after) => setUnheard(name, [...unheard(name), { text: text.trim(), after }]);
 
 export function showChat(run, studio) {
   const [form, box, log] = [$("#say"), $("#say textarea"), $("#messages")];
   const streaming = html("p", { class: "reason words" });
-  const unsent = `unsent ${run.name}`;
+  const type = remembered(box, `unsent ${run.name}`);
   form.hidden = !studio.director;
   $("#no-director").hidden = Boolean(studio.director);
 
-  run.watch(
-    () => run.state.turns,
-    () => followEnd(log, () => log.replaceChildren(...run.state.turns.map(exchange), streaming)),
-  );
   run.addEventListener("change", () => {
-    followEnd(log, () => (streaming.textContent = run.status.said ?? ""));
-    $("#say button").disabled = Boolean(run.status.busy);
-    $("#question").hidden = !run.status.question;
-    $("#question p").textContent = run.status.question ?? "";
+    const isHeard = ({ text, after }) => run.state.turns.slice(after).some((turn) => turn.text === text);
+    const sent = unheard(run.name);
+    const [left, idle] = [sent.filter((message) => !isHeard(message)), !run.busy && !run.edits];
+    // Refused, or stopped before its turn began: it goes back into the box.
+    if (idle && left.length) type([...left.map(({ text }) => text), box.value].filter(Boolean).join("\n"));
+    if (sent.length) setUnheard(run.name, idle ? [] : left);
+    if (streaming.textContent !== (run.status.said ?? "")) followEnd(log, () => (streaming.textContent = run.status.said ?? ""));
   });
-  $("#yes").onclick = () => post(`${run.path}/answer`, { yes: true });
-  $("#no").onclick = () => post(`${run.path}/answer`, { yes: false });
+  run.watch(
+    () => [run.state.turns, unheard(run.name)],
+    () => {
+      const waiting = unheard(run.name).map(({ text }) => exchange({ text, undone: false, reasons: [], status: "waiting" }));
+      followEnd(log, () => log.replaceChildren(...run.state.turns.filter(({ text }) => text).map(exchange), streaming, ...waiting));
+    },
+  );
 
-  const type = (text) => (box.value = sessionStorage[unsent] = text);
-  type(sessionStorage[unsent] ?? "");
-  box.oninput = () => (sessionStorage[unsent] = box.value);
   box.onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
-    $("#say button").click();
+    form.requestSubmit();
   };
-  form.onsubmit = async (event) => {
+  form.onsubmit = (event) => {
     event.preventDefault();
     const text = box.value;
+    keepUntilHeard(run.name, text, run.state.turns.length);
     type("");
-    await run.act("say", { text }).catch((error) => {
-      type(text);
-      throw error;
-    });
+    run.act("say", { text });
   };
 }
 
-function exchange({ text, title, status, undone, reasons, summary }) {
-  const kind = undone ? "exchange undone" : "exchange";
-  if (!text) return html("p", { class: `${kind} quiet` }, html("span", {}, `${title} `, badge(undone ? "undone" : status)));
+const prose = (kind, markup) => fromTemplate(`<div class="prose ${kind}">${markup}</div>`);
+
+function exchange({ text, status, undone, reasons, summary }) {
   return html(
     "div",
-    { class: kind },
+    { class: undone ? "exchange undone" : "exchange" },
     html("p", { class: "user words" }, text),
-    reasons.map((reason) => html("p", { class: "quiet words" }, reason)),
-    summary && html("p", { class: status === "failed" ? "fault words" : "words" }, summary),
-    undone && html("p", {}, badge("undone")),
+    reasons.map((reason) => prose("quiet", reason)),
+    summary && prose(status === "failed" ? "fault" : "", summary),
+    (undone || status === "waiting") && html("p", {}, badge(undone ? "undone" : status)),
   );
 }

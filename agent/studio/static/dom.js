@@ -13,16 +13,17 @@ export function svg(tag, attributes = {}, ...children) {
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element[name] = value;
+    else if (name === "style") for (const entry of Object.entries(value)) element.style.setProperty(...entry);
     else if (value != null && value !== false) element.setAttribute(name, value);
   }
-  element.append(...children.flat().filter(Boolean));
+  element.append(...children.flat(Infinity).filter(Boolean));
   return element;
 }
 
 // Replaces an element's children, and gives the keyboard's focus back to the one with the same data-key.
 export function redraw(parent, children) {
   const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
-  parent.replaceChildren(...children.filter(Boolean));
+  parent.replaceChildren(...children.flat(Infinity).filter(Boolean));
   if (key) focusOn(key);
 }
 
@@ -30,7 +31,7 @@ export function focusOn(key) {
   $(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
 }
 
-// Only for the report's templates, which the server renders with every value escaped.
+// Only for the report's templates and Markdown, which the server renders with every value escaped.
 export function fromTemplate(markup) {
   const template = html("template");
   template.innerHTML = markup;
@@ -53,4 +54,24 @@ export const badge = (status) => html("span", { class: `badge ${status}` }, stat
 export function warn(message) {
   $("#alert").hidden = !message;
   $("#alert span").textContent = message;
+}
+
+export const button = (text, onclick, more = {}) => html("button", { type: "button", onclick, ...more }, text);
+
+export const dot = (colour) => html("span", { class: "dot", style: { background: colour } });
+
+export const finding = ({ status, name, detail, advice }) =>
+  html("li", {}, badge(status), html("span", {}, html("b", {}, name), ` ${detail} ${advice}`));
+
+export const clamp = (n, low = 0, high = 1) => Math.min(high, Math.max(low, n));
+
+export const rounded = (n, places = 2) => Number(n.toFixed(places));
+
+export const isCalm = () => matchMedia("(prefers-reduced-motion)").matches;
+
+// Keeps what is typed in a box, through reloads and closed tabs. Returns a function that sets it.
+export function remembered(box, key) {
+  box.value = localStorage.getItem(key) ?? "";
+  box.oninput = () => localStorage.setItem(key, box.value);
+  return (text) => localStorage.setItem(key, (box.value = text));
 }

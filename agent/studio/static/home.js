@@ -1,8 +1,10 @@
 // Starting a run from a photo or from words, and the list of earlier runs.
 
 import { get, post, request } from "./api.js";
-import { $, badge, html, warn } from "./dom.js";
+import { keepUntilHeard } from "./chat.js";
+import { $, badge, html, remembered, warn } from "./dom.js";
 
+const PAGE = 24;
 const address = (name) => `#${encodeURIComponent(name)}`;
 
 // A photo that is dropped or pasted anywhere starts a new run.
@@ -15,10 +17,10 @@ export function acceptPhotos(studio) {
     warn("");
     document.body.classList.add("uploading");
     try {
-      const response = await request("/photos", { method: "POST", body: file });
+      const response = await request(`/photos?name=${encodeURIComponent(file.name)}`, { method: "POST", body: file });
       location.hash = address((await response.json()).name);
     } catch (error) {
-      warn(`${file.name}: ${error.message}`);
+      warn(error.message);
       document.body.classList.remove("uploading");
     }
   }
@@ -45,22 +47,41 @@ export async function showHome(studio) {
   $("#home").hidden = false;
   $("#limit").textContent = studio.upload_mb;
   $("#describe").hidden = !studio.director;
+  const type = remembered($("#describe input"), "scene");
   $("#describe").onsubmit = async (event) => {
     event.preventDefault();
-    const button = $("#describe button");
+    const [button, text] = [$("#describe button"), $("#describe input").value];
     button.disabled = true;
-    const started = post("/runs", { text: event.target.elements.text.value });
-    location.hash = address((await started.finally(() => (button.disabled = false))).name);
+    const { name } = await post("/runs", { text }).finally(() => (button.disabled = false));
+    keepUntilHeard(name, text, 0);
+    type("");
+    location.hash = address(name);
   };
-  $("#more").onclick = listMore;
-  await listMore();
+  await showRuns();
 }
 
-async function listMore() {
-  const { runs, more } = await get(`/runs?skip=${$("#runs").children.length}`);
-  $("#runs").append(...runs.map(card));
-  $("#earlier").hidden = !$("#runs").children.length;
-  $("#more").hidden = !more;
+// The search, the list's length and the scroll are kept, so that coming back finds the same place.
+async function showRuns() {
+  const place = JSON.parse(sessionStorage.place ?? null) ?? { search: "", count: PAGE, scroll: 0 };
+  let latest;
+
+  async function list(changes) {
+    sessionStorage.place = JSON.stringify(Object.assign(place, changes));
+    const asked = (latest = get(`/runs?${new URLSearchParams({ search: place.search, count: place.count })}`));
+    const { runs, more } = await asked;
+    if (asked !== latest) return;
+    $("#runs").replaceChildren(...runs.map(card));
+    $("#earlier").hidden = !runs.length && !place.search;
+    $("#more").hidden = !more;
+  }
+
+  $("#search").value = place.search;
+  $("#search").oninput = ({ target }) => list({ search: target.value, count: PAGE });
+  $("#more").onclick = () => list({ count: $("#runs").children.length + PAGE });
+  $("#runs").onclick = () => void (sessionStorage.place = JSON.stringify({ ...place, scroll: scrollY }));
+  await list();
+  history.scrollRestoration = "manual";
+  scrollTo(0, place.scroll);
 }
 
 function card({ name, title, picture, status, changed }) {
@@ -69,7 +90,8 @@ function card({ name, title, picture, status, changed }) {
     "a",
     { class: "card", href: address(name) },
     picture ? html("img", { src: picture, alt: "", loading: "lazy" }) : html("span", { class: "blank" }),
-    html("b", {}, title || name),
+    html("b", {}, name),
+    title && html("span", { class: "line" }, title),
     html("span", { class: "row quiet" }, badge(status), date),
   );
   return html("li", {}, link);

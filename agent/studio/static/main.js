@@ -3,12 +3,21 @@
 import { Refusal, get } from "./api.js";
 import { showChat } from "./chat.js";
 import { $, choose, warn } from "./dom.js";
+import { showGhosts } from "./ghosts.js";
 import { acceptPhotos, showHome } from "./home.js";
-import { showObjects } from "./objects.js";
+import { showInspector } from "./inspector.js";
+import { showProgress } from "./progress.js";
 import { showResult } from "./result.js";
 import { Run } from "./run.js";
+import { showSettings } from "./settings.js";
 import { showStage } from "./stage.js";
+import { showTimeline } from "./timeline.js";
+import { showTools } from "./tools.js";
 import { showTrace } from "./trace.js";
+import { showVersions } from "./versions.js";
+
+const EDITOR = [showTools, showStage, showGhosts, showTimeline, showInspector, showSettings];
+const RESULTS = [showResult, showProgress, showVersions, showChat, showTrace];
 
 addEventListener("unhandledrejection", (event) => {
   warn(event.reason.message);
@@ -31,33 +40,37 @@ async function start() {
 }
 
 async function showRun(run, studio) {
-  for (const show of [showStage, showObjects, showResult, showChat, showTrace]) show(run, studio);
   await run.open();
   document.title = `${run.name} · PhyRPR studio`;
   $("#run-name").textContent = run.name;
   $("#report").href = `/api${run.path}/report`;
   $("#work").hidden = $("#run-tools").hidden = false;
-  offerUndo(run);
-  showTab(sessionStorage.tab ?? (studio.director ? "chat" : "trace"));
-  $("#tab").onchange = ({ target }) => showTab((sessionStorage.tab = target.value));
-  run.changed();
+  for (const show of [...EDITOR, ...RESULTS, offerUndo]) show(run, studio);
+  showTab(run, sessionStorage[`tab ${run.name}`] ?? (run.state.photo ? "edit" : "chat"));
+  $("#tab").onchange = ({ target }) => showTab(run, target.value);
 }
 
 function offerUndo(run) {
   run.addEventListener("change", () => {
-    $("#undo").disabled = !run.state.can_undo || run.status.busy;
-    $("#cost").textContent = run.state.cost ?? "";
+    const { undo, redo, cost } = run.state;
+    Object.assign($("#undo"), { disabled: !undo && !run.edits, title: `${undo ?? "Nothing to undo"} (Ctrl+Z)` });
+    Object.assign($("#redo"), { disabled: !redo, title: `${redo ?? "Nothing to redo"} (Ctrl+Shift+Z)` });
+    $("#cost").textContent = cost ?? "";
   });
   $("#undo").onclick = () => run.act("undo");
+  $("#redo").onclick = () => run.act("redo");
   addEventListener("keydown", (event) => {
-    const typing = event.target.matches("textarea, input:not([type])");
-    if ((event.ctrlKey || event.metaKey) && event.key === "z" && !event.shiftKey && !typing) $("#undo").click();
+    const [key, typing] = [event.key.toLowerCase(), event.target.matches("textarea, input:not([type]), [data-typing]")];
+    if (!(event.ctrlKey || event.metaKey) || !["z", "y"].includes(key) || typing) return;
+    event.preventDefault();
+    run.act(key === "y" || event.shiftKey ? "redo" : "undo");
   });
 }
 
-function showTab(name) {
-  choose($("#tab"), name);
+function showTab(run, name) {
+  choose($("#tab"), (sessionStorage[`tab ${run.name}`] = name));
   for (const panel of document.querySelectorAll(".panel")) panel.hidden = panel.id !== name;
+  run.changed();
   for (const log of [$("#messages"), $("#trace")]) log.scrollTop = log.scrollHeight;
 }
 

@@ -7,7 +7,12 @@ export class Run extends EventTarget {
   state = null;
   status = {};
   selected = null;
-  edits = 0;
+  tool = "arrow";
+  edits = 0; // Actions that have not been answered yet.
+  refusals = 0;
+  held = new Map(); // Arrows that are being changed, by their objects' names, until the server has them.
+  mark = null; // What else is being drawn: a first arrow, a stroke, a box, the crop or the horizon.
+  ghosts = null;
   #lastEdit = Promise.resolve();
   #lastLoad = Promise.resolve();
   #nextLoad = null;
@@ -19,13 +24,24 @@ export class Run extends EventTarget {
     this.path = `/runs/${encodeURIComponent(name)}`;
   }
 
-  // Calls `show` whenever the value that `pick` gives has changed.
+  get busy() {
+    return Boolean(this.state.busy || this.status.busy);
+  }
+
+  get objects() {
+    return this.state.objects.map((one) => (this.held.has(one.name) ? { ...one, arrow: this.held.get(one.name) } : one));
+  }
+
+  object(name = this.selected) {
+    return this.objects.find((one) => one.name === name);
+  }
+
+  // Calls `show` whenever the value that `pick` gives has changed, and after a refusal, to restore what is saved.
   watch(pick, show) {
     let shown;
     this.addEventListener("change", () => {
-      const now = JSON.stringify(pick());
-      if (now !== shown) show();
-      shown = now;
+      const [before, now] = [shown, JSON.stringify([pick(), this.refusals])];
+      if ((shown = now) !== before) show();
     });
   }
 
@@ -33,9 +49,8 @@ export class Run extends EventTarget {
     if (this.state) this.dispatchEvent(new Event("change"));
   }
 
-  select(name) {
-    this.selected = name;
-    this.changed();
+  set(changes) {
+    Object.assign(this, changes).changed();
   }
 
   async open() {
@@ -50,6 +65,7 @@ export class Run extends EventTarget {
     this.#nextLoad ??= this.#lastLoad.then(async () => {
       this.#nextLoad = null;
       this.state = await get(this.path);
+      if (!this.object()) this.selected = this.objects.findLast(({ found, role }) => !found && !role)?.name ?? null;
       this.changed();
     });
     this.#lastLoad = this.#nextLoad.catch(() => {});
@@ -59,33 +75,37 @@ export class Run extends EventTarget {
   // Sends actions in the order in which they were made, and resolves to the answer once the page shows its result.
   act(action, values) {
     warn("");
-    this.edits += 1;
-    this.changed();
+    this.set({ edits: this.edits + 1 });
     const done = this.#lastEdit.then(async () => {
       try {
         const answer = await post(`${this.path}/${action}`, typeof values === "function" ? values() : values);
         await this.load();
+        this.selected = answer?.name ?? this.selected;
         return answer;
+      } catch (error) {
+        this.refusals += 1;
+        throw error;
       } finally {
-        this.edits -= 1;
-        this.changed();
+        this.set({ edits: this.edits - 1 });
       }
     });
     this.#lastEdit = done.catch(() => {});
-    return done;
+    // A promise of its own, so that a refusal which the caller leaves alone is unhandled, and so is shown.
+    return done.then();
   }
 
   #listen() {
     this.#stream?.close();
     this.#stream = new EventSource(`/api${this.path}/status`);
-    this.#stream.onerror = () => warn(UNREACHABLE);
+    // Asking for the run tells a studio that has stopped from one that has started again.
+    this.#stream.onerror = () => get(this.path).catch((error) => warn(error.message));
     this.#stream.onmessage = async ({ data }) => {
-      const status = (this.latest = JSON.parse(data));
+      const [before, status] = [this.status, JSON.parse(data)];
       if ($("#alert span").textContent === UNREACHABLE) warn("");
-      if (status.version !== this.status.version) await this.load();
-      // An idle status must not be shown beside the state from before the job's end.
-      if (status === this.latest || status.busy) this.status = status;
-      this.changed();
+      // The state from before a job's end must not be shown as if it were idle.
+      this.state.busy = this.busy;
+      this.set({ status });
+      if (status.version !== before.version || status.finished !== before.finished) await this.load();
     };
   }
 }

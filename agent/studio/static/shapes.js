@@ -1,51 +1,74 @@
-// The drawing over the photo. `frame` is its size in pixels, and `unit` the size there of one pixel of the screen.
+// The drawing over the photo.
 
 import { svg } from "./dom.js";
+import { bearing, pixels, posed, rectangle } from "./geometry.js";
 
-const pixels = ([x, y], { size }) => [x * size[0], y * size[1]];
+const SIGNS = {
+  size: "M-4.5-4.5h9v9h-9z",
+  corner: "M-5-5h10v10h-10z",
+  pivot: "M-10 0h20M0-10v20M-6 0a6 6 0 1 0 12 0a6 6 0 1 0-12 0",
+  horizon: "M0-10l6 7h-12zM0 10l6-7h-12z",
+  middle: "M0-9l9 9l-9 9l-9-9z",
+};
 
-export function maskShapes({ objects, others }, selected, frame) {
+const placed = (point, frame) => `translate(${pixels(point, frame)}) scale(${frame.unit})`;
+const line = (points, frame) => `M${points.map((point) => pixels(point, frame)).join("L")}`;
+const rimmed = (d, kind = "shaft") => [svg("path", { class: `rim of-${kind}`, d }), svg("path", { class: kind, d })];
+
+export function maskShapes(objects, selected, frame) {
+  const shown = objects.filter(({ name, role }) => role !== "dismissed" || name === selected);
+  const mask = ({ name, outline, colour, found }) => {
+    const kind = `mask${found ? " found" : ""}${name === selected ? " selected" : ""}`;
+    return svg("path", { class: kind, d: outline, color: colour, "data-owner": name });
+  };
+  const correction = ({ kind, at }) => {
+    const sign = svg("path", { d: kind === "include" ? "M-3 0h6M0-3v6" : "M-3 0h6" });
+    return svg("g", { class: `correction ${kind}`, transform: placed(at, frame) }, svg("circle", { r: 6 }), sign);
+  };
+  return [shown.map(mask), shown.find(({ name }) => name === selected)?.corrections.map(correction)];
+}
+
+export function arrowShape(points, colour, frame) {
+  const head = points.at(-1);
+  const before = points.findLast((point) => String(point) !== String(head)) ?? head;
+  const transform = `${placed(head, frame)} rotate(${bearing(pixels(before, frame), pixels(head, frame))})`;
+  const tip = svg("path", { class: "tip", d: "M4 0L-16-9V9z", transform });
+  return svg("g", { class: "arrow", color: colour }, rimmed(line(points, frame)), tip);
+}
+
+export function endShape(object, pose, frame) {
+  return svg("path", { class: "end", d: object.outline, color: object.colour, transform: posed(object, pose, frame) });
+}
+
+export function gripShape({ key, kind, label, at, from }, frame) {
+  const sign = SIGNS[kind] ? svg("path", { class: "sign", d: SIGNS[kind] }) : svg("circle", { class: "sign", r: 5 });
+  const attributes = { class: `handle ${kind}`, transform: placed(at, frame), "data-key": key };
+  const keyboard = { tabindex: 0, role: "button", "aria-label": label };
   return [
-    ...others.map((d) => svg("path", { class: "other", d })),
-    ...objects.map(({ name, outline, colour }) => {
-      const kind = name === selected ? "mask selected" : "mask";
-      return svg("path", { class: kind, d: outline, color: colour, "data-owner": name });
-    }),
-    ...(objects.find(({ name }) => name === selected)?.corrections ?? []).map(({ kind, at }) => {
-      const sign = svg("path", { d: kind === "include" ? "M-3 0h6M0-3v6" : "M-3 0h6" });
-      return svg("g", { class: `correction ${kind}`, transform: placed(at, frame) }, svg("circle", { r: 6 }), sign);
-    }),
+    from && svg("path", { class: "stem", d: line([from, at], frame) }),
+    svg("g", { ...attributes, ...keyboard }, svg("title", {}, label), svg("circle", { r: 13 }), sign),
   ];
 }
 
-export function arrowShape({ points, owner }, colour, frame) {
-  const line = points.map((point) => pixels(point, frame));
-  const [[x0, y0], [x1, y1]] = line.slice(-2);
-  const turn = (Math.atan2(y1 - y0, x1 - x0) * 180) / Math.PI;
-  const d = `M${line.join("L")}`;
-  const head = { class: "head", d: "M4 0L-16-9V9z", transform: `${placed(points.at(-1), frame)} rotate(${turn})` };
+export const horizonShape = (y, frame) => svg("g", { color: "#fff" }, rimmed(line([[0, y], [1, y]], frame), "level"));
 
-  function handle(point, index, kind, label) {
-    const keyboard = { tabindex: 0, role: "button", "aria-label": `${label} of the arrow on ${owner}` };
-    const attributes = { class: `handle ${kind}`, transform: placed(point, frame), "data-index": index, ...keyboard };
-    const key = `${kind}-${owner}-${index}`;
-    return svg("g", { ...attributes, "data-key": key }, svg("circle", { r: 14 }), svg("circle", { r: 5 }));
-  }
+export function cropShape(crop, photo, frame) {
+  const ring = ([left, top, right, bottom]) => `${line([[left, top], [right, top], [right, bottom], [left, bottom]], frame)}z`;
+  return [svg("path", { class: "shade", d: ring(photo) + ring(crop) }), svg("path", { class: "crop", d: ring(crop) })];
+}
 
-  const handles = points.flatMap((point, index) => {
-    const label = index === 0 ? "Tail" : index === points.length - 1 ? "Head" : `Bend ${index}`;
-    const between = index && point.map((n, axis) => (n + points[index - 1][axis]) / 2);
-    const roomy = index && Math.hypot(...line[index].map((n, axis) => n - line[index - 1][axis])) > 60 * frame.unit;
-    return [roomy && handle(between, index, "between", "New bend"), handle(point, index, "point", label)];
-  });
-  const parts = [svg("path", { class: "rim", d }), svg("path", { class: "shaft", d }), svg("path", head)];
-  return svg("g", { class: "arrow", color: colour, "data-owner": owner }, parts, owner && handles);
+export function markShape({ points, stroke, box, radius, kind }, frame) {
+  if (points) return arrowShape(points, "#fff", frame);
+  if (box) return svg("rect", { class: "box", ...rectangle(box, frame) });
+  const width = 2 * radius * frame.size[1];
+  return stroke && svg("path", { class: `stroke ${kind}`, d: line(stroke, frame), "stroke-width": width });
 }
 
 export function crossShape(point, frame) {
-  const d = "M-14 0h10M4 0h10M0-14v10M0 4v10";
-  const lines = [svg("path", { class: "rim", d }), svg("path", { class: "shaft", d })];
-  return svg("g", { class: "cross", transform: placed(point, frame) }, lines);
+  return svg("g", { class: "cross", transform: placed(point, frame) }, rimmed("M-14 0h10M4 0h10M0-14v10M0 4v10"));
 }
 
-const placed = (point, frame) => `translate(${pixels(point, frame)}) scale(${frame.unit})`;
+export function brushShape(point, radius, frame) {
+  const [cx, cy] = pixels(point, frame);
+  return svg("circle", { class: "nib", cx, cy, r: radius * frame.size[1] });
+}

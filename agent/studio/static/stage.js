@@ -1,142 +1,157 @@
-// The photo: clicks choose and correct masks, and drags draw and change arrows. The keyboard can do all of it.
+// The photo with its masks and handles, and the pointer and the keyboard on it.
 
-import { arrowOf, setArrow } from "./arrows.js";
-import { $, choose, focusOn, redraw, warn } from "./dom.js";
-import { arrowShape, crossShape, maskShapes } from "./shapes.js";
+import { setArrow } from "./arrows.js";
+import { $, clamp, focusOn, redraw } from "./dom.js";
+import { boxAround, distance, fractions, minus, pixels, plus, rectangle } from "./geometry.js";
+import { cropOf, endPose, gripsOf, horizonOf } from "./grips.js";
+import * as shapes from "./shapes.js";
+import { brushRadius, gesture } from "./tools.js";
 
-const LEAST_DRAG = 8;
+const LEAST_DRAG = 5;
+const MARGIN = 0.05;
 const KEY_PAUSE = 400;
 const STEPS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-const clamp = (n) => Math.min(1, Math.max(0, n));
-const isBend = (handle) => handle?.matches(".point:not(:last-child):not([data-index='0'])");
-
-export function showStage(run) {
-  const stage = $("#stage svg");
+export function showStage(run, studio) {
+  const stage = $("#stage");
+  let frame;
+  let grips = [];
   let cross = [0.5, 0.5];
-  let held = null; // The arrow that is being changed, until the server has it.
   let drag = null;
-  let keyTimer = null;
+  let nudging = null;
 
-  function draw() {
-    const { photo, sketch } = run.state ?? {};
-    $("#stage").hidden = !photo;
-    $("#no-photo").hidden = Boolean(photo);
-    if (!photo) return;
-    if ($("#stage img").getAttribute("src") !== photo.url) $("#stage img").src = photo.url;
-    $("#stage").style.setProperty("--aspect", photo.size[0] / photo.size[1]);
-    stage.setAttribute("viewBox", `0 0 ${photo.size.join(" ")}`);
-    const frame = { size: photo.size, unit: photo.size[0] / (stage.clientWidth || photo.size[0]) };
-    const arrows = [...sketch.arrows.filter(({ owner }) => !held || owner !== held.owner), ...(held ? [held] : [])];
-    const colour = ({ owner }) => sketch.objects.find(({ name }) => name === owner)?.colour ?? "#fff";
-    redraw(stage, [
-      ...maskShapes(sketch, run.selected, frame),
-      ...arrows.map((arrow) => arrowShape(arrow, colour(arrow), frame)),
-      crossShape(cross, frame),
-    ]);
+  // Zoomed out to hold whatever lies outside the frame, but never under the pointer.
+  function fit({ size, url, whole }) {
+    const places = run.tool === "crop" ? [whole.box.slice(0, 2), whole.box.slice(2)] : [];
+    if (run.tool === "arrow") places.push(...grips.map(({ at }) => at));
+    const [left, top, right, bottom] = boxAround([[0, 0], [1, 1], ...places]);
+    const margin = MARGIN * Math.max(right - left, bottom - top);
+    const view = rectangle([left - margin, top - margin, right + margin, bottom + margin], { size });
+    stage.style.setProperty("--aspect", size[0] / size[1]);
+    if (!drag) stage.setAttribute("viewBox", Object.values(view).join(" "));
+    frame = { size, unit: 1 / stage.getScreenCTM().a };
+    place($("#photo"), url, [0, 0, 1, 1]);
+    place($("#whole"), run.tool === "crop" ? whole.url : url, run.tool === "crop" ? whole.box : [0, 0, 0, 0]);
   }
 
-  async function release() {
-    clearTimeout(keyTimer);
-    const arrow = held;
-    if (!arrow) return;
-    try {
-      await setArrow(run, arrow.owner, { points: arrow.points });
-      run.select(arrow.owner ?? run.state.sketch.arrows.at(-1).owner);
-    } finally {
-      if (held === arrow) held = null;
-      draw();
+  function place(image, href, box) {
+    for (const [name, value] of Object.entries({ href, ...rectangle(box, frame) })) {
+      if (image.getAttribute(name) !== String(value)) image.setAttribute(name, value);
     }
   }
 
-  async function click(point, kind) {
-    if (kind === "arrow") return run.select((await run.act("select", { point })).name);
-    if (!run.selected) return warn("Click an object first, to choose which mask to change.");
-    await run.act("correct", { name: run.selected, point, kind });
+  function draw() {
+    const { photo } = run.state;
+    stage.toggleAttribute("hidden", !photo);
+    $("#no-photo").hidden = Boolean(photo);
+    if (!photo) return;
+    // Where handles lie depends on the zoom, and the zoom on them.
+    for (let pass = 0; pass < 2; pass++) {
+      fit(photo);
+      grips = gripsOf(run, studio, frame);
+    }
+    const [chosen, horizon, moving] = [run.object(), horizonOf(run), run.tool === "arrow"];
+    const pose = moving && chosen?.arrow && endPose(run, studio, chosen);
+    stage.dataset.tool = run.tool;
+    redraw($("#masks"), shapes.maskShapes(run.objects, run.selected, frame));
+    redraw($("#handles"), [
+      moving && horizon !== null && shapes.horizonShape(horizon, frame),
+      pose && shapes.endShape(chosen, pose, frame),
+      run.objects.map(({ arrow, colour }) => arrow && shapes.arrowShape(arrow.points, colour, frame)),
+      run.tool === "crop" && shapes.cropShape(cropOf(run), photo.whole.box, frame),
+      run.mark && shapes.markShape(run.mark, frame),
+      grips.map((grip) => shapes.gripShape(grip, frame)),
+      !$("#brush").hidden && shapes.brushShape(cross, brushRadius(), frame),
+      shapes.crossShape(cross, frame),
+    ]);
   }
 
-  // The arrow under a handle and the index of its point. Taking hold between two points adds one there.
-  function grip(handle) {
-    const { owner } = handle.closest(".arrow").dataset;
-    const index = Number(handle.dataset.index);
-    const points = [...(held?.owner === owner ? held : arrowOf(run, owner)).points];
-    if (handle.matches(".between")) points.splice(index, 0, points[index].map((n, i) => (n + points[index - 1][i]) / 2));
-    return { owner, points, index };
-  }
+  const gripAt = (element) => grips.find(({ key }) => key === element?.closest(".handle")?.dataset.key);
 
   function pointOf({ clientX, clientY }) {
-    const box = stage.getBoundingClientRect();
-    return [clamp((clientX - box.left) / box.width), clamp((clientY - box.top) / box.height)];
+    const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(stage.getScreenCTM().inverse());
+    return fractions([x, y], frame);
   }
 
-  const toolFor = (event) => (event.altKey ? "exclude" : event.shiftKey ? "include" : $("#tool :checked").value);
+  function press(point, event, grip) {
+    const tool = run.tool === "crop" ? "crop" : event.altKey ? "exclude" : event.shiftKey ? "include" : run.tool;
+    grip = tool === "crop" ? (grip ?? grips[0]) : tool === "arrow" && grip;
+    const spot = new DOMPoint(...pixels(point, frame));
+    const under = [...$("#masks").querySelectorAll(".mask")].findLast((mask) => mask.isPointInFill(spot));
+    const action = grip || gesture(run, tool, point, under?.dataset.owner);
+    // A handle keeps its distance from the pointer, and so does not jump.
+    drag = { action, from: point, offset: grip ? minus(grip.at, point) : [0, 0], moved: false };
+    if (grip?.name) run.set({ selected: grip.name });
+  }
+
+  function move(point) {
+    cross = point.map((n) => clamp(n));
+    if (drag) drag.moved ||= distance(pixels(point, frame), pixels(drag.from, frame)) > LEAST_DRAG * frame.unit;
+    if (drag?.moved) drag.action.move?.(plus(point, drag.offset));
+  }
+
+  function release() {
+    const ended = drag;
+    drag = null;
+    ended?.action[ended.moved ? "drop" : "click"]?.();
+    draw();
+  }
+
+  function cancel() {
+    clearTimeout(nudging);
+    drag = null;
+    run.set({ held: new Map(), mark: null });
+  }
+
+  function nudge(grip, step) {
+    grip.move(plus(grip.at, step));
+    focusOn(grip.becomes ?? grip.key);
+    clearTimeout(nudging);
+    nudging = setTimeout(grip.drop, KEY_PAUSE);
+  }
+
+  function erase(grip) {
+    cancel();
+    stage.focus();
+    if (grip?.erase) grip.erase();
+    else if (!grip && run.object()?.arrow) setArrow(run, run.selected, null);
+  }
 
   stage.onpointerdown = (event) => {
     if (event.button !== 0) return;
-    const [point, tool, handle] = [pointOf(event), toolFor(event), event.target.closest(".handle")];
-    const owner = event.target.closest(".mask")?.dataset.owner;
-    const arrow = handle ? grip(handle) : { owner, points: [point, point], index: 1 };
-    drag = { ...arrow, tool, point, onHandle: Boolean(handle), from: [event.clientX, event.clientY] };
     stage.setPointerCapture(event.pointerId);
+    press(pointOf(event), event, gripAt(event.target));
   };
   stage.onpointermove = (event) => {
-    if (drag?.tool !== "arrow") return;
-    drag.moved ||= Math.hypot(event.clientX - drag.from[0], event.clientY - drag.from[1]) > LEAST_DRAG;
-    if (!drag.moved) return;
-    held = { owner: drag.owner, points: drag.points.with(drag.index, pointOf(event)) };
-    draw();
+    if (!drag && $("#brush").hidden) return;
+    move(pointOf(event));
+    if (!drag) draw();
   };
-  stage.onpointerup = () => {
-    const ended = drag;
-    drag = null;
-    if (ended?.moved) release();
-    else if (ended?.tool === "arrow" && ended.owner) run.select(ended.owner);
-    else if (ended) click(ended.point, ended.tool);
-  };
+  stage.onpointerup = release;
+  stage.onpointercancel = cancel;
   // The pointer was captured, so the event's own target is the whole stage.
   stage.ondblclick = ({ clientX, clientY }) => {
-    const handle = document.elementFromPoint(clientX, clientY).closest(".handle");
-    if (isBend(handle)) erase(handle);
+    const grip = gripAt(document.elementFromPoint(clientX, clientY));
+    if (grip && !["head", "tail"].includes(grip.kind)) erase(grip);
   };
-  stage.onpointercancel = () => {
-    drag = held = null;
+  stage.onkeydown = (event) => {
+    const [step, grip] = [STEPS[event.key]?.map((n) => n * (event.shiftKey ? 0.05 : 0.01)), gripAt(event.target)];
+    if (step && grip) nudge(grip, step);
+    else if (step) move(plus(cross, step));
+    else if (["Enter", " "].includes(event.key) && !grip) {
+      const ends = drag || event.key === "Enter";
+      if (!drag) press(cross, event);
+      if (ends) release();
+    } else if (["Delete", "Backspace"].includes(event.key)) erase(grip);
+    else if (event.key === "Escape") {
+      run.tool = drag ? run.tool : "arrow";
+      cancel();
+    } else return;
+    event.preventDefault();
     draw();
   };
 
-  stage.onkeydown = (event) => {
-    const [step, handle] = [STEPS[event.key], event.target.closest(".handle")];
-    const nudged = (point) => point.map((n, axis) => clamp(n + step[axis] * (event.shiftKey ? 0.05 : 0.01)));
-    if (step && handle) {
-      const { owner, points, index } = grip(handle);
-      held = { owner, points: points.with(index, nudged(points[index])) };
-      draw();
-      focusOn(`point-${owner}-${index}`);
-      clearTimeout(keyTimer);
-      keyTimer = setTimeout(release, KEY_PAUSE);
-    } else if (step) {
-      cross = nudged(cross);
-      draw();
-    } else if (["Enter", " "].includes(event.key) && !handle) {
-      click(cross, toolFor(event));
-    } else if (["Delete", "Backspace"].includes(event.key)) {
-      erase(handle);
-    } else if (event.key === "Escape") {
-      choose($("#tool"), "arrow");
-      stage.onpointercancel();
-      run.changed();
-    } else return;
-    event.preventDefault();
-  };
-
-  // A bend if one has the focus, or else the whole arrow.
-  function erase(handle) {
-    const { owner, points, index } = handle ? grip(handle) : { owner: run.selected };
-    clearTimeout(keyTimer);
-    held = null;
-    stage.focus();
-    if (owner) setArrow(run, owner, isBend(handle) ? { points: points.toSpliced(index, 1) } : null);
-  }
-
-  run.watch(() => [run.state.photo, run.state.sketch, run.selected], draw);
-  new ResizeObserver(draw).observe(stage);
+  run.watch(() => [run.state.photo, run.state.options, run.objects, run.selected, run.tool, run.mark, run.ghosts?.id], draw);
+  run.addEventListener("change", () => stage.classList.toggle("waiting", run.edits > 0));
+  new ResizeObserver(draw).observe(stage.parentElement);
 }

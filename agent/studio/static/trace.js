@@ -10,6 +10,7 @@ export function showTrace(run) {
 
   async function update() {
     const turns = run.state.turns.map((turn) => JSON.stringify(turn));
+    if (panel.hidden) return;
     const first = turns.findIndex((turn, index) => turn !== shown[index]);
     if (first < 0) return;
     const fresh = (await get(`${run.path}/trace?first=${first + 1}`)).map(fromTemplate);
@@ -25,8 +26,10 @@ export function showTrace(run) {
   }
 
   run.watch(
-    () => run.state.turns,
+    () => [run.state.turns, panel.hidden],
     () => (last = last.then(update, update)),
   );
-  panel.onclick = ({ target }) => target.matches("img") && open(target.src, "_blank", "noopener");
+  panel.onclick = ({ target }) => {
+    if (target.matches("img")) open(target.src, "_blank", "noopener");
+  };
 }

@@ -1,31 +1,43 @@
 """The studio's routes, over real HTTP."""
 
+import json
+import re
+import shlex
+import shutil
+import stat
+import webbrowser
 from contextlib import contextmanager
+from pathlib import Path
+from queue import SimpleQueue
+from urllib.request import url2pathname
 
 import httpx
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pictures import ball_at, disc, red_centre
+from scripts import everything_in, phyrpr
 from studios import serving
 
 from phyrpr.agent.record.run_folder import locked, open_run
-from phyrpr.agent.studio import routes
-from phyrpr.agent.studio.server import Studio
+from phyrpr.agent.reframing import Reframing
+from phyrpr.agent.studio import downloads, edit_routes, routes
+from phyrpr.agent.studio.server import Studio, in_a_browser
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.render.video import read_video
 from phyrpr.tools.vision.images import encode
-from phyrpr.tools.workspace.artifacts import Storyboard
+from phyrpr.tools.workspace.artifacts import Draft, Keyframe
+from phyrpr.tools.workspace.verdict import Check
 
 TAIL = (40 / 192, 40 / 128)
 
 
 class User:
-    """Has uploaded a picture. Each action waits for the job that it starts."""
+    """Has a run open. Each action waits for the job that it starts."""
 
-    def __init__(self, studio, client, picture):
-        self.studio, self.client = studio, client
-        self.worker = studio.runs.worker(client.post("/api/photos", content=encode(picture)).json()["name"])
-        self.path = f"/api/runs/{self.worker.folder.name}"
+    def __init__(self, studio, client, name):
+        self.studio, self.client, self.worker, self.path = studio, client, studio.runs.worker(name), f"/api/runs/{name}"
 
     def do(self, action, **values):
         response = self.client.post(f"{self.path}/{action}", json=values)
@@ -34,7 +46,7 @@ class User:
         return response
 
     def drag(self, x, y):
-        return self.do("arrows", arrows=[{"points": [TAIL, (x / 192, y / 128)]}])
+        return self.do("arrow", arrow={"points": [TAIL, (x / 192, y / 128)]})
 
     def sees(self):
         return self.client.get(self.path).json()
@@ -44,9 +56,13 @@ class User:
 
 
 @contextmanager
-def using(picture):
+def using(picture=None, run=None):
     with serving() as studio, httpx.Client(base_url=studio.url, trust_env=False, timeout=300) as client:
-        yield User(studio, client, picture)
+        client.get(studio.address)
+        if run:
+            shutil.copytree(run, studio.runs.folder / run.name)
+        name = run.name if run else client.post("/api/photos", content=encode(picture)).json()["name"]
+        yield User(studio, client, name)
 
 
 @pytest.fixture
@@ -55,9 +71,37 @@ def user():
         yield user
 
 
+def test_every_route_is_refused_without_the_token_and_no_file_holds_it(user):
+    user.drag(150, 80)
+    declared = [route for module in (routes, edit_routes, downloads) for route in module.router.routes]
+    asked = [(min(route.methods), route.path.replace("{run}", user.worker.folder.name)) for route in declared]
+    asked += [("GET", path) for path in ("/", "/?token=wrong", "/static/main.js", "/common/parts.css", "/nothing")]
+    cookie = next(iter(user.client.cookies))
+    with httpx.Client(base_url=user.studio.url, trust_env=False) as stranger:
+        for method, path in asked:
+            for headers in ({}, {"Cookie": f"{cookie}=wrong"}, {"Authorization": "Bearer wrong"}):
+                assert stranger.request(method, re.sub("{.*}", "x", path), headers=headers).status_code == 403
+        assert stranger.get(user.path, headers={"Authorization": f"Bearer {user.studio.token}"}).status_code == 200
+        welcome = stranger.get(user.studio.address)
+    assert welcome.headers["location"] == "/" and "HttpOnly" in welcome.headers["set-cookie"]
+    assert user.studio.token.encode() not in everything_in(Path.cwd()) + user.client.get(f"{user.path}/report").content
+
+
+def test_the_browser_gets_the_token_from_a_private_file_and_not_its_command_line(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(webbrowser, "open", (opened := SimpleQueue()).put)
+    with in_a_browser("http://127.0.0.1:1/?token=secret"):
+        file = Path(url2pathname(opened.get().removeprefix("file://")))
+        assert "token=secret" in file.read_text() and stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert "secret" not in str(file) and not file.exists()
+
+
 def test_the_corrected_mask_is_the_one_that_moves():
     with using(ball_at((40, 40), (40, 76))) as user:
         user.do("select", point=TAIL)
+        before = user.sees()
+        assert "brush" in user.do("correct", name="object1", point=(0.7, 0.4), kind="include").json()["message"]
+        assert user.sees() == before
         user.do("correct", name="object1", point=(40 / 192, 76 / 128), kind="include")
         user.drag(140, 40)
         moved = user.last_frame("mask.mp4")[..., 0] > 127
@@ -69,63 +113,115 @@ def test_the_corrected_mask_is_the_one_that_moves():
         assert red_centre(user.last_frame()[:, 96:]) == pytest.approx((140 - 96, 40), abs=1.5)
 
 
-def test_undo_steps_back_through_views_arrows_and_clicks(user):
+def test_one_history_holds_views_arrows_and_clicks(user):
     user.do("select", point=TAIL)
     user.drag(150, 80)
     user.drag(120, 40)
-    user.do("view", view="side")
-    assert open_run(user.worker.folder).current(Storyboard).view == "side"
+    user.do("options", view="side")
+    assert user.sees()["options"]["planned"]["view"] == "side" and not (user.worker.folder / "sketch.json").exists()
 
     user.do("undo")
-    assert user.sees()["sketch"]["view"] == "top"
-    assert red_centre(user.last_frame()) == pytest.approx((120, 40), abs=1.5)
+    assert (user.sees()["options"]["view"], user.sees()["redo"]) == (None, "Change the view")
     user.do("undo")
     assert red_centre(user.last_frame()) == pytest.approx((150, 80), abs=1.5)
     user.do("undo")
-    assert (user.sees()["video"], user.sees()["sketch"]["arrows"], len(user.sees()["sketch"]["objects"])) == (
-        None,
-        [],
-        1,
-    )
+    assert (user.sees()["video"], [one["arrow"] for one in user.sees()["objects"]]) == (None, [None])
+    assert user.client.get("/api/runs").json()["runs"][0]["status"] == "new"
     user.do("undo")
-    assert (user.sees()["sketch"]["objects"], user.sees()["can_undo"]) == ([], False)
+    assert (user.sees()["objects"], user.sees()["undo"]) == ([], None)
+    for _ in range(3):
+        user.do("redo")
+    assert red_centre(user.last_frame()) == pytest.approx((120, 40), abs=1.5)
 
 
 def test_marks_wait_while_a_command_holds_the_run_and_outlive_the_server(user):
     with locked(user.worker.folder):
-        user.drag(150, 80)
-    assert "Another process" in user.worker.status.error
+        user.client.post(f"{user.path}/arrow", json={"arrow": {"points": [TAIL, (150 / 192, 80 / 128)]}})
+        user.do("stop")
     user.studio.runs.workers.clear()
     user.worker = user.studio.runs.worker(user.worker.folder.name)
-    assert user.sees()["outdated"]
+    assert user.sees()["pending"] == "Draw the arrow on object1"
     user.do("draft")
     assert red_centre(user.last_frame()) == pytest.approx((150, 80), abs=1.5) and not user.sees()["outdated"]
     assert "GPU" in user.do("refine").json()["message"]
 
 
-@pytest.mark.parametrize(
-    ("action", "values", "named"),
-    [
+def test_marks_that_an_earlier_release_left_waiting_are_drafted(drafted):
+    with using(run=drafted) as user:
+        ws, arrow = open_run(user.worker.folder), {"points": [TAIL, (0.6, 0.3)], "motion": None}
+        marked = {"target": {"name": "object1", "x": 208, "y": 312}, "mask": ws.get("masks-1").files["object1"]}
+        sketch = {"keyframe": "keyframe-1", "objects": [marked], "arrows": [arrow], "view": "top", "turn": None}
+        (ws.root / "sketch.json").write_text(json.dumps([sketch | {"turn": 1}, sketch]))
+        user.do("draft")
+        assert red_centre(user.last_frame()) == pytest.approx((0.6 * 192, 0.3 * 128), abs=1.5)
+
+
+def test_a_run_made_by_a_command_is_found_by_name_repaired_and_given_another_size(drafted):
+    with using(run=drafted) as user:
+        assert [len(user.client.get(f"/api/runs?search={word}").json()["runs"]) for word in ("RU", "other")] == [1, 0]
+        for name in (open_run(user.worker.folder).need(Draft).tracks, "tracks.csv"):
+            (user.worker.folder / name).unlink()
+        assert re.fullmatch(r"The run's file tracks-\w+.csv is missing.", user.sees()["damage"])
+        user.do("repair")
+        assert user.sees()["video"] and not user.sees()["damage"]
+        user.do("frame", size=(288, 192))
+        assert red_centre(user.last_frame()) == pytest.approx((225, 120), abs=1.5)
+
+
+def test_the_command_for_another_machine_works_in_any_copy_of_a_faulty_draft(drafted, tiny_wan, monkeypatch):
+    open_run(drafted).save_verdict("draft-1", [Check(name="hole", detail="A hole shows.")])
+    with using(run=drafted) as user:
+        known = user.client.get(f"{user.path}/refinement").json()
+    monkeypatch.chdir(shutil.copytree(known["folder"], "far away/copy"))
+    monkeypatch.setenv("PHYRPR_VIDEO_MODEL", str(tiny_wan))
+    monkeypatch.setenv("PHYRPR_REVIEW", "0")
+    assert phyrpr(*shlex.split(known["command"])[1:]).exit_code in (0, 3)
+    assert Path("artifacts/refined-1.json").exists()
+
+
+@given(st.tuples(*[st.integers(-20, 20)] * 2), st.integers(120, 260), st.sampled_from([(96, 96), (64, 128)]))
+def test_a_mask_lands_where_its_place_does_in_any_new_frame(corner, width, size):
+    old = Keyframe(state=0, image="", detail="", size=(192, 128), photo=(384, 256), shown=(0, 0, 384, 256))
+    change = Reframing(old, (*corner, corner[0] + width, corner[1] + width * size[1] // size[0]), size)
+    rows, columns = np.nonzero(change.mask(disc((30, 30), 12)))
+    centre = np.multiply(change.place((30 / 192, 30 / 128)), size)
+    assert (columns.mean() + 0.5, rows.mean() + 0.5) == pytest.approx(centre, abs=0.3)
+
+
+def test_a_bad_action_is_explained_and_changes_nothing(user):
+    user.drag(150, 80)
+    before = user.sees()
+    for action, values, named in [
         ("select", {"point": (0.7, 0.4)}, "only background"),
         ("select", {"point": (2, 0)}, "less than"),
-        ("arrows", {"arrows": [{"points": [TAIL, TAIL]}]}, "where the object should go"),
-        ("arrows", {"arrows": [{"points": [TAIL, (1, 1)], "motion": "wobble"}]}, "bounce"),
+        ("arrow", {"arrow": {"points": [TAIL, TAIL]}}, "where the object should go"),
+        ("arrow", {"arrow": {"points": [TAIL, (1, 1)], "motion": "wobble"}}, "bounce"),
+        ("arrow", {"arrow": {"points": [TAIL, (1, 1)], "at": [0, 9]}}, "ends at 1 s"),
+        ("arrow", {"arrow": {"points": [TAIL, (1, 1)], "mask": "../other.png"}}, "object's mask"),
         ("correct", {"name": "nobody", "point": TAIL, "kind": "include"}, "Click an object first"),
+        ("brush", {"name": "object1", "kind": "exclude", "points": [TAIL], "radius": 0.4}, "nothing of object1"),
+        ("options", {"seconds": 500}, "120"),
+        ("frame", {"size": (191, 128)}, "even sides"),
+        ("frame", {"crop": (0.5, 0.5, 1, 1)}, "leaves out the start"),
+        ("camera", {"camera": [{"t": 0, "follow": "nobody"}]}, "no such object"),
+        ("bring-back", {"video": "draft-9"}, "no video"),
+        ("redo", {}, "nothing to redo"),
         ("say", {"text": "Drop it."}, "GEMINI_API_KEY"),
-        ("refine", {}, "no draft"),
-    ],
-)
-def test_a_bad_action_is_explained_and_changes_nothing(user, action, values, named):
-    before, response = user.sees(), user.do(action, **values)
-    assert response.status_code == 400 and named in response.json()["message"]
+    ]:
+        response = user.do(action, **values)
+        assert response.status_code == 400 and named in response.json()["message"], action
     assert user.sees() == before
 
 
 def test_a_bad_upload_is_explained_and_leaves_no_run(user, monkeypatch):
     monkeypatch.setattr(routes, "UPLOAD_MB", 1)
     cut_short = encode(ball_at((40, 40)))[:500]
-    for content, named in [(b"", "not an image"), (cut_short, "cannot be read"), (bytes(1_000_001), "limit of 1 MB")]:
-        assert named in user.client.post("/api/photos", content=content).json()["message"]
+    for content, named in [
+        (b"", "notes.png is not an image"),
+        (cut_short, "cannot be read"),
+        (bytes(1_000_001), "limit of 1 MB"),
+    ]:
+        assert named in user.client.post("/api/photos?name=notes.png", content=content).json()["message"]
     assert list(user.studio.runs.folder.iterdir()) == [user.worker.folder]
 
 
@@ -140,8 +236,9 @@ def test_only_its_own_page_on_loopback_is_answered(user):
         {"Sec-Fetch-Site": "same-site"},
     ]:
         assert user.client.get(user.path, headers=headers).status_code == 403
-        assert user.client.post(f"{user.path}/view", json={"view": "side"}, headers=headers).status_code == 403
-    front = user.client.get("/", headers={"Host": "localhost:9000", "Origin": "http://localhost:9000"})
+        assert user.client.post(f"{user.path}/options", json={"view": "side"}, headers=headers).status_code == 403
+    tunnel = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
+    front = user.client.get(user.studio.address, headers=tunnel, follow_redirects=True)
     assert front.status_code == 200 and "default-src 'none'" in front.headers["content-security-policy"]
     with pytest.raises(InputError, match="--port"):
         Studio(user.studio.runs, user.studio.socket.getsockname()[1])

@@ -1,154 +1,262 @@
-"""The studio as a user meets it, in Chromium."""
+"""The studio's editor as a user meets it, in Chromium."""
 
 # ruff: noqa: F811
-import threading
+import shutil
 import zipfile
 
+import numpy as np
 import pytest
-from browser import MARKUP, chromium, page  # noqa: F401
-from gemini import call, says
-from pictures import box_around, red_centre
+from browser import chromium, page  # noqa: F401
+from editor import Editor
+from pictures import ball_at, disc, red_centre
 from playwright.sync_api import expect
 from studios import serving
 
-from phyrpr.agent.record.trace import Said
+from phyrpr.agent.record.run_folder import locked
+from phyrpr.tools.motion.plan import Fixed
 from phyrpr.tools.render.video import read_video
+from phyrpr.tools.vision.images import encode
+
+HEAD, TAIL = "Head of the arrow on object1", "Tail of the arrow on object1"
 
 
-def upload(page, studio, photo):
-    page.goto(studio.url)
-    expect(page.get_by_text("up to 50 MB")).to_be_visible()
-    page.set_input_files("#file", photo)
-    expect(page.locator("#stage img")).to_be_visible()
+def near(*place):
+    return pytest.approx(place, abs=2)
 
 
-def on_screen(page, x, y):
-    box = page.locator("#stage svg").bounding_box()
-    return box["x"] + x / 192 * box["width"], box["y"] + y / 128 * box["height"]
+def redness(frame):
+    return frame[..., 0].astype(int) - frame[..., 1] > 100
 
 
-def drag(page, start, end):
-    page.mouse.move(*on_screen(page, *start))
-    page.mouse.down()
-    page.mouse.move(*on_screen(page, *end), steps=3)
+@pytest.fixture
+def editor(page, photo):
+    with serving() as studio:
+        yield Editor(page, studio, photo)
+
+
+def test_from_a_photo_to_a_draft_and_back_through_its_versions(editor, page, tmp_path):
+    editor.drag((40, 40), (150, 80), let_go=False)
+    expect(page.locator(".ghost")).to_be_visible()
+    page.wait_for_function(
+        "x => document.querySelector('.ghost .edge').getBoundingClientRect().x > x", arg=editor.on_screen((134, 0))[0]
+    )
+    assert not list(editor.folder.glob("media/*.mp4"))
     page.mouse.up()
+    assert editor.end() == near(150, 80)
+    editor.drag(HEAD, (120, 30))
+    page.keyboard.press("Control+z")
+    assert editor.end() == near(150, 80)
+    editor.button("Redo").click()
+    assert editor.end() == near(120, 30)
 
+    editor.choose("Versions")
+    page.get_by_role("button", name="draft-1").click()
+    expect(page.locator("#compared b")).to_have_text(["draft-2", "draft-1"])
+    with page.expect_response("**/bring-back"):
+        editor.button("Bring back draft-1").click()
+    assert editor.end() == near(150, 80)
 
-def where_it_ends(page, video):
-    """In the file that Download gives, once `video` is on show."""
-    expect(page.locator(f".player[data-id={video}] video")).to_be_visible()
-    expect(page.locator("#working")).to_be_hidden()
+    editor.choose("Trace")
+    page.locator("#turn-1 > summary").click()
+    page.locator("#turn-1 summary", has_text="render_coarse").click()
+    expect(page.locator("#turn-1 details[open] img")).to_be_visible()
+    expect(page.locator("#turn-1 > summary .time")).to_be_visible()
+
     with page.expect_download() as download:
-        page.get_by_role("link", name="Download").click()
-    return red_centre(list(read_video(download.value.path()))[-1][1])
+        editor.button("Download").click()
+    assert red_centre(list(read_video(download.value.path()))[-1][1]) == near(150, 80)
+    editor.button("Refine…").click()
+    expect(page.locator("#refine-command")).to_have_text("phyrpr refine .")
+    page.keyboard.press("Escape")
+    editor.button("Export…").click()
+    with page.expect_download() as exported:
+        editor.button("Time-to-Move").click()
+    assert "motion_signal.mp4" in zipfile.ZipFile(exported.value.path()).namelist()
+    with page.expect_popup() as report:
+        page.get_by_role("link", name="Report").click()
+    report.value.get_by_label("Frame").press("End")
+    assert (report.value.inner_text(".clock"), report.value.evaluate("origin")) == ("1.00 s", "null")
 
 
-def test_from_a_photo_to_a_draft_with_the_mouse(page, photo, tmp_path):
+def test_the_timeline_and_the_handles_say_when_how_large_and_which_way_round(editor, page):
+    editor.drag((40, 40), (140, 40))
+    editor.drafted()
+    editor.type("Head at", 0.4)
+    editor.drafted()
+    second = page.locator("#ruler").bounding_box()["width"]
+    editor.pull("Delay of object1", (0.25 * second, 0))
+    editor.pull("Head time of object1", (0.1 * second, 0))
+    assert [state.t for state in editor.drafted().layers[0].states] == pytest.approx([0.25, 0.75], abs=0.01)
+    frames = editor.frames()
+    assert (red_centre(frames[4]), red_centre(frames[8])) == (near(40, 40), near(90, 40))
+
+    editor.drag("New bend of the arrow on object1", (90, 90))
+    editor.pull("Bend 1 time of object1", (0.125 * second, 0))
+    assert red_centre(editor.frames()[10]) == near(90, 90)
+
+    arm = editor.middle_of("End size of object1") - editor.on_screen((140, 40))
+    editor.pull("End size of object1", arm / 2)
+    editor.drag("End turn of object1", (180, 40))
+    end = editor.drafted().layers[0].states[-1]
+    assert (end.s, end.r) == (pytest.approx(1.5, abs=0.05), pytest.approx(90, abs=3))
+    assert redness(editor.frames()[-1]).sum() == pytest.approx(np.pi * 21**2, rel=0.12)
+
+    editor.drag(HEAD, (235, 40))
+    assert editor.drafted().layers[0].states[-1].x > 1.2 and not redness(editor.frames()[-1]).any()
+    assert editor.middle_of(HEAD)[0] < (stage := page.locator("#stage").bounding_box())["x"] + stage["width"]
+
+
+def test_the_pivot_and_the_horizon_are_dragged(editor):
+    editor.drag((40, 40), (80, 80))
+    editor.drafted()
+    editor.label("Motion of object1").select_option("hinge")
+    editor.drag("Pivot of object1", (40, 80))
+    assert editor.drafted().layers[0].warp.pivot == pytest.approx((40 / 192, 80 / 128), abs=0.01)
+    assert editor.end() == near(80, 80)
+
+    editor.label("Motion of object1").select_option("linear")
+    editor.label("Seen").select_option("ground")
+    editor.drafted()
+    editor.drag("Horizon line", (8, -64))
+    assert editor.drafted().scene.horizon == pytest.approx(-0.5, abs=0.01)
+    assert redness(editor.frames()[-1]).sum() > 1.5 * np.pi * 14**2
+
+
+def test_the_length_rate_camera_shape_and_crop_can_be_changed_after_a_draft(editor, page):
+    editor.drag((40, 40), (100, 40))
+    editor.type("Length", 2)
+    editor.type("Frame rate", 4)
+    assert editor.drafted().seconds == 2 and len(editor.frames()) == 9
+    editor.label("Camera").select_option("in")
+    editor.type("Zoom", 1.5)
+    assert editor.drafted().camera[-1].zoom == 1.5 and editor.end() == near(102, 28)
+    editor.button("Undo").click()
+    editor.label("Camera").select_option("")
+
+    editor.label("Shape").select_option("1:1")
+    zoom = 156 / 128
+    frames = editor.frames()
+    assert frames[0].shape[:2] == (156, 156)
+    assert red_centre(frames[-1]) - red_centre(frames[0]) == near(60 * zoom, 0)
+    editor.choose("Crop")
+    editor.pull("The crop's middle", (-200, 0))
+    assert editor.end() == near(100 * zoom, 40 * zoom)
+    editor.button("Undo").click()
+    assert np.array_equal(editor.frames()[-1], frames[-1])
+
+
+def test_every_object_has_a_row_and_a_role(page, tmp_path):
+    (photo := tmp_path / "two.png").write_bytes(encode(ball_at((40, 40), (100, 40))))
+
+    def has_balls_at(*places):
+        return all(redness(editor.frames()[-1])[disc(place, 10)].all() for place in places)
+
     with serving() as studio:
-        (tmp_path / "notes.png").write_text("not a picture")
-        page.goto(studio.url)
-        expect(page.get_by_text("up to 50 MB")).to_be_visible()
+        editor = Editor(page, studio, photo)
+        editor.drag((40, 40), (160, 40))
+        assert editor.drafted().layer("other1").loose and not has_balls_at((100, 40), (160, 40))
+        editor.label("Role of other1").select_option("fixed")
+        assert isinstance(editor.drafted().layer("other1").motion, Fixed) and has_balls_at((100, 40))
+        editor.label("Role of other1").select_option("front")
+        assert editor.drafted().layer("object1").behind and has_balls_at((100, 40), (160, 40))
+        editor.label("Role of other1").select_option("behind")
+        assert not editor.drafted().layer("object1").behind and editor.drafted().names == ["object1"]
+        for _ in range(3):
+            editor.button("Undo").click()
+        editor.button("Dismiss other1").click()
+        editor.drag(HEAD, (150, 40))
+        assert editor.drafted().names == ["object1"] and has_balls_at((100, 40), (150, 40))
+
+        editor.drag((100, 40), (100, 90))
+        before = editor.drafted()
+        editor.drag(TAIL, (94, 44))
+        expect(page.locator("#alert")).to_contain_text("has an arrow already")
+        editor.button("Close").click()
+        assert editor.drafted() == before and editor.middle_of(TAIL) == near(*editor.on_screen((40, 40)))
+
+
+def test_a_box_and_a_brush_make_the_mask_that_moves(editor, page):
+    editor.choose("Box")
+    editor.drag((24, 24), (56, 56))
+    editor.choose("Add")
+    editor.drag((40, 50), (40, 75))
+    editor.choose("Cut")
+    editor.drag((20, 28), (60, 28))
+    editor.choose("Move")
+    editor.settle()
+    editor.drag((40, 42), (140, 42))
+    editor.drafted()
+    moved = list(read_video(editor.folder / "mask.mp4"))[-1][1][..., 0] > 127
+    assert moved[42, 140] and moved[72, 140] and not moved[27, 140]
+
+
+def test_the_keyboard_alone_selects_draws_times_and_deletes(editor, page):
+    page.locator("#stage").focus()
+    for key in ["Shift+ArrowLeft"] * 6 + ["Shift+ArrowUp"] * 4 + ["Enter"]:
+        page.keyboard.press(key)
+    editor.button("Add an arrow to object1").press("Enter")
+    expect(editor.label(HEAD)).to_be_focused()
+    assert editor.end() == near(88, 40)
+    with page.expect_response("**/arrow"):
+        page.keyboard.press("Shift+ArrowRight")
+    assert editor.end() == near(97.6, 40)
+    with page.expect_response("**/arrow"):
+        editor.label("Tail time of object1").press("Shift+ArrowRight")
+    assert editor.drafted().layers[0].start.t == 0.5
+    editor.label(HEAD).press("Delete")
+    expect(page.locator("#no-video")).to_be_visible()
+    expect(editor.button("Download")).to_be_hidden()
+    for key in ["Space", *["Shift+ArrowDown"] * 5, "Space"]:
+        page.locator("#stage").press(key)
+    assert editor.end() == near(40, 72)
+
+
+def test_a_refused_change_says_why_and_the_page_shows_what_is_saved(editor, page):
+    editor.drag((40, 40), (150, 80))
+    before = editor.drafted()
+    page.route(
+        "**/{arrow,options,forget}", lambda route: route.fulfill(status=500, json={"message": route.request.url})
+    )
+    for menu, choice, action in [("Motion of object1", "bounce", "arrow"), ("Seen", "side", "options")]:
+        editor.label(menu).select_option(choice)
+        expect(page.locator("#alert")).to_contain_text(action)
+        expect(editor.label(menu)).to_have_value("")
+    editor.button("Remove object1").click()
+    expect(page.locator("#alert")).to_contain_text("forget")
+    page.unroute_all()
+    with locked(editor.folder):
+        editor.button("Undo").click()
+        expect(page.locator("#alert")).to_contain_text("Another process")
+        editor.drag(HEAD, (120, 30))
+        expect(page.locator("#activity")).to_contain_text("waiting for a command")
+        editor.button("Stop").click()
+        expect(editor.button("Download")).to_be_disabled()
+        editor.button("Drop the change").click()
+    assert editor.drafted() == before
+
+
+def test_the_list_of_runs_is_searched_and_keeps_its_place(page, drafted, tmp_path):
+    for number in range(50):
+        (folder := tmp_path / "runs" / f"take{number}").mkdir(parents=True)
+        shutil.copy(drafted / "run.json", folder)
+    shutil.copytree(drafted, tmp_path / "runs/my ball")
+    (tmp_path / "notes.png").write_text("not a picture")
+    with serving() as studio:
+        editor = Editor(page, studio)
         page.set_input_files("#file", tmp_path / "notes.png")
-        expect(page.locator("#alert")).to_contain_text("notes.png")
-        upload(page, studio, photo)
-
-        page.mouse.click(*on_screen(page, 40, 40))
-        expect(page.locator(".mask")).to_have_count(1)
-        page.reload()
-        expect(page.locator(".mask")).to_have_count(1)
-        drag(page, (40, 40), (150, 80))
-        assert where_it_ends(page, "draft-1") == pytest.approx((150, 80), abs=1.5)
-        expect(page.locator("#trace")).to_contain_text("render_coarse")
-        drag(page, (150, 80), (120, 30))
-        assert where_it_ends(page, "draft-2") == pytest.approx((120, 30), abs=1.5)
-        page.get_by_role("button", name="Undo").click()
-        assert where_it_ends(page, "draft-1") == pytest.approx((150, 80), abs=1.5)
-
-        page.get_by_label("Motion of object1").select_option("drifting")
-        expect(page.locator(".player[data-id=draft-3] video")).to_be_visible()
-        page.get_by_role("link", name="New and earlier runs").click()
+        expect(page.locator("#alert")).to_contain_text("notes.png is not an image")
+        editor.button("Close").click()
+        editor.button("Show more").dblclick()
+        expect(page.locator("#runs a").nth(47)).to_be_attached()
+        assert len(set(names := page.locator("#runs b").all_inner_texts())) == len(names)
+        page.locator("#runs a").nth(40).scroll_into_view_if_needed()
+        scroll = page.evaluate("scrollY")
+        page.locator("#runs a").nth(40).click()
+        expect(page.locator("#alert")).to_be_visible()
+        page.go_back()
+        page.wait_for_function("y => y > 0 && Math.abs(scrollY - y) < 2", arg=scroll)
+        editor.label("Search the runs").fill("ball")
+        expect(page.locator("#runs b")).to_have_text(["my ball"])
         page.locator("#runs a").click()
-        expect(page.get_by_label("Motion of object1")).to_have_value("drifting")
-        page.get_by_role("button", name="Refine…").click()
-        expect(page.locator("#refining")).to_contain_text("phyrpr refine runs")
-        page.keyboard.press("Escape")
-        page.get_by_role("button", name="Export…").click()
-        with page.expect_download() as exported:
-            page.get_by_role("button", name="Time-to-Move").click()
-        assert "motion_signal.mp4" in zipfile.ZipFile(exported.value.path()).namelist()
-        with page.expect_popup() as report:
-            page.get_by_role("link", name="Report").click()
-        report.value.get_by_label("Frame").press("End")
-        assert (report.value.inner_text(".clock"), report.value.evaluate("origin")) == ("1.00 s", "null")
-
-
-def test_the_keyboard_alone_selects_draws_and_deletes(page, photo):
-    with serving() as studio:
-        upload(page, studio, photo)
-        page.locator("#stage svg").focus()
-        for key in ["Shift+ArrowLeft"] * 6 + ["Shift+ArrowUp"] * 4 + ["Enter"]:
-            page.keyboard.press(key)
-        page.get_by_role("button", name="Add arrow").press("Enter")
-        expect(page.get_by_label("Head of the arrow")).to_be_focused()
-        assert where_it_ends(page, "draft-1") == pytest.approx((88, 40), abs=2)
-        page.get_by_label("Head of the arrow").press("Shift+ArrowRight")
-        assert where_it_ends(page, "draft-2") == pytest.approx((97.6, 40), abs=2)
-        page.get_by_label("Head of the arrow").press("Delete")
-        expect(page.locator(".arrow")).to_have_count(0)
-        expect(page.locator("#trouble")).to_contain_text("before your change")
-
-
-def test_a_chat_outlives_a_reload_and_asks_before_refining(page, photo, gemini, tiny_wan, monkeypatch):
-    monkeypatch.setenv("PHYRPR_VIDEO_MODEL", str(tiny_wan))
-    reloaded = threading.Event()
-    states, falls = [{"t": 0, "description": "A ball."}], [{"t": 1, "x": 700, "y": 400}]
-    gemini.director += [
-        says(MARKUP)
-        + call("write_storyboard", states=states, objects=["<i>ball"], view="top")
-        + call("segment", keyframe="keyframe-1", objects=[{"name": "<i>ball", "box": box_around((40, 40))}])
-        + call("fit_primitive", motions=[{"object": "<i>ball", "milestones": falls}])
-        + call("render_coarse"),
-        lambda handler, body: reloaded.wait(90) and call("refine_video"),
-        says("It stays a draft."),
-    ]
-    with serving() as studio:
-        upload(page, studio, photo)
-        page.get_by_label("Message").fill(f"Move it. {MARKUP}")
-        page.keyboard.press("Enter")
-        expect(page.get_by_label("Draft video")).to_be_visible()
-        page.get_by_label("Message").fill("half a thought")
-        page.reload()
-        expect(page.locator("#working")).to_be_visible()
-        expect(page.get_by_label("Message")).to_have_value("half a thought")
-        reloaded.set()
-        page.get_by_role("button", name="Not now").click()
-        expect(page.get_by_role("log")).to_contain_text("It stays a draft.")
-        expect(page.locator(".user")).to_have_text(f"Move it. {MARKUP}")
-        expect(page.locator("#trace")).to_contain_text(MARKUP)
-        assert page.locator("img[src=x], b:text-is('bold'), #objects i").count() == 0
-
-        page.get_by_role("button", name="Refine…").click()
-        page.locator("#refining .primary").click()
-        expect(page.get_by_label("Refined video")).to_be_visible()
-        expect(page.get_by_label("Draft video")).to_be_visible()
-
-
-def test_stop_ends_a_turn_and_resume_goes_on_with_it(page, gemini):
-    stopped = threading.Event()
-    storyboard = call("write_storyboard", states=[{"t": 0, "description": "A ball."}], objects=["ball"], view="top")
-    gemini.director += [lambda handler, body: stopped.wait(90) and storyboard, *[says("Which colour?")] * 2]
-    with serving() as studio:
-        page.goto(studio.url)
-        page.get_by_label("Describe a scene").fill("A ball rolls.")
-        page.keyboard.press("Enter")
-        expect(page.locator("#activity")).to_have_text("thinking")
-        (worker,) = studio.runs.workers.values()
-        for piece in ("Let me ", "<b>think"):
-            worker.session.trace.emit(Said(text=piece))
-        expect(page.get_by_role("log")).to_contain_text("Let me <b>think")
-        with page.expect_response("**/stop"):
-            page.get_by_role("button", name="Stop").click()
-        stopped.set()
-        expect(page.locator("#trouble")).to_contain_text("stopped")
-        page.get_by_role("button", name="Resume").click()
-        expect(page.get_by_role("log")).to_contain_text("Which colour?")
+        expect(page.locator("#screen video")).to_be_visible()
+        assert editor.end() == near(150, 80)

@@ -1,0 +1,79 @@
+"""Where a sketch's objects would go, by the planner itself, with no picture drawn and no artifact saved."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...tools.motion.solving import solve
+from ...tools.planning.planner import plan_motion
+from ...tools.planning.staging.views import auto_view
+from ...tools.vision.masks import contours_of
+from ...tools.workspace.accessors import plan_of
+from ...tools.workspace.arrows import Arrow
+from ...tools.workspace.artifacts import Artifact, KeyState, Masks, PlanVersion, Storyboard
+from ...tools.workspace.motion_requests import MotionRequest
+from ...tools.workspace.store import A, Workspace
+from ..request import take_in
+from .intake import staged
+from .sketch import Sketch, arrows_by_owner, mask_at
+
+MOMENTS = 61
+OUTLINE_POINTS = 48
+
+
+@dataclass
+class Rehearsal(Workspace):
+    """Keeps new artifacts in memory."""
+
+    known: dict[str, Any] = field(default_factory=dict)
+
+    def add(self, artifact: A) -> A:
+        made = artifact.model_copy(update={"id": f"{artifact.kind}-0{len(self.known)}", "inputs": {}})
+        self.known[made.id], self.slots[made.slot] = made, made.id
+        return made
+
+    def get(self, artifact_id: str, kind: type[A] = Artifact) -> A:
+        if artifact_id not in self.known:
+            self.known[artifact_id] = super().get(artifact_id, kind)
+        return self.known[artifact_id]
+
+
+def ghosts_of(saved: Workspace, sketch: Sketch, name: str, arrow: Arrow, alone: bool) -> dict[str, Any]:
+    """The motion with `arrow` on `name`, at even times. `alone` leaves the others out, and is the quicker."""
+    ws = Rehearsal(saved.root, saved.options, saved.services, dict(saved.slots))
+    arrows, before = arrows_by_owner(ws, sketch) | {name: arrow}, ws.latest(Storyboard)
+    if alone:
+        arrows, objects = {name: _decided(ws, name, arrow)}, [one for one in sketch.objects if one.name == name]
+        sketch = sketch.model_copy(update={"objects": objects, "camera": []})
+        ws.slots = {slot: ws.slots[slot] for slot in ("keyframe:0", "scene") if slot in ws.slots}
+    take_in(ws, staged(ws, sketch.model_copy(update={"arrows": list(arrows.values())})))
+    masks = ws.need(Masks)
+    if not (view := ws.options.asked_view or (alone and before and before.view)):
+        view = auto_view(ws, arrows, masks)
+    storyboard = ws.current(Storyboard) or Storyboard(states=[KeyState(t=0, description="")], objects=[], view=view)
+    ws.add(storyboard.model_copy(update={"view": view}))
+    plan = plan_motion(ws, [MotionRequest(object=one, arrow=number) for number, one in enumerate(arrows, 1)]).plan
+    solution, times = solve(plan), np.linspace(0, plan.seconds, MOMENTS)
+    ghosts: dict[str, Any] = {}
+    for one, rows in solution.at(times).items():
+        if one in masks.files and solution.moves(one):
+            ghosts[one] = {"poses": rows[:, :4].round(4).tolist()}
+            if warp := solution.warps.get(one):
+                ghosts[one]["outlines"] = warp.at(_outline(mask_at(ws, masks.files[one])), times).round(4).tolist()
+    return {"seconds": plan.seconds, "objects": ghosts}
+
+
+def _decided(ws: Workspace, name: str, arrow: Arrow) -> Arrow:
+    """Whether the thing is held somewhere is taken from the last plan, as finding that out is slow."""
+    if not arrow.is_plain or arrow.pivot:
+        return arrow
+    layers = plan_of(ws, version).layers if (version := ws.latest(PlanVersion)) else []
+    if arrow.hit is None and (warp := next((layer.warp for layer in layers if layer.name == name), None)):
+        return arrow.model_copy(update={"motion": warp.kind, "pivot": getattr(warp, "pivot", None)})
+    return arrow.model_copy(update={"hit": False})
+
+
+def _outline(mask: np.ndarray) -> np.ndarray:
+    ring = contours_of(mask)[0][:, 0]
+    return (ring[:: max(1, len(ring) // OUTLINE_POINTS)] + 0.5) / mask.shape[::-1]

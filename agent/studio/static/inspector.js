@@ -1,0 +1,68 @@
+// All that the selected object's arrow can say, as numbers and menus.
+
+import { pointName, setArrow, timesOf, withPoint } from "./arrows.js";
+import { $, button, dot, html } from "./dom.js";
+import { field, menu, number, panel } from "./fields.js";
+import { endPose } from "./grips.js";
+import { ROLES } from "./timeline.js";
+
+const HITS = { "": "Strike it if aimed at", true: "Strike it", false: "Pass it" };
+const DEPTHS = { "": "Auto", front: "In front of the others", behind: "Behind the others" };
+
+export function showInspector(run, studio) {
+  function build() {
+    const object = run.object();
+    if (!object) return [];
+    const heading = html("h2", {}, dot(object.colour), html("span", { class: "line" }, object.name));
+    const help = object.arrow ? studio.motions[object.arrow.motion] : about(object);
+    return [heading, help && html("p", { class: "quiet" }, help), object.arrow && arrowFields(object)];
+  }
+
+  function arrowFields(object) {
+    const { name, arrow, role } = object;
+    const change = (changes) => setArrow(run, name, changes);
+    const faces = arrow.turn === "path";
+    const facing = html("input", { type: "checkbox", checked: faces, "data-key": "facing" });
+    facing.onchange = () => change({ turn: facing.checked ? "path" : null });
+    const size = { unit: "%", min: 1, max: 10000, placeholder: "auto" };
+    return [
+      endPose(run, studio, object) && [
+        field("End size", number("End size", arrow.scale && arrow.scale * 100, (to) => change({ scale: to && to / 100 }), size)),
+        field(
+          "End turn",
+          number("End turn", faces ? null : arrow.turn, (turn) => change({ turn }), { unit: "°", placeholder: "auto" }),
+          html("label", { class: "quiet" }, facing, "Face its way"),
+        ),
+        field("In its way", menu("In its way", HITS, arrow.hit, (to) => change({ hit: JSON.parse(to) }))),
+      ],
+      field("Depth", menu("Depth", DEPTHS, role, (to) => run.act("role", { name, role: to }))),
+      timeFields(object, change),
+      html(
+        "p",
+        { class: "row" },
+        button("Delete arrow", () => change(null), { "data-key": "delete" }),
+        arrow.at && button("Auto timing", () => change({ at: null }), { "data-key": "untime" }),
+      ),
+    ];
+  }
+
+  function timeFields(object, change) {
+    const [times, { arrow }] = [timesOf(object), object];
+    const limits = { unit: "s", min: 0, max: run.state.options.seconds, required: true };
+    return times?.map((time, n) => {
+      const label = `${pointName(arrow, n)} at`;
+      const pause = () => change(withPoint({ ...arrow, at: times }, n + 1, arrow.points[n]));
+      const offer = { class: "plain", "aria-label": `Pause at ${pointName(arrow, n)}`, "data-key": `pause ${n}` };
+      const canPause = label.startsWith("Bend") && ![n - 1, n + 1].some((m) => String(arrow.points[m]) === String(arrow.points[n]));
+      return field(label, number(label, time, (to) => change({ at: times.with(n, to) }), limits), canPause && button("+ pause", pause, offer));
+    });
+  }
+
+  panel(run, $("#inspector"), () => ({ ...run.object(), outline: null, moves: null }), build);
+}
+
+function about({ role, found, passed }) {
+  if (role) return `${ROLES[role][1]}.`;
+  if (passed) return "It was found in an arrow's way, and is passed. Make it loose to have it struck.";
+  return `${found ? "It was found in an arrow's way." : "It has no arrow."} It moves if something is aimed at it.`;
+}

@@ -1,0 +1,47 @@
+// Choosing a refiner, with its price and its time.
+
+import { get } from "./api.js";
+import { $, html, redraw, remembered } from "./dom.js";
+
+export async function askToRefine(run) {
+  const known = await get(`${run.path}/refinement`);
+  const [dialog, { offers, faults }] = [$("#refining"), known];
+  remembered($("#refining [name=prompt]"), `prompt ${run.name}`);
+  redraw($("#refiners"), offers.map(offer));
+  const budget = offers.some(({ dollars }) => dollars) ? `, within the budget of ${known.budget}` : "";
+  $("#refining-limits").textContent = `A video that fails its checks is tried again: ${known.attempts} attempts at most${budget}.`;
+  redraw($("#refining-elsewhere"), offers.length ? [] : elsewhere(known));
+  $("#refining-here").hidden = !offers.length;
+  Object.assign($("#refining-faults"), { hidden: !faults.length, textContent: faults.join("\n") });
+  const textContent = faults.length ? "Refine despite the failed checks" : "Refine";
+  Object.assign($("#refining .primary"), { hidden: !offers.length, textContent });
+  dialog.returnValue = "";
+  dialog.onclose = () => {
+    const choices = Object.fromEntries(new FormData($("#refining form")));
+    if (dialog.returnValue && offers.length) run.act("refine", { ...choices, force: faults.length > 0 });
+  };
+  dialog.showModal();
+}
+
+function offer({ refiner, dollars, cost }, number) {
+  return html(
+    "label",
+    { class: "offer" },
+    html("input", { type: "radio", name: "refiner", value: refiner, checked: number === 0 }),
+    html("b", {}, refiner === "omni" ? "Gemini Omni" : "On this machine"),
+    html("b", {}, dollars ? `about $${dollars.toFixed(2)}` : "free"),
+    html("span", { class: "quiet" }, cost),
+  );
+}
+
+function elsewhere({ obstacle, folder, command }) {
+  return [
+    html("p", { class: "note words" }, `It cannot run here: ${obstacle}.`),
+    command && [
+      html("p", {}, "To finish it on a machine with a GPU, copy this folder there:"),
+      html("code", {}, folder),
+      html("p", {}, "Then, inside the copy, run:"),
+      html("code", { id: "refine-command" }, command),
+    ],
+  ];
+}

@@ -1,0 +1,161 @@
+// A row for each object: how it moves or what part it plays, and a bar for when.
+
+import { hold, pointName, setArrow, timesOf } from "./arrows.js";
+import { $, button, clamp, dot, focusOn, html, redraw, rounded } from "./dom.js";
+import { menu } from "./fields.js";
+
+const LEAST_GAP = 0.02;
+const KEY_PAUSE = 400;
+const TICKS = [0.1, 0.25, 0.5, 1, 2, 5, 10, 20];
+export const ROLES = {
+  loose: ["Loose", "It lies still until something hits it"],
+  fixed: ["Fixed", "It never moves, and things rebound from it"],
+  front: ["In front", "What moves passes behind it"],
+  behind: ["Behind", "What moves passes in front of it"],
+  dismissed: ["Dismissed", "It is only background"],
+};
+
+export function showTimeline(run, studio) {
+  const list = $("#objects");
+  const seconds = () => run.state.options.seconds;
+  const percent = (time) => `${(100 * time) / seconds()}%`;
+  let drag = null;
+  let nudging = null;
+
+  function row(object) {
+    const { name, colour, arrow, role, found, kind, moves } = object;
+    const span = moves && { left: percent(moves[0]), width: percent(moves[1] - moves[0]) };
+    const chosen = { class: "name", "aria-pressed": String(name === run.selected), "data-key": `name ${name}` };
+    const title = [dot(colour), html("span", { class: "line" }, name), found && html("small", {}, kind ?? "found")];
+    const stays = found || role === "dismissed";
+    const remove = () => (found ? run.act("role", { name, role: "dismissed" }) : run.act("forget", { name }));
+    const label = `${found ? "Dismiss" : stays ? "Forget" : "Remove"} ${name}`;
+    return html(
+      "li",
+      { class: `lane ${role ?? ""}`, "data-owner": name, style: { "--colour": colour } },
+      html(
+        "div",
+        { class: "who" },
+        button(title, () => run.set({ selected: name }), chosen),
+        arrow ? motionMenu(run, studio, object) : roleMenu(object),
+        button("×", remove, { class: "plain", "aria-label": label, title: label, "data-key": `remove ${name}` }),
+      ),
+      html("div", { class: "track" }, span && html("div", { class: "moves", style: span }), arrow ? bar(object) : adder(object)),
+    );
+  }
+
+  function roleMenu({ name, role, passed }) {
+    const choices = { "": passed ? "Auto: passed" : "Auto", ...ROLES };
+    return menu(`Role of ${name}`, choices, role, (to) => run.act("role", { name, role: to }));
+  }
+
+  function bar(object) {
+    const [times, { name, arrow }] = [timesOf(object), object];
+    if (!times) return null;
+    const slider = (part, label, time, attributes) =>
+      html("div", {
+        ...attributes,
+        tabindex: 0,
+        role: "slider",
+        title: `${label}: ${rounded(time)} s`,
+        "aria-label": label,
+        "aria-valuemin": 0,
+        "aria-valuemax": seconds(),
+        "aria-valuenow": rounded(time),
+        "data-part": part,
+        "data-key": `time ${part} ${name}`,
+      });
+    const span = { left: percent(times[0]), width: percent(times.at(-1) - times[0]) };
+    const whole = slider("all", `Delay of ${name}`, times[0], { class: arrow.at ? "bar" : "bar auto", style: span });
+    whole.append(html("span", {}, `${rounded(times[0])} to ${rounded(times.at(-1))} s`));
+    const key = (time, n) =>
+      slider(n, `${pointName(arrow, n)} time of ${name}`, time, { class: "key", style: { left: percent(time) } });
+    return [whole, times.map(key)];
+  }
+
+  function adder({ name, middle, role }) {
+    async function addArrow() {
+      await setArrow(run, name, { points: [middle, [middle[0] + (middle[0] < 0.5 ? 0.25 : -0.25), middle[1]]] });
+      focusOn(`point 1 ${name}`);
+    }
+    const attributes = { class: "plain add", "aria-label": `Add an arrow to ${name}`, "data-key": `add ${name}` };
+    return role !== "dismissed" && button("+ arrow", addArrow, attributes);
+  }
+
+  function grip({ target }) {
+    const [name, { part }] = [target.closest("li")?.dataset.owner, target.dataset];
+    if (!part) return null;
+    const times = timesOf(run.object(name));
+    return { name, shift: (by) => hold(run, name, { at: shifted(times, part, by, seconds()) }) };
+  }
+
+  list.onpointerdown = (event) => {
+    if (event.button !== 0 || !(drag = grip(event))) return;
+    Object.assign(drag, { x: event.clientX, width: event.target.closest(".track").clientWidth });
+    event.preventDefault();
+    event.target.focus();
+    list.setPointerCapture(event.pointerId);
+    run.set({ selected: drag.name });
+  };
+  list.onpointermove = ({ clientX }) => {
+    if (drag && (drag.moved ||= Math.abs(clientX - drag.x) > 2)) drag.shift(((clientX - drag.x) / drag.width) * seconds());
+  };
+  list.onpointerup = list.onpointercancel = () => {
+    if (drag?.moved) setArrow(run, drag.name);
+    drag = null;
+  };
+  list.onkeydown = (event) => {
+    const [held, sign] = [grip(event), { ArrowLeft: -1, ArrowRight: 1 }[event.key]];
+    if (!held || !sign) return;
+    event.preventDefault();
+    run.selected = held.name;
+    held.shift(sign * (event.shiftKey ? 0.5 : 0.05));
+    clearTimeout(nudging);
+    nudging = setTimeout(() => setArrow(run, held.name), KEY_PAUSE);
+  };
+
+  run.watch(
+    () => [run.objects.map(({ outline, arrow, ...rest }) => [rest, arrow && { ...arrow, points: 0 }]), run.selected, seconds()],
+    () => redraw(list, run.objects.map(row)),
+  );
+  run.watch(seconds, () => {
+    const step = TICKS.find((tick) => seconds() / tick <= 8);
+    const times = Array.from({ length: Math.ceil(seconds() / step - 0.5) }, (_, n) => rounded(n * step));
+    redraw($("#ruler"), [...times, seconds()].map((time) => html("span", { style: { left: percent(time) } }, `${time} s`)));
+  });
+  showPlayhead();
+}
+
+function motionMenu(run, studio, { name, arrow, held }) {
+  const motions = Object.entries(studio.motions).map(([key, help]) => [key, [key[0].toUpperCase() + key.slice(1), help]]);
+  const choices = { "": held && !arrow.motion ? `Auto: ${held.motion}` : "Auto", ...Object.fromEntries(motions) };
+  return menu(`Motion of ${name}`, choices, arrow.motion, (motion) => {
+    const pivot = !motion || studio.pivoted.includes(motion) ? arrow.pivot : null;
+    setArrow(run, name, { motion, pivot, ...(studio.attached.includes(motion) && { scale: null, turn: null }) });
+  });
+}
+
+// The whole bar is delayed, an end stretches it, and a point between moves alone.
+function shifted(times, part, by, seconds) {
+  const [first, last, n] = [times[0], times.at(-1), Number(part)];
+  const least = LEAST_GAP * times.length;
+  const between = (start, end) => times.map((time) => start + ((time - first) * (end - start)) / (last - first));
+  let moved;
+  if (part === "all") moved = times.map((time) => time + clamp(by, -first, seconds - last));
+  else if (n === 0) moved = between(clamp(first + by, 0, last - least), last);
+  else if (n === times.length - 1) moved = between(first, clamp(last + by, first + least, seconds));
+  else moved = times.with(n, clamp(times[n] + by, times[n - 1] + LEAST_GAP, times[n + 1] - LEAST_GAP));
+  return moved.map((time) => clamp(rounded(time, 3), 0, seconds));
+}
+
+// It follows the player, and dragging on the ruler scrubs that.
+function showPlayhead() {
+  const ruler = $("#ruler");
+  $("#screen").addEventListener("frame", ({ detail }) => $("#timeline").style.setProperty("--now", `${100 * detail}%`));
+  ruler.onpointerdown = ruler.onpointermove = ({ buttons, clientX }) => {
+    const [scrubber, { left, width }] = [$("#screen .scrubber"), ruler.getBoundingClientRect()];
+    if (!buttons || !scrubber) return;
+    scrubber.value = Math.round(((clientX - left) / width) * scrubber.max);
+    scrubber.dispatchEvent(new Event("input"));
+  };
+}

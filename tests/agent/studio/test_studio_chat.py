@@ -1,0 +1,144 @@
+"""The studio with a model: its chat, its faults and its refiners, in Chromium."""
+
+# ruff: noqa: F811
+import threading
+
+import pytest
+from browser import MARKUP, chromium, page  # noqa: F401
+from editor import Editor
+from gemini import call, fails, says
+from omni import films, frozen
+from pictures import box_around
+from playwright.sync_api import expect
+from scripts import events
+from studios import SMALL, serving
+
+from phyrpr.agent.llm import clients
+from phyrpr.agent.record.run_folder import locked, open_run
+from phyrpr.agent.record.trace import TurnStarted
+from phyrpr.tools.workspace.artifacts import Refined
+
+STORYBOARD = call("write_storyboard", states=[{"t": 0, "description": "A ball."}], objects=["ball"], view="top")
+
+
+def say(editor, text):
+    editor.choose("Chat")
+    editor.label("Message").fill(text)
+    editor.page.keyboard.press("Enter")
+
+
+def test_a_chat_outlives_a_reload_and_asks_before_refining(page, photo, gemini, tiny_wan):
+    reloaded = threading.Event()
+    states, falls = [{"t": 0, "description": "A ball."}], [{"t": 1, "x": 700, "y": 400}]
+    gemini.director += [
+        says(MARKUP)
+        + call("write_storyboard", states=states, objects=["<i>ball"], view="top")
+        + call("segment", keyframe="keyframe-1", objects=[{"name": "<i>ball", "box": box_around((40, 40))}])
+        + call("fit_primitive", motions=[{"object": "<i>ball", "milestones": falls}])
+        + call("render_coarse"),
+        lambda handler, body: reloaded.wait(90) and call("refine_video"),
+        says("It stays a **draft**. ![x](x) [y](y)"),
+    ]
+    with serving(video_model=str(tiny_wan)) as studio:
+        editor = Editor(page, studio, photo)
+        say(editor, f"Move it. {MARKUP}")
+        expect(page.get_by_label("Draft video")).to_be_visible()
+        editor.label("Message").fill("half a thought")
+        page.reload()
+        expect(page.locator("#working")).to_be_visible()
+        expect(editor.label("Message")).to_have_value("half a thought")
+        reloaded.set()
+        editor.button("Not now").click()
+        expect(page.get_by_role("log").locator("strong")).to_have_text("draft")
+        expect(page.locator(".user")).to_have_text(f"Move it. {MARKUP}")
+        editor.choose("Trace")
+        expect(page.locator("#trace")).to_contain_text(MARKUP)
+        assert page.locator("img[src=x], #messages a, b:text-is('bold'), #objects i").count() == 0
+
+        editor.choose("Edit")
+        editor.type("Length", 1.5)
+        assert editor.drafted().seconds == 1.5 and editor.end() == pytest.approx((134, 51), abs=2)
+
+
+def test_each_kind_of_fault_can_be_resumed_and_a_hang_stopped(page, gemini, monkeypatch):
+    monkeypatch.setattr(clients, "WAITS", ())
+    over = threading.Event()
+
+    def hangs(handler, body):
+        over.wait(90)
+
+    def resumed(button="Resume"):
+        gemini.director.append(says(answer := f"Answer {len(gemini.requests)}."))
+        editor.button(button).click()
+        expect(page.get_by_role("log")).to_contain_text(answer)
+        editor.settle()
+        expect(page.locator("#trouble")).to_be_hidden()
+
+    with serving(budget=0.001) as studio:
+        editor = Editor(page, studio)
+        gemini.director.append(STORYBOARD)
+        editor.label("Describe a scene").fill("A ball rolls.")
+        page.keyboard.press("Enter")
+        expect(page.locator("#trouble")).to_contain_text("budget is spent")
+        resumed("Resume, with $0.001 more")
+
+        (worker,) = studio.runs.workers.values()
+        for fault, cause in [
+            (fails(429), "rate-limited"),
+            (fails(500), "failed"),
+            (fails(401), "key"),
+            (hangs, "in time"),
+        ]:
+            worker.settings = worker.settings.model_copy(update={"timeout": 0.5 if fault is hangs else 90, "budget": 3})
+            gemini.director.append(fault)
+            say(editor, f"Again, though {cause}.")
+            expect(page.locator("#trouble")).to_contain_text(cause)
+            worker.settings = worker.settings.model_copy(update={"timeout": 90})
+            resumed()
+
+        monkeypatch.setattr(clients, "WAITS", (100,))
+        for fault, shown, words in [(hangs, "#activity", "waiting for"), (fails(503), "#retrying", "again in 100 s")]:
+            gemini.director.append(fault)
+            say(editor, "Once more.")
+            expect(page.locator(shown)).to_contain_text(words)
+            expect(page.locator(shown)).to_be_visible()
+            editor.button("Stop").click()
+            expect(page.locator("#trouble")).to_contain_text("stopped", timeout=30_000)
+            resumed()
+        over.set()
+
+
+def test_words_wait_for_a_command_and_come_back_if_they_are_stopped(page, photo, gemini):
+    gemini.director.append(says("Heard."))
+    with serving() as studio:
+        editor = Editor(page, studio, photo)
+        with locked(editor.folder):
+            say(editor, "Roll it.")
+            expect(page.locator("#activity")).to_contain_text("waiting for a command")
+            editor.button("Stop").click()
+            expect(editor.label("Message")).to_have_value("Roll it.")
+            editor.button("Send").click()
+            expect(page.locator("#activity")).to_contain_text("waiting for a command")
+        expect(page.get_by_role("log")).to_contain_text("Heard.")
+        editor.settle()
+        assert [turn.text for turn in events(editor.folder, TurnStarted)] == ["Roll it."]
+        assert editor.label("Message").input_value() == "" and page.is_hidden("#trouble")
+
+
+def test_refine_offers_each_refiner_and_a_rejected_attempt_can_be_kept(page, photo, gemini, tiny_wan):
+    gemini.refiner += [films(frozen)] * 4
+    with serving(SMALL.model_copy(update={"fps": 4, "seconds": 3}), video_model=str(tiny_wan), budget=0.3) as studio:
+        editor = Editor(page, studio, photo)
+        editor.drag((40, 40), (150, 80))
+        editor.drafted()
+        editor.button("Refine…").click()
+        expect(page.locator(".offer")).to_contain_text(["free", "about $"])
+        page.get_by_role("radio", name="Gemini Omni").check()
+        editor.button("Refine").click()
+        editor.button("See it anyway").click()
+        expect(page.locator("#compared figure > p > .badge:first-of-type")).to_have_text(["passed", "failed"])
+        page.get_by_role("button", name="despite its faults").click()
+        expect(page.get_by_label("Refined video")).to_be_visible()
+        refined = open_run(editor.folder).need(Refined)
+        assert refined.preset == "omni"
+        assert (editor.folder / "video.mp4").read_bytes() == (editor.folder / refined.video).read_bytes()
