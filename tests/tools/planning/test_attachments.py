@@ -86,6 +86,13 @@ def test_a_pushed_bloom_reaches_the_head_and_comes_back(tmp_path):
     assert path[:2] == pytest.approx(np.array([(360, 115), (450, 135)]), abs=4) and abs(path[2, 0] - 360) < 20
 
 
+def test_a_thread_swings_with_its_bauble(tmp_path):
+    _, ws, solution = planned(tmp_path, "bauble")
+    [(picture, _)] = frames(ws, solution, 0.65)
+    assert picture[100, 150:, 0].argmax() + 150 == pytest.approx(180 + 80 * 45 / 118, abs=3)
+    assert picture[100, 170:190].max() < 120
+
+
 def test_a_door_opens_on_the_users_own_background(tmp_path):
     ws = staged_with(scene := SCENES["door"](SIZE), tmp_path)
     garden = np.where(scene.mask[..., None], np.uint8([40, 200, 40]), scene.picture)

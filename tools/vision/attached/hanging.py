@@ -15,12 +15,13 @@ PLAIN = 3.0
 def with_pendants(mask: np.ndarray, grip: complex, probe: Probe) -> np.ndarray:
     """With the legs, clapper or tassel below it. What ends in the air can hang from nothing else."""
     (left, top, right, bottom), whole = box_of(mask), mask
-    for wider, lower in [(0.15, 0.4), (0.25, 0.8)]:
+    for wider, lower in [(0.15, 0.4), (0.25, 0.7), (0.35, 1.0)]:
         aside, floor = wider * (right - left), min(bottom + lower * (bottom - top), len(mask) - 1)
         guess, score = probe.in_box((left - aside, top - 3, right + aside, floor), grip)
         if score > SURE and share_in(mask, guess) > 0.9 and area(guess) < 2.5 * area(mask):
             ending = [one for one in pieces_of(guess & ~mask, 20) if box_of(one)[3] < len(mask) - 3]
-            whole = joined_to(np.any([whole, *ending], axis=0), mask)
+            whole = np.any([whole, *ending], axis=0)
+            whole &= joined_to(grown(whole, 5), mask)
     places = places_in(whole)
     below = complex(places[np.imag(places) > np.imag(places).max() - 3].mean()) + 5j
     for guess, score in probe.at(below) if below.imag < len(mask) else []:

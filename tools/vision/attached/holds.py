@@ -116,8 +116,8 @@ def _hanging(subject: Subject) -> Hold | None:
         carrier, top = thread
     elif (stalk := _stalk(subject, UP)) and (pivot is not None or _leans(stalk, UP) < 25):
         carrier, top = stalk.whole, stalk.base
-    mask = with_pendants(subject.mask, subject.grip, subject.probe) | carrier if subject.probe else subject.mask
-    return Hold("pendulum", mask, top if pivot is None else pivot)
+    mask = with_pendants(subject.mask, subject.grip, subject.probe) if subject.probe else subject.mask
+    return Hold("pendulum", mask | carrier if subject.probe or thread else mask, top if pivot is None else pivot)
 
 
 def _spans_the_swing(subject: Subject, string: complex | None) -> bool:
