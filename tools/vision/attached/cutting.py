@@ -30,8 +30,9 @@ def taken_out(
     differs, outer = cv2.absdiff(picture, empty).max(-1) > 14, grown(mask, FRINGE) & ~grown(mask, FRINGE - 3)
     busy = cv2.blur((differs & outer) * 1.0, (41, 41)) > 0.15 * cv2.blur(outer * 1.0, (41, 41))
     whole = joined_to(mask | (differs & ~busy), mask)
-    free = distance_to_segment(places_in(np.ones_like(mask)), pins[0], pins[-1]).reshape(mask.shape) > FRINGE / 2
-    hole = mask | (free & (grown(whole, 2) | (grown(whole, 5) & ~busy)))
+    from_pins = distance_to_segment(places_in(np.ones_like(mask)), pins[0], pins[-1]).reshape(mask.shape)
+    margin = np.minimum(np.where(busy, 2, 5), 0.6 * from_pins - 1)
+    hole = mask | (distance_from(whole) <= margin) & (distance_from(mask) <= 0.8 * from_pins)
     if door and plate is None and area(mask) > 0.85 * np.prod(cv2.minAreaRect(contours_of(mask)[0])[1]):
         empty = as_bytes(empty * (1 - 0.75 * np.minimum(distance_from(~mask) / 3, 1))[..., None])
     empty, window = np.where(hole[..., None], empty, picture), window_around(hole, 1)
