@@ -10,7 +10,7 @@ from .errors import InputError
 from .motion.plan import MAX_OBJECTS
 from .planning.binding import as_the_arrow_says, owners, says_the_same
 from .planning.identities import with_identities
-from .planning.selection import mask_for
+from .planning.selection import mask_for, sureness_in
 from .planning.staging.searching import OTHER, with_others
 from .render.overlays import with_masks
 from .vision.images import encode
@@ -67,7 +67,11 @@ def segment(
     ]
     masks = _disjoint(masks, [name for name in masks if name in prompts and prompts[name].is_exact])
     notes += [f"{name} is what its arrow says moves, however you point at it." for name in said]
-    made = add_masks(ws, frame.state, masks, prompts, survey=survey)
+    sureness = {
+        name: sure for name, sure in (earlier.sureness if earlier else {}).items() if name in kept.keys() - named
+    }
+    sureness |= {name: sureness_in(ws, picture, mask) for name, mask in named.items() if prompts[name].is_click}
+    made = add_masks(ws, frame.state, masks, prompts, survey=survey, sureness=sureness)
     lines = [
         f"{name}: centre {on_grid(shape.x, shape.y)}, {shape.area / picture[..., 0].size:.1%} of the frame."
         for name, shape in made.shapes.items()

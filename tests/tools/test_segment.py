@@ -15,7 +15,7 @@ from phyrpr.tools.registry import call_tool
 from phyrpr.tools.vision.drawn_arrows.ink import inked_arrows
 from phyrpr.tools.vision.images import encode, open_photo, resized
 from phyrpr.tools.vision.masks import overlap
-from phyrpr.tools.vision.segmentation import segmenters
+from phyrpr.tools.vision.segmentation import sam
 from phyrpr.tools.workspace.accessors import add_keyframe, masks_of
 from phyrpr.tools.workspace.artifacts import Keyframe, Masks
 from phyrpr.tools.workspace.object_requests import Target
@@ -96,7 +96,7 @@ def test_a_path_finds_what_is_in_the_way_and_its_like(ws):
 
 
 def test_a_clear_path_finds_nothing_and_an_unlike_thing_is_found(ws):
-    assert list(segmented(ws, {"name": "cue", **spot("cue"), "path": [spot("cue"), {"x": 900, "y": 30}]})) == ["cue"]
+    assert list(segmented(ws, {"name": "cue", **spot("cue"), "path": [spot("cue"), {"x": 500, "y": 30}]})) == ["cue"]
     assert "bottle" in identified(segmented(ws, {"name": "cue", "path": [spot("cue"), spot("bottle")]}))
 
 
@@ -123,8 +123,8 @@ def test_picked_objects_replace_the_masks(ws):
 
 
 def test_a_drawn_arrow_is_read_and_removed_and_the_picture_is_encoded_once(tmp_path, monkeypatch):
-    encodings, encode_once = [], segmenters.Segmenter.encode
-    monkeypatch.setattr(segmenters.Segmenter, "encode", lambda *given: encodings.append(1) or encode_once(*given))
+    encodings, encode_once = [], sam.cached_features
+    monkeypatch.setattr(sam, "cached_features", lambda *given: encodings.append(1) or encode_once(*given))
     drawn = with_arrow(PICTURE, curve(np.array([130, 144]), np.array([330, 60]), 0.1), (255, 0, 255), "hand")
     request = read_request("", encode(drawn), [], Options(size=SIZE))
 

@@ -7,7 +7,7 @@ from ..vision.attached.regions import flowing_region
 from ..vision.images import size_of
 from ..vision.masks import Point, at_size
 from ..vision.segmentation.sam import Encoded, encode_picture
-from ..vision.segmentation.whole_object import object_at, object_in, object_named
+from ..vision.segmentation.whole_object import object_at, object_in, object_named, sureness_of
 from ..workspace.accessors import arrows_of, picture_of, read_mask
 from ..workspace.arguments import GRID, on_grid
 from ..workspace.artifacts import Keyframe
@@ -44,6 +44,11 @@ def mask_for(ws: Workspace, keyframe: Keyframe, target: Target) -> np.ndarray:
         message = f"There is nothing {where} for {target.name}, only background. Point at the object itself."
         raise InputError(message, _at_a_tail(ws, target))
     return at_size(mask, size_of(picture))
+
+
+def sureness_in(ws: Workspace, picture: np.ndarray, mask: np.ndarray) -> float:
+    encoded = encode_picture(picture, ws.services.segmenter)
+    return sureness_of(encoded, at_size(mask, size_of(encoded.picture)))
 
 
 def _from_file(ws: Workspace, file: str, keyframe: Keyframe) -> np.ndarray:

@@ -67,7 +67,8 @@ def distance_to(mask: np.ndarray, point: tuple[float, float], within: float) -> 
     x, y = point[0] * width, point[1] * height
     left, top, right, bottom = (max(0, int(edge)) for edge in (x - reach, y - reach, x + reach + 1, y + reach + 1))
     rows, columns = np.nonzero(mask[top:bottom, left:right])
-    distance = float(np.hypot(columns + left + 0.5 - x, rows + top + 0.5 - y).min(initial=np.inf)) / height
+    gaps = np.maximum(np.abs([columns + left + 0.5 - x, rows + top + 0.5 - y]) - 0.5, 0)
+    distance = float(np.hypot(*gaps).min(initial=np.inf)) / height
     return distance if distance <= within else math.inf
 
 

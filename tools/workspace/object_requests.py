@@ -37,5 +37,10 @@ class Target(Arguments):
         return bool(self.from_arrow or self.mask or self.include or self.exclude or self.flows)
 
     @property
+    def is_click(self) -> bool:
+        """Whether one point is all that says what it is."""
+        return not (self.is_exact or self.box or self.text or self.flows)
+
+    @property
     def is_located(self) -> bool:
         return bool(self.mask or self.box or self.text or self.include) or None not in (self.x, self.y)

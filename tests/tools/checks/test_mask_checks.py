@@ -64,6 +64,15 @@ def test_what_was_plainly_asked_for_passes(tmp_path):
     assert faults(tmp_path / "corrected", LONE, NUMBER, **POINT, exclude=[{"x": 250, "y": 550}]) == []
 
 
+@pytest.mark.parametrize(("mask", "sureness", "fails"), [(RED, 0.6, True), (RED, 0.9, False), (RED | BLUE, 1, False)])
+def test_a_click_is_doubted_or_vouched_for_by_the_models(tmp_path, mask, sureness, fails):
+    ws = workspace(tmp_path, PICTURE, {"a": RED}, "top")
+    found = failures(
+        measure(ws, add_masks(ws, 0, {"a": mask}, {"a": Target(name="a", **POINT)}, sureness={"a": sureness}))
+    )
+    assert ["box=" in fault.advice and "60% sure" in fault.detail for fault in found] == [True] * fails
+
+
 def test_a_later_mask_on_another_thing_is_led_to_the_right_one(tmp_path):
     ws = workspace(tmp_path, PICTURE, {"a": RED}, "top", times=(0, 1))
     picture, (red, blue, _) = draw(STAGE.moved(0, x=0.2, y=0.2))

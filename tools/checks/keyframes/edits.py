@@ -52,6 +52,8 @@ def check_background(comparison: Comparison, objects: np.ndarray | None) -> Chec
     if objects is not None:
         near = cv2.dilate(objects.astype(np.uint8) * 255, NEIGHBOURS, iterations=6)
         free = cv2.resize(near, size_of(redrawn), interpolation=cv2.INTER_AREA) == 0
+    if not free.any():
+        return Check(name="background", status="unchecked", detail="The objects leave none of it to compare.")
     repainted = (cv2.morphologyEx((redrawn & free).astype(np.uint8), cv2.MORPH_CLOSE, NEIGHBOURS) > 0) & free
     share = repainted.sum() / max(free.sum(), 1)
     # In a plain scene few tiles can tell, so it is enough that nearly all of those do.

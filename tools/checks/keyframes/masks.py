@@ -19,6 +19,9 @@ EDGE = 6.0
 """The least step in colour that is an edge, in the units of `colours_of`."""
 SHORTEST_CUT = 0.04
 """As a share of the outline."""
+DOUBTFUL = 0.78
+"""The sureness under which a clicked mask is not trusted."""
+USERS_WAY = "An arrow can say what moves with box=, with=, without= or mask=."
 PICTURE_SIDE = 160
 """An object is looked at in about this many pixels, so that a large one is no slower and a soft one has edges."""
 
@@ -29,6 +32,8 @@ class Prompt:
 
     box: tuple[int, int, int, int] | None = None
     point: tuple[float, float] | None = None
+    sureness: float | None = None
+    """What the models made of a click. It is 1 for a thing that the detector knows."""
 
 
 def fault_in_mask(name: str, picture: np.ndarray, mask: np.ndarray, others: np.ndarray, prompt: Prompt) -> Check | None:
@@ -39,6 +44,8 @@ def fault_in_mask(name: str, picture: np.ndarray, mask: np.ndarray, others: np.n
     if mask.mean() > 0.97 or rim > 0.7:
         detail = f"is the background: it covers {mask.mean():.0%} of the frame and {rim:.0%} of its edge."
         return _fault(name, detail, mask, None)
+    if prompt.sureness == 1:
+        return None
     view = _CloseUp(picture, mask, others, prompt)
     if view.outline.any() and view.soft.sum() > 0.9 * view.outline.sum():
         return _fault(name, f"is empty: it lies on bare background at {where(mask)}, with no edge.", mask, None)
@@ -47,7 +54,12 @@ def fault_in_mask(name: str, picture: np.ndarray, mask: np.ndarray, others: np.n
     if whole is not None:
         return _only_a_part(name, mask, view.restored(whole))
     own = _boxed(mask, prompt.box) if prompt.box else _lobe(mask, prompt.point)
-    return None if own is None else _merged(name, mask, own)
+    if own is not None:
+        return _merged(name, mask, own)
+    if prompt.sureness is not None and prompt.sureness < DOUBTFUL:
+        detail = f"may be a part of a thing, or several: the segmenter is only {prompt.sureness:.0%} sure of it."
+        return _fault(name, detail, mask, None)
+    return None
 
 
 def fault_against_first(comparison: Comparison, one: Search, mask: np.ndarray, others: np.ndarray) -> Check | None:
@@ -186,6 +198,7 @@ def _fault(name: str, detail: str, mask: np.ndarray, better: np.ndarray | None) 
         box = dict(zip(Region.model_fields, edges.round().tolist(), strict=True))
         marks = {"try": _filled(mask, box_of(better)), **marks}
         advice = f"Segment it again with a tight box, such as {', '.join(f'{k} {v:.0f}' for k, v in box.items())}."
+    advice = f"{advice} {USERS_WAY}"
     return Check(name="mask", object=name, detail=f"The mask of {name} {detail}", advice=advice, box=box, marks=marks)
 
 

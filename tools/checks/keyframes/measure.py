@@ -42,7 +42,7 @@ def measure_masks(ws: Workspace, artifact: Masks) -> list[Check]:
     checks, guessed = [], {name: target for name, target in prompts.items() if not target.is_exact}
     for name, target in guessed.items():
         others = np.any([np.zeros_like(masks[name]), *(masks[other] for other in masks if other != name)], axis=0)
-        fault = fault_in_mask(name, picture, masks[name], others, _prompt(target, picture))
+        fault = fault_in_mask(name, picture, masks[name], others, _prompt(target, picture, artifact.sureness.get(name)))
         if comparison and (one := searches.get(name)) and not fault:
             fault = fault_against_first(comparison, one, working_copy(masks[name]), working_copy(others))
         checks += [fault] if fault else []
@@ -98,13 +98,12 @@ def _wishes(ws: Workspace, state: int) -> dict[str, Wish]:
     }
 
 
-def _prompt(target: Target, picture: np.ndarray) -> Prompt:
+def _prompt(target: Target, picture: np.ndarray, sureness: float | None) -> Prompt:
     width, height = size = size_of(picture)
     if target.box:
         return Prompt(box=target.box.in_pixels(size))
-    return Prompt(
-        point=None if target.x is None or target.y is None else (target.x / GRID * width, target.y / GRID * height)
-    )
+    point = None if target.x is None or target.y is None else (target.x / GRID * width, target.y / GRID * height)
+    return Prompt(point=point, sureness=sureness)
 
 
 def _illustrated(ws: Workspace, checks: list[Check], keyframes: list[Keyframe]) -> list[Check]:

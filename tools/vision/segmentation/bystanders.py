@@ -13,9 +13,10 @@ from ..images import size_of
 from ..masks import Point, area, box_of, contours_of, deepest, disc, grown, holds, hull_of, inner_distance, share_in
 from ..shapes import likeness
 from .edges import is_plain_ground, outline_in
+from .outlines import around
 from .sam import Encoded
 from .twins import VERY_SAME_SHAPE, ZOOM, is_new, look_of, middle_of, on_cells, resemblance_to, twins_of
-from .whole_object import around, object_at
+from .whole_object import object_at
 
 MOST = 60
 """Things to find, at most."""

@@ -51,6 +51,10 @@ class Guess:
         """Near 1 for a mask with a clear edge, which hardly changes with the threshold."""
         return np.count_nonzero(self.logits > 1) / max(np.count_nonzero(self.logits > -1), 1)
 
+    @property
+    def sureness(self) -> float:
+        return self.score * self.firmness
+
 
 @dataclass(frozen=True, eq=False)
 class Encoded:

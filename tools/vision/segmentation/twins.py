@@ -7,8 +7,9 @@ from ..images import size_of
 from ..masks import Point, area, box_of, deepest, disc, grown, main_piece, share_in
 from ..shapes import likeness
 from .edges import outline_in
+from .outlines import FIRM, around, tidied
 from .sam import Encoded, Guess
-from .whole_object import FIRM, around, object_at, tidied
+from .whole_object import object_at
 
 PATIENCE = 5
 """Prompts in a row that may find nothing before a search ends."""

@@ -1,0 +1,66 @@
+"""What goes along with a clicked thing. The boxes are given; the outlines are the real SAM's."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from phyrpr.tools.vision.images import open_photo
+from phyrpr.tools.vision.masks import box_of, disc, overlap
+from phyrpr.tools.vision.segmentation.detector import Detection, detect
+from phyrpr.tools.vision.segmentation.sam import Encoded, encode_picture
+from phyrpr.tools.vision.segmentation.whole_object import object_at, sureness_of
+from phyrpr.tools.workspace.services import Services
+
+SHAPE = (320, 480)
+
+
+def slab(left, top, right, bottom):
+    return cv2.rectangle(np.zeros(SHAPE, np.uint8), (left, top), (right, bottom), 1, cv2.FILLED) > 0
+
+
+RIDER, WALKER = slab(110, 70, 140, 190), slab(201, 130, 231, 260)
+MOUNT = (slab(50, 150, 200, 205) | slab(50, 200, 70, 260) | slab(180, 200, 200, 260)) & ~RIDER
+BASKET, LOAD = slab(320, 190, 430, 260), disc(SHAPE, (375, 195), 50) & ~slab(320, 190, 430, 260)
+PICTURE = np.random.default_rng(0).normal((150, 180, 140), 4, (*SHAPE, 3)).astype(np.uint8)
+for part, colour in [
+    (MOUNT, 70),
+    (RIDER, (200, 40, 40)),
+    (WALKER, (40, 60, 200)),
+    (BASKET, 240),
+    (LOAD, (150, 70, 30)),
+]:
+    PICTURE[part] = colour
+
+
+def seen_as(mount):
+    plain = encode_picture(PICTURE, Services.segmenter)
+    encoded, labelled = Encoded(plain.picture, plain.segmenter, plain.features), [(mount, MOUNT), ("person", RIDER)]
+    vars(encoded)["detections"] = [
+        Detection(label, 0.99, box_of(mask)) for label, mask in [*labelled, ("person", WALKER)]
+    ]
+    return encoded
+
+
+@pytest.mark.parametrize("click", [(125, 100), (80, 180)], ids=["the rider", "the horse"])
+def test_a_rider_and_horse_go_together_and_one_who_stands_by_stays(click):
+    mask = object_at(encoded := seen_as("horse"), click)
+    assert overlap(mask, RIDER | MOUNT) > 0.9
+    assert sureness_of(encoded, mask) == 1 > sureness_of(encoded, mask & slab(0, 0, 125, 320))
+
+
+def test_a_sitter_leaves_the_bench_and_a_horse_can_be_left_out():
+    assert overlap(object_at(seen_as("bench"), (125, 100)), RIDER) > 0.9
+    assert overlap(object_at(seen_as("horse"), (125, 100), exclude=[(80, 180)]), RIDER) > 0.9
+
+
+def test_an_unknown_thing_takes_its_load():
+    assert overlap(object_at(seen_as("horse"), (375, 235)), BASKET | LOAD) > 0.9
+
+
+def test_the_detector_boxes_a_ball_at_any_shape_of_picture():
+    photo = open_photo(Path(__file__).parents[3] / "examples/ball.jpg")
+    wide, tall = (detect(np.ascontiguousarray(part))[0].box for part in (photo, photo[:, :320]))
+    assert wide == pytest.approx(tall, abs=6)
+    assert wide[3] - wide[1] == pytest.approx(90, rel=0.15)

@@ -1,0 +1,95 @@
+"""The things that the detector knows, outlined by SAM, and which of them go together."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..images import Box
+from ..masks import Point, area, disc, grown, holds
+from .detector import Detection
+from .outlines import is_background, outlined, tidied
+from .sam import Encoded
+
+SURE = 0.75
+"""The detector's score from which a thing is believed."""
+FURNITURE = {"dining table", "bed", "couch", "bench", "chair"}
+"""Scenery, where it runs out of the picture."""
+SADDLED = {"horse", "elephant", "bicycle", "motorcycle", "boat"}
+"""Ridden with the feet off the ground."""
+FITTED = {"surfboard", "skateboard", "snowboard", "skis", "backpack", "tie"}
+"""These and their person go together, whichever was pointed at."""
+HELD = {"handbag", "umbrella", "tennis racket", "baseball bat", "baseball glove"}
+"""These go with their person, but can be moved alone."""
+LARGEST_MOUNT = 12
+"""In its rider's areas. A passenger does not take the ferry along."""
+
+
+@dataclass(frozen=True, eq=False)
+class KnownThing:
+    detection: Detection
+    mask: np.ndarray
+    sureness: float
+    """Of its outline."""
+
+
+def known_at(encoded: Encoded, point: Point) -> KnownThing | None:
+    """The detected thing under a point. Of several, the one that SAM outlines best."""
+    near = disc(encoded.picture.shape, point, 2)
+    things = [_outlined(encoded, one) for one in _detections_at(encoded, (*point, *point))]
+    things = [one for one in things if (one.mask & near).any()]
+    things = [one for one in things if not (one.detection.label in FURNITURE and is_background(one.mask))]
+    return max(things, key=lambda one: one.sureness * one.detection.score**0.25, default=None)
+
+
+def with_riders(encoded: Encoded, thing: KnownThing, without: Sequence[Point] = ()) -> np.ndarray:
+    """Its mask with what rides on it, what it rides and what it carries, but for those under a point of `without`."""
+    group, reach = [thing], max(2, round(0.02 * math.sqrt(area(thing.mask))))
+    for member in group:
+        for found in _detections_at(encoded, tuple(np.add(member.detection.box, (-reach, -reach, reach, reach)))):
+            if any(found is one.detection for one in group) or not _goes_with(found, member.detection):
+                continue
+            # One board or horse leads to its rider, but a rider not on to a second horse.
+            if found.label != "person" and any(found.label == one.detection.label for one in group):
+                continue
+            if found.label == "person" and member is not thing:
+                continue
+            other = _outlined(encoded, found)
+            touches = (grown(member.mask, reach) & other.mask).any()
+            if touches and not any(holds(other.mask, point) for point in without):
+                group.append(other)
+    if len(group) == 1:
+        return thing.mask
+    masks = [one.mask for one in group]
+    seams = np.sum([grown(mask, reach) for mask in masks], axis=0) > 1
+    whole = np.logical_or.reduce(masks)
+    return whole | seams & (cv2.morphologyEx(whole.view(np.uint8), cv2.MORPH_CLOSE, np.ones((2 * reach + 1,) * 2)) > 0)
+
+
+def _detections_at(encoded: Encoded, box: Box) -> list[Detection]:
+    def meets(other: Box) -> bool:
+        return other[0] < box[2] and box[0] < other[2] and other[1] < box[3] and box[1] < other[3]
+
+    return [one for one in encoded.detections if one.score > SURE and meets(one.box)]
+
+
+def _outlined(encoded: Encoded, detection: Detection) -> KnownThing:
+    guess = outlined(encoded, detection.box)
+    # A leg or a wing tip may show apart from its body, and the box says that it belongs.
+    return KnownThing(detection, tidied(encoded.picture, guess, speck=0.005), guess.sureness)
+
+
+def _goes_with(other: Detection, mover: Detection) -> bool:
+    if "person" not in (other.label, mover.label):
+        return False
+    person, thing = (mover, other) if mover.label == "person" else (other, mover)
+    (left, top, right, bottom), (its_left, its_top, its_right, its_bottom) = person.box, thing.box
+    size = (its_right - its_left) * (its_bottom - its_top) / ((right - left) * (bottom - top))
+    if thing.label in SADDLED:
+        astride = its_left < (left + right) / 2 < its_right and its_top < bottom < its_bottom - 0.08 * (
+            its_bottom - its_top
+        )
+        return astride and size > 0.3 and (person is other or size < LARGEST_MOUNT)
+    return size < 2.5 and (thing.label in FITTED or (thing.label in HELD and person is mover))
