@@ -12,6 +12,7 @@ from .finish import finish
 from .fit_primitive import fit_primitive
 from .generate_image import generate_image
 from .inspect import inspect
+from .read_arrow import read_arrow
 from .refine_video import refine_video
 from .render_coarse import render_coarse
 from .segment import segment
@@ -27,6 +28,7 @@ TOOLS: dict[str, Tool] = {
         write_storyboard,
         generate_image,
         edit_image,
+        read_arrow,
         segment,
         set_scene,
         fit_primitive,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,9 @@ from pydantic import ValidationError
 
 from ...tools.errors import InputError, explain
 from ...tools.refiners.choosing import check_refinement
-from ...tools.vision.sizes import DEFAULT_SIZE, Size
+from ...tools.vision.images import cropped_to, size_of
+from ...tools.vision.segmentation.sam import encoding_meanwhile
+from ...tools.vision.sizes import DEFAULT_SIZE, Size, size_like
 from ...tools.workspace.options import Options, frame_count
 from ..record.outcome import Outcome
 from ..record.run_folder import create_run
@@ -48,10 +51,19 @@ def run(
         prompt, Path(image) if image else None, arrows, options, Path(background) if background else None
     )
     check_directable(request, settings)
-    from ..session import open_session
+    with _looking_at(request, options, settings):
+        from ..session import open_session
 
     with open_session(create_run(Path(out) if out else None, options), settings, on_event) as session:
         return session.turn(request)
+
+
+def _looking_at(request: Request, options: Options, settings: Settings) -> AbstractContextManager[None]:
+    """The photo is encoded while the graph's libraries are imported."""
+    if request.photo is None or all(arrow.mask for arrow in request.arrows or []):
+        return nullcontext()
+    size = options.size or size_like(size_of(request.photo))
+    return encoding_meanwhile(cropped_to(request.photo, size, request.shown), settings.segmenter)
 
 
 def resume(

@@ -67,7 +67,7 @@ def test_a_prompt_goes_through_every_tool_to_a_refined_video(gemini, tiny_wan, m
     outcome = run("A ball is thrown.", out="r", **SMALL)
 
     calls = events(outcome.run, ToolCalled)
-    assert {event.call.name for event in calls if event.status == "done"} == set(TOOLS)
+    assert {event.call.name for event in calls if event.status == "done"} == set(TOOLS) - {"read_arrow"}
     assert [event.call.name for event in calls if event.status != "done"] == ["segment"]
     assert (outcome.status, outcome.exit_code) == ("refined", 0)
     assert outcome.cost == pytest.approx(3 * 0.1384 + len(gemini.asked("director") + gemini.asked("critic")) * 0.00375)
