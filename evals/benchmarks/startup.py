@@ -1,6 +1,5 @@
 """A new process from a photo to its first draft, beside one that only loads SAM and encodes that photo."""
 
-import json
 import os
 import statistics
 import subprocess
@@ -12,6 +11,7 @@ from pathlib import Path
 import typer
 
 from ...tools.workspace.services import Services
+from .clicks import labelled_cases
 
 BARE = """
 import sys, numpy, torch, transformers
@@ -24,12 +24,12 @@ with torch.inference_mode():
 
 
 def main(data: Path | None = None, photos: int = 8) -> None:
-    """The cold start, in wall seconds, so use an idle machine. `--data` holds everyday/cases.json, or cases.json."""
+    """The cold start, in wall seconds, so use an idle machine."""
     if data is None:
         print("The cold start needs photos: give --data.")
         return
-    folder = data / "everyday" if (data / "everyday").is_dir() else data
-    cases = [case for case in json.loads((folder / "cases.json").read_text("utf-8")) if case.get("head")][:photos]
+    folder, cases = labelled_cases(data)
+    cases = [case for case in cases if case.get("head")][:photos]
     with tempfile.TemporaryDirectory() as scratch:
         # With no room for features, each photo is encoded anew, while the traced models stay.
         uncached = {"PHYRPR_CACHE_DIR": scratch, "PHYRPR_CACHE_MB": "0"}

@@ -7,7 +7,7 @@ from ..vision.attached.regions import flowing_region
 from ..vision.images import size_of
 from ..vision.masks import Point, at_size
 from ..vision.segmentation.sam import Encoded, encode_picture
-from ..vision.segmentation.whole_object import object_at, object_in, object_named, sureness_of
+from ..vision.segmentation.whole_object import object_at, object_boxed, object_in, object_named, sureness_of
 from ..workspace.accessors import arrows_of, picture_of, read_mask
 from ..workspace.arguments import GRID, on_grid
 from ..workspace.artifacts import Keyframe
@@ -31,6 +31,10 @@ def mask_for(ws: Workspace, keyframe: Keyframe, target: Target) -> np.ndarray:
         box = target.box and target.box.in_pixels(size_of(encoded.picture))
         point = _in_pixels([Spot(x=target.x or 0, y=target.y or 0)], encoded)[0]
         mask, where = flowing_region(encoded, point, box), "there"
+    elif target.box and target.from_arrow:
+        (tail,) = _in_pixels([Spot(x=target.x or 0, y=target.y or 0)], encoded)
+        box = target.box.in_pixels(size_of(encoded.picture))
+        mask, where = object_boxed(encoded, box, tail, include, exclude), "in that box"
     elif target.box:
         box = target.box.in_pixels(size_of(encoded.picture))
         mask, where = object_in(encoded, box, include, exclude), "in that box"

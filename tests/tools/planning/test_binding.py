@@ -54,6 +54,7 @@ def test_a_key_that_is_added_or_taken_away_needs_a_new_mask(ws):
     for keys, true in [
         ({"include": [(0.5, 0.5)]}, RED | BLUE),
         ({"box": (0.12, 0.37, 0.28, 0.63)}, RED),
+        ({"box": (0.12, 0.37, 0.28, 0.55)}, RED & (np.arange(240) < 133)[:, None]),
         ({}, RED),
     ]:
         set_arrows(ws, [Arrow(points=POINTS, **keys)])

@@ -1,6 +1,7 @@
 """The other back ends, on their real classes with random weights, and what happens when a model cannot be had."""
 
 import string
+import sys
 import threading
 import weakref
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -123,6 +124,17 @@ def test_the_sam2_package_gives_the_masks_of_its_own_predictor(tmp_path, monkeyp
     guesses = sam.encode_picture(square, f"sam2:{checkpoint}").at_point((40.5, 40.5))
     np.testing.assert_allclose([guess.logits for guess in guesses], logits, atol=0.03 * abs(logits).max())
     np.testing.assert_allclose([guess.score for guess in guesses], scores, atol=1e-4)
+
+
+def test_the_traced_sam_answers_as_the_stock_one_and_needs_no_transformers(monkeypatch):
+    features = sam.encode_picture(PICTURE, name := "facebook/sam2.1-hiera-tiny").features
+    stock = segmenters._stock(name, local_files_only=True)
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    traced = segmenters.load.__wrapped__(name)
+    for labels, three in [([1], True), ([2, 3, 1], False)]:
+        prompt = features, (3, 5, 40, 51), np.array([[0.1, 0.2], [0.3, 0.45], [0.2, 0.3]])[: len(labels)], labels, three
+        for ours, theirs in zip(traced.decode(*prompt), stock.decode(*prompt), strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
 @pytest.fixture

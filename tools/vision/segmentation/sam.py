@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -25,7 +25,7 @@ INCLUDE, TOP_LEFT, BOTTOM_RIGHT = 1, 2, 3
 """SAM's labels for the points of a prompt."""
 WORKING_AREA = 500_000
 """Pixels. SAM's masks have less detail than this, so larger pictures would only cost time."""
-PICTURES_KEPT = 8
+PICTURES_KEPT, ANSWERS_KEPT = 8, 6
 _encoded: dict[tuple[str, bytes], "Encoded"] = {}
 _encoding = threading.Lock()
 
@@ -64,6 +64,7 @@ class Encoded:
     segmenter: Segmenter
     features: list[Any]
     """Tensors shaped (1, channels, rows, columns), the last three from fine to coarse."""
+    _answers: dict[bytes, list[Guess]] = field(default_factory=dict, repr=False)
 
     @cached_property
     def cells(self) -> np.ndarray:
@@ -93,6 +94,14 @@ class Encoded:
         return [mask for mask in masks if mask.any()]
 
     def _decode(self, points: list[Point], labels: list[int], within: Box | None, three: bool) -> list[Guess]:
+        key = np.array([*np.ravel(points), *labels, *(within or ())], float).tobytes()
+        guesses = self._answers.get(key) or self._ask(points, labels, within, three)
+        self._answers[key] = guesses
+        for old in list(self._answers)[:-ANSWERS_KEPT]:
+            self._answers.pop(old, None)
+        return guesses
+
+    def _ask(self, points: list[Point], labels: list[int], within: Box | None, three: bool) -> list[Guess]:
         """The decoder's cost follows the area that it is shown, so a small `within` makes a prompt far cheaper."""
         (width, height), cells = size_of(self.picture), self.features[-1].shape[-1]
         edges = np.divide(within or (0, 0, width, height), (width, height, width, height)) * cells

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...errors import InputError
 from ..images import Box
-from ..masks import Point, box_of, deepest, disc, holds, main_piece, overlap
+from ..masks import Point, box_of, deepest, disc, holds, main_piece, overlap, share_in
 from ..shapes import shape_of
 from .edges import CLEAR, steepness
 from .growing import whole_from
@@ -39,6 +39,18 @@ def object_in(
 ) -> np.ndarray | None:
     """The mask of the object in a tight box, or None if only background is there."""
     return _corrected(encoded, tidied(encoded.picture, outlined(encoded, box)), include, exclude)
+
+
+def object_boxed(
+    encoded: Encoded, box: Box, tail: Point, include: Sequence[Point] = (), exclude: Sequence[Point] = ()
+) -> np.ndarray | None:
+    """What a person's box holds: the thing that fills it and the one at `tail`, and nothing outside it."""
+    rows, columns = np.indices(encoded.picture.shape[:2], sparse=True)
+    within = (box[0] <= columns) & (columns < box[2]) & (box[1] <= rows) & (rows < box[3])
+    mask, clicked = tidied(encoded.picture, outlined(encoded, box)), _whole_at(encoded, tail, exclude)
+    if clicked is not None and (share_in(clicked, within) > 0.9 or not holds(mask, tail)):
+        mask = mask | clicked
+    return _corrected(encoded, mask & within, include, exclude)
 
 
 def object_named(
