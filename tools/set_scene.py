@@ -38,6 +38,18 @@ class ObjectMaterial(Arguments):
         le=1000,
         description="1 is that of a middling object here. Left out, it follows the area",
     )
+    concave: bool | None = Field(default=None, description="True if things reach into its hollows: an arch")
+
+
+class ObjectContainer(Arguments):
+    object: Name
+    clear: bool = Field(default=False, description="Whether things show through it: glass, a net")
+    bottomless: bool = Field(default=False, description="True for a hoop")
+
+
+class Wind(Arguments):
+    vx: float = Field(ge=-20 * GRID, le=20 * GRID, description="To the right, in thousandths of the height a second")
+    vy: float = Field(default=0, ge=-20 * GRID, le=20 * GRID, description="Down")
 
 
 class Shot(Arguments):
@@ -68,6 +80,16 @@ def set_scene(
         Field(description="Floors, ramps, shelves and cushions. A body with none beneath it stands on one at its base"),
     ] = (),
     materials: Sequence[ObjectMaterial] = (),
+    containers: Annotated[
+        Sequence[ObjectContainer],
+        Field(
+            description="Side view: segmented cups, bins and hoops, which stay put. What comes down into one's open "
+            "top goes behind its front wall: end a throw over the mouth, with release"
+        ),
+    ] = (),
+    wind: Annotated[
+        Wind | None, Field(description="Blows loose and launched bodies, the heavy ones less. 300 is a breeze")
+    ] = None,
     slowing: Annotated[
         float | None,
         Field(ge=0, description="Top or ground view: friction, in gravity's unit. Leave out to fill the video"),
@@ -75,10 +97,10 @@ def set_scene(
     walls: Annotated[bool, Field(description="Top view: whether bodies rebound from the frame's edges")] = True,
     camera: Annotated[Sequence[Shot], Field(description="Where a moving camera looks. Leave out for a still one")] = (),
 ) -> Result:
-    """Set the horizon, gravity, surfaces, materials and camera, replacing earlier ones. Call fit_primitive after."""
+    """Set the horizon, gravity, surfaces, materials, containers, wind and camera anew. Then fit_primitive."""
     storyboard, masks = ws.latest(Storyboard), ws.aside.all_current(Masks)
     known = {*(storyboard.objects if storyboard else []), *(name for one in masks for name in one.files)}
-    named = {material.object for material in materials} | {shot.follow for shot in camera if shot.follow}
+    named = {one.object for one in (*materials, *containers)} | {shot.follow for shot in camera if shot.follow}
     if unknown := sorted(named - known):
         raise InputError(f"There is no object {unknown[0]!r}. There are: {', '.join(sorted(known))}.")
     if any((line.x1, line.y1) == (line.x2, line.y2) for line in surfaces):
@@ -102,7 +124,9 @@ def set_scene(
         surfaces=lines,
         slowing=slowing,
         walls=walls,
+        wind=wind and (wind.vx / GRID, wind.vy / GRID),
         materials=chosen,
+        containers={one.object: one.model_dump(exclude={"object"}) for one in containers},
         camera=shots,
     )
     return Result(f"Set {(scene := ws.add(setup)).id}.", scene)

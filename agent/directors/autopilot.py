@@ -120,7 +120,8 @@ def _targets(ws: Workspace, photo: Keyframe, masks: Masks | None, arrows: dict[s
     (width, height), targets = photo.size, []
     for name, arrow in arrows.items():
         held = arrow.motion in WARPS or arrow.pivot
-        course = arrow.points[:1] if held else course_of(arrow.points, arrow.motion, width / height, ws.options.seconds)
+        course = arrow.points if arrow.hit or arrow.motion == "pendulum" else arrow.points[:1]
+        course = course if held else course_of(arrow.points, arrow.motion, width / height, ws.options.seconds)
         path = [_spot(point) for point in course]
         search = {"name": name, "path": path}
         if not masks or name not in masks.files or name in outdated(ws, masks):

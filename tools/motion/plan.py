@@ -36,6 +36,20 @@ class Surface(Material):
     """The layers that it holds up, as things at different depths stand at different heights. Empty means all."""
 
 
+class Container(Part):
+    """A cup, a bin or a hoop that stays in the background, seen from the side."""
+
+    name: str
+    inside: list[Pair] = Field(min_length=4)
+    """Its inner wall: down from the left lip, and up to the right one."""
+    bottomless: bool = False
+    """Whether the middle stretch of that is open."""
+    image: str
+    """A mask of the whole frame: white where its front wall hides what has gone in, and grey where that shows."""
+    catches: list[str] = []
+    """The layers that meet it. Empty means all."""
+
+
 class Scene(Part):
     view: View = "top"
     horizon: float | None = Field(default=None, ge=-1000, le=1000)
@@ -51,6 +65,9 @@ class Scene(Part):
     """The same in proportion to their speed, per second."""
     walls: bool = True
     """Whether simulated bodies that are seen from the top rebound from the frame's edges."""
+    containers: list[Container] = []
+    wind: Pair | None = None
+    """In frame heights a second. It drags each simulated body by its size, and so moves a heavy one less."""
 
 
 class CameraState(Part):
@@ -114,6 +131,10 @@ class Simulated(Part):
     velocity: Pair | None = None
     spin: float = 0.0
     """Degrees a second."""
+    by_mass: bool = False
+    """Whether those are the speeds of a mass of 1, so that a heavier body starts more slowly."""
+    pivot: Pair | None = None
+    """Where it is pinned, so that it can only turn."""
 
 
 class Fixed(Part):
@@ -131,6 +152,8 @@ class Layer(Drawn):
     """Relative to the others'. Left out, it follows the area."""
     solid: bool = True
     """Whether it collides at all."""
+    concave: bool = False
+    """Whether it collides by its outline, hollows and all, and not by the hull of that."""
     passes: list[str] = []
     """The layers that it passes in front of or behind."""
     motion: Annotated[Fitted | Simulated | Fixed, Field(discriminator="kind")]
@@ -211,13 +234,20 @@ class Plan(Part):
             layer.name, *layer.passes = (names.get(name, name) for name in (layer.name, *layer.passes))
         for surface in plan.scene.surfaces:
             surface.under = [names.get(name, name) for name in surface.under]
+        for container in plan.scene.containers:
+            container.catches = [names.get(name, name) for name in container.catches]
         for shot in plan.camera:
             shot.follow = shot.follow and names.get(shot.follow, shot.follow)
         return plan
 
+    @property
+    def screens(self) -> list[Occluder | Container]:
+        """What may hide a layer for a time."""
+        return [*self.occluders, *self.scene.containers]
+
     def pictures(self) -> list[str]:
         """The files that it names."""
-        return [part.image for part in (*self.backgrounds, *self.occluders)] + [
+        return [part.image for part in (*self.backgrounds, *self.screens)] + [
             name for one in self.layers for name in one.pictures()
         ]
 

@@ -9,7 +9,9 @@ from ..errors import InputError
 from .camera import camera_at
 from .ground import InSpace, as_seen, flattened, flights_of, in_space
 from .laws.primitives import PRIMITIVES, Parameters
+from .physics.containers import fronts_over
 from .physics.forms import bases_of, level_under
+from .physics.joints import struck_swings
 from .plan import Fitted, Fixed, Layer, Plan, Simulated
 from .projection import projection_of
 from .stances import keeps_to_the_ground
@@ -90,7 +92,7 @@ class Solution:
         return np.argsort(nearness.T, axis=1, kind="stable")
 
     def hiding(self, times: ArrayLike) -> dict[str, np.ndarray]:
-        """For each layer, time and occluder, whether that stands nearer. What stays put is seen as in the photo."""
+        """For each layer, time and screen, whether that is in front of it. What stays put is seen as in the photo."""
         t, floors, hiding = _instants(times), np.array([one.floor for one in self.plan.occluders]), {}
         grounds = self.ground(t) if len(floors) else {}
         for layer in self.plan.layers:
@@ -99,6 +101,9 @@ class Solution:
                 rows = self.tracks[layer.name](t)
                 level = np.fmax(grounds[layer.name], bases := bases_of(self.plan, layer, rows))
                 hiding[layer.name] = floors > (level + NEARER * (bases - rows[:, Y]))[:, None]
+            hiding[layer.name] = np.hstack(
+                [hiding[layer.name], fronts_over(self.plan, layer, self.tracks[layer.name], t)]
+            )
         return hiding
 
     def ground(self, times: ArrayLike) -> dict[str, np.ndarray]:
@@ -144,7 +149,7 @@ class Solution:
 def solve(plan: Plan, contacts: bool = True) -> Solution:
     """Fit the planned layers and simulate the rest. Without `contacts`, each layer only does what is planned for it."""
     solution = (_in_perspective if plan.scene.view == "ground" else _in_one_plane)(plan, contacts)
-    warps = deformations_of(plan)
+    warps = deformations_of(plan) | struck_swings(plan, solution.tracks, {hit.name for hit in solution.contacts})
     return replace(solution, tracks=solution.tracks | carried_tracks(plan, warps), warps=warps)
 
 

@@ -67,7 +67,7 @@ def attachments_of(ws: Workspace, asked: dict[str, MotionRequest], arrows: dict[
 
 
 def with_warps(ws: Workspace, plan: Plan, held: dict[str, Attachment]) -> Plan:
-    """A held thing gets its warp and the outline of all that moves. Nothing collides with it."""
+    """A held thing gets its warp and the outline of all that moves. It is not solid unless staging makes it so."""
     plan = plan.model_copy(deep=True)
     for name, one in held.items():
         layer, mask = plan.layer(name), read_mask(ws, one.hold.mask)
@@ -133,6 +133,8 @@ def warp_in_words(warp: Warp) -> str:
 
 
 def _attachment(ws: Workspace, request: MotionRequest, arrow: Arrow | None) -> Attachment | None:
+    if (request.push or request.stays == "loose") and not request.primitives:
+        return None
     named = [arrow.motion] if arrow and arrow.motion else list(dict.fromkeys(request.primitives))
     pivot = (arrow and arrow.pivot) or (request.pivot and (request.pivot.x / GRID, request.pivot.y / GRID)) or None
     motion = next((name for name in named if name in HELD), None)

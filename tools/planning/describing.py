@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..motion.camera import camera_note
+from ..motion.physics.containers import entered_by
 from ..motion.plan import Fitted
 from ..motion.solving import Solution
 from ..motion.tracks import ROTATION, SCALE, in_sight
@@ -70,6 +71,8 @@ def _told(solution: Solution, name: str, asked: MotionRequest | None, times: np.
         if (bend := solution.bends[name]).share >= 0.01:
             when = layer.motion.states[bend.state].t
             facts.append(f"law bent by {bend.share:.0%} at {when:.2f} s, where it alone gives {on_grid(*bend.lawful)}")
+    if container := entered_by(plan, layer, solution.tracks[name]):
+        facts.append(f"goes into {container.name}")
     if hit := next((contact for contact in solution.contacts if contact.name == name), None):
         facts.append(f"first meets {hit.other or 'a surface'} at {hit.t:.2f} s")
     return ", ".join(facts)

@@ -37,11 +37,13 @@ def motion_for(
             scales = arrow.scale ** (shares_of(way) if extent_of(way) else np.linspace(0, 1, len(way)))
             arrow = arrow.model_copy(update={"points": scaled_about_tail(start, arrow.points, scales)})
         return arrow_motion(asked, start, arrow, aspect, seconds)
+    pivot = asked.pivot and (asked.pivot.x / GRID, asked.pivot.y / GRID)
     if push := asked.push:
         velocity = (push.vx / GRID * aspect, push.vy / GRID)
-        return Simulated(state=start.model_copy(update={"t": max(push.t, appears)}), velocity=velocity, spin=push.spin)
+        state = start.model_copy(update={"t": max(push.t, appears)})
+        return Simulated(state=state, velocity=velocity, spin=push.spin, by_mass=push.by_mass, pivot=pivot)
     if asked.aim or asked.stays == "loose":
-        return Simulated(state=start)
+        return Simulated(state=start, pivot=pivot)
     milestones = milestones_of(asked, seen)
     if asked.stays or (len(milestones) == 1 and set(asked.primitives) <= {"hold"}):
         return Fixed(state=start if asked.stays else _state(asked.object, milestones[0], seen, start))

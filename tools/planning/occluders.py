@@ -4,7 +4,7 @@ from ..motion.plan import Occluder, Plan
 from ..motion.solving import solve
 from ..vision.images import size_of
 from ..vision.masks import box_of, grown, holds
-from ..workspace.accessors import masks_of
+from ..workspace.accessors import masks_of, read_mask
 from ..workspace.artifacts import Masks
 from ..workspace.store import Workspace
 from .kinds import steering_in
@@ -25,6 +25,8 @@ def occluders_in(ws: Workspace, plan: Plan) -> list[Occluder]:
     for name in names:
         left, top, right, foot = box_of(mask := pixels[name])
         shape, near = (foot - top) / (right - left), grown(mask, 2)
+        if any((read_mask(ws, one.image) & mask).sum() > mask.sum() / 3 for one in plan.scene.containers):
+            continue
         # A mover may stand on what it touches at the start, and must be seen where the arrow ends.
         met = any((near & pixels[one]).any() or holds(mask, tuple(ends[one][0, :2] * size_of(mask))) for one in movers)
         if shape > SLENDER or (not met and (shape > UPRIGHT or name in known)):

@@ -24,6 +24,7 @@ from ..workspace.motion_requests import Look, MotionRequest
 from ..workspace.store import Workspace
 from .attachments import Attachment, attachments_of, with_warps
 from .binding import refuse_outdated
+from .containers import bound_for, containers_in, dropped_in
 from .grounding import over_the_ground
 from .hand_edits import edits_that_stand
 from .headings import with_headings
@@ -36,6 +37,7 @@ from .requests import bystanders_of, requests_with, sightings_in
 from .roles import roles_of, with_roles
 from .staging.materials import usual_materials
 from .staging.pacing import paced
+from .staging.pivots import with_pivots
 from .staging.strikes import Order, with_consequences
 from .tethers import with_string_lengths
 from .waiting import in_turn
@@ -76,23 +78,27 @@ def plan_motion(ws: Workspace, motions: list[MotionRequest]) -> PlannedMotion:
     given, drawn, roles = requests_with(ws, motions, seen), arrows_of(ws), roles_of(ws)
     asked = with_roles(given, roles)
     arrows = {name: drawn[motion.arrow - 1] for name, motion in asked.items() if motion.arrow}
-    others = [name for name in bystanders_of(ws, asked, bool(arrows)) if name not in roles]
+    containers, scenery = containers_in(ws, asked, arrows, ws.need(Storyboard).view)
+    asked = {name: request for name, request in asked.items() if name not in scenery}
+    others = [name for name in bystanders_of(ws, asked, bool(arrows)) if name not in {*roles, *scenery}]
     bystanders = {name: MotionRequest(object=name, stays="loose") for name in others}
     edits, setup = edits_that_stand(ws, given), ws.current(SceneSetup) or SceneSetup()
     held = attachments_of(ws, asked, arrows)
+    hits = {name: asked[name].hit if arrow.hit is None else arrow.hit for name, arrow in arrows.items()}
     arrows = {name: arrow for name, arrow in arrows.items() if name not in held}
     in_place = {name: MotionRequest(object=name, stays="fixed", look=asked[name].look) for name in held}
     plan = _undressed(ws, setup, asked | bystanders | in_place, arrows, seen, edits)
+    plan = plan if plan.scene.containers else plan.with_scene(containers=containers)
     planned = {name: motion for name, motion in (asked | in_place).items() if not edits.moves(name)}
     plan = _in_perspective(ws, plan, planned, arrows, "horizon" in edits.plan.get("scene", {}))
-    plan = _worked_out(ws, with_warps(ws, plan, held), planned, arrows)
+    plan = _worked_out(ws, with_pivots(with_warps(ws, plan, held), hits, bystanders), planned, arrows)
     if aims := {name: motion.aim for name, motion in planned.items() if motion.aim}:
         from .staging.aiming import aimed
 
         for name, aim in aims.items():
             flat, place = flattened(plan), on_the_ground(plan, (aim.x / GRID, aim.y / GRID), plan.layer(name))
             plan = raised(plan, flat.with_motions({name: aimed(flat, name, place, aim.t, aim.rebound)}))
-    elif setup.slowing is None and not {"slowing", "drag"} & edits.plan.get("scene", {}).keys():
+    elif setup.slowing is None and not plan.scene.wind and not {"slowing", "drag"} & edits.plan.get("scene", {}).keys():
         plan = paced(plan)
     solution = solve(plan)
     if faults := [bend.fault for name, bend in solution.bends.items() if bend.fault and name in planned]:
@@ -111,7 +117,7 @@ def _undressed(
     edits: HandEdits,
 ) -> Plan:
     width, height = ws.need(Keyframe).size
-    given = setup.model_dump(include=set(Scene.model_fields), exclude_none=True)
+    given = setup.model_dump(include=set(Scene.model_fields) - {"containers"}, exclude_none=True)
     plan = Plan(
         seconds=ws.options.seconds,
         aspect=width / height,
@@ -142,6 +148,7 @@ def _undressed(
         plan.layers.append(layer)
     for layer, usual in zip(plan.layers, usual_materials(plan).values(), strict=True):
         chosen = dict(setup.materials.get(layer.name, {}))
+        layer.concave = bool(chosen.pop("concave", False))
         layer.mass, layer.material = chosen.pop("mass", None), usual.model_copy(update=chosen)
         # A deleted layer is still lifted from the background, as the person saw it, but nothing meets it.
         layer.solid &= layer.name not in edits.deleted
@@ -186,16 +193,20 @@ def _worked_out(ws: Workspace, plan: Plan, asked: dict[str, MotionRequest], arro
     after = {name: motion.after for name, motion in asked.items() if motion.after}
     plan, waits = in_turn(plan, after), {*after, *after.values()}
     flat, orders, steering = flattened(plan), {}, steering_in(ws, plan)
+    bound = bound_for(plan, {name: one for name, one in arrows.items() if name in asked and asked[name].hit is None})
     for name in (name for name in arrows if name in asked):
         arrow, request, points = arrows[name], asked[name], arrows[name].points
-        plain = arrow.is_plain and not (request.primitives or name in waits)
+        plain = arrow.is_plain and not (request.primitives or name in waits or name in bound)
         if flat is not plan:
             points = [(state.x, state.y) for state in flat.layer(name).states]
             plain &= keeps_to_the_ground(plan, plan.layer(name))
-        said = [hit for hit in (arrow.hit, request.hit, False if name in steering else None) if hit is not None]
+        said = [
+            hit for hit in (arrow.hit, request.hit, False if name in {*steering, *bound} else None) if hit is not None
+        ]
         orders[name] = Order(points, plain, request.pace, next(iter(said), None))
     picture = picture_of(ws, ws.need(Keyframe))
     plan = raised(plan, with_consequences(flat, orders, cache(partial(ledge_in, picture))))
+    plan = dropped_in(plan, bound, arrows)
     facing = {name: _faces_its_way(motion, arrows.get(name)) for name, motion in asked.items()}
     return with_headings(plan, facing, ws.options.view == "top")
 
@@ -232,6 +243,9 @@ def _dressed(
     # A far car is a shaded blob, and would be set rolling.
     for name in steering_in(ws, plan) & looks.keys():
         looks[name] = looks[name].model_copy(update={"ball": bool(looks[name].ball)})
+    # The soft shadow of a thing that has toppled would be a dark pool under a seesaw.
+    for name in (name for name, motion in asked.items() if motion.pivot and name not in held):
+        looks[name] = looks[name].model_copy(update={"shadow": False})
     moments = {
         name: {
             milestone.state: state.t

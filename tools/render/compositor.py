@@ -44,7 +44,7 @@ def _frames(solution: Solution, folder: Path, size: Size, times: np.ndarray, lab
     actors = [Actor(layer, poses[layer.name], folder, size, plan.scene.view, times) for layer in plan.layers]
     lenses, still = lenses_of(solution, size, times), [actor.still() for actor in actors]
     orders, hiding = solution.order(times).tolist(), solution.hiding(times)
-    clear_of = [uncovered_by([one.image], folder, size) for one in plan.occluders]
+    clear_of = [uncovered_by([one.image], folder, size) for one in plan.screens]
     stamps: list[list[list[Stamp]]] = [[]] * len(actors)
     for frame, backdrop in enumerate(_backdrops(solution, actors, folder, size, times)):
         lens = lenses[frame]

@@ -94,7 +94,7 @@ def point_tracks(solution: Solution, folder: Path, size: Size, times: np.ndarray
         if len(layer.outline) > 2:
             covered = shapely.intersects_xy(shapely.polygons(covers)[:, None], pixels[..., 0], pixels[..., 1])
             shows &= ~(covered & shown & (ranks[:, owners] < ranks[:, [number]]))
-        nearer = zip((one.image for one in solution.plan.occluders), hiding[layer.name].T[..., None], strict=True)
+        nearer = zip((one.image for one in solution.plan.screens), hiding[layer.name].T[..., None], strict=True)
         for name, hides in (dict(nearer) | dict.fromkeys(layer.behind, True)).items():
             shows[:, own] &= ~(hides & _on_mask(picture_in(folder, name, 1), pixels[:, own] / size, camera))
     if not shows[0, 0 if solution.plan.camera else len(grid) :].any():

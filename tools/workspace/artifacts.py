@@ -147,7 +147,9 @@ class SceneSetup(Artifact):
     surfaces: list[Surface] = []
     slowing: float | None = None
     walls: bool = True
+    wind: tuple[float, float] | None = None
     materials: dict[str, dict[str, float]] = {}
+    containers: dict[str, dict[str, bool]] = {}
     camera: list[CameraState] = []
 
 

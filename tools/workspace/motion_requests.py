@@ -64,6 +64,9 @@ class Push(Arguments):
     vy: float = Field(ge=-20 * GRID, le=20 * GRID, description="Down; 1000 is its height. 0 and 0 drop it")
     spin: float = Field(default=0, ge=-7200, le=7200, description="Degrees clockwise per second; 120 topples a domino")
     t: float = Field(default=0, ge=0, description="When, in seconds")
+    by_mass: bool = Field(
+        default=False, description="The speeds are those of a mass of 1, so the same push moves a heavier thing less"
+    )
 
 
 class Aim(Arguments):
@@ -121,7 +124,9 @@ class MotionRequest(Arguments):
         "downwind of its centre, the further the stronger",
     )
     pivot: Spot | None = Field(
-        default=None, description="Where it is held, for hinge, spin, sway, flutter and pendulum. Left out, it is found"
+        default=None,
+        description="Where it is held, for hinge, spin, sway, flutter and pendulum. Left out, it is found. "
+        "With stays: loose or push, it is pinned there and turned by what hits it, as a seesaw is",
     )
     axis: Axis | None = Field(
         default=None,

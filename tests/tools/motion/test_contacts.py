@@ -6,10 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from staged import layer, plan_with
 
+from phyrpr.tools.checks.plan.report import check_plan
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion import solve
+from phyrpr.tools.motion.attachments import Swing
 from phyrpr.tools.motion.physics.forms import form_of
-from phyrpr.tools.motion.plan import Fitted, Fixed, Simulated, State, Surface
+from phyrpr.tools.motion.plan import Fitted, Fixed, Material, Simulated, State, Surface
 from phyrpr.tools.planning.staging.aiming import aimed
 from phyrpr.tools.planning.staging.floors import with_floors
 
@@ -120,3 +122,60 @@ def test_a_regular_polygon_keeps_its_corners_unless_it_is_all_but_round(sides, i
     form = form_of(plan, plan.layers[0])
     assert form.radius == (pytest.approx(RADIUS) if is_disc else None)
     assert len(form.corners) == (24 if is_disc else sides) and form.area > 0
+
+
+def energy(solution, name, mass, gyration, gravity):
+    """At the middle of each of TIMES' steps."""
+    rows = solution.at(TIMES)[name]
+    moved, turned = np.diff(rows[:, :2], axis=0) * 120, np.radians(np.diff(rows[:, 3])) * 120
+    return mass * (((moved**2).sum(axis=1) + gyration * turned**2) / 2 - gravity * (rows[1:, 1] + rows[:-1, 1]) / 2)
+
+
+@pytest.mark.parametrize("concave", [True, False])
+def test_a_ball_reaches_into_a_hollow_only_if_the_body_is_concave(concave):
+    trough = [
+        (-0.15, -0.1),
+        (-0.1, -0.1),
+        (-0.1, 0.05),
+        (0.1, 0.05),
+        (0.1, -0.1),
+        (0.15, -0.1),
+        (0.15, 0.1),
+        (-0.15, 0.1),
+    ]
+    dead = Material(restitution=0.1)
+    layers = [body("ball", 0.5, 0.3, (0, 0), material=dead), body("trough", 0.5, 0.8, outline=trough, concave=concave)]
+    solution = solve(plan_with(layers, view="side", surfaces=[FLOOR]))
+    assert solution.at(3)["ball"][0, 1] == pytest.approx(0.8 if concave else 0.65, abs=0.005)
+    assert [check.name for check in check_plan(solution) if check.status == "failed"] == []
+
+
+@settings(max_examples=12)
+@given(x=st.floats(0.58, 0.78), mass=st.floats(0.2, 20), kept=st.floats(0, 1), off=st.floats(-0.05, 0.05))
+def test_a_seesaw_keeps_its_pivot_and_gains_no_energy(x, mass, kept, off):
+    bar = [(-0.3, -0.01), (0.3, -0.01), (0.3, 0.01), (-0.3, 0.01)]
+    plank = layer("plank", Simulated(state=State(x=0.5, y=0.8), pivot=(0.5 + off, 0.8)), bar, mass=1)
+    ball = body("ball", x, 0.3, (0, 0), mass=mass, material=Material(restitution=kept))
+    solution = solve(plan_with([ball, plank], view="side", gravity=2, surfaces=[FLOOR]))
+    rows = solution.at(TIMES)["plank"]
+    pinned = rows[:, 0] + 1j * rows[:, 1] + off * np.exp(1j * np.radians(rows[:, 3]))
+    assert np.abs(pinned - pinned[0]).max() < 1 / 1080 and np.abs(rows[:, 3]).max() > 5
+    total = energy(solution, "ball", mass, RADIUS**2 / 2, 2) + energy(solution, "plank", 1, 0.03, 2)
+    assert total.max() < total[0] + 0.01 * mass
+
+
+@settings(max_examples=10)
+@given(push=st.floats(90, 170), mass=st.floats(0.1, 10), lean=st.floats(-15, 15))
+def test_a_pendulum_swings_as_alone_until_it_hits_and_then_has_less_energy(push, mass, lean):
+    swing = Swing(pivot=(0.4, 0.2), push=-push, lean=lean, period=2, damping=0)
+    bob = layer("bob", Fixed(state=State(x=0.4, y=0.7)), DISC, warp=swing, mass=1)
+    block = body("block", 0.58, 0.75, outline=[(x / 2, 3 * y) for x, y in BOX], mass=mass)
+    plan = plan_with([bob, block], view="side", surfaces=[FLOOR])
+    solution, alone = solve(plan), solve(plan, contacts=False)
+    before = next(hit.t for hit in solution.contacts if hit.name == "bob") - 0.01 > TIMES
+    rows = solution.at(TIMES)["bob"]
+    assert np.abs(rows - alone.at(TIMES)["bob"])[before, :2].max() < 0.003 and solution.moves("block")
+    assert np.abs(np.hypot(*(rows[:, :2] - swing.pivot).T) - 0.5).max() < 1 / 1080
+    angles = np.radians(rows[:, 3] + lean)
+    left = (np.diff(angles) * 120) ** 2 / 2 + np.pi**2 * (1 - np.cos((angles[1:] + angles[:-1]) / 2))
+    assert left.max() < 1.01 * left[0] and left[-1] < 0.98 * left[0]

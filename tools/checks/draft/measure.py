@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...motion import solve
+from ...motion.physics.containers import entered_by
 from ...motion.plan import Layer
 from ...render.overlays import label, with_masks
 from ...vision.images import encode, resized, size_of
@@ -33,7 +34,8 @@ def measure_draft(ws: Workspace, draft: Draft) -> list[Check]:
     photo = resized(picture_of(ws, ws.need(Keyframe)), size)
     checks = [calm(stills) if steady and not any(layer.liquid for layer in plan.layers) else None]
     for name, mask in pixels.items():
-        figure, arrow = figure_of(plan.layer(name), mask, rows[name], size), arrows.get(name)
+        contained = bool(entered_by(plan, plan.layer(name), solution.tracks[name]))
+        figure, arrow = figure_of(plan.layer(name), mask, rows[name], size, contained), arrows.get(name)
         checks += [
             arrow and arrival(stills, figure, arrow, solution),
             wholeness(stills, figure, arrow),

@@ -26,7 +26,7 @@ NO_STRIKE = "Fit its arrow with hit: false, which only carries it to the head."
 def arrival(stills: Stills, figure: Figure, arrow: Arrow, solution: Solution) -> Check | None:
     """`arrives` for a thing that is carried to its arrow's head, `strikes` for a blow, and `falls` for a fall."""
     name, last = figure.layer.name, len(stills.times) - 1
-    if struck_by(figure.layer, solution) or taken_over(figure.layer, solution) is not None:
+    if figure.contained or struck_by(figure.layer, solution) or taken_over(figure.layer, solution) is not None:
         return _consequence(stills, figure, solution)
     head = np.multiply(arrow.points[-1], size_of(figure.mask))
     there = disc(figure.mask.shape, tuple(head), 2 * TOLERANCE * len(figure.mask))
@@ -52,7 +52,7 @@ def wholeness(stills: Stills, figure: Figure, arrow: Arrow | None) -> Check | No
     if not shown:
         return None
     # What passes behind something is meant to be hidden, but not all the way.
-    pick = max if figure.layer.behind else min
+    pick = max if figure.layer.behind or figure.contained else min
     drawn, still = pick((share_in(figure.places[n], grown(stills.occupied[n], 1)), n) for n in shown)
     if drawn < WHOLE and not (figure.layer.behind and drawn):
         detail = f"Only {drawn:.0%} of {name} is drawn at {stills.times[still]:.2f} s."

@@ -5,6 +5,7 @@ import numpy as np
 from ...motion import PRIMITIVES, Solution
 from ...motion.along_arrow import way_of
 from ...motion.curves import distance_to_segment, dot, route
+from ...motion.physics.containers import ends_at, entered_by, is_within
 from ...motion.plan import Fitted, Layer, Plan
 from ...motion.tracks import SCALE, centres
 from ...workspace.arguments import on_grid
@@ -52,6 +53,11 @@ def _fault(arrow: Arrow, layer: Layer, solution: Solution, offset: complex) -> s
         return "never moves"
     if arrow.motion and not (fitted and arrow.motion in fitted.primitives):
         return f"does not move by {arrow.motion}, which its arrow names"
+    if (container := entered_by(plan, layer, solution.tracks[layer.name])) and ends_at(
+        plan, container, layer, arrow.points[-1]
+    ):
+        stays = container.bottomless or is_within(plan, container, path[-1])
+        return None if stays else f"does not stay in the {container.name} at its arrow's head, {head}"
     # A law goes its own way from the tail to the head.
     lawful = fitted and any(PRIMITIVES[name].doubts for name in fitted.primitives) and (arrow.motion or len(way) == 2)
     if (taken := taken_over(layer, solution)) is not None:

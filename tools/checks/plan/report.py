@@ -10,7 +10,7 @@ from ..faults import with_passes
 from .attachments import can_stretch, is_held, off_its_pivot, stretching
 from .bodies import Body, bodies_of, footprints_of
 from .physics import against_its_law, gaining_energy, jumping, out_of_frame, too_quick
-from .solidity import hovering, through_a_surface, through_each_other
+from .solidity import hovering, through_a_surface, through_a_wall, through_each_other
 
 CHECKS = ("surfaces", "overlaps", "support", "law", "energy", "jumps", "in frame", "pace", "pivot", "stretch")
 MOST_LISTED = 3
@@ -27,7 +27,7 @@ def check_plan(solution: Solution, heads: Mapping[str, complex] = {}, in_view: C
             continue
         parameters = solution.parameters[body.name]
         found += [
-            through_a_surface(footprint),
+            through_a_surface(footprint) or through_a_wall(body),
             hovering(body, bodies, parameters.get("gravity"), heads.get(body.name)),
             gaining_energy(footprint, footprints) or against_its_law(body, solution.bends.get(body.name)),
             out_of_frame(body, body.name in in_view and body.name not in heads),
@@ -48,7 +48,8 @@ def _measured(solution: Solution, bodies: list[Body]) -> list[str]:
     scene, moving = solution.plan.scene, [body.layer for body in bodies if body.moves and not body.layer.warp]
     fitted = any(isinstance(layer.motion, Fitted) for layer in moving)
     applies = dict.fromkeys(["law", "energy", "jumps", "in frame"], fitted) | {
-        "surfaces": any(layer.collides(surface) for layer in moving for surface in scene.surfaces),
+        "surfaces": any(layer.collides(surface) for layer in moving for surface in scene.surfaces)
+        or bool(moving and scene.containers),
         "overlaps": any(layer.collides(body.layer) for layer in moving for body in bodies if body.layer is not layer),
         "support": scene.view == "side" and scene.gravity != 0,
         "pace": bool(moving),

@@ -5,6 +5,7 @@ import numpy as np
 
 from ...motion import PRIMITIVES
 from ...motion.curves import distance_to_segment
+from ...motion.physics.containers import entry_of, is_within, walls_of
 from ...motion.physics.forms import TOUCH, ends_of, level_under, overlap
 from ...motion.plan import Surface
 from ...workspace.arguments import on_grid
@@ -48,6 +49,23 @@ def through_a_surface(body: Body) -> Check | None:
     return None
 
 
+def through_a_wall(body: Body) -> Check | None:
+    """What has gone into a container can leave it only by an opening."""
+    for container in body.plan.scene.containers if body.moves else []:
+        if (entry := entry_of(body.plan, container, body.path)) is None:
+            continue
+        for wall in filter(body.layer.collides, walls_of(container)):
+            start, end = ends_of(body.plan, wall)
+            local = (body.path[entry:] - start) / (end - start)
+            # The wall runs anticlockwise on the screen, so outside is to its right.
+            leaves = (local.imag[:-1] <= 0) & (local.imag[1:] > 0) & (np.abs(local.real[1:] - 0.5) <= 0.5)
+            for sample in (entry + np.flatnonzero(leaves)).tolist():
+                advice = f"End its milestones over the mouth of {container.name}, with release."
+                detail = f"passes out through the wall of {container.name} {body.at(sample)}."
+                return body.fault("surfaces", sample, detail, advice)
+    return None
+
+
 def through_each_other(one: Body, other: Body) -> Check | None:
     if not ((one.moves or other.moves) and one.layer.collides(other.layer)):
         return None
@@ -72,7 +90,7 @@ def through_each_other(one: Body, other: Body) -> Check | None:
     detail = f"passes through {struck.name} {mover.at(sample)}: {share:.0%} of {small.name} is inside the other."
     advice = (
         f"If they meet, end its milestones at the contact with release, and give {struck.name} stays: loose. "
-        f"If it passes behind it or goes into it, list {struck.name} in its look.behind. "
+        f"If it passes behind it, list {struck.name} in its look.behind; if it drops in, in set_scene's containers. "
         "If not, change its path or its times."
     )
     return mover.fault("overlaps", sample, detail, advice, struck)
@@ -93,6 +111,11 @@ def hovering(body: Body, others: list[Body], gravity: float | None, asked_to: co
             continue
         middle = start + int(np.flatnonzero(aloft)[aloft.sum() // 2])
         if asked_to is not None and abs(body.path[end - 1] - asked_to) < SLACK:
+            continue
+        if any(
+            is_within(body.plan, one, body.path[middle] + 1j * body.reach[middle] * np.r_[0, 0.5]).any()
+            for one in body.plan.scene.containers
+        ):
             continue
         forms = (other.form(middle) for other in others if other is not body and other.shown[middle])
         if any(overlap(body.form(middle), form)[0] > -SLACK for form in forms):

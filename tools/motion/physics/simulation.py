@@ -1,17 +1,21 @@
 """Contacts, by pymunk. Planned layers take part as bodies that nothing can deflect, until they are released."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from itertools import combinations, pairwise
-from statistics import median
+from itertools import pairwise
 
 import numpy as np
 import pymunk
 
 from ..curves import as_rows, dot, velocity
-from ..plan import Fitted, Layer, Material, Plan, Simulated, Surface
+from ..plan import Container, Fitted, Layer, Material, Plan, Simulated, Surface
 from ..tracks import OPACITY, ROTATION, SOFTEST_IMPACT, Contact, Track, X, Y, centres, interpolated
-from .forms import Form, ends_of, form_of, offsets_of, supporters, trimmed_apart, trimmed_to
+from ..warps.solving import carried_tracks, deformation_of
+from .containers import is_within, walls_of
+from .forms import Form, ends_of, form_of, offsets_of, supporters
+from .joints import Joint, joint_of, turns_in_the_picture
+from .solids import Solid, solids_of
 
 UNIT = 1000
 """Pymunk's units in a frame height. Its tolerances suit lengths in pixels."""
@@ -22,6 +26,11 @@ ROLLING = 0.025
 """The coefficient of rolling resistance."""
 SETTLING = 0.014
 """In frame heights. A body under gravity that never moves further has only bedded down, and is shown still."""
+AIR = 1.5
+"""How fast the wind takes a middling body with it, per second."""
+CONTENTS = 5.0
+"""How fast a body is slowed once it has touched the inside of a container, per second. It would swirl round in one,
+but in a plane it could only run up the far side and out."""
 CORNERS = [(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)]
 WALLS = [Surface(start=start, end=end) for start, end in pairwise(CORNERS)]
 
@@ -29,33 +38,45 @@ WALLS = [Surface(start=start, end=end) for start, end in pairwise(CORNERS)]
 @dataclass
 class Participant:
     layer: Layer
-    form: Form
+    solid: Solid
     planned: np.ndarray
     """Its rows at each tick, were nothing simulated."""
     body: pymunk.Body
-    shape: pymunk.Shape
-    mass: float
+    joint: Joint | None
+
+    @property
+    def form(self) -> Form:
+        return self.solid.form
+
+    @property
+    def free_from(self) -> float:
+        return self.joint.free_from if self.joint else self.layer.free_from
 
 
 def surfaces_of(plan: Plan) -> list[Surface]:
-    return plan.scene.surfaces + (WALLS if plan.scene.view == "top" and plan.scene.walls else [])
+    walls = [wall for container in plan.scene.containers for wall in walls_of(container)]
+    return plan.scene.surfaces + walls + (WALLS if plan.scene.view == "top" and plan.scene.walls else [])
 
 
 def simulate(plan: Plan, tracks: dict[str, Track], gravity: float) -> tuple[dict[str, Track], list[Contact]]:
     """The tracks of the bodies that physics moves, and their impacts. `tracks` are the layers' planned ones."""
     # A break is chaotic, so even the order of the bodies would change it. The order of drawing must not.
     plan = plan.model_copy(update={"layers": sorted(plan.layers, key=lambda layer: layer.name)})
+    held = {one.name: deformation_of(one.warp, plan) for one in plan.layers if one.warp and _meets_others(one)}
+    tracks = tracks | carried_tracks(plan, held)
     world = World(plan, tracks, gravity if plan.scene.view == "side" else 0.0)
     poses = world.run()
     moved = {}
     for actor, pose in zip(world.actors, poses.swapaxes(0, 1), strict=True):
         shift = pose - pose[0]
         furthest = np.max(np.hypot(shift[:, 0], shift[:, 1]) / UNIT + np.abs(shift[:, 2]) * actor.form.reach)
-        if actor.layer.free_from < plan.seconds and (
-            not actor.layer.loose or furthest > (SETTLING if world.gravity else 0)
-        ):
+        if actor.free_from < plan.seconds and (not actor.layer.loose or furthest > (SETTLING if world.gravity else 0)):
             moved[actor.layer.name] = _track(plan, actor, world.times[: len(pose)], pose, tracks[actor.layer.name])
     return moved, [contact for contact in world.contacts if {contact.name, contact.other} & set(moved)]
+
+
+def _meets_others(layer: Layer) -> bool:
+    return layer.solid and turns_in_the_picture(layer.warp)
 
 
 def _track(plan: Plan, actor: Participant, times: np.ndarray, pose: np.ndarray, planned: Track) -> Track:
@@ -65,8 +86,12 @@ def _track(plan: Plan, actor: Participant, times: np.ndarray, pose: np.ndarray, 
     rows[:, :2] += as_rows(swing) / (plan.aspect, 1)
 
     def track(t: np.ndarray) -> np.ndarray:
-        result, free = planned(t), t > actor.layer.free_from
+        result, free = planned(t), t > actor.free_from
         result[np.flatnonzero(free)[:, None], [X, Y, ROTATION]] = interpolated(t[free], times, rows)
+        if actor.joint:  # The solver lets a joint give a little in a blow.
+            arm = centres(actor.planned[0], plan.aspect) - actor.joint.pivot
+            turn = np.exp(1j * np.radians(result[:, ROTATION] - actor.planned[0, ROTATION]))
+            result[:, :2] = as_rows(actor.joint.pivot + arm * turn) / (plan.aspect, 1)
         return result
 
     return track
@@ -84,49 +109,28 @@ class World:
         self.space.on_collision(begin=self._begin, separate=self._separate)
         layers, surfaces = plan.layers, surfaces_of(plan)
         forms = {layer.name: form_of(plan, layer) for layer in layers}
-        typical = median(form.area for form in forms.values())
         self.resting = {name: supporters(name, forms) if gravity else [] for name in forms}
-        self.tangled: set[frozenset[Hashable]] = set()
-        """Pairs that start deep in one another, and so do not collide until they have parted."""
-        trimmed = self._trimmed(dict(forms), surfaces)
-        self.actors = [
-            self._actor(one, trimmed[one.name], one.mass or forms[one.name].area / typical) for one in layers
-        ]
-        self.owners: dict[pymunk.Shape, tuple[Hashable, Layer | Surface]] = {
-            actor.shape: (actor.layer.name, actor.layer) for actor in self.actors
-        }
+        solids, self.tangled = solids_of(plan, surfaces)
+        self.owners: dict[pymunk.Shape, tuple[Hashable, Layer | Surface]] = {}
+        self.actors = [self._actor(layer, solids[layer.name]) for layer in layers]
+        self.linings = {surfaces.index(wall): one for one in plan.scene.containers for wall in walls_of(one)}
+        self.contained: dict[str, Container] = {}
         for number, surface in enumerate(surfaces):
             start, end = (_vector(point) for point in ends_of(plan, surface))
             self.space.add(line := _made_of(pymunk.Segment(self.space.static_body, start, end, 0), surface))
             self.owners[line] = number, surface
 
-    def _trimmed(self, forms: dict[str, Form], surfaces: list[Surface]) -> dict[str, Form]:
-        """Masks overlap where things only touch. Left so, they would push each other apart."""
-        for layer in self.plan.layers:
-            for number, surface in enumerate(surfaces):
-                if layer.collides(surface):
-                    if form := trimmed_to(forms[layer.name], *ends_of(self.plan, surface)):
-                        forms[layer.name] = form
-                    else:
-                        self.tangled.add(frozenset([layer.name, number]))
-        for a, b in combinations(self.plan.layers, 2):
-            if a.collides(b):
-                if pair := trimmed_apart(forms[a.name], forms[b.name]):
-                    forms[a.name], forms[b.name] = pair
-                else:
-                    self.tangled.add(frozenset([a.name, b.name]))
-        return forms
-
-    def _actor(self, layer: Layer, form: Form, mass: float) -> Participant:
+    def _actor(self, layer: Layer, solid: Solid) -> Participant:
         body = pymunk.Body(body_type=pymunk.Body.KINEMATIC)
-        body.position = _vector(form.centre)
-        corners = [_vector(corner) for corner in form.corners]
-        shape = pymunk.Circle(body, form.radius * UNIT) if form.radius else pymunk.Poly(body, corners)
-        self.space.add(body, _made_of(shape, layer.material))
+        body.position = _vector(solid.form.centre)
+        polygons = [pymunk.Poly(body, [_vector(corner) for corner in piece]) for piece in solid.pieces]
+        shapes = polygons or [pymunk.Circle(body, (solid.form.radius or 0) * UNIT)]
+        self.space.add(body, *(_made_of(shape, layer.material) for shape in shapes))
+        self.owners |= dict.fromkeys(shapes, (layer.name, layer))
         planned = self.tracks[layer.name](self.times)
         if layer.visible:
             planned[:, OPACITY] *= (layer.visible[0] <= self.times) & (self.times <= layer.visible[1])
-        return Participant(layer, form, planned, body, shape, mass)
+        return Participant(layer, solid, planned, body, joint_of(self.plan, layer))
 
     def run(self) -> np.ndarray:
         """Each body's x, y and angle at each tick, until all is at rest."""
@@ -134,21 +138,21 @@ class World:
         poses[0] = [(*actor.body.position, 0) for actor in self.actors]
         goals = [self._goals(actor) for actor in self.actors]
         busy = max((np.flatnonzero(np.diff(goal, axis=0).any(axis=1)).max(initial=0) for goal in goals), default=0)
-        busy = (
-            max(busy, max(actor.layer.free_from for actor in self.actors if actor.layer.free_from < np.inf) / TICK) + 1
-        )
+        busy = max(busy, max(actor.free_from for actor in self.actors if actor.free_from < np.inf) / TICK) + 1
         thinnest = min(-dot(a.form.normals()[:, None], a.form.corners).min(axis=1).max() for a in self.actors)
         stride, bodies = STRIDE * max(thinnest, 0.01) * UNIT, [actor.body for actor in self.actors]
         waiting, speed = dict(enumerate(self.actors)), 0.0
         for tick in range(len(self.times) - 1):
             self.now = tick * TICK
             for n, actor in list(waiting.items()):
-                if actor.layer.free_from < self.now + TICK / 2:
+                if actor.free_from < self.now + TICK / 2:
                     self._let_go(waiting.pop(n))
-                elif isinstance(actor.layer.motion, Fitted):
+                elif isinstance(actor.layer.motion, Fitted) or _meets_others(actor.layer):
                     vx, vy, actor.body.angular_velocity = (goals[n][tick + 1] - poses[tick, n]) / TICK
                     actor.body.velocity = vx, vy
                 speed = max(speed, np.hypot(*actor.body.velocity))
+            for actor in self.actors if self.plan.scene.wind or self.contained else ():
+                self._drag(actor)
             steps = int(np.clip(np.ceil(1.3 * speed * TICK / stride), 8 if self.gravity else 2, 64))
             for _ in range(steps):
                 self.space.step(TICK / steps)
@@ -171,25 +175,60 @@ class World:
     def _let_go(self, actor: Participant) -> None:
         body, form, motion, ground = actor.body, actor.form, actor.layer.motion, self.space.static_body
         body.body_type = pymunk.Body.DYNAMIC
-        body.mass = actor.mass
-        corners = [_vector(corner) for corner in form.corners]
-        body.moment = pymunk.moment_for_poly(actor.mass, corners)
+        body.mass = mass = actor.solid.mass
+        if actor.layer.concave:
+            body.moment = mass * actor.solid.gyration * UNIT**2
+        else:
+            body.moment = pymunk.moment_for_poly(mass, [_vector(corner) for corner in form.corners])
         # The ground's friction, as joints that hold the body still with a limited force.
-        slowing, arm = self.plan.scene.slowing * UNIT * actor.mass, form.reach * UNIT
-        if self.plan.scene.view == "top":
+        slowing, arm = self.plan.scene.slowing * UNIT * mass, form.reach * UNIT
+        if actor.joint:
+            self._pin(actor, actor.joint)
+        elif self.plan.scene.view == "top":
             self._brake(pymunk.PivotJoint(ground, body, (0, 0), (0, 0)), slowing)
             self._brake(pymunk.GearJoint(ground, body, 0, 1), slowing * arm * 2 / 3)
         elif form.radius:
-            self._brake(pymunk.GearJoint(ground, body, 0, 1), ROLLING * actor.mass * self.gravity * UNIT * arm)
-        if isinstance(motion, Fitted):
+            self._brake(pymunk.GearJoint(ground, body, 0, 1), ROLLING * mass * self.gravity * UNIT * arm)
+        if actor.joint and actor.joint.swing:
+            body.angular_velocity = np.radians(actor.joint.swing.push)
+            body.velocity = _vector(1j * body.angular_velocity * (form.centre - actor.joint.pivot))
+        elif isinstance(motion, Fitted):
             track, when = self.tracks[actor.layer.name], actor.layer.free_from
             side = 1 if when <= motion.states[0].t else -1
             body.velocity = _vector(velocity(lambda t: centres(track(t), self.plan.aspect), when, side))
             body.angular_velocity = velocity(lambda t: np.radians(track(t)[:, ROTATION]), when, side).real
         elif isinstance(motion, Simulated) and not actor.layer.loose:
-            body.velocity, body.angular_velocity = _vector(complex(*motion.velocity or (0, 0))), np.radians(motion.spin)
+            share = 1 / mass if motion.by_mass else 1
+            body.velocity = _vector(share * complex(*motion.velocity or (0, 0)))
+            body.angular_velocity = share * np.radians(motion.spin)
+            if actor.joint:  # Its spin is about the pivot.
+                body.velocity += _vector(1j * body.angular_velocity * (form.centre - actor.joint.pivot))
         else:
             body.sleep()
+
+    def _pin(self, actor: Participant, joint: Joint) -> None:
+        self.space.add(pymunk.PivotJoint(self.space.static_body, actor.body, _vector(joint.pivot)))
+        gyration = actor.body.moment / actor.body.mass / UNIT**2
+        pull = _vector(joint.pull(actor.form.centre, gyration) if joint.swing else 1j * self.gravity)
+
+        def step(body: pymunk.Body, gravity: object, damping: float, seconds: float) -> None:
+            pymunk.Body.update_velocity(body, pull, math.exp(-2 * joint.damping * seconds), seconds)
+
+        actor.body.velocity_func = step
+
+    def _drag(self, actor: Participant) -> None:
+        """A tick's worth of the wind or, in a container, of what it holds."""
+        body, container, wind = actor.body, self.contained.get(actor.layer.name), self.plan.scene.wind
+        if body.body_type != pymunk.Body.DYNAMIC:
+            return
+        if container and is_within(self.plan, container, complex(*body.position) / UNIT + 0.5j * actor.form.reach):
+            if not body.is_sleeping:
+                kept = math.exp(-CONTENTS * TICK)
+                body.velocity = body.velocity.x * kept, max(body.velocity.y, body.velocity.y * kept)
+                body.angular_velocity *= kept
+        elif wind:
+            gained = -math.expm1(-AIR * actor.solid.breadth / actor.solid.mass * TICK)
+            body.velocity = body.velocity.interpolate_to(_vector(complex(*wind)), gained)
 
     def _brake(self, joint: pymunk.Constraint, force: float) -> None:
         joint.max_bias, joint.max_force = 0, force
@@ -209,10 +248,14 @@ class World:
         (name, layer), (key, other) = self.owners[first], self.owners[second]
         assert isinstance(layer, Layer)
         tick = min(round(self.now / TICK), len(self.times) - 1)
-        unseen = any(actor.planned[tick, OPACITY] == 0 for actor in self.actors if actor.shape in (first, second))
+        unseen = any(
+            actor.planned[tick, OPACITY] == 0 for actor in self.actors if actor.body in (first.body, second.body)
+        )
         if unseen or not layer.collides(other) or frozenset([name, key]) in self.tangled:
             arbiter.process_collision = False
             return
+        if isinstance(key, int) and key in self.linings:
+            self.contained[layer.name] = self.linings[key]
         a, b, point = first.body, second.body, arbiter.contact_point_set.points[0].point_a
         assert a and b
         speed = (a.velocity_at_world_point(point) - b.velocity_at_world_point(point)).dot(normal) / UNIT

@@ -20,7 +20,7 @@ def hinged(hinge: Hinge, lens: Projection) -> Deformation:
         return np.radians(hinge.turn) * progress(t, *hinge.during)
 
     if hinge.axis == "view":
-        return _about(pivot, turn, aspect)
+        return turned_about(pivot, turn, aspect)
     return Deformation(aspect, lambda points, t: opened(points, hinge, turn(t), lens))
 
 
@@ -51,7 +51,7 @@ def lens_of(plan: Plan) -> Projection:
 
 def swung(swing: Swing, aspect: float, seconds: float) -> Deformation:
     times, angles = swing_angles(swing, seconds + 1)
-    return _about(place(swing.pivot, aspect), lambda t: np.interp(t, times, angles - angles[0]), aspect)
+    return turned_about(place(swing.pivot, aspect), lambda t: np.interp(t, times, angles - angles[0]), aspect)
 
 
 def swing_angles(swing: Swing, seconds: float) -> tuple[np.ndarray, np.ndarray]:
@@ -84,5 +84,5 @@ def squeezed(arms: np.ndarray, factor: float, long_axis: float) -> np.ndarray:
     return axis * (np.real(arms / axis) + 1j * factor * np.imag(arms / axis))
 
 
-def _about(pivot: complex, turn: Callable[[np.ndarray], np.ndarray], aspect: float) -> Deformation:
+def turned_about(pivot: complex, turn: Callable[[np.ndarray], np.ndarray], aspect: float) -> Deformation:
     return Deformation(aspect, lambda points, t: pivot + (points - pivot) * np.exp(1j * turn(t)), turn)

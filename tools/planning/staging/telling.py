@@ -3,6 +3,7 @@
 from collections import Counter
 
 from ...motion import Solution, solve
+from ...motion.physics.containers import entered_by
 from ...workspace.accessors import arrows_of, plan_of
 from ...workspace.artifacts import Masks, PlanVersion
 from ...workspace.store import Workspace
@@ -27,7 +28,9 @@ def what_happened(ws: Workspace) -> list[str]:
         passed += [other for other in layer.passes if other not in plan.names and other in masks.masks]
         passed += _run_through(solution, name)
         passed = [thing for thing in dict.fromkeys(passed) if thing not in roles]
-        if struck := _set_moving(solution, name):
+        if container := entered_by(plan, layer, solution.tracks[name]):
+            told = f"dropped its object into the {container.name}; add hit=no to stop at the head"
+        elif struck := _set_moving(solution, name):
             told = f"struck {_counted(struck, kinds)}"
         elif layer.free_from < plan.seconds:
             told = "let its object fall"

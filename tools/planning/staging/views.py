@@ -16,6 +16,7 @@ from ...workspace.accessors import masks_of, picture_of
 from ...workspace.arrows import Arrow
 from ...workspace.artifacts import Keyframe, Masks
 from ...workspace.store import Workspace
+from ..containers import vessel_under
 from ..perspective import goes_into_depth
 from ..roles import roles_of
 from .edges import edge_ahead
@@ -28,6 +29,8 @@ UNDER_GRAVITY = {"pendulum", "spring", *(name for name, law in PRIMITIVES.items(
 
 def auto_view(ws: Workspace, arrows: Mapping[str, Arrow], masks: Masks | None) -> View:
     """`arrows` are by the name of their object."""
+    if any(vessel_under(ws, name, arrow) for name, arrow in arrows.items()):
+        return "side"
     aside = {name for name, role in roles_of(ws).items() if role not in ("loose", "fixed")}
     aside = (aside | set(masks.survey.passed if masks else ())) - set(arrows)
     bodies = {name: mask for name, mask in masks_of(ws, masks).items() if name not in aside}

@@ -1,0 +1,74 @@
+"""What is in a container, and when."""
+
+import numpy as np
+import shapely
+
+from ..curves import as_complex, as_rows
+from ..part import Pair
+from ..plan import Container, Layer, Plan, Surface
+from ..tracks import Track, centres
+from .forms import form_of
+
+LINING = {"restitution": 0.08, "friction": 1.0}
+SAMPLES_A_SECOND = 120
+
+
+def inside_of(plan: Plan, container: Container) -> np.ndarray:
+    return as_complex(np.multiply(container.inside, (plan.aspect, 1)))
+
+
+def walls_of(container: Container) -> list[Surface]:
+    points = container.inside
+    return [
+        Surface(start=points[n], end=points[n + 1], under=container.catches, **LINING)
+        for n in range(len(points) - 1)
+        if points[n] != points[n + 1] and not (container.bottomless and n == len(points) // 2 - 1)
+    ]
+
+
+def is_within(plan: Plan, container: Container, points: np.ndarray | complex) -> np.ndarray:
+    room = shapely.Polygon(as_rows(inside_of(plan, container)))
+    return np.asarray(shapely.intersects_xy(room, np.real(points), np.imag(points)))
+
+
+def ends_at(plan: Plan, container: Container, layer: Layer, head: Pair) -> bool:
+    """Whether an arrow's head is on a container, or so little above it that the layer would be in its mouth."""
+    inside, point, reach = inside_of(plan, container), plan.point(*head), form_of(plan, layer).reach
+    slack = reach + 0.4 * abs(inside[-1] - inside[0])
+    across = np.real(inside).min() - reach / 2 < point.real < np.real(inside).max() + reach / 2
+    return bool(across and np.imag(inside).min() - slack < point.imag < np.imag(inside).max() + slack)
+
+
+def entry_of(plan: Plan, container: Container, path: np.ndarray) -> int | None:
+    """The last point of a path before it first comes down through the mouth."""
+    left, right = inside_of(plan, container)[[0, -1]]
+    local = (path - left) / ((right - left) or 1)
+    across, down = np.real(local), np.imag(local)
+    entries = np.flatnonzero((down[:-1] <= 0) & (down[1:] > 0) & (across[1:] > 0) & (across[1:] < 1))
+    return int(entries[0]) if len(entries) else None
+
+
+def stay_in(plan: Plan, container: Container, layer: Layer, track: Track) -> tuple[float, float] | None:
+    """From when it is over the mouth that it will go in by, until it is out again. Infinity if it stays."""
+    if container.catches and layer.name not in container.catches:
+        return None
+    times = np.linspace(0, plan.seconds, 2 + round(SAMPLES_A_SECOND * plan.seconds))
+    path, inside, reach = centres(track(times), plan.aspect), inside_of(plan, container), form_of(plan, layer).reach
+    if (entry := entry_of(plan, container, path)) is None:
+        return None
+    x, y = np.real(path), np.imag(path)
+    near = (x > np.real(inside).min() - reach) & (x < np.real(inside).max() + reach)
+    near &= y < np.imag(inside).max() + 2 * reach
+    coming = near[:entry] & (np.diff(y)[:entry] >= 0)
+    first, gone = np.flatnonzero(~coming).max(initial=-1) + 1, times[entry:][~near[entry:]]
+    return float(times[first]), float(gone[0]) if len(gone) else np.inf
+
+
+def entered_by(plan: Plan, layer: Layer, track: Track) -> Container | None:
+    return next((one for one in plan.scene.containers if stay_in(plan, one, layer, track)), None)
+
+
+def fronts_over(plan: Plan, layer: Layer, track: Track, t: np.ndarray) -> np.ndarray:
+    """For each time and container, whether the layer is behind its front wall."""
+    stays = (stay_in(plan, one, layer, track) or (np.inf, np.inf) for one in plan.scene.containers)
+    return np.array([(t >= start) & (t < end) for start, end in stays], bool).reshape(-1, len(t)).T
