@@ -9,20 +9,20 @@ import numpy as np
 import shapely
 
 from ..circles import circle_of
-from ..images import size_of
+from ..images import Box, size_of
 from ..masks import Point, area, box_of, contours_of, deepest, disc, grown, holds, hull_of, inner_distance, share_in
 from ..shapes import likeness
 from .edges import is_plain_ground, outline_in
 from .outlines import around
 from .sam import Encoded
-from .twins import VERY_SAME_SHAPE, ZOOM, is_new, look_of, middle_of, on_cells, resemblance_to, twins_of
+from .twins import ALIKE, VERY_SAME_SHAPE, ZOOM, is_new, look_of, middle_of, on_cells, resemblance_to, twins_of
 from .whole_object import object_at
 
 MOST = 60
 """Things to find, at most."""
 MISSES = 3
 """Prompts in a row that may find no body before a way is taken to be clear."""
-WORTH_ASKING, RELATED, KINDRED, ALIKE = 0.2, 0.15, 0.45, 0.7
+WORTH_ASKING, RELATED, KINDRED = 0.2, 0.15, 0.45
 """Resemblances to the mover. Things in the foreground resemble each other, and scenery does not."""
 SIZES = (0.1, 10)
 """Of a body's area over the mover's."""
@@ -47,7 +47,7 @@ class Evidence:
     apart: bool
     """It is no part of the mover, and not carried by it."""
     loose: bool
-    """It is not known for something that is fixed in place."""
+    """It is no fixture, nor an unlike thing that goes on beyond the frame."""
     level: bool
     """It is at the mover's depth."""
     twin: bool
@@ -153,7 +153,7 @@ class BystanderSearch:
         scenery = is_plain_ground(picture, mask) or (box[2] - box[0] > mask.shape[1] / 2 and not under_the_head)
         return Evidence(
             whole=bool(kind) or (clear and (twin or (firm and not scenery))),
-            loose=kind not in FIXTURES,
+            loose=kind not in FIXTURES and (resemblance > KINDRED or not _runs_out(box, mask)),
             apart=twin or under_the_head or share_in(grown(mask, 3) & ~mask, mover) < 0.04,
             level=_is_level(mask, mover, path, under_the_head) or any(_stands_with(mask, body) for body in self.found),
             twin=twin,
@@ -168,6 +168,10 @@ def kind_of(encoded: Encoded, mask: np.ndarray) -> str | None:
     own = shapely.box(*box_of(mask))
     named = ((one.label, shapely.box(*one.box)) for one in encoded.detections if one.score > NAMED)
     return next((kind for kind, box in named if (box & own).area > SAME_BOX * (box | own).area), None)
+
+
+def _runs_out(box: Box, picture: np.ndarray) -> bool:
+    return min(box[0], box[1], picture.shape[1] - box[2], picture.shape[0] - box[3]) < 3
 
 
 def _is_inside(point: Point, picture: np.ndarray) -> bool:

@@ -13,8 +13,8 @@ from .whole_object import object_at
 
 PATIENCE = 5
 """Prompts in a row that may find nothing before a search ends."""
-SIMILAR = 0.3
-"""The resemblance from which a place is worth a prompt."""
+SIMILAR, ALIKE = 0.3, 0.7
+"""The resemblances from which a place is worth a prompt, and from which two things are of one kind."""
 SAME_SHAPE, VERY_SAME_SHAPE, EXACT_SHAPE, ZOOM = 0.72, 0.9, 0.95, 1.35
 """The IoUs of things that are alike, once one is turned freely and scaled by up to ZOOM."""
 
@@ -83,8 +83,9 @@ def _twin_at(encoded: Encoded, point: Point, example: np.ndarray, taken: list[np
         return None
     if fit > EXACT_SHAPE:
         return mask
-    # A twin is only roughly alike where a neighbour hides some of it.
-    if fit < VERY_SAME_SHAPE and not (grown(mask, 4) & np.any(taken, axis=0)).any():
+    # A twin is only roughly alike where another hides some of it. The gap between two bottles is no such thing.
+    neighbours = (one for one in taken if (grown(mask, 4) & one).any())
+    if fit < VERY_SAME_SHAPE and all(look_of(encoded, mask) @ look_of(encoded, one) < ALIKE for one in neighbours):
         return None
     # It may lack a part, such as the white of a striped ball, or be one, as a wheel is of a car.
     whole = object_at(encoded, deepest(mask)[0])
