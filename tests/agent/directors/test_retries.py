@@ -88,4 +88,4 @@ def test_a_strike_that_fails_its_review_gives_way_to_a_plain_move_unless_it_was_
     monkeypatch.setattr(movers, "_consequence", spoiled)
     outcome, calls = flown(RED, arrow=f"38,64,38,110{keys}", found=[BLUE])
     assert outcome.exit_code == exit_code and ("hit" in calls["fit_primitive"][-1]["motions"][0]) == carried
-    assert ("passed a thing; add hit=yes" if carried else "failed its review") in outcome.summary
+    assert ("; add hit=yes to strike it" if carried else "failed its review") in outcome.summary

@@ -102,14 +102,14 @@ class BystanderSearch:
         thickness, spent = deepest(mover)[1], np.zeros_like(mover)
         scores = resemblance_to(self.encoded, mover, 0.15 * thickness)
         passed, misses, heads = list[np.ndarray](), 0, [path[-1]] * _is_inside(path[-1], mover)
-        while misses < MISSES + bool(hit) and len(self.found) < MOST:
+        while misses < MISSES + 2 * bool(hit or self.found) and len(self.found) < MOST:
             for thing in struck:
                 if area(thing) > REGULAR * area(hull_of(thing)):
                     self.like(thing)
                 scores = np.maximum(scores, resemblance_to(self.encoded, thing, 0.15 * thickness))
                 reach |= beyond | _above(np.any(self.taken, axis=0)) & upright
             free, struck = ~(spent | grown(np.any(self.taken, axis=0), 2)), []
-            _, score, _, cell = cv2.minMaxLoc(np.where(on_cells(self.encoded, reach & free) > 0.5, scores, -1))
+            _, score, _, cell = cv2.minMaxLoc(np.where(on_cells(self.encoded, reach & free) > 0.35, scores, -1))
             if heads and holds(free, heads[0]):
                 point = heads.pop()
             elif score > (-1 if hit and not self.found else WORTH_ASKING):
@@ -151,10 +151,13 @@ class BystanderSearch:
         kind = kind_of(encoded, mask)
         # Shelves, kerbs and hedges have good outlines too.
         scenery = is_plain_ground(picture, mask) or (box[2] - box[0] > mask.shape[1] / 2 and not under_the_head)
+        rim = grown(mask, 3) & ~mask
+        # The gap between two things borrows their outlines.
+        scenery |= share_in(rim, np.any(self.taken, axis=0)) > 0.3 and not under_the_head
         return Evidence(
             whole=bool(kind) or (clear and (twin or (firm and not scenery))),
             loose=kind not in FIXTURES and (resemblance > KINDRED or not _runs_out(box, mask)),
-            apart=twin or under_the_head or share_in(grown(mask, 3) & ~mask, mover) < 0.04,
+            apart=twin or under_the_head or share_in(rim, mover) < 0.04,
             level=_is_level(mask, mover, path, under_the_head) or any(_stands_with(mask, body) for body in self.found),
             twin=twin,
             under_the_head=under_the_head,

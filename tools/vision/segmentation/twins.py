@@ -11,6 +11,8 @@ from .outlines import FIRM, around, tidied
 from .sam import Encoded, Guess
 from .whole_object import object_at
 
+SURE = 0.8
+"""SAM is less sure than this of an outline that is only a part."""
 PATIENCE = 5
 """Prompts in a row that may find nothing before a search ends."""
 SIMILAR, ALIKE = 0.3, 0.7
@@ -81,7 +83,7 @@ def _twin_at(encoded: Encoded, point: Point, example: np.ndarray, taken: list[np
     too_large = area(mask) > 1.15 * ZOOM**2 * area(example)
     if too_large or not outline_in(picture, mask).is_clear(outline_in(picture, example), share=0.6):
         return None
-    if fit > EXACT_SHAPE:
+    if fit > EXACT_SHAPE and guess.sureness > SURE:
         return mask
     # A twin is only roughly alike where another hides some of it. The gap between two bottles is no such thing.
     neighbours = (one for one in taken if (grown(mask, 4) & one).any())
