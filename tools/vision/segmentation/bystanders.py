@@ -118,10 +118,17 @@ class BystanderSearch:
                 break
             mask, misses = object_at(self.encoded, point), misses + 1
             spent |= disc(mover.shape, point, max(0.5 * thickness, max(mover.shape) / len(self.encoded.cells)))
-            if mask is None or not is_new(mask, [*self.taken, *passed]) or self._stays(mask):
+            if mask is None or self._stays(mask):
+                continue
+            if not is_new(mask, [*self.taken, *passed]):
+                # A small thing that reaches into a body is the rest of it, and must not be left in the air.
+                self.found = [
+                    body | mask if share_in(mask, body) > 0.25 and area(mask) < area(body) / 2 else body
+                    for body in self.found
+                ]
                 continue
             evidence, met = self._evidence(mask, mover, path), bool((mask & way).any())
-            spent |= mask if evidence.whole else mask & self._stuff_at(point)
+            spent |= mask if evidence.whole or evidence.size < 1 else mask & self._stuff_at(point)
             forced = hit and met and (evidence.is_thing or evidence.under_the_head)
             reached = met or evidence.twin or (bool(self.found) and holds(reach, point))
             if forced or (hit is not False and evidence.is_body and reached):
