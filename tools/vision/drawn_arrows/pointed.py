@@ -1,5 +1,6 @@
 """The ink of an arrow whose course someone has pointed out, though its shape could not be read."""
 
+import math
 from itertools import product
 
 import cv2
@@ -32,11 +33,14 @@ def stroke_along(picture: np.ndarray, points: np.ndarray) -> Stroke | None:
         toward = np.float32(colour) - ground
         gain = (change * toward).sum(2) / (distance := np.linalg.norm(toward, axis=2) + 1)
         tinted = (gain > 0.6 * CONTRAST) & (gain > 0.9 * strength) & (gain > 0.25 * distance)
-        count, pieces = cv2.connectedComponents(tinted.view(np.uint8))
+        count, pieces, boxes, _ = cv2.connectedComponentsWithStats(tinted.view(np.uint8))
         whole, within = (np.bincount(pieces[part], minlength=count) for part in (tinted, tinted & near))
-        # What goes on far beyond the course is part of the scene.
-        ink = ((within > 0.7 * whole) & (whole >= 12))[pieces]
-        inked = np.mean(distance_from(ink)[course > 0] < ASTRAY * side)
+        # What goes on far beyond the course is part of the scene, and short flecks alone are its texture.
+        own, long = (
+            (within > 0.7 * whole) & (whole >= 12),
+            np.hypot(*boxes[:, 2:4].T) > 0.4 * math.hypot(*np.ptp(points, 0)),
+        )
+        ink, inked = own[pieces], np.mean(distance_from((own & long)[pieces])[course > 0] < ASTRAY * side)
         if inked > INKED and (amount := inked * gain[ink].sum()) > most:
             best, most = ink, amount
     if best is None:

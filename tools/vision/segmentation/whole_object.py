@@ -7,7 +7,7 @@ import numpy as np
 
 from ...errors import InputError
 from ..images import Box
-from ..masks import Point, box_of, deepest, disc, holds, main_piece, overlap, share_in
+from ..masks import Point, box_of, deepest, disc, grown, holds, main_piece, overlap, share_in
 from ..shapes import shape_of
 from .edges import CLEAR, steepness
 from .growing import whole_from
@@ -121,7 +121,9 @@ def _corrected(
             mask = mask | more
     for point in exclude:
         if holds(mask, point):
-            mask = mask & ~_part_at(encoded, point, include, around(encoded, box_of(mask)))
+            mask = mask & ~(part := _part_at(encoded, point, include, around(encoded, box_of(mask))))
+            # Two outlines of one part never quite agree, which would leave a thread of it.
+            mask &= ~grown(part, 4) | grown(~grown(~mask, 2), 2)
     return mask if mask.any() else None
 
 
