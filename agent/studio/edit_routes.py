@@ -72,7 +72,7 @@ class FrameChange(Arguments):
 
 @router.post("/select")
 def select(worker: RunWorker, click: Click) -> Json:
-    with worker.editing() as (ws, sketch):
+    with worker.editing(selecting=True) as (ws, sketch):
         return {"name": marking.select(ws, sketch, click.point)}
 
 

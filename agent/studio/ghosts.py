@@ -53,15 +53,16 @@ def ghosts_of(saved: Workspace, sketch: Sketch, name: str, arrow: Arrow, alone: 
         view = auto_view(ws, arrows, masks)
     storyboard = ws.current(Storyboard) or Storyboard(states=[KeyState(t=0, description="")], objects=[], view=view)
     ws.add(storyboard.model_copy(update={"view": view}))
-    plan = plan_motion(ws, [MotionRequest(object=one, arrow=number) for number, one in enumerate(arrows, 1)]).plan
-    solution, times = solve(plan), np.linspace(0, plan.seconds, MOMENTS)
+    made = plan_motion(ws, [MotionRequest(object=one, arrow=number) for number, one in enumerate(arrows, 1)])
+    solution, times = solve(made.plan), np.linspace(0, made.plan.seconds, MOMENTS)
     ghosts: dict[str, Any] = {}
     for one, rows in solution.at(times).items():
         if one in masks.files and solution.moves(one):
             ghosts[one] = {"poses": rows[:, :4].round(4).tolist()}
             if warp := solution.warps.get(one):
-                ghosts[one]["outlines"] = warp.at(_outline(mask_at(ws, masks.files[one])), times).round(4).tolist()
-    return {"seconds": plan.seconds, "objects": ghosts}
+                moving = mask_at(ws, made.held[one].mask if one in made.held else masks.files[one])
+                ghosts[one]["outlines"] = warp.at(_outline(moving), times).round(4).tolist()
+    return {"seconds": made.plan.seconds, "objects": ghosts}
 
 
 def _decided(ws: Workspace, name: str, arrow: Arrow) -> Arrow:

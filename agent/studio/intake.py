@@ -1,5 +1,6 @@
 """From a sketch to the run's own artifacts. Only what differs is replaced, so that nothing else is redone."""
 
+from ...tools.workspace.accessors import arrows_of
 from ...tools.workspace.arguments import GRID
 from ...tools.workspace.arrows import Arrow
 from ...tools.workspace.artifacts import Arrows, Masks, PlanVersion, Role, Roles, SceneSetup, Survey
@@ -14,7 +15,8 @@ def staged(ws: Workspace, sketch: Sketch, text: str = "") -> Request:
     if sketch.keyframe and sketch.keyframe != ws.slots.get("keyframe:0"):
         ws.slots = {"keyframe:0": sketch.keyframe} | ({"background": sketch.background} if sketch.background else {})
     now, masks = sketch_in(ws), ws.current(Masks)
-    new_arrows = sketch.arrows != now.arrows or sketch.objects != now.objects or not ws.latest(Arrows)
+    arrows = _bound_arrows(ws, sketch)
+    new_arrows = arrows != arrows_of(ws) or not ws.latest(Arrows)
     bound = masks and any(target.from_arrow for target in masks.prompts.values())
     if sketch.objects != now.objects or (new_arrows and bound):
         _add_masks(ws, sketch, masks)
@@ -22,8 +24,8 @@ def staged(ws: Workspace, sketch: Sketch, text: str = "") -> Request:
         ws.add(Roles(roles=_roles(sketch)))
     if sketch.camera != now.camera:
         ws.add((ws.latest(SceneSetup) or SceneSetup()).model_copy(update={"camera": sketch.camera}))
-    arrows = _bound_arrows(ws, sketch) if new_arrows else None
-    return Request(text, arrows=arrows, options=None if sketch.options == ws.options else sketch.options)
+    options = None if sketch.options == ws.options else sketch.options
+    return Request(text, arrows=arrows if new_arrows else None, options=options)
 
 
 def has_motion(ws: Workspace, sketch: Sketch) -> bool:

@@ -12,17 +12,19 @@ from ...tools.motion.plan import MAX_OBJECTS
 from ...tools.motion.warps.names import check_motion
 from ...tools.planning.selection import mask_for
 from ...tools.vision.images import Box, size_of
-from ...tools.vision.masks import Point, box_of, holds, overlap, share_in
+from ...tools.vision.masks import Point, box_of, holds, inner_distance, overlap, share_in
 from ...tools.workspace.accessors import store_mask
 from ...tools.workspace.arguments import GRID, Region
 from ...tools.workspace.arrows import FARTHEST, Arrow
 from ...tools.workspace.artifacts import Role
 from ...tools.workspace.object_requests import Spot, Target
 from ...tools.workspace.store import Workspace
-from .sketch import SAME, Marked, Sketch, arrows_by_owner, found_in, mask_at, masks_in, middle_of, spot_at
+from .sketch import SAME, Marked, Sketch, arrows_by_owner, found_in, mask_at, masks_in, spot_at
 
 Correction = Literal["include", "exclude"]
 SAME_SPOT = 0.015 * GRID
+WELL_INSIDE = 2
+"""In pixels."""
 NOTHING_THERE = "There is only background there. Start on the object, or draw a box around it."
 
 
@@ -133,7 +135,9 @@ def attached(ws: Workspace, sketch: Sketch, arrow: Arrow, owner: Marked) -> Arro
     """If its tail is off the object's mask, the whole arrow is shifted onto it, which keeps the motion as it was."""
     if _under(ws, sketch.objects, arrow.points[0]) == owner.name:
         return arrow
-    shift = np.subtract(middle_of(mask_at(ws, owner.mask)), arrow.points[0])
+    depth = inner_distance(mask := mask_at(ws, owner.mask))
+    inside = (np.argwhere(depth >= min(WELL_INSIDE, depth.max()))[:, ::-1] + 0.5) / size_of(mask) - arrow.points[0]
+    shift = inside[np.hypot(*(inside * size_of(mask)).T).argmin()]
     return arrow.model_copy(update={"points": [(x, y) for x, y in (arrow.points + shift).tolist()]})
 
 

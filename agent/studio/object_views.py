@@ -10,13 +10,14 @@ import numpy as np
 from ...tools.motion.curves import as_complex, extent_of, shares_of
 from ...tools.motion.laws.law import ARRIVAL
 from ...tools.motion.plan import Fitted, Layer, Plan
+from ...tools.motion.solving import solve
 from ...tools.vision.images import read_picture
 from ...tools.vision.masks import box_of
 from ...tools.workspace.arguments import GRID
 from ...tools.workspace.arrows import Arrow
 from ...tools.workspace.artifacts import Masks, Survey
 from ...tools.workspace.store import Workspace
-from ..report.motion import Playback, css_colour
+from ..report.motion import Paths, Playback, css_colour
 from .sketch import NO_SELECTION, Marked, Sketch, arrows_by_owner, found_in, middle_of, shape_at
 
 Json = dict[str, Any]
@@ -25,6 +26,8 @@ Json = dict[str, Any]
 def object_views(ws: Workspace, sketch: Sketch, plan: Plan | None, motion: Playback | None) -> list[Json]:
     arrows, found, masks = arrows_by_owner(ws, sketch), found_in(ws, sketch), ws.current(Masks)
     layers, survey = {layer.name: layer for layer in plan.layers} if plan else {}, masks.survey if masks else Survey()
+
+    paths = _paths(plan, motion) if plan and motion else {}
 
     def view(number: int, marked: Marked) -> Json:
         arrow, layer, shape = arrows.get(name := marked.name), layers.get(name), shape_at(ws, marked.mask)
@@ -42,7 +45,7 @@ def object_views(ws: Workspace, sketch: Sketch, plan: Plan | None, motion: Playb
             "held": warp and {"motion": warp.kind, "pivot": getattr(warp, "pivot", None)},
             "arrow": arrow and arrow.model_dump(exclude=set(NO_SELECTION)),
             "times": arrow and _times(arrow, layer, sketch.options.seconds),
-            "moves": _span(motion.planned[name]) if motion and name in motion.planned else None,
+            "moves": _span(paths[name]) if name in paths else None,
         }
 
     return [view(number, marked) for number, marked in enumerate([*sketch.objects, *found])]
@@ -74,6 +77,14 @@ def _times(arrow: Arrow, layer: Layer | None, seconds: float) -> list[float]:
     shares = 0.9 * shares_of(way) + 0.1 * even if extent_of(way) else even
     start, end = (start, min(end, seconds)) if start < seconds else (0, seconds)
     return (start + (end - start) * shares).round(3).tolist()
+
+
+def _paths(plan: Plan, motion: Playback) -> Paths:
+    """The draft's own are as the camera sees them, in which everything moves."""
+    if not plan.camera:
+        return motion.planned
+    times = np.linspace(0, plan.seconds, 81)
+    return {name: np.column_stack([times, rows[:, :2] * motion.size]) for name, rows in solve(plan).at(times).items()}
 
 
 def _span(rows: np.ndarray) -> tuple[float, float] | None:

@@ -30,7 +30,7 @@ from ..settings import AUTOPILOT
 from . import jobs
 from .object_views import Json
 from .runs import Runs
-from .sketch import waiting
+from .sketch import undrafted
 from .versions import bring_back
 from .views import card_of, run_view, takes_view, trace_view
 from .worker import SEGMENTER, Worker
@@ -137,7 +137,7 @@ def say(worker: RunWorker, runs: AllRuns, text: Words) -> None:
 def refinement(worker: RunWorker) -> Json:
     """What the user should know before agreeing."""
     ws = worker.workspace()
-    if not (draft := ws.current(Draft)) or waiting(ws):
+    if not (draft := ws.current(Draft)) or undrafted(ws):
         raise InputError("There is no draft of these marks to refine yet.")
     with SEGMENTER:
         offers = refiners_on_offer(ws)

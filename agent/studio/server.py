@@ -9,7 +9,6 @@ import threading
 import webbrowser
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 from tempfile import mkstemp
 
@@ -27,7 +26,7 @@ from . import downloads, edit_routes, routes
 from .guard import guarded
 from .jobs import in_words
 from .runs import NoSuchRunError, Runs
-from .worker import SEGMENTER
+from .worker import SEGMENTER, import_the_agent
 
 STATIC = Path(__file__).parent / "static"
 USUAL_PORT = 8765
@@ -57,7 +56,7 @@ class Studio(uvicorn.Server):
     def _warm_up(self) -> None:
         """Load what the first click and the first draft need, while the user looks for a photo."""
         with SEGMENTER, suppress(PhyrprError):
-            import_module("..session", __package__)
+            import_the_agent()
             load(self.runs.settings.segmenter)
 
 

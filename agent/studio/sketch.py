@@ -52,6 +52,8 @@ class Sketch(BaseModel):
     options: Options
     camera: list[CameraState] = []
     label: str = "Change the marks"
+    only_selects: bool = False
+    """Then it waits for the next change, so that a click on the photo replaces no video."""
     turn: int | None = None
     """The turn that is taking it in, or that failed to."""
 
@@ -61,7 +63,7 @@ class Sketch(BaseModel):
         return ws.get(self.keyframe, Keyframe)
 
     def says_the_same(self, other: "Sketch") -> bool:
-        about = {"label", "turn", "framed_from"}
+        about = {"label", "only_selects", "turn", "framed_from"}
         return self.model_dump(exclude=about) == other.model_dump(exclude=about)
 
 
@@ -91,6 +93,12 @@ def waiting(ws: Workspace) -> Sketch | None:
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{ws.path(FILE)} is damaged. Delete it: it holds only marks not yet drafted.") from None
     return sketch if sketch and ws.slots.get("keyframe:0") in (sketch.keyframe, *sketch.framed_from) else None
+
+
+def undrafted(ws: Workspace) -> Sketch | None:
+    """The waiting marks, if the draft is out of date for lack of them."""
+    sketch = waiting(ws)
+    return sketch if sketch and not sketch.only_selects and not sketch.says_the_same(sketch_in(ws)) else None
 
 
 def on_show(ws: Workspace) -> Sketch:

@@ -26,7 +26,7 @@ from ..report.story import Decision, Turn, money, turns_of
 from ..settings import Settings
 from .jobs import in_words
 from .object_views import Json, object_views
-from .sketch import Sketch, sketch_in, waiting
+from .sketch import Sketch, sketch_in, undrafted, waiting
 from .versions import takes_of
 
 # A model's words may hold no markup, link or picture of their own.
@@ -40,11 +40,10 @@ def file_url(folder: Path, path: str, small: bool = False) -> str:
 
 
 def run_view(ws: Workspace, settings: Settings) -> Json:
-    events, record, used, fresh = read_trace(ws.root), record_of(ws.root), sketch_in(ws), waiting(ws)
-    turns, sketch, source = turns_of(events), fresh or used, partial(file_url, ws.root)
+    events, record, fresh, pending = read_trace(ws.root), record_of(ws.root), waiting(ws), undrafted(ws)
+    turns, sketch, source = turns_of(events), fresh or sketch_in(ws), partial(file_url, ws.root)
     plan, motion, damage = _result(ws)
     last = turns[-1] if turns and not turns[-1].undone else None
-    pending = fresh if fresh and not fresh.says_the_same(used) else None
     try:
         objects = object_views(ws, sketch, plan, motion)
     except InputError:

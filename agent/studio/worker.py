@@ -7,6 +7,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,12 +18,13 @@ from ...tools.errors import InputError, PhyrprError
 from ...tools.refiners.choosing import refinement_cost
 from ...tools.vision.segmentation.sam import encode_picture
 from ...tools.workspace.accessors import picture_of
+from ...tools.workspace.artifacts import Draft
 from ...tools.workspace.store import Workspace
 from ..record.run_folder import open_run
 from ..record.trace import Decided, Event, Noted, Progress, Said
 from ..settings import Settings
 from . import jobs
-from .sketch import Sketch, on_show, save, waiting
+from .sketch import Sketch, on_show, save, undrafted, waiting
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -31,6 +34,13 @@ SEGMENTER = threading.RLock()
 """Held while SAM loads or looks at a photo, so that it does each only once."""
 VIDEO_MODEL = threading.Lock()
 """Held by the one run that is refining."""
+
+
+@cache
+def import_the_agent() -> None:
+    """Never while SAM loads: two threads that import the same libraries can see them half made."""
+    with SEGMENTER:
+        import_module("..session", __package__)
 
 
 @dataclass
@@ -80,14 +90,16 @@ class Worker:
             self.status.preparing = False
 
     @contextmanager
-    def editing(self) -> Iterator[tuple[Workspace, Sketch]]:
+    def editing(self, selecting: bool = False) -> Iterator[tuple[Workspace, Sketch]]:
         """Yield the sketch to change. It is saved if all goes well, and then the run takes it in."""
         with SEGMENTER, self.lock:
             before = on_show(ws := self.workspace())
-            yield ws, (sketch := before.model_copy(deep=True, update={"turn": None}))
+            can_wait = selecting and bool(ws.current(Draft)) and not undrafted(ws)
+            yield ws, (sketch := before.model_copy(deep=True, update={"turn": None, "only_selects": can_wait}))
             if not sketch.says_the_same(before):
                 save(ws, sketch)
-                self.draft()
+                if not can_wait:
+                    self.draft()
 
     def draft(self) -> None:
         with self.lock:
@@ -117,6 +129,7 @@ class Worker:
     def move(self, job: Job) -> None:
         """Go to another version, now. The marks that wait belong to the one that is left."""
         self._finish_drafting()
+        import_the_agent()
         with self.lock:
             self._refuse_if_busy()
             with self._opened() as session:
@@ -188,6 +201,7 @@ class Worker:
                     VIDEO_MODEL.release()
 
     def _do(self, job: Job) -> None:
+        import_the_agent()
         while not self.status.stopping and self._is_held():
             self.status.queued = True
         self.status.queued = False

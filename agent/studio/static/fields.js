@@ -31,19 +31,19 @@ export function number(label, value, change, { unit, ...limits } = {}) {
       if (input.reportValidity()) change(input.value ? input.valueAsNumber : null);
     },
   });
-  return html("label", { class: "number" }, input, unit);
+  return html("label", { class: "amount" }, input, unit);
 }
 
 // Rebuilds a panel when what it shows has changed, but not under a number that is half typed or a menu that is open.
 export function panel(run, parent, pick, build) {
   let due = false;
-  // After the focus has moved on, so that Tab does not lose its place.
   const update = () => {
     if (!due || parent.querySelector("[data-typing]") || isOpen(document.activeElement)) return;
     due = false;
     redraw(parent, build());
   };
   run.watch(pick, () => (due = true));
+  // After the focus has moved on, so that Tab does not lose its place.
   run.addEventListener("change", () => setTimeout(update));
   parent.addEventListener("focusout", () => due && setTimeout(update, 200));
 }

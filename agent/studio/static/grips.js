@@ -32,8 +32,9 @@ export async function send(run, action, values) {
 // Where a travelling object ends: its centre, its size and its turn.
 export function endPose(run, studio, { name, arrow, centre, held }) {
   if (studio.attached.includes(arrow.motion ?? held?.motion) || arrow.pivot || arrow.motion === "hold") return null;
-  const scale = arrow.scale ?? run.ghosts?.objects[name]?.poses.at(-1)[2] ?? 1;
-  return [...plus(arrow.points.at(-1), minus(centre, arrow.points[0]), scale), scale, Number(arrow.turn) || 0];
+  const [, , plannedScale = 1, plannedTurn = 0] = run.ghosts?.objects[name]?.poses.at(-1) ?? [];
+  const [scale, turn] = [arrow.scale ?? plannedScale, arrow.turn === "path" ? plannedTurn : (arrow.turn ?? 0)];
+  return [...plus(arrow.points.at(-1), minus(centre, arrow.points[0]), scale), scale, turn];
 }
 
 export function horizonOf({ mark, state: { options } }) {

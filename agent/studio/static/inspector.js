@@ -4,7 +4,7 @@ import { pointName, setArrow, timesOf, withPoint } from "./arrows.js";
 import { $, button, dot, html } from "./dom.js";
 import { field, menu, number, panel } from "./fields.js";
 import { endPose } from "./grips.js";
-import { ROLES } from "./timeline.js";
+import { ROLES, roleMenu } from "./timeline.js";
 
 const HITS = { "": "Strike it if aimed at", true: "Strike it", false: "Pass it" };
 const DEPTHS = { "": "Auto", front: "In front of the others", behind: "Behind the others" };
@@ -15,7 +15,8 @@ export function showInspector(run, studio) {
     if (!object) return [];
     const heading = html("h2", {}, dot(object.colour), html("span", { class: "line" }, object.name));
     const help = object.arrow ? studio.motions[object.arrow.motion] : about(object);
-    return [heading, help && html("p", { class: "quiet" }, help), object.arrow && arrowFields(object)];
+    const fields = object.arrow ? arrowFields(object) : field("Role", roleMenu(run, object, "Role"));
+    return [heading, help && html("p", { class: "quiet" }, help), fields];
   }
 
   function arrowFields(object) {

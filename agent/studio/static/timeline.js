@@ -37,16 +37,11 @@ export function showTimeline(run, studio) {
         "div",
         { class: "who" },
         button(title, () => run.set({ selected: name }), chosen),
-        arrow ? motionMenu(run, studio, object) : roleMenu(object),
+        arrow ? motionMenu(run, studio, object) : roleMenu(run, object, `Role of ${name}`),
         button("×", remove, { class: "plain", "aria-label": label, title: label, "data-key": `remove ${name}` }),
       ),
       html("div", { class: "track" }, span && html("div", { class: "moves", style: span }), arrow ? bar(object) : adder(object)),
     );
-  }
-
-  function roleMenu({ name, role, passed }) {
-    const choices = { "": passed ? "Auto: passed" : "Auto", ...ROLES };
-    return menu(`Role of ${name}`, choices, role, (to) => run.act("role", { name, role: to }));
   }
 
   function bar(object) {
@@ -124,6 +119,11 @@ export function showTimeline(run, studio) {
     redraw($("#ruler"), [...times, seconds()].map((time) => html("span", { style: { left: percent(time) } }, `${time} s`)));
   });
   showPlayhead();
+}
+
+export function roleMenu(run, { name, role, passed }, label) {
+  const choices = { "": passed ? "Auto: passed" : "Auto", ...ROLES };
+  return menu(label, choices, role, (to) => run.act("role", { name, role: to }));
 }
 
 function motionMenu(run, studio, { name, arrow, held }) {

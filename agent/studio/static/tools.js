@@ -95,5 +95,6 @@ function hint({ state, status, tool, selected, objects }) {
   if (tool === "exclude") return `Click a part that is not ${selected ?? "the object"}, or drag to brush it out.`;
   if (!objects.length) return "Drag from an object to where it should go.";
   if (!objects.some(({ arrow }) => arrow)) return "Now drag from it to where it should go. Add and Cut mend its mask.";
+  if (objects.find(({ name }) => name === selected)?.held) return "Drag the head to push harder or softer, and the cross to where it is held.";
   return "Drag the head to aim, the dot to bend, the square to resize, the ring to turn.";
 }

@@ -97,6 +97,13 @@ def test_a_retry_is_linked_to_the_failure_in_its_own_slot():
     assert (turn.cost, turn.seconds) == (pytest.approx(0.33), 9)
 
 
+def test_a_rejected_keyframe_is_shown_once():
+    *before, review = edit(1, "keyframe:1", "Lower it.", "It hovers.", "keyframe.png")
+    review.checks[0].picture = "keyframe.png"
+    (step,) = turns_of([started(), *before, review])[0].steps
+    assert [(picture.path, picture.caption) for picture in step.pictures] == [("keyframe.png", "critic failed")]
+
+
 def test_the_wait_before_a_resume_is_not_the_turns_time():
     (turn,) = turns_of([started(), ended(130, at=2), paid("director", None, at=1001), ended(at=1003), Undone(turn=1)])
     assert (turn.seconds, turn.cost, turn.status, turn.undone) == (5, None, "answered", True)

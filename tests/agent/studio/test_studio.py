@@ -113,6 +113,22 @@ def test_the_corrected_mask_is_the_one_that_moves():
         assert red_centre(user.last_frame()[:, 96:]) == pytest.approx((140 - 96, 40), abs=1.5)
 
 
+def test_a_click_replaces_no_video_and_a_tail_beside_a_mask_stays_close():
+    with using(ball_at((40, 40), (40, 76))) as user:
+        user.do("select", point=TAIL)
+        user.do("arrow", arrow={"points": [(55 / 192, 40 / 128), (155 / 192, 40 / 128)]})
+        before = user.sees()
+        assert before["objects"][0]["arrow"]["points"][0][0] * 192 == pytest.approx(52.5, abs=1.5)
+        user.do("select", point=(40 / 192, 76 / 128))
+        assert (len(user.sees()["objects"]), user.sees()["video"], user.sees()["outdated"]) == (
+            2,
+            before["video"],
+            False,
+        )
+        user.do("undo")
+        assert user.sees() == before
+
+
 def test_one_history_holds_views_arrows_and_clicks(user):
     user.do("select", point=TAIL)
     user.drag(150, 80)
