@@ -14,6 +14,7 @@ from ...workspace.arrows import object_at_tail
 from ...workspace.artifacts import Storyboard, Survey
 from ...workspace.object_requests import Spot, Target
 from ...workspace.store import Workspace
+from ..kinds import STEERING
 
 OTHER = "other"
 
@@ -64,7 +65,7 @@ def _search(
 
     small = {name: at_size(mask, (width, height)) for name, mask in bodies.items()}
     staying = in_pixels([spot for target in prompts.values() for spot in target.exclude])
-    search, passed = BystanderSearch(encoded, list(small.values()), staying), []
+    search, passed = BystanderSearch(encoded, list(small.values()), staying, STEERING), []
     for target in targets:
         if target.alike:
             search.like(small[target.name])

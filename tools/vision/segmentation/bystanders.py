@@ -1,6 +1,7 @@
 """The things that the user did not point at: what lies in an object's way, and which of it may be struck."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -50,6 +51,8 @@ class Evidence:
     """It is no fixture, nor an unlike thing that goes on beyond the frame."""
     level: bool
     """It is at the mover's depth."""
+    steers: bool
+    """It is a person, an animal or a vehicle. A street is full of those, and they keep out of each other's way."""
     twin: bool
     under_the_head: bool
     resemblance: float
@@ -61,7 +64,7 @@ class Evidence:
 
     @property
     def is_body(self) -> bool:
-        meant = self.twin or self.under_the_head or self.resemblance > KINDRED
+        meant = self.twin or self.under_the_head or (self.resemblance > KINDRED and not self.steers)
         return (
             self.is_thing and meant and (self.twin or (self.loose and self.level)) and SIZES[0] < self.size < SIZES[1]
         )
@@ -75,6 +78,8 @@ class BystanderSearch:
     known: list[np.ndarray]
     staying: list[Point] = field(default_factory=list)
     """On what the user said must stay."""
+    steering: Collection[str] = ()
+    """The detector's kinds that find their own way."""
     found: list[np.ndarray] = field(default_factory=list)
     """The bodies."""
     examples: list[np.ndarray] = field(default_factory=list)
@@ -133,7 +138,7 @@ class BystanderSearch:
             reached = met or evidence.twin or (bool(self.found) and holds(reach, point))
             if forced or (hit is not False and evidence.is_body and reached):
                 self.found.append(mask)
-                struck, misses = [mask], 0
+                struck, misses = ([], misses) if evidence.steers and not evidence.twin else ([mask], 0)
             elif evidence.is_thing and met:
                 passed.append(mask)
         return [mask for mask in passed if is_new(mask, self.taken)]
@@ -155,7 +160,9 @@ class BystanderSearch:
         resemblance = max(float(look @ look_of(encoded, body)) for body in [mover, *self.found])
         # SAM is less sure of stripes and thin limbs, but an arrow from one zebra into another leaves no doubt.
         firm = (guess.score > 0.9 and guess.firmness > 0.85) or (under_the_head and resemblance > ALIKE)
-        kind = kind_of(encoded, mask)
+        kind, own = kind_of(encoded, mask), shapely.box(*box)
+        others = (shapely.box(*one.box) for one in encoded.detections if one.label in self.steering)
+        steers = any((other & own).area > SAME_BOX * max(own.area, other.area / 6) for other in others)
         # Shelves, kerbs and hedges have good outlines too.
         scenery = is_plain_ground(picture, mask) or (box[2] - box[0] > mask.shape[1] / 2 and not under_the_head)
         rim = grown(mask, 3) & ~mask
@@ -165,7 +172,9 @@ class BystanderSearch:
             whole=bool(kind) or (clear and (twin or (firm and not scenery))),
             loose=kind not in FIXTURES and (resemblance > KINDRED or not _runs_out(box, mask)),
             apart=twin or under_the_head or share_in(rim, mover) < 0.04,
-            level=_is_level(mask, mover, path, under_the_head) or any(_stands_with(mask, body) for body in self.found),
+            level=_is_level(mask, mover, path, under_the_head, steers)
+            or any(_stands_with(mask, one) for one in self.found),
+            steers=steers,
             twin=twin,
             under_the_head=under_the_head,
             resemblance=resemblance,
@@ -188,14 +197,14 @@ def _is_inside(point: Point, picture: np.ndarray) -> bool:
     return 0 <= point[0] < picture.shape[1] and 0 <= point[1] < picture.shape[0]
 
 
-def _is_level(mask: np.ndarray, mover: np.ndarray, path: list[Point], under_the_head: bool) -> bool:
+def _is_level(mask: np.ndarray, mover: np.ndarray, path: list[Point], under_the_head: bool, steers: bool) -> bool:
     """Whether the two stand side by side, at first or once the mover is there. A ball may also fly at it."""
     steps = np.concatenate([np.linspace(a, b, 60) for a, b in pairwise(np.subtract(path, path[0]))])
     (left, top, right, bottom), (middle, radius) = box_of(mask), deepest(mover)
     misses = np.hypot(*(steps + middle - ((left + right) / 2, (top + bottom) / 2)).T)
     step = min(_step_between(mask, mover), _step_between(mask, mover, steps[misses.argmin(), 1]))
     if not circle_of(mover):
-        return step < (AIMED_DEPTH if under_the_head else SAME_DEPTH)
+        return step < (AIMED_DEPTH if under_the_head and not steers else SAME_DEPTH)
     # Beside a post, a ball's depth shows only at its own small scale.
     beside = step * max(bottom - top, 2 * radius) < 2 * AIMED_DEPTH * radius
     squarely = bool(misses.min() < radius) and bottom - top < 6 * radius
