@@ -9,6 +9,7 @@ import pytest
 from phyrpr.tools.vision.images import open_photo
 from phyrpr.tools.vision.masks import box_of, disc, overlap
 from phyrpr.tools.vision.segmentation.detector import Detection, detect
+from phyrpr.tools.vision.segmentation.known_things import known_at
 from phyrpr.tools.vision.segmentation.sam import Encoded, encode_picture
 from phyrpr.tools.vision.segmentation.whole_object import object_at, sureness_of
 from phyrpr.tools.workspace.services import Services
@@ -53,6 +54,11 @@ def test_a_rider_and_horse_go_together_and_one_who_stands_by_stays(click):
 def test_a_sitter_leaves_the_bench_and_a_horse_can_be_left_out():
     assert overlap(object_at(seen_as("bench"), (125, 100)), RIDER) > 0.9
     assert overlap(object_at(seen_as("horse"), (125, 100), exclude=[(80, 180)]), RIDER) > 0.9
+
+
+def test_ground_that_the_detector_half_takes_for_a_thing_is_not_what_moves():
+    vars(encoded := seen_as("horse"))["detections"] = [Detection("toilet", 0.8, (0, 0, 480, 320))]
+    assert known_at(encoded, (260, 40)) is None
 
 
 def test_an_unknown_thing_takes_its_load():

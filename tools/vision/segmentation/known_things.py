@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 
 from ..images import Box
-from ..masks import Point, area, disc, grown, holds
+from ..masks import Point, area, box_of, disc, grown, holds
 from .detector import Detection
 from .outlines import is_background, outlined, tidied
 from .sam import Encoded
 
-SURE = 0.75
-"""The detector's score from which a thing is believed."""
+SURE, CERTAIN = 0.75, 0.95
+"""The detector's scores from which a thing is believed, and from which even one that looks like scenery is."""
 FURNITURE = {"dining table", "bed", "couch", "bench", "chair"}
 """Scenery, where it runs out of the picture."""
 SADDLED = {"horse", "elephant", "bicycle", "motorcycle", "boat"}
@@ -40,7 +40,7 @@ def known_at(encoded: Encoded, point: Point) -> KnownThing | None:
     near = disc(encoded.picture.shape, point, 2)
     things = [_outlined(encoded, one) for one in _detections_at(encoded, (*point, *point))]
     things = [one for one in things if (one.mask & near).any()]
-    things = [one for one in things if not (one.detection.label in FURNITURE and is_background(one.mask))]
+    things = [one for one in things if not _is_scenery(one)]
     return max(things, key=lambda one: one.sureness * one.detection.score**0.25, default=None)
 
 
@@ -66,6 +66,13 @@ def with_riders(encoded: Encoded, thing: KnownThing, without: Sequence[Point] = 
     seams = np.sum([grown(mask, reach) for mask in masks], axis=0) > 1
     whole = np.logical_or.reduce(masks)
     return whole | seams & (cv2.morphologyEx(whole.view(np.uint8), cv2.MORPH_CLOSE, np.ones((2 * reach + 1,) * 2)) > 0)
+
+
+def _is_scenery(thing: KnownThing) -> bool:
+    (left, top, right, bottom), (height, width) = box_of(thing.mask), thing.mask.shape
+    if thing.detection.score < CERTAIN and (right - left > 0.97 * width or bottom - top > 0.97 * height):
+        return True
+    return (thing.detection.label in FURNITURE or thing.detection.score < CERTAIN) and is_background(thing.mask)
 
 
 def _detections_at(encoded: Encoded, box: Box) -> list[Detection]:
