@@ -17,7 +17,9 @@ def relit(picture: np.ndarray, like: np.ndarray, ignore: np.ndarray | None = Non
 
     Things that differ between the two are outvoted. `ignore` marks those that are known. A low `degree` is quicker.
     """
-    own, other = (resized(one, SAMPLES).reshape(-1, 3).astype(np.float32) + BLACK for one in (picture, like))
+    # Averaging is quick only by whole factors.
+    fine = (cv2.resize(one, (6 * SAMPLES[0], 6 * SAMPLES[1])) for one in (picture, like))
+    own, other = (resized(one, SAMPLES).reshape(-1, 3).astype(np.float32) + BLACK for one in fine)
     y, x = (axis.ravel() for axis in np.mgrid[-1 : 1 : SAMPLES[1] * 1j, -1 : 1 : SAMPLES[0] * 1j])
     field = np.polynomial.legendre.legvander2d(x, y, (degree, degree))
     degrees = np.add.outer(range(degree + 1), range(degree + 1)).ravel()

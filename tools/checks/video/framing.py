@@ -55,6 +55,8 @@ def expected_for(solution: Solution, folder: Path, video: Path, frame_counts: Co
     expected.start = _end_of_fade(survey)
     if len(paces) > 1:
         expected.pace = max(paces, key=lambda pace: _agreement(expected, survey, pace))
+    if expected.start * expected.pace > seconds / 2:
+        expected.start = 0.0
     return expected
 
 

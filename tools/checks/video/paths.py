@@ -16,7 +16,8 @@ def check_object(track: Trajectory) -> Check:
     """The main cause only. A thing that has changed colour misleads the tracker, so that comes before its path."""
     for test in (_recoloured, _strayed, _vanished, _copy, _lingers, _posed):
         if fault := test(track):
-            return fault
+            # Seeming to be back at its start, or still there, is what a copy left behind looks like.
+            return (fault.name in ("return", "frozen") and _copy(track)) or fault
     name, followed, in_view = track.name, track.on_path, track.in_view
     enough = followed.sum() >= max(2, FOLLOWED * (track.due | followed).sum(), 0.4 * in_view.sum())
     # Being seen at rest proves nothing of a move that was never seen.

@@ -137,7 +137,8 @@ def _followed(
     if not altered and all(verdict.status == "passed" for verdict in verdicts):
         return tracks, verdicts
     # The plan's own rendering is tracked too, to learn where the template cannot be trusted.
-    controls = trajectories_of(watch(expected, zip(watched.times, expected.frames(watched.times), strict=True)))
+    rendering = zip(watched.times, expected.frames(watched.times), strict=True)
+    controls = trajectories_of(watch(expected, rendering, rendered=True))
     tracks = trajectories_of(watched, controls)
     verdicts = [*map(check_object, tracks.values())]
     doubted = [

@@ -1,5 +1,7 @@
 """Whether a video shows the plan's scene all the way through, in its own light and colours."""
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -34,7 +36,7 @@ def check_scene(watched: Watched, camera_strays: bool) -> list[Check]:
 
     steady = np.flatnonzero(~flashes & ~burnt)
     # Noise and a blank frame are no shots to cut to.
-    shots = shown.std((1, 2)).max(1) > np.minimum(8, planned.std((1, 2)).max(1) / 2)
+    shots = _contrasts(shown) > np.minimum(8, _contrasts(planned) / 2)
     cuts = [n for n in steady[_cuts(shown[steady], planned[steady])] if shots[n] and not foreign[n - 1]]
     if cuts:
         t, later = times[cuts[0]], np.arange(len(times)) >= cuts[0]
@@ -44,7 +46,7 @@ def check_scene(watched: Watched, camera_strays: bool) -> list[Check]:
     found("scene", foreign, "The video does not show the plan's scene", ONE_SHOT)
     found("burnout", burnt, "The picture burns out to white", MILDER)
     found("flash", flashes, "The picture flashes", NEW_SEED)
-    if not (findings or camera_strays) and watched.lasts(tinted := _tinted(shown, planned)):
+    if not (findings or camera_strays) and watched.lasts(tinted := np.array([*map(_tinted, shown, planned)])):
         found("colour", tinted, "The picture's colours drift from the plan's", MILDER)
     return findings
 
@@ -74,7 +76,7 @@ def _flashes(watched: Watched) -> np.ndarray:
 def _burnt(watched: Watched) -> np.ndarray:
     """Much more of the picture is at the top of its range than planned, and its contrast has gone with it."""
     both = watched.thumbnails, watched.planned_thumbnails
-    white, contrast = [(one.min(3) > 225).mean((1, 2)) for one in both], [one.std((1, 2)).mean(1) for one in both]
+    white, contrast = [(one.min(3) > 225).mean((1, 2)) for one in both], [*map(_contrasts, both)]
     lift = both[0].mean((1, 2, 3)) - both[1].mean((1, 2, 3))
     burnt = (white[0] - white[1] > 0.3) & ((contrast[0] < 0.4 * contrast[1]) | (lift > 80))
     # The frames that lead into it are washed out, and not another scene.
@@ -86,17 +88,24 @@ def _cuts(shown: np.ndarray, planned: np.ndarray) -> np.ndarray:
     if len(shown) < 3:
         return np.zeros(0, int)
     jumps, meant = (
-        (abs(np.diff(one.astype(np.int16), axis=0)).max(3) > CHANGED).mean((1, 2)) for one in (shown, planned)
+        np.array([(cv2.absdiff(a, b).max(2) > CHANGED).mean() for a, b in pairwise(pictures)])
+        for pictures in (shown, planned)
     )
     around = sliding_window_view(np.pad([jumps, meant], ((0, 0), (2, 2))), 5, axis=1)
     return 1 + np.flatnonzero((jumps - around[1].max(1) > CUT) & (jumps > 3 * np.median(around[0], axis=1)))
 
 
-def _tinted(shown: np.ndarray, planned: np.ndarray) -> np.ndarray:
-    """A model may relight a scene. It may not halve or double its light, or change the hue of a third of it."""
-    gains = (np.median(planned, axis=(1, 2, 3)) + 20) / (np.median(shown, axis=(1, 2, 3)) + 20)
-    tints = []
-    for one, other, gain in zip(shown, planned, gains, strict=True):
-        first, second = (cv2.cvtColor(p, cv2.COLOR_RGB2LAB) for p in (cv2.convertScaleAbs(one, alpha=gain), other))
-        tints.append(np.quantile(np.linalg.norm(cv2.absdiff(first, second)[..., 1:], axis=2), 2 / 3))
-    return (np.array(tints) > TINT) | (abs(np.log2(gains)) > 0.9)
+def _tinted(shown: np.ndarray, planned: np.ndarray) -> bool:
+    """A model may relight a scene. It may not halve or double its light or its saturation, or change its hue."""
+    gain = float((np.median(planned) + 20) / (np.median(shown) + 20))
+    seen, meant = (
+        cv2.cvtColor(picture, cv2.COLOR_RGB2LAB)[..., 1:].reshape(-1, 2).astype(int)
+        for picture in (cv2.convertScaleAbs(shown, alpha=gain), planned)
+    )
+    tint = np.quantile(np.linalg.norm(seen - meant, axis=1), 2 / 3)
+    ranges = [np.ptp(np.quantile(one, (0.1, 0.9), axis=0), axis=0).sum() + TINT / 2 for one in (seen, meant)]
+    return bool(tint > TINT or abs(np.log2([gain, ranges[0] / ranges[1]])).max() > 0.9)
+
+
+def _contrasts(pictures: np.ndarray) -> np.ndarray:
+    return np.array([cv2.meanStdDev(picture)[1].mean() for picture in pictures])

@@ -3,6 +3,7 @@
 SAM learns each object from the plan's own rendering, and is then shown the video. It is told nothing of the path.
 """
 
+import cmath
 import math
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import cv2
 import numpy as np
 
 from ...vision.light import relit
-from ...vision.masks import grown, inner_distance
+from ...vision.masks import deepest, grown, inner_distance, main_piece
 from ...vision.tracking import sam_tracker
 from ...vision.tracking.camera import carried
 from ..faults import rim_of
@@ -49,7 +50,10 @@ def look_again(watched: Watched, tracks: list[Trajectory], video: Path, model: s
     chosen = _frames_for(np.any([track.doubtful for track in tracks], axis=0), watched, len(tracks))
     lessons: dict[float, list[str]] = {}
     for track in tracks:
-        lessons.setdefault(float(times[track.in_view.argmax()]), []).append(track.name)
+        # SAM loses a small thing that leaps, so it starts from the last clear sighting before the doubts.
+        clear = np.flatnonzero((track.on_path & track.in_view & track.clear)[: chosen[0] + 1])
+        lessons.setdefault(float(times[clear[-1] if len(clear) else track.in_view.argmax()]), []).append(track.name)
+    lessons = dict(sorted(lessons.items()))
     shown = [
         (picture, {name: _body(labels == expected.label(name)) for name in names})
         for names, (picture, labels) in zip(lessons.values(), expected.labelled(np.array([*lessons])), strict=True)
@@ -97,11 +101,16 @@ def _sighting(track: Trajectory, n: int, found: Cutout, planned: Cutout) -> Sigh
     (right, down), growth = centre - planned_centre, size / planned_size
     other_colours = _other_colours(found[0][body], planned[0][planned[1]])
     unlike, misplaced = other_colours > RECOLOURED, math.hypot(right, down) > 3 * track.near[n]
-    # Any one of these may be the video's fault. Two together mean that SAM has some other thing.
-    if sum([unlike, misplaced, _taken(track, n, centre), unlike and not 2 / 3 < growth < 1.5]) > 1:
+    # Any one sign may be the video's fault. These pairs mean that SAM has some other thing.
+    if ((unlike or misplaced) and _taken(track, n, centre)) or (unlike and not 0.5 < growth < 2):
         return Sighting()
     if cut or rim_of(planned[1]).any():
         return Sighting(right, down, cut, other_colours)
+    # A plan says where a thing goes and how it grows or turns, but not about which of its points.
+    (x, y, scale, rotation), first = track.plan[n, :4], track.plan[0]
+    lever = complex(*planned_centre - (x, y))
+    slip = lever - lever / cmath.rect(scale / first[2], math.radians(rotation - first[3]))
+    right, down = min((right, down), (right + slip.real, down + slip.imag), key=lambda offset: math.hypot(*offset))
     turn = (axis - planned_axis + 90) % 180 - 90 if min(elongation, planned_elongation) > 1.8 else math.nan
     return Sighting(right, down, cut, other_colours, growth, turn, elongation / planned_elongation)
 
@@ -117,9 +126,11 @@ def _taken(track: Trajectory, n: int, place: np.ndarray) -> bool:
 
 def _body(mask: np.ndarray) -> np.ndarray:
     """Without its thin parts: limbs swing, and a cue or a string that the mask took in goes its own way."""
-    depth = inner_distance(mask)
-    reach = int(0.4 * depth.max())
-    return mask & grown(depth > reach, reach + 1)
+    if not mask.any():
+        return mask
+    middle, depth = deepest(mask)
+    reach = int(0.55 * depth)
+    return mask & grown(main_piece(inner_distance(mask) > reach, middle), reach + 1)
 
 
 def _moments(mask: np.ndarray) -> tuple[np.ndarray, float, float, float]:

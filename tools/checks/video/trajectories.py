@@ -14,9 +14,11 @@ NEAR_RADII, NEAR_HEIGHTS = 0.6, (0.025, 0.07)
 """An object is on its path within this many radii, but no less or more than these shares of the frame's height."""
 SLACK = np.linspace(-0.06, 0.06, 13)[:, None]
 """Seconds early or late that nobody would see."""
-MAX_TURN, MAX_GROWTH, MAX_STRETCH = 35, 1.6, 1.6
+MAX_TURN, MAX_GROWTH, MAX_STRETCH = 35, 1.6, 2.0
 ASKED_TURN, ASKED_GROWTH = 15, 1.1
 """A plan that turns or scales an object by less than this says nothing of its turn or size."""
+CLEAR = 0.8
+"""The share of its best score from which the template is believed without a second look."""
 RECOLOURED = 0.5
 """The share of an object that must have other colours."""
 ALIKE = 45
@@ -95,10 +97,14 @@ class Trajectory:
         return self.seen["pose"][:, 2] / self.plan[:, 2]
 
     @cached_property
+    def clear(self) -> np.ndarray:
+        return self.seen["score"] >= max(WEAK, CLEAR * self.seen["score"].max())
+
+    @cached_property
     def doubtful(self) -> np.ndarray:
         """The frames in which the template has lost it, finds it changed, or would fault it on a weak match."""
         posed = self.shows("turn") | self.shows("size") | self.shows("altered")
-        unclear = (self.seen["score"] < WEAK) | self.seen["also_as_planned"]
+        unclear = ~self.clear | self.seen["also_as_planned"]
         return posed | (unclear & ~self.on_path & (self.in_view | self.found))
 
     @cached_property
@@ -124,7 +130,7 @@ class Trajectory:
         keeps_shape = rigid & (look.solidity > 0.88) & (look.elongation > (1.8 if turns else 3))
         return {
             "astray": sure & ~self.on_path,
-            "ghost": self.found & (seen["opacity_at_start"] > 0.3),
+            "ghost": self.found & (seen["opacity_at_start"] > np.where(firm_ground, 0.3, 0.7)),
             "double": ~np.isnan(seen["double"][:, 0]) & ~self._may_be_another() & firm_ground,
             # A frame of blur is no absence, however often it comes.
             "gone": bare & (np.convolve(bare, np.ones(3))[1:-1] >= 2),

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from ...vision.images import resized, size_of
+from ...vision.light import relit
 from ...vision.tracking.camera import Backdrop, backdrop_of, carried, follow_camera
 from ...vision.tracking.templates import Sight
 from ...vision.tracking.tracker import FOUND, STRIDES, Track, climb, follow
@@ -74,7 +75,7 @@ class Watched:
         sighted = any((seen["score"] > 2 * FOUND).any() for seen in self.seen.values())
         layout = _correlations(self.thumbnails, self.planned_thumbnails)
         # Relighting makes any flat frame look like a plain background.
-        lit = np.median(abs(self.thumbnails - self.planned_thumbnails.astype(np.int16)), axis=(1, 2, 3)) < 70
+        lit = np.array([np.median(gaps) < 70 for gaps in map(cv2.absdiff, self.thumbnails, self.planned_thumbnails)])
         known = ~np.isnan(self.drift) | (layout > SAME_LAYOUT) | (sighted & lit & (self.bare > 0.4))
         for n in np.flatnonzero(_correlations(self.thumbnails[1:], self.thumbnails[:-1]) > NEXT_FRAME):
             known[n + 1] |= known[n] and layout[n + 1] > GROWN_FROM
@@ -103,7 +104,8 @@ def snapshot(frame: np.ndarray) -> np.ndarray:
     return resized(frame, (max(1, width // 3), max(1, height // 3)))
 
 
-def watch(expected: Expected, frames: Iterable[tuple[float, np.ndarray]]) -> Watched:
+def watch(expected: Expected, frames: Iterable[tuple[float, np.ndarray]], *, rendered: bool = False) -> Watched:
+    """Frames that are `rendered` from the plan are known to be under its light."""
     seconds = expected.solution.plan.seconds
     backdrop = opening = backdrop_of(expected.plate(0), expected.camera(0), expected.size)
     tracks: dict[str, Track] = {}
@@ -113,7 +115,7 @@ def watch(expected: Expected, frames: Iterable[tuple[float, np.ndarray]]) -> Wat
     for t, frame in frames:
         planned_camera = expected.camera(t)
         backdrop, landmarks = follow_camera(_at(expected, backdrop, t), frame, planned_camera)
-        sight = Sight(frame, backdrop.picture)
+        sight = Sight(frame if rendered else relit(frame, backdrop.picture, degree=1), backdrop.picture)
         for name, looks in expected.looks.items():
             if looks and name not in tracks and expected.in_view(name, t):
                 pose, look = expected.state(name, t)[:4], int(abs(np.array(list(looks)) - t).argmin())

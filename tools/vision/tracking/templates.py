@@ -12,7 +12,6 @@ import cv2
 import numpy as np
 
 from ..images import resized, size_of
-from ..light import relit
 from ..masks import distance_from, radius_of
 
 TONES = np.array([[0.18, 0.35, 0.07, 0], [0.5, -0.42, -0.08, 128], [-0.17, -0.33, 0.5, 128]])
@@ -72,11 +71,11 @@ def template_of(picture: np.ndarray, mask: np.ndarray, centre: np.ndarray) -> Te
 
 
 class Sight:
-    """One frame beside its bare background and under its light, at whichever coarseness each object needs."""
+    """One frame beside its bare background under the same light, at whichever coarseness each object needs."""
 
     def __init__(self, frame: np.ndarray, background: np.ndarray) -> None:
         self.size = size_of(frame)
-        self._pictures = {1: (relit(frame, background, degree=1), background)}
+        self._pictures = {1: (frame, background)}
         self._levels: dict[int, np.ndarray] = {}
         self._claimed = np.zeros(frame.shape[:2], np.uint8)
 
