@@ -105,7 +105,6 @@ SPOILED = {
     "burns out": ("burnout", lit(1 + TIMES**3)),
     "white flashes": ("flash", lit(1 + 9 * np.isin(np.arange(33), (6, 15, 16, 25)))),
     "turns orange": ("colour", lit(1 + np.outer(TIMES, (0.05, -0.08, -0.2)))),
-    "loses its colour": ("colour", [*SOUND[:1], *np.repeat(SOUND[1:].mean(3, keepdims=True), 3, 3).astype(np.uint8)]),
     "goes dark": ("colour", lit(1 - 0.36 * TIMES)),
 }
 
@@ -115,6 +114,14 @@ def test_a_spoiled_picture_fails_for_its_own_reason_alone(checked, kind):
     name, frames = SPOILED[kind]
     report = checked(frames)
     assert (names(report.checks), report.asked_sam) == ([name], False)
+
+
+def test_a_colourful_scene_must_not_drain_to_grey(tmp_path):
+    frames = np.array([np.where(disc(place)[..., None], ball_at(place), ELSEWHERE // 4 + 96) for place in PLACES])
+    solution = moving(plan_of_masks(frames[0], {"ball": disc(START)}, tmp_path, 2.0), {"ball": straight})
+    drained = frames - np.minimum(TIMES, 1)[:, None, None, None] * (frames - frames.mean(3, keepdims=True))
+    video = saved(drained.astype(np.uint8), tmp_path / "video.mp4")
+    assert names(check_video(solution, tmp_path, video).checks) == ["colour"]
 
 
 @pytest.mark.parametrize("fade", [0, 0.2])

@@ -103,8 +103,9 @@ def _tinted(shown: np.ndarray, planned: np.ndarray) -> bool:
         for picture in (cv2.convertScaleAbs(shown, alpha=gain), planned)
     )
     tint = np.quantile(np.linalg.norm(seen - meant, axis=1), 2 / 3)
-    ranges = [np.ptp(np.quantile(one, (0.1, 0.9), axis=0), axis=0).sum() + TINT / 2 for one in (seen, meant)]
-    return bool(tint > TINT or abs(np.log2([gain, ranges[0] / ranges[1]])).max() > 0.9)
+    # Medians, so that no object has a say. The floor keeps a grey scene's noise out of the ratio.
+    spreads = [np.median(np.linalg.norm(one - np.median(one, axis=0), axis=1)) + 4 for one in (seen, meant)]
+    return bool(tint > TINT or abs(np.log2([gain, spreads[0] / spreads[1]])).max() > 0.9)
 
 
 def _contrasts(pictures: np.ndarray) -> np.ndarray:

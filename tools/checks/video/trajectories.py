@@ -128,6 +128,7 @@ class Trajectory:
         look = expected.look(self.name, 0)
         # Limbs move, and a stout thing may show a side of other proportions, unless its turn was planned.
         keeps_shape = rigid & (look.solidity > 0.88) & (look.elongation > (1.8 if turns else 3))
+        misfits = (seen["score"] < WEAK) | (abs(np.log(self.growth)) > 0.2)
         return {
             "astray": sure & ~self.on_path,
             "ghost": self.found & (seen["opacity_at_start"] > np.where(firm_ground, 0.3, 0.7)),
@@ -137,7 +138,7 @@ class Trajectory:
             "lingers": hidden & ~np.isnan(seen["pose"][:, 0]),
             "turn": rigid & turns & (self.turn > MAX_TURN) & (look.elongation > 1.8),
             "size": rigid & grows & (abs(np.log(self.growth)) > math.log(MAX_GROWTH)),
-            "altered": self.found & ((seen["foreign"] > RECOLOURED) | (keeps_shape & (seen["score"] < WEAK))),
+            "altered": self.found & ((seen["foreign"] > RECOLOURED) | (keeps_shape & misfits)),
             "shape": keeps_shape & (abs(np.log(seen["stretch"])) > math.log(MAX_STRETCH)),
             "recoloured": seen["other_colours"] > RECOLOURED,
         }
