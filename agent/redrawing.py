@@ -47,6 +47,13 @@ def render_plan(ws: Workspace, trace: Trace) -> Outcome:
     return outcome
 
 
+def adopt_and_measure(ws: Workspace, trace: Trace) -> None:
+    """Take in a hand edit, which must be checked before anything is built on it."""
+    adopt_edited_plan(ws, trace)
+    if (plan := ws.current(PlanVersion)) and plan.edited_by_hand:
+        measure_once(ws, trace, plan)
+
+
 def redraw_missing(ws: Workspace) -> None:
     """Make again the files that can be made again. Named by their content, they come back under their names."""
     recover_from_copies(ws)

@@ -38,7 +38,7 @@ from .record.trace import (
     last_outcome,
     undone_turns,
 )
-from .redrawing import redraw_missing, render_plan
+from .redrawing import adopt_and_measure, redraw_missing, render_plan
 from .report import write_report
 from .request import Request
 from .roles import assign_roles
@@ -80,6 +80,7 @@ class Session:
 
     def refine(self, force: bool = False, refiner: str = "", **arguments: Any) -> Outcome:
         """Finish the draft. `force` overrides its failed checks; `refiner` is the preset of one that is on offer."""
+        adopt_and_measure(self.ws, self.trace)
         if force and (source := self.ws.current(Draft) or self.ws.current(PlanVersion)):
             self.ws.accepted += [check.artifact for check in self.ws.faults(source) if check.artifact]
         # Chosen here, since the turn is the autopilot's, which sends nothing unasked.
@@ -92,7 +93,7 @@ class Session:
         if len(turns) in undone_turns(self.trace.events):
             raise InputError("The last turn was undone, so there is nothing to go on with.")
         remove_scratch(self.ws.root)
-        adopt_edited_plan(self.ws, self.trace)
+        adopt_and_measure(self.ws, self.trace)
         if (ended := last_outcome(self.trace.events)) and not ended.exit_code:
             return self._as_it_stands(ended)
         if turns[-1].director == OUTSIDE and not self.settings.model:
@@ -131,7 +132,8 @@ class Session:
         )
         if not (number and ends and ends[-1].outcome.attempt):
             raise InputError("There is no rejected video to keep.")
-        turn = self.trace.turns()[-1]
+        if self.ws.slots != (turn := self.trace.turns()[-1]).slots_before:
+            raise InputError("The plan was edited after that video was made. Resume the turn, to have both.")
         self.ws.slots, self.ws.options = dict(ends[-1].slots), turn.options or self.ws.options
         self.ws.accepted += [check.artifact for check in failures(ends[-1].outcome.findings) if check.artifact]
         return end_turn(self.ws, self.trace, Ending(summary="Kept, with its faults.", exit_code=0))
@@ -215,13 +217,15 @@ class Session:
         # Ids count up, so this is a hand edit that was made after the turn stopped.
         edited = plan and plan.edited_by_hand and (len(plan.id), plan.id) > (len(old := slots.get("plan", "")), old)
         update = {"slots": slots | {"plan": plan.id}} if plan and edited else {}
+        # A turn whose goal is refinement was approved by being asked for.
+        asks = turn.goal == "chat" or (self.approver is not None and turn.goal != "refine")
         if not saved.values.get("turn"):
-            # A turn whose goal is refinement was approved by being asked for.
-            return first_state(self.ws, self.trace, self.approver is not None and turn.goal != "refine") | update
+            return first_state(self.ws, self.trace, asks) | update
+        asking = {"ask_before_refining": True} if asks and not saved.values["ask_before_refining"] else {}
         if ending := saved.values["ending"]:
             # Unless it ended by choice, perhaps its budget has been raised since. Its counts stand.
-            return None if ending.get("chosen") and not update else {"ending": None} | update
-        return Command(update=update) if update else None
+            return None if ending.get("chosen") and not update else {"ending": None} | update | asking
+        return Command(update=update | asking) if update or asking else None
 
 
 @contextmanager

@@ -14,10 +14,10 @@ from ..tools.refiners.local import clip_of
 from ..tools.workspace.artifacts import Draft, Refined
 from ..tools.workspace.store import Workspace
 from .directors.recap import standing
-from .record.history import adopt_edited_plan, commit, may_replace, restore
+from .record.history import commit, may_replace, restore
 from .record.outcome import Outcome, best_video, outcome_of, place_of
 from .record.trace import Goal, Trace, TurnEnded, TurnStarted, total_cost
-from .redrawing import redraw_missing
+from .redrawing import adopt_and_measure, redraw_missing
 from .report.page import write_report
 from .request import Request, take_in
 from .settings import Settings
@@ -29,7 +29,7 @@ REPEATED_ON_RESUME = {"refine", "budget", "max_steps", "review"}
 def begin_turn(
     ws: Workspace, trace: Trace, settings: Settings, request: Request, goal: Goal, refine_arguments: dict[str, Any]
 ) -> TurnStarted:
-    adopt_edited_plan(ws, trace)
+    adopt_and_measure(ws, trace)
     redraw_missing(ws)
     before = dict(ws.slots)
     message, pictures = take_in(ws, request)

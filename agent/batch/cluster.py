@@ -48,14 +48,18 @@ def work_on_copy(work: Work, archive: Archive, hub: Any, ticket: int) -> tuple[A
     """The folder afterwards, and the fault if there was one."""
     with TemporaryDirectory(prefix="phyrpr-") as scratch:
         folder, paid, fault = Path(scratch) / "run", False, ""
+        journals: list[bytes] = []
 
         def keep_what_was_paid_for(event: Event) -> None:
             nonlocal paid
             if isinstance(event, ModelCalled) or (isinstance(event, ToolCalled) and "video" in event.files):
                 paid = True
-            elif paid and isinstance(event, Progress):
-                # The next step has begun, so the paid one is in the checkpoint.
-                paid = False
+            elif isinstance(event, Progress):
+                # The next step has begun, so the paid one is in the checkpoint; or a hosted job has got its id.
+                now = [file.read_bytes() for file in sorted(folder.glob("cache/omni-*.json"))]
+                if not (paid or now != journals):
+                    return
+                paid, journals[:] = False, now
                 ray.get(hub.leave.remote(ticket, pack(folder)))
 
         unpack(archive, folder)

@@ -1,15 +1,14 @@
 """`results.csv`: one line for each row of the sheet, read from the run folders."""
 
-import re
+from collections import UserString
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import astuple, dataclass, fields, replace
-from decimal import Decimal
 from pathlib import Path
 
 from ...tools.errors import InputError
 from ..record.trace import Decided, Event, Reviewed, ToolCalled, TurnEnded, last_outcome, read_trace, total_cost
-from .sheets import read_sheet, write_sheet
+from .sheets import SheetLine, read_sheet, write_sheet
 
 NAME = "results.csv"
 
@@ -54,13 +53,13 @@ def seconds_of(events: Iterable[Event]) -> float:
     return round(sum(event.seconds for event in events if isinstance(event, Decided | ToolCalled | Reviewed)), 2)
 
 
-def earlier_lines(out: Path, sheet: Path) -> list[dict[str, str]]:
+def earlier_lines(out: Path, sheet: Path) -> list[SheetLine]:
     """What `results.csv` holds, to which the user may have added columns. Raises if it is not ours."""
     if not (path := out / NAME).is_file():
         return []
     with suppress(InputError):
-        lines = [line.cells for line in read_sheet(path, HEADER)]
-        if lines and {"row", "status", "run"} <= lines[0].keys() and not path.samefile(sheet):
+        lines = read_sheet(path, HEADER)
+        if lines and {"row", "status", "run"} <= lines[0].cells.keys() and not path.samefile(sheet):
             return lines
     raise InputError(f"{path} is there already, and would be overwritten. Move it, or choose another folder.")
 
@@ -68,20 +67,19 @@ def earlier_lines(out: Path, sheet: Path) -> list[dict[str, str]]:
 def write_results(out: Path, sheet: Path, results: Iterable[RowResult]) -> None:
     """The user's cells follow their rows. Those of a row that has left the sheet stay at the end."""
     earlier = earlier_lines(out, sheet)
-    added = [name for name in (earlier[0] if earlier else ()) if name not in HEADER]
-    noted, rows = [line for line in earlier if any(line[name] for name in added)], []
+    added = [name for name, _ in max((line.unknown for line in earlier), key=len, default=[])]
+    noted, rows = [line for line in earlier if any(cell for _, cell in line.unknown)], []
     for result in results:
-        line = next((line for line in noted if _is_about(line, result)), {})
+        line = next((line for line in noted if _is_about(line.cells, result)), SheetLine(0))
         noted = [other for other in noted if other is not line]
-        rows.append([*astuple(result), *(_as_it_was(line.get(name, "")) for name in added)])
-    rows += [[_as_it_was(line.get(name, "")) if name != "row" else "" for name in (*HEADER, *added)] for line in noted]
-    write_sheet(out / NAME, [*HEADER, *added], rows)
+        rows.append([*astuple(result), *_own_cells(line)])
+    rows += [["", *(line.cells.get(name, "") for name in HEADER[1:]), *_own_cells(line)] for line in noted]
+    write_sheet(out / NAME, [*HEADER, *added], (row + [""] * (len(HEADER) + len(added) - len(row)) for row in rows))
 
 
-def _is_about(line: dict[str, str], result: RowResult) -> bool:
-    return line["run"] == result.run if line["run"] else line["row"] == str(result.row)
+def _is_about(cells: dict[str, str], result: RowResult) -> bool:
+    return cells["run"] == result.run if cells["run"] else cells["row"] == str(result.row)
 
 
-def _as_it_was(cell: str) -> object:
-    """A negative number is no formula, and must not be marked as text."""
-    return Decimal(cell) if re.fullmatch(r"-\d+(\.\d+)?", cell) else cell
+def _own_cells(line: SheetLine) -> list[UserString]:
+    return [UserString(cell) for _, cell in line.unknown]

@@ -129,7 +129,7 @@ def _key(row: Row, settings: Settings, earlier: dict[str, Path]) -> str:
     ]
     plain, directed = row.fingerprint(*models), row.fingerprint(*models, "directed")
     events = read_trace(earlier[plain]) if plain in earlier else []
-    by_rule = events and isinstance(events[0], TurnStarted) and events[0].director == AUTOPILOT
+    by_rule = row.prompt and events and isinstance(events[0], TurnStarted) and events[0].director == AUTOPILOT
     return directed if directed in earlier or (by_rule and settings.director != AUTOPILOT) else plain
 
 

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,8 @@ class SheetLine:
     surplus: list[str] = field(default_factory=list)
     """Cells beyond the last column."""
     fault: str = ""
+    unknown: list[tuple[str, str]] = field(default_factory=list)
+    """Every cell outside the known columns, in order, with its heading if it has one."""
 
 
 def read_text(path: Path) -> str:
@@ -58,6 +61,7 @@ def read_sheet(path: Path, columns: Sequence[str]) -> list[SheetLine]:
 
 
 def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """A `UserString` is the user's own cell, and is written as it was."""
     writer = csv.writer(buffer := io.StringIO(), lineterminator="\n")
     writer.writerow(header)
     writer.writerows([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
@@ -78,7 +82,7 @@ def _column(name: str) -> str:
 
 def _from_csv(path: Path, lines: list[str], columns: Sequence[str]) -> list[SheetLine]:
     def names(start: int, separator: str) -> list[str]:
-        typed = (name.strip().strip('"') for name in lines[start].split(separator))
+        typed = map(str.strip, next(csv.reader([lines[start]], delimiter=separator, skipinitialspace=True), []))
         return [_column(name) if _column(name) in columns else name for name in typed]
 
     places = [(start, separator) for start in range(min(len(lines), HEADER_WITHIN)) for separator in SEPARATORS]
@@ -103,7 +107,8 @@ def _from_csv(path: Path, lines: list[str], columns: Sequence[str]) -> list[Shee
             cells = [cell.strip() for cell in record] + [""] * (len(header) - len(record))
             if [_column(cell) for cell in cells[: len(header)]] != [*map(_column, header)]:
                 surplus = list(filter(None, cells[len(header) :]))
-                found.append(SheetLine(number, dict(zip(header, cells, strict=False)), surplus))
+                unknown = [pair for pair in zip_longest(header, cells, fillvalue="") if pair[0] not in columns]
+                found.append(SheetLine(number, dict(zip(header, cells, strict=False)), surplus, unknown=unknown))
             number = start + 2 + reader.line_num
     except csv.Error as error:
         raise InputError(f"{path} cannot be read from line {number} on: {error}.") from None

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from ...tools.refiners.choosing import why_no_refinement
 from ...tools.workspace.artifacts import Draft, Refined
-from ...tools.workspace.store import Workspace
+from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ..api.running import check_directable
 from ..record.history import commit
 from ..record.run_folder import create_run, locked, open_run
-from ..record.trace import TurnStarted, last_outcome, read_trace
+from ..record.trace import Reviewed, TurnStarted, last_outcome, read_trace
 from ..redrawing import redraw_missing
 from ..request import read_request
 from ..settings import Settings
@@ -36,17 +36,17 @@ def refining_left(settings: Settings, folder: Path, force: bool = False) -> Work
     if not (events := read_trace(folder)) or not (draft := (ws := open_run(folder)).current(Draft)):
         return None
     outcome, turn = last_outcome(events), [event for event in events if isinstance(event, TurnStarted)][-1]
+    refined = ws.current(Refined)
+    if not force and ws.faults(draft):
+        return None
     if turn.goal == "refine":
-        done = outcome and (outcome.exit_code == 3 or (not outcome.exit_code and ws.current(Refined)))
-        done = done and settings.refine in (
-            "auto",
-            "local",
-            turn.settings["refine"],
-            getattr(ws.current(Refined), "preset", ""),
-        )
+        same = settings.refine in ("auto", "local", turn.settings["refine"], refined and refined.preset)
+        attempts = sum(isinstance(e, Reviewed) and e.slot == "refined" for e in events[events.index(turn) :])
+        richer = attempts < MAX_ATTEMPTS and settings.budget > turn.settings["budget"]
+        done = same and outcome and (not richer if outcome.exit_code == 3 else not outcome.exit_code and refined)
     else:
-        done = not outcome or ws.current(Refined) or (not force and (outcome.exit_code or ws.faults(draft)))
-    return None if done else partial(_refine, settings)
+        done = not outcome or refined or (not force and outcome.exit_code)
+    return None if done else partial(_refine, settings, force)
 
 
 def why_no_refinement_here(settings: Settings) -> str | None:
@@ -72,14 +72,14 @@ def _restore(folder: Path, hooks: Hooks) -> None:
         commit(ws, "Drop a video whose file is gone")
 
 
-def _refine(settings: Settings, folder: Path, hooks: Hooks) -> None:
+def _refine(settings: Settings, force: bool, folder: Path, hooks: Hooks) -> None:
     with _session(folder, settings, hooks) as session:
         ws, outcome = session.ws, last_outcome(session.trace.events)
         if session.trace.turns()[-1].goal == "refine" and (not outcome or outcome.exit_code in (1, 130)):
             session.resume()
         else:
             ws.need(Draft)
-            session.refine(force=True)
+            session.refine(force)
 
 
 @contextmanager

@@ -45,12 +45,11 @@ def arrow(chat: Conversation, words: str) -> None:
 
 def view(chat: Conversation, words: str) -> None:
     """auto|top|side|ground says how the photo looks at the scene; side adds gravity."""
-    ws = chat.session.ws
+    adopt_edited_plan(ws := chat.session.ws, chat.session.trace)
     options = read_options(**ws.options.model_dump() | {"view": words.lower()})
     chat.screen.say(f"The view is {options.view or 'auto'}.")
     if arrows_of(ws) and chat.photo is None:
         return chat.take_turn(Request(options=options), by_rule=True)
-    adopt_edited_plan(ws, chat.session.trace)
     ws.options = options
     commit(ws, "Change the view")
 
@@ -69,6 +68,7 @@ def redo(chat: Conversation, words: str) -> None:
 def keep(chat: Conversation, words: str) -> None:
     """takes the last turn's video although it failed its review."""
     chat.report(chat.session.keep())
+    chat.photo = None
 
 
 def plan(chat: Conversation, words: str) -> None:
@@ -108,7 +108,9 @@ def open_(chat: Conversation, words: str) -> None:
 
 def refine(chat: Conversation, words: str) -> None:
     """has the video model finish the draft, after saying what that costs."""
-    ws = chat.session.ws
+    adopt_edited_plan(ws := chat.session.ws, chat.session.trace)
+    if (plan := ws.latest(PlanVersion)) and plan.edited_by_hand and not ws.current(Draft):
+        chat.session.redraw()
     if not (draft := ws.current(Draft)):
         raise InputError("There is no draft to refine yet.")
     if reason := why_no_refinement(ws):
@@ -122,7 +124,8 @@ def refine(chat: Conversation, words: str) -> None:
 
 def resume(chat: Conversation, words: str) -> None:
     """goes on with a turn that was stopped."""
-    chat.report(chat.session.resume())
+    chat.report(outcome := chat.session.resume())
+    chat.photo = chat.photo if outcome.rolled_back else None
 
 
 def model(chat: Conversation, words: str) -> None:

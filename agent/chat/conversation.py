@@ -42,8 +42,12 @@ class Conversation:
             self.screen.say("What should happen?" if reads_words else NO_MODEL)
 
     def take_turn(self, request: Request, by_rule: bool = False) -> None:
-        request, self.photo = replace(request, photo=self.photo), None
-        self.report(self.session.turn(request, "chat", by_rule))
+        """A photo waits until a turn has kept it."""
+        before = self.session.ws.slots.get("keyframe:0")
+        try:
+            self.report(self.session.turn(replace(request, photo=self.photo), "chat", by_rule))
+        finally:
+            self.photo = self.photo if self.session.ws.slots.get("keyframe:0") == before else None
 
     def report(self, outcome: Outcome) -> None:
         if outcome.summary and outcome.summary != self.screen.last_words:

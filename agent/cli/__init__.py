@@ -20,7 +20,7 @@ from . import (
     view_commands,
 )
 
-UsageError = typer.BadParameter.__mro__[1]
+UsageError: Any = typer.BadParameter.__mro__[1]
 """Typer does not export it."""
 
 

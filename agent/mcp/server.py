@@ -62,7 +62,7 @@ class Tools:
         return prompt("outside", director=instructions(self.blank, chat=False))
 
     async def listed(self, context: ServerRequestContext, params: Any) -> types.ListToolsResult:
-        schemas = [plain_schema(schema) | {"name": name} for name, schema in OWN_TOOLS.items()]
+        schemas: list[dict[str, Any]] = [plain_schema(schema) | {"name": name} for name, schema in OWN_TOOLS.items()]
         for schema in (one["function"] for one in tool_schemas(unusable_tools(self.blank))):
             schema["parameters"]["properties"] = {"reason": REASON} | schema["parameters"].get("properties", {})
             schema["parameters"]["required"] = ["reason", *schema["parameters"].get("required", [])]

@@ -73,6 +73,10 @@ class OpenTurn:
         try:
             with open_session(self.folder, self.settings, self._watch) as self.session:
                 self.session.assign_roles, self.session.approver = self._roles, self._approve
+                if not request and any(turn.goal == "refine" for turn in self.session.trace.turns()[-1:]):
+                    raise InputError(
+                        f"Its last turn was the user's own refinement. They can: phyrpr resume {self.folder}"
+                    )
                 ended = self.session.turn(request) if request else self.session.resume()
         except BaseException as error:
             ended = error

@@ -45,8 +45,9 @@ class HandEdits(BaseModel):
                 objects[layer.name] = gone.pop(name).name
         new = edited.renamed(objects)
         kept = [name for name in new.names if name in old]
+        back = [name for name in self.deleted if name in new.names]
         layers = {name: merged(self.layers.get(name, {}), _changes(old[name], new.layer(name))) for name in kept}
-        added = [one for one in new.layers if one.name not in old]
+        added = [one for one in new.layers if one.name not in (*old, *back)]
         reordered = self.order or added or kept != [name for name in old if name in kept]
         return HandEdits(
             plan=merged(
@@ -55,7 +56,7 @@ class HandEdits(BaseModel):
             ),
             layers={name: patch for name, patch in layers.items() if patch},
             names={name: layer for layer, name in objects.items() if layer in edited.names and layer != name},
-            deleted=[*self.deleted, *gone],
+            deleted=[name for name in (*self.deleted, *gone) if name not in back],
             added=added,
             order=new.names if reordered else [],
         )

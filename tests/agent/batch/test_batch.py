@@ -163,3 +163,16 @@ def test_a_rerun_keeps_the_users_column_restores_a_video_and_reads_prose_once_it
         assert second.run != first.run and len(gemini.asked("director")) == 2
     assert [event for event in told if "will cost roughly $0.2" in getattr(event, "text", "")] == told[:1]
     assert [(row["run"], row["My score"]) for row in results()] == [(second.run, ""), (first.run, "-2")]
+
+
+def test_a_comma_in_a_heading_shifts_no_column():
+    assert read_rows(sheet('"Owner, team",prompt\nAnn,A ball falls.\n')) == ([Row("A ball falls.")], ["Owner, team"])
+
+
+def test_the_users_cells_come_back_as_they_were_with_or_without_a_heading():
+    command, own = {"sheet": sheet("prompt\nTotal\n"), "out": "out"}, ',one,"l1\nl2; -3",bare\n'
+    batch(**command)
+    header, line = Path("out/results.csv").read_text().splitlines()
+    Path("out/results.csv").write_text(f'{header},"a, b","a, b"\n{line}{own}')
+    batch(**command)
+    assert Path("out/results.csv").read_text() == f'{header},"a, b","a, b",\n{line}{own}'

@@ -12,6 +12,9 @@ from pictures import ball_at
 from scripts import FINISH, RENDER, SMALL, WHOLE_JOB, phyrpr, throws
 
 from phyrpr.agent import render, run
+from phyrpr.agent.chat.conversation import Conversation
+from phyrpr.agent.chat.loop import answer
+from phyrpr.agent.chat.screen import Screen
 from phyrpr.agent.record.outcome import Interrupted
 from phyrpr.agent.record.run_folder import create_run, open_run
 from phyrpr.agent.record.trace import ToolCalled
@@ -232,3 +235,29 @@ def test_a_model_that_fails_midway_leaves_the_video_and_undone_words_are_not_rep
     for role in "director", "critic":
         told = json.dumps(gemini.asked(role)[-1])
         assert "Throw it." in told and "land nearer" in told and "bounce higher" not in told
+
+
+def test_a_layer_that_is_deleted_and_pasted_back_follows_its_arrow_again(session):
+    (layer, _) = json.loads((session.ws.root / "plan.json").read_text())["layers"]
+    for change in lambda plan: plan["layers"].pop(0), lambda plan: plan["layers"].insert(0, layer):
+        edit(session, change)
+        session.redraw()
+    assert session.turn(arrows(0.5), "chat").exit_code == 0
+    assert solve(plan_in(session)).at(1)["object1"][0, 0] == pytest.approx(0.5, abs=0.01)
+
+
+def test_an_edit_is_measured_before_anything_is_built_on_it(session):
+    edit(session, lambda plan: plan["layers"][0]["motion"]["states"][-1].update(y=LOWER[1]))
+    outcome = session.turn(Request(), "chat")
+    assert outcome.exit_code == 3 and "overlaps" in [check.name for check in outcome.findings]
+
+
+def test_in_chat_a_photo_outlives_a_refused_arrow_and_an_edit_a_change_of_view(session):
+    chat = Conversation(session, Screen(session.ws))
+    edit(session, lambda plan: plan.update(seconds=2))
+    answer(chat, "/view top")
+    assert plan_in(session).seconds == 2
+    chat.photo = ball_at((40, 40))
+    for line in "/arrow 120,60,170,60", "/arrow 40,40,150,80":
+        answer(chat, line)
+    assert chat.photo is None and plan_in(session).layers[0].start.x == pytest.approx(40 / 192, abs=0.01)
