@@ -72,7 +72,8 @@ def comfy_files(model: str) -> ComfyFiles | None:
     text = _first(_named(root, ("text_encoders", "clip"), ".*umt5"), _is_umt5, root, PUBLISHED.text_encoder)
     vae = _first(_named(root, ("vae",), ".*wan"), _is_vae, root, PUBLISHED.vae)
     header = header_of(high.path())
-    transformer = Transformer(count_blocks(header.shapes, "blocks."), *header.shapes["blocks.0.ffn.0.weight"][::-1], 2)
+    inner, width = header.shapes["blocks.0.ffn.0.weight"]
+    transformer = Transformer(count_blocks(header.shapes, "blocks."), width, inner, 2)
     loras = _named(root, ("loras",), r"(?=.*wan2.?2)(?=.*i2v)(?=.*4.?step).*high.*safetensors")
     pairs = [(one, *_low_twin(one)) for one in loras if _low_twin(one)]
     pairs += [PUBLISHED.loras if transformer == WAN_I2V.transformer else ()]

@@ -81,4 +81,5 @@ def _from_fp8(stored_as: torch.dtype, scale: float, data: Tensor, dtype: torch.d
 
 
 def _from_gguf(stored_as: Any, data: Tensor, dtype: torch.dtype) -> Tensor:
-    return dequantize_gguf_tensor(GGUFParameter(data.view(torch.uint8), quant_type=stored_as)).to(dtype)
+    packed = GGUFParameter(data.view(torch.uint8), quant_type=stored_as)  # pyright: ignore[reportCallIssue]
+    return dequantize_gguf_tensor(packed).to(dtype)

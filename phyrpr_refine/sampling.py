@@ -148,7 +148,7 @@ def _steering(
     adapter: Adapter, method: Method, sampling: Sampling, seed: int, draft: Tensor, numbered: np.ndarray, keyframes: int
 ) -> tuple[Any, Arguments]:
     """The scheduler that carries out `method`, and the arguments that make the pipeline start where it asks."""
-    objects = pooled_objects(numbered, adapter.backbone.stride, draft.shape[-2:])
+    objects = pooled_objects(numbered, adapter.backbone.stride, (draft.shape[-2], draft.shape[-1]))
     weights, objects = held_cells(connected_objects(objects > 0) if numbered.dtype == bool else objects, method)
     if adapter.pins_first_frame:
         # The pipeline overwrites this frame, so a gap there would never close.

@@ -73,7 +73,7 @@ class OmniJob:
 
         key, once = self.model.settings.api_key, types.HttpRetryOptions(attempts=1)
         options = types.HttpOptions(timeout=round(1000 * self.model.settings.timeout), retry_options=once)
-        return Client(vertexai=False, api_key=key and key.get_secret_value(), http_options=options)
+        return Client(vertexai=False, api_key=key.get_secret_value() if key else None, http_options=options)
 
     def see_through(self) -> None:
         try:

@@ -40,7 +40,7 @@ def _lost(changed: np.ndarray, still_unlike: np.ndarray) -> np.ndarray:
         cv2.dilate((changed | still_unlike).astype(np.uint8), np.ones((15, 15), np.uint8))
     )
     left, whole = (np.bincount(patches.ravel(), marked.ravel()) for marked in (still_unlike, changed))
-    return (left > whole / 2)[patches] & (patches > 0)
+    return np.take(left > whole / 2, patches.astype(int)) & (patches > 0)
 
 
 def _moved(picture: np.ndarray, toward: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:

@@ -36,12 +36,12 @@ def scores_from_lines(picture: np.ndarray) -> np.ndarray:
     if len(steps) < 2:
         return np.zeros(len(ROWS))
     rows, lengths = np.r_[ROWS, -1e4][:, None], np.abs(steps)
-    seeds = middles[:SEEDS] + steps[:SEEDS] * (rows - middles[:SEEDS].imag) / steps[:SEEDS].imag
+    seeds = middles[:SEEDS] + steps[:SEEDS] * (rows - np.imag(middles[:SEEDS])) / np.imag(steps[:SEEDS])
     rays = (seeds[..., None] - middles).astype(np.complex64)
     errors = np.imag(rays * np.conj(steps / lengths).astype(np.complex64)) / (np.abs(rays) + 1e-9)
     agreement = np.exp(-0.5 * (errors / np.hypot(CROOKED, 0.002 / lengths)) ** 2) * (np.abs(rays) > lengths / 2)
     # Ground lines lie below their horizon. Those above it may be a roof's slope.
-    agreement *= lengths * np.where(middles.imag > rows, 1, 0.5)[:, None]
+    agreement *= lengths * np.where(np.imag(middles) > rows, 1, 0.5)[:, None]
     first = agreement[np.arange(len(rows)), agreement.sum(axis=2).argmax(axis=1)]
     second = np.maximum(agreement - first[:, None], 0).sum(axis=2).max(axis=1)
     support = first.sum(axis=1) + 0.5 * second
@@ -58,7 +58,7 @@ def _segments(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         verges = verges[distance_to_segment(verges.mean(axis=1)[:, None], *ends.T).min(axis=1) > 0.01]
     ends = np.concatenate([ends, verges])
     middles, steps = ends.mean(axis=1), ends[:, 1] - ends[:, 0]
-    slant = np.arctan2(np.abs(steps.imag), np.abs(steps.real))
+    slant = np.arctan2(np.abs(np.imag(steps)), np.abs(np.real(steps)))
     kept = np.flatnonzero((slant > LEVEL) & (slant < np.pi / 2 - PLUMB))
     kept = kept[np.argsort(-np.abs(steps[kept]))][:MOST_LINES]
     return middles[kept], steps[kept]

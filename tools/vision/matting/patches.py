@@ -12,7 +12,7 @@ CORE = np.hypot(*np.ogrid[-4:5, -4:5]) < 3.7
 """The cells that a patch settles. The rest overlap its neighbours."""
 SOURCES = 3000
 """The most patches that are compared."""
-AFAR = np.float32([1.5, 1.5, 1.5, 4.5, 4.5])
+AFAR = np.array([1.5, 1.5, 1.5, 4.5, 4.5], np.float32)
 """The weights of the sketch's colours and roughness, beside 1 for the colours of a known cell."""
 AWAY = np.array([30, 7])
 """The cost of a squared cell of distance, down and across. Focus and perspective change with height."""
