@@ -16,7 +16,7 @@ from ..shapes import likeness
 from .edges import is_plain_ground, outline_in
 from .outlines import around
 from .sam import Encoded
-from .twins import ALIKE, VERY_SAME_SHAPE, ZOOM, is_new, look_of, middle_of, on_cells, resemblance_to, twins_of
+from .twins import ALIKE, VERY_SAME_SHAPE, ZOOM, is_new, look_of, middle_of, on_cells, resemblance_to, twin_at, twins_of
 from .whole_object import object_at
 
 MOST = 60
@@ -109,7 +109,7 @@ class BystanderSearch:
         passed, misses, heads = list[np.ndarray](), 0, [path[-1]] * _is_inside(path[-1], mover)
         while misses < MISSES + 2 * bool(hit or self.found) and len(self.found) < MOST:
             for thing in struck:
-                if area(thing) > REGULAR * area(hull_of(thing)):
+                if _is_regular(thing):
                     self.like(thing)
                 scores = np.maximum(scores, resemblance_to(self.encoded, thing, 0.15 * thickness))
                 reach |= beyond | _above(np.any(self.taken, axis=0)) & upright
@@ -121,7 +121,7 @@ class BystanderSearch:
                 point = middle_of(self.encoded, *cell)
             else:
                 break
-            mask, misses = object_at(self.encoded, point), misses + 1
+            mask, misses = self._thing_at(point, mover), misses + 1
             spent |= disc(mover.shape, point, max(0.5 * thickness, max(mover.shape) / len(self.encoded.cells)))
             if mask is None or self._stays(mask):
                 continue
@@ -142,6 +142,12 @@ class BystanderSearch:
             elif evidence.is_thing and met:
                 passed.append(mask)
         return [mask for mask in passed if is_new(mask, self.taken)]
+
+    def _thing_at(self, point: Point, mover: np.ndarray) -> np.ndarray | None:
+        """A twin is looked for first: knowing its shape, SAM tells it from its neighbours and from what it lies on."""
+        twin = twin_at(self.encoded, point, mover, self.taken) if _is_regular(mover) else None
+        is_twin = twin is not None and likeness(mover, twin, ZOOM) > VERY_SAME_SHAPE
+        return twin if is_twin else object_at(self.encoded, point)
 
     def _stays(self, mask: np.ndarray) -> bool:
         return any(holds(mask, point) for point in self.staying)
@@ -187,6 +193,10 @@ def kind_of(encoded: Encoded, mask: np.ndarray) -> str | None:
     own = shapely.box(*box_of(mask))
     named = ((one.label, shapely.box(*one.box)) for one in encoded.detections if one.score > NAMED)
     return next((kind for kind, box in named if (box & own).area > SAME_BOX * (box | own).area), None)
+
+
+def _is_regular(mask: np.ndarray) -> bool:
+    return area(mask) > REGULAR * area(hull_of(mask))
 
 
 def _runs_out(box: Box, picture: np.ndarray) -> bool:

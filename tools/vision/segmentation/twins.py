@@ -57,7 +57,7 @@ def twins_of(encoded: Encoded, example: np.ndarray, taken: list[np.ndarray], mos
         if score < SIMILAR:
             break
         point, spent[row, column], misses = middle_of(encoded, column, row), True, misses + 1
-        twin = _twin_at(encoded, point, example, [*taken, *found])
+        twin = twin_at(encoded, point, example, [*taken, *found])
         spent |= on_cells(encoded, disc(example.shape, point, 0.7 * thickness) if twin is None else twin) > 0.3
         if twin is not None:
             found.append(twin)
@@ -65,7 +65,7 @@ def twins_of(encoded: Encoded, example: np.ndarray, taken: list[np.ndarray], mos
     return found
 
 
-def _twin_at(encoded: Encoded, point: Point, example: np.ndarray, taken: list[np.ndarray]) -> np.ndarray | None:
+def twin_at(encoded: Encoded, point: Point, example: np.ndarray, taken: list[np.ndarray]) -> np.ndarray | None:
     picture, (left, top, right, bottom) = encoded.picture, box_of(example)
     (x, y), half = point, max(right - left, bottom - top) / 2
     guesses = encoded.at_point(point, around(encoded, (x - half, y - half, x + half, y + half)))
