@@ -23,6 +23,8 @@ from .sketch import SAME, Marked, Sketch, arrows_by_owner, found_in, mask_at, ma
 
 Correction = Literal["include", "exclude"]
 SAME_SPOT = 0.015 * GRID
+KEYS = {"points": "way", "motion": "motion", "at": "timing", "scale": "end size", "turn": "end turn"}
+KEYS |= {"pivot": "pivot", "hit": "strikes"}
 WELL_INSIDE = 2
 """In pixels."""
 NOTHING_THERE = "There is only background there. Start on the object, or draw a box around it."
@@ -106,7 +108,7 @@ def set_arrow(ws: Workspace, sketch: Sketch, name: str | None, arrow: Arrow | No
     owner = arrow and select(ws, sketch, checked(arrow, sketch).points[0])
     if name and owner != name and owner in arrows:
         raise InputError(f"{owner} has an arrow already. Delete that one first, or drag from {owner} to replace it.")
-    sketch.label = f"{'Change' if owner in arrows else 'Draw' if owner else 'Delete'} the arrow on {owner or name}"
+    sketch.label = f"{_change_in_words(arrows.get(owner or ''), arrow)} {owner or name}"
     if name and name != owner:
         arrows.pop(name, None)
     if arrow and owner:
@@ -115,6 +117,13 @@ def set_arrow(ws: Workspace, sketch: Sketch, name: str | None, arrow: Arrow | No
         arrows[owner] = attached(ws, sketch, arrow, marked)
     sketch.arrows = list(arrows.values())
     return owner
+
+
+def _change_in_words(old: Arrow | None, new: Arrow | None) -> str:
+    if not (old and new):
+        return "Draw the arrow on" if new else "Delete the arrow on"
+    key = next((key for key in KEYS if getattr(old, key) != getattr(new, key)), "points")
+    return f"Change the {KEYS[key]} of"
 
 
 def checked(arrow: Arrow, sketch: Sketch) -> Arrow:

@@ -38,7 +38,7 @@ from .worker import SEGMENTER, Worker
 UPLOAD_MB = 50
 RUNS_LISTED = 24
 WATCHED = ("run.json", "trace.jsonl", "sketch.json")
-WATCH_EVERY = 0.05
+WATCH_EVERY = 0.03
 
 router = APIRouter(prefix="/api")
 
@@ -119,9 +119,12 @@ async def watch(worker: RunWorker, runs: AllRuns) -> AsyncIterator[Json]:
     It watches the files, and so it also follows a run that a command is working on.
     """
     threading.Thread(target=worker.prepare, daemon=True).start()
-    sent = None
+    sent, version = None, ""
     while not runs.closing.is_set():
-        status = asdict(worker.status) | {"version": str([_stamp(worker.folder / name) for name in WATCHED])}
+        # A draft is soon made, and sooner if the page does not ask for the run after each step.
+        if not (sent and worker.is_drafting):
+            version = str([_stamp(worker.folder / name) for name in WATCHED])
+        status = asdict(worker.status) | {"version": version}
         if status != sent:
             yield (sent := status)
         await asyncio.sleep(WATCH_EVERY)

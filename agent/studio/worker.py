@@ -76,17 +76,21 @@ class Worker:
     session: "Session | None" = None
     refining: bool = False
 
+    @property
+    def is_drafting(self) -> bool:
+        return self.job == self._take_in_marks
+
     def workspace(self) -> Workspace:
         return replace(open_run(self.folder), services=self.settings.services())
 
     def prepare(self) -> None:
-        """Have SAM look at the photo, ahead of the first click."""
+        """Have SAM and the detector look at the photo, ahead of the first click."""
         if not VIDEO_MODEL.locked():
             self.status.preparing = True
             # If it fails, the click that needs it says why.
             with SEGMENTER, suppress(PhyrprError):
                 ws = self.workspace()
-                encode_picture(picture_of(ws, on_show(ws).frame(ws)), ws.services.segmenter)
+                _ = encode_picture(picture_of(ws, on_show(ws).frame(ws)), ws.services.segmenter).detections
             self.status.preparing = False
 
     @contextmanager

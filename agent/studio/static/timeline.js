@@ -2,7 +2,7 @@
 
 import { hold, pointName, setArrow, timesOf } from "./arrows.js";
 import { $, button, clamp, dot, focusOn, html, redraw, rounded } from "./dom.js";
-import { menu } from "./fields.js";
+import { menu, panel } from "./fields.js";
 
 const LEAST_GAP = 0.02;
 const KEY_PAUSE = 400;
@@ -109,9 +109,12 @@ export function showTimeline(run, studio) {
     nudging = setTimeout(() => setArrow(run, held.name), KEY_PAUSE);
   };
 
-  run.watch(
-    () => [run.objects.map(({ outline, arrow, ...rest }) => [rest, arrow && { ...arrow, points: 0 }]), run.selected, seconds()],
-    () => redraw(list, run.objects.map(row)),
+  const shown = ({ outline, arrow, ...rest }) => [rest, arrow && { ...arrow, points: arrow.points.length }];
+  panel(
+    run,
+    list,
+    () => [run.objects.map(shown), run.selected, seconds()],
+    () => run.objects.map(row),
   );
   run.watch(seconds, () => {
     const step = TICKS.find((tick) => seconds() / tick <= 8);

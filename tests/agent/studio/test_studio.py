@@ -17,9 +17,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pictures import ball_at, disc, red_centre
-from scripts import everything_in, phyrpr
+from scripts import SMALL, everything_in, phyrpr
 from studios import serving
 
+from phyrpr.agent import run
 from phyrpr.agent.record.run_folder import locked, open_run
 from phyrpr.agent.reframing import Reframing
 from phyrpr.agent.studio import downloads, edit_routes, routes
@@ -148,6 +149,47 @@ def test_one_history_holds_views_arrows_and_clicks(user):
     for _ in range(3):
         user.do("redo")
     assert red_centre(user.last_frame()) == pytest.approx((120, 40), abs=1.5)
+
+
+def test_a_change_that_fails_keeps_the_video_and_the_marks_until_it_is_dropped(user):
+    user.drag(150, 80)
+    before = user.sees()
+    user.do("arrow", name="object1", arrow={"points": [TAIL, (0.5, 0.5)], "motion": "linear", "pivot": (0.1, 0.1)})
+    after = user.sees()
+    assert (after["video"], after["outdated"], after["objects"][0]["arrow"]["pivot"]) == (
+        before["video"],
+        True,
+        [0.1, 0.1],
+    )
+    assert "pivot" in after["ending"]["summary"] and not after["ending"]["resumable"]
+    user.do("undo")
+    assert all(user.sees()[key] == before[key] for key in ("video", "objects", "undo", "outdated"))
+
+
+def test_a_brushed_mask_is_the_one_that_flows(user):
+    user.do("brush", kind="include", points=[(0.6, 0.3), (0.6, 0.6)], radius=0.1)
+    brushed = user.sees()["objects"][0]["outline"]
+    user.do("arrow", arrow={"points": [(0.6, 0.5), (0.6, 0.2)], "motion": "flow"})
+    assert [user.sees()["objects"][0][key] for key in ("outline", "held")] == [
+        brushed,
+        {"motion": "flow", "pivot": None},
+    ]
+
+
+def test_the_users_empty_scene_follows_a_new_size(photo, tmp_path):
+    (empty := tmp_path / "empty.png").write_bytes(encode(np.full((128, 192, 3), (0, 90, 200), np.uint8)))
+    made = run(image=photo, background=empty, arrows=["40,40,150,80"], model="autopilot", out=tmp_path / "run", **SMALL)
+    with using(run=made.run) as user:
+        user.do("frame", size=(288, 192))
+        assert user.last_frame().shape[:2] == (192, 288)
+        assert user.last_frame()[60, 60] == pytest.approx((0, 90, 200), abs=25)
+
+
+def test_the_command_prints_the_address_with_its_token(monkeypatch):
+    served = []
+    monkeypatch.setattr(Studio, "serve_forever", lambda studio: served.append(studio) or studio.socket.close())
+    printed = phyrpr("studio", "--no-browser", "--port", 0).output
+    assert f"/?token={served[0].token}" in printed
 
 
 def test_marks_wait_while_a_command_holds_the_run_and_outlive_the_server(user):
