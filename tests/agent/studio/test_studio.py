@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pictures import ball_at, disc, red_centre
+from pictures import backdrop, ball_at, disc, red_centre
 from scripts import SMALL, everything_in, phyrpr
 from studios import serving
 
@@ -177,7 +177,8 @@ def test_a_brushed_mask_is_the_one_that_flows(user):
 
 
 def test_the_users_empty_scene_follows_a_new_size(photo, tmp_path):
-    (empty := tmp_path / "empty.png").write_bytes(encode(np.full((128, 192, 3), (0, 90, 200), np.uint8)))
+    (scene := backdrop())[disc((40, 40), 6)] = (0, 90, 200)
+    (empty := tmp_path / "empty.png").write_bytes(encode(scene))
     made = run(image=photo, background=empty, arrows=["40,40,150,80"], model="autopilot", out=tmp_path / "run", **SMALL)
     with using(run=made.run) as user:
         user.do("frame", size=(288, 192))
@@ -313,8 +314,8 @@ def test_only_pictures_and_videos_of_run_folders_are_served(user, tmp_path):
 
     for name in ("link.png", "..%2F..%2Fprivate.png", "report.html", "page.svg", "page.js", "run.json"):
         assert user.client.get(f"{user.path}/files/{name}").status_code in (400, 404)
-    for run in ("notes", "%2E%2E"):
-        assert user.client.get(f"/api/runs/{run}/files/private.png").status_code == 404
+    for name in ("notes", "%2E%2E"):
+        assert user.client.get(f"/api/runs/{name}/files/private.png").status_code == 404
     disguised = user.client.get(f"{user.path}/files/page.png").headers
     assert (disguised["content-type"], disguised["x-content-type-options"]) == ("image/png", "nosniff")
     report = user.client.get(f"{user.path}/report")
