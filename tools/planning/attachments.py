@@ -25,9 +25,9 @@ from ..vision.attached.holds import Subject, hold_of
 from ..vision.attached.places import centre_of, places_in
 from ..vision.attached.probes import Probe
 from ..vision.images import encode, read_picture, size_of
-from ..vision.masks import radius_of
+from ..vision.masks import grown, radius_of, share_in
 from ..vision.shapes import outline_of, shape_of
-from ..workspace.accessors import picture_of, read_mask, store_mask
+from ..workspace.accessors import masks_of, picture_of, read_mask, store_mask
 from ..workspace.arguments import GRID, on_grid
 from ..workspace.arrows import Arrow
 from ..workspace.artifacts import Keyframe, Masks
@@ -64,6 +64,13 @@ def attachments_of(ws: Workspace, asked: dict[str, MotionRequest], arrows: dict[
         with _blaming(name):
             found[name] = _attachment(ws, request, arrows.get(name))
     return {name: one for name, one in found.items() if one}
+
+
+def parts_of(ws: Workspace, held: dict[str, Attachment], found: list[str]) -> set[str]:
+    """Those of the `found` things that move with a held one, as its string does."""
+    wholes = [grown(read_mask(ws, one.hold.mask), 2) for one in held.values()]
+    masks = masks_of(ws, ws.current(Masks)) if wholes else {}
+    return {name for name in found for whole in wholes if share_in(masks[name], whole) > 0.5}
 
 
 def with_warps(ws: Workspace, plan: Plan, held: dict[str, Attachment]) -> Plan:
@@ -154,7 +161,8 @@ def _attachment(ws: Workspace, request: MotionRequest, arrow: Arrow | None) -> A
             raise InputError("segment it in the first keyframe")
         return None
     pull = _pull(ws, request, arrow, (masks.shapes[request.object].x, masks.shapes[request.object].y), motion)
-    if not (hold := _hold(ws, masks, request.object, motion, pull, pivot)):
+    may_strike = bool(masks.others) and False not in (request.hit, arrow and arrow.hit)
+    if not (hold := _hold(ws, masks, request.object, motion, pull, pivot, may_strike)):
         return None
     check_values(hold.motion, pull.values)
     if motion is None:
@@ -192,7 +200,7 @@ def _pull(ws: Workspace, request: MotionRequest, arrow: Arrow | None, centre: Pa
 
 
 def _hold(
-    ws: Workspace, masks: Masks, name: str, motion: str | None, pull: Pull, pivot: Pair | None
+    ws: Workspace, masks: Masks, name: str, motion: str | None, pull: Pull, pivot: Pair | None, may_strike: bool
 ) -> FoundHold | None:
     keyframe, target = ws.need(Keyframe), masks.prompts.get(name, Target(name=name))
     height, exact = (
@@ -208,13 +216,14 @@ def _hold(
             left, top, right, bottom = target.box.in_pixels(keyframe.size)
             (box := np.zeros_like(mask))[top:bottom, left:right] = True
         at = None if pivot is None else place(pivot, pull.aspect) * height
-        if not (hold := hold_of(motion, Subject(picture, mask, pull.way * height, at, box, probe))):
+        if not (hold := hold_of(motion, Subject(picture, mask, pull.way * height, at, box, probe, may_strike))):
             return None
         ends = {"pivot": fractions(hold.pivot / height, pull.aspect), "end": fractions(hold.end / height, pull.aspect)}
         return {"motion": hold.motion, "mask": store_mask(ws, hold.mask), "measures": hold.measures} | ends
 
     way = [fractions(z, 1) for z in pull.way]
-    found = ws.cached(["hold", keyframe.image, masks.files[name], target.model_dump(), motion, way, pivot], find)
+    key = ["hold", keyframe.image, masks.files[name], target.model_dump(), motion, way, pivot, may_strike]
+    found = ws.cached(key, find)
     return FoundHold(**found) if found else None
 
 

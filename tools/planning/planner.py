@@ -22,7 +22,7 @@ from ..workspace.artifacts import Keyframe, Masks, SceneSetup, Storyboard
 from ..workspace.edits import HandEdits, patched
 from ..workspace.motion_requests import Look, MotionRequest
 from ..workspace.store import Workspace
-from .attachments import Attachment, attachments_of, with_warps
+from .attachments import Attachment, attachments_of, parts_of, with_warps
 from .binding import refuse_outdated
 from .containers import bound_for, containers_in, dropped_in
 from .grounding import over_the_ground
@@ -81,9 +81,10 @@ def plan_motion(ws: Workspace, motions: list[MotionRequest]) -> PlannedMotion:
     containers, scenery = containers_in(ws, asked, arrows, ws.need(Storyboard).view)
     asked = {name: request for name, request in asked.items() if name not in scenery}
     others = [name for name in bystanders_of(ws, asked, bool(arrows)) if name not in {*roles, *scenery}]
-    bystanders = {name: MotionRequest(object=name, stays="loose") for name in others}
     edits, setup = edits_that_stand(ws, given), ws.current(SceneSetup) or SceneSetup()
     held = attachments_of(ws, asked, arrows)
+    parts = parts_of(ws, held, others)
+    bystanders = {name: MotionRequest(object=name, stays="loose") for name in others if name not in parts}
     hits = {name: asked[name].hit if arrow.hit is None else arrow.hit for name, arrow in arrows.items()}
     arrows = {name: arrow for name, arrow in arrows.items() if name not in held}
     in_place = {name: MotionRequest(object=name, stays="fixed", look=asked[name].look) for name in held}

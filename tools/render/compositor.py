@@ -53,9 +53,9 @@ def _frames(solution: Solution, folder: Path, size: Size, times: np.ndarray, lab
                 stamps[number] = [_stamps(part, lens, size) for part in (*actor.placed(frame), actor.tether(frame))]
                 for clear in (actor.uncovered, *compress(clear_of, hiding[actor.layer.name][frame])):
                     if clear is not None:
-                        uncovered = clear if lens == WHOLE_SCENE else _filmed(clear, lens)
+                        uncovered = clear if lens == WHOLE_SCENE else filmed(clear, lens)
                         stamps[number] = [_hidden(part, uncovered) for part in stamps[number]]
-        picture, mask = _filmed(backdrop, lens), np.zeros(size[::-1], np.uint8)
+        picture, mask = filmed(backdrop, lens), np.zeros(size[::-1], np.uint8)
         for shadows, _, _ in stamps:
             for shadow in shadows:
                 shadow.darken(picture)
@@ -89,7 +89,7 @@ def _backdrops(
         yield picture
 
 
-def _filmed(picture: np.ndarray, lens: Lens) -> np.ndarray:
+def filmed(picture: np.ndarray, lens: Lens) -> np.ndarray:
     if lens == WHOLE_SCENE:
         return picture.copy()
     zoom, x, y = lens

@@ -109,6 +109,8 @@ def shows_its_inside(picture: np.ndarray, vessel: Vessel) -> bool:
     radius, mouth = vessel.radii[0], vessel.mouth
     if radius < 0.8 * vessel.radii.max() or not max(0.08 * radius, 2) < vessel.dip < 0.6 * radius:
         return False
+    if vessel.mask[:, [0, -1]].any():  # A floor or a table runs out of the frame.
+        return False
     grey, wall = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), vessel.front & grown(mouth, round(2 * vessel.dip))
     symmetric = 2 * vessel.radii.sum() > 0.85 * area(vessel.mask[vessel.lip :])
     return bool(symmetric and wall.any() and np.quantile(grey[mouth], 0.6) < 0.7 * np.quantile(grey[wall], 0.4))

@@ -64,6 +64,19 @@ def test_a_pendulum_knocks_over_a_block_that_stands_in_its_way(tmp_path, hit, st
     assert rows["bob"][:, 0].min() < 0.39 and faults(ws) == []
 
 
+def test_a_bob_that_is_held_out_stays_on_its_string_when_it_strikes(tmp_path):
+    picture, masks = painted({"bob": Thing("ball", 108 / 416, 107 / 240, 0.06)}, block=box(235, 115, 255, GROUND))
+    cv2.line(picture, (200, 15), (118, 97), (30, 30, 30), 1, cv2.LINE_AA)
+    # The search along its way may take the string for a thing of its own.
+    masks["string"] = cv2.line(np.zeros(SIZE[::-1], np.uint8), (200, 15), (120, 95), (1,), 2) > 0
+    ws = workspace(tmp_path, picture, masks, "side")
+    add_masks(ws, 0, masks, {"bob": Target(name="bob")})
+    rows = keyed(ws, "bob", [(108 / 416, 107 / 240), (292 / 416, 107 / 240)], motion="pendulum", hit=True).at(TIMES)
+    assert "string" not in rows
+    assert np.ptp(np.hypot(*(rows["bob"][:, :2] * SIZE - (200, 15)).T)) < 5
+    assert rows["block"][-1, 3] == pytest.approx(90, abs=3) and faults(ws) == []
+
+
 @pytest.mark.parametrize("force", ["push", "wind"])
 def test_the_same_force_moves_the_heavy_one_less_far(tmp_path, force):
     light = Thing("ball", 0.1, 0.3, 0.07)

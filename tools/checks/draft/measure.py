@@ -1,11 +1,15 @@
 """The measurements of a run's drafts. They read the rendered files, and hold them to the arrows and the plan."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from ...motion import solve
-from ...motion.physics.containers import entered_by
+from ...motion import Solution, solve
 from ...motion.plan import Layer
+from ...render.compositor import filmed
+from ...render.occlusion import uncovered_by
 from ...render.overlays import label, with_masks
+from ...render.poses import lenses_of
 from ...vision.images import encode, resized, size_of
 from ...vision.masks import at_size
 from ...workspace.accessors import arrows_of, picture_of, plan_of, read_mask
@@ -15,7 +19,7 @@ from ...workspace.store import Workspace
 from ...workspace.verdict import Check, failures
 from .movers import arrival, trace, wholeness
 from .scene import calm
-from .stills import Stills, figure_of, stills_of
+from .stills import Figure, Stills, figure_of, stills_of
 
 
 def measure_draft(ws: Workspace, draft: Draft) -> list[Check]:
@@ -34,17 +38,28 @@ def measure_draft(ws: Workspace, draft: Draft) -> list[Check]:
     photo = resized(picture_of(ws, ws.need(Keyframe)), size)
     checks = [calm(stills) if steady and not any(layer.liquid for layer in plan.layers) else None]
     for name, mask in pixels.items():
-        contained = bool(entered_by(plan, plan.layer(name), solution.tracks[name]))
-        figure, arrow = figure_of(plan.layer(name), mask, rows[name], size, contained), arrows.get(name)
+        figure, arrow = figure_of(plan.layer(name), mask, rows[name], size), arrows.get(name)
         checks += [
             arrow and arrival(stills, figure, arrow, solution),
-            wholeness(stills, figure, arrow),
+            wholeness(stills, _unhidden(ws, figure, solution, stills), arrow),
             trace(stills, figure, photo) if steady else None,
         ]
     made = [check for check in checks if check]
     for check in failures(made):
         check.picture = ws.store(encode(_drawn(stills, check), ".jpg"), "fault.jpg")
     return made
+
+
+def _unhidden(ws: Workspace, figure: Figure, solution: Solution, stills: Stills) -> Figure:
+    """Without the parts that the plan puts behind a post or a container's wall."""
+    size, places = size_of(figure.mask), list(figure.places)
+    hiding, lenses = solution.hiding(stills.times)[figure.layer.name], lenses_of(solution, size, stills.times)
+    for screen, hides in zip(solution.plan.screens, hiding.T, strict=True):
+        clear = uncovered_by([screen.image], ws.root, size)
+        assert clear is not None
+        for still in np.flatnonzero(hides):
+            places[still] = places[still] & (filmed(clear, lenses[still]) > 127)
+    return replace(figure, places=places)
 
 
 def _is_rigid(layer: Layer) -> bool:

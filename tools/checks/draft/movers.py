@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from ...motion import Solution
+from ...motion.physics.containers import entered_by
 from ...vision.images import size_of
 from ...vision.masks import area, disc, grown, share_in
 from ...workspace.arguments import on_grid
@@ -26,7 +27,8 @@ NO_STRIKE = "Fit its arrow with hit: false, which only carries it to the head."
 def arrival(stills: Stills, figure: Figure, arrow: Arrow, solution: Solution) -> Check | None:
     """`arrives` for a thing that is carried to its arrow's head, `strikes` for a blow, and `falls` for a fall."""
     name, last = figure.layer.name, len(stills.times) - 1
-    if figure.contained or struck_by(figure.layer, solution) or taken_over(figure.layer, solution) is not None:
+    contained = entered_by(solution.plan, figure.layer, solution.tracks[name])
+    if contained or struck_by(figure.layer, solution) or taken_over(figure.layer, solution) is not None:
         return _consequence(stills, figure, solution)
     head = np.multiply(arrow.points[-1], size_of(figure.mask))
     there = disc(figure.mask.shape, tuple(head), 2 * TOLERANCE * len(figure.mask))
@@ -52,7 +54,7 @@ def wholeness(stills: Stills, figure: Figure, arrow: Arrow | None) -> Check | No
     if not shown:
         return None
     # What passes behind something is meant to be hidden, but not all the way.
-    pick = max if figure.layer.behind or figure.contained else min
+    pick = max if figure.layer.behind else min
     drawn, still = pick((share_in(figure.places[n], grown(stills.occupied[n], 1)), n) for n in shown)
     if drawn < WHOLE and not (figure.layer.behind and drawn):
         detail = f"Only {drawn:.0%} of {name} is drawn at {stills.times[still]:.2f} s."

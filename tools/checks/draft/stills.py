@@ -58,8 +58,6 @@ class Figure:
     in_frame: list[float]
     """The share of it that lies in each."""
     opaque: list[bool]
-    contained: bool = False
-    """Whether it goes into a container."""
 
 
 def stills_of(ws: Workspace, draft: Draft) -> Stills:
@@ -69,7 +67,7 @@ def stills_of(ws: Workspace, draft: Draft) -> Stills:
     return Stills(np.divide(chosen, draft.fps), _frames(ws.path(draft.video), chosen, size, "rgb24"), occupied)
 
 
-def figure_of(layer: Layer, mask: np.ndarray, rows: np.ndarray, size: Size, contained: bool = False) -> Figure:
+def figure_of(layer: Layer, mask: np.ndarray, rows: np.ndarray, size: Size) -> Figure:
     """`rows` are the layer's states on the screen in each still."""
     small, places, shares = resized(mask.astype(np.uint8) * 255, size), [], []
     home = np.multiply((layer.start.x, layer.start.y), size) - 0.5
@@ -78,7 +76,7 @@ def figure_of(layer: Layer, mask: np.ndarray, rows: np.ndarray, size: Size, cont
         matrix[:, 2] += np.multiply((x, y), size) - 0.5 - home
         places.append(cv2.warpAffine(small, matrix, size_of(small)) > 127)
         shares.append(area(places[-1]) / max(area(small > 127) * scale**2, 1))
-    return Figure(layer, small > 127, places, shares, (rows[:, -1] > 0.95).tolist(), contained)
+    return Figure(layer, small > 127, places, shares, (rows[:, -1] > 0.95).tolist())
 
 
 def _frames(video: Path, chosen: list[int], size: Size, kind: str) -> list[np.ndarray]:

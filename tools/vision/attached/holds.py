@@ -29,6 +29,8 @@ class Subject:
     """A mask of where the user said that it is."""
     probe: Probe | None
     """None if the mask is to be taken as it is."""
+    may_strike: bool = False
+    """Whether there are loose things that it could hit."""
 
     @property
     def grip(self) -> complex:
@@ -107,7 +109,12 @@ def _hanging(subject: Subject) -> Hold | None:
     """None where the arrow draws the whole swing of a bob that is held out, which the pendulum's law then fits."""
     pivot, centre = subject.pivot, centre_of(subject.mask)
     thread = thread_of(subject.picture, subject.mask, *_likely(subject, UP, 75))
-    if pivot is None and _spans_the_swing(subject, thread and thread[1] - centre):
+    # A fitted law cannot give way in a blow, but a body on its string can.
+    if (
+        pivot is None
+        and not (thread and subject.may_strike)
+        and _spans_the_swing(subject, thread and thread[1] - centre)
+    ):
         return None
     places = places_in(subject.mask)
     # With nothing to be seen above it, it hangs by a short hidden loop.
