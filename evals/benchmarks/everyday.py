@@ -112,9 +112,11 @@ def drafted(case: PhotoCase) -> tuple[list[np.ndarray], list[np.ndarray], int]:
     """The frames, the masks and the exit code of a run. A run that is refused has no frames."""
     with TemporaryDirectory() as folder:
         (image := Path(folder, "photo.png")).write_bytes(encode(case.photo))
-        arrow, settings = ",".join(map(str, (*case.tail, *case.head))), {"model": AUTOPILOT, "refine": "none"}
+        arrow, size = ",".join(map(str, (*case.tail, *case.head))), size_of(case.photo)
         try:
-            outcome = run(image=image, arrows=[arrow], size=size_of(case.photo), fps=4, out=f"{folder}/run", **settings)
+            outcome = run(
+                image=image, arrows=[arrow], size=size, fps=4, model=AUTOPILOT, refine="none", out=f"{folder}/run"
+            )
         except InputError:
             return [], [], 2
         if not outcome.video:

@@ -85,7 +85,11 @@ def warp_fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
         return f"does not move by {arrow.motion}, which its arrow names"
     way = np.array([plan.point(*point) for point in arrow.points])
     if isinstance(warp, (Flow, Flutter)):
-        blows = complex(*warp.wind) if isinstance(warp, Flutter) else plan.point(*np.subtract(*warp.stream[1::-1]))
+        blows = (
+            complex(*warp.wind)
+            if isinstance(warp, Flutter)
+            else plan.point(*np.subtract(warp.stream[1], warp.stream[0]))
+        )
         return None if max(dot(blows, way[1:] - way[0])) > 0 else "streams against its arrow"
     if (
         arrow.pivot
@@ -111,4 +115,6 @@ def _outline(body: Body) -> np.ndarray:
 
 
 def _moved(solution: Solution, layer: Layer, places: np.ndarray, times: np.ndarray) -> np.ndarray:
-    return solution.warps[layer.name].at(np.column_stack([places.real / solution.plan.aspect, places.imag]), times)
+    return solution.warps[layer.name].at(
+        np.column_stack([np.real(places) / solution.plan.aspect, np.imag(places)]), times
+    )

@@ -214,7 +214,7 @@ def _is_level(mask: np.ndarray, mover: np.ndarray, path: list[Point], under_the_
     misses = np.hypot(*(steps + middle - ((left + right) / 2, (top + bottom) / 2)).T)
     step = min(_step_between(mask, mover), _step_between(mask, mover, steps[misses.argmin(), 1]))
     if not circle_of(mover):
-        return step < (AIMED_DEPTH if under_the_head and not steers else SAME_DEPTH)
+        return bool(step < (AIMED_DEPTH if under_the_head and not steers else SAME_DEPTH))
     # Beside a post, a ball's depth shows only at its own small scale.
     beside = step * max(bottom - top, 2 * radius) < 2 * AIMED_DEPTH * radius
     squarely = bool(misses.min() < radius) and bottom - top < 6 * radius
