@@ -114,7 +114,8 @@ def steam(size: Size) -> HeldScene:
     aside = (columns - 360 - risen * (35 * np.sin(rows / 45) + 22 * easel.noise(7))) / (30 + 70 * risen)
     thick = np.exp(-(aside**2)) * np.minimum(8 * risen, 1)
     wisps = 0.55 + 0.3 * np.sin(7 * aside + 2 * easel.noise(12)) + 0.08 * easel.noise(40)
-    easel.picture, easel.mask = as_bytes(easel.picture + 150 * (thick * wisps)[..., None]), np.uint8(thick > 0.08)
+    easel.picture = as_bytes(easel.picture + 150 * (thick * wisps)[..., None])
+    easel.mask = (thick > 0.08).astype(np.uint8)
     easel.shape([290 + 335j, 430 + 335j, 410 + 440j, 310 + 440j], (235, 235, 230))
     return easel.scene("flow:360,280,370,60")
 

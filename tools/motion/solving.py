@@ -215,7 +215,7 @@ def retimed(plan: Plan, names: list[str]) -> Plan:
             ]
             if plan.scene.view == "ground" and layer.falls:
                 # The depths of its states were judged by their old times, and must not follow the new ones.
-                floors = projection_of(plan).to_picture(upright_of(plan, layer).places, 0)[0].imag.round(5).tolist()
+                floors = np.imag(projection_of(plan).to_picture(upright_of(plan, layer).places, 0)[0]).round(5).tolist()
                 states = [one.model_copy(update={"floor": floor}) for one, floor in zip(states, floors, strict=True)]
             motions[layer.name] = motion.model_copy(update={"states": states})
     return plan.with_motions(motions)

@@ -54,7 +54,9 @@ class Stance:
 
     def to_ground(self, points: np.ndarray) -> np.ndarray:
         """The places under its centre when that is seen at these points."""
-        return self.projection.from_picture(points, self.depth / np.maximum(self.scale_at(points.imag), SMALLEST))[0]
+        return self.projection.from_picture(points, self.depth / np.maximum(self.scale_at(np.imag(points)), SMALLEST))[
+            0
+        ]
 
     def to_picture(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where its centre is seen over these places, and at what depths."""

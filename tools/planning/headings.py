@@ -37,7 +37,7 @@ def with_headings(plan: Plan, asked: dict[str, bool | None], from_above: bool) -
 def _nose(plan: Plan, layer: Layer, step: complex) -> complex | None:
     """The direction of the end of a long thing that leads when it takes this step, if one does."""
     corners = form_of(plan, layer).corners
-    moments = cv2.moments(np.column_stack([corners.real, corners.imag]).astype(np.float32) * 1000)
+    moments = cv2.moments(np.column_stack([np.real(corners), np.imag(corners)]).astype(np.float32) * 1000)
     stretch = complex(moments["mu20"] - moments["mu02"], 2 * moments["mu11"])
     spread, axis = moments["mu20"] + moments["mu02"], np.exp(0.5j * np.angle(stretch))
     lead = np.cos(np.angle(step / axis))

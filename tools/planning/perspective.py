@@ -16,7 +16,8 @@ from ..workspace.artifacts import Keyframe, SceneSetup
 from ..workspace.store import Workspace
 from .kinds import FLYING, STEERING, detections_in, kinds_of
 
-NamedArrows, NamedMasks = Mapping[str, Arrow], Mapping[str, np.ndarray]
+NamedArrows = Mapping[str, Arrow]
+NamedMasks = Mapping[str, np.ndarray]
 
 EVIDENT = 2.0
 """The log-odds from which lines and sizes are believed."""

@@ -84,7 +84,7 @@ def point_tracks(solution: Solution, folder: Path, size: Size, times: np.ndarray
     layers = list(zip(solution.plan.layers, states.values(), strict=True))
     carried = [bent_points(solution, one, size, times) if one.warp else _rigid(one, rows, size) for one, rows in layers]
     pixels = np.hstack([(0.5 + (grid - camera[..., :2]) * camera[..., 2:]) * size, *(one[1] for one in carried)])
-    shows = ((pixels >= 0) & (pixels < size)).all(-1)
+    shows = np.asarray(((pixels >= 0) & (pixels < size)).all(-1))
     # The background is layer -1, behind all the others.
     owners = np.repeat(np.arange(-1, len(layers)), [len(grid), *(one[1].shape[1] for one in carried)])
     ranks = np.pad(solution.order(times).argsort(axis=1), [(0, 0), (0, 1)], constant_values=-1)
@@ -92,7 +92,7 @@ def point_tracks(solution: Solution, folder: Path, size: Size, times: np.ndarray
         shown, own = rows[:, OPACITY, None] > 0.5, owners == number
         shows[:, own] &= shown & on_it
         if len(layer.outline) > 2:
-            covered = shapely.intersects_xy(shapely.polygons(covers)[:, None], pixels[..., 0], pixels[..., 1])
+            covered = shapely.intersects_xy(shapely.polygons(covers[:, None]), pixels[..., 0], pixels[..., 1])
             shows &= ~(covered & shown & (ranks[:, owners] < ranks[:, [number]]))
         nearer = zip((one.image for one in solution.plan.screens), hiding[layer.name].T[..., None], strict=True)
         for name, hides in (dict(nearer) | dict.fromkeys(layer.behind, True)).items():

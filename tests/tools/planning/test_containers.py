@@ -112,6 +112,13 @@ def test_a_director_lets_go_over_the_mouth_and_may_not_go_through_the_wall(tmp_p
     assert faults(ws) == ["surfaces"]
 
 
+def test_a_ball_that_is_dropped_over_the_mouth_needs_no_floor(tmp_path):
+    picture, masks = scene()
+    masks["ball"] = np.roll(masks["ball"], (-150, AXIS - 83), (0, 1))
+    ws = declared(tmp_path, (picture, masks))
+    assert planned(ws, {"object": "ball", "push": {"vx": 0, "vy": 0}}).at(5)["ball"][0, 1] * 240 > 175
+
+
 def test_a_ball_that_passes_in_front_is_not_hidden(tmp_path):
     ws = declared(tmp_path)
     solution = following(ws, "ball", TAIL, (0.95, BALL.y))

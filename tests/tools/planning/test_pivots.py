@@ -77,6 +77,14 @@ def test_a_bob_that_is_held_out_stays_on_its_string_when_it_strikes(tmp_path):
     assert rows["block"][-1, 3] == pytest.approx(90, abs=3) and faults(ws) == []
 
 
+def test_a_lever_bats_a_ball(tmp_path):
+    ball = Thing("ball", 0.5, FLOOR - 0.06, 0.06)
+    ws = workspace(tmp_path, *painted({"ball": ball}, lever=box(160, 40, 168, GROUND - 2)), "side")
+    turn = {"primitives": ["hinge"], "pivot": {"x": 395, "y": 180}, "parameters": [{"name": "turn", "value": -40}]}
+    solution = planned(ws, {"object": "lever", **turn}, {"object": "ball", "stays": "loose"})
+    assert solution.at(5)["ball"][0, 0] > 0.62 and faults(ws) == []
+
+
 @pytest.mark.parametrize("force", ["push", "wind"])
 def test_the_same_force_moves_the_heavy_one_less_far(tmp_path, force):
     light = Thing("ball", 0.1, 0.3, 0.07)

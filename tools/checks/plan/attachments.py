@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...motion import Solution
-from ...motion.attachments import Flow, Flutter, Hinge, Spin, Sway, pins_of
+from ...motion.attachments import Flow, Flutter, Hinge, Spin, Sway, Swing, pins_of
 from ...motion.curves import as_complex, distance_to_segment, dot
 from ...motion.plan import Fitted, Fixed, Layer
 from ...workspace.arguments import on_grid
@@ -97,7 +97,9 @@ def warp_fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
         and abs(plan.point(*np.subtract(arrow.pivot, warp.pivot))) > 0.01
     ):
         return f"does not turn about its arrow's pivot, {on_grid(*arrow.pivot)}"
-    if arrow.turn is not None or isinstance(warp, Spin):
+    # A blow takes the speed that would have brought it to the head.
+    struck = isinstance(warp, Swing) and any(contact.name == layer.name for contact in solution.contacts)
+    if arrow.turn is not None or isinstance(warp, Spin) or struck:
         return None if solution.moves(layer.name) else "never moves"
     path = as_complex(_moved(solution, layer, way[:1], np.linspace(0, plan.seconds, 801))[:, 0] * (plan.aspect, 1))
     # It keeps to its own arc, so it need only come nearer.

@@ -58,7 +58,8 @@ def through_a_wall(body: Body) -> Check | None:
             start, end = ends_of(body.plan, wall)
             local = (body.path[entry:] - start) / (end - start)
             # The wall runs anticlockwise on the screen, so outside is to its right.
-            leaves = (local.imag[:-1] <= 0) & (local.imag[1:] > 0) & (np.abs(local.real[1:] - 0.5) <= 0.5)
+            outside = np.imag(local) > 0
+            leaves = ~outside[:-1] & outside[1:] & (np.abs(np.real(local[1:]) - 0.5) <= 0.5)
             for sample in (entry + np.flatnonzero(leaves)).tolist():
                 advice = f"End its milestones over the mouth of {container.name}, with release."
                 detail = f"passes out through the wall of {container.name} {body.at(sample)}."

@@ -64,7 +64,7 @@ def disc(centre: complex, radius: float) -> Form:
 
 
 def _hull(shape: shapely.Geometry) -> np.ndarray:
-    return as_complex(shapely.get_coordinates(shape.convex_hull))[:0:-1]
+    return as_complex(shapely.get_coordinates(shapely.convex_hull(shape)))[:0:-1]
 
 
 def _middle(points: np.ndarray) -> complex:

@@ -7,6 +7,7 @@ from statistics import median
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from ..curves import as_complex, as_rows
 from ..plan import Layer, Plan, Surface
@@ -66,13 +67,13 @@ def _polygon(form: Form) -> shapely.Polygon:
     return shapely.Polygon(as_rows(form.points))
 
 
-def _region(plan: Plan, layer: Layer) -> shapely.Geometry:
+def _region(plan: Plan, layer: Layer) -> BaseGeometry:
     start = layer.start
     corners = as_complex(np.array(layer.outline)) * start.s * np.exp(1j * np.radians(start.r))
     outline = shapely.Polygon(as_rows(plan.point(start.x, start.y) + corners))
     return shapely.make_valid(outline, method="structure", keep_collapsed=False)
 
 
-def _pieces(region: shapely.Geometry, centre: complex) -> list[np.ndarray]:
+def _pieces(region: BaseGeometry, centre: complex) -> list[np.ndarray]:
     triangles = shapely.get_parts(shapely.orient_polygons(shapely.constrained_delaunay_triangles(region)))
     return [as_complex(shapely.get_coordinates(one))[:-1] - centre for one in triangles if one.area > 1e-9]

@@ -154,7 +154,7 @@ def flutter_for(pull: Pull, start: complex, end: complex, reach: float) -> Flutt
 
 def flow_for(pull: Pull, size: float, softness: float) -> Flow:
     """`size` is its region's. Smoke is slow, so an arrow that is not timed is covered in two seconds."""
-    length = distances(pull.way)[-1]
+    length = float(distances(pull.way)[-1])
     speed = pull.values.get("speed", length / pull.duration / (1 if pull.during else 2))
     return Flow(
         stream=[fractions(z, pull.aspect) for z in simplified(pull.way, 0.02 * length)],

@@ -81,7 +81,7 @@ def stalk_of(
         return own
     stem = best.whole & ~head
     plants = [guess for guess in guesses if share_in(stem, guess) > 0.6 and area(guess) < 4 * area(best.whole)]
-    leafy = [_divided(picture, joined_to(one | best.whole, head), grip, toward, head=head) for one in plants]
+    leafy = [_divided(picture, joined_to(one | best.whole, head), grip, toward, known_head=head) for one in plants]
     alike = [one.whole for one in leafy if one and abs(one.base - best.base) < 0.25 * abs(best.base - best.neck)]
     return replace(best, leaves=_closed(np.any([stem, *alike], axis=0) & ~head, radius_of(head) / 25))
 
@@ -154,15 +154,15 @@ def _divided(
     grip: complex,
     toward: complex,
     sureness: float = 1.0,
-    head: np.ndarray | None = None,
+    known_head: np.ndarray | None = None,
 ) -> Stalk | None:
     """A mask as a head on a stem, if it is that."""
     depth = inner_distance(mask)
-    if head is None:
+    if known_head is None:
         lumps = list(pieces_of(depth > SLENDER * depth.max()))
         core = min(lumps, key=lambda lump: abs(nearest(places_in(lump), grip) - grip))
     else:
-        core = head & (depth > SLENDER * depth[head].max())
+        core = known_head & (depth > SLENDER * depth[known_head].max())
     thin = SLENDER * depth[core].max()
     head = mask & (distance_from(joined_to(depth > thin, core)) < 1.6 * thin + 1)
     if not (rest := mask & ~head).any():
