@@ -39,7 +39,7 @@ def check_scene(watched: Watched, camera_strays: bool) -> list[Check]:
     shots = _contrasts(shown) > np.minimum(8, _contrasts(planned) / 2)
     cuts = [n for n in steady[_cuts(shown[steady], planned[steady])] if shots[n] and not foreign[n - 1]]
     if cuts:
-        t, later = times[cuts[0]], np.arange(len(times)) >= cuts[0]
+        t, later = float(times[cuts[0]]), np.arange(len(times)) >= cuts[0]
         detail = f"The video cuts to {'another scene' if foreign[cuts[0]] else 'another shot'} at {t:.2f} s."
         findings.append(Check(name="cut", detail=detail, advice=ONE_SHOT, t=t, weight=later.mean()))
         foreign &= ~later

@@ -96,7 +96,8 @@ def _sighting(track: Trajectory, n: int, found: Cutout, planned: Cutout) -> Sigh
         return Sighting()
     centre, size, axis, elongation = _moments(body)
     if planned_body.sum() < SMALLEST:
-        return Sighting(*centre - track.plan[n, :2], cut)
+        right, down = centre - track.plan[n, :2]
+        return Sighting(right, down, cut)
     planned_centre, planned_size, planned_axis, planned_elongation = _moments(planned_body)
     (right, down), growth = centre - planned_centre, size / planned_size
     other_colours = _other_colours(found[0][body], planned[0][planned[1]])
@@ -108,7 +109,7 @@ def _sighting(track: Trajectory, n: int, found: Cutout, planned: Cutout) -> Sigh
         return Sighting(right, down, cut, other_colours)
     # A plan says where a thing goes and how it grows or turns, but not about which of its points.
     (x, y, scale, rotation), first = track.plan[n, :4], track.plan[0]
-    lever = complex(*planned_centre - (x, y))
+    lever = complex(planned_centre[0] - x, planned_centre[1] - y)
     slip = lever - lever / cmath.rect(scale / first[2], math.radians(rotation - first[3]))
     right, down = min((right, down), (right + slip.real, down + slip.imag), key=lambda offset: math.hypot(*offset))
     turn = (axis - planned_axis + 90) % 180 - 90 if min(elongation, planned_elongation) > 1.8 else math.nan
