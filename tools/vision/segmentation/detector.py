@@ -88,7 +88,7 @@ def load_detector(name: str) -> Any:
 def _stock(name: str, **options: Any) -> Any:
     import transformers
 
-    config = transformers.DetrConfig.from_pretrained(name, **options)
+    config: Any = transformers.DetrConfig.from_pretrained(name, **options)
     if config.backbone_config.model_type == "timm_backbone":
-        config.backbone_config = transformers.ResNetConfig(out_features=["stage4"])
+        config.backbone_config = transformers.ResNetConfig.from_dict({"out_features": ["stage4"]})
     return whole_model(transformers.DetrForObjectDetection, name, config=config, key_mapping=FROM_TIMM, **options)

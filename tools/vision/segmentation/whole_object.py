@@ -45,7 +45,7 @@ def object_boxed(
     encoded: Encoded, box: Box, tail: Point, include: Sequence[Point] = (), exclude: Sequence[Point] = ()
 ) -> np.ndarray | None:
     """What a person's box holds: the thing that fills it and the one at `tail`, and nothing outside it."""
-    rows, columns = np.indices(encoded.picture.shape[:2], sparse=True)
+    rows, columns = np.arange(len(encoded.picture))[:, None], np.arange(encoded.picture.shape[1])
     within = (box[0] <= columns) & (columns < box[2]) & (box[1] <= rows) & (rows < box[3])
     mask, clicked = tidied(encoded.picture, outlined(encoded, box)), _whole_at(encoded, tail, exclude)
     if clicked is not None and (share_in(clicked, within) > 0.9 or not holds(mask, tail)):
@@ -71,7 +71,10 @@ def sureness_of(encoded: Encoded, mask: np.ndarray) -> float:
     if (known := known_at(encoded, middle)) and overlap(with_riders(encoded, known), mask) > 0.7:
         return 1.0
     clicked = max(guess.score * overlap(guess.mask, mask) for guess in encoded.at_point(middle))
-    return min(0.99, round(float(max(clicked, outlined(encoded, box_of(mask)).sureness)), 2))
+    boxed = outlined(encoded, box_of(mask))
+    # A guess that wavers only within its outline is not firm, yet may be right. Scores from a box run a tenth high.
+    outline = boxed.score * overlap(boxed.mask, mask) - 0.1
+    return min(0.99, round(float(max(clicked, boxed.sureness, outline)), 2))
 
 
 def _whole_at(encoded: Encoded, point: Point, without: Sequence[Point] = ()) -> np.ndarray | None:
