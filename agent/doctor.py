@@ -9,6 +9,7 @@ import numpy as np
 
 from ..tools.refiners.choosing import refinement_cost, why_no_refinement
 from ..tools.render.video import encode_video
+from ..tools.vision.segmentation.detector import detector_name
 from ..tools.workspace.store import Workspace
 from .settings import AUTOPILOT, load_settings
 
@@ -24,10 +25,9 @@ def examine() -> Iterator[tuple[str, bool, str]]:
         yield "director", False, "The autopilot, which follows arrows. Set GEMINI_API_KEY to have prompts read."
     else:
         yield "director", True, f"{settings.director}, with ${settings.budget:g} a turn. Try its key with --live."
-    here = Path(settings.segmenter).is_dir() or isinstance(
-        try_to_load_from_cache(settings.segmenter, "config.json"), str
-    )
-    yield "segmenter", here, f"{settings.segmenter} {'is here' if here else 'will be downloaded on first use'}."
+    for role, model in ("segmenter", settings.segmenter), ("detector", detector_name()):
+        here = model == "none" or Path(model).is_dir() or isinstance(try_to_load_from_cache(model, "config.json"), str)
+        yield role, here, f"{model}{'' if here else ', which will be downloaded on first use'}."
     yield "video files", bool(encode_video([np.zeros((32, 32, 3), np.uint8)], (32, 32), 16)), "H.264 encodes."
     ws = Workspace(Path(), services=settings.services())
     reason = why_no_refinement(ws)
