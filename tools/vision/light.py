@@ -12,10 +12,13 @@ BLACK = 4
 """Added before taking logarithms."""
 
 
-def relit(picture: np.ndarray, like: np.ndarray, ignore: np.ndarray | None = None, degree: int = DEGREE) -> np.ndarray:
+def relit(
+    picture: np.ndarray, like: np.ndarray, ignore: np.ndarray | None = None, degree: int = DEGREE, contrast: bool = True
+) -> np.ndarray:
     """`picture` under the exposure, contrast, colour cast and smooth shading of `like`, which shows the same view.
 
     Things that differ between the two are outvoted. `ignore` marks those that are known. A low `degree` is quicker.
+    A bare background of one colour cannot tell `contrast`, and a wrong one would change the colours of all else.
     """
     # Averaging is quick only by whole factors.
     fine = (cv2.resize(one, (6 * SAMPLES[0], 6 * SAMPLES[1])) for one in (picture, like))
@@ -28,7 +31,7 @@ def relit(picture: np.ndarray, like: np.ndarray, ignore: np.ndarray | None = Non
     # A field of gain that all channels share, a field of its own for each, and one exponent.
     per_channel = np.einsum("nf,cd->ncdf", field, np.eye(3)).reshape(len(x), 3, -1)
     terms = np.dstack([np.repeat(field[:, None], 3, 1), per_channel, np.log(own) - middle]).reshape(3 * len(x), -1)
-    stiffness = np.diag([*(1e-4 + 0.01 * degrees**3), *np.tile(0.3 + degrees**2, 3), 3.0])
+    stiffness = np.diag([*(1e-4 + 0.01 * degrees**3), *np.tile(0.3 + degrees**2, 3), 3.0 if contrast else 3e3])
 
     # Dark pixels say little about gain, and clipped ones nothing.
     trust = (np.minimum(own, other) / 128) ** 2 * np.where(np.maximum(own, other) > 253 + BLACK, 0.02, 1) + 1e-6

@@ -87,7 +87,7 @@ def test_the_camera_and_the_light_are_found_past_an_object(right, down, zoom, ro
     frame = cv2.convertScaleAbs(np.where(disc(START)[..., None], ball_at(START), bare), alpha=gain)
     found, landmarks = follow_camera(backdrop_of(backdrop(), np.eye(3), SIZE), frame, np.eye(3))
     assert abs(carried(found.matrix, landmarks) - carried(camera, landmarks)).max() < 1
-    assert np.median(cv2.absdiff(relit(frame, found.picture, degree=1), bare)) <= 2
+    assert np.median(cv2.absdiff(relit(frame, found.picture, degree=1, contrast=False), bare)) <= 2
 
 
 def test_findings_say_by_how_much(checked):

@@ -86,7 +86,8 @@ def _changed(watched: Watched, n: int, frame: np.ndarray) -> np.ndarray:
     expected, t = watched.expected, watched.times[n]
     camera = (watched.cameras[n] @ expected.camera(t))[:2]
     bare = cv2.warpAffine(expected.plate(t), camera, expected.size, borderMode=cv2.BORDER_REFLECT)
-    return cv2.absdiff(*(cv2.blur(one, (5, 5)) for one in (relit(frame, bare, degree=1), bare))).max(2) > CHANGED
+    lit = relit(frame, bare, degree=1, contrast=False)
+    return cv2.absdiff(cv2.blur(lit, (5, 5)), cv2.blur(bare, (5, 5))).max(2) > CHANGED
 
 
 def _sighting(track: Trajectory, n: int, found: Cutout, planned: Cutout) -> Sighting:

@@ -115,7 +115,7 @@ def watch(expected: Expected, frames: Iterable[tuple[float, np.ndarray]], *, ren
     for t, frame in frames:
         planned_camera = expected.camera(t)
         backdrop, landmarks = follow_camera(_at(expected, backdrop, t), frame, planned_camera)
-        sight = Sight(frame if rendered else relit(frame, backdrop.picture, degree=1), backdrop.picture)
+        sight = Sight(frame if rendered else relit(frame, backdrop.picture, degree=1, contrast=False), backdrop.picture)
         for name, looks in expected.looks.items():
             if looks and name not in tracks and expected.in_view(name, t):
                 pose, look = expected.state(name, t)[:4], int(abs(np.array(list(looks)) - t).argmin())
