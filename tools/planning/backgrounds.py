@@ -17,6 +17,7 @@ from ..workspace.accessors import masks_of, picture_of
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
 from ..workspace.store import Workspace
 from .empty_scenes import cleared, empty_scene
+from .offcuts import offcuts_of
 
 Parts = dict[str, Any]
 """An object's `cutout`, `ground` and `shadow`, each a `Patch` or None, its `floor`, and if it is `round`, a `ball`."""
@@ -44,19 +45,20 @@ def taken_apart(
     movable = ({*storyboard.objects, *masks.others} - set(fixed) | set(names)) & set(shapes)
     movable = sorted(movable, key=lambda name: (shapes[name].y, name))
     empty = empty_scene(ws, masks, [name for name in movable if name not in still])
-    exact = any(masks.prompts[name].is_exact for name in movable if name in masks.prompts)
+    targets = [masks.prompts.get(name) for name in movable]
 
     def lifted() -> tuple[str, list[Parts]]:
         picture, everything = read_picture(ws.path(image)), masks_of(ws, masks)
         chosen = [everything[name] for name in movable]
         plate = cleared(read_picture(ws.path(empty)), picture, chosen) if empty else None
-        background, objects = lift(picture, chosen, side, plate, exact)
+        background, objects = lift(picture, chosen, side, plate, offcuts_of(ws, keyframe, targets, chosen))
         return ws.store(encode(background), "background.png"), [
             _parts(ws, mask, ball, **vars(pieces))
             for pieces, mask, ball in zip(objects, chosen, balls_among(picture, chosen), strict=True)
         ]
 
-    background, parts = ws.cached(["lift", image, [masks.files[n] for n in movable], side, empty, exact], lifted)
+    mended = [target.model_dump(exclude={"name", "path"}) for target in targets if target and target.is_exact]
+    background, parts = ws.cached(["lift", image, [masks.files[n] for n in movable], side, empty, mended], lifted)
     parts = dict(zip(movable, parts, strict=True))
 
     def put_back() -> str:

@@ -13,7 +13,7 @@ from phyrpr.agent import run
 from phyrpr.evals.benchmarks import acts
 from phyrpr.evals.scenes import COLOURS, SceneSpec, Thing, draw, standing
 from phyrpr.tools.errors import PhyrprError
-from phyrpr.tools.planning import backgrounds
+from phyrpr.tools.planning import backgrounds, offcuts
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.video import read_video
 from phyrpr.tools.vision.images import encode
@@ -121,6 +121,24 @@ def test_a_wheel_cut_from_a_mask_stays_and_does_not_travel(tmp_path, view):
     assert mask[:, 190:].any() and last[core].max() < 40
     light, core[:113] = np.roll(last / ground, -160, axis=1), False
     assert light[core].mean() > np.roll(light, -40, axis=1)[core].mean() - 0.1, "no darker than under its other end"
+
+
+@pytest.mark.parametrize("cuts", [True, False])
+def test_a_deep_shadow_leaves_whether_or_not_a_point_cuts_a_wheel_off(tmp_path, monkeypatch, cuts):
+    ground, wheel = draw(SceneSpec((), "top", SIZE))[0], disc((60, 112), 13, SIZE)
+    body, shadow = np.zeros((2, *SIZE[::-1]), bool)
+    body[70:112, 30:130], shadow[112:126, 34:134] = True, True
+    picture = np.where(shadow[..., None], ground // 4, ground)
+    picture[body], picture[wheel] = (220, 190, 30), 25
+    mask, spot = (body & ~wheel, Spot(x=188, y=583)) if cuts else (body | wheel, Spot(x=900, y=100))
+    ws = workspace(tmp_path, picture, {"car": mask}, "side")
+    add_masks(ws, 0, {"car": mask}, {"car": Target(name="car", x=300, y=450, exclude=[spot])})
+    monkeypatch.setattr(offcuts, "mask_for", lambda _, __, target: mask if target.exclude else body | wheel)
+    following(ws, "car", (0.25, 0.45), (0.75, 0.45))
+    [(last, _)] = frames_of(ws, 5)
+    assert cv2.absdiff(last, ground)[(body | shadow) & ~grown(wheel, 2)].mean() < 8
+    assert (last[~grown(~wheel, 2)].max() < 40) == cuts
+    assert cv2.absdiff(frames_of(ws, 0)[0][0], picture).max() <= 3
 
 
 def test_a_mask_of_two_balls_moves_both(tmp_path):

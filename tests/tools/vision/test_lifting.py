@@ -33,6 +33,14 @@ def test_soft_shadows_leave_with_their_objects(seed):
     assert error(background, empty, shadows) < 0.3 * error(picture, empty, shadows)
 
 
+def test_no_outline_stays_on_a_flat_colour():
+    empty, car = np.full((*SIZE[::-1], 3), (250, 195, 195), np.uint8), np.zeros(SIZE[::-1], bool)
+    car[66:126, 90:230] = True
+    shade = sum(0.16 * cv2.GaussianBlur(np.roll(car, 3, 0).astype(np.float32), (0, 0), blur) for blur in (5, 12))
+    picture = np.where(car[..., None], (150, 210, 200), empty * (1 - shade[..., None] * (0.6, 1.2, 1.2)))
+    assert cv2.absdiff(lift(picture.round().astype(np.uint8), [car], side=False)[0], empty).max() <= 2
+
+
 def test_a_long_hard_shadow_is_lifted_whole():
     empty, ball = ground(), disc((100, 90), 20, SIZE)
     shadow = cv2.ellipse(np.zeros(SIZE[::-1], np.uint8), (128, 104), (36, 16), 25, 0, 360, 1, -1) > 0

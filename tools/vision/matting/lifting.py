@@ -7,7 +7,7 @@ import numpy as np
 
 from ..circles import circle_of
 from ..images import as_bytes, size_of
-from ..masks import Window, depth_in, distance_from, grown, radius_of, smoothed, window_around
+from ..masks import Window, depth_in, distance_from, grown, pieces_of, radius_of, smoothed, window_around
 from .inpainting import RIM, filled
 from .shadows import BLACK, shadow_below, shadows_of
 
@@ -34,20 +34,35 @@ class Lifted:
     """The y, from 0 to 1, of its shadow on a floor far below it."""
 
 
+@dataclass(frozen=True)
+class Offcuts:
+    """What a person cut from the masks, so that it stays."""
+
+    parts: list[np.ndarray]
+    """For each mask, what is known to be cut from it."""
+    doubtful: np.ndarray
+    """Where more may have been."""
+
+
 def lift(
-    picture: np.ndarray, masks: list[np.ndarray], side: bool, empty: np.ndarray | None = None, exact: bool = False
+    picture: np.ndarray,
+    masks: list[np.ndarray],
+    side: bool,
+    empty: np.ndarray | None = None,
+    offcuts: Offcuts | None = None,
 ) -> tuple[np.ndarray, list[Lifted]]:
     """The empty background, and each object's parts. `masks` run from back to front.
 
     `side` says that the view is from the side, and `empty` is a picture of the scene without them.
-    `exact` says that a person drew a mask.
     """
-    things = np.any(masks, axis=0)
-    darkness, deep = shadows_of(picture, masks, empty, exact)
+    # An offcut shares its object's shadow and would smear into the hole, so it is lifted too, and then put back.
+    wholes = [mask | part for mask, part in zip(masks, offcuts.parts, strict=True)] if offcuts else masks
+    moving, things = np.any(masks, axis=0), np.any(wholes, axis=0)
+    darkness, deep = shadows_of(picture, wholes, empty, offcuts and offcuts.doubtful)
     away = np.stack([distance_from(mask) for mask in masks])
     owner, floors = away.argmin(0), {}
     crowded = [
-        bool((gaps[things & ~mask] < 0.25 * radius_of(mask)).any()) for mask, gaps in zip(masks, away, strict=True)
+        bool((gaps[moving & ~mask] < 0.25 * radius_of(mask)).any()) for mask, gaps in zip(masks, away, strict=True)
     ]
     for number, mask in enumerate(masks):
         if side and not crowded[number] and not deep[grown(mask, RIM)].any():
@@ -58,7 +73,7 @@ def lift(
                 floors[number] = round((int(below.sum(1).argmax()) + 0.5) / len(mask), 4)
 
     lit = as_bytes((picture + np.float32(BLACK)) * np.exp(darkness) - BLACK)
-    hole = _hole(things, deep, darkness.mean(-1))
+    hole = _hole(lit, things, deep, darkness.mean(-1))
     background = filled(lit, hole, 0) if empty is None else _pasted(lit, empty, hole)
 
     lost = np.log((_grey(background) + 1) / (_grey(picture) + 1))
@@ -66,6 +81,10 @@ def lift(
     ground, cutouts = picture.copy(), []
     for mask in reversed(masks):
         cutouts.insert(0, _peeled(ground, mask, things & ~mask, background * np.exp(-lost)[..., None]))
+    if (staying := things & ~moving).any():
+        offcut = _peeled(picture.copy(), staying, moving, picture)
+        alpha = offcut.pixels[..., 3:] / 255
+        background[offcut.window] = as_bytes(alpha * offcut.pixels[..., :3] + (1 - alpha) * background[offcut.window])
     changed = grown(hole | (cv2.absdiff(picture, background).max(-1) > 0), 1)
     return background, [
         Lifted(
@@ -87,7 +106,7 @@ def _grey(picture: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32)
 
 
-def _hole(things: np.ndarray, deep: np.ndarray, darkness: np.ndarray) -> np.ndarray:
+def _hole(lit: np.ndarray, things: np.ndarray, deep: np.ndarray, darkness: np.ndarray) -> np.ndarray:
     """All that cannot be kept: the objects with a rim, their deep or steep shadows, and the slits between."""
     rim = min(max(round(max(things.shape) / 170), 2), RIM)
     hole = (
@@ -95,7 +114,18 @@ def _hole(things: np.ndarray, deep: np.ndarray, darkness: np.ndarray) -> np.ndar
         | grown(things, rim + 3) & (darkness > 0.03)
         | grown(deep, rim + 2 + round(radius_of(deep) / 8))
     )
+    for piece in pieces_of(hole):
+        near = window_around(piece, 2 * (reach := round(radius_of(piece) / 2) + 1))
+        # A flat colour shows the least that is left of a shadow, and has no texture to lose.
+        wider = distance_from(piece[near]) < reach
+        if darkness[near][wider].max() > 0.03 and _is_flat(lit[near], ~grown(hole[near], RIM), wider):
+            hole[near] |= wider
     return ~grown(~grown(hole, rim), rim)
+
+
+def _is_flat(picture: np.ndarray, known: np.ndarray, where: np.ndarray) -> bool:
+    detail = abs(smoothed(picture, known, 1) - smoothed(picture, known, 4)).max(-1)[known & where]
+    return bool(detail.size and detail.max() < 2 * NOISE and np.median(detail) < 0.8)
 
 
 def _pasted(picture: np.ndarray, empty: np.ndarray, hole: np.ndarray) -> np.ndarray:

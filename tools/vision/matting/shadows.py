@@ -43,12 +43,12 @@ BUSY = 0.15
 
 
 def shadows_of(
-    picture: np.ndarray, masks: list[np.ndarray], empty: np.ndarray | None, exact: bool = False
+    picture: np.ndarray, masks: list[np.ndarray], empty: np.ndarray | None, doubtful: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The darkness, in each colour, of the objects' soft shadows, and a mask of their deep ones.
 
-    `empty` is the scene without the objects, if there is a picture of it. `exact` says that a person drew the
-    masks, so that a dark thing beside them may be a part that was cut off to stay.
+    `empty` is the scene without the objects, if there is a picture of it. A dark patch that reaches into
+    `doubtful` may be a part that a person cut off to stay.
     """
     things, size = np.any(masks, axis=0), size_of(picture)
     radius = float(np.median([radius_of(mask) for mask in masks]))
@@ -64,7 +64,8 @@ def shadows_of(
     )
     dark, deep = _opened((_shade(lost) > DEEP) & ~grown(things, 1)) > 0, np.zeros_like(things)
     for piece in pieces_of(dark, radius**2 / 30):
-        if any(_casts(mask, piece) for mask in masks) and not _is_a_thing(picture, piece, things, exact):
+        in_doubt = doubtful is not None and bool(doubtful[piece].any())
+        if any(_casts(mask, piece) for mask in masks) and not _is_a_thing(picture, piece, things, in_doubt):
             deep |= piece
 
     # A crowd darkens more ground than one of its members does.
