@@ -18,3 +18,12 @@ def following_the_draft(run_job):
         return [(0.97 * redrawn(one) + 0.03 * other).astype(np.uint8) for one, other in zip(draft, noise, strict=True)]
 
     return run
+
+
+if __name__ == "__main__":
+    # The command line, for tests that need a process of its own.
+    from phyrpr.agent.cli import main
+    from phyrpr.tools.refiners import local
+
+    local.run_job = following_the_draft(local.run_job)
+    main()

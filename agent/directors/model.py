@@ -44,7 +44,7 @@ def _plain(schema: dict[str, Any]) -> dict[str, Any]:
     return plain
 
 
-def instructions(ws: Workspace, chat: bool) -> str:
+def instructions(ws: Workspace, chat: bool, outside: bool = False) -> str:
     return prompt(
         "director",
         seconds=ws.options.seconds,
@@ -53,6 +53,7 @@ def instructions(ws: Workspace, chat: bool) -> str:
         no_refinement=why_no_refinement(ws),
         can_draw=ws.services.draw is not None,
         chat=chat,
+        outside=outside,
     )
 
 

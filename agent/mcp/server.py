@@ -59,7 +59,7 @@ class Tools:
 
     @property
     def guide(self) -> str:
-        return prompt("outside", director=instructions(self.blank, chat=False))
+        return prompt("outside", director=instructions(self.blank, chat=False, outside=True))
 
     async def listed(self, context: ServerRequestContext, params: Any) -> types.ListToolsResult:
         schemas: list[dict[str, Any]] = [plain_schema(schema) | {"name": name} for name, schema in OWN_TOOLS.items()]

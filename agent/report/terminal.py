@@ -78,9 +78,8 @@ class Terminal:
         self.stop()
         self.exit_code = outcome.exit_code
         if outcome.exit_code:
-            self.err.print(plain(outcome.summary, "red"))
-        if outcome.resumable:
-            self.err.print(plain(f"Go on with: phyrpr resume {quoted(outcome.run)}"))
+            way_on = f" Go on with: phyrpr resume {quoted(outcome.run)}" if outcome.resumable else ""
+            self.err.print(plain(outcome.summary + way_on, "red"))
         if outcome.why_draft:
             way_on = f" To finish it on a GPU machine:\n  phyrpr refine {quoted(outcome.run)}"
             self.err.print(plain(f"This is a draft, because {outcome.why_draft}.{way_on if outcome.refinable else ''}"))

@@ -208,6 +208,9 @@ def _hold(
         bool(target.mask or target.exclude or (name in masks.prompts and not target.is_located)),
     )
 
+    # What was named as a thing of its own is never taken along as a stem or a string.
+    theirs = [masks.files[other] for other in masks.prompts if other != name]
+
     def find() -> dict[str, Any] | None:
         picture, mask = picture_of(ws, keyframe), read_mask(ws, masks.files[name])
         probe = None if exact else Probe(picture, ws.services.segmenter)
@@ -218,11 +221,12 @@ def _hold(
         at = None if pivot is None else place(pivot, pull.aspect) * height
         if not (hold := hold_of(motion, Subject(picture, mask, pull.way * height, at, box, probe, may_strike))):
             return None
+        whole = hold.mask & ~np.any([np.zeros_like(mask), *(read_mask(ws, file) for file in theirs)], axis=0)
         ends = {"pivot": fractions(hold.pivot / height, pull.aspect), "end": fractions(hold.end / height, pull.aspect)}
-        return {"motion": hold.motion, "mask": store_mask(ws, hold.mask), "measures": hold.measures} | ends
+        return {"motion": hold.motion, "mask": store_mask(ws, whole), "measures": hold.measures} | ends
 
     way = [fractions(z, 1) for z in pull.way]
-    key = ["hold", keyframe.image, masks.files[name], target.model_dump(), motion, way, pivot, may_strike]
+    key = ["hold", keyframe.image, masks.files[name], target.model_dump(), motion, way, pivot, may_strike, theirs]
     found = ws.cached(key, find)
     return FoundHold(**found) if found else None
 

@@ -45,7 +45,7 @@ def _told(solution: Solution, name: str, asked: MotionRequest | None, times: np.
     plan, layer = solution.plan, solution.plan.layer(name)
     start, end = rows[[0, -1]]
     facts = [f"from {on_grid(*start[:2])} to {on_grid(*end[:2])}" if solution.moves(name) else "stays still"]
-    moving, in_frame = np.abs(np.diff(rows[:, :2], axis=0)).max(1) > 1e-4, in_sight(rows)
+    moving, in_frame = np.abs(np.diff(rows[:, :2], axis=0)).max(1) > 5e-4, in_sight(rows)
     if in_frame.any() and not in_frame[-1]:
         facts.append(f"leaves the frame at {times[in_frame][-1]:.1f} s")
     elif moving.any():
@@ -73,6 +73,10 @@ def _told(solution: Solution, name: str, asked: MotionRequest | None, times: np.
             facts.append(f"law bent by {bend.share:.0%} at {when:.2f} s, where it alone gives {on_grid(*bend.lawful)}")
     if container := entered_by(plan, layer, solution.tracks[name]):
         facts.append(f"goes into {container.name}")
-    if hit := next((contact for contact in solution.contacts if contact.name == name), None):
-        facts.append(f"first meets {hit.other or 'a surface'} at {hit.t:.2f} s")
+    if plan.scene.view != "top" and (top := rows[rows[:, 1].argmin()])[1] < min(start[1], end[1]) - 0.02:
+        facts.append(f"highest at {on_grid(*top[:2])}")
+    if hits := [contact for contact in solution.contacts if contact.name == name]:
+        facts.append(f"first meets {hits[0].other or 'a surface'} at {hits[0].t:.2f} s")
+    if later := hits[1:7]:
+        facts.append(f"has further impacts at {' '.join(f'{hit.t:.2f}' for hit in later)} s")
     return ", ".join(facts)

@@ -108,7 +108,10 @@ def test_a_batch_goes_on_after_an_outage_and_an_interruption_without_paying_twic
     assert batch("rows.jsonl", "out", **SMALL).exit_code == 0
     monkeypatch.setenv("PHYRPR_VIDEO_MODEL", str(tiny_wan))
     batch("rows.jsonl", "out", **SMALL)
-    assert [(row["status"], float(row["cost"])) for row in results()] == [("refined", 2 * 0.00375)] * 2
+    replies, declined_eraser = 2 * 0.00375, 0.0052
+    assert [(row["status"], float(row["cost"])) for row in results()] == [
+        ("refined", pytest.approx(replies + declined_eraser))
+    ] * 2
     finished = results()
     batch("rows.jsonl", "out", **SMALL)
     assert (results(), len(gemini.asked("director"))) == (finished, 5)

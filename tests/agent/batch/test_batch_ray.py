@@ -36,10 +36,11 @@ def test_every_row_is_done_once_although_a_node_is_killed(photo, tiny_wan, tmp_p
         pytest.skip(f"Ray may start only in a network namespace with nothing but loopback. None was made: {reason}")
     from huggingface_hub import constants
 
-    from phyrpr.tools.vision.segmentation import sam
+    from phyrpr.tools.vision.segmentation import detector, sam
     from phyrpr.tools.workspace.services import Services
 
     sam.load(Services.segmenter)  # Nothing can be downloaded in the namespace.
+    detector.load_detector(detector.DETR)
     (tmp_path / "rows.csv").write_text("image;arrows\n" + "".join(f"ball.png;40,40,150,{y}\n" for y in (50, 70, 90)))
     # Short, because Ray's socket names must be.
     with TemporaryDirectory() as home:
@@ -53,7 +54,7 @@ def test_every_row_is_done_once_although_a_node_is_killed(photo, tiny_wan, tmp_p
         subprocess.run([*SEALED, sys.executable, script, tmp_path], env=environment, check=True, timeout=900)
 
     rows = list(csv.DictReader((tmp_path / "out/results.csv").read_text().splitlines()))
-    assert [(row["status"], row["message"]) for row in rows] == [("refined", "")] * 3
+    assert [(row["status"], row["message"]) for row in rows] == [("refined", "Done.")] * 3
     seen = json.loads((tmp_path / "seen.json").read_text())
     assert (seen["killed"], seen["answered"]) == (1, 2 * 3)
     for row in rows:

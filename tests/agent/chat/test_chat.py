@@ -8,9 +8,10 @@ import threading
 from functools import partial
 from pathlib import Path
 
+import faithful
 import pytest
-from gemini import call, says
-from pictures import red_centre
+from gemini import call, draws, says
+from pictures import backdrop, red_centre
 from scripts import RENDER, SMALL_FLAGS, START, STORYBOARD, events, segments, throws
 
 from phyrpr.agent.chat.dropped import split_image
@@ -30,7 +31,7 @@ class Chat:
 
         environment = os.environ | {"TERM": "xterm-256color", "PROMPT_TOOLKIT_NO_CPR": "1"}
         environment.pop("NO_COLOR", None)
-        command = ["-m", "phyrpr.agent.cli", "chat", *map(str, arguments)]
+        command = [faithful.__file__, "chat", *map(str, arguments)]
         # A suite that is started in the background ignores Ctrl-C, and so would its children.
         heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
         self.terminal = pexpect.spawn(
@@ -64,6 +65,7 @@ def test_a_conversation_from_photo_to_refinement(gemini, photo, tiny_wan, tmp_pa
     dropped, folder = photo.rename(tmp_path / "my ball.png"), tmp_path / "r"
     chat = Chat("--out", folder, *SMALL_FLAGS)
     assert "/undo" in chat.say("/help")
+    gemini.eraser += [draws(backdrop())]
 
     gemini.director += [STORYBOARD + segments("keyframe-1", START) + throws(780) + RENDER, says("There it goes.")]
     shown = chat.say(f"'{dropped}' throw the ball")
