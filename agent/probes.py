@@ -33,7 +33,7 @@ SIZE = (640, 360)
 
 
 @dataclass(frozen=True)
-class Probe:
+class LiveTry:
     subject: str
     dollars: float | None
     """What it is likely to cost; None if that is not known."""
@@ -48,18 +48,18 @@ class Probe:
             return False, without_secrets(f"{kind}{error}")
 
 
-def probes(settings: Settings, trace: Trace) -> Iterator[Probe]:
+def probes(settings: Settings, trace: Trace) -> Iterator[LiveTry]:
     """Of what these settings would use. Their files go beside `trace`."""
     ws, model = Workspace(trace.path.parent), partial(Model, settings=settings, trace=trace)
     if (director := settings.director) != AUTOPILOT:
-        yield Probe("director", price(director, 16000, 600), partial(_direct, model("director", director), ws))
-        yield Probe("critic", price(director, 3000, 600), partial(_criticise, model("critic", director), ws))
+        yield LiveTry("director", price(director, 16000, 600), partial(_direct, model("director", director), ws))
+        yield LiveTry("critic", price(director, 3000, 600), partial(_criticise, model("critic", director), ws))
     if director != AUTOPILOT and is_gemini(painter := settings.painter or ""):
-        yield Probe("painter", price(painter, 600, 0, pictures=1), partial(_paint, model("painter", painter)))
+        yield LiveTry("painter", price(painter, 600, 0, pictures=1), partial(_paint, model("painter", painter)))
     if (access := settings.services().omni) and (access.by_default or settings.refine == omni.NAME):
-        yield Probe("omni", omni.clip_price(omni.SHORTEST), partial(_film, model("refiner", omni.MODEL), ws.root))
+        yield LiveTry("omni", omni.clip_price(omni.SHORTEST), partial(_film, model("refiner", omni.MODEL), ws.root))
     if this_machine().gpu_gb:
-        yield Probe("gpu", 0, try_gpu)
+        yield LiveTry("gpu", 0, try_gpu)
 
 
 def _ball(share: float = 0.0) -> np.ndarray:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -75,7 +76,7 @@ def _row(line: SheetLine, folder: Path, defaults: dict[str, Any]) -> Row:
         arrows = ",".join([arrows, *line.surplus])
     elif line.surplus:
         fault = "There are more cells than columns. Put quotes around each cell that holds the separator."
-    given = {name: cells[name] for name in Options.model_fields if cells.get(name)}
+    given = {name: unicodedata.normalize("NFKC", cells[name]) for name in Options.model_fields if cells.get(name)}
     tidied = {
         name: cell.lower().replace(",", ".") if name in ("view", "seconds", "horizon") else cell
         for name, cell in given.items()

@@ -9,10 +9,10 @@ from ...tools.workspace.verdict import failures
 from .picture_faults import BAD_MASKS, SPOILED, keyframe_cases, mask_cases
 from .plan_faults import FAULTS, plan_cases
 from .video_faults import FAULTS as VIDEO_FAULTS
-from .video_faults import HELD_OUT, video_cases
+from .video_faults import FIRST_SEED, video_cases
 
 
-def main(data: Path | None = None, each: int = 8, seed: int = HELD_OUT, only: str = "") -> None:
+def main(data: Path | None = None, each: int = 8, seed: int = FIRST_SEED, only: str = "") -> None:
     """Planted faults that are caught, and sound cases that are failed, in keyframes, masks, plans and videos."""
 
     def seeds(kinds: int) -> range:

@@ -26,7 +26,7 @@ from ...tools.workspace.options import Options
 from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
 from .picture_faults import SPOILED, box_around, edit_of, storyboard
 from .sets import Pose, Set, choose_set
-from .video_faults import HELD_OUT
+from .video_faults import FIRST_SEED
 
 KEYFRAMES = 4
 RUNS_A_SCENE = 6
@@ -70,7 +70,7 @@ class Crew:
 
 def one_run(seed: int, review: bool, spoil: float = 0.3, data: Path | None = None) -> tuple[list[str], bool, int]:
     """What is wrong with the keyframes that a run ends with, whether it reports success, and its number of edits."""
-    rng, scene = np.random.default_rng([seed, 6]), choose_set(HELD_OUT * 10 + seed // RUNS_A_SCENE, data)
+    rng, scene = np.random.default_rng([seed, 6]), choose_set(FIRST_SEED * 10 + seed // RUNS_A_SCENE, data)
     states = [scene.poses]
     for _ in range(1, KEYFRAMES):
         mover, *rest = states[-1]
@@ -91,7 +91,7 @@ def one_run(seed: int, review: bool, spoil: float = 0.3, data: Path | None = Non
     return spoiled, outcome.exit_code == 0, len(crew.drawn)
 
 
-def main(data: Path | None = None, runs: int = 60, seed: int = HELD_OUT + 1000, spoil: float = 0.3) -> None:
+def main(data: Path | None = None, runs: int = 60, seed: int = FIRST_SEED + 1000, spoil: float = 0.3) -> None:
     """Runs that end with four sound keyframes when an image model spoils 30% of its edits, with review and without."""
     tallies = {True: Counter[str](), False: Counter[str]()}
     for number in range(seed, seed + runs):

@@ -26,7 +26,7 @@ FAULTS = ("path", "timing", "frozen", "slowed", "copy", "vanished", "camera", "r
 WEAR = ("noise", "compression", "relighting", "deformation", "all wear")
 SIZES = ((416, 240), (320, 320), (480, 272))
 SECONDS = 3.0
-HELD_OUT = 5000
+FIRST_SEED = 5000
 """The checks were tuned on seeds below this."""
 
 
@@ -145,7 +145,7 @@ def worn_frame(picture: np.ndarray, wear: str, progress: float, rng: np.random.G
     return picture
 
 
-def main(data: Path | None = None, count: int = 104, seed: int = HELD_OUT) -> None:
+def main(data: Path | None = None, count: int = 104, seed: int = FIRST_SEED) -> None:
     """Planted faults in finished videos that are caught, and sound videos that are wrongly failed."""
     tally: dict[tuple[bool, str], Counter[str]] = {}
     for kind, faulty, checks in video_cases(range(seed, seed + count)):

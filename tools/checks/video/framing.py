@@ -21,7 +21,7 @@ BAR = 24
 
 
 @dataclass
-class Survey:
+class FrameSurvey:
     """A first look at a video."""
 
     times: np.ndarray
@@ -60,7 +60,7 @@ def expected_for(solution: Solution, folder: Path, video: Path, frame_counts: Co
     return expected
 
 
-def _survey(video: Path, seconds: float, frames: int) -> Survey:
+def _survey(video: Path, seconds: float, frames: int) -> FrameSurvey:
     times, thumbnails, opening, content = [], [], None, np.False_
     for t, frame in read_video(video, AREA):
         if t > seconds and len(times) > frames:
@@ -73,10 +73,10 @@ def _survey(video: Path, seconds: float, frames: int) -> Survey:
         thumbnails.append(thumbnail(frame))
     if opening is None:
         raise InputError(f"{video} has no frames.")
-    return Survey(np.array(times), thumbnails, opening, np.asarray(content))
+    return FrameSurvey(np.array(times), thumbnails, opening, np.asarray(content))
 
 
-def _framings(solution: Solution, folder: Path, survey: Survey) -> Iterator[Expected]:
+def _framings(solution: Solution, folder: Path, survey: FrameSurvey) -> Iterator[Expected]:
     """A picture of another shape than the plan's was stretched or cropped."""
     aspect, frame = solution.plan.aspect, size_of(survey.opening)
     for box in dict.fromkeys(_boxes(survey.content, aspect)):
@@ -107,14 +107,14 @@ def _boxes(content: np.ndarray, aspect: float) -> Iterator[tuple[int, int, int, 
         yield across, down, width - across, height - down
 
 
-def _end_of_fade(survey: Survey) -> float:
+def _end_of_fade(survey: FrameSurvey) -> float:
     levels = np.mean(survey.thumbnails[: (survey.times <= FADE).sum()], axis=(1, 2, 3))
     full = int((levels >= 0.95 * levels[-1]).argmax())
     fades = levels[0] < levels[-1] / 2 and (np.diff(levels[: full + 1]) > 0).all()
     return float(survey.times[full]) if fades else 0.0
 
 
-def _agreement(expected: Expected, survey: Survey, pace: float) -> float:
+def _agreement(expected: Expected, survey: FrameSurvey, pace: float) -> float:
     """How alike the video and the plan change, at this pace."""
     times = survey.times * pace
     usable = np.flatnonzero((survey.times >= expected.start) & (times <= expected.solution.plan.seconds + 1e-3))

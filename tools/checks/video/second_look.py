@@ -31,7 +31,7 @@ Cutout = tuple[np.ndarray, np.ndarray]
 """A picture, and an object's mask in it."""
 
 
-class Sighting(NamedTuple):
+class SecondOpinion(NamedTuple):
     """How an object differs from the planned one. NaN for what cannot be told."""
 
     right: float = math.nan
@@ -60,7 +60,7 @@ def look_again(watched: Watched, tracks: list[Trajectory], video: Path, model: s
     ]
     frames = [frame for t, frame in expected.read(video) if t in times[chosen]]
     found = sam_tracker.follow_masks(model, shown, frames)
-    sightings: dict[str, list[Sighting]] = {track.name: [] for track in tracks}
+    sightings: dict[str, list[SecondOpinion]] = {track.name: [] for track in tracks}
     for n, frame, masks, (picture, labels) in zip(chosen, frames, found, expected.labelled(times[chosen]), strict=True):
         changed = _changed(watched, n, frame)
         for track in tracks:
@@ -68,7 +68,7 @@ def look_again(watched: Watched, tracks: list[Trajectory], video: Path, model: s
             # When its object is gone, SAM may settle on a part of the scenery.
             there = mask.sum() >= SMALLEST and changed[mask].mean() > 0.3
             sightings[track.name].append(
-                _sighting(track, n, (frame, mask), (picture, planned)) if there else Sighting()
+                _sighting(track, n, (frame, mask), (picture, planned)) if there else SecondOpinion()
             )
     for track in tracks:
         _take_in(track, chosen, np.array(sightings[track.name], float))
@@ -90,31 +90,31 @@ def _changed(watched: Watched, n: int, frame: np.ndarray) -> np.ndarray:
     return cv2.absdiff(cv2.blur(lit, (5, 5)), cv2.blur(bare, (5, 5))).max(2) > CHANGED
 
 
-def _sighting(track: Trajectory, n: int, found: Cutout, planned: Cutout) -> Sighting:
+def _sighting(track: Trajectory, n: int, found: Cutout, planned: Cutout) -> SecondOpinion:
     """It is measured against the plan's rendering, which the frame's edge and other things cut in the same way."""
     body, planned_body, cut = _body(found[1]), _body(planned[1]), bool(rim_of(found[1]).any())
     if body.sum() < SMALLEST:
-        return Sighting()
+        return SecondOpinion()
     centre, size, axis, elongation = _moments(body)
     if planned_body.sum() < SMALLEST:
         right, down = centre - track.plan[n, :2]
-        return Sighting(right, down, cut)
+        return SecondOpinion(right, down, cut)
     planned_centre, planned_size, planned_axis, planned_elongation = _moments(planned_body)
     (right, down), growth = centre - planned_centre, size / planned_size
     other_colours = _other_colours(found[0][body], planned[0][planned[1]])
     unlike, misplaced = other_colours > RECOLOURED, math.hypot(right, down) > 3 * track.near[n]
     # Any one sign may be the video's fault. These pairs mean that SAM has some other thing.
     if ((unlike or misplaced) and _taken(track, n, centre)) or (unlike and not 0.5 < growth < 2):
-        return Sighting()
+        return SecondOpinion()
     if cut or rim_of(planned[1]).any():
-        return Sighting(right, down, cut, other_colours)
+        return SecondOpinion(right, down, cut, other_colours)
     # A plan says where a thing goes and how it grows or turns, but not about which of its points.
     (x, y, scale, rotation), first = track.plan[n, :4], track.plan[0]
     lever = complex(planned_centre[0] - x, planned_centre[1] - y)
     slip = lever - lever / cmath.rect(scale / first[2], math.radians(rotation - first[3]))
     right, down = min((right, down), (right + slip.real, down + slip.imag), key=lambda offset: math.hypot(*offset))
     turn = (axis - planned_axis + 90) % 180 - 90 if min(elongation, planned_elongation) > 1.8 else math.nan
-    return Sighting(right, down, cut, other_colours, growth, turn, elongation / planned_elongation)
+    return SecondOpinion(right, down, cut, other_colours, growth, turn, elongation / planned_elongation)
 
 
 def _taken(track: Trajectory, n: int, place: np.ndarray) -> bool:

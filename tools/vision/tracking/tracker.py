@@ -51,7 +51,7 @@ class Track:
 
 
 @dataclass(frozen=True)
-class Detection:
+class TrackPoint:
     track: Track
     pose: np.ndarray
     score: float
@@ -96,7 +96,7 @@ def climb(
     return list(zip(poses, scores.tolist(), strict=True))
 
 
-def _near(track: Track, sight: Sight) -> Detection:
+def _near(track: Track, sight: Sight) -> TrackPoint:
     starts = track.pose + np.outer((0, 1, 0.5, 1.5), track.step * (1 + track.missed))
     scores = sight.scores(track.template, starts)
     steady = track.score > 0 and scores.max() > track.score - 0.03
@@ -111,10 +111,10 @@ def _near(track: Track, sight: Sight) -> Detection:
                 [(other, better)] = climb(template, sight, pose[None], STRIDES[1:])
                 if better > max(score, FOUND):
                     track.look, pose, score = look, other, better
-    return Detection(track, pose, score, sight.unlike(track.template, pose))
+    return TrackPoint(track, pose, score, sight.unlike(track.template, pose))
 
 
-def _anywhere(track: Track, sight: Sight, count: int) -> list[Detection]:
+def _anywhere(track: Track, sight: Sight, count: int) -> list[TrackPoint]:
     template, (scale, rotation) = track.template, track.pose[2:]
     places = sight.peaks(template, scale, 3 * count)
     if not len(places):
@@ -125,11 +125,11 @@ def _anywhere(track: Track, sight: Sight, count: int) -> list[Detection]:
     best = np.argsort(-scores.max(1))[:count]
     hopeful = poses[best, scores[best].argmax(1)][scores[best].max(1) > 0]
     found = climb(template, sight, hopeful, STRIDES[1:]) if len(hopeful) else []
-    return [Detection(track, pose, score, sight.unlike(template, pose)) for pose, score in found]
+    return [TrackPoint(track, pose, score, sight.unlike(template, pose)) for pose, score in found]
 
 
-def _settle(sightings: list[Detection], sight: Sight) -> dict[int, Detection]:
-    settled: dict[int, Detection] = {}
+def _settle(sightings: list[TrackPoint], sight: Sight) -> dict[int, TrackPoint]:
+    settled: dict[int, TrackPoint] = {}
     for sighting in sorted(sightings, key=lambda sighting: -sighting.merit):
         track = sighting.track
         expected = sighting.leap <= 2 and track.missed <= 2
@@ -145,13 +145,13 @@ def _settle(sightings: list[Detection], sight: Sight) -> dict[int, Detection]:
     return settled
 
 
-def _is_its_image(sighting: Detection, sight: Sight) -> bool:
+def _is_its_image(sighting: TrackPoint, sight: Sight) -> bool:
     track = sighting.track
     alike = sighting.score > 0.75 * track.usual and sighting.unlike < SAME_COLOURS / 2
     return alike and sight.unclaimed(track.template, sighting.pose) > 0.8
 
 
-def _update(track: Track, sighting: Detection | None, sight: Sight) -> None:
+def _update(track: Track, sighting: TrackPoint | None, sight: Sight) -> None:
     if sighting is None:
         track.score, track.missed = 0.0, track.missed + 1
         if track.missed > 8:
