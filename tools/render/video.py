@@ -30,6 +30,7 @@ def video_writer(file: Path | BytesIO, size: Size, fps: int) -> Iterator[Callabl
         codec = stream.codec_context
         codec.colorspace, codec.color_primaries, codec.color_trc = BT709, BT709, SRGB_CURVE
         codec.color_range = ColorRange.MPEG
+        codec.thread_type = "FRAME"  # With slices, the default, each write waits for its frame to be encoded.
 
         def write(picture: np.ndarray) -> None:
             if picture.ndim == 2 and not codec.is_open:
