@@ -5,6 +5,7 @@ import sys
 import threading
 import weakref
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -135,6 +136,22 @@ def test_the_traced_sam_answers_as_the_stock_one_and_needs_no_transformers(monke
         prompt = features, (3, 5, 40, 51), np.array([[0.1, 0.2], [0.3, 0.45], [0.2, 0.3]])[: len(labels)], labels, three
         for ours, theirs in zip(traced.decode(*prompt), stock.decode(*prompt), strict=True):
             np.testing.assert_allclose(ours, theirs, atol=1e-3)
+
+
+def test_a_prompt_is_decoded_once_while_there_is_room_for_its_answer(tiny_sam3, monkeypatch):
+    encoded = sam.encode_picture(PICTURE[::-1], tiny_sam3)
+    monkeypatch.setattr(encoded.segmenter, "decode", decode := Mock(wraps=encoded.segmenter.decode))
+    monkeypatch.setattr(sam, "ANSWER_BYTES", 2 * np.zeros((3, 32, 32), np.float32).nbytes)
+
+    def is_decoded(x, within=None):
+        decode.reset_mock()
+        encoded.at_point((x, 40), within)
+        return decode.called
+
+    assert [is_decoded(x) for x in (10, 20, 10, 30, 10, 20)] == [True, True, False, True, False, True]
+    assert is_decoded(20, (0, 0, 50, 50))
+    sam.encode_picture(PICTURE, tiny_sam3)
+    assert is_decoded(20)
 
 
 @pytest.fixture

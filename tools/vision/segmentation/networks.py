@@ -21,7 +21,7 @@ from .feature_cache import cache_folder
 T = TypeVar("T")
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 """The mean and the spread of each channel."""
-FORMAT = 1
+FORMAT = 2
 """Raise it when a traced method changes, so that graphs on disk are made again."""
 Methods = dict[str, tuple[Callable[..., Any], tuple[Any, ...]]]
 """By name, a function of tensors and an example of its arguments."""

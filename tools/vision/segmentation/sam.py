@@ -19,13 +19,17 @@ from ..images import Box, resized, size_of
 from ..masks import Point
 from .detector import Detection, detect, load_detector
 from .feature_cache import cached_features
-from .segmenters import Segmenter, load
+from .segmenters import Cells, Segmenter, channels_last, load
 
 INCLUDE, TOP_LEFT, BOTTOM_RIGHT = 1, 2, 3
 """SAM's labels for the points of a prompt."""
 WORKING_AREA = 500_000
 """Pixels. SAM's masks have less detail than this, so larger pictures would only cost time."""
-PICTURES_KEPT, ANSWERS_KEPT = 8, 6
+PICTURES_KEPT = 8
+ANSWER_BYTES = 48e6
+"""Kept of SAM's answers on the latest picture. A changed arrow asks most of what the one before it did."""
+Answer = tuple[np.ndarray, np.ndarray]
+"""The decoder's logits and scores."""
 _encoded: dict[tuple[str, bytes], "Encoded"] = {}
 _encoding = threading.Lock()
 
@@ -64,7 +68,7 @@ class Encoded:
     segmenter: Segmenter
     features: list[Any]
     """Tensors shaped (1, channels, rows, columns), the last three from fine to coarse."""
-    _answers: dict[bytes, list[Guess]] = field(default_factory=dict, repr=False)
+    _answers: dict[tuple[Any, ...], Answer] = field(default_factory=dict, repr=False)
 
     @cached_property
     def cells(self) -> np.ndarray:
@@ -94,14 +98,6 @@ class Encoded:
         return [mask for mask in masks if mask.any()]
 
     def _decode(self, points: list[Point], labels: list[int], within: Box | None, three: bool) -> list[Guess]:
-        key = np.array([*np.ravel(points), *labels, *(within or ())], float).tobytes()
-        guesses = self._answers.get(key) or self._ask(points, labels, within, three)
-        self._answers[key] = guesses
-        for old in list(self._answers)[:-ANSWERS_KEPT]:
-            self._answers.pop(old, None)
-        return guesses
-
-    def _ask(self, points: list[Point], labels: list[int], within: Box | None, three: bool) -> list[Guess]:
         """The decoder's cost follows the area that it is shown, so a small `within` makes a prompt far cheaper."""
         (width, height), cells = size_of(self.picture), self.features[-1].shape[-1]
         edges = np.divide(within or (0, 0, width, height), (width, height, width, height)) * cells
@@ -110,7 +106,7 @@ class Encoded:
             min(max(math.ceil(e), start + 1), cells) for e, start in zip(edges[2:], (left, top), strict=True)
         )
         fractions = np.divide(points, (width, height))
-        logits, scores = self.segmenter.decode(self.features, (left, top, right, bottom), fractions, labels, three)
+        logits, scores = self._answer((left, top, right, bottom), fractions, labels, three)
 
         # The cells' edges fall between pixels, so a plain resize would shift the mask.
         x, y = width / cells, height / cells
@@ -126,6 +122,18 @@ class Encoded:
         warped = [cv2.warpAffine(one, to_logits, size, flags=flags, borderMode=cv2.BORDER_REPLICATE) for one in logits]
         return [Guess(one, window, (height, width), float(s)) for one, s in zip(warped, scores, strict=True)]
 
+    def _answer(self, cells: Cells, points: np.ndarray, labels: list[int], three: bool) -> Answer:
+        key = cells, points.tobytes(), *labels, three
+        answer = self._answers.pop(key, None) or self.segmenter.decode(self.features, cells, points, labels, three)
+        self._answers[key] = answer
+        excess = sum(logits.nbytes for logits, _ in list(self._answers.values())) - ANSWER_BYTES
+        for old, (logits, _) in list(self._answers.items()):
+            if excess <= 0:
+                break
+            self._answers.pop(old, None)
+            excess -= logits.nbytes
+        return answer
+
 
 def encode_picture(picture: np.ndarray, model_id: str) -> Encoded:
     key = (model_id, hashlib.sha256(picture.tobytes() + repr(picture.shape).encode()).digest())
@@ -137,7 +145,9 @@ def encode_picture(picture: np.ndarray, model_id: str) -> Encoded:
             square = resized(picture, (segmenter.side, segmenter.side))
             name = repr([key, segmenter.fingerprint])
             features = cached_features(name, lambda: segmenter.encode(square), segmenter.positions.device)
-            encoded = Encoded(small, segmenter, features)
+            encoded = Encoded(small, segmenter, [channels_last(level) for level in features])
+        for earlier in _encoded.values():
+            earlier._answers.clear()
         _encoded[key] = encoded
         for old in list(_encoded)[:-PICTURES_KEPT]:
             del _encoded[old]

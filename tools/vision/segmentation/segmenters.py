@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError, SetupError
+from .mask_decoder import decoded
 from .networks import IMAGENET, from_hub, low_precision, pixels_of, read_traced, running, save_traced, whole_model
 
 PACKAGE = "sam2:"
@@ -74,17 +75,14 @@ class TracedSam(Segmenter):
     """SAM 2.1 on the CPU, from the graph that was traced through transformers at its first use."""
 
     def __init__(self, graph: Any) -> None:
-        self.model, self.side, self.positions = graph, int(graph.side), graph.positions
+        self.model, self.side, self.positions = graph, int(graph.side), channels_last(graph.positions)
         self.fingerprint = graph.fingerprint.tolist()
 
     @classmethod
     def of(cls, name: str, stock: Segmenter) -> "TracedSam":
         import torch
 
-        def masks(three: bool, coarse: Any, positions: Any, sparse: Any, dense: Any, *fine: Any) -> tuple[Any, Any]:
-            return stock._masks(coarse, positions, sparse, dense, list(fine), three)
-
-        config = stock.model.config.vision_config
+        config, decoder = stock.model.config.vision_config, stock.model.mask_decoder
         *fine, coarse = (
             torch.zeros(1, config.fpn_hidden_size // thinner, *size)
             for thinner, size in zip((8, 4, 1), config.backbone_feature_sizes, strict=True)
@@ -94,8 +92,8 @@ class TracedSam(Segmenter):
         methods = {
             "levels": (stock._levels, (pixels_of(np.zeros((stock.side, stock.side, 3), np.uint8), *IMAGENET),)),
             "prompt": (stock._prompt, click),
-            "one": (lambda *given: masks(False, *given), prompted),
-            "three": (lambda *given: masks(True, *given), prompted),
+            "one": (lambda *given: decoded(decoder, False, *given), prompted),
+            "three": (lambda *given: decoded(decoder, True, *given), prompted),
         }
         side, fingerprint = torch.tensor(stock.side), torch.tensor(stock.fingerprint)
         return cls(
@@ -196,6 +194,11 @@ def _from_package(name: str, **options: Any) -> Segmenter:
             checkpoint = hf_hub_download(name, file, **options) if name == model_id else name
             return Sam2Package(build_sam2(config, checkpoint, device="cpu"))
     raise SetupError(f"The sam2 package does not know {name}. It knows {', '.join(HF_MODEL_ID_TO_FILENAMES)}.")
+
+
+def channels_last(level: Any) -> Any:
+    """The same tensor, laid out in memory as the decoder reads it."""
+    return level.movedim(1, -1).contiguous().movedim(-1, 1)
 
 
 def _ready(model: Any) -> Any:
