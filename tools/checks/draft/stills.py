@@ -7,6 +7,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from ...motion.plan import Layer
 from ...render.sheets import spread
@@ -82,4 +83,6 @@ def figure_of(layer: Layer, mask: np.ndarray, rows: np.ndarray, size: Size) -> F
 def _frames(video: Path, chosen: list[int], size: Size, kind: str) -> list[np.ndarray]:
     with av.open(video) as container:
         frames = (frame for index, frame in enumerate(container.decode(video=0)) if index in chosen)
-        return [frame.reformat(*size, kind, interpolation="AREA").to_ndarray() for frame in frames]
+        # A converter of our own: the shared one keeps threads, which a forked process would wait on for ever.
+        converter = VideoReformatter()
+        return [converter.reformat(frame, *size, kind, interpolation="AREA").to_ndarray() for frame in frames]
