@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...vision.caps import with_caps
 from ...vision.images import size_of
 from ...vision.masks import Point, at_size
 from ...vision.segmentation.bystanders import BystanderSearch, kind_of
@@ -72,7 +73,8 @@ def _search(
         if len(target.path) > 1:
             things = search.in_the_way(small[target.name], in_pixels(target.path), upright, hits.get(target.name))
             passed += [(at_size(thing, size_of(picture)), target.name) for thing in things]
-    return [at_size(mask, size_of(picture)) for mask in search.found], passed
+    found = [at_size(mask, size_of(picture)) for mask in search.found]
+    return with_caps(picture, found, [*bodies.values(), *(thing for thing, _ in passed)]), passed
 
 
 def _kinds(ws: Workspace, picture: np.ndarray, masks: NamedMasks) -> dict[str, str]:
