@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from ...tools.errors import InputError, explain
+from ...tools.errors import InputError, PhyrprError, explain
 from ...tools.refiners.choosing import check_refinement
 from ...tools.vision.images import cropped_to, size_of
 from ...tools.vision.segmentation.sam import encoding_meanwhile
@@ -51,8 +52,10 @@ def run(
         prompt, Path(image) if image else None, arrows, options, Path(background) if background else None
     )
     check_directable(request, settings)
-    with _looking_at(request, options, settings):
-        from ..session import open_session
+    # A model that will not load fails again within the run, which can then be resumed.
+    with suppress(PhyrprError), _looking_at(request, options, settings):
+        import_module("..session", __package__)
+    from ..session import open_session
 
     with open_session(create_run(Path(out) if out else None, options), settings, on_event) as session:
         return session.turn(request)

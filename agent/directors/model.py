@@ -1,6 +1,7 @@
 """The director that is a multimodal model."""
 
 from collections.abc import Container
+from functools import cache
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolCall, ToolMessage
@@ -26,6 +27,7 @@ def tool_schemas(without: Container[str] = ()) -> list[dict[str, Any]]:
     return [{"type": "function", "function": plain_schema(schema_of(name))} for name in TOOLS if name not in without]
 
 
+@cache
 def plain_schema(arguments: type[BaseModel]) -> dict[str, Any]:
     function = convert_to_openai_tool(arguments)["function"]
     return function | {"parameters": _plain(function["parameters"])}

@@ -64,9 +64,12 @@ class Tools:
     async def listed(self, context: ServerRequestContext, params: Any) -> types.ListToolsResult:
         schemas: list[dict[str, Any]] = [plain_schema(schema) | {"name": name} for name, schema in OWN_TOOLS.items()]
         for schema in (one["function"] for one in tool_schemas(unusable_tools(self.blank))):
-            schema["parameters"]["properties"] = {"reason": REASON} | schema["parameters"].get("properties", {})
-            schema["parameters"]["required"] = ["reason", *schema["parameters"].get("required", [])]
-            schemas.append(schema)
+            given = schema["parameters"]
+            properties, required = (
+                {"reason": REASON} | given.get("properties", {}),
+                ["reason", *given.get("required", [])],
+            )
+            schemas.append(schema | {"parameters": given | {"properties": properties, "required": required}})
         tools = [
             types.Tool(name=s["name"], description=s["description"], input_schema=s["parameters"]) for s in schemas
         ]

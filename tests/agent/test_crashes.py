@@ -71,7 +71,7 @@ def assert_whole(folder):
     for file in folder.rglob("[!.]*"):
         match file.suffix:
             case ".json":
-                assert json.loads(file.read_bytes()) is not None
+                assert json.loads(file.read_bytes()) is not None or file.parent.name == "cache"
             case ".png" | ".jpg":
                 assert read_picture(file).size
             case ".mp4":

@@ -70,7 +70,8 @@ def test_a_prompt_goes_through_every_tool_to_a_refined_video(gemini, tiny_wan, m
     assert {event.call.name for event in calls if event.status == "done"} == set(TOOLS) - {"read_arrow"}
     assert [event.call.name for event in calls if event.status != "done"] == ["segment"]
     assert (outcome.status, outcome.exit_code) == ("refined", 0)
-    assert outcome.cost == pytest.approx(3 * 0.1384 + len(gemini.asked("director") + gemini.asked("critic")) * 0.00375)
+    replies, declined_eraser = len(gemini.asked("director") + gemini.asked("critic")) * 0.00375, 0.0052
+    assert outcome.cost == pytest.approx(3 * 0.1384 + replies + declined_eraser)
     after_rejection = json.dumps(gemini.asked("director")[2]["input"][-2])
     assert "The ball hovers." in after_rejection and '"type": "image"' in after_rejection
     assert all(len(body["input"]) == 1 for body in gemini.asked("critic"))
