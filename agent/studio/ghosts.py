@@ -60,7 +60,7 @@ def ghosts_of(saved: Workspace, sketch: Sketch, name: str, arrow: Arrow, alone: 
         if one in masks.files and solution.moves(one):
             ghosts[one] = {"poses": rows[:, :4].round(4).tolist()}
             if warp := solution.warps.get(one):
-                moving = mask_at(ws, made.held[one].mask if one in made.held else masks.files[one])
+                moving = mask_at(ws, made.held[one].hold.mask if one in made.held else masks.files[one])
                 ghosts[one]["outlines"] = warp.at(_outline(moving), times).round(4).tolist()
     return {"seconds": made.plan.seconds, "objects": ghosts}
 

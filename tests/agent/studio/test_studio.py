@@ -321,3 +321,10 @@ def test_only_pictures_and_videos_of_run_folders_are_served(user, tmp_path):
     report = user.client.get(f"{user.path}/report")
     assert "planted" not in report.text and report.headers["content-security-policy"].startswith("sandbox")
     assert [run["name"] for run in user.client.get("/api/runs").json()["runs"]] == [folder.name]
+
+
+def test_the_ghost_of_a_held_thing_turns_about_its_pivot(user):
+    user.do("select", point=TAIL)
+    arrow = {"points": [TAIL, (60 / 192, 40 / 128)], "motion": "hinge", "pivot": (40 / 192, 54 / 128)}
+    outlines = np.array(user.do("ghost", name="object1", arrow=arrow).json()["objects"]["object1"]["outlines"])
+    assert (outlines[-1] - outlines[0]).mean(0)[0] > 5 / 192
