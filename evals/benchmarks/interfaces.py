@@ -80,7 +80,7 @@ def _typed(arrow: list[float], shorter: float = 0) -> str:
     return f"{x:.0f},{y:.0f},{head_x - shorter * (head_x - x):.1f},{head_y:.0f}"
 
 
-def _timed(work: Callable[[], object]) -> float:
+def timed(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
@@ -111,20 +111,20 @@ def _python(case: Case, folder: Path, arrows: list[list[float]]) -> Timings:
     sam.load(load_settings().segmenter)
     run, image, typed = folder / "run", folder / "photo.jpg", [_typed(arrow) for arrow in arrows]
     making = partial(agent.run, image=image, arrows=typed, size=case.size, seconds=case.seconds, out=run)
-    yield "python: run, with SAM loaded", _timed(making)
-    yield "python: render", _timed(lambda: agent.render(run))
-    yield "python: check", _timed(lambda: agent.check(run, run / "video.mp4"))
-    yield "python: export", _timed(lambda: agent.export(run, "wan-move", folder / "wan-move"))
+    yield "python: run, with SAM loaded", timed(making)
+    yield "python: render", timed(lambda: agent.render(run))
+    yield "python: check", timed(lambda: agent.check(run, run / "video.mp4"))
+    yield "python: export", timed(lambda: agent.export(run, "wan-move", folder / "wan-move"))
 
 
 def _chat(case: Case, folder: Path, arrows: list[list[float]]) -> Timings:
     turns = TURNS if case.name == "usual" else 2
     with open_session(folder / "run", load_settings()) as session, contextlib.redirect_stdout(io.StringIO()):
         chat = Conversation(session, Screen(session.ws))
-        times = [_timed(partial(answer, chat, f"/arrow {_typed(arrows[0], (n + 1) / 100)}")) for n in range(turns)]
+        times = [timed(partial(answer, chat, f"/arrow {_typed(arrows[0], (n + 1) / 100)}")) for n in range(turns)]
         steps = [event for event in session.trace.this_turn() if isinstance(event, Decided | ToolCalled | Reviewed)]
         working = sum(step.seconds for step in steps if not isinstance(step, Decided))
-        undoing = _timed(lambda: answer(chat, "/undo"))
+        undoing = timed(lambda: answer(chat, "/undo"))
     yield "chat: a changed arrow", statistics.median(times[:5])
     if turns == TURNS:
         yield f"chat: the same, near turn {TURNS}", statistics.median(times[-5:])

@@ -5,9 +5,12 @@ import statistics
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import httpx
 import typer
@@ -52,27 +55,62 @@ def main(data: Path | None = None, first: int | None = None, scenes: int = 4, se
 def latencies(cases: Iterable[tuple[bytes, Point]], options: Options) -> dict[str, list[tuple[float, float]]]:
     """The wall and processor seconds of each action, given photos and a point on an object in each."""
     times: dict[str, list[tuple[float, float]]] = {name: [] for name in TARGETS}
+    with serving(options) as (runs, client):
+        for number, (photo, point) in enumerate(cases, 1):
+            name = opened(runs, client, photo)
+            for what, action in _actions(client, f"/api/runs/{name}", point):
+                wall, processor = time.perf_counter(), time.process_time()
+                if fault := action():
+                    print(f"Photo {number}, {what}: {fault}")
+                times[what].append((time.perf_counter() - wall, time.process_time() - processor))
+                if worker := runs.worker(name).thread:
+                    worker.join()
+                if fault and what == CLICK:
+                    break
+    return {what: pairs for what, pairs in times.items() if pairs}
+
+
+@contextmanager
+def serving(options: Options) -> Iterator[tuple[Runs, httpx.Client]]:
+    """A real studio, and a client that holds its token."""
     with TemporaryDirectory() as folder:
         runs = Runs(Path(folder), load_settings(model=AUTOPILOT), options)
         studio = Studio(runs, port=0)
         (server := threading.Thread(target=studio.serve_forever, daemon=True)).start()
         with httpx.Client(base_url=studio.url, timeout=600, trust_env=False) as client:
             client.get(studio.address)
-            for number, (photo, point) in enumerate(cases, 1):
-                name = client.post("/api/photos", content=photo).raise_for_status().json()["name"]
-                runs.worker(name).prepare()
-                for what, action in _actions(client, f"/api/runs/{name}", point):
-                    wall, processor = time.perf_counter(), time.process_time()
-                    if fault := action():
-                        print(f"Photo {number}, {what}: {fault}")
-                    times[what].append((time.perf_counter() - wall, time.process_time() - processor))
-                    if worker := runs.worker(name).thread:
-                        worker.join()
-                    if fault and what == CLICK:
-                        break
+            yield runs, client
         studio.should_exit = True
         server.join()
-    return {what: pairs for what, pairs in times.items() if pairs}
+
+
+def opened(runs: Runs, client: httpx.Client, photo: bytes) -> str:
+    """The name of a new run, once its photo is encoded."""
+    name = client.post("/api/photos", content=photo).raise_for_status().json()["name"]
+    runs.worker(name).prepare()
+    return name
+
+
+def drag(client: httpx.Client, run: str, name: str | None, arrow: dict[str, Any]) -> str | None:
+    """Make the page's requests from an arrow to its draft. Returns any fault."""
+    if fault := _post(client, f"{run}/arrow", name=name, arrow=arrow):
+        return fault
+    version = None
+    with client.stream("GET", f"{run}/status") as stream:
+        for status in (json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:")):
+            if status["busy"] and status["version"] == version:
+                continue
+            version, state = status["version"], client.get(run).json()
+            if not state["outdated"]:
+                client.get(state["video"]["url"]).raise_for_status()
+                return None
+            if not state["busy"]:
+                return status["error"] or state["ending"]["summary"]
+
+
+def _post(client: httpx.Client, route: str, **values: object) -> str | None:
+    response = client.post(route, json=values)
+    return None if response.is_success else response.json()["message"]
 
 
 def _sets(data: Path | None, scenes: int, seed: int) -> dict[str, Iterable[tuple[bytes, Point]]]:
@@ -93,40 +131,19 @@ def _sets(data: Path | None, scenes: int, seed: int) -> dict[str, Iterable[tuple
 def _actions(client: httpx.Client, run: str, point: Point) -> Iterator[tuple[str, Callable[[], str | None]]]:
     """Each makes the requests that the page makes, up to the one that lets it show the result. Returns any fault."""
 
-    def post(action: str, **values: object) -> str | None:
-        response = client.post(f"{run}/{action}", json=values)
-        return None if response.is_success else response.json()["message"]
-
     def click() -> str | None:
-        fault = post("select", point=point)
+        fault = _post(client, f"{run}/select", point=point)
         client.get(run).raise_for_status()
         return fault
 
-    def drag(arrow: dict[str, list[Point]]) -> str | None:
-        if fault := post("arrow", name="object1", arrow=arrow):
-            return fault
-        version = None
-        with client.stream("GET", f"{run}/status") as stream:
-            for status in (json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:")):
-                if status["busy"] and status["version"] == version:
-                    continue
-                version, state = status["version"], client.get(run).json()
-                if not state["outdated"]:
-                    client.get(state["video"]["url"]).raise_for_status()
-                    return None
-                if not state["busy"]:
-                    return status["error"] or state["ending"]["summary"]
-
+    ghost = partial(_post, client, f"{run}/ghost", name="object1")
     yield CLICK, click
     for share in (0.3, 0.35, 0.25):
         arrow = {"points": [point, (point[0] + (share if point[0] < 0.5 else -share), point[1])]}
         if share != 0.3:
-            yield GHOST, lambda arrow=arrow: post("ghost", name="object1", arrow=arrow)
-        yield FIRST_DRAFT if share == 0.3 else DRAFT, lambda arrow=arrow: drag(arrow)
-    yield (
-        FULL_GHOST,
-        lambda: post("ghost", name="object1", arrow={"points": [point, (0.5, point[1] + 0.01)]}, alone=False),
-    )
+            yield GHOST, partial(ghost, arrow=arrow)
+        yield FIRST_DRAFT if share == 0.3 else DRAFT, partial(drag, client, run, "object1", arrow)
+    yield FULL_GHOST, partial(ghost, arrow={"points": [point, (0.5, point[1] + 0.01)]}, alone=False)
 
 
 if __name__ == "__main__":
