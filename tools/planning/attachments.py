@@ -36,6 +36,7 @@ from ..workspace.object_requests import Target
 from ..workspace.store import Workspace
 from .backgrounds import patch_of
 from .empty_scenes import cleared, empty_scene
+from .kinds import FLYING, STEERING
 
 HELD = set(VALUES)
 
@@ -219,7 +220,9 @@ def _hold(
             left, top, right, bottom = target.box.in_pixels(keyframe.size)
             (box := np.zeros_like(mask))[top:bottom, left:right] = True
         at = None if pivot is None else place(pivot, pull.aspect) * height
-        if not (hold := hold_of(motion, Subject(picture, mask, pull.way * height, at, box, probe, may_strike))):
+        steers = bool(probe and not motion and probe.kind_of(mask) in STEERING | FLYING)
+        subject = Subject(picture, mask, pull.way * height, at, box, probe, may_strike, steers)
+        if not (hold := hold_of(motion, subject)):
             return None
         whole = hold.mask & ~np.any([np.zeros_like(mask), *(read_mask(ws, file) for file in theirs)], axis=0)
         ends = {"pivot": fractions(hold.pivot / height, pull.aspect), "end": fractions(hold.end / height, pull.aspect)}

@@ -16,11 +16,13 @@ from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.compositor import render_frames
 from phyrpr.tools.render.exports import point_tracks
 from phyrpr.tools.vision.attached.holds import Subject, hold_of
+from phyrpr.tools.vision.attached.probes import Probe
 from phyrpr.tools.vision.attached.wheels import wheels_in
 from phyrpr.tools.vision.images import encode
-from phyrpr.tools.vision.masks import grown, share_in
+from phyrpr.tools.vision.masks import grown, overlap, share_in
 from phyrpr.tools.workspace.accessors import set_arrows
 from phyrpr.tools.workspace.artifacts import EmptyScene, PlanVersion
+from phyrpr.tools.workspace.services import Services
 from phyrpr.tools.workspace.verdict import failures
 
 SIZE = (360, 240)
@@ -222,6 +224,16 @@ def test_a_poked_bloom_takes_its_stem_but_not_its_vase_and_a_long_arrow_picks_it
         assert hold.motion == "sway" and abs(hold.pivot - (178 + 169j)) < 6
         assert share_in(scene.mask, hold.mask) > 0.98 and share_in(vase, hold.mask) < 0.02
     assert held(None, scene.picture, bloom, [180 + 57j, 330 + 60j], scene.mask & ~bloom) is None
+
+
+@pytest.mark.parametrize("stripe", range(3))
+def test_any_stripe_of_a_flag_takes_the_whole_flag(stripe):
+    scene, grip = SCENES["flag"](SIZE), complex(190, 60 + 28 * stripe)
+    mask = scene.mask & (np.abs(scene.picture - scene.picture[int(grip.imag), 190].astype(int)).max(-1) < 20)
+    subject = Subject(
+        scene.picture, mask, np.array([grip, grip + 70]), None, None, Probe(scene.picture, Services.segmenter)
+    )
+    assert share_in(scene.mask, mask) < 0.4 and overlap(hold_of("flutter", subject).mask, scene.mask) > 0.9
 
 
 def test_a_pushed_stem_takes_its_bloom():

@@ -35,12 +35,10 @@ for part, colour in [
     PICTURE[part] = colour
 
 
-def seen_as(mount):
+def seen_as(mount, rider="person"):
     plain = encode_picture(PICTURE, Services.segmenter)
-    encoded, labelled = Encoded(plain.picture, plain.segmenter, plain.features), [(mount, MOUNT), ("person", RIDER)]
-    vars(encoded)["detections"] = [
-        Detection(label, 0.99, box_of(mask)) for label, mask in [*labelled, ("person", WALKER)]
-    ]
+    encoded, labelled = Encoded(plain.picture, plain.segmenter, plain.features), [(mount, MOUNT), (rider, RIDER)]
+    vars(encoded)["detections"] = [Detection(label, 0.99, box_of(mask)) for label, mask in [*labelled, (rider, WALKER)]]
     return encoded
 
 
@@ -49,6 +47,11 @@ def test_a_rider_and_horse_go_together_and_one_who_stands_by_stays(click):
     mask = object_at(encoded := seen_as("horse"), click)
     assert overlap(mask, RIDER | MOUNT) > 0.9
     assert sureness_of(encoded, mask) == 1 > sureness_of(encoded, mask & slab(0, 0, 125, 320))
+
+
+@pytest.mark.parametrize("click", [(125, 100), (80, 180)], ids=["the bag", "the bicycle"])
+def test_luggage_goes_with_its_mount_and_a_bag_on_the_ground_stays(click):
+    assert overlap(object_at(seen_as("bicycle", "suitcase"), click), RIDER | MOUNT) > 0.9
 
 
 def test_a_sitter_leaves_the_bench_and_a_horse_can_be_left_out():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..masks import area, inner_distance, radius_of
+from .cloth import with_its_stripes
 from .hanging import is_in_the_air, thread_of, with_pendants
 from .places import centre_of, cuts_of, nearest, places_in
 from .probes import Probe
@@ -31,6 +32,8 @@ class Subject:
     """None if the mask is to be taken as it is."""
     may_strike: bool = False
     """Whether there are loose things that it could hit."""
+    steers: bool = False
+    """Whether it is a person, an animal or a vehicle. None of those grows on a stem, so none is looked for."""
 
     @property
     def grip(self) -> complex:
@@ -70,6 +73,8 @@ def hold_of(motion: str | None, subject: Subject) -> Hold | None:
                 motion, rotor, hub, measures=dict(zip(("tilt", "long_axis"), slant_of(rotor, hub), strict=True))
             )
         case "flutter":
+            if subject.probe and subject.box is None:
+                mask = with_its_stripes(mask, subject.probe)
             return Hold(motion, mask, *pinned_side(subject.picture, mask, np.exp(1j * np.angle(subject.pull)), pivot))
         case "flow":
             region = with_room(subject.picture, mask) if subject.probe else mask
@@ -148,7 +153,7 @@ def _poked_on_a_stem(subject: Subject, probe: Probe) -> Hold | None:
     thread = thread_of(picture, mask, UP, 6)
     if thread and abs(thread[1] - grip) > 3 * radius and _pokes(subject, thread[1]) and is_in_the_air(picture, mask):
         return Hold("pendulum", with_pendants(mask, grip, probe) | thread[0], thread[1])
-    stalk = _stalk(subject, DOWN, plumb=True)
+    stalk = None if subject.steers else _stalk(subject, DOWN, plumb=True)
     if not (
         stalk and stalk.length > 1.5 and stalk.single and _pokes(subject, stalk.base) and is_rooted(picture, stalk)
     ):

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..images import Box, size_of
 from ..masks import at_size
+from ..segmentation.bystanders import kind_of
 from ..segmentation.sam import Encoded, Guess, encode_picture
 
 Reading = tuple[np.ndarray, float]
@@ -22,6 +23,9 @@ class Probe:
     def in_box(self, box: Box, spot: complex) -> Reading:
         left, top, right, bottom, x, y = (n * self._zoom for n in (*box, spot.real, spot.imag))
         return self._read(self._encoded.in_box((left, top, right, bottom), None, (x, y)))
+
+    def kind_of(self, mask: np.ndarray) -> str | None:
+        return kind_of(self._encoded, at_size(mask, size_of(self._encoded.picture)))
 
     @cached_property
     def _encoded(self) -> Encoded:

@@ -23,6 +23,8 @@ FITTED = {"surfboard", "skateboard", "snowboard", "skis", "backpack", "tie"}
 """These and their person go together, whichever was pointed at."""
 HELD = {"handbag", "umbrella", "tennis racket", "baseball bat", "baseball glove"}
 """These go with their person, but can be moved alone."""
+LUGGAGE = {"backpack", "handbag", "suitcase"}
+"""These and the mount that they lie on go together, whichever was pointed at."""
 LARGEST_MOUNT = 12
 """In its rider's areas. A passenger does not take the ferry along."""
 
@@ -52,7 +54,7 @@ def with_riders(encoded: Encoded, thing: KnownThing, without: Sequence[Point] = 
             if any(found is one.detection for one in group) or not _goes_with(found, member.detection):
                 continue
             # One board or horse leads to its rider, but a rider not on to a second horse.
-            if found.label != "person" and any(found.label == one.detection.label for one in group):
+            if found.label not in {"person", *LUGGAGE} and any(found.label == one.detection.label for one in group):
                 continue
             if found.label == "person" and member is not thing:
                 continue
@@ -88,9 +90,16 @@ def _outlined(encoded: Encoded, detection: Detection) -> KnownThing:
     return KnownThing(detection, tidied(encoded.picture, guess, speck=0.005), guess.sureness)
 
 
+def _is_laden(mount: Detection, load: Detection) -> bool:
+    """A bag that stands on the ground in front of it reaches as low as it does."""
+    (left, top, right, bottom), (its_left, _, its_right, its_bottom) = mount.box, load.box
+    lies_on = left < (its_left + its_right) / 2 < right and top < its_bottom < bottom - 0.08 * (bottom - top)
+    return mount.label in SADDLED and load.label in LUGGAGE and lies_on
+
+
 def _goes_with(other: Detection, mover: Detection) -> bool:
     if "person" not in (other.label, mover.label):
-        return False
+        return _is_laden(mover, other) or _is_laden(other, mover)
     person, thing = (mover, other) if mover.label == "person" else (other, mover)
     (left, top, right, bottom), (its_left, its_top, its_right, its_bottom) = person.box, thing.box
     size = (its_right - its_left) * (its_bottom - its_top) / ((right - left) * (bottom - top))
