@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that help and usage errors are quick."""
 
+import atexit
 import gc
 import os
 from importlib.metadata import entry_points
@@ -68,4 +69,6 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A command is mostly imports, whose objects all live on, so frequent collections would find nothing.
     gc.set_threshold(50_000)
+    # Nor would the last one, at exit, which takes half a second over torch's objects.
+    atexit.register(gc.freeze)
     app(prog_name="phyrpr")
