@@ -98,7 +98,9 @@ def _studio(job: Job) -> float:
     arrow = parse_arrows(job.arrow)[0].mapped(lambda point: (point[0] / width, point[1] / height))
     with studio.serving(read_options(**job.shape)) as (runs, client):
         name, started = studio.opened(runs, client, job.photo.read_bytes()), time.perf_counter()
-        fault = studio.drag(client, f"/api/runs/{name}", None, arrow.model_dump(mode="json"))
+        if arrow.box:
+            client.post(f"/api/runs/{name}/box", json={"corners": arrow.box}).raise_for_status()
+        fault = studio.drag(client, f"/api/runs/{name}", None, arrow.model_dump(mode="json", exclude={"box"}))
         seconds = time.perf_counter() - started
         if worker := runs.worker(name).thread:
             worker.join()

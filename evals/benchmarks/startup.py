@@ -13,6 +13,7 @@ import typer
 from ...tools.workspace.services import Services
 from .clicks import labelled_cases
 
+BARE_RUNS = 8
 BARE = """
 import sys, numpy, torch, transformers
 from PIL import Image
@@ -38,7 +39,7 @@ def main(data: Path | None = None, photos: int = 8) -> None:
         for number, case in enumerate(cases):
             drafts.append(_draft(folder, case, uncached))
             print(f"{case['name']}: {drafts[-1]:.1f} s", flush=True)
-            if number < 3:
+            if number < BARE_RUNS:
                 bare.append(_seconds(["-c", BARE, Services.segmenter, str(folder / f"{case['name']}.jpg")], {}))
         _, again = (_draft(folder, cases[0], uncached | {"PHYRPR_CACHE_MB": "100"}) for _ in range(2))
     usual, floor = statistics.median(drafts), statistics.median(bare)
