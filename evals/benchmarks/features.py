@@ -39,7 +39,7 @@ FEATURES = {
     "sway": ("rose", "sway:352,169,410,180"),
     "swing": ("ornament", "pendulum:497,221,560,215"),
     "spin": ("turbine", "spin:285,157,265,200 pivot=243,135 box=168,22,316,205"),
-    "flutter": ("laundry", "flutter:338,202,480,202"),
+    "flutter": ("laundry", "flutter:400,170,540,170"),
     "flow": ("incense", "flow:252,336,260,100"),
 }
 """A photo of `field`, and an arrow on it."""

@@ -30,7 +30,7 @@ TARGETS = {CLICK: 0.3, FIRST_DRAFT: None, GHOST: 0.1, FULL_GHOST: None, DRAFT: 1
 FIELD = {
     **{"apple": (0.49, 0.51), "basket": (0.75, 0.85), "birds": (0.68, 0.43), "boy": (0.77, 0.75)},
     **{"car_above": (0.73, 0.61), "car_road": (0.76, 0.43), "cocktail": (0.24, 0.66), "dandelion": (0.27, 0.38)},
-    **{"grass_ball": (0.66, 0.68), "incense": (0.35, 0.7), "lantern": (0.68, 0.6), "laundry": (0.47, 0.42)},
+    **{"grass_ball": (0.66, 0.68), "incense": (0.35, 0.7), "lantern": (0.68, 0.6), "laundry": (0.56, 0.35)},
     **{"monkey": (0.52, 0.49), "ornament": (0.69, 0.46), "rose": (0.49, 0.35), "shelf_ball": (0.5, 0.24)},
     **{"steam": (0.16, 0.52), "sunflower": (0.52, 0.32), "surfer": (0.54, 0.51), "tile_ball": (0.65, 0.66)},
     **{"train": (0.38, 0.52), "turbine": (0.34, 0.28)},

@@ -236,6 +236,13 @@ def test_any_stripe_of_a_flag_takes_the_whole_flag(stripe):
     assert share_in(scene.mask, mask) < 0.4 and overlap(hold_of("flutter", subject).mask, scene.mask) > 0.9
 
 
+def test_a_stem_is_found_in_a_large_picture_too():
+    scene = SCENES["flower"]((1440, 960))
+    bloom, probe = scene.mask & (np.arange(960) < 344)[:, None], Probe(scene.picture, Services.segmenter)
+    hold = hold_of("sway", Subject(scene.picture, bloom, np.array([720 + 228j, 860 + 240j]), None, None, probe))
+    assert abs(hold.pivot - (712 + 676j)) < 24 and overlap(hold.mask, scene.mask) > 0.85
+
+
 def test_a_pushed_stem_takes_its_bloom():
     scene = SCENES["flower"](SIZE)
     bloom = scene.mask & (np.arange(240) < 86)[:, None]

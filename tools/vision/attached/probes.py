@@ -8,14 +8,19 @@ from ..images import Box, size_of
 from ..masks import at_size
 from ..segmentation.bystanders import kind_of
 from ..segmentation.sam import Encoded, Guess, encode_picture
+from ..sizes import Size
 
 Reading = tuple[np.ndarray, float]
 """A mask and its score."""
 
 
 class Probe:
-    def __init__(self, picture: np.ndarray, segmenter: str) -> None:
-        self.picture, self.segmenter = picture, segmenter
+    def __init__(self, picture: np.ndarray, segmenter: str, size: Size | None = None) -> None:
+        """With a `size`, questions and answers are in the pixels of a copy of that size."""
+        self.picture, self.segmenter, self.size = picture, segmenter, size or size_of(picture)
+
+    def resized(self, size: Size) -> "Probe":
+        return Probe(self.picture, self.segmenter, size)
 
     def at(self, spot: complex) -> list[Reading]:
         return [self._read(guess) for guess in self._encoded.at_point((spot.real * self._zoom, spot.imag * self._zoom))]
@@ -33,7 +38,7 @@ class Probe:
 
     @property
     def _zoom(self) -> float:
-        return len(self._encoded.picture) / len(self.picture)
+        return len(self._encoded.picture) / self.size[1]
 
     def _read(self, guess: Guess) -> Reading:
-        return at_size(guess.mask, size_of(self.picture)), guess.score
+        return at_size(guess.mask, self.size), guess.score

@@ -5,7 +5,10 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from ..masks import area, disc, distance_from, grown, inner_distance, pieces_of, radius_of, share_in
+from ..images import resized, size_of
+from ..masks import area, at_size, disc, distance_from, grown, inner_distance, pieces_of, radius_of, share_in
+from ..segmentation.sam import working_size
+from ..sizes import Size
 from .places import centre_of, cuts_of, edginess, joined_to, nearest, places_in, sampled, slopes_of
 from .probes import Probe
 
@@ -30,6 +33,11 @@ class Stalk:
     sureness: float = 1.0
     leaves: np.ndarray | bool = False
     """More that seems to grow on the stem."""
+
+    def enlarged(self, size: Size) -> "Stalk":
+        zoom = size[1] / len(self.whole)
+        whole, head, leaves = (at_size(mask, size) for mask in (self.whole, self.head, self.whole | self.leaves))
+        return Stalk(whole, head, zoom * self.base, zoom * self.neck, self.sureness, leaves)
 
     @property
     def length(self) -> float:
@@ -60,6 +68,16 @@ def stalk_of(
 
     With `plumb`, one is looked for only above and below, which is quicker.
     """
+    if (small := working_size(picture)) != (size := size_of(picture)) and (less := at_size(mask, small)).any():
+        zoom = size[1] / small[1]
+        stalk = _search(resized(picture, small), less, grip / zoom, toward, probe and probe.resized(small), plumb)
+        return stalk and stalk.enlarged(size)
+    return _search(picture, mask, grip, toward, probe, plumb)
+
+
+def _search(
+    picture: np.ndarray, mask: np.ndarray, grip: complex, toward: complex, probe: Probe | None, plumb: bool
+) -> Stalk | None:
     own = _divided(picture, mask, grip, toward)
     if probe is None or (own and own.length > 1):
         return own

@@ -17,6 +17,7 @@ import numpy as np
 
 from ..images import Box, resized, size_of
 from ..masks import Point
+from ..sizes import Size
 from .detector import Detection, detect, load_detector
 from .feature_cache import cached_features
 from .segmenters import Cells, Segmenter, channels_last, load
@@ -135,13 +136,17 @@ class Encoded:
         return answer
 
 
+def working_size(picture: np.ndarray) -> Size:
+    zoom = min(1, math.sqrt(WORKING_AREA / math.prod(size_of(picture))))
+    return round(picture.shape[1] * zoom), round(picture.shape[0] * zoom)
+
+
 def encode_picture(picture: np.ndarray, model_id: str) -> Encoded:
     key = (model_id, hashlib.sha256(picture.tobytes() + repr(picture.shape).encode()).digest())
     with _encoding:
         if (encoded := _encoded.pop(key, None)) is None:
             segmenter = load(model_id)
-            zoom = min(1, math.sqrt(WORKING_AREA / math.prod(size_of(picture))))
-            small = resized(picture, (round(picture.shape[1] * zoom), round(picture.shape[0] * zoom)))
+            small = resized(picture, working_size(picture))
             square = resized(picture, (segmenter.side, segmenter.side))
             name = repr([key, segmenter.fingerprint])
             features = cached_features(name, lambda: segmenter.encode(square), segmenter.positions.device)
