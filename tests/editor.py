@@ -1,11 +1,27 @@
 """Using the studio's page as a person does, and reading what it saved."""
 
 import numpy as np
+import pytest
 from pictures import SIZE, red_centre
 from playwright.sync_api import expect
+from studios import serving
 
 from phyrpr.tools.motion.plan import read_plan
 from phyrpr.tools.render.video import read_video
+
+
+def near(*place):
+    return pytest.approx(place, abs=2)
+
+
+def redness(frame):
+    return frame[..., 0].astype(int) - frame[..., 1] > 100
+
+
+@pytest.fixture
+def editor(page, photo):
+    with serving() as studio:
+        yield Editor(page, studio, photo)
 
 
 class Editor:

@@ -76,7 +76,7 @@ def plan_motion(ws: Workspace, motions: list[MotionRequest]) -> PlannedMotion:
     refuse_outdated(ws)
     seen = sightings_in(ws)
     given, drawn, roles = requests_with(ws, motions, seen), arrows_of(ws), roles_of(ws)
-    asked = with_roles(given, roles)
+    asked = with_roles(ws, given, roles)
     arrows = {name: drawn[motion.arrow - 1] for name, motion in asked.items() if motion.arrow}
     containers, scenery = containers_in(ws, asked, arrows, ws.need(Storyboard).view)
     asked = {name: request for name, request in asked.items() if name not in scenery}

@@ -11,7 +11,7 @@ def roles_of(ws: Workspace) -> dict[str, Role]:
     return {name: role for name, role in given.roles.items() if name in masks.files} if given and masks else {}
 
 
-def with_roles(asked: dict[str, MotionRequest], roles: dict[str, Role]) -> dict[str, MotionRequest]:
+def with_roles(ws: Workspace, asked: dict[str, MotionRequest], roles: dict[str, Role]) -> dict[str, MotionRequest]:
     """What a director asked, as the roles change it. A thing that has a role and no request is no body."""
     asked = {name: request for name, request in asked.items() if roles.get(name) != "dismissed"}
     for name, role in roles.items():
@@ -21,7 +21,8 @@ def with_roles(asked: dict[str, MotionRequest], roles: dict[str, Role]) -> dict[
     def depth(name: str) -> int:
         return {"behind": -1, "front": 1}.get(roles.get(name, ""), 0)
 
-    things = dict.fromkeys([*asked, *(name for name in roles if roles[name] == "front")])
+    masked = masks.files if (masks := ws.current(Masks)) else ()
+    things = [name for name in dict.fromkeys([*asked, *masked]) if roles.get(name) != "dismissed"]
     for name, request in asked.items():
         look = request.look or Look()
         behind = [other for other in things if depth(other) > depth(name)]

@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 from browser import chromium, page  # noqa: F401
-from editor import Editor
+from editor import Editor, editor, near, redness  # noqa: F401
 from pictures import ball_at, disc, red_centre
 from playwright.sync_api import expect
 from studios import serving
@@ -18,20 +18,6 @@ from phyrpr.tools.render.video import read_video
 from phyrpr.tools.vision.images import encode
 
 HEAD, TAIL = "Head of the arrow on object1", "Tail of the arrow on object1"
-
-
-def near(*place):
-    return pytest.approx(place, abs=2)
-
-
-def redness(frame):
-    return frame[..., 0].astype(int) - frame[..., 1] > 100
-
-
-@pytest.fixture
-def editor(page, photo):
-    with serving() as studio:
-        yield Editor(page, studio, photo)
 
 
 def test_from_a_photo_to_a_draft_and_back_through_its_versions(editor, page, tmp_path):
