@@ -71,7 +71,7 @@ def add_masks(
             inputs={(keyframe := ws.need(Keyframe, state)).slot: keyframe.id},
             state=state,
             masks={name: store_mask(ws, mask) for name, mask in masks.items()},
-            shapes={name: shape_of(mask) for name, mask in masks.items()},
+            shapes={name: shape_of(mask) for name, mask in masks.items() if mask.any()},
             prompts={name: prompts[name] for name in masks if name in prompts},
             **fields,
         )

@@ -164,8 +164,9 @@ class BystanderSearch:
         under_the_head, guess = holds(grown(mask, 3), path[-1]), encoded.in_box(box, around(encoded, box))
         clear = outline_in(picture, mask).is_clear(outline_in(picture, mover), share=0.6 if twin else 0.75)
         resemblance = max(float(look @ look_of(encoded, body)) for body in [mover, *self.found])
-        # SAM is less sure of stripes and thin limbs, but an arrow from one zebra into another leaves no doubt.
-        firm = (guess.score > 0.9 and guess.firmness > 0.85) or (under_the_head and resemblance > ALIKE)
+        # SAM is less sure of one block in a stack, and of stripes and thin limbs. Resemblance makes up for it.
+        alike = resemblance > ALIKE
+        firm = (guess.score > 0.9 - 0.1 * alike and guess.firmness > 0.85) or (under_the_head and alike)
         kind, own = kind_of(encoded, mask), shapely.box(*box)
         others = (shapely.box(*one.box) for one in encoded.detections if one.label in self.steering)
         steers = any((other & own).area > SAME_BOX * max(own.area, other.area / 6) for other in others)
