@@ -30,15 +30,6 @@ from ..scenes import draw, random_stage
 from . import acts
 
 FPS, SMALL, LARGE = 16, (832, 480), (1280, 720)
-BARE_SAM = """
-import sys, torch
-from PIL import Image
-from transformers import Sam2Model, Sam2Processor
-name = "facebook/sam2.1-hiera-tiny"
-pixels = Sam2Processor.from_pretrained(name)(images=Image.open(sys.argv[1]), return_tensors="pt")["pixel_values"]
-with torch.inference_mode():
-    Sam2Model.from_pretrained(name).get_image_embeddings(pixels)
-"""
 
 
 def main(data: Path | None = None, processes: bool = True) -> None:
@@ -108,12 +99,9 @@ def _processes(scratch: Path) -> None:
         f"{t.x * SMALL[0]:.0f},{t.y * SMALL[1]:.0f},{t.x * SMALL[0]:.0f},{SMALL[1] / 2 + 150 * np.sign(0.5 - t.y)}"
         for t in stage.things
     ]
-    flags = [word for arrow in arrows for word in ("--arrow", arrow)]
-    flags += ["--image", photo, "--model", "autopilot", "--refine", "none", "--out", scratch / "5"]
-    first, bare = _process(*command, "run", *flags)[0], _process("-c", BARE_SAM, photo)[0]
-    print(f"\nPhoto to first draft: {first:.1f} s, {first / bare:.2f} times bare SAM's {bare:.1f} s (target 1.4)")
-    run(image=photo, arrows=arrows, model="autopilot", refine="none", seconds=50, out=scratch / "50")
+    print()
     for seconds in (5, 50):
+        run(image=photo, arrows=arrows, model="autopilot", refine="none", seconds=seconds, out=scratch / str(seconds))
         spent, memory = _process(*command, "render", scratch / str(seconds))
         frames = [frame for _, frame in read_video(scratch / str(seconds) / "coarse.mp4")]
         ratio = spent / _least(lambda frames=frames: _x264(frames), 1)
