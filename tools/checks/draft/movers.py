@@ -19,6 +19,8 @@ WHOLE = 0.65
 """The share of an object that must be drawn. Blur and a squash take some."""
 SEEN_FOR = 1 / 3
 """The share of the clip for which what physics takes out of the frame must first be seen."""
+LONG_ENOUGH = 2
+"""Seconds. A fall takes no longer in a long clip."""
 GHOST = 0.7
 """The correlation of fine detail from which a place still shows what it showed."""
 NO_STRIKE = "Fit its arrow with hit: false, which only carries it to the head."
@@ -61,7 +63,7 @@ def wholeness(stills: Stills, figure: Figure, arrow: Arrow | None) -> Check | No
         return stills.fault("whole", still, detail, "Segment it again, then fit it.", figure.places[still], name)
     sent_out = arrow is None or figure.layer.free_from == np.inf or np.abs(np.subtract(arrow.points, 0.5)).max() > 0.5
     gone = max(n for n, share in enumerate(figure.in_frame) if share > 0.25 or n == 0)
-    if not sent_out and gone < last and stills.times[gone + 1] <= SEEN_FOR * stills.times[last]:
+    if not sent_out and gone < last and stills.times[gone + 1] <= min(SEEN_FOR * stills.times[last], LONG_ENOUGH):
         detail = f"{name} has left the frame by {stills.times[gone + 1]:.1f} s, though its arrow stays inside."
         return stills.fault("whole", gone + 1, detail, f"Lower its pace. {NO_STRIKE}", figure.mask, name)
     return Check(name="whole", status="passed", object=name)
