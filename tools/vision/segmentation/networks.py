@@ -21,7 +21,7 @@ from .feature_cache import cache_folder
 T = TypeVar("T")
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 """The mean and the spread of each channel."""
-FORMAT = 2
+FORMAT = 3
 """Raise it when a traced method changes, so that graphs on disk are made again."""
 Methods = dict[str, tuple[Callable[..., Any], tuple[Any, ...]]]
 """By name, a function of tensors and an example of its arguments."""
@@ -71,6 +71,8 @@ def save_traced(name: str, model: Any, methods: Methods, **constants: Any) -> An
         holder.register_buffer(key, tensor)
     with _quiet(), warnings.catch_warnings(action="ignore"), torch.no_grad():
         graph: Any = torch.jit.trace_module(holder, {key: one for key, (_, one) in methods.items()}, check_trace=False)
+        # Frozen, it casts its weights and lays out its positions once, and not for each picture.
+        graph = torch.jit.freeze(graph.eval(), [*methods, *constants], optimize_numerics=False)
         # A cache that cannot be written only costs time.
         with suppress(OSError, RuntimeError):
             (file := _traced_file(name)).parent.mkdir(0o700, parents=True, exist_ok=True)
