@@ -24,6 +24,7 @@ from ...agent.record.trace import Decided, Reviewed, ToolCalled
 from ...agent.session import open_session
 from ...agent.settings import AUTOPILOT, load_settings
 from ...tools.vision.images import encode, resized
+from ...tools.vision.segmentation.sam import encoding_meanwhile
 from ...tools.vision.sizes import Size
 from ..scenes import draw, random_stage
 from . import studio
@@ -52,9 +53,12 @@ CASES = [
 
 def main(data: Path | None = None, seed: int = 9000) -> None:
     """Time each feature through each interface."""
-    os.environ.update(PHYRPR_MODEL=AUTOPILOT, PHYRPR_REFINE="none")
     table: dict[str, dict[str, float]] = {}
     with TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        os.environ.update(PHYRPR_MODEL=AUTOPILOT, PHYRPR_REFINE="none", PHYRPR_CACHE_DIR=scratch)
+        # The models are traced here, so that no case pays for that.
+        with encoding_meanwhile(draw(random_stage(0))[0], load_settings().segmenter):
+            pass
         for number, case in enumerate(CASES):
             (folder := Path(str(number))).mkdir()
             arrows = _scene(case, seed + number, folder / "photo.jpg")
@@ -106,9 +110,6 @@ def _command_line(case: Case, folder: Path, arrows: list[list[float]]) -> Timing
 
 
 def _python(case: Case, folder: Path, arrows: list[list[float]]) -> Timings:
-    from ...tools.vision.segmentation import sam
-
-    sam.load(load_settings().segmenter)
     run, image, typed = folder / "run", folder / "photo.jpg", [_typed(arrow) for arrow in arrows]
     making = partial(agent.run, image=image, arrows=typed, size=case.size, seconds=case.seconds, out=run)
     yield "python: run, with SAM loaded", timed(making)

@@ -10,6 +10,7 @@ from phyrpr.tools.checks.measure import measure
 from phyrpr.tools.motion.tracks import in_sight
 from phyrpr.tools.planning.staging.telling import what_happened
 from phyrpr.tools.planning.staging.views import view_for
+from phyrpr.tools.registry import call_tool
 from phyrpr.tools.vision.surfaces import Ledge, ledge_in
 from phyrpr.tools.workspace.accessors import set_arrows
 from phyrpr.tools.workspace.arrows import Arrow
@@ -114,6 +115,13 @@ def test_what_is_pushed_off_a_shelf_falls_and_the_fall_fills_the_clip(tmp_path, 
     rows = followed(ws := workspace(tmp_path, picture, {"a": mask}, "side"), off).at(TIMES)["a"]
     moving = (np.abs(np.diff(rows[:, :2], axis=0)).max(axis=1) > 1e-3) & in_sight(rows[1:])
     assert rows[-1, 1] > 0.7 and TIMES[1:][moving].max() > 3 and what_happened(ws) == ["Arrow 1 let its object fall."]
+
+
+def test_a_fall_out_of_the_frame_is_no_fault_in_a_long_clip(tmp_path):
+    picture, mask = on_a_shelf("ball")
+    ws = workspace(tmp_path, picture, {"a": mask}, "side", seconds=60, fps=1)
+    assert not in_sight(followed(ws, arrow(0.55, 0.26, 0.3, 0.26)).at([15])["a"]).any()
+    assert not failures(measure(ws, call_tool(ws, "render_coarse", {}).artifact))
 
 
 def test_neighbours_and_patches_on_the_ground_are_no_ledges():

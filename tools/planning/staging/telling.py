@@ -56,7 +56,8 @@ def _set_moving(solution: Solution, name: str) -> set[str]:
 
 def _run_through(solution: Solution, name: str) -> list[str]:
     """The layers that it is let through."""
-    plan = solution.plan
+    if not (plan := solution.plan).layer(name).passes:
+        return []
     solid = plan.model_copy(update={"layers": [layer.model_copy(update={"passes": []}) for layer in plan.layers]})
     return [one.other for one in meetings_of(solid, name) if one.other in plan.layer(name).passes]
 
