@@ -24,7 +24,6 @@ from ..workspace.motion_requests import Look, MotionRequest
 from ..workspace.store import Workspace
 from .attachments import Attachment, attachments_of, parts_of, with_warps
 from .binding import refuse_outdated
-from .containers import bound_for, containers_in, dropped_in
 from .grounding import over_the_ground
 from .hand_edits import edits_that_stand
 from .headings import with_headings
@@ -35,6 +34,7 @@ from .occluders import occluders_in
 from .perspective import KEPT, horizon_of, lifted, may_go_into_depth
 from .requests import bystanders_of, requests_with, sightings_in
 from .roles import roles_of, with_roles
+from .staging.containers import bound_for, containers_in, dropped_in
 from .staging.materials import usual_materials
 from .staging.pacing import paced
 from .staging.pivots import with_pivots

@@ -11,7 +11,7 @@ from phyrpr.tools.checks.draft.measure import measure_draft
 from phyrpr.tools.checks.plan.measure import measure_plan
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion.plan import read_plan
-from phyrpr.tools.planning import containers
+from phyrpr.tools.planning.staging import containers
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.vision.segmentation.detector import Detection
 from phyrpr.tools.vision.vessels import looks_clear, shows_its_inside, vessel_of

@@ -16,9 +16,9 @@ from ...workspace.accessors import masks_of, picture_of
 from ...workspace.arrows import Arrow
 from ...workspace.artifacts import Keyframe, Masks
 from ...workspace.store import Workspace
-from ..containers import vessel_under
 from ..perspective import goes_into_depth
 from ..roles import roles_of
+from .containers import vessel_under
 from .edges import edge_ahead
 from .floors import LedgeFinder, ledge_under
 from .meetings import meetings_of, runs_along, with_passing

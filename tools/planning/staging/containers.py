@@ -5,28 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..motion.along_arrow import through, way_of
-from ..motion.physics.containers import ends_at, entered_by, entry_of, inside_of
-from ..motion.physics.forms import Form, form_of
-from ..motion.plan import Container, Fitted, Layer, Plan
-from ..motion.solving import solve, usual_gravity
-from ..motion.stretches import fit_layer
-from ..motion.tracks import centres
-from ..motion.warps.deformation import fractions
-from ..vision.attached.probes import Probe
-from ..vision.images import encode, size_of
-from ..vision.masks import area, deepest, holds, share_in
-from ..vision.vessels import Vessel, cover_of, looks_clear, shows_its_inside, vessel_of
-from ..workspace.accessors import masks_of, picture_of, read_mask, store_mask
-from ..workspace.arrows import Arrow
-from ..workspace.artifacts import Keyframe, Masks, SceneSetup
-from ..workspace.motion_requests import MotionRequest
-from ..workspace.store import Workspace
-from .kinds import detections_in, kinds_of
-from .roles import roles_of
-from .staging.floors import with_floors
-from .staging.strikes import WIND_UP
+from ...errors import InputError
+from ...motion.along_arrow import through, way_of
+from ...motion.physics.containers import ends_at, entered_by, entry_of, inside_of
+from ...motion.physics.forms import Form, form_of
+from ...motion.plan import Container, Fitted, Layer, Plan
+from ...motion.solving import solve, usual_gravity
+from ...motion.stretches import fit_layer
+from ...motion.tracks import centres
+from ...motion.warps.deformation import fractions
+from ...vision.attached.probes import Probe
+from ...vision.images import encode, size_of
+from ...vision.masks import area, deepest, holds, share_in
+from ...vision.vessels import Vessel, cover_of, looks_clear, shows_its_inside, vessel_of
+from ...workspace.accessors import masks_of, picture_of, read_mask, store_mask
+from ...workspace.arrows import Arrow
+from ...workspace.artifacts import Keyframe, Masks, SceneSetup
+from ...workspace.motion_requests import MotionRequest
+from ...workspace.store import Workspace
+from ..kinds import detections_in, kinds_of
+from ..roles import roles_of
+from .floors import with_floors
+from .strikes import WIND_UP
 
 VESSELS = {"cup", "bowl", "vase", "wine glass"}
 SURE = 0.8
