@@ -56,7 +56,8 @@ def read_traced(name: str) -> Any:
     """The graph that `save_traced` kept for these very weights, or None."""
     import torch
 
-    with warnings.catch_warnings(action="ignore"), suppress(OSError, RuntimeError, ValueError):
+    _ignore_tracing_warnings()
+    with suppress(OSError, RuntimeError, ValueError):
         return torch.jit.load(_traced_file(name))
     return None
 
@@ -69,7 +70,10 @@ def save_traced(name: str, model: Any, methods: Methods, **constants: Any) -> An
     holder.model = model
     for key, tensor in constants.items():
         holder.register_buffer(key, tensor)
-    with _quiet(), warnings.catch_warnings(action="ignore"), torch.no_grad():
+    _ignore_tracing_warnings()
+    # Tracing reads every property of a model, deprecated ones too.
+    warnings.filterwarnings("ignore", category=FutureWarning, module="transformers")
+    with _quiet(), torch.no_grad():
         graph: Any = torch.jit.trace_module(holder, {key: one for key, (_, one) in methods.items()}, check_trace=False)
         # Frozen, it casts its weights and lays out its positions once, and not for each picture.
         graph = torch.jit.freeze(graph.eval(), [*methods, *constants], optimize_numerics=False)
@@ -114,6 +118,14 @@ def pixels_of(picture: np.ndarray, mean: tuple[float, ...], spread: tuple[float,
     import torch
 
     return ((torch.tensor(picture) / 255 - torch.tensor(mean)) / torch.tensor(spread)).permute(2, 0, 1)[None]
+
+
+def _ignore_tracing_warnings() -> None:
+    """Not with a context: `catch_warnings` on this thread would drop the filters that imports on another add meanwhile."""
+    import torch
+
+    warnings.filterwarnings("ignore", category=torch.jit.TracerWarning)
+    warnings.filterwarnings("ignore", r"`torch\.jit\.\w+` is deprecated")
 
 
 def _traced_file(name: str) -> Path:
