@@ -121,7 +121,7 @@ def pixels_of(picture: np.ndarray, mean: tuple[float, ...], spread: tuple[float,
 
 
 def _ignore_tracing_warnings() -> None:
-    """Not with a context: `catch_warnings` on this thread would drop the filters that imports on another add meanwhile."""
+    """Not with `catch_warnings`, which would drop the filters that imports on another thread add meanwhile."""
     import torch
 
     warnings.filterwarnings("ignore", category=torch.jit.TracerWarning)
