@@ -137,7 +137,8 @@ def test_refine_offers_each_refiner_and_a_rejected_attempt_can_be_kept(page, pho
         editor.button("Refine").click()
         editor.button("See it anyway").click()
         expect(page.locator("#compared figure > p > .badge:first-of-type")).to_have_text(["passed", "failed"])
-        page.get_by_role("button", name="despite its faults").click()
+        with page.expect_response("**/bring-back"):
+            page.get_by_role("button", name="despite its faults").click()
         expect(page.get_by_label("Refined video")).to_be_visible()
         refined = open_run(editor.folder).need(Refined)
         assert refined.preset == "omni"
