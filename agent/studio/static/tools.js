@@ -61,19 +61,20 @@ function drawing(run, from, name) {
   };
 }
 
+// The object is named when the request is sent, since an earlier click or box may not have selected it yet.
 function brushing(run, from, kind) {
   const [points, radius] = [[from], brushRadius()];
   return {
     click() {
       if (!inFrame(from)) return;
-      if (!run.selected) return kind === "include" ? run.act("select", { point: from }) : warn("Select an object first.");
-      run.act("correct", { name: run.selected, point: from, kind });
+      if (!run.selected && !run.edits) return kind === "include" ? run.act("select", { point: from }) : warn("Select an object first.");
+      run.act("correct", () => ({ name: run.selected, point: from, kind }));
     },
     move(point) {
       points.push(point);
       run.set({ mark: { stroke: points, radius, kind } });
     },
-    drop: () => send(run, "brush", { name: run.selected, points, radius, kind }),
+    drop: () => send(run, "brush", () => ({ name: run.selected, points, radius, kind })),
   };
 }
 

@@ -162,10 +162,14 @@ def test_every_object_has_a_row_and_a_role(page, tmp_path):
 
 
 def test_a_box_and_a_brush_make_the_mask_that_moves(editor, page):
+    held = []
+    page.route("**/box", lambda route: held.append(route))
     editor.choose("Box")
     editor.drag((24, 24), (56, 56))
     editor.choose("Add")
     editor.drag((40, 50), (40, 75))
+    # The stroke was made before the box had given its object.
+    held[0].continue_()
     editor.choose("Cut")
     editor.drag((20, 28), (60, 28))
     editor.choose("Move")
