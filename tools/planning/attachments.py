@@ -220,8 +220,7 @@ def _hold(
             left, top, right, bottom = target.box.in_pixels(keyframe.size)
             (box := np.zeros_like(mask))[top:bottom, left:right] = True
         at = None if pivot is None else place(pivot, pull.aspect) * height
-        steers = bool(probe and not motion and probe.kind_of(mask) in STEERING | FLYING)
-        subject = Subject(picture, mask, pull.way * height, at, box, probe, may_strike, steers)
+        subject = Subject(picture, mask, pull.way * height, at, box, probe, may_strike, STEERING | FLYING)
         if not (hold := hold_of(motion, subject)):
             return None
         whole = hold.mask & ~np.any([np.zeros_like(mask), *(read_mask(ws, file) for file in theirs)], axis=0)

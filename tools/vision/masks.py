@@ -109,6 +109,11 @@ def grown(mask: np.ndarray, pixels: int) -> np.ndarray:
     return cv2.dilate(mask.astype(np.uint8), disc) > 0
 
 
+def seamless(mask: np.ndarray, pixels: int) -> np.ndarray:
+    """With the gaps of up to twice that width filled."""
+    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, np.ones((2 * pixels + 1,) * 2)) > 0
+
+
 def radius_of(mask: np.ndarray) -> float:
     """Of the disc with the same area."""
     return float(np.sqrt(np.count_nonzero(mask) / np.pi))

@@ -1,9 +1,8 @@
 """All of a piece of cloth."""
 
-import cv2
 import numpy as np
 
-from ..masks import area, grown, main_piece
+from ..masks import area, grown, main_piece, seamless
 from ..segmentation.outlines import is_background
 from .places import centre_of, places_in
 from .probes import Probe
@@ -23,8 +22,7 @@ def with_its_stripes(mask: np.ndarray, probe: Probe) -> np.ndarray:
             if (stripe := _next_stripe(stripe, whole, across, probe)) is None:
                 break
             whole = whole | stripe
-    seamless = cv2.morphologyEx(whole.view(np.uint8), cv2.MORPH_CLOSE, np.ones((7, 7))) > 0
-    return mask if whole is mask else seamless
+    return mask if whole is mask else seamless(whole, 3)
 
 
 def _next_stripe(stripe: np.ndarray, taken: np.ndarray, across: complex, probe: Probe) -> np.ndarray | None:

@@ -1,5 +1,6 @@
 """Where a thing is held, for each way of moving, and all that moves with it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -32,8 +33,8 @@ class Subject:
     """None if the mask is to be taken as it is."""
     may_strike: bool = False
     """Whether there are loose things that it could hit."""
-    steers: bool = False
-    """Whether it is a person, an animal or a vehicle. None of those grows on a stem, so none is looked for."""
+    stemless: Collection[str] = ()
+    """The detector's kinds under which no stem is looked for unasked, such as people, animals and vehicles."""
 
     @property
     def grip(self) -> complex:
@@ -153,7 +154,9 @@ def _poked_on_a_stem(subject: Subject, probe: Probe) -> Hold | None:
     thread = thread_of(picture, mask, UP, 6)
     if thread and abs(thread[1] - grip) > 3 * radius and _pokes(subject, thread[1]) and is_in_the_air(picture, mask):
         return Hold("pendulum", with_pendants(mask, grip, probe) | thread[0], thread[1])
-    stalk = None if subject.steers else _stalk(subject, DOWN, plumb=True)
+    if subject.stemless and probe.kind_of(mask) in subject.stemless:
+        return None
+    stalk = _stalk(subject, DOWN, plumb=True)
     if not (
         stalk and stalk.length > 1.5 and stalk.single and _pokes(subject, stalk.base) and is_rooted(picture, stalk)
     ):

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
-import cv2
 import numpy as np
 
 from ..images import Box
-from ..masks import Point, area, box_of, disc, grown, holds
+from ..masks import Point, area, box_of, disc, grown, holds, seamless
 from .detector import Detection
 from .outlines import is_background, outlined, tidied
 from .sam import Encoded
@@ -67,7 +67,7 @@ def with_riders(encoded: Encoded, thing: KnownThing, without: Sequence[Point] = 
     masks = [one.mask for one in group]
     seams = np.sum([grown(mask, reach) for mask in masks], axis=0) > 1
     whole = np.logical_or.reduce(masks)
-    return whole | seams & (cv2.morphologyEx(whole.view(np.uint8), cv2.MORPH_CLOSE, np.ones((2 * reach + 1,) * 2)) > 0)
+    return whole | seams & seamless(whole, reach)
 
 
 def _is_scenery(thing: KnownThing) -> bool:
@@ -90,22 +90,19 @@ def _outlined(encoded: Encoded, detection: Detection) -> KnownThing:
     return KnownThing(detection, tidied(encoded.picture, guess, speck=0.005), guess.sureness)
 
 
-def _is_laden(mount: Detection, load: Detection) -> bool:
-    """A bag that stands on the ground in front of it reaches as low as it does."""
+def _is_mounted(load: Detection, mount: Detection) -> bool:
+    """A person or a bag that stands on the ground in front of it reaches as low as it does."""
     (left, top, right, bottom), (its_left, _, its_right, its_bottom) = mount.box, load.box
     lies_on = left < (its_left + its_right) / 2 < right and top < its_bottom < bottom - 0.08 * (bottom - top)
-    return mount.label in SADDLED and load.label in LUGGAGE and lies_on
+    return mount.label in SADDLED and lies_on
 
 
 def _goes_with(other: Detection, mover: Detection) -> bool:
     if "person" not in (other.label, mover.label):
-        return _is_laden(mover, other) or _is_laden(other, mover)
+        return any(load.label in LUGGAGE and _is_mounted(load, mount) for load, mount in permutations((other, mover)))
     person, thing = (mover, other) if mover.label == "person" else (other, mover)
     (left, top, right, bottom), (its_left, its_top, its_right, its_bottom) = person.box, thing.box
     size = (its_right - its_left) * (its_bottom - its_top) / ((right - left) * (bottom - top))
     if thing.label in SADDLED:
-        astride = its_left < (left + right) / 2 < its_right and its_top < bottom < its_bottom - 0.08 * (
-            its_bottom - its_top
-        )
-        return astride and size > 0.3 and (person is other or size < LARGEST_MOUNT)
+        return _is_mounted(person, thing) and size > 0.3 and (person is other or size < LARGEST_MOUNT)
     return size < 2.5 and (thing.label in FITTED or (thing.label in HELD and person is mover))
