@@ -104,7 +104,12 @@ def start_from_words(runs: AllRuns, text: Words) -> Json:
 @router.get("/runs/{run}")
 def show_run(worker: RunWorker) -> Json:
     # Read first, so that a run which is called idle has all its files written.
-    return {"busy": worker.status.busy} | run_view(worker.workspace(), worker.settings)
+    busy = worker.status.busy
+    while True:
+        view = run_view(ws := worker.workspace(), worker.settings)
+        # Marks that a job took in meanwhile would be in neither the sketch nor that older workspace.
+        if worker.workspace().slots == ws.slots:
+            return {"busy": busy} | view
 
 
 @router.get("/runs/{run}/trace")

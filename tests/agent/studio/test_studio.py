@@ -227,6 +227,13 @@ def test_a_run_made_by_a_command_is_found_by_name_repaired_and_given_another_siz
         assert red_centre(user.last_frame()) == pytest.approx((225, 120), abs=1.5)
 
 
+def test_marks_that_are_taken_in_while_the_run_is_read_are_shown(user, monkeypatch):
+    stale = [user.worker.workspace()]
+    user.do("select", point=TAIL)
+    monkeypatch.setattr(user.worker, "workspace", lambda now=user.worker.workspace: stale.pop() if stale else now())
+    assert [one["name"] for one in user.sees()["objects"]] == ["object1"]
+
+
 def test_the_command_for_another_machine_works_in_any_copy_of_a_faulty_draft(drafted, tiny_wan, monkeypatch):
     open_run(drafted).save_verdict("draft-1", [Check(name="hole", detail="A hole shows.")])
     with using(run=drafted) as user:
