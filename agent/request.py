@@ -14,7 +14,7 @@ from ..tools.segment import segment
 from ..tools.spec.arguments import Target, on_grid
 from ..tools.spec.arrows import Arrow, in_frame, parse_arrows
 from ..tools.spec.motions import motion_named
-from ..tools.vision.drawn_arrows.reader import drawn_arrows
+from ..tools.vision.drawn_arrows import drawn_arrows
 from ..tools.vision.images import PixelBox, Size, cropped_to, encode, open_photo, size_like, size_of
 from ..tools.vision.user_images import read_user_background, read_user_cutout, read_user_mask
 from ..tools.workspace.accessors import add_keyframe, set_arrows, shown_of, store_mask

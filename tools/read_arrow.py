@@ -8,7 +8,7 @@ from pydantic import Field
 from .errors import InputError
 from .spec.arguments import GRID, Spot
 from .spec.arrows import Arrow
-from .vision.drawn_arrows.reader import stroke_along, without
+from .vision.drawn_arrows import stroke_along, without
 from .vision.images import encode
 from .workspace.accessors import arrows_of, image_of, set_arrows
 from .workspace.artifacts import Keyframe

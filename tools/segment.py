@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import Field
 
 from .errors import InputError
-from .infer.identities import with_identities
 from .infer.obstacles import OTHER, with_added_paths, with_others
 from .infer.selection import (
     as_the_arrow_says,
@@ -17,6 +16,7 @@ from .infer.selection import (
     owners,
     says_the_same,
     starts_at,
+    with_identities,
 )
 from .motion.plan import MAX_OBJECTS
 from .render.overlays import with_masks

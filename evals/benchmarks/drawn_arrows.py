@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from ...tools.vision.drawn_arrows.ink import inked_arrows
-from ...tools.vision.drawn_arrows.reader import without
+from ...tools.vision.arrow_strokes import inked_arrows
+from ...tools.vision.drawn_arrows import without
 from ...tools.vision.images import open_photo, size_of
 from ...tools.vision.masks import distance_from
 from ..scenes import draw, random_stage

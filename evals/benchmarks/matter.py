@@ -15,7 +15,7 @@ from ...tools.motion.matter import Particles, Pour, Shards, Splash
 from ...tools.motion.plan import Fitted, Fixed, Layer, Scene, State
 from ...tools.render.compositor import render_frames
 from ...tools.vision.images import encode
-from ...tools.vision.plain_objects import drawn
+from ...tools.vision.user_images import drawn
 
 SIZE = (832, 480)
 TIMES = np.arange(81) / 16

@@ -15,7 +15,7 @@ from phyrpr.tools.registry import call_tool
 from phyrpr.tools.spec.arrows import Arrow
 from phyrpr.tools.spec.motions import Keyframed
 from phyrpr.tools.spec.scene import ObjectSpec, SceneSpec
-from phyrpr.tools.vision.ledges import ledge_in
+from phyrpr.tools.vision.ground import ledge_in
 from phyrpr.tools.workspace.accessors import add_keyframe, add_masks, add_plan, arrows_of, masks_of, plan_of, set_arrows
 from phyrpr.tools.workspace.artifacts import Masks, PlanVersion
 

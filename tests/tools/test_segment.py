@@ -13,7 +13,7 @@ from phyrpr.tools.errors import InputError
 from phyrpr.tools.infer.selection import mask_for
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.spec.arguments import Target
-from phyrpr.tools.vision.drawn_arrows.ink import inked_arrows
+from phyrpr.tools.vision.arrow_strokes import inked_arrows
 from phyrpr.tools.vision.images import encode, open_photo, resized
 from phyrpr.tools.vision.masks import iou
 from phyrpr.tools.vision.segmentation import sam

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..spec.arguments import on_grid
-from ..vision.changes import Comparison, Sighting
-from ..vision.colour import SAME, Palette, distances, palette_of
+from ..vision.colour import SAME, Comparison, Palette, Sighting, distances, palette_of
 from ..vision.images import size_of
 from ..vision.masks import Point, dilate, disc, radius_of
 from ..vision.shapes import shape_of

@@ -7,7 +7,7 @@ from ..render.image_model import BACKGROUND
 from ..render.overlays import sheet, with_masks
 from ..spec.arguments import GRID, Target
 from ..vision.alignment import seen_part
-from ..vision.changes import NEIGHBOURS, Comparison, working_copy
+from ..vision.colour import NEIGHBOURS, Comparison, working_copy
 from ..vision.images import encode, resized, size_of
 from ..workspace.accessors import changes_until, image_of, keyframes_until, masks_of
 from ..workspace.artifacts import Keyframe, Masks, Storyboard

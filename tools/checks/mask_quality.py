@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 
 from ..spec.arguments import GRID, Region
-from ..vision.changes import Comparison
-from ..vision.colour import SAME, Palette, colours_of, distances, palette_of
+from ..vision.colour import SAME, Comparison, Palette, colours_of, distances, palette_of
 from ..vision.images import size_of
 from ..vision.masks import bounding_box, dilate, distance_from, hull_of, inner_distance
 from ..workspace.verdict import Check

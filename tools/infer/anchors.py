@@ -1,27 +1,38 @@
-"""Whether an object is attached, where, and what moves with it."""
+"""Whether an object is attached, where, and what moves with it; and the other reading of a doubtful arrow."""
 
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError, blaming
+from ..motion import Plan
+from ..motion.appearance import Tether
+from ..motion.base import Pair
 from ..motion.curves import distance_to_segment
 from ..motion.laws.primitives import check_values
+from ..motion.plan import Fitted
 from ..motion.warps.deformation import fractions, to_point
 from ..motion.warps.from_drag import Drag, bending_strain
 from ..planning.motions import drag_of
 from ..spec.arguments import GRID, Target, on_grid
-from ..spec.motions import ANCHORED, Anchor, Anchored, Motion, Trajectory
-from ..spec.scene import ObjectSpec, SceneSpec
-from ..vision.anchors.probes import Probe, centre_of, positions_in
+from ..spec.arrows import Arrow, typed
+from ..spec.motions import ANCHORED, Anchor, Anchored, Keyframed, Motion, Trajectory
+from ..spec.scene import Inference, ObjectSpec, SceneSpec
+from ..vision.anchors.probes import Probe, bares_a_cut
 from ..vision.anchors.search import Subject, find_anchor
-from ..vision.masks import dilate, fraction_inside, radius_of
+from ..vision.images import encode, read_image, size_of
+from ..vision.masks import centre_of, cuts_of, dilate, fraction_inside, positions_in, radius_of
+from ..vision.matting.strings import untied
 from ..vision.shapes import outline_of, shape_of
-from ..workspace.accessors import image_of, read_mask, store_mask
+from ..workspace.accessors import arrows_of, image_of, masks_of, patch_of, read_mask, shown_of, store_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
-from .labels import FLYING, SELF_PROPELLED
-from .readings import motion_inferred
+from .labels import FLYING, SELF_PROPELLED, labels_of
+
+NUDGE = 1.25
+"""In the object's radii. So short a level arrow is as likely a push on what hangs as a slide."""
+LEVEL = 0.3
+"""Rise over run."""
 
 
 def with_anchors(ws: Workspace, spec: SceneSpec) -> None:
@@ -139,3 +150,109 @@ def _anchor(ws: Workspace, one: ObjectSpec, found: dict[str, Any], drag: Drag) -
         outline=[fractions(complex(*corner) + shift, 1) for corner in outline_of(mask)],
         measures=measures,
     )
+
+
+def motion_inferred(ws: Workspace, one: ObjectSpec, value: str, reason: str, other: str, aim: str) -> Inference:
+    """The record of a guess at a motion. The motion `other` would achieve `aim` instead."""
+    inference = Inference(object=one.name, field="motion", value=value, reason=reason)
+    if not one.arrow:
+        inference.alternative = f"To {aim}, ask for {other}."
+        return inference
+    arrow = arrows_of(ws)[one.arrow - 1]
+    inference.other_arrow = arrow.model_copy(update={"motion": other, "pivot": None})
+    inference.alternative = f"To {aim}, give the arrow as {_in_the_photo(ws, inference.other_arrow)}"
+    return inference
+
+
+def with_other_readings(ws: Workspace, spec: SceneSpec) -> None:
+    """Of each object that is carried off, although it may be attached."""
+    masks = ws.current(Masks)
+    # Masks that were put into the workspace ready-made need no model, and get none.
+    located = [name for name, target in masks.prompts.items() if target.is_located] if masks else []
+    for one in spec.planned:
+        motion = one.motion
+        if not (one.arrow and isinstance(motion, Trajectory) and motion.is_plain and motion.hit is None):
+            continue
+        if one.name not in located:
+            continue
+        mask = read_mask(ws, one.mask)
+        way = np.multiply(motion.points, size_of(mask)) @ [1, 1j]
+        if bares_a_cut(mask, way):
+            reason = "its arrow takes it away from the frame, although the edge where the frame cuts it then shows"
+            spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "bend", "keep it at the frame"))
+        elif _is_a_nudge(mask, way) and labels_of(ws, {one.name: mask}).get(one.name) not in SELF_PROPELLED | FLYING:
+            reason = "nothing shows that it hangs"
+            spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "pendulum", "swing it"))
+
+
+def _is_a_nudge(mask: np.ndarray, way: np.ndarray) -> bool:
+    pull = way[-1] - way[0]
+    level = abs(pull.imag) < LEVEL * abs(pull.real)
+    return bool(len(way) == 2 and level and abs(pull) < NUDGE * radius_of(mask) and not cuts_of(mask))
+
+
+def _in_the_photo(ws: Workspace, arrow: Arrow) -> str:
+    left, top, right, bottom = shown_of(ws.need(Keyframe))
+
+    def in_pixels(point: Pair) -> Pair:
+        return round(left + point[0] * (right - left)), round(top + point[1] * (bottom - top))
+
+    return typed(arrow.mapped(in_pixels))
+
+
+def tether_of(ws: Workspace, plan: Plan, name: str, image: str) -> tuple[str, Tether | None]:
+    """`image` without an object's tether, and that tether. A pendulum's is looked for above, a spring's on its way."""
+    motion = plan.layer(name).motion
+    masks = ws.current(Masks)
+    if not (isinstance(motion, Fitted) and motion.release is None and masks and name in masks.files):
+        return image, None
+    laws = set(motion.primitives) - {"hold"}
+    path = _path(plan, motion)
+    if laws not in ({"pendulum"}, {"spring"}):
+        return image, None
+    heading = round(float(np.angle(path[abs(path).argmax()], deg=True)))
+    swings = laws == {"pendulum"}
+    fans = [(-180, 0)] if swings else [(heading - 15, heading + 15), (heading + 165, heading + 195)]
+
+    def compute() -> tuple[str, dict[str, Any] | None]:
+        mask = masks_of(ws, masks)[name]
+        shape = masks.shapes[name]
+        angles = np.radians(np.concatenate([np.arange(*fan, 0.2) for fan in fans]))
+        if not (found := untied(read_image(ws.path(image)), mask, angles)):
+            return image, None
+        empty, string, ends = found
+        return ws.store(encode(empty), "untied.png"), patch_of(ws, string, mask, "tether").model_dump() | {
+            "centre": [round(shape.x, 6), round(shape.y, 6)],
+            "ends": ((np.array([(end.real, end.imag) for end in ends]) + 0.5) / size_of(mask)).round(5).tolist(),
+        }
+
+    image, fields = ws.cached(["untie", image, masks.files[name], fans], compute)
+    tether = Tether(**fields) if fields else None
+    if tether and swings and tether.ends[1][1] < 0.01:
+        # It hangs from above the frame: over the middle of its swing, if the string slants enough to tell.
+        arm = np.subtract(tether.ends[1], tether.centre)
+        shown = plan.point(*arm)
+        middle = (np.real(path).min() + np.real(path).max()) / 2
+        longer = middle / shown.real if abs(shown.real) > 0.05 * abs(shown) else 1.2 / abs(shown)
+        x, y = (tether.centre + arm * max(longer, 1)).round(5).tolist()
+        tether.pivot = x, y
+    return image, tether
+
+
+def _path(plan: Plan, motion: Fitted) -> np.ndarray:
+    points = np.array([plan.point(state.x, state.y) for state in motion.states])
+    return points - points[0]
+
+
+def with_string_lengths(ws: Workspace, spec: SceneSpec, plan: Plan) -> None:
+    """Two states do not tell a pendulum's length, but its string does. `plan` has each object's own motion."""
+    for one in spec.planned:
+        motion = plan.layer(one.name).motion
+        swings = isinstance(motion, Fitted) and motion.primitives == ["pendulum"] and len(motion.states) == 2
+        if not (swings and isinstance(one.motion, Trajectory | Keyframed)):
+            continue
+        assert isinstance(motion, Fitted)
+        if "length" not in motion.parameters and (tether := tether_of(ws, plan, one.name, ws.need(Keyframe).image)[1]):
+            length = abs(plan.point(*(tether.pivot or tether.ends[1])) - plan.point(*tether.centre))
+            if length > 0.6 * abs(_path(plan, motion)[-1]):
+                one.motion.parameters = one.motion.parameters | {"length": round(length, 4)}

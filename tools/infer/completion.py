@@ -15,12 +15,10 @@ from ..vision.masks import bounding_box
 from ..workspace.accessors import image_of, masks_of, object_at_tail, read_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
-from .anchors import with_anchors
+from .anchors import with_anchors, with_other_readings, with_string_lengths
 from .labels import SELF_PROPELLED, labels_of
 from .matter import with_matter
-from .readings import with_other_readings
 from .selection import refuse_outdated
-from .tethers import with_string_lengths
 from .vessels import with_containers
 from .view import ledge_under, with_horizon, with_view
 

@@ -1,4 +1,7 @@
-"""The mask that a request means. An arrow's `mask=`, `box=`, `with=` and `without=` bind every director."""
+"""Which object a request means: its mask, and its name from one keyframe to the next.
+
+An arrow's `mask=`, `box=`, `with=` and `without=` bind every director.
+"""
 
 import math
 
@@ -7,21 +10,26 @@ import numpy as np
 from ..errors import InputError
 from ..spec.arguments import GRID, Region, Spot, Target, on_grid
 from ..spec.arrows import Arrow
-from ..vision.anchors.flow_regions import flowing_region
+from ..vision.anchors.cloth import flowing_region
+from ..vision.colour import ALIKE, colours_of, palette_of, relit
 from ..vision.images import size_of
 from ..vision.masks import Point, at_size
-from ..vision.segmentation.completion import with_load
+from ..vision.segmentation.clicks import with_load
 from ..vision.segmentation.sam import Encoded, encode_image
 from ..vision.segmentation.whole_object import confidence_of, object_at, object_boxed, object_in, object_named
-from ..vision.shapes import distance_to
-from ..workspace.accessors import NamedMasks, arrows_of, image_of, masks_of, object_at_tail, read_mask
-from ..workspace.artifacts import Keyframe, Masks
+from ..vision.shapes import distance_to, shape_of
+from ..workspace.accessors import NamedMasks, arrows_of, changes_until, image_of, masks_of, object_at_tail, read_mask
+from ..workspace.artifacts import Keyframe, Masks, Storyboard
 from ..workspace.store import Workspace
 
 NEAR_THE_TAIL = 0.01
 """In frame heights."""
 SELECTION = {"mask", "box", "include", "exclude"}
 """The fields in which an arrow and a target say what moves."""
+UNLIKE = 2.0
+"""What it costs to take one object for another that it does not resemble, in frame heights of travel."""
+DECISIVE = 0.7
+"""The director's names stand unless others cost less than this share of theirs."""
 
 
 def mask_for(ws: Workspace, keyframe: Keyframe, target: Target) -> np.ndarray:
@@ -158,3 +166,45 @@ def refuse_outdated(ws: Workspace) -> None:
             f"The user has changed what moves. Call segment first, with the x and y of its arrow's tail for: "
             f"{', '.join(names)}."
         )
+
+
+def with_identities(
+    ws: Workspace, frame: Keyframe, image: np.ndarray, masks: dict[str, np.ndarray]
+) -> tuple[dict[str, np.ndarray], list[str]]:
+    """New masks of a keyframe under the names that fit their looks and places best, and a line for each change."""
+    state = frame.state
+    last_seen = {}
+    for earlier in ws.all_current(Masks):
+        last_seen |= dict.fromkeys(earlier.files, earlier) if earlier.state < state else {}
+    changing = changes_until(ws, frame)
+    names = [name for name in masks if name in last_seen and name not in changing]
+    if len(names) < 2:
+        return masks, []
+    from scipy.optimize import linear_sum_assignment
+
+    states = ws.need(Storyboard).states if ws.latest(Storyboard) else []
+    planned = {at.object: (at.x / GRID, at.y / GRID) for at in states[state].centres} if state < len(states) else {}
+    centres = np.array([(shape.x, shape.y) for shape in (shape_of(masks[name]) for name in names)])
+    aspect = image.shape[1] / image.shape[0]
+    costs = np.zeros((len(names), len(names)))
+    images = {}
+    for row, name in enumerate(names):
+        seen = last_seen[name]
+        if seen.id not in images:
+            before = image_of(ws, ws.need(Keyframe, seen.state))
+            images[seen.id] = colours_of(before), colours_of(relit(image, before))
+        then, now = images[seen.id]
+        was = read_mask(ws, seen.masks[name])
+        palette = palette_of(then[was])
+        shape = shape_of(was)
+        costs[row] = np.linalg.norm((centres - planned.get(name, (shape.x, shape.y))) * (aspect, 1), axis=1)
+        costs[row] += [UNLIKE * (palette.likeness(now[masks[other]]) < ALIKE) for other in names]
+
+    _, best = linear_sum_assignment(costs)
+    wrong = np.flatnonzero(best != np.arange(len(names)))
+    if not costs[wrong, best[wrong]].sum() < DECISIVE * costs[wrong, wrong].sum():
+        return masks, []
+    notes = [
+        f"What you called {names[best[row]]} is {names[row]}, by its look and place. It was renamed." for row in wrong
+    ]
+    return masks | {names[row]: masks[names[best[row]]] for row in wrong}, notes

@@ -17,9 +17,8 @@ from ..planning.impulses import edge_ahead, topples
 from ..spec.arrows import Arrow
 from ..spec.motions import Trajectory, motion_named
 from ..spec.scene import Inference, Ledge, SceneSpec
-from ..vision.horizon import ROWS, Thing, grain_change, ground_runs_on, scores_from_lines, scores_from_sizes
+from ..vision.ground import ROWS, Thing, grain_change, ground_runs_on, ledge_in, scores_from_lines, scores_from_sizes
 from ..vision.images import size_of
-from ..vision.ledges import ledge_in
 from ..vision.masks import Point, bounding_box
 from ..vision.shapes import outline_of, shape_of
 from ..workspace.accessors import NamedMasks, arrows_of, image_of, masks_of, roles_of

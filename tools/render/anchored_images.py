@@ -11,8 +11,8 @@ from ..motion.base import Pair
 from ..motion.curves import as_complex
 from ..motion.plan import Layer, Plan
 from ..spec.motions import Anchor
-from ..vision.anchors.cutouts import soft_piece, taken_out
 from ..vision.images import encode, read_image, size_of
+from ..vision.matting.extraction import soft_piece, taken_out
 from ..workspace.accessors import patch_of, read_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace

@@ -12,8 +12,7 @@ from ..errors import InputError, PhyrprError
 from ..infer.selection import mask_for
 from ..motion.appearance import Patch
 from ..spec.arguments import GRID, Target
-from ..vision.changes import differing
-from ..vision.colour import relit
+from ..vision.colour import differing, relit
 from ..vision.images import encode, read_image, resized, size_of
 from ..vision.masks import bounding_box, dilate, disc, fraction_inside
 from ..vision.matting.extraction import ExcludedRegions, Matte, cut_out, even_shadow, extract_layers

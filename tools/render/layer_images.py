@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from ..errors import InputError
+from ..infer.anchors import tether_of
 from ..infer.obstacles import occluders_in
-from ..infer.tethers import tether_of
 from ..motion import Plan
 from ..motion.anchored import Mesh, Wheel
 from ..motion.appearance import Appearance, Background, Ground, LayerImages, Level, Liquid, Patch, Shadow
@@ -22,9 +22,9 @@ from ..spec.arguments import GRID
 from ..spec.edits import patched
 from ..spec.motions import Drifting, Keyframed, Push
 from ..spec.scene import Look, ObjectSpec, SceneSpec
-from ..vision.anchors.probes import centre_of
 from ..vision.anchors.rotors import wheels_in
 from ..vision.images import as_bytes, encode, size_of
+from ..vision.masks import centre_of
 from ..workspace.accessors import image_of, read_mask
 from ..workspace.additions import appearance_of
 from ..workspace.artifacts import Keyframe, Masks, Storyboard

@@ -7,6 +7,32 @@ import numpy as np
 
 from .images import size_of
 
+
+def positions_in(mask: np.ndarray) -> np.ndarray:
+    return np.argwhere(mask) @ [1j, 1] + (0.5 + 0.5j)
+
+
+def centre_of(mask: np.ndarray) -> complex:
+    return complex(positions_in(mask).mean())
+
+
+def nearest(positions: np.ndarray, position: complex) -> complex:
+    return complex(positions[np.abs(positions - position).argmin()])
+
+
+def joined_to(mask: np.ndarray, seed: np.ndarray) -> np.ndarray:
+    """The pieces of a mask that hold some of `seed`."""
+    _, labels = cv2.connectedComponents(mask.astype(np.uint8))
+    return np.isin(labels, np.unique(labels[seed & mask]))
+
+
+def cuts_of(mask: np.ndarray) -> list[np.ndarray]:
+    """The places of each stretch along which the frame cuts a mask, the longest first."""
+    rim = mask.copy()
+    rim[2:-2, 2:-2] = False
+    return sorted((positions_in(piece) for piece in connected_components(rim, 2)), key=len, reverse=True)
+
+
 Point = tuple[float, float]
 Window = tuple[slice, slice]
 

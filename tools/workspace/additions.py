@@ -10,8 +10,8 @@ from ..spec.additions import Addition
 from ..spec.arrows import Arrow
 from ..spec.requests import MotionRequest
 from ..vision.images import Size, encode, read_image, resized, size_of
-from ..vision.plain_objects import drawn, placed_mask
 from ..vision.shapes import shape_of
+from ..vision.user_images import drawn, placed_mask
 from .accessors import arrows_of
 from .artifacts import Keyframe, SceneSetup
 from .store import Workspace

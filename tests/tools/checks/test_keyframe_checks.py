@@ -12,7 +12,7 @@ from phyrpr.evals.benchmarks.sets import worn
 from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing, draw
 from phyrpr.tools.checks.measure import measure
 from phyrpr.tools.errors import InputError
-from phyrpr.tools.infer.identities import with_identities
+from phyrpr.tools.infer.selection import with_identities
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.vision.alignment import drift_of
 from phyrpr.tools.vision.colour import relit

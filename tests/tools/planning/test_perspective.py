@@ -12,7 +12,7 @@ from phyrpr.tools.motion.tracks import SCALE, Y
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.compositor import render_frames
 from phyrpr.tools.spec.arrows import Arrow
-from phyrpr.tools.vision.horizon import ROWS, scores_from_lines, scores_from_sizes
+from phyrpr.tools.vision.ground import ROWS, scores_from_lines, scores_from_sizes
 from phyrpr.tools.vision.segmentation.detector import Detection
 from phyrpr.tools.workspace.accessors import add_masks
 from phyrpr.tools.workspace.artifacts import ObstacleSurvey, PlanVersion

@@ -13,7 +13,7 @@ from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.summary import summary_of
 from phyrpr.tools.spec.arrows import Arrow
 from phyrpr.tools.spec.scene import Ledge
-from phyrpr.tools.vision.ledges import ledge_in
+from phyrpr.tools.vision.ground import ledge_in
 from phyrpr.tools.workspace.accessors import set_arrows
 from phyrpr.tools.workspace.artifacts import PlanVersion
 from phyrpr.tools.workspace.verdict import failures

@@ -8,10 +8,9 @@ import pytest
 
 from phyrpr.tools.vision.images import open_photo
 from phyrpr.tools.vision.masks import bounding_box, disc, iou
-from phyrpr.tools.vision.segmentation.detected_objects import known_at
 from phyrpr.tools.vision.segmentation.detector import Detection, detect
 from phyrpr.tools.vision.segmentation.sam import Encoded, encode_image
-from phyrpr.tools.vision.segmentation.whole_object import confidence_of, object_at
+from phyrpr.tools.vision.segmentation.whole_object import confidence_of, known_at, object_at
 from phyrpr.tools.workspace.services import Services
 
 SHAPE = (320, 480)

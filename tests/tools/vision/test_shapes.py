@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from phyrpr.evals.benchmarks.markup import STYLES, as_jpeg, curve, with_arrow
 from phyrpr.evals.scenes import DrawnScene, Thing, draw, random_stage
-from phyrpr.tools.vision.drawn_arrows.ink import inked_arrows
+from phyrpr.tools.vision.arrow_strokes import inked_arrows
 from phyrpr.tools.vision.masks import make_disjoint
 from phyrpr.tools.vision.shapes import likeness, shape_of, turn_between
 

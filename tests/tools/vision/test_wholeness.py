@@ -6,7 +6,7 @@ import pytest
 
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.vision.masks import bounding_box, disc, fraction_inside, iou
-from phyrpr.tools.vision.segmentation.completion import completed, with_load
+from phyrpr.tools.vision.segmentation.clicks import completed, with_load
 from phyrpr.tools.vision.segmentation.sam import encode_image
 from phyrpr.tools.vision.segmentation.whole_object import object_at, object_in
 from phyrpr.tools.vision.segmentation.wholeness import PATCHES, kin_of, leak_of

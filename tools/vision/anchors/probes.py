@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ..images import Box, Size, size_of
-from ..masks import at_size, connected_components, radius_of
+from ..masks import at_size, radius_of
 from ..segmentation.obstacles import label_of
 from ..segmentation.sam import Encoded, MaskPrediction, encode_image
 
@@ -51,35 +51,10 @@ class Probe:
         return at_size(prediction.mask, self.size), prediction.score
 
 
-def positions_in(mask: np.ndarray) -> np.ndarray:
-    return np.argwhere(mask) @ [1j, 1] + (0.5 + 0.5j)
-
-
-def centre_of(mask: np.ndarray) -> complex:
-    return complex(positions_in(mask).mean())
-
-
-def nearest(positions: np.ndarray, position: complex) -> complex:
-    return complex(positions[np.abs(positions - position).argmin()])
-
-
 def sampled(image: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """At a table of places; 0 outside the image."""
     x, y = (np.real(positions) - 0.5).astype(np.float32), (np.imag(positions) - 0.5).astype(np.float32)
     return cv2.remap(image.astype(np.float32, copy=False), x, y, cv2.INTER_LINEAR)
-
-
-def joined_to(mask: np.ndarray, seed: np.ndarray) -> np.ndarray:
-    """The pieces of a mask that hold some of `seed`."""
-    _, labels = cv2.connectedComponents(mask.astype(np.uint8))
-    return np.isin(labels, np.unique(labels[seed & mask]))
-
-
-def cuts_of(mask: np.ndarray) -> list[np.ndarray]:
-    """The places of each stretch along which the frame cuts a mask, the longest first."""
-    rim = mask.copy()
-    rim[2:-2, 2:-2] = False
-    return sorted((positions_in(piece) for piece in connected_components(rim, 2)), key=len, reverse=True)
 
 
 def bares_a_cut(mask: np.ndarray, way: np.ndarray) -> bool:

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from ...motion.curves import distance_to_segment
-from ..masks import area, connected_components, fraction_inside, inner_distance, window_around
-from .probes import Probe, centre_of, positions_in, sampled, slopes_of
+from ..masks import area, centre_of, connected_components, fraction_inside, inner_distance, positions_in, window_around
+from .probes import Probe, sampled, slopes_of
 
 LONGER = 1.4
 """An arm that is this many times as long as the others is what they stand on."""

@@ -5,13 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..masks import area, inner_distance, radius_of
-from .cloth import hung_side, pinned_side, with_its_stripes
-from .flow_regions import softness_of, with_room
-from .probes import Probe, bares_a_cut, centre_of, cuts_of, nearest, positions_in
+from ..masks import area, centre_of, cuts_of, inner_distance, nearest, positions_in, radius_of
+from .cloth import hung_side, pinned_side, softness_of, with_its_stripes, with_room
+from .probes import Probe, bares_a_cut
 from .rotors import hub_of, rotor_of, slant_of
-from .stems import Stalk, base_of, is_rooted, stalk_of, with_its_head
-from .threads import is_in_the_air, thread_of, with_pendants
+from .stems import Stalk, base_of, is_in_the_air, is_rooted, stalk_of, thread_of, with_its_head, with_pendants
 
 DOWN, UP = 1j, -1j
 POKE = 0.6

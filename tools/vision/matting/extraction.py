@@ -5,14 +5,34 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ...motion.curves import distance_to_segment
 from ..images import as_bytes, size_of
-from ..masks import Window, connected_components, depth_in, dilate, distance_from, radius_of, smoothed, window_around
+from ..masks import (
+    Window,
+    area,
+    connected_components,
+    contours_of,
+    depth_in,
+    dilate,
+    distance_from,
+    joined_to,
+    positions_in,
+    radius_of,
+    smoothed,
+    window_around,
+)
 from ..shapes import circle_of
 from .inpaint import RIM, inpaint
 from .shadows import BLACK, shadow_below, shadows_of
 
+OPAQUE = 40
+"""Levels of difference from the background at which a pixel is all string."""
 NOISE = 3
 """Levels of change too small to see."""
+FRINGE = 8
+"""Pixels."""
+BEYOND = 0.15
+"""How much is made up of an object beyond the frame that cuts it, in frame heights."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +123,15 @@ def extract_layers(
 def cut_out(image: np.ndarray, mask: np.ndarray) -> Matte:
     """The object alone, as RGBA with a soft edge that holds none of the background's colour."""
     return _peeled(image.copy(), mask, np.zeros_like(mask), image)
+
+
+def difference_matte(image: np.ndarray, empty: np.ndarray, window: Window, solid: np.ndarray | float = 0.0) -> Matte:
+    """The RGBA that gives `image` when it is laid on `empty`. It is at least as opaque as `solid`, from 0 to 1."""
+    difference = image[window] - empty[window].astype(np.float32)
+    room = np.where(difference > 0, 255 - empty[window], empty[window]).clip(1, OPAQUE)
+    alpha = np.ceil(255 * np.maximum((abs(difference) / room).max(-1), solid).clip(0, 1))[..., None]
+    pixels = as_bytes(np.dstack([empty[window] + 255 * difference / np.maximum(alpha, 1), alpha]))
+    return Matte(pixels, window)
 
 
 def _grey(image: np.ndarray) -> np.ndarray:
@@ -226,3 +255,41 @@ def _shadow(
     inside = distance_from(np.pad(np.zeros_like(mask), 1, constant_values=True))[1:-1, 1:-1]
     light = as_bytes(255 * np.exp(-shade * np.minimum(inside / (0.2 * radius), 1)) + NOISE)
     return Matte(light[near := window_around(light < 255, 1)], near) if light.min() < 255 else None
+
+
+def taken_out(
+    image: np.ndarray, mask: np.ndarray, pins: np.ndarray, door: bool, plate: np.ndarray | None
+) -> tuple[np.ndarray, Matte]:
+    """The image without the object, and the object, which gives the image when it is laid back on.
+
+    `pins` are the ends of the line at which it is held. What is beside it there is what holds it, and is left whole.
+    Behind a `door` that fills its rectangle is a dim room, and no more wall. A `plate` shows the scene empty.
+    """
+    empty = inpaint(image, mask, FRINGE) if plate is None else np.where(dilate(mask, FRINGE)[..., None], plate, image)
+    # On a plain background, what differs from it just outside the mask is a tip or a hem that the mask missed.
+    differs = cv2.absdiff(image, empty).max(-1) > 14
+    outer = dilate(mask, FRINGE) & ~dilate(mask, FRINGE - 3)
+    busy = cv2.blur((differs & outer) * 1.0, (41, 41)) > 0.15 * cv2.blur(outer * 1.0, (41, 41))
+    whole = joined_to(mask | (differs & ~busy), mask)
+    from_pins = distance_to_segment(positions_in(np.ones_like(mask)), pins[0], pins[-1]).reshape(mask.shape)
+    margin = np.minimum(np.where(busy, 2, 5), 0.6 * from_pins - 1)
+    hole = mask | (distance_from(whole) <= margin) & (distance_from(mask) <= 0.8 * from_pins)
+    if door and plate is None and area(mask) > 0.85 * np.prod(cv2.minAreaRect(contours_of(mask)[0])[1]):
+        empty = as_bytes(empty * (1 - 0.75 * np.minimum(distance_from(~mask) / 3, 1))[..., None])
+    empty = np.where(hole[..., None], empty, image)
+    window = window_around(hole, 1)
+    solid = np.clip((distance_from(~mask[window]) - 1) / 1.5, 0, 1)
+    return empty, _beyond_the_frame(difference_matte(image, empty, window, solid), mask)
+
+
+def soft_piece(image: np.ndarray, mask: np.ndarray) -> Matte:
+    window = window_around(mask, 1)
+    return Matte(np.dstack([image[window], as_bytes(255 * np.minimum(distance_from(~mask[window]) / 2, 1))]), window)
+
+
+def _beyond_the_frame(piece: Matte, mask: np.ndarray) -> Matte:
+    """Mirrored where the frame cuts it, so that no straight edge swings into view."""
+    pads = [round(BEYOND * len(mask)) * bool(rim.any()) for rim in (mask[:2], mask[-2:], mask[:, :2], mask[:, -2:])]
+    rows, columns = piece.window
+    window = np.s_[rows.start - pads[0] : rows.stop + pads[1], columns.start - pads[2] : columns.stop + pads[3]]
+    return Matte(cv2.copyMakeBorder(piece.pixels, *pads, borderType=cv2.BORDER_REFLECT), window)

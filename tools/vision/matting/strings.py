@@ -1,19 +1,16 @@
-"""Finding the string, rod or spring that holds an object, and taking it out of the image."""
+"""The string, rod or spring that holds an object: finding it, and taking it out of the image."""
 
 import cv2
 import numpy as np
 
-from ..images import as_bytes
-from ..masks import Window, dilate, radius_of, window_around
-from .extraction import Matte
+from ..masks import dilate, radius_of, window_around
+from .extraction import OPAQUE, Matte, difference_matte
 from .inpaint import inpaint
 
 THICKEST = 0.05
 """In frame heights."""
 FAINTEST = 8
 """Levels by which a string must differ from both its sides."""
-OPAQUE = 40
-"""Levels of difference from the background at which a pixel is all string."""
 
 
 def untied(
@@ -47,15 +44,6 @@ def string_from(
     off_frame = widest * (min(far.real, far.imag, mask.shape[1] - far.real) < 3)
     hole = (along > -widest / 2) & (along < length + 1 + off_frame) & (aside > -left) & (aside < right) & ~mask
     return hole, (near, far)
-
-
-def difference_matte(image: np.ndarray, empty: np.ndarray, window: Window, solid: np.ndarray | float = 0.0) -> Matte:
-    """The RGBA that gives `image` when it is laid on `empty`. It is at least as opaque as `solid`, from 0 to 1."""
-    difference = image[window] - empty[window].astype(np.float32)
-    room = np.where(difference > 0, 255 - empty[window], empty[window]).clip(1, OPAQUE)
-    alpha = np.ceil(255 * np.maximum((abs(difference) / room).max(-1), solid).clip(0, 1))[..., None]
-    pixels = as_bytes(np.dstack([empty[window] + 255 * difference / np.maximum(alpha, 1), alpha]))
-    return Matte(pixels, window)
 
 
 def _line_from(image: np.ndarray, mask: np.ndarray, angles: np.ndarray) -> tuple[complex, complex] | None:

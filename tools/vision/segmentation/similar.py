@@ -6,7 +6,7 @@ import numpy as np
 from ..images import size_of
 from ..masks import Point, area, bounding_box, deepest, dilate, disc, fraction_inside, largest_component
 from ..shapes import likeness
-from .completion import completed
+from .clicks import completed
 from .outlines import FIRM, around, outline_in, tidied
 from .sam import Encoded, MaskPrediction
 from .whole_object import object_at

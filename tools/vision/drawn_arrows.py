@@ -6,13 +6,12 @@ from itertools import product
 import cv2
 import numpy as np
 
-from ..images import Size, cropped_to, middle_box, resized, size_like, size_of
-from ..masks import Point, contains, deepest, dilate, disc, distance_from, inner_distance
-from ..matting.inpaint import inpaint
-from ..segmentation.sam import Encoded, encode_image
-from ..segmentation.whole_object import object_at
-from .ink import CONTRAST, WIDEST, inked_arrows
-from .strokes import Stroke
+from .arrow_strokes import CONTRAST, WIDEST, Stroke, inked_arrows
+from .images import Size, cropped_to, middle_box, resized, size_like, size_of
+from .masks import Point, contains, deepest, dilate, disc, distance_from, inner_distance
+from .matting.inpaint import inpaint
+from .segmentation.sam import Encoded, encode_image
+from .segmentation.whole_object import object_at
 
 WORKING_SIDE = 1280
 SET_BACKS = (0, 0.04, 0.08)

@@ -1,4 +1,4 @@
-"""The horizon of the ground in an image, from lines that meet on it and from like objects at two depths.
+"""The ground in an image: its horizon, and where a shelf or a table ends.
 
 Each kind of evidence scores every row that the horizon might lie on. Lengths are in frame heights.
 """
@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from ..motion.curves import distance_to_segment
+from ..spec.scene import Ledge
 from .images import resized, size_of
 from .masks import Point, Window
 
@@ -25,9 +26,13 @@ LIKE_GROUND = 12
 """In CIELAB units."""
 NOISE = 0.002
 """The contrast that even a blurred image has."""
-
 Thing = tuple[float, float]
 """The row of its foot, and its height."""
+LEDGE_WIDTH = 400
+"""The image is read at this width. The sizes below are in its pixels."""
+WINDOW = 5
+LEDGE_CONTRAST = 22.0
+"""In CIELAB units. A smaller step is grain, a stain or soft shade."""
 
 
 def scores_from_lines(image: np.ndarray) -> np.ndarray:
@@ -129,3 +134,60 @@ def _around(image: np.ndarray, point: np.ndarray, reach: float) -> Window:
     half = np.multiply((reach, 1 / 30), size_of(image))
     (left, top), (right, bottom) = np.maximum([middle - half, middle + half], 0).astype(int)
     return np.s_[top:bottom, left:right]
+
+
+def ledge_in(image: np.ndarray, left: float, right: float, base: float) -> Ledge:
+    """What lies under an object with these sides and this base, which are fractions of the frame.
+
+    An end is a corner: one even colour runs from under the thing to there and stops for good, with one plain wall above
+    it, beyond it and below that. A shadow, a rug or a neighbour fails this, and in doubt the ground is taken to run on.
+    """
+    height = max(round(LEDGE_WIDTH * image.shape[0] / image.shape[1]), 1)
+    small = cv2.resize(image, (LEDGE_WIDTH, height), interpolation=cv2.INTER_AREA)
+    lab = cv2.cvtColor(small.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
+    row = round(base * height)
+    depth = max(round(0.035 * height), 3)
+    if not 2 * depth <= row <= height - depth - 1:
+        return Ledge()
+    first, last = (int(np.clip(round(x * LEDGE_WIDTH), 0, LEDGE_WIDTH - 1)) for x in (left, right))
+    start = _end(lab[:, ::-1], row, depth, LEDGE_WIDTH - 1 - last, LEDGE_WIDTH - 1 - first)
+    end = _end(lab, row, depth, first, last)
+    if start is not None and end is not None and start + end - LEDGE_WIDTH < 1.3 * (last - first):
+        return Ledge()  # No wider than the thing itself: its own shadow or reflection.
+    beside = np.r_[: LEDGE_WIDTH - (start or LEDGE_WIDTH), end or LEDGE_WIDTH : LEDGE_WIDTH]
+    floor = _floor(lab[row + depth :], beside) if len(beside) else None
+    return Ledge(start and 1 - start / LEDGE_WIDTH, end and end / LEDGE_WIDTH, floor and (row + depth + floor) / height)
+
+
+def _floor(lab: np.ndarray, beside: np.ndarray) -> float | None:
+    """The row of a floor: halfway down from the foot of the wall, a level edge that runs on `beside` the ledge too."""
+    edges = np.linalg.norm(lab[4:] - lab[:-4], axis=-1) > LEDGE_CONTRAST / 2
+    level = np.flatnonzero((edges.mean(axis=1) > 0.6) & (edges[:, beside].mean(axis=1) > 0.6))
+    return (level[-1] + len(lab)) / 2 if len(level) else None
+
+
+def _end(lab: np.ndarray, row: int, depth: int, first: int, last: int) -> int | None:
+    """The column at which the surface under columns `first` to `last` of `row` ends, going right."""
+
+    def gap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(a - b, axis=-1)
+
+    def colour(part: np.ndarray) -> np.ndarray:
+        return np.median(part.reshape(-1, 3), axis=0)
+
+    below = np.median(lab[row + 1 : row + 1 + depth], axis=0)
+    above = lab[row - 2 * depth : row - depth]
+    steps = WINDOW + np.flatnonzero(gap(below[WINDOW:], below[:-WINDOW]) >= LEDGE_CONTRAST)
+    for column in steps[(steps >= max((first + last) // 2, 3 * WINDOW)) & (steps < LEDGE_WIDTH - WINDOW)].tolist():
+        span = np.s_[min(first, column - WINDOW) : column]
+        beyond = np.s_[column : column + 6 * WINDOW]
+        surface = colour(below[span])
+        wall = colour(above[:, beyond])
+        under, over = ((gap(part, surface) < LEDGE_CONTRAST).mean() for part in (below[span], above[:, span]))
+        level = under > 0.7 and over < 0.35
+        gone = (gap(below[column:], surface) > LEDGE_CONTRAST).mean() > 0.8 and gap(surface, wall) > LEDGE_CONTRAST
+        corner = gap(colour(above[:, column - 3 * WINDOW : column - WINDOW]), wall) < LEDGE_CONTRAST / 2
+        drop = lab[row - 2 * depth : row + 3 * depth, beyond]
+        if level and gone and corner and (gap(drop, wall) < 0.6 * LEDGE_CONTRAST).mean() > 0.85:
+            return column
+    return None

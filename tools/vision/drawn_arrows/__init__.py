@@ -1,1 +1,0 @@
-"""Arrows that are drawn on a photo."""
