@@ -23,11 +23,12 @@ from ..vision.anchors.search import Subject, find_anchor
 from ..vision.images import encode, read_image, size_of
 from ..vision.masks import centre_of, cuts_of, dilate, fraction_inside, positions_in, radius_of
 from ..vision.matting.strings import untied
+from ..vision.segmentation.labels import FLYING, SELF_PROPELLED
 from ..vision.shapes import outline_of, shape_of
 from ..workspace.accessors import arrows_of, image_of, masks_of, patch_of, read_mask, shown_of, store_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
-from .labels import FLYING, SELF_PROPELLED, labels_of
+from .selection import labels_of
 
 NUDGE = 1.25
 """In the object's radii. So short a level arrow is as likely a push on what hangs as a slide."""
@@ -110,7 +111,7 @@ def _search(ws: Workspace, masks: Masks, name: str, asked: Anchored, drag: Drag)
             box = np.zeros_like(mask)
             box[top:bottom, left:right] = True
         pivot = None if asked.pivot is None else to_point(asked.pivot, drag.aspect) * height
-        subject = Subject(image, mask, drag.path * height, pivot, box, probe, may_collide, SELF_PROPELLED | FLYING)
+        subject = Subject(image, mask, drag.path * height, pivot, box, probe, may_collide)
         if not (anchor := find_anchor(asked.law, subject)):
             return None
         whole = anchor.mask & ~np.any([np.zeros_like(mask), *(read_mask(ws, file) for file in theirs)], axis=0)

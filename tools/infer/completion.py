@@ -12,13 +12,13 @@ from ..spec.arrows import Arrow
 from ..spec.motions import Launch, Push
 from ..spec.scene import Footing, ObjectSpec, SceneSpec
 from ..vision.masks import bounding_box
+from ..vision.segmentation.labels import SELF_PROPELLED
 from ..workspace.accessors import image_of, masks_of, object_at_tail, read_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
 from .anchors import with_anchors, with_other_readings, with_string_lengths
-from .labels import SELF_PROPELLED, labels_of
 from .matter import with_matter
-from .selection import refuse_outdated
+from .selection import labels_of, refuse_outdated
 from .vessels import with_containers
 from .view import ledge_under, with_horizon, with_view
 

@@ -17,7 +17,7 @@ from ..workspace.accessors import image_of, read_mask
 from ..workspace.artifacts import Keyframe
 from ..workspace.store import Workspace
 from .anchors import with_anchors
-from .labels import labels_of
+from .selection import labels_of
 from .vessels import container_of, vessel_under
 
 ON_THE_EDGE = 0.008

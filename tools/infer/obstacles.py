@@ -10,7 +10,8 @@ from ..spec.motions import Launch, Trajectory, motion_named
 from ..spec.scene import SceneSpec
 from ..vision.images import size_of
 from ..vision.masks import Point, at_size, bounding_box, contains, dilate
-from ..vision.segmentation.obstacles import ObstacleSearch, label_of
+from ..vision.segmentation.labels import SELF_PROPELLED, label_of
+from ..vision.segmentation.obstacles import ObstacleSearch
 from ..vision.segmentation.sam import encode_image
 from ..vision.segmentation.similar import is_new
 from ..vision.shapes import shape_of, with_caps
@@ -18,7 +19,7 @@ from ..workspace.accessors import NamedMasks, arrows_of, masks_of, object_at_tai
 from ..workspace.additions import entering
 from ..workspace.artifacts import Masks, ObstacleSurvey, Storyboard
 from ..workspace.store import Workspace
-from .labels import SELF_PROPELLED, labels_of
+from .selection import labels_of
 
 OTHER = "other"
 UPRIGHT, SLENDER = 1.2, 2.5
@@ -101,7 +102,7 @@ def _search(
 
     small = {name: at_size(mask, (width, height)) for name, mask in bodies.items()}
     staying = in_pixels([spot for target in prompts.values() for spot in target.exclude])
-    search = ObstacleSearch(encoded, list(small.values()), staying, SELF_PROPELLED)
+    search = ObstacleSearch(encoded, list(small.values()), staying)
     passed = []
     for target in targets:
         if target.alike:
@@ -115,7 +116,8 @@ def _search(
 
 def _kinds(ws: Workspace, image: np.ndarray, masks: NamedMasks) -> dict[str, str]:
     encoded = encode_image(image, ws.services.segmenter)
-    labels = {name: label_of(encoded, at_size(mask, size_of(encoded.picture))) for name, mask in masks.items()}
+    size = size_of(encoded.picture)
+    labels = {name: label_of(encoded.detections, at_size(mask, size), certain=True) for name, mask in masks.items()}
     return {name: kind.removeprefix("sports ") for name, kind in labels.items() if kind}
 
 

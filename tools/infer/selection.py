@@ -15,6 +15,8 @@ from ..vision.colour import ALIKE, colours_of, palette_of, relit
 from ..vision.images import size_of
 from ..vision.masks import Point, at_size
 from ..vision.segmentation.clicks import with_load
+from ..vision.segmentation.detector import Detection, detect, detector_name
+from ..vision.segmentation.labels import label_of
 from ..vision.segmentation.sam import Encoded, encode_image
 from ..vision.segmentation.whole_object import confidence_of, object_at, object_boxed, object_in, object_named
 from ..vision.shapes import distance_to, shape_of
@@ -208,3 +210,16 @@ def with_identities(
         f"What you called {names[best[row]]} is {names[row]}, by its look and place. It was renamed." for row in wrong
     ]
     return masks | {names[row]: masks[names[best[row]]] for row in wrong}, notes
+
+
+def detections_in(ws: Workspace) -> list[Detection]:
+    """Of the first keyframe."""
+    keyframe = ws.need(Keyframe)
+    key = ["detections", keyframe.image, detector_name()]
+    return [Detection(**one) for one in ws.cached(key, lambda: [vars(one) for one in detect(image_of(ws, keyframe))])]
+
+
+def labels_of(ws: Workspace, masks: NamedMasks) -> dict[str, str]:
+    """For each mask that was recognised."""
+    detections = detections_in(ws) if masks else []
+    return {name: label for name, mask in masks.items() if (label := label_of(detections, mask))}

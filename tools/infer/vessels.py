@@ -12,14 +12,14 @@ from ..spec.scene import SceneSpec
 from ..vision.anchors.probes import Probe
 from ..vision.images import encode, size_of
 from ..vision.masks import area, bounding_box, contains, deepest, fraction_inside
+from ..vision.segmentation.labels import VESSELS
 from ..vision.shapes import shape_of
 from ..vision.vessels import Vessel, cover_of, looks_clear, shows_its_inside, vessel_of
 from ..workspace.accessors import image_of, masks_of, read_mask, roles_of, store_mask
 from ..workspace.artifacts import Keyframe, Masks, SceneSetup
 from ..workspace.store import Workspace
-from .labels import detections_in, labels_of
+from .selection import detections_in, labels_of
 
-VESSELS = {"cup", "bowl", "vase", "wine glass"}
 SURE = 0.8
 """The detector's score from which an object is a vessel."""
 THROWS = ("ballistic", "bounce")

@@ -20,12 +20,13 @@ from ..spec.scene import Inference, Ledge, SceneSpec
 from ..vision.ground import ROWS, Thing, grain_change, ground_runs_on, ledge_in, scores_from_lines, scores_from_sizes
 from ..vision.images import size_of
 from ..vision.masks import Point, bounding_box
+from ..vision.segmentation.labels import FLYING, SELF_PROPELLED
 from ..vision.shapes import outline_of, shape_of
 from ..workspace.accessors import NamedMasks, arrows_of, image_of, masks_of, roles_of
 from ..workspace.additions import entering
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
-from .labels import FLYING, SELF_PROPELLED, detections_in, labels_of
+from .selection import detections_in, labels_of
 from .vessels import vessel_under
 
 EVIDENT = 2.0

@@ -6,7 +6,6 @@ import pytest
 from staged import keyed, planned, workspace
 
 from phyrpr.tools.checks.plan.verdict import measure_plan
-from phyrpr.tools.infer import labels as kinds
 from phyrpr.tools.infer.view import KEPT, goes_into_depth, horizon_of
 from phyrpr.tools.motion.tracks import SCALE, Y
 from phyrpr.tools.registry import call_tool
@@ -28,7 +27,7 @@ RED = (200, 30, 30)
 def detections(monkeypatch):
     """What the detector is to find. It knows nothing of drawings."""
     found = []
-    monkeypatch.setattr(kinds, "detect", lambda picture: found)
+    monkeypatch.setattr("phyrpr.tools.infer.selection.detect", lambda picture: found)
     return found
 
 

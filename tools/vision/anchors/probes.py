@@ -7,7 +7,7 @@ import numpy as np
 
 from ..images import Box, Size, size_of
 from ..masks import at_size, radius_of
-from ..segmentation.obstacles import label_of
+from ..segmentation.labels import label_of
 from ..segmentation.sam import Encoded, MaskPrediction, encode_image
 
 LONG_CUT, PLAIN_GAP = 0.4, 0.15
@@ -37,7 +37,7 @@ class Probe:
         return self._read(self._encoded.in_box((left, top, right, bottom), None, (x, y)))
 
     def label_of(self, mask: np.ndarray) -> str | None:
-        return label_of(self._encoded, at_size(mask, size_of(self._encoded.picture)))
+        return label_of(self._encoded.detections, at_size(mask, size_of(self._encoded.picture)))
 
     @cached_property
     def _encoded(self) -> Encoded:

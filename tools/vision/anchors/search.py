@@ -1,11 +1,11 @@
 """An object's anchor, for each kind of motion, and all that moves with it."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..masks import area, centre_of, cuts_of, inner_distance, nearest, positions_in, radius_of
+from ..segmentation.labels import FLYING, SELF_PROPELLED
 from .cloth import hung_side, pinned_side, softness_of, with_its_stripes, with_room
 from .probes import Probe, bares_a_cut
 from .rotors import hub_of, rotor_of, slant_of
@@ -29,8 +29,6 @@ class Subject:
     """None if the mask is to be taken as it is."""
     may_strike: bool = False
     """Whether there are loose objects that it could hit."""
-    stemless: Collection[str] = ()
-    """The detector's kinds under which no stem is looked for unasked, such as people, animals and vehicles."""
 
     @property
     def grip(self) -> complex:
@@ -162,7 +160,7 @@ def _poked_on_a_stem(subject: Subject, probe: Probe) -> FoundAnchor | None:
     thread = thread_of(image, mask, UP, 6)
     if thread and abs(thread[1] - grip) > 3 * radius and _pokes(subject, thread[1]) and is_in_the_air(image, mask):
         return FoundAnchor("pendulum", with_pendants(mask, grip, probe) | thread[0], thread[1])
-    if subject.stemless and probe.label_of(mask) in subject.stemless:
+    if probe.label_of(mask) in SELF_PROPELLED | FLYING:
         return None
     stalks = [
         stalk

@@ -1,13 +1,11 @@
 """The objects that the user did not point at: what lies in an object's way, and which of it may be struck."""
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import cv2
 import numpy as np
-import shapely
 
 from ..images import Box, size_of
 from ..masks import (
@@ -24,6 +22,7 @@ from ..masks import (
     inner_distance,
 )
 from ..shapes import circle_of, likeness
+from .labels import FIXTURES, SELF_PROPELLED, label_of
 from .outlines import around, is_plain_ground, outline_in
 from .sam import Encoded
 from .similar import (
@@ -54,10 +53,6 @@ SAME_DEPTH, AIMED_DEPTH = 0.15, 0.3
 """How far apart the bases of objects that stand side by side may be, as a share of the taller one's height.
 
 More is allowed where the arrow ends on the object."""
-NAMED, SAME_BOX = 0.96, 0.7
-"""The detector's score and its box's IoU from which its word is taken. Below that, a curling stone is a clock."""
-FIXTURES = {"traffic light", "fire hydrant", "stop sign", "parking meter", "bench", "couch", "bed", "dining table"}
-FIXTURES |= {"toilet", "sink", "oven", "refrigerator"}
 
 
 @dataclass(frozen=True)
@@ -99,8 +94,6 @@ class ObstacleSearch:
     known: list[np.ndarray]
     staying: list[Point] = field(default_factory=list)
     """On what the user said must stay."""
-    steering: Collection[str] = ()
-    """The detector's kinds that find their own way."""
     found: list[np.ndarray] = field(default_factory=list)
     """The bodies."""
     examples: list[np.ndarray] = field(default_factory=list)
@@ -201,10 +194,8 @@ class ObstacleSearch:
         firm = (prediction.score > 0.9 - 0.1 * alike and prediction.stability_score > 0.85) or (
             under_the_head and alike
         )
-        kind = label_of(encoded, mask)
-        own = shapely.box(*box)
-        others = (shapely.box(*one.box) for one in encoded.detections if one.label in self.steering)
-        steers = any((other & own).area > SAME_BOX * max(own.area, other.area / 6) for other in others)
+        kind = label_of(encoded.detections, mask, certain=True)
+        steers = label_of(encoded.detections, mask) in SELF_PROPELLED
         # Shelves, kerbs and hedges have good outlines too.
         scenery = is_plain_ground(image, mask) or (box[2] - box[0] > mask.shape[1] / 2 and not under_the_head)
         rim = dilate(mask, 3) & ~mask
@@ -222,13 +213,6 @@ class ObstacleSearch:
             resemblance=resemblance,
             size=area(mask) / area(mover),
         )
-
-
-def label_of(encoded: Encoded, mask: np.ndarray) -> str | None:
-    """What the detector is sure that a mask is the whole of."""
-    own = shapely.box(*bounding_box(mask))
-    named = ((one.label, shapely.box(*one.box)) for one in encoded.detections if one.score > NAMED)
-    return next((kind for kind, box in named if (box & own).area > SAME_BOX * (box | own).area), None)
 
 
 def _is_regular(mask: np.ndarray) -> bool:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import permutations
 
 import numpy as np
 
@@ -25,6 +24,7 @@ from ..masks import (
 from ..shapes import shape_of
 from .clicks import completed, whole_from
 from .detector import Detection
+from .labels import CERTAIN, FURNITURE, LUGGAGE, goes_with
 from .outlines import CLEAR, around, is_background, outlined, steepness, surest, tidied
 from .sam import Encoded
 
@@ -34,20 +34,8 @@ LENIENCE = 0.25
 """How much less sure SAM may be of a detected object than of a click's own mask, which is often a crisp part."""
 SPANNED = 0.4
 """The share of its box that an object still spans once a part is excluded."""
-DETECTED, CERTAIN = 0.75, 0.95
-"""The detector's scores from which an object is believed, and from which even one that looks like scenery is."""
-FURNITURE = {"dining table", "bed", "couch", "bench", "chair"}
-"""Scenery, where it runs out of the image."""
-SADDLED = {"horse", "elephant", "bicycle", "motorcycle", "boat"}
-"""Ridden with the feet off the ground."""
-FITTED = {"surfboard", "skateboard", "snowboard", "skis", "backpack", "tie"}
-"""These and their person go together, whichever was pointed at."""
-HELD = {"handbag", "umbrella", "tennis racket", "baseball bat", "baseball glove"}
-"""These go with their person, but can be moved alone."""
-LUGGAGE = {"backpack", "handbag", "suitcase"}
-"""These and the mount that they lie on go together, whichever was pointed at."""
-LARGEST_MOUNT = 12
-"""In its rider's areas. A passenger does not take the ferry along."""
+DETECTED = 0.75
+"""The detector's score from which an object is believed."""
 
 
 def object_at(
@@ -212,7 +200,7 @@ def with_riders(encoded: Encoded, thing: KnownThing, without: Sequence[Point] = 
     reach = max(2, round(0.02 * math.sqrt(area(thing.mask))))
     for member in group:
         for found in _detections_at(encoded, tuple(np.add(member.detection.box, (-reach, -reach, reach, reach)))):
-            if any(found is one.detection for one in group) or not _goes_with(found, member.detection):
+            if any(found is one.detection for one in group) or not goes_with(found, member.detection):
                 continue
             # One board or horse leads to its rider, but a rider not on to a second horse.
             if found.label not in {"person", *LUGGAGE} and any(found.label == one.detection.label for one in group):
@@ -253,23 +241,3 @@ def _outlined(encoded: Encoded, detection: Detection) -> KnownThing:
     prediction = outlined(encoded, detection.box)
     # A leg or a wing tip may show apart from its body, and the box says that it belongs.
     return KnownThing(detection, tidied(encoded.picture, prediction, speck=0.005), prediction.sureness)
-
-
-def _is_mounted(load: Detection, mount: Detection) -> bool:
-    """A person or a bag that stands on the ground in front of it reaches as low as it does."""
-    left, top, right, bottom = mount.box
-    its_left, _, its_right, its_bottom = load.box
-    lies_on = left < (its_left + its_right) / 2 < right and top < its_bottom < bottom - 0.08 * (bottom - top)
-    return mount.label in SADDLED and lies_on
-
-
-def _goes_with(other: Detection, mover: Detection) -> bool:
-    if "person" not in (other.label, mover.label):
-        return any(load.label in LUGGAGE and _is_mounted(load, mount) for load, mount in permutations((other, mover)))
-    person, thing = (mover, other) if mover.label == "person" else (other, mover)
-    left, top, right, bottom = person.box
-    its_left, its_top, its_right, its_bottom = thing.box
-    size = (its_right - its_left) * (its_bottom - its_top) / ((right - left) * (bottom - top))
-    if thing.label in SADDLED:
-        return _is_mounted(person, thing) and size > 0.3 and (person is other or size < LARGEST_MOUNT)
-    return size < 2.5 and (thing.label in FITTED or (thing.label in HELD and person is mover))
