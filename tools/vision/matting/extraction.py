@@ -15,6 +15,7 @@ from ..masks import (
     depth_in,
     dilate,
     distance_from,
+    fraction_inside,
     joined_to,
     positions_in,
     radius_of,
@@ -23,7 +24,7 @@ from ..masks import (
 )
 from ..shapes import circle_of
 from .inpaint import RIM, inpaint
-from .shadows import BLACK, shadow_below, shadows_of
+from .shadows import BLACK, reflection_of, shadow_below, shadows_of
 
 OPAQUE = 40
 """Levels of difference from the background at which a pixel is all string."""
@@ -52,6 +53,7 @@ class Lifted:
     """The share of light that the object leaves on any ground, as grey."""
     floor: float | None
     """The y, from 0 to 1, of its shadow on a floor far below it."""
+    reflection: Matte | None
 
 
 @dataclass(frozen=True)
@@ -94,12 +96,19 @@ def extract_layers(
             if below.any():
                 floors[number] = round((int(below.sum(1).argmax()) + 0.5) / len(mask), 4)
 
+    # A dark object's reflection was taken for its shadow, and goes along as that.
+    reflections = [reflection_of(image, mask) & ~things for mask in masks]
+    reflections = [one & (fraction_inside(one, deep) < 0.5) for one in reflections]
+    for number, reflection in enumerate(reflections):
+        owner[reflection] = number
+    reflected = np.any(reflections, axis=0)
+
     lit = as_bytes((image + np.float32(BLACK)) * np.exp(darkness) - BLACK)
-    hole = _hole(lit, things, deep, darkness.mean(-1))
+    hole = _hole(lit, things | reflected, deep, darkness.mean(-1))
     background = inpaint(lit, hole, 0) if empty is None else _pasted(lit, empty, hole)
 
     lost = np.log((_grey(background) + 1) / (_grey(image) + 1))
-    lost = smoothed(lost[..., None], ~dilate(things, 1), 1.2)[..., 0].clip(0, 3)
+    lost = smoothed((lost * ~reflected)[..., None], ~dilate(things, 1), 1.2)[..., 0].clip(0, 3)
     ground = image.copy()
     cutouts = []
     for mask in reversed(masks):
@@ -115,6 +124,7 @@ def extract_layers(
             _ground(ground, changed & (owner == number) | mask, radius_of(mask)),
             _shadow(lost, deep & (owner == number), mask, cutouts[number], side, crowded[number]),
             floors.get(number),
+            _reflection(ground, background, reflections[number]),
         )
         for number, mask in enumerate(masks)
     ]
@@ -150,14 +160,18 @@ def _hole(lit: np.ndarray, things: np.ndarray, deep: np.ndarray, darkness: np.nd
         near = window_around(piece, 2 * (reach := round(radius_of(piece) / 2) + 1))
         # A flat colour shows the least that is left of a shadow, and has no texture to lose.
         wider = distance_from(piece[near]) < reach
-        if darkness[near][wider].max() > 0.03 and _is_flat(lit[near], ~dilate(hole[near], RIM), wider):
-            hole[near] |= wider
+        if darkness[near][wider].max() > 0.03:
+            hole[near] |= _flat_part(lit[near], ~dilate(hole[near], RIM), wider)
     return ~dilate(~dilate(hole, rim), rim)
 
 
-def _is_flat(image: np.ndarray, known: np.ndarray, where: np.ndarray) -> bool:
-    detail = abs(smoothed(image, known, 1) - smoothed(image, known, 4)).max(-1)[known & where]
-    return bool(detail.size and detail.max() < 2 * NOISE and np.median(detail) < 0.8)
+def _flat_part(image: np.ndarray, known: np.ndarray, where: np.ndarray) -> np.ndarray:
+    """`where` without its few marks and edges, if the rest of it is a flat colour; and else nothing."""
+    detail = abs(smoothed(image, known, 1) - smoothed(image, known, 4)).max(-1)
+    judged = known & where
+    if not judged.any() or np.median(detail[judged]) > 0.8:
+        return np.zeros_like(where)
+    return where & ~dilate(known & dilate(~where, RIM) & (detail > 2 * NOISE), 2 * RIM)
 
 
 def _pasted(image: np.ndarray, empty: np.ndarray, hole: np.ndarray) -> np.ndarray:
@@ -225,6 +239,14 @@ def _ground(ground: np.ndarray, own: np.ndarray, radius: float) -> Matte:
     return Matte(np.dstack([ground[near], as_bytes(255 * (1 - distance_from(own[near]) / feather))]), near)
 
 
+def _reflection(image: np.ndarray, background: np.ndarray, mask: np.ndarray) -> Matte | None:
+    if not mask.any():
+        return None
+    matte = difference_matte(image, background, near := window_around(mask, RIM))
+    matte.pixels[..., 3] = as_bytes(matte.pixels[..., 3] * (1 - distance_from(mask[near]) / RIM))
+    return matte
+
+
 def even_shadow(cutout: Matte, darkness: float = 0.25) -> Matte:
     """A shadow all round, as under a light overhead."""
     radius = max(radius_of(cutout.pixels[..., 3] > 127), 1)
@@ -288,8 +310,8 @@ def soft_piece(image: np.ndarray, mask: np.ndarray) -> Matte:
 
 
 def _beyond_the_frame(piece: Matte, mask: np.ndarray) -> Matte:
-    """Mirrored where the frame cuts it, so that no straight edge swings into view."""
+    """Drawn straight on where the frame cuts it, so that no edge swings into view. A mirror would show it twice."""
     pads = [round(BEYOND * len(mask)) * bool(rim.any()) for rim in (mask[:2], mask[-2:], mask[:, :2], mask[:, -2:])]
     rows, columns = piece.window
     window = np.s_[rows.start - pads[0] : rows.stop + pads[1], columns.start - pads[2] : columns.stop + pads[3]]
-    return Matte(cv2.copyMakeBorder(piece.pixels, *pads, borderType=cv2.BORDER_REFLECT), window)
+    return Matte(cv2.copyMakeBorder(piece.pixels, *pads, borderType=cv2.BORDER_REPLICATE), window)

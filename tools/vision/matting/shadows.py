@@ -1,4 +1,4 @@
-"""Finding cast shadows: hollows in the image's brightness that reach an object's foot.
+"""Finding cast shadows, as hollows in the image's brightness that reach an object's foot; and reflections.
 
 A hollow is filled only to the level at which it would spill, so a dark wall or stripe that runs on is never lightened.
 A shadow is given as darkness, the logarithm of the light that is lost.
@@ -34,12 +34,14 @@ HUE = 0.1
 """The difference in log colour at which two grounds stop being the same."""
 FAINT, DEEP = 0.008, 0.25
 """Less darkness than the first is the ground's own unevenness. Under more than the second, the ground is lost."""
-
-
 EDGE = 0.25
 """The step in log colour, from one cell to the next, that no soft shadow makes."""
 BUSY = 0.15
 """The share of edges in the ground from which a soft shadow cannot be told from its pattern, and hardly shows."""
+SEEN = 0.05
+"""The darkness from which a soft shadow shows."""
+MIRRORED = 0.6
+"""The correlation with an object's mirror image from which the ground reflects it."""
 
 
 def shadows_of(
@@ -68,7 +70,7 @@ def shadows_of(
     dark = _opened((_shade(lost) > DEEP) & ~dilate(things, 1)) > 0
     deep = np.zeros_like(things)
     for piece in connected_components(dark, radius**2 / 30):
-        in_doubt = doubtful is not None and bool(doubtful[piece].any())
+        in_doubt = doubtful is not None and bool(doubtful[piece].any()) and not _lies_flat(piece)
         if any(_casts(mask, piece) for mask in masks) and not _is_a_thing(image, piece, things, in_doubt):
             deep |= piece
 
@@ -113,6 +115,41 @@ def shadow_below(image: np.ndarray, mask: np.ndarray, things: np.ndarray) -> np.
     # The floor's own pattern is blurred out. It also lets a hollow spill early, which leaves it too shallow.
     darkness = 1.5 * cv2.GaussianBlur(patch, (0, 0), 1)
     return cv2.resize(darkness * (flat and patch.max() > 0.035), size_of(image))
+
+
+def casts_a_shadow(image: np.ndarray, mask: np.ndarray) -> bool:
+    """At its foot, or on a floor below it."""
+    darkness, deep = shadows_of(image, [mask], None)
+    return bool(deep.any() or darkness.max() > SEEN or shadow_below(image, mask, mask).any())
+
+
+def reflection_of(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """A mask of an object's mirror image in the water or the polished floor that it stands on. Most are empty."""
+    left, top, right, bottom = bounding_box(mask)
+    reflection = np.zeros_like(mask)
+    depth = min(bottom - top, len(mask) - bottom)
+    columns = np.s_[max(2 * left - right, 0) : 2 * right - left]
+    above = np.s_[bottom - depth : bottom, columns]
+    below = np.s_[bottom : bottom + depth, columns]
+    mirrored = mask[above][::-1]
+    if area(mirrored) < 0.2 * area(mask):
+        return reflection
+    # A reflection sets the ground off from the rest of its row as the object's own colours would.
+    ground = np.median(image[below], axis=1, keepdims=True)
+    ripple = radius_of(mask) / 12
+    seen = cv2.GaussianBlur(image[below] - ground, (0, 0), ripple)
+    expected = cv2.GaussianBlur((image[above][::-1] - ground) * mirrored[..., None], (0, 0), ripple)
+    agreement = (seen * expected).sum(-1)
+    if agreement.sum() > MIRRORED * np.linalg.norm(seen) * np.linalg.norm(expected):
+        shown = dilate(mirrored, round(4 * ripple)) & ((seen**2).sum(-1) > 0.1 * agreement[mirrored].mean())
+        reflection[below] = shown | mirrored
+    return reflection
+
+
+def _lies_flat(piece: np.ndarray) -> bool:
+    """As a shadow on the ground does, and a part that was cut from its object seldom does."""
+    left, top, right, bottom = bounding_box(piece)
+    return right - left > 5 * (bottom - top)
 
 
 def _grid(image: np.ndarray, radius: float) -> tuple[int, int]:
