@@ -107,6 +107,8 @@ class LayerImages(Part):
     appearances: Timeline[Appearance]
     ground: Ground | None = None
     shadow: Shadow | None = None
+    reflection: Patch | None = None
+    """Its mirror image in the water or the floor beneath it."""
     tether: Tether | None = None
     ball: bool = False
     """Whether it turns as a sphere, under a light that stays put."""
@@ -134,5 +136,5 @@ class LayerImages(Part):
         return isinstance(self.warp, Flow)
 
     def pictures(self) -> list[str]:
-        patches = (*self.appearances, self.ground, self.shadow and self.shadow.cast, self.tether)
+        patches = (*self.appearances, self.ground, self.shadow and self.shadow.cast, self.reflection, self.tether)
         return [patch.image for patch in patches if patch] + self.behind

@@ -53,6 +53,7 @@ class Actor:
         self.morph: Morph | None = None
         self.ground = layer.ground and load_sprite(folder, layer.ground, size)
         self.string = layer.tether and load_sprite(folder, layer.tether, size)
+        self.reflection = layer.reflection and load_sprite(folder, layer.reflection, size)
         self.cast = None
         if layer.shadow and layer.shadow.cast:
             light = load_sprite(folder, layer.shadow.cast, size, channels=1)
@@ -90,7 +91,7 @@ class Actor:
             return [], [replace(body, sprite=sprite) for sprite in sprites if sprite]
         if self.current:
             return [], [replace(body, sprite=self.current.at(t))]
-        shadows = self._shadows(frame, body)
+        shadows = self._reflections(frame, body) + self._shadows(frame, body)
         if self.mesh:
             return shadows, [Placed(bent, np.eye(2), np.zeros(2), opacity)] if (bent := self._bent(t)) else []
         if self.layer.wheels and (way := poses.centre[frame] - self.rest)[0]:
@@ -142,6 +143,16 @@ class Actor:
         if not self.morph or self.morph.ends[0] is not self.sprites[number]:
             self.morph = Morph(self.sprites[number], self.sprites[number + 1])
         return self.morph.at(stage - number)
+
+    def _reflections(self, frame: int, body: Placed) -> list[Placed]:
+        """It sinks as the object rises, and fades as that tips over."""
+        if not self.reflection:
+            return []
+        foot = body.centre[1] + self.scale[frame] * self.sprites[0].hull[:, 1].max()
+        height = 0 if self.view == "top" else np.fmax(self.poses.ground[frame] - foot, 0)
+        upright = 1 if self.layer.ball else max(np.cos(self.poses.rotation[frame]), 0)
+        strength = float(body.opacity * (1 - self.at_home[frame]) * upright)
+        return [Placed(self.reflection, self.scale[frame] * np.eye(2), np.add(body.centre, (0, 2 * height)), strength)]
 
     def _shadows(self, frame: int, body: Placed) -> list[Placed]:
         shadow = self.layer.shadow

@@ -65,7 +65,7 @@ def _frames(solution: Solution, folder: Path, size: Size, times: np.ndarray, lab
         mask = np.zeros(size[::-1], np.uint8)
         for shadows, _, _ in stamps:
             for shadow in shadows:
-                shadow.darken(image)
+                (shadow.darken if shadow.pixels.ndim == 2 else shadow.cover)(image)
         for number in orders[frame]:
             _, bodies, strings = stamps[number]
             for body in bodies:

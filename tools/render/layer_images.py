@@ -219,6 +219,7 @@ def _solid(
         "shadow": Shadow(cast=cast and Patch(**cast), turns=not parts["round"], darkness=darkness, floor=parts["floor"])
         if look.shadow
         else None,
+        "reflection": parts.get("reflection") and Patch(**parts["reflection"]),
         "ball": ball,
         "squash": look.squash or 0.0,
     }
