@@ -9,7 +9,7 @@ from ..spec.scene import Look
 from .artifacts import Arrows, Masks, PlanVersion, SceneSetup, Storyboard
 from .store import Workspace
 
-IMAGES = ("appearances", "ground", "outline", "tether", "wheels")
+IMAGES = ("appearances", "ground", "outline", "reflection", "tether", "wheels")
 
 
 def edits_that_stand(ws: Workspace, requests: list[MotionRequest]) -> HandEdits:
