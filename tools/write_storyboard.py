@@ -32,15 +32,16 @@ class EventRequest(Arguments):
 @tool()
 def write_storyboard(
     ws: Workspace,
-    states: Annotated[list[KeyState], Field(min_length=1, max_length=12, description="Numbered from 0, in order")],
     objects: Annotated[list[Name], Field(min_length=1, description="A short name for each object that moves")],
     view: Annotated[
         View | None, Field(description="top: from above. side: with gravity. ground: objects go into depth")
     ] = None,
     events: Annotated[Sequence[EventRequest], Field(max_length=40, description="What must happen, in order")] = (),
+    states: Annotated[Sequence[KeyState], Field(max_length=12, description="Numbered from 0, in order")] = (),
     video_prompt: Annotated[str, Field(description="The scene and its motion, briefly")] = "",
 ) -> Result:
-    """Record what was asked: its events, and key states: start, turning points, end."""
+    """Record what was asked: its events and, where places or looks matter, key states."""
+    states = list(states) or [KeyState(t=0, description="The first frame.")]
     times = [state.t for state in states]
     if times[0] != 0 or any(a >= b for a, b in pairwise(times)) or times[-1] > ws.options.seconds:
         raise InputError(f"Times must start at 0, increase, and end by {ws.options.seconds:g} s. They are {times}.")

@@ -127,6 +127,8 @@ def arrival(stills: Stills, figure: Figure, arrow: Arrow, solution: Solution) ->
     there = disc(figure.mask.shape, tuple(head), 2 * TOLERANCE * len(figure.mask))
     if not all(0 <= n <= 1 for n in arrow.points[-1]) or figure.layer.behind or solution.plan.camera:
         return None
+    if arrow.at and not figure.places[last].any():
+        return None  # Its law has carried it on, and out of the frame.
     if len(set(arrow.points)) > 1 and not stills.stirred.any():
         planned = any(area(position ^ figure.mask) >= FEWEST_PIXELS for position in figure.places)
         detail = f"{name} is never seen to move."

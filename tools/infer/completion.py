@@ -26,6 +26,8 @@ from .view import ledge_under, with_horizon, with_view
 
 AT_THE_HEAD = 0.05
 """In frame heights."""
+USUAL_FLOOR = 0.9
+"""The y of a floor that an event needs, and that nothing shows."""
 
 
 def infer(ws: Workspace, asked: SceneSpec) -> SceneSpec:
@@ -97,7 +99,8 @@ def _with_footings(ws: Workspace, spec: SceneSpec, plan: Plan) -> None:
         one.footing = Footing(ledge, ledge if lowest.centre == start.centre else ledge_under(image, plan, lowest))
         if one.addition and isinstance(one.motion, Launch | Push):
             # It is in no photo, so nothing says that it stands. The photo's own objects show where the floor is.
-            level = max(_bases(ws, spec), default=0)
+            lands = any(event.object == one.name and event.kind in ("bounces", "rests") for event in spec.events)
+            level = max(_bases(ws, spec), default=USUAL_FLOOR if lands else 0)
             if level > start.base + start.reach:
                 one.footing = Footing(level=level)
 

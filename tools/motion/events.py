@@ -107,7 +107,7 @@ def measure_events(tracks: Tracks, events: Sequence[Event]) -> list[Measured]:
 
 def _in_sight(tracks: Tracks, event: Event, shortfall: Shortfall) -> Shortfall:
     """What happens outside the frame is not seen to happen."""
-    if event.kind not in ("touches", "topples", "bounces"):
+    if event.kind not in ("touches", "topples", "bounces", "falls"):
         return shortfall
     outside = _beyond_the_frame(tracks, event.object) - 0.5 * tracks.radius(event.object) - tracks.slack
     hidden = (shortfall.by <= 0) & (outside > 0)
@@ -298,7 +298,8 @@ def _breaks(tracks: Tracks, event: Event) -> Shortfall:
 
 
 def _leaves(tracks: Tracks, event: Event) -> Shortfall:
-    by = 0.5 * tracks.radius(event.object) - tracks.slack - _beyond_the_frame(tracks, event.object)
+    radii = tracks.radius(event.object) * tracks.rows[event.object][:, SCALE] / tracks.plan.layer(event.object).start.s
+    by = 0.5 * radii - tracks.slack - _beyond_the_frame(tracks, event.object)
     # One that comes in from outside has not left.
     seen = np.maximum.accumulate(by > 0)
     return Shortfall(np.where(seen, by, np.inf), "it stays {:.0%} of the frame's height short of that")

@@ -54,9 +54,11 @@ def compile_plan(spec: SceneSpec) -> Plan:
 
     for name, aim in aims.items():
         plan = _aimed(plan, name, aim, spec.object(name).rest.t)
-    friction_is_free = spec.slowing is None and not {"slowing", "drag"} & spec.edits.plan.get("scene", {}).keys()
+    edited = spec.edits.plan.get("scene", {}).keys()
+    friction_is_free = spec.slowing is None and not {"slowing", "drag"} & edited
     if launches:
-        plan = with_launches(with_usual_friction(plan) if friction_is_free else plan, launches, spec.events)
+        plan = with_usual_friction(plan) if friction_is_free else plan
+        plan = with_launches(plan, launches, spec.events)
         plan = sequenced(plan, late)
     # What is aimed or waited for has been solved with the friction as it is.
     elif friction_is_free and not (

@@ -1,7 +1,8 @@
 """First guesses at a launch, from geometry alone: ghost balls, mirror images and parabolas. Points are x + iy."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import permutations, product
 
 import numpy as np
@@ -11,10 +12,11 @@ from ..motion.ground import flattened, on_the_ground
 from ..motion.physics.colliders import TOUCH, collider_of, level_under, supporters
 from ..motion.physics.containers import inside_of
 from ..motion.physics.simulation import surfaces_of
-from ..motion.plan import Event, Layer, Plan, Surface, tempo_of
+from ..motion.plan import Event, Layer, Plan, Simulated, Surface, tempo_of
 from ..motion.segments import usual_gravity
 from .aim import mirror_image
-from .impulses import toppled
+from .impulses import LIFTED, toppled
+from .pacing import is_crowded
 
 SPEEDS = np.geomspace(0.12, 4, 9)
 """Frame heights a second, at the usual tempo."""
@@ -22,6 +24,12 @@ THINNEST_CUT = np.cos(np.radians(80))
 ARRIVAL_SPEED = 0.2
 """What a body should have left when it gets to a target at which it need not stop."""
 MOST_REBOUNDS = 2
+FIRM = 1.3
+"""The speed of a blow whose strength the events leave open."""
+TUMBLE = 90
+"""Degrees a second, of what goes over an edge."""
+BREAK = 4
+"""How much harder a crowd of bodies is hit, since they share the blow."""
 
 
 @dataclass(frozen=True)
@@ -41,27 +49,59 @@ class Leg:
     rebounds: int = 0
 
 
-def first_shots(plan: Plan, name: str, events: list[Event], direction: complex | None) -> list[Shot]:
+def first_shots(plan: Plan, name: str, events: list[Event], direction: complex | None, pace: float = 1) -> list[Shot]:
     """The likeliest first. `direction` is where an arrow points."""
     if any(event.kind == "topples" and event.object == name for event in events[:1]):
-        return _tippings(plan, plan.layer(name), events, direction)
+        return _harder(_tippings(plan, plan.layer(name), events, direction), pace)
     flat = flattened(plan)
     legs, target, stops = _chain(plan, flat, name, events)
     start = _centre(flat, legs[0].layer)
     nearest = _centre(flat, legs[1].layer) if legs[1:] else target
-    toward = direction if nearest is None else nearest - start
-    speeds = SPEEDS * tempo_of(plan)
     if plan.scene.view == "side":
-        sides = [np.sign(toward.real) or 1] if toward else _open_sides(plan, legs[0].layer)
-        rolls = [_rolling(plan, legs[0].layer, side * speed) for side in sides for speed in speeds]
-        throws = [] if nearest is None else _throws(plan, legs[0], nearest - start)
-        must_fly = any(event.kind == "enters" and event.object == name for event in events[:1])
-        if nearest is not None and (must_fly or (start - nearest).imag > 2 * collider_of(plan, legs[0].layer).reach):
-            return throws + rolls
-        return rolls + throws if is_supported(plan, legs[0].layer) else throws + rolls
+        path = None if nearest is None else nearest - start
+        return _from_the_side(plan, legs[0], events, path, direction, pace)
+    toward = direction if nearest is None else nearest - start
     aimed = [] if target is None else _shots_through(flat, legs, target, stops)
     headings = [np.exp(1j * np.angle(toward))] if toward else np.exp(2j * np.pi * np.array([0, 0.5, 0.3, 0.8]))
-    return aimed + _fan(flat, legs) + [Shot(complex(heading * speed)) for heading in headings for speed in speeds[1:]]
+    sweep = [Shot(complex(heading * speed)) for heading in headings for speed in SPEEDS[1:] * tempo_of(plan)]
+    is_a_break = is_crowded(plan) and events[-1].kind == "touches"
+    return _harder(aimed + _fan(flat, legs) + sweep, pace * (BREAK if is_a_break else 1))
+
+
+def _harder(shots: list[Shot], factor: float) -> list[Shot]:
+    return [replace(shot, velocity=factor * shot.velocity, spin=factor * shot.spin) for shot in shots]
+
+
+def _from_the_side(
+    plan: Plan, leg: Leg, events: list[Event], path: complex | None, direction: complex | None, pace: float
+) -> list[Shot]:
+    """Rolls and throws. `path` leads to the first target."""
+    layer = leg.layer
+    toward = path or direction
+    speeds = SPEEDS * tempo_of(plan)
+    sides = [np.sign(toward.real) or 1] if toward else _open_sides(plan, layer)
+    rolls = [_rolling(plan, layer, side * speed) for side in sides for speed in speeds]
+    throws = _throws(plan, leg, toward) if toward else []
+    if events[-1].kind == "touches" or pace != 1:
+        # Any nudge would touch. A blow must be seen, and a throw that was merely scaled would miss.
+        wanted = pace * tempo_of(plan) * (FIRM if events[-1].kind == "touches" else FIRM / 2)
+        rolls = sorted(rolls, key=partial(_unlike, wanted))
+        throws = sorted(throws, key=partial(_unlike, wanted))
+    if direction and -direction.imag > np.tan(LIFTED) * abs(direction.real):
+        # The arrow's head is the apex.
+        rise = math.sqrt(-2 * direction.imag / (usual_gravity(plan) or 1.0))
+        lob = complex(direction.real, 2 * direction.imag) / rise
+        return [Shot(pace * share * lob) for share in (1, 0.8, 1.25, 0.6, 1.6)] + throws + rolls
+    if direction and isinstance(layer.motion, Simulated) and layer.motion.velocity == (0, 0):
+        tumble = math.copysign(TUMBLE * tempo_of(plan), direction.real)
+        throws = [replace(shot, spin=tumble) for shot in throws]
+    enters = any(event.kind == "enters" and event.object == layer.name for event in events[:1])
+    is_below = path is not None and -path.imag > 2 * collider_of(plan, layer).reach
+    return throws + rolls if enters or is_below or not is_supported(plan, layer) else rolls + throws
+
+
+def _unlike(speed: float, shot: Shot) -> float:
+    return abs(abs(shot.velocity) - speed)
 
 
 def _fan(plan: Plan, legs: list[Leg]) -> list[Shot]:

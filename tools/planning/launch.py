@@ -14,13 +14,13 @@ import numpy as np
 from ..errors import InputError
 from ..motion.curves import dot
 from ..motion.events import Measured, events_in
-from ..motion.plan import Event, Fitted, Plan, Simulated
+from ..motion.plan import Event, Fitted, Fixed, Plan, Simulated
 from ..motion.solver import solve
 from ..spec.motions import Launch
 from ..spec.scene import ObjectSpec
 from .first_shots import Shot, first_shots, is_supported
 from .impulses import WIND_UP
-from .pacing import is_crowded
+from .motions import KEEPS_TO_THE_GROUND
 from .sequencing import delayed
 
 TRIALS = 110
@@ -33,8 +33,6 @@ NUDGES = np.array([1.015 * np.exp(0.002j), 0.985 * np.exp(-0.002j)])
 """Of a velocity."""
 FASTEST = 8.0
 """Frame heights a second."""
-BREAK = 4
-"""How much harder a crowd of bodies is hit, since they share the blow."""
 
 
 @dataclass(frozen=True)
@@ -98,10 +96,19 @@ def with_launches(plan: Plan, objects: list[ObjectSpec], events: list[Event]) ->
             raise InputError(
                 f"{one.name} is to be launched, but no event says what for. List events in the storyboard."
             )
+        if plan.scene.view == "ground":
+            _refuse_flight(plan, own)
         plan = _at_its_cue(plan, one.name, asked, own)
         direction = plan.point(*np.subtract(asked.points[-1], asked.points[0])) if asked.points else None
         plan = launched(plan, one.name, find_launch(plan, one.name, own, direction, asked.pace))
     return plan
+
+
+def _refuse_flight(plan: Plan, events: list[Event]) -> None:
+    has_cushion = plan.scene.surfaces or any(isinstance(layer.motion, Fixed) for layer in plan.layers)
+    for event in events:
+        if event.kind in ("falls", "topples") or (event.kind == "bounces" and not has_cushion):
+            raise InputError(f"{event}, but {KEEPS_TO_THE_GROUND}")
 
 
 def launched(plan: Plan, name: str, shot: Shot) -> Plan:
@@ -115,10 +122,7 @@ def launched(plan: Plan, name: str, shot: Shot) -> Plan:
 def find_launch(plan: Plan, name: str, events: list[Event], direction: complex | None = None, pace: float = 1) -> Shot:
     """`direction` is where an arrow points."""
     search = Search(plan, name, events, round(TRIALS * min(1, 4 / len(plan.layers)) ** 0.7), [])
-    force = pace * (BREAK if is_crowded(plan) and events[-1].kind == "touches" else 1)
-    shots = first_shots(plan, name, events, direction)
-    shots = [replace(shot, velocity=force * shot.velocity, spin=force * shot.spin) for shot in shots]
-    for trial in _promising(search, shots):
+    for trial in _promising(search, first_shots(plan, name, events, direction, pace)):
         if search.is_robust(trial):
             return trial.shot
         # One that works is enough, if a good while brings none that is safer.
@@ -237,5 +241,5 @@ def _at_its_cue(plan: Plan, name: str, asked: Launch, events: list[Event]) -> Pl
         layer = layer.model_copy(update={"passes": [*layer.passes, cue.object]})
         return plan.with_layer(delayed(layer, max((touch.t or plan.seconds) - layer.start.t, 0)))
     has_moving_target = any(isinstance(other.motion, Fitted) for other in plan.layers)
-    in_the_air = plan.scene.view == "side" and not is_supported(plan, layer)
+    in_the_air = plan.scene.view == "side" and not (is_supported(plan, layer) or layer.motion.velocity == (0, 0))
     return plan if has_moving_target or in_the_air else plan.with_layer(delayed(layer, WIND_UP * plan.seconds / 2))

@@ -11,6 +11,7 @@ from ..errors import InputError, blaming
 from ..motion.arrow_paths import along_arrow, scaled_about_tail, with_end_pose
 from ..motion.base import time_scaled
 from ..motion.curves import as_complex, extent_of, shares_of
+from ..motion.ground_poses import STEEP
 from ..motion.laws.primitives import check_parameters, primitive_named
 from ..motion.matter import WATER, Splash
 from ..motion.plan import Fitted, Fixed, Layer, Plan, Simulated, State
@@ -41,6 +42,10 @@ CLEAR_TURN = 8
 """Degrees. Less may be a mask's jitter."""
 LEAVING_PACE = 0.6
 """A fall out of the frame is slowed, or most of the clip would show nothing."""
+KEEPS_TO_THE_GROUND = (
+    "in the ground view a launch or a push keeps to the ground. For a flight, give ballistic or bounce, with toward "
+    "where it ends. For a topple or a collision in the air, give the storyboard the view side."
+)
 
 
 def with_motion(plan: Plan, layer: Layer, one: ObjectSpec, motion: Motion) -> Layer:
@@ -142,13 +147,19 @@ def _string(states: list[State], aspect: float) -> dict[str, float]:
 
 
 def _push(plan: Plan, start: State, one: ObjectSpec, push: Push) -> dict[str, Any]:
+    if plan.scene.view == "ground" and push.velocity == (0, 0) and not push.spin:
+        raise InputError(f"it would not drop, since {KEEPS_TO_THE_GROUND.removesuffix('.')}")
     launch = push.model_dump(include={"velocity", "spin", "by_mass", "pivot"})
     return {"motion": Simulated(state=start, **launch)}
 
 
 def _unsolved(plan: Plan, start: State, one: ObjectSpec, asked: Aim | Launch) -> dict[str, Any]:
     """Its launch needs the whole plan."""
-    return {"motion": Simulated(state=start)}
+    arrow = asked.points if isinstance(asked, Launch) and not asked.goal else []
+    path = plan.point(*np.subtract(arrow[-1], arrow[0])) if arrow else 0j
+    # What is sent straight down goes over the front edge of what it stands on, so no floor is guessed there.
+    drops = plan.scene.view == "side" and abs(path.real) < np.tan(STEEP) * path.imag and not getattr(asked, "law", None)
+    return {"motion": Simulated(state=start, velocity=(0, 0) if drops else None)}
 
 
 def _anchored(plan: Plan, start: State, one: ObjectSpec, asked: Anchored) -> dict[str, Any]:

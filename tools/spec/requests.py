@@ -93,7 +93,7 @@ class MotionRequest(Arguments):
     end: OptionalSeconds = Field(default=None, gt=0)
     after: Name | None = Field(default=None, description="An object to wait for. Times then count from its arrival")
     faces_its_way: bool | None = Field(default=None, description="Whether it turns with its path")
-    toward: Spot | None = Field(default=None, description="Where its centre is pushed, blown or toppled to")
+    toward: Spot | None = Field(default=None, description="Where its centre goes, as an arrow's head")
     pivot: Spot | None = Field(default=None, description="Where it is attached; with stays: loose or push, pinned")
     axis: Axis | None = Field(default=None, description="A hinge's: view for a lever, upright a door, level a lid")
     look: Look | None = None
@@ -196,8 +196,6 @@ def _kind_and_fields(
         kind = Anchored
     if kind is Anchored and "turn" in fields:
         fields["parameters"] = fields.get("parameters", {}) | {"turn": fields.pop("turn")}
-    if kind is Trajectory and request.toward and strict:
-        raise InputError(f"{request.object}: toward needs one of these primitives: {', '.join(sorted(ANCHORED))}.")
     return kind, fields
 
 

@@ -209,6 +209,8 @@ def _object(
             "motions": list(filter(None, motions)),
         }
     )
+    if one.look.ball and one.mask:
+        one.outline = _outline(read_mask(ws, one.mask), is_ball=True)
     if one.look.liquid and one.motions == [Keyframed()]:
         one.motions = []
     with blaming(name):
@@ -265,14 +267,14 @@ def _order_in_depth(spec: SceneSpec, roles: dict[str, Role], masked: list[str]) 
     spec.objects = [one for one in spec.objects if one.role != "obstacle" or one.name not in hiding]
 
 
-def _outline(mask: np.ndarray) -> list[tuple[float, float]]:
+def _outline(mask: np.ndarray, is_ball: bool = False) -> list[tuple[float, float]]:
     """A round object's is a circle of its area, since the true circles of balls that touch overlap in a photo."""
-    if not (circle := circle_of(mask)):
+    if not ((circle := circle_of(mask)) or is_ball):
         return outline_of(mask)
-    column, row, radius = circle
     shape = shape_of(mask)
     height, width = mask.shape
     ring = np.sqrt(shape.area / np.pi) * RING
-    if shape.area < 0.82 * np.pi * radius**2:  # Much of it is hidden, or outside the frame.
+    if circle and shape.area < 0.82 * np.pi * circle[2] ** 2:  # Much of it is hidden, or outside the frame.
+        column, row, radius = circle
         ring = complex(column + 0.5 - shape.x * width, row + 0.5 - shape.y * height) + radius * RING
     return [(round(point.real / height, 4), round(point.imag / height, 4)) for point in ring.tolist()]

@@ -41,8 +41,8 @@ def pictures_in(result):
 
 
 async def drafted(client, x):
-    await client.call_tool("fit_primitive", {"motions": [{"object": "ball", "milestones": [{"t": 1, "x": x}]}]})
-    return await client.call_tool("render_coarse", {"reason": f"See it at {x}."})
+    motions = [{"object": "ball", "milestones": [{"t": 1, "x": x}]}]
+    return await client.call_tool("fit_primitive", {"motions": motions, "reason": f"See it at {x}."})
 
 
 async def opened(client):

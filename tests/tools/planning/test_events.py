@@ -10,6 +10,7 @@ from phyrpr.evals.benchmarks.event_tasks import IMPOSSIBLE, SOLVABLE
 from phyrpr.evals.benchmarks.events import MISSES, directed, failures, is_seen, with_a_miss
 from phyrpr.evals.scenes import COLOURS, FLOOR, DrawnScene, Thing, standing
 from phyrpr.tools.errors import InputError
+from phyrpr.tools.motion.physics.colliders import collider_of
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.workspace.accessors import add_plan
 from phyrpr.tools.workspace.artifacts import PlanVersion
@@ -131,3 +132,85 @@ def test_under_a_launch_every_object_of_the_storyboard_is_solid(tmp_path):
     events = [{"object": "a", "kind": "touches", "other": "c"}]
     call_tool(ws, "write_storyboard", {"states": [{"t": 0, "description": ""}], "objects": [*"abc"], "events": events})
     assert planned(ws, {"object": "a", "launch": True}).plan.layer("b").loose and failures(ws) == []
+
+
+def with_events(tmp_path, view, things, *events):
+    ws = staged(tmp_path, DrawnScene(things, view, SIZE))
+    events = [dict(zip(("object", "kind", "other"), event.split(), strict=False)) for event in events]
+    call_tool(ws, "write_storyboard", {"objects": [*"abc"[: len(things)]], "events": events, "view": view})
+    return ws
+
+
+def test_a_launch_at_a_neighbour_is_a_blow_and_pace_makes_it_harder(tmp_path):
+    things = standing("ball", 0.3, 0.08), standing("block", 0.43, 0.08, COLOURS[1])
+    ws = with_events(tmp_path, "side", things, "a touches b")
+    usual, hard = (planned(ws, {"object": "a", "launch": True, "pace": pace}).at(5)["b"][0, 0] for pace in (1, 2))
+    assert 0.46 < usual < hard
+
+
+def test_a_launch_toward_a_point_above_has_its_apex_there(tmp_path):
+    ws = with_events(tmp_path, "side", (standing("ball", 0.2, 0.06),), "a bounces")
+    rows = planned(ws, {"object": "a", "launch": True, "toward": {"x": 400, "y": 300}}).at(np.linspace(0, 5, 200))["a"]
+    assert rows[rows[:, 1].argmin(), :2] == pytest.approx((0.4, 0.3), abs=0.02)
+
+
+def test_a_launch_straight_down_falls_in_view(tmp_path):
+    ws = with_events(tmp_path, "side", (Thing("block", 0.5, 0.3, 0.06),), "a falls")
+    x, y = planned(ws, {"object": "a", "launch": True, "toward": {"x": 500, "y": 900}}).at(2)["a"][0, :2]
+    assert failures(ws) == [] and abs(x - 0.5) < 0.05 and y > 1
+
+
+def test_a_fall_beyond_the_frame_is_not_seen(tmp_path):
+    ws = with_events(tmp_path, "side", (standing("ball", 0.5, 0.06),), "a falls")
+    call_tool(ws, "set_scene", {"surfaces": [{"x1": 0, "y1": FLOOR * 1000, "x2": 1300, "y2": FLOOR * 1000}]})
+    planned(ws, {"object": "a", "push": {"vx": 700, "vy": 0}})
+    assert "a falls does not happen: it happens outside the frame" in failures(ws)[0]
+
+
+def test_what_grows_until_it_fills_the_frame_has_not_left(tmp_path):
+    ws = with_events(tmp_path, "top", (Thing("block", 0.5, 0.5, 0.15),), "a leaves")
+    planned(ws, {"object": "a", "milestones": [{"t": 4, "x": 1200, "scale": 10}]})
+    assert any("a leaves does not happen" in fault for fault in failures(ws))
+
+
+def test_a_ball_rebounds_from_a_fixed_block(tmp_path):
+    things = standing("ball", 0.2, 0.06), standing("block", 0.7, 0.15, COLOURS[1])
+    ws = with_events(tmp_path, "side", things, "a touches b")
+    motions = {"object": "a", "push": {"vx": 800, "vy": -300}}, {"object": "b", "stays": "fixed"}
+    assert planned(ws, *motions).at(5)["a"][0, 0] < 0.4
+
+
+@pytest.mark.parametrize("motion", [{"launch": True}, {"push": {"vx": 0, "vy": 0}}])
+def test_a_flight_by_the_simulator_is_refused_in_the_ground_view(tmp_path, motion):
+    ws = with_events(tmp_path, "ground", (Thing("ball", 0.5, 0.7, 0.06),), "a bounces")
+    with pytest.raises(InputError, match="give ballistic or bounce, with toward"):
+        planned(ws, {"object": "a"} | motion)
+
+
+@pytest.mark.parametrize("law", [[], ["linear"], ["bounce"], ["ballistic"]])
+def test_toward_takes_an_object_there_by_any_law(tmp_path, law):
+    ws = with_events(tmp_path, "side", (Thing("ball", 0.2, 0.7, 0.06),))
+    solution = planned(ws, {"object": "a", "primitives": law, "toward": {"x": 800, "y": 700}})
+    assert solution.at(5)["a"][0, :2] == pytest.approx((0.8, 0.7), abs=0.02) and failures(ws) == []
+
+
+def test_what_is_declared_a_ball_collides_as_one(tmp_path):
+    ws = with_events(tmp_path, "top", (Thing("block", 0.2, 0.5, 0.06),))
+    plan = planned(ws, {"object": "a", "push": {"vx": 100, "vy": 0}, "look": {"ball": True}}).plan
+    assert collider_of(plan, plan.layer("a")).radius
+
+
+def test_an_added_ball_that_is_to_bounce_gets_a_floor(tmp_path):
+    ws = staged(tmp_path, DrawnScene((standing("block", 0.8, 0.1),), "side", SIZE))
+    events = [{"object": "ball", "kind": "bounces"}]
+    call_tool(ws, "write_storyboard", {"objects": ["ball"], "events": events, "view": "side"})
+    call_tool(ws, "set_scene", {"added": [{"name": "ball", "like": "ball", "x": 300, "y": 100}]})
+    planned(ws, {"object": "ball", "push": {"vx": 0, "vy": 0}})
+    assert failures(ws) == []
+
+
+def test_a_timed_drift_may_go_on_past_its_head(tmp_path):
+    ws = staged(tmp_path, DrawnScene((Thing("ball", 0.5, 0.6, 0.06),), "side", SIZE))
+    solution = keyed(ws, "a", [(0.5, 0.6), (0.5, 0.2)], motion="drifting", at=[0, 2])
+    assert solution.at(2)["a"][0, 1] == pytest.approx(0.2, abs=0.01) and solution.at(5)["a"][0, 1] < 0
+    assert failures(ws) == []

@@ -21,7 +21,11 @@ STRAYING = 0.1
 SLIGHTEST = 0.004
 """In frame heights. What moves by less is not seen to."""
 PASSED = Check(name="positions", status="passed")
-LAUNCH_ADVICE = "Give its first mover launch: true, to have the launch found; or mend the surfaces or the storyboard."
+LAUNCH_ADVICE = "Change its motion, or give its first mover launch: true; or mend the surfaces or the storyboard."
+ADVICE_BY_KIND = {
+    "breaks": "Only shatter or cut breaks an object. ",
+    "falls": "To drop it from where it is, give it push with 0, 0, and no surface under it. ",
+}
 
 
 def check_events(solution: Solution, edited: Collection[str] = (), searched: bool = False) -> list[Check]:
@@ -29,14 +33,22 @@ def check_events(solution: Solution, edited: Collection[str] = (), searched: boo
     events = [event for event in solution.plan.events if not {event.object, event.other} & set(edited)]
     missed = [one for one in events_in(solution, events) if one.t is None]
     checks = []
-    for one in missed[:2]:
+    for one in list({str(one.event): one for one in missed}.values())[:2]:
         detail = f"{one.event} does not happen: {one.reason}."
         advice = LAUNCH_ADVICE
         if searched:
             detail = f"No launch was found. In the nearest, {detail}"
-            advice = "Clear its path, add the surface that it needs, or ask for another target."
+            advice = _in_the_way(solution, events) + "Add the surface that it needs, or ask for another target."
+        advice = ADVICE_BY_KIND.get(one.event.kind, "") + advice
         checks.append(Check(name="events", object=one.event.object, detail=detail, advice=advice))
     return checks + _uncaused(solution, events) or [Check(name="events", status="passed")] * bool(events)
+
+
+def _in_the_way(solution: Solution, events: list[Event]) -> str:
+    named = {name for event in events for name in (event.object, event.other)}
+    met = (hit.other for hit in solution.contacts if hit.name in named and hit.other and hit.other not in named)
+    blocker = next(met, None)
+    return f"{blocker} is in the way; leave it out of the objects if it is at another depth. " if blocker else ""
 
 
 def _uncaused(solution: Solution, events: list[Event]) -> list[Check]:
@@ -118,15 +130,14 @@ def check_motion(solution: Solution) -> list[Check]:
     """Fails a plan whose every frame would be its first."""
     plan = solution.plan
     times = np.linspace(0, plan.seconds, 101)
-    changes = len(plan.backgrounds) > 1 or np.ptp(solution.camera(times), axis=0).any()
+    if not plan.layers or len(plan.backgrounds) > 1 or np.ptp(solution.camera(times), axis=0).any():
+        return []
     for layer, rows in zip(plan.layers, solution.at(times).values(), strict=True):
         reach = collider_of(plan, layer).reach
         spans = np.ptp(rows, axis=0) * (plan.aspect, 1, reach, np.radians(reach), 1)
         levels = {level.height for level in layer.liquid.levels} if layer.liquid else ()
         warps = layer.warp and start_of(layer.warp) < plan.seconds
-        if changes or layer.matter or spans.max() > SLIGHTEST or warps or len(layer.appearances) > 1 or len(levels) > 1:
+        if layer.matter or spans.max() > SLIGHTEST or warps or len(layer.appearances) > 1 or len(levels) > 1:
             return []
-    if changes or not plan.layers:
-        return []
     advice = "Give an object a motion. One that rests on a surface or on another object does not drop."
     return [Check(name="moves", detail="Nothing moves or changes.", advice=advice)]

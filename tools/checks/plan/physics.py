@@ -61,7 +61,7 @@ def jumping(body: Body) -> Check | None:
     return None
 
 
-def out_of_frame(body: Body, meant_to_stay: bool) -> Check | None:
+def out_of_frame(body: Body, meant_to_stay: bool, has_arrow: bool = False) -> Check | None:
     """An object may leave if it is struck, falls or has a state out there, unless the storyboard keeps it in view."""
     if not isinstance(motion := body.layer.motion, Fitted):
         return None
@@ -73,7 +73,8 @@ def out_of_frame(body: Body, meant_to_stay: bool) -> Check | None:
         t = body.times[start]
         away = (end - start) * body.times[1]
         falling = not sent_out and body.path[start].imag > 0 and any(law.falls for law in body.laws(t, t))
-        if start and away > 0.06 * body.plan.seconds and not falling:
+        past_its_head = has_arrow and t > motion.states[-1].t
+        if start and away > 0.06 * body.plan.seconds and not (falling or past_its_head):
             far = of_the_height(body.beyond_the_frame[start:end].max())
             detail = f"leaves the frame {body.at(start)}, for {away:.1f} s and by up to {far}."
             advice = (

@@ -50,7 +50,7 @@ def check_plan(solution: Solution, heads: Mapping[str, complex] = {}, in_view: C
             through_a_surface(footprint) or through_a_wall(body),
             hovering(body, bodies, parameters.get("gravity"), heads.get(body.name)),
             gaining_energy(footprint, footprints) or against_its_law(body, solution.bends.get(body.name)),
-            out_of_frame(body, body.name in in_view and body.name not in heads),
+            out_of_frame(body, body.name in in_view and body.name not in heads, body.name in heads),
         ]
         planned = isinstance(body.layer.motion, Fitted) and body.layer.free_from > solution.plan.seconds
         found.append(jumping(body) or (too_quick([body], parameters.get("period")) if planned else None))

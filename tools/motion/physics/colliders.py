@@ -1,7 +1,7 @@
 """Convex colliders: how deep two overlap, what rests on what, and trimming them apart."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import shapely
@@ -39,7 +39,7 @@ class Collider:
     def area(self) -> float:
         return float(dot(1j * self.corners, np.roll(self.corners, -1)).sum() / 2)
 
-    @property
+    @cached_property
     def reach(self) -> float:
         return float(np.abs(self.corners).max())
 

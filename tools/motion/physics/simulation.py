@@ -166,7 +166,7 @@ class World:
                 speed = max(speed, np.hypot(*actor.body.velocity))
             for actor in self.actors if self.plan.scene.wind or self.contained else ():
                 self._drag(actor)
-            steps = int(np.clip(np.ceil(1.3 * speed * TICK / stride), 8 if self.gravity else 2, 64))
+            steps = min(max(math.ceil(1.3 * speed * TICK / stride), 8 if self.gravity else 2), 64)
             for _ in range(steps):
                 self.space.step(TICK / steps)
                 self.now += TICK / steps
