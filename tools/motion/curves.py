@@ -128,3 +128,8 @@ def simplified(points: np.ndarray, tolerance: float) -> np.ndarray:
 def distance_to_segment(points: np.ndarray, start: np.ndarray | complex, end: np.ndarray | complex) -> np.ndarray:
     share = np.clip(dot(end - start, points - start) / np.maximum(np.abs(end - start) ** 2, 1e-18), 0, 1)
     return np.abs(points - start - share * (end - start))
+
+
+def newton_step(slopes: list[complex], miss: complex, cutoff: float) -> complex:
+    """The change of a complex argument that cancels `miss`, given how that varies with its two parts."""
+    return complex(*np.linalg.lstsq([np.real(slopes), np.imag(slopes)], [-miss.real, -miss.imag], rcond=cutoff)[0])

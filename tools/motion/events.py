@@ -14,7 +14,7 @@ from .physics.colliders import collider_of, offsets_of
 from .physics.containers import capture_radius, entry_of, inside_of, is_within
 from .plan import Event, EventKind, Layer, Plan
 from .solver import Solution
-from .tracks import OPACITY, ROTATION, SCALE, centres
+from .tracks import OPACITY, ROTATION, SCALE, beyond_the_frame, centres
 
 SAMPLES_A_SECOND = 120
 MOST_SAMPLES = 2400
@@ -63,6 +63,9 @@ class Tracks:
     def path(self, name: str) -> np.ndarray:
         return centres(self.rows[name], self.plan.aspect)
 
+    def outside(self, name: str) -> np.ndarray:
+        return beyond_the_frame(self.path(name), self.plan.aspect)
+
     def radius(self, name: str) -> float:
         return collider_of(self.plan, self.plan.layer(name)).reach
 
@@ -109,7 +112,7 @@ def _in_sight(tracks: Tracks, event: Event, shortfall: Shortfall) -> Shortfall:
     """What happens outside the frame is not seen to happen."""
     if event.kind not in ("touches", "topples", "bounces", "falls"):
         return shortfall
-    outside = _beyond_the_frame(tracks, event.object) - 0.5 * tracks.radius(event.object) - tracks.slack
+    outside = tracks.outside(event.object) - 0.5 * tracks.radius(event.object) - tracks.slack
     hidden = (shortfall.by <= 0) & (outside > 0)
     words = "it happens outside the frame" if hidden.any() else shortfall.words
     return Shortfall(np.where(hidden, outside, shortfall.by), words, shortfall.offsets)
@@ -292,14 +295,14 @@ def _breaks(tracks: Tracks, event: Event) -> Shortfall:
     """It stops being the object that it was: it is replaced by its pieces, or morphs into another image."""
     appearances = tracks.plan.layer(event.object).appearances
     opacity = tracks.rows[event.object][:, OPACITY]
-    gone = (opacity == 0) & (np.maximum.accumulate(opacity) > 0) & (_beyond_the_frame(tracks, event.object) < 0)
+    gone = (opacity == 0) & (np.maximum.accumulate(opacity) > 0) & (tracks.outside(event.object) < 0)
     changed = tracks.times >= next((one.t for one in appearances if one.image != appearances[0].image), np.inf)
     return Shortfall(np.where(gone | changed, 0, 1.0), "it stays whole")
 
 
 def _leaves(tracks: Tracks, event: Event) -> Shortfall:
     radii = tracks.radius(event.object) * tracks.rows[event.object][:, SCALE] / tracks.plan.layer(event.object).start.s
-    by = 0.5 * radii - tracks.slack - _beyond_the_frame(tracks, event.object)
+    by = 0.5 * radii - tracks.slack - tracks.outside(event.object)
     # One that comes in from outside has not left.
     seen = np.maximum.accumulate(by > 0)
     return Shortfall(np.where(seen, by, np.inf), "it stays {:.0%} of the frame's height short of that")
@@ -316,7 +319,7 @@ def _rests(tracks: Tracks, event: Event) -> Shortfall:
     offsets = None if offset is None else offset * end
     if offset is not None and (miss := abs(offset) - _tolerance(tracks, name)) > 0:
         return Shortfall(miss * end, "it ends {:.0%} of the frame's height away", offsets)
-    if (outside := _beyond_the_frame(tracks, name)[-1]) > 0:
+    if (outside := tracks.outside(name)[-1]) > 0:
         return Shortfall(outside * end, "it ends outside the frame", offsets)
     if still.all():
         return Shortfall(end, "it never moves", offsets)
@@ -328,12 +331,6 @@ def _rests(tracks: Tracks, event: Event) -> Shortfall:
 
 def _until_the_end(flags: np.ndarray) -> np.ndarray:
     return np.logical_and.accumulate(flags[::-1])[::-1]
-
-
-def _beyond_the_frame(tracks: Tracks, name: str) -> np.ndarray:
-    path = tracks.path(name)
-    x, y = np.real(path), np.imag(path)
-    return np.max([-x, x - tracks.plan.aspect, -y, y - 1], axis=0)
 
 
 DETECTORS: dict[EventKind, Callable[[Tracks, Event], Shortfall]] = {

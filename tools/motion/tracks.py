@@ -39,6 +39,13 @@ def centres(rows: np.ndarray, aspect: float) -> np.ndarray:
     return rows[..., X] * aspect + 1j * rows[..., Y]
 
 
+def beyond_the_frame(points: np.ndarray, aspect: float) -> np.ndarray:
+    """How far outside the frame each point is; negative inside."""
+    x = np.real(points)
+    y = np.imag(points)
+    return np.max([-x, x - aspect, -y, y - 1], axis=0)
+
+
 def in_sight(rows: np.ndarray) -> np.ndarray:
     """Whether each row's centre is in the frame, or only just outside it."""
-    return np.abs(rows[:, :2] - 0.5).max(axis=1) < 0.55
+    return beyond_the_frame(centres(rows, 1), 1) < 0.05

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import InputError
-from ..motion.curves import dot
+from ..motion.curves import dot, newton_step
 from ..motion.physics.colliders import collider_of, ends_of, penetration
 from ..motion.physics.simulation import surfaces_of
 from ..motion.plan import Layer, Plan, Simulated, Surface
@@ -96,8 +96,6 @@ def _homed(plan: Plan, name: str, target: complex, velocity: complex) -> Solutio
         if abs(miss) < NEAR_ENOUGH:
             return solution
         nudge = 0.02 * abs(velocity) + 1e-3
-        across, down = ((shot(velocity + nudge * path)[1] - miss) / nudge for path in (1, 1j))
-        slopes = [[across.real, down.real], [across.imag, down.imag]]
-        step = complex(*np.linalg.lstsq(slopes, [miss.real, miss.imag], rcond=1e-3)[0])
-        velocity -= step * min(1, (0.5 * abs(velocity) + 0.05) / (abs(step) or 1))
+        step = newton_step([(shot(velocity + nudge * axis)[1] - miss) / nudge for axis in (1, 1j)], miss, 1e-3)
+        velocity += step * min(1, (0.5 * abs(velocity) + 0.05) / (abs(step) or 1))
     return None

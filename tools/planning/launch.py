@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 
 from ..errors import InputError
-from ..motion.curves import dot
+from ..motion.curves import dot, newton_step
 from ..motion.events import Measured, events_in
 from ..motion.plan import Event, Fitted, Fixed, Plan, Simulated
 from ..motion.solver import solve
@@ -186,9 +186,7 @@ def _centred(search: Search, trial: Trial) -> Trial:
             nudged = search.run(replace(trial.shot, velocity=trial.shot.velocity * np.exp(nudge)))
             moved = nudged.measured[number].offset if nudged.met >= number else None
             slopes.append(0j if moved is None else (moved - offset) / abs(nudge))
-        step = complex(
-            *np.linalg.lstsq([np.real(slopes), np.imag(slopes)], [-offset.real, -offset.imag], rcond=0.02)[0]
-        )
+        step = newton_step(slopes, offset, 0.02)
         step = complex(np.clip(step.real, -0.4, 0.4), np.clip(step.imag, -0.25, 0.25))
         # A shot that stops short of a pocket would only just get there.
         step += 0.04 * (not trial.works and trial.measured[number].event.kind != "rests" and step.real > 0.01)

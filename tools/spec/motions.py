@@ -31,16 +31,21 @@ class Timing(Part):
         return []
 
 
-class Trajectory(Timing):
-    """Along an arrow, by a law."""
+class AlongArrow(Timing):
+    """What an arrow says of any motion."""
 
-    kind: Literal["trajectory"] = "trajectory"
     points: list[Pair]
     law: str | None = None
     at: Times = None
     end: OptionalSeconds = None
     pace: float = 1.0
     parameters: Parameters = {}
+
+
+class Trajectory(AlongArrow):
+    """A rigid object's, by a law."""
+
+    kind: Literal["trajectory"] = "trajectory"
     scale: float | None = None
     turn: float | None = None
     faces_its_way: bool | None = None
@@ -135,16 +140,10 @@ class Anchor(Part):
     measures: dict[str, float]
 
 
-class Anchored(Timing):
+class Anchored(AlongArrow):
     """Dragged along `points` while it stays attached."""
 
     kind: Literal["anchored"] = "anchored"
-    points: list[Pair]
-    law: str | None = None
-    at: Times = None
-    end: OptionalSeconds = None
-    pace: float = 1.0
-    parameters: Parameters = {}
     pivot: Pair | None = None
     axis: Axis | None = None
     hit: bool | None = None

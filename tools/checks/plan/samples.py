@@ -11,7 +11,7 @@ from ...motion.laws.law import Primitive
 from ...motion.laws.primitives import LAWS
 from ...motion.physics.colliders import Collider, collider_of
 from ...motion.plan import Fitted, Layer, Plan
-from ...motion.tracks import OPACITY, ROTATION, SCALE, centres
+from ...motion.tracks import OPACITY, ROTATION, SCALE, beyond_the_frame, centres
 from ...spec.arguments import on_grid
 from ...workspace.verdict import Check
 
@@ -64,9 +64,7 @@ class Body:
 
     @cached_property
     def beyond_the_frame(self) -> np.ndarray:
-        """How far its centre is outside the image; negative inside."""
-        x, y = np.real(path := (self.pictured or self).path), np.imag(path)
-        return np.max([-x, x - self.plan.aspect, -y, y - 1], axis=0)
+        return beyond_the_frame((self.pictured or self).path, self.plan.aspect)
 
     @property
     def keeps_its_shape(self) -> bool:
