@@ -171,7 +171,7 @@ def _wishes(ws: Workspace, state: int) -> dict[str, Wish]:
 def _prompt(target: Target, image: np.ndarray, sureness: float | None) -> Prompt:
     width, height = size = size_of(image)
     if target.box:
-        return Prompt(box=target.box.in_pixels(size))
+        return Prompt(box=target.box.in_pixels(size), sureness=sureness)
     point = None if target.x is None or target.y is None else (target.x / GRID * width, target.y / GRID * height)
     return Prompt(point=point, sureness=sureness)
 
