@@ -85,7 +85,8 @@ def segment(
     sureness = {
         name: sure for name, sure in (earlier.sureness if earlier else {}).items() if name in kept.keys() - named
     }
-    sureness |= {name: confidence_in(ws, picture, mask) for name, mask in named.items() if prompts[name].is_click}
+    confidences = {name: confidence_in(ws, picture, mask, prompts[name]) for name, mask in named.items()}
+    sureness |= {name: confidence for name, confidence in confidences.items() if confidence is not None}
     made = add_masks(ws, frame.state, masks, prompts, survey=survey, sureness=sureness)
     lines = [
         f"{name}: centre {on_grid(shape.x, shape.y)}, {shape.area / picture[..., 0].size:.1%} of the frame."

@@ -32,7 +32,7 @@ class Prompt:
     box: tuple[int, int, int, int] | None = None
     point: tuple[float, float] | None = None
     sureness: float | None = None
-    """What the models made of a click. It is 1 for an object that the detector knows."""
+    """What the models made of it: 1 for a click on an object that the detector knows."""
 
 
 def fault_in_mask(name: str, image: np.ndarray, mask: np.ndarray, others: np.ndarray, prompt: Prompt) -> Check | None:
@@ -55,10 +55,13 @@ def fault_in_mask(name: str, image: np.ndarray, mask: np.ndarray, others: np.nda
     own = _boxed(mask, prompt.box) if prompt.box else _lobe(mask, prompt.point)
     if own is not None:
         return _merged(name, mask, own)
-    if prompt.sureness is not None and prompt.sureness < DOUBTFUL:
+    if prompt.sureness is None or prompt.sureness >= DOUBTFUL:
+        return None
+    if prompt.box:
+        detail = f"is only a part: {prompt.sureness:.0%} of its object. If the rest is to stay, exclude a point on it."
+    else:
         detail = f"may be a part of a thing, or several: the segmenter is only {prompt.sureness:.0%} sure of it."
-        return _fault(name, detail, mask, None)
-    return None
+    return _fault(name, detail, mask, None)
 
 
 def fault_against_first(comparison: Comparison, one: Search, mask: np.ndarray, others: np.ndarray) -> Check | None:

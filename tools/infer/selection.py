@@ -13,12 +13,19 @@ from ..spec.arrows import Arrow
 from ..vision.anchors.cloth import flowing_region
 from ..vision.colour import ALIKE, colours_of, palette_of, relit
 from ..vision.images import size_of
-from ..vision.masks import Point, at_size
+from ..vision.masks import Point, area, at_size
 from ..vision.segmentation.clicks import with_load
 from ..vision.segmentation.detector import Detection, detect, detector_name
 from ..vision.segmentation.labels import label_of
 from ..vision.segmentation.sam import Encoded, encode_image
-from ..vision.segmentation.whole_object import confidence_of, object_at, object_boxed, object_in, object_named
+from ..vision.segmentation.whole_object import (
+    confidence_of,
+    object_at,
+    object_boxed,
+    object_in,
+    object_named,
+    whole_around,
+)
 from ..vision.shapes import distance_to, shape_of
 from ..workspace.accessors import NamedMasks, arrows_of, changes_until, image_of, masks_of, object_at_tail, read_mask
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
@@ -76,9 +83,16 @@ def mask_for(ws: Workspace, keyframe: Keyframe, target: Target) -> np.ndarray:
     return at_size(mask, size_of(image))
 
 
-def confidence_in(ws: Workspace, image: np.ndarray, mask: np.ndarray) -> float:
+def confidence_in(ws: Workspace, image: np.ndarray, mask: np.ndarray, target: Target) -> float | None:
+    """That a mask is one whole object. For a director's box it is the share of its whole, if it is only a part."""
+    if target.is_exact or not (target.is_click or target.box):
+        return None
     encoded = encode_image(image, ws.services.segmenter)
-    return confidence_of(encoded, at_size(mask, size_of(encoded.picture)))
+    mask = at_size(mask, size_of(encoded.picture))
+    if target.is_click:
+        return confidence_of(encoded, mask)
+    whole = whole_around(encoded, mask)
+    return None if whole is None else round(area(mask) / area(whole), 2)
 
 
 def _from_file(ws: Workspace, file: str, keyframe: Keyframe) -> np.ndarray:

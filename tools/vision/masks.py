@@ -55,6 +55,12 @@ def bounding_box(mask: np.ndarray) -> tuple[int, int, int, int]:
     return left, top, left + width, top + height
 
 
+def runs_out(mask: np.ndarray) -> bool:
+    """Whether it reaches the frame. SAM's masks may stop just short."""
+    left, top, right, bottom = bounding_box(mask)
+    return min(left, top, mask.shape[1] - right, mask.shape[0] - bottom) < 3
+
+
 def contains(mask: np.ndarray, point: Point) -> bool:
     return bool(mask[min(max(int(point[1]), 0), mask.shape[0] - 1), min(max(int(point[0]), 0), mask.shape[1] - 1)])
 

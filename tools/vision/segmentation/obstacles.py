@@ -7,7 +7,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from ..images import Box, size_of
+from ..images import size_of
 from ..masks import (
     Point,
     area,
@@ -20,23 +20,14 @@ from ..masks import (
     fraction_inside,
     hull_of,
     inner_distance,
+    runs_out,
 )
 from ..shapes import circle_of, likeness
+from .clicks import ZOOM
 from .labels import FIXTURES, SELF_PROPELLED, label_of
 from .outlines import around, is_plain_ground, outline_in
 from .sam import Encoded
-from .similar import (
-    ALIKE,
-    VERY_SAME_SHAPE,
-    ZOOM,
-    is_new,
-    look_of,
-    middle_of,
-    on_cells,
-    resemblance_to,
-    twin_at,
-    twins_of,
-)
+from .similar import ALIKE, VERY_SAME_SHAPE, is_new, look_of, middle_of, on_cells, resemblance_to, twin_at, twins_of
 from .whole_object import object_at
 
 MOST = 60
@@ -203,7 +194,7 @@ class ObstacleSearch:
         scenery |= fraction_inside(rim, np.any(self.taken, axis=0)) > 0.3 and not under_the_head
         return Evidence(
             whole=bool(kind) or (clear and (twin or (firm and not scenery))),
-            loose=kind not in FIXTURES and (resemblance > KINDRED or not _runs_out(box, mask)),
+            loose=kind not in FIXTURES and (resemblance > KINDRED or not runs_out(mask)),
             apart=twin or under_the_head or fraction_inside(rim, mover) < 0.04,
             level=_is_level(mask, mover, path, under_the_head, steers)
             or any(_stands_with(mask, one) for one in self.found),
@@ -217,10 +208,6 @@ class ObstacleSearch:
 
 def _is_regular(mask: np.ndarray) -> bool:
     return area(mask) > REGULAR * area(hull_of(mask))
-
-
-def _runs_out(box: Box, image: np.ndarray) -> bool:
-    return min(box[0], box[1], image.shape[1] - box[2], image.shape[0] - box[3]) < 3
 
 
 def _is_inside(point: Point, image: np.ndarray) -> bool:

@@ -10,6 +10,8 @@ from ..images import Box
 from ..masks import area, bounding_box, contours_of, dilate, hull_of, inner_distance, inside, largest_component
 from .sam import Encoded, MaskPrediction
 
+BELIEVED = 0.5
+"""The score from which SAM's guess is believed."""
 FIRM = 0.9
 """The stability_score of a real outline. SAM draws a whole firmly even when it scores it low."""
 ON_THE_FRAME = 0.33
@@ -35,6 +37,12 @@ def around(encoded: Encoded, box: Box) -> Box:
 
 def surest(predictions: list[MaskPrediction]) -> MaskPrediction:
     return max(predictions, key=lambda prediction: prediction.score)
+
+
+def believed(predictions: list[MaskPrediction]) -> list[MaskPrediction]:
+    """Those that SAM scores nearly as high as its best."""
+    least = max(BELIEVED, surest(predictions).score - 0.2)
+    return [prediction for prediction in predictions if prediction.score > least]
 
 
 def tidied(image: np.ndarray, prediction: MaskPrediction, speck: float = 0.15) -> np.ndarray:
@@ -64,7 +72,7 @@ def is_background(mask: np.ndarray) -> bool:
 def is_surface(mask: np.ndarray) -> bool:
     if area(mask) < LARGE * mask.size:
         return False
-    holes = [hole for hole in contours_of(largest_component(mask) & ~mask) if cv2.contourArea(hole) > 5e-5 * mask.size]
+    holes = [hole for hole in contours_of(largest_component(mask) & ~mask) if cv2.contourArea(hole) > 4e-4 * mask.size]
     return len(holes) >= 2 and area(mask) > 0.6 * area(hull_of(mask))
 
 

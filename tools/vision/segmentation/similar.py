@@ -6,7 +6,7 @@ import numpy as np
 from ..images import size_of
 from ..masks import Point, area, bounding_box, deepest, dilate, disc, fraction_inside, largest_component
 from ..shapes import likeness
-from .clicks import completed
+from .clicks import ZOOM, completed
 from .outlines import FIRM, around, outline_in, tidied
 from .sam import Encoded, MaskPrediction
 from .whole_object import object_at
@@ -17,7 +17,7 @@ PATIENCE = 5
 """Prompts in a row that may find nothing before a search ends."""
 SIMILAR, ALIKE = 0.3, 0.7
 """The resemblances from which a place is worth a prompt, and from which two objects are of one kind."""
-SAME_SHAPE, VERY_SAME_SHAPE, EXACT_SHAPE, ZOOM = 0.72, 0.9, 0.95, 1.35
+SAME_SHAPE, VERY_SAME_SHAPE, EXACT_SHAPE = 0.72, 0.9, 0.95
 """The IoUs of objects that are alike, once one is turned freely and scaled by up to ZOOM."""
 
 

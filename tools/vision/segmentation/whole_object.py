@@ -22,9 +22,9 @@ from ..masks import (
     largest_component,
 )
 from ..shapes import shape_of
-from .clicks import completed, whole_from
+from .clicks import completed, holds, whole_from, wholeness_of
 from .detector import Detection
-from .labels import CERTAIN, FURNITURE, LUGGAGE, goes_with
+from .labels import CERTAIN, FURNITURE, LUGGAGE, goes_with, label_of
 from .outlines import CLEAR, around, is_background, outlined, steepness, surest, tidied
 from .sam import Encoded
 
@@ -84,7 +84,10 @@ def object_named(
 
 
 def confidence_of(encoded: Encoded, mask: np.ndarray) -> float:
-    """How far the models agree that a mask is one whole object: 1 if the detector knows it, and else SAM's word."""
+    """How far the models agree that a mask is one whole object: 1 if the detector knows it.
+
+    Otherwise it is SAM's word, a little more or less by how the mask leaks.
+    """
     middle = deepest(mask)[0]
     if (known := known_at(encoded, middle)) and iou(with_riders(encoded, known), mask) > 0.7:
         return 1.0
@@ -92,24 +95,37 @@ def confidence_of(encoded: Encoded, mask: np.ndarray) -> float:
     boxed = outlined(encoded, bounding_box(mask))
     # A guess that wavers only within its outline is not firm, yet may be right. Scores from a box run a tenth high.
     outline = boxed.score * iou(boxed.mask, mask) - 0.1
-    return min(0.99, round(float(max(clicked, boxed.sureness, outline)), 2))
+    return min(0.99, round(float(max(clicked, boxed.sureness, outline)) + 0.1 * wholeness_of(encoded, mask), 2))
+
+
+def whole_around(encoded: Encoded, mask: np.ndarray) -> np.ndarray | None:
+    """The object of which a boxed mask is evidently only a part, if there is one."""
+    if label_of(encoded.detections, mask, certain=True) or wholeness_of(encoded, mask) >= 0:
+        return None
+    whole = completed(encoded, mask, deepest(mask)[0])
+    return whole if wholeness_of(encoded, whole) > 0 else None
 
 
 def _whole_at(encoded: Encoded, point: Point, without: Sequence[Point] = ()) -> np.ndarray | None:
     known = known_at(encoded, point)
-    predictions = encoded.at_point(point)
     if known is None or known.sureness < 1 - LENIENCE:
-        mask = whole_from(encoded, point, predictions)
-        if known is None or (
-            mask is not None and outlined(encoded, bounding_box(mask)).sureness > known.sureness + LENIENCE
-        ):
-            return None if mask is None else completed(encoded, mask, point)
+        mask = whole_from(encoded, point)
+        if known is None or (mask is not None and _sureness_of(encoded, mask) > known.sureness + LENIENCE):
+            return mask
+    predictions = encoded.at_point(point)
     # The detector's box may cut off a wing or a tail that the click takes in.
     if (clicked := surest(predictions)).score > 0.8 and iou(clicked.mask, known.mask) > 0.7:
         known = replace(known, mask=known.mask | tidied(encoded.picture, clicked))
     mask = with_riders(encoded, known, without)
-    # Short of certain, a badge is a clock.
-    return mask if known.detection.score > CERTAIN else completed(encoded, mask, point)
+    # Short of certain, a badge is a clock. Where the click agrees with a certain box, no third model is needed.
+    in_doubt = known.detection.score < CERTAIN or any(
+        one.stability_score > 0.6 and holds(one.mask, mask) for one in predictions
+    )
+    return completed(encoded, mask, point) if in_doubt and not without else mask
+
+
+def _sureness_of(encoded: Encoded, mask: np.ndarray) -> float:
+    return outlined(encoded, bounding_box(mask)).sureness
 
 
 def _beside(encoded: Encoded, point: Point, ground: np.ndarray) -> np.ndarray | None:
