@@ -24,7 +24,7 @@ from .launch import with_launches
 from .motions import with_motion
 from .pacing import paced, with_usual_friction
 from .sequencing import arrival_of, chained, is_chain, sequenced, timed, waiting_order
-from .supports import usual_materials, with_pivots
+from .supports import FLOOR, usual_materials, with_pivots
 
 NO_SPRITE = Appearance(image="", size=(1, 1))
 """Stands in until the motion is settled, which decides the objects that need cutting out."""
@@ -132,7 +132,10 @@ def _still(spec: SceneSpec) -> Plan:
 def _with_materials(plan: Plan, spec: SceneSpec) -> Plan:
     """And with what was edited by hand, which overrules them."""
     layers = []
-    for layer, one, usual in zip(plan.layers, spec.objects, usual_materials(plan).values(), strict=True):
+    # By each object's own shape, and not by that of its string or its stem.
+    for layer, one, usual in zip(plan.layers, spec.objects, usual_materials(_still(spec)).values(), strict=True):
+        if one.role == "fixed" and plan.scene.view == "side":
+            usual = FLOOR  # A ball rebounds from a wall or a post as it does from the floor.
         given = dict(one.material)
         crashes = one.self_propelled and plan.scene.view != "side"
         # A round object rolls, however rough it is.

@@ -30,9 +30,7 @@ def usual_materials(plan: Plan) -> dict[str, Material]:
     """From the side, objects are taken for balls or for wood; from the top, for pucks or, in a rack, billiard balls."""
     colliders = {layer.name: collider_of(plan, layer) for layer in plan.layers}
     if plan.scene.view == "side":
-        loose = {name: BALL if collider.radius else BLOCK for name, collider in colliders.items()}
-        # A ball rebounds from a wall or a post as it does from the floor.
-        return loose | {one.name: FLOOR for one in plan.layers if isinstance(one.motion, Fixed) and not one.warp}
+        return {name: BALL if collider.radius else BLOCK for name, collider in colliders.items()}
     discs = [collider for collider in colliders.values() if collider.radius]
     racked = sum(any(a is not b and penetration(a, b)[0] > -TOUCH for b in discs) for a in discs) >= SMALLEST_RACK
     return {name: RACKED if racked and collider.radius else Material() for name, collider in colliders.items()}

@@ -71,7 +71,9 @@ def test_a_bob_that_is_held_out_stays_on_its_string_when_it_strikes(tmp_path):
     masks["string"] = cv2.line(np.zeros(SIZE[::-1], np.uint8), (200, 15), (120, 95), (1,), 2) > 0
     ws = workspace(tmp_path, picture, masks, "side")
     add_masks(ws, 0, masks, {"bob": Target(name="bob")})
-    rows = keyed(ws, "bob", [(108 / 416, 107 / 240), (292 / 416, 107 / 240)], motion="pendulum", hit=True).at(TIMES)
+    solution = keyed(ws, "bob", [(108 / 416, 107 / 240), (292 / 416, 107 / 240)], motion="pendulum", hit=True)
+    rows = solution.at(TIMES)
+    assert solution.plan.layer("bob").material.restitution == 0.6
     assert "string" not in rows
     assert np.ptp(np.hypot(*(rows["bob"][:, :2] * SIZE - (200, 15)).T)) < 5
     assert rows["block"][-1, 3] == pytest.approx(90, abs=3) and faults(ws) == []
