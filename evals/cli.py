@@ -1,7 +1,5 @@
 """`phyrpr eval`. It is imported for `phyrpr --help`, so each command imports what it needs when it runs."""
 
-import pkgutil
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -107,25 +105,10 @@ def list_scenarios(scenarios: Scenarios = None, only: Only = None) -> None:
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []})
 def bench(context: Context, name: Annotated[str, Argument()] = "--help") -> None:
     """Run a benchmark: bench NAME [--data DIR]."""
-    with reported() as terminal:
-        from ..tools.errors import InputError
+    with reported():
+        from .benchmarks import run_benchmark
 
-        names = [module.name for module in pkgutil.iter_modules([str(Path(__file__).with_name("benchmarks"))])]
-        names = [one for one in names if "\ndef main(" in _source(one)]
-        usage = f"Give phyrpr eval bench NAME [--data DIR], or NAME --help. The names: {', '.join(names)}."
-        if name == "--help":
-            return terminal.out.print(usage, markup=False, highlight=False)
-        if name.replace("-", "_") not in names:
-            raise InputError(f"There is no benchmark {name!r}. {usage}")
-        benchmark = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-        benchmark.command()(import_module(f".benchmarks.{name.replace('-', '_')}", __package__).main)
-        benchmark(context.args, prog_name=f"{context.command_path} {name}")
-
-
-def _source(benchmark: str) -> str:
-    """Read, not imported: some benchmarks load torch."""
-    path = Path(__file__).with_name("benchmarks") / f"{benchmark}.py"
-    return path.read_text(encoding="utf-8") if path.exists() else ""
+        run_benchmark(name, context.args, context.command_path)
 
 
 def _tabulate(terminal: "Terminal", out: Path, vbench: Path | None) -> None:

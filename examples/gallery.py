@@ -9,11 +9,11 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import attached_scenes
 import numpy as np
 from PIL import Image
 
 from phyrpr.agent import run
-from phyrpr.evals.benchmarks import held_scenes
 from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing, draw, standing
 from phyrpr.tools.render.video import read_video
 from phyrpr.tools.vision.images import open_photo, resized
@@ -36,7 +36,7 @@ def pictures() -> list[tuple[np.ndarray, str]]:
     bottle = DrawnScene((standing("bottle", 0.3, 0.2, COLOURS[5]),), "side", SIZE, 16)
     block = DrawnScene((standing("block", 0.5, 0.17, COLOURS[2]),), "side", SIZE, 5)
     ball = open_photo(Path(__file__).with_name("ball.jpg"))
-    flower, flag, car = (make(SIZE) for make in (held_scenes.flower, held_scenes.flag, held_scenes.car))
+    flower, flag, car = (make(SIZE) for make in (attached_scenes.flower, attached_scenes.flag, attached_scenes.car))
     return [
         (ball, "bounce:150,118,690,369"),
         (draw(table)[0], "130,248,430,242"),

@@ -1,25 +1,18 @@
 """Workspaces and plans for motion, made from exact masks and so without SAM."""
 
+from attached_scenes import HEIGHT, WIDTH
+
+from phyrpr.evals.benchmarks.staging import workspace
 from phyrpr.evals.scenes import draw
+from phyrpr.tools.infer.selection import as_the_arrow_says, selects
 from phyrpr.tools.motion import Plan, solve
 from phyrpr.tools.motion.appearance import Appearance, Background
 from phyrpr.tools.motion.plan import Layer, Scene
 from phyrpr.tools.registry import call_tool
-from phyrpr.tools.spec.arrows import Arrow
-from phyrpr.tools.vision.images import size_of
-from phyrpr.tools.workspace.accessors import add_keyframe, add_masks, plan_of, set_arrows
+from phyrpr.tools.spec.arguments import Target
+from phyrpr.tools.spec.arrows import Arrow, parse_arrows
+from phyrpr.tools.workspace.accessors import add_masks, plan_of, set_arrows
 from phyrpr.tools.workspace.artifacts import Draft, Refined
-from phyrpr.tools.workspace.options import Options
-from phyrpr.tools.workspace.store import Workspace
-
-
-def workspace(folder, picture, masks, view, times=(0,), **options):
-    ws = Workspace(folder, Options(view=view, **options))
-    add_keyframe(ws, 0, picture, size_of(picture), photo=size_of(picture))
-    states = [{"t": t, "description": "A moment."} for t in times]
-    call_tool(ws, "write_storyboard", {"states": states, "objects": list(masks), "view": view})
-    add_masks(ws, 0, masks)
-    return ws
 
 
 def staged(folder, stage, **options):
@@ -59,3 +52,18 @@ def add_refined(ws, video, **made_with):
     draft = ws.need(Draft)
     clip = draft.model_dump(include={"size", "fps", "frames"})
     return ws.add(Refined(inputs={"draft": draft.id}, video=video, sheet=video, **clip, **made_with))
+
+
+def staged_with(scene, folder, seconds=5):
+    """One of `attached_scenes`, with its mask as the object `thing`, and its arrow."""
+    ws = workspace(folder, scene.picture, {"thing": scene.mask}, "side", seconds=seconds)
+    arrow = parse_arrows(scene.arrow)[0].mapped(lambda at: (at[0] / WIDTH, at[1] / HEIGHT))
+    if selects(arrow):
+        add_masks(ws, 0, {"thing": scene.mask}, {"thing": as_the_arrow_says(Target(name="thing"), arrow)})
+    set_arrows(ws, [arrow])
+    return ws
+
+
+def fitted(ws, **request):
+    """Of that arrow, unless a director's request is given."""
+    return planned(ws, {"object": "thing", **(request or {"arrow": 1})})

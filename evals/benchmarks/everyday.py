@@ -1,122 +1,134 @@
-"""One plain arrow on each everyday photo, graded from the run's videos and exit code alone."""
+"""One click or one plain arrow on each everyday photo, graded against the photo's labels."""
 
-import json
-import statistics
-import time
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
-import typer
 
-from ...agent import run
-from ...agent.settings import AUTOPILOT
+from ...tools.checks.mask_quality import Prompt, fault_in_mask
 from ...tools.errors import InputError
 from ...tools.render.video import read_video
 from ...tools.vision.images import encode, open_photo, read_image, size_of
-from ...tools.vision.masks import Point, area, iou
+from ...tools.vision.masks import Point, area, at_size, inner_distance, iou
+from ...tools.vision.segmentation.sam import encode_image
+from ...tools.vision.segmentation.whole_object import confidence_of, object_at
+from ...tools.workspace.files import write_whole
+from ...tools.workspace.services import Services
+from . import Row, Rows, Timer
+from .staging import as_jpeg, draft_of, listed_cases
 
 RIGHT, WRONG = 0.7, 0.5
-"""The IoUs of the mover with its goal in the last frame."""
+"""IoUs with the labelled mask."""
 CALM, DISTURBED = 0.005, 0.02
 """Shares of the frame, away from the mover's way, that change by more than CHANGED grey levels."""
 CHANGED = 30
 SMEARED = 0.5
-STABILITY_CASES = 30
+"""Of the detail around a hole. A fill with less is a smear."""
+REMOVED = 0.4
+"""The share of the photo's difference from the empty scene that may be left."""
+VARIED = 30
 
 
 @dataclass(frozen=True)
 class PhotoCase:
     name: str
     photo: np.ndarray
-    target: np.ndarray
+    labels: np.ndarray
+    """1 on the target, and more on other objects."""
     tail: Point
     head: Point
+    """The tail again, where the photo has no clear path for an arrow."""
+
+    @property
+    def target(self) -> np.ndarray:
+        return self.labels == 1
 
     def mirrored(self) -> "PhotoCase":
         tail, head = ((self.photo.shape[1] - 1 - x, y) for x, y in (self.tail, self.head))
-        return PhotoCase(self.name, self.photo[:, ::-1].copy(), self.target[:, ::-1].copy(), tail, head)
-
-    def as_jpeg(self) -> "PhotoCase":
-        saved = cv2.imencode(".jpg", self.photo[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
-        return replace(self, photo=np.asarray(cv2.imdecode(saved, cv2.IMREAD_COLOR_RGB)))
+        return PhotoCase(self.name, self.photo[:, ::-1].copy(), self.labels[:, ::-1].copy(), tail, head)
 
 
-@dataclass(frozen=True)
-class Graded:
-    grade: str
-    arrived: float = 0.0
-    stirred: float = 0.0
-    texture: float | None = None
-    """The detail of what fills the hole, as a share of that around it. None on plain ground."""
-    seconds: float = 0.0
+def cases_in(data: Path, name: str = "everyday", with_head: bool = True) -> Iterator[PhotoCase]:
+    """Cut to even sides, so that a video has the photo's own pixels."""
+    folder, cases = listed_cases(data, name)
+    for case in cases:
+        if case.get("head") or not with_head:
+            photo = _even(open_photo(folder / f"{case['name']}.jpg"))
+            labels = _even(read_image(folder / f"{case['name']}.mask.png"))
+            tail = tuple(case.get("tail") or (0, 0))
+            yield PhotoCase(case["name"], photo, labels, tail, tuple(case.get("head") or tail))
 
 
-def main(
-    data: Path | None = None, first: int | None = None, stability: bool = False, sheets: Path | None = None
-) -> None:
-    """The share of everyday photos on which one arrow is right, silently wrong, or leaves a smear.
+def everyday(data: Path, first: int | None = None, stability: bool = False, sheets: Path | None = None) -> Rows:
+    """One plain arrow on each photo, graded from the run's videos and exit code alone.
 
     --stability runs 30 of them again, saved as JPEG and mirrored. --sheets saves three frames of each.
     """
-    cases = list(cases_in(folder_of(data, "everyday")))[:first]
-    results = []
+
+    def measure(case: PhotoCase) -> Row:
+        with Timer() as timer:
+            frames, masks, exit_code = drafted(case)
+        row = graded(case, frames, masks, exit_code)
+        _save_sheet(sheets, row["grade"], case, frames)
+        return row | {"CPU s": timer.cpu}
+
+    return _with_variants(measure, islice(cases_in(data), first), VARIED * stability)
+
+
+def clicks(data: Path, first: int | None = None, varied: int = VARIED) -> Rows:
+    """What a click takes, and whether its check tells the truth. --varied photos are also mirrored, and saved as JPEG."""
+
+    def measure(case: PhotoCase) -> Row:
+        encoded = encode_image(case.photo, Services.segmenter)
+        zoom = len(encoded.picture) / len(case.photo)
+        point = case.tail[0] * zoom, case.tail[1] * zoom
+        if (mask := object_at(encoded, point)) is None:
+            return {"grade": "refused", "IoU": 0.0}
+        prompt = Prompt(point=point, sureness=confidence_of(encoded, mask))
+        failed = fault_in_mask("it", encoded.picture, mask, np.zeros_like(mask), prompt) is not None
+        score = iou(at_size(mask, size_of(case.photo)), case.target)
+        return {"grade": _grade(score, failed), "IoU": score}
+
+    return _with_variants(measure, islice(cases_in(data, with_head=False), first), varied)
+
+
+def removal(data: Path, first: int | None = None, sheets: Path | None = None) -> Rows:
+    """What an object leaves behind, against a photo of the real empty scene. --sheets saves three frames of each."""
+    folder, _ = listed_cases(data, "removal")
+    for case in islice(cases_in(folder, with_head=False), first):
+        # It is taken by its thickest part, and crosses to the further side.
+        width = case.photo.shape[1]
+        y, x = divmod(int(inner_distance(case.target).argmax()), width)
+        frames, masks, _ = drafted(replace(case, tail=(x, y), head=(2 if x > width / 2 else width - 4, y)))
+        empty = _even(open_photo(folder / f"{case.name}.empty.jpg"))
+        grade, error = left_behind(frames, masks[-1], case.labels, empty) if frames else ("refused", 1.0)
+        _save_sheet(sheets, grade, case, frames)
+        yield {"group": "photos", "case": case.name, "grade": grade, "error": error}
+
+
+def _with_variants(measure: Callable[[PhotoCase], Row], cases: Iterator[PhotoCase], count: int) -> Rows:
+    """For the first `count` cases that have an arrow, also whether compression or a mirror changes the grade."""
+    left = count
     for case in cases:
-        results.append(result := graded_run(case, sheets))
-        print(f"{case.name:24} {result.grade:18} IoU {result.arrived:.2f}  {result.seconds:4.1f} s", flush=True)
-    for grade, count in Counter(result.grade for result in results).most_common():
-        print(f"{grade}: {count} of {len(results)}, {count / len(results):.1%}")
-    if textures := [result.texture for result in results if result.texture is not None]:
-        print(f"smeared: {np.less(textures, SMEARED).mean():.1%} of {len(textures)} textured fills")
-    seconds = [result.seconds for result in results[1:] or results]
-    print(f"CPU s, after the first: median {statistics.median(seconds):.1f}, most {max(seconds):.1f}")
-    pairs = list(zip(cases, results, strict=True))[:STABILITY_CASES]
-    for title, change in [("JPEG 80", PhotoCase.as_jpeg), ("mirrored", PhotoCase.mirrored)] if stability else ():
-        changed = [case.name for case, result in pairs if graded_run(change(case)).grade != result.grade]
-        print(f"{title}: {len(changed)} of {len(pairs)} grades change", *changed)
-
-
-def folder_of(data: Path | None, name: str) -> Path:
-    """`data`, or its folder `name`, whichever holds cases.json."""
-    for folder in (data, data / name) if data else ():
-        if (folder / "cases.json").exists():
-            return folder
-    raise InputError(f"Give --data DIR: a folder with cases.json, or one that holds such a folder named {name}.")
-
-
-def cases_in(folder: Path) -> Iterator[PhotoCase]:
-    """Those that have a head, cut to even sides so that the video has the photo's own pixels."""
-    for case in json.loads((folder / "cases.json").read_bytes()):
-        if case.get("head"):
-            photo = open_photo(folder / f"{case['name']}.jpg")
-            labels = read_image(folder / f"{case['name']}.mask.png")
-            even = np.s_[: photo.shape[0] // 2 * 2, : photo.shape[1] // 2 * 2]
-            yield PhotoCase(case["name"], photo[even], labels[even] == 1, tuple(case["tail"]), tuple(case["head"]))
-
-
-def graded_run(case: PhotoCase, sheets: Path | None = None) -> Graded:
-    started = time.process_time()
-    frames, masks, exit_code = drafted(case)
-    seconds = time.process_time() - started
-    result = graded(case, frames, masks, exit_code) if frames else Graded("refused")
-    save_sheet(sheets, result.grade, case, frames)
-    return replace(result, seconds=seconds)
+        row = {"group": "photos", "case": case.name} | measure(case)
+        left -= case.head != case.tail
+        is_varied = case.head != case.tail and left >= 0
+        variants = {"JPEG differs": replace(case, photo=as_jpeg(case.photo, 80)), "mirror differs": case.mirrored()}
+        for column, variant in variants.items() if count else ():
+            named = replace(variant, name=f"{case.name}-{column.split()[0]}")
+            row[column] = measure(named)["grade"] != row["grade"] if is_varied else None
+        yield row
 
 
 def drafted(case: PhotoCase) -> tuple[list[np.ndarray], list[np.ndarray], int]:
     """The frames, the masks and the exit code of a run. A run that is refused has no frames."""
     with TemporaryDirectory() as folder:
-        (image := Path(folder, "photo.png")).write_bytes(encode(case.photo))
-        arrow = ",".join(map(str, (*case.tail, *case.head)))
-        size = size_of(case.photo)
         try:
-            outcome = run(
-                image=image, arrows=[arrow], size=size, fps=4, model=AUTOPILOT, refine="none", out=f"{folder}/run"
-            )
+            outcome = draft_of(case.photo, [",".join(map(str, (*case.tail, *case.head)))], Path(folder), fps=4)
         except InputError:
             return [], [], 2
         if not outcome.video:
@@ -125,31 +137,55 @@ def drafted(case: PhotoCase) -> tuple[list[np.ndarray], list[np.ndarray], int]:
     return frames, [mask[..., 0] > 127 for mask in masks], outcome.exit_code
 
 
-def save_sheet(folder: Path | None, grade: str, case: PhotoCase, frames: list[np.ndarray]) -> None:
-    if folder and frames:
-        folder.mkdir(parents=True, exist_ok=True)
-        sheet = np.hstack([frames[0], frames[len(frames) // 2], frames[-1]])
-        (folder / f"{grade}-{Path(case.name).name}.jpg").write_bytes(encode(sheet, ".jpg"))
-
-
-def graded(case: PhotoCase, frames: list[np.ndarray], masks: list[np.ndarray], exit_code: int) -> Graded:
+def graded(case: PhotoCase, frames: list[np.ndarray], masks: list[np.ndarray], exit_code: int) -> Row:
     """Right: the whole object and no more ends at the head, at any fair size, and the rest of the scene keeps still."""
-    way = np.any([_moved(case, share) for share in np.linspace(0, 1, 24)], axis=0)
-    near = within(way, np.sqrt(area(case.target)) / 2 + 4)
+    if not frames:
+        return {"grade": "refused", "IoU": 0.0, "smeared": None}
+    path = np.any([_moved(case, share) for share in np.linspace(0, 1, 24)], axis=0)
+    near = _within(path, np.sqrt(area(case.target)) / 2 + 4)
     first, *later = (cv2.blur(frame, (3, 3)) for frame in frames)
     stirred = max(float(((cv2.absdiff(frame, first).max(axis=2) > CHANGED) & ~near).mean()) for frame in later)
-    others = masks[0] & ~within(case.target, 4)
-    goals = (
-        _moved(case, 1, zoom) for zoom in (np.geomspace(0.7, 1 / 0.7, 15) if case.head[1] != case.tail[1] else [1])
-    )
+    others = masks[0] & ~_within(case.target, 4)
+    zooms = np.geomspace(0.7, 1 / 0.7, 15) if case.head[1] != case.tail[1] else [1]
+    goals = (_moved(case, 1, zoom) for zoom in zooms)
     arrived = max(iou(masks[-1] & near & (goal | ~others), goal) for goal in goals)
-    if arrived >= RIGHT and stirred <= CALM:
-        grade = "false-alarm" if exit_code else "right"
-    elif arrived < WRONG or stirred > DISTURBED:
-        grade = "wrong-and-said-so" if exit_code else "silently-wrong"
-    else:
-        grade = "rough"
-    return Graded(grade, arrived, stirred, _texture(case.target, frames, masks[-1]))
+    grade = _grade(arrived, bool(exit_code), stirred)
+    return {"grade": grade, "IoU": arrived, "smeared": _is_smeared(case.target, frames, masks[-1])}
+
+
+def _grade(score: float, failed: bool, stirred: float = 0.0) -> str:
+    if score >= RIGHT and stirred <= CALM:
+        return "false-alarm" if failed else "right"
+    if score < WRONG or stirred > DISTURBED:
+        return "wrong-and-said-so" if failed else "silently-wrong"
+    return "rough"
+
+
+def left_behind(
+    frames: list[np.ndarray], last_mask: np.ndarray, labels: np.ndarray, empty: np.ndarray
+) -> tuple[str, float]:
+    """The error is what the last frame keeps of the first one's difference from `empty`, at and near the target."""
+    where = _within(labels == 1, np.sqrt(area(labels == 1)) / 4) & ~_within(last_mask | (labels > 1), 8)
+    if not where.any():
+        return "stayed", 1.0
+    first, last, empty = (cv2.blur(picture, (5, 5)) for picture in (frames[0], frames[-1], empty))
+    error = float(cv2.absdiff(last, empty)[where].mean() / cv2.absdiff(first, empty)[where].mean())
+    return "right" if error <= REMOVED else "marked", error
+
+
+def _is_smeared(target: np.ndarray, frames: list[np.ndarray], last_mask: np.ndarray) -> bool | None:
+    """Across or down, since a streak keeps its detail in one direction. None on plain ground."""
+    hole = target & ~_within(last_mask, 3)
+    ring = _within(target, 24) & ~_within(target, 6)
+    if area(hole) < 200:
+        return None
+
+    def detail(frame: np.ndarray, where: np.ndarray) -> np.ndarray:
+        grey = cv2.GaussianBlur(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY).astype(float), (0, 0), 1)
+        return np.median(np.abs(np.gradient(grey))[:, where], axis=1)
+
+    around = detail(frames[0], ring)
+    return bool((detail(frames[-1], hole) < SMEARED * around).any()) if around.min() > 1 else None
 
 
 def _moved(case: PhotoCase, share: float, zoom: float = 1.0) -> np.ndarray:
@@ -159,24 +195,15 @@ def _moved(case: PhotoCase, share: float, zoom: float = 1.0) -> np.ndarray:
     return cv2.warpAffine(case.target.astype(np.uint8), matrix, size_of(case.target)) > 0
 
 
-def within(mask: np.ndarray, pixels: float) -> np.ndarray:
+def _within(mask: np.ndarray, pixels: float) -> np.ndarray:
     return cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, 3) <= pixels
 
 
-def _texture(target: np.ndarray, frames: list[np.ndarray], last_mask: np.ndarray) -> float | None:
-    """Across or down, whichever is less, since a streak keeps its detail in one direction."""
-    hole = target & ~within(last_mask, 3)
-    ring = within(target, 24) & ~within(target, 6)
-    if area(hole) < 200:
-        return None
-
-    def detail(frame: np.ndarray, where: np.ndarray) -> np.ndarray:
-        grey = cv2.GaussianBlur(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY).astype(float), (0, 0), 1)
-        return np.median(np.abs(np.gradient(grey))[:, where], axis=1)
-
-    around = detail(frames[0], ring)
-    return float((detail(frames[-1], hole) / around).min()) if around.min() > 1 else None
+def _even(image: np.ndarray) -> np.ndarray:
+    return image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2]
 
 
-if __name__ == "__main__":
-    typer.run(main)
+def _save_sheet(folder: Path | None, grade: str, case: PhotoCase, frames: list[np.ndarray]) -> None:
+    if folder and frames:
+        sheet = np.hstack([frames[0], frames[len(frames) // 2], frames[-1]])
+        write_whole(folder / f"{grade}-{Path(case.name).name}.jpg", encode(sheet, ".jpg"))

@@ -1,53 +1,173 @@
-"""How many planted faults the measurements catch with no critic, and how many sound cases they wrongly fail."""
+"""What the measurements are worth with no critic: planted faults that they catch, and runs that their retries save."""
 
-from collections import Counter, defaultdict
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
-import typer
+import numpy as np
+from langchain_core.messages import AIMessage
 
-from ...tools.workspace.verdict import failures
-from .picture_faults import BAD_MASKS, SPOILED, keyframe_cases, mask_cases
-from .plan_faults import FAULTS, plan_cases
-from .video_faults import FAULTS as VIDEO_FAULTS
-from .video_faults import FIRST_SEED, video_cases
+from ...agent.record.run_folder import create_run
+from ...agent.request import Request
+from ...agent.session import open_session
+from ...agent.settings import Settings
+from ...agent.state import Context, GraphState
+from ...tools.errors import InputError
+from ...tools.vision.images import encode, size_of
+from ...tools.workspace.artifacts import Keyframe, Masks, Storyboard
+from ...tools.workspace.options import Options
+from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
+from ...tools.workspace.verdict import Check, failures
+from . import Row, Rows, plan_faults
+from .picture_faults import (
+    BAD_MASKS,
+    SOUND,
+    SOUND_MASKS,
+    SPOILED,
+    Pose,
+    Set,
+    box_around,
+    choose_set,
+    edit_of,
+    keyframe_case,
+    mask_case,
+    storyboard,
+)
+from .video_faults import FAULTS, WEAR, video_case
 
-
-def main(data: Path | None = None, each: int = 8, seed: int = FIRST_SEED, only: str = "") -> None:
-    """Planted faults that are caught, and sound cases that are failed, in keyframes, masks, plans and videos."""
-
-    def seeds(kinds: int) -> range:
-        return range(seed, seed + each * kinds)
-
-    parts = {
-        "keyframes": keyframe_cases(seeds(len(SPOILED)), data),
-        "masks": mask_cases(seeds(len(BAD_MASKS)), data),
-        "plans": plan_cases(seeds(len(FAULTS))),
-        "videos": video_cases(seeds(len(VIDEO_FAULTS))),
-    }
-    if data is None:
-        print("No --data: our own scenes only, and no photos.")
-    print(f"{'':<11}{'faults':>7}{'caught':>8}{'sound':>7}{'failed':>8}  wrong")
-    total = Counter[tuple[bool, bool]]()
-    for part, cases in parts.items():
-        tally = Counter[tuple[bool, bool]]()
-        wrong = defaultdict[str, int](int)
-        for kind, faulty, checks in cases if only in ("", part) else []:
-            # A fault that is left unchecked is not caught.
-            tally[faulty, failed := bool(failures(checks))] += 1
-            if faulty != failed:
-                wrong[f"{'missed' if faulty else 'failed'} {kind}"] += 1
-        if tally:
-            print(_row(part, tally), "", ", ".join(f"{what} {count}" for what, count in wrong.items()), flush=True)
-        total += tally
-    print(_row("all", total))
-
-
-def _row(title: str, tally: Counter[tuple[bool, bool]]) -> str:
-    faults, sound = (tally[faulty, True] + tally[faulty, False] for faulty in (True, False))
-    caught = tally[True, True] / max(faults, 1)
-    failed = tally[False, True] / max(sound, 1)
-    return f"{title:<11}{faults:>7}{caught:>8.1%}{sound:>7}{failed:>8.1%}"
+FIRST_SEED = 5000
+"""The checks were tuned on seeds below this."""
+KEYFRAMES = 4
+RUNS_A_SCENE = 6
+PLANS = plan_faults.FAULTS | plan_faults.SOUND
 
 
-if __name__ == "__main__":
-    typer.run(main)
+@dataclass(frozen=True)
+class Part:
+    faulty: Sequence[str]
+    sound: Sequence[str]
+    checked: Callable[[Path, str, int, Path | None], list[Check]]
+    """Given a folder, one of those kinds, a seed and the data."""
+
+
+PARTS = {
+    "keyframes": Part(SPOILED, SOUND, lambda folder, *case: keyframe_case(Workspace(folder), *case)),
+    "masks": Part(BAD_MASKS, SOUND_MASKS, lambda folder, *case: mask_case(Workspace(folder), *case)),
+    "plans": Part(
+        [*plan_faults.FAULTS],
+        [*plan_faults.SOUND],
+        lambda _, kind, seed, data: plan_faults.plan_case(PLANS[kind], seed),
+    ),
+    "videos": Part(
+        FAULTS, WEAR, lambda folder, kind, seed, _: video_case(folder, None if kind in WEAR else kind, seed)
+    ),
+}
+
+
+def faults(data: Path | None = None, each: int = 8, seed: int = FIRST_SEED, only: list[str] | None = None) -> Rows:
+    """--each planted faults of every kind, and as many sound cases, in keyframes, masks, plans and videos.
+
+    With --data, a third of the keyframes and masks are in photos.
+    """
+    if unknown := set(only or ()).difference(PARTS):
+        raise InputError(f"There is no part {min(unknown)!r}. Choose from: {', '.join(PARTS)}.")
+    for name in only or PARTS:
+        yield from _verdicts(name, range(seed, seed + each * len(PARTS[name].faulty)), data)
+
+
+def video_faults(count: int = 104, seed: int = FIRST_SEED) -> Rows:
+    """Finished videos with a planted fault, and as many sound ones."""
+    return _verdicts("videos", range(seed, seed + count), None)
+
+
+def _verdicts(name: str, seeds: range, data: Path | None) -> Rows:
+    """A fault that is left unchecked is not caught."""
+    part = PARTS[name]
+    for seed in seeds:
+        for group, kinds in [("faulty", part.faulty), ("sound", part.sound)]:
+            kind = kinds[seed % len(kinds)]
+            with TemporaryDirectory() as folder:
+                failed = sorted({check.name for check in failures(part.checked(Path(folder), kind, seed, data))})
+            yield {
+                "group": f"{group} {name}",
+                "case": f"{seed} {kind}",
+                "fails": bool(failed),
+                "notes": ", ".join(failed),
+            }
+
+
+def retries(data: Path | None = None, runs: int = 60, seed: int = FIRST_SEED + 1000, spoil: float = 0.3) -> Rows:
+    """Runs that end with four sound keyframes when an image model spoils 30% of its edits, with review and without.
+
+    The graph and the segmenter are real, and the director and the image model are scripted.
+    """
+    for number in range(seed, seed + runs):
+        for review in (True, False):
+            yield {"group": f"review {'on' if review else 'off'}", "case": number} | _run(number, review, spoil, data)
+
+
+@dataclass
+class Crew:
+    """The director and the image model of one run. The director sees verdicts, and never which edits are spoiled."""
+
+    seed: int
+    scene: Set
+    states: list[list[Pose]]
+    mask: np.ndarray
+    spoil: float
+    drawn: dict[str, str] = field(default_factory=dict)
+    """What befell each instruction."""
+
+    def direct(self, ws: Workspace, state: GraphState) -> AIMessage:
+        name, arguments = self._next_call(ws)
+        return AIMessage("", tool_calls=[{"id": f"call-{state['steps']}", "name": name, "args": arguments}])
+
+    def _next_call(self, ws: Workspace) -> tuple[str, dict[str, Any]]:
+        if not ws.current(Storyboard):
+            places = [[("thing", poses[0])] for poses in self.states]
+            return "write_storyboard", storyboard(places, np.random.default_rng(self.seed))
+        if not ws.current(Masks):
+            return "segment", {"keyframe": "keyframe-1", "objects": [{"name": "thing", "box": box_around(self.mask)}]}
+        for state in range(1, KEYFRAMES):
+            made = ws.current(Keyframe, state)
+            rejected = ws.rejected.get(f"keyframe:{state}", [])
+            if not made or (made.id in rejected and len(rejected) < MAX_ATTEMPTS):
+                source = ws.slots[f"keyframe:{state - 1}"]
+                instruction = f"State {state}, wording {len(rejected)}."
+                return "edit_image", {"source": source, "state": state, "instruction": instruction}
+        return "finish", {"summary": "The keyframes are made."}
+
+    def draw(self, text: str, sources: list[bytes], ratio: str) -> bytes:
+        asked = next(re.finditer(r"State (\d+), wording (\d+)\.", text))
+        state = int(asked[1])
+        rng = np.random.default_rng([self.seed, *map(int, asked.groups())])
+        kind = self.drawn[asked[0]] = str(rng.choice(SPOILED)) if rng.random() < self.spoil else "moved"
+        return encode(edit_of(kind, self.scene, self.states[state - 1], self.states[state], rng))
+
+
+def _run(seed: int, review: bool, spoil: float, data: Path | None) -> Row:
+    """It ends once its keyframes are made."""
+    rng = np.random.default_rng([seed, 6])
+    scene = choose_set(FIRST_SEED * 10 + seed // RUNS_A_SCENE, data)
+    states = [scene.poses]
+    for _ in range(1, KEYFRAMES):
+        mover, *rest = states[-1]
+        states.append([replace(scene.free_place(rng, mover.thing, states[-1]), turn=rng.uniform(-90, 90)), *rest])
+    photo, masks = scene.draw(scene.poses, False)
+    crew = Crew(seed, scene, states, masks[0], spoil)
+
+    def roles(ws: Workspace, settings: Settings, trace: Any, *_: Any) -> Context:
+        return Context(replace(ws, services=replace(ws.services, draw=crew.draw)), settings, trace, crew.direct)
+
+    with TemporaryDirectory() as name:
+        folder = create_run(Path(name), Options(size=size_of(photo)))
+        with open_session(folder, Settings(model="scripted", review=review, refine="none")) as session:
+            session.assign_roles = roles
+            outcome = session.turn(Request("It moves about.", photo), "chat")
+            kinds = [crew.drawn[one.instruction] for one in session.ws.all_current(Keyframe)[1:]]
+    spoiled = [kind for kind in kinds if kind in SPOILED] + ["not made"] * (KEYFRAMES - 1 - len(kinds))
+    truthful = bool(outcome.exit_code) == bool(spoiled)
+    return {"sound": not spoiled, "says so": truthful, "edits": len(crew.drawn), "notes": ", ".join(spoiled)}

@@ -1,146 +1,334 @@
-"""Each feature's time through the command line, Python, chat and the studio, on small and large inputs."""
+"""Each feature's time from a photo to its draft, through the command, Python, chat, the studio and MCP."""
 
 import contextlib
 import io
+import json
+import math
 import os
-import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from itertools import cycle, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated, Any
 
-import typer
+import anyio
+import httpx
+import numpy as np
+from mcp import Client
+from typer import Option
 
 from ... import agent
 from ...agent.api.runs import read_options
 from ...agent.chat.conversation import Conversation
 from ...agent.chat.loop import answer
 from ...agent.chat.screen import Screen
-from ...agent.record.trace import Decided, Reviewed, ToolCalled
+from ...agent.mcp.server import server_for
+from ...agent.record.run_folder import create_run
+from ...agent.record.trace import last_outcome, read_trace
 from ...agent.session import open_session
 from ...agent.settings import AUTOPILOT, load_settings
-from ...tools.vision.images import Size, encode, resized
-from ...tools.vision.segmentation.sam import encoding_meanwhile
-from ..scenes import draw, random_stage
-from . import studio
+from ...agent.studio.runs import Runs
+from ...agent.studio.server import Studio
+from ...agent.studio.sketch import on_show
+from ...tools.errors import InputError, PhyrprError
+from ...tools.spec.arrows import Arrow, in_frame, parse_arrows, typed
+from ...tools.spec.motions import MOTIONS
+from ...tools.vision.images import Size, encode, middle_box, resized, size_like, size_of
+from ...tools.vision.plain_objects import drawn
+from ..scenes import COLOURS, FLOOR, DrawnScene, Thing, draw, random_stage, standing
+from . import Row, Rows, Timer
+from .everyday import PhotoCase, cases_in
 
-Timings = Iterator[tuple[str, float]]
-TURNS = 50
+Timers = dict[str, Timer]
+
+FEATURES = {
+    "goal": "{tail},{head} goal={beyond}",
+    "topple": "topple:{tail},{head}",
+    "shatter": "shatter:{tail},{head}",
+    "pour": "pour:{tail},{head} colour=blue",
+    "melt": "melt:{tail},{below}",
+    "bend": "bend:{tail},{near}",
+    "particles": "particles:{tail},{head} like=snow",
+    "image": "{head},{tail} image={cutout}",
+}
+"""Their arrows. Any other motion may be asked for too, and is given a short one."""
+CROWDS = {"move": (3, (0.06, 0.11)), "crowd": (30, (0.025, 0.035))}
+"""Plain arrows on so many drawn objects, with these radii."""
+SIZES = {
+    "small": (320 * 192, 320 * 192, 2),
+    "usual": (None, 832 * 480, 5),
+    "large": (48e6, 1280 * 720, 5),
+    "long": (None, 832 * 480, 50),
+}
+"""The pixels of the photo, if it is resized; those of the video; and its seconds."""
+EDITS = ("click", "preview", "changed arrow", "render", "check")
+BARE_SAM = """
+import sys, numpy, torch, transformers
+from PIL import Image
+model = transformers.Sam2Model.from_pretrained(sys.argv[1], local_files_only=True)
+pixels = torch.tensor(numpy.array(Image.open(sys.argv[2]).convert("RGB").resize((1024, 1024)))) / 255
+with torch.inference_mode():
+    model.get_image_embeddings(pixels.permute(2, 0, 1)[None])
+"""
 
 
 @dataclass(frozen=True)
-class Case:
-    name: str
-    photo: Size = (832, 480)
-    size: str = "832x480"
-    seconds: float = 5
-    objects: int = 3
+class Job:
+    feature: str
+    size_name: str
+    photo: Path
+    photo_size: Size
+    arrows: list[Arrow]
+    shape: dict[str, Any]
+    """The video's size and seconds."""
+    edits: bool = False
+
+    @property
+    def typed(self) -> list[str]:
+        return [typed(arrow) for arrow in self.arrows]
+
+    @property
+    def changed_arrow(self) -> Arrow:
+        """The first, a tenth shorter."""
+        tail, head = np.array(self.arrows[0].points)
+        return self.arrows[0].model_copy(update={"points": [tuple(tail), tuple(0.1 * tail + 0.9 * head)]})
 
 
-CASES = [
-    Case("small", (320, 192), "320x192", 2, 1),
-    Case("usual"),
-    Case("48 MP, 720p", (9248, 5200), "1280x720"),
-    Case("50 s", seconds=50),
-    Case("30 objects", objects=30),
-]
+def interfaces(
+    data: Path | None = None,
+    feature: Annotated[
+        list[str] | None, Option(help=f"Default: {', '.join(FEATURES)}. Or move, crowd, a motion.")
+    ] = None,
+    interface: Annotated[list[str] | None, Option(help="Default: command, python, chat, studio, mcp.")] = None,
+    size: Annotated[list[str] | None, Option(help="Default: small, large. Or usual, long.")] = None,
+    photos: Annotated[int, Option(min=1, help="For each feature and size.")] = 1,
+    edits: Annotated[bool, Option(help=f"Also time: {', '.join(EDITS)}.")] = False,
+    seed: int = 9000,
+) -> Rows:
+    """Seconds on the clock from a photo to its draft, so use an idle machine. Options can be repeated.
 
-
-def main(data: Path | None = None, seed: int = 9000) -> None:
-    """Time each feature through each interface."""
-    table: dict[str, dict[str, float]] = {}
+    The photos are drawn, or with --data, are everyday ones for all but goal and crowd. The command starts a process,
+    and the others have the models loaded. The first interface encodes each photo, and the others find that on disk.
+    """
+    features = _chosen(feature or [*FEATURES], FEATURES | CROWDS | MOTIONS, "feature")
+    ways = _chosen(interface or ["command", "python", "chat", "studio", "mcp"], INTERFACES, "interface")
+    sizes = _chosen(size or ["small", "large"], SIZES, "size")
+    cases = cycle(cases_in(data.resolve())) if data else None
     with TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        os.environ.update(PHYRPR_MODEL=AUTOPILOT, PHYRPR_REFINE="none", PHYRPR_CACHE_DIR=scratch)
-        # The models are traced here, so that no case pays for that.
-        with encoding_meanwhile(draw(random_stage(0))[0], load_settings().segmenter):
-            pass
-        for number, case in enumerate(CASES):
-            (folder := Path(str(number))).mkdir()
-            arrows = _scene(case, seed + number, folder / "photo.jpg")
-            for timings in (_command_line, _python, _chat, _studio):
-                for feature, seconds in timings(case, folder, arrows):
-                    table.setdefault(feature, {})[case.name] = seconds
-    print(f"{'seconds':34}" + "".join(f"{case.name:>13}" for case in CASES))
-    for feature, row in table.items():
-        print(f"{feature:34}" + "".join(f"{row[c.name]:13.3f}" if c.name in row else " " * 13 for c in CASES))
+        os.environ.update(PHYRPR_MODEL=AUTOPILOT, PHYRPR_REFINE="none", PHYRPR_CACHE_DIR=scratch, PHYRPR_CACHE_MB="9GB")
+        Path("cutout.png").write_bytes(encode(drawn("ball", (96, 96), None)))
+        wanted = enumerate(product(sizes, features, range(photos)), seed + 1)
+        jobs = [replace(_job(name, scale, n, cases), edits=edits) for n, (scale, name, _) in wanted]
+        # What is done once on a machine, or once in a process, is timed apart.
+        first = replace(_job("move", "usual", seed, None), size_name="the first", edits=edits)
+        # Interface by interface, so that none finds in memory what SAM has just told another.
+        for way, job in product(ways, [first, *jobs]):
+            yield _timed(way, job)
 
 
-def _scene(case: Case, seed: int, file: Path) -> list[list[float]]:
-    """Write a photo, and give an arrow for each object in it. All point the same way, so none meets another."""
-    radii = (0.06, 0.11) if case.objects < 10 else (0.025, 0.035)
-    stage = random_stage(seed, case.objects, "top", radii=radii)
-    file.write_bytes(encode(resized(draw(stage)[0], case.photo), ".jpg"))
-    width, height = case.photo
-    return [[t.x * width, t.y * height, (t.x + 0.5 * radii[0]) * width, t.y * height] for t in stage.things]
+def _chosen(names: list[str], known: Collection[str], what: str) -> list[str]:
+    if unknown := set(names).difference(known):
+        raise InputError(f"There is no {what} {min(unknown)!r}. Choose from: {', '.join(known)}.")
+    return names
 
 
-def _typed(arrow: list[float], shorter: float = 0) -> str:
-    x, y, head_x, head_y = arrow
-    return f"{x:.0f},{y:.0f},{head_x - shorter * (head_x - x):.1f},{head_y:.0f}"
+def _timed(way: str, job: Job) -> Row:
+    timers = defaultdict(Timer)
+    try:
+        fault = INTERFACES[way](job, timers)
+    except PhyrprError as error:
+        fault = str(error)
+    row = {"group": f"{way}, {job.size_name}", "case": job.feature, "draft": timers["draft"].wall}
+    later = {step: timers[step].wall if step in timers else None for step in EDITS if job.edits}
+    return row | {"its CPU s": timers["draft"].cpu} | later | {"sound": not fault, "notes": fault}
 
 
-def timed(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
+def _job(feature: str, size_name: str, seed: int, cases: Iterator[PhotoCase] | None) -> Job:
+    if cases and feature not in ("goal", "crowd"):
+        case = next(cases)
+        picture, ends = case.photo, np.divide([(case.tail, case.head)], size_of(case.photo))
+    else:
+        stage, ends = _scene(feature, seed)
+        picture = draw(stage)[0]
+    photo_area, video_area, seconds = SIZES[size_name]
+    zoom = math.sqrt(photo_area / math.prod(size_of(picture))) if photo_area else 1
+    width, height = (round(zoom * side) for side in size_of(picture))
+    Path(f"{seed}.jpg").write_bytes(encode(resized(picture, (width, height)), ".jpg"))
+    form = FEATURES.get(feature) or ("{tail},{head}" if feature in CROWDS else feature + ":{tail},{near}")
+    arrows = []
+    for tail, head in ends:
+        points = {"tail": tail, "head": head, "near": 0.7 * tail + 0.3 * head, "below": np.add(tail, (0, 0.1))}
+        points["beyond"] = head + (head - tail) * (1, -1)
+        written = {name: f"{x * width:.1f},{y * height:.1f}" for name, (x, y) in points.items()}
+        arrows += parse_arrows(form.format(**written, cutout="cutout.png"))
+    arrows = [one.model_copy(update={"size": (height / 8, height / 8)}) if one.image else one for one in arrows]
+    shape = {"size": "{}x{}".format(*size_like((width, height), video_area)), "seconds": seconds}
+    return Job(feature, size_name, Path(f"{seed}.jpg").resolve(), (width, height), arrows, shape)
 
 
-def _command_line(case: Case, folder: Path, arrows: list[list[float]]) -> Timings:
-    def command(*words: object, exits: int = 0) -> float:
-        line = [sys.executable, "-m", "phyrpr.agent.cli", *map(str, words)]
-        started = time.perf_counter()
-        if (done := subprocess.run(line, capture_output=True, text=True)).returncode != exits:
-            raise RuntimeError(f"{case.name}: {words[0]} exited {done.returncode}. {done.stdout} {done.stderr}")
-        return time.perf_counter() - started
-
-    run = folder / "by-command"
-    flags = [word for arrow in arrows for word in ("--arrow", _typed(arrow))]
-    shape = ["--size", case.size, "--seconds", case.seconds]
-    yield "command: --help", command("--help")
-    yield "command: a usage error", command("run", "--fps", "many", exits=2)
-    yield "command: run", command("run", "--image", folder / "photo.jpg", *flags, *shape, "--out", run)
-    yield "command: render", command("render", run)
-    yield "command: check", command("check", run, run / "video.mp4")
-    yield "command: export", command("export", run, "--format", "ttm", "--out", folder / "ttm")
-    yield "command: trace", command("trace", run)
+def _scene(feature: str, seed: int) -> tuple[DrawnScene, np.ndarray]:
+    """With the tail and the head of each arrow, as fractions of it."""
+    if feature in CROWDS:
+        count, radii = CROWDS[feature]
+        stage = random_stage(seed, count, "top", radii=radii)
+        # All point the same way, so none meets another.
+        return stage, np.array([[(one.x, one.y), (one.x + radii[0] / 2, one.y)] for one in stage.things])
+    x, y, radius = np.random.default_rng(seed).uniform((0.2, 0.4, 0.16), (0.35, 0.6, 0.22)).tolist()
+    if feature == "goal":
+        balls = Thing("ball", x, y, radius / 4), Thing("ball", x + 0.25, y + 0.05, radius / 4, COLOURS[1])
+        return DrawnScene(balls, seed=seed), np.array([[(one.x, one.y) for one in balls]])
+    bottle = standing("bottle", x, radius, COLOURS[seed % len(COLOURS)])
+    return DrawnScene((bottle,), "side", seed=seed), np.array([[(x, bottle.y - radius / 5), (x + 0.3, FLOOR - 0.08)]])
 
 
-def _python(case: Case, folder: Path, arrows: list[list[float]]) -> Timings:
-    run = folder / "run"
-    image = folder / "photo.jpg"
-    typed = [_typed(arrow) for arrow in arrows]
-    making = partial(agent.run, image=image, arrows=typed, size=case.size, seconds=case.seconds, out=run)
-    yield "python: run, with SAM loaded", timed(making)
-    yield "python: render", timed(lambda: agent.render(run))
-    yield "python: check", timed(lambda: agent.check(run, run / "video.mp4"))
-    yield "python: export", timed(lambda: agent.export(run, "wan-move", folder / "wan-move"))
+def _command(job: Job, timers: Timers) -> str | None:
+    def phyrpr(*words: object) -> str | None:
+        return _process("-m", "phyrpr.agent.cli", *words)
+
+    run = job.photo.with_suffix("")
+    flags = [f"--{name}={value}" for name, value in [*job.shape.items(), *(("arrow", one) for one in job.typed)]]
+    with timers["draft"]:
+        fault = phyrpr("run", "--image", job.photo, *flags, "--out", run)
+    if job.edits and not fault:
+        with timers["render"]:
+            fault = phyrpr("render", run)
+        with timers["check"]:
+            fault = phyrpr("check", run, run / "video.mp4") or fault
+    return fault
 
 
-def _chat(case: Case, folder: Path, arrows: list[list[float]]) -> Timings:
-    turns = TURNS if case.name == "usual" else 2
-    with open_session(folder / "run", load_settings()) as session, contextlib.redirect_stdout(io.StringIO()):
+def _bare_sam(job: Job, timers: Timers) -> str | None:
+    """The yardstick for a cold start: a process that only loads SAM through transformers, and encodes the photo."""
+    with timers["draft"]:
+        return _process("-c", BARE_SAM, load_settings().segmenter, job.photo)
+
+
+def _process(*arguments: object) -> str | None:
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+    return (
+        f"Exit {done.returncode}: {' '.join((done.stdout + done.stderr).split())[-200:]}" if done.returncode else None
+    )
+
+
+def _python(job: Job, timers: Timers) -> str | None:
+    with timers["draft"]:
+        outcome = agent.run(image=job.photo, arrows=job.typed, **job.shape)
+    return _fault_of(outcome.run)
+
+
+def _chat(job: Job, timers: Timers) -> str | None:
+    folder = create_run(None, read_options(**job.shape))
+    with open_session(folder, load_settings()) as session, contextlib.redirect_stdout(io.StringIO()):
         chat = Conversation(session, Screen(session.ws))
-        times = [timed(partial(answer, chat, f"/arrow {_typed(arrows[0], (n + 1) / 100)}")) for n in range(turns)]
-        steps = [event for event in session.trace.this_turn() if isinstance(event, Decided | ToolCalled | Reviewed)]
-        working = sum(step.seconds for step in steps if not isinstance(step, Decided))
-        undoing = timed(lambda: answer(chat, "/undo"))
-    yield "chat: a changed arrow", statistics.median(times[:5])
-    if turns == TURNS:
-        yield f"chat: the same, near turn {TURNS}", statistics.median(times[-5:])
-    yield "chat: /undo", undoing
-    yield "agent: own time a step", (times[-1] - working) / len(steps)
+        with timers["draft"]:
+            answer(chat, str(job.photo))
+            answer(chat, f"/arrow {'; '.join(job.typed)}")
+        if job.edits and not _fault_of(folder):
+            with timers["changed arrow"]:
+                answer(chat, f"/arrow {typed(job.changed_arrow)}")
+    return _fault_of(folder)
 
 
-def _studio(case: Case, folder: Path, arrows: list[list[float]]) -> Timings:
-    point = (arrows[0][0] / case.photo[0], arrows[0][1] / case.photo[1])
-    options = read_options(size=case.size, seconds=case.seconds)
-    for what, seconds in studio.latencies([((folder / "photo.jpg").read_bytes(), point)], options).items():
-        yield f"studio: {what}", statistics.median(wall for wall, _ in seconds)
+def _mcp(job: Job, timers: Timers) -> str | None:
+    async def ask() -> str | None:
+        async with Client(server_for(Path(), load_settings())) as client:
+            with timers["draft"]:
+                made = await client.call_tool("make_draft", {"image": str(job.photo), "arrows": job.typed, **job.shape})
+        if made.is_error:
+            return str(made.content[0])
+        return _fault_of(max(Path().glob("runs/*/run.json"), key=os.path.getmtime).parent)
+
+    return anyio.run(ask)
 
 
-if __name__ == "__main__":
-    typer.run(main)
+def _fault_of(run: Path) -> str | None:
+    outcome = last_outcome(read_trace(run))
+    return "No draft was made." if not outcome else outcome.summary if outcome.exit_code else None
+
+
+def _studio(job: Job, timers: Timers) -> str | None:
+    """The page's own requests, to a real studio. The browser's drawing is not included."""
+    options = read_options(**job.shape)
+    shown = middle_box(job.photo_size, options.size or job.photo_size)
+    *arrows, changed = (in_frame(one, job.photo_size, shown) for one in [*job.arrows, job.changed_arrow])
+    with _serving(runs := Runs(Path("runs").resolve(), load_settings(), options)) as client:
+
+        def post(route: str, **request: Any) -> Any:
+            if not (response := client.post(route, **request)).is_success:
+                raise PhyrprError(response.json()["message"])
+            return response.json()
+
+        with timers["draft"]:
+            worker = runs.worker(post("/api/photos", content=job.photo.read_bytes())["name"])
+            run = f"/api/runs/{worker.folder.name}"
+            (x, y), first = arrows[0].points[0], arrows[0]
+            if first.image:
+                name = post(f"{run}/cutout", params={"x": x, "y": y}, content=Path(first.image).read_bytes())["name"]
+            elif first.like:
+                name = post(f"{run}/add", json={"like": first.like})["name"]
+            else:
+                worker.prepare()
+                with timers["click"]:
+                    name = post(f"{run}/select", json={"point": (x, y)})["name"]
+                    client.get(run).raise_for_status()
+            stored = on_show(worker.workspace()).arrows[0].image if first.image else None
+
+            def change(arrow: Arrow, name: str | None) -> dict[str, Any]:
+                return {"name": name, "arrow": arrow.model_dump(mode="json") | {"image": stored}}
+
+            for arrow in arrows:
+                post(f"{run}/arrow", json=change(arrow, name if arrow is first else None))
+            fault = _await_draft(client, run)
+        if job.edits and not fault:
+            with timers["preview"]:
+                post(f"{run}/ghost", json=change(changed, name))
+            with timers["changed arrow"]:
+                post(f"{run}/arrow", json=change(changed, name))
+                fault = _await_draft(client, run)
+        if worker.thread:
+            worker.thread.join()
+    return fault or _fault_of(worker.folder)
+
+
+@contextlib.contextmanager
+def _serving(runs: Runs) -> Iterator[httpx.Client]:
+    studio = Studio(runs, port=0)
+    (server := threading.Thread(target=studio.serve_forever, daemon=True)).start()
+    try:
+        with httpx.Client(base_url=studio.url, timeout=600, trust_env=False) as client:
+            client.get(studio.address)
+            yield client
+    finally:
+        studio.should_exit = True
+        server.join()
+
+
+def _await_draft(client: httpx.Client, run: str) -> str | None:
+    """Follow the run's status as the page does, and fetch the video. Returns any fault."""
+    version = None
+    with client.stream("GET", f"{run}/status") as stream:
+        for status in (json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:")):
+            if status["busy"] and status["version"] == version:
+                continue
+            version = status["version"]
+            state = client.get(run).json()
+            if not state["outdated"]:
+                client.get(state["video"]["url"]).raise_for_status()
+                return None
+            if not state["busy"]:
+                return status["error"] or state["ending"]["summary"]
+
+
+INTERFACES: dict[str, Callable[[Job, Timers], str | None]] = {
+    "command": _command,
+    "python": _python,
+    "chat": _chat,
+    "studio": _studio,
+    "mcp": _mcp,
+    "bare-sam": _bare_sam,
+}

@@ -1,9 +1,9 @@
 """Planted faults and sound cases for keyframes and masks. Each goes through the real tool and its measurements."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import cv2
@@ -14,17 +14,17 @@ from ...tools.registry import call_tool
 from ...tools.render.image_model import BACKGROUND
 from ...tools.spec.arguments import GRID, Region, Target
 from ...tools.vision.colour import SAME, colours_of, palette_of
-from ...tools.vision.images import encode, size_of
+from ...tools.vision.images import encode, open_photo, size_of
 from ...tools.vision.masks import bounding_box, dilate, inner_distance, largest_component
+from ...tools.vision.shapes import shape_of
 from ...tools.workspace.accessors import add_keyframe, add_masks
 from ...tools.workspace.services import Services
 from ...tools.workspace.store import Workspace
 from ...tools.workspace.verdict import Check
-from .sets import Pose, Set, choose_set, worn
+from ..scenes import COLOURS, KINDS, DrawnScene, draw, random_stage
+from .staging import Drawing, as_jpeg, labelled_photo
 
-Case = tuple[str, bool, list[Check]]
-"""Its kind, whether it has a fault, and its verdict."""
-
+PHOTOS = ("car", "curling", "dominoes", "pool")
 SPOILED = ("unchanged", "repainted", "missing", "doubled", "swapped", "misplaced", "cropped")
 SOUND = (
     "moved",
@@ -43,20 +43,95 @@ BAD_MASKS = ("empty", "part", "merged", "whole frame")
 SOUND_MASKS = ("alone", "touching", "large")
 
 
-def keyframe_cases(seeds: Iterable[int], data: Path | None = None) -> Iterator[Case]:
-    for seed in seeds:
-        for kinds in (SPOILED, SOUND):
-            with TemporaryDirectory() as folder:
-                kind = kinds[seed % len(kinds)]
-                yield kind, kinds is SPOILED, keyframe_case(Workspace(Path(folder)), kind, seed, data)
+@dataclass(frozen=True)
+class Pose:
+    """One of a set's objects, somewhere. The place is in fractions of the frame."""
+
+    thing: int
+    x: float
+    y: float
+    turn: float = 0.0
+    scale: float = 1.0
+    disguise: int = 0
+    """Other than 0, something else is drawn in its place."""
 
 
-def mask_cases(seeds: Iterable[int], data: Path | None = None) -> Iterator[Case]:
-    for seed in seeds:
-        for kinds in (BAD_MASKS, SOUND_MASKS):
-            with TemporaryDirectory() as folder:
-                kind = kinds[seed % len(kinds)]
-                yield kind, kinds is BAD_MASKS, mask_case(Workspace(Path(folder)), kind, seed, data)
+@dataclass(frozen=True)
+class Set:
+    poses: list[Pose]
+    radii: list[float]
+    """Each object's reach from its centre, in frame heights."""
+    aspect: float
+    draw: Callable[[list[Pose], bool], Drawing]
+    """The image and its masks, for some poses, on its own backdrop or on another."""
+
+    def free_place(self, rng: np.random.Generator, thing: int, poses: list[Pose], away: float = 0.3) -> Pose:
+        """A pose in the frame that is `away` from the thing's poses among these, and as clear of the rest as can be."""
+        margin = np.minimum(self.radii[thing] / np.array([self.aspect, 1]), 0.45)
+        tries = rng.uniform(margin, 1 - margin, (200, 2))
+        gaps = [
+            np.linalg.norm((tries - (pose.x, pose.y)) * (self.aspect, 1), axis=1)
+            - max(self.radii[thing] + self.radii[pose.thing] + 0.02, away * (pose.thing == thing))
+            for pose in poses
+        ]
+        return Pose(thing, *tries[np.minimum(np.min(gaps, axis=0), 0).argmax()])
+
+
+def choose_set(seed: int, data: Path | None) -> Set:
+    """One in three is a photo, if there are photos. Of our own, some have look-alikes and some one large object."""
+    rng = np.random.default_rng([seed, 2])
+    if data and rng.random() < 1 / 3:
+        return _photo_set(data, PHOTOS[rng.integers(len(PHOTOS))])
+    size = [(832, 480), (640, 640), (480, 832)][rng.choice(3, p=[0.6, 0.3, 0.1])]
+    style = rng.random()
+    radii = np.multiply((0.2, 0.26) if style < 0.12 else (0.05, 0.12), min(1, size[0] / size[1]))
+    stage = random_stage(seed, 1 if style < 0.12 else int(rng.integers(1, 5)), size=size, radii=tuple(radii))
+    if style > 0.8:
+        model = min(stage.things, key=lambda thing: thing.radius)
+        stage = replace(stage, things=tuple(replace(model, x=thing.x, y=thing.y) for thing in stage.things))
+    return _staged_set(stage)
+
+
+def _staged_set(stage: DrawnScene) -> Set:
+    def drawn(poses: list[Pose], elsewhere: bool) -> Drawing:
+        things = []
+        for pose in poses:
+            own = stage.things[pose.thing]
+            thing = replace(own, x=pose.x, y=pose.y, rotation=own.rotation + pose.turn, radius=own.radius * pose.scale)
+            colours = [colour for colour in COLOURS if colour != own.colour]
+            other = {"kind": KINDS[pose.disguise % len(KINDS)], "colour": colours[pose.disguise % len(colours)]}
+            things.append(replace(thing, **other) if pose.disguise else thing)
+        return draw(replace(stage, things=tuple(things), seed=stage.seed + elsewhere))
+
+    poses = [Pose(n, thing.x, thing.y) for n, thing in enumerate(stage.things)]
+    radii = [thing.radius * (1.4 if thing.kind == "block" else 1.05) for thing in stage.things]
+    return Set(poses, radii, stage.size[0] / stage.size[1], drawn)
+
+
+@cache
+def _photo_set(data: Path, name: str) -> Set:
+    photo, masks = labelled_photo(data, name)
+    size = size_of(photo)
+    plate = cv2.inpaint(photo, (~dilate(~dilate(np.any(masks, axis=0), 16), 12)).astype(np.uint8), 3, cv2.INPAINT_NS)
+    other = cv2.resize(open_photo(data / "photos/shelf.png"), size)
+    home = [Pose(n, shape.x, shape.y) for n, shape in enumerate(map(shape_of, masks))]
+
+    def drawn(poses: list[Pose], elsewhere: bool) -> Drawing:
+        picture = (other if elsewhere else plate).copy()
+        shown = []
+        for pose in poses:
+            start = home[pose.thing]
+            mask = masks[pose.thing]
+            matrix = cv2.getRotationMatrix2D((start.x * size[0], start.y * size[1]), -pose.turn, pose.scale)
+            matrix[:, 2] += np.multiply((pose.x - start.x, pose.y - start.y), size)
+            paint = cv2.warpAffine(255 - photo[..., [1, 2, 0]] if pose.disguise else photo, matrix, size)
+            alpha = cv2.warpAffine(cv2.blur(mask.astype(np.float32), (2, 2)), matrix, size)
+            picture = cv2.blendLinear(paint, picture, alpha, 1 - alpha)
+            shown = [*(earlier & (alpha <= 0.5) for earlier in shown), alpha > 0.5]
+        return picture, shown
+
+    reach = [cv2.minEnclosingCircle(cv2.findNonZero(mask.astype(np.uint8)))[1] / size[1] for mask in masks]
+    return Set(home, reach, size[0] / size[1], drawn)
 
 
 def keyframe_case(ws: Workspace, kind: str, seed: int, data: Path | None = None) -> list[Check]:
@@ -102,6 +177,26 @@ def edit_of(kind: str, scene: Set, before: list[Pose], wanted: list[Pose], rng: 
         frozen = (spot < 0.25) & ~np.any(scene.draw(poses, False)[1], axis=0)[..., None]
         picture = np.where(frozen, 0.3 * picture + rng.normal(160, 12, spot.shape), picture)
     return worn(picture.clip(0, 255).astype(np.uint8), rng, zoom=rng.uniform(1.25, 1.4) if kind == "cropped" else 1)
+
+
+def worn(picture: np.ndarray, rng: np.random.Generator, zoom: float = 1.0) -> np.ndarray:
+    """As an image model returns it: resized, shifted, cropped, slightly bent and relit, noisy and compressed."""
+    size = np.array(size_of(picture))
+    out = tuple((size * rng.uniform(0.9, 1.2) * rng.uniform(0.97, 1.03, 2)).astype(int))
+    spans = 1 / (zoom * rng.uniform(1, 1.06, 2))
+    corner = rng.uniform(-0.01, 1.01 - spans)
+    grids = np.meshgrid(*((corner[n] + spans[n] * (np.arange(out[n]) + 0.5) / out[n]) * size[n] - 0.5 for n in (0, 1)))
+    across, down = (grid.astype(np.float32) + _smooth(rng, out, 12, 0.5) for grid in grids)
+    edit = cv2.remap(picture, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    curves = 255 * (np.arange(256)[:, None] / 255) ** rng.uniform(0.93, 1.07) * rng.uniform(0.97, 1.03, 3)
+    light = rng.uniform(0.93, 1.07) + _smooth(rng, out, 3, 0.02)
+    edit = cv2.LUT(edit, curves[None].astype(np.float32)) * light[..., None]
+    edit += rng.standard_normal(edit.shape, np.float32) * rng.uniform(1, 5)
+    return as_jpeg(edit.clip(0, 255).astype(np.uint8)[..., ::-1], int(rng.integers(60, 95)))[..., ::-1].copy()
+
+
+def _smooth(rng: np.random.Generator, size: tuple[int, ...], cells: int, spread: float) -> np.ndarray:
+    return cv2.resize(rng.normal(0, spread, (cells, cells)).astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
 
 
 def storyboard(states: list[list[tuple[str, Pose]]], rng: np.random.Generator) -> dict[str, Any]:

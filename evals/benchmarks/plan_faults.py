@@ -1,6 +1,6 @@
 """Planted faults and sound cases for plans, with states as rough as masks give them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from ...tools.motion.plan import CameraState, Fitted, Fixed, Layer, Scene, Simul
 from ...tools.planning.pacing import paced
 from ...tools.planning.supports import usual_materials, with_floors
 from ...tools.workspace.verdict import Check
-from .picture_faults import Case
 
 JITTER = 0.004
 
@@ -54,11 +53,13 @@ class PlanSketch:
         ]
         return Fitted(states=states, primitives=primitives.split(), **fields)
 
-    def checked(self) -> list[Check]:
+    def plan(self) -> Plan:
         backgrounds = [Background(image="")]
         plan = Plan(seconds=self.seconds, aspect=self.aspect, scene=self.scene, backgrounds=backgrounds)
-        plan.layers = self.layers
-        plan.camera = self.camera
+        return plan.model_copy(update={"layers": self.layers, "camera": self.camera})
+
+    def checked(self) -> list[Check]:
+        plan = self.plan()
         for name, material in usual_materials(plan).items():
             plan.layer(name).material = material
         return check_plan(solve(paced(with_floors(plan))), self.heads)
@@ -262,10 +263,3 @@ SOUND: dict[str, Maker] = {
 def plan_case(make: Maker, seed: int) -> list[Check]:
     make(sketch := PlanSketch(seed))
     return sketch.checked()
-
-
-def plan_cases(seeds: Iterable[int]) -> Iterator[Case]:
-    for seed in seeds:
-        for makers in (FAULTS, SOUND):
-            kind = list(makers)[seed % len(makers)]
-            yield kind, makers is FAULTS, plan_case(makers[kind], seed)

@@ -1,6 +1,7 @@
-"""Plans made straight from an image and its masks, for the benchmarks of video checks."""
+"""What the benchmarks start from: labelled photos, and workspaces, plans and drafts made of an image and its masks."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,16 +9,72 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ... import agent
+from ...agent.record.outcome import Outcome
+from ...agent.settings import AUTOPILOT
+from ...tools.errors import InputError
 from ...tools.motion import Plan, Solution, solve
+from ...tools.motion.base import View
 from ...tools.motion.tracks import ROTATION, SCALE, X, Y
-from ...tools.vision.images import encode, size_of
+from ...tools.registry import call_tool
+from ...tools.vision.images import encode, open_photo, size_of
 from ...tools.vision.masks import dilate
 from ...tools.vision.matting.inpaint import inpaint
 from ...tools.vision.shapes import outline_of, shape_of
+from ...tools.workspace.accessors import add_keyframe, add_masks
 from ...tools.workspace.files import write_whole
+from ...tools.workspace.options import Options
+from ...tools.workspace.store import Workspace
 
+Drawing = tuple[np.ndarray, list[np.ndarray]]
+"""An image, and the mask of each object in it."""
 Move = Callable[[np.ndarray], np.ndarray]
 """From times to rows of [right, down, degrees] since the start, and perhaps growth. Distances are fractions."""
+
+
+def listed_cases(data: Path, name: str) -> tuple[Path, list[dict[str, Any]]]:
+    """The folder that holds cases.json, which is `data` or its folder `name`, and those cases."""
+    for folder in (data, data / name):
+        if (folder / "cases.json").exists():
+            return folder, json.loads((folder / "cases.json").read_bytes())
+    raise InputError(f"Give --data DIR: a folder with cases.json, or one that holds such a folder named {name}.")
+
+
+def labelled_photo(data: Path, name: str) -> Drawing:
+    photo, labels = (open_photo(data / f"photos/{name}{suffix}.png") for suffix in ("", ".mask"))
+    return photo, [labels[..., 0] == label for label in np.unique(labels)[1:]]
+
+
+def as_jpeg(picture: np.ndarray, quality: int = 85) -> np.ndarray:
+    saved = cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+    return np.asarray(cv2.imdecode(saved, cv2.IMREAD_COLOR_RGB))
+
+
+def draft_of(photo: np.ndarray, arrows: list[str], folder: Path, **options: Any) -> Outcome:
+    """A keyless run, in `folder`/run, at the photo's own size."""
+    write_whole(image := folder / "photo.png", encode(photo))
+    size = photo.shape[1] // 2 * 2, photo.shape[0] // 2 * 2
+    return agent.run(
+        image=image, arrows=arrows, size=size, model=AUTOPILOT, refine="none", out=folder / "run", **options
+    )
+
+
+def workspace(
+    folder: Path,
+    picture: np.ndarray,
+    masks: dict[str, np.ndarray],
+    view: View,
+    times: Sequence[float] = (0,),
+    events: Sequence[dict[str, Any]] = (),
+    **options: Any,
+) -> Workspace:
+    """With the first keyframe, a storyboard and exact masks, so that no model is needed."""
+    ws = Workspace(folder, Options(view=view, **options))
+    add_keyframe(ws, 0, picture, size_of(picture), photo=size_of(picture))
+    states = [{"t": t, "description": "A moment."} for t in times]
+    call_tool(ws, "write_storyboard", {"states": states, "objects": list(masks), "view": view, "events": list(events)})
+    add_masks(ws, 0, masks)
+    return ws
 
 
 def plan_of_masks(picture: np.ndarray, masks: dict[str, np.ndarray], folder: Path, seconds: float) -> dict[str, Any]:

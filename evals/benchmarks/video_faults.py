@@ -4,30 +4,24 @@ The videos are drawn by `scenes`, with its own shading and shadows, and never by
 Every one, faulty or sound, is worn by noise, compression, a change of light or small deformations.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
-import typer
 
 from ...tools.checks.video.report import check_video
 from ...tools.motion import Solution
 from ...tools.render.video import encode_video
 from ...tools.vision.images import Size
-from ...tools.workspace.verdict import Check, failures
+from ...tools.workspace.verdict import Check
 from ..scenes import DrawnScene, Thing, draw, random_stage
-from .staging import Move, moving, plan_of_masks
+from .staging import Move, as_jpeg, moving, plan_of_masks
 
 FAULTS = ("path", "timing", "frozen", "slowed", "copy", "vanished", "camera", "return")
 WEAR = ("noise", "compression", "relighting", "deformation", "all wear")
 SIZES = ((416, 240), (320, 320), (480, 272))
 SECONDS = 3.0
-FIRST_SEED = 5000
-"""The checks were tuned on seeds below this."""
 
 
 @dataclass
@@ -38,19 +32,6 @@ class Shoot:
     stage: DrawnScene
     moves: list[Move]
     solution: Solution
-
-
-def video_cases(seeds: Iterable[int]) -> Iterator[tuple[str, bool, list[Check]]]:
-    """A faulty and a sound case for each seed: its kind, whether it is faulty, and its verdict."""
-    for seed in seeds:
-        with TemporaryDirectory() as name:
-            folder = Path(name)
-            fault = FAULTS[seed % len(FAULTS)]
-            wear = WEAR[seed % len(WEAR)]
-            shoot = shoot_of(seed, folder)
-            for kind, planted in [(fault, fault), (wear, None)]:
-                (video := folder / "video.mp4").write_bytes(filmed(shoot, planted, wear))
-                yield kind, planted is not None, check_video(shoot.solution, folder, video).checks
 
 
 def shoot_of(seed: int, folder: Path, size: Size | None = None) -> Shoot:
@@ -154,25 +135,11 @@ def worn_frame(picture: np.ndarray, wear: str, progress: float, rng: np.random.G
         grain = np.random.default_rng(round(progress * 1e6)).standard_normal(picture.shape, np.float32)
         picture = cv2.add(picture, grain * np.float32(rng.uniform(3, 9)), dtype=cv2.CV_8U)
     if wear in ("compression", "all wear"):
-        packed = cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(20, 50))])[1]
-        picture = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR_RGB))
+        picture = as_jpeg(picture, int(rng.integers(20, 50)))
     return picture
 
 
-def main(data: Path | None = None, count: int = 104, seed: int = FIRST_SEED) -> None:
-    """Planted faults in finished videos that are caught, and sound videos that are wrongly failed."""
-    tally: dict[tuple[bool, str], Counter[str]] = {}
-    for kind, faulty, checks in video_cases(range(seed, seed + count)):
-        names = {check.name for check in failures(checks)}
-        unsure = not names and any(check.name == "path" and check.status == "unchecked" for check in checks)
-        tally.setdefault((not faulty, kind), Counter()).update(
-            cases=1, failed=int(bool(names)), named=int(kind in names), unchecked=int(unsure)
-        )
-    print(f"{'':<20}{'cases':>7}{'failed':>8}{'rightly named':>15}{'path unchecked':>16}")
-    for (sound, kind), n in sorted(tally.items(), key=lambda item: item[0]):
-        title = f"{'sound' if sound else 'fault'}: {kind}"
-        print(f"{title:<20}{n['cases']:>7}{n['failed']:>8}{'' if sound else n['named']:>15}{n['unchecked']:>16}")
-
-
-if __name__ == "__main__":
-    typer.run(main)
+def video_case(folder: Path, fault: str | None, seed: int) -> list[Check]:
+    shoot = shoot_of(seed, folder)
+    (video := folder / "video.mp4").write_bytes(filmed(shoot, fault, WEAR[seed % len(WEAR)]))
+    return check_video(shoot.solution, folder, video).checks

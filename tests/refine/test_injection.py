@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiny_models import unipc
 
-from phyrpr.evals.testbed import trials, world
-from phyrpr.evals.testbed.model import Denoiser, train
+from phyrpr.evals.benchmarks import testbed
+from phyrpr.evals.benchmarks.testbed import Denoiser, train
 from phyrpr_refine import METHODS, InjectingScheduler, Method, Sampling
 from phyrpr_refine.injection import held_cells, pooled_objects
 
@@ -116,18 +116,20 @@ def test_the_wider_mask_holds_the_place_that_was_left():
 
 
 def test_the_test_bed_trains_and_its_measure_can_fail():
-    scenes = world.random_scenes(40, 5)
-    truth, draft = world.render(scenes), world.render(scenes, draft=True)
-    assert trials.score(truth, scenes) == trials.Score(1, 1, 0) and trials.score(draft, scenes) == trials.Score(1, 1, 1)
-    assert not world.follows(truth[:, :, :1].expand_as(truth), scenes).any()
-    assert not world.follows(truth.roll(2, -1), scenes).any()
+    scenes = testbed.random_scenes(40, 5)
+    truth, draft = testbed.render(scenes), testbed.render(scenes, draft=True)
+    assert testbed.score(truth, scenes) == testbed.Score(1, 1, 0) and testbed.score(draft, scenes) == testbed.Score(
+        1, 1, 1
+    )
+    assert not testbed.follows(truth[:, :, :1].expand_as(truth), scenes).any()
+    assert not testbed.follows(truth.roll(2, -1), scenes).any()
     torch.manual_seed(0)
     model = Denoiser(width=48, layers=1)
     assert all(map(math.isfinite, train(model, 2))) and model.wan.proj_out.weight.any()
-    held = trials.sample(model, scenes, Method(0, None, background=1), Sampling(2, 1.0))
+    held = testbed.sample(model, scenes, Method(0, None, background=1), Sampling(2, 1.0))
     torch.testing.assert_close(held, draft, atol=1e-3, rtol=0)
-    long = world.random_scenes(8, 5, frames=11)
-    joined = trials.sample_windows(model, long, Method(0, None, background=1), Sampling(2, 1.0))
-    torch.testing.assert_close(joined, world.render(long, draft=True), atol=1 / 255, rtol=0)
-    lit = world.render(long) + 0.1 * (torch.arange(11) >= 5).view(-1, 1, 1)
-    assert trials.jumps(lit, long).tolist() == pytest.approx([0] * 4 + [25.5] + [0] * 5, abs=1e-3)
+    long = testbed.random_scenes(8, 5, frames=11)
+    joined = testbed.sample_windows(model, long, Method(0, None, background=1), Sampling(2, 1.0))
+    torch.testing.assert_close(joined, testbed.render(long, draft=True), atol=1 / 255, rtol=0)
+    lit = testbed.render(long) + 0.1 * (torch.arange(11) >= 5).view(-1, 1, 1)
+    assert testbed.jumps(lit, long).tolist() == pytest.approx([0] * 4 + [25.5] + [0] * 5, abs=1e-3)

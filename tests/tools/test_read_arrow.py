@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from phyrpr.evals.benchmarks.markup import curve, with_arrow
+from phyrpr.evals.benchmarks.drawn_arrows import curve, with_arrow
 from phyrpr.evals.scenes import DrawnScene, Thing, draw
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.read_arrow import read_arrow

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from phyrpr.agent.request import Request, read_request, take_in
-from phyrpr.evals.benchmarks.markup import curve, with_arrow, with_sign
+from phyrpr.evals.benchmarks.drawn_arrows import curve, with_arrow
 from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing, draw
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.infer.selection import mask_for
@@ -32,6 +32,13 @@ THINGS = {
 }
 PICTURE, MASKS = draw(DrawnScene(tuple(THINGS.values()), size=SIZE, seed=2))
 TRUE = dict(zip(THINGS, MASKS, strict=True))
+
+
+def with_sign(picture: np.ndarray, centre: tuple[int, int], radius: int, turn: float = 0) -> np.ndarray:
+    """A round road sign with a white arrow."""
+    signed = cv2.circle(picture.copy(), centre, radius, (20, 70, 170), cv2.FILLED, cv2.LINE_AA)
+    way = 0.75 * radius * np.array([np.cos(turn), np.sin(turn)])
+    return with_arrow(signed, curve(centre - way, centre + way), (240, 240, 240), "filled", max(3, radius // 6))
 
 
 def spot(name, right=0.0, down=0.0):

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import acts
 import cv2
 import numpy as np
 import pytest
@@ -12,7 +13,6 @@ from scripts import everything_in, phyrpr
 from staged import add_refined
 
 from phyrpr.agent.record.run_folder import open_run
-from phyrpr.evals.benchmarks import acts
 from phyrpr.evals.benchmarks.staging import moving, plan_of_masks
 from phyrpr.evals.benchmarks.video_faults import FAULTS, filmed, shoot_of
 from phyrpr.tools.checks.video.refined import measure_video, measured_tracks

@@ -5,8 +5,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from attached_scenes import SCENES
+from staged import fitted, staged_with
 
-from phyrpr.evals.benchmarks.held_scenes import SCENES, fitted, staged_with
 from phyrpr.tools.checks.measure import measure
 from phyrpr.tools.checks.plan.verdict import check_plan
 from phyrpr.tools.errors import InputError

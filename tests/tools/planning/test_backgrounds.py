@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import acts
 import cv2
 import numpy as np
 import pytest
@@ -10,7 +11,6 @@ from pictures import disc
 from staged import following, workspace
 
 from phyrpr.agent import run
-from phyrpr.evals.benchmarks import acts
 from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing, draw, standing
 from phyrpr.tools.errors import PhyrprError
 from phyrpr.tools.registry import call_tool

@@ -7,7 +7,7 @@ import pytest
 from staged import keyed, planned, staged
 
 from phyrpr.evals.benchmarks.event_tasks import IMPOSSIBLE, SOLVABLE
-from phyrpr.evals.benchmarks.events import MISSES, directed, failures, is_seen, with_a_miss
+from phyrpr.evals.benchmarks.physics import MISSES, directed, faults_of, is_seen, with_a_miss
 from phyrpr.evals.scenes import COLOURS, FLOOR, DrawnScene, Thing, standing
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.registry import call_tool
@@ -26,7 +26,7 @@ def test_the_launch_is_found(tmp_path, name):
     task = task_of(name)
     ws = directed(tmp_path, task)
     planned(ws, *task.motions)
-    assert failures(ws) == [] and is_seen(ws, task)
+    assert faults_of(ws) == [] and is_seen(ws, task)
 
 
 @pytest.mark.parametrize("name", ["blocked_pocket", "fixed_ball"])
@@ -34,7 +34,7 @@ def test_what_cannot_happen_fails_and_says_what_came_nearest(tmp_path, name):
     task = task_of(name)
     ws = directed(tmp_path, task)
     planned(ws, *task.motions)
-    assert "No launch was found. In the nearest, b enters pocket does not happen: it misses by" in failures(ws)[0]
+    assert "No launch was found. In the nearest, b enters pocket does not happen: it misses by" in faults_of(ws)[0]
 
 
 def test_each_planted_miss_fails(tmp_path):
@@ -43,21 +43,21 @@ def test_each_planted_miss_fails(tmp_path):
     plan = planned(ws, *task.motions).plan
     for miss in MISSES:
         add_plan(ws, with_a_miss(plan, task, miss)[0])
-        assert any("does not happen" in fault for fault in failures(ws)), miss
+        assert any("does not happen" in fault for fault in faults_of(ws)), miss
         assert any(event.t is None and event.reason for event in ws.need(PlanVersion).events), miss
 
 
 def test_a_push_that_stops_short_of_the_edge_fails(tmp_path):
     ws = directed(tmp_path, task_of("roll_off"))
     planned(ws, {"object": "a", "push": {"vx": 20, "vy": 0}})
-    assert failures(ws)[0].startswith("a falls does not happen: it comes down by only 0%")
+    assert faults_of(ws)[0].startswith("a falls does not happen: it comes down by only 0%")
 
 
 def test_a_ball_that_flies_before_it_is_kicked_fails(tmp_path):
     task = task_of("kick")
     ws = directed(tmp_path, replace(task, events=task.events[:1]))
     planned(ws, task.motions[0], {"object": "a", "push": {"vx": -60, "vy": -300, "t": 0.1}})
-    assert any("a sets off at 0.1" in fault for fault in failures(ws))
+    assert any("a sets off at 0.1" in fault for fault in faults_of(ws))
 
 
 def test_a_plan_in_which_nothing_moves_or_that_strays_from_the_storyboard_fails(tmp_path):
@@ -65,16 +65,16 @@ def test_a_plan_in_which_nothing_moves_or_that_strays_from_the_storyboard_fails(
     later = {"t": 3, "description": "", "centres": [{"object": "a", "x": 800, "y": 780}]}
     call_tool(ws, "write_storyboard", {"states": [{"t": 0, "description": ""}, later], "objects": ["a"]})
     planned(ws, {"object": "a", "stays": "loose"})
-    assert {"Nothing moves or changes."} < set(failures(ws))
+    assert {"Nothing moves or changes."} < set(faults_of(ws))
     planned(ws, {"object": "a", "milestones": [{"t": 3, "x": 450}]})
-    assert ["(800, 780), where state 1 puts it" in fault for fault in failures(ws)] == [True]
+    assert ["(800, 780), where state 1 puts it" in fault for fault in faults_of(ws)] == [True]
 
 
 def test_an_arrow_with_a_goal_sends_what_it_hits_there(tmp_path):
     balls = (Thing("ball", 0.2, 0.6, 0.05), Thing("ball", 0.5, 0.5, 0.05, COLOURS[1]))
     ws = staged(tmp_path, DrawnScene(balls, "top", SIZE))
     solution = keyed(ws, "a", [(0.2, 0.6), (0.5, 0.5)], goal=(0.75, 0.25))
-    assert solution.at(5)["b"][0, :2] == pytest.approx((0.75, 0.25), abs=0.025) and failures(ws) == []
+    assert solution.at(5)["b"][0, :2] == pytest.approx((0.75, 0.25), abs=0.025) and faults_of(ws) == []
     assert [event.kind for event in ws.need(PlanVersion).events] == ["touches", "rests"]
 
 
@@ -83,7 +83,7 @@ def test_topple_falls_toward_the_head(tmp_path, side):
     bottle = standing("bottle", 0.5, 0.2)
     ws = staged(tmp_path, DrawnScene((bottle,), "side", SIZE))
     solution = keyed(ws, "a", [(0.5, bottle.y), (0.5 + 0.1 * side, bottle.y)], motion="topple")
-    assert side * solution.at(5)["a"][0, 3] > 70 and failures(ws) == []
+    assert side * solution.at(5)["a"][0, 3] > 70 and faults_of(ws) == []
 
 
 def test_a_launch_needs_events(tmp_path):
@@ -114,14 +114,14 @@ def test_an_added_ball_that_starts_in_the_air_lands_on_the_photos_floor(tmp_path
     ball = {"name": "ball", "like": "ball", "x": 50, "y": 300, "width": 80}
     ws = with_added(tmp_path, ball, {"object": "ball", "kind": "touches", "other": "a"})
     solution = planned(ws, {"object": "ball", "launch": True})
-    assert failures(ws) == [] and solution.at(5)["ball"][0, 1] == pytest.approx(FLOOR - 0.06, abs=0.02)
+    assert faults_of(ws) == [] and solution.at(5)["ball"][0, 1] == pytest.approx(FLOOR - 0.06, abs=0.02)
 
 
 @pytest.mark.parametrize(("y", "falls"), [(900, True), (100, False)])
 def test_snow_falls_if_it_is_blown_downward(tmp_path, y, falls):
     ws = with_added(tmp_path, {"name": "snow", "like": "snow", "x": 500, "y": 500}, {"object": "snow", "kind": "falls"})
     planned(ws, {"object": "snow", "primitives": ["particles"], "toward": {"x": 500, "y": y}})
-    assert (failures(ws) == []) == falls
+    assert (faults_of(ws) == []) == falls
 
 
 def test_under_a_launch_every_object_of_the_storyboard_is_solid(tmp_path):
@@ -130,4 +130,4 @@ def test_under_a_launch_every_object_of_the_storyboard_is_solid(tmp_path):
     ws = staged(tmp_path, DrawnScene(things, "side", SIZE))
     events = [{"object": "a", "kind": "touches", "other": "c"}]
     call_tool(ws, "write_storyboard", {"states": [{"t": 0, "description": ""}], "objects": [*"abc"], "events": events})
-    assert planned(ws, {"object": "a", "launch": True}).plan.layer("b").loose and failures(ws) == []
+    assert planned(ws, {"object": "a", "launch": True}).plan.layer("b").loose and faults_of(ws) == []

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+import acts
 import cv2
 import numpy as np
 import pytest
 from drawn import frames_of, moves, photo_of, solution_of
 from staged import following, workspace
 
-from phyrpr.evals.benchmarks import acts
 from phyrpr.evals.scenes import COLOURS, FLOOR, DrawnScene, Thing, draw, random_stage, standing
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.registry import call_tool

@@ -1,21 +1,14 @@
-"""Drawn images of objects that are held somewhere, each with its exact mask and an arrow."""
+"""Drawn images of objects that are attached somewhere, each with its exact mask and an arrow."""
+
+# pyright: reportMissingImports=false
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import cv2
 import numpy as np
 
-from ...tools.infer.selection import as_the_arrow_says, selects
-from ...tools.motion import Solution, solve
-from ...tools.registry import call_tool
-from ...tools.spec.arguments import Target
-from ...tools.spec.arrows import parse_arrows
-from ...tools.vision.images import Size, as_bytes, size_of
-from ...tools.workspace.accessors import add_keyframe, add_masks, plan_of, set_arrows
-from ...tools.workspace.options import Options
-from ...tools.workspace.store import Workspace
+from phyrpr.tools.vision.images import Size, as_bytes
 
 WIDTH, HEIGHT = 720, 480
 """The scenes' places and arrows are in the pixels of this size, whatever size they are drawn at."""
@@ -143,24 +136,3 @@ def car(size: Size) -> HeldScene:
 SCENES: dict[str, Callable[[Size], HeldScene]] = {
     one.__name__: one for one in (flower, bauble, flag, door, rotor, steam, car)
 }
-
-
-def staged_with(scene: HeldScene, folder: Path, seconds: float = 5) -> Workspace:
-    """With the scene's mask as the object `object`, and its arrow, so that no segmenter is needed."""
-    ws = Workspace(folder, Options(view="side", seconds=seconds))
-    size = size_of(scene.picture)
-    add_keyframe(ws, 0, scene.picture, size, photo=size)
-    states = [{"t": 0, "description": "The photo."}]
-    call_tool(ws, "write_storyboard", {"states": states, "objects": ["thing"], "view": "side"})
-    arrow = parse_arrows(scene.arrow)[0].mapped(lambda at: (at[0] / WIDTH, at[1] / HEIGHT))
-    target = as_the_arrow_says(Target(name="thing"), arrow) if selects(arrow) else Target(name="thing")
-    add_masks(ws, 0, {"thing": scene.mask}, {"thing": target})
-    set_arrows(ws, [arrow])
-    return ws
-
-
-def fitted(ws: Workspace, **request: object) -> Solution:
-    """Of the arrow, unless a director's request is given."""
-    result = call_tool(ws, "fit_primitive", {"motions": [{"object": "thing", **(request or {"arrow": 1})}]})
-    assert result.artifact
-    return solve(plan_of(ws, result.artifact))

@@ -1,4 +1,4 @@
-"""Short scenes of our own, put through the real tools with a scripted image model and exact masks."""
+"""Short drawn scenes, put through the real tools with a scripted image model and exact masks."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -7,15 +7,15 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ...tools.motion.base import View
-from ...tools.registry import call_tool
-from ...tools.render.image_model import BACKGROUND
-from ...tools.vision.images import Size, encode, size_of
-from ...tools.workspace.accessors import add_masks
-from ...tools.workspace.options import Options
-from ...tools.workspace.services import Services
-from ...tools.workspace.store import Workspace
-from ..scenes import COLOURS, FLOOR, DrawnScene, Thing, draw, random_stage, standing
+from phyrpr.evals.scenes import COLOURS, FLOOR, DrawnScene, Thing, draw, standing
+from phyrpr.tools.motion.base import View
+from phyrpr.tools.registry import call_tool
+from phyrpr.tools.render.image_model import BACKGROUND
+from phyrpr.tools.vision.images import Size, encode, size_of
+from phyrpr.tools.workspace.accessors import add_masks
+from phyrpr.tools.workspace.options import Options
+from phyrpr.tools.workspace.services import Services
+from phyrpr.tools.workspace.store import Workspace
 
 OIL, MILK = (222, 176, 48), (246, 244, 238)
 
@@ -138,25 +138,6 @@ def melting(size: Size) -> Act:
     picture = np.where(slumped.masks["block"][..., None], slumped.picture, picture * (0.5, 0.55, 0.8)).astype(np.uint8)
     night = Still(4, picture, slumped.masks | {"ball": ball}, ["block", BACKGROUND])
     return Act("side", [still_of(stage, ["block"]), night], [{"object": "block"}, {"object": "ball"}])
-
-
-def scattering(size: Size, count: int, view: View = "top", seed: int = 0, radius: float = 0.1) -> Act:
-    """Balls, and one turning block in every three objects, that are all on the move from start to end."""
-    stage = random_stage(seed, count, "top", size, (0.9 * radius, 1.1 * radius))
-    rng = np.random.default_rng(seed)
-    things = [replace(thing, kind="block" if n % 3 == 2 else "ball") for n, thing in enumerate(stage.things)]
-    names = [f"thing{n}" for n in range(len(things))]
-    motions = []
-    for name, thing in zip(names, things, strict=True):
-        if view == "side":
-            landing = {"t": 1.5, "x": 1000 * thing.x + rng.uniform(-80, 80), "y": 1000 * (1 - radius) - 30}
-            motions.append({"object": name, "primitives": ["bounce"], "milestones": [landing], "look": {"squash": 0.3}})
-            continue
-        spots = rng.uniform(150, 850, (5, 2))
-        turns = 90 * (thing.kind == "block")
-        milestones = [{"t": t, "x": x, "y": y, "rotation": t * turns} for t, (x, y) in enumerate(spots.tolist(), 1)]
-        motions.append({"object": name, "primitives": ["linear"], "milestones": milestones})
-    return Act(view, [still_of(replace(stage, things=tuple(things), view=view), names)], motions)
 
 
 def filmed(act: Act) -> Act:
