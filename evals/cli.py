@@ -47,10 +47,9 @@ def run(
         from ..agent.settings import load_settings
         from ..tools.errors import InputError
         from .command import Evaluation, evaluate
+        from .external import IQ_SECONDS, find_vbench
         from .methods import methods_named
-        from .physics_iq import SECONDS
-        from .scenarios.loader import load_scenarios
-        from .vbench import find_vbench
+        from .scenarios import load_scenarios
 
         asked = Evaluation(
             load_scenarios(scenarios, pictures, only or []),
@@ -60,8 +59,10 @@ def run(
             judge,
             {"t2v": t2v_model, "ltx_keyframes": ltx_model},
         )
-        if any(one.submission and (not one.image or (seconds or SECONDS) < SECONDS) for one in asked.scenarios):
-            raise InputError(f"Physics-IQ scores {SECONDS} s from its own frames. Give --pictures, and no --seconds.")
+        if any(one.submission and (not one.image or (seconds or IQ_SECONDS) < IQ_SECONDS) for one in asked.scenarios):
+            raise InputError(
+                f"Physics-IQ scores {IQ_SECONDS} s from its own frames. Give --pictures, and no --seconds."
+            )
         program = find_vbench(vbench) if vbench else None
         with progress_bar(terminal) as (on_event, on_stage):
             faults = evaluate(asked, out, ray, per_minute, on_event, on_stage)
@@ -74,7 +75,7 @@ def run(
 def table(out: Folder, vbench: VBench = None) -> None:
     """Write the tables again, with the raters' sheets and VBench's scores."""
     with reported() as terminal:
-        from .vbench import find_vbench
+        from .external import find_vbench
 
         _tabulate(terminal, out, find_vbench(vbench) if vbench else None)
 
@@ -83,8 +84,8 @@ def table(out: Folder, vbench: VBench = None) -> None:
 def study(out: Folder, method: Methods = None) -> None:
     """Prepare blind, shuffled clips and a sheet for people to rate them on."""
     with reported() as terminal:
+        from .external import RATINGS, STUDY, make_study
         from .methods import methods_named
-        from .study import RATINGS, STUDY, make_study
 
         count = make_study(out, [one for one in methods_named(method or []) if method or one.name != "draft"])
         terminal.say(f"{count} clips. Give each rater a copy of {out / STUDY}, and nothing else.")
@@ -96,7 +97,7 @@ def list_scenarios(scenarios: Scenarios = None, only: Only = None) -> None:
     """Show the scenarios."""
     with reported() as terminal:
         from ..agent.report.terminal import plain
-        from .scenarios.loader import load_scenarios
+        from .scenarios import load_scenarios
 
         for one in load_scenarios(scenarios, only=only or []):
             terminal.out.print(plain(one.name, "bold") + plain(f" ({one.kind}, {one.topic}) {one.prompt}"))
@@ -113,9 +114,8 @@ def bench(context: Context, name: Annotated[str, Argument()] = "--help") -> None
 
 def _tabulate(terminal: "Terminal", out: Path, vbench: Path | None) -> None:
     from ..agent.report.terminal import plain, quoted
-    from .physics_iq import FOLDER, write_submissions
+    from .external import IQ_FOLDER, score_with_vbench, write_submissions
     from .table import COLUMNS, write_tables
-    from .vbench import score_with_vbench
 
     try:
         if vbench:
@@ -129,5 +129,5 @@ def _tabulate(terminal: "Terminal", out: Path, vbench: Path | None) -> None:
         brief += [f"checks passed {cell.value}%" for column, cell in cells if column.name == "Checks passed"]
         terminal.out.print(plain(f"{row.label}: {', '.join([f'{row.videos} videos', *brief])}"))
     for method, count in write_submissions(out).items():
-        terminal.out.print(plain(f"For Physics-IQ, {count} videos: {quoted(out / FOLDER / method)}"))
+        terminal.out.print(plain(f"For Physics-IQ, {count} videos: {quoted(out / IQ_FOLDER / method)}"))
     terminal.out.print(plain(f"Tables: {quoted(out / 'table.html')} and {quoted(out / 'table.md')}", "bold"))

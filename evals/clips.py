@@ -3,22 +3,26 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pydantic import BaseModel, ValidationError
 
+from ..agent.record.run_folder import open_run
 from ..tools.errors import InputError
+from ..tools.render.overlays import with_paths
 from ..tools.render.video import encode_video, read_video
-from ..tools.vision.images import Size, cropped_to, size_of
+from ..tools.vision.images import Size, cropped_to, encode, size_of
+from ..tools.workspace.accessors import arrows_of, image_of
+from ..tools.workspace.artifacts import Keyframe
 from ..tools.workspace.files import write_whole
 from ..tools.workspace.options import Options
 from ..tools.workspace.verdict import Check
 from .scenarios.scenario import Scenario
 
-Record = TypeVar("Record", bound=BaseModel)
-
 RUN, UNREVIEWED_RUN, OMNI_RUN = "run", "run-review-off", "run-omni"
+Record = TypeVar("Record", bound=BaseModel)
 
 
 class Trial(BaseModel):
@@ -96,3 +100,16 @@ def resampled(video: Path, times: np.ndarray, fps: int, size: Size | None = None
     size = size or size_of(frames[0])
     nearest = abs(np.subtract.outer(times, stamps)).argmin(axis=1)
     return encode_video((cropped_to(frames[index], size) for index in nearest), size, fps)
+
+
+def first_frame(folder: Path) -> bytes:
+    """As a PNG, with the scenario's arrows drawn on it."""
+    ws = open_run(folder / RUN)
+    paths = {f"arrow {number}": np.array(arrow.points) for number, arrow in enumerate(arrows_of(ws), 1)}
+    return encode(with_paths(image_of(ws, ws.need(Keyframe)), paths))
+
+
+def page(name: str, **values: Any) -> str:
+    loader = FileSystemLoader(Path(__file__).parent)
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    return templates.get_template(name).render(values)

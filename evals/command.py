@@ -19,9 +19,15 @@ from ..tools.spec.arrows import parse_arrows
 from ..tools.vision.images import encode
 from ..tools.workspace.files import write_whole
 from .clips import RUN, UNREVIEWED_RUN, Trial, read_record
-from .generation import comparison_left, refinement_left, shared_run_left, unreviewed_run_left
-from .judge import rewriting_left
-from .methods import Contender, methods_named
+from .methods import (
+    Contender,
+    comparison_left,
+    methods_named,
+    refinement_left,
+    rewriting_left,
+    shared_run_left,
+    unreviewed_run_left,
+)
 from .scenarios.scenario import Scenario, picture_for
 from .scoring import judging_left, measuring_left
 

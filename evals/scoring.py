@@ -1,23 +1,31 @@
-"""Measuring and judging a scenario's videos."""
+"""Scoring a scenario's videos: by its rules, against the plan, and by a model as the judge."""
 
+import json
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import BaseModel, Field
 
 from ..agent.batch.jobs import Hooks, Work
+from ..agent.llm.media import image_block, text_block
 from ..agent.record.run_folder import open_run
 from ..agent.settings import Settings
+from ..prompts import prompt
 from ..tools.checks.video.report import check_video
 from ..tools.motion import solve
 from ..tools.workspace.accessors import plan_of
 from ..tools.workspace.artifacts import PlanVersion
 from ..tools.workspace.files import inside
-from .clips import ClipRecord, Entry, Trial, clips_in
-from .generation import own_clips
-from .judge import judge, model_for
-from .scenarios.rules import apply_rules
+from ..tools.workspace.store import Workspace
+from .clips import ClipRecord, Entry, Trial, clips_in, first_frame
+from .methods import ask, model_for, own_clips
+from .scenarios.rules import apply_rules, watch
 from .scenarios.scenario import Scenario
-from .scenarios.tracking import watch
+
+if TYPE_CHECKING:
+    from ..agent.llm.clients import Model
 
 
 def measuring_left(scenario: Scenario, methods: Collection[str], folder: Path) -> Work | None:
@@ -58,3 +66,42 @@ def _judge_all(judge_id: str, settings: Settings, folder: Path, hooks: Hooks) ->
         if clip.judge != judge_id:
             judge(model, trial, folder, entry.video, clip)
             entry.save(clip)
+
+
+Score = Annotated[int, Field(ge=1, le=5)]
+
+
+class Verdict(BaseModel):
+    seen: str = Field(description="What happens in the video, and its faults")
+    physical_plausibility: Score
+    trajectory_compliance: Score
+    temporal_consistency: Score
+    semantic_alignment: Score
+
+
+def judge(model: "Model", trial: Trial, folder: Path, video: Path, clip: ClipRecord) -> None:
+    """The request holds nothing but the scenario and the video. Two methods with one video get one verdict."""
+    from langchain_core.utils.json import parse_json_markdown
+
+    from ..agent.llm.errors import BlockedError
+    from ..agent.review import video_blocks
+
+    ws = Workspace(folder)
+    scenario = trial.scenario
+    schema = {"type": "json_schema", "json_schema": {"name": "verdict", "schema": Verdict.model_json_schema()}}
+    question = prompt("judge", request=scenario.prompt, expect=scenario.expect, arrows=scenario.arrows)
+    scene = [image_block(first_frame(folder), "image/png")] if scenario.arrows else []
+    shown = video_blocks(model, ws, video.relative_to(folder).as_posix(), trial.options.fps)
+    content = [*scene, *shown, text_block(question)]
+    try:
+        answer = ws.cached(["judge", model.id, content], lambda: ask(model, content, response_format=schema))
+    except BlockedError as refusal:
+        answer = str(refusal)
+    clip.judge = model.id
+    try:
+        verdict = Verdict.model_validate(parse_json_markdown(answer, parser=json.loads))
+        clip.verdict = verdict.model_dump(exclude={"seen"})
+        clip.reason = verdict.seen
+    except ValueError:
+        clip.verdict = None
+        clip.reason = answer

@@ -11,12 +11,20 @@ import numpy as np
 from ..agent.batch.sheets import write_sheet
 from ..tools.workspace.files import write_whole
 from ..tools.workspace.verdict import failures
-from .clips import ClipRecord, Entry, Trial, trials_in
-from .generation import retries_in
-from .methods import METHODS, TABLE_I, Contender
-from .pages import page
-from .study import SCALES, read_ratings
-from .vbench import QUALITY, TEMPORAL
+from .clips import ClipRecord, Entry, Trial, page, trials_in
+from .external import QUALITY, SCALES, TEMPORAL, read_ratings
+from .methods import METHODS, Contender, retries_in
+
+TABLE_I = {
+    "t2v": (59.79, 95.78, 83.78, 2.95, 2.50, 3.10, 2.15, 2.68, 6.00, 5.51, 6.92, 6.14),
+    "t2v-enhance": (54.23, 91.94, 79.37, 3.45, 3.05, 3.73, 3.23, 3.36, 6.45, 5.55, 6.82, 6.27),
+    "i2v": (62.77, 97.24, 85.75, 3.60, 3.05, 4.33, 3.83, 3.70, 5.57, 5.79, 7.16, 6.18),
+    "i2v-enhance": (60.88, 95.26, 83.80, 3.85, 3.63, 4.45, 4.13, 4.01, 6.18, 5.99, 7.49, 6.56),
+    "ltx-multi": (59.59, 97.54, 84.89, 3.65, 3.88, 4.10, 4.00, 3.91, 6.32, 5.86, 6.02, 6.07),
+    "sdedit": (61.66, 97.71, 85.70, 3.55, 3.43, 4.38, 3.95, 3.83, 6.13, 6.01, 6.93, 6.35),
+    "phyrpr-first": (63.30, 97.89, 86.36, 4.33, 4.78, 4.78, 4.75, 4.66, 7.83, 6.84, 7.56, 7.41),
+}
+"""The paper's own figures: VBench, the judge and the user study, in the order of its columns."""
 
 RESAMPLES = 5000
 PAPER_LABEL = "the paper's figures"

@@ -80,7 +80,7 @@ def everyday(data: Path, first: int | None = None, stability: bool = False, shee
 
 
 def clicks(data: Path, first: int | None = None, varied: int = VARIED) -> Rows:
-    """What a click takes, and whether its check tells the truth. --varied photos are also mirrored, and saved as JPEG."""
+    """What a click takes, and whether its check tells the truth. --varied photos are also mirrored and compressed."""
 
     def measure(case: PhotoCase) -> Row:
         encoded = encode_image(case.photo, Services.segmenter)

@@ -26,9 +26,8 @@ from ...tools.workspace.store import Workspace
 from ...tools.workspace.verdict import failures
 from ..clips import Entry
 from ..command import Evaluation, evaluate
-from ..generation import retries_in
-from ..methods import methods_named
-from ..scenarios.loader import load_scenarios
+from ..methods import methods_named, retries_in
+from ..scenarios import load_scenarios
 from ..scenarios.scenario import HEIGHT
 from ..scenes import DrawnScene, draw
 from . import Rows, Timer

@@ -128,7 +128,7 @@ def _trained(weights: Path, steps: int) -> Denoiser:
 
 
 def injection() -> Rows:
-    """What injection adds to a scheduler's step at the real latent sizes, beside the model's published step on a GPU."""
+    """What injection adds to a scheduler's step at the real latent sizes, beside a published step on a GPU."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     for name, shape in LATENTS.items():
         sampling = PRESETS[name].sampling

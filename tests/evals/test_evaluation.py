@@ -18,11 +18,10 @@ from phyrpr.agent.batch.sheets import write_sheet
 from phyrpr.agent.llm import omni as jobs
 from phyrpr.agent.settings import load_settings
 from phyrpr.evals.clips import ClipRecord, Entry, Trial
+from phyrpr.evals.external import SCALES, write_submissions
 from phyrpr.evals.methods import METHODS
-from phyrpr.evals.physics_iq import write_submissions
 from phyrpr.evals.scenarios.scenario import Scenario
 from phyrpr.evals.scoring import judging_left
-from phyrpr.evals.study import SCALES
 from phyrpr.evals.table import AXES, interval
 from phyrpr.tools.refiners import omni
 from phyrpr.tools.render.video import encode_video, read_video

@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from phyrpr.evals.scenarios.loader import load_scenarios
-from phyrpr.evals.scenarios.rules import RULES, apply_rules
+from phyrpr.evals.scenarios import load_scenarios
+from phyrpr.evals.scenarios.rules import RULES, Trail, apply_rules, watch
 from phyrpr.evals.scenarios.scenario import SIZE, picture_for
-from phyrpr.evals.scenarios.tracking import Trail, watch
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.render.video import encode_video
 

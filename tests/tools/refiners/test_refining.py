@@ -17,7 +17,7 @@ from phyrpr.agent import run
 from phyrpr.agent.directors.retries import refinements
 from phyrpr.agent.llm.local_painter import KLEIN, local_painter
 from phyrpr.agent.record.run_folder import open_run
-from phyrpr.evals.generation import COMPARISONS, comparison_video
+from phyrpr.evals.methods import COMPARISONS, comparison_video
 from phyrpr.tools.checks.video.advice import advise
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion.plan import CameraState

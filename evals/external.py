@@ -1,28 +1,85 @@
-"""The user study: shuffled clips under numbers, a sheet for each rater to fill in, and those sheets read back."""
+"""Scoring by others: VBench through its own command, submissions to Physics-IQ, and a blind user study."""
 
 import hashlib
+import json
 import math
+import os
 import random
-from collections import defaultdict
+import shutil
+import subprocess
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from pydantic import BaseModel
 
 from ..agent.batch.sheets import SheetLine, read_sheet, write_sheet
 from ..agent.record.run_folder import open_run
-from ..tools.errors import InputError
+from ..tools.errors import InputError, PhyrprError
 from ..tools.workspace.artifacts import Keyframe
 from ..tools.workspace.files import write_whole
 from ..tools.workspace.options import frame_count
-from .clips import RUN, clips_in, read_record, resampled, trials_in
-from .judge import first_frame
+from .clips import RUN, Entry, clips_in, first_frame, page, read_record, resampled, trials_in
 from .methods import Contender
-from .pages import page
 
+QUALITY = ["aesthetic_quality", "imaging_quality"]
+TEMPORAL = ["subject_consistency", "background_consistency", "motion_smoothness", "temporal_flickering"]
+IQ_SECONDS, IQ_FPS = 5, 16
+IQ_FOLDER = "physics-iq"
 SCALES = ["text_alignment", "physical_plausibility", "visual_quality"]
 STUDY, RATINGS, KEY = "study", "ratings", "study-key.json"
+
+
+def find_vbench(command: str) -> Path:
+    if not (found := shutil.which(command)):
+        raise InputError(f"{command} is not a program. Install vbench in an environment of its own, and give its path.")
+    return Path(found).absolute()
+
+
+def score_with_vbench(out: Path, program: Path) -> None:
+    """Add the scores that the videos still lack, from 0 to 100."""
+    for dimension in QUALITY + TEMPORAL:
+        clips = [pair for folder in trials_in(out) for pair in clips_in(folder) if dimension not in pair[1].vbench]
+        scores = _scores([entry for entry, _ in clips], dimension, program) if clips else {}
+        for number, (entry, clip) in enumerate(clips):
+            if number in scores:
+                clip.vbench[dimension] = scores[number] * (1 if dimension == "imaging_quality" else 100)
+                entry.save(clip)
+
+
+def _scores(entries: list[Entry], dimension: str, program: Path) -> dict[int, float]:
+    with TemporaryDirectory() as scratch:
+        # VBench passes its paths through a shell, so it gets none of the user's choosing.
+        Path(scratch, "videos").mkdir()
+        for number, entry in enumerate(entries):
+            shutil.copyfile(entry.video, Path(scratch, "videos", f"{number}.mp4"))
+        arguments = ["--videos_path", "videos", "--dimension", dimension, "--mode=custom_input", "--output_path", "out"]
+        # It also starts whichever `python` comes first, which must be its own.
+        environment = os.environ | {"PATH": f"{program.parent}{os.pathsep}{os.environ.get('PATH', '')}"}
+        done = subprocess.run([program, "evaluate", *arguments], cwd=scratch, env=environment, capture_output=True)
+        try:
+            (results,) = Path(scratch, "out").glob("*_eval_results.json")
+            videos = json.loads(results.read_bytes())[dimension][1]
+            return {int(Path(video["video_path"]).stem): float(video["video_results"]) for video in videos}
+        except (ValueError, LookupError, TypeError):
+            said = "\n".join(done.stderr.decode(errors="replace").splitlines()[-20:])
+            raise PhyrprError(f"VBench gave no scores for {dimension}. It said:\n{said}") from None
+
+
+def write_submissions(out: Path) -> Counter[str]:
+    """A folder for each method, of videos exactly five seconds long. Returns how many each holds."""
+    # The given image is the last frame before the scored five seconds, so it is left out.
+    times = np.arange(1, IQ_SECONDS * IQ_FPS + 1) / IQ_FPS
+    written = Counter[str]()
+    for folder, trial in trials_in(out).items():
+        for entry, _ in clips_in(folder) if trial.scenario.submission else ():
+            target = out / IQ_FOLDER / entry.method / str(trial.scenario.submission)
+            if not target.exists() or target.stat().st_mtime < entry.video.stat().st_mtime:
+                write_whole(target, resampled(entry.video, times, IQ_FPS))
+            written[entry.method] += 1
+    return written
 
 
 class Shown(BaseModel):
