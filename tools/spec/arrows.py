@@ -180,7 +180,7 @@ def typed(arrow: Arrow) -> str:
             return f'"{value}"' if " " in value else value
         return ",".join(f"{number:g}" for number in np.ravel(value))
 
-    given = {key: getattr(arrow, name) for key, name in KEYS.items()}
+    given = {key: getattr(arrow, name) for key, name in KEYS.items() if key != "color"}
     keys = [f"{key}={written(value)}" for key, value in given.items() if value not in (None, [])]
     return " ".join([f"{arrow.motion}:" * bool(arrow.motion) + written(arrow.points), *keys])
 
