@@ -94,9 +94,9 @@ class Job:
 
     @property
     def changed_arrow(self) -> Arrow:
-        """The first, a tenth shorter."""
+        """The first, a little longer."""
         tail, head = np.array(self.arrows[0].points)
-        return self.arrows[0].model_copy(update={"points": [tuple(tail), tuple(0.1 * tail + 0.9 * head)]})
+        return self.arrows[0].model_copy(update={"points": [tuple(tail), tuple(head + (head - tail) / 20)]})
 
 
 def interfaces(
@@ -180,7 +180,7 @@ def _scene(feature: str, seed: int) -> tuple[DrawnScene, np.ndarray]:
         return stage, np.array([[(one.x, one.y), (one.x + radii[0] / 2, one.y)] for one in stage.things])
     x, y, radius = np.random.default_rng(seed).uniform((0.2, 0.4, 0.16), (0.35, 0.6, 0.22)).tolist()
     if feature == "goal":
-        balls = Thing("ball", x, y, radius / 4), Thing("ball", x + 0.25, y + 0.05, radius / 4, COLOURS[1])
+        balls = Thing("ball", x, y, radius / 3), Thing("ball", x + 0.25, y + 0.05, radius / 3, COLOURS[1])
         return DrawnScene(balls, seed=seed), np.array([[(one.x, one.y) for one in balls]])
     bottle = standing("bottle", x, radius, COLOURS[seed % len(COLOURS)])
     return DrawnScene((bottle,), "side", seed=seed), np.array([[(x, bottle.y - radius / 5), (x + 0.3, FLOOR - 0.08)]])
