@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...tools.infer.completion import infer
-from ...tools.motion.masses.mass import Mass
+from ...tools.motion.matter import Mass
 from ...tools.motion.solver import solve
 from ...tools.motion.tracks import OPACITY
 from ...tools.planning.compile import compile_plan

@@ -1,17 +1,20 @@
-"""A layer's `matter` in the plan: the shards, particles or liquid that come of it."""
+"""A layer's `matter`: shards, particles or liquid as the plan gives them, and as the solver does."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field
 
 from .base import Box, Colour, OptionalSeconds, Pair, Part, Seconds
+from .curves import dot
 
 MAX_SHARDS = 400
 MAX_PARTICLES = 20_000
 MAX_COPIES = 400
 """Of particles that are drawn from an image, which costs far more than a dot."""
 WATER = (188, 212, 226)
-
 ParticleKind = Literal["snow", "rain", "leaves", "sparks", "bubbles", "smoke", "sand"]
 
 
@@ -94,3 +97,80 @@ class Splash(Seeded):
 
 
 Matter = Annotated[Shards | Particles | Pour | Splash, Field(discriminator="kind")]
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """At one moment."""
+
+    positions: np.ndarray
+    rotations: np.ndarray
+    """Radians."""
+    sizes: np.ndarray
+    """The scale of a sprite, or the radius of a dot."""
+    opacities: np.ndarray
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Liquid at rest."""
+
+    where: Literal["vessel", "container", "ground"]
+    corners: np.ndarray
+
+
+@dataclass(frozen=True)
+class Mass:
+    start: float
+    weights: np.ndarray
+    """The area of each piece, or any equal numbers."""
+    at: Callable[[float], Pieces]
+    pools: Callable[[float], list[Pool]] = lambda t: []
+    cells: list[np.ndarray] = field(default_factory=list)
+    """For shards: the part of the image that each shows, around the layer's centre."""
+    origins: np.ndarray | None = None
+    """For shards: the centre of each in that image."""
+
+    def centre(self, t: float) -> complex | None:
+        """Of all that shows."""
+        pieces = self.at(t)
+        weights = self.weights * pieces.opacities
+        moment = complex(weights @ pieces.positions)
+        total = float(weights.sum())
+        for pool in self.pools(t):
+            moment += area_of(pool.corners) * complex(pool.corners.mean())
+            total += area_of(pool.corners)
+        return moment / total if total else None
+
+
+def area_of(corners: np.ndarray) -> float:
+    return abs(float(dot(1j * corners, np.roll(corners, -1)).sum())) / 2
+
+
+@dataclass(frozen=True)
+class Kind:
+    count: int
+    size: float
+    """The radius of a dot, or the scale of a sprite."""
+    travel: float
+    """The usual seconds over an arrow's length."""
+    sway: float = 0.0
+    """How far eddies carry one aside, in frame heights."""
+    spread: float = 0.0
+    """How far their speeds and directions differ at a source. A kind with none fills the frame."""
+    weight: float = 0.0
+    """The share of gravity that the air leaves them."""
+    growth: float = 0.0
+    """The sizes that one gains in its life."""
+
+
+KINDS: dict[ParticleKind | None, Kind] = {
+    "snow": Kind(900, 0.0045, 1.5, sway=0.015),
+    "rain": Kind(1200, 0.0014, 0.22),
+    "leaves": Kind(70, 1.0, 1.0, sway=0.04),
+    "bubbles": Kind(70, 0.018, 2.0, sway=0.015),
+    "sparks": Kind(220, 0.0022, 0.7, spread=0.3, weight=0.3),
+    "smoke": Kind(700, 0.008, 2.2, sway=0.03, spread=0.1, growth=3),
+    "sand": Kind(2000, 0.0026, 0.7, spread=0.02, weight=1),
+    None: Kind(24, 1.0, 1.3, sway=0.04),
+}

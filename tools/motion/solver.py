@@ -12,7 +12,7 @@ from .camera import camera_at
 from .ground import InSpace, as_seen, flattened, flights_of, in_space
 from .ground_poses import keeps_to_the_ground, upright_of
 from .laws.primitives import LAWS, Parameters
-from .masses.mass import Mass
+from .matter import Mass
 from .physics.colliders import bases_of, level_under
 from .physics.containers import fronts_over, sunk
 from .physics.rigid_bodies import struck_swings
@@ -20,7 +20,7 @@ from .plan import Fitted, Fixed, Layer, Plan, Simulated
 from .projection import projection_of
 from .segments import Bend, fit_layer, fit_layers, usual_gravity
 from .tracks import OPACITY, SCALE, Contact, Track, Y, centres, still
-from .warps.deform import carried_tracks, deformations_of, ridden, riding
+from .warps import carried_tracks, deformations_of, ridden, riding
 from .warps.deformation import Deformation
 
 NEARER = 0.08
@@ -60,7 +60,7 @@ class Solution:
         """For each layer that has matter. Planning solves a plan many times, and needs none of these."""
         if not any(layer.matter for layer in self.plan.layers):
             return {}
-        from .masses.solve import masses_of
+        from .masses import masses_of
 
         usual = usual_gravity(self.plan)
         return masses_of(

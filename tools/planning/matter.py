@@ -9,8 +9,7 @@ from ..errors import InputError
 from ..motion.anchored import Handle, Mesh
 from ..motion.arrow_paths import along_arrow, path_of, through
 from ..motion.curves import as_complex
-from ..motion.masses.particles import KINDS
-from ..motion.matter import MAX_COPIES, WATER, Particles, Pour, Shards
+from ..motion.matter import KINDS, MAX_COPIES, WATER, Particles, Pour, Shards
 from ..motion.physics.containers import inside_of
 from ..motion.plan import Fitted, Fixed, Plan, State, tempo_of
 from ..motion.segments import usual_gravity

@@ -14,8 +14,8 @@ from ..motion.curves import as_complex, extent_of, shares_of
 from ..motion.laws.primitives import check_parameters, primitive_named
 from ..motion.matter import WATER, Splash
 from ..motion.plan import Fitted, Fixed, Layer, Plan, Simulated, State
+from ..motion.warps.deformation import hinge_projection
 from ..motion.warps.from_drag import Drag, flow_for, flutter_for, hinge_for, spin_for, sway_for, swing_for
-from ..motion.warps.rotation import hinge_projection
 from ..spec.arguments import GRID
 from ..spec.motions import (
     Aim,

@@ -29,10 +29,9 @@ from ..workspace.accessors import image_of, read_mask
 from ..workspace.additions import appearance_of
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
 from ..workspace.store import Workspace
-from .anchored_images import anchored_images
-from .clean_plate import Parts, cutout_alone, keyframe_layers
+from .clean_plate import Parts, anchored_images, cutout_alone, keyframe_layers
 from .image_model import BACKGROUND
-from .liquids import FALL_SECONDS
+from .masses import FALL_SECONDS
 from .sprites import image_in
 
 FADE_SECONDS = 0.3

@@ -1,75 +1,88 @@
-"""A sprite under its layer's warp. The warp is worked out on a coarse grid, and the pixels are looked up between."""
+"""A sprite under its layer's warp: bent on a mesh of triangles, or with a texture that streams."""
 
 import cv2
 import numpy as np
 
 from ..motion import Solution
 from ..motion.anchored import Flow
+from ..motion.base import Colour
 from ..motion.plan import Layer
-from ..motion.warps.deform import running_time
+from ..motion.warps import running_time
+from ..motion.warps.bending import Stream
 from ..motion.warps.deformation import Deformation
-from ..motion.warps.wind import Stream
 from ..vision.images import Size, as_bytes, size_of
 from ..vision.masks import distance_from, smoothed
 from .sprites import Sprite
 
-CELLS = 60
-"""Of the grid, in the frame's height."""
-ROUNDS = 8
-"""Of finding where each place came from. Each leaves about a third of the error."""
+CELLS = 450
+"""About as many as cover the sprite."""
+SUBPIXEL = 4
+"""Bits."""
+FLOW_CELLS = 60
+"""In the frame's height. A flow is worked out on this grid, and the pixels are looked up between."""
 POINTS = 14
 """More than a rigid object needs, since a bend must show."""
 SIDE = 512
 
 
-class WarpedSprite:
+class MeshSprite:
     """`centre` is where the sprite's centre lies in the photo, in pixels."""
 
     def __init__(self, sprite: Sprite, centre: np.ndarray, deformation: Deformation, size: Size) -> None:
         self.sprite = sprite
         self.deformation = deformation
         self.size = size
-        self.cell = max(size[1] // CELLS, 2)
-        self.corner, (columns, rows) = centre + sprite.box[:2], np.ceil(sprite.box[2:] / self.cell).astype(int) + 3
-        self.indices = _grid(columns, rows)
-        self.rest = self.corner + (self.indices - 1) * self.cell
-        alpha = cv2.resize(sprite.pixels[..., 3].astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
-        self.covered = cv2.dilate(alpha, np.ones((5, 5))).ravel() > 0
-        self.terms = np.column_stack([self.indices.reshape(-1, 2), np.ones(rows * columns)])
-        self.fitting = np.linalg.pinv(self.terms[self.covered])
+        shown = sprite.pixels[..., 3] > 0
+        cell = max(round(np.sqrt(shown.sum() / CELLS)), 3)
+        padded = np.pad(shown, [(1, 1 + -(side + 2) % cell) for side in shown.shape])
+        padded = cv2.dilate(padded.astype(np.uint8), np.ones((3, 3)))
+        cells = np.argwhere(padded.reshape(len(padded) // cell, cell, -1, cell).any(axis=(1, 3)))[:, ::-1]
+        halves = np.array([[(0, 0), (1, 0), (1, 1)], [(0, 0), (1, 1), (0, 1)]])
+        self.sources = (cells[:, None, None] + halves).reshape(-1, 3, 2) * cell - 1.0
+        corners, self.triangles = np.unique(self.sources.reshape(-1, 2), axis=0, return_inverse=True)
+        self.rest = centre + sprite.box[:2] + corners * sprite.box[2:] / size_of(sprite.pixels)
 
     def affine(self, times: np.ndarray) -> np.ndarray | None:
         """The 2x2 part of the warp at each time, if it bends nothing."""
-        points = self.corner + _grid(4, 4).reshape(-1, 2) / 3 * self.sprite.box[2:]
-        moved = self._moved(points, times)
+        points = self.rest[:: len(self.rest) // 16 + 1]
+        moved = self.deformation.at(points / self.size, times) * self.size
         terms = np.column_stack([points, np.ones(len(points))])
         fitted = np.linalg.pinv(terms) @ moved
         return fitted[:, :2].swapaxes(1, 2) if np.abs(terms @ fitted - moved).max(initial=0) < 0.05 else None
 
-    def at(self, t: float) -> Sprite | None:
-        """With its box counted from the corner of the scene."""
-        moved = self._moved(self.rest, np.array([t]))[0]
-        shown = moved[self.covered]
-        low = np.maximum(np.floor(shown.min(0)), 0)
-        columns, rows = np.ceil((np.minimum(shown.max(0), self.size) - low) / self.cell).astype(int).tolist()
-        fit = self.fitting @ shown
-        if min(columns, rows) < 1 or abs(np.linalg.det(fit[:2])) < 0.01 * self.cell**2:
+    def at(self, t: float, pixels: np.ndarray | None = None) -> Sprite | None:
+        """With its box counted from the corner of the scene. `pixels` stand in for the sprite's own."""
+        moved = self.deformation.at(self.rest / self.size, [t])[0] * self.size
+        low = np.maximum(np.floor(moved.min(0)), 0)
+        width, height = (np.minimum(np.ceil(moved.max(0)), self.size) - low).astype(int).tolist()
+        if min(width, height) < 1:
             return None
-        # The straight part of the warp is undone exactly, and the rest by looking it up again and again.
-        back = np.linalg.inv(fit[:2])
-        rest = ((moved - self.terms @ fit) @ back).reshape(self.indices.shape).astype(np.float32)
-        source = straight = ((low + (_grid(columns + 2, rows + 2) - 0.5) * self.cell - fit[2]) @ back).astype(
-            np.float32
+        triangles = moved[self.triangles.reshape(-1, 3)] - low - 0.5
+        terms = np.dstack([triangles, np.ones(triangles.shape[:2])])
+        sound = np.abs(np.linalg.det(terms)) > 1e-3
+        maps = np.linalg.solve(terms[sound], self.sources[sound] - 0.5)
+        maps = np.concatenate([maps, [[(0, 0), (0, 0), (-9, -9)]]]).astype(np.float32)
+        owners = np.full((height, width), -1, np.int32)
+        for number, corners in enumerate(np.round(triangles[sound] * 2**SUBPIXEL).astype(np.int32)):
+            cv2.fillConvexPoly(owners, corners, (number,), shift=SUBPIXEL)
+        rows, columns = (axis.astype(np.float32) for axis in np.ogrid[:height, :width])
+        x, y = (
+            maps[:, 0, axis].take(owners) * columns
+            + maps[:, 1, axis].take(owners) * rows
+            + maps[:, 2, axis].take(owners)
+            for axis in (0, 1)
         )
-        for _ in range(ROUNDS):
-            further = straight - cv2.remap(rest, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-            source = cv2.addWeighted(source, 0.2, further, 0.8, 0)
-        zoom = size_of(self.sprite.pixels) / self.sprite.box[2:]
-        pixels = _looked_up(self.sprite.pixels, (source - 1) * self.cell * zoom - 0.5, self.cell, cv2.BORDER_CONSTANT)
-        return Sprite(pixels, np.array([*low, *size_of(pixels)]))
+        pixels = cv2.remap(self.sprite.pixels if pixels is None else pixels, x, y, cv2.INTER_LINEAR)
+        return Sprite(pixels, np.array([*low, width, height]))
 
-    def _moved(self, points: np.ndarray, times: np.ndarray) -> np.ndarray:
-        return self.deformation.at(points / self.size, times) * self.size
+
+def tinted(sprite: Sprite, colour: Colour) -> np.ndarray:
+    """Its pixels in another colour, with their own light and shade."""
+    alpha = sprite.pixels[..., 3:] / 255
+    grey = cv2.cvtColor(sprite.pixels, cv2.COLOR_RGBA2GRAY)[..., None] / np.maximum(alpha, 0.01)
+    usual = np.average(grey, weights=alpha)
+    colours = np.multiply(colour, ((grey + 20) / (usual + 20)) ** 0.7) + 0.3 * np.maximum(grey - usual, 0)
+    return as_bytes(np.dstack([np.minimum(colours, 255) * alpha, 255 * alpha]))
 
 
 class FlowSprite:
@@ -78,7 +91,7 @@ class FlowSprite:
     def __init__(self, sprite: Sprite, centre: np.ndarray, flow: Flow, size: Size) -> None:
         width, height = np.maximum(sprite.box[2:].round(), 1).astype(int).tolist()
         self.box = sprite.box
-        self.cell = max(size[1] // CELLS, 2)
+        self.cell = max(size[1] // FLOW_CELLS, 2)
         self.height = size[1]
         self.pixels = cv2.cvtColor(cv2.resize(sprite.pixels, (width, height)), cv2.COLOR_mRGBA2RGBA)
         self.alpha = cv2.extractChannel(self.pixels, 3)
@@ -100,7 +113,7 @@ class FlowSprite:
 
     def at(self, t: float) -> Sprite:
         shifts, share = self.stream.copies(float(running_time(self.stream.flow, np.array(t))), *self.shares)
-        first, second = (_looked_up(self.pixels, self._shifted(-one), self.cell, cv2.BORDER_REFLECT) for one in shifts)
+        first, second = (_looked_up(self.pixels, self._shifted(-one), self.cell) for one in shifts)
         share = _enlarged(as_bytes(255 * share.reshape(self.places.shape[:2])), self.cell)
         share = cv2.multiply(share[shown := np.s_[: len(self.alpha), : self.alpha.shape[1]]], self.alpha, scale=1 / 255)
         first, second = (
@@ -126,8 +139,9 @@ def _enlarged(values: np.ndarray, cell: int) -> np.ndarray:
     return cv2.resize(values, None, fx=cell, fy=cell)[cell:-cell, cell:-cell]
 
 
-def _looked_up(pixels: np.ndarray, sources: np.ndarray, cell: int, border: int) -> np.ndarray:
-    return cv2.remap(pixels, _enlarged(sources.astype(np.float32), cell), None, cv2.INTER_LINEAR, borderMode=border)
+def _looked_up(pixels: np.ndarray, sources: np.ndarray, cell: int) -> np.ndarray:
+    sources = _enlarged(sources.astype(np.float32), cell)
+    return cv2.remap(pixels, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
 
 def bent_points(solution: Solution, layer: Layer, size: Size, times: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -11,10 +11,8 @@ from phyrpr.tools.motion import solve
 from phyrpr.tools.motion.anchored import Handle, Mesh
 from phyrpr.tools.motion.base import time_scaled
 from phyrpr.tools.motion.curves import as_rows
-from phyrpr.tools.motion.masses.mass import area_of
-from phyrpr.tools.motion.masses.particles import KINDS
 from phyrpr.tools.motion.masses.shards import fractured, launched
-from phyrpr.tools.motion.matter import MAX_COPIES, MAX_PARTICLES, MAX_SHARDS, Particles, Pour, Shards
+from phyrpr.tools.motion.matter import KINDS, MAX_COPIES, MAX_PARTICLES, MAX_SHARDS, Particles, Pour, Shards, area_of
 from phyrpr.tools.motion.plan import Container, Fitted, Fixed, State, Surface
 
 SQUARE = [(-0.1, -0.1), (0.1, -0.1), (0.1, 0.1), (-0.1, 0.1)]

@@ -16,9 +16,8 @@ from phyrpr.tools.refiners.exports import point_tracks
 from phyrpr.tools.refiners.injection import rendered
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.compositor import filmed, render_frames
-from phyrpr.tools.render.spheres import SphereSprite
-from phyrpr.tools.render.sprites import Sprite
-from phyrpr.tools.render.tracks_csv import tracks_csv
+from phyrpr.tools.render.poses import tracks_csv
+from phyrpr.tools.render.sprites import SphereSprite, Sprite
 from phyrpr.tools.render.video import video_writer
 from phyrpr.tools.spec.arrows import Arrow, parse_arrows
 from phyrpr.tools.vision.images import encode

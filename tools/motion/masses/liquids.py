@@ -8,13 +8,12 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from ..curves import as_complex, as_rows, velocity
-from ..matter import Pour, Splash
+from ..matter import Mass, Pieces, Pool, Pour, Splash, area_of
 from ..physics.colliders import collider_of
 from ..physics.containers import entered_by, entry_of, inside_of
 from ..plan import Layer, Plan
 from ..tracks import ROTATION, SCALE, Track, centres
-from .mass import Mass, Pieces, Pool, area_of, stopped, surfaces_under
-from .particles import swarm_of
+from .particles import stopped, surfaces_under, swarm_of
 
 DROPS = 600
 STEPS = 240

@@ -6,10 +6,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..curves import as_complex
-from ..matter import ParticleKind, Particles
-from ..physics.colliders import collider_of
+from ..matter import KINDS, Mass, Particles, Pieces
+from ..physics.colliders import collider_of, ends_of
 from ..plan import Layer, Plan
-from .mass import Mass, Pieces, stopped, surfaces_under
+
+Segment = tuple[complex, complex]
+
+
+def surfaces_under(plan: Plan, layer: Layer) -> list[Segment]:
+    return [ends_of(plan, one) for one in plan.scene.surfaces if not one.under or layer.name in one.under]
+
+
+def stopped(origins: np.ndarray, positions: np.ndarray, surfaces: list[Segment]) -> np.ndarray:
+    """The positions, each held back at the first surface between it and its origin."""
+    for start, end in surfaces:
+        if start == end:
+            continue
+        before = (origins - start) / (end - start)
+        after = (positions - start) / (end - start)
+        crosses = np.imag(before) * np.imag(after) < 0
+        share = np.imag(before) / np.where(crosses, np.imag(before - after), 1)
+        along = np.real(before + share * (after - before))
+        positions = np.where(crosses & (along >= 0) & (along <= 1), origins + share * (positions - origins), positions)
+    return positions
+
 
 FADE = 0.4
 """The seconds in which those that fill a region come into view. The first frame must be the photo."""
@@ -18,35 +38,6 @@ SOFT_EDGE = 0.04
 REPOSE = 0.6
 """The slope of a heap."""
 GOLDEN = 0.618034
-
-
-@dataclass(frozen=True)
-class Kind:
-    count: int
-    size: float
-    """The radius of a dot, or the scale of a sprite."""
-    travel: float
-    """The usual seconds over an arrow's length."""
-    sway: float = 0.0
-    """How far eddies carry one aside, in frame heights."""
-    spread: float = 0.0
-    """How far their speeds and directions differ at a source. A kind with none fills the frame."""
-    weight: float = 0.0
-    """The share of gravity that the air leaves them."""
-    growth: float = 0.0
-    """The sizes that one gains in its life."""
-
-
-KINDS: dict[ParticleKind | None, Kind] = {
-    "snow": Kind(900, 0.0045, 1.5, sway=0.015),
-    "rain": Kind(1200, 0.0014, 0.22),
-    "leaves": Kind(70, 1.0, 1.0, sway=0.04),
-    "bubbles": Kind(70, 0.018, 2.0, sway=0.015),
-    "sparks": Kind(220, 0.0022, 0.7, spread=0.3, weight=0.3),
-    "smoke": Kind(700, 0.008, 2.2, sway=0.03, spread=0.1, growth=3),
-    "sand": Kind(2000, 0.0026, 0.7, spread=0.02, weight=1),
-    None: Kind(24, 1.0, 1.3, sway=0.04),
-}
 
 
 @dataclass(frozen=True)

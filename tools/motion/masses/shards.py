@@ -7,12 +7,12 @@ import pymunk
 import shapely
 
 from ..curves import as_complex, as_rows, velocity
-from ..matter import Shards
+from ..matter import Mass, Pieces, Shards
 from ..physics.colliders import bases_of, collider_of
 from ..physics.simulation import TICK, UNIT
 from ..plan import Fixed, Layer, Plan
 from ..tracks import ROTATION, SCALE, Track, centres
-from .mass import Mass, Pieces, Segment, surfaces_under
+from .particles import Segment, surfaces_under
 
 SUBSTEPS = 4
 THICKNESS = 0.05

@@ -14,8 +14,7 @@ from ..anchored import Hinge, Swing, Warp
 from ..curves import as_complex, as_rows
 from ..plan import Layer, Plan, Simulated, Surface
 from ..tracks import ROTATION, Track
-from ..warps.deformation import Deformation
-from ..warps.rotation import turned_about
+from ..warps.deformation import Deformation, turned_about
 from .colliders import CLEARANCE, Collider, collider_of, ends_of, trimmed_apart, trimmed_to
 
 BEARING = 0.25

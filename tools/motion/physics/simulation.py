@@ -11,7 +11,7 @@ import pymunk
 from ..curves import as_rows, dot, velocity
 from ..plan import Container, Fitted, Layer, Material, Plan, Simulated, Surface, tempo_of
 from ..tracks import OPACITY, ROTATION, SOFTEST_IMPACT, Contact, Track, X, Y, centres, interpolated
-from ..warps.deform import carried_tracks, deformation_of
+from ..warps import carried_tracks, deformation_of
 from .colliders import Collider, collider_of, ends_of, offsets_of, supporters
 from .containers import capture_radius, is_within, walls_of
 from .rigid_bodies import Joint, Solid, joint_of, solids_of, turns_in_the_picture

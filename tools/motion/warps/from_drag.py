@@ -10,9 +10,8 @@ from ..anchored import Axis, Flow, Flutter, Hinge, Spin, Sway, Swing
 from ..base import Pair
 from ..curves import distances, simplified
 from ..projection import Projection
-from .beam import JOINTS, LINKS, bent, stiffness_for, under_a_push
-from .deformation import fractions
-from .rotation import opened, squeezed, swing_angles
+from .bending import JOINTS, LINKS, bent, stiffness_for, under_a_push
+from .deformation import fractions, opened, squeezed, swing_angles
 
 WAIT = 0.15
 """Seconds for which the photo is seen before a push."""
