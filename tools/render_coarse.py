@@ -5,7 +5,7 @@ import numpy as np
 from .motion import solve
 from .motion.camera import camera_note
 from .render.compositor import render_frames
-from .render.overlays import contact_sheet, spread
+from .render.overlays import contact_sheet, key_frames
 from .render.poses import tracks_csv
 from .render.video import video_writer
 from .workspace.accessors import plan_of
@@ -13,9 +13,6 @@ from .workspace.artifacts import Draft, Keyframe, PlanVersion
 from .workspace.options import frame_count
 from .workspace.store import Workspace
 from .workspace.tool import Result, tool
-
-IMPACTS_SHOWN = 3
-"""Shown as well, since evenly spaced frames would miss a squash."""
 
 
 @tool()
@@ -26,8 +23,7 @@ def render_coarse(ws: Workspace) -> Result:
     size = ws.need(Keyframe).size
     fps = ws.options.fps
     times = np.arange(frame_count(solution.plan.seconds, fps)) / fps
-    impacts = sorted({round(contact.t * fps) for contact in solution.contacts})[:IMPACTS_SHOWN]
-    chosen = {*spread(len(times)), *impacts}
+    chosen = key_frames(solution, times)
     shown = []
     with ws.scratch() as video, ws.scratch() as mask:
         with video_writer(video, size, fps) as write_picture, video_writer(mask, size, fps) as write_mask:

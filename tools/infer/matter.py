@@ -1,20 +1,30 @@
 """What the motions of matter need of the photo: where a mesh is held, what a vessel holds, and what carries what."""
 
+import cv2
 import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
 from ..errors import InputError, blaming
+from ..motion.anchored import Sway, Swing
 from ..motion.base import Colour, Pair
 from ..motion.curves import as_complex
+from ..motion.matter import Shards
+from ..motion.physics.colliders import collider_of
+from ..motion.plan import Layer, Plan
+from ..motion.solver import solve
+from ..motion.tracks import Y
 from ..motion.warps.deformation import fractions, to_point
 from ..spec.arguments import GRID, on_grid
 from ..spec.motions import Anchor, Anchored, Deforming, Drifting, Pouring, Riding, Trajectory
-from ..spec.scene import Inference, ObjectSpec, SceneSpec
-from ..vision.masks import fraction_inside
+from ..spec.scene import Inference, Ledge, ObjectSpec, SceneSpec
+from ..vision.anchors.probes import Probe
+from ..vision.images import size_of
+from ..vision.ledges import ledge_in
+from ..vision.masks import bounding_box, contains, fraction_inside, radius_of
 from ..vision.vessels import Vessel, looks_clear, vessel_of
-from ..workspace.accessors import image_of, read_mask
-from ..workspace.artifacts import Keyframe
+from ..workspace.accessors import image_of, masks_of, read_mask
+from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
 from .anchors import with_anchors
 from .labels import labels_of
@@ -28,6 +38,12 @@ DENT = 2.5
 VIVID = 70
 """The spread of red, green and blue from which what shows through a glass is a drink, and not the room."""
 TOUCHING = 0.04
+SLENDER = 4
+"""A candle is at least this many times as tall as it is wide."""
+OTHER_STUFF = 40
+"""The distance in Lab from which two parts are of different materials."""
+SMOOTH, SHADED = 2.0, 4.0
+"""Levels of lightness: the fine detail of a sky or a blurred backdrop, and the least shadow under what stands."""
 
 
 def with_matter(ws: Workspace, spec: SceneSpec) -> None:
@@ -50,6 +66,8 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
     centre = one.rest.x, one.rest.y
     lowest = one.rest.y + max(y for _, y in one.outline)
     base = motion.pivot or (one.rest.x, round(lowest, 5))
+    if motion.law == "melt" and not (motion.pivot or one.addition):
+        base = _holder(ws, spec, one, motion) or base
     anchor = Anchor(mask=one.mask, pivot=base, end=base, centre=centre, outline=one.outline, measures={})
     alone = motion.law == "bend" and not motion.others
     if alone and not one.addition:
@@ -78,6 +96,37 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
         )
 
 
+def _holder(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deforming) -> Pair | None:
+    """The top of a candlestick or a cone: where the colour and the width of the rows change most, below the head."""
+    mask = read_mask(ws, one.mask)
+    lab = _lab(image_of(ws, ws.need(Keyframe)))
+    rows = np.flatnonzero(mask.any(axis=1))
+    widths = mask[rows].sum(axis=1)
+    if len(rows) < 20:
+        return None
+    traits = np.column_stack([[lab[row, mask[row]].mean(axis=0) for row in rows], 20 * np.log(widths + 2)])
+    splits = np.arange(len(rows) // 4, 4 * len(rows) // 5)
+    steps = np.array([traits[:n].mean(axis=0) - traits[n:].mean(axis=0) for n in splits])
+    best = int(((steps**2).sum(axis=1) * splits * (len(rows) - splits)).argmax())
+    split = splits[best]
+    slender = split > SLENDER * np.median(widths[:split])
+    x, y = np.divide((np.flatnonzero(mask[rows[split - 1]]).mean() + 0.5, rows[split]), size_of(mask)).round(5).tolist()
+    contrast = np.linalg.norm(steps[best, :3])
+    if len(set(motion.points)) == 1:
+        is_held = slender and contrast > OTHER_STUFF / 4
+    else:
+        is_held = motion.points[-1][1] < y and contrast > OTHER_STUFF / (4 if slender else 1)
+    if not is_held:
+        return None
+    value = f"melt, down to {on_grid(x, y)} of {GRID}"
+    reason = "what is below that looks like its holder"
+    alternative = "To melt it further down, give its pivot."
+    spec.inferences.append(
+        Inference(object=one.name, field="motion", value=value, reason=reason, alternative=alternative)
+    )
+    return x, y
+
+
 def _held_as_a_stem(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deforming) -> Anchor | None:
     """With its neck, stem or cable."""
     swaying = one.model_copy(update={"motions": [Anchored(points=motion.points, law="sway", pivot=motion.pivot)]})
@@ -97,7 +146,7 @@ def _with_vessels(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Pouri
         vessel = vessel_of(mask)
         motion.inside = [fractions(point / len(mask), spec.aspect) for point in vessel.inside()]
         motion.clear = looks_clear(image, vessel, labels_of(ws, {one.name: mask}).get(one.name, "cup"))
-        motion.seen = _drink_in(image, vessel) if motion.clear else None
+        motion.seen = _drink_in(image, vessel, motion.clear)
     elif one.addition.like != "water":
         raise InputError("only a vessel of the photo, or water, can be poured")
     head = shapely.Point(motion.points[-1])
@@ -114,11 +163,19 @@ def _with_vessels(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Pouri
         spec.objects = [other for other in spec.objects if other.name not in parts]
 
 
-def _drink_in(image: np.ndarray, vessel: Vessel) -> Colour | None:
-    red, green, blue = (
-        np.median(image[vessel.front if vessel.front.any() else vessel.mask], axis=0).astype(int).tolist()
-    )
-    return (red, green, blue) if max(red, green, blue) - min(red, green, blue) > VIVID else None
+def _drink_in(image: np.ndarray, vessel: Vessel, clear: bool) -> Colour | None:
+    """What shows through the lower half of a glass, or in the mouth of a cup, if it is vivid or unlike the cup."""
+    rows = np.arange(len(image))[:, None]
+    bottom = np.imag(vessel.inside()).max()
+    wall = vessel.front & (rows > (vessel.lip + bottom) / 2) & (rows <= bottom)
+    mouth = vessel.mouth & vessel.mask & (rows >= vessel.lip)
+    if not (wall.any() and (clear or mouth.sum() > 0.05 * vessel.mask.sum())):
+        return None
+    outside = np.median(image[wall], axis=0)
+    drink = outside if clear else np.median(image[mouth], axis=0)
+    red, green, blue = drink.astype(int).tolist()
+    shows = np.ptp(drink) > VIVID if clear else np.abs(drink - outside).max() > VIVID
+    return (red, green, blue) if shows else None
 
 
 def _with_similar(spec: SceneSpec, one: ObjectSpec, motion: Drifting) -> None:
@@ -147,3 +204,59 @@ def _with_carrier(spec: SceneSpec, one: ObjectSpec, motion: Riding) -> None:
     spec.inferences.append(
         Inference(object=one.name, field="motion", value=f"to ride on {motion.carrier}", reason=reason)
     )
+
+
+def is_aloft(image: np.ndarray, mask: np.ndarray) -> bool:
+    """Whether only sky, a wall or a blurred backdrop is under an object. Ground has detail or shadow at its foot."""
+    left, _, right, bottom = bounding_box(mask)
+    depth = max(round(0.4 * radius_of(mask)), 6)
+    if bottom + 4 + depth >= len(mask):
+        return False
+    foot = np.flatnonzero(mask[max(bottom - depth // 2, 0) : bottom].any(axis=0))
+    light = _lab(image)[bottom + 3 : bottom + 4 + depth, :, 0]
+    detail = np.abs(light - cv2.GaussianBlur(light, (0, 0), 2))[:, max(foot[0] - depth, 0) : foot[-1] + depth]
+    beside = np.r_[left - 2 * depth : left - depth, right + depth : right + 2 * depth].clip(0, mask.shape[1] - 1)
+    under = np.quantile(light[:3, foot].mean(axis=0), 0.2)
+    around = max(np.median(light[:3, beside]), np.median(light[-2:, foot]))
+    return bool(np.quantile(detail, 0.97) < SMOOTH and under > around - SHADED)
+
+
+def with_ledge(ws: Workspace, plan: Plan, layer: Layer) -> Layer:
+    """A layer that breaks, with the ends of what the photo shows under it then."""
+    if not isinstance(layer.matter, Shards) or plan.scene.view != "side":
+        return layer
+    from ..motion.masses.shards import breaking_level
+
+    row = solve(plan).tracks[layer.name](np.array([layer.breaks_at]))[0]
+    if (level := breaking_level(plan, layer, row)) is None or level > 1 - TOUCHING:
+        return layer
+    image = image_of(ws, ws.need(Keyframe))
+    masks = ws.current(Masks)
+    own = masks_of(ws, masks).get(layer.name)
+    x = np.real(collider_of(plan, layer, row).points) / plan.aspect
+    hangs = isinstance(layer.warp, Swing | Sway) and layer.warp.pivot[1] < layer.start.y
+    ledge = ledge_in(image, float(x.min()), float(x.max()), level)
+    if row[Y] < layer.start.y + TOUCHING and (hangs or (own is not None and is_aloft(image, own))):
+        ledge = Ledge(0, 0)
+    # Masks that were put into the workspace ready-made need no model, and get none.
+    elif ledge == Ledge() and masks and any(one.is_located for one in masks.prompts.values()):
+        ledge = _support(Probe(image, ws.services.segmenter), float(x.min()), float(x.max()), level)
+    found = {"ledge": None if ledge == Ledge() else ledge.ends, "floor": ledge.floor}
+    return layer.model_copy(update={"matter": layer.matter.model_copy(update=found)})
+
+
+def _support(probe: Probe, left: float, right: float, level: float) -> Ledge:
+    """The widest object whose top is just under these sides. It stands on a floor of its own, if that is in view."""
+    spot = np.multiply(((left + right) / 2, level + TOUCHING / 2), probe.size)
+    masks = [mask for mask, score in probe.at(complex(*spot)) if score > 0.8 and contains(mask, tuple(spot))]
+    boxes = [np.divide(bounding_box(mask), np.tile(probe.size, 2)).round(4).tolist() for mask in masks]
+    boxes = [box for box in boxes if level - box[1] < 0.3 * (box[2] - box[0]) and box[2] - box[0] > right - left]
+    if not boxes:
+        return Ledge()
+    start, _, end, bottom = max(boxes, key=lambda box: box[2] - box[0])
+    start, end, bottom = (n if 0.02 < n < 0.98 else None for n in (start, end, bottom))
+    return Ledge(start, end, bottom) if start or end else Ledge()
+
+
+def _lab(image: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(image.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)

@@ -144,8 +144,12 @@ class Mesh(AnchoredMotion):
     height: float = Field(default=1.0, ge=0.01, le=100)
     """At the end, relative to its own."""
     melts: bool = False
-    """Whether it sinks to that height by spreading at its foot, and keeps its volume."""
+    """Whether it sinks to that height above its `base`, while what it loses runs into a puddle there."""
     tint: Colour | None = None
+    stain: list[Pair] = []
+    """The point that the tint spreads from, or the line that it is painted along. Left out, it comes all over."""
+    brush: float = Field(default=0.04, gt=0, le=1)
+    """The width of that line, in frame heights."""
 
 
 Warp = Annotated[Hinge | Swing | Spin | Sway | Flutter | Flow | Mesh, Field(discriminator="kind")]

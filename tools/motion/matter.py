@@ -7,14 +7,16 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from .base import Box, Colour, OptionalSeconds, Pair, Part, Seconds
-from .curves import dot
+from .base import Box, Colour, OptionalSeconds, Pair, Part, Seconds, View
+from .curves import as_complex, dot
 
 MAX_SHARDS = 400
 MAX_PARTICLES = 20_000
 MAX_COPIES = 400
 """Of particles that are drawn from an image, which costs far more than a dot."""
 WATER = (188, 212, 226)
+PUDDLE = 0.2
+"""A puddle's height over its width, as it is seen from the side."""
 ParticleKind = Literal["snow", "rain", "leaves", "sparks", "bubbles", "smoke", "sand"]
 
 
@@ -33,6 +35,10 @@ class Shards(Seeded):
     """A line over the photo along which it parts in two, in place of `count` pieces."""
     burst: float = Field(default=1.0, ge=0, le=5)
     """How hard the pieces fly apart."""
+    ledge: Pair | None = None
+    """The left and right ends of what it breaks on, unless that is a surface. Left out, the ground runs on."""
+    floor: float | None = None
+    """The y at which the pieces land that fall off that. Left out, they leave the frame."""
 
 
 class Particles(Seeded):
@@ -143,6 +149,15 @@ class Mass:
         return moment / total if total else None
 
 
+def puddle_of(centre: complex, area: float, view: View, seed: int) -> np.ndarray:
+    """The corners of one that covers this area of the image."""
+    ring = np.exp(2j * np.pi * np.arange(48) / 48)
+    lobes = as_complex(np.random.default_rng(seed).normal(size=(5, 2)).clip(-1.5, 1.5))
+    rim = ring * (1 + 0.05 * np.real(ring[:, None] ** np.arange(2, 7) @ lobes))
+    rim = np.real(rim) + 1j * np.imag(rim) * (1 if view == "top" else PUDDLE)
+    return centre + rim * np.sqrt(area / area_of(rim))
+
+
 def area_of(corners: np.ndarray) -> float:
     return abs(float(dot(1j * corners, np.roll(corners, -1)).sum())) / 2
 
@@ -154,6 +169,8 @@ class Kind:
     """The radius of a dot, or the scale of a sprite."""
     travel: float
     """The usual seconds over an arrow's length."""
+    heading: complex
+    """The arrow that they follow if none is given, in frame heights."""
     sway: float = 0.0
     """How far eddies carry one aside, in frame heights."""
     spread: float = 0.0
@@ -165,12 +182,12 @@ class Kind:
 
 
 KINDS: dict[ParticleKind | None, Kind] = {
-    "snow": Kind(900, 0.0045, 1.5, sway=0.015),
-    "rain": Kind(1200, 0.0014, 0.22),
-    "leaves": Kind(70, 1.0, 1.0, sway=0.04),
-    "bubbles": Kind(70, 0.018, 2.0, sway=0.015),
-    "sparks": Kind(220, 0.0022, 0.7, spread=0.3, weight=0.3),
-    "smoke": Kind(700, 0.008, 2.2, sway=0.03, spread=0.1, growth=3),
-    "sand": Kind(2000, 0.0026, 0.7, spread=0.02, weight=1),
-    None: Kind(24, 1.0, 1.3, sway=0.04),
+    "snow": Kind(900, 0.0045, 1.5, 0.03 + 0.3j, sway=0.015),
+    "rain": Kind(1200, 0.0014, 0.22, 0.04 + 0.35j),
+    "leaves": Kind(70, 1.0, 1.0, 0.3 + 0.15j, sway=0.04),
+    "bubbles": Kind(70, 0.018, 2.0, 0.03 - 0.3j, sway=0.015),
+    "sparks": Kind(220, 0.0022, 0.7, -0.25j, spread=0.3, weight=0.3),
+    "smoke": Kind(700, 0.008, 2.2, 0.04 - 0.45j, sway=0.03, spread=0.1, growth=3),
+    "sand": Kind(2000, 0.0026, 0.7, 0.4j, spread=0.02, weight=1),
+    None: Kind(24, 1.0, 1.3, 0.35 + 0.1j, sway=0.04),
 }

@@ -24,7 +24,13 @@ OVER = 0.85
 TUMBLE = 35
 """Degrees, in a fall."""
 POURING_TILT = 105
-SAMPLES = 40
+TIPPING = 0.28
+"""The share of a spill's time in which its vessel falls over."""
+SKID = 0.3
+"""How far that vessel's foot may slide, as a share of its height."""
+SAMPLES = 51
+BRUSH = 0.04
+"""In frame heights."""
 WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
 
 
@@ -56,14 +62,13 @@ def shattering(plan: Plan, start: State, one: ObjectSpec, asked: Shattering) -> 
 
 
 def drifting(plan: Plan, start: State, one: ObjectSpec, asked: Drifting) -> dict[str, Any]:
-    tail = asked.points[0]
-    head = asked.points[-1]
-    if tail == head:
-        raise InputError("particles need a direction. Give toward")
     like = one.addition and one.addition.like
     if like not in KINDS:
         raise InputError(f"{like} makes no particles. Give one of: {', '.join(filter(None, KINDS))}")
     kind = KINDS[like]
+    tail = asked.points[0]
+    head = asked.points[-1]
+    head = fractions(plan.point(*tail) + kind.heading, plan.aspect) if head == tail else head
     if like in (None, "leaves") and asked.parameters.get("count", 0) > MAX_COPIES:
         raise InputError(f"that is {asked.parameters['count']:g} leaves or copies; the limit is {MAX_COPIES}")
     begins = asked.at[0] if asked.at else start.t
@@ -122,10 +127,14 @@ def pouring(plan: Plan, start: State, one: ObjectSpec, asked: Pouring) -> dict[s
     foot = float(np.imag(outline).max())
     share = np.linspace(0, 1, SAMPLES)
     if not asked.into and abs(target.imag - centre.imag - foot) < 0.6 * height and abs(target - centre) < 2.5 * height:
-        # It is tipped over where it stands, rolling on its edge without slipping.
-        turns = side * np.pi / 2 * progress(share, 0, 0.6) ** 1.3
+        # It falls over where it stands, rolling on its edge, and rocks once. Its foot skids out if the head is near.
+        falling = np.minimum(share / TIPPING, 1)
+        rocking = np.sin(np.pi * np.clip((share - TIPPING) / 0.08, 0, 1))
+        turns = side * (np.pi / 2 * falling**2 - 0.06 * rocking)
         lowest = np.imag(outline * np.exp(1j * turns[:, None])).max(axis=1)
         path = centre + np.r_[0, np.cumsum(lowest[1:] * np.diff(turns))] + 1j * (foot - lowest)
+        beyond = side * (path[-1] + lip * 1j * side - target).real
+        path -= side * np.clip(beyond, 0, SKID * height) * falling**2
     else:
         rims = [np.imag(inside_of(plan, other)).min() for other in plan.scene.containers if other.name == asked.into]
         turns = side * np.radians(45 * progress(share, 0.2, 0.5) + (POURING_TILT - 45) * progress(share, 0.35, 1))
@@ -160,13 +169,22 @@ def deforming(plan: Plan, start: State, one: ObjectSpec, asked: Deforming) -> di
         ]
         fields |= {"width": scale, "height": scale} if scale else {}
     elif asked.law == "melt":
-        left = (np.imag(outline).max() - asked.points[-1][1]) / height if length else 0.3
+        level = anchor.pivot[1]
+        if level <= np.imag(outline).min():
+            raise InputError("what is below its pivot stays, so put that below its top")
+        left = (level - asked.points[-1][1]) / (level - np.imag(outline).min()) if length else 0.3
         if not (scale or left < 1) or (scale or 0) >= 1:
             raise InputError("what melts sinks. Put the head below its top, or give a scale under 1")
-        fields |= {"melts": True, "height": round(scale or max(left, 0.05), 4)}
+        fields |= {"melts": True, "height": round(scale or max(left, 0.1), 4)}
     elif asked.law == "tint":
-        if not fields["tint"] or length or scale:
-            raise InputError("tint takes a colour, and does not move. Write tint:X,Y colour=red")
+        if not fields["tint"]:
+            raise InputError("tint takes a colour. Write tint:X,Y colour=red")
+        if scale and not length:
+            raise InputError("tint's scale is the width of its stroke. Draw that, or leave scale out")
+        fields["stain"] = (
+            [asked.pivot or asked.points[0], *asked.points[1:]] if length else [asked.pivot] * bool(asked.pivot)
+        )
+        fields["brush"] = round(min(BRUSH * (scale or 1), 1), 4)
     else:
         change = 1 + (2 * length / max(height, float(np.ptp(np.real(outline)))) or 0.5)
         scale = scale or (change if asked.law == "inflate" else 1 / change)
@@ -174,8 +192,6 @@ def deforming(plan: Plan, start: State, one: ObjectSpec, asked: Deforming) -> di
             raise InputError("inflate needs a scale over 1, and deflate one under 1")
         # What loses its air sags more than it narrows.
         fields |= {"width": round(max(scale, scale**0.4), 4), "height": round(scale, 4)}
-    if asked.pivot and asked.law in ("melt", "tint"):
-        raise InputError(f"{asked.law} has no pivot")
     return {"warp": Mesh(during=during, base=anchor.pivot, **fields), "outline": anchor.outline, "solid": False}
 
 

@@ -13,12 +13,11 @@ from ..motion import Solution
 from ..motion.anchored import Flow, Mesh, Wheel
 from ..motion.base import View
 from ..motion.plan import Layer
-from ..motion.warps.deformation import progress
 from ..vision.images import Size, as_bytes, resized, size_of
-from .masses import LiquidSprite, MassPainter
+from .masses import LiquidSprite, MassPainter, molten
 from .poses import CameraTransform, Poses, camera_transforms, poses_of, rotation_by
 from .sprites import Morph, Placed, SphereSprite, Sprite, Stamp, between, image_in, load_sprite, stamp, uncovered_by
-from .warped import FlowSprite, MeshSprite, tinted
+from .warped import FlowSprite, MeshSprite, Tint
 
 Frame = tuple[np.ndarray, np.ndarray]
 """An RGB image, and a grey mask that is white on the objects."""
@@ -51,9 +50,9 @@ class Actor:
             if not isinstance(layer.warp, Mesh) and (linear := self.mesh.affine(times)) is not None:
                 self.mesh = None
                 self.linear = linear
-        self.tint = (
-            tinted(self.sprites[0], layer.warp.tint) if isinstance(layer.warp, Mesh) and layer.warp.tint else None
-        )
+        mesh = layer.warp if isinstance(layer.warp, Mesh) else None
+        self.tint = Tint(self.sprites[0], self.rest, mesh, size) if mesh and mesh.tint else None
+        self.melts = bool(mesh and mesh.melts and len(layer.outline) > 2)
         self.mass: MassPainter | None = None
         self.globe: SphereSprite | None = None
         self.morph: Morph | None = None
@@ -70,7 +69,7 @@ class Actor:
         poses = self.poses
         frames = len(self.times)
         columns = [poses.centre, self.linear, poses.opacity, poses.sweep, poses.ground, self.at_home, self.stage]
-        if isinstance(warp := self.layer.warp, Mesh):
+        if isinstance(warp := self.layer.warp, Mesh) and not self.mass:
             columns.append(np.clip(self.times, *warp.during))
         elif self.pool or self.mesh or self.current or self.mass:
             columns.append(self.times)
@@ -98,7 +97,7 @@ class Actor:
             return [], [replace(body, sprite=self.current.at(t))]
         shadows = self._shadows(frame, body)
         if self.mesh:
-            return shadows, [Placed(bent, np.eye(2), np.zeros(2), opacity)] if (bent := self._bent(t)) else []
+            return shadows, self._deformed(self.mesh, t, opacity)
         if self.layer.wheels and (way := poses.centre[frame] - self.rest)[0]:
             travelled = np.copysign(np.hypot(*way), way[0]) / self.size[1] / np.sqrt(poses.scale[frame])
             body = replace(body, sprite=with_wheels_turned(sprite, self.layer.wheels, travelled, self.size[1]))
@@ -107,12 +106,11 @@ class Actor:
             body = Placed(self.globe.turned(poses.roll[frame]), self.unturned[frame], body.centre, opacity, (dx, dy, 0))
         return shadows, [body]
 
-    def _bent(self, t: float) -> Sprite | None:
-        warp = self.layer.warp
-        if isinstance(self.mesh, MeshSprite) and isinstance(warp, Mesh) and self.tint is not None:
-            share = float(progress(np.array(t), *warp.during))
-            return self.mesh.at(t, cv2.addWeighted(self.sprites[0].pixels, 1 - share, self.tint, share, 0))
-        return self.mesh and self.mesh.at(t)
+    def _deformed(self, mesh: MeshSprite, t: float, opacity: float) -> list[Placed]:
+        pixels = self.tint.at(t) if self.tint else self.sprites[0].pixels
+        puddle = molten(self.layer, mesh.deformation, pixels, t, self.view, self.size) if self.melts else []
+        sprites = [*(one.sprite for one in puddle), mesh.at(t, pixels)]
+        return [Placed(sprite, np.eye(2), np.zeros(2), opacity) for sprite in sprites if sprite]
 
     def tether(self, frame: int) -> list[Placed]:
         """Its string, if it has one, from the far end to where it is tied on."""
@@ -251,7 +249,9 @@ def _frames(solution: Solution, folder: Path, size: Size, times: np.ndarray, lab
     actors = [Actor(layer, poses[layer.name], folder, size, plan.scene.view, times) for layer in plan.layers]
     for actor in actors:
         if mass := solution.masses.get(actor.layer.name):
-            actor.mass = MassPainter(plan, actor.layer, mass, actor.sprites[0], folder, size)
+            sprite = actor.sprites[0]
+            sprite = replace(sprite, pixels=actor.tint.at(mass.start)) if actor.tint else sprite
+            actor.mass = MassPainter(plan, actor.layer, mass, sprite, folder, size)
     lenses = camera_transforms(solution, size, times)
     still = [actor.still() for actor in actors]
     orders = solution.order(times).tolist()

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from ..errors import InputError
+from ..infer.matter import is_aloft, with_ledge
 from ..infer.obstacles import occluders_in
 from ..infer.tethers import tether_of
 from ..motion import Plan
@@ -25,7 +26,7 @@ from ..spec.scene import Look, ObjectSpec, SceneSpec
 from ..vision.anchors.probes import centre_of
 from ..vision.anchors.rotors import wheels_in
 from ..vision.images import as_bytes, encode, size_of
-from ..workspace.accessors import image_of, read_mask
+from ..workspace.accessors import image_of, masks_of, read_mask
 from ..workspace.additions import appearance_of
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
 from ..workspace.store import Workspace
@@ -43,6 +44,7 @@ def with_images(ws: Workspace, plan: Plan, spec: SceneSpec) -> Plan:
     objects = [one for one in spec.objects if one.name in plan.names]
     backgrounds, images = _layer_images(ws, plan, objects)
     layers = [plan.layer(one.name).model_copy(update=dict(patched(one, edits.of_look(one.name)))) for one in images]
+    layers = [with_ledge(ws, plan, layer) for layer in layers]
     backgrounds = plan.backgrounds if "backgrounds" in edits.plan else backgrounds
     occluders = plan.occluders if "occluders" in edits.plan else occluders_in(ws, plan, spec)
     plan = edits.arranged(
@@ -69,6 +71,15 @@ def _is_free(plan: Plan, one: ObjectSpec) -> bool:
     """Whether its handles take all of it away, and its shadow with it."""
     warp = plan.layer(one.name).warp
     return isinstance(warp, Mesh) and bool(warp.handles) and not warp.pins
+
+
+def _flies(ws: Workspace, plan: Plan, name: str, shadow: Shadow | None) -> bool:
+    """Whether it starts in the air, and nothing says where a ground is that its shadow could fall on."""
+    layer = plan.layer(name)
+    if not shadow or shadow.floor or shadow.cast or plan.scene.view == "top" or plan.scene.surfaces or layer.falls:
+        return False
+    mask = masks_of(ws, ws.current(Masks)).get(name)
+    return mask is not None and is_aloft(image_of(ws, ws.need(Keyframe)), mask)
 
 
 def _moments(one: ObjectSpec, layer: Layer) -> dict[int, float]:
@@ -121,6 +132,7 @@ def _layer_images(ws: Workspace, plan: Plan, objects: list[ObjectSpec]) -> tuple
         else:
             fields = _solid(ws, name, look, seen[name], own_times, parts.get(name), darkness, side)
             fields |= {"warp": plan.layer(name).warp, "ball": False} if plan.layer(name).warp else {}
+            fields |= {"shadow": None} if _flies(ws, plan, name, fields["shadow"]) else {}
             fields["wheels"] = wheels_of(ws, plan.layer(name), seen[name][min(seen[name])])
         if look.visible_from is not None or look.visible_until is not None:
             start = fields.get("visible", [0])[0] if look.visible_from is None else look.visible_from

@@ -7,13 +7,15 @@ import cv2
 import numpy as np
 
 from ..motion.appearance import Liquid
-from ..motion.base import Colour
+from ..motion.base import View
 from ..motion.curves import as_rows
-from ..motion.matter import Mass, Particles, Pieces, Pool, Pour, Shards
+from ..motion.matter import PUDDLE, Mass, Particles, Pieces, Pool, Pour, Shards, puddle_of
 from ..motion.plan import Layer, Plan
+from ..motion.warps.deformation import Deformation
+from ..motion.warps.mesh import melted_away
 from ..vision.images import Size, as_bytes, size_of
 from .poses import rotation_by
-from .sprites import Placed, Sprite, uncovered_by
+from .sprites import Placed, Sprite, image_in, uncovered_by
 
 SUBPIXEL = 3
 """Bits."""
@@ -38,6 +40,9 @@ class MassPainter:
         self.shards = _cut_up(sprite, mass, size[1]) if isinstance(layer.matter, Shards) else []
         into = layer.matter.into if isinstance(layer.matter, Pour) else None
         self.uncovered = uncovered_by([one.image for one in plan.scene.containers if one.name == into], folder, size)
+        # A liquid is lit by the scene. In daylight's colours it would be grey paint in a warm or a dim room.
+        scene = image_in(folder, plan.backgrounds[0].image, 3)[::8, ::8].reshape(-1, 3)
+        self.light = 0.3 + 0.7 * np.minimum(np.quantile(scene, 0.9, axis=0) / 200, 1)
 
     def placed(self, t: float) -> tuple[list[Placed], list[Placed]]:
         """What lies behind the layer itself, and what lies in front."""
@@ -54,17 +59,20 @@ class MassPainter:
                 return [], self._sprites([self.sprite] * matter.count, pieces, flips)
             return [], self._particles(matter, pieces, t)
         assert matter
+        # The paler it is, the more shows through it.
+        body = 0.36 + 0.56 * min((np.ptp(matter.colour) + 255 - max(matter.colour)) / 200, 1) ** 2
+        colour = matter.colour * self.light
         pools = self.mass.pools(t)
         wet = self._dots(pieces, t)
         _fill(wet, [pool for pool in pools if pool.where == "container"], self.size[1])
-        front = _liquid(wet, matter.colour, self.uncovered)
+        front = _liquid(wet, colour, body, self.uncovered)
         if isinstance(matter, Pour) and matter.clear:
             held = _fill(np.zeros_like(wet), [pool for pool in pools if pool.where == "vessel"], self.size[1])
             # The photo shows it already, until the vessel tips.
             shown = 0.6 * float(np.clip((t - 0.6 * self.mass.start) / (0.4 * self.mass.start + 1e-6), 0, 1))
-            front = [replace(one, opacity=shown) for one in _liquid(held, matter.colour)] + front
+            front = [replace(one, opacity=shown) for one in _liquid(held, colour, body)] + front
         puddles = _fill(np.zeros_like(wet), [pool for pool in pools if pool.where == "ground"], self.size[1])
-        return _liquid(puddles, matter.colour), front
+        return _liquid(puddles, colour, body), front
 
     def _sprites(self, sprites: list[Sprite], pieces: Pieces, widths: np.ndarray) -> list[Placed]:
         linear = rotation_by(pieces.rotations) * pieces.sizes[:, None, None]
@@ -118,6 +126,22 @@ class MassPainter:
         return cv2.resize(as_bytes(-235 * np.expm1(-0.75 * density)), self.size)
 
 
+def molten(
+    layer: Layer, deformation: Deformation, pixels: np.ndarray, t: float, view: View, size: Size
+) -> list[Placed]:
+    """The puddle of a layer that melts, in the colour of its `pixels`."""
+    centre, area = melted_away(layer, deformation, t)
+    puddle = Pool("ground", puddle_of(centre, area * (1 if view == "top" else PUDDLE), view, 0))
+    solid = pixels[::3, ::3][pixels[::3, ::3, 3] > 200]
+    if area < 1e-5 or not len(solid):
+        return []
+    # The more vivid and the lit parts are its colour. The rest is shade and glare.
+    colour = np.average(
+        solid[:, :3], axis=0, weights=(np.ptp(solid[:, :3], axis=1) + 20.0) * (solid[:, :3].max(1) + 1.0)
+    )
+    return _liquid(_fill(np.zeros(size[::-1], np.uint8), [puddle], size[1]), colour, body=0.97)
+
+
 def _cut_up(sprite: Sprite, mass: Mass, height: int) -> list[Sprite]:
     """Each about its own centre, with a pale edge where it broke."""
     assert mass.origins is not None
@@ -152,8 +176,8 @@ def _coloured(alpha: np.ndarray, table: np.ndarray) -> list[Placed]:
     return [Placed(sprite, np.eye(2), np.zeros(2), 1.0)]
 
 
-def _liquid(cover: np.ndarray, colour: Colour, uncovered: np.ndarray | None = None) -> list[Placed]:
-    """Lit on its upper left and dark at its far rim. The paler it is, the more shows through it."""
+def _liquid(cover: np.ndarray, colour: np.ndarray, body: float, uncovered: np.ndarray | None = None) -> list[Placed]:
+    """Lit on its upper left and dark at its far rim. `body` is its opacity between."""
     left, top, width, height = cv2.boundingRect(cover)
     if not width:
         return []
@@ -163,10 +187,9 @@ def _liquid(cover: np.ndarray, colour: Colour, uncovered: np.ndarray | None = No
     slope = cv2.Sobel(swell, cv2.CV_32F, 0, 1) + 0.7 * cv2.Sobel(swell, cv2.CV_32F, 1, 0)
     glint = np.clip(slope * len(cover) / 700, 0, 0.85)[..., None]
     shade = np.clip(1 + slope * len(cover) / 1400, 0.55, 1)[..., None]
-    body = 0.58 + 0.34 * min((np.ptp(colour) + 255 - max(colour)) / 200, 1) ** 2
-    alpha = wet[..., None] * (body + (1 - body) * np.maximum(glint, 1 - shade))
+    alpha = wet[..., None] * (body + (1 - body) * np.maximum(glint, 1.6 * (1 - shade)))
     alpha = alpha if uncovered is None else alpha * (uncovered[window][..., None] / 255) ** 0.4
-    colours = np.array(colour, np.float32) * shade
+    colours = colour.astype(np.float32) * shade
     pixels = as_bytes(np.dstack([(colours + (255 - colours) * glint) * alpha, 255 * alpha]))
     return [Placed(Sprite(pixels, np.array([left, top, width, height], float)), np.eye(2), np.zeros(2), 1.0)]
 

@@ -6,6 +6,9 @@ from collections.abc import Container, Sequence
 import cv2
 import numpy as np
 
+from ..motion.events import events_in
+from ..motion.solver import Solution
+from ..motion.tracks import OPACITY, in_sight
 from ..vision.images import encode, resized, size_of
 from ..workspace.store import Workspace
 from ..workspace.tool import Picture
@@ -14,6 +17,7 @@ COLOURS = [(255, 90, 220), (0, 230, 255), (255, 220, 0), (80, 255, 80), (255, 12
 PLANNED_INK, FOUND_INK = (255, 255, 255), COLOURS[0]
 SHEET_WIDTH = 1400
 FRAMES_SHOWN = 9
+KEY_FRAMES, MOMENTS_SHOWN = 12, 5
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
@@ -135,6 +139,24 @@ def _name(image: np.ndarray, name: str, box: Sequence[int], ink: tuple[int, ...]
 def spread(frames: int) -> list[int]:
     """The frames of a video that stand for it on a sheet."""
     return sorted({round(n * (frames - 1) / (FRAMES_SHOWN - 1)) for n in range(FRAMES_SHOWN)})
+
+
+def key_frames(solution: Solution, times: np.ndarray) -> set[int]:
+    """The frames that stand for a plan: its ends, its events and first impacts, and then wherever most has changed."""
+    change = np.zeros(len(times) - 1)
+    for rows in solution.at(times).values():
+        seen = in_sight(rows) * rows[:, OPACITY]
+        steps = np.linalg.norm(np.diff(rows, axis=0) * (1, 1, 0.2, 1e-3, 0), axis=1)
+        change = np.maximum(change, np.minimum(steps, 0.5) * np.maximum(seen[1:], seen[:-1]))
+    bursts = [mass.start + after for mass in solution.masses.values() if mass.start for after in (0.1, 0.4)]
+    moments = [*bursts, *(one.t for one in events_in(solution) if one.t), *(one.t for one in solution.contacts)]
+    marked = dict.fromkeys(int(np.abs(times - t).argmin()) for t in moments)
+    chosen = {0, len(times) - 1, *list(marked)[:MOMENTS_SHOWN]}
+    # Time counts too, since a warp or a mass changes with no track to show it.
+    along = np.r_[0, np.cumsum(change / max(change.sum(), 0.2) + 0.5 / max(len(change), 1))]
+    while len(chosen) < min(KEY_FRAMES, len(times)):
+        chosen.add(int(np.abs(along[:, None] - along[list(chosen)]).min(axis=1).argmax()))
+    return chosen
 
 
 def contact_sheet(ws: Workspace, caption: str, frames: list[tuple[str, np.ndarray]]) -> Picture:

@@ -23,6 +23,7 @@ HEADROOM = 0.6
 """Paint is stored darker by this much, since taking the shading off makes it brighter."""
 SEAM = 0.3
 """Radians over which the near side gives way to the far one."""
+DEPTHS = 1024
 FIRST_TURN = 0.2
 """Radians over which the photo's ball gives way to the modelled one."""
 
@@ -265,16 +266,18 @@ class SphereSprite:
         seen = face & (shine[..., 0] < 0.3)
         matt = (colours - 255 * shine) / (1 - shine)
         matt = np.where(seen[..., None], matt, smoothed(matt, seen, 1)).clip(0, 255)
-        shading = _shading(matt, self.normals, face)[..., None]
+        shading = _shading(matt, self.normals, face)
         cover = np.clip((1 - out) * circle[2] + 0.5, 0, 1) if circle else alpha[..., None] / 255
-        inward = flat * (1 - (0.13 if tumbles else 0.03) * np.minimum(out, 1) ** 4) * self.radii + self.centre
-        paint = as_bytes(np.dstack([HEADROOM * matt / shading, np.full(alpha.shape, 255 * HEADROOM)]))
-        self.paint = cv2.remap(paint, inward.astype(np.float32), None, cv2.INTER_LINEAR)  # type: ignore
+        self.paint = as_bytes(np.dstack([HEADROOM * matt / shading, np.full(alpha.shape, 255 * HEADROOM)]))
+        # The paint of the face is spread over the half sphere, since the rim is foreshortened and mirrors the ground.
+        angles = np.arccos(np.linspace(0, 0.9999, DEPTHS + 1))
+        seen_at = angles * (1 - (0.33 if tumbles else 0.15) * (2 * angles / np.pi) ** (1.5 if tumbles else 6))
+        self.inward = (np.sin(seen_at) / np.sin(angles)).astype(np.float32)
         if tumbles:
             # The dark rim and the broad sheen that show a sphere's form turn away with the paint, so they are put back.
             shading *= 0.85 + 0.15 * np.sqrt(self.normals[..., 2:])
             shine = np.maximum(shine, 0.2 * np.exp(-((flat + 0.22) ** 2).sum(-1, keepdims=True) / 0.12))
-        self.light = as_bytes(np.dstack([255 * cover * (1 - shine) * shading] * 3 + [255 * cover]))
+        self.light = as_bytes(np.dstack([255 * cover * (1 - shine) * shading, 255 * cover]))
         self.shine = as_bytes(np.dstack([255 * cover * shine] * 3 + [np.zeros(alpha.shape)]))
 
     def turned(self, turn: np.ndarray) -> Sprite:
@@ -282,8 +285,10 @@ class SphereSprite:
         angle = np.arccos(np.clip((np.trace(turn) - 1) / 2, -1, 1))
         if angle < 1e-3:
             return self.sprite
-        near, far = (self._paint_under(turn.T[:2] * [[side], [1]]) for side in (1, -1))
-        facing = np.clip(0.5 + (self.normals @ turn[:, 2].astype(np.float32)) / SEAM, 0, 1)
+        normals = cv2.transform(self.normals, turn.T)
+        flat = normals[..., :2] * self.inward.take((DEPTHS * np.abs(normals[..., 2:])).astype(int), mode="clip")
+        near, far = (self._paint_at(flat, side) for side in (1, -1))
+        facing = np.clip(0.5 + normals[..., 2] / SEAM, 0, 1)
         facing = np.maximum(facing, np.float32(1 - angle / SEAM))
         paint = cv2.blendLinear(near, far, facing, 1 - facing) if facing.min() < 1 and turn[2, 2] < 0.9999 else near
         pixels = cv2.add(cv2.multiply(paint, self.light, scale=1 / 255 / HEADROOM), self.shine)
@@ -291,8 +296,8 @@ class SphereSprite:
             pixels = cv2.addWeighted(self.sprite.pixels, 1 - share, pixels, share, 0)
         return Sprite(pixels, self.sprite.box)
 
-    def _paint_under(self, axes: np.ndarray) -> np.ndarray:
-        positions = cv2.transform(self.normals, np.column_stack([axes * self.radii[:, None], self.centre]))
+    def _paint_at(self, flat: np.ndarray, side: int) -> np.ndarray:
+        positions = cv2.transform(flat, np.column_stack([np.diag(self.radii * (side, 1)), self.centre]))
         return cv2.remap(self.paint, positions, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore
 
 
@@ -311,7 +316,7 @@ def _shine(colours: np.ndarray, face: np.ndarray, radius: float) -> np.ndarray:
 
 
 def _shading(colours: np.ndarray, normals: np.ndarray, face: np.ndarray) -> np.ndarray:
-    """Light that varies with the normal, fitted to neighbouring pixels. The edges of paint are outliers."""
+    """RGB light that varies with the normal, fitted to neighbouring pixels. The edges of paint are outliers."""
     light = np.log(colours.max(-1) + 10)
     gap = max(1, len(face) // 24)
     pairs = [(np.s_[gap::gap, ::gap], np.s_[:-gap:gap, ::gap]), (np.s_[::gap, gap::gap], np.s_[::gap, :-gap:gap])]
@@ -324,8 +329,10 @@ def _shading(colours: np.ndarray, normals: np.ndarray, face: np.ndarray) -> np.n
     # What is left over the commonest paint is light too. Taken for paint, it would dim the ball at every turn.
     rest = light - normals @ lamp
     hue = (colours + 10) / (colours.max(-1, keepdims=True) + 10)
-    common = face.copy()
-    if face.any():
-        common &= (abs(hue - np.median(hue[face], axis=0)).max(-1) < 0.15) & (abs(rest - np.median(rest[face])) < 0.5)
-    light = normals @ lamp + smoothed(rest[..., None], common, max(len(face) / 14, 1))[..., 0]
-    return np.exp(light - np.quantile(light, 0.98)).clip(0.25, 1)
+    usual = np.median(hue[face], axis=0) if face.any() else 1.0
+    common = face & (abs(hue - usual).max(-1) < 0.25) & (abs(rest - np.median(rest[face] if face.any() else 0)) < 0.7)
+    # So is a cast over that paint, such as the green that a lawn throws on a white ball.
+    left = smoothed(np.dstack([rest, (hue + 0.15) / (usual + 0.15)]), common, max(len(face) / 20, 1))
+    light = normals @ lamp + left[..., 0]
+    cast = left[..., 1:].clip(0.7, 1)
+    return np.exp(light - np.quantile(light, 0.98)).clip(0.25, 1)[..., None] * cast

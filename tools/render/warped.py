@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from ..motion import Solution
-from ..motion.anchored import Flow
-from ..motion.base import Colour
+from ..motion.anchored import Flow, Mesh
+from ..motion.curves import as_complex, shares_of
 from ..motion.plan import Layer
 from ..motion.warps import running_time
 from ..motion.warps.bending import Stream
-from ..motion.warps.deformation import Deformation
+from ..motion.warps.deformation import Deformation, progress
 from ..vision.images import Size, as_bytes, size_of
 from ..vision.masks import distance_from, smoothed
 from .sprites import Sprite
@@ -20,6 +20,8 @@ SUBPIXEL = 4
 """Bits."""
 FLOW_CELLS = 60
 """In the frame's height. A flow is worked out on this grid, and the pixels are looked up between."""
+DABS = 120
+"""Of a brush, along its line."""
 POINTS = 14
 """More than a rigid object needs, since a bend must show."""
 SIDE = 512
@@ -29,7 +31,6 @@ class MeshSprite:
     """`centre` is where the sprite's centre lies in the photo, in pixels."""
 
     def __init__(self, sprite: Sprite, centre: np.ndarray, deformation: Deformation, size: Size) -> None:
-        self.sprite = sprite
         self.deformation = deformation
         self.size = size
         shown = sprite.pixels[..., 3] > 0
@@ -50,8 +51,8 @@ class MeshSprite:
         fitted = np.linalg.pinv(terms) @ moved
         return fitted[:, :2].swapaxes(1, 2) if np.abs(terms @ fitted - moved).max(initial=0) < 0.05 else None
 
-    def at(self, t: float, pixels: np.ndarray | None = None) -> Sprite | None:
-        """With its box counted from the corner of the scene. `pixels` stand in for the sprite's own."""
+    def at(self, t: float, pixels: np.ndarray) -> Sprite | None:
+        """With its box counted from the corner of the scene. `pixels` are the sprite's, as they look now."""
         moved = self.deformation.at(self.rest / self.size, [t])[0] * self.size
         low = np.maximum(np.floor(moved.min(0)), 0)
         width, height = (np.minimum(np.ceil(moved.max(0)), self.size) - low).astype(int).tolist()
@@ -72,17 +73,47 @@ class MeshSprite:
             + maps[:, 2, axis].take(owners)
             for axis in (0, 1)
         )
-        pixels = cv2.remap(self.sprite.pixels if pixels is None else pixels, x, y, cv2.INTER_LINEAR)
+        pixels = cv2.remap(pixels, x, y, cv2.INTER_LINEAR)
         return Sprite(pixels, np.array([*low, width, height]))
 
 
-def tinted(sprite: Sprite, colour: Colour) -> np.ndarray:
-    """Its pixels in another colour, with their own light and shade."""
-    alpha = sprite.pixels[..., 3:] / 255
-    grey = cv2.cvtColor(sprite.pixels, cv2.COLOR_RGBA2GRAY)[..., None] / np.maximum(alpha, 0.01)
-    usual = np.average(grey, weights=alpha)
-    colours = np.multiply(colour, ((grey + 20) / (usual + 20)) ** 0.7) + 0.3 * np.maximum(grey - usual, 0)
-    return as_bytes(np.dstack([np.minimum(colours, 255) * alpha, 255 * alpha]))
+class Tint:
+    """A sprite that takes another colour, with its own light and shade. `centre` is as for a mesh."""
+
+    def __init__(self, sprite: Sprite, centre: np.ndarray, mesh: Mesh, size: Size) -> None:
+        assert mesh.tint
+        self.pixels = sprite.pixels
+        self.during = mesh.during
+        alpha = sprite.pixels[..., 3:] / 255
+        grey = cv2.cvtColor(sprite.pixels, cv2.COLOR_RGBA2GRAY)[..., None] / np.maximum(alpha, 0.01)
+        usual = np.average(grey, weights=alpha)
+        colours = np.multiply(mesh.tint, ((grey + 20) / (usual + 20)) ** 0.7) + 0.3 * np.maximum(grey - usual, 0)
+        self.tinted = as_bytes(np.dstack([np.minimum(colours, 255) * alpha, 255 * alpha]))
+        # Each pixel changes between two shares of the time.
+        self.begins = np.zeros(alpha.shape[:2])
+        self.takes = 1.0
+        if not mesh.stain:
+            return
+        corner = centre + sprite.box[:2]
+        pixels = as_complex(corner + (_grid(*size_of(alpha)) + 0.5) * sprite.box[2:] / size_of(alpha)) / size[1]
+        line = as_complex(np.multiply(mesh.stain, size)) / size[1]
+        if len(line) == 1:
+            # A front soaks on unevenly.
+            gaps = np.abs(pixels - line) * (1 + 0.06 * np.sin(60 * np.real(pixels)) * np.sin(47 * np.imag(pixels)))
+            self.takes = 0.15
+            self.begins = (1 - self.takes) * gaps / gaps[alpha[..., 0] > 0].max()
+        else:
+            shares = np.linspace(0, 1, DABS)
+            dabs = np.interp(shares, shares_of(line), line)
+            self.takes = 1 / DABS
+            self.begins += 1
+            for share, dab in zip(shares[::-1], dabs[::-1], strict=True):
+                self.begins[np.abs(pixels - dab) < mesh.brush / 2] = share * (1 - self.takes)
+
+    def at(self, t: float) -> np.ndarray:
+        share = np.clip((progress(np.array(t), *self.during) - self.begins) / self.takes, 0, 1).astype(np.float32)
+        share = cv2.blur(share, (3, 3))
+        return cv2.blendLinear(self.tinted, self.pixels, share, 1 - share)
 
 
 class FlowSprite:

@@ -292,15 +292,18 @@ MOTIONS = {
             "size": Parameter("of each; 1 is usual", low=0.1, high=10),
         },
         needs_gravity=True,
+        on_the_spot=True,
     ),
     "pour": MotionKind("Tips, and what it holds lands at the head.", Pouring, LIQUID, needs_gravity=True),
     "splash": MotionKind("Is thrown into the liquid at the head.", Splashing, needs_gravity=True),
     "bend": MotionKind("The tail's point goes to the head, while it stays where it is held.", Deforming, SIZE),
     "dent": MotionKind("Is pressed in from the tail to the head: a cushion, a can.", Deforming, SIZE),
-    "melt": MotionKind("Sinks and spreads, until its top is at the head.", Deforming, SIZE, on_the_spot=True),
+    "melt": MotionKind("Sinks into a puddle, until its top is at the head.", Deforming, SIZE, on_the_spot=True),
     "inflate": MotionKind("Swells by the arrow's length.", Deforming, SIZE, on_the_spot=True),
     "deflate": MotionKind("Sags by the arrow's length.", Deforming, SIZE, on_the_spot=True),
-    "tint": MotionKind("Changes its colour.", Deforming, CHANNELS, on_the_spot=True),
+    "tint": MotionKind(
+        "Changes its colour: all over, outward from its pivot, or along the arrow.", Deforming, SIZE, on_the_spot=True
+    ),
     "ride": MotionKind("Is carried by the moving object that it touches.", Riding, on_the_spot=True),
 }
 """All that an arrow, a director or the studio may name."""

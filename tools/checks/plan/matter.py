@@ -45,6 +45,7 @@ def matter_fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
         pairs = [(mass.at(t - MOMENT), mass.at(t)) for t in times]
         steps = np.concatenate([(now.positions - before.positions)[now.opacities > 0] for before, now in pairs])
         steps = steps[steps != 0]
+        head = plan.point(*layer.matter.arrow[1]) if head == tail else head
         if not len(steps) or np.median(dot(head - tail, steps)) <= 0:
             return "has no particles that go the arrow's way"
     return None

@@ -8,7 +8,7 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from ..curves import as_complex, as_rows, velocity
-from ..matter import Mass, Pieces, Pool, Pour, Splash, area_of
+from ..matter import Mass, Pieces, Pool, Pour, Splash, area_of, puddle_of
 from ..physics.colliders import collider_of
 from ..physics.containers import entered_by, entry_of, inside_of
 from ..plan import Layer, Plan
@@ -21,11 +21,8 @@ STEPS = 240
 EMPTYING = 0.25
 """The share of the clip that a vessel takes to empty, at the least."""
 LEAST_FALL = 0.02
-PUDDLE = 0.2
-"""A puddle's height over its width, as it is seen from the side."""
 TAP = 0.04
 """The volume that runs from a point onto the ground."""
-RING = np.exp(2j * np.pi * np.arange(48) / 48)
 
 
 @dataclass(frozen=True)
@@ -88,7 +85,11 @@ def poured(plan: Plan, layer: Layer, streams: dict[str, Stream], gravity: float)
     falls = np.isfinite(stream.leaves)
     leaves = np.where(falls, stream.leaves, 2 * plan.seconds)
     flights = np.where(falls, stream.lands, 3 * plan.seconds) - leaves
-    launches = (target - stream.origins) / flights - 0.5j * gravity * flights
+    # It leaves by the lip, and cannot run back under its vessel to a target that the lip has passed.
+    side = np.sign(target.real - plan.point(layer.start.x, layer.start.y).real) * (not pour.into)
+    goals = target + side * np.maximum(side * np.real(stream.origins - target) + LEAST_FALL, 0)
+    middle = (target + complex(goals[falls].mean())) / 2 if falls.any() else target
+    launches = (goals - stream.origins) / flights - 0.5j * gravity * flights
     flow = stream.drop / np.maximum(np.gradient(leaves), 1e-4)
     noise = swarm_of(DROPS, pour.seed).noise
     surfaces = surfaces_under(plan, layer)
@@ -97,8 +98,8 @@ def poured(plan: Plan, layer: Layer, streams: dict[str, Stream], gravity: float)
         age = np.clip(t - leaves, 0, flights)
         positions = stream.origins + launches * age + 0.5j * gravity * age**2
         # It thins as it speeds up.
-        radii = np.clip(0.09 * np.sqrt(flow / (np.abs(launches + 1j * gravity * age) + 0.2)) / 2, 0.0015, 0.03)
-        positions += radii * age / flights * (0.25 * noise + 0.5 * np.sin(40 * leaves))
+        radii = np.clip(0.09 * np.sqrt(flow / (np.abs(launches + 1j * gravity * age) + 0.2)) / 2, 0.0015, 0.016)
+        positions += radii * age / flights * (0.25 * noise + 0.3 * np.sin(40 * leaves))
         flying = (t > stream.leaves) & (t < stream.lands)
         return Pieces(stopped(stream.origins, positions, surfaces), 0 * age, radii, flying * 1.0)
 
@@ -113,7 +114,7 @@ def poured(plan: Plan, layer: Layer, streams: dict[str, Stream], gravity: float)
             found += [Pool("container", _band(room, below, kept))] if kept else []
             spilt -= kept
         if spilt > 1e-12:
-            found.append(Pool("ground", _puddle(target, spilt, 1 if plan.scene.view == "top" else PUDDLE, noise)))
+            found.append(Pool("ground", puddle_of(middle, spilt, plan.scene.view, pour.seed)))
         return found
 
     return Mass(float(leaves[0]), np.full(DROPS, stream.drop), at, pools)
@@ -185,9 +186,3 @@ def _band(corners: np.ndarray, below: float, volume: float) -> np.ndarray:
     top, bottom = np.interp([below + volume, below], volumes, levels)
     band = shapely.get_parts(_below(room, top, bottom))
     return as_complex(shapely.get_coordinates(max(band, key=shapely.area))) if len(band) else corners[:1]
-
-
-def _puddle(centre: complex, volume: float, flatness: float, noise: np.ndarray) -> np.ndarray:
-    rim = RING * (1 + sum(0.05 * np.real(noise[lobes] * RING**lobes) for lobes in range(2, 7)))
-    rim = np.real(rim) + 1j * flatness * np.imag(rim)
-    return centre + rim * np.sqrt(volume / area_of(rim))

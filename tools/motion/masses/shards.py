@@ -8,7 +8,7 @@ import shapely
 
 from ..curves import as_complex, as_rows, velocity
 from ..matter import Mass, Pieces, Shards
-from ..physics.colliders import bases_of, collider_of
+from ..physics.colliders import bases_of, collider_of, level_under
 from ..physics.simulation import TICK, UNIT
 from ..plan import Fixed, Layer, Plan
 from ..tracks import ROTATION, SCALE, Track, centres
@@ -21,6 +21,7 @@ SCATTER = 0.2
 """The share of the speed of the impact at which the pieces fly apart."""
 SLIDING = 0.03
 """Seen from the top, the share of its speed that a shard keeps after a second."""
+FAR = 20
 LONGEST = 12.0
 """Seconds. What still moves then has fallen out of the frame."""
 
@@ -46,7 +47,7 @@ def shattered(plan: Plan, layer: Layer, shards: Shards, track: Track, gravity: f
     speed = complex(velocity(lambda t: centres(track(t), plan.aspect), start, -1))
     velocities, spins = launched(origins * turn, areas, speed, gravity, shards, random)
 
-    space = _space(plan, layer, row, gravity)
+    space = _space(plan, layer, shards, row, gravity)
     bodies = []
     for piece, launch, spin in zip(pieces, velocities, spins, strict=True):
         body = pymunk.Body()
@@ -107,7 +108,14 @@ def launched(
     return speed + burst * (outward - np.average(outward, weights=areas)), spins
 
 
-def _space(plan: Plan, layer: Layer, row: np.ndarray, gravity: float) -> pymunk.Space:
+def breaking_level(plan: Plan, layer: Layer, row: np.ndarray) -> float | None:
+    """The y of what it breaks on in this pose, or else of what it stood on. None if the scene has a surface there."""
+    level = float(bases_of(plan, layer, np.array([row, layer.start.row()])).max())
+    below = level_under(plan, layer, centres(row[None], plan.aspect))[0]
+    return None if below < level + THICKNESS or (np.isfinite(below) and layer.free_from < np.inf) else level
+
+
+def _space(plan: Plan, layer: Layer, shards: Shards, row: np.ndarray, gravity: float) -> pymunk.Space:
     space = pymunk.Space()
     space.sleep_time_threshold = 0.2
     space.idle_speed_threshold = 0.01 * UNIT
@@ -117,9 +125,10 @@ def _space(plan: Plan, layer: Layer, row: np.ndarray, gravity: float) -> pymunk.
     else:
         space.gravity = (0, gravity * UNIT)
         space.damping = 0.6
-        # What it broke on, or else what it stood on.
-        floor = float(bases_of(plan, layer, np.array([row, layer.start.row()])).max())
-        surfaces.append((complex(-20, floor), complex(20, floor)))
+        if (level := breaking_level(plan, layer, row)) is not None:
+            left, right = shards.ledge or (-FAR, FAR)
+            surfaces += [(plan.point(left, level), plan.point(right, level))] * (left < right)
+            surfaces += [(plan.point(-FAR, y), plan.point(FAR, y)) for y in [shards.floor] if y]
     centre = complex(centres(row, plan.aspect))
     solids = []
     for start, end in surfaces:

@@ -9,6 +9,7 @@ import shapely
 from ..anchored import Handle, Mesh
 from ..base import Pair
 from ..curves import as_complex, as_rows, shares_of
+from ..matter import area_of
 from ..plan import Layer
 from .deformation import Deformation, progress, to_point
 
@@ -22,6 +23,12 @@ GRIPPED = 12
 NEIGHBOURS = 8
 THINNEST = 0.6
 """No level of what melts thins to less than this share of what the whole does."""
+SPREAD = 0.2
+"""The share of its width that a level gains as it melts away."""
+SAG = 0.6
+"""The share of their height by which the sides of what has melted lie lower than its middle."""
+FILM = 0.25
+"""The depth of its puddle, as a share of its own thickness."""
 Move = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -72,9 +79,9 @@ def _goals(mesh: Mesh, times: np.ndarray, aspect: float) -> np.ndarray:
 
 
 def _resized(mesh: Mesh, outline: np.ndarray, aspect: float) -> Move:
-    top = float(np.imag(outline).min())
-    bottom = float(np.imag(outline).max())
-    base = to_point(mesh.base, aspect) if mesh.base else complex(np.real(outline).mean(), bottom)
+    base = _base_of(mesh, outline, aspect)
+    height = max(base.imag - float(np.imag(outline).min()), 1e-6)
+    half = max(float(np.abs(np.real(outline - base))[np.imag(outline) <= base.imag].max(initial=0)), 1e-6)
 
     def scaled(points: np.ndarray, t: np.ndarray) -> np.ndarray:
         share = progress(t, *mesh.during)
@@ -82,24 +89,40 @@ def _resized(mesh: Mesh, outline: np.ndarray, aspect: float) -> Move:
         return base + np.real(arms) * (1 + share * (mesh.width - 1)) + 1j * np.imag(arms) * mesh.height**share
 
     def melted(points: np.ndarray, t: np.ndarray) -> np.ndarray:
-        """Each level spreads in both directions of the ground by as much as it thins, so the volume is kept."""
+        """Its levels thin from the base up, and its sides sag. What is below the base holds it, and stays."""
         levels = np.linspace(0, 1, 41)
         softness = np.exp(-(((levels - 0.1) / 0.38) ** 2))
         strengths = np.r_[0, np.geomspace(0.01, 1e4, 80)]
         thinnest = THINNEST * min(mesh.height, 1)
         heights = np.trapezoid(thinnest + (1 - thinnest) / (1 + strengths[:, None] * softness), levels)
         wanted = 1 + progress(t.ravel(), *mesh.during) * (mesh.height - 1)
-        level = (bottom - np.imag(points)) / max(bottom - top, 1e-6)
+        across = np.real(points - base)
+        level = np.imag(base - points) / height
         rows = []
-        for strength in np.interp(-wanted, -heights, strengths):
+        for left, strength in zip(wanted, np.interp(-wanted, -heights, strengths), strict=True):
             thinning = thinnest + (1 - thinnest) / (1 + strength * softness)
             risen = np.r_[0, np.cumsum(thinning[1:] + thinning[:-1])] / 80
-            height = np.interp(level, levels, risen) + level - level.clip(0, 1)
-            spread = np.interp(level, levels, thinning**-0.5)
-            rows.append(base.real + np.real(points - base) * spread + 1j * (bottom - height * (bottom - top)))
+            sagged = 1 - SAG * (1 - left) ** 2 * np.minimum((across / half) ** 2, 1)
+            up = np.interp(level, levels, risen) * sagged + level - level.clip(0, 1)
+            spread = 1 + SPREAD * np.interp(level, levels, 1 - thinning, left=0)
+            rows.append(base + across * spread - 1j * up * height)
         return np.array(rows)
 
     return melted if mesh.melts else scaled
+
+
+def melted_away(layer: Layer, deformation: Deformation, t: float) -> tuple[complex, float]:
+    """Where a melting layer's puddle lies, and its area on the ground. It holds all that the layer has lost."""
+    mesh = layer.warp
+    assert isinstance(mesh, Mesh)
+    rim = shapely.get_coordinates(shapely.LinearRing(layer.outline).segmentize(0.01))
+    rim = to_point((layer.start.x, layer.start.y), deformation.aspect) + as_complex(rim)
+    whole, left = deformation.move(rim, np.array([[mesh.during[0]], [max(t, mesh.during[0])]]))
+    return _base_of(mesh, whole, deformation.aspect), max(area_of(whole) - area_of(left), 0) / FILM
+
+
+def _base_of(mesh: Mesh, outline: np.ndarray, aspect: float) -> complex:
+    return to_point(mesh.base, aspect) if mesh.base else complex(np.real(outline).mean(), np.imag(outline).max())
 
 
 @lru_cache(maxsize=16)
