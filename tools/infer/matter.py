@@ -47,9 +47,10 @@ SMOOTH, SHADED = 2.0, 4.0
 
 
 def with_matter(ws: Workspace, spec: SceneSpec) -> None:
-    for one in list(spec.objects):
+    asked = [(one, motion) for one in spec.objects for motion in one.motions]
+    for one, motion in asked:
         with blaming(one.name):
-            match motion := one.motion:
+            match motion:
                 case Deforming():
                     _with_pins(ws, spec, one, motion)
                 case Pouring():
@@ -208,17 +209,21 @@ def _with_carrier(spec: SceneSpec, one: ObjectSpec, motion: Riding) -> None:
 
 def is_aloft(image: np.ndarray, mask: np.ndarray) -> bool:
     """Whether only sky, a wall or a blurred backdrop is under an object. Ground has detail or shadow at its foot."""
-    left, _, right, bottom = bounding_box(mask)
+    left, top, right, bottom = bounding_box(mask)
     depth = max(round(0.4 * radius_of(mask)), 6)
     if bottom + 4 + depth >= len(mask):
         return False
+    light = _lab(image)[..., 0]
+    detail = np.abs(light - cv2.GaussianBlur(light, (0, 0), 2))
     foot = np.flatnonzero(mask[max(bottom - depth // 2, 0) : bottom].any(axis=0))
-    light = _lab(image)[bottom + 3 : bottom + 4 + depth, :, 0]
-    detail = np.abs(light - cv2.GaussianBlur(light, (0, 0), 2))[:, max(foot[0] - depth, 0) : foot[-1] + depth]
-    beside = np.r_[left - 2 * depth : left - depth, right + depth : right + 2 * depth].clip(0, mask.shape[1] - 1)
-    under = np.quantile(light[:3, foot].mean(axis=0), 0.2)
-    around = max(np.median(light[:3, beside]), np.median(light[-2:, foot]))
-    return bool(np.quantile(detail, 0.97) < SMOOTH and under > around - SHADED)
+    below = np.s_[bottom + 3 : bottom + 4 + depth]
+    sides = (np.array([[left - 2 * depth], [right + depth]]) + np.arange(depth)).clip(0, mask.shape[1] - 1)
+    # The far edge of a table, or the foot of a wall, would pass behind it on both sides.
+    open_beside = min(np.quantile(detail[top : below.stop, side], 0.99) for side in sides) < SMOOTH
+    open_below = np.quantile(detail[below, max(foot[0] - depth, 0) : foot[-1] + depth], 0.97) < SMOOTH
+    under = np.quantile(light[below][:3, foot].mean(axis=0), 0.2)
+    around = max(np.median(light[below][:3, sides]), np.median(light[below][-2:, foot]))
+    return bool(open_beside and open_below and under > around - SHADED)
 
 
 def with_ledge(ws: Workspace, plan: Plan, layer: Layer) -> Layer:

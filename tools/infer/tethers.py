@@ -6,7 +6,8 @@ import numpy as np
 
 from ..motion import Plan
 from ..motion.appearance import Tether
-from ..motion.plan import Fitted
+from ..motion.physics.colliders import collider_of
+from ..motion.plan import Fitted, Layer, Simulated
 from ..spec.motions import Keyframed, Trajectory
 from ..spec.scene import SceneSpec
 from ..vision.images import encode, read_image, size_of
@@ -20,15 +21,8 @@ def tether_of(ws: Workspace, plan: Plan, name: str, image: str) -> tuple[str, Te
     """`image` without an object's tether, and that tether. A pendulum's is looked for above, a spring's on its way."""
     motion = plan.layer(name).motion
     masks = ws.current(Masks)
-    if not (isinstance(motion, Fitted) and motion.release is None and masks and name in masks.files):
+    if not (masks and name in masks.files and (fans := _directions(plan, plan.layer(name)))):
         return image, None
-    laws = set(motion.primitives) - {"hold"}
-    path = _path(plan, motion)
-    if laws not in ({"pendulum"}, {"spring"}):
-        return image, None
-    heading = round(float(np.angle(path[abs(path).argmax()], deg=True)))
-    swings = laws == {"pendulum"}
-    fans = [(-180, 0)] if swings else [(heading - 15, heading + 15), (heading + 165, heading + 195)]
 
     def compute() -> tuple[str, dict[str, Any] | None]:
         mask = masks_of(ws, masks)[name]
@@ -44,8 +38,11 @@ def tether_of(ws: Workspace, plan: Plan, name: str, image: str) -> tuple[str, Te
 
     image, fields = ws.cached(["untie", image, masks.files[name], fans], compute)
     tether = Tether(**fields) if fields else None
-    if tether and swings and tether.ends[1][1] < 0.01:
+    if tether and isinstance(motion, Simulated):
+        tether.pivot = motion.pivot
+    elif tether and isinstance(motion, Fitted) and "pendulum" in motion.primitives and tether.ends[1][1] < 0.01:
         # It hangs from above the frame: over the middle of its swing, if the string slants enough to tell.
+        path = _path(plan, motion)
         arm = np.subtract(tether.ends[1], tether.centre)
         shown = plan.point(*arm)
         middle = (np.real(path).min() + np.real(path).max()) / 2
@@ -53,6 +50,23 @@ def tether_of(ws: Workspace, plan: Plan, name: str, image: str) -> tuple[str, Te
         x, y = (tether.centre + arm * max(longer, 1)).round(5).tolist()
         tether.pivot = x, y
     return image, tether
+
+
+def _directions(plan: Plan, layer: Layer) -> list[tuple[int, int]]:
+    """The ranges of degrees in which a tether could run. What is pinned outside itself hangs from that point."""
+    motion = layer.motion
+    if isinstance(motion, Simulated) and motion.pivot:
+        arm = plan.point(*motion.pivot) - plan.point(layer.start.x, layer.start.y)
+        heading = round(float(np.angle(arm, deg=True)))
+        return [(heading - 4, heading + 4)] if abs(arm) > 1.5 * collider_of(plan, layer).reach else []
+    if not isinstance(motion, Fitted) or motion.release is not None:
+        return []
+    path = _path(plan, motion)
+    heading = round(float(np.angle(path[abs(path).argmax()], deg=True)))
+    laws = set(motion.primitives) - {"hold"}
+    if laws == {"spring"}:
+        return [(heading - 15, heading + 15), (heading + 165, heading + 195)]
+    return [(-180, 0)] if laws == {"pendulum"} else []
 
 
 def _path(plan: Plan, motion: Fitted) -> np.ndarray:

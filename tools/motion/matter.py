@@ -153,7 +153,7 @@ def puddle_of(centre: complex, area: float, view: View, seed: int) -> np.ndarray
     """The corners of one that covers this area of the image."""
     ring = np.exp(2j * np.pi * np.arange(48) / 48)
     lobes = as_complex(np.random.default_rng(seed).normal(size=(5, 2)).clip(-1.5, 1.5))
-    rim = ring * (1 + 0.05 * np.real(ring[:, None] ** np.arange(2, 7) @ lobes))
+    rim = ring * (1 + np.real(ring[:, None] ** np.arange(2, 7) @ (0.14 * lobes / np.arange(2, 7))))
     rim = np.real(rim) + 1j * np.imag(rim) * (1 if view == "top" else PUDDLE)
     return centre + rim * np.sqrt(area / area_of(rim))
 

@@ -213,8 +213,8 @@ class Layer(LayerImages):
 
     @model_validator(mode="after")
     def _can_break(self) -> Self:
-        if isinstance(self.matter, Shards) and (len(self.outline) < 3 or self.warp):
-            raise ValueError(f"{self.name} needs an outline, and no warp, to break")
+        if isinstance(self.matter, Shards) and len(self.outline) < 3:
+            raise ValueError(f"{self.name} needs an outline to break")
         return self
 
     @property

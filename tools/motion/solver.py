@@ -64,7 +64,10 @@ class Solution:
 
         usual = usual_gravity(self.plan)
         return masses_of(
-            self.plan, self.tracks, {name: one.get("gravity", usual) for name, one in self.parameters.items()}
+            self.plan,
+            self.tracks,
+            self.warps,
+            {name: one.get("gravity", usual) for name, one in self.parameters.items()},
         )
 
     def moves(self, name: str) -> bool:

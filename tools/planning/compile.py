@@ -1,5 +1,7 @@
 """The plan for a spec: each object's own motion, its timing, and then what the scene makes of it. It has no images."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..errors import InputError
@@ -8,7 +10,7 @@ from ..motion.base import time_scaled
 from ..motion.ground import flattened, on_the_ground, raised
 from ..motion.ground_poses import keeps_to_the_ground
 from ..motion.physics.colliders import collider_of
-from ..motion.plan import CameraState, Fixed, Layer, Material, Plan, Scene, Simulated
+from ..motion.plan import CameraState, Event, Fixed, Layer, Material, Plan, Scene, Simulated
 from ..motion.segments import usual_gravity, with_known_gravity
 from ..motion.solver import Solution, retimed, solve
 from ..spec.edits import patched
@@ -21,6 +23,7 @@ from .headings import with_headings
 from .implied_events import with_implied_events
 from .impulses import Impulse, with_impulses
 from .launch import with_launches
+from .matter import with_breaks
 from .motions import with_motion
 from .pacing import paced, with_usual_friction
 from .sequencing import arrival_of, chained, is_chain, sequenced, timed, waiting_order
@@ -58,7 +61,8 @@ def compile_plan(spec: SceneSpec) -> Plan:
     friction_is_free = spec.slowing is None and not {"slowing", "drag"} & edited
     if launches:
         plan = with_usual_friction(plan) if friction_is_free else plan
-        plan = with_launches(plan, launches, spec.events)
+        breaks = [Event(kind="breaks", object=one.name) for one in planned if one.breaks]
+        plan = with_launches(plan, launches, [event for event in spec.events if event not in breaks])
         plan = sequenced(plan, late)
     # What is aimed or waited for has been solved with the friction as it is.
     elif friction_is_free and not (
@@ -69,6 +73,7 @@ def compile_plan(spec: SceneSpec) -> Plan:
     solution = solve(plan)
     if faults := [bend.fault for name, bend in solution.bends.items() if bend.fault and not spec.edits.moves(name)]:
         raise InputError(" ".join(faults))
+    solution = replace(solution, plan=with_breaks(solution, spec))
     plan = _without_idle_obstacles(solution, spec)
     return plan.model_copy(update={"events": with_implied_events(solution, spec)})
 

@@ -1,7 +1,7 @@
 """The motions of matter that breaks, drifts, pours and deforms, as the fields of a layer."""
 
 import zlib
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from ..motion.matter import KINDS, MAX_COPIES, WATER, Particles, Pour, Shards
 from ..motion.physics.containers import inside_of
 from ..motion.plan import Fitted, Fixed, Plan, State, tempo_of
 from ..motion.segments import usual_gravity
+from ..motion.solver import Solution
+from ..motion.tracks import in_sight
 from ..motion.warps.deformation import fractions, progress
-from ..spec.motions import Deforming, Drifting, MatterMotion, Pouring, Riding, Shattering
-from ..spec.scene import ObjectSpec
+from ..spec.motions import Deforming, Drifting, MatterMotion, Pouring, Riding, Shattering, Splashing
+from ..spec.scene import ObjectSpec, SceneSpec
 
 WAIT = 0.12
 """The share of the clip for which the scene is seen before it changes."""
@@ -31,7 +33,10 @@ SKID = 0.3
 SAMPLES = 51
 BRUSH = 0.04
 """In frame heights."""
+BEFORE_IMPACT = 0.02
+"""Seconds. The shards take the speed with which it came."""
 WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
+Asked = TypeVar("Asked", bound=MatterMotion | Splashing)
 
 
 def shattering(plan: Plan, start: State, one: ObjectSpec, asked: Shattering) -> dict[str, Any]:
@@ -122,7 +127,7 @@ def pouring(plan: Plan, start: State, one: ObjectSpec, asked: Pouring) -> dict[s
     target = plan.point(*pour.target)
     side = 1 if target.real >= centre.real else -1
     outline = as_complex(np.array(one.outline))
-    lip = plan.point(*asked.inside[-1 if side > 0 else 0]) - centre
+    lip = plan.point(*asked.inside[-1 if side > 0 else 0]) - plan.point(one.rest.x, one.rest.y)
     height = float(np.ptp(np.imag(outline)))
     foot = float(np.imag(outline).max())
     share = np.linspace(0, 1, SAMPLES)
@@ -175,7 +180,7 @@ def deforming(plan: Plan, start: State, one: ObjectSpec, asked: Deforming) -> di
         left = (level - asked.points[-1][1]) / (level - np.imag(outline).min()) if length else 0.3
         if not (scale or left < 1) or (scale or 0) >= 1:
             raise InputError("what melts sinks. Put the head below its top, or give a scale under 1")
-        fields |= {"melts": True, "height": round(scale or max(left, 0.1), 4)}
+        fields |= {"melts": True, "height": round(scale or max(left, 0.15), 4)}
     elif asked.law == "tint":
         if not fields["tint"]:
             raise InputError("tint takes a colour. Write tint:X,Y colour=red")
@@ -197,6 +202,34 @@ def deforming(plan: Plan, start: State, one: ObjectSpec, asked: Deforming) -> di
 
 def riding(plan: Plan, start: State, one: ObjectSpec, asked: Riding) -> dict[str, Any]:
     return {"rides": asked.carrier, "solid": False}
+
+
+def from_pose(one: ObjectSpec, asked: Asked, pose: State) -> Asked:
+    """A later motion of a sequence. It begins at once, and a director's `toward` keeps its place in the frame."""
+    rest = one.rest.x, one.rest.y
+    points = asked.points
+    if points[0] == rest != points[-1]:
+        # A mesh and a cut are given over the photo, wherever the object has gone since.
+        in_photo = isinstance(asked, Deforming) or asked.law == "cut"
+        x, y = points[-1]
+        points = [rest, (x - pose.x + rest[0], y - pose.y + rest[1])] if in_photo else [(pose.x, pose.y), (x, y)]
+    return asked.model_copy(update={"points": points, "start": None if asked.at else 0.0})
+
+
+def with_breaks(solution: Solution, spec: SceneSpec) -> Plan:
+    """What shatters after a launch or a release does so at its `start`, or else at its hardest impact in view."""
+    plan = solution.plan
+    for one in spec.objects:
+        if not (asked := one.breaks):
+            continue
+        track = solution.tracks[one.name]
+        hits = [hit for hit in solution.contacts if hit.name == one.name and in_sight(track(np.array([hit.t])))[0]]
+        if asked.start is None and not hits:
+            raise InputError(f"{one.name} hits nothing that could break it. Add a surface, or give shatter a start.")
+        t = max(hits, key=lambda hit: hit.speed).t - BEFORE_IMPACT if asked.start is None else asked.start
+        shards = Shards(seed=_seed(one), t=round(max(t, 0), 4), **_counts(asked))
+        plan = plan.with_layer(plan.layer(one.name).model_copy(update={"matter": shards}))
+    return plan
 
 
 def _wait(plan: Plan, start: State, asked: MatterMotion) -> float:

@@ -13,8 +13,22 @@ from ..motion.matter import Particles
 from ..motion.plan import Fitted, Fixed, Layer, Plan, Simulated, State
 from ..motion.segments import with_known_gravity
 from ..motion.solver import solve
-from ..spec.motions import Aim, Anchored, Keyframed, Launch, Motion, Push, Trajectory
+from ..spec.motions import (
+    Aim,
+    Anchored,
+    Deforming,
+    Keyframed,
+    Launch,
+    MatterMotion,
+    Motion,
+    Pouring,
+    Push,
+    Shattering,
+    Splashing,
+    Trajectory,
+)
 from ..spec.scene import ObjectSpec
+from .matter import from_pose
 from .motions import with_motion
 
 LAST_ARRIVAL = 0.92
@@ -144,7 +158,7 @@ def chained(plan: Plan, layer: Layer, one: ObjectSpec, arrivals: Mapping[str, fl
             assert isinstance(own, Fitted)
             laws = own.primitives * (len(own.states) - 1) if len(own.primitives) == 1 else own.primitives
             joined = {"states": states + own.states[1:], "primitives": ["sampled"] * (len(states) - 1) + laws}
-            return layer.model_copy(update={"motion": own.model_copy(update=joined)})
+            return layer.model_copy(update={"motion": own.model_copy(update=joined), "matter": leg.matter})
         states += _samples(plan, leg, states[-1])
         if leg.warp:
             layer = layer.model_copy(update={"warp": leg.warp, "outline": leg.outline})
@@ -160,6 +174,8 @@ def _check_link(plan: Plan, name: str, motion: Motion, followed: bool) -> None:
     with blaming(name):
         if followed and (isinstance(motion, Push | Aim | Launch) or getattr(motion, "release", False)):
             raise InputError("physics decides what follows a launch or a release, so that must be its last motion")
+        if followed and (isinstance(motion, Shattering | Pouring | Splashing) or getattr(motion, "law", "") == "melt"):
+            raise InputError("nothing follows breaking, pouring, a splash or melting, so that must be its last motion")
         if isinstance(motion, Aim) or (isinstance(motion, Push) and (motion.by_mass or motion.pivot)):
             raise InputError("aim, by_mass and a pinned push are for an object's only motion. Use launch or push")
         if isinstance(motion, Anchored) and motion.law == "flow":
@@ -177,7 +193,10 @@ def _leg(
     arrivals: Mapping[str, float],
 ) -> Layer:
     """One motion of a sequence, in its own span of time. Its times count from `origin`."""
+    if isinstance(motion, MatterMotion):
+        return _matter_leg(plan, still, one, motion, pose, origin, following, arrivals)
     assert isinstance(motion, Trajectory | Keyframed | Anchored)
+    motion = from_pose(one, motion, pose) if isinstance(motion, Splashing) else motion
     start = still.start if isinstance(motion, Anchored) else pose.model_copy(update={"t": max(pose.t - origin, 0)})
     leg = with_motion(plan, still.model_copy(update={"motion": Fixed(state=start)}), one, motion)
     if isinstance(leg.motion, Fixed) and not leg.warp:
@@ -211,16 +230,41 @@ def _leg(
     return timed(plan, leg, motion, pose.t, end or following_start or share)
 
 
+def _matter_leg(
+    plan: Plan,
+    still: Layer,
+    one: ObjectSpec,
+    motion: MatterMotion,
+    pose: State,
+    origin: float,
+    following: list[Motion],
+    arrivals: Mapping[str, float],
+) -> Layer:
+    """As `_leg`. A mesh is planned on the photo, and the rest from where the object has come to."""
+    start = still.start if isinstance(motion, Deforming) else pose.model_copy(update={"t": 0.0})
+    leg = with_motion(plan, still.model_copy(update={"motion": Fixed(state=start)}), one, from_pose(one, motion, pose))
+    if motion.at:
+        if origin + motion.at[0] < pose.t:
+            raise InputError(f"{one.name}'s motions overlap: one is under way until {pose.t:g} s. Give later times.")
+        return delayed(leg, origin)
+    share = pose.t + (LAST_ARRIVAL * plan.seconds - pose.t) / (1 + len(following))
+    own_end = pose.t + arrival_of(plan, leg)
+    end = (motion.end and origin + motion.end) or next((_given_start(later, arrivals) for later in following), None)
+    return timed(plan, leg, motion, pose.t, end or (min(own_end, share) if share > pose.t else own_end))
+
+
 def _given_start(motion: Motion, arrivals: Mapping[str, float]) -> float | None:
     if motion.after:
         return arrivals[motion.after] + (motion.start or 0)
-    return motion.at[0] if isinstance(motion, Trajectory | Anchored) and motion.at else motion.start
+    return motion.at[0] if isinstance(motion, Trajectory | Anchored | MatterMotion) and motion.at else motion.start
 
 
 def _samples(plan: Plan, leg: Layer, pose: State) -> list[State]:
     """The states of a motion, after `pose`."""
     end = arrival_of(plan, leg)
     times = np.linspace(pose.t, end, 2 + int(SAMPLES_A_SECOND * max(end - pose.t, 0)))
+    if isinstance(leg.warp, Mesh):
+        return [pose.model_copy(update={"t": end})]
     alone = plan.model_copy(update={"layers": [leg]}).with_scene(view="top" if plan.scene.view == "top" else "side")
     rows = solve(alone, contacts=False).tracks[leg.name](times)
     if leg.warp:

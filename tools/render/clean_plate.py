@@ -22,10 +22,11 @@ from ..vision.anchors.cutouts import soft_piece, taken_out
 from ..vision.changes import differing
 from ..vision.colour import relit
 from ..vision.images import encode, read_image, resized, size_of
-from ..vision.masks import bounding_box, dilate, disc, fraction_inside
+from ..vision.masks import bounding_box, dilate, disc, fraction_inside, hull_of
 from ..vision.matting.extraction import ExcludedRegions, Matte, cut_out, even_shadow, extract_layers
 from ..vision.matting.inpaint import RIM, inpaint
 from ..vision.shapes import balls_among, circle_of, is_ball
+from ..vision.vessels import vessel_of
 from ..workspace.accessors import image_of, masks_of, patch_of, read_mask
 from ..workspace.artifacts import CleanPlate, Keyframe, Masks, Storyboard
 from ..workspace.store import Workspace
@@ -45,12 +46,14 @@ def keyframe_layers(
     fixed: Collection[str] = (),
     image: str | None = None,
     still: Collection[str] = (),
+    glasses: Collection[str] = (),
 ) -> tuple[str, dict[str, Parts]]:
     """The keyframe's background without the objects `names`, and their parts.
 
     All that might move, but for `fixed`, is lifted at once and the rest put back. So another motion costs neither a
     new image nor the time, and a neighbour is not smeared into the hole. `image` stands in for the keyframe's.
     Those of `names` that are `still` uncover nothing, so the image model is not asked to remove them.
+    `glasses` are lifted with a margin at the mouth, since a mask stops short of a clear rim.
     """
     keyframe = ws.need(Keyframe, masks.state)
     storyboard = ws.need(Storyboard)
@@ -68,8 +71,9 @@ def keyframe_layers(
         everything = masks_of(ws, masks)
         chosen = [everything[name] for name in movable]
         plate = cleared(read_image(ws.path(empty)), picture, chosen) if empty else None
+        wholes = [_with_rim(everything[name], chosen) if name in glasses else everything[name] for name in movable]
         background, objects = extract_layers(
-            picture, chosen, side, plate, excluded_regions(ws, keyframe, targets, chosen)
+            picture, wholes, side, plate, excluded_regions(ws, keyframe, targets, chosen)
         )
         return ws.store(encode(background), "background.png"), [
             _parts(ws, mask, ball, **vars(pieces))
@@ -77,7 +81,8 @@ def keyframe_layers(
         ]
 
     mended = [target.model_dump(exclude={"name", "path"}) for target in targets if target and target.is_exact]
-    background, parts = ws.cached(["lift", image, [masks.files[n] for n in movable], side, empty, mended], lifted)
+    key = ["lift", image, [masks.files[name] for name in movable], side, empty, mended, *sorted(glasses)]
+    background, parts = ws.cached(key, lifted)
     parts = dict(zip(movable, parts, strict=True))
 
     def put_back() -> str:
@@ -93,6 +98,12 @@ def keyframe_layers(
     if staying := [name for name in movable if name not in names]:
         background = ws.cached(["put back", background, [masks.files[name] for name in staying]], put_back)
     return background, {name: parts[name] for name in names}
+
+
+def _with_rim(mask: np.ndarray, masks: list[np.ndarray]) -> np.ndarray:
+    vessel = vessel_of(mask)
+    upper = vessel.mask & (np.arange(len(mask)) < vessel.lip + len(vessel.radii) / 2)[:, None]
+    return mask | dilate(hull_of(upper), round(0.06 * vessel.radii[0]) + 1) & ~np.any(masks, axis=0)
 
 
 def cutout_alone(ws: Workspace, masks: Masks, name: str) -> Parts:

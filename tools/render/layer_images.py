@@ -13,7 +13,7 @@ from ..motion import Plan
 from ..motion.anchored import Mesh, Wheel
 from ..motion.appearance import Appearance, Background, Ground, LayerImages, Level, Liquid, Patch, Shadow
 from ..motion.base import View
-from ..motion.matter import Particles
+from ..motion.matter import Particles, Pour
 from ..motion.physics.colliders import collider_of
 from ..motion.plan import Fitted, Layer
 from ..motion.warps.deformation import fractions
@@ -68,9 +68,11 @@ def _look_of(one: ObjectSpec, view: View) -> Look:
 
 
 def _is_free(plan: Plan, one: ObjectSpec) -> bool:
-    """Whether its handles take all of it away, and its shadow with it."""
-    warp = plan.layer(one.name).warp
-    return isinstance(warp, Mesh) and bool(warp.handles) and not warp.pins
+    """Whether its handles or its own motion take all of it away, and its shadow with it."""
+    layer = plan.layer(one.name)
+    return isinstance(layer.warp, Mesh) and (
+        not layer.stays_anchored or bool(layer.warp.handles and not layer.warp.pins)
+    )
 
 
 def _flies(ws: Workspace, plan: Plan, name: str, shadow: Shadow | None) -> bool:
@@ -113,7 +115,8 @@ def _layer_images(ws: Workspace, plan: Plan, objects: list[ObjectSpec]) -> tuple
         still = {name for name in lifted if plan.layer(name).motion.kind == "fixed" and not looks[name].liquid}
         still = {name for name in still if not (plan.layer(name).rides or plan.layer(name).warp)}
         still = {name for name in still if not _morphs(ws, name) and looks[name].visible_until is None}
-        background, parts = keyframe_layers(ws, ws.need(Masks), side, lifted, fixed, background, still)
+        glasses = [one.name for one in plan.layers if isinstance(one.matter, Pour) and one.matter.clear]
+        background, parts = keyframe_layers(ws, ws.need(Masks), side, lifted, fixed, background, still, glasses)
     # The shadows of a pile fall on one another, and would add up to black.
     order = sorted(
         order, key=lambda name: bool(plan.layer(name).rides) + 2 * isinstance(plan.layer(name).matter, Particles)

@@ -148,12 +148,16 @@ def key_frames(solution: Solution, times: np.ndarray) -> set[int]:
         seen = in_sight(rows) * rows[:, OPACITY]
         steps = np.linalg.norm(np.diff(rows, axis=0) * (1, 1, 0.2, 1e-3, 0), axis=1)
         change = np.maximum(change, np.minimum(steps, 0.5) * np.maximum(seen[1:], seen[:-1]))
+    for mass in (one for one in solution.masses.values() if one.cells):
+        positions = np.array([mass.at(t).positions for t in times.tolist()])
+        change = np.maximum(change, (np.abs(np.diff(positions, axis=0)) * (np.imag(positions[1:]) < 1)).mean(axis=1))
     bursts = [mass.start + after for mass in solution.masses.values() if mass.start for after in (0.1, 0.4)]
     moments = [*bursts, *(one.t for one in events_in(solution) if one.t), *(one.t for one in solution.contacts)]
     marked = dict.fromkeys(int(np.abs(times - t).argmin()) for t in moments)
     chosen = {0, len(times) - 1, *list(marked)[:MOMENTS_SHOWN]}
-    # Time counts too, since a warp or a mass changes with no track to show it.
-    along = np.r_[0, np.cumsum(change / max(change.sum(), 0.2) + 0.5 / max(len(change), 1))]
+    # Time counts too, and more where a warp, a liquid or particles change with no track to show it.
+    steady = 0.6 if solution.warps or not all(one.cells for one in solution.masses.values()) else 0.25
+    along = np.r_[0, np.cumsum(change / max(change.sum(), 0.2) + steady / max(len(change), 1))]
     while len(chosen) < min(KEY_FRAMES, len(times)):
         chosen.add(int(np.abs(along[:, None] - along[list(chosen)]).min(axis=1).argmax()))
     return chosen

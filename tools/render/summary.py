@@ -57,6 +57,7 @@ def _facts(solution: Solution, name: str, asked: ObjectSpec | None, times: np.nd
     """What the director needs in order to judge one object's motion."""
     plan = solution.plan
     layer = solution.plan.layer(name)
+    rows = solution.at(np.minimum(times, layer.breaks_at))[name] if layer.breaks_at < plan.seconds else rows
     start, end = rows[[0, -1]]
     facts = [f"from {on_grid(*start[:2])} to {on_grid(*end[:2])}" if solution.moves(name) else "stays still"]
     moving = np.abs(np.diff(rows[:, :2], axis=0)).max(1) > 5e-4
@@ -67,6 +68,7 @@ def _facts(solution: Solution, name: str, asked: ObjectSpec | None, times: np.nd
         facts.append("still moving at the end" if moving[-1] else f"at rest from {times[1:][moving][-1]:.1f} s")
     if layer.matter:
         facts = [*facts[: bool(start[OPACITY])], _matter_in_words(layer)]
+        facts = [warp_in_words(layer.warp), *facts] if layer.warp else facts
     elif layer.warp:
         facts = [warp_in_words(layer.warp), *([] if layer.stays_anchored else facts)]
     elif layer.liquid:

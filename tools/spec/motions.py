@@ -163,7 +163,7 @@ class Splashing(Trajectory):
 
 
 class MatterMotion(Timing):
-    """Its object does not stay one rigid body, so it is that object's only motion."""
+    """Its object does not stay one rigid body."""
 
     points: list[Pair]
     law: str

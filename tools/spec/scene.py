@@ -10,7 +10,7 @@ from .additions import Addition
 from .arguments import Arguments
 from .arrows import Arrow
 from .edits import HandEdits
-from .motions import Anchor, Anchored, Deforming, Motion
+from .motions import Anchor, Anchored, Deforming, Motion, Shattering
 
 FAR_LEFT, FAR_RIGHT = -9.0, 10.0
 
@@ -87,6 +87,8 @@ class ObjectSpec(Part):
     """The number of the user's arrow that it follows."""
     motions: list[Motion] = []
     """One after another."""
+    breaks: Shattering | None = None
+    """After a launch or a release, where physics takes it."""
     footing: Footing = Footing()
 
     @property

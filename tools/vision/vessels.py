@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from .images import as_bytes
-from .masks import area, bounding_box, dilate, largest_component
+from .masks import area, bounding_box, dilate, hull_of, largest_component
 
 WALL = 0.05
 """The thickness of a wall, as a share of the mouth's radius."""
@@ -15,6 +15,8 @@ STEM = 0.4
 """Where a vessel has narrowed to this share of its mouth, its stem or foot begins."""
 TANGENT = 0.5
 """The slope at which the rim's ellipse is measured. Walls are steeper, and so do not disturb it."""
+HEAPED = 0.95
+"""The share of its hull that the part above a mouth fills, below which it is a heap."""
 HAZE, GLINT = 0.22, 0.48
 """How much clear glass hides, where it is plain and where it glints. Below a half, an object counts as seen."""
 SAME_COLOUR, NEAR_COLOUR, FACETS = 18, 50, 1.8
@@ -90,6 +92,10 @@ def vessel_of(mask: np.ndarray) -> Vessel:
     slant = min(TANGENT * row / radii[first + row], 0.25)
     dip = min(row * (1 - slant) / (1 - 2 * slant), (len(radii) - first) / 2.5)
     lip = first + round(dip)
+    # A rim is a smooth arc. A ragged one is a heap that stands above it, and says nothing of the slant.
+    crown = np.maximum.accumulate(part[first:lip], axis=0)
+    if dip > 0.3 * radii.max() and crown.sum() < HEAPED * hull_of(np.pad(crown, 1)).sum():
+        dip = 0.15 * radii.max()
     whole = mask.copy()
     whole[top:bottom, left:right] |= np.abs(np.arange(right - left) + 0.5 - axis) < radii[:, None] - 1
     return Vessel(largest_component(whole), left + axis, top + lip, radii[min(lip, len(radii) - 1) :], dip)

@@ -11,7 +11,18 @@ from ..motion.physics.colliders import RING
 from ..motion.plan import Event, State
 from ..spec.additions import Addition
 from ..spec.arguments import GRID
-from ..spec.motions import Anchored, Drifting, Keyframed, MatterMotion, Pouring, Riding, Splashing
+from ..spec.motions import (
+    Aim,
+    Anchored,
+    Deforming,
+    Drifting,
+    Keyframed,
+    Launch,
+    Pouring,
+    Push,
+    Riding,
+    Shattering,
+)
 from ..spec.requests import MotionRequest, handles_of, motion_of, without_unused
 from ..spec.scene import Environment, Look, ObjectSpec, SceneSpec
 from ..vision.shapes import Shape, circle_of, outline_of, shape_of, turn_between
@@ -215,6 +226,18 @@ def _object(
         one.motions = []
     with blaming(name):
         _check(one, requests, spec.seconds)
+    match one.motions:
+        case [*_, before, Shattering(law="shatter") as last] if isinstance(before, Push | Aim | Launch) or getattr(
+            before, "release", False
+        ):
+            if len(set(last.points)) > 1 or last.model_dump(
+                include={"at", "end", "after", "pace"}, exclude_defaults=True
+            ):
+                raise InputError(f"Physics decides where {name} breaks. Give its shatter only parameters or a start.")
+            one.breaks = last
+            one.motions = one.motions[:-1]
+        case _:
+            pass
     return one
 
 
@@ -223,10 +246,13 @@ def _check(one: ObjectSpec, requests: list[MotionRequest], seconds: float) -> No
     look = one.look
     if len(requests) > 1 and any(request.stays for request in requests):
         raise InputError("it stays, and has another motion too")
-    if sum(isinstance(motion, Anchored) for motion in one.motions) > 1 or sum(bool(r.arrow) for r in requests) > 1:
-        raise InputError("of its motions, only one can be attached, and only one can follow an arrow")
-    if len(one.motions) > 1 and any(isinstance(motion, MatterMotion | Splashing | Riding) for motion in one.motions):
-        raise InputError("a motion that breaks, pours, drifts, deforms or rides must be its only one")
+    if (
+        sum(isinstance(motion, Anchored | Deforming) for motion in one.motions) > 1
+        or sum(bool(r.arrow) for r in requests) > 1
+    ):
+        raise InputError("of its motions, only one can be attached or deform it, and only one can follow an arrow")
+    if len(one.motions) > 1 and any(isinstance(motion, Drifting | Riding) for motion in one.motions):
+        raise InputError("particles or a ride must be its only motion")
     if one.addition and (one.anchored or look.liquid):
         raise InputError("what is added is attached to nothing. Give it a law, or pin it with push and pivot")
     if one.addition and not one.addition.is_solid and not isinstance(one.motion, Drifting | Pouring):

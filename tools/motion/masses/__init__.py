@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from ..matter import Mass, Particles, Pour, Shards, Splash
 from ..plan import Plan
 from ..tracks import Track
+from ..warps.deformation import Deformation
 from .liquids import poured, splashed, stream_of
 from .particles import drifting
 from .shards import shattered
@@ -13,7 +14,9 @@ LEAST_GRAVITY = 0.01
 """A flight with none would never end."""
 
 
-def masses_of(plan: Plan, tracks: Mapping[str, Track], gravities: Mapping[str, float]) -> dict[str, Mass]:
+def masses_of(
+    plan: Plan, tracks: Mapping[str, Track], warps: Mapping[str, Deformation], gravities: Mapping[str, float]
+) -> dict[str, Mass]:
     masses = {}
     gravities = {name: max(gravity, LEAST_GRAVITY) for name, gravity in gravities.items()}
     streams = {
@@ -25,7 +28,7 @@ def masses_of(plan: Plan, tracks: Mapping[str, Track], gravities: Mapping[str, f
         name = layer.name
         match layer.matter:
             case Shards():
-                masses[name] = shattered(plan, layer, layer.matter, tracks[name], gravities[name])
+                masses[name] = shattered(plan, layer, layer.matter, tracks[name], warps.get(name), gravities[name])
             case Particles():
                 masses[name] = drifting(plan, layer, layer.matter, gravities[name])
             case Pour():

@@ -7,11 +7,12 @@ import pymunk
 import shapely
 
 from ..curves import as_complex, as_rows, velocity
-from ..matter import Mass, Pieces, Shards
+from ..matter import Mass, Pieces, Shards, area_of
 from ..physics.colliders import bases_of, collider_of, level_under
 from ..physics.simulation import TICK, UNIT
 from ..plan import Fixed, Layer, Plan
 from ..tracks import ROTATION, SCALE, Track, centres
+from ..warps.deformation import Deformation
 from .particles import Segment, surfaces_under
 
 SUBSTEPS = 4
@@ -36,7 +37,7 @@ class Shard:
     area: float
 
 
-def shattered(plan: Plan, layer: Layer, shards: Shards, track: Track, gravity: float) -> Mass:
+def shattered(plan: Plan, layer: Layer, shards: Shards, track: Track, warp: Deformation | None, gravity: float) -> Mass:
     start = layer.breaks_at
     random = np.random.default_rng(shards.seed)
     pieces = fractured(plan, layer, shards, random)
@@ -44,12 +45,18 @@ def shattered(plan: Plan, layer: Layer, shards: Shards, track: Track, gravity: f
     turn = row[SCALE] * np.exp(1j * np.radians(row[ROTATION]))
     origins = np.array([one.centre for one in pieces])
     areas = np.array([one.area for one in pieces])
+    positions = centres(row, plan.aspect) + origins * turn
+    if warp:
+        rest = plan.point(layer.start.x, layer.start.y)
+        outline = as_complex(np.array(layer.outline))
+        positions = warp.move(rest + origins, np.array([[start]]))[0]
+        turn *= np.sqrt(area_of(warp.move(rest + outline, np.array([[start]]))[0]) / area_of(outline)) / abs(turn)
     speed = complex(velocity(lambda t: centres(track(t), plan.aspect), start, -1))
     velocities, spins = launched(origins * turn, areas, speed, gravity, shards, random)
 
     space = _space(plan, layer, shards, row, gravity)
     bodies = []
-    for piece, launch, spin in zip(pieces, velocities, spins, strict=True):
+    for piece, position, launch, spin in zip(pieces, positions, velocities, spins, strict=True):
         body = pymunk.Body()
         shape = pymunk.Poly(body, (as_rows((piece.hull - piece.centre) * turn) * UNIT).tolist())
         shape.mass = piece.area * UNIT
@@ -58,7 +65,7 @@ def shattered(plan: Plan, layer: Layer, shards: Shards, track: Track, gravity: f
         # They lie at different depths. In one plane they would stay stacked as they were.
         shape.filter = pymunk.ShapeFilter(group=1)
         space.add(body, shape)
-        body.position = _vector(complex(centres(row, plan.aspect)) + piece.centre * turn)
+        body.position = _vector(position)
         body.velocity = _vector(launch)
         body.angular_velocity = spin
         bodies.append(body)

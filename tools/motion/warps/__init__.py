@@ -59,14 +59,16 @@ def _on_clock(deformation: Deformation, clock: Callable[[np.ndarray], np.ndarray
 def riding(deformation: Deformation, layer: Layer, track: Track) -> Deformation:
     """For a layer that also travels: its track places and turns it, and its warp only changes its shape."""
     rest = np.array([to_point((layer.start.x, layer.start.y), deformation.aspect)])
+    # The track holds what an attached motion does to the centre. A mesh moves the centre by itself.
+    in_track = not isinstance(layer.warp, Mesh)
 
     def turn(t: np.ndarray) -> np.ndarray:
         return np.radians(track(t.ravel())[:, ROTATION] - layer.start.r).reshape(t.shape)
 
     def move(points: np.ndarray, t: np.ndarray) -> np.ndarray:
         rows = track(t.ravel())
-        arms = deformation.move(points, t) - deformation.move(rest, t)
-        rotation = np.exp(1j * (turn(t) - deformation.turn(t.ravel()).reshape(t.shape)))
+        arms = deformation.move(points, t) - (deformation.move(rest, t) if in_track else rest)
+        rotation = np.exp(1j * (turn(t) - in_track * deformation.turn(t.ravel()).reshape(t.shape)))
         return centres(rows, deformation.aspect)[:, None] + arms * rotation * rows[:, SCALE, None]
 
     return Deformation(deformation.aspect, move, turn)

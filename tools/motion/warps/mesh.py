@@ -27,7 +27,7 @@ SPREAD = 0.2
 """The share of its width that a level gains as it melts away."""
 SAG = 0.6
 """The share of their height by which the sides of what has melted lie lower than its middle."""
-FILM = 0.25
+FILM = 0.4
 """The depth of its puddle, as a share of its own thickness."""
 Move = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -35,7 +35,15 @@ Move = Callable[[np.ndarray, np.ndarray], np.ndarray]
 def meshed(mesh: Mesh, layer: Layer, aspect: float) -> Deformation:
     centre = to_point((layer.start.x, layer.start.y), aspect)
     outline = centre + as_complex(np.array(layer.outline or [(0, 0)], float))
-    resized = _resized(mesh, outline, aspect)
+    # It sinks toward the ground, however it has turned by then.
+    turn = np.exp(1j * _turn_of(layer, mesh))
+    upright = _resized(
+        mesh if turn == 1 else mesh.model_copy(update={"base": None}), centre + (outline - centre) * turn, aspect
+    )
+
+    def resized(points: np.ndarray, t: np.ndarray) -> np.ndarray:
+        return centre + (upright(centre + (points - centre) * turn, t) - centre) / turn
+
     if not mesh.handles or len(outline) < 3:
         return Deformation(aspect, resized)
     nodes, positions, rotations = _solved(mesh.model_dump_json(), tuple(map(tuple, as_rows(outline).tolist())), aspect)
@@ -112,13 +120,25 @@ def _resized(mesh: Mesh, outline: np.ndarray, aspect: float) -> Move:
 
 
 def melted_away(layer: Layer, deformation: Deformation, t: float) -> tuple[complex, float]:
-    """Where a melting layer's puddle lies, and its area on the ground. It holds all that the layer has lost."""
+    """Where a melting layer's puddle lies, and its area on the ground: all that it has lost, or fills its holder."""
     mesh = layer.warp
     assert isinstance(mesh, Mesh)
     rim = shapely.get_coordinates(shapely.LinearRing(layer.outline).segmentize(0.01))
     rim = to_point((layer.start.x, layer.start.y), deformation.aspect) + as_complex(rim)
     whole, left = deformation.move(rim, np.array([[mesh.during[0]], [max(t, mesh.during[0])]]))
-    return _base_of(mesh, whole, deformation.aspect), max(area_of(whole) - area_of(left), 0) / FILM
+    base = _base_of(mesh, rim, deformation.aspect)
+    base = (
+        complex(np.real(whole).mean(), np.imag(whole).max()) if _turn_of(layer, mesh) else base + (whole - rim).mean()
+    )
+    holder = whole[np.imag(whole) > base.imag + 0.1 * np.ptp(np.imag(whole))]
+    room = np.pi * (0.6 * np.ptp(np.real(holder))) ** 2 if len(holder) else np.inf
+    return base, min(max(area_of(whole) - area_of(left), 0) / FILM, room)
+
+
+def _turn_of(layer: Layer, mesh: Mesh) -> float:
+    """How far the layer's own motion has turned it when the mesh begins, in radians."""
+    times, turns = np.transpose([(state.t, state.r - layer.start.r) for state in layer.states])
+    return float(np.radians(np.interp(mesh.during[0], times, turns)))
 
 
 def _base_of(mesh: Mesh, outline: np.ndarray, aspect: float) -> complex:
