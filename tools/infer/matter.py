@@ -8,7 +8,7 @@ from shapely.geometry.base import BaseGeometry
 from ..errors import InputError, blaming
 from ..motion.anchored import Sway, Swing
 from ..motion.base import Colour, Pair
-from ..motion.curves import as_complex
+from ..motion.curves import as_complex, as_rows
 from ..motion.matter import Shards
 from ..motion.physics.colliders import collider_of
 from ..motion.plan import Layer, Plan
@@ -21,7 +21,7 @@ from ..spec.scene import Inference, Ledge, ObjectSpec, SceneSpec
 from ..vision.anchors.probes import Probe
 from ..vision.images import size_of
 from ..vision.ledges import ledge_in
-from ..vision.masks import bounding_box, contains, fraction_inside, radius_of
+from ..vision.masks import bounding_box, contains, dilate, fraction_inside, hull_of, largest_component, radius_of
 from ..vision.vessels import Vessel, looks_clear, vessel_of
 from ..workspace.accessors import image_of, masks_of, read_mask
 from ..workspace.artifacts import Keyframe, Masks
@@ -86,6 +86,8 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
     elif alone and (motion.pivot or not pinned.any()):
         gaps = np.abs(rim - to_point(anchor.pivot, spec.aspect))
         pinned |= gaps <= gaps.min() + 0.2 * np.sqrt(shapely.Polygon(anchor.outline).area) + STEP
+        if not motion.pivot:
+            pinned |= _stays_with_the_trunk(rim, tail)
     motion.pins += [fractions(point, spec.aspect) for point in rim[pinned].tolist()]
     motion.pins += [motion.pivot] if motion.pivot and motion.law in ("bend", "dent") else []
     if alone and not motion.pivot:
@@ -95,6 +97,14 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
         spec.inferences.append(
             Inference(object=one.name, field="motion", value=value, reason=reason, alternative=alternative)
         )
+
+
+def _stays_with_the_trunk(rim: np.ndarray, tail: complex) -> np.ndarray:
+    """A pull on a neck or a limb leaves the thickest part, and all beyond it, as they stand."""
+    shape = shapely.make_valid(shapely.Polygon(as_rows(rim)), method="structure")
+    centre, edge = as_complex(shapely.get_coordinates(shapely.maximum_inscribed_circle(shape)))
+    reach = abs(centre - tail)
+    return (np.abs(rim - tail) > reach) & (reach > 2.5 * abs(edge - centre))
 
 
 def _holder(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deforming) -> Pair | None:
@@ -143,7 +153,7 @@ def _rim(one: ObjectSpec, outline: list[Pair], aspect: float) -> np.ndarray:
 def _with_vessels(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Pouring) -> None:
     image = image_of(ws, ws.need(Keyframe))
     if not one.addition:
-        mask = read_mask(ws, one.mask)
+        mask = with_mouth(read_mask(ws, one.mask))
         vessel = vessel_of(mask)
         motion.inside = [fractions(point / len(mask), spec.aspect) for point in vessel.inside()]
         motion.clear = looks_clear(image, vessel, labels_of(ws, {one.name: mask}).get(one.name, "cup"))
@@ -164,6 +174,24 @@ def _with_vessels(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Pouri
         spec.objects = [other for other in spec.objects if other.name not in parts]
 
 
+def with_mouth(mask: np.ndarray) -> np.ndarray:
+    """A vessel's mask, completed where it holds only the wall: the far half of the rim mirrors the near half."""
+    hollow = hull_of(mask) & ~mask
+    left, _, right, _ = bounding_box(mask)
+    middle = (left + right) // 2
+    top = int(hull_of(mask)[:, middle].argmax())
+    if not hollow[top, middle]:
+        return mask
+    hollow = largest_component(hollow, (middle, top))
+    corners = np.argwhere(hollow)[:, ::-1]
+    ends = corners[[corners[:, 0].argmin(), corners[:, 0].argmax()]]
+    if hollow.sum() < 0.02 * mask.sum() or np.ptp(ends[:, 0]) < 0.6 * (right - left):
+        return mask
+    half_turn = cv2.getRotationMatrix2D(ends.mean(axis=0).tolist(), 180, 1)
+    mouth = hollow | (cv2.warpAffine(hollow.astype(np.uint8), half_turn, size_of(mask)) > 0)
+    return mask | dilate(hull_of(mouth), round(0.1 * np.ptp(ends[:, 0])))
+
+
 def _drink_in(image: np.ndarray, vessel: Vessel, clear: bool) -> Colour | None:
     """What shows through the lower half of a glass, or in the mouth of a cup, if it is vivid or unlike the cup."""
     rows = np.arange(len(image))[:, None]
@@ -175,7 +203,9 @@ def _drink_in(image: np.ndarray, vessel: Vessel, clear: bool) -> Colour | None:
     outside = np.median(image[wall], axis=0)
     drink = outside if clear else np.median(image[mouth], axis=0)
     red, green, blue = drink.astype(int).tolist()
-    shows = np.ptp(drink) > VIVID if clear else np.abs(drink - outside).max() > VIVID
+    # The shade in an empty cup is neither coloured nor black.
+    is_drink = (np.ptp(drink) > VIVID / 2 or drink.max() < VIVID) and np.abs(drink - outside).max() > VIVID / 3
+    shows = np.ptp(drink) > VIVID if clear else is_drink
     return (red, green, blue) if shows else None
 
 

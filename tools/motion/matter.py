@@ -98,7 +98,7 @@ class Splash(Seeded):
     """Drops fly up where the layer goes into a container or, if it enters none, at its last state."""
 
     kind: Literal["splash"] = "splash"
-    count: int = Field(default=90, ge=1, le=MAX_PARTICLES)
+    count: int = Field(default=160, ge=1, le=MAX_PARTICLES)
     colour: Colour = WATER
 
 
@@ -136,6 +136,8 @@ class Mass:
     """For shards: the part of the image that each shows, around the layer's centre."""
     origins: np.ndarray | None = None
     """For shards: the centre of each in that image."""
+    ripples: tuple[complex, float] | None = None
+    """For a splash in open water: where its surface was broken, and the radius of what broke it."""
 
     def centre(self, t: float) -> complex | None:
         """Of all that shows."""

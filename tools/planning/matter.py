@@ -9,14 +9,14 @@ from ..errors import InputError
 from ..motion.anchored import Handle, Mesh
 from ..motion.arrow_paths import along_arrow, path_of, through
 from ..motion.curves import as_complex
-from ..motion.matter import KINDS, MAX_COPIES, WATER, Particles, Pour, Shards
+from ..motion.matter import KINDS, MAX_COPIES, WATER, Particles, Pour, Shards, Splash
 from ..motion.physics.containers import inside_of
 from ..motion.plan import Fitted, Fixed, Plan, State, tempo_of
 from ..motion.segments import usual_gravity
 from ..motion.solver import Solution
 from ..motion.tracks import in_sight
 from ..motion.warps.deformation import fractions, progress
-from ..spec.motions import Deforming, Drifting, MatterMotion, Pouring, Riding, Shattering, Splashing
+from ..spec.motions import Deforming, Drifting, MatterMotion, Pouring, Riding, Shattering, Splashing, Timing
 from ..spec.scene import ObjectSpec, SceneSpec
 
 WAIT = 0.12
@@ -25,6 +25,8 @@ OVER = 0.85
 """The share of the clip by which a change is complete."""
 TUMBLE = 35
 """Degrees, in a fall."""
+SPLASH_GRAVITY = 0.6
+"""As a share of the usual, so that the drops can be seen."""
 POURING_TILT = 105
 TIPPING = 0.28
 """The share of a spill's time in which its vessel falls over."""
@@ -56,7 +58,7 @@ def shattering(plan: Plan, start: State, one: ObjectSpec, asked: Shattering) -> 
     else:
         way = path[-1] - path[0]
         gravity = usual_gravity(plan)
-        flight = np.sqrt(2 * max(abs(way.imag), 0.35 * abs(way.real)) / gravity) / asked.pace
+        flight = _flight(way, gravity) / asked.pace
         motion = through(start, path, "ballistic", (np.array([wait, wait + flight]), {"drag": 0.0}), plan.aspect)
         motion.parameters["gravity"] = gravity
         motion.states[-1].r += TUMBLE * (1 if way.real >= 0 else -1)
@@ -64,6 +66,25 @@ def shattering(plan: Plan, start: State, one: ObjectSpec, asked: Shattering) -> 
         law = "ballistic" if motion.primitives == ["ballistic"] else None
         motion = along_arrow(start, asked.points, law, plan.aspect, plan.seconds, at=asked.at)
     return {"motion": motion, "matter": shards}
+
+
+def splashing(plan: Plan, thrown: Fitted, asked: Splashing) -> dict[str, Any]:
+    """A throw that fills the clip would be weightless, and so would its drops."""
+    if not (asked.at or asked.parameters) and len(thrown.states) == 2 and (gravity := usual_gravity(plan)):
+        gravity *= SPLASH_GRAVITY if plan.scene.gravity is None else 1
+        first, last = (state.model_copy() for state in thrown.states)
+        flight = _flight(plan.point(last.x, last.y) - plan.point(first.x, first.y), gravity) / asked.pace
+        first.t = _wait(plan, first, asked)
+        last.t = round(first.t + max(flight, 0.05), 4)
+        release = last.t if asked.release else None
+        parameters = {"gravity": gravity, "drag": 0.0}
+        thrown = thrown.model_copy(update={"states": [first, last], "parameters": parameters, "release": release})
+    return {"motion": thrown, "matter": Splash(colour=asked.colour or WATER)}
+
+
+def _flight(way: complex, gravity: float) -> float:
+    """The seconds of a fall, or of a low throw."""
+    return float(np.sqrt(2 * max(abs(way.imag), 0.35 * abs(way.real)) / gravity))
 
 
 def drifting(plan: Plan, start: State, one: ObjectSpec, asked: Drifting) -> dict[str, Any]:
@@ -232,7 +253,7 @@ def with_breaks(solution: Solution, spec: SceneSpec) -> Plan:
     return plan
 
 
-def _wait(plan: Plan, start: State, asked: MatterMotion) -> float:
+def _wait(plan: Plan, start: State, asked: Timing) -> float:
     """What is timed, or waits for another, sets out at once."""
     return start.t + (WAIT * plan.seconds if asked.start is None and not asked.after else 0)
 

@@ -13,7 +13,6 @@ from ..motion.base import time_scaled
 from ..motion.curves import as_complex, extent_of, shares_of
 from ..motion.ground_poses import STEEP
 from ..motion.laws.primitives import check_parameters, primitive_named
-from ..motion.matter import WATER, Splash
 from ..motion.plan import Fitted, Fixed, Layer, Plan, Simulated, State
 from ..motion.warps.deformation import hinge_projection
 from ..motion.warps.from_drag import Drag, flow_for, flutter_for, hinge_for, spin_for, sway_for, swing_for
@@ -36,7 +35,7 @@ from ..spec.motions import (
     Trajectory,
 )
 from ..spec.scene import ObjectSpec
-from .matter import deforming, drifting, pouring, riding, shattering
+from .matter import deforming, drifting, pouring, riding, shattering, splashing
 
 CLEAR_TURN = 8
 """Degrees. Less may be a mask's jitter."""
@@ -63,7 +62,7 @@ def _trajectory(plan: Plan, start: State, one: ObjectSpec, arrow: Trajectory) ->
 
 
 def _splashing(plan: Plan, start: State, one: ObjectSpec, arrow: Splashing) -> dict[str, Any]:
-    return _trajectory(plan, start, one, arrow) | {"matter": Splash(colour=arrow.colour or WATER)}
+    return splashing(plan, _trajectory(plan, start, one, arrow)["motion"], arrow)
 
 
 def arrow_motion(arrow: Trajectory, start: State, aspect: float, seconds: float) -> Fitted:

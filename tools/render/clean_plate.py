@@ -1,6 +1,6 @@
 """Layer extraction for a keyframe, once for each set of masks: the clean plate, and each object's images."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import product
@@ -10,6 +10,7 @@ import numpy as np
 
 from ...prompts import prompt
 from ..errors import InputError, PhyrprError
+from ..infer.matter import with_mouth
 from ..infer.selection import mask_for
 from ..motion.anchored import Hinge, Mesh, pins_of
 from ..motion.appearance import Appearance, Patch
@@ -46,14 +47,14 @@ def keyframe_layers(
     fixed: Collection[str] = (),
     image: str | None = None,
     still: Collection[str] = (),
-    glasses: Collection[str] = (),
+    vessels: Mapping[str, bool] = {},
 ) -> tuple[str, dict[str, Parts]]:
     """The keyframe's background without the objects `names`, and their parts.
 
     All that might move, but for `fixed`, is lifted at once and the rest put back. So another motion costs neither a
     new image nor the time, and a neighbour is not smeared into the hole. `image` stands in for the keyframe's.
     Those of `names` that are `still` uncover nothing, so the image model is not asked to remove them.
-    `glasses` are lifted with a margin at the mouth, since a mask stops short of a clear rim.
+    `vessels` are lifted with their mouths. It says which are of glass, where a mask stops short of the rim.
     """
     keyframe = ws.need(Keyframe, masks.state)
     storyboard = ws.need(Storyboard)
@@ -71,7 +72,10 @@ def keyframe_layers(
         everything = masks_of(ws, masks)
         chosen = [everything[name] for name in movable]
         plate = cleared(read_image(ws.path(empty)), picture, chosen) if empty else None
-        wholes = [_with_rim(everything[name], chosen) if name in glasses else everything[name] for name in movable]
+        wholes = [
+            _with_rim(mask, vessels[name], chosen) if name in vessels else mask
+            for name, mask in zip(movable, chosen, strict=True)
+        ]
         background, objects = extract_layers(
             picture, wholes, side, plate, excluded_regions(ws, keyframe, targets, chosen)
         )
@@ -81,7 +85,7 @@ def keyframe_layers(
         ]
 
     mended = [target.model_dump(exclude={"name", "path"}) for target in targets if target and target.is_exact]
-    key = ["lift", image, [masks.files[name] for name in movable], side, empty, mended, *sorted(glasses)]
+    key = ["lift", image, [masks.files[name] for name in movable], side, empty, mended, *sorted(vessels.items())]
     background, parts = ws.cached(key, lifted)
     parts = dict(zip(movable, parts, strict=True))
 
@@ -100,10 +104,13 @@ def keyframe_layers(
     return background, {name: parts[name] for name in names}
 
 
-def _with_rim(mask: np.ndarray, masks: list[np.ndarray]) -> np.ndarray:
-    vessel = vessel_of(mask)
-    upper = vessel.mask & (np.arange(len(mask)) < vessel.lip + len(vessel.radii) / 2)[:, None]
-    return mask | dilate(hull_of(upper), round(0.06 * vessel.radii[0]) + 1) & ~np.any(masks, axis=0)
+def _with_rim(mask: np.ndarray, clear: bool, masks: list[np.ndarray]) -> np.ndarray:
+    whole = with_mouth(mask)
+    if clear:
+        vessel = vessel_of(whole)
+        upper = vessel.mask & (np.arange(len(mask)) < vessel.lip + len(vessel.radii) / 2)[:, None]
+        whole = whole | dilate(hull_of(upper), round(0.06 * vessel.radii[0]) + 1)
+    return mask | whole & ~np.any(masks, axis=0)
 
 
 def cutout_alone(ws: Workspace, masks: Masks, name: str) -> Parts:

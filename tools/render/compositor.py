@@ -79,7 +79,13 @@ class Actor:
     def placed(self, frame: int) -> tuple[list[Placed], list[Placed]]:
         """Its shadows and its own sprites, each from back to front."""
         shadows, body = self._body(frame)
-        behind, in_front = self.mass.placed(float(self.times[frame])) if self.mass else ([], [])
+        if not self.mass:
+            return shadows, body
+        t = float(self.times[frame])
+        behind, in_front = self.mass.placed(t)
+        if self.mass.mass.ripples:
+            shadows = []
+            body = [self.mass.afloat(one, t) for one in body]
         return shadows, [*behind, *body, *in_front]
 
     def _body(self, frame: int) -> tuple[list[Placed], list[Placed]]:

@@ -9,13 +9,13 @@ import numpy as np
 from ..motion.appearance import Liquid
 from ..motion.base import View
 from ..motion.curves import as_rows
-from ..motion.matter import PUDDLE, Mass, Particles, Pieces, Pool, Pour, Shards, puddle_of
+from ..motion.matter import PUDDLE, Mass, Particles, Pieces, Pool, Pour, Shards, Splash, puddle_of
 from ..motion.plan import Layer, Plan
 from ..motion.warps.deformation import Deformation
 from ..motion.warps.mesh import melted_away
 from ..vision.images import Size, as_bytes, size_of
 from .poses import rotation_by
-from .sprites import Placed, Sprite, image_in, uncovered_by
+from .sprites import Placed, Sprite, image_in, stamp, uncovered_by
 
 SUBPIXEL = 3
 """Bits."""
@@ -26,6 +26,11 @@ LEVELS = 4
 COARSE = 4
 """Smoke is drawn at this fraction of the size."""
 STRENGTH = {"rain": 0.6, "snow": 0.95, "bubbles": 0.8}
+SPRAY = 0.8
+"""The opacity of a splash's drops, which are white with air."""
+RIPPLING = 2.0
+"""Seconds."""
+RIPPLE = np.exp(2j * np.pi * np.arange(64) / 64)
 RING = np.exp(2j * np.pi * np.arange(14) / 14)
 FALL_SECONDS = 0.3
 """How long a stream takes from the spout to the bottom of the liquid."""
@@ -61,6 +66,7 @@ class MassPainter:
         assert matter
         # The paler it is, the more shows through it.
         body = 0.36 + 0.56 * min((np.ptp(matter.colour) + 255 - max(matter.colour)) / 200, 1) ** 2
+        body = max(body, SPRAY) if isinstance(matter, Splash) else body
         colour = matter.colour * self.light
         pools = self.mass.pools(t)
         wet = self._dots(pieces, t)
@@ -72,7 +78,33 @@ class MassPainter:
             shown = 0.6 * float(np.clip((t - 0.6 * self.mass.start) / (0.4 * self.mass.start + 1e-6), 0, 1))
             front = [replace(one, opacity=shown) for one in _liquid(held, colour, body)] + front
         puddles = _fill(np.zeros_like(wet), [pool for pool in pools if pool.where == "ground"], self.size[1])
-        return _liquid(puddles, colour, body), front
+        return _liquid(puddles, colour, body) + _liquid(self._ripples(t), colour, 0.5), front
+
+    def afloat(self, body: Placed, t: float) -> Placed:
+        """The layer from when it lands in open water: it dips and bobs, and is faint below the surface."""
+        assert self.mass.ripples
+        centre, reach = (one * self.size[1] for one in self.mass.ripples)
+        if (since := t - self.mass.start) <= 0:
+            return body
+        dip = np.array([0, 0.8 * abs(reach) * np.exp(-2 * since) * np.sin(7 * since)])
+        if not (laid := stamp(body.sprite, body.linear, body.centre + dip, body.opacity, self.size)):
+            return body
+        rows, columns = laid.window
+        shown = np.clip(0.6 - (np.arange(rows.start, rows.stop) - centre.imag) / (0.2 * abs(reach)), 0.25, 1)
+        box = np.array([columns.start, rows.start, *size_of(laid.pixels)], float)
+        return Placed(Sprite(as_bytes(laid.pixels * shown[:, None, None]), box), np.eye(2), np.zeros(2), 1.0)
+
+    def _ripples(self, t: float) -> np.ndarray:
+        cover = np.zeros(self.size[::-1], np.uint8)
+        if not self.mass.ripples:
+            return cover
+        centre, reach = self.mass.ripples
+        for age in (age for age in t - self.mass.start - np.array([0, 0.3, 0.65]) if 0 < age < RIPPLING):
+            radius = reach + (reach + 0.08) * np.sqrt(age)
+            ring = centre + radius * (np.real(RIPPLE) + 1.5j * PUDDLE * np.imag(RIPPLE))
+            ring = (as_rows(ring) * self.size[1] * 2**SUBPIXEL).astype(np.int32)
+            cv2.polylines(cover, [ring], True, (255 * (1 - age / RIPPLING),), 2, cv2.LINE_AA, SUBPIXEL)
+        return cover
 
     def _sprites(self, sprites: list[Sprite], pieces: Pieces, widths: np.ndarray) -> list[Placed]:
         linear = rotation_by(pieces.rotations) * pieces.sizes[:, None, None]

@@ -21,6 +21,8 @@ STEPS = 240
 EMPTYING = 0.25
 """The share of the clip that a vessel takes to empty, at the least."""
 LEAST_FALL = 0.02
+HIGHEST = 0.5
+"""In frame heights, about the furthest that a splash flies up."""
 TAP = 0.04
 """The volume that runs from a point onto the ground."""
 
@@ -135,7 +137,7 @@ def splashed(plan: Plan, layer: Layer, splash: Splash, track: Track, gravity: fl
     path = centres(track(times), plan.aspect)
     reach = collider_of(plan, layer).reach
     start = layer.states[-1].t
-    centre = complex(np.interp(start, times, path)) + 0.5j * reach
+    centre = complex(np.interp(start, times, path)) + 0.25j * collider_of(plan, layer).breadth(1j)
     mouth = np.inf
     floor = centre.imag
     if container := entered_by(plan, layer, track):
@@ -148,7 +150,7 @@ def splashed(plan: Plan, layer: Layer, splash: Splash, track: Track, gravity: fl
     middle = inside_of(plan, container)[[0, -1]].mean().real if container else centre.real
     swarm = swarm_of(splash.count, splash.seed)
     impact = abs(velocity(lambda t: centres(track(t), plan.aspect), start, -1))
-    speed = np.clip(0.7 * impact, *np.sqrt(gravity * reach * np.array([6, 12])))
+    speed = np.clip(0.7 * impact, *np.sqrt(gravity * np.minimum(reach * np.array([6, 12]), HIGHEST)))
     side = 2 * swarm.lane - 1
     launches = -1j * speed * (0.45 + 0.65 * swarm.turn) * np.exp(0.45j * side + 0.08j * np.real(swarm.noise))
     origins = centre + reach * side
@@ -161,9 +163,14 @@ def splashed(plan: Plan, layer: Layer, splash: Splash, track: Track, gravity: fl
     def at(t: float) -> Pieces:
         age = np.clip(t - births, 0, flights)
         positions = stopped(origins, origins + launches * age + 0.5j * gravity * age**2, surfaces)
-        return Pieces(positions, 0 * age, 0.1 * reach * swarm.depth, 1.0 * (age > 0) * (escapes | (age < flights)))
+        return Pieces(
+            positions,
+            0 * age,
+            np.clip(0.1 * reach, 0.003, 0.007) * swarm.depth,
+            1.0 * (age > 0) * (escapes | (age < flights)),
+        )
 
-    return Mass(start, np.ones(splash.count), at)
+    return Mass(start, np.ones(splash.count), at, ripples=None if container else (centre, reach))
 
 
 def _room(plan: Plan, pour: Pour) -> np.ndarray:
