@@ -1,6 +1,6 @@
 """Layer extraction for a keyframe, once for each set of masks: the clean plate, and each object's images."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 from itertools import product
@@ -23,11 +23,10 @@ from ..vision.anchors.cutouts import soft_piece, taken_out
 from ..vision.changes import differing
 from ..vision.colour import relit
 from ..vision.images import encode, read_image, resized, size_of
-from ..vision.masks import bounding_box, dilate, disc, fraction_inside, hull_of
+from ..vision.masks import bounding_box, dilate, disc, fraction_inside
 from ..vision.matting.extraction import ExcludedRegions, Matte, cut_out, even_shadow, extract_layers
 from ..vision.matting.inpaint import RIM, inpaint
 from ..vision.shapes import balls_among, circle_of, is_ball
-from ..vision.vessels import vessel_of
 from ..workspace.accessors import image_of, masks_of, patch_of, read_mask
 from ..workspace.artifacts import CleanPlate, Keyframe, Masks, Storyboard
 from ..workspace.store import Workspace
@@ -47,14 +46,14 @@ def keyframe_layers(
     fixed: Collection[str] = (),
     image: str | None = None,
     still: Collection[str] = (),
-    vessels: Mapping[str, bool] = {},
+    vessels: Collection[str] = (),
 ) -> tuple[str, dict[str, Parts]]:
     """The keyframe's background without the objects `names`, and their parts.
 
     All that might move, but for `fixed`, is lifted at once and the rest put back. So another motion costs neither a
     new image nor the time, and a neighbour is not smeared into the hole. `image` stands in for the keyframe's.
     Those of `names` that are `still` uncover nothing, so the image model is not asked to remove them.
-    `vessels` are lifted with their mouths. It says which are of glass, where a mask stops short of the rim.
+    `vessels` are lifted with their mouths.
     """
     keyframe = ws.need(Keyframe, masks.state)
     storyboard = ws.need(Storyboard)
@@ -73,7 +72,7 @@ def keyframe_layers(
         chosen = [everything[name] for name in movable]
         plate = cleared(read_image(ws.path(empty)), picture, chosen) if empty else None
         wholes = [
-            _with_rim(mask, vessels[name], chosen) if name in vessels else mask
+            mask | with_mouth(mask) & ~np.any(chosen, axis=0) if name in vessels else mask
             for name, mask in zip(movable, chosen, strict=True)
         ]
         background, objects = extract_layers(
@@ -85,7 +84,7 @@ def keyframe_layers(
         ]
 
     mended = [target.model_dump(exclude={"name", "path"}) for target in targets if target and target.is_exact]
-    key = ["lift", image, [masks.files[name] for name in movable], side, empty, mended, *sorted(vessels.items())]
+    key = ["lift", image, [masks.files[name] for name in movable], side, empty, mended, *sorted(vessels)]
     background, parts = ws.cached(key, lifted)
     parts = dict(zip(movable, parts, strict=True))
 
@@ -102,15 +101,6 @@ def keyframe_layers(
     if staying := [name for name in movable if name not in names]:
         background = ws.cached(["put back", background, [masks.files[name] for name in staying]], put_back)
     return background, {name: parts[name] for name in names}
-
-
-def _with_rim(mask: np.ndarray, clear: bool, masks: list[np.ndarray]) -> np.ndarray:
-    whole = with_mouth(mask)
-    if clear:
-        vessel = vessel_of(whole)
-        upper = vessel.mask & (np.arange(len(mask)) < vessel.lip + len(vessel.radii) / 2)[:, None]
-        whole = whole | dilate(hull_of(upper), round(0.06 * vessel.radii[0]) + 1)
-    return mask | whole & ~np.any(masks, axis=0)
 
 
 def cutout_alone(ws: Workspace, masks: Masks, name: str) -> Parts:

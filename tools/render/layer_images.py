@@ -115,7 +115,7 @@ def _layer_images(ws: Workspace, plan: Plan, objects: list[ObjectSpec]) -> tuple
         still = {name for name in lifted if plan.layer(name).motion.kind == "fixed" and not looks[name].liquid}
         still = {name for name in still if not (plan.layer(name).rides or plan.layer(name).warp)}
         still = {name for name in still if not _morphs(ws, name) and looks[name].visible_until is None}
-        vessels = {one.name: one.matter.clear for one in plan.layers if isinstance(one.matter, Pour)}
+        vessels = [one.name for one in plan.layers if isinstance(one.matter, Pour) and one.matter.inside]
         background, parts = keyframe_layers(ws, ws.need(Masks), side, lifted, fixed, background, still, vessels)
     # The shadows of a pile fall on one another, and would add up to black.
     order = sorted(
