@@ -66,7 +66,9 @@ def _fill(image: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> np.ndarray:
     carried = carried_across(around, shrunk(piece, cell) > 0, shrunk(hole, cell) > 0)
     sketch, lined = (cv2.resize(one, None, fx=cell, fy=cell)[: len(hole), : hole.shape[1]] for one in carried)
     sketch = np.where(piece[..., None], sketch, np.dstack([colours, 0.3 * slopes]))
-    return as_bytes(sketch[..., :3] + texture_for(sketch, piece, hole) * (1 - lined)[..., None])
+    filled = sketch[..., :3] + texture_for(sketch, piece, hole) * (1 - lined)[..., None]
+    # Its edge fades into the pixels beside it. The sketch is too coarse there, and would outline what was removed.
+    return as_bytes(filled + (soft - filled) * (np.clip(1 - depth_in(piece) / 3, 0, 1) * (1 - lined))[..., None])
 
 
 def carried_across(image: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -219,7 +221,7 @@ def texture_for(sketch: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> np.n
         strength = min(MARK * (0.2 + sketch[target][..., 3:].mean()) / (np.mean((change**2) ** 2) ** 0.25 + 1e-3), 1)
         texture[target] += window * strength * change.reshape(side, side, 3)
         weights[target] += window
-    return (texture / weights)[side:-side, side:-side] * np.clip(depth_in(piece) / 3, 0, 1)[..., None]
+    return (texture / weights)[side:-side, side:-side]
 
 
 def _matches(sketch: np.ndarray, wanted: np.ndarray, unknown: np.ndarray) -> list[np.ndarray]:
