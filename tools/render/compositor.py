@@ -101,7 +101,9 @@ class Actor:
             return [], [replace(body, sprite=sprite) for sprite in sprites if sprite]
         if self.current:
             return [], [replace(body, sprite=self.current.at(t))]
-        shadows = self._shadows(frame, body)
+        # What only changes its size stands where it stood, though its centre sinks.
+        stands = self.layer.stays_anchored and isinstance(self.layer.warp, Mesh) and not self.layer.warp.handles
+        shadows = self._shadows(0, replace(body, centre=self.rest)) if stands else self._shadows(frame, body)
         if self.mesh:
             return shadows, self._deformed(self.mesh, t, opacity)
         if self.layer.wheels and (way := poses.centre[frame] - self.rest)[0]:

@@ -117,11 +117,9 @@ def _layer_images(ws: Workspace, plan: Plan, objects: list[ObjectSpec]) -> tuple
         still = {name for name in still if not _morphs(ws, name) and looks[name].visible_until is None}
         vessels = [one.name for one in plan.layers if isinstance(one.matter, Pour) and one.matter.inside]
         background, parts = keyframe_layers(ws, ws.need(Masks), side, lifted, fixed, background, still, vessels)
-    # The shadows of a pile fall on one another, and would add up to black.
-    order = sorted(
-        order, key=lambda name: bool(plan.layer(name).rides) + 2 * isinstance(plan.layer(name).matter, Particles)
-    )
+    order = sorted(order, key=lambda name: _tier(plan.layer(name)))
     drawn = []
+    # The shadows of a pile fall on one another, and would add up to black.
     darkness = round(Shadow().darkness * min(1, 2 / max(len(looks), 1) ** 0.5), 2)
     for name in order:
         look = looks[name]
@@ -199,6 +197,12 @@ def _back_to_front(plan: Plan, looks: dict[str, Look]) -> list[str]:
         order.append(free[0])
         waiting.remove(free[0])
     return order
+
+
+def _tier(layer: Layer) -> int:
+    """What is painted on lies behind its brush. A rider is in front of its carrier, and particles in front of all."""
+    painted = isinstance(layer.warp, Mesh) and bool(layer.warp.stain) and layer.stays_anchored
+    return bool(layer.rides) + 2 * isinstance(layer.matter, Particles) - painted
 
 
 def _occluder(ws: Workspace, name: str, other: str) -> str:

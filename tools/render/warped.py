@@ -9,7 +9,7 @@ from ..motion.curves import as_complex, shares_of
 from ..motion.plan import Layer
 from ..motion.warps import running_time
 from ..motion.warps.bending import Stream
-from ..motion.warps.deformation import Deformation, progress
+from ..motion.warps.deformation import Deformation
 from ..vision.images import Size, as_bytes, size_of
 from ..vision.masks import distance_from, smoothed
 from .sprites import Sprite
@@ -111,7 +111,7 @@ class Tint:
                 self.begins[np.abs(pixels - dab) < mesh.brush / 2] = share * (1 - self.takes)
 
     def at(self, t: float) -> np.ndarray:
-        share = np.clip((progress(np.array(t), *self.during) - self.begins) / self.takes, 0, 1).astype(np.float32)
+        share = np.clip((np.interp(t, self.during, (0, 1)) - self.begins) / self.takes, 0, 1).astype(np.float32)
         share = cv2.blur(share, (3, 3))
         return cv2.blendLinear(self.tinted, self.pixels, share, 1 - share)
 
