@@ -58,7 +58,7 @@ ARROW_HELP = {
     "topple": "The side to which it falls",
     "shatter": "With one point, it breaks where it is",
     "cut": "The line of the cut",
-    "particles": "Their direction",
+    "particles": "Their direction. With one point, their natural one",
     "pour": "Into the container there, or as a puddle",
     "splash": "Lands at the head",
     "bend": "`pivot=` or a `hold:` says where it is clamped",
@@ -66,7 +66,7 @@ ARROW_HELP = {
     "melt": "One point will do",
     "inflate": "One point will do",
     "deflate": "One point will do",
-    "tint": "One point, with `colour=`",
+    "tint": "With `colour=`: one point, or the stroke",
     "ride": "One point",
 }
 TRIED = ("hit=yes", "at=1,2", "scale=2", "turn=30", "pivot=0.1,0.1", "goal=0.9,0.9", "count=9", "colour=red")
@@ -76,8 +76,6 @@ REFUSED_LATER = {
     "sway": {"hit"},
     "flutter": {"hit"},
     "flow": {"hit", "pivot"},
-    "melt": {"pivot"},
-    "tint": {"scale", "pivot"},
 }
 """By inference or planning, which need a photo."""
 

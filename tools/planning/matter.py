@@ -35,8 +35,8 @@ SKID = 0.3
 SAMPLES = 51
 BRUSH = 0.04
 """In frame heights."""
-BEFORE_IMPACT = 0.02
-"""Seconds. The shards take the speed with which it came."""
+IMPACT = 0.02
+"""Seconds."""
 WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
 Asked = TypeVar("Asked", bound=MatterMotion | Splashing)
 
@@ -247,7 +247,10 @@ def with_breaks(solution: Solution, spec: SceneSpec) -> Plan:
         hits = [hit for hit in solution.contacts if hit.name == one.name and in_sight(track(np.array([hit.t])))[0]]
         if asked.start is None and not hits:
             raise InputError(f"{one.name} hits nothing that could break it. Add a surface, or give shatter a start.")
-        t = max(hits, key=lambda hit: hit.speed).t - BEFORE_IMPACT if asked.start is None else asked.start
+        if (t := asked.start) is None:
+            # It must still be whole to knock another object away. On the ground its shards take the blow.
+            hardest = max(hits, key=lambda hit: hit.speed)
+            t = hardest.t + (IMPACT if hardest.other else -IMPACT)
         shards = Shards(seed=_seed(one), t=round(max(t, 0), 4), **_counts(asked))
         plan = plan.with_layer(plan.layer(one.name).model_copy(update={"matter": shards}))
     return plan

@@ -86,11 +86,11 @@ class MassPainter:
         centre, reach = (one * self.size[1] for one in self.mass.ripples)
         if (since := t - self.mass.start) <= 0:
             return body
-        dip = np.array([0, 0.8 * abs(reach) * np.exp(-2 * since) * np.sin(7 * since)])
+        dip = np.array([0, 0.4 * abs(reach) * np.exp(-2 * since) * np.sin(7 * since)])
         if not (laid := stamp(body.sprite, body.linear, body.centre + dip, body.opacity, self.size)):
             return body
         rows, columns = laid.window
-        shown = np.clip(0.6 - (np.arange(rows.start, rows.stop) - centre.imag) / (0.2 * abs(reach)), 0.25, 1)
+        shown = np.clip(0.8 - (np.arange(rows.start, rows.stop) - centre.imag) / (0.2 * abs(reach)), 0.52, 1)
         box = np.array([columns.start, rows.start, *size_of(laid.pixels)], float)
         return Placed(Sprite(as_bytes(laid.pixels * shown[:, None, None]), box), np.eye(2), np.zeros(2), 1.0)
 

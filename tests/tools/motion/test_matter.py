@@ -8,12 +8,23 @@ from hypothesis import strategies as st
 from staged import layer, plan_with
 
 from phyrpr.tools.motion import solve
-from phyrpr.tools.motion.anchored import Handle, Mesh
+from phyrpr.tools.motion.anchored import Handle, Mesh, Spin
 from phyrpr.tools.motion.base import time_scaled
 from phyrpr.tools.motion.curves import as_rows
 from phyrpr.tools.motion.masses.shards import fractured, launched
-from phyrpr.tools.motion.matter import KINDS, MAX_COPIES, MAX_PARTICLES, MAX_SHARDS, Particles, Pour, Shards, area_of
+from phyrpr.tools.motion.matter import (
+    KINDS,
+    MAX_COPIES,
+    MAX_PARTICLES,
+    MAX_SHARDS,
+    Particles,
+    Pour,
+    Shards,
+    area_of,
+    puddle_of,
+)
 from phyrpr.tools.motion.plan import Container, Fitted, Fixed, State, Surface
+from phyrpr.tools.motion.warps.mesh import FILM, melted_away
 
 SQUARE = [(-0.1, -0.1), (0.1, -0.1), (0.1, 0.1), (-0.1, 0.1)]
 ELL = [(-0.1, -0.1), (0, -0.1), (0, 0), (0.1, 0), (0.1, 0.1), (-0.1, 0.1)]
@@ -155,9 +166,41 @@ def test_two_handles_turn_a_free_bar_without_bending_it():
 
 @few
 @given(st.floats(0.1, 0.9), st.floats(0, 2))
-def test_what_melts_keeps_its_volume_and_its_foot(height, t):
-    warp = meshed(SQUARE, melts=True, height=height, base=(0.5, 0.6))
-    x, y = warp.at(np.linspace((0.6, 0.4), (0.6, 0.6), 200), t)[0].T
-    assert np.trapezoid((x - 0.5) ** 2, y) == pytest.approx(0.1**2 * 0.2, rel=0.01)
-    assert y[-1] == pytest.approx(0.6)
+def test_what_melts_keeps_its_foot_and_its_volume_with_its_puddle(height, t):
+    melting = layer("it", MIDDLE, SQUARE, warp=Mesh(during=(0, 2), melts=True, height=height, base=(0.5, 0.6)))
+    warp = solve(plan_with([melting])).warps["it"]
+    rim = shapely.get_coordinates(shapely.LinearRing(SQUARE).segmentize(0.002)) + 0.5
+    solid = shapely.Polygon(warp.at(rim, t)[0])
+    centre, ground = melted_away(melting, warp, t)
+    assert solid.area + FILM * area_of(puddle_of(centre, ground, "top", 0)) == pytest.approx(0.04, rel=0.02)
+    assert centre == pytest.approx(0.5 + 0.6j) and solid.bounds[3] == pytest.approx(0.6)
     assert warp.at((0.5, 0.4), 2)[0, 0, 1] == pytest.approx(0.6 - 0.2 * height, abs=0.002)
+    assert solid.bounds[2] - solid.bounds[0] < 0.25 and np.sqrt(ground / np.pi) < 0.2
+
+
+@few
+@given(SEEDS, st.sampled_from([None, 0.95]))
+def test_shards_that_go_off_their_ledge_fall_on(seed, floor):
+    mass = solve(breaking(seed=seed, ledge=(0.45, 0.55), floor=floor, count=12)).masses["it"]
+    ends = mass.at(3).positions
+    fallen = np.imag(ends[np.abs(np.real(ends) - 0.5) > 0.12])
+    assert len(fallen) and ((fallen > 0.85) & (fallen < 0.955) if floor else fallen > 1).all()
+
+
+def test_a_stream_does_not_run_back_under_its_vessel():
+    vessel = tipping(90)
+    vessel.matter.target = (0.42, 0.85)
+    mass = solve(plan_with([vessel], view="side")).masses["it"]
+    flying = [mass.at(t).positions[mass.at(t).opacities > 0] for t in np.linspace(0, 3, 31)]
+    assert np.real(np.concatenate(flying)).min() > 0.48
+
+
+@pytest.mark.parametrize("tilt", [0.3, 1.0])
+def test_a_rider_goes_round_with_its_turntable(tilt):
+    table = layer("table", MIDDLE, BAR, warp=Spin(pivot=(0.5, 0.5), rate=90, tilt=tilt))
+    upright = tilt < 1
+    cup = layer("cup", Fixed(state=State(x=0.7, y=0.5 - 0.1 * upright)), SQUARE, rides="table")
+    rows = solve(plan_with([table, cup], seconds=4)).at([1, 2, 4])["cup"]
+    expected = np.array([(0.5, 0.5 + 0.2 * tilt), (0.3, 0.5), (0.7, 0.5)]) - (0, 0.1 * upright)
+    assert rows[:, :2] == pytest.approx(expected)
+    assert rows[:, 3] == pytest.approx(np.array([90, 180, 360]) * (not upright))

@@ -10,17 +10,21 @@ from phyrpr.evals.scenes import DrawnScene, Thing, draw
 from phyrpr.tools.checks.measure import measure
 from phyrpr.tools.checks.video.report import check_video
 from phyrpr.tools.errors import InputError
+from phyrpr.tools.infer.matter import with_mouth
 from phyrpr.tools.motion import read_plan, solve
 from phyrpr.tools.motion.events import events_in
 from phyrpr.tools.refiners.exports import point_tracks
 from phyrpr.tools.refiners.injection import rendered
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.compositor import filmed, render_frames
+from phyrpr.tools.render.overlays import key_frames
 from phyrpr.tools.render.poses import tracks_csv
 from phyrpr.tools.render.sprites import SphereSprite, Sprite
 from phyrpr.tools.render.video import video_writer
 from phyrpr.tools.spec.arrows import Arrow, parse_arrows
 from phyrpr.tools.vision.images import encode
+from phyrpr.tools.vision.masks import bounding_box, iou
+from phyrpr.tools.vision.vessels import vessel_of
 from phyrpr.tools.workspace.accessors import set_arrows
 from phyrpr.tools.workspace.artifacts import PlanVersion
 from phyrpr.tools.workspace.verdict import failures
@@ -175,7 +179,7 @@ def test_an_arrow_that_cannot_be_honoured_says_why(text, words):
         ({"motion": "shatter", "turn": 30}, "takes no turn="),
         ({"motion": "melt", "count": 3}, "not a parameter"),
         ({"motion": "linear", "colour": "red"}, "takes no colour="),
-        ({"motion": "tint", "colour": "red"}, "does not move"),
+        ({"motion": "tint"}, "takes a colour"),
         ({"motion": "ride"}, "one point"),
     ],
 )
@@ -204,3 +208,136 @@ def test_a_refiner_is_shown_the_liquid_but_holds_only_its_vessel(ws):
     video, held = rendered(ws, solution.plan, SIZE, np.array([3.0]))
     assert np.array_equal(video[0], image)
     assert (held > 0).sum() == pytest.approx(BLOCK.sum(), rel=0.1) and (mask > 0).sum() > (held > 0).sum() + 300
+
+
+def asking(motion, x=None, y=None, **more):
+    return {"object": "block", "primitives": [motion], **({"toward": {"x": x, "y": y}} if x else {}), **more}
+
+
+ACROSS = asking("linear", milestones=[{"t": 1, "x": 700, "rotation": 90}])
+
+
+@pytest.mark.parametrize("like, way", [("rain", 1), ("snow", 1), ("sand", 1), ("smoke", -1), ("bubbles", -1)])
+def test_particles_with_no_direction_go_their_natural_way(ws, like, way):
+    mass = snowing(ws, like=like, points=[(0.5, 0.5)] * 2).masses["snow"]
+    steps = (mass.at(2.01).positions - mass.at(2).positions)[mass.at(2).opacities > 0]
+    assert np.median(way * np.imag(steps[steps != 0])) > 0 and faults(ws) == []
+
+
+@pytest.mark.parametrize(
+    "first, x",
+    [(ACROSS, 0.7), (asking("sway", 420, 470, pivot={"x": 375, "y": 620}), 0.375), (asking("inflate"), 0.375)],
+)
+def test_it_breaks_where_its_first_motion_leaves_it(ws, first, x):
+    solution = planned(ws, first, asking("shatter"))
+    broke = solution.plan.layer("block").breaks_at
+    (_, whole), (_, pieces) = frames(ws, solution, [broke - 0.005, broke + 0.005])
+    assert 0.9 < broke < 2 and solution.masses["block"].centre(broke + 0.005).real == pytest.approx(x * 5 / 3, abs=0.08)
+    assert iou(whole > 0, pieces > 0) > 0.7 and faults(ws) == []
+
+
+def test_what_has_turned_melts_downward_where_it_has_come_to(ws):
+    (_, arrived), (_, molten) = frames(ws, planned(ws, ACROSS, asking("melt")), [1, 3])
+    before, after = (np.array(bounding_box(mask > 0)) for mask in (arrived, molten))
+    assert after[1] > before[1] + 20 and abs(after[3] - before[3]) < 10
+    assert abs(after[::2].mean() - 0.7 * SIZE[0]) < 5 and np.ptp(after[::2]) < 1.6 * np.ptp(before[::2])
+
+
+def test_a_thrown_object_breaks_where_it_lands(ws):
+    call_tool(ws, "set_scene", {"surfaces": [{"x1": 0, "y1": 900, "x2": 1000, "y2": 900}]})
+    thrown = {"object": "block", "push": {"vx": 200, "vy": -300}}
+    lands = planned(ws, thrown).contacts[0].t
+    solution = planned(ws, thrown, asking("shatter"))
+    assert solution.plan.layer("block").breaks_at == pytest.approx(lands, abs=0.03)
+    assert np.imag(solution.masses["block"].at(3).positions) == pytest.approx(0.87, abs=0.035)
+
+
+@pytest.mark.parametrize(
+    "motions, words",
+    [
+        ([asking("shatter"), ACROSS], "must be its last"),
+        ([asking("melt"), ACROSS], "must be its last"),
+        ([ACROSS, asking("particles")], "its only motion"),
+        ([asking("inflate"), asking("melt")], "only one can be attached or deform"),
+        ([{"object": "block", "push": {"vx": 200, "vy": 0}}, asking("shatter", 500, 800)], "Physics decides"),
+    ],
+)
+def test_a_sequence_that_cannot_be_honoured_says_why(ws, motions, words):
+    with pytest.raises(InputError, match=words):
+        planned(ws, *motions)
+
+
+@pytest.mark.parametrize(
+    "keys, ever",
+    [({"points": [ON, ON], "pivot": (0.375, 0.33)}, True), ({"points": [(0.375, 0.33), (0.375, 0.6)]}, False)],
+)
+def test_a_tint_spreads_from_its_pivot_or_is_painted_along_its_arrow(ws, keys, ever):
+    solution = keyed(ws, "block", motion="tint", colour="red", at=[0, 2], **keys)
+    early, late = (image[..., 0] > image[..., 2] for image, _ in frames(ws, solution, [0.7, 3]))
+    assert early[66, 120] and not early[112, 120] and late[112, 120] and late[90, 104] == ever
+
+
+def test_a_candle_melts_and_its_holder_stays(tmp_path):
+    picture = np.full_like(PICTURE, 200)
+    picture[30:110, 155:165] = (240, 220, 120)
+    picture[110:160, 145:175] = (90, 60, 30)
+    ws = workspace(tmp_path, picture, {"block": (picture != 200).any(axis=2)}, "side", seconds=3)
+    ((last, _),) = frames(ws, planned(ws, asking("melt")), [3])
+    assert np.abs(last[118:].astype(int) - picture[118:]).max() < 12 and (last[30:80] > 190).all()
+
+
+@pytest.mark.parametrize("stands", [False, True])
+def test_only_what_stands_has_a_shadow_and_a_floor_for_its_shards(tmp_path, stands):
+    picture = np.full_like(PICTURE, 180)
+    picture[110:] = 120 if stands else 180
+    picture[BLOCK] = (30, 60, 200)
+    ws = workspace(tmp_path, picture, {"block": BLOCK}, "side", seconds=3)
+    assert bool(planned(ws, ACROSS).plan.layer("block").shadow) == stands
+    assert (planned(ws, asking("shatter")).masses["block"].centre(3).imag < 0.63) == stands
+
+
+def test_a_sheet_shows_the_fast_moment(ws):
+    solution = planned(ws, asking("linear", milestones=[{"t": 2, "x": 375}, {"t": 2.4, "x": 900}]))
+    times = np.arange(49) / 16
+    chosen = times[sorted(key_frames(solution, times))]
+    assert len(chosen) == 12 and chosen[[0, -1]].tolist() == [0, 3] and ((chosen > 2) & (chosen < 2.4)).sum() >= 4
+
+
+def test_a_ball_does_not_turn_the_grounds_colour_to_its_front():
+    pixels = cv2.circle(np.zeros((81, 81, 4), np.uint8), (40, 40), 39, (220, 220, 220, 255), -1)
+    pixels[..., ::2] = pixels[..., ::2] * np.clip(1 - (np.arange(81) - 55) / 110, 0, 1)[:, None, None]
+    ball = SphereSprite(Sprite(pixels, np.array([-40.5, -40.5, 81, 81])), tumbles=True)
+    turned = ball.turned(np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])).pixels
+    assert np.ptp(turned[len(turned) // 2, len(turned) // 2, :3].astype(int)) < 12
+
+
+def test_a_heap_is_not_a_mouth_and_a_missing_mouth_is_completed():
+    wall = np.zeros((200, 200), np.uint8)
+    wall[80:180, 40:160] = 1
+    heaped = wall.copy()
+    for x, y in [(62, 72), (100, 52), (138, 70)]:
+        cv2.circle(heaped, (x, y), 19, 1, -1)
+    heaped[60:80, 75:125] = 1
+    assert vessel_of(heaped > 0).front[95:175, 100].all()
+    open_cup = cv2.ellipse(wall.copy(), (100, 80), (58, 20), 0, 0, 360, 0, -1) > 0
+    assert with_mouth(open_cup)[62:100, 100].all() and np.array_equal(with_mouth(wall > 0), wall > 0)
+
+
+def test_a_bob_that_is_pinned_above_itself_takes_its_string_along(tmp_path):
+    picture = cv2.line(np.full_like(PICTURE, 215), (160, 10), (160, 140), (60, 60, 60), 2)
+    bob = cv2.circle(np.zeros(SIZE[::-1], np.uint8), (160, 140), 14, 1, -1) > 0
+    picture[bob] = (150, 40, 40)
+    ws = workspace(tmp_path, picture, {"bob": bob}, "side", seconds=3)
+    solution = planned(ws, {"object": "bob", "push": {"vx": 400, "vy": 0}, "pivot": {"x": 500, "y": 52}})
+    ((image, _),) = frames(ws, solution, [0.6])
+    x, y = ((solution.at(0.6)["bob"][0, :2] * SIZE + (160, 10)) / 2).astype(int)
+    assert x > 170 and image[y, x - 2 : x + 3].min() < 140 and image[y, 160].min() > 190
+
+
+def test_a_bent_neck_leaves_the_trunk_and_the_legs_as_they_stand(tmp_path):
+    animal = np.zeros_like(BLOCK)
+    for part in (np.s_[90:130, 140:220], np.s_[20:95, 140:152], np.s_[130:175, 145:153], np.s_[130:172, 208:216]):
+        animal[part] = True
+    ws = workspace(tmp_path, np.where(animal[..., None], 60, np.full_like(PICTURE, 200)), {"it": animal}, "side")
+    warp = keyed(ws, "it", [(0.456, 0.13), (0.34, 0.22)], motion="bend").warps["it"]
+    assert warp.at((0.662, 0.88), 5)[0, 0] == pytest.approx((0.662, 0.88), abs=0.003)
