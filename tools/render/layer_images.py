@@ -6,13 +6,14 @@ import cv2
 import numpy as np
 
 from ..errors import InputError
+from ..infer.matter import is_aloft, with_ledge
 from ..infer.obstacles import occluders_in
 from ..infer.tethers import tether_of
 from ..motion import Plan
 from ..motion.anchored import Mesh, Wheel
 from ..motion.appearance import Appearance, Background, Ground, LayerImages, Level, Liquid, Patch, Shadow
 from ..motion.base import View
-from ..motion.matter import Particles
+from ..motion.matter import Particles, Pour
 from ..motion.physics.colliders import collider_of
 from ..motion.plan import Fitted, Layer
 from ..motion.warps.deformation import fractions
@@ -25,14 +26,13 @@ from ..spec.scene import Look, ObjectSpec, SceneSpec
 from ..vision.anchors.probes import centre_of
 from ..vision.anchors.rotors import wheels_in
 from ..vision.images import as_bytes, encode, size_of
-from ..workspace.accessors import image_of, read_mask
+from ..workspace.accessors import image_of, masks_of, read_mask
 from ..workspace.additions import appearance_of
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
 from ..workspace.store import Workspace
-from .anchored_images import anchored_images
-from .clean_plate import Parts, cutout_alone, keyframe_layers
+from .clean_plate import Parts, anchored_images, cutout_alone, keyframe_layers
 from .image_model import BACKGROUND
-from .liquids import FALL_SECONDS
+from .masses import FALL_SECONDS
 from .sprites import image_in
 
 FADE_SECONDS = 0.3
@@ -44,6 +44,7 @@ def with_images(ws: Workspace, plan: Plan, spec: SceneSpec) -> Plan:
     objects = [one for one in spec.objects if one.name in plan.names]
     backgrounds, images = _layer_images(ws, plan, objects)
     layers = [plan.layer(one.name).model_copy(update=dict(patched(one, edits.of_look(one.name)))) for one in images]
+    layers = [with_ledge(ws, plan, layer) for layer in layers]
     backgrounds = plan.backgrounds if "backgrounds" in edits.plan else backgrounds
     occluders = plan.occluders if "occluders" in edits.plan else occluders_in(ws, plan, spec)
     plan = edits.arranged(
@@ -67,9 +68,20 @@ def _look_of(one: ObjectSpec, view: View) -> Look:
 
 
 def _is_free(plan: Plan, one: ObjectSpec) -> bool:
-    """Whether its handles take all of it away, and its shadow with it."""
-    warp = plan.layer(one.name).warp
-    return isinstance(warp, Mesh) and bool(warp.handles) and not warp.pins
+    """Whether its handles or its own motion take all of it away, and its shadow with it."""
+    layer = plan.layer(one.name)
+    return isinstance(layer.warp, Mesh) and (
+        not layer.stays_anchored or bool(layer.warp.handles and not layer.warp.pins)
+    )
+
+
+def _flies(ws: Workspace, plan: Plan, name: str, shadow: Shadow | None) -> bool:
+    """Whether it starts in the air, and nothing says where a ground is that its shadow could fall on."""
+    layer = plan.layer(name)
+    if not shadow or shadow.floor or shadow.cast or plan.scene.view == "top" or plan.scene.surfaces or layer.falls:
+        return False
+    mask = masks_of(ws, ws.current(Masks)).get(name)
+    return mask is not None and is_aloft(image_of(ws, ws.need(Keyframe)), mask)
 
 
 def _moments(one: ObjectSpec, layer: Layer) -> dict[int, float]:
@@ -103,12 +115,11 @@ def _layer_images(ws: Workspace, plan: Plan, objects: list[ObjectSpec]) -> tuple
         still = {name for name in lifted if plan.layer(name).motion.kind == "fixed" and not looks[name].liquid}
         still = {name for name in still if not (plan.layer(name).rides or plan.layer(name).warp)}
         still = {name for name in still if not _morphs(ws, name) and looks[name].visible_until is None}
-        background, parts = keyframe_layers(ws, ws.need(Masks), side, lifted, fixed, background, still)
-    # The shadows of a pile fall on one another, and would add up to black.
-    order = sorted(
-        order, key=lambda name: bool(plan.layer(name).rides) + 2 * isinstance(plan.layer(name).matter, Particles)
-    )
+        vessels = [one.name for one in plan.layers if isinstance(one.matter, Pour) and one.matter.inside]
+        background, parts = keyframe_layers(ws, ws.need(Masks), side, lifted, fixed, background, still, vessels)
+    order = sorted(order, key=lambda name: _tier(plan.layer(name)))
     drawn = []
+    # The shadows of a pile fall on one another, and would add up to black.
     darkness = round(Shadow().darkness * min(1, 2 / max(len(looks), 1) ** 0.5), 2)
     for name in order:
         look = looks[name]
@@ -122,6 +133,7 @@ def _layer_images(ws: Workspace, plan: Plan, objects: list[ObjectSpec]) -> tuple
         else:
             fields = _solid(ws, name, look, seen[name], own_times, parts.get(name), darkness, side)
             fields |= {"warp": plan.layer(name).warp, "ball": False} if plan.layer(name).warp else {}
+            fields |= {"shadow": None} if _flies(ws, plan, name, fields["shadow"]) else {}
             fields["wheels"] = wheels_of(ws, plan.layer(name), seen[name][min(seen[name])])
         if look.visible_from is not None or look.visible_until is not None:
             start = fields.get("visible", [0])[0] if look.visible_from is None else look.visible_from
@@ -185,6 +197,12 @@ def _back_to_front(plan: Plan, looks: dict[str, Look]) -> list[str]:
         order.append(free[0])
         waiting.remove(free[0])
     return order
+
+
+def _tier(layer: Layer) -> int:
+    """What is painted on lies behind its brush. A rider is in front of its carrier, and particles in front of all."""
+    painted = isinstance(layer.warp, Mesh) and bool(layer.warp.stain) and layer.stays_anchored
+    return bool(layer.rides) + 2 * isinstance(layer.matter, Particles) - painted
 
 
 def _occluder(ws: Workspace, name: str, other: str) -> str:
