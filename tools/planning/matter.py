@@ -1,7 +1,7 @@
 """The motions of matter that breaks, drifts, pours and deforms, as the fields of a layer."""
 
 import zlib
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -9,14 +9,15 @@ from ..errors import InputError
 from ..motion.anchored import Handle, Mesh
 from ..motion.arrow_paths import along_arrow, path_of, through
 from ..motion.curves import as_complex
-from ..motion.masses.particles import KINDS
-from ..motion.matter import MAX_COPIES, WATER, Particles, Pour, Shards
+from ..motion.matter import KINDS, MAX_COPIES, WATER, Particles, Pour, Shards, Splash
 from ..motion.physics.containers import inside_of
 from ..motion.plan import Fitted, Fixed, Plan, State, tempo_of
 from ..motion.segments import usual_gravity
+from ..motion.solver import Solution
+from ..motion.tracks import in_sight
 from ..motion.warps.deformation import fractions, progress
-from ..spec.motions import Deforming, Drifting, MatterMotion, Pouring, Riding, Shattering
-from ..spec.scene import ObjectSpec
+from ..spec.motions import Deforming, Drifting, MatterMotion, Pouring, Riding, Shattering, Splashing, Timing
+from ..spec.scene import ObjectSpec, SceneSpec
 
 WAIT = 0.12
 """The share of the clip for which the scene is seen before it changes."""
@@ -24,9 +25,20 @@ OVER = 0.85
 """The share of the clip by which a change is complete."""
 TUMBLE = 35
 """Degrees, in a fall."""
+SPLASH_GRAVITY = 0.6
+"""As a share of the usual, so that the drops can be seen."""
 POURING_TILT = 105
-SAMPLES = 40
+TIPPING = 0.28
+"""The share of a spill's time in which its vessel falls over."""
+SKID = 0.3
+"""How far that vessel's foot may slide, as a share of its height."""
+SAMPLES = 51
+BRUSH = 0.04
+"""In frame heights."""
+IMPACT = 0.02
+"""Seconds."""
 WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
+Asked = TypeVar("Asked", bound=MatterMotion | Splashing)
 
 
 def shattering(plan: Plan, start: State, one: ObjectSpec, asked: Shattering) -> dict[str, Any]:
@@ -46,7 +58,7 @@ def shattering(plan: Plan, start: State, one: ObjectSpec, asked: Shattering) -> 
     else:
         way = path[-1] - path[0]
         gravity = usual_gravity(plan)
-        flight = np.sqrt(2 * max(abs(way.imag), 0.35 * abs(way.real)) / gravity) / asked.pace
+        flight = _flight(way, gravity) / asked.pace
         motion = through(start, path, "ballistic", (np.array([wait, wait + flight]), {"drag": 0.0}), plan.aspect)
         motion.parameters["gravity"] = gravity
         motion.states[-1].r += TUMBLE * (1 if way.real >= 0 else -1)
@@ -56,15 +68,33 @@ def shattering(plan: Plan, start: State, one: ObjectSpec, asked: Shattering) -> 
     return {"motion": motion, "matter": shards}
 
 
+def splashing(plan: Plan, thrown: Fitted, asked: Splashing) -> dict[str, Any]:
+    """A throw that fills the clip would be weightless, and so would its drops."""
+    if not (asked.at or asked.parameters) and len(thrown.states) == 2 and (gravity := usual_gravity(plan)):
+        gravity *= SPLASH_GRAVITY if plan.scene.gravity is None else 1
+        first, last = (state.model_copy() for state in thrown.states)
+        flight = _flight(plan.point(last.x, last.y) - plan.point(first.x, first.y), gravity) / asked.pace
+        first.t = _wait(plan, first, asked)
+        last.t = round(first.t + max(flight, 0.05), 4)
+        release = last.t if asked.release else None
+        parameters = {"gravity": gravity, "drag": 0.0}
+        thrown = thrown.model_copy(update={"states": [first, last], "parameters": parameters, "release": release})
+    return {"motion": thrown, "matter": Splash(colour=asked.colour or WATER)}
+
+
+def _flight(way: complex, gravity: float) -> float:
+    """The seconds of a fall, or of a low throw."""
+    return float(np.sqrt(2 * max(abs(way.imag), 0.35 * abs(way.real)) / gravity))
+
+
 def drifting(plan: Plan, start: State, one: ObjectSpec, asked: Drifting) -> dict[str, Any]:
-    tail = asked.points[0]
-    head = asked.points[-1]
-    if tail == head:
-        raise InputError("particles need a direction. Give toward")
     like = one.addition and one.addition.like
     if like not in KINDS:
         raise InputError(f"{like} makes no particles. Give one of: {', '.join(filter(None, KINDS))}")
     kind = KINDS[like]
+    tail = asked.points[0]
+    head = asked.points[-1]
+    head = fractions(plan.point(*tail) + kind.heading, plan.aspect) if head == tail else head
     if like in (None, "leaves") and asked.parameters.get("count", 0) > MAX_COPIES:
         raise InputError(f"that is {asked.parameters['count']:g} leaves or copies; the limit is {MAX_COPIES}")
     begins = asked.at[0] if asked.at else start.t
@@ -118,15 +148,19 @@ def pouring(plan: Plan, start: State, one: ObjectSpec, asked: Pouring) -> dict[s
     target = plan.point(*pour.target)
     side = 1 if target.real >= centre.real else -1
     outline = as_complex(np.array(one.outline))
-    lip = plan.point(*asked.inside[-1 if side > 0 else 0]) - centre
+    lip = plan.point(*asked.inside[-1 if side > 0 else 0]) - plan.point(one.rest.x, one.rest.y)
     height = float(np.ptp(np.imag(outline)))
     foot = float(np.imag(outline).max())
     share = np.linspace(0, 1, SAMPLES)
     if not asked.into and abs(target.imag - centre.imag - foot) < 0.6 * height and abs(target - centre) < 2.5 * height:
-        # It is tipped over where it stands, rolling on its edge without slipping.
-        turns = side * np.pi / 2 * progress(share, 0, 0.6) ** 1.3
+        # It falls over where it stands, rolling on its edge, and rocks once. Its foot skids out if the head is near.
+        falling = np.minimum(share / TIPPING, 1)
+        rocking = np.sin(np.pi * np.clip((share - TIPPING) / 0.08, 0, 1))
+        turns = side * (np.pi / 2 * falling**2 - 0.06 * rocking)
         lowest = np.imag(outline * np.exp(1j * turns[:, None])).max(axis=1)
         path = centre + np.r_[0, np.cumsum(lowest[1:] * np.diff(turns))] + 1j * (foot - lowest)
+        beyond = side * (path[-1] + lip * 1j * side - target).real
+        path -= side * np.clip(beyond, 0, SKID * height) * falling**2
     else:
         rims = [np.imag(inside_of(plan, other)).min() for other in plan.scene.containers if other.name == asked.into]
         turns = side * np.radians(45 * progress(share, 0.2, 0.5) + (POURING_TILT - 45) * progress(share, 0.35, 1))
@@ -161,13 +195,22 @@ def deforming(plan: Plan, start: State, one: ObjectSpec, asked: Deforming) -> di
         ]
         fields |= {"width": scale, "height": scale} if scale else {}
     elif asked.law == "melt":
-        left = (np.imag(outline).max() - asked.points[-1][1]) / height if length else 0.3
+        level = anchor.pivot[1]
+        if level <= np.imag(outline).min():
+            raise InputError("what is below its pivot stays, so put that below its top")
+        left = (level - asked.points[-1][1]) / (level - np.imag(outline).min()) if length else 0.3
         if not (scale or left < 1) or (scale or 0) >= 1:
             raise InputError("what melts sinks. Put the head below its top, or give a scale under 1")
-        fields |= {"melts": True, "height": round(scale or max(left, 0.05), 4)}
+        fields |= {"melts": True, "height": round(scale or max(left, 0.15), 4)}
     elif asked.law == "tint":
-        if not fields["tint"] or length or scale:
-            raise InputError("tint takes a colour, and does not move. Write tint:X,Y colour=red")
+        if not fields["tint"]:
+            raise InputError("tint takes a colour. Write tint:X,Y colour=red")
+        if scale and not length:
+            raise InputError("tint's scale is the width of its stroke. Draw that, or leave scale out")
+        fields["stain"] = (
+            [asked.pivot or asked.points[0], *asked.points[1:]] if length else [asked.pivot] * bool(asked.pivot)
+        )
+        fields["brush"] = round(min(BRUSH * (scale or 1), 1), 4)
     else:
         change = 1 + (2 * length / max(height, float(np.ptp(np.real(outline)))) or 0.5)
         scale = scale or (change if asked.law == "inflate" else 1 / change)
@@ -175,8 +218,6 @@ def deforming(plan: Plan, start: State, one: ObjectSpec, asked: Deforming) -> di
             raise InputError("inflate needs a scale over 1, and deflate one under 1")
         # What loses its air sags more than it narrows.
         fields |= {"width": round(max(scale, scale**0.4), 4), "height": round(scale, 4)}
-    if asked.pivot and asked.law in ("melt", "tint"):
-        raise InputError(f"{asked.law} has no pivot")
     return {"warp": Mesh(during=during, base=anchor.pivot, **fields), "outline": anchor.outline, "solid": False}
 
 
@@ -184,7 +225,38 @@ def riding(plan: Plan, start: State, one: ObjectSpec, asked: Riding) -> dict[str
     return {"rides": asked.carrier, "solid": False}
 
 
-def _wait(plan: Plan, start: State, asked: MatterMotion) -> float:
+def from_pose(one: ObjectSpec, asked: Asked, pose: State) -> Asked:
+    """A later motion of a sequence. It begins at once, and a director's `toward` keeps its place in the frame."""
+    rest = one.rest.x, one.rest.y
+    points = asked.points
+    if points[0] == rest != points[-1]:
+        # A mesh and a cut are given over the photo, wherever the object has gone since.
+        in_photo = isinstance(asked, Deforming) or asked.law == "cut"
+        x, y = points[-1]
+        points = [rest, (x - pose.x + rest[0], y - pose.y + rest[1])] if in_photo else [(pose.x, pose.y), (x, y)]
+    return asked.model_copy(update={"points": points, "start": None if asked.at else 0.0})
+
+
+def with_breaks(solution: Solution, spec: SceneSpec) -> Plan:
+    """What shatters after a launch or a release does so at its `start`, or else at its hardest impact in view."""
+    plan = solution.plan
+    for one in spec.objects:
+        if not (asked := one.breaks):
+            continue
+        track = solution.tracks[one.name]
+        hits = [hit for hit in solution.contacts if hit.name == one.name and in_sight(track(np.array([hit.t])))[0]]
+        if asked.start is None and not hits:
+            raise InputError(f"{one.name} hits nothing that could break it. Add a surface, or give shatter a start.")
+        if (t := asked.start) is None:
+            # It must still be whole to knock another object away. On the ground its shards take the blow.
+            hardest = max(hits, key=lambda hit: hit.speed)
+            t = hardest.t + (IMPACT if hardest.other else -IMPACT)
+        shards = Shards(seed=_seed(one), t=round(max(t, 0), 4), **_counts(asked))
+        plan = plan.with_layer(plan.layer(one.name).model_copy(update={"matter": shards}))
+    return plan
+
+
+def _wait(plan: Plan, start: State, asked: Timing) -> float:
     """What is timed, or waits for another, sets out at once."""
     return start.t + (WAIT * plan.seconds if asked.start is None and not asked.after else 0)
 

@@ -6,14 +6,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..motion.base import Colour
+from ..motion.appearance import Liquid
+from ..motion.base import View
 from ..motion.curves import as_rows
-from ..motion.masses.mass import Mass, Pieces, Pool
-from ..motion.matter import Particles, Pour, Shards
+from ..motion.matter import PUDDLE, Mass, Particles, Pieces, Pool, Pour, Shards, Splash, puddle_of
 from ..motion.plan import Layer, Plan
+from ..motion.warps.deformation import Deformation
+from ..motion.warps.mesh import melted_away
 from ..vision.images import Size, as_bytes, size_of
 from .poses import rotation_by
-from .sprites import Placed, Sprite, uncovered_by
+from .sprites import Placed, Sprite, image_in, stamp, uncovered_by
 
 SUBPIXEL = 3
 """Bits."""
@@ -24,7 +26,14 @@ LEVELS = 4
 COARSE = 4
 """Smoke is drawn at this fraction of the size."""
 STRENGTH = {"rain": 0.6, "snow": 0.95, "bubbles": 0.8}
+SPRAY = 0.8
+"""The opacity of a splash's drops, which are white with air."""
+RIPPLING = 2.0
+"""Seconds."""
+RIPPLE = np.exp(2j * np.pi * np.arange(64) / 64)
 RING = np.exp(2j * np.pi * np.arange(14) / 14)
+FALL_SECONDS = 0.3
+"""How long a stream takes from the spout to the bottom of the liquid."""
 
 
 class MassPainter:
@@ -36,6 +45,9 @@ class MassPainter:
         self.shards = _cut_up(sprite, mass, size[1]) if isinstance(layer.matter, Shards) else []
         into = layer.matter.into if isinstance(layer.matter, Pour) else None
         self.uncovered = uncovered_by([one.image for one in plan.scene.containers if one.name == into], folder, size)
+        # A liquid is lit by the scene. In daylight's colours it would be grey paint in a warm or a dim room.
+        scene = image_in(folder, plan.backgrounds[0].image, 3)[::8, ::8].reshape(-1, 3)
+        self.light = 0.3 + 0.7 * np.minimum(np.quantile(scene, 0.9, axis=0) / 200, 1)
 
     def placed(self, t: float) -> tuple[list[Placed], list[Placed]]:
         """What lies behind the layer itself, and what lies in front."""
@@ -52,17 +64,47 @@ class MassPainter:
                 return [], self._sprites([self.sprite] * matter.count, pieces, flips)
             return [], self._particles(matter, pieces, t)
         assert matter
+        # The paler it is, the more shows through it.
+        body = 0.36 + 0.56 * min((np.ptp(matter.colour) + 255 - max(matter.colour)) / 200, 1) ** 2
+        body = max(body, SPRAY) if isinstance(matter, Splash) else body
+        colour = matter.colour * self.light
         pools = self.mass.pools(t)
         wet = self._dots(pieces, t)
         _fill(wet, [pool for pool in pools if pool.where == "container"], self.size[1])
-        front = _liquid(wet, matter.colour, self.uncovered)
+        front = _liquid(wet, colour, body, self.uncovered)
         if isinstance(matter, Pour) and matter.clear:
             held = _fill(np.zeros_like(wet), [pool for pool in pools if pool.where == "vessel"], self.size[1])
             # The photo shows it already, until the vessel tips.
             shown = 0.6 * float(np.clip((t - 0.6 * self.mass.start) / (0.4 * self.mass.start + 1e-6), 0, 1))
-            front = [replace(one, opacity=shown) for one in _liquid(held, matter.colour)] + front
+            front = [replace(one, opacity=shown) for one in _liquid(held, colour, body)] + front
         puddles = _fill(np.zeros_like(wet), [pool for pool in pools if pool.where == "ground"], self.size[1])
-        return _liquid(puddles, matter.colour), front
+        return _liquid(puddles, colour, body) + _liquid(self._ripples(t), colour, 0.5), front
+
+    def afloat(self, body: Placed, t: float) -> Placed:
+        """The layer from when it lands in open water: it dips and bobs, and is faint below the surface."""
+        assert self.mass.ripples
+        centre, reach = (one * self.size[1] for one in self.mass.ripples)
+        if (since := t - self.mass.start) <= 0:
+            return body
+        dip = np.array([0, 0.4 * abs(reach) * np.exp(-2 * since) * np.sin(7 * since)])
+        if not (laid := stamp(body.sprite, body.linear, body.centre + dip, body.opacity, self.size)):
+            return body
+        rows, columns = laid.window
+        shown = np.clip(0.8 - (np.arange(rows.start, rows.stop) - centre.imag) / (0.2 * abs(reach)), 0.52, 1)
+        box = np.array([columns.start, rows.start, *size_of(laid.pixels)], float)
+        return Placed(Sprite(as_bytes(laid.pixels * shown[:, None, None]), box), np.eye(2), np.zeros(2), 1.0)
+
+    def _ripples(self, t: float) -> np.ndarray:
+        cover = np.zeros(self.size[::-1], np.uint8)
+        if not self.mass.ripples:
+            return cover
+        centre, reach = self.mass.ripples
+        for age in (age for age in t - self.mass.start - np.array([0, 0.3, 0.65]) if 0 < age < RIPPLING):
+            radius = reach + (reach + 0.08) * np.sqrt(age)
+            ring = centre + radius * (np.real(RIPPLE) + 1.5j * PUDDLE * np.imag(RIPPLE))
+            ring = (as_rows(ring) * self.size[1] * 2**SUBPIXEL).astype(np.int32)
+            cv2.polylines(cover, [ring], True, (255 * (1 - age / RIPPLING),), 2, cv2.LINE_AA, SUBPIXEL)
+        return cover
 
     def _sprites(self, sprites: list[Sprite], pieces: Pieces, widths: np.ndarray) -> list[Placed]:
         linear = rotation_by(pieces.rotations) * pieces.sizes[:, None, None]
@@ -116,6 +158,22 @@ class MassPainter:
         return cv2.resize(as_bytes(-235 * np.expm1(-0.75 * density)), self.size)
 
 
+def molten(
+    layer: Layer, deformation: Deformation, pixels: np.ndarray, t: float, view: View, size: Size
+) -> list[Placed]:
+    """The puddle of a layer that melts, in the colour of its `pixels`."""
+    centre, area = melted_away(layer, deformation, t)
+    puddle = Pool("ground", puddle_of(centre, area * (1 if view == "top" else PUDDLE), view, 0))
+    solid = pixels[::3, ::3][pixels[::3, ::3, 3] > 200]
+    if area < 1e-5 or not len(solid):
+        return []
+    # The more vivid and the lit parts are its colour. The rest is shade and glare.
+    colour = np.average(
+        solid[:, :3], axis=0, weights=(np.ptp(solid[:, :3], axis=1) + 20.0) * (solid[:, :3].max(1) + 1.0)
+    )
+    return _liquid(_fill(np.zeros(size[::-1], np.uint8), [puddle], size[1]), colour, body=0.97)
+
+
 def _cut_up(sprite: Sprite, mass: Mass, height: int) -> list[Sprite]:
     """Each about its own centre, with a pale edge where it broke."""
     assert mass.origins is not None
@@ -150,8 +208,8 @@ def _coloured(alpha: np.ndarray, table: np.ndarray) -> list[Placed]:
     return [Placed(sprite, np.eye(2), np.zeros(2), 1.0)]
 
 
-def _liquid(cover: np.ndarray, colour: Colour, uncovered: np.ndarray | None = None) -> list[Placed]:
-    """Lit on its upper left and dark at its far rim. The paler it is, the more shows through it."""
+def _liquid(cover: np.ndarray, colour: np.ndarray, body: float, uncovered: np.ndarray | None = None) -> list[Placed]:
+    """Lit on its upper left and dark at its far rim. `body` is its opacity between."""
     left, top, width, height = cv2.boundingRect(cover)
     if not width:
         return []
@@ -161,9 +219,71 @@ def _liquid(cover: np.ndarray, colour: Colour, uncovered: np.ndarray | None = No
     slope = cv2.Sobel(swell, cv2.CV_32F, 0, 1) + 0.7 * cv2.Sobel(swell, cv2.CV_32F, 1, 0)
     glint = np.clip(slope * len(cover) / 700, 0, 0.85)[..., None]
     shade = np.clip(1 + slope * len(cover) / 1400, 0.55, 1)[..., None]
-    body = 0.58 + 0.34 * min((np.ptp(colour) + 255 - max(colour)) / 200, 1) ** 2
-    alpha = wet[..., None] * (body + (1 - body) * np.maximum(glint, 1 - shade))
+    alpha = wet[..., None] * (body + (1 - body) * np.maximum(glint, 1.6 * (1 - shade)))
     alpha = alpha if uncovered is None else alpha * (uncovered[window][..., None] / 255) ** 0.4
-    colours = np.array(colour, np.float32) * shade
+    colours = colour.astype(np.float32) * shade
     pixels = as_bytes(np.dstack([(colours + (255 - colours) * glint) * alpha, 255 * alpha]))
     return [Placed(Sprite(pixels, np.array([left, top, width, height], float)), np.eye(2), np.zeros(2), 1.0)]
+
+
+class LiquidSprite:
+    def __init__(self, full: Sprite, liquid: Liquid, size: Size) -> None:
+        self.full = full
+        self.spout = None if liquid.spout is None else np.multiply(liquid.spout, size)
+        self.times, self.heights = np.array([(level.t, level.height) for level in liquid.levels]).T
+        wet = full.pixels[..., 3] >= full.pixels[..., 3].max() / 2
+        columns = np.flatnonzero(wet.any(0))
+        self.rows = np.arange(len(wet), dtype=np.float32)[:, None]
+        top, bottom = (
+            np.interp(np.arange(wet.shape[1]), columns, edge[columns]).astype(np.float32)
+            for edge in (wet.argmax(0), len(wet) - wet[::-1].argmax(0))
+        )
+        # The surface keeps its curve as it sinks. What dips further than a surface does is the container's shoulder.
+        self.top = cv2.blur(np.minimum(top, top.min() + 0.12 * len(columns))[None], (7, 1))[0]
+        self.bottom, self.depth, self.width = bottom, float((bottom - self.top).max()), len(columns)
+        self.colour = np.median(full.pixels[wet][:, :3], axis=0)
+
+    def body(self, t: float) -> Sprite:
+        """Pressed toward the bottom, so that the look of the surface moves with the level."""
+        if (height := float(np.interp(t, self.times, self.heights))) >= 1:
+            return self.full
+        surface = self.top + np.float32((1 - height) * self.depth)
+        below = self.rows - surface
+        cap = np.minimum(0.25 * self.width, (self.bottom - surface) / 2)
+        pressed = np.maximum(below - cap, 0) * (surface - self.top) / np.maximum(self.bottom - surface - cap, 1)
+        rows = np.clip(self.top + below + pressed, self.top + 1.5, self.bottom - 1.5).astype(np.float32)
+        columns = np.broadcast_to(np.arange(rows.shape[1], dtype=np.float32), rows.shape).copy()
+        pixels = cv2.cvtColor(cv2.remap(self.full.pixels, columns, rows, cv2.INTER_LINEAR), cv2.COLOR_mRGBA2RGBA)
+        found = np.minimum(pixels[..., 3], self.full.pixels[..., 3])
+        pixels[..., 3] = found * np.clip(below + 1, 0, 1) * min(height * self.depth, 1)
+        return Sprite(cv2.cvtColor(pixels, cv2.COLOR_RGBA2mRGBA), self.full.box)
+
+    def stream(self, t: float, centre: np.ndarray) -> Sprite | None:
+        """It arrives as the level starts to rise, and its tail lands as the level stops."""
+        if self.spout is None:
+            return None
+        zoom = self.full.box[2:] / size_of(self.full.pixels)
+        x, top = self.spout - centre
+        column = int(np.clip((x - self.full.box[0]) / zoom[0], 0, len(self.top) - 1))
+        level = self.top[column] + (1 - np.interp(t, self.times, self.heights)) * self.depth + 0.1 * self.width
+        length = round(self.full.box[1] + min(level, self.bottom[column]) * zoom[1] - top)
+        if length < 2:
+            return None
+        age = FALL_SECONDS * np.sqrt(np.linspace(0, 1, length))
+        poured = t - age
+        ahead = np.interp(poured + FALL_SECONDS + [[-0.02], [0.02]], self.times, self.heights)
+        flow = np.sqrt(np.clip((ahead[1] - ahead[0]) / 0.04 / self._fastest(), 0, 1)) * (poured > 0)
+        if not flow.any():
+            return None
+        thickest = max(1.5, 0.04 * self.width * zoom[0])
+        half = (thickest * flow * (1 - 0.45 * age / FALL_SECONDS) * (1 + 0.08 * np.sin(70 * poured)))[:, None]
+        reach = int(1.5 * thickest + 2)
+        across = np.arange(-reach, reach + 1) - (thickest * age * np.sin(23 * poured))[:, None]
+        alpha = np.clip(np.minimum(half - abs(across) + 0.5, 2 * half), 0, 1)[..., None]
+        bulge = np.clip(across / np.maximum(half, 0.5), -1, 1)[..., None]
+        colours = np.minimum(self.colour * (1 - 0.22 * bulge**2) + 60 * np.exp(-(((bulge + 0.35) / 0.25) ** 2)), 255)
+        box = np.array([x - reach - 0.5, top, 2 * reach + 1, length])
+        return Sprite(as_bytes(np.dstack([colours * alpha, 255 * alpha])), box)
+
+    def _fastest(self) -> float:
+        return float((np.diff(self.heights) / np.diff(self.times)).max(initial=1e-9))

@@ -7,7 +7,8 @@ import pytest
 from staged import keyed, planned, staged
 
 from phyrpr.evals.benchmarks.event_tasks import IMPOSSIBLE, SOLVABLE
-from phyrpr.evals.benchmarks.events import MISSES, directed, failures, is_seen, with_a_miss
+from phyrpr.evals.benchmarks.physics import MISSES, directed, is_seen, with_a_miss
+from phyrpr.evals.benchmarks.physics import faults_of as failures
 from phyrpr.evals.scenes import COLOURS, FLOOR, DrawnScene, Thing, standing
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion.physics.colliders import collider_of
