@@ -7,7 +7,6 @@ import numpy as np
 from ..errors import InputError, blaming
 from ..motion import Plan
 from ..motion.appearance import Tether
-from ..motion.base import Pair
 from ..motion.curves import distance_to_segment
 from ..motion.laws.primitives import check_values
 from ..motion.physics.colliders import collider_of
@@ -15,26 +14,22 @@ from ..motion.plan import Fitted, Layer, Simulated
 from ..motion.warps.deformation import fractions, to_point
 from ..motion.warps.from_drag import Drag, bending_strain
 from ..planning.motions import drag_of
+from ..spec.additions import Like
 from ..spec.arguments import GRID, Target, on_grid
-from ..spec.arrows import Arrow, typed
-from ..spec.motions import ANCHORED, Anchor, Anchored, Keyframed, Motion, Trajectory
+from ..spec.motions import ANCHORED, Anchor, Anchored, Deforming, Keyframed, Motion, Trajectory
 from ..spec.scene import Inference, ObjectSpec, SceneSpec
+from ..vision.anchors.cloth import is_one_of_many_specks
 from ..vision.anchors.probes import Probe, bares_a_cut
-from ..vision.anchors.search import Subject, find_anchor
+from ..vision.anchors.search import Subject, find_anchor, is_a_nudge
 from ..vision.images import encode, read_image, size_of
-from ..vision.masks import centre_of, cuts_of, dilate, fraction_inside, positions_in, radius_of
+from ..vision.masks import box_mask, centre_of, dilate, fraction_inside, positions_in, radius_of
 from ..vision.matting.strings import untied
 from ..vision.segmentation.labels import FLYING, SELF_PROPELLED
 from ..vision.shapes import outline_of, shape_of
-from ..workspace.accessors import arrows_of, image_of, masks_of, patch_of, read_mask, shown_of, store_mask
+from ..workspace.accessors import arrows_of, image_of, masks_of, patch_of, read_mask, store_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
-from .selection import labels_of
-
-NUDGE = 1.25
-"""In the object's radii. So short a level arrow is as likely a push on what hangs as a slide."""
-LEVEL = 0.3
-"""Rise over run."""
+from .selection import as_typed, labels_of, located_in
 
 
 def with_anchors(ws: Workspace, spec: SceneSpec) -> None:
@@ -70,6 +65,10 @@ def _anchored(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Motion) -
             raise InputError("it does not hang at rest. Give its pivot, or the milestones of its swing")
         return motion
     law = found["motion"]
+    other = "linear" if len(asked.points) == 2 else "path"
+    if law == "bend":
+        spec.inferences.append(motion_inferred(ws, one, law, "it trails a cord", other, "carry it off instead"))
+        return Deforming(law=law, **asked.model_dump(include={"points", "pace"}))
     check_values(law, ANCHORED[law], asked.parameters)
     if asked.axis and law != "hinge":
         raise InputError(f"only a hinge has an axis, and this is a {law}")
@@ -77,7 +76,6 @@ def _anchored(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Motion) -
         raise InputError(f"{law} collides with nothing, so leave hit out")
     if asked.law is None:
         reason = f"it is attached at {on_grid(*found['pivot'])} of {GRID}"
-        other = "linear" if len(asked.points) == 2 else "path"
         spec.inferences.append(motion_inferred(ws, one, law, reason, other, "carry it along instead"))
     return asked.model_copy(update={"law": law, "anchor": _anchor(ws, one, found, drag)})
 
@@ -106,11 +104,7 @@ def _search(ws: Workspace, masks: Masks, name: str, asked: Anchored, drag: Drag)
         image = image_of(ws, keyframe)
         mask = read_mask(ws, masks.files[name])
         probe = None if exact else Probe(image, ws.services.segmenter)
-        box = None
-        if target.box:
-            left, top, right, bottom = target.box.in_pixels(keyframe.size)
-            box = np.zeros_like(mask)
-            box[top:bottom, left:right] = True
+        box = box_mask(mask.shape, target.box.in_pixels(keyframe.size)) if target.box else None
         pivot = None if asked.pivot is None else to_point(asked.pivot, drag.aspect) * height
         subject = Subject(image, mask, drag.path * height, pivot, box, probe, may_collide)
         if not (anchor := find_anchor(asked.law, subject)):
@@ -154,52 +148,37 @@ def _anchor(ws: Workspace, one: ObjectSpec, found: dict[str, Any], drag: Drag) -
     )
 
 
-def motion_inferred(ws: Workspace, one: ObjectSpec, value: str, reason: str, other: str, aim: str) -> Inference:
+def motion_inferred(
+    ws: Workspace, one: ObjectSpec, value: str, reason: str, other: str, aim: str, like: Like | None = None
+) -> Inference:
     """The record of a guess at a motion. The motion `other` would achieve `aim` instead."""
     inference = Inference(object=one.name, field="motion", value=value, reason=reason)
     if not one.arrow:
         inference.alternative = f"To {aim}, ask for {other}."
         return inference
     arrow = arrows_of(ws)[one.arrow - 1]
-    inference.other_arrow = arrow.model_copy(update={"motion": other, "pivot": None})
-    inference.alternative = f"To {aim}, give the arrow as {_in_the_photo(ws, inference.other_arrow)}"
+    inference.other_arrow = arrow.model_copy(update={"motion": other, "pivot": None, "like": like})
+    inference.alternative = f"To {aim}, give the arrow as {as_typed(ws, inference.other_arrow)}"
     return inference
 
 
 def with_other_readings(ws: Workspace, spec: SceneSpec) -> None:
     """Of each object that is carried off, although it may be attached."""
-    masks = ws.current(Masks)
-    # Masks that were put into the workspace ready-made need no model, and get none.
-    located = [name for name, target in masks.prompts.items() if target.is_located] if masks else []
-    for one in spec.planned:
+    for one in located_in(ws, spec):
         motion = one.motion
         if not (one.arrow and isinstance(motion, Trajectory) and motion.is_plain and motion.hit is None):
             continue
-        if one.name not in located:
-            continue
         mask = read_mask(ws, one.mask)
         way = np.multiply(motion.points, size_of(mask)) @ [1, 1j]
-        if bares_a_cut(mask, way):
+        if is_one_of_many_specks(image_of(ws, ws.need(Keyframe)), mask):
+            reason = "its arrow is on that one of many specks"
+            spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "particles", "let it snow", "snow"))
+        elif bares_a_cut(mask, way):
             reason = "its arrow takes it away from the frame, although the edge where the frame cuts it then shows"
             spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "bend", "keep it at the frame"))
-        elif _is_a_nudge(mask, way) and labels_of(ws, {one.name: mask}).get(one.name) not in SELF_PROPELLED | FLYING:
+        elif is_a_nudge(mask, way) and labels_of(ws, {one.name: mask}).get(one.name) not in SELF_PROPELLED | FLYING:
             reason = "nothing shows that it hangs"
             spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "pendulum", "swing it"))
-
-
-def _is_a_nudge(mask: np.ndarray, way: np.ndarray) -> bool:
-    pull = way[-1] - way[0]
-    level = abs(pull.imag) < LEVEL * abs(pull.real)
-    return bool(len(way) == 2 and level and abs(pull) < NUDGE * radius_of(mask) and not cuts_of(mask))
-
-
-def _in_the_photo(ws: Workspace, arrow: Arrow) -> str:
-    left, top, right, bottom = shown_of(ws.need(Keyframe))
-
-    def in_pixels(point: Pair) -> Pair:
-        return round(left + point[0] * (right - left)), round(top + point[1] * (bottom - top))
-
-    return typed(arrow.mapped(in_pixels))
 
 
 def tether_of(ws: Workspace, plan: Plan, name: str, image: str) -> tuple[str, Tether | None]:

@@ -9,18 +9,18 @@ from ..motion.plan import Plan
 from ..planning.compile import own_motions
 from ..planning.supports import lowest_collider
 from ..spec.arrows import Arrow
-from ..spec.motions import Launch, Push
-from ..spec.scene import Footing, ObjectSpec, SceneSpec
+from ..spec.motions import Keyframed, Launch, Motion, Push, Trajectory
+from ..spec.scene import Footing, Inference, ObjectSpec, SceneSpec
 from ..vision.masks import bounding_box
-from ..vision.segmentation.labels import SELF_PROPELLED
+from ..vision.segmentation.labels import FLYING, SELF_PROPELLED
 from ..workspace.accessors import image_of, masks_of, object_at_tail, read_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
 from .anchors import with_anchors, with_other_readings, with_string_lengths
 from .matter import with_matter
-from .selection import labels_of, refuse_outdated
+from .selection import labels_of, located_in, refuse_outdated
 from .vessels import with_containers
-from .view import ledge_under, with_horizon, with_view
+from .view import has_a_shadow, ledge_under, swims, with_horizon, with_view
 
 AT_THE_HEAD = 0.05
 """In frame heights."""
@@ -39,6 +39,7 @@ def infer(ws: Workspace, asked: SceneSpec) -> SceneSpec:
     with_other_readings(ws, spec)
     with_horizon(ws, spec)
     _with_labels(ws, spec)
+    _with_flight(ws, spec)
     _with_goals(ws, spec)
     side = spec.edits.plan.get("scene", {}).get("view", spec.view) == "side"
     laws = [getattr(one.motion, "law", None) or getattr(one.motion, "primitives", None) for one in spec.objects]
@@ -63,6 +64,34 @@ def _with_labels(ws: Workspace, spec: SceneSpec) -> None:
     for one in spec.objects:
         one.label = labels.get(one.name)
         one.self_propelled = one.label in SELF_PROPELLED
+
+
+def _with_flight(ws: Workspace, spec: SceneSpec) -> None:
+    """What flies or swims has no shadow on the ground, and a long one goes nose first along a path."""
+    for one in located_in(ws, spec):
+        motion = one.motion
+        mask = read_mask(ws, one.mask)
+        if spec.view == "top":
+            is_path = isinstance(motion, Trajectory) and motion.is_plain and len(motion.points) > 2
+            if is_path and motion.faces_its_way is None and swims(ws, mask):
+                motion.faces_its_way = True
+                reason = "it is long, and stands on no ground"
+                alternative = "Give its arrow turn=0 to keep it as it lies."
+                spec.inferences.append(
+                    Inference(
+                        object=one.name, field="heading", value="nose first", reason=reason, alternative=alternative
+                    )
+                )
+        elif one.look.shadow and _stays_aloft(motion, labels_of(ws, {"": mask}).get("")) and not has_a_shadow(ws, mask):
+            one.look = one.look.model_copy(update={"shadow": False})
+
+
+def _stays_aloft(motion: Motion | None, label: str | None) -> bool:
+    """Whether it may be in the air, and nothing brings it down."""
+    if label in SELF_PROPELLED or not isinstance(motion, Trajectory | Keyframed) or motion.release:
+        return False
+    laws = [motion.law or "linear"] if isinstance(motion, Trajectory) else motion.primitives
+    return label in FLYING or (bool(laws) and set(laws) <= {"linear", "path", "drifting", "hold"})
 
 
 def _with_goals(ws: Workspace, spec: SceneSpec) -> None:

@@ -8,8 +8,10 @@ import math
 import numpy as np
 
 from ..errors import InputError
+from ..motion.base import Pair
 from ..spec.arguments import GRID, Region, Spot, Target, on_grid
-from ..spec.arrows import Arrow
+from ..spec.arrows import Arrow, typed
+from ..spec.scene import ObjectSpec, SceneSpec
 from ..vision.anchors.cloth import flowing_region
 from ..vision.colour import ALIKE, colours_of, palette_of, relit
 from ..vision.images import size_of
@@ -27,7 +29,16 @@ from ..vision.segmentation.whole_object import (
     whole_around,
 )
 from ..vision.shapes import distance_to, shape_of
-from ..workspace.accessors import NamedMasks, arrows_of, changes_until, image_of, masks_of, object_at_tail, read_mask
+from ..workspace.accessors import (
+    NamedMasks,
+    arrows_of,
+    changes_until,
+    image_of,
+    masks_of,
+    object_at_tail,
+    read_mask,
+    shown_of,
+)
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
 from ..workspace.store import Workspace
 
@@ -111,10 +122,11 @@ def _in_pixels(spots: list[Spot], encoded: Encoded) -> list[Point]:
 def _at_a_tail(ws: Workspace, target: Target) -> str:
     for number, arrow in enumerate(arrows_of(ws.aside), 1):
         if starts_at(target, arrow):
+            flowing = as_typed(ws.aside, arrow.model_copy(update={"motion": "flow"}))
             return (
                 f"There is nothing but background at the tail of arrow {number}. Start it on the object to move, "
-                "or add box=LEFT,TOP,RIGHT,BOTTOM around that. For fog, smoke or water, begin the arrow with flow:, "
-                "and for snow or rain with particles: and like=."
+                f"or add box=LEFT,TOP,RIGHT,BOTTOM around that. For fog, smoke or water, give it as {flowing}, "
+                "and for snow or rain begin it with particles: and add like=."
             )
     return ""
 
@@ -226,6 +238,12 @@ def with_identities(
     return masks | {names[row]: masks[names[best[row]]] for row in wrong}, notes
 
 
+def located_in(ws: Workspace, spec: SceneSpec) -> list[ObjectSpec]:
+    """The planned objects that were pointed at in the first keyframe. Ready-made masks need no model, and get none."""
+    prompts = masks.prompts if (masks := ws.current(Masks)) else {}
+    return [one for one in spec.planned if one.name in prompts and prompts[one.name].is_located]
+
+
 def detections_in(ws: Workspace) -> list[Detection]:
     """Of the first keyframe."""
     keyframe = ws.need(Keyframe)
@@ -237,3 +255,13 @@ def labels_of(ws: Workspace, masks: NamedMasks) -> dict[str, str]:
     """For each mask that was recognised."""
     detections = detections_in(ws) if masks else []
     return {name: label for name, mask in masks.items() if (label := label_of(detections, mask))}
+
+
+def as_typed(ws: Workspace, arrow: Arrow) -> str:
+    """In the photo's pixels."""
+    left, top, right, bottom = shown_of(ws.need(Keyframe))
+
+    def in_pixels(point: Pair) -> Pair:
+        return round(left + point[0] * (right - left)), round(top + point[1] * (bottom - top))
+
+    return typed(arrow.mapped(in_pixels))

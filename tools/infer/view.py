@@ -20,9 +20,10 @@ from ..spec.scene import Inference, Ledge, SceneSpec
 from ..vision.ground import ROWS, Thing, grain_change, ground_runs_on, ledge_in, scores_from_lines, scores_from_sizes
 from ..vision.images import size_of
 from ..vision.masks import Point, bounding_box
+from ..vision.matting.shadows import casts_a_shadow
 from ..vision.segmentation.labels import FLYING, SELF_PROPELLED
-from ..vision.shapes import outline_of, shape_of
-from ..workspace.accessors import NamedMasks, arrows_of, image_of, masks_of, roles_of
+from ..vision.shapes import is_prone, outline_of, shape_of
+from ..workspace.accessors import NamedMasks, arrows_of, image_of, masks_of, roles_of, store_mask
 from ..workspace.additions import entering
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
@@ -78,9 +79,21 @@ def _likeliest_view(ws: Workspace, spec: SceneSpec, arrows: NamedArrows, masks: 
         if entry := entering(ws, arrow):
             bodies[name] = entry[0]
     view = view_for(image_of(ws, ws.need(Keyframe)), arrows, bodies)
-    if goes_into_depth(ws, arrows, bodies, view):
+    grounded = {name: arrow for name, arrow in arrows.items() if not (name in bodies and swims(ws, bodies[name]))}
+    if goes_into_depth(ws, grounded, bodies, view):
         return "ground", "an arrow slopes over ground that shows its horizon"
     return view, "something falls, swings or topples" if view == "side" else "nothing shows gravity or depth at work"
+
+
+def swims(ws: Workspace, mask: np.ndarray) -> bool:
+    """Long, prone and with no shadow, it stands on no ground: it is in water or air, or is seen from above."""
+    return is_prone(mask) and labels_of(ws, {"": mask}).get("") not in SELF_PROPELLED and not has_a_shadow(ws, mask)
+
+
+def has_a_shadow(ws: Workspace, mask: np.ndarray) -> bool:
+    keyframe = ws.need(Keyframe)
+    key = ["shadow", keyframe.image, store_mask(ws, mask)]
+    return ws.cached(key, lambda: casts_a_shadow(image_of(ws, keyframe), mask))
 
 
 def with_horizon(ws: Workspace, spec: SceneSpec) -> None:

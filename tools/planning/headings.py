@@ -8,7 +8,7 @@ from ..motion.plan import Fitted, Layer, Plan
 
 LONG = 1.6
 """Length over breadth."""
-ALONG = np.radians(40)
+ALONG = np.radians(50)
 """A long object that sets out within this of its axis is going nose first."""
 UPRIGHT = np.radians(20)
 BEND, REVERSAL = np.radians([15, 120])

@@ -184,7 +184,9 @@ def _end(lab: np.ndarray, row: int, depth: int, first: int, last: int) -> int | 
         surface = colour(below[span])
         wall = colour(above[:, beyond])
         under, over = ((gap(part, surface) < LEDGE_CONTRAST).mean() for part in (below[span], above[:, span]))
-        level = under > 0.7 and over < 0.35
+        # A painted ring, seen from above, goes on up beside the object. A shelf has a top.
+        inward = above[:, max(first - 3 * WINDOW, 0) : first + 1]
+        level = under > 0.7 and over < 0.35 and (gap(inward, surface) < LEDGE_CONTRAST).mean() < 0.7
         gone = (gap(below[column:], surface) > LEDGE_CONTRAST).mean() > 0.8 and gap(surface, wall) > LEDGE_CONTRAST
         corner = gap(colour(above[:, column - 3 * WINDOW : column - WINDOW]), wall) < LEDGE_CONTRAST / 2
         drop = lab[row - 2 * depth : row + 3 * depth, beyond]

@@ -1,6 +1,6 @@
 """Measuring, growing and spreading over boolean masks, in pixels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -68,6 +68,13 @@ def contains(mask: np.ndarray, point: Point) -> bool:
 def disc(shape: tuple[int, ...], centre: Point, radius: float) -> np.ndarray:
     canvas = np.zeros(shape[:2], np.uint8)
     return cv2.circle(canvas, (int(centre[0]), int(centre[1])), round(radius), (1,), cv2.FILLED) > 0
+
+
+def box_mask(shape: tuple[int, ...], box: Sequence[float]) -> np.ndarray:
+    left, top, right, bottom = np.maximum(box, 0).round().astype(int)
+    canvas = np.zeros(shape[:2], bool)
+    canvas[top:bottom, left:right] = True
+    return canvas
 
 
 def inner_distance(mask: np.ndarray) -> np.ndarray:
@@ -140,6 +147,10 @@ def make_disjoint(masks: list[np.ndarray]) -> list[np.ndarray]:
 def dilate(mask: np.ndarray, pixels: int) -> np.ndarray:
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * pixels + 1, 2 * pixels + 1))
     return cv2.dilate(mask.astype(np.uint8), disc) > 0
+
+
+def erode(mask: np.ndarray, pixels: int) -> np.ndarray:
+    return ~dilate(~mask, pixels)
 
 
 def close_gaps(mask: np.ndarray, pixels: int) -> np.ndarray:

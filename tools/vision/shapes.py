@@ -9,6 +9,7 @@ import numpy as np
 from ..motion.physics.colliders import circle_through, has_corners
 from .masks import (
     area,
+    bounding_box,
     connected_components,
     contours_of,
     dilate,
@@ -215,3 +216,10 @@ def _caps(image: np.ndarray, mask: np.ndarray, taken: np.ndarray) -> list[np.nda
 def _difference(image: np.ndarray, sample: np.ndarray) -> np.ndarray:
     """Of each pixel from the usual colour in `sample`."""
     return np.linalg.norm(image - np.median(image[sample], axis=0), axis=-1)
+
+
+def is_prone(mask: np.ndarray) -> bool:
+    """Whether it is long and does not stand on end, as a fish or a pencil."""
+    _, sides, _ = cv2.minAreaRect(np.vstack(contours_of(mask)))
+    left, top, right, bottom = bounding_box(mask)
+    return max(sides) > 3.5 * min(sides) and right - left > (bottom - top) / 2

@@ -18,6 +18,7 @@ from ..masks import (
     joined_to,
     largest_component,
     positions_in,
+    radius_of,
 )
 from ..segmentation.outlines import is_background
 from ..segmentation.sam import Encoded
@@ -27,6 +28,7 @@ MOST_STRIPES = 13
 IN_STEP = 0.15
 """How far the ends of two stripes may lie apart, as a share of their length."""
 Side = tuple[complex, complex]
+MANY_SPECKS = 200
 ROOM = 0.09
 """How far beyond its mask a stream may reach, in frame heights."""
 WISP_EDGE, SOLID_EDGE = 1.2, 12
@@ -148,3 +150,14 @@ def softness_of(image: np.ndarray, mask: np.ndarray) -> float:
     """1 for smoke, which curls freely, and less for a crisp texture such as ripples, which eddies would marble."""
     slope = np.median(np.linalg.norm(slopes_of(image, 0.8)[mask], axis=-1))
     return float(np.clip(2 / (slope * len(mask) / 512 + 1e-9), 0.4, 1) ** 2)
+
+
+def is_one_of_many_specks(image: np.ndarray, mask: np.ndarray) -> bool:
+    """As a snowflake is: small, and lighter than what is around it."""
+    side = 4 * round(radius_of(mask)) + 1
+    if side > len(mask) / 12:
+        return False
+    light = cv2.morphologyEx(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.MORPH_TOPHAT, np.ones((side, side)))
+    contrast = np.median(light[mask])
+    count, _ = cv2.connectedComponents((light > contrast).view(np.uint8))
+    return bool(contrast > 2 * SOLID_EDGE and count > MANY_SPECKS)

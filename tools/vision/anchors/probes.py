@@ -9,6 +9,7 @@ from ..images import Box, Size, size_of
 from ..masks import at_size, radius_of
 from ..segmentation.labels import label_of
 from ..segmentation.sam import Encoded, MaskPrediction, encode_image
+from ..segmentation.wholeness import affinity_of, backbone_name
 
 LONG_CUT, PLAIN_GAP = 0.4, 0.15
 """In a mask's radii: the length of a cut, and its distance from the frame, from which it catches the eye."""
@@ -36,8 +37,11 @@ class Probe:
         left, top, right, bottom, x, y = (n * self._zoom for n in (*box, spot.real, spot.imag))
         return self._read(self._encoded.in_box((left, top, right, bottom), None, (x, y)))
 
-    def label_of(self, mask: np.ndarray) -> str | None:
-        return label_of(self._encoded.detections, at_size(mask, size_of(self._encoded.picture)))
+    def label_of(self, mask: np.ndarray, certain: bool = False) -> str | None:
+        return label_of(self._encoded.detections, at_size(mask, size_of(self._encoded.picture)), certain)
+
+    def affinity_of(self, one: np.ndarray, other: np.ndarray) -> float:
+        return 0.0 if backbone_name() == "none" else affinity_of(self._encoded.affinities, one, other)
 
     @cached_property
     def _encoded(self) -> Encoded:

@@ -4,16 +4,39 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..masks import area, centre_of, cuts_of, inner_distance, nearest, positions_in, radius_of
+from ..masks import (
+    area,
+    bounding_box,
+    centre_of,
+    cuts_of,
+    deepest,
+    inner_distance,
+    nearest,
+    positions_in,
+    radius_of,
+    runs_out,
+)
 from ..segmentation.labels import FLYING, SELF_PROPELLED
 from .cloth import hung_side, pinned_side, softness_of, with_its_stripes, with_room
 from .probes import Probe, bares_a_cut
 from .rotors import hub_of, rotor_of, slant_of
-from .stems import Stalk, base_of, is_in_the_air, is_rooted, stalk_of, thread_of, with_its_head, with_pendants
+from .stems import (
+    Stalk,
+    base_of,
+    hangs_in_clutter,
+    is_in_the_air,
+    is_rooted,
+    stalk_of,
+    thread_of,
+    with_its_head,
+    with_pendants,
+)
 
 DOWN, UP = 1j, -1j
 POKE = 0.6
 """An arrow that is longer than this share of the way to an object's base carries the object off."""
+NUDGE = 1.25
+"""In the object's radii. So short a level arrow is as likely a push on what hangs as a slide."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +78,7 @@ def find_anchor(motion: str | None, subject: Subject) -> FoundAnchor | None:
     pivot = subject.pivot
     match motion:
         case "sway":
-            if subject.probe:
+            if subject.probe and not stalk_of(subject.picture, mask, subject.grip, DOWN, None):
                 subject = replace(subject, mask=with_its_head(mask, subject.probe))
             return _swaying(subject, _stalk(subject, DOWN))
         case "pendulum":
@@ -106,9 +129,21 @@ def _swaying(subject: Subject, stalk: Stalk | None) -> FoundAnchor:
     elif subject.probe and (thread := thread_of(subject.picture, mask, *_likely(subject, DOWN, 40))):
         neck = nearest(positions_in(thread[0]), centre_of(mask))
         return FoundAnchor("sway", mask | thread[0], thread[1] if base is None else base, neck, {"load": 3})
+    elif subject.probe and base is None and _is_a_head(mask):
+        # Its stem is hidden, so it nods as one piece on a short one.
+        neck = complex(centre_of(mask).real, bounding_box(mask)[3])
+        return FoundAnchor("sway", mask, neck + 2 * radius_of(mask) * DOWN, neck, {"load": 3})
     base = base_of(subject.picture, mask, centre_of(mask), DOWN) if base is None else base
     way = np.exp(1j * np.angle(centre_of(stalk.head if stalk else mask) - base))
     return FoundAnchor("sway", mask, base, base + way * max(0.8 * np.real((positions_in(mask) - base) / way).max(), 2))
+
+
+def _is_a_head(mask: np.ndarray) -> bool:
+    """Compact, and narrow beneath. A bush or a jelly stands on a broad base."""
+    _, top, _, bottom = bounding_box(mask)
+    widths = mask.sum(axis=1)
+    is_compact = deepest(mask)[1] > 0.7 * radius_of(mask)
+    return bool(is_compact and widths[bottom - 1 - (bottom - top) // 20] < 0.6 * widths.max() and not runs_out(mask))
 
 
 def _hanging(subject: Subject) -> FoundAnchor | None:
@@ -143,10 +178,32 @@ def _spans_the_swing(subject: Subject, string: complex | None) -> bool:
 
 
 def _evident(subject: Subject) -> FoundAnchor | None:
-    """A short push across a long thin stem, cord or thread, or across a neck that the frame cuts."""
-    if len(subject.way) > 2 or not subject.probe:
+    """A short push on what hangs, or across a long thin stem or a neck that the frame cuts; or a pull on a cable."""
+    if not (probe := subject.probe):
         return None
-    return _poked_on_a_stem(subject, subject.probe) or _poked_on_a_neck(subject)
+    if len(subject.way) == 2:
+        if poked := _poked_on_a_stem(subject, probe) or _poked_on_a_neck(subject):
+            return poked
+        if is_a_nudge(subject.mask, subject.way) and hangs_in_clutter(subject.picture, subject.mask, probe):
+            return _hanging(subject)
+    return _on_a_cable(subject, probe) if subject.pivot is None else None
+
+
+def is_a_nudge(mask: np.ndarray, way: np.ndarray) -> bool:
+    pull = way[-1] - way[0]
+    is_level = abs(pull.imag) < 0.3 * abs(pull.real)
+    return bool(len(way) == 2 and is_level and abs(pull) < NUDGE * radius_of(mask) and not cuts_of(mask))
+
+
+def _on_a_cable(subject: Subject, probe: Probe) -> FoundAnchor | None:
+    """It trails a cord that leaves the frame, and that is long enough. An upright one is a pole."""
+    if not runs_out(subject.mask) or probe.label_of(subject.mask) in SELF_PROPELLED | FLYING:
+        return None
+    cord = stalk_of(subject.picture, subject.mask, subject.grip, DOWN, None)
+    if not cord or cord.length < 3 or runs_out(cord.head) or _leans(cord, DOWN) < 15:
+        return None
+    is_slack = np.abs(subject.way - cord.base).max() < 1.1 * abs(subject.grip - cord.base)
+    return FoundAnchor("bend", subject.mask, cord.base) if is_slack else None
 
 
 def _poked_on_a_stem(subject: Subject, probe: Probe) -> FoundAnchor | None:

@@ -10,6 +10,7 @@ from ..masks import (
     area,
     at_size,
     bounding_box,
+    box_mask,
     centre_of,
     connected_components,
     cuts_of,
@@ -22,8 +23,10 @@ from ..masks import (
     nearest,
     positions_in,
     radius_of,
+    runs_out,
 )
 from ..matting.strings import string_from
+from ..segmentation.outlines import steepness
 from ..segmentation.sam import working_size
 from .probes import Probe, edginess, sampled, slopes_of
 
@@ -38,6 +41,9 @@ UNLIKE = 35
 SURE_PENDANT = 0.85
 PLAIN = 3.0
 """Levels a pixel. Among twigs or leaves some line always leads away, so a thread is believed only against less."""
+
+ONE_SURFACE = 0.3
+"""The affinity that the patches of a floor or a table have with each other."""
 
 
 @dataclass(frozen=True)
@@ -300,3 +306,22 @@ def is_in_the_air(image: np.ndarray, mask: np.ndarray) -> bool:
     left, top, right, bottom = bounding_box(mask)
     beneath = slopes_of(image)[bottom + 4 : bottom + 4 + (bottom - top) // 2, left:right]
     return beneath.size > 0 and bool(np.quantile(np.linalg.norm(beneath, axis=-1), 0.97) < PLAIN)
+
+
+def hangs_in_clutter(image: np.ndarray, mask: np.ndarray, probe: Probe) -> bool:
+    """Whether it is upright, with the same clutter beneath it as above and no one surface to stand on.
+
+    So is an ornament in a tree, or one lantern of many, whose thread cannot be told from the rest.
+    """
+    left, top, right, bottom = bounding_box(mask)
+    reach = (bottom - top) // 2
+    around = dilate(mask, reach) & ~dilate(mask, 4)
+    if bottom - top < 1.05 * (right - left) or runs_out(mask) or probe.label_of(mask, certain=True):
+        return False
+    if not around.any() or np.quantile(steepness(image, 2)[around], 0.75) < 2 * PLAIN:
+        return False
+    above, beneath = (
+        box_mask(mask.shape, (left - reach / 2, row, right + reach / 2, row + reach)) for row in (top - reach, bottom)
+    )
+    coherence = probe.affinity_of(beneath, beneath)
+    return coherence < ONE_SURFACE and probe.affinity_of(above, beneath) > 0.15 * coherence

@@ -57,6 +57,11 @@ def kin_of(affinities: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return reconstruct((own | (received > KIN * received[own].mean())).view(np.uint8), own) > 0
 
 
+def affinity_of(affinities: np.ndarray, one: np.ndarray, other: np.ndarray) -> float:
+    """The mean, between the patches of two masks."""
+    return float(affinities[_patches_of(one).ravel()][:, _patches_of(other).ravel()].mean())
+
+
 def _patches_of(mask: np.ndarray) -> np.ndarray:
     cover = cv2.resize(mask.astype(np.float32), (PATCHES, PATCHES), interpolation=cv2.INTER_AREA)
     return cover >= min(0.5, cover.max())
