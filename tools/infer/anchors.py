@@ -96,7 +96,7 @@ def _search(ws: Workspace, masks: Masks, name: str, asked: Anchored, drag: Drag)
     target = masks.prompts.get(name, Target(name=name))
     height = keyframe.size[1]
     exact = bool(target.mask or target.exclude or (name in masks.prompts and not target.is_located))
-    may_collide = bool(masks.others) and asked.hit is not False
+    may_collide = bool(set(masks.others) - masks.survey.passed.keys()) and asked.hit is not False
     # What was named as an object of its own is never taken along as a stem or a string.
     theirs = [masks.files[other] for other in masks.prompts if other != name]
 

@@ -90,7 +90,7 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
             pinned |= _stays_with_the_trunk(rim, tail)
     motion.pins += [fractions(point, spec.aspect) for point in rim[pinned].tolist()]
     motion.pins += [motion.pivot] if motion.pivot and motion.law in ("bend", "dent") else []
-    if alone and not motion.pivot:
+    if alone and not motion.pivot and not any(guess.object == one.name for guess in spec.inferences):
         value = f"bend, held at {on_grid(*np.mean(motion.pins, axis=0))} of {GRID}"
         reason = "it leaves the frame or is attached there"
         alternative = "To hold it elsewhere, give its pivot."

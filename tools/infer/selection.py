@@ -21,6 +21,7 @@ from ..vision.segmentation.detector import Detection, detect, detector_name
 from ..vision.segmentation.labels import label_of
 from ..vision.segmentation.sam import Encoded, encode_image
 from ..vision.segmentation.whole_object import (
+    REACH,
     confidence_of,
     object_at,
     object_boxed,
@@ -183,7 +184,7 @@ def check_corrections(number: int, arrow: Arrow, mask: np.ndarray) -> None:
         for point in points:
             # A tail that is cut away leaves nothing to move.
             cuts_its_tail = not wanted and math.dist(point, arrow.points[0]) < NEAR_THE_TAIL
-            if cuts_its_tail or (distance_to(mask, point, NEAR_THE_TAIL if wanted else 0) < math.inf) != wanted:
+            if cuts_its_tail or (distance_to(mask, point, REACH if wanted else 0) < math.inf) != wanted:
                 where = "on background, so it adds nothing" if wanted else "on the part that its tail holds"
                 raise InputError(f"Arrow {number}'s {key}= is {where}. Move that point, or leave it out.")
 

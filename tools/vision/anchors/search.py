@@ -130,9 +130,9 @@ def _swaying(subject: Subject, stalk: Stalk | None) -> FoundAnchor:
         neck = nearest(positions_in(thread[0]), centre_of(mask))
         return FoundAnchor("sway", mask | thread[0], thread[1] if base is None else base, neck, {"load": 3})
     elif subject.probe and base is None and _is_a_head(mask):
-        # Its stem is hidden, so it nods as one piece on a short one.
-        neck = complex(centre_of(mask).real, bounding_box(mask)[3])
-        return FoundAnchor("sway", mask, neck + 2 * radius_of(mask) * DOWN, neck, {"load": 3})
+        # Its stem is hidden, so it nods as one piece, on a neck just below it.
+        neck = nearest(positions_in(mask), complex(centre_of(mask).real, bounding_box(mask)[3]))
+        return FoundAnchor("sway", mask, neck + 0.04 * len(mask) * DOWN, neck, {"load": 3})
     base = base_of(subject.picture, mask, centre_of(mask), DOWN) if base is None else base
     way = np.exp(1j * np.angle(centre_of(stalk.head if stalk else mask) - base))
     return FoundAnchor("sway", mask, base, base + way * max(0.8 * np.real((positions_in(mask) - base) / way).max(), 2))
@@ -184,7 +184,8 @@ def _evident(subject: Subject) -> FoundAnchor | None:
     if len(subject.way) == 2:
         if poked := _poked_on_a_stem(subject, probe) or _poked_on_a_neck(subject):
             return poked
-        if is_a_nudge(subject.mask, subject.way) and hangs_in_clutter(subject.picture, subject.mask, probe):
+        is_idle = is_a_nudge(subject.mask, subject.way) and not subject.may_strike
+        if is_idle and hangs_in_clutter(subject.picture, subject.mask, probe):
             return _hanging(subject)
     return _on_a_cable(subject, probe) if subject.pivot is None else None
 

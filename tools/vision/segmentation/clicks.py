@@ -41,7 +41,7 @@ from .outlines import (
     tidied,
 )
 from .sam import Encoded, MaskPrediction
-from .wholeness import backbone_name, kin_of, leak_of
+from .wholeness import PATCHES, backbone_name, kin_of, leak_of
 
 SURE = 0.85
 """Of SAM's outline from a box."""
@@ -130,7 +130,8 @@ def boxed_again(encoded: Encoded, mask: np.ndarray) -> MaskPrediction:
 
 def wholeness_of(encoded: Encoded, mask: np.ndarray) -> int:
     """1 if it is evidently whole, -1 if it leaks as a part does, and else 0. A ball leaks to the rest of its rack."""
-    if backbone_name() == "none":
+    # What is hardly larger than a patch has no features of its own.
+    if backbone_name() == "none" or mask.mean() < 4 / PATCHES**2:
         return 0
     leak = _leak(encoded, mask)
     return 1 if leak < TIGHT else -1 if leak > TIGHT + SEALED and not circle_of(mask) else 0

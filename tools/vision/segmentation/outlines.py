@@ -7,7 +7,17 @@ import cv2
 import numpy as np
 
 from ..images import Box
-from ..masks import area, bounding_box, contours_of, dilate, hull_of, inner_distance, inside, largest_component
+from ..masks import (
+    area,
+    bounding_box,
+    contours_of,
+    dilate,
+    hull_of,
+    inner_distance,
+    inside,
+    largest_component,
+    runs_out,
+)
 from .sam import Encoded, MaskPrediction
 
 BELIEVED = 0.5
@@ -72,7 +82,9 @@ def is_background(mask: np.ndarray) -> bool:
 def is_surface(mask: np.ndarray) -> bool:
     if area(mask) < LARGE * mask.size:
         return False
-    holes = [hole for hole in contours_of(largest_component(mask) & ~mask) if cv2.contourArea(hole) > 4e-4 * mask.size]
+    # An object's mask has pinholes too, so within the frame only a hole of some size is an object.
+    smallest = (5e-5 if runs_out(mask) else 4e-4) * mask.size
+    holes = [hole for hole in contours_of(largest_component(mask) & ~mask) if cv2.contourArea(hole) > smallest]
     return len(holes) >= 2 and area(mask) > 0.6 * area(hull_of(mask))
 
 
