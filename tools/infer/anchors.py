@@ -131,7 +131,7 @@ def _anchor(ws: Workspace, one: ObjectSpec, found: dict[str, Any], drag: Drag) -
         case "spin":
             measures["radius"] = float(np.abs(positions - pivot).max())
         case "sway":
-            measures["strain"] = bending_strain(drag.grip, pivot, end, positions)
+            measures.setdefault("strain", bending_strain(drag.grip, pivot, end, positions))
         case "flutter":
             measures["reach"] = float(distance_to_segment(positions, pivot, end).max())
         case "flow":

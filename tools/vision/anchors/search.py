@@ -132,7 +132,7 @@ def _swaying(subject: Subject, stalk: Stalk | None) -> FoundAnchor:
     elif subject.probe and base is None and _is_a_head(mask):
         # Its stem is hidden, so it nods as one piece, on a neck just below it.
         neck = nearest(positions_in(mask), complex(centre_of(mask).real, bounding_box(mask)[3]))
-        return FoundAnchor("sway", mask, neck + 0.04 * len(mask) * DOWN, neck, {"load": 3})
+        return FoundAnchor("sway", mask, neck + 0.04 * len(mask) * DOWN, neck, {"load": 3, "strain": 0})
     base = base_of(subject.picture, mask, centre_of(mask), DOWN) if base is None else base
     way = np.exp(1j * np.angle(centre_of(stalk.head if stalk else mask) - base))
     return FoundAnchor("sway", mask, base, base + way * max(0.8 * np.real((positions_in(mask) - base) / way).max(), 2))
