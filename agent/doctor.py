@@ -24,11 +24,11 @@ from ..tools.vision.segmentation.detector import detector_name
 from ..tools.workspace.artifacts import Draft
 from ..tools.workspace.services import ClipOrder, Services
 from ..tools.workspace.store import Workspace
-from .directors.model import tool_schemas, with_pictures
+from .director import tool_schemas, with_pictures
 from .llm.clients import Model
 from .llm.errors import without_secrets
 from .llm.omni import film
-from .llm.painter import paint
+from .llm.painters import paint
 from .llm.prices import price
 from .record.trace import Trace
 from .review import criticise

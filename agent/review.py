@@ -20,9 +20,8 @@ from ..tools.vision.images import encode
 from ..tools.workspace.artifacts import Artifact, Keyframe, PlanVersion, Refined, Storyboard, Video
 from ..tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ..tools.workspace.verdict import ADHERENCE, Check, adherence_of, failures
-from .directors.recap import request_in_force
-from .llm.clients import Model
-from .llm.media import VIDEO_FPS, Block, image_block, picture_block, text_block, video_block
+from .director import request_in_force
+from .llm.clients import VIDEO_FPS, Block, Model, image_block, picture_block, text_block, video_block
 from .record.trace import Reviewed
 from .settings import is_gemini
 from .state import Critic

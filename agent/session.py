@@ -21,31 +21,31 @@ from ..tools.workspace.artifacts import Draft, PlanVersion
 from ..tools.workspace.files import remove_scratch
 from ..tools.workspace.store import Workspace
 from ..tools.workspace.verdict import failures
-from .directors.outside import OUTSIDE
 from .graph import loop
 from .record.history import adopt_edited_plan, commit, redo, restore, undo
-from .record.outcome import Interrupted, Outcome, outcome_of
 from .record.run_folder import Version, locked, open_run
 from .record.trace import (
     Event,
     Goal,
+    Interrupted,
     Listener,
+    Outcome,
     Progress,
     Said,
     Trace,
     TurnEnded,
     TurnStarted,
     last_outcome,
+    outcome_of,
     total_cost,
     undone_turns,
 )
-from .report import write_report
+from .report.page import write_report
 from .request import Request
 from .rerender import adopt_and_measure, redraw_missing, render_plan
-from .roles import assign_roles
-from .settings import AUTOPILOT, NEVER_HOSTED, Settings
+from .settings import AUTOPILOT, NEVER_HOSTED, OUTSIDE, Settings
 from .state import Context, Ending
-from .turns import REPEATED_ON_RESUME, begin_turn, end_turn, first_state, keep_progress
+from .turns import REPEATED_ON_RESUME, assign_roles, begin_turn, end_turn, first_state, keep_progress
 
 Approver = Callable[[Workspace], bool | str]
 """Asked before refinement. Answers True, or the reason why not."""

@@ -14,6 +14,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from ..tools.errors import InputError, explain
 from ..tools.workspace.services import ComfyAccess, OmniAccess, Services, is_loopback
 
+OUTSIDE = "mcp:agent"
+
 AUTOPILOT = "autopilot"
 DEFAULT_DIRECTOR = "gemini-4-hydrogen"
 DEFAULT_PAINTER = "gemini-3-pro-image"

@@ -1,6 +1,8 @@
-"""The two ends of a turn: taking a request in, and recording how it came out."""
+"""The two ends of a turn: taking a request in and giving out the roles, and recording how it came out."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,20 +10,71 @@ from langchain_core.messages import HumanMessage
 
 from ..tools.checks.video.attempts import best_attempt
 from ..tools.errors import InputError
+from ..tools.refiners.omni import MODEL as OMNI_MODEL
 from ..tools.refiners.selection import why_no_refinement
 from ..tools.workspace.artifacts import Draft, Refined
 from ..tools.workspace.store import Workspace
-from .directors.recap import standing
+from .autopilot import autopilot
+from .director import model_director, standing
+from .llm.clients import Model
+from .llm.omni import film
+from .llm.painters import KLEIN, local_painter, paint, why_no_local_painter
 from .record.history import commit, may_replace, restore
-from .record.outcome import Outcome, best_video, outcome_of, place_of
-from .record.trace import Goal, Reviewed, ToolCalled, Trace, TurnEnded, TurnStarted, total_cost
+from .record.trace import (
+    Goal,
+    Noted,
+    Outcome,
+    Progress,
+    Reviewed,
+    ToolCalled,
+    Trace,
+    TurnEnded,
+    TurnStarted,
+    best_video,
+    outcome_of,
+    place_of,
+    total_cost,
+)
 from .report.page import write_report
 from .request import Request, take_in
 from .rerender import adopt_and_measure, redraw_missing
-from .settings import Settings
-from .state import Ending, GraphState
+from .review import criticise
+from .settings import AUTOPILOT, Settings, is_gemini
+from .state import Context, Ending, GraphState
 
 REPEATED_ON_RESUME = {"refine", "budget", "max_steps", "review"}
+
+
+def assign_roles(
+    ws: Workspace,
+    settings: Settings,
+    trace: Trace,
+    turn: TurnStarted,
+    before_request: Callable[[], None] = lambda: None,
+) -> Context:
+    settings = settings.model_copy(update={"model": turn.director})
+    services = settings.services()
+    services.progress = lambda what, done, total: trace.emit(Progress(what=what, done=done, total=total))
+    services.note = partial(_note_once, trace)
+    ws = replace(ws, services=services)
+    model = partial(Model, settings=settings, trace=trace, before_request=before_request)
+    if services.omni:
+        services.omni.film = partial(film, model("refiner", OMNI_MODEL))
+    if settings.director == AUTOPILOT:
+        return Context(ws, settings, trace, partial(autopilot, text=turn.text, refine_arguments=turn.refine_arguments))
+    director = model("director", settings.director)
+    painter = settings.painter or KLEIN
+    if is_gemini(painter):
+        services.draw = partial(paint, model("painter", painter), services)
+    elif settings.image_model or not why_no_local_painter(painter):
+        services.draw = local_painter(painter, ws.options.seed, ws.root)
+    critic = model("critic", settings.director)
+    return Context(ws, settings, trace, partial(model_director, director), partial(criticise, critic))
+
+
+def _note_once(trace: Trace, text: str) -> None:
+    if not any(isinstance(event, Noted) and event.text == text for event in trace.this_turn()):
+        trace.emit(Noted(text=text))
 
 
 def begin_turn(

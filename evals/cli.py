@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option, Typer
 
-from ..agent.cli.batches import PerMinute, Ray, RowBudget
-from ..agent.cli.shared import Director, Seconds, Seed, Size, reported
+from ..agent.flags import Director, PerMinute, Ray, RowBudget, Seconds, Seed, Size, reported
 
 if TYPE_CHECKING:
-    from ..agent.report.terminal import Terminal
+    from ..agent.terminal import Terminal
 
 app = Typer(help="Compare methods, and run the benchmarks.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -45,8 +44,8 @@ def run(
 ) -> None:
     """Make, score and tabulate every method's videos. Run it again to do what is left."""
     with reported() as terminal:
-        from ..agent.cli.progress import progress_bar
         from ..agent.settings import load_settings
+        from ..agent.terminal import progress_bar
         from ..tools.errors import InputError
         from .command import Evaluation, evaluate
         from .methods import methods_named
@@ -97,7 +96,7 @@ def study(out: Folder, method: Methods = None) -> None:
 def list_scenarios(scenarios: Scenarios = None, only: Only = None) -> None:
     """Show the scenarios."""
     with reported() as terminal:
-        from ..agent.report.terminal import plain
+        from ..agent.terminal import plain
         from .scenarios.loader import load_scenarios
 
         for one in load_scenarios(scenarios, only=only or []):
@@ -129,7 +128,7 @@ def _source(benchmark: str) -> str:
 
 
 def _tabulate(terminal: "Terminal", out: Path, vbench: Path | None) -> None:
-    from ..agent.report.terminal import plain, quoted
+    from ..agent.terminal import plain, quoted
     from .physics_iq import FOLDER, write_submissions
     from .table import COLUMNS, write_tables
     from .vbench import score_with_vbench

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..agent.api.runs import read_options
+from ..agent.api import read_options
 from ..agent.batch.jobs import Job, Stage
 from ..agent.batch.rows import Row
 from ..agent.batch.runners import open_runner

@@ -13,10 +13,8 @@ from phyrpr_refine import METHODS
 from phyrpr_refine.backbones.ltx import LTX
 
 from ..agent.batch.cluster import Archive, pack, unpack
-from ..agent.batch.jobs import Hooks, Work
-from ..agent.batch.results import seconds_of
-from ..agent.batch.rows import Row
-from ..agent.batch.stages import planning_left, refining_left
+from ..agent.batch.jobs import Hooks, Work, planning_left, refining_left
+from ..agent.batch.rows import Row, seconds_of
 from ..agent.record.run_folder import open_run
 from ..agent.record.trace import (
     Event,

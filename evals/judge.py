@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from ..agent.batch.jobs import Hooks, Work
-from ..agent.llm.media import Block, image_block, text_block
+from ..agent.llm.clients import Block, image_block, text_block
 from ..agent.record.run_folder import open_run
 from ..agent.record.trace import ModelCalled, Trace
 from ..agent.settings import Settings

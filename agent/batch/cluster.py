@@ -27,8 +27,7 @@ from ...tools.refiners.selection import JOURNALS
 from ...tools.workspace.files import inside, write_whole
 from ..record.trace import Event, ModelCalled, Progress, ToolCalled
 from ..settings import Settings
-from .jobs import Ended, Hooks, Job, RateLimit, Stage, Work, described
-from .stages import refiner_of, why_no_refinement_here
+from .jobs import Ended, Hooks, Job, RateLimit, Stage, Work, described, refiner_of, why_no_refinement_here
 
 MAX_TRIES = 3
 POLL_SECONDS = 1.0

@@ -13,8 +13,7 @@ from filelock import FileLock, Timeout
 from ...tools.errors import InputError
 from ..record.trace import Event, Listener, Progress
 from ..settings import Settings
-from .jobs import Ended, Hooks, Job, RateLimit, Runner, Stage, described
-from .stages import why_no_refinement_here
+from .jobs import Ended, Hooks, Job, RateLimit, Runner, Stage, described, why_no_refinement_here
 
 REQUESTS_PER_MINUTE = 60
 

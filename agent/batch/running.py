@@ -14,16 +14,14 @@ from ...tools.refiners.comfyui import COMFYUI
 from ...tools.refiners.injection import LOCAL
 from ...tools.refiners.selection import check_refinement, refinement_cost, refiner_named
 from ...tools.workspace.store import Workspace
-from ..api.runs import read_options
-from ..llm.local_painter import KLEIN
+from ..api import read_options
+from ..llm.painters import KLEIN
 from ..llm.prices import price
 from ..record.trace import Listener, Noted, TurnEnded, TurnStarted, read_trace
 from ..settings import AUTOPILOT, DEFAULT_PAINTER, Settings, is_gemini, load_settings
-from .jobs import Job, Stage
-from .results import RowResult, earlier_lines, updated, write_results
-from .rows import COLUMNS, Row, read_rows
+from .jobs import Job, Stage, planning_left, refiner_of, refining_left, why_no_refinement_here
+from .rows import COLUMNS, Row, RowResult, earlier_lines, read_rows, updated, write_results
 from .runners import open_runner
-from .stages import planning_left, refiner_of, refining_left, why_no_refinement_here
 
 SAVE_EVERY_SECONDS = 2
 OnStage = Callable[[str, int, int], None]

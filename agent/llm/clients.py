@@ -1,12 +1,16 @@
 """Chat-model clients, and the one place where their calls are retried, priced and traced."""
 
+import base64
 import hashlib
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import cached_property, partial
+from queue import Empty, SimpleQueue
+from threading import Event, Thread
 from time import sleep
 from typing import Any, TypeVar
 
@@ -16,17 +20,87 @@ from langchain_core.runnables import Runnable
 from pydantic import BaseModel
 
 from ...tools.errors import SetupError
+from ...tools.vision.images import encode, read_image
 from ...tools.workspace.files import write_whole
+from ...tools.workspace.store import Workspace
 from ..record.trace import ModelCalled, Noted, Progress, Said, Trace
 from ..settings import Settings, is_gemini
 from .errors import diagnose
 from .prices import cost_of
-from .waiting import awaited, watched
 
-T = TypeVar("T")
+Block = dict[str, Any]
+VIDEO_FPS = 8
+BEAT_SECONDS = 0.4
 WAITS = (1, 2, 4, 8, 16)
 LONGEST_WAIT = 120
 """Told to wait longer than this many seconds, as for a daily quota, the run stops and can be resumed."""
+
+
+def text_block(text: str) -> Block:
+    return {"type": "text", "text": text}
+
+
+def image_block(content: bytes, mime_type: str) -> Block:
+    return {"type": "image", "base64": base64.b64encode(content).decode(), "mime_type": mime_type}
+
+
+def picture_block(ws: Workspace, path: str) -> Block:
+    """As JPEG, since the whole history is sent with each request."""
+    file = ws.path(path)
+    return image_block(file.read_bytes() if file.suffix == ".jpg" else encode(read_image(file), ".jpg"), "image/jpeg")
+
+
+def video_block(ws: Workspace, path: str) -> Block:
+    """For Gemini, which would otherwise look at one frame a second."""
+    data = base64.b64encode(ws.path(path).read_bytes()).decode()
+    return {
+        "type": "video",
+        "base64": data,
+        "mime_type": "video/mp4",
+        "processing": {"type": "static", "fps": VIDEO_FPS},
+    }
+
+
+T = TypeVar("T")
+
+
+def watched(produce: Callable[[], Iterable[T]], beat: Callable[[], None]) -> Iterator[T]:
+    """What `produce` yields on another thread. `beat` is called while nothing comes; if it raises, the wait ends."""
+    items = SimpleQueue[tuple[bool, Any]]()
+    abandoned = Event()
+
+    def work() -> None:
+        try:
+            for item in produce():
+                if abandoned.is_set():
+                    return
+                items.put((True, item))
+            items.put((False, None))
+        except BaseException as error:
+            items.put((False, error))
+
+    # A daemon, since a request that hangs cannot be broken off, and must not keep the process alive.
+    Thread(target=copy_context().run, args=(work,), daemon=True).start()
+    try:
+        while True:
+            try:
+                more, item = items.get(timeout=BEAT_SECONDS)
+            except Empty:
+                beat()
+                continue
+            if more:
+                yield item
+            elif item is None:
+                return
+            else:
+                raise item
+    finally:
+        abandoned.set()
+
+
+def awaited(work: Callable[[], T], beat: Callable[[], None]) -> T:
+    (result,) = watched(lambda: [work()], beat)
+    return result
 
 
 class Answer(BaseModel):

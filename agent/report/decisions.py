@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from ...tools.workspace.tool import Picture
 from ...tools.workspace.verdict import Check, failures
-from ..record.outcome import Outcome
 from ..record.trace import (
     RENDER_COMMAND,
     Call,
@@ -14,6 +13,7 @@ from ..record.trace import (
     Event,
     ModelCalled,
     Noted,
+    Outcome,
     Reviewed,
     ToolCalled,
     TurnEnded,

@@ -18,12 +18,10 @@ from ...tools.vision.images import read_image
 from ...tools.workspace.artifacts import Keyframe, PlanVersion, Storyboard
 from ...tools.workspace.files import write_whole
 from ...tools.workspace.store import Workspace
-from ..record.outcome import best_video, outcome_of
 from ..record.run_folder import open_run
-from ..record.trace import Noted, read_trace, total_cost
-from .decisions import as_text, duration, money, turns_of
-from .motion import line, motion_of
-from .privacy import withheld_pictures
+from ..record.trace import Noted, best_video, outcome_of, read_trace, total_cost
+from .decisions import Turn, as_text, duration, money, turns_of
+from .playback import line, motion_of
 
 TURNS_IN_DETAIL = 3
 """The first turn and this many last ones keep their images at full size."""
@@ -134,3 +132,31 @@ def shrunk(ws: Workspace, path: str, small: bool) -> bytes:
 
 def _data_url(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def withheld_pictures(ws: Workspace, turns: list[Turn]) -> set[str]:
+    """The images that were made under another first frame than the present one."""
+    withheld = set()
+    for turn in turns:
+        frame = turn.slots.get("keyframe:0")
+        if _is_another_photo(ws, frame):
+            withheld |= {image.path for image in turn.request.pictures}
+        for step in turn.steps:
+            # A step that a command added may be of another version than its turn.
+            made = step.result and step.result.artifact
+            if _is_another_photo(ws, frame) or (
+                step.result and "video" in step.result.files and _is_another_photo(ws, made)
+            ):
+                withheld |= {image.path for image in step.pictures}
+    return withheld
+
+
+def _is_another_photo(ws: Workspace, artifact_id: str | None) -> bool:
+    """Whether an artifact comes from a photo or a crop that the run no longer shows. In doubt, it does."""
+    try:
+        present = ws.latest(Keyframe)
+        lineage = ws.lineage(ws.get(artifact_id)) if artifact_id else []
+    except InputError:
+        return True
+    photos = (one for one in lineage if isinstance(one, Keyframe) and one.photo)
+    return any(not present or photo.image != present.image for photo in photos)

@@ -11,7 +11,7 @@ from ...tools.vision.masks import Point, bounding_box
 from ...tools.workspace.accessors import image_of, store_mask
 from ...tools.workspace.artifacts import CleanPlate, Keyframe
 from ...tools.workspace.store import Workspace
-from ..api.runs import read_options
+from ..api import read_options
 from ..framing import ROOM, Reframing, box_holding, photo_size, to_photo
 from .marking import reattached
 from .sketch import Marked, PhotoMarks, Sketch, arrows_by_owner, mask_at, middle_of, owner_of, photo_marks, spot_at

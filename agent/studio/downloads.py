@@ -13,7 +13,7 @@ from ...tools.render.video import read_video
 from ...tools.vision.images import encode
 from ...tools.workspace.files import inside
 from ...tools.workspace.store import Workspace
-from ..api.plans import export
+from ..api import export
 from ..report.page import report_of, shrunk
 from .routes import RunWorker
 from .sketch import on_show

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 from ...tools.errors import InputError
 from ...tools.workspace.artifacts import Keyframe, Masks, PlanVersion, Refined
 from ..framing import restore_images
-from ..record.copies import recover_from_copies
-from ..record.history import adopt_edited_plan, commit, unfinished_turn
+from ..record.history import adopt_edited_plan, commit, recover_from_copies, unfinished_turn
 from ..record.run_folder import record_of, save_record
 from ..record.trace import Decided, ToolCalled
-from ..report import write_report
+from ..report.page import write_report
 from ..request import Request, take_in
 from ..rerender import redraw_missing
 from .intake import has_motion, staged

@@ -9,9 +9,8 @@ from pydantic import BaseModel
 from ...tools.errors import InputError
 from ...tools.workspace.artifacts import Keyframe, Masks
 from ...tools.workspace.files import inside, write_whole
-from ..record.outcome import best_video
 from ..record.run_folder import open_run
-from ..record.trace import read_trace
+from ..record.trace import best_video, read_trace
 from ..report.decisions import turns_of
 
 FILE = "names.json"

@@ -21,7 +21,7 @@ from ...tools.vision.shapes import shape_of
 from ...tools.workspace.additions import cutout_of
 from ...tools.workspace.artifacts import Masks, ObstacleSurvey
 from ...tools.workspace.store import Workspace
-from ..report.motion import Paths, Playback, colours_of
+from ..report.playback import Paths, Playback, colours_of
 from .listing import file_url
 from .marking import keys_of
 from .sketch import NO_SELECTION, Marked, Sketch, arrows_by_owner, found_in, middle_of, owner_of, shape_at

@@ -1,8 +1,9 @@
-"""The web application, and serving it on loopback."""
+"""The web application, served on loopback, and the guard that keeps other accounts and other sites out."""
 
 import html
 import mimetypes
 import os
+import re
 import secrets
 import socket
 import threading
@@ -10,6 +11,7 @@ import webbrowser
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from secrets import compare_digest
 from tempfile import mkstemp
 from typing import Any
 
@@ -18,23 +20,39 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...tools.errors import InputError, PhyrprError
 from ...tools.vision.segmentation.segmenters import load
 from ..report.page import STATIC as COMMON
 from . import downloads, edit_routes, routes
-from .guard import guarded
 from .jobs import in_words
 from .marking import KEYS
 from .runs import NoSuchRunError, Runs
 from .wording import in_page_words
 from .worker import SEGMENTER, import_the_agent
 
-STATIC = Path(__file__).parent / "static"
 USUAL_PORT = 8765
 BROWSER_START = 60
 """The seconds that a browser is given to start."""
+# With any port, since a tunnel from another machine may change it.
+LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:(?P<port>\d+))?")
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "media-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "private, no-cache",
+}
+NO_TOKEN = "This studio is private. Open the whole address that `phyrpr studio` printed, which is new at each start."
+
+STATIC = Path(__file__).parent / "static"
 
 
 class Studio(uvicorn.Server):
@@ -122,3 +140,43 @@ def _listening(port: int | None) -> socket.socket:
         if port is None:
             return _listening(0)
         raise InputError(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from None
+
+
+def guarded(app: ASGIApp, token: str) -> ASGIApp:
+    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        answer = scope["type"] != "lifespan" and _own_answer(HTTPConnection(scope), token)
+        await (answer or app)(scope, receive, send_with_headers)
+
+    return guard
+
+
+def _own_answer(request: HTTPConnection, token: str) -> Response | None:
+    """A refusal, or the cookie for the token. None lets the request in."""
+    headers, is_front = request.headers, request.scope["path"] == "/"
+
+    def refused(message: str) -> Response:
+        return PlainTextResponse(message, 403) if is_front else JSONResponse({"message": message}, 403)
+
+    def is_token(given: str) -> bool:
+        return compare_digest(given.encode(), token.encode())
+
+    if not (host := LOOPBACK.fullmatch(headers.get("host", ""))):
+        return refused("The studio answers only to localhost and 127.0.0.1.")
+    foreign = headers.get("origin", f"http://{host[0]}") != f"http://{host[0]}"
+    # Pictures and links carry no Origin. Another site may link to the front page, and to nothing else.
+    if foreign or (headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and not is_front):
+        return refused("The studio answers only to its own page.")
+    # Ports share their cookies, so each studio names its own.
+    cookie = f"phyrpr-studio-{host['port']}"
+    if is_front and is_token(request.query_params.get("token", "")):
+        (welcome := RedirectResponse("/", 303)).set_cookie(cookie, token, httponly=True, samesite="lax")
+        return welcome
+    given = request.cookies.get(cookie, ""), headers.get("authorization", "").removeprefix("Bearer ")
+    return None if any(map(is_token, given)) else refused(NO_TOKEN)

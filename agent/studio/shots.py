@@ -8,7 +8,7 @@ from ...tools.errors import InputError
 from ...tools.motion.base import time_scaled
 from ...tools.motion.plan import CameraState
 from ...tools.workspace.store import Workspace
-from ..api.runs import read_options
+from ..api import read_options
 from ..framing import to_photo
 from .sketch import Sketch
 

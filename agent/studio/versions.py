@@ -10,7 +10,7 @@ from ...tools.workspace.verdict import failures
 from ..record.history import adopt_edited_plan, commit, undo, unfinished_turn
 from ..record.run_folder import Version, record_of
 from ..record.trace import Event, Noted, ToolCalled, Trace, TurnStarted
-from ..report import write_report
+from ..report.page import write_report
 
 
 @dataclass(frozen=True)

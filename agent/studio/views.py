@@ -18,12 +18,22 @@ from ...tools.workspace.artifacts import Draft, EventRecord, Keyframe, PlanVersi
 from ...tools.workspace.store import Workspace
 from ...tools.workspace.verdict import Check, adherence_of, failures
 from ..framing import photo_size, to_frame, whole_photo
-from ..record.outcome import best_video, outcome_of
 from ..record.run_folder import Record, record_of
-from ..record.trace import Decided, Event, ModelCalled, Noted, TurnEnded, TurnStarted, read_trace, total_cost
+from ..record.trace import (
+    Decided,
+    Event,
+    ModelCalled,
+    Noted,
+    TurnEnded,
+    TurnStarted,
+    best_video,
+    outcome_of,
+    read_trace,
+    total_cost,
+)
 from ..report.decisions import Decision, Turn, money, turns_of
-from ..report.motion import Playback, motion_of
 from ..report.page import render
+from ..report.playback import Playback, motion_of
 from ..settings import Settings
 from .jobs import in_words
 from .listing import file_url, names_of

@@ -16,10 +16,9 @@ import anyio
 import typer
 
 from ... import agent
-from ...agent.api.runs import read_options
-from ...agent.chat.conversation import Conversation
-from ...agent.chat.loop import answer
-from ...agent.chat.screen import Screen
+from ...agent.api import read_options
+from ...agent.chat import answer
+from ...agent.conversation import Conversation, Screen
 from ...agent.record.run_folder import create_run
 from ...agent.session import open_session
 from ...agent.settings import AUTOPILOT, load_settings
@@ -113,7 +112,7 @@ def _studio(job: Job) -> float:
 def _mcp(job: Job) -> float:
     from mcp import Client
 
-    from ...agent.mcp.server import server_for
+    from ...agent.mcp_server import server_for
 
     async def ask() -> float:
         async with Client(server_for(Path(), load_settings())) as client:

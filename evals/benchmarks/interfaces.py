@@ -16,10 +16,9 @@ from tempfile import TemporaryDirectory
 import typer
 
 from ... import agent
-from ...agent.api.runs import read_options
-from ...agent.chat.conversation import Conversation
-from ...agent.chat.loop import answer
-from ...agent.chat.screen import Screen
+from ...agent.api import read_options
+from ...agent.chat import answer
+from ...agent.conversation import Conversation, Screen
 from ...agent.record.trace import Decided, Reviewed, ToolCalled
 from ...agent.session import open_session
 from ...agent.settings import AUTOPILOT, load_settings

@@ -9,7 +9,7 @@ from pictures import ball_at, disc, red_centre
 from scripts import SMALL, SMALL_FLAGS, phyrpr
 
 from phyrpr.agent import check, render, run
-from phyrpr.agent.record import copies
+from phyrpr.agent.record import history as copies
 from phyrpr.agent.record.trace import read_trace
 from phyrpr.agent.report.decisions import turns_of
 from phyrpr.agent.request import Request

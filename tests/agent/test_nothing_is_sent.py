@@ -14,8 +14,8 @@ from scripts import FINISH, RENDER, SMALL, SMALL_FLAGS, START, STORYBOARD, phyrp
 from studios import serving
 
 from phyrpr.agent import refine, resume, run
-from phyrpr.agent.mcp.server import server_for
-from phyrpr.agent.record.outcome import Interrupted
+from phyrpr.agent.mcp_server import server_for
+from phyrpr.agent.record.trace import Interrupted
 from phyrpr.agent.settings import load_settings
 from phyrpr.tools.errors import InputError
 

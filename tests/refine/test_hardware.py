@@ -12,7 +12,7 @@ import tiny_models
 import torch
 from safetensors.torch import save_file
 
-from phyrpr.agent.llm.local_painter import KLEIN, local_painter, why_no_local_painter
+from phyrpr.agent.llm.painters import KLEIN, local_painter, why_no_local_painter
 from phyrpr.evals.benchmarks import gpu
 from phyrpr.tools.errors import InputError, SetupError
 from phyrpr_refine import RefineError, hardware, hub, loader

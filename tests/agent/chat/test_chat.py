@@ -14,7 +14,7 @@ from gemini import call, draws, says
 from pictures import backdrop, red_centre
 from scripts import RENDER, SMALL_FLAGS, START, STORYBOARD, events, segments, throws
 
-from phyrpr.agent.chat.loop import split_image
+from phyrpr.agent.chat import split_image
 from phyrpr.agent.record.trace import ToolCalled
 from phyrpr.agent.request import Request
 from phyrpr.agent.session import open_session

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from langchain_core.messages import HumanMessage, ToolMessage
 
-from phyrpr.agent.directors.autopilot import autopilot
+from phyrpr.agent.autopilot import autopilot
 from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing, draw
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.spec.arguments import Target

@@ -12,9 +12,8 @@ from scripts import END, SMALL, SMALL_FLAGS, STORYBOARD, WHOLE_JOB, edits, event
 
 from phyrpr.agent import run
 from phyrpr.agent.llm import clients as models
-from phyrpr.agent.record.outcome import Interrupted
 from phyrpr.agent.record.run_folder import create_run
-from phyrpr.agent.record.trace import Noted, ToolCalled, Trace
+from phyrpr.agent.record.trace import Interrupted, Noted, ToolCalled, Trace
 from phyrpr.agent.request import Request
 from phyrpr.agent.session import open_session
 from phyrpr.agent.settings import load_settings

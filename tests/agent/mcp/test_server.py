@@ -12,8 +12,8 @@ from mcp import Client, StdioServerParameters, types
 from pictures import box_around, red_centre
 from scripts import START, events, phyrpr
 
-from phyrpr.agent.directors.model import tool_schemas
-from phyrpr.agent.mcp.server import server_for
+from phyrpr.agent.director import tool_schemas
+from phyrpr.agent.mcp_server import server_for
 from phyrpr.agent.record.trace import TurnStarted
 from phyrpr.agent.settings import load_settings
 from phyrpr.tools.render.video import read_video
@@ -143,9 +143,9 @@ def test_refinement_asks_the_user_first(photo, tiny_wan, monkeypatch, mode):
 
 
 def test_a_large_download_asks_the_user_first(photo, monkeypatch):
-    monkeypatch.setattr("phyrpr.agent.roles.why_no_local_painter", lambda model: None)
-    monkeypatch.setattr("phyrpr.agent.roles.local_painter", lambda *given: lambda *asked: pytest.fail("It drew."))
-    monkeypatch.setattr("phyrpr.agent.mcp.turn.left_to_download", lambda model, whole: whole)
+    monkeypatch.setattr("phyrpr.agent.turns.why_no_local_painter", lambda model: None)
+    monkeypatch.setattr("phyrpr.agent.turns.local_painter", lambda *given: lambda *asked: pytest.fail("It drew."))
+    monkeypatch.setattr("phyrpr.agent.mcp_turn.left_to_download", lambda model, whole: whole)
     asked = []
 
     async def ask(context, params):
@@ -161,7 +161,7 @@ def test_a_large_download_asks_the_user_first(photo, monkeypatch):
 
 
 def test_a_slow_call_says_so_and_its_repeat_gets_the_result(photo, monkeypatch):
-    monkeypatch.setattr("phyrpr.agent.mcp.server.PATIENCE", 0)
+    monkeypatch.setattr("phyrpr.agent.mcp_server.PATIENCE", 0)
 
     async def patiently(client, tool, arguments):
         answers = [await client.call_tool(tool, arguments)]

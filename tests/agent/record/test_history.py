@@ -12,12 +12,10 @@ from pictures import ball_at
 from scripts import FINISH, RENDER, SMALL, WHOLE_JOB, phyrpr, throws
 
 from phyrpr.agent import render, run
-from phyrpr.agent.chat.conversation import Conversation
-from phyrpr.agent.chat.loop import answer
-from phyrpr.agent.chat.screen import Screen
-from phyrpr.agent.record.outcome import Interrupted
+from phyrpr.agent.chat import answer
+from phyrpr.agent.conversation import Conversation, Screen
 from phyrpr.agent.record.run_folder import create_run, open_run
-from phyrpr.agent.record.trace import ToolCalled
+from phyrpr.agent.record.trace import Interrupted, ToolCalled
 from phyrpr.agent.request import Request
 from phyrpr.agent.session import open_session
 from phyrpr.agent.settings import load_settings

@@ -15,12 +15,12 @@ from scripts import phyrpr
 from staged import add_refined
 
 from phyrpr.agent.record.history import commit
-from phyrpr.agent.record.outcome import Outcome
 from phyrpr.agent.record.run_folder import create_run, open_run
 from phyrpr.agent.record.trace import (
     Call,
     Decided,
     ModelCalled,
+    Outcome,
     Reviewed,
     ToolCalled,
     Trace,
@@ -28,9 +28,9 @@ from phyrpr.agent.record.trace import (
     TurnStarted,
     Undone,
 )
-from phyrpr.agent.report import write_report
 from phyrpr.agent.report.decisions import turns_of
-from phyrpr.agent.report.motion import line
+from phyrpr.agent.report.page import write_report
+from phyrpr.agent.report.playback import line
 from phyrpr.tools.checks.video.refined import measure_video
 from phyrpr.tools.vision.images import encode, open_photo
 from phyrpr.tools.workspace.artifacts import Draft

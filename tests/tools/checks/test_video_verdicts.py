@@ -12,7 +12,7 @@ from scripts import SMALL, events, phyrpr
 from staged import add_refined
 
 from phyrpr.agent import check, refine, run
-from phyrpr.agent.directors.retries import refinements
+from phyrpr.agent.autopilot import refinements
 from phyrpr.agent.record.run_folder import open_run
 from phyrpr.agent.record.trace import Reviewed
 from phyrpr.agent.review import verdict_for

@@ -14,8 +14,8 @@ from pictures import ball_at, disc
 from scripts import SMALL, everything_in, phyrpr
 
 from phyrpr.agent import run
-from phyrpr.agent.directors.retries import refinements
-from phyrpr.agent.llm.local_painter import KLEIN, local_painter
+from phyrpr.agent.autopilot import refinements
+from phyrpr.agent.llm.painters import KLEIN, local_painter
 from phyrpr.agent.record.run_folder import open_run
 from phyrpr.evals.generation import COMPARISONS, comparison_video
 from phyrpr.tools.checks.video.advice import advise
@@ -262,7 +262,7 @@ def test_a_faulty_ttm_folder_is_named(ttm, tiny_wan, tmp_path, file, content, na
 
 
 def test_klein_draws_and_edits_in_the_shape_asked_for(ws, tiny_wan, tmp_path, monkeypatch):
-    monkeypatch.setattr("phyrpr.agent.llm.local_painter.CPU_AREA", 96 * 64)
+    monkeypatch.setattr("phyrpr.agent.llm.painters.CPU_AREA", 96 * 64)
     tiny_models.flux_klein().save_pretrained(tmp_path / "klein")
 
     def first(*sources):

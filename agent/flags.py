@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 if TYPE_CHECKING:
-    from ..report.terminal import Terminal
+    from .terminal import Terminal
+
 
 RunFolder = Annotated[Path, Argument(help="A run folder.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
@@ -29,9 +30,9 @@ Out = Annotated[Path | None, Option(help="The run folder. Default: a new one in 
 @contextmanager
 def reported(as_json: bool = False) -> Iterator["Terminal"]:
     """Show progress, and turn each known failure into one line and its exit code."""
-    from ...tools.errors import PhyrprError
-    from ..record.outcome import Interrupted
-    from ..report.terminal import Terminal
+    from ..tools.errors import PhyrprError
+    from .record.trace import Interrupted
+    from .terminal import Terminal
 
     terminal = Terminal(as_json)
     try:
@@ -47,3 +48,11 @@ def reported(as_json: bool = False) -> Iterator["Terminal"]:
     finally:
         terminal.stop()
     raise Exit(terminal.exit_code)
+
+
+Ray = Annotated[
+    str | None, Option(help="Join this Ray cluster: HOST:PORT, ray://HOST:PORT or auto.", metavar="ADDRESS")
+]
+PerMinute = Annotated[float | None, Option(help="Model requests, for the whole batch. Default: 60.", metavar="N")]
+RowBudget = Annotated[float | None, Option(help="The most to spend on each video. Default: 3.", metavar="USD")]
+Preset = Annotated[str | None, Option(help="Default: what the hardware allows.", metavar="PRESET|none")]

@@ -5,16 +5,18 @@ import os
 import re
 import shlex
 import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
-from ...tools.workspace.artifacts import EventRecord
-from ..record.outcome import Outcome
-from ..record.trace import Decided, Event, Noted, Progress, Reviewed, ToolCalled, TurnEnded
-from .decisions import Step, Turn, as_text, duration, money
+from ..tools.errors import PhyrprError
+from ..tools.workspace.artifacts import EventRecord
+from .record.trace import Decided, Event, Listener, Noted, Outcome, Progress, Reviewed, ToolCalled, TurnEnded
+from .report.decisions import Step, Turn, as_text, duration, money
 
 EVENTS_SHOWN = 8
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -170,3 +172,35 @@ def _add_step(parent: Tree, step: Step) -> None:
         branch.add(plain(f"passed: {', '.join(passed)}", "green"))
     if step.review and step.review.kept:
         branch.add(plain(f"All attempts are spent. {step.review.kept}, the best, is kept.", "yellow"))
+
+
+class StoppedError(PhyrprError):
+    exit_code = 130
+
+
+@contextmanager
+def progress_bar(terminal: Terminal) -> Iterator[tuple[Listener, Callable[[str, int, int], None]]]:
+    """Yields what to call at each event of a run, and at the end of each stage."""
+    from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
+    from rich.progress import Progress as Bar
+
+    columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Bar(*columns, console=terminal.err, transient=True, disable=not terminal.err.is_terminal) as bar:
+        task = bar.add_task("", total=None)
+
+        def on_event(event: Event) -> None:
+            if isinstance(event, Progress):
+                doing = f"{event.what} {event.done}/{event.total}" if event.total else event.what
+                bar.update(task, description=plain(doing).plain)
+            elif isinstance(event, Noted):
+                terminal.err.print(plain(event.text, "yellow"))
+
+        def on_stage(line: str, done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total, description="")
+            if line:
+                terminal.err.print(plain(line))
+
+        try:
+            yield on_event, on_stage
+        except KeyboardInterrupt:
+            raise StoppedError("Interrupted. Give the same command to go on.") from None

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
 
-from ...tools.checks.video.report import VideoReport, check_video
-from ...tools.errors import InputError
-from ...tools.motion import read_plan, solve
-from ...tools.refiners.exports import FRAMES
-from ...tools.workspace.files import unused_name, write_whole
-from ...tools.workspace.options import Options, frame_count
-from ..record.run_folder import record_of
-from ..settings import load_settings
+from ..tools.checks.video.report import VideoReport, check_video
+from ..tools.errors import InputError
+from ..tools.motion import read_plan, solve
+from ..tools.refiners.exports import FRAMES
+from ..tools.workspace.files import unused_name, write_whole
+from ..tools.workspace.options import Options, frame_count
+from .record.run_folder import record_of
+from .settings import load_settings
 
 
 def check(

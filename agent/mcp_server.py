@@ -1,4 +1,4 @@
-"""The server. It only carries calls and answers: the rules, budgets and trace are the graph's."""
+"""`phyrpr mcp`. It only carries calls and answers: the rules, budgets and trace are the graph's."""
 
 import shutil
 import tempfile
@@ -19,27 +19,23 @@ from mcp.server.stdio import stdio_server
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from ...prompts import prompt
-from ...tools.errors import InputError, PhyrprError, explain
-from ...tools.registry import TOOLS
-from ...tools.spec.arguments import Arguments
-from ...tools.workspace.files import inside
-from ...tools.workspace.store import Workspace
-from ...tools.workspace.tool import Picture
-from ...tools.workspace.verdict import adherence_text
-from ..api.checks import check
-from ..api.refinement import keep
-from ..api.runs import check_directable, read_options
-from ..directors.model import instructions, plain_schema, tool_schemas
-from ..directors.outside import OUTSIDE, News
-from ..llm.media import picture_block
-from ..record.outcome import Outcome
-from ..record.run_folder import create_run, open_run
-from ..record.trace import Progress, ToolCalled, Trace, TurnStarted, read_trace
-from ..roles import assign_roles
-from ..settings import AUTOPILOT, Settings
-from .requests import OWN_TOOLS, CheckVideo, KeepAttempt, NewRun, OpenRun, path_in
-from .turn import OpenTurn, Question
+from ..prompts import prompt
+from ..tools.errors import InputError, PhyrprError, explain
+from ..tools.registry import TOOLS
+from ..tools.spec.arguments import Arguments
+from ..tools.workspace.files import inside
+from ..tools.workspace.store import Workspace
+from ..tools.workspace.tool import Picture
+from ..tools.workspace.verdict import adherence_text
+from .api import check_directable, keep, read_options
+from .checking import check
+from .director import instructions, plain_schema, tool_schemas
+from .llm.clients import picture_block
+from .mcp_turn import OWN_TOOLS, CheckVideo, KeepAttempt, NewRun, News, OpenRun, OpenTurn, Question, path_in
+from .record.run_folder import create_run, open_run
+from .record.trace import Outcome, Progress, ToolCalled, Trace, TurnStarted, read_trace
+from .settings import AUTOPILOT, OUTSIDE, Settings
+from .turns import assign_roles
 
 Answer = types.CallToolResult | types.InputRequiredResult
 REASON = {"type": "string"}

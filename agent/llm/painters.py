@@ -1,5 +1,6 @@
-"""FLUX.2 klein through diffusers, as the callable that the keyframe tools draw with. It needs no key."""
+"""The callables that the keyframe tools draw with: Gemini's image model, and FLUX.2 klein, which needs no key."""
 
+import base64
 import itertools
 import math
 from contextlib import suppress
@@ -7,6 +8,8 @@ from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
+
+from langchain_core.messages import HumanMessage
 
 from phyrpr_refine import hardware
 from phyrpr_refine.errors import first_line
@@ -16,13 +19,36 @@ from ...tools.errors import InputError, SetupError
 from ...tools.refiners.video_model import quiet_libraries
 from ...tools.render.image_model import NATIVE_SIZES
 from ...tools.vision.images import size_like
-from ...tools.workspace.services import Draw
+from ...tools.workspace.services import Draw, Services
+from .clients import Model, image_block, text_block
+from .errors import BillingError, BlockedError, QuotaError
+from .prices import budgeted
 
 KLEIN = "black-forest-labs/FLUX.2-klein-4B"
 GPU_GB, DOWNLOAD_GB = 12, 16
 MAX_AREA = 1024 * 1024
 """The pipeline crops a larger source image, which would shift the edit."""
 WITHOUT = "Give later states to fit_primitive as positions."
+
+
+def paint(model: Model, services: Services, instruction: str, sources: list[bytes], ratio: str) -> bytes:
+    if budgeted(model.trace.this_turn()) >= model.settings.budget:
+        raise InputError("The turn's budget is spent, so nothing more can be drawn.")
+    content = [*(image_block(source, "image/png") for source in sources), text_block(instruction)]
+    try:
+        reply = model.ask([HumanMessage([*content])], image_config={"aspect_ratio": ratio, "image_size": "1K"})
+    except BlockedError as block:
+        raise InputError(str(block)) from None
+    except (BillingError, QuotaError) as error:
+        # Image models have no free tier, and a photo needs none to become a draft.
+        services.draw = None
+        services.note(f"Nothing is drawn in this turn, because {error.reason}.")
+        raise InputError(f"There is no image model, because {error.reason}. Work from the first keyframe.") from None
+    images = [block.get("base64") for block in reply.content_blocks if block["type"] == "image"]
+    if not images or not images[-1]:
+        raise InputError(f"The image model sent no picture. Reword the instruction. It said: {reply.text or 'nothing'}")
+    # Drafts may come before the finished image.
+    return base64.b64decode(images[-1])
 
 
 def why_no_local_painter(model: str) -> str | None:

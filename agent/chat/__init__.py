@@ -1,1 +1,0 @@
-"""`phyrpr chat`: a conversation in the terminal."""

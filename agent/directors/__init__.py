@@ -1,1 +1,0 @@
-"""Who decides the next call: a model or the autopilot."""
