@@ -1,42 +1,40 @@
 """The commands that make or change a video, as Python functions. Each loads only what it needs."""
 
-import math
 import os
 import shutil
 import stat
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
-
-from pydantic import ValidationError
+from typing import TYPE_CHECKING, Any
 
 from phyrpr_refine import Method
 
 from ..prompts import prompt as template
-from ..tools.errors import InputError, PhyrprError, explain
+from ..tools.errors import InputError, PhyrprError
 from ..tools.refiners.injection import LOCAL, digest
 from ..tools.refiners.selection import check_refinement, choice_of, refiner_for, why_no_refinement
 from ..tools.refiners.video_model import VideoJob
 from ..tools.refiners.windowed import Findings, discard, finished_video, run_job
 from ..tools.spec.arrows import Arrow
-from ..tools.vision.images import DEFAULT_SIZE, Size, cropped_to, size_like, size_of
+from ..tools.vision.images import Size, cropped_to, size_like, size_of
 from ..tools.vision.segmentation.sam import encoding_meanwhile
 from ..tools.workspace.artifacts import Draft, PlanVersion
 from ..tools.workspace.files import claim_folder, scratch_in, unused_name, write_whole
-from ..tools.workspace.options import Options, frame_count
+from ..tools.workspace.options import Options
 from ..tools.workspace.services import Services
-from ..tools.workspace.verdict import Check
 from .record.history import adopt_edited_plan, edited_plan
 from .record.run_folder import create_run, locked, open_run, record_of
-from .record.trace import Listener, Outcome, Progress, Trace, TurnStarted, read_trace
-from .request import Request, read_request
-from .settings import AUTOPILOT, NEVER_HOSTED, Settings, is_gemini, load_settings
+from .record.trace import Finding, Listener, Outcome, Progress, Trace, TurnStarted, read_trace
+from .request import Request, check_directable, read_options, read_request
+from .settings import NEVER_HOSTED, Settings, is_gemini, load_settings
+from .wording import PYTHON, advised, quoted
 
-FURTHEST_HORIZON = 100_000
-MOST_PIXELS = 20e9
-"""In all of a video's frames: a minute of 4K at 40 fps, which takes some minutes to draw."""
+if TYPE_CHECKING:
+    from .session import Session
+
 WITHOUT_GPU = "With a Gemini key, --preset omni needs no GPU here; nor does --preset comfyui, with a server."
 
 
@@ -72,10 +70,17 @@ def run(
     # A model that will not load fails again within the run, which can then be resumed.
     with suppress(PhyrprError), _looking_at(request, options, settings):
         import_module(".session", __package__)
+    folder = create_run(Path(out) if out else None, options)
+    return _in_session(folder, settings, on_event, lambda session: session.turn(request))
+
+
+def _in_session(
+    folder: str | Path, settings: Settings, on_event: Listener | None, work: Callable[["Session"], Outcome]
+) -> Outcome:
     from .session import open_session
 
-    with open_session(create_run(Path(out) if out else None, options), settings, on_event) as session:
-        return session.turn(request)
+    with open_session(Path(folder), settings, on_event) as session:
+        return advised(work(session), PYTHON)
 
 
 def _looking_at(request: Request, options: Options, settings: Settings) -> AbstractContextManager[None]:
@@ -90,38 +95,7 @@ def resume(
     folder: str | Path, *, budget: float | None = None, model: str | None = None, on_event: Listener | None = None
 ) -> Outcome:
     """Go on with a run that was stopped."""
-    from .session import open_session
-
-    with open_session(Path(folder), load_settings(budget=budget, model=model), on_event) as session:
-        return session.resume()
-
-
-def read_options(**given: Any) -> Options:
-    """Options that are None were not given."""
-    try:
-        options = Options(**{name: value for name, value in given.items() if value is not None})
-    except ValidationError as error:
-        raise InputError(f"--{explain(error)}.") from None
-    if abs(options.horizon or 0) > FURTHEST_HORIZON:
-        raise InputError(f"--horizon {options.horizon:g} is too far off. Give a y within {FURTHEST_HORIZON} pixels.")
-    if (pixels := math.prod(options.size or DEFAULT_SIZE) * frame_count(options.seconds, options.fps)) > MOST_PIXELS:
-        raise InputError(
-            f"--size, --seconds and --fps come to {pixels / 1e9:.0f} billion pixels, and the limit is "
-            f"{MOST_PIXELS / 1e9:.0f}. Lower one of them."
-        )
-    return options
-
-
-def check_directable(request: Request, settings: Settings) -> None:
-    if settings.director == AUTOPILOT and not request.arrows:
-        raise InputError(
-            "With no model to read a prompt, there is nothing to follow. Either set GEMINI_API_KEY so that Gemini "
-            "directs, or give a photo and an arrow: --image FILE --arrow X,Y,X,Y."
-        )
-    if is_gemini(settings.director) and not settings.api_key:
-        raise InputError(f"The model {settings.director} needs a key. Set GEMINI_API_KEY, or use --model autopilot.")
-    if not (request.text or request.arrows):
-        raise InputError("Say what should happen: give a prompt, or --image FILE with --arrow X,Y,X,Y.")
+    return _in_session(folder, load_settings(budget=budget, model=model), on_event, lambda session: session.resume())
 
 
 def render(folder: str | Path, *, seconds: float | None = None, out: str | Path | None = None) -> Outcome:
@@ -132,10 +106,10 @@ def render(folder: str | Path, *, seconds: float | None = None, out: str | Path 
     from .rerender import render_plan
 
     if seconds is not None:
-        read_options(**dict(record_of(Path(folder)).options) | {"seconds": seconds})
+        read_options(record_of(Path(folder)).options, seconds=seconds)
     folder = _copy(Path(folder), Path(out)) if out else Path(folder)
     with locked(folder):
-        return render_plan(open_run(folder), Trace(folder), seconds)
+        return advised(render_plan(open_run(folder), Trace(folder), seconds), PYTHON)
 
 
 def export(
@@ -197,34 +171,29 @@ def refine(
     if out:
         raise InputError("--out is for TTM folders. A run is finished in its own folder.")
     arguments = {name: value for name, value in [("prompt", prompt), ("seed", seed)] if value is not None}
-    return _refine_run(folder, settings, arguments, force, on_event)
+    if settings.refine == "auto" and not _may_send(folder, settings):
+        settings.refine = "local"
+    return _in_session(folder, settings, on_event, partial(_refine_run, force=force, arguments=arguments))
 
 
 def keep(folder: str | Path) -> Outcome:
     """Make the best attempt of the run's last turn its video, although it failed a check."""
-    from .session import open_session
-
-    with open_session(Path(folder), load_settings()) as session:
-        return session.keep()
+    return _in_session(folder, load_settings(), None, lambda session: session.keep())
 
 
-def _refine_run(folder: Path, settings: Settings, arguments: dict, force: bool, on_event: Listener | None) -> Outcome:
+def _refine_run(session: "Session", force: bool, arguments: dict[str, Any]) -> Outcome:
     from .rerender import measure_once
-    from .session import open_session
 
-    if settings.refine == "auto" and not _may_send(folder, settings):
-        settings.refine = "local"
-    with open_session(folder, settings, on_event) as session:
-        adopt_edited_plan(ws := session.ws, session.trace)
-        if not (plan := ws.current(PlanVersion)):
-            raise InputError(f"{folder} has no plan to refine yet. Finish it with: phyrpr resume {folder}")
-        if reason := why_no_refinement(ws):
-            other_way = "" if refiner_for(ws) is not LOCAL else f" {WITHOUT_GPU}"
-            raise InputError(f"The draft cannot be refined here: {reason}.{other_way}")
-        measure_once(ws, session.trace, plan)
-        if (faults := ws.faults(ws.current(Draft) or plan)) and not force:
-            raise InputError(f"{faults[0]} Add --force to refine it all the same.")
-        return session.refine(force, **arguments)
+    adopt_edited_plan(ws := session.ws, session.trace)
+    if not (plan := ws.current(PlanVersion)):
+        raise InputError(f"{ws.root} has no plan to refine yet. Finish it with: phyrpr resume {quoted(ws.root)}")
+    if reason := why_no_refinement(ws):
+        other_way = "" if refiner_for(ws) is not LOCAL else f" {WITHOUT_GPU}"
+        raise InputError(f"The draft cannot be refined here: {reason}.{other_way}")
+    measure_once(ws, session.trace, plan)
+    if (faults := ws.faults(ws.current(Draft) or plan)) and not force:
+        raise InputError(f"{faults[0]} Add --force to refine it all the same.")
+    return session.refine(force, **arguments)
 
 
 def _may_send(folder: Path, settings: Settings) -> bool:
@@ -253,6 +222,6 @@ def _refine_ttm(folder: Path, out: Path, services: Services, prompt: str | None,
     video = unused_name(out / "video.mp4")
     write_whole(video, content)
     discard(stem)
-    unchecked = Check(artifact=video.name, name="path", status="unchecked", detail="A TTM folder has no plan.")
+    unchecked = Finding(artifact=video.name, name="path", status="unchecked", detail="A TTM folder has no plan.")
     summary = f"Refined with the preset {choice.preset.name} and seed {seed}."
     return Outcome(status="refined", run=out.absolute(), video=video.absolute(), findings=[unchecked], summary=summary)

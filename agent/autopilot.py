@@ -1,4 +1,8 @@
-"""The director that needs no model."""
+"""The director that needs no model: it turns arrows into tool calls, and answers verdicts by rule.
+
+It keeps nothing between steps. It makes the first artifact that is missing or stale, so only what changed is redone.
+For a failed verdict each rule offers calls, the likeliest first, and the first not yet made in this turn is taken.
+"""
 
 from collections.abc import Iterator
 from itertools import chain, count
@@ -14,7 +18,7 @@ from ..tools.motion.arrow_paths import course_of
 from ..tools.motion.laws.primitives import PRIMITIVES
 from ..tools.refiners.selection import maker_of, why_no_refinement
 from ..tools.render.summary import summary_of
-from ..tools.spec.arguments import GRID, Spot, Target
+from ..tools.spec.arguments import Target
 from ..tools.spec.arrows import Arrow
 from ..tools.spec.motions import Anchored, MatterMotion, Riding, motion_named
 from ..tools.spec.requests import MotionRequest, without_unused
@@ -22,6 +26,8 @@ from ..tools.workspace.accessors import arrows_of, masks_of, object_at_tail, pla
 from ..tools.workspace.artifacts import Arrows, Draft, Keyframe, Masks, PlanVersion, Refined, Storyboard
 from ..tools.workspace.store import MAX_ATTEMPTS, A, Workspace
 from ..tools.workspace.verdict import Check, failures
+from .framing import spot_at
+from .request import planned_in_words
 from .state import GraphState
 
 Step = tuple[str, str, dict[str, Any]]
@@ -186,14 +192,14 @@ def _plan(ws: Workspace, text: str) -> Step | None:
     masks = ws.current(Masks)
     view = ws.options.asked_view
     # A model's view stands, unless the user has asked for another.
-    in_view = storyboard is not None and (storyboard.view == view or (not view and len(storyboard.states) > 1))
+    in_view = storyboard is not None and (storyboard.view == view or (not view and planned_in_words(ws)))
     if arrows and in_view and ws.current(PlanVersion):
         return None
     if not photo or not (arrows or (plan and storyboard and ws.latest(Arrows))):
         return _give_up(f"{NO_PROSE} Give it a photo and an arrow, or set GEMINI_API_KEY.")
     owners = _names(ws, arrows, masks)
     names = list(dict.fromkeys(owners))
-    if not (storyboard and in_view and _lists(storyboard, names)):
+    if not (storyboard and in_view and _lists(ws, storyboard, names)):
         before = storyboard or Storyboard(states=[], objects=[])
         states = [{"t": 0, "description": "The photo."}]
         objects = names or before.objects
@@ -216,7 +222,7 @@ def _names(ws: Workspace, arrows: list[Arrow], masks: Masks | None) -> list[str]
     return [
         (f"{arrow.like or 'image'}{number}" if arrow.addition else None)
         or object_at_tail(pixels, arrow, ON)
-        or next((name for name, prompt in prompts.items() if prompt.path[:1] == [Spot(**_spot(arrow.points[0]))]), None)
+        or next((name for name, prompt in prompts.items() if prompt.path[:1] == [spot_at(arrow.points[0])]), None)
         or object_at_tail(chosen, arrow, 2 * ON)
         or next(unused)
         for number, arrow in enumerate(arrows, 1)
@@ -229,10 +235,10 @@ def _leading(name: str, owners: list[str], arrows: list[Arrow]) -> Arrow:
     return arrow if owners.count(name) == 1 else arrow.model_copy(update={"motion": "bend"})
 
 
-def _lists(storyboard: Storyboard, names: list[str]) -> bool:
-    """Whether a storyboard will do. One with later states is a model's, and may move other objects too."""
+def _lists(ws: Workspace, storyboard: Storyboard, names: list[str]) -> bool:
+    """Whether a storyboard will do. A model's may move other objects too."""
     listed = set(storyboard.objects)
-    return listed >= set(names) if len(storyboard.states) > 1 or not names else listed == set(names)
+    return listed >= set(names) if planned_in_words(ws) or not names else listed == set(names)
 
 
 def _targets(ws: Workspace, photo: Keyframe, masks: Masks | None, arrows: dict[str, Arrow]) -> list[dict[str, Any]]:
@@ -242,7 +248,7 @@ def _targets(ws: Workspace, photo: Keyframe, masks: Masks | None, arrows: dict[s
     for name, arrow in arrows.items():
         if arrow.addition:
             searched = masks and masks.survey.added.get(name) == arrow
-            targets += [{"name": name, "path": [_spot(arrow.points[0])]}] * (not searched)
+            targets += [{"name": name, "path": [dict(spot_at(arrow.points[0]))]}] * (not searched)
             continue
         if arrow.motion and issubclass(motion_named(arrow.motion).type, MatterMotion | Riding):
             course = arrow.points[:1]
@@ -251,18 +257,14 @@ def _targets(ws: Workspace, photo: Keyframe, masks: Masks | None, arrows: dict[s
         else:
             law = arrow.motion if arrow.motion in PRIMITIVES else None
             course = course_of(arrow.points, law, width / height, ws.options.seconds)
-        path = [_spot(point) for point in course]
+        path = [dict(spot_at(point)) for point in course]
         search = {"name": name, "path": path} | ({"alike": True} if arrow.motion == "particles" else {})
         if not masks or name not in masks.files or name in outdated(ws, masks):
-            targets.append(search | _spot(arrow.points[0]))
+            targets.append(search | dict(spot_at(arrow.points[0])))
         elif not ws.rejected.get(masks.slot):
             searched = [dict(spot) for spot in masks.prompts.get(name, Target(name=name)).path]
             targets += [search] * (searched != path or bool(arrow.collides) != (name in masks.survey.forced))
     return targets
-
-
-def _spot(point: tuple[float, float]) -> dict[str, float]:
-    return {"x": round(point[0] * GRID, 1), "y": round(point[1] * GRID, 1)}
 
 
 def _draft(ws: Workspace) -> Step | None:

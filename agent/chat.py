@@ -20,7 +20,6 @@ from ..tools.spec.arrows import Arrow, parse_arrows
 from ..tools.workspace.accessors import arrows_of, masks_of, object_at_tail, plan_of, set_arrows, shown_of
 from ..tools.workspace.artifacts import Draft, Keyframe, Masks, PlanVersion
 from ..tools.workspace.options import Options
-from .api import read_options
 from .conversation import Conversation, Screen, line_reader
 from .director import exchanges
 from .framing import photo_of
@@ -28,10 +27,11 @@ from .record.history import adopt_edited_plan, commit
 from .record.run_folder import create_run
 from .record.trace import best_video
 from .report.decisions import turns_of
-from .request import Request, placed_arrows, read_masks, with_arrows
+from .request import Request, placed_arrows, read_masks, read_options, with_arrows
 from .session import open_session
 from .settings import Settings
-from .terminal import quoted, tree_of
+from .terminal import tree_of
+from .wording import quoted
 
 EXCHANGES_REPEATED = 3
 OF_AN_EMPTY_RUN = {"run.json", ".lock", "checkpoints.sqlite", "chat-history.txt", "report.html"}
@@ -68,7 +68,7 @@ def arrow(chat: Conversation, words: str) -> None:
 def view(chat: Conversation, words: str) -> None:
     """auto|top|side|ground says how the photo looks at the scene; side adds gravity."""
     adopt_edited_plan(ws := chat.session.ws, chat.session.trace)
-    options = read_options(**ws.options.model_dump() | {"view": words.lower()})
+    options = read_options(ws.options, view=words)
     chat.screen.say(f"The view is {options.view or 'auto'}.")
     if arrows_of(ws) and chat.photo is None:
         return chat.take_turn(Request(options=options), by_rule=True)
@@ -79,7 +79,7 @@ def view(chat: Conversation, words: str) -> None:
 def seconds(chat: Conversation, words: str) -> None:
     """S gives the video a new length: the same motion, slower or faster."""
     ws = chat.session.ws
-    options = read_options(**dict(ws.options) | {"seconds": words.lower().removesuffix("s").strip()})
+    options = read_options(ws.options, seconds=words.lower().removesuffix("s").strip())
     if ws.latest(PlanVersion):
         return chat.report(chat.session.redraw(options.seconds))
     ws.options = options
@@ -151,7 +151,7 @@ def refine(chat: Conversation, words: str) -> None:
     faults = "".join(f"{check}\n" for check in ws.faults(draft))
     if faults and chat.confirm(f"{faults}Override these?") is not True:
         return
-    if chat.approve(ws) is True:
+    if chat.session.approval() is True:
         chat.report(chat.session.refine(force=True))
 
 
@@ -208,7 +208,7 @@ def chat(run: Path | None, out: Path | None, options: Options, settings: Setting
     with open_session(folder, settings) as session:
         conversation = Conversation(session, screen := Screen(session.ws))
         session.trace.listeners.append(screen.show)
-        session.approver = conversation.approve
+        session.approver = conversation.confirm
         screen.say(f"{quoted(folder)}, directed by {settings.director}. /help lists the commands.", "bold")
         for asked, answered, _ in exchanges(session.trace.events)[-EXCHANGES_REPEATED:]:
             screen.say(f"> {asked}\n{answered}", "dim")

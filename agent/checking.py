@@ -1,19 +1,34 @@
 """Measuring videos, made anywhere, against a run's plan. The run is left as it is."""
 
+import json
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ..tools.checks.video.refined import tracks_of
 from ..tools.checks.video.report import VideoReport, check_video
 from ..tools.errors import InputError
 from ..tools.motion import read_plan, solve
 from ..tools.refiners.exports import FRAMES
 from ..tools.workspace.files import unused_name, write_whole
 from ..tools.workspace.options import Options, frame_count
+from ..tools.workspace.verdict import adherence_text
 from .record.run_folder import record_of
 from .settings import load_settings
+from .wording import quoted
+
+if TYPE_CHECKING:
+    from .terminal import Terminal
+
+SUMMARIES = {
+    "passed": ("Passed: the video follows the plan.", "green"),
+    "failed": ("Failed: the video does not follow the plan.", "red"),
+    "unchecked": ("Unchecked: no fault was found, but not everything could be measured.", "yellow"),
+}
+EXIT_CODES = {"passed": 0, "failed": 3, "unchecked": 4}
 
 
 def check(
@@ -63,3 +78,49 @@ def rank(
         stem = file.stem[:40] if stems[file.stem[:40]] == 1 else f"{number}-{file.stem[:40]}"
         reports.append(measure(solution, run, file, partial(keep, stem)))
     return sorted(reports, key=lambda report: report.rank)
+
+
+def show_reports(terminal: "Terminal", run: Path, reports: list[VideoReport]) -> None:
+    """They are ranked, and the best gives the exit code."""
+    best = reports[0]
+    terminal.exit_code = EXIT_CODES[best.status]
+    if terminal.as_json:
+        ranking = [_as_data(report) for report in reports]
+        given = {"run": str(run.absolute()), "cost": 0.0, "exit_code": terminal.exit_code}
+        return print(json.dumps(ranking[0] | given | ({"ranking": ranking} if len(reports) > 1 else {})))
+    if len(reports) == 1:
+        return _show(terminal, best)
+    for place, report in enumerate(reports, 1):
+        terminal.say(f"{place}. {quoted(report.video)}", "bold")
+        _show(terminal, report)
+        terminal.say("")
+    verdict = "The best is" if best.status == "passed" else "None passed. The nearest is"
+    terminal.say(f"{verdict} {quoted(best.video)}", "bold")
+
+
+def _as_data(report: VideoReport) -> dict[str, object]:
+    return {
+        "status": report.status,
+        "summary": SUMMARIES[report.status][0],
+        "findings": [check.model_dump() for check in report.findings],
+        "adherence": report.adherence,
+        "events": [event.model_dump() for event in report.events],
+        "passed": [check.model_dump() for check in report.checks if check.status == "passed"],
+        "track_error": report.track_error,
+        "coverage": report.coverage,
+        "drift": report.drift,
+        "tracks": tracks_of(report),
+        "video": str(report.video.absolute()),
+        "with_paths": report.with_paths,
+    }
+
+
+def _show(terminal: "Terminal", report: VideoReport) -> None:
+    for check in report.checks:
+        terminal.say(str(check), SUMMARIES[check.status][1])
+        if check.picture:
+            terminal.say(f"  See {quoted(Path(check.picture))}")
+    terminal.say(adherence_text(report.adherence, report.events))
+    if report.with_paths:
+        terminal.say(f"The paths are drawn in {quoted(Path(report.with_paths))}")
+    terminal.say(SUMMARIES[report.status][0], "bold")

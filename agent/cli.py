@@ -2,19 +2,15 @@
 
 import atexit
 import gc
-import json
 import os
-import sys
 from collections import Counter
-from functools import partial
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option, confirm
+from typer import Argument, Context, Option
 from typer.core import TyperGroup
 
 from .flags import (
@@ -22,7 +18,6 @@ from .flags import (
     Budget,
     Director,
     Fps,
-    Horizon,
     Image,
     Out,
     PerMinute,
@@ -37,31 +32,23 @@ from .flags import (
     reported,
 )
 
-if TYPE_CHECKING:
-    from ..tools.checks.video.report import VideoReport
-    from .terminal import Terminal
-
-
-SUMMARIES = {
-    "passed": ("Passed: the video follows the plan.", "green"),
-    "failed": ("Failed: the video does not follow the plan.", "red"),
-    "unchecked": ("Unchecked: no fault was found, but not everything could be measured.", "yellow"),
-}
-EXIT_CODES = {"passed": 0, "failed": 3, "unchecked": 4}
-
 
 def run(
+    context: Context,
     prompt: Annotated[str, Argument(help="What should happen.", show_default=False)] = "",
     image: Image = None,
-    arrow: Annotated[
+    arrows: Annotated[
         list[str] | None,
         Option(
+            "--arrow",
             help="In the photo's pixels, from the object to its goal. Repeatable.",
             metavar="'[MOTION:]X,Y,X,Y... [key=value ...]'",
         ),
     ] = None,
     view: View = None,
-    horizon: Horizon = None,
+    horizon: Annotated[
+        float | None, Option(help="The ground's vanishing line, in the photo's pixels.", metavar="Y")
+    ] = None,
     background: Annotated[Path | None, Option(help="Your own picture of the empty scene.", metavar="FILE")] = None,
     size: Size = None,
     seconds: Seconds = None,
@@ -77,38 +64,18 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Make a video from a prompt, or from a photo and arrows."""
-    with reported(as_json) as terminal:
-        from . import api
-
-        outcome = api.run(
-            prompt,
-            image=image,
-            arrows=arrow or [],
-            view=view,
-            horizon=horizon,
-            background=background,
-            size=size,
-            seconds=seconds,
-            fps=fps,
-            seed=seed,
-            budget=budget,
-            model=model,
-            refine=refine,
-            out=out,
-            on_event=terminal.show,
-        )
-        terminal.conclude(outcome)
+    _as_in_python(context, watched=True)
 
 
-def resume(run: RunFolder, budget: Budget = None, model: Director = None, as_json: AsJson = False) -> None:
+def resume(
+    context: Context, folder: RunFolder, budget: Budget = None, model: Director = None, as_json: AsJson = False
+) -> None:
     """Go on with a run that was stopped. Nothing that was paid for is asked again."""
-    with reported(as_json) as terminal:
-        from . import api
-
-        terminal.conclude(api.resume(run, budget=budget, model=model, on_event=terminal.show))
+    _as_in_python(context, watched=True)
 
 
 def refine(
+    context: Context,
     folder: Annotated[Path, Argument(help="A run folder, or an input folder of Time-to-Move (TTM).")],
     preset: Annotated[
         str | None,
@@ -125,33 +92,17 @@ def refine(
     as_json: AsJson = False,
 ) -> None:
     """Finish a draft with a video model: on a GPU, on ComfyUI, or with Gemini Omni and a key."""
-    with reported(as_json) as terminal:
-        from . import api
-
-        outcome = api.refine(
-            folder,
-            preset=preset,
-            video_model=video_model,
-            prompt=prompt,
-            seed=seed,
-            budget=budget,
-            force=force,
-            out=out,
-            on_event=terminal.show,
-        )
-        terminal.conclude(outcome)
+    _as_in_python(context, watched=True)
 
 
-def keep(run: RunFolder, as_json: AsJson = False) -> None:
+def keep(context: Context, folder: RunFolder, as_json: AsJson = False) -> None:
     """Make the best rejected attempt the run's video, although it failed a check."""
-    with reported(as_json) as terminal:
-        from . import api
-
-        terminal.conclude(api.keep(run))
+    _as_in_python(context)
 
 
 def render(
-    run: RunFolder,
+    context: Context,
+    folder: RunFolder,
     seconds: Annotated[
         float | None, Option(help="A new length: the same motion, slower or faster.", metavar="S")
     ] = None,
@@ -159,10 +110,17 @@ def render(
     as_json: AsJson = False,
 ) -> None:
     """Render plan.json again, with your edits. Loads no model."""
-    with reported(as_json) as terminal:
+    _as_in_python(context)
+
+
+def _as_in_python(context: Context, watched: bool = False) -> None:
+    """Call the function that has the command's name and parameters. If it is `watched`, its events are shown."""
+    given = {name: value for name, value in context.params.items() if value is not None}
+    with reported(given.pop("as_json")) as terminal:
         from . import api
 
-        terminal.conclude(api.render(run, seconds=seconds, out=out))
+        given |= {"on_event": terminal.show} if watched else {}
+        terminal.conclude(getattr(api, str(context.command.name))(**given))
 
 
 def export(
@@ -174,7 +132,7 @@ def export(
     with reported() as terminal:
         from . import api
 
-        for file in api.export(run, format, out, partial(terminal.err.print, markup=False)):
+        for file in api.export(run, format, out, terminal.warn):
             terminal.say(str(file))
 
 
@@ -193,7 +151,7 @@ def chat(
     """Make and change a video by talking."""
     with reported():
         from ..tools.errors import InputError
-        from .api import read_options
+        from .request import read_options
         from .settings import load_settings
 
         if latest and not run:
@@ -230,23 +188,7 @@ def mcp(
 def trace(run: RunFolder) -> None:
     """Print a run's tree of decisions: each reason, step, verdict and retry."""
     with reported() as terminal:
-        from .record.run_folder import open_run
-        from .record.trace import read_trace
-        from .report.decisions import turns_of
-        from .report.page import write_report
-        from .terminal import plain, quoted, tree_of
-
-        folder = open_run(run).root
-        turns = turns_of(read_trace(folder))
-        for turn in turns:
-            terminal.out.print(tree_of(turn), "", sep="\n", soft_wrap=False)
-        if not turns:
-            terminal.out.print("Nothing has been asked of this run yet.")
-        report = folder / "report.html"
-        # A run that was killed has no report yet, or one that lacks its last steps.
-        if not (turns and turns[-1].outcome and report.exists()):
-            write_report(folder)
-        terminal.out.print(plain(f"With pictures and video: {quoted(report)}", "bold"))
+        terminal.show_trace(run)
 
 
 def studio(
@@ -255,37 +197,19 @@ def studio(
     browser: Annotated[bool, Option(help="Open the page in your browser.")] = True,
     model: Director = None,
     budget: Budget = None,
-    refine: Annotated[str | None, Option(help="Default: what the hardware allows.", metavar="PRESET|none")] = None,
+    refine: Preset = None,
     size: Size = None,
     seconds: Seconds = None,
     fps: Fps = None,
 ) -> None:
     """Open the studio in a browser: drop a photo, drag arrows and see the draft."""
     with reported() as terminal:
-        from contextlib import nullcontext
-        from urllib.parse import quote
-
-        from ..tools.errors import InputError
-        from ..tools.refiners.selection import check_refinement
-        from .api import read_options
+        from .request import read_options
         from .settings import load_settings
-        from .studio.runs import Runs
-        from .studio.server import Studio, in_a_browser
-        from .terminal import plain, quoted
+        from .studio.server import serve
 
-        folder = folder.resolve()
-        page = ""
-        if folder.is_file():
-            raise InputError(f"{folder} is a file. Give a folder of runs, and drop your photo on the page.")
-        if (folder / "run.json").exists():
-            folder, page = folder.parent, f"#{quote(folder.name)}"
         settings = load_settings(model=model, budget=budget, refine=refine)
-        check_refinement(options := read_options(size=size, seconds=seconds, fps=fps), settings.services())
-        server = Studio(Runs(folder, settings, options), port)
-        terminal.out.print(plain(f"The studio is at {server.address}{page}", "bold"))
-        terminal.out.print(plain(f"Runs are saved in {quoted(folder)}. Ctrl-C stops it."))
-        with in_a_browser(server.address + page) if browser else nullcontext():
-            server.serve_forever()
+        serve(folder, settings, read_options(size=size, seconds=seconds, fps=fps), port, browser, terminal.say)
 
 
 def check(
@@ -302,63 +226,9 @@ def check(
 ) -> None:
     """Measure videos against a run's plan. Exits 0 if the best one passes, 3 if it fails, and 4 if it is unchecked."""
     with reported(as_json) as terminal:
-        from . import checking
+        from .checking import rank, show_reports
 
-        reports = checking.rank(run, videos, pictures, strict=strict)
-        terminal.exit_code = EXIT_CODES[reports[0].status]
-        if as_json:
-            ranking = [_as_data(report) for report in reports]
-            given = {"run": str(run.absolute()), "cost": 0.0, "exit_code": terminal.exit_code}
-            print(json.dumps(ranking[0] | given | ({"ranking": ranking} if len(reports) > 1 else {})))
-        elif len(reports) == 1:
-            _show(terminal, reports[0])
-        else:
-            _show_ranking(terminal, reports)
-
-
-def _as_data(report: "VideoReport") -> dict[str, object]:
-    from ..tools.checks.video.refined import tracks_of
-
-    return {
-        "status": report.status,
-        "summary": SUMMARIES[report.status][0],
-        "findings": [check.model_dump() for check in report.findings],
-        "adherence": report.adherence,
-        "events": [event.model_dump() for event in report.events],
-        "passed": [check.model_dump() for check in report.checks if check.status == "passed"],
-        "track_error": report.track_error,
-        "coverage": report.coverage,
-        "drift": report.drift,
-        "tracks": tracks_of(report),
-        "video": str(report.video.absolute()),
-        "with_paths": report.with_paths,
-    }
-
-
-def _show(terminal: "Terminal", report: "VideoReport") -> None:
-    from ..tools.workspace.verdict import adherence_text
-    from .terminal import quoted
-
-    for check in report.checks:
-        terminal.say(str(check), SUMMARIES[check.status][1])
-        if check.picture:
-            terminal.say(f"  See {quoted(Path(check.picture))}")
-    terminal.say(adherence_text(report.adherence, report.events))
-    if report.with_paths:
-        terminal.say(f"The paths are drawn in {quoted(Path(report.with_paths))}")
-    terminal.say(SUMMARIES[report.status][0], "bold")
-
-
-def _show_ranking(terminal: "Terminal", reports: list["VideoReport"]) -> None:
-    from .terminal import quoted
-
-    for place, report in enumerate(reports, 1):
-        terminal.say(f"{place}. {quoted(report.video)}", "bold")
-        _show(terminal, report)
-        terminal.say("")
-    best = reports[0]
-    verdict = "The best is" if best.status == "passed" else "None passed. The nearest is"
-    terminal.say(f"{verdict} {quoted(best.video)}", "bold")
+        show_reports(terminal, run, rank(run, videos, pictures, strict=strict))
 
 
 def doctor(
@@ -366,42 +236,16 @@ def doctor(
 ) -> None:
     """Say what this machine can do, and what would let it do more. Calls no model without --live."""
     with reported() as terminal:
-        from .doctor import examine
+        from .doctor import show_findings
 
-        for finding in examine():
-            _say(terminal, *finding)
-        if live:
-            _try_live(terminal)
-
-
-def _try_live(terminal: "Terminal") -> None:
-    from .doctor import probes
-    from .record.trace import Trace, total_cost
-    from .settings import load_settings
-    from .terminal import dollars
-
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        (trace := Trace(Path(folder))).listeners.append(terminal.show)
-        if not (tries := list(probes(load_settings(), trace))):
-            return terminal.fail("There is nothing to try: no model directs, and there is no GPU.", 2)
-        costs = ", ".join(f"{one.subject} {dollars(one.dollars)}" for one in tries)
-        terminal.say(f"\nThe tries should cost at most {dollars(sum(one.dollars or 0 for one in tries))}: {costs}.")
-        if sys.stdin.isatty() and not confirm("Go ahead?"):
-            return None
-        for probe in tries:
-            worked, text = probe.result()
-            _say(terminal, probe.subject, worked, text)
-            terminal.exit_code |= not worked
-        return terminal.say(f"Cost: {dollars(total_cost(trace.events))}")
-
-
-def _say(terminal: "Terminal", subject: str, ready: bool, text: str) -> None:
-    terminal.stop()
-    terminal.say(f"{'ok ' if ready else '-- '} {subject:<12}{text}", "" if ready else "yellow")
+        show_findings(terminal, live)
 
 
 def batch(
-    file: Annotated[Path, Argument(help="CSV or JSON Lines, with the columns prompt, image and arrows.")],
+    context: Context,
+    sheet: Annotated[
+        Path, Argument(help="CSV or JSON Lines, with the columns prompt, image and arrows.", metavar="FILE")
+    ],
     out: Annotated[Path | None, Option(help="Default: runs/ and the file's name.", metavar="DIR")] = None,
     view: View = None,
     size: Size = None,
@@ -418,32 +262,18 @@ def batch(
     with reported() as terminal:
         from .batch.rows import RESULTS
         from .batch.running import batch
-        from .terminal import plain, progress_bar, quoted
+        from .terminal import progress_bar
+        from .wording import quoted
 
-        out = out or Path("runs") / file.stem
+        out = out or Path("runs") / sheet.stem
         with progress_bar(terminal) as (on_event, on_stage):
-            outcome = batch(
-                file,
-                out,
-                view=view,
-                size=size,
-                seconds=seconds,
-                fps=fps,
-                seed=seed,
-                budget=budget,
-                model=model,
-                refine=refine,
-                ray=ray,
-                per_minute=per_minute,
-                on_event=on_event,
-                on_stage=on_stage,
-            )
+            outcome = batch(**context.params | {"out": out}, on_event=on_event, on_stage=on_stage)
         counts = Counter(result.status for result in outcome.results)
         if counts["draft"] and outcome.why_drafts:
             way_on = "To refine them, run the batch again in this folder, with a GPU and refinement on."
-            terminal.err.print(plain(f"These are drafts, because {outcome.why_drafts}. {way_on}"))
-        terminal.out.print(plain(", ".join(f"{count} {status}" for status, count in sorted(counts.items())) + "."))
-        terminal.out.print(plain(f"Results: {quoted(out / RESULTS)}", "bold"))
+            terminal.warn(f"These are drafts, because {outcome.why_drafts}. {way_on}")
+        terminal.say(", ".join(f"{count} {status}" for status, count in sorted(counts.items())) + ".")
+        terminal.say(f"Results: {quoted(out / RESULTS)}", "bold")
         terminal.exit_code = outcome.exit_code
 
 

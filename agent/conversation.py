@@ -12,7 +12,6 @@ from rich.color import Color
 from rich.style import Style
 from rich.text import Text
 
-from ..tools.refiners.selection import refinement_cost, why_no_refinement
 from ..tools.render.video import read_video
 from ..tools.vision.images import read_image, resized, size_of
 from ..tools.workspace.artifacts import Refined
@@ -21,7 +20,8 @@ from .record.trace import Decided, Event, Outcome, Said, ToolCalled, best_video,
 from .request import Request, read_request
 from .session import Session
 from .settings import AUTOPILOT
-from .terminal import Terminal, dollars, events_line, plain, quoted
+from .terminal import Terminal, dollars, plain
+from .wording import CHAT, quoted, remarks, way_on
 
 COLUMNS, ROWS = 120, 18
 MOMENTS = (0.15, 0.4, 1.0)
@@ -111,15 +111,10 @@ class Conversation:
 
     def report(self, outcome: Outcome) -> None:
         if outcome.summary and outcome.summary != self.screen.last_words:
-            self.screen.say(outcome.summary, "red" if outcome.exit_code else "")
-        if outcome.events and not outcome.rolled_back:
-            self.screen.say(events_line(outcome.events), "dim")
-        if outcome.resumable:
-            self.screen.say("/resume goes on with it.")
-        for line in outcome.on_refining():
-            self.screen.say(line, "dim")
-        if outcome.attempt:
-            self.screen.say(f"Rejected: {quoted(outcome.attempt)}. /keep takes it all the same.")
+            self.screen.say(outcome.summary + way_on(outcome, CHAT), "red" if outcome.exit_code else "")
+        # The events of a turn that was not kept would be taken for the video's.
+        for text, style in remarks(outcome.model_copy(update={"events": []} if outcome.rolled_back else {}), CHAT):
+            self.screen.say(text, style or "dim")
         if outcome.video:
             kind = "Refined video" if isinstance(best_video(self.session.ws), Refined) else "Draft"
             self.screen.say(f"{'Unchanged' if outcome.rolled_back else kind}: {quoted(outcome.video)}", "bold")
@@ -139,7 +134,3 @@ class Conversation:
         except EOFError:
             answer = ""
         return answer.lower() in ("y", "yes") or answer
-
-    def approve(self, ws: Workspace) -> bool | str:
-        # One that cannot run here needs no asking: the tool will say why not.
-        return bool(why_no_refinement(ws)) or self.confirm(str(refinement_cost(ws)))

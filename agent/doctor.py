@@ -1,15 +1,18 @@
 """What this machine and these settings allow, and the cheapest real try of each service and of the GPU."""
 
 import platform
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
 from langchain_core.messages import HumanMessage, ToolMessage
+from typer import confirm
 
 from phyrpr_refine.hardware import this_machine
 
@@ -30,11 +33,36 @@ from .llm.errors import without_secrets
 from .llm.omni import film
 from .llm.painters import paint
 from .llm.prices import price
-from .record.trace import Trace
+from .record.trace import Trace, total_cost
 from .review import criticise
 from .settings import AUTOPILOT, Settings, is_gemini, load_settings
+from .terminal import Terminal, dollars
 
 SIZE = (640, 360)
+
+
+def show_findings(terminal: Terminal, live: bool) -> None:
+    def say(subject: str, ready: bool, text: str) -> None:
+        terminal.stop()
+        terminal.say(f"{'ok ' if ready else '-- '} {subject:<12}{text}", "" if ready else "yellow")
+
+    for finding in examine():
+        say(*finding)
+    if not live:
+        return
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        (trace := Trace(Path(folder))).listeners.append(terminal.show)
+        if not (tries := list(probes(load_settings(), trace))):
+            return terminal.fail("There is nothing to try: no model directs, and there is no GPU.", 2)
+        costs = ", ".join(f"{one.subject} {dollars(one.dollars)}" for one in tries)
+        terminal.say(f"\nThe tries should cost at most {dollars(sum(one.dollars or 0 for one in tries))}: {costs}.")
+        if sys.stdin.isatty() and not confirm("Go ahead?"):
+            return
+        for probe in tries:
+            worked, text = probe.result()
+            say(probe.subject, worked, text)
+            terminal.exit_code |= not worked
+        terminal.say(f"Cost: {dollars(total_cost(trace.events))}")
 
 
 def examine() -> Iterator[tuple[str, bool, str]]:

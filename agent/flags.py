@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .terminal import Terminal
 
 
-RunFolder = Annotated[Path, Argument(help="A run folder.")]
+RunFolder = Annotated[Path, Argument(help="A run folder.", metavar="RUN")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 Seed = Annotated[int | None, Option(help="For the video model. Default: 0.", metavar="N")]
 Budget = Annotated[float | None, Option(help="The most to spend on models. Default: 3.", metavar="USD")]
@@ -20,7 +20,6 @@ Image = Annotated[Path | None, Option(help="A photo to be the first frame.", met
 View = Annotated[
     str | None, Option(help="How the picture looks at the scene. Default: auto.", metavar="auto|top|side|ground")
 ]
-Horizon = Annotated[float | None, Option(help="The ground's vanishing line, in the photo's pixels.", metavar="Y")]
 Size = Annotated[str | None, Option(help="Default: the photo's shape, near 832x480.", metavar="WxH")]
 Seconds = Annotated[float | None, Option(help="Default: 5.", metavar="S")]
 Fps = Annotated[int | None, Option(help="Default: 16.", metavar="N")]

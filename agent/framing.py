@@ -1,17 +1,34 @@
-"""The part of a photo that the video shows, and carrying positions and masks from one framing to another."""
+"""The part of a photo that the video shows, and carrying marks and planned motion from one frame to another."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
+from pydantic import BaseModel
 
+from ..tools.motion.segments import usual_gravity
+from ..tools.spec.arguments import GRID, Spot, Target
 from ..tools.spec.arrows import Arrow
-from ..tools.vision.images import Box, PixelBox, Size, cropped_to, encode, middle_box, read_image, resized, size_of
+from ..tools.spec.motions import MOTIONS
+from ..tools.spec.requests import HeldValue
+from ..tools.vision.images import PixelBox, Size, cropped_to, encode, middle_box, read_image, resized, size_of
 from ..tools.vision.masks import Point, bounding_box
 from ..tools.vision.segmentation.sam import encode_image
 from ..tools.vision.segmentation.whole_object import object_at
-from ..tools.workspace.accessors import add_keyframe, image_of, shown_of, store_keyframe_images
-from ..tools.workspace.artifacts import Keyframe
+from ..tools.workspace.accessors import (
+    add_keyframe,
+    add_masks,
+    arrows_of,
+    image_of,
+    masks_of,
+    plan_of,
+    set_arrows,
+    shown_of,
+)
+from ..tools.workspace.artifacts import Keyframe, Masks, PlanVersion, Role, SceneSetup, Storyboard
+from ..tools.workspace.files import read_record
 from ..tools.workspace.store import Workspace
 
 SLIVER = 0.9
@@ -20,6 +37,41 @@ ROOM = 0.02
 """Around them, as a share of the photo's shorter side."""
 LOSSLESS_AREA = 2_500_000
 """In pixels. A larger photo is kept as a JPEG, and is shrunk enough in any frame to hide that."""
+M = TypeVar("M", bound=BaseModel)
+LENGTH_POWERS = {name: one.length for kind in MOTIONS.values() for name, one in kind.parameters.items()}
+
+
+class Marked(BaseModel):
+    target: Target
+    mask: str
+    role: Role | None = None
+
+
+class PhotoMarks(BaseModel):
+    """All that was marked on the whole photo, which a frame may show only in part."""
+
+    objects: dict[str, list[tuple[str, Marked]]] = {}
+    """Each as it was marked in one keyframe after another."""
+    shown: dict[str, str] = {}
+    """The mask that the frame was given, for each object that reaches into it."""
+    clean_plate: tuple[str, str] | None = None
+    """The keyframe for which the user gave one, and its id."""
+
+    @property
+    def outside(self) -> list[str]:
+        return [name for name in self.objects if name not in self.shown]
+
+
+def photo_marks(ws: Workspace, frame: Keyframe) -> PhotoMarks:
+    return read_record(ws.path(frame.marks), PhotoMarks.model_validate_json) if frame.marks else PhotoMarks()
+
+
+def is_in_frame(point: Sequence[float]) -> bool:
+    return all(0 <= n <= 1 for n in point)
+
+
+def spot_at(point: Sequence[float]) -> Spot:
+    return Spot(x=round(point[0] * GRID, 1), y=round(point[1] * GRID, 1))
 
 
 def shown_box(
@@ -100,14 +152,6 @@ def to_frame(frame: Keyframe, positions: np.ndarray) -> np.ndarray:
     return (positions - low) / (high - low)
 
 
-def whole_photo(frame: Keyframe) -> tuple[str, Box]:
-    """The file that shows the most of the photo, and its box as fractions of the frame."""
-    if not frame.source:
-        return frame.detail, (0, 0, 1, 1)
-    left, top, right, bottom = to_frame(frame, np.array([(0, 0), photo_size(frame)])).ravel().tolist()
-    return frame.source, (left, top, right, bottom)
-
-
 @dataclass(frozen=True)
 class Reframing:
     old: Keyframe
@@ -130,13 +174,79 @@ class Reframing:
     def mask(self, mask: np.ndarray) -> np.ndarray:
         return self.picture(mask.astype(np.uint8) * 255) > 127
 
+    def over(self, picture: np.ndarray, backdrop: np.ndarray) -> np.ndarray:
+        """A picture of the old frame, with the new frame's `backdrop` where it does not reach."""
+        known = self.picture(np.full(picture.shape[:2], 255, np.uint8))[..., None] == 255
+        return np.where(known, self.picture(picture), backdrop)
+
+    def moved(self, asked: M) -> M:
+        """Part of a storyboard, a scene or a request, with its places, lengths and speeds in the new frame."""
+        fields = {name: self._moved_field(name, value) for name, value in asked if value is not None}
+        if isinstance(asked, HeldValue):
+            fields["value"] *= self._zoom[1] ** LENGTH_POWERS.get(asked.name, 0)
+        return type(asked).model_validate(fields)
+
+    def _moved_field(self, name: str, value: Any) -> Any:
+        match name, value:
+            case _, BaseModel():
+                return self.moved(value)
+            case _, list():
+                return [self._moved_field(name, one) for one in value]
+            case "additions", dict():
+                return {key: self.moved(one) for key, one in value.items()}
+            case "position" | "centre" | "start" | "end", tuple():
+                return self.place(value)
+            case "box", tuple():
+                return *self.place(value[:2]), *self.place(value[2:])
+            case "size", tuple():
+                return (self._zoom * value).tolist()
+            case "horizon", _:
+                return self.place((0, value))[1]
+            case "gravity" | "slowing" | "radius" | "wind" | "vy", _:
+                return np.multiply(value, self._zoom[1]).tolist()
+            case "vx", _:
+                return value * self._zoom[0]
+            case "x" | "spout_x", _:
+                return GRID * self.place((value / GRID, 0))[0]
+            case "y" | "floor" | "spout_y", _ if value or name != "spout_y":
+                return GRID * self.place((0, value / GRID))[1]
+        return value
+
+    @property
+    def _zoom(self) -> np.ndarray:
+        """A length in the new frame's width and height, for each in the old one's."""
+        return np.subtract(self.place((1, 1)), self.place((0, 0)))
+
     def add_keyframe(self, ws: Workspace, marks: str) -> Keyframe:
         photo = photo_of(ws, self.old)
         source = self.old.source or keep_photo(ws, photo)
         return add_keyframe(ws, 0, photo, self.size, photo=size_of(photo), shown=self.shown, source=source, marks=marks)
 
 
-def restore_images(ws: Workspace, frame: Keyframe) -> None:
-    """Cut a frame's missing images from the whole photo again. Named by content, they come back under their names."""
-    if frame.source and ws.path(frame.source).is_file():
-        store_keyframe_images(ws, photo_of(ws, frame), frame.size, frame.shown)
+def carry_over(ws: Workspace, new: Keyframe) -> None:
+    """Make `new` the first keyframe. What a director asked for keeps its place in the photo, to be planned again."""
+    old = replace(ws, slots=dict(ws.slots))
+    change = Reframing(first := old.need(Keyframe), shown_of(new), new.size)
+    setup = old.latest(SceneSetup) or SceneSetup()
+    version = old.latest(PlanVersion)
+    ws.slots = {new.slot: new.id}
+    is_pushed = version and any(request.push or request.aim for request in version.motions)
+    if version and is_pushed and (plan := plan_of(old, version)).scene.view == "side":
+        # The usual gravity is in frame heights, so the same push would otherwise land elsewhere.
+        setup = setup.model_copy(update={"gravity": usual_gravity(plan)})
+    # A camera's moves are of the frame, whatever that shows.
+    ws.add(change.moved(setup.model_copy(update={"camera": []})).model_copy(update={"camera": setup.camera}))
+    arrows = set_arrows(ws, [arrow.mapped(change.place) for arrow in arrows_of(old)])
+    if storyboard := old.latest(Storyboard):
+        is_current = storyboard.arrows == old.slots.get("arrows")
+        ws.add(change.moved(storyboard).model_copy(update={"inputs": {}, "arrows": arrows.id if is_current else None}))
+    for later in (keyframe for keyframe in old.all_current(Keyframe) if keyframe.state):
+        picture = change.over(image_of(old, later), image_of(ws, new))
+        source = old.source(later, Keyframe) or first
+        said = later.model_dump(include={"instruction", "changes"})
+        add_keyframe(ws, later.state, picture, new.size, inputs={source.slot: ws.slots[source.slot]}, **said)
+        if masks := masks_of(old, old.current(Masks, later.state)):
+            add_masks(ws, later.state, {name: change.mask(mask) for name, mask in masks.items()})
+    if version:
+        motions = [change.moved(request) for request in version.motions]
+        ws.add(PlanVersion(plan=version.plan, motions=motions, inputs={first.slot: first.id}))

@@ -27,15 +27,17 @@ from ..tools.workspace.files import inside
 from ..tools.workspace.store import Workspace
 from ..tools.workspace.tool import Picture
 from ..tools.workspace.verdict import adherence_text
-from .api import check_directable, keep, read_options
+from .api import keep
 from .checking import check
 from .director import instructions, plain_schema, tool_schemas
 from .llm.clients import picture_block
 from .mcp_turn import OWN_TOOLS, CheckVideo, KeepAttempt, NewRun, News, OpenRun, OpenTurn, Question, path_in
 from .record.run_folder import create_run, open_run
 from .record.trace import Outcome, Progress, ToolCalled, Trace, TurnStarted, read_trace
+from .request import check_directable, read_options
 from .settings import AUTOPILOT, OUTSIDE, Settings
 from .turns import assign_roles
+from .wording import MCP, remarks, way_on
 
 Answer = types.CallToolResult | types.InputRequiredResult
 REASON = {"type": "string"}
@@ -78,23 +80,12 @@ class Tools:
         return prompt("outside", director=instructions(self.blank, chat=False, outside=True))
 
     async def listed(self, context: ServerRequestContext, params: Any) -> types.ListToolsResult:
-        schemas: list[dict[str, Any]] = [plain_schema(schema) | {"name": name} for name, schema in OWN_TOOLS.items()]
+        tools = [_listed(name, plain_schema(arguments)) for name, arguments in OWN_TOOLS.items()]
         for schema in (one["function"] for one in tool_schemas(self._never_usable())):
             given = schema["parameters"]
-            properties, required = (
-                {"reason": REASON} | given.get("properties", {}),
-                ["reason", *given.get("required", [])],
-            )
-            schemas.append(schema | {"parameters": given | {"properties": properties, "required": required}})
-        tools = [
-            types.Tool(
-                name=s["name"],
-                description=s["description"],
-                input_schema=s["parameters"],
-                annotations=_hints(s["name"]),
-            )
-            for s in schemas
-        ]
+            properties = {"reason": REASON} | given.get("properties", {})
+            parameters = given | {"properties": properties, "required": ["reason", *given.get("required", [])]}
+            tools.append(_listed(schema["name"], schema | {"parameters": parameters}))
         return types.ListToolsResult(tools=tools)
 
     def _never_usable(self) -> list[str]:
@@ -177,7 +168,7 @@ class Tools:
         options = open_run(self._run(name)).options if name else asked.options
         request = asked.request(self.root, text, options) if given or not name else None
         if request and name and "seconds" in given:
-            request = replace(request, seconds=read_options(**dict(options) | {"seconds": asked.seconds}).seconds)
+            request = replace(request, seconds=read_options(options, seconds=asked.seconds).seconds)
         if request and not name:
             check_directable(request, settings)
         self.close()
@@ -221,9 +212,9 @@ class Tools:
                 await self._pause()
                 continue
             match turn.reports.get():
-                case Progress(what=what, done=done, total=total):
+                case Progress() as progress:
                     steps += 1
-                    await context.session.report_progress(steps, message=f"{what} {done}/{total}" if total else what)
+                    await context.session.report_progress(steps, message=str(progress))
                 case Question() as question:
                     turn.question = question
                 case News() as news:
@@ -254,12 +245,15 @@ def _yes(reply: object) -> bool | str:
     return (getattr(reply, "action", "") == "accept" and approved) or "They declined."
 
 
-def _hints(name: str) -> types.ToolAnnotations:
+def _listed(name: str, schema: dict[str, Any]) -> types.Tool:
     """Every change can be undone. Only the paid tools reach outside this machine."""
-    return types.ToolAnnotations(
+    hints = types.ToolAnnotations(
         read_only_hint=name in ("inspect", "check"),
         destructive_hint=False,
         open_world_hint=name in TOOLS and TOOLS[name].paid,
+    )
+    return types.Tool(
+        name=name, description=schema["description"], input_schema=schema["parameters"], annotations=hints
     )
 
 
@@ -285,14 +279,8 @@ def _ending(outcome: Outcome) -> types.CallToolResult:
     events = read_trace(outcome.run)
     by_rule = [event for event in events if isinstance(event, TurnStarted)][-1].director == AUTOPILOT
     shown = [event.pictures for event in events if by_rule and isinstance(event, ToolCalled) and event.pictures]
-    lines = [
-        outcome.summary,
-        *map(str, outcome.events),
-        *map(str, outcome.findings),
-        *outcome.on_refining(),
-        f"Run: {outcome.run.name}. Status: {outcome.status}.",
-    ]
-    lines += [f"Best rejected attempt: {outcome.attempt}. The tool keep takes it all the same."] * bool(outcome.attempt)
+    lines = [outcome.summary + way_on(outcome, MCP), *(text for text, _ in remarks(outcome, MCP))]
+    lines.append(f"Run: {outcome.run.name}. Status: {outcome.status}.")
     lines += [f"Video: {outcome.video}"] * bool(outcome.video) + [f"Report: {outcome.run / 'report.html'}"]
     return _result("\n".join(lines), outcome.run, shown[-1] if shown else (), bool(outcome.exit_code))
 

@@ -16,17 +16,15 @@ from pydantic import Field
 from phyrpr_refine.hardware import left_to_download
 
 from ..tools.errors import InputError
-from ..tools.refiners.selection import refinement_cost, why_no_refinement
 from ..tools.spec.arguments import Arguments
 from ..tools.spec.arrows import FORM, parse_arrows
 from ..tools.workspace.options import Options
 from ..tools.workspace.services import Draw, Services
 from ..tools.workspace.store import Workspace
 from ..tools.workspace.tool import Picture
-from .api import read_options
 from .llm.painters import DOWNLOAD_GB, KLEIN
 from .record.trace import Event, Outcome, Progress
-from .request import Request, read_request
+from .request import Request, read_options, read_request
 from .session import Session, open_session
 from .settings import OUTSIDE, Settings, is_gemini
 from .state import Context, GraphState
@@ -174,7 +172,7 @@ class OpenTurn:
     def _work(self, request: Request | None) -> None:
         try:
             with open_session(self.folder, self.settings, self._watch) as self.session:
-                self.session.assign_roles, self.session.approver = self._roles, self._approve
+                self.session.assign_roles, self.session.approver = self._roles, self._ask
                 if not request and any(turn.goal == "refine" for turn in self.session.trace.turns()[-1:]):
                     raise InputError(
                         f"Its last turn was the user's own refinement. They can: phyrpr resume {self.folder}"
@@ -204,10 +202,6 @@ class OpenTurn:
             services.draw = services.draw if is_gemini(painter) else None
             raise InputError(f"The user said no. {answer}")
         return draw(*arguments)
-
-    def _approve(self, ws: Workspace) -> bool | str:
-        # One that cannot run here needs no asking: the tool will say why not.
-        return bool(why_no_refinement(ws)) or self._ask(f"Refine the draft? {refinement_cost(ws)}")
 
     def _ask(self, text: str) -> bool | str:
         self.reports.put(Question(text))

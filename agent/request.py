@@ -1,30 +1,37 @@
 """What a user brings to a turn, checked before any folder is made."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from ..prompts import prompt
-from ..tools.errors import InputError
+from ..tools.errors import InputError, explain
 from ..tools.motion.plan import MAX_OBJECTS
 from ..tools.segment import segment
 from ..tools.spec.arguments import Target, on_grid
 from ..tools.spec.arrows import Arrow, in_frame, parse_arrows
 from ..tools.spec.motions import motion_named
 from ..tools.vision.drawn_arrows.reader import drawn_arrows
-from ..tools.vision.images import PixelBox, Size, cropped_to, encode, open_photo, size_like, size_of
+from ..tools.vision.images import DEFAULT_SIZE, PixelBox, Size, cropped_to, encode, open_photo, size_like, size_of
 from ..tools.vision.user_images import read_user_background, read_user_cutout, read_user_mask
 from ..tools.workspace.accessors import add_keyframe, set_arrows, shown_of, store_mask
-from ..tools.workspace.artifacts import CleanPlate, Keyframe
-from ..tools.workspace.options import Options
+from ..tools.workspace.artifacts import CleanPlate, Keyframe, PlanVersion, Storyboard
+from ..tools.workspace.options import Options, frame_count
 from ..tools.workspace.store import Workspace
 from ..tools.workspace.stretch import stretch
 from ..tools.workspace.tool import Picture
 from .framing import shown_box
-from .settings import load_settings
+from .settings import AUTOPILOT, Settings, is_gemini, load_settings
+
+FURTHEST_HORIZON = 100_000
+MOST_PIXELS = 20e9
+"""In all of a video's frames: a minute of 4K at 40 fps, which takes some minutes to draw."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,42 @@ class Request:
     """The user's image of the empty scene, of the photo's size."""
     masks: dict[str, np.ndarray] = field(default_factory=dict)
     """What the arrows' `mask=` name, of the photo's size, and the RGBA cut-outs that their `image=` name."""
+
+
+def read_options(earlier: Options | None = None, /, **given: Any) -> Options:
+    """The `earlier` ones with these changes. None is the default."""
+    given = dict(earlier or {}) | given
+    try:
+        options = Options(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        raise InputError(f"--{explain(error)}.") from None
+    if abs(options.horizon or 0) > FURTHEST_HORIZON:
+        raise InputError(f"--horizon {options.horizon:g} is too far off. Give a y within {FURTHEST_HORIZON} pixels.")
+    if (pixels := math.prod(options.size or DEFAULT_SIZE) * frame_count(options.seconds, options.fps)) > MOST_PIXELS:
+        raise InputError(
+            f"--size, --seconds and --fps come to {pixels / 1e9:.0f} billion pixels, and the limit is "
+            f"{MOST_PIXELS / 1e9:.0f}. Lower one of them."
+        )
+    return options
+
+
+def check_directable(request: Request, settings: Settings) -> None:
+    if settings.director == AUTOPILOT and not request.arrows:
+        raise InputError(
+            "With no model to read a prompt, there is nothing to follow. Either set GEMINI_API_KEY so that Gemini "
+            "directs, or give a photo and an arrow: --image FILE --arrow X,Y,X,Y."
+        )
+    if is_gemini(settings.director) and not settings.api_key:
+        raise InputError(f"The model {settings.director} needs a key. Set GEMINI_API_KEY, or use --model autopilot.")
+    if not (request.text or request.arrows):
+        raise InputError("Say what should happen: give a prompt, or --image FILE with --arrow X,Y,X,Y.")
+
+
+def planned_in_words(ws: Workspace) -> bool:
+    """Whether a director has asked for more than the arrows say."""
+    storyboard = ws.latest(Storyboard)
+    requests = plan.motions if (plan := ws.latest(PlanVersion)) else []
+    return bool(storyboard and (storyboard.states[1:] or storyboard.events)) or not all(one.arrow for one in requests)
 
 
 def read_request(
@@ -120,12 +163,10 @@ def take_in(ws: Workspace, request: Request) -> tuple[str, list[Picture]]:
     ws.options = request.options or ws.options
     if request.photo is not None:
         ws.slots.clear()
-        shape = size_of(request.photo)
-        photo = add_keyframe(
-            ws, 0, request.photo, ws.options.size or size_like(shape), photo=shape, shown=request.shown
-        )
+        photo = add_photo(ws, request.photo, shown=request.shown)
     if request.background is not None:
-        ws.add(CleanPlate(image=ws.store(encode(_framed(ws, request.background)), "empty.png")))
+        empty = cropped_to(request.background, (first := ws.need(Keyframe)).size, shown_of(first))
+        ws.add(CleanPlate(image=ws.store(encode(empty), "empty.png")))
     if request.arrows is not None:
         files = {
             name: ws.store(encode(image), "added.png") if image.ndim == 3 else store_mask(ws, _framed_mask(ws, image))
@@ -147,8 +188,8 @@ def take_in(ws: Workspace, request: Request) -> tuple[str, list[Picture]]:
     return text, images + (picked.pictures if picked else [])
 
 
-def _framed(ws: Workspace, image: np.ndarray) -> np.ndarray:
-    return cropped_to(image, (first := ws.need(Keyframe)).size, shown_of(first))
+def add_photo(ws: Workspace, photo: np.ndarray, **fields: Any) -> Keyframe:
+    return add_keyframe(ws, 0, photo, ws.options.size or size_like(size_of(photo)), photo=size_of(photo), **fields)
 
 
 def _framed_mask(ws: Workspace, mask: np.ndarray) -> np.ndarray:

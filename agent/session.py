@@ -16,7 +16,7 @@ from langgraph.types import Command, StateSnapshot
 
 from ..tools.errors import InputError, PhyrprError
 from ..tools.refiners.injection import LOCAL
-from ..tools.refiners.selection import refiner_name, refiner_named
+from ..tools.refiners.selection import refinement_cost, refiner_name, refiner_named, why_no_refinement
 from ..tools.workspace.artifacts import Draft, PlanVersion
 from ..tools.workspace.files import remove_scratch
 from ..tools.workspace.store import Workspace
@@ -47,8 +47,8 @@ from .settings import AUTOPILOT, NEVER_HOSTED, OUTSIDE, Settings
 from .state import Context, Ending
 from .turns import REPEATED_ON_RESUME, assign_roles, begin_turn, end_turn, first_state, keep_progress
 
-Approver = Callable[[Workspace], bool | str]
-"""Asked before refinement. Answers True, or the reason why not."""
+Approver = Callable[[str], bool | str]
+"""Asked before refinement, with its cost. Answers True, or the reason why not."""
 
 
 @dataclass
@@ -135,6 +135,12 @@ class Session:
         if self.settings.refine == "none":
             return refiner_named(refiner) is not LOCAL
         return self.settings.refine in NEVER_HOSTED and self._is_hosted(refiner)
+
+    def approval(self) -> bool | str:
+        """True, or why the user will not have the draft refined. If it cannot be, the tool says why, unasked."""
+        if not self.approver:
+            return "Nobody was there to ask."
+        return bool(why_no_refinement(self.ws)) or self.approver(f"Refine the draft? {refinement_cost(self.ws)}")
 
     def redraw(self, seconds: float | None = None) -> Outcome:
         """Draw the plan as it stands, with any hand edit, and stretched to `seconds` if that is given."""
@@ -229,8 +235,7 @@ class Session:
             if ending := (values := graph.get_state(config).values)["ending"]:
                 self._adopt(context, values)
                 return ending
-            answer = self.approver(self.ws) if self.approver else "Nobody was there to ask."
-            start = Command(resume=answer or "No reason was given.")
+            start = Command(resume=self.approval() or "No reason was given.")
 
     def _adopt(self, context: Context, state: Any) -> None:
         made = context.workspace(state)

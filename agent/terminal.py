@@ -1,10 +1,7 @@
 """Trace events as lines in a terminal. Progress goes to standard error, and the result to standard output."""
 
 import json
-import os
 import re
-import shlex
-import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,11 +11,22 @@ from rich.text import Text
 from rich.tree import Tree
 
 from ..tools.errors import PhyrprError
-from ..tools.workspace.artifacts import EventRecord
-from .record.trace import Decided, Event, Listener, Noted, Outcome, Progress, Reviewed, ToolCalled, TurnEnded
-from .report.decisions import Step, Turn, as_text, duration, money
+from .record.run_folder import open_run
+from .record.trace import (
+    Decided,
+    Event,
+    Listener,
+    Noted,
+    Outcome,
+    Progress,
+    Reviewed,
+    ToolCalled,
+    TurnEnded,
+    read_trace,
+)
+from .report.decisions import Step, Turn, as_text, turns_of
+from .wording import COMMAND, advised, duration, money, quoted, remarks, way_on
 
-EVENTS_SHOWN = 8
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 STYLES = {"passed": "green", "refined": "green", "rejected": "red", "mistake": "red", "failed": "red"}
 
@@ -28,19 +36,8 @@ def plain(text: str, style: str = "") -> Text:
     return Text(CONTROLS.sub("", text), style)
 
 
-def quoted(path: Path) -> str:
-    """A path as it would be typed here."""
-    shown = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-    return subprocess.list2cmdline([shown]) if os.name == "nt" else shlex.quote(shown)
-
-
 def dollars(cost: float | None) -> str:
     return "unknown" if cost is None else f"${cost:.2f}"
-
-
-def events_line(events: list[EventRecord]) -> str:
-    more = f"; and {len(events) - EVENTS_SHOWN} more" if len(events) > EVENTS_SHOWN else ""
-    return f"Events: {'; '.join(map(str, events[:EVENTS_SHOWN]))}{more}."
 
 
 def file_of(event: ToolCalled) -> str | None:
@@ -58,8 +55,9 @@ def line_for(event: Event) -> Text | None:
             return Text.assemble(plain(f"  {event.call.name} ", "bold"), plain(made))
         case ToolCalled(status="mistake"):
             return plain(f"  {event.call.name}: {event.text}", "yellow")
-        case Reviewed() if doubts := [f"  {event.artifact}: {c}" for c in event.checks if c.status != "passed"]:
-            return plain("\n".join(doubts), "yellow")
+        case Reviewed() if doubts := [check for check in event.checks if check.status != "passed"]:
+            # Their advice is for the director.
+            return plain("\n".join(f"  {event.artifact}: {c.name} {c.status}: {c.detail}" for c in doubts), "yellow")
         case Noted():
             return plain(event.text, "yellow")
     return None
@@ -74,7 +72,7 @@ class Terminal:
 
     def show(self, event: Event) -> None:
         if isinstance(event, Progress):
-            self.spinner.update(plain(f"{event.what} {event.done}/{event.total}" if event.total else event.what))
+            self.spinner.update(plain(str(event)))
             self.spinner.start()
         elif isinstance(event, TurnEnded):
             self.stop()
@@ -87,46 +85,48 @@ class Terminal:
     def stop(self) -> None:
         self.spinner.stop()
 
+    def warn(self, text: str, style: str = "") -> None:
+        self.err.print(plain(text, style))
+
     def conclude(self, outcome: Outcome) -> None:
         self.stop()
         self.exit_code = outcome.exit_code
         if outcome.exit_code:
-            way_on = f" Go on with: phyrpr resume {quoted(outcome.run)}" if outcome.resumable else ""
-            self.err.print(plain(outcome.summary + way_on, "red"))
+            self.warn(outcome.summary + way_on(outcome, COMMAND), "red")
         if outcome.why_draft:
-            way_on = f" To finish it on a GPU machine:\n  phyrpr refine {quoted(outcome.run)}"
-            self.err.print(plain(f"This is a draft, because {outcome.why_draft}.{way_on}"))
+            command = f"phyrpr refine {quoted(outcome.run)}"
+            self.warn(f"This is a draft, because {outcome.why_draft}. To finish it on a GPU machine:\n  {command}")
         if self.as_json:
-            print(json.dumps(outcome.model_dump(mode="json")))
-            return
+            return print(json.dumps(advised(outcome, COMMAND).model_dump(mode="json")))
         if not outcome.exit_code:
             self.say(outcome.summary)
-        if outcome.events:
-            self.say(events_line(outcome.events))
-        for finding in outcome.findings:
-            self.say(str(finding), "yellow")
-        for line in outcome.on_refining():
-            self.say(line)
+        for line in remarks(outcome, COMMAND):
+            self.say(*line)
         if outcome.cost != 0:
-            in_all = f" ({dollars(outcome.total_cost)} in all for this run)" * (
-                outcome.total_cost not in (0, outcome.cost)
-            )
-            self.say(f"Cost: {dollars(outcome.cost)}{in_all}")
-        if outcome.attempt:
-            self.say(f"Rejected attempt: {quoted(outcome.attempt)}")
-            best = f"It is the best of {outcome.attempts}. " * (outcome.attempts > 1)
-            self.say(f"{best}To keep it all the same: phyrpr keep {quoted(outcome.run)}")
+            in_all = f" ({dollars(outcome.total_cost)} in all for this run)"
+            self.say(f"Cost: {dollars(outcome.cost)}{in_all * (outcome.total_cost not in (0, outcome.cost))}")
         kept = "Last good video" if outcome.rolled_back or outcome.attempt else "Best attempt"
-        kinds = {"refined": "Refined video", "draft": "Draft video", "failed": kept}
-        position = (
-            f"{kinds[outcome.status]}: {quoted(outcome.video)}" if outcome.video else f"Run: {quoted(outcome.run)}"
-        )
-        self.say(position, "bold")
+        kind = {"refined": "Refined video", "draft": "Draft video", "failed": kept}[outcome.status]
+        self.say(f"{kind}: {quoted(outcome.video)}" if outcome.video else f"Run: {quoted(outcome.run)}", "bold")
+
+    def show_trace(self, run: Path) -> None:
+        turns = turns_of(read_trace(folder := open_run(run).root))
+        for turn in turns:
+            self.out.print(tree_of(turn), "", sep="\n", soft_wrap=False)
+        if not turns:
+            self.say("Nothing has been asked of this run yet.")
+        report = folder / "report.html"
+        # A run that was killed has no report yet, or one that lacks its last steps.
+        if not (turns and turns[-1].outcome and report.exists()):
+            from .report.page import write_report
+
+            write_report(folder)
+        self.say(f"With pictures and video: {quoted(report)}", "bold")
 
     def fail(self, message: str, exit_code: int) -> None:
         self.stop()
         self.exit_code = exit_code
-        self.err.print(plain(message, "red"))
+        self.warn(message, "red")
         if self.as_json:
             print(failure_json(message, exit_code))
 
@@ -190,15 +190,14 @@ def progress_bar(terminal: Terminal) -> Iterator[tuple[Listener, Callable[[str, 
 
         def on_event(event: Event) -> None:
             if isinstance(event, Progress):
-                doing = f"{event.what} {event.done}/{event.total}" if event.total else event.what
-                bar.update(task, description=plain(doing).plain)
+                bar.update(task, description=plain(str(event)).plain)
             elif isinstance(event, Noted):
-                terminal.err.print(plain(event.text, "yellow"))
+                terminal.warn(event.text, "yellow")
 
         def on_stage(line: str, done: int, total: int) -> None:
             bar.update(task, completed=done, total=total, description="")
             if line:
-                terminal.err.print(plain(line))
+                terminal.warn(line)
 
         try:
             yield on_event, on_stage

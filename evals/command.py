@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..agent.api import read_options
 from ..agent.batch.jobs import Job, Stage
 from ..agent.batch.rows import Row
 from ..agent.batch.runners import open_runner
 from ..agent.batch.running import OnStage
 from ..agent.record.trace import Listener, Noted
+from ..agent.request import read_options
 from ..agent.settings import AUTOPILOT, Settings, load_settings
 from ..tools.errors import InputError
 from ..tools.refiners.selection import check_refinement

@@ -13,11 +13,10 @@ from ...tools.refiners.refiner import Refiner
 from ...tools.refiners.selection import refiner_for, refiner_named, why_no_refinement
 from ...tools.workspace.artifacts import Draft, Refined
 from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
-from ..api import check_directable
 from ..record.history import commit
 from ..record.run_folder import create_run, locked, open_run
 from ..record.trace import Listener, Reviewed, TurnStarted, last_outcome, read_trace
-from ..request import read_request
+from ..request import check_directable, read_request
 from ..rerender import redraw_missing
 from ..settings import Settings
 from .rows import Row

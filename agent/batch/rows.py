@@ -15,8 +15,9 @@ from typing import Any
 from ...tools.errors import InputError
 from ...tools.spec.arrows import Arrow, parse_arrows
 from ...tools.workspace.options import Options
-from ..api import read_options
 from ..record.trace import Decided, Event, Reviewed, ToolCalled, TurnEnded, last_outcome, read_trace, total_cost
+from ..request import read_options
+from ..wording import COMMAND, advised
 from .sheets import SheetLine, read_sheet, write_sheet
 
 SPELLINGS = {"prompts": "prompt", "images": "image", "arrow": "arrows"}
@@ -136,7 +137,7 @@ def updated(result: RowResult, folder: Path, fault: str) -> RowResult:
         result = replace(result, run=folder.name, video=video, seconds=seconds_of(events), cost=total_cost(events))
     if fault or not (outcome := last_outcome(events)):
         return replace(result, status="failed", exit_code=1, message=fault or result.message)
-    failed = [str(finding) for finding in outcome.findings if finding.status == "failed"]
+    failed = [str(finding) for finding in advised(outcome, COMMAND).findings if finding.status == "failed"]
     done = (event.outcome for event in events if isinstance(event, TurnEnded) and not event.outcome.exit_code)
     message = " ".join([outcome.summary, *failed]) if outcome.exit_code else next(done).summary
     return replace(result, status=outcome.status, exit_code=outcome.exit_code, message=message)

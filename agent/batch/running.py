@@ -14,10 +14,10 @@ from ...tools.refiners.comfyui import COMFYUI
 from ...tools.refiners.injection import LOCAL
 from ...tools.refiners.selection import check_refinement, refinement_cost, refiner_named
 from ...tools.workspace.store import Workspace
-from ..api import read_options
 from ..llm.painters import KLEIN
 from ..llm.prices import price
 from ..record.trace import Listener, Noted, TurnEnded, TurnStarted, read_trace
+from ..request import read_options
 from ..settings import AUTOPILOT, DEFAULT_PAINTER, Settings, is_gemini, load_settings
 from .jobs import Job, Stage, planning_left, refiner_of, refining_left, why_no_refinement_here
 from .rows import COLUMNS, Row, RowResult, earlier_lines, read_rows, updated, write_results

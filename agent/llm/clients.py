@@ -26,7 +26,7 @@ from ...tools.workspace.store import Workspace
 from ..record.trace import ModelCalled, Noted, Progress, Said, Trace
 from ..settings import Settings, is_gemini
 from .errors import diagnose
-from .prices import cost_of
+from .prices import price
 
 Block = dict[str, Any]
 VIDEO_FPS = 8
@@ -170,12 +170,15 @@ class Model:
 
     def _priced(self, reply: AIMessage, seconds: float) -> ModelCalled:
         usage = reply.usage_metadata
+        drew = any(block["type"] == "image" for block in reply.content_blocks)
+        cached = usage.get("input_token_details", {}).get("cache_read", 0) if usage else 0
         return ModelCalled(
             role=self.role,
             model=self.id,
             input_tokens=usage and usage["input_tokens"],
             output_tokens=usage and usage["output_tokens"],
-            cost=cost_of(self.id, reply),
+            cost=usage
+            and price(self.id, usage["input_tokens"], usage["output_tokens"], drew, cache_read_tokens=cached),
             seconds=seconds,
         )
 

@@ -2,8 +2,6 @@
 
 from contextlib import suppress
 
-from langchain_core.messages import AIMessage
-
 from ..record.trace import Event, ModelCalled
 from ..settings import DEFAULT_PAINTER, is_gemini
 
@@ -20,13 +18,6 @@ def price(model: str, read: int | None, written: int | None, pictures: int = 0, 
     usage = Usage(input_tokens=read, output_tokens=max(written or 0, drawn), output_image_tokens=drawn, **parts)
     with suppress(LookupError):
         return float(calc_price(usage, name, provider_id=provider).total_price)
-
-
-def cost_of(model: str, reply: AIMessage) -> float | None:
-    if usage := reply.usage_metadata:
-        drew = any(block["type"] == "image" for block in reply.content_blocks)
-        cached = usage.get("input_token_details", {}).get("cache_read", 0)
-        return price(model, usage["input_tokens"], usage["output_tokens"], drew, cache_read_tokens=cached)
 
 
 def budgeted(events: list[Event]) -> float:

@@ -8,14 +8,21 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from ...tools.checks.remedies import Remedy, remedy_for
 from ...tools.errors import InputError
+from ...tools.workspace.accessors import arrows_of
 from ...tools.workspace.artifacts import Draft, EventRecord, PlanVersion, Refined, Video
 from ...tools.workspace.options import Options
 from ...tools.workspace.store import Workspace, is_copy
 from ...tools.workspace.tool import Picture
-from ...tools.workspace.verdict import Check, EventTime, adherence_of, adherence_text
+from ...tools.workspace.verdict import Check, EventTime, adherence_of
 
 Goal = Literal["run", "chat", "refine"]
+
+
+class Finding(Check):
+    remedy: Remedy | None = None
+    """What a person can do about it. Each interface puts that into its own words, as the advice."""
 
 
 class Outcome(BaseModel):
@@ -28,7 +35,7 @@ class Outcome(BaseModel):
     """Whether the turn failed, and left the run as it was."""
     resumable: bool = False
     """Whether something cut the turn short that a resume may get past."""
-    findings: list[Check] = []
+    findings: list[Finding] = []
     """Every check that failed or could not be made."""
     events: list[EventRecord] = []
     """What the plan should make happen: when each does, or why it does not."""
@@ -50,16 +57,6 @@ class Outcome(BaseModel):
     """Whether a GPU machine could finish this draft."""
     exit_code: int = 0
 
-    def on_refining(self) -> list[str]:
-        """How well the refined video did, and what all the attempts took, in lines for a person."""
-        lines = [] if self.adherence is None else [adherence_text(self.adherence, self.video_events)]
-        if self.attempts:
-            minutes, seconds = divmod(round(self.refining_seconds), 60)
-            lines.append(
-                f"Refining took {self.attempts} attempt{'s' * (self.attempts > 1)}, {minutes} min {seconds} s in all."
-            )
-        return lines
-
 
 class Interrupted(KeyboardInterrupt):
     def __init__(self, outcome: Outcome) -> None:
@@ -80,19 +77,28 @@ def outcome_of(ws: Workspace, summary: str, exit_code: int = 0, inherited: Colle
     judged = refined if refined and (refined == video or refined.id not in inherited) else ws.current(Draft)
     exit_code = exit_code or (3 if judged and ws.faults(judged) else 0)
     note = adherence_of(ws.checks([judged] if judged else []))
+    checks = ws.checks(ws.lineage(judged) if judged else ws.all_current())
     return Outcome(
         status="failed" if exit_code or not video else "refined" if isinstance(video, Refined) else "draft",
         run=ws.root,
         video=video and place_of(ws, video),
-        findings=[
-            one for one in ws.checks(ws.lineage(judged) if judged else ws.all_current()) if one.status != "passed"
-        ],
+        findings=[_finding(ws, check) for check in checks if check.status != "passed"],
         events=plan.events if (plan := ws.current(PlanVersion)) else [],
         adherence=note.score if note else None,
         video_events=note.events if note else [],
         summary=summary,
         exit_code=exit_code,
     )
+
+
+def _finding(ws: Workspace, check: Check) -> Finding:
+    remedy = remedy_for(check)
+    checked = ws.get(check.artifact or "")
+    if isinstance(checked, PlanVersion) and checked.edited_by_hand:
+        remedy = None  # Its advice names the fields of plan.json already.
+    elif remedy in ("pivot", "retime", "change_path") and not arrows_of(ws):
+        remedy = "reword"
+    return Finding(**dict(check), remedy=remedy)
 
 
 def place_of(ws: Workspace, video: Video) -> Path:
@@ -213,6 +219,9 @@ class Progress(Stamped):
     what: str
     done: int = 0
     total: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.what} {self.done}/{self.total}" if self.total else self.what
 
 
 class Said(Stamped):

@@ -99,6 +99,8 @@ class Turn:
     undone: bool = False
     slots: dict[str, str] = field(default_factory=dict)
     """As it left them, or as it found them if it has not ended."""
+    afterwards: list[str] = field(default_factory=list)
+    """What became of the run after it had ended, such as that a version was brought back."""
 
     @property
     def steps(self) -> list[Step]:
@@ -141,14 +143,6 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def money(cost: float | None) -> str:
-    return "cost unknown" if cost is None else f"${cost:.{3 if 0 < cost < 0.1 else 2}f}"
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds < 60 else "{} min {} s".format(*divmod(round(seconds), 60))
-
-
 def _told(turn: Turn, events: list[Event]) -> Turn:
     # A model's call is recorded just before the decision, result or review that it served.
     calls: list[ModelCalled] = []
@@ -156,6 +150,7 @@ def _told(turn: Turn, events: list[Event]) -> Turn:
     for event in events:
         if isinstance(event, Noted):
             turn.parts.append(event)
+            turn.afterwards += [event.text] if turn.outcome and not event.transient else []
         if isinstance(event, Noted | Undone):
             continue
         if turn.outcome:

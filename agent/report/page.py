@@ -20,7 +20,8 @@ from ...tools.workspace.files import write_whole
 from ...tools.workspace.store import Workspace
 from ..record.run_folder import open_run
 from ..record.trace import Noted, best_video, outcome_of, read_trace, total_cost
-from .decisions import Turn, as_text, duration, money, turns_of
+from ..wording import duration, money
+from .decisions import Turn, as_text, turns_of
 from .playback import line, motion_of
 
 TURNS_IN_DETAIL = 3

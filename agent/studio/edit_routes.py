@@ -1,67 +1,79 @@
-"""The page's changes to a run's marks. Each is checked, saved and then drafted."""
+"""The page's changes to a run. An edit is checked, saved and then drafted."""
 
-from typing import Annotated
+from collections.abc import Callable
+from inspect import signature
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Request
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import create_model
 
-from ...tools.motion.base import View
-from ...tools.motion.plan import CameraState
-from ...tools.spec.additions import Like
-from ...tools.spec.arguments import Arguments
-from ...tools.spec.arrows import FARTHEST, Arrow
+from ...tools.motion.base import Part, View
+from ...tools.spec.arrows import Arrow
 from ...tools.vision.user_images import read_user_cutout
-from ...tools.workspace.artifacts import Role
-from . import adding, cropping, marking, shots
+from . import jobs, marking, shots
 from .ghosts import ghosts_of
+from .marking import Place
 from .object_views import Json
 from .routes import RunWorker, Words, uploaded
-from .sketch import arrows_by_owner, on_show
+from .worker import Worker
 
-Fraction = Annotated[float, Field(ge=0, le=1)]
-Place = Annotated[float, Field(ge=-FARTHEST, le=FARTHEST)]
+EDITS = {
+    "select": marking.select,
+    "correct": marking.correct,
+    "brush": marking.brush,
+    "box": marking.box,
+    "forget": marking.forget,
+    "role": marking.set_role,
+    "arrow": marking.set_arrow,
+    "add": marking.add_like,
+    "pull": marking.add_pull,
+    "camera": shots.set_camera,
+    "frame": shots.reframe,
+}
+BUTTONS: dict[str, Callable[[Worker], None]] = {
+    "draft": Worker.draft,
+    "stop": Worker.stop,
+    "undo": Worker.undo,
+    "redo": lambda worker: worker.move(jobs.redo),
+    "keep": lambda worker: worker.move(lambda session: session.keep()),
+    "resume": lambda worker: worker.submit(jobs.resume, when_idle=True),
+    "repair": lambda worker: worker.submit(jobs.repair, when_idle=True),
+}
 
 router = APIRouter(prefix="/api/runs/{run}")
 
 
-class Click(Arguments):
-    point: tuple[Fraction, Fraction]
+def _body_of(function: Callable) -> Any:
+    """Its parameters but for the first, which is the run."""
+    _, *parameters = signature(function).parameters.values()
+    fields: dict[str, Any] = {p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters}
+    return create_model(function.__name__, __base__=Part, **fields)
 
 
-class MaskClick(Click):
-    name: str
-    kind: marking.Correction
+def _edit_route(edit: Callable[..., str | None]) -> Callable:
+    def route(worker: RunWorker, given: Annotated[_body_of(edit), Body()]) -> Json:  # pyright: ignore[reportInvalidTypeForm]
+        with worker.editing(selecting=edit is marking.select) as ws:
+            return {"name": edit(ws, **dict(given))}
+
+    return route
 
 
-class BrushStroke(Arguments):
-    name: str | None = None
-    kind: marking.Correction
-    points: list[tuple[Place, Place]] = Field(min_length=1, max_length=20_000)
-    radius: float = Field(gt=0, le=0.5)
+def _button_route(press: Callable[[Worker], None]) -> Callable:
+    def route(worker: RunWorker) -> None:
+        press(worker)
+
+    return route
 
 
-class ArrowChange(Arguments):
-    name: str | None = None
-    """Whose arrow is changed or deleted."""
-    arrow: Arrow | None = None
+for action, edit in EDITS.items():
+    router.post(f"/{action}")(_edit_route(edit))
+for action, press in BUTTONS.items():
+    router.post(f"/{action}")(_button_route(press))
 
 
-class GhostRequest(Arguments):
-    name: str
-    arrow: Arrow
-    alone: bool = True
-
-
-class RoleChange(Arguments):
-    name: str
-    role: Role | None = None
-
-
-class OptionChanges(BaseModel):
+class OptionChanges(Part):
     """What is left out stays. Null is `automatic`."""
-
-    model_config = ConfigDict(extra="forbid")
 
     view: View | None = None
     horizon: Place | None = None
@@ -69,97 +81,33 @@ class OptionChanges(BaseModel):
     fps: int = 0
 
 
-class FrameChange(Arguments):
-    size: tuple[int, int] | None = None
-    crop: tuple[Place, Place, Place, Place] | None = None
-
-
-@router.post("/select")
-def select(worker: RunWorker, click: Click) -> Json:
-    with worker.editing(selecting=True) as (ws, sketch):
-        return {"name": marking.select(ws, sketch, click.point)}
-
-
-@router.post("/correct")
-def correct(worker: RunWorker, click: MaskClick) -> Json:
-    with worker.editing() as (ws, sketch):
-        return {"name": marking.correct(ws, sketch, click.name, click.point, click.kind)}
-
-
-@router.post("/brush")
-def brush(worker: RunWorker, stroke: BrushStroke) -> Json:
-    with worker.editing() as (ws, sketch):
-        return {"name": marking.brush(ws, sketch, stroke.name, stroke.points, stroke.radius, stroke.kind)}
-
-
-@router.post("/box")
-def box(worker: RunWorker, corners: Annotated[tuple[Fraction, Fraction, Fraction, Fraction], Body(embed=True)]) -> Json:
-    with worker.editing() as (ws, sketch):
-        return {"name": marking.box(ws, sketch, corners)}
-
-
-@router.post("/forget")
-def forget(worker: RunWorker, name: Words) -> None:
-    with worker.editing() as (ws, sketch):
-        marking.forget(ws, sketch, name)
-
-
-@router.post("/role")
-def set_role(worker: RunWorker, change: RoleChange) -> None:
-    with worker.editing() as (ws, sketch):
-        marking.set_role(ws, sketch, change.name, change.role)
-
-
-@router.post("/arrow")
-def set_arrow(worker: RunWorker, change: ArrowChange) -> Json:
-    with worker.editing() as (ws, sketch):
-        return {"name": marking.set_arrow(ws, sketch, change.name, change.arrow)}
-
-
-@router.post("/add")
-def add(worker: RunWorker, like: Annotated[Like, Body(embed=True)]) -> Json:
-    with worker.editing() as (ws, sketch):
-        return {"name": adding.add_like(ws, sketch, like)}
+@router.post("/options")
+def set_options(worker: RunWorker, changes: OptionChanges) -> None:
+    with worker.editing() as ws:
+        shots.set_options(ws, changes.model_dump(exclude_unset=True))
 
 
 @router.post("/cutout")
 async def add_cutout(worker: RunWorker, request: Request, x: Place, y: Place, name: str = "The file") -> Json:
     def add(content: bytes) -> Json:
         cutout = read_user_cutout(content, name)
-        with worker.editing() as (ws, sketch):
-            return {"name": adding.add_cutout(ws, sketch, cutout, (x, y))}
+        with worker.editing() as ws:
+            return {"name": marking.add_cutout(ws, cutout, (x, y))}
 
     return await run_in_threadpool(add, await uploaded(request, name))
 
 
-@router.post("/pull")
-def add_pull(worker: RunWorker, name: Words) -> Json:
-    with worker.editing() as (ws, sketch):
-        return {"name": adding.add_pull(ws, sketch, name)}
-
-
 @router.post("/ghost")
-def ghost(worker: RunWorker, asked: GhostRequest) -> Json:
+def ghost(worker: RunWorker, name: Words, arrow: Arrow, alone: Annotated[bool, Body()] = True) -> Json:
     """Changes nothing, and waits for no job."""
-    sketch = on_show(ws := worker.workspace())
-    if not (old := arrows_by_owner(ws, sketch).get(asked.name)):
-        marking.taken_over(ws, sketch, asked.name)
-    return ghosts_of(ws, sketch, asked.name, marking.checked(asked.arrow, sketch, old), asked.alone)
+    return ghosts_of(worker.workspace(), name, arrow, alone)
 
 
-@router.post("/options")
-def set_options(worker: RunWorker, changes: OptionChanges) -> None:
-    with worker.editing() as (ws, sketch):
-        shots.set_options(ws, sketch, changes.model_dump(exclude_unset=True))
+@router.post("/answer")
+def answer(worker: RunWorker, yes: Annotated[bool, Body(embed=True)]) -> None:
+    worker.answer(yes)
 
 
-@router.post("/camera")
-def set_camera(worker: RunWorker, camera: Annotated[list[CameraState], Body(embed=True, max_length=100)]) -> None:
-    with worker.editing() as (_, sketch):
-        shots.set_camera(sketch, camera)
-
-
-@router.post("/frame")
-def reframe(worker: RunWorker, change: FrameChange) -> None:
-    with worker.editing() as (ws, sketch):
-        cropping.reframe(ws, sketch, change.size, change.crop)
+@router.post("/bring-back")
+def bring_back(worker: RunWorker, video: Words) -> None:
+    worker.move(lambda session: jobs.bring_back(session, video))

@@ -1,6 +1,5 @@
-"""Where a sketch's objects would go, by the planner itself, with no picture drawn and no artifact saved."""
+"""Where the objects would go, by the planner itself, with no picture drawn and no artifact saved."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,51 +12,39 @@ from ...tools.planning.compile import compile_plan
 from ...tools.spec.arrows import Arrow
 from ...tools.spec.requests import MotionRequest
 from ...tools.vision.masks import contours_of
-from ...tools.workspace.accessors import plan_of
-from ...tools.workspace.artifacts import Artifact, KeyState, PlanVersion, Storyboard
+from ...tools.workspace.accessors import plan_of, set_arrows
+from ...tools.workspace.artifacts import KeyState, PlanVersion, Storyboard
 from ...tools.workspace.scene_spec import read_spec, requests_in_force
-from ...tools.workspace.store import A, Workspace
-from ..request import take_in
-from .intake import staged
-from .sketch import Sketch, arrows_by_owner, mask_at, owner_of
+from ...tools.workspace.store import Workspace
+from ..request import planned_in_words, take_in
+from .marking import checked, take_over
+from .pending import Edited, adopt, arrows_by_owner, mask_at, on_show, owner_of
 
 MOMENTS = 61
 OUTLINE_POINTS = 48
 PIECES = 60
 
 
-@dataclass
-class Rehearsal(Workspace):
-    """Keeps new artifacts in memory."""
-
-    known: dict[str, Any] = field(default_factory=dict)
-
-    def add(self, artifact: A) -> A:
-        made = artifact.model_copy(update={"id": f"{artifact.kind}-0{len(self.known)}", "inputs": {}})
-        self.known[made.id], self.slots[made.slot] = made, made.id
-        return made
-
-    def get(self, artifact_id: str, kind: type[A] = Artifact) -> A:
-        if artifact_id not in self.known:
-            self.known[artifact_id] = super().get(artifact_id, kind)
-        return self.known[artifact_id]
-
-
-def ghosts_of(saved: Workspace, sketch: Sketch, name: str, arrow: Arrow, alone: bool) -> dict[str, Any]:
+def ghosts_of(saved: Workspace, name: str, arrow: Arrow, alone: bool) -> dict[str, Any]:
     """The motion with `arrow` on `name`, at even times. `alone` leaves the others out, and is the quicker."""
-    ws = Rehearsal(saved.root, saved.options, saved.services, dict(saved.slots))
-    arrows = arrows_by_owner(ws, sketch) | {name: arrow}
+    edited = on_show(saved)
+    arrows = arrows_by_owner(edited)
+    if name not in arrows:
+        take_over(edited, name)
+    arrows[name] = checked(edited, arrow, arrows.get(name))
+    ws = Edited(saved.root, saved.options, saved.services, dict(saved.slots))
     if alone:
         arrows = {key: one for key, one in arrows.items() if owner_of(key) == owner_of(name)}
         arrows = arrows if len(arrows) > 1 else {name: _decided(ws, name, arrow)}
-        objects = [one for one in sketch.objects if one.name == owner_of(name)]
-        sketch = sketch.model_copy(update={"objects": objects, "camera": []})
+        edited.masks.prompts = {key: one for key, one in edited.masks.prompts.items() if key == owner_of(name)}
+        edited.scene.camera = []
         ws.slots = {slot: ws.slots[slot] for slot in ("keyframe:0", "scene") if slot in ws.slots}
-    take_in(ws, staged(ws, sketch.model_copy(update={"arrows": list(arrows.values())})))
+    set_arrows(edited, list(arrows.values()))
+    take_in(ws, adopt(ws, edited))
     storyboard = ws.current(Storyboard) or Storyboard(states=[KeyState(t=0, description="")], objects=[])
     # Alone, it keeps the view that all of them together gave.
     view = plan_of(saved, version).scene.view if alone and (version := saved.latest(PlanVersion)) else None
-    ws.add(storyboard.model_copy(update={"view": view or (storyboard.view if storyboard.states[1:] else None)}))
+    ws.add(storyboard.model_copy(update={"view": view or (storyboard.view if planned_in_words(ws) else None)}))
     requests = [MotionRequest(object=one, arrow=number) for number, one in enumerate(arrows, 1) if owner_of(one) == one]
     spec = infer(ws, read_spec(ws, requests_in_force(ws, requests)))
     solution = solve(compile_plan(spec))
@@ -68,7 +55,7 @@ def ghosts_of(saved: Workspace, sketch: Sketch, name: str, arrow: Arrow, alone: 
             ghosts[one] = {"poses": rows[:, : OPACITY + 1].round(4).tolist()}
             source = spec.object(one).anchor or spec.object(one)
             if (warp := solution.warps.get(one)) and source.mask:
-                ghosts[one]["outlines"] = warp.at(_outline(mask_at(ws, source.mask)), times).round(4).tolist()
+                ghosts[one]["outlines"] = warp.at(_outline(mask_at(ws.path(source.mask))), times).round(4).tolist()
             if mass := solution.masses.get(one):
                 ghosts[one]["pieces"] = [_pieces(mass, t, spec.aspect) for t in times]
     return {"seconds": spec.seconds, "objects": ghosts}

@@ -1,61 +1,76 @@
-"""What the studio does with an open session."""
+"""What the studio does with an open session, such as bringing back any video that the run has made."""
 
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...tools.errors import InputError
-from ...tools.workspace.artifacts import Keyframe, Masks, PlanVersion, Refined
-from ..framing import restore_images
+from ...tools.spec.edits import HandEdits
+from ...tools.workspace.accessors import arrows_of, store_keyframe_images
+from ...tools.workspace.artifacts import Keyframe, Masks, PlanVersion, Refined, Video
+from ...tools.workspace.options import Options
+from ...tools.workspace.store import Workspace
+from ...tools.workspace.verdict import failures
+from ..framing import photo_of
+from ..llm.prices import budgeted
 from ..record.history import adopt_edited_plan, commit, recover_from_copies, unfinished_turn
-from ..record.run_folder import record_of, save_record
-from ..record.trace import Decided, ToolCalled
+from ..record.run_folder import Version, record_of, save_record
+from ..record.trace import Decided, Event, Noted, ToolCalled, TurnStarted
 from ..report.page import write_report
 from ..request import Request, take_in
 from ..rerender import redraw_missing
-from .intake import has_motion, staged
-from .sketch import save, sketch_in, waiting
+from .pending import Edited, adopt, discard, save, unedited, waiting
 
 if TYPE_CHECKING:
     from ..session import Session
 
 
 def take_in_marks(session: "Session", lock: AbstractContextManager, text: str) -> None:
-    """Make the waiting marks a version of the run: by a turn, if there are words or there is a motion to draw."""
-    ws, number = session.ws, len(session.trace.turns()) + 1
+    """Make the waiting edits a version of the run: by a turn, if there are words or there is a motion to draw."""
+    ws = session.ws
+    number = len(session.trace.turns()) + 1
     adopt_edited_plan(ws, session.trace)
     with lock:
-        if not (sketch := waiting(ws)):
+        if not (edited := waiting(ws)):
             if not text:
                 return
-        elif text or has_motion(ws, sketch):
-            save(ws, sketch.model_copy(update={"turn": number}))
+        elif text or _has_motion(ws, edited):
+            save(replace(edited, turn=number))
         else:
             if unfinished_turn(ws, session.trace):
                 session.undo()
-            take_in(ws, staged(ws, sketch))
-            commit(ws, sketch.label)
+            take_in(ws, adopt(ws, edited))
+            commit(ws, edited.label)
             write_report(ws.root)
-            return save(ws, None)
-    request = staged(ws, sketch, text) if sketch else Request(text)
+            return discard(ws)
+    plan = ws.latest(PlanVersion)
+    loses_edits = edited and plan and plan.edits != HandEdits() and edited.frame != ws.latest(Keyframe)
+    request = adopt(ws, edited, text) if edited else Request(text)
     session.turn(_introducing_objects(session, request) if text else request, "chat", by_rule=not text)
-    if sketch and not text and (record := record_of(ws.root)).turn == number:
-        save_record(ws.root, record.model_copy(update={"label": sketch.label}))
+    if edited and not text and (record := record_of(ws.root)).turn == number:
+        save_record(ws.root, record.model_copy(update={"label": edited.label}))
+    if loses_edits:
+        session.trace.emit(Noted(text="The edits of plan.json belong to the earlier frame. Undo brings them back."))
+
+
+def _has_motion(ws: Workspace, edited: Edited) -> bool:
+    """Whether there is a draft to make: of the arrows, or of what was planned in words or by hand."""
+    plan = ws.latest(PlanVersion)
+    by_hand = plan and plan.edits.added and edited.frame == ws.latest(Keyframe)
+    return bool(arrows_of(edited) or by_hand or (plan and not all(motion.arrow for motion in plan.motions)))
 
 
 def settle(session: "Session") -> None:
-    """Forget marks that a turn has taken in. Those of a turn that failed stay, to be changed or tried again."""
-    sketch = waiting(session.ws)
-    begun = sketch and sketch.turn and sketch.turn <= len(session.trace.turns())
-    if not sketch or (begun and sketch.turn != unfinished_turn(session.ws, session.trace)):
-        save(session.ws, None)
+    """Forget edits that a turn has taken in. Those of a turn that failed stay, to be changed or tried again."""
+    edited = waiting(session.ws)
+    begun = edited and edited.turn and edited.turn <= len(session.trace.turns())
+    if not edited or (begun and edited.turn != unfinished_turn(session.ws, session.trace)):
+        discard(session.ws)
 
 
 def resume(session: "Session") -> None:
     """The user has asked for it again, so a limit that stopped the turn is granted once more."""
-    from ..llm.prices import budgeted
-
     events, settings = session.trace.this_turn(), session.settings
     spent, steps = budgeted(events), sum(isinstance(event, Decided) for event in events)
     limits: dict[str, float] = {"max_steps": steps + settings.max_steps}
@@ -66,8 +81,8 @@ def resume(session: "Session") -> None:
 
 
 def undo(session: "Session") -> None:
-    sketch = waiting(session.ws)
-    never_begun = sketch and sketch.turn and sketch.turn > len(session.trace.turns())
+    edited = waiting(session.ws)
+    never_begun = edited and edited.turn and edited.turn > len(session.trace.turns())
     if not never_begun and not session.undo():
         raise InputError("There is nothing to undo.")
 
@@ -81,7 +96,9 @@ def repair(session: "Session") -> None:
     ws = session.ws
     recover_from_copies(ws)
     if frame := ws.latest(Keyframe):
-        restore_images(ws, frame)
+        if frame.source and ws.path(frame.source).is_file():
+            # Named by their content, its images come back under their names.
+            store_keyframe_images(ws, photo_of(ws, frame), frame.size, frame.shown)
         if not all(ws.path(file).is_file() for file in frame.files.values()):
             raise InputError("The run's photo is missing, and it has no copy. Start a new run from the photo.")
     refined = ws.current(Refined)
@@ -106,4 +123,53 @@ def _introducing_objects(session: "Session", request: Request) -> Request:
     masks = session.ws.current(Masks)
     if not masks or any(isinstance(event, ToolCalled) and event.artifact == masks.id for event in session.trace.events):
         return request
-    return replace(request, objects=[marked.target for marked in sketch_in(session.ws).objects])
+    return replace(request, objects=[*unedited(session.ws).masks.prompts.values()])
+
+
+@dataclass(frozen=True)
+class Take:
+    """A draft or a refined video, with the change that it was made for."""
+
+    id: str
+    label: str
+    at: float
+    options: Options | None
+    version: Version | None
+    """The first version of the run that had it. None for an attempt that was not kept."""
+
+
+def takes_of(ws: Workspace, events: list[Event]) -> list[Take]:
+    """The newest first."""
+    record, takes, turn = record_of(ws.root), {}, None
+    versions = [*record.past, record, *reversed(record.future)]
+    for event in events:
+        if isinstance(event, TurnStarted):
+            turn = event
+        elif isinstance(event, ToolCalled) and event.artifact and "video" in event.files:
+            version = next((version for version in versions if event.artifact in version.slots.values()), None)
+            label = (version and version.label) or (turn.title if turn else "Render the plan")
+            takes[event.artifact] = Take(event.artifact, label, event.at, turn and turn.options, version)
+    return list(takes.values())[::-1]
+
+
+def bring_back(session: "Session", video_id: str) -> None:
+    """Make that video the run's again, as a new version. Whoever chooses one that failed a check accepts its faults."""
+    ws = session.ws
+    trace = session.trace
+    adopt_edited_plan(ws, trace)
+    if not (take := next((take for take in takes_of(ws, trace.events) if take.id == video_id), None)):
+        raise InputError(f"This run has no video {video_id!r}.")
+    lineage = ws.lineage(video := ws.get(video_id, Video))
+    if not ws.path(video.video).is_file():
+        raise InputError(f"The file of {video_id} has been deleted, so it cannot be brought back.")
+    if unfinished_turn(ws, trace):
+        session.undo()
+    followed = {name: value for artifact in lineage for name, value in artifact.options.items()}
+    ws.options = take.version.options if take.version else (take.options or ws.options).model_copy(update=followed)
+    ws.slots = (take.version.slots if take.version else {}) | {artifact.slot: artifact.id for artifact in lineage}
+    if ws.slots.get("refined") != video_id:
+        ws.slots.pop("refined", None)
+    ws.accepted = [*{*ws.accepted, *(check.artifact for check in failures(ws.checks(lineage)) if check.artifact)}]
+    commit(ws, f"Bring back {video_id}")
+    trace.emit(Noted(text=f"{video_id} was brought back."))
+    write_report(ws.root)

@@ -1,171 +1,203 @@
-"""Changes to a sketch's objects: their masks, their arrows and their roles. Places are fractions of the frame."""
+"""The page's edits of objects: their masks, their arrows and their roles. Places are fractions of the frame.
+
+An edit's signature is the body of its request, and what it returns is the object to select.
+"""
 
 import math
 from itertools import count
-from typing import Literal
+from typing import Annotated, Literal
 
 import cv2
 import numpy as np
+from pydantic import Field
 
 from ...tools.errors import InputError
 from ...tools.infer.selection import mask_for
 from ...tools.motion.plan import MAX_OBJECTS
-from ...tools.spec.arguments import GRID, Region, Spot, Target
+from ...tools.spec.additions import SOLIDS, Like
+from ...tools.spec.arguments import GRID, Region, Target
 from ...tools.spec.arrows import FARTHEST, Arrow
 from ...tools.spec.motions import ANCHORED, Anchored, Timing, Trajectory, motion_named
-from ...tools.vision.images import Box, size_of
+from ...tools.vision.images import Box, encode, size_of
 from ...tools.vision.masks import Point, bounding_box, contains, fraction_inside, inner_distance, iou
-from ...tools.workspace.accessors import store_mask
+from ...tools.vision.shapes import shape_of
+from ...tools.workspace.accessors import arrows_of, set_arrows, shown_of, store_mask
+from ...tools.workspace.additions import USUAL_SIZE
 from ...tools.workspace.artifacts import Role
-from ...tools.workspace.store import Workspace
-from .sketch import SAME, Marked, Sketch, arrows_by_owner, found_in, mask_at, masks_in, owner_of, photo_marks, spot_at
+from ..framing import is_in_frame, photo_marks, spot_at
+from .pending import Edited, arrows_by_owner, mask_at, masks_in, owner_of
 
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Place = Annotated[float, Field(ge=-FARTHEST, le=FARTHEST)]
 Correction = Literal["include", "exclude"]
+SAME = 0.5
+"""Masks that overlap by more than this are of the same object."""
 SAME_SPOT = 0.015 * GRID
 KEYS = {"points": "path", "motion": "motion", "at": "timing", "scale": "end size", "turn": "end turn"}
 KEYS |= {"pivot": "pivot", "hit": "collisions", "goal": "goal", "colour": "colour", "count": "count", "size": "size"}
 WELL_INSIDE = 2
 """In pixels."""
+LARGEST = 0.5
+"""Of a cut-out when it is dropped, in frames."""
+RISING = ("sparks", "bubbles", "smoke")
 NOTHING_THERE = "There is only background there. Start on the object, or draw a box around it."
 
 
-def select(ws: Workspace, sketch: Sketch, point: Point) -> str:
+def select(ws: Edited, point: tuple[Fraction, Fraction]) -> str:
     """The name of the object at `point`, which is masked if it is new."""
-    known = [marked for marked in [*sketch.objects, *found_in(ws, sketch)] if marked.role != "dismissed"]
-    if name := _under(ws, known, point):
+    known = masks_in(ws, [name for name in ws.masks.files if ws.roles.get(name) != "dismissed"])
+    if name := _under(known, point):
         return name
-    target = Target.model_validate({"name": _new_name(ws, sketch)} | spot_at(point))
-    mask = _mask_for(ws, sketch, target, NOTHING_THERE)
+    target = Target(name=_new_name(ws), **dict(spot_at(point)))
+    mask = _mask_for(ws, target, NOTHING_THERE)
     # It may be a known one, clicked just outside its edge.
-    if name := next((name for name, old in masks_in(ws, known).items() if iou(old, mask) > SAME), None):
+    if name := next((name for name, old in known.items() if iou(old, mask) > SAME), None):
         return name
-    return _put(ws, sketch, target, mask, f"Select {target.name}")
+    return _put(ws, target, mask, f"Select {target.name}")
 
 
-def correct(ws: Workspace, sketch: Sketch, name: str, point: Point, correction: Correction) -> str:
+def correct(ws: Edited, name: str, point: tuple[Fraction, Fraction], kind: Correction) -> str:
     """Add the part at `point` to a mask, or cut it out."""
-    marked, adding, spot = taken_over(ws, sketch, name), correction == "include", Spot(**spot_at(point))
-    old, label = mask_at(ws, marked.mask), f"{'Add to' if adding else 'Cut from'} {name}"
+    old = take_over(ws, name)
+    target = ws.masks.prompts[name]
+    adding = kind == "include"
+    spot = spot_at(point)
+    label = f"{'Add to' if adding else 'Cut from'} {name}"
     if _holds(old, point) == adding:
         raise InputError(f"That is {'part of' if adding else 'outside'} {name} already.")
     nothing = f"No part was found there to {'add' if adding else 'cut'}. Drag to brush it instead."
-    if marked.target.mask:
+    if target.mask:
         # A brushed mask stays as it is but for that part.
         around = _region(tuple(np.divide(bounding_box(old), size_of(old) * 2)))
         part = Target(name=name, **dict(spot)) if adding else Target(name=name, box=around, exclude=[spot])
-        found = _mask_for(ws, sketch, part, nothing)
-        return _put(ws, sketch, None, old | found if adding else old & found, label, name)
-    target, opposite = marked.target.model_copy(deep=True), "exclude" if adding else "include"
+        found = _mask_for(ws, part, nothing)
+        return _put(ws, Target(name=name), old | found if adding else old & found, label)
+    opposite = "exclude" if adding else "include"
     # A click where an opposite one was made takes that one back.
     kept = [other for other in getattr(target, opposite) if math.hypot(other.x - spot.x, other.y - spot.y) > SAME_SPOT]
-    target = target.model_copy(update={opposite: kept, correction: [*getattr(target, correction), spot]})
-    if _holds(mask := _mask_for(ws, sketch, target, nothing), point) != adding:
+    target = target.model_copy(update={opposite: kept, kind: [*getattr(target, kind), spot]})
+    if _holds(mask := _mask_for(ws, target, nothing), point) != adding:
         raise InputError(nothing)
-    return _put(ws, sketch, target, mask, label)
+    return _put(ws, target, mask, label)
 
 
-def brush(ws: Workspace, sketch: Sketch, name: str | None, stroke: list[Point], radius: float, how: Correction) -> str:
+def brush(
+    ws: Edited,
+    points: Annotated[list[tuple[Place, Place]], Field(min_length=1, max_length=20_000)],
+    radius: Annotated[float, Field(gt=0, le=0.5)],
+    kind: Correction,
+    name: str | None = None,
+) -> str:
     """Paint on a mask, or with no `name` paint a new object. `radius` is in frame heights."""
-    width, height = sketch.frame(ws).size
-    line = np.round(np.multiply([stroke[0], *stroke], (width, height)) - 0.5).astype(np.int32)
+    width, height = ws.frame.size
+    line = np.round(np.multiply([points[0], *points], (width, height)) - 0.5).astype(np.int32)
     thickness = max(1, round(2 * radius * height))
     painted = cv2.polylines(np.zeros((height, width), np.uint8), [line], False, (1,), thickness) > 0
-    old = mask_at(ws, taken_over(ws, sketch, name).mask) if name else np.zeros_like(painted)
-    if np.array_equal(mask := old | painted if how == "include" else old & ~painted, old):
+    old = take_over(ws, name) if name else np.zeros_like(painted)
+    if np.array_equal(mask := old | painted if kind == "include" else old & ~painted, old):
         raise InputError("That stroke changed no mask. Select the object, and brush over its edge.")
-    name = name or _new_name(ws, sketch)
-    return _put(ws, sketch, None, mask, f"Brush {name}", name)
+    name = name or _new_name(ws)
+    return _put(ws, Target(name=name), mask, f"Brush {name}")
 
 
-def box(ws: Workspace, sketch: Sketch, corners: Box) -> str:
+def box(ws: Edited, corners: tuple[Fraction, Fraction, Fraction, Fraction]) -> str:
     """Mask what a box is drawn around, in place of the mask that it had."""
-    target = Target(name=_new_name(ws, sketch), box=_region(corners))
-    mask = _mask_for(ws, sketch, target, "There is only background in that box. Use Add to brush the object instead.")
-    shares = {
-        name: max(fraction_inside(mask, old), fraction_inside(old, mask))
-        for name, old in masks_in(ws, sketch.objects).items()
-    }
+    target = Target(name=_new_name(ws), box=_region(corners))
+    mask = _mask_for(ws, target, "There is only background in that box. Use Add to brush the object instead.")
+    picked = masks_in(ws, [*ws.masks.prompts])
+    shares = {name: max(fraction_inside(mask, old), fraction_inside(old, mask)) for name, old in picked.items()}
     if shares and shares[nearest := max(shares, key=shares.__getitem__)] > SAME:
         target.name = nearest
-    return _put(ws, sketch, target, mask, f"Box {target.name}")
+    return _put(ws, target, mask, f"Box {target.name}")
 
 
-def forget(ws: Workspace, sketch: Sketch, name: str) -> None:
-    set_arrow(ws, sketch, name, None)
-    sketch.objects = [marked for marked in sketch.objects if marked.name != name]
-    _stop_following(sketch, name)
-    sketch.label = f"Remove {name}"
+def forget(ws: Edited, name: str) -> None:
+    set_arrow(ws, name)
+    _remove(ws, name)
+    ws.label = f"Remove {name}"
 
 
-def _stop_following(sketch: Sketch, name: str) -> None:
-    sketch.camera = [shot for shot in sketch.camera if shot.follow != name]
-
-
-def set_role(ws: Workspace, sketch: Sketch, name: str, role: Role | None) -> None:
+def set_role(ws: Edited, name: str, role: Role | None = None) -> None:
+    take_over(ws, name)
     if role in ("loose", "fixed", "dismissed"):
-        set_arrow(ws, sketch, name, None)
+        set_arrow(ws, name)
     if role == "dismissed":
-        _stop_following(sketch, name)
-    taken_over(ws, sketch, name).role = role
-    sketch.label = f"Dismiss {name}" if role == "dismissed" else f"Set {name} to {role or 'automatic'}"
+        _stop_following(ws, name)
+    ws.roles.pop(name, None)
+    ws.roles.update({name: role} if role else {})
+    ws.label = f"Dismiss {name}" if role == "dismissed" else f"Set {name} to {role or 'automatic'}"
 
 
-def set_arrow(ws: Workspace, sketch: Sketch, name: str | None, arrow: Arrow | None) -> str | None:
-    """Take `name`'s arrow away, and give `arrow` to the object at its tail. Returns that object's name."""
-    arrows = arrows_by_owner(ws, sketch)
-    if name and name in arrows and (arrows[name].addition or owner_of(name) != name):
-        return _set_maskless_arrow(ws, sketch, name, arrow)
-    if name:
-        taken_over(ws, sketch, name)
-    owner = arrow and select(ws, sketch, checked(arrow, sketch).points[0])
+def set_arrow(ws: Edited, name: str | None = None, arrow: Arrow | None = None) -> str | None:
+    """Take `name`'s arrow away, and give `arrow` to the object at its tail."""
+    arrows = arrows_by_owner(ws)
+    if name and name in arrows and name not in ws.masks.files:
+        # It is an added object's, or one more on an object that bends.
+        owner = arrow and checked(ws, arrow, arrows[name]) and name
+    else:
+        if name:
+            take_over(ws, name)
+        if owner := arrow and select(ws, checked(ws, arrow).points[0]):
+            take_over(ws, owner)
     if name and owner != name and owner in arrows:
         raise InputError(f"{owner} has an arrow already. Delete that one first, or drag from {owner} to replace it.")
-    sketch.label = f"{_change_in_words(arrows.get(owner or ''), arrow)} {owner or name}"
-    if name and name != owner:
-        arrows = {key: other for key, other in arrows.items() if owner_of(key) != name}
+    ws.label = f"{_change_in_words(arrows.get(owner or ''), arrow)} {owner or name}"
+    if name != owner:
+        arrows = {key: other for key, other in arrows.items() if name not in (key, owner_of(key))}
     if arrow and owner:
-        marked = taken_over(ws, sketch, owner)
-        marked.role = marked.role if marked.role in ("front", "behind") else None
-        arrows[owner] = attached(ws, sketch, arrow, marked)
-    sketch.arrows = list(arrows.values())
+        arrows[owner] = arrow
+        if ws.roles.get(owner) not in ("front", "behind"):
+            ws.roles.pop(owner, None)
+    attach(ws, arrows)
     return owner
 
 
-def _set_maskless_arrow(ws: Workspace, sketch: Sketch, name: str, arrow: Arrow | None) -> str | None:
-    arrows = arrows_by_owner(ws, sketch)
-    sketch.label = f"{_change_in_words(arrows[name], arrow)} {name}"
-    if arrow:
-        arrows[name] = checked(arrow, sketch, arrows[name])
+def add_like(ws: Edited, like: Like) -> str:
+    if like in SOLIDS:
+        width, height = ws.frame.size
+        arrow = Arrow(points=_onward((0.2, 0.3)), like=like, size=(USUAL_SIZE * height / width, USUAL_SIZE))
+    elif like == "water":
+        arrow = Arrow(points=[(0.45, 0.05), (0.5, 0.7)], motion="pour", like=like)
     else:
-        del arrows[name]
-    sketch.arrows = reattached(ws, sketch, arrows)
-    return name if arrow else None
+        points = [(0.5, 0.7), (0.55, 0.3)] if like in RISING else [(0.5, 0.2), (0.55, 0.6)]
+        arrow = Arrow(points=points, motion="particles", like=like)
+    return _append(ws, arrow, f"Add {like}")
 
 
-def _change_in_words(old: Arrow | None, new: Arrow | None) -> str:
-    if not (old and new):
-        return "Draw the arrow on" if new else "Delete the arrow on"
-    key = next((key for key in KEYS if getattr(old, key) != getattr(new, key)), "points")
-    return f"Change the {KEYS[key]} of"
+def add_cutout(ws: Edited, cutout: np.ndarray, centre: Point) -> str:
+    """It has its own size in the photo's pixels, unless that would hide the scene."""
+    left, top, right, bottom = shown_of(ws.frame)
+    size = np.divide(size_of(cutout), (right - left, bottom - top))
+    width, height = (size * min(1, LARGEST / size.max())).tolist()
+    arrow = Arrow(points=_onward(centre), image=ws.store(encode(cutout), "added.png"), size=(width, height))
+    return _append(ws, arrow, "Add a cut-out")
 
 
-def checked(arrow: Arrow, sketch: Sketch, old: Arrow | None = None) -> Arrow:
+def add_pull(ws: Edited, name: str) -> str:
+    """One more arrow on an object that bends. It starts on the part that is furthest from the others."""
+    mask = take_over(ws, name)
+    own = [arrow for key, arrow in arrows_by_owner(ws).items() if owner_of(key) == name]
+    if not own or own[0].motion != "bend":
+        raise InputError(f"Give {name} an arrow with the motion Bend first.")
+    inside = _well_inside(mask, 2 * WELL_INSIDE)
+    gaps = [np.hypot(*(inside - np.multiply(arrow.points[0], size_of(mask))).T) for arrow in own]
+    x, y = (inside[np.min(gaps, axis=0).argmax()] / size_of(mask)).tolist()
+    return _append(ws, Arrow(points=[(x, y), (x, y)], motion="hold"), f"Hold another point of {name}")
+
+
+def checked(ws: Edited, arrow: Arrow, old: Arrow | None = None) -> Arrow:
     if (arrow.image, arrow.like) != ((old.image, old.like) if old else (None, None)):
         raise InputError("An arrow cannot change what its object is. Add a new one from the menu over the photo.")
-    if not arrow.addition and not all(0 <= n <= 1 for n in arrow.points[0]):
+    if not arrow.addition and not is_in_frame(arrow.points[0]):
         raise InputError("An arrow must start in the picture, on the object that should move.")
     if np.abs([*arrow.points, arrow.pivot or (0, 0), arrow.goal or (0, 0)]).max() > FARTHEST:
         raise InputError(f"That leads over {FARTHEST} frames away from the picture.")
-    if arrow.at and arrow.at[-1] > sketch.options.seconds:
-        raise InputError(f"The video ends at {sketch.options.seconds:g} s. Give an earlier time, or make it longer.")
+    if arrow.at and arrow.at[-1] > ws.options.seconds:
+        raise InputError(f"The video ends at {ws.options.seconds:g} s. Give an earlier time, or make it longer.")
     if not arrow.addition and (arrow.mask or arrow.box or arrow.include or arrow.exclude):
         raise InputError("In the studio, it is the object's mask that says what moves.")
-    if arrow.motion:
-        motion_named(arrow.motion)
-    said = arrow.model_dump(
-        include=set(KEYS) - {"points", "motion", "size", *["colour"] * bool(arrow.like)}, exclude_none=True
-    )
-    if unused := said.keys() - keys_of(arrow.motion, bool(arrow.goal)):
+    optional = set(KEYS) - {"points", "motion", "size", *["colour"] * bool(arrow.like)}
+    if unused := arrow.model_dump(include=optional, exclude_none=True).keys() - keys_of(arrow.motion, bool(arrow.goal)):
         what = "An arrow with a goal" if arrow.goal and not arrow.motion else f"The motion {arrow.motion}"
         raise InputError(f"{what} takes no {KEYS[min(unused)]}.")
     return arrow
@@ -183,62 +215,91 @@ def keys_of(motion: str | None, has_goal: bool = False) -> set[str]:
     return keys | {"pivot"} if kind.type is Trajectory and motion in ANCHORED else keys
 
 
+def take_over(ws: Edited, name: str) -> np.ndarray:
+    """An object's mask. One that was only found becomes the user's, so that no later search drops it."""
+    if not (file := ws.masks.files.get(name)):
+        raise InputError(f"There is no object {name!r}. Click an object first.")
+    ws.masks.prompts.setdefault(name, Target(name=name, mask=file))
+    ws.masks.survey.passed.pop(name, None)
+    return mask_at(ws.path(file))
+
+
+def set_mask(ws: Edited, target: Target, mask: np.ndarray) -> None:
+    """If the target has nothing to find it by, the mask is exact."""
+    ws.masks.masks[target.name] = file = store_mask(ws, mask)
+    ws.masks.shapes[target.name] = shape_of(mask)
+    ws.masks.prompts[target.name] = target if target.is_located else Target(name=target.name, mask=file)
+
+
+def attach(ws: Edited, arrows: dict[str, Arrow]) -> None:
+    """Set the arrows. One whose tail is off its object's mask is shifted onto it, which keeps its motion as it was."""
+    masks = masks_in(ws, [*ws.masks.prompts])
+
+    def attached(owner: str, arrow: Arrow) -> Arrow:
+        if arrow.addition or _under(masks, arrow.points[0]) == owner:
+            return arrow
+        size = size_of(masks[owner])
+        shifts = _well_inside(masks[owner], WELL_INSIDE) - np.multiply(arrow.points[0], size)
+        shift = shifts[np.hypot(*shifts.T).argmin()] / size
+        return arrow.model_copy(update={"points": [(x, y) for x, y in (arrow.points + shift).tolist()]})
+
+    set_arrows(ws, [attached(owner_of(name), arrow) for name, arrow in arrows.items()])
+
+
+def _put(ws: Edited, target: Target, mask: np.ndarray, label: str) -> str:
+    """Give an object this mask, and remove those that it takes in."""
+    if not mask.any():
+        raise InputError(f"That would leave nothing of {target.name}. Remove it instead.")
+    arrows = arrows_by_owner(ws)
+    for other, old in masks_in(ws, [name for name in ws.masks.files if name != target.name]).items():
+        if fraction_inside(old, mask) > SAME:
+            if other in arrows:
+                raise InputError(f"That would take in {other}, which has an arrow of its own. Remove {other} first.")
+            _remove(ws, other)
+    set_mask(ws, target, mask)
+    if len(ws.masks.prompts) > MAX_OBJECTS:
+        raise InputError(f"The limit is {MAX_OBJECTS} objects.")
+    attach(ws, arrows)
+    ws.label = label
+    return target.name
+
+
+def _remove(ws: Edited, name: str) -> None:
+    for by_name in (ws.masks.masks, ws.masks.shapes, ws.masks.prompts, ws.masks.survey.passed, ws.roles):
+        by_name.pop(name, None)
+    _stop_following(ws, name)
+
+
+def _stop_following(ws: Edited, name: str) -> None:
+    ws.scene.camera = [shot for shot in ws.scene.camera if shot.follow != name]
+
+
+def _append(ws: Edited, arrow: Arrow, label: str) -> str:
+    _ = ws.frame  # It refuses a run that has no picture.
+    if len(arrows_of(ws)) >= MAX_OBJECTS:
+        raise InputError(f"The limit is {MAX_OBJECTS} arrows.")
+    set_arrows(ws, [*arrows_of(ws), arrow])
+    ws.label = label
+    return list(arrows_by_owner(ws))[-1]
+
+
+def _onward(tail: Point) -> list[Point]:
+    return [tail, (tail[0] + (0.25 if tail[0] < 0.5 else -0.25), tail[1])]
+
+
+def _change_in_words(old: Arrow | None, new: Arrow | None) -> str:
+    if not (old and new):
+        return "Draw the arrow on" if new else "Delete the arrow on"
+    key = next((key for key in KEYS if getattr(old, key) != getattr(new, key)), "points")
+    return f"Change the {KEYS[key]} of"
+
+
 def _fields(kind: type[Timing]) -> set[str]:
     return kind.model_fields.keys() & (Arrow.model_fields.keys() - {"points", "motion"})
 
 
-def reattached(ws: Workspace, sketch: Sketch, arrows: dict[str, Arrow]) -> list[Arrow]:
-    marks = {marked.name: marked for marked in sketch.objects}
-    return [
-        arrow if arrow.addition else attached(ws, sketch, arrow, marks[owner_of(name)])
-        for name, arrow in arrows.items()
-    ]
-
-
-def attached(ws: Workspace, sketch: Sketch, arrow: Arrow, owner: Marked) -> Arrow:
-    """If its tail is off the object's mask, the whole arrow is shifted onto it, which keeps the motion as it was."""
-    if _under(ws, sketch.objects, arrow.points[0]) == owner.name:
-        return arrow
-    depth = inner_distance(mask := mask_at(ws, owner.mask))
-    inside = (np.argwhere(depth >= min(WELL_INSIDE, depth.max()))[:, ::-1] + 0.5) / size_of(mask) - arrow.points[0]
-    shift = inside[np.hypot(*(inside * size_of(mask)).T).argmin()]
-    return arrow.model_copy(update={"points": [(x, y) for x, y in (arrow.points + shift).tolist()]})
-
-
-def _put(ws: Workspace, sketch: Sketch, target: Target | None, mask: np.ndarray, label: str, name: str = "") -> str:
-    """Give an object this mask. With no `target` to find it by, the object is `name`, and the mask is exact."""
-    name = target.name if target else name
-    if not mask.any():
-        raise InputError(f"That would leave nothing of {name}. Remove it instead.")
-    arrows, file, marks = arrows_by_owner(ws, sketch), store_mask(ws, mask), {one.name: one for one in sketch.objects}
-    role = marks[name].role if name in marks else None
-    marks[name] = Marked(target=target or Target(name=name, mask=file), mask=file, role=role)
-    for other in [
-        other for other in marks if other != name and fraction_inside(mask_at(ws, marks[other].mask), mask) > SAME
-    ]:
-        if other in arrows:
-            raise InputError(f"That would take in {other}, which has an arrow of its own. Remove {other} first.")
-        del marks[other]
-        _stop_following(sketch, other)
-    if len(marks) > MAX_OBJECTS:
-        raise InputError(f"The limit is {MAX_OBJECTS} objects.")
-    sketch.objects, sketch.label = list(marks.values()), label
-    sketch.arrows = reattached(ws, sketch, arrows)
-    return name
-
-
-def taken_over(ws: Workspace, sketch: Sketch, name: str) -> Marked:
-    """The object of this name. One that was only found becomes the user's, so that no later search drops it."""
-    if marked := next((marked for marked in sketch.objects if marked.name == name), None):
-        return marked
-    if not (marked := next((marked for marked in found_in(ws, sketch) if marked.name == name), None)):
-        raise InputError(f"There is no object {name!r}. Click an object first.")
-    sketch.objects.append(marked)
-    return marked
-
-
-def _mask_for(ws: Workspace, sketch: Sketch, target: Target, if_nothing: str) -> np.ndarray:
-    frame = sketch.frame(ws)
+def _mask_for(ws: Edited, target: Target, if_nothing: str) -> np.ndarray:
+    frame = ws.frame
     try:
         return mask_for(ws, frame, target)
     except InputError:
@@ -246,13 +307,19 @@ def _mask_for(ws: Workspace, sketch: Sketch, target: Target, if_nothing: str) ->
         raise InputError(if_nothing) from None
 
 
-def _new_name(ws: Workspace, sketch: Sketch) -> str:
-    taken = {marked.name for marked in sketch.objects} | set(photo_marks(ws, sketch.frame(ws)).outside)
+def _new_name(ws: Edited) -> str:
+    taken = {*ws.masks.files, *photo_marks(ws, ws.frame).outside}
     return next(name for n in count(1) if (name := f"object{n}") not in taken)
 
 
-def _under(ws: Workspace, objects: list[Marked], point: Point) -> str | None:
-    return next((name for name, mask in masks_in(ws, objects).items() if _holds(mask, point)), None)
+def _well_inside(mask: np.ndarray, margin: float) -> np.ndarray:
+    """The x and y of the pixels that are this far from its edge, or as far as any is."""
+    depth = inner_distance(mask)
+    return np.argwhere(depth >= min(margin, depth.max()))[:, ::-1] + 0.5
+
+
+def _under(masks: dict[str, np.ndarray], point: Point) -> str | None:
+    return next((name for name, mask in masks.items() if _holds(mask, point)), None)
 
 
 def _holds(mask: np.ndarray, point: Point) -> bool:

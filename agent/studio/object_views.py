@@ -12,73 +12,62 @@ from ...tools.motion.curves import as_complex, extent_of, shares_of
 from ...tools.motion.laws.law import ARRIVAL
 from ...tools.motion.plan import Fitted, Layer, Plan
 from ...tools.motion.solver import solve
-from ...tools.spec.arguments import GRID
+from ...tools.spec.arguments import Target
 from ...tools.spec.arrows import Arrow
 from ...tools.spec.motions import MOTIONS, Anchored, Pouring
-from ...tools.vision.images import read_image, size_of
-from ...tools.vision.masks import Point, bounding_box
+from ...tools.vision.images import size_of
+from ...tools.vision.masks import Point, bounding_box, deepest
 from ...tools.vision.shapes import shape_of
 from ...tools.workspace.additions import cutout_of
-from ...tools.workspace.artifacts import Masks, ObstacleSurvey
-from ...tools.workspace.store import Workspace
 from ..report.playback import Paths, Playback, colours_of
-from .listing import file_url
 from .marking import keys_of
-from .sketch import NO_SELECTION, Marked, Sketch, arrows_by_owner, found_in, middle_of, owner_of, shape_at
+from .pending import NO_SELECTION, Edited, arrows_by_owner, mask_at, owner_of
+from .runs import file_url
 
 Json = dict[str, Any]
 HANDLES = {"motions": ["", "bend", "hold"], "keys": ["at"]}
 """All that an arrow may say if its object has several."""
 
 
-def object_views(ws: Workspace, sketch: Sketch, plan: Plan | None, motion: Playback | None) -> list[Json]:
-    arrows, found, masks = arrows_by_owner(ws, sketch), found_in(ws, sketch), ws.current(Masks)
-    layers, survey = (
-        {layer.name: layer for layer in plan.layers} if plan else {},
-        masks.survey if masks else ObstacleSurvey(),
-    )
-
+def object_views(ws: Edited, plan: Plan | None, motion: Playback | None) -> list[Json]:
+    """The user's objects, the arrows that have no mask of their own, and what the run found."""
+    arrows = arrows_by_owner(ws)
+    masks = ws.masks
+    layers = {layer.name: layer for layer in plan.layers} if plan else {}
     paths = _paths(plan, motion) if plan and motion else {}
-    everything = [*sketch.objects, *found]
-    colours = colours_of(
-        ws, [*(marked.name for marked in everything), *filter(lambda name: arrows[name].addition, arrows)]
-    )
+    colours = colours_of(ws, [*masks.files, *(name for name in arrows if arrows[name].addition)])
 
-    def view(marked: Marked) -> Json:
-        arrow, layer, shape = arrows.get(name := marked.name), layers.get(name), shape_at(ws, marked.mask)
-        clicks = {"include": marked.target.include, "exclude": marked.target.exclude}
-        warp = layer and layer.warp
-        return _drawing(ws.path(marked.mask)) | {
-            "name": name,
-            "colour": colours[name],
-            "centre": (shape.x, shape.y),
-            "corrections": [{"kind": kind, "at": (p.x / GRID, p.y / GRID)} for kind in clicks for p in clicks[kind]],
-            "role": marked.role,
-            "found": marked in found,
-            "passed": name in survey.passed,
-            "kind": survey.kinds.get(name),
-            "held": warp and {"motion": warp.kind if warp.kind in MOTIONS else "bend", "pivot": _pivot(warp)},
-            "arrow": arrow and arrow.model_dump(exclude=set(NO_SELECTION)),
-            "only": HANDLES if f"{name}, point 2" in arrows else None,
-            "times": _times(arrow, layer, sketch.options.seconds) if arrow and _is_timed(arrow) else None,
-            "moves": _span(paths[name]) if name in paths else None,
-        }
-
-    def maskless_view(name: str, arrow: Arrow) -> Json:
-        return _added_drawing(ws, sketch, arrow) | {
+    def view(name: str) -> Json:
+        arrow = arrows.get(name)
+        is_timed = arrow and "at" in keys_of(arrow.motion, bool(arrow.goal))
+        return (masked(name) if name in masks.files else maskless(arrows[name])) | {
             "name": name,
             "colour": colours[owner_of(name)],
-            "corrections": [],
-            "maskless": True,
-            "arrow": arrow.model_dump(),
-            "only": {"motions": _motions_of_added(arrow)} if arrow.addition else HANDLES,
-            "times": _times(arrow, layers.get(owner_of(name)), sketch.options.seconds) if _is_timed(arrow) else None,
+            "arrow": arrow and arrow.model_dump(exclude=None if arrow.addition else set(NO_SELECTION)),
+            "times": _times(arrow, layers.get(owner_of(name)), ws.options.seconds) if arrow and is_timed else None,
             "moves": _span(paths[name]) if name in paths else None,
         }
 
-    masked = {marked.name for marked in everything}
-    maskless = [maskless_view(name, arrow) for name, arrow in arrows.items() if name not in masked]
-    return [*map(view, sketch.objects), *maskless, *map(view, found)]
+    def masked(name: str) -> Json:
+        target = masks.prompts.get(name, Target(name=name))
+        clicks = {"include": target.include, "exclude": target.exclude}
+        warp = layers[name].warp if name in layers else None
+        return _drawing(ws.path(masks.files[name])) | {
+            "centre": (masks.shapes[name].x, masks.shapes[name].y),
+            "corrections": [{"kind": kind, "at": spot.fractions} for kind in clicks for spot in clicks[kind]],
+            "role": ws.roles.get(name),
+            "found": name not in masks.prompts,
+            "passed": name in masks.survey.passed,
+            "kind": masks.survey.kinds.get(name),
+            "held": warp and {"motion": warp.kind if warp.kind in MOTIONS else "bend", "pivot": _pivot(warp)},
+            "only": HANDLES if f"{name}, point 2" in arrows else None,
+        }
+
+    def maskless(arrow: Arrow) -> Json:
+        only = {"motions": _motions_of_added(arrow)} if arrow.addition else HANDLES
+        return _added_drawing(ws, arrow) | {"corrections": [], "maskless": True, "only": only}
+
+    return [view(name) for name in dict.fromkeys([*masks.prompts, *arrows, *masks.files])]
 
 
 def _pivot(warp: Warp) -> Point | None:
@@ -94,9 +83,9 @@ def _motions_of_added(arrow: Arrow) -> list[str]:
     return ["", *(name for name, kind in MOTIONS.items() if kind.type not in (Anchored, Pouring))]
 
 
-def _added_drawing(ws: Workspace, sketch: Sketch, arrow: Arrow) -> Json:
+def _added_drawing(ws: Edited, arrow: Arrow) -> Json:
     """The shape of an added solid. Any other arrow without a mask has only its tail."""
-    size = sketch.frame(ws).size
+    size = ws.frame.size
     tail = np.multiply(arrow.points[0], size)
     if not (arrow.addition and arrow.addition.is_solid):
         return {"outline": "", "centre": arrow.points[0], "bounds": [*tail, *tail]}
@@ -113,18 +102,15 @@ def _added_drawing(ws: Workspace, sketch: Sketch, arrow: Arrow) -> Json:
 
 @lru_cache(maxsize=256)
 def _drawing(file: Path) -> Json:
-    mask = read_image(file) > 0
-    return {"outline": _outline(mask, np.zeros(2)), "middle": middle_of(mask), "bounds": bounding_box(mask)}
+    mask = mask_at(file)
+    middle = np.divide(deepest(mask)[0], size_of(mask)).tolist()
+    return {"outline": _outline(mask, np.zeros(2)), "middle": middle, "bounds": bounding_box(mask)}
 
 
 def _outline(mask: np.ndarray, corner: np.ndarray) -> str:
     """An SVG path, in the keyframe's pixels."""
     contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_TC89_L1)
     return "".join("M" + " ".join(f"{x:.1f} {y:.1f}" for x, y in ring[:, 0] + corner + 0.5) + "z" for ring in contours)
-
-
-def _is_timed(arrow: Arrow) -> bool:
-    return "at" in keys_of(arrow.motion, bool(arrow.goal))
 
 
 def _times(arrow: Arrow, layer: Layer | None, seconds: float) -> list[float]:

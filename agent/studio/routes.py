@@ -1,16 +1,20 @@
-"""What the page can ask about runs, and do to them."""
+"""What the page can ask about runs, and the files that it can have of them."""
 
 import asyncio
+import io
 import threading
+import zipfile
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Depends, Query, Request
+from fastapi import APIRouter, Body, Depends, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import FileResponse, HTMLResponse, Response
 from fastapi.sse import EventSourceResponse
 from pydantic import Field, TypeAdapter
 
@@ -19,28 +23,31 @@ from ...tools.refiners.comfyui import COMFYUI
 from ...tools.refiners.exports import FORMATS, FPS, FRAMES
 from ...tools.refiners.refiner import Cost
 from ...tools.refiners.selection import refiner_named, refiners_on_offer, why_no_refinement
+from ...tools.render.video import read_video
 from ...tools.spec.additions import Like
 from ...tools.spec.arguments import Arguments
 from ...tools.spec.motions import MOTIONS, Trajectory
+from ...tools.vision.images import encode
 from ...tools.workspace.artifacts import Draft
-from ...tools.workspace.store import MAX_ATTEMPTS
-from ..report.decisions import money
+from ...tools.workspace.files import inside
+from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
+from ..api import export
+from ..report.page import report_of, shrunk
 from ..settings import AUTOPILOT
-from . import jobs
-from .listing import card_of, names_of, save_names
+from ..wording import in_page_words, money
 from .marking import keys_of
 from .object_views import Json
-from .runs import Runs
-from .sketch import undrafted
-from .versions import bring_back
+from .pending import on_show, undrafted
+from .runs import Runs, card_of, names_of, save_names
 from .views import run_view, takes_view, trace_view
-from .wording import in_page_words
 from .worker import SEGMENTER, Worker
 
 UPLOAD_MB = 50
 RUNS_LISTED = 24
 WATCHED = ("run.json", "trace.jsonl", "sketch.json")
 WATCH_EVERY = 0.03
+MEDIA_TYPES = {".png": "image/png", ".jpg": "image/jpeg", ".mp4": "video/mp4"}
+POSTER_AREA = 240 * 135
 
 router = APIRouter(prefix="/api")
 
@@ -206,49 +213,9 @@ def refine(worker: RunWorker, order: RefineOrder) -> None:
     worker.refine(order.force, refiner=order.refiner, prompt=order.prompt.strip())
 
 
-@router.post("/runs/{run}/answer")
-def answer(worker: RunWorker, yes: Annotated[bool, Body(embed=True)]) -> None:
-    worker.answer(yes)
-
-
-@router.post("/runs/{run}/draft")
-def draft(worker: RunWorker) -> None:
-    worker.draft()
-
-
-@router.post("/runs/{run}/resume")
-def resume(worker: RunWorker) -> None:
-    worker.submit(jobs.resume, when_idle=True)
-
-
-@router.post("/runs/{run}/undo")
-def undo(worker: RunWorker) -> None:
-    worker.undo()
-
-
-@router.post("/runs/{run}/redo")
-def redo(worker: RunWorker) -> None:
-    worker.move(jobs.redo)
-
-
 @router.get("/runs/{run}/takes")
 def show_takes(worker: RunWorker) -> list[Json]:
     return takes_view(worker.workspace())
-
-
-@router.post("/runs/{run}/bring-back")
-def take_again(worker: RunWorker, video: Words) -> None:
-    worker.move(lambda session: bring_back(session.ws, session.trace, video))
-
-
-@router.post("/runs/{run}/repair")
-def repair(worker: RunWorker) -> None:
-    worker.submit(jobs.repair, when_idle=True)
-
-
-@router.post("/runs/{run}/stop")
-def stop(worker: RunWorker) -> None:
-    worker.stop()
 
 
 def _check_readable(runs: Runs, text: str) -> None:
@@ -261,3 +228,45 @@ def _check_readable(runs: Runs, text: str) -> None:
 def _stamp(file: Path) -> tuple[int, int] | None:
     with suppress(FileNotFoundError):
         return (facts := file.stat()).st_mtime_ns, facts.st_size
+
+
+@router.get("/runs/{run}/files/{path:path}")
+def media(worker: RunWorker, path: str, small: bool = False) -> Response:
+    """A copied run is not trusted, so none of its files can become a page here."""
+    file = inside(worker.folder, path)
+    if file.suffix not in MEDIA_TYPES or not file.is_file():
+        raise HTTPException(404, f"The run has no picture or video {path!r}.")
+    if small:
+        picture = _poster(file) if file.suffix == ".mp4" else shrunk(worker.workspace(), path, small)
+        return Response(picture, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=86400"})
+    return FileResponse(file, media_type=MEDIA_TYPES[file.suffix])
+
+
+@router.get("/runs/{run}/report")
+def report(worker: RunWorker) -> Response:
+    """Made afresh, never the folder's own report.html, and sandboxed out of the studio's origin."""
+    policy = "sandbox allow-scripts; frame-ancestors 'none'"
+    return HTMLResponse(report_of(_as_cropped(worker.workspace())), headers={"Content-Security-Policy": policy})
+
+
+@router.get("/runs/{run}/export/{name}")
+def exported(worker: RunWorker, name: str) -> Response:
+    _as_cropped(worker.workspace())
+    with TemporaryDirectory() as scratch, zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        export(worker.folder, name, out := Path(scratch) / "export")
+        for file in sorted(out.rglob("*")):
+            archive.write(file, file.relative_to(out))
+    return Response(content.getvalue(), media_type="application/zip")
+
+
+def _as_cropped(ws: Workspace) -> Workspace:
+    """Until a new crop has been drafted, the run's files still show what it leaves out."""
+    if on_show(ws).slots.get("keyframe:0") != ws.slots.get("keyframe:0"):
+        raise InputError("The new crop has no draft yet. Wait for it, or undo the crop.")
+    return ws
+
+
+def _poster(video: Path) -> bytes:
+    """Its last second, where takes differ the most."""
+    *_, (_, last) = read_video(video, POSTER_AREA, max_fps=1)
+    return encode(last, ".jpg")

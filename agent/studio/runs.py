@@ -1,21 +1,73 @@
-"""The folder of runs that the studio serves. Nothing outside a run folder in it can be named."""
+"""The folder of runs that the studio serves, and their names. Nothing outside a run folder in it can be named."""
 
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from pydantic import BaseModel
 
 from ...tools.errors import InputError
-from ...tools.vision.images import size_like, size_of
-from ...tools.workspace.accessors import add_keyframe
+from ...tools.workspace.artifacts import Keyframe, Masks
+from ...tools.workspace.files import inside, write_whole
 from ...tools.workspace.options import Options
 from ..framing import keep_photo
 from ..record.history import commit
-from ..record.run_folder import create_run
-from ..request import read_request
+from ..record.run_folder import create_run, open_run
+from ..record.trace import best_video, read_trace
+from ..report.decisions import turns_of
+from ..request import add_photo, read_request
 from ..settings import Settings, load_settings
-from .listing import Names, save_names
 from .marking import set_arrow
 from .worker import SEGMENTER, Worker
+
+FILE = "names.json"
+
+
+class Names(BaseModel):
+    """They are no part of the run's history, so an undo leaves them."""
+
+    title: str = ""
+    photo: str = ""
+    """The name of the file that was uploaded."""
+
+
+def names_of(folder: Path) -> Names:
+    try:
+        return Names.model_validate_json(inside(folder, FILE).read_bytes())
+    except (OSError, ValueError, InputError):
+        return Names()
+
+
+def save_names(folder: Path, names: Names) -> None:
+    write_whole(inside(folder, FILE), names.model_dump_json())
+
+
+def file_url(folder: Path, path: str, small: bool = False) -> str:
+    return f"/api/runs/{quote(folder.name, safe='')}/files/{quote(path)}{'?small=true' if small else ''}"
+
+
+def card_of(folder: Path, search: str) -> dict[str, Any] | None:
+    """A run in the list of runs, as it stands after any undo. None if it lacks a word of `search`."""
+    names = names_of(folder)
+    card = {"name": folder.name, "title": names.title, "changed": (folder / "run.json").stat().st_mtime}
+    words = [folder.name, names.title, names.photo]
+    try:
+        ws = open_run(folder)
+        turns = [turn for turn in turns_of(read_trace(folder)) if not turn.undone]
+        said = [turn.request.text for turn in turns if turn.request.text]
+        photo, masks, video = ws.latest(Keyframe), ws.latest(Masks), best_video(ws)
+        words += [*said, *masks.files, *masks.survey.kinds.values()] if masks else said
+        card |= {
+            "picture": photo and file_url(folder, photo.image, small=True),
+            "about": said[0] if said else names.photo,
+            "status": ("failed" if ws.faults(video) else video.kind) if video else turns[-1].status if turns else "new",
+        }
+    except (InputError, ValueError):
+        card |= {"picture": None, "about": names.photo, "status": "damaged"}
+    text = " ".join(words).casefold()
+    return card if all(word in text for word in search.casefold().split()) else None
 
 
 class NoSuchRunError(InputError):
@@ -49,16 +101,15 @@ class Runs:
                 raise InputError(str(error).replace("The picture", name or "The file", 1)) from None
         worker = self.worker(create_run(None, self.options, self.folder).name)
         if (picture := request.photo) is not None:
-            ws, shape = worker.workspace(), size_of(picture)
-            size, source = self.options.size or size_like(shape), keep_photo(ws, picture)
-            add_keyframe(ws, 0, picture, size, photo=shape, shown=request.shown, source=source)
+            ws = worker.workspace()
+            add_photo(ws, picture, shown=request.shown, source=keep_photo(ws, picture))
             commit(ws, "The photo", amend=True)
             save_names(worker.folder, Names(photo=name[:200]))
         if request.arrows:
             try:
-                with worker.editing() as (ws, sketch):
+                with worker.editing() as ws:
                     for arrow in request.arrows:
-                        set_arrow(ws, sketch, None, arrow)
+                        set_arrow(ws, arrow=arrow)
             except InputError as error:
                 worker.status.error = f"The arrows drawn on the photo were left out. {error}"
         return worker

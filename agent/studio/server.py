@@ -8,12 +8,13 @@ import secrets
 import socket
 import threading
 import webbrowser
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from secrets import compare_digest
 from tempfile import mkstemp
 from typing import Any
+from urllib.parse import quote
 
 import uvicorn
 from fastapi import FastAPI, Request
@@ -27,13 +28,16 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...tools.errors import InputError, PhyrprError
+from ...tools.refiners.selection import check_refinement
 from ...tools.vision.segmentation.segmenters import load
+from ...tools.workspace.options import Options
 from ..report.page import STATIC as COMMON
-from . import downloads, edit_routes, routes
+from ..settings import Settings
+from ..wording import in_page_words, quoted
+from . import edit_routes, routes
 from .jobs import in_words
 from .marking import KEYS
 from .runs import NoSuchRunError, Runs
-from .wording import in_page_words
 from .worker import SEGMENTER, import_the_agent
 
 USUAL_PORT = 8765
@@ -81,6 +85,23 @@ class Studio(uvicorn.Server):
             load(self.runs.settings.segmenter)
 
 
+def serve(folder: Path, settings: Settings, options: Options, port: int | None, browser: bool, say: Callable) -> None:
+    """`folder` holds runs, or is the one to open. `options` are for new runs."""
+    folder = folder.resolve()
+    page = ""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Give a folder of runs, and drop your photo on the page.")
+    if (folder / "run.json").exists():
+        page = f"#{quote(folder.name)}"
+        folder = folder.parent
+    check_refinement(options, settings.services())
+    server = Studio(Runs(folder, settings, options), port)
+    say(f"The studio is at {server.address}{page}", "bold")
+    say(f"Runs are saved in {quoted(folder)}. Ctrl-C stops it.")
+    with in_a_browser(server.address + page) if browser else nullcontext():
+        server.serve_forever()
+
+
 @contextmanager
 def in_a_browser(address: str) -> Iterator[None]:
     """Through a file that only the user can read, since other accounts can read a browser's command line."""
@@ -105,7 +126,6 @@ def _application(runs: Runs) -> FastAPI:
     app.state.runs = runs
     app.include_router(routes.router)
     app.include_router(edit_routes.router)
-    app.include_router(downloads.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.mount("/common", StaticFiles(directory=COMMON))
     app.get("/")(lambda: FileResponse(STATIC / "index.html"))

@@ -1,13 +1,13 @@
 """A run as the page needs it. Everything here is read from the run folder, so a reload loses nothing."""
 
 import math
-from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from markdown_it import MarkdownIt
 
+from ...tools.checks.remedies import remedy_for
 from ...tools.errors import InputError
 from ...tools.infer.view import KEPT
 from ...tools.motion.plan import Plan
@@ -17,55 +17,55 @@ from ...tools.workspace.accessors import plan_of
 from ...tools.workspace.artifacts import Draft, EventRecord, Keyframe, PlanVersion, Refined, Video
 from ...tools.workspace.store import Workspace
 from ...tools.workspace.verdict import Check, adherence_of, failures
-from ..framing import photo_size, to_frame, whole_photo
+from ..framing import photo_marks, photo_size, to_frame
+from ..llm.prices import budgeted
 from ..record.run_folder import Record, record_of
 from ..record.trace import (
-    Decided,
     Event,
-    ModelCalled,
-    Noted,
-    TurnEnded,
-    TurnStarted,
+    Finding,
     best_video,
     outcome_of,
     read_trace,
     total_cost,
 )
-from ..report.decisions import Decision, Turn, money, turns_of
+from ..report.decisions import Decision, Turn, turns_of
 from ..report.page import render
 from ..report.playback import Playback, motion_of
 from ..settings import Settings
-from .jobs import in_words
-from .listing import file_url, names_of
+from ..wording import in_page_words, money
+from .jobs import in_words, takes_of
 from .object_views import Json, object_views
-from .sketch import Sketch, photo_marks, sketch_in, undrafted, waiting
-from .versions import takes_of
-from .wording import finding_view, in_page_words
+from .pending import Edited, undrafted, unedited, waiting
+from .runs import file_url, names_of
 
 # A model's words may hold no markup, link or picture of their own.
 MARKDOWN = MarkdownIt("zero", {"breaks": True}).enable(["emphasis", "backticks", "list", "fence", "newline", "heading"])
 
 
 def run_view(ws: Workspace, settings: Settings) -> Json:
-    events, record, fresh, pending = read_trace(ws.root), record_of(ws.root), waiting(ws), undrafted(ws)
-    turns, sketch, source = turns_of(events), fresh or sketch_in(ws), partial(file_url, ws.root)
-    plan, motion, damage = _result(ws, sketch)
+    events = read_trace(ws.root)
+    turns = turns_of(events)
+    record = record_of(ws.root)
+    fresh = waiting(ws)
+    pending = undrafted(ws)
+    edited = fresh or unedited(ws)
+    frame = edited.latest(Keyframe)
+    plan, motion, damage = _result(ws, frame)
     version = ws.current(PlanVersion)
-    afterwards = _notes_after_turns(events)
     last = turns[-1] if turns and not turns[-1].undone else None
     try:
-        objects = object_views(ws, sketch, plan, motion)
+        objects = object_views(edited, plan, motion)
     except InputError:
         objects, damage = [], "A mask's file is missing or damaged."
     return {
         "title": names_of(ws.root).title,
-        "photo": sketch.keyframe and _photo_view(ws, sketch.frame(ws)),
+        "photo": frame and _photo_view(ws, frame),
         "objects": objects,
-        "outside": photo_marks(ws, sketch.frame(ws)).outside if sketch.keyframe and not damage else [],
+        "outside": photo_marks(ws, frame).outside if frame and not damage else [],
         "events": [_event_view(event) for event in version.events] if version else [],
         "inferences": [_inference_view(inference) for inference in version.inferences] if version else [],
         "attempts": _attempts_view(ws, turns),
-        "options": _options_view(ws, sketch, plan),
+        "options": _options_view(edited, plan),
         "pending": pending and pending.label,
         "untried": bool(pending and not pending.turn),
         "outdated": bool(pending) or not ws.current(Draft),
@@ -76,12 +76,12 @@ def run_view(ws: Workspace, settings: Settings) -> Json:
         and {
             "id": (best := motion.clips[-1].artifact).id,
             "kind": best.kind,
-            "url": source(best.video),
-            "player": render("player.html", source, motion=motion),
+            "url": file_url(ws.root, best.video),
+            "player": render("player.html", partial(file_url, ws.root), motion=motion),
         },
-        "findings": [finding_view(check) for check in outcome_of(ws, "", inherited=ws.slots.values()).findings],
+        "findings": [_finding_view(check) for check in outcome_of(ws, "", inherited=ws.slots.values()).findings],
         "ending": last and _ending_view(last, record, settings, version, plan),
-        "turns": [_turn_view(turn, afterwards[turn.number]) for turn in turns],
+        "turns": [_turn_view(turn) for turn in turns],
         "cost": _price(events),
     }
 
@@ -106,16 +106,16 @@ def takes_view(ws: Workspace) -> list[Json]:
                     "poster": file_url(ws.root, video.video, small=True),
                     "current": video == best and not ws.why_stale(video),
                     "verdict": _verdict(checks),
-                    "findings": [finding_view(check) for check in checks if check.status != "passed"],
+                    "findings": [_finding_view(check) for check in checks if check.status != "passed"],
                 }
             )
     return views
 
 
-def _result(ws: Workspace, sketch: Sketch) -> tuple[Plan | None, Playback | None, str | None]:
+def _result(ws: Workspace, frame: Keyframe | None) -> tuple[Plan | None, Playback | None, str | None]:
     """The plan and its videos, or else what is wrong with their files or the photo's."""
     try:
-        for file in sketch.frame(ws).files.values() if sketch.keyframe else []:
+        for file in frame.files.values() if frame else []:
             ws.path(file).stat()
         plan, motion = (version := ws.current(PlanVersion)) and plan_of(ws, version), motion_of(ws)
         for clip in motion.clips if motion else []:
@@ -149,7 +149,7 @@ def _attempts_view(ws: Workspace, turns: list[Turn]) -> Json | None:
             {
                 "id": video.id,
                 "verdict": _verdict(checks),
-                "faults": [finding_view(check) for check in failures(checks)],
+                "faults": [_finding_view(check) for check in failures(checks)],
                 "cost": _price([*step.models]),
                 "adherence": (note := adherence_of(checks)) and note.score,
                 "events": [in_page_words(str(event)) for event in note.events] if note else [],
@@ -167,21 +167,21 @@ def _price(events: list[Event]) -> str | None:
 
 
 def _photo_view(ws: Workspace, frame: Keyframe) -> Json:
-    whole, box = whole_photo(frame)
+    box = to_frame(frame, np.array([(0, 0), photo_size(frame)])).ravel().tolist() if frame.source else (0, 0, 1, 1)
     return {
         "url": file_url(ws.root, frame.detail),
         "size": frame.size,
         "own_size": size_like(photo_size(frame), math.prod(frame.size)),
-        "whole": {"url": file_url(ws.root, whole), "box": box},
+        "whole": {"url": file_url(ws.root, frame.source or frame.detail), "box": box},
     }
 
 
-def _options_view(ws: Workspace, sketch: Sketch, plan: Plan | None) -> Json:
-    given = sketch.options.horizon
-    horizon = given if given is None or not sketch.keyframe else to_frame(sketch.frame(ws), np.array((0, given)))[1]
-    return sketch.options.model_dump(include={"view", "seconds", "fps"}) | {
+def _options_view(ws: Edited, plan: Plan | None) -> Json:
+    given = ws.options.horizon
+    horizon = given if given is None or not ws.latest(Keyframe) else to_frame(ws.frame, np.array((0, given)))[1]
+    return ws.options.model_dump(include={"view", "seconds", "fps"}) | {
         "horizon": horizon,
-        "camera": [shot.model_dump() for shot in sketch.camera],
+        "camera": [shot.model_dump() for shot in ws.scene.camera],
         "planned": plan and plan.scene.model_dump(include={"view", "horizon"}),
     }
 
@@ -204,7 +204,8 @@ def _ending_view(
         return None
     outcome = turn.outcome
     resumable = not outcome or outcome.resumable or turn.status == "stopped"
-    made = [step.result.artifact for step in turn.steps if step.result and "video" in step.result.files]
+    made = {Path(one.files.get("video", "")): one.artifact for step in turn.steps if (one := step.result)}
+    is_spent = turn.models and budgeted([*turn.models]) >= settings.budget
     summary = outcome.summary if outcome else ""
     # The page lists these apart, each with its other reading.
     for inference in version.inferences if version else []:
@@ -216,34 +217,23 @@ def _ending_view(
         "summary": in_page_words(summary.strip()),
         "in_chat": bool(turn.request.text),
         "notes": list(dict.fromkeys(map(in_page_words, notes))),
-        "faults": [finding_view(check) for check in failures(outcome.findings)] if outcome else [],
+        "faults": [_finding_view(check) for check in failures(outcome.findings)] if outcome else [],
         "resumable": resumable,
-        "more_budget": money(settings.budget) if resumable and _is_spent(turn.models, settings) else None,
+        "more_budget": money(settings.budget) if resumable and is_spent else None,
         "rolled_back": bool(outcome and outcome.rolled_back),
-        "attempt": made[-1] if made and outcome and outcome.attempt else None,
+        "attempts": outcome and outcome.attempts,
+        "attempt": made.get(outcome.attempt) if outcome and outcome.attempt else None,
     }
 
 
-def _is_spent(calls: list[ModelCalled], settings: Settings) -> bool:
-    from ..llm.prices import budgeted
-
-    return bool(calls) and budgeted([*calls]) >= settings.budget
-
-
-def _notes_after_turns(events: list[Event]) -> dict[int, list[str]]:
-    """What became of the run after each turn had ended, such as that a version was brought back."""
-    notes = defaultdict(list)
-    number, ended = 0, False
-    for event in events:
-        number += isinstance(event, TurnStarted)
-        if isinstance(event, TurnStarted | Decided | TurnEnded):
-            ended = isinstance(event, TurnEnded)
-        elif isinstance(event, Noted) and ended and not event.transient:
-            notes[number].append(event.text)
-    return notes
+def _finding_view(check: Check) -> Json:
+    """Its advice is for a director. The page words the remedy."""
+    facts = check.model_dump(include={"name", "status", "object", "t"})
+    remedy = check.remedy if isinstance(check, Finding) else remedy_for(check)
+    return facts | {"detail": in_page_words(check.detail), "remedy": remedy}
 
 
-def _turn_view(turn: Turn, afterwards: list[str]) -> Json:
+def _turn_view(turn: Turn) -> Json:
     decisions = [part for part in turn.parts if isinstance(part, Decision)]
     summary, text = turn.outcome.summary if turn.outcome else "", turn.request.text
     reasons = [decision.reason for decision in decisions if decision.reason not in ("", summary)]
@@ -252,9 +242,9 @@ def _turn_view(turn: Turn, afterwards: list[str]) -> Json:
         "status": turn.status,
         "undone": turn.undone,
         "reasons": [MARKDOWN.render(reason) for reason in reasons if text],
-        "notes": [in_page_words(note.text) for note in turn.notes if text and note.text not in afterwards],
+        "notes": [in_page_words(note.text) for note in turn.notes if text and note.text not in turn.afterwards],
         "summary": text and MARKDOWN.render(in_page_words(summary) if turn.status == "failed" else summary),
-        "afterwards": afterwards,
+        "afterwards": turn.afterwards,
         "steps": [step.status for step in turn.steps],
         "parts": len(turn.parts),
     }

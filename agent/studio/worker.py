@@ -1,11 +1,11 @@
-"""One run in the studio: the edits to its sketch, and the jobs that work on it outside any request."""
+"""One run in the studio: the edits from its page, and the jobs that work on it outside any request."""
 
 import logging
 import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from ...tools.errors import InputError, PhyrprError
-from ...tools.refiners.selection import refinement_cost
 from ...tools.vision.segmentation.sam import encode_image
 from ...tools.workspace.accessors import image_of
 from ...tools.workspace.artifacts import Draft
@@ -23,9 +22,9 @@ from ...tools.workspace.store import Workspace
 from ..record.run_folder import open_run
 from ..record.trace import Decided, Event, Noted, Progress, Said
 from ..settings import Settings
+from ..wording import in_page_words
 from . import jobs
-from .sketch import Sketch, on_show, save, undrafted, waiting
-from .wording import in_page_words
+from .pending import Edited, discard, on_show, save, undrafted, waiting
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -90,19 +89,21 @@ class Worker:
             self.status.preparing = True
             # If it fails, the click that needs it says why.
             with SEGMENTER, suppress(PhyrprError):
-                ws = self.workspace()
-                _ = encode_image(image_of(ws, on_show(ws).frame(ws)), ws.services.segmenter).detections
+                ws = on_show(self.workspace())
+                _ = encode_image(image_of(ws, ws.frame), ws.services.segmenter).detections
             self.status.preparing = False
 
     @contextmanager
-    def editing(self, selecting: bool = False) -> Iterator[tuple[Workspace, Sketch]]:
-        """Yield the sketch to change. It is saved if all goes well, and then the run takes it in."""
+    def editing(self, selecting: bool = False) -> Iterator[Edited]:
+        """Yield the run to change. The change is saved if all goes well, and then a job takes it in."""
         with SEGMENTER, self.lock:
-            before = on_show(ws := self.workspace())
-            can_wait = selecting and bool(ws.current(Draft)) and not undrafted(ws)
-            yield ws, (sketch := before.model_copy(deep=True, update={"turn": None, "only_selects": can_wait}))
-            if not sketch.says_the_same(before):
-                save(ws, sketch)
+            saved = self.workspace()
+            can_wait = selecting and bool(saved.current(Draft)) and not undrafted(saved)
+            ws = replace(on_show(saved), turn=None, only_selects=can_wait)
+            before = ws.asked()
+            yield ws
+            if ws.asked() != before:
+                save(ws)
                 if not can_wait:
                     self.draft()
 
@@ -127,8 +128,8 @@ class Worker:
         self._finish_drafting()
         with self.lock:
             # Marks that no turn has seen can go even while a command holds the run.
-            if (sketch := waiting(ws := self.workspace())) and not sketch.turn:
-                return save(ws, None)
+            if (edited := waiting(ws := self.workspace())) and not edited.turn:
+                return discard(ws)
         self.move(jobs.undo)
 
     def move(self, job: Job) -> None:
@@ -139,7 +140,7 @@ class Worker:
             self._refuse_if_busy()
             with self._opened() as session:
                 job(session)
-                save(session.ws, None)
+                discard(session.ws)
             self.status.error = None
 
     def stop(self) -> None:
@@ -226,13 +227,11 @@ class Worker:
             return False
         return True
 
-    @contextmanager
-    def _opened(self) -> Iterator["Session"]:
+    def _opened(self) -> AbstractContextManager["Session"]:
         """The folder is locked only during a job, so that commands can work on it in between."""
         from ..session import open_session
 
-        with open_session(self.folder, self.settings, self._watch) as session:
-            yield session
+        return open_session(self.folder, self.settings, self._watch)
 
     def _watch(self, event: Event) -> None:
         if self.status.stopping and self.session:
@@ -247,9 +246,9 @@ class Worker:
             case Decided():
                 self.status.said = self.status.note = ""
 
-    def _ask(self, ws: Workspace) -> bool | str:
+    def _ask(self, question: str) -> bool | str:
         self.answers = queue.SimpleQueue()
-        self.status.question = f"Refine the draft? {refinement_cost(ws)}"
+        self.status.question = question
         yes, self.status.question = not self.status.stopping and self.answers.get(), None
         return (self._claim_video_model() or "Another run is being refined.") if yes else "Not now."
 

@@ -16,10 +16,10 @@ import anyio
 import typer
 
 from ... import agent
-from ...agent.api import read_options
 from ...agent.chat import answer
 from ...agent.conversation import Conversation, Screen
 from ...agent.record.run_folder import create_run
+from ...agent.request import read_options
 from ...agent.session import open_session
 from ...agent.settings import AUTOPILOT, load_settings
 from ...tools.errors import InputError

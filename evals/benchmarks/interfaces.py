@@ -16,10 +16,10 @@ from tempfile import TemporaryDirectory
 import typer
 
 from ... import agent
-from ...agent.api import read_options
 from ...agent.chat import answer
 from ...agent.conversation import Conversation, Screen
 from ...agent.record.trace import Decided, Reviewed, ToolCalled
+from ...agent.request import read_options
 from ...agent.session import open_session
 from ...agent.settings import AUTOPILOT, load_settings
 from ...tools.vision.images import Size, encode, resized

@@ -63,16 +63,17 @@ function trouble(run) {
   const drop = (pending || ending?.rolled_back) && way("Drop the change", "undo");
   const before = ending?.rolled_back && video ? " The video is from before this change." : "";
   const see = ending?.attempt && ["See it anyway", () => compare(run, ending.attempt)];
+  const keep = see && way(ending.attempts > 1 ? "Keep the best attempt" : "Keep it anyway", "keep");
   if (run.status.error) return { message: run.status.error, ways: [pending && way("Try again", "draft"), drop] };
   if (damage) return { message: damage, ways: [way("Repair", "repair")] };
   if (ending?.resumable && !run.state.untried) {
     const { status, summary, more_budget } = ending;
     const message = { stopped: "This was stopped before its end.", unfinished: "This has not ended, or was cut short." };
     const resume = way(more_budget ? `Resume, with ${more_budget} more` : "Resume", "resume");
-    return { message: (message[status] ?? summary) + before, faults: ending.faults, ways: [resume, see, drop] };
+    return { message: (message[status] ?? summary) + before, faults: ending.faults, ways: [resume, keep, see, drop] };
   }
   if (ending?.status === "failed" && !run.state.untried && (ending.rolled_back || see || !video)) {
-    return { message: ending.summary + before, faults: ending.faults, ways: [see, drop] };
+    return { message: ending.summary + before, faults: ending.faults, ways: [keep, see, drop] };
   }
   if (pending) return { message: "Your latest change is not in the draft yet.", ways: [way("Update the draft", "draft"), drop] };
   if (video && findings.some(({ status }) => status === "failed")) return { message: "This video failed a check, listed below." };

@@ -17,7 +17,7 @@ export function showResult(run, studio) {
     () => (run.state.video || !run.busy) && showVideo(run.state.video),
   );
   run.watch(
-    () => ["findings", "ending", "outdated", "attempts", "inferences"].map((part) => run.state[part]),
+    () => ["findings", "ending", "outdated", "attempts", "inferences", "video"].map((part) => run.state[part]),
     () => showRemarks(run, studio),
   );
   run.addEventListener("change", () => {
@@ -70,8 +70,10 @@ function attemptList(run, { each, cost }) {
     const facts = [adherence !== null && `adherence ${adherence.toFixed(2)}`, cost].filter(Boolean).map((fact) => `, ${fact}`);
     const more = [...faults.slice(0, 1).map(({ detail }) => detail), ...events].map((text) => html("div", { class: "quiet" }, text));
     const see = button("See", () => compare(run, id), { "aria-label": `See attempt ${n + 1}` });
-    const words = html("span", {}, html("b", {}, `Attempt ${n + 1}`), facts, more);
-    return html("li", {}, badge(verdict), words, id === run.state.video?.id ? badge("current") : see);
+    const keep = button("Keep", () => run.act("bring-back", { video: id }), { "aria-label": `Keep attempt ${n + 1}` });
+    const best = each.length > 1 && id === run.state.ending?.attempt && ", the best";
+    const words = html("span", {}, html("b", {}, `Attempt ${n + 1}`), best, facts, more);
+    return html("li", {}, badge(verdict), words, id === run.state.video?.id ? badge("current") : [see, keep]);
   }
 
   const total = `${each.length} ${each.length > 1 ? "attempts" : "attempt"} to refine this draft${cost ? `, ${cost} in all` : ""}.`;

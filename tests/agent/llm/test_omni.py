@@ -268,7 +268,7 @@ def test_a_chat_names_the_price_first_and_can_be_told_the_refiner(gemini, drafte
     asked = []
     gemini.director += [REFINE, FINISH]
     with open_session(drafted, load_settings()) as session:
-        session.approver = lambda ws: asked.append(str(refiners_on_offer(ws)[0])) or "Too dear."
+        session.approver = lambda question: asked.append(question) or "Too dear."
         session.turn(Request("Refine it."), "chat")
         assert "$0.23" in asked[0] and not gemini.asked("refiner")
         gemini.refiner += [films(), films()]

@@ -7,7 +7,6 @@ import shlex
 import shutil
 import stat
 import webbrowser
-from contextlib import contextmanager
 from pathlib import Path
 from queue import SimpleQueue
 from urllib.request import url2pathname
@@ -19,59 +18,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pictures import backdrop, ball_at, disc, red_centre
 from scripts import SMALL, everything_in, phyrpr
-from studios import serving
+from studios import TAIL, using
 
 from phyrpr.agent import run
 from phyrpr.agent.framing import Reframing
 from phyrpr.agent.llm.errors import SLOW
 from phyrpr.agent.record.run_folder import locked, open_run
-from phyrpr.agent.studio import downloads, edit_routes, routes
+from phyrpr.agent.studio import edit_routes, routes
 from phyrpr.agent.studio.marking import keys_of
 from phyrpr.agent.studio.server import Studio, in_a_browser
-from phyrpr.agent.studio.wording import in_page_words
+from phyrpr.agent.wording import in_page_words
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.infer.view import KEPT
-from phyrpr.tools.render.video import read_video
 from phyrpr.tools.spec.arrows import Arrow
 from phyrpr.tools.spec.motions import MOTIONS
 from phyrpr.tools.spec.requests import MotionRequest, motion_of
 from phyrpr.tools.vision.images import encode, open_photo
 from phyrpr.tools.workspace.artifacts import Draft, Keyframe
 from phyrpr.tools.workspace.verdict import Check
-
-TAIL = (40 / 192, 40 / 128)
-
-
-class User:
-    """Has a run open. Each action waits for the job that it starts."""
-
-    def __init__(self, studio, client, name):
-        self.studio, self.client, self.worker, self.path = studio, client, studio.runs.worker(name), f"/api/runs/{name}"
-
-    def do(self, action, **values):
-        response = self.client.post(f"{self.path}/{action}", json=values)
-        if self.worker.thread:
-            self.worker.thread.join()
-        return response
-
-    def drag(self, x, y):
-        return self.do("arrow", arrow={"points": [TAIL, (x / 192, y / 128)]})
-
-    def sees(self):
-        return self.client.get(self.path).json()
-
-    def last_frame(self, name="video.mp4"):
-        return list(read_video(self.worker.folder / name))[-1][1]
-
-
-@contextmanager
-def using(picture=None, run=None):
-    with serving() as studio, httpx.Client(base_url=studio.url, trust_env=False, timeout=300) as client:
-        client.get(studio.address)
-        if run:
-            shutil.copytree(run, studio.runs.folder / run.name)
-        name = run.name if run else client.post("/api/photos", content=encode(picture)).json()["name"]
-        yield User(studio, client, name)
 
 
 @pytest.fixture
@@ -82,7 +46,7 @@ def user():
 
 def test_every_route_is_refused_without_the_token_and_no_file_holds_it(user):
     user.drag(150, 80)
-    declared = [route for module in (routes, edit_routes, downloads) for route in module.router.routes]
+    declared = [route for module in (routes, edit_routes) for route in module.router.routes]
     asked = [(min(route.methods), route.path.replace("{run}", user.worker.folder.name)) for route in declared]
     asked += [("GET", path) for path in ("/", "/?token=wrong", "/static/main.js", "/common/parts.css", "/nothing")]
     cookie = next(iter(user.client.cookies))
@@ -234,20 +198,6 @@ def test_a_new_length_stretches_the_motion_and_outlasts_a_new_size(user):
     assert arrival() == 0.5
 
 
-def test_a_missing_photo_is_named_and_cut_from_the_whole_one_again(user):
-    user.drag(150, 80)
-    frame = open_run(folder := user.worker.folder).need(Keyframe)
-    for name in (frame.image, "first_frame.png"):
-        (folder / name).unlink()
-    assert "is missing" in user.sees()["damage"]
-    user.do("repair")
-    assert not user.sees()["damage"]
-    for name in (frame.image, frame.source, "first_frame.png"):
-        (folder / name).unlink()
-    user.do("repair")
-    assert "Start a new run" in user.worker.status.error
-
-
 @pytest.mark.parametrize("motion", MOTIONS)
 def test_every_key_that_the_page_offers_for_a_motion_is_one_that_it_honours(motion):
     samples = {"at": [0, 1], "scale": 2, "turn": 30, "hit": True, "pivot": (0.1, 0.1), "goal": (0.9, 0.9)}
@@ -271,11 +221,6 @@ def test_messages_name_the_pages_controls(user):
     assert finding["remedy"] == "mask" and "--background" not in str(finding)
 
 
-def test_a_run_is_found_by_the_name_of_its_photo(user):
-    name = user.client.post("/api/photos?name=Apple.jpg", content=encode(ball_at((40, 40)))).json()["name"]
-    assert [run["name"] for run in user.client.get("/api/runs?search=apple").json()["runs"]] == [name]
-
-
 def test_the_command_prints_the_address_with_its_token(monkeypatch):
     served = []
     monkeypatch.setattr(Studio, "serve_forever", lambda studio: served.append(studio) or studio.socket.close())
@@ -295,12 +240,16 @@ def test_marks_wait_while_a_command_holds_the_run_and_outlive_the_server(user):
     assert "GPU" in user.do("refine").json()["message"]
 
 
-def test_marks_that_an_earlier_release_left_waiting_are_drafted(drafted):
+@pytest.mark.parametrize("format", [1, 3])
+def test_marks_that_an_earlier_release_left_waiting_are_drafted(drafted, format):
     with using(run=drafted) as user:
         ws, arrow = open_run(user.worker.folder), {"points": [TAIL, (0.6, 0.3)], "motion": None}
         marked = {"target": {"name": "object1", "x": 208, "y": 312}, "mask": ws.get("masks-1").files["object1"]}
-        sketch = {"keyframe": "keyframe-1", "objects": [marked], "arrows": [arrow], "view": "top", "turn": None}
-        (ws.root / "sketch.json").write_text(json.dumps([sketch | {"turn": 1}, sketch]))
+        sketch = {"keyframe": "keyframe-1", "objects": [marked | {"role": "front"}], "arrows": [arrow], "turn": None}
+        saved = sketch | {"options": ws.options.model_dump() | {"view": "top"}, "camera": [], "framed_from": []}
+        saved = [sketch | {"turn": 1}, sketch | {"view": "top"}] if format == 1 else saved
+        (ws.root / "sketch.json").write_text(json.dumps(saved))
+        assert (user.sees()["objects"][0]["role"], user.sees()["options"]["view"]) == ("front", "top")
         user.do("draft")
         assert red_centre(user.last_frame()) == pytest.approx((0.6 * 192, 0.3 * 128), abs=1.5)
 

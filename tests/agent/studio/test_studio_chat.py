@@ -17,10 +17,14 @@ from studios import SMALL, serving
 from phyrpr.agent.llm import clients
 from phyrpr.agent.record.run_folder import locked, open_run
 from phyrpr.agent.record.trace import TurnStarted, read_trace, total_cost
-from phyrpr.agent.report.decisions import money
+from phyrpr.agent.wording import money
 from phyrpr.tools.workspace.artifacts import Refined
 
 STORYBOARD = call("write_storyboard", states=[{"t": 0, "description": "A ball."}], objects=["ball"], view="top")
+
+
+def stops_half_way(frames):
+    return [frames[min(number, len(frames) // 2)] for number in range(len(frames))]
 
 
 def say(editor, text):
@@ -140,12 +144,31 @@ def test_refine_offers_each_refiner_and_a_rejected_attempt_can_be_kept(page, pho
         editor.button("Refine").click()
         editor.button("See it anyway").click()
         expect(page.locator("#compared figure > p > .badge:first-of-type")).to_have_text(["passed", "failed"])
+        expect(page.get_by_role("button", name="despite its faults")).to_be_visible()
+        page.keyboard.press("Escape")
         with page.expect_response("**/bring-back"):
-            page.get_by_role("button", name="despite its faults").click()
+            editor.button("Keep attempt 1").click()
         expect(page.get_by_label("Refined video")).to_be_visible()
         refined = open_run(editor.folder).need(Refined)
         assert refined.preset == "omni"
         assert (editor.folder / "video.mp4").read_bytes() == (editor.folder / refined.video).read_bytes()
+
+
+def test_the_best_attempt_is_kept_in_one_click_though_it_was_not_the_last(page, photo, gemini, monkeypatch):
+    monkeypatch.delenv("PHYRPR_REFINE")
+    gemini.refiner += [films(stops_half_way), *[films(frozen)] * 3]
+    with serving(SMALL.model_copy(update={"fps": 4, "seconds": 3}), budget=0.6) as studio:
+        editor = Editor(page, studio, photo)
+        editor.drag((40, 40), (150, 80))
+        editor.drafted()
+        editor.button("Refine…").click()
+        editor.button("Refine").click()
+        expect(page.locator("#attempts li")).to_contain_text(["Attempt 1, the best", "Attempt 2, adherence"])
+        editor.button("Keep the best attempt").click()
+        expect(page.get_by_label("Refined video")).to_be_visible()
+        expect(editor.button("Keep the best attempt")).to_be_hidden()
+        best = open_run(editor.folder).get("refined-1", Refined)
+        assert (editor.folder / "video.mp4").read_bytes() == (editor.folder / best.video).read_bytes()
 
 
 def test_a_refined_video_is_largest_with_each_attempt_and_the_total_and_is_never_lost(page, photo, gemini, monkeypatch):

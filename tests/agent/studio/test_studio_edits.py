@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 from studios import SMALL, serving
 
 from phyrpr.agent.record.run_folder import locked, open_run
-from phyrpr.agent.studio.sketch import arrows_by_owner, on_show
+from phyrpr.agent.studio.pending import arrows_by_owner, on_show
 from phyrpr.tools.vision.images import encode
 
 QUICK = SMALL.model_copy(update={"fps": 2, "seconds": 3, "view": "top"})
@@ -34,8 +34,8 @@ def two(page, tmp_path):
 
 
 def stored(editor):
-    sketch = on_show(ws := open_run(editor.folder))
-    return sketch, arrows_by_owner(ws, sketch)
+    ws = on_show(open_run(editor.folder))
+    return ws, arrows_by_owner(ws)
 
 
 def test_bars_are_delayed_in_full_and_quick_edits_all_stand(two, page):
@@ -65,12 +65,12 @@ def test_removing_an_object_ends_its_shot_and_leaves_the_others_colours(two, pag
     assert two.drafted().camera == [] and two.label("Camera").input_value() == ""
     assert page.get_attribute(".mask[data-owner=object2]", "color") == colour
 
-    mask = stored(two)[0].objects[0].mask
+    mask = stored(two)[0].masks.files["object2"]
     page.keyboard.press("Escape")
     two.choose("Add")
     two.drag((150, 20), (170, 20))
     two.drafted()
-    assert [marked.mask == mask for marked in stored(two)[0].objects] == [True, False]
+    assert [file == mask for file in stored(two)[0].masks.files.values()] == [True, False]
 
 
 def test_a_second_drag_draws_a_new_arrow_and_the_horizon_is_dragged_by_its_line(editor, page):
@@ -116,8 +116,8 @@ BALLS = ("object1", "object2")
 
 
 def as_the_page_should_show(editor):
-    sketch, arrows = stored(editor)
-    values = {"Length": sketch.options.seconds, "Frame rate": sketch.options.fps}
+    ws, arrows = stored(editor)
+    values = {"Length": ws.options.seconds, "Frame rate": ws.options.fps}
     for name, arrow in arrows.items():
         values |= {f"Motion of {name}": arrow.motion or "", f"Delay of {name}": arrow.at[0]}
     return values

@@ -12,10 +12,11 @@ from pictures import ball_at, disc, red_centre
 from playwright.sync_api import expect
 from studios import serving
 
-from phyrpr.agent.record.run_folder import locked
+from phyrpr.agent.record.run_folder import locked, open_run
 from phyrpr.tools.motion.plan import Fixed
 from phyrpr.tools.render.video import read_video
 from phyrpr.tools.vision.images import encode
+from phyrpr.tools.workspace.artifacts import Keyframe
 
 HEAD = "Head of the arrow on object1"
 
@@ -254,3 +255,58 @@ def test_the_list_of_runs_is_searched_and_keeps_its_place(page, drafted, tmp_pat
         page.locator("#runs a").click()
         expect(page.locator("#screen video")).to_be_visible()
         assert editor.end() == near(150, 80)
+
+
+def test_a_run_is_found_by_the_name_of_its_photo(editor, page):
+    page.go_back()
+    for words, count in [("apple", 0), ("BALL", 1)]:
+        editor.label("Search the runs").fill(words)
+        expect(page.locator("#runs a")).to_have_count(count)
+
+
+def test_a_crop_through_an_object_clips_nothing_for_good(editor):
+    editor.drag((46, 40), (106, 40))
+    editor.drafted()
+    editor.choose("Crop")
+    editor.drag("The crop's top left corner", (39, 26))
+    assert redness(editor.frames()[0])[:, 0].any()
+    editor.label("Shape").select_option("16:9")
+    last = editor.frames()[-1]
+    zoom = last.shape[1] / 192
+    assert redness(last).sum() == pytest.approx(np.pi * (14 * zoom) ** 2, rel=0.12)
+    assert not redness(last)[:, : round(70 * zoom)].any()
+
+
+def test_objects_and_roles_come_back_with_the_photos_shape(page, tmp_path):
+    (photo := tmp_path / "two.png").write_bytes(encode(ball_at((40, 40), (170, 90))))
+    with serving() as studio:
+        editor = Editor(page, studio, photo)
+        editor.drag((40, 40), (70, 40))
+        editor.drafted()
+        page.mouse.click(*editor.on_screen((170, 90)))
+        editor.label("Role of object2").select_option("fixed")
+        editor.drafted()
+        editor.label("Shape").select_option("9:16")
+        assert editor.drafted().names == ["object1"]
+        expect(page.locator("#objects .outside")).to_contain_text("object2")
+        editor.label("Shape").select_option("own")
+        assert isinstance(editor.drafted().layer("object2").motion, Fixed)
+        expect(editor.label("Role of object2")).to_have_value("fixed")
+
+
+def test_a_missing_photo_is_named_and_cut_from_the_whole_one_again(editor, page):
+    def lose(*names):
+        for name in (*names, "first_frame.png"):
+            (editor.folder / name).unlink()
+        page.reload()
+        expect(page.locator("#trouble")).to_contain_text("is missing")
+        editor.button("Repair").click()
+
+    editor.drag((40, 40), (150, 80))
+    editor.drafted()
+    frame = open_run(editor.folder).need(Keyframe)
+    lose(frame.image)
+    expect(page.get_by_label("Draft video")).to_be_visible()
+    assert editor.end() == near(150, 80) and (editor.folder / frame.image).exists()
+    lose(frame.image, frame.source)
+    expect(page.locator("#trouble")).to_contain_text("Start a new run")

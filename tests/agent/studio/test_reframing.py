@@ -1,0 +1,90 @@
+"""Motion that was planned in words stays where it is in the photo, whatever the frame."""
+
+import numpy as np
+import pytest
+from gemini import call, draws
+from pictures import ball_at, box_around
+from scripts import END, FINISH, RENDER, START, STORYBOARD, edits, segments, throws
+from studios import using
+
+from phyrpr.agent.framing import to_photo
+from phyrpr.tools.motion.solver import solve
+from phyrpr.tools.workspace.accessors import plan_of
+from phyrpr.tools.workspace.artifacts import Draft, Keyframe, PlanVersion
+
+BALL = segments("keyframe-1", START)
+OTHER = (100, 40)
+PAIR = [{"name": "ball", "box": box_around(START)}, {"name": "other", "box": box_around(OTHER)}]
+
+
+def board(view, objects=("ball",), **more):
+    return call("write_storyboard", states=[{"t": 0, "description": "A ball."}], objects=objects, view=view, **more)
+
+
+def fits(**motion):
+    return call("fit_primitive", motions=[{"object": "ball", **motion}])
+
+
+PLANS = {
+    "milestones": (STORYBOARD + BALL + throws(), []),
+    "a later keyframe": (
+        STORYBOARD + BALL + edits("It lands.") + segments("keyframe-2", END) + fits(primitives=["ballistic"]),
+        [],
+    ),
+    "a push onto a ramp": (
+        board("side")
+        + BALL
+        + call("set_scene", surfaces=[{"x1": 0, "y1": 700, "x2": 1000, "y2": 800, "restitution": 0.3}])
+        + fits(push={"vx": 250, "vy": -200}),
+        [],
+    ),
+    "a push at what the search found": (
+        board("top")
+        + call("segment", keyframe="keyframe-1", objects=[PAIR[0] | {"alike": True}])
+        + fits(push={"vx": 800, "vy": 0}),
+        [OTHER],
+    ),
+    "events": (
+        board("top", ["ball", "other"], events=[{"object": "other", "kind": "reaches", "x": 680, "y": 400}])
+        + call("segment", keyframe="keyframe-1", objects=PAIR)
+        + fits(launch=True),
+        [OTHER],
+    ),
+}
+
+
+def paths_in_the_photo(user):
+    ws = user.worker.workspace()
+    tracks = solve(plan_of(ws, ws.need(Draft))).at(np.linspace(0, 1, 9))
+    return {name: to_photo(ws.need(Keyframe), rows[:, :2]) for name, rows in tracks.items()}
+
+
+@pytest.mark.parametrize("name", PLANS)
+def test_it_survives_a_crop_and_a_shape(name, gemini):
+    script, others = PLANS[name]
+    gemini.director.append(script + RENDER + FINISH)
+    gemini.painter.append(draws(ball_at(END)))
+    with using(ball_at(START, *others)) as user:
+        user.do("say", text="Move it.")
+        before = paths_in_the_photo(user)
+        asked = len(gemini.requests)
+        for change in [{"crop": (0.06, 0.05, 0.94, 0.93)}, {"size": (160, 160)}, {"size": (192, 128)}]:
+            assert user.do("frame", **change).status_code == 200
+            assert not user.sees()["outdated"], user.sees()["ending"]
+            if name == "events":
+                (event,) = plan_of(ws := user.worker.workspace(), ws.need(PlanVersion)).events[-1:]
+                assert to_photo(ws.need(Keyframe), np.array(event.position)) == pytest.approx((130.6, 51.2), abs=0.1)
+                assert ws.need(PlanVersion).events[-1].t is not None
+            else:
+                after = paths_in_the_photo(user)
+                assert after == {key: pytest.approx(path, abs=2.5) for key, path in before.items()}
+        assert len(gemini.requests) == asked
+
+
+def test_a_crop_that_leaves_out_what_the_words_move_is_refused(gemini):
+    gemini.director.append(PLANS["milestones"][0] + RENDER + FINISH)
+    with using(ball_at(START)) as user:
+        user.do("say", text="Throw it.")
+        before = user.sees()
+        assert "leaves out ball" in user.do("frame", crop=(0.5, 0.5, 1, 1)).json()["message"]
+        assert user.sees() == before
