@@ -18,6 +18,7 @@ from phyrpr_refine.hardware import left_to_download
 from ..tools.errors import InputError
 from ..tools.spec.arguments import Arguments
 from ..tools.spec.arrows import FORM, parse_arrows
+from ..tools.workspace.artifacts import PlanVersion
 from ..tools.workspace.options import Options
 from ..tools.workspace.services import Draw, Services
 from ..tools.workspace.store import Workspace
@@ -35,6 +36,8 @@ ARROWS = (
     "box=L,T,R,B, with=X,Y, without=X,Y, mask=FILE, at=T,T..., scale=F, turn=DEG|path, pivot=X,Y, goal=X,Y, "
     "image=FILE, like=KIND, size=W,H, colour=NAME, count=N"
 )
+UNASKED = "unasked-"
+"""Begins the id of a call that is made on the agent's behalf."""
 
 
 class NewRun(Arguments):
@@ -113,10 +116,18 @@ def outside_director(
     tell: Callable[[News], None], calls: SimpleQueue[AIMessage | None], ws: Workspace, state: GraphState
 ) -> AIMessage:
     """None in place of a call stops the turn, as Ctrl-C would."""
-    last = state["messages"][-1]
-    shown = last.artifact if isinstance(last, ToolMessage) else last.additional_kwargs
-    images = [Picture(**image) for image in shown.get("pictures", [])]
-    tell(News(last.text, images, isinstance(last, ToolMessage) and last.status == "error"))
+    *earlier, last = state["messages"]
+    # An outside agent makes one call at a time, and would spend one on asking for the draft of every sound plan.
+    is_new_plan = isinstance(last, ToolMessage) and last.name == "fit_primitive" and last.status == "success"
+    if is_new_plan and (plan := ws.current(PlanVersion)) and not ws.faults(plan):
+        call = {"id": f"{UNASKED}{state['turn']}-{state['steps']}", "name": "render_coarse", "args": {}}
+        return AIMessage("The plan is sound, so render it.", tool_calls=[call])
+    was_unasked = isinstance(last, ToolMessage) and last.tool_call_id.startswith(UNASKED)
+    answers = [earlier[-2], last] if was_unasked else [last]
+    shown = [one.artifact if isinstance(one, ToolMessage) else one.additional_kwargs for one in answers]
+    images = [Picture(**image) for one in shown for image in one.get("pictures", [])]
+    text = "\n\n".join(one.text for one in answers)
+    tell(News(text, images, isinstance(last, ToolMessage) and last.status == "error"))
     if (reply := calls.get()) is None:
         raise KeyboardInterrupt
     return reply
