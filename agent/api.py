@@ -27,7 +27,7 @@ from ..tools.workspace.options import Options
 from ..tools.workspace.services import Services
 from .record.history import adopt_edited_plan, edited_plan
 from .record.run_folder import create_run, locked, open_run, record_of
-from .record.trace import Finding, Listener, Outcome, Progress, Trace, TurnStarted, read_trace
+from .record.trace import Finding, Listener, Outcome, Progress, Trace, read_trace, turns_in
 from .request import Request, check_directable, read_options, read_request
 from .settings import NEVER_HOSTED, Settings, is_gemini, load_settings
 from .wording import PYTHON, advised, quoted
@@ -198,7 +198,7 @@ def _refine_run(session: "Session", force: bool, arguments: dict[str, Any]) -> O
 
 def _may_send(folder: Path, settings: Settings) -> bool:
     """Whether Google has seen this run or a server is named, and hosted refinement was allowed in its last turn."""
-    turns = [event for event in read_trace(folder) if isinstance(event, TurnStarted) and event.goal != "refine"]
+    turns = [turn for turn in turns_in(read_trace(folder)) if turn.goal != "refine"]
     trusted = settings.comfyui_url or any(is_gemini(turn.director) for turn in turns)
     return bool(trusted and turns) and turns[-1].settings["refine"] not in NEVER_HOSTED
 

@@ -41,16 +41,8 @@ OTHER_PACES = (0.7, 1.5, 0.45)
 ON = 0.004
 """In frame heights. A tail that is further from a mask than this may be meant for the object beside it."""
 NO_PROSE = "The autopilot follows arrows and does not read prose."
-PACES |= {
-    "whole": (0.6, 0.35),
-    "strikes": (1.7,),
-    "falls": (1.7,),
-    "moves": (),
-    "events": (),
-    "arrives": (),
-    "trace": (),
-    "calm": (),
-}
+PACES |= {"whole": (0.6, 0.35), "strikes": (1.7,), "falls": (1.7,)}
+PACES |= dict.fromkeys(["moves", "events", "arrives", "trace", "calm"], ())
 """For each fault of a plan or a draft. Objects that meet by chance miss if one is early; a weak blow falls short."""
 
 
@@ -200,11 +192,7 @@ def _plan(ws: Workspace, text: str) -> Step | None:
     owners = _names(ws, arrows, masks)
     names = list(dict.fromkeys(owners))
     if not (storyboard and in_view and _lists(ws, storyboard, names)):
-        before = storyboard or Storyboard(states=[], objects=[])
-        states = [{"t": 0, "description": "The photo."}]
-        objects = names or before.objects
-        arguments = {"states": states, "objects": objects, "video_prompt": text or before.prompt}
-        return "Each arrow moves one object.", "write_storyboard", arguments
+        return "Each arrow moves one object.", "write_storyboard", _storyboard(ws, names, text)
     if targets := _targets(ws, photo, masks, {name: _leading(name, owners, arrows) for name in names}):
         reason = "Find the object at each arrow's tail, and what is in its way."
         return reason, "segment", {"keyframe": photo.id, "objects": targets}
@@ -212,6 +200,24 @@ def _plan(ws: Workspace, text: str) -> Step | None:
         return None
     motions = [{"object": name, "arrow": owners.index(name) + 1} for name in names]
     return "Carry each object along its arrow.", "fit_primitive", {"motions": motions}
+
+
+def _storyboard(ws: Workspace, names: list[str], text: str) -> dict[str, Any]:
+    """What a model planned for the objects that have no arrow stands."""
+    before = ws.current(Storyboard) or Storyboard(states=[], objects=[])
+    arguments = {"states": [{"t": 0, "description": "The photo."}], "objects": names or before.objects}
+    if before.states and planned_in_words(ws):
+        events = [event for event in before.events if not {event.object, event.other} & {*names}]
+        arguments = {
+            "states": [state.model_dump() for state in before.states],
+            "objects": list(dict.fromkeys([*before.objects, *names])),
+            "view": ws.options.asked_view or before.view,
+            "events": [
+                one.model_dump(exclude={"position"}) | (dict(spot_at(one.position)) if one.position else {})
+                for one in events
+            ],
+        }
+    return arguments | {"video_prompt": text or before.prompt}
 
 
 def _names(ws: Workspace, arrows: list[Arrow], masks: Masks | None) -> list[str]:

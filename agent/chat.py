@@ -21,12 +21,11 @@ from ..tools.workspace.accessors import arrows_of, masks_of, object_at_tail, pla
 from ..tools.workspace.artifacts import Draft, Keyframe, Masks, PlanVersion
 from ..tools.workspace.options import Options
 from .conversation import Conversation, Screen, line_reader
-from .director import exchanges
 from .framing import photo_of
 from .record.history import adopt_edited_plan, commit
 from .record.run_folder import create_run
 from .record.trace import best_video
-from .report.decisions import turns_of
+from .report.decisions import standing_turns, turns_of
 from .request import Request, placed_arrows, read_masks, read_options, with_arrows
 from .session import open_session
 from .settings import Settings
@@ -210,8 +209,8 @@ def chat(run: Path | None, out: Path | None, options: Options, settings: Setting
         session.trace.listeners.append(screen.show)
         session.approver = conversation.confirm
         screen.say(f"{quoted(folder)}, directed by {settings.director}. /help lists the commands.", "bold")
-        for asked, answered, _ in exchanges(session.trace.events)[-EXCHANGES_REPEATED:]:
-            screen.say(f"> {asked}\n{answered}", "dim")
+        for turn in standing_turns(session.trace.events)[-EXCHANGES_REPEATED:]:
+            screen.say(f"> {turn.request.text}\n{turn.answer}", "dim")
         with suppress(EOFError):
             _converse(conversation, image)
         said_anything = bool(session.trace.turns())

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Container
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolCall, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
@@ -20,7 +20,8 @@ from ..tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ..tools.workspace.tool import Picture
 from ..tools.workspace.verdict import failures
 from .llm.clients import Model, picture_block, text_block
-from .record.trace import Event, ToolCalled, TurnEnded, TurnStarted, undone_turns
+from .record.trace import Event, ToolCalled
+from .report.decisions import standing_turns
 from .settings import is_gemini
 from .state import GraphState
 
@@ -30,36 +31,20 @@ PICTURES_SHOWN = 12
 KEYWORDS = ("type", "description", "enum", "default", "required")
 
 
-class Exchange(NamedTuple):
-    asked: str
-    answered: str
-    in_force: bool
-
-
-def exchanges(events: list[Event]) -> list[Exchange]:
-    """What was asked and answered in each turn that has not been undone."""
-    found: list[Exchange] = []
-    for event in events:
-        if isinstance(event, TurnStarted):
-            found.append(Exchange(event.text, "(Cut short.)", True))
-        elif isinstance(event, TurnEnded) and found:
-            answer = event.outcome.summary + " (This changed nothing.)" * event.outcome.rolled_back
-            found[-1] = Exchange(found[-1].asked, answer, not event.outcome.rolled_back)
-    undone = undone_turns(events)
-    return [exchange for number, exchange in enumerate(found, 1) if number not in undone]
-
-
 def request_in_force(events: list[Event]) -> str:
     """All that the user has asked for and still wants."""
-    *earlier, present = exchanges(events) or [Exchange("", "", True)]
-    return " Then: ".join(filter(None, [*(one.asked for one in earlier if one.in_force), present.asked]))
+    turns = standing_turns(events)
+    kept = [turn for turn in turns[:-1] if not (turn.outcome and turn.outcome.rolled_back)]
+    return " Then: ".join(filter(None, (turn.request.text for turn in kept + turns[-1:])))
 
 
 def earlier_words(events: list[Event]) -> list[AnyMessage]:
     """The first exchange and the latest ones, before the present turn."""
-    earlier = exchanges(events)[:-1]
+    earlier = standing_turns(events)[:-1]
     recalled = earlier[:1] + earlier[1:][1 - TURNS_RECALLED :]
-    return [message for one in recalled for message in (HumanMessage(one.asked or NO_WORDS), AIMessage(one.answered))]
+    return [
+        message for one in recalled for message in (HumanMessage(one.request.text or NO_WORDS), AIMessage(one.answer))
+    ]
 
 
 def standing(ws: Workspace, events: list[Event], before: dict[str, str]) -> tuple[str, list[Picture]]:
@@ -125,15 +110,12 @@ def instructions(ws: Workspace, chat: bool, outside: bool = False) -> str:
     )
 
 
-def unusable_tools(ws: Workspace) -> list[str]:
-    return [name for name, tool in TOOLS.items() if tool.why_unusable(ws)]
-
-
 def model_director(model: Model, ws: Workspace, state: GraphState) -> AIMessage:
     opening = max(n for n, message in enumerate(state["messages"]) if message.additional_kwargs.get("opens_turn"))
     this_turn = with_pictures(ws, state["messages"][opening:], inside_results=is_gemini(model.id))
     request = [SystemMessage(instructions(ws, state["goal"] == "chat")), *earlier_words(model.trace.events), *this_turn]
-    reply = model.ask(request, model.client.bind_tools(tool_schemas(unusable_tools(ws))), aloud=state["goal"] == "chat")
+    unusable = [name for name, tool in TOOLS.items() if tool.why_unusable(ws)]
+    reply = model.ask(request, model.client.bind_tools(tool_schemas(unusable)), aloud=state["goal"] == "chat")
     # Every call needs an answer, so one that could not be read goes on to be refused like any other mistake.
     reply.tool_calls += [
         ToolCall(id=call["id"] or f"unread-{n}", name=call["name"] or "", args={"not_valid_json": call["args"]})

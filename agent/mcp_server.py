@@ -33,7 +33,7 @@ from .director import instructions, plain_schema, tool_schemas
 from .llm.clients import picture_block
 from .mcp_turn import OWN_TOOLS, CheckVideo, KeepAttempt, NewRun, News, OpenRun, OpenTurn, Question, path_in
 from .record.run_folder import create_run, open_run
-from .record.trace import Outcome, Progress, ToolCalled, Trace, TurnStarted, read_trace
+from .record.trace import Outcome, Progress, ToolCalled, Trace, TurnStarted, read_trace, turns_in
 from .request import check_directable, read_options
 from .settings import AUTOPILOT, OUTSIDE, Settings
 from .turns import assign_roles
@@ -277,7 +277,7 @@ def _result(
 def _ending(outcome: Outcome) -> types.CallToolResult:
     """An agent that directed has seen the frames already."""
     events = read_trace(outcome.run)
-    by_rule = [event for event in events if isinstance(event, TurnStarted)][-1].director == AUTOPILOT
+    by_rule = turns_in(events)[-1].director == AUTOPILOT
     shown = [event.pictures for event in events if by_rule and isinstance(event, ToolCalled) and event.pictures]
     lines = [outcome.summary + way_on(outcome, MCP), *(text for text, _ in remarks(outcome, MCP))]
     lines.append(f"Run: {outcome.run.name}. Status: {outcome.status}.")

@@ -181,9 +181,9 @@ class OpenTurn:
             self.thread.join()
 
     def _work(self, request: Request | None) -> None:
+        hooks = {"assign_roles": self._roles, "approver": self._ask}
         try:
-            with open_session(self.folder, self.settings, self._watch) as self.session:
-                self.session.assign_roles, self.session.approver = self._roles, self._ask
+            with open_session(self.folder, self.settings, self._watch, **hooks) as self.session:
                 if not request and any(turn.goal == "refine" for turn in self.session.trace.turns()[-1:]):
                     raise InputError(
                         f"Its last turn was the user's own refinement. They can: phyrpr resume {self.folder}"

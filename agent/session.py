@@ -228,20 +228,16 @@ class Session:
         self.saver.delete_thread(str(number - 1))
         start = self._way_in(graph.get_state(config))
         while True:
+            state: Any
             for state in graph.stream(start, config, stream_mode="values", durability="sync"):
                 if "slots" in state:
-                    self._adopt(context, state)
+                    restore(self.ws, context.workspace(state))
                     keep_progress(self.ws, self.trace)
-            if ending := (values := graph.get_state(config).values)["ending"]:
-                self._adopt(context, values)
+            state = graph.get_state(config).values
+            if ending := state["ending"]:
+                restore(self.ws, context.workspace(state))
                 return ending
             start = Command(resume=self.approval() or "No reason was given.")
-
-    def _adopt(self, context: Context, state: Any) -> None:
-        made = context.workspace(state)
-        self.ws.options = made.options
-        self.ws.slots = made.slots
-        self.ws.accepted = made.accepted
 
     def _way_in(self, saved: StateSnapshot) -> Any:
         """The graph's input: the turn's first state, or what lets it go on from its checkpoint."""
@@ -263,10 +259,11 @@ class Session:
 
 
 @contextmanager
-def open_session(folder: Path, settings: Settings, listener: Listener | None = None) -> Iterator[Session]:
+def open_session(folder: Path, settings: Settings, listener: Listener | None = None, **hooks: Any) -> Iterator[Session]:
+    """`hooks` are the session's `approver`, `before_request` and `assign_roles`."""
     with locked(folder), closing(sqlite3.connect(folder / "checkpoints.sqlite", check_same_thread=False)) as database:
         trace = Trace(folder)
         trace.listeners += [listener] if listener else []
         # A copied run folder is not trusted, so its checkpoints may name no class but LangChain's own.
         saver = SqliteSaver(database, serde=JsonPlusSerializer(allowed_msgpack_modules=None))
-        yield Session(open_run(folder), settings, trace, saver)
+        yield Session(open_run(folder), settings, trace, saver, **hooks)

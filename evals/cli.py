@@ -128,7 +128,8 @@ def _source(benchmark: str) -> str:
 
 
 def _tabulate(terminal: "Terminal", out: Path, vbench: Path | None) -> None:
-    from ..agent.terminal import plain, quoted
+    from ..agent.terminal import plain
+    from ..agent.wording import quoted
     from .physics_iq import FOLDER, write_submissions
     from .table import COLUMNS, write_tables
     from .vbench import score_with_vbench

@@ -198,10 +198,6 @@ def joined(address: str) -> Iterator[None]:
             "Give HOST:PORT, ray://HOST:PORT or auto, or leave out --ray to work in this process."
         )
     try:
-        import ray
-    except ImportError:
-        raise InputError('--ray needs Ray. Install it with: pip install ".[ray]" in PhyRPR\'s clone.') from None
-    try:
         if parts:
             # Ray itself would go on trying for minutes.
             socket.create_connection((parts["host"].strip("[]"), int(parts["port"])), CONNECT_SECONDS).close()

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from ...tools.workspace.artifacts import Draft, Refined
 from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ..record.history import commit
 from ..record.run_folder import create_run, locked, open_run
-from ..record.trace import Listener, Reviewed, TurnStarted, last_outcome, read_trace
+from ..record.trace import Listener, Reviewed, last_outcome, read_trace, turns_in
 from ..request import check_directable, read_request
 from ..rerender import redraw_missing
 from ..settings import Settings
@@ -89,9 +89,8 @@ def described(error: Exception) -> str:
 
 def planning_left(row: Row, settings: Settings, folder: Path) -> Work | None:
     events = read_trace(folder)
-    turns = sum(isinstance(event, TurnStarted) for event in events)
     outcome = last_outcome(events)
-    if turns > 1 or (outcome and not outcome.exit_code):
+    if len(turns_in(events)) > 1 or (outcome and not outcome.exit_code):
         return None if (folder / "video.mp4").exists() else _restore
     return partial(_plan, row, row.files(), settings.model_copy(update={"refine": "none"}))
 
@@ -101,7 +100,7 @@ def refining_left(settings: Settings, folder: Path, force: bool = False, refiner
     if not (events := read_trace(folder)) or not (draft := (ws := open_run(folder)).current(Draft)):
         return None
     outcome = last_outcome(events)
-    turn = [event for event in events if isinstance(event, TurnStarted)][-1]
+    turn = turns_in(events)[-1]
     refined = ws.current(Refined)
     if not force and ws.faults(draft):
         return None
@@ -124,7 +123,7 @@ def why_no_refinement_here(settings: Settings) -> str | None:
 
 
 def _plan(row: Row, files: dict[str, bytes], settings: Settings, folder: Path, hooks: Hooks) -> None:
-    if any(isinstance(event, TurnStarted) for event in read_trace(folder)):
+    if turns_in(read_trace(folder)):
         with _session(folder, settings, hooks) as session:
             session.resume()
         return
@@ -155,10 +154,7 @@ def _refine(settings: Settings, force: bool, refiner: str, folder: Path, hooks: 
             session.refine(force, refiner)
 
 
-@contextmanager
-def _session(folder: Path, settings: Settings, hooks: Hooks) -> Iterator["Session"]:
+def _session(folder: Path, settings: Settings, hooks: Hooks) -> AbstractContextManager["Session"]:
     from ..session import open_session
 
-    with open_session(folder, settings, hooks.on_event) as session:
-        session.before_request = hooks.before_request
-        yield session
+    return open_session(folder, settings, hooks.on_event, before_request=hooks.before_request)

@@ -4,13 +4,13 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from ...tools.errors import InputError
+from ..record.run_folder import lock_on
 from ..record.trace import Event, Listener, Progress
 from ..settings import Settings
 from .jobs import Ended, Hooks, Job, RateLimit, Runner, Stage, described, why_no_refinement_here
@@ -72,26 +72,19 @@ def open_runner(out: Path, ray: str | None, per_minute: float | None, on_event: 
     per_minute = REQUESTS_PER_MINUTE if per_minute is None else per_minute
     if not per_minute > 0:
         raise InputError(f"--per-minute must be more than 0, not {per_minute:g}.")
-    if ray is None:
-        with _locked(out):
-            yield LocalRunner(RateLimit(per_minute), on_event)
-        return
-    from .cluster import joined
+    if ray is not None and not find_spec("ray"):
+        raise InputError('--ray needs Ray. Install it with: pip install ".[ray]" in PhyRPR\'s clone.')
+    with ExitStack() as stack:
+        if ray is None:
+            runner = LocalRunner(RateLimit(per_minute), on_event)
+        else:
+            from .cluster import ClusterRunner, joined
 
-    with joined(ray), _locked(out):
-        from .cluster import ClusterRunner
-
-        yield ClusterRunner(per_minute)
-
-
-@contextmanager
-def _locked(out: Path) -> Iterator[None]:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(out / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"Another process is working on {out}. Wait for it to end.") from None
-    except OSError as error:
-        raise InputError(f"The folder {out} cannot be made: {error.strerror}.") from None
-    with lock:
-        yield
+            stack.enter_context(joined(ray))
+            runner = ClusterRunner(per_minute)
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(lock_on(out))
+        except OSError as error:
+            raise InputError(f"The folder {out} cannot be made: {error.strerror}.") from None
+        yield runner

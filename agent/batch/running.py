@@ -14,11 +14,10 @@ from ...tools.refiners.comfyui import COMFYUI
 from ...tools.refiners.injection import LOCAL
 from ...tools.refiners.selection import check_refinement, refinement_cost, refiner_named
 from ...tools.workspace.store import Workspace
-from ..llm.painters import KLEIN
 from ..llm.prices import price
 from ..record.trace import Listener, Noted, TurnEnded, TurnStarted, read_trace
 from ..request import read_options
-from ..settings import AUTOPILOT, DEFAULT_PAINTER, Settings, is_gemini, load_settings
+from ..settings import AUTOPILOT, Settings, is_gemini, load_settings
 from .jobs import Job, Stage, planning_left, refiner_of, refining_left, why_no_refinement_here
 from .rows import COLUMNS, Row, RowResult, earlier_lines, read_rows, updated, write_results
 from .runners import open_runner
@@ -176,7 +175,7 @@ def likely_cost(to_plan: list[Row], to_refine: list[Row], settings: Settings) ->
     parts: list[float | None] = []
     for row in to_plan if settings.director != AUTOPILOT else ():
         parts.append(price(settings.director, READ, WRITTEN))
-        if is_gemini(painter := settings.image_model or (DEFAULT_PAINTER if is_gemini(settings.director) else KLEIN)):
+        if is_gemini(painter := settings.painter or ""):
             parts += [price(painter, 0, 0, 1)] * (PICTURES_WITH_A_PHOTO if row.image else PICTURES_WITHOUT)
     for row in to_refine if refiner_named(settings.refine).paid else ():
         parts.append(refinement_cost(Workspace(Path(), row.options, settings.services())).dollars)

@@ -4,13 +4,13 @@ import base64
 import hashlib
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass
 from functools import cached_property, partial
-from queue import Empty, SimpleQueue
-from threading import Event, Thread
+from threading import Thread
 from time import sleep
 from typing import Any, TypeVar
 
@@ -64,43 +64,21 @@ def video_block(ws: Workspace, path: str) -> Block:
 T = TypeVar("T")
 
 
-def watched(produce: Callable[[], Iterable[T]], beat: Callable[[], None]) -> Iterator[T]:
-    """What `produce` yields on another thread. `beat` is called while nothing comes; if it raises, the wait ends."""
-    items = SimpleQueue[tuple[bool, Any]]()
-    abandoned = Event()
+def awaited(work: Callable[[], T], beat: Callable[[], None]) -> T:
+    """The result of `work`, done on another thread. `beat` is called meanwhile; if it raises, the wait ends."""
+    result = Future[T]()
 
-    def work() -> None:
+    def do() -> None:
         try:
-            for item in produce():
-                if abandoned.is_set():
-                    return
-                items.put((True, item))
-            items.put((False, None))
+            result.set_result(work())
         except BaseException as error:
-            items.put((False, error))
+            result.set_exception(error)
 
     # A daemon, since a request that hangs cannot be broken off, and must not keep the process alive.
-    Thread(target=copy_context().run, args=(work,), daemon=True).start()
-    try:
-        while True:
-            try:
-                more, item = items.get(timeout=BEAT_SECONDS)
-            except Empty:
-                beat()
-                continue
-            if more:
-                yield item
-            elif item is None:
-                return
-            else:
-                raise item
-    finally:
-        abandoned.set()
-
-
-def awaited(work: Callable[[], T], beat: Callable[[], None]) -> T:
-    (result,) = watched(lambda: [work()], beat)
-    return result
+    Thread(target=copy_context().run, args=(do,), daemon=True).start()
+    while not wait([result], BEAT_SECONDS).done:
+        beat()
+    return result.result()
 
 
 class Answer(BaseModel):
@@ -157,11 +135,10 @@ class Model:
         if answer is None or answer.request != request:
             started = time.perf_counter()
             client = through or self.client
-            reply = self.retrying(
-                lambda: (
-                    self._streamed(client, messages) if aloud else self.wait(lambda: client.invoke(messages, **options))
-                )
-            )
+            if aloud:
+                reply = self.retrying(lambda: self._streamed(client, messages))
+            else:
+                reply = self.retrying(lambda: self.wait(lambda: client.invoke(messages, **options)))
             answer = Answer(request=request, reply=reply, event=self._priced(reply, time.perf_counter() - started))
             write_whole(kept, answer.model_dump_json())
         if answer.event not in self.trace.this_turn():
@@ -189,7 +166,8 @@ class Model:
             # Anything but words would break their line.
             self.trace.emit(Said(text="") if whole.text else Progress(what=f"waiting for {self.id}"))
 
-        for piece in watched(lambda: client.stream(messages), beat):
+        stream = client.stream(messages)
+        while (piece := awaited(lambda: next(stream, None), beat)) is not None:
             whole += piece
             if piece.text:
                 self.trace.emit(Said(text=piece.text))
@@ -208,8 +186,8 @@ class Model:
             except Exception as error:
                 if (fault := diagnose(error, self.id)) is None:
                     raise
-                wait = next(waits, None) if fault.passing else None
-                if wait is None or (wait := max(wait, fault.retry_after)) > LONGEST_WAIT:
+                pause = next(waits, None) if fault.passing else None
+                if pause is None or (pause := max(pause, fault.retry_after)) > LONGEST_WAIT:
                     raise fault.error from None
-            self.trace.emit(Noted(text=f"{fault.cause} Trying again in {wait:g} s.", transient=True))
-            self.wait(partial(sleep, wait), f"waiting {wait:g} s to try {self.id} again")
+            self.trace.emit(Noted(text=f"{fault.cause} Trying again in {pause:g} s.", transient=True))
+            self.wait(partial(sleep, pause), f"waiting {pause:g} s to try {self.id} again")

@@ -9,7 +9,7 @@ from ...tools.workspace.artifacts import Draft, Keyframe, PlanVersion, Refined
 from ...tools.workspace.files import unused_name, write_whole
 from ...tools.workspace.store import Workspace, digest_of, is_copy
 from .run_folder import Record, Version, open_run, record_of, save_record
-from .trace import Noted, Trace, Undone, best_video, last_outcome, undone_turns
+from .trace import Event, Noted, Trace, Undone, best_video, last_outcome, turns_in, undone_turns
 
 NOTHING, FAULTY, DRAFTED, REFINED = range(4)
 
@@ -24,8 +24,8 @@ def commit(ws: Workspace, label: str, turn: int | None = None, amend: bool = Fal
     publish(ws, record)
 
 
-def restore(ws: Workspace, version: Version | None = None) -> None:
-    """Drop whatever was not committed."""
+def restore(ws: Workspace, version: Version | Workspace | None = None) -> None:
+    """Go to a version. Left out, that drops whatever was not committed."""
     version = version or record_of(ws.root)
     ws.options = version.options
     ws.slots = dict(version.slots)
@@ -42,12 +42,12 @@ def may_replace(ws: Workspace, turn: int, ended: bool) -> bool:
     return ended and new >= old and (old == FAULTY or ws.slots["draft"] == saved.slots["draft"])
 
 
-def unfinished_turn(ws: Workspace, trace: Trace) -> int | None:
+def unfinished_turn(ws: Workspace, events: list[Event]) -> int | None:
     """The last turn, if it failed or was stopped without changing the run, and has not been dropped."""
-    number = len(trace.turns())
-    outcome = last_outcome(trace.events)
+    number = len(turns_in(events))
+    outcome = last_outcome(events)
     record = record_of(ws.root)
-    settled = {0, *undone_turns(trace.events), *(version.turn for version in (record, *record.past))}
+    settled = {0, *undone_turns(events), *(version.turn for version in (record, *record.past))}
     return number if number not in settled and (not outcome or outcome.rolled_back) else None
 
 
@@ -60,7 +60,7 @@ def undo(ws: Workspace, trace: Trace) -> Version | None:
             raise
         return _set_aside_edit(ws)
     record = record_of(ws.root)
-    if number := unfinished_turn(ws, trace):
+    if number := unfinished_turn(ws, trace.events):
         trace.emit(Undone(turn=number))
         return Version(options=ws.options, label=f"{trace.turns()[-1].title} (unfinished)", turn=number)
     if not record.past:
@@ -75,7 +75,7 @@ def redo(ws: Workspace, trace: Trace) -> Version | None:
     adopt_edited_plan(ws, trace)
     if not (record := record_of(ws.root)).future:
         return None
-    if number := unfinished_turn(ws, trace):
+    if number := unfinished_turn(ws, trace.events):
         trace.emit(Undone(turn=number))
     _move(ws, record, version := record.future[-1], [*record.past, Version(**dict(record))], record.future[:-1])
     trace.emit(Undone(turn=version.turn, redone=True) if version.turn else Noted(text=f"Redone: {version.label}"))

@@ -1,10 +1,8 @@
 """A run on disk: `run.json` and the lock."""
 
-import itertools
 import json
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,7 @@ from pydantic import BaseModel
 from ...tools.errors import InputError
 from ...tools.workspace.accessors import plan_of
 from ...tools.workspace.artifacts import PlanVersion
-from ...tools.workspace.files import claim_folder, write_whole
+from ...tools.workspace.files import claim_folder, unused_name, write_whole
 from ...tools.workspace.options import Options
 from ...tools.workspace.store import Workspace
 from .trace import ModelCalled, TurnEnded, TurnStarted, read_trace
@@ -65,17 +63,19 @@ def open_run(folder: Path) -> Workspace:
     return Workspace(folder.absolute(), record.options, slots=record.slots, accepted=record.accepted)
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> AbstractContextManager:
     record_of(folder)
     if link := next((path for path in folder.iterdir() if path.is_symlink()), None):
         raise InputError(f"{link} is a link, and could lead out of the run folder. Replace it by the file itself.")
+    return lock_on(folder)
+
+
+def lock_on(folder: Path) -> AbstractContextManager:
+    """Held from now until its block ends."""
     try:
-        lock = FileLock(folder / ".lock", thread_local=False).acquire(timeout=0)
+        return FileLock(folder / ".lock", thread_local=False).acquire(timeout=0)
     except Timeout:
         raise InputError(f"Another process is working on {folder}. Wait for it to end.") from None
-    with lock:
-        yield
 
 
 def record_of(folder: Path) -> Record:
@@ -107,13 +107,12 @@ def _came_to_nothing(folder: Path) -> bool:
 
 def _new_folder(parent: Path) -> Path:
     stamp = time.strftime("%Y%m%d-%H%M%S")
-    for number in itertools.count(1):
-        try:
-            (folder := parent / (stamp if number == 1 else f"{stamp}-{number}")).mkdir(parents=True)
+    parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        # Another process may take the name first.
+        with suppress(FileExistsError):
+            (folder := unused_name(parent / stamp)).mkdir()
             return folder
-        except FileExistsError:
-            continue
-    raise AssertionError
 
 
 def from_format_1(folder: Path, saved: dict[str, Any]) -> dict[str, Any]:

@@ -265,11 +265,15 @@ class Trace:
             listener(event)
 
     def turns(self) -> list[TurnStarted]:
-        return [event for event in self.events if isinstance(event, TurnStarted)]
+        return turns_in(self.events)
 
     def this_turn(self) -> list[Event]:
         starts = (n for n in reversed(range(len(self.events))) if isinstance(self.events[n], TurnStarted))
         return self.events[next(starts, 0) :]
+
+
+def turns_in(events: list[Event]) -> list[TurnStarted]:
+    return [event for event in events if isinstance(event, TurnStarted)]
 
 
 def total_cost(events: list[Event]) -> float | None:

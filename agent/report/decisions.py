@@ -120,6 +120,12 @@ class Turn:
         return self.request.title
 
     @property
+    def answer(self) -> str:
+        if not self.outcome:
+            return "(Cut short.)"
+        return self.outcome.summary + " (This changed nothing.)" * self.outcome.rolled_back
+
+    @property
     def status(self) -> str:
         if not self.outcome:
             return "unfinished"
@@ -137,6 +143,11 @@ def turns_of(events: list[Event]) -> list[Turn]:
         assert isinstance(request, TurnStarted)
         turns.append(_told(Turn(number, request, undone=number in undone, slots=request.slots), rest))
     return turns
+
+
+def standing_turns(events: list[Event]) -> list[Turn]:
+    """Those that have not been undone."""
+    return [turn for turn in turns_of(events) if not turn.undone]
 
 
 def as_text(value: Any) -> str:

@@ -12,9 +12,8 @@ from ...tools.motion.base import Part, View
 from ...tools.spec.arrows import Arrow
 from ...tools.vision.user_images import read_user_cutout
 from . import jobs, marking, shots
-from .ghosts import ghosts_of
 from .marking import Place
-from .object_views import Json
+from .object_views import Json, ghosts_of
 from .routes import RunWorker, Words, uploaded
 from .worker import Worker
 

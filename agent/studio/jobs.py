@@ -38,7 +38,7 @@ def take_in_marks(session: "Session", lock: AbstractContextManager, text: str) -
         elif text or _has_motion(ws, edited):
             save(replace(edited, turn=number))
         else:
-            if unfinished_turn(ws, session.trace):
+            if unfinished_turn(ws, session.trace.events):
                 session.undo()
             take_in(ws, adopt(ws, edited))
             commit(ws, edited.label)
@@ -65,7 +65,7 @@ def settle(session: "Session") -> None:
     """Forget edits that a turn has taken in. Those of a turn that failed stay, to be changed or tried again."""
     edited = waiting(session.ws)
     begun = edited and edited.turn and edited.turn <= len(session.trace.turns())
-    if not edited or (begun and edited.turn != unfinished_turn(session.ws, session.trace)):
+    if not edited or (begun and edited.turn != unfinished_turn(session.ws, session.trace.events)):
         discard(session.ws)
 
 
@@ -162,7 +162,7 @@ def bring_back(session: "Session", video_id: str) -> None:
     lineage = ws.lineage(video := ws.get(video_id, Video))
     if not ws.path(video.video).is_file():
         raise InputError(f"The file of {video_id} has been deleted, so it cannot be brought back.")
-    if unfinished_turn(ws, trace):
+    if unfinished_turn(ws, trace.events):
         session.undo()
     followed = {name: value for artifact in lineage for name, value in artifact.options.items()}
     ws.options = take.version.options if take.version else (take.options or ws.options).model_copy(update=followed)

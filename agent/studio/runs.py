@@ -16,7 +16,7 @@ from ..framing import keep_photo
 from ..record.history import commit
 from ..record.run_folder import create_run, open_run
 from ..record.trace import best_video, read_trace
-from ..report.decisions import turns_of
+from ..report.decisions import standing_turns
 from ..request import add_photo, read_request
 from ..settings import Settings, load_settings
 from .marking import set_arrow
@@ -55,7 +55,7 @@ def card_of(folder: Path, search: str) -> dict[str, Any] | None:
     words = [folder.name, names.title, names.photo]
     try:
         ws = open_run(folder)
-        turns = [turn for turn in turns_of(read_trace(folder)) if not turn.undone]
+        turns = standing_turns(read_trace(folder))
         said = [turn.request.text for turn in turns if turn.request.text]
         photo, masks, video = ws.latest(Keyframe), ws.latest(Masks), best_video(ws)
         words += [*said, *masks.files, *masks.survey.kinds.values()] if masks else said

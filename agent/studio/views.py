@@ -19,18 +19,11 @@ from ...tools.workspace.store import Workspace
 from ...tools.workspace.verdict import Check, adherence_of, failures
 from ..framing import photo_marks, photo_size, to_frame
 from ..llm.prices import budgeted
+from ..record.history import unfinished_turn
 from ..record.run_folder import Record, record_of
-from ..record.trace import (
-    Event,
-    Finding,
-    best_video,
-    outcome_of,
-    read_trace,
-    total_cost,
-)
+from ..record.trace import Event, Finding, best_video, outcome_of, read_trace, total_cost
 from ..report.decisions import Decision, Turn, turns_of
-from ..report.page import render
-from ..report.playback import Playback, motion_of
+from ..report.page import Playback, motion_of, render
 from ..settings import Settings
 from ..wording import in_page_words, money
 from .jobs import in_words, takes_of
@@ -53,6 +46,7 @@ def run_view(ws: Workspace, settings: Settings) -> Json:
     plan, motion, damage = _result(ws, frame)
     version = ws.current(PlanVersion)
     last = turns[-1] if turns and not turns[-1].undone else None
+    undo = (record.label or "The last change") if record.past else None
     try:
         objects = object_views(edited, plan, motion)
     except InputError:
@@ -70,12 +64,13 @@ def run_view(ws: Workspace, settings: Settings) -> Json:
         "untried": bool(pending and not pending.turn),
         "outdated": bool(pending) or not ws.current(Draft),
         "damage": damage,
-        "undo": fresh.label if fresh else _undo_label(record, last),
+        "undo": fresh.label if fresh else turns[-1].title if unfinished_turn(ws, events) else undo,
         "redo": record.future[-1].label if record.future and not pending else None,
         "video": motion
         and {
             "id": (best := motion.clips[-1].artifact).id,
             "kind": best.kind,
+            "rejected": best != best_video(ws),
             "url": file_url(ws.root, best.video),
             "player": render("player.html", partial(file_url, ws.root), motion=motion),
         },
@@ -186,21 +181,11 @@ def _options_view(ws: Edited, plan: Plan | None) -> Json:
     }
 
 
-def _undo_label(record: Record, last: Turn | None) -> str | None:
-    if last and not _is_kept(last, record) and (not last.outcome or last.outcome.rolled_back):
-        return last.title
-    return (record.label or "The last change") if record.past else None
-
-
-def _is_kept(turn: Turn, record: Record) -> bool:
-    return turn.number in (version.turn for version in (record, *record.past))
-
-
 def _ending_view(
     turn: Turn, record: Record, settings: Settings, version: PlanVersion | None, plan: Plan | None
 ) -> Json | None:
     """How the last turn ended, unless the run has changed since."""
-    if _is_kept(turn, record) and record.turn != turn.number:
+    if turn.number in (version.turn for version in record.past) and record.turn != turn.number:
         return None
     outcome = turn.outcome
     resumable = not outcome or outcome.resumable or turn.status == "stopped"

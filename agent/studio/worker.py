@@ -213,7 +213,6 @@ class Worker:
         self.status.queued = False
         if not self.status.stopping:
             with self._opened() as self.session:
-                self.session.approver = self._ask
                 try:
                     job(self.session)
                 finally:
@@ -231,7 +230,7 @@ class Worker:
         """The folder is locked only during a job, so that commands can work on it in between."""
         from ..session import open_session
 
-        return open_session(self.folder, self.settings, self._watch)
+        return open_session(self.folder, self.settings, self._watch, approver=self._ask)
 
     def _watch(self, event: Event) -> None:
         if self.status.stopping and self.session:

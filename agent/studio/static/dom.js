@@ -23,8 +23,11 @@ function filled(element, attributes, children) {
 // Replaces an element's children, and gives the keyboard's focus back to the one with the same data-key.
 export function redraw(parent, children) {
   const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
+  const wasSelected = key && String(getSelection());
   parent.replaceChildren(...children.flat(Infinity).filter(Boolean));
   if (key) focusOn(key);
+  // Or the next digit would be added to the number that it was to replace.
+  if (wasSelected) document.activeElement.select?.();
 }
 
 export function focusOn(key) {

@@ -13,7 +13,7 @@ const FORMATS = { ttm: "Time-to-Move", "wan-move": "Wan-Move", comfyui: "ComfyUI
 export function showResult(run, studio) {
   // The last video stays, dimmed, while the next is made.
   run.watch(
-    () => run.state.video?.url ?? run.busy,
+    () => [run.state.video?.url ?? run.busy, run.state.video?.rejected],
     () => (run.state.video || !run.busy) && showVideo(run.state.video),
   );
   run.watch(
@@ -41,7 +41,7 @@ export function showResult(run, studio) {
 
 function showVideo(video) {
   $("#no-video").hidden = Boolean(video);
-  $("#video-title").textContent = video?.kind === "refined" ? "Refined video" : "Draft";
+  $("#video-title").textContent = video?.rejected ? "Best attempt, rejected" : video?.kind === "refined" ? "Refined video" : "Draft";
   if (!video) return $("#screen").replaceChildren();
   const player = fromTemplate(video.player);
   const beside = html("label", {}, html("input", { type: "checkbox", class: "show-draft" }), " Beside the draft");
@@ -73,7 +73,7 @@ function attemptList(run, { each, cost }) {
     const keep = button("Keep", () => run.act("bring-back", { video: id }), { "aria-label": `Keep attempt ${n + 1}` });
     const best = each.length > 1 && id === run.state.ending?.attempt && ", the best";
     const words = html("span", {}, html("b", {}, `Attempt ${n + 1}`), best, facts, more);
-    return html("li", {}, badge(verdict), words, id === run.state.video?.id ? badge("current") : [see, keep]);
+    return html("li", {}, badge(verdict), words, id === run.state.video?.id && !run.state.video.rejected ? badge("current") : [see, keep]);
   }
 
   const total = `${each.length} ${each.length > 1 ? "attempts" : "attempt"} to refine this draft${cost ? `, ${cost} in all` : ""}.`;

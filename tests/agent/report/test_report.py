@@ -29,8 +29,7 @@ from phyrpr.agent.record.trace import (
     Undone,
 )
 from phyrpr.agent.report.decisions import turns_of
-from phyrpr.agent.report.page import write_report
-from phyrpr.agent.report.playback import line
+from phyrpr.agent.report.page import line, write_report
 from phyrpr.tools.checks.video.refined import measure_video
 from phyrpr.tools.vision.images import encode, open_photo
 from phyrpr.tools.workspace.artifacts import Draft

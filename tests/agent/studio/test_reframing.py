@@ -41,7 +41,8 @@ PLANS = {
     "a push at what the search found": (
         board("top")
         + call("segment", keyframe="keyframe-1", objects=[PAIR[0] | {"alike": True}])
-        + fits(push={"vx": 800, "vy": 0}),
+        + call("set_scene", slowing=0.9)
+        + fits(push={"vx": 700, "vy": 0}),
         [OTHER],
     ),
     "events": (
@@ -88,3 +89,12 @@ def test_a_crop_that_leaves_out_what_the_words_move_is_refused(gemini):
         before = user.sees()
         assert "leaves out ball" in user.do("frame", crop=(0.5, 0.5, 1, 1)).json()["message"]
         assert user.sees() == before
+
+
+def test_it_survives_an_arrow_on_another_object(gemini):
+    gemini.director.append(PLANS["events"][0] + RENDER + FINISH)
+    with using(ball_at(START, OTHER, (40, 100))) as user:
+        user.do("say", text="Knock it aside.")
+        user.do("arrow", arrow={"points": [(40 / 192, 100 / 128), (0.4, 100 / 128)]})
+        seen = user.sees()
+        assert not seen["outdated"] and [one["t"] > 0 for one in seen["events"] if one["kind"] == "reaches"] == [True]
