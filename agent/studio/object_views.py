@@ -11,7 +11,7 @@ from ...tools.infer.completion import infer
 from ...tools.motion.anchored import Hinge, Mesh, Sway, Swing, Warp, start_of
 from ...tools.motion.curves import as_complex, extent_of, shares_of
 from ...tools.motion.laws.law import ARRIVAL
-from ...tools.motion.masses.mass import Mass
+from ...tools.motion.matter import Mass
 from ...tools.motion.plan import Fitted, Layer, Plan
 from ...tools.motion.solver import solve
 from ...tools.motion.tracks import OPACITY

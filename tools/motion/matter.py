@@ -1,17 +1,22 @@
-"""A layer's `matter` in the plan: the shards, particles or liquid that come of it."""
+"""A layer's `matter`: shards, particles or liquid as the plan gives them, and as the solver does."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field
 
-from .base import Box, Colour, OptionalSeconds, Pair, Part, Seconds
+from .base import Box, Colour, OptionalSeconds, Pair, Part, Seconds, View
+from .curves import as_complex, dot
 
 MAX_SHARDS = 400
 MAX_PARTICLES = 20_000
 MAX_COPIES = 400
 """Of particles that are drawn from an image, which costs far more than a dot."""
 WATER = (188, 212, 226)
-
+PUDDLE = 0.2
+"""A puddle's height over its width, as it is seen from the side."""
 ParticleKind = Literal["snow", "rain", "leaves", "sparks", "bubbles", "smoke", "sand"]
 
 
@@ -30,6 +35,10 @@ class Shards(Seeded):
     """A line over the photo along which it parts in two, in place of `count` pieces."""
     burst: float = Field(default=1.0, ge=0, le=5)
     """How hard the pieces fly apart."""
+    ledge: Pair | None = None
+    """The left and right ends of what it breaks on, unless that is a surface. Left out, the ground runs on."""
+    floor: float | None = None
+    """The y at which the pieces land that fall off that. Left out, they leave the frame."""
 
 
 class Particles(Seeded):
@@ -89,8 +98,98 @@ class Splash(Seeded):
     """Drops fly up where the layer goes into a container or, if it enters none, at its last state."""
 
     kind: Literal["splash"] = "splash"
-    count: int = Field(default=90, ge=1, le=MAX_PARTICLES)
+    count: int = Field(default=160, ge=1, le=MAX_PARTICLES)
     colour: Colour = WATER
 
 
 Matter = Annotated[Shards | Particles | Pour | Splash, Field(discriminator="kind")]
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """At one moment."""
+
+    positions: np.ndarray
+    rotations: np.ndarray
+    """Radians."""
+    sizes: np.ndarray
+    """The scale of a sprite, or the radius of a dot."""
+    opacities: np.ndarray
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Liquid at rest."""
+
+    where: Literal["vessel", "container", "ground"]
+    corners: np.ndarray
+
+
+@dataclass(frozen=True)
+class Mass:
+    start: float
+    weights: np.ndarray
+    """The area of each piece, or any equal numbers."""
+    at: Callable[[float], Pieces]
+    pools: Callable[[float], list[Pool]] = lambda t: []
+    cells: list[np.ndarray] = field(default_factory=list)
+    """For shards: the part of the image that each shows, around the layer's centre."""
+    origins: np.ndarray | None = None
+    """For shards: the centre of each in that image."""
+    ripples: tuple[complex, float] | None = None
+    """For a splash in open water: where its surface was broken, and the radius of what broke it."""
+
+    def centre(self, t: float) -> complex | None:
+        """Of all that shows."""
+        pieces = self.at(t)
+        weights = self.weights * pieces.opacities
+        moment = complex(weights @ pieces.positions)
+        total = float(weights.sum())
+        for pool in self.pools(t):
+            moment += area_of(pool.corners) * complex(pool.corners.mean())
+            total += area_of(pool.corners)
+        return moment / total if total else None
+
+
+def puddle_of(centre: complex, area: float, view: View, seed: int) -> np.ndarray:
+    """The corners of one that covers this area of the image."""
+    ring = np.exp(2j * np.pi * np.arange(48) / 48)
+    lobes = as_complex(np.random.default_rng(seed).normal(size=(5, 2)).clip(-1.5, 1.5))
+    rim = ring * (1 + np.real(ring[:, None] ** np.arange(2, 7) @ (0.14 * lobes / np.arange(2, 7))))
+    rim = np.real(rim) + 1j * np.imag(rim) * (1 if view == "top" else PUDDLE)
+    return centre + rim * np.sqrt(area / area_of(rim))
+
+
+def area_of(corners: np.ndarray) -> float:
+    return abs(float(dot(1j * corners, np.roll(corners, -1)).sum())) / 2
+
+
+@dataclass(frozen=True)
+class Kind:
+    count: int
+    size: float
+    """The radius of a dot, or the scale of a sprite."""
+    travel: float
+    """The usual seconds over an arrow's length."""
+    heading: complex
+    """The arrow that they follow if none is given, in frame heights."""
+    sway: float = 0.0
+    """How far eddies carry one aside, in frame heights."""
+    spread: float = 0.0
+    """How far their speeds and directions differ at a source. A kind with none fills the frame."""
+    weight: float = 0.0
+    """The share of gravity that the air leaves them."""
+    growth: float = 0.0
+    """The sizes that one gains in its life."""
+
+
+KINDS: dict[ParticleKind | None, Kind] = {
+    "snow": Kind(900, 0.0045, 1.5, 0.03 + 0.3j, sway=0.015),
+    "rain": Kind(1200, 0.0014, 0.22, 0.04 + 0.35j),
+    "leaves": Kind(70, 1.0, 1.0, 0.3 + 0.15j, sway=0.04),
+    "bubbles": Kind(70, 0.018, 2.0, 0.03 - 0.3j, sway=0.015),
+    "sparks": Kind(220, 0.0022, 0.7, -0.25j, spread=0.3, weight=0.3),
+    "smoke": Kind(700, 0.008, 2.2, 0.04 - 0.45j, sway=0.03, spread=0.1, growth=3),
+    "sand": Kind(2000, 0.0026, 0.7, 0.4j, spread=0.02, weight=1),
+    None: Kind(24, 1.0, 1.3, 0.35 + 0.1j, sway=0.04),
+}
