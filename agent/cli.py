@@ -267,7 +267,8 @@ def batch(
 
         out = out or Path("runs") / sheet.stem
         with progress_bar(terminal) as (on_event, on_stage):
-            outcome = batch(**context.params | {"out": out}, on_event=on_event, on_stage=on_stage)
+            given: dict[str, Any] = context.params | {"out": out}
+            outcome = batch(**given, on_event=on_event, on_stage=on_stage)
         counts = Counter(result.status for result in outcome.results)
         if counts["draft"] and outcome.why_drafts:
             way_on = "To refine them, run the batch again in this folder, with a GPU and refinement on."

@@ -20,7 +20,6 @@ from ..tools.refiners.selection import refinement_cost, refiner_name, refiner_na
 from ..tools.workspace.artifacts import Draft, PlanVersion
 from ..tools.workspace.files import remove_scratch
 from ..tools.workspace.store import Workspace
-from ..tools.workspace.verdict import failures
 from .graph import loop
 from .record.history import adopt_edited_plan, commit, redo, restore, undo
 from .record.run_folder import Version, locked, open_run
@@ -163,7 +162,7 @@ class Session:
         self.ws.slots, self.ws.options = dict(ends[-1].slots), turn.options or self.ws.options
         if plan := self.ws.latest(PlanVersion):
             self.ws.options = self.ws.options.model_copy(update={"seconds": plan.options["seconds"]})
-        self.ws.accepted += [check.artifact for check in failures(ends[-1].outcome.findings) if check.artifact]
+        self.ws.accepted += [check.artifact for check in ends[-1].outcome.faults if check.artifact]
         return end_turn(self.ws, self.trace, Ending(summary="Kept, with its faults.", exit_code=0))
 
     def _moved(self, version: Version | None) -> Version | None:

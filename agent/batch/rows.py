@@ -137,7 +137,7 @@ def updated(result: RowResult, folder: Path, fault: str) -> RowResult:
         result = replace(result, run=folder.name, video=video, seconds=seconds_of(events), cost=total_cost(events))
     if fault or not (outcome := last_outcome(events)):
         return replace(result, status="failed", exit_code=1, message=fault or result.message)
-    failed = [str(finding) for finding in advised(outcome, COMMAND).findings if finding.status == "failed"]
+    failed = map(str, advised(outcome, COMMAND).faults)
     done = (event.outcome for event in events if isinstance(event, TurnEnded) and not event.outcome.exit_code)
     message = " ".join([outcome.summary, *failed]) if outcome.exit_code else next(done).summary
     return replace(result, status=outcome.status, exit_code=outcome.exit_code, message=message)

@@ -57,6 +57,10 @@ class Outcome(BaseModel):
     """Whether a GPU machine could finish this draft."""
     exit_code: int = 0
 
+    @property
+    def faults(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.status == "failed"]
+
 
 class Interrupted(KeyboardInterrupt):
     def __init__(self, outcome: Outcome) -> None:

@@ -202,7 +202,7 @@ def _ending_view(
         "summary": in_page_words(summary.strip()),
         "in_chat": bool(turn.request.text),
         "notes": list(dict.fromkeys(map(in_page_words, notes))),
-        "faults": [_finding_view(check) for check in failures(outcome.findings)] if outcome else [],
+        "faults": [_finding_view(check) for check in outcome.faults] if outcome else [],
         "resumable": resumable,
         "more_budget": money(settings.budget) if resumable and is_spent else None,
         "rolled_back": bool(outcome and outcome.rolled_back),
