@@ -271,7 +271,7 @@ class SphereSprite:
         self.paint = as_bytes(np.dstack([HEADROOM * matt / shading, np.full(alpha.shape, 255 * HEADROOM)]))
         # The paint of the face is spread over the half sphere, since the rim is foreshortened and mirrors the ground.
         angles = np.arccos(np.linspace(0, 0.9999, DEPTHS + 1))
-        seen_at = angles * (1 - (0.33 if tumbles else 0.15) * (2 * angles / np.pi) ** (1.5 if tumbles else 6))
+        seen_at = angles * (1 - (0.3 if tumbles else 0.15) * (2 * angles / np.pi) ** (2 if tumbles else 6))
         self.inward = (np.sin(seen_at) / np.sin(angles)).astype(np.float32)
         if tumbles:
             # The dark rim and the broad sheen that show a sphere's form turn away with the paint, so they are put back.
