@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 if TYPE_CHECKING:
-    from ..report.terminal import Terminal
+    from .terminal import Terminal
 
-RunFolder = Annotated[Path, Argument(help="A run folder.")]
+
+RunFolder = Annotated[Path, Argument(help="A run folder.", metavar="RUN")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 Seed = Annotated[int | None, Option(help="For the video model. Default: 0.", metavar="N")]
 Budget = Annotated[float | None, Option(help="The most to spend on models. Default: 3.", metavar="USD")]
@@ -19,7 +20,6 @@ Image = Annotated[Path | None, Option(help="A photo to be the first frame.", met
 View = Annotated[
     str | None, Option(help="How the picture looks at the scene. Default: auto.", metavar="auto|top|side|ground")
 ]
-Horizon = Annotated[float | None, Option(help="The ground's vanishing line, in the photo's pixels.", metavar="Y")]
 Size = Annotated[str | None, Option(help="Default: the photo's shape, near 832x480.", metavar="WxH")]
 Seconds = Annotated[float | None, Option(help="Default: 5.", metavar="S")]
 Fps = Annotated[int | None, Option(help="Default: 16.", metavar="N")]
@@ -29,9 +29,9 @@ Out = Annotated[Path | None, Option(help="The run folder. Default: a new one in 
 @contextmanager
 def reported(as_json: bool = False) -> Iterator["Terminal"]:
     """Show progress, and turn each known failure into one line and its exit code."""
-    from ...tools.errors import PhyrprError
-    from ..record.outcome import Interrupted
-    from ..report.terminal import Terminal
+    from ..tools.errors import PhyrprError
+    from .record.trace import Interrupted
+    from .terminal import Terminal
 
     terminal = Terminal(as_json)
     try:
@@ -47,3 +47,11 @@ def reported(as_json: bool = False) -> Iterator["Terminal"]:
     finally:
         terminal.stop()
     raise Exit(terminal.exit_code)
+
+
+Ray = Annotated[
+    str | None, Option(help="Join this Ray cluster: HOST:PORT, ray://HOST:PORT or auto.", metavar="ADDRESS")
+]
+PerMinute = Annotated[float | None, Option(help="Model requests, for the whole batch. Default: 60.", metavar="N")]
+RowBudget = Annotated[float | None, Option(help="The most to spend on each video. Default: 3.", metavar="USD")]
+Preset = Annotated[str | None, Option(help="Default: what the hardware allows.", metavar="PRESET|none")]
