@@ -8,7 +8,7 @@ import numpy as np
 from ..spec.arguments import GRID, Region
 from ..vision.colour import SAME, Comparison, Palette, colours_of, distances, palette_of
 from ..vision.images import size_of
-from ..vision.masks import bounding_box, dilate, distance_from, hull_of, inner_distance
+from ..vision.masks import bounding_box, box_mask, dilate, distance_from, inner_distance, joined_to, opened, solidity
 from ..workspace.verdict import Check
 from .edited_objects import Search, misplaced
 from .findings import rim_of, where
@@ -85,10 +85,10 @@ def fault_against_first(comparison: Comparison, one: Search, mask: np.ndarray, o
 
 def _without_strangers(comparison: Comparison, one: Search, mask: np.ndarray) -> np.ndarray | None:
     """The object in a mask that has grown, if it grew by a lump of other colours or by a second of its kind."""
-    own = mask & ~dilate(_opened(mask & ~_matching(one.palette, comparison.colours[1]), 1), 1)
+    own = mask & ~dilate(opened(mask & ~_matching(one.palette, comparison.colours[1]), 1), 1)
     if own.sum() < 0.87 * mask.sum() and 0.8 < own.sum() / one.mask.sum() < 1.25:
         return own
-    if mask.sum() > 1.3 * one.mask.sum() and _solidity(mask) < _solidity(one.mask) - 0.08:
+    if mask.sum() > 1.3 * one.mask.sum() and solidity(mask) < solidity(one.mask) - 0.08:
         points = np.argwhere(mask)[:, ::-1]
         distance = np.linalg.norm(points - (one.places[0] if one.places else points[0]), axis=1)
         own = mask.copy()
@@ -115,7 +115,7 @@ class _CloseUp:
         self.colours = colours_of(cv2.GaussianBlur(cropped(picture), (3, 3), 0))
         self.mask = cropped(mask) > 0
         self.others = cropped(others) > 0
-        self.box = cropped(_filled(mask, prompt.box)) > 0 if prompt.box else self.mask
+        self.box = cropped(box_mask(mask.shape, prompt.box)) > 0 if prompt.box else self.mask
         self.outline = dilate(self.mask, 1) & ~self.mask
         steps = cv2.morphologyEx(self.colours, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
         self.soft = self.outline & (np.linalg.norm(steps, axis=2) < EDGE)
@@ -135,25 +135,25 @@ class _CloseUp:
         if self.soft.sum() < SHORTEST_CUT * self.outline.sum():
             return None
         unshaded = self.foreground(shades=(1, 0.85, 0.7))
-        beyond = _opened(unshaded & ~self.mask, 2)
+        beyond = opened(unshaded & ~self.mask, 2)
         cut = self.soft & beyond & _matching(palette_of(self.colours[self.mask]), self.colours)
-        rest = _touching(beyond, cut)
+        rest = joined_to(beyond, cut)
         bounded = 0.35 * self.mask.sum() < rest.sum() < 5 * self.mask.sum() and rest[self.border].mean() < 0.1
         return rest | self.mask if bounded and cut.sum() >= SHORTEST_CUT * self.outline.sum() else None
 
     def rest_of_the_box(self) -> np.ndarray | None:
         """The object that the box was drawn around, if the mask spans much less of it."""
-        if _filled(self.mask, bounding_box(self.mask)).sum() > 0.6 * self.box.sum():
+        if box_mask(self.mask.shape, bounding_box(self.mask)).sum() > 0.6 * self.box.sum():
             return None
-        whole = _touching(self.foreground() & self.box | self.mask, self.mask)
+        whole = joined_to(self.foreground() & self.box | self.mask, self.mask)
         return whole if whole.sum() > 1.5 * self.mask.sum() else None
 
     def enclosing_thing(self) -> np.ndarray | None:
         """The small object that the mask is a marking on, as a number is on a ball. A plate under a ball is larger."""
-        whole = _touching(self.foreground() | self.mask, self.mask)
+        whole = joined_to(self.foreground() | self.mask, self.mask)
         enclosed = whole[dilate(self.mask, 4) & ~dilate(self.mask, 2)].mean() > 0.9
         small = 1.7 * self.mask.sum() < whole.sum() < 10 * self.mask.sum() and self.restored(whole).mean() < 0.05
-        return whole if enclosed and small and not whole[self.border].any() and _solidity(whole) > 0.9 else None
+        return whole if enclosed and small and not whole[self.border].any() and solidity(whole) > 0.9 else None
 
     def restored(self, patch: np.ndarray) -> np.ndarray:
         full = np.zeros(self.frame[::-1], bool)
@@ -164,8 +164,8 @@ class _CloseUp:
 def _boxed(mask: np.ndarray, box: tuple[int, int, int, int]) -> np.ndarray | None:
     """The part of the mask in its box, if much of it lies well outside."""
     slack = 0.1 * np.tile(np.subtract(box[2:], box[:2]), 2) * (-1, -1, 1, 1)
-    own = mask & _filled(mask, box)
-    return own if own.any() and (mask & ~_filled(mask, tuple(box + slack))).sum() > 0.12 * mask.sum() else None
+    own = mask & box_mask(mask.shape, box)
+    return own if own.any() and (mask & ~box_mask(mask.shape, tuple(box + slack))).sum() > 0.12 * mask.sum() else None
 
 
 def _lobe(mask: np.ndarray, point: tuple[float, float] | None) -> np.ndarray | None:
@@ -178,7 +178,7 @@ def _lobe(mask: np.ndarray, point: tuple[float, float] | None) -> np.ndarray | N
             continue
         first, second = map(distance_from, deep)
         lobes = [mask & (first < second), mask & (first >= second)]
-        if all(lobe.sum() > 0.15 * mask.sum() and _solidity(lobe) > 0.73 for lobe in lobes):
+        if all(lobe.sum() > 0.15 * mask.sum() and solidity(lobe) > 0.73 for lobe in lobes):
             return min(
                 lobes, key=lambda lobe: np.linalg.norm(np.argwhere(lobe) - (point or (0, 0))[::-1], axis=1).min()
             )
@@ -203,33 +203,11 @@ def _fault(name: str, detail: str, mask: np.ndarray, better: np.ndarray | None) 
     if better is not None:
         edges = bounding_box(better) / np.tile(size_of(mask), 2) * GRID
         box = dict(zip(Region.model_fields, edges.round().tolist(), strict=True))
-        marks = {"try": _filled(mask, bounding_box(better)), **marks}
+        marks = {"try": box_mask(mask.shape, bounding_box(better)), **marks}
         advice = f"Segment it again with a tight box, such as {', '.join(f'{k} {v:.0f}' for k, v in box.items())}."
     advice = f"{advice} {USERS_WAY}"
     return Check(name="mask", object=name, detail=f"The mask of {name} {detail}", advice=advice, box=box, marks=marks)
 
 
-def _filled(like: np.ndarray, box: tuple[float, ...]) -> np.ndarray:
-    left, top, right, bottom = np.maximum(box, 0).astype(int)
-    filled = np.zeros(like.shape, bool)
-    filled[top:bottom, left:right] = True
-    return filled
-
-
-def _opened(region: np.ndarray, pixels: int) -> np.ndarray:
-    """Without its specks and threads."""
-    return dilate(~dilate(~region, pixels), pixels)
-
-
 def _matching(palette: Palette, colours: np.ndarray) -> np.ndarray:
     return palette.labels(colours.reshape(-1, 3)).reshape(colours.shape[:2]) >= 0
-
-
-def _touching(region: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """The pieces of `region` that hold a seed."""
-    pieces = cv2.connectedComponents(region.astype(np.uint8))[1]
-    return np.isin(pieces, pieces[seeds & region]) & region
-
-
-def _solidity(patch: np.ndarray) -> float:
-    return patch.sum() / hull_of(patch).sum() if patch.any() else 0.0

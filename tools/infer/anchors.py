@@ -19,12 +19,12 @@ from ..spec.arguments import GRID, Target, on_grid
 from ..spec.motions import ANCHORED, Anchor, Anchored, Deforming, Keyframed, Motion, Trajectory
 from ..spec.scene import Inference, ObjectSpec, SceneSpec
 from ..vision.anchors.cloth import is_one_of_many_specks
-from ..vision.anchors.probes import Probe, bares_a_cut
-from ..vision.anchors.search import Subject, find_anchor, is_a_nudge
+from ..vision.anchors.search import Subject, bares_a_cut, find_anchor, is_a_nudge
 from ..vision.images import encode, read_image, size_of
 from ..vision.masks import box_mask, centre_of, dilate, fraction_inside, positions_in, radius_of
 from ..vision.matting.strings import untied
 from ..vision.segmentation.labels import FLYING, SELF_PROPELLED
+from ..vision.segmentation.outlines import Probe
 from ..vision.shapes import outline_of, shape_of
 from ..workspace.accessors import arrows_of, image_of, masks_of, patch_of, read_mask, store_mask
 from ..workspace.artifacts import Keyframe, Masks

@@ -18,10 +18,10 @@ from ..motion.warps.deformation import fractions, to_point
 from ..spec.arguments import GRID, on_grid
 from ..spec.motions import Anchor, Anchored, Deforming, Drifting, Pouring, Riding, Trajectory
 from ..spec.scene import Inference, Ledge, ObjectSpec, SceneSpec
-from ..vision.anchors.probes import Probe
 from ..vision.ground import ledge_in
 from ..vision.images import size_of
 from ..vision.masks import bounding_box, contains, dilate, fraction_inside, hull_of, largest_component, radius_of
+from ..vision.segmentation.outlines import Probe
 from ..vision.vessels import Vessel, looks_clear, vessel_of
 from ..workspace.accessors import image_of, masks_of, read_mask
 from ..workspace.artifacts import Keyframe, Masks

@@ -9,7 +9,7 @@ from ..spec.arrows import Arrow
 from ..spec.motions import Launch, Trajectory, motion_named
 from ..spec.scene import SceneSpec
 from ..vision.images import size_of
-from ..vision.masks import Point, at_size, bounding_box, contains, dilate
+from ..vision.masks import at_size, bounding_box, contains, dilate
 from ..vision.segmentation.labels import SELF_PROPELLED, label_of
 from ..vision.segmentation.obstacles import ObstacleSearch
 from ..vision.segmentation.sam import encode_image
@@ -19,7 +19,7 @@ from ..workspace.accessors import NamedMasks, arrows_of, masks_of, object_at_tai
 from ..workspace.additions import entering
 from ..workspace.artifacts import Masks, ObstacleSurvey, Storyboard
 from ..workspace.store import Workspace
-from .selection import labels_of
+from .selection import in_pixels, labels_of
 
 OTHER = "other"
 UPRIGHT, SLENDER = 1.2, 2.5
@@ -95,20 +95,18 @@ def _search(
     # The view `auto` is settled only once the objects are known.
     storyboard = ws.aside.latest(Storyboard)
     upright = (ws.options.view or (storyboard and storyboard.view)) in (None, "side")
-    width, height = size_of(encoded.picture)
 
-    def in_pixels(spots: list[Spot]) -> list[Point]:
-        return [(spot.x / GRID * width, spot.y / GRID * height) for spot in spots]
-
-    small = {name: at_size(mask, (width, height)) for name, mask in bodies.items()}
-    staying = in_pixels([spot for target in prompts.values() for spot in target.exclude])
+    small = {name: at_size(mask, size_of(encoded.picture)) for name, mask in bodies.items()}
+    staying = in_pixels([spot for target in prompts.values() for spot in target.exclude], encoded)
     search = ObstacleSearch(encoded, list(small.values()), staying)
     passed = []
     for target in targets:
         if target.alike:
             search.like(small[target.name])
         if len(target.path) > 1:
-            things = search.in_the_way(small[target.name], in_pixels(target.path), upright, hits.get(target.name))
+            things = search.in_the_way(
+                small[target.name], in_pixels(target.path, encoded), upright, hits.get(target.name)
+            )
             passed += [(at_size(thing, size_of(image)), target.name) for thing in things]
     found = [at_size(mask, size_of(image)) for mask in search.found]
     return with_caps(image, found, [*bodies.values(), *(thing for thing, _ in passed)]), passed

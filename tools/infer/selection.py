@@ -63,32 +63,26 @@ def mask_for(ws: Workspace, keyframe: Keyframe, target: Target) -> np.ndarray:
         return _from_file(ws, target.mask, keyframe)
     image = image_of(ws, keyframe)
     encoded = encode_image(image, ws.services.segmenter)
-    include = _in_pixels(target.include, encoded)
-    exclude = _in_pixels(target.exclude, encoded)
+    include = in_pixels(target.include, encoded)
+    exclude = in_pixels(target.exclude, encoded)
+    box = target.box and target.box.in_pixels(size_of(encoded.picture))
+    has_point = target.x is not None and target.y is not None
+    spot = target.include[0] if include and not has_point else Spot(x=target.x or 0, y=target.y or 0)
+    (point,) = in_pixels([spot], encoded)
+    where = "in that box" if box else f"at {on_grid(spot.x / GRID, spot.y / GRID)}"
     if target.flows and not (include or exclude or target.text):
-        box = target.box and target.box.in_pixels(size_of(encoded.picture))
-        point = _in_pixels([Spot(x=target.x or 0, y=target.y or 0)], encoded)[0]
         mask = flowing_region(encoded, point, box)
-        where = "there"
-    elif target.box and target.from_arrow:
-        (tail,) = _in_pixels([Spot(x=target.x or 0, y=target.y or 0)], encoded)
-        box = target.box.in_pixels(size_of(encoded.picture))
-        mask = object_boxed(encoded, box, tail, include, exclude)
-        where = "in that box"
-    elif target.box:
-        box = target.box.in_pixels(size_of(encoded.picture))
+    elif box and target.from_arrow:
+        mask = object_boxed(encoded, box, point, include, exclude)
+    elif box:
         mask = object_in(encoded, box, include, exclude)
-        where = "in that box"
-    elif target.text and None in (target.x, target.y):
+    elif target.text and not has_point:
         mask = object_named(encoded, target.text, include, exclude)
         where = f"like {target.text!r}"
     else:
-        spot = target.include[0] if target.x is None or target.y is None else Spot(x=target.x, y=target.y)
-        (point,) = _in_pixels([spot], encoded)
         mask = object_at(encoded, point, include, exclude)
         if mask is not None and target.path[1:] and not exclude:
             mask = with_load(encoded, mask, point)
-        where = f"at {on_grid(spot.x / GRID, spot.y / GRID)}"
     if mask is None:
         message = f"There is nothing {where} for {target.name}, only background. Point at the object itself."
         raise InputError(message, _at_a_tail(ws, target))
@@ -115,7 +109,7 @@ def _from_file(ws: Workspace, file: str, keyframe: Keyframe) -> np.ndarray:
     return mask
 
 
-def _in_pixels(spots: list[Spot], encoded: Encoded) -> list[Point]:
+def in_pixels(spots: list[Spot], encoded: Encoded) -> list[Point]:
     width, height = size_of(encoded.picture)
     return [(spot.x / GRID * width, spot.y / GRID * height) for spot in spots]
 
@@ -262,7 +256,7 @@ def as_typed(ws: Workspace, arrow: Arrow) -> str:
     """In the photo's pixels."""
     left, top, right, bottom = shown_of(ws.need(Keyframe))
 
-    def in_pixels(point: Pair) -> Pair:
+    def in_the_photo(point: Pair) -> Pair:
         return round(left + point[0] * (right - left)), round(top + point[1] * (bottom - top))
 
-    return typed(arrow.mapped(in_pixels))
+    return typed(arrow.mapped(in_the_photo))

@@ -29,8 +29,9 @@ NOISE = 0.002
 Thing = tuple[float, float]
 """The row of its foot, and its height."""
 LEDGE_WIDTH = 400
-"""The image is read at this width. The sizes below are in its pixels."""
+"""A ledge is looked for at this width."""
 WINDOW = 5
+"""In those pixels."""
 LEDGE_CONTRAST = 22.0
 """In CIELAB units. A smaller step is grain, a stain or soft shade."""
 

@@ -55,6 +55,10 @@ def bounding_box(mask: np.ndarray) -> tuple[int, int, int, int]:
     return left, top, left + width, top + height
 
 
+def is_in_frame(position: complex, image: np.ndarray) -> bool:
+    return 0 <= position.real < image.shape[1] and 0 <= position.imag < len(image)
+
+
 def runs_out(mask: np.ndarray) -> bool:
     """Whether it reaches the frame. SAM's masks may stop just short."""
     left, top, right, bottom = bounding_box(mask)
@@ -113,6 +117,11 @@ def hull_of(mask: np.ndarray) -> np.ndarray:
     return inside([cv2.convexHull(np.vstack(contours_of(mask)))], mask.shape)
 
 
+def solidity(mask: np.ndarray) -> float:
+    """The share of its hull that it fills."""
+    return area(mask) / area(hull_of(mask)) if mask.any() else 0.0
+
+
 def at_size(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """With a smooth edge, however much larger."""
     if mask.shape[::-1] == size:
@@ -155,7 +164,12 @@ def erode(mask: np.ndarray, pixels: int) -> np.ndarray:
 
 def close_gaps(mask: np.ndarray, pixels: int) -> np.ndarray:
     """With the gaps of up to twice that width filled."""
-    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, np.ones((2 * pixels + 1,) * 2)) > 0
+    return erode(dilate(mask, pixels), pixels)
+
+
+def opened(mask: np.ndarray, pixels: int) -> np.ndarray:
+    """Without its specks and threads."""
+    return dilate(erode(mask, pixels), pixels)
 
 
 def radius_of(mask: np.ndarray) -> float:

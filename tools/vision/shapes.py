@@ -14,6 +14,7 @@ from .masks import (
     contours_of,
     dilate,
     disc,
+    erode,
     fraction_inside,
     radius_of,
     reconstruct,
@@ -201,7 +202,7 @@ def _caps(image: np.ndarray, mask: np.ndarray, taken: np.ndarray) -> list[np.nda
         return []
     free = whole & ~taken
     caps = []
-    for core in connected_components(~dilate(~free, slack), 0.01 * area(whole)):
+    for core in connected_components(erode(free, slack), 0.01 * area(whole)):
         cap = dilate(core, slack + 1) & free
         unlike = _difference(image, core)
         beyond = dilate(cap, 2 * slack + 1) & ~dilate(whole, slack) & ~dilate(taken, 1)

@@ -17,11 +17,11 @@ from phyrpr.tools.refiners.exports import point_tracks
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.compositor import render_frames
 from phyrpr.tools.spec.arguments import Target
-from phyrpr.tools.vision.anchors.probes import Probe
 from phyrpr.tools.vision.anchors.rotors import wheels_in
 from phyrpr.tools.vision.anchors.search import Subject, find_anchor
 from phyrpr.tools.vision.images import encode
 from phyrpr.tools.vision.masks import dilate, fraction_inside, iou
+from phyrpr.tools.vision.segmentation.outlines import Probe
 from phyrpr.tools.workspace.accessors import add_masks, set_arrows
 from phyrpr.tools.workspace.artifacts import CleanPlate, PlanVersion
 from phyrpr.tools.workspace.services import Services

@@ -3,10 +3,12 @@
 import cv2
 import numpy as np
 
+from ..edges import edginess, sampled, slopes_of, steepness
 from ..images import Box
 from ..masks import (
     Point,
     area,
+    box_mask,
     centre_of,
     close_gaps,
     connected_components,
@@ -15,14 +17,14 @@ from ..masks import (
     dilate,
     disc,
     distance_from,
+    is_in_frame,
     joined_to,
     largest_component,
     positions_in,
     radius_of,
 )
-from ..segmentation.outlines import is_background
+from ..segmentation.outlines import Probe, believed, is_background, surest
 from ..segmentation.sam import Encoded
-from .probes import Probe, edginess, sampled, slopes_of
 
 MOST_STRIPES = 13
 IN_STEP = 0.15
@@ -61,7 +63,7 @@ def _next_stripe(stripe: np.ndarray, taken: np.ndarray, across: complex, probe: 
     turned = (positions_in(stripe) - centre) / across
     edge = np.real(turned[np.abs(np.imag(turned)) < 0.05 * length + 1]).max(initial=0)
     spot = centre + across * (edge + 3 + 0.3 * area(stripe) / (length + 1))
-    if not (0 <= spot.real < stripe.shape[1] and 0 <= spot.imag < len(stripe)):
+    if not is_in_frame(spot, stripe):
         return None
     for prediction, score in sorted(probe.at(spot), key=lambda reading: -reading[1]):
         new = largest_component(prediction & ~dilate(taken, 1))
@@ -118,22 +120,17 @@ def flowing_region(encoded: Encoded, point: Point, box: Box | None) -> np.ndarra
     """The stuff in the box, or else at the point."""
     shape = encoded.picture.shape[:2]
     if box:
-        within = np.zeros(shape, bool)
-        within[round(box[1]) : round(box[3]), round(box[0]) : round(box[2])] = True
+        within = box_mask(shape, box)
         mask = encoded.in_box(box).mask & within
         return mask if area(mask) > 0.1 * area(within) else within
     predictions = encoded.at_point(point)
-    believed = [
-        prediction.mask
-        for prediction in predictions
-        if prediction.score > max(prediction.score for prediction in predictions) - 0.2
-    ]
-    return max(believed, key=area) | disc(shape, point, 0.01 * len(encoded.picture))
+    masks = [prediction.mask for prediction in believed(predictions) or [surest(predictions)]]
+    return max(masks, key=area) | disc(shape, point, 0.01 * len(encoded.picture))
 
 
 def with_room(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """The mask, the puffs near it, and the plain background into which they may stray; but nothing solid."""
-    slopes = np.linalg.norm(slopes_of(image, 1.5), axis=-1)
+    slopes = steepness(image, 1.5)
     room = ROOM * len(mask)
     away = distance_from(mask)
     solid = joined_to((slopes > SOLID_EDGE) & dilate(~mask, 1), away > 4)
@@ -148,7 +145,7 @@ def with_room(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 def softness_of(image: np.ndarray, mask: np.ndarray) -> float:
     """1 for smoke, which curls freely, and less for a crisp texture such as ripples, which eddies would marble."""
-    slope = np.median(np.linalg.norm(slopes_of(image, 0.8)[mask], axis=-1))
+    slope = np.median(steepness(image)[mask])
     return float(np.clip(2 / (slope * len(mask) / 512 + 1e-9), 0.4, 1) ** 2)
 
 

@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 
 from ...motion.curves import distance_to_segment
+from ..edges import sampled, slopes_of
 from ..masks import area, centre_of, connected_components, fraction_inside, inner_distance, positions_in, window_around
-from .probes import Probe, sampled, slopes_of
+from ..segmentation.outlines import Probe
 
 LONGER = 1.4
 """An arm that is this many times as long as the others is what they stand on."""

@@ -17,8 +17,8 @@ from ..masks import (
     runs_out,
 )
 from ..segmentation.labels import FLYING, SELF_PROPELLED
+from ..segmentation.outlines import Probe
 from .cloth import hung_side, pinned_side, softness_of, with_its_stripes, with_room
-from .probes import Probe, bares_a_cut
 from .rotors import hub_of, rotor_of, slant_of
 from .stems import (
     Stalk,
@@ -31,6 +31,23 @@ from .stems import (
     with_its_head,
     with_pendants,
 )
+
+LONG_CUT, PLAIN_GAP = 0.4, 0.15
+"""In a mask's radii: the length of a cut, and its distance from the frame, from which it catches the eye."""
+
+
+def bares_a_cut(mask: np.ndarray, way: np.ndarray) -> bool:
+    """Whether moving a mask along a way would show the straight edge at which the frame cuts it."""
+    steps = way - way[0]
+    radius = radius_of(mask)
+    # SAM's masks may stop just short of the frame.
+    rim = 2 + max(mask.shape) // 100
+    edges = {1: mask[:, :rim].any(1), -1: mask[:, -rim:].any(1), 1j: mask[:rim].any(0), -1j: mask[-rim:].any(0)}
+    return any(
+        edge.sum() > LONG_CUT * radius and np.real(steps / inward).max() > PLAIN_GAP * radius
+        for inward, edge in edges.items()
+    )
+
 
 DOWN, UP = 1j, -1j
 POKE = 0.6

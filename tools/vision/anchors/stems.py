@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from ..edges import edginess, sampled, slopes_of, steepness
 from ..images import Size, resized, size_of
 from ..masks import (
     area,
@@ -12,13 +13,16 @@ from ..masks import (
     bounding_box,
     box_mask,
     centre_of,
+    close_gaps,
     connected_components,
     cuts_of,
     dilate,
     disc,
     distance_from,
+    erode,
     fraction_inside,
     inner_distance,
+    is_in_frame,
     joined_to,
     nearest,
     positions_in,
@@ -26,9 +30,8 @@ from ..masks import (
     runs_out,
 )
 from ..matting.strings import string_from
-from ..segmentation.outlines import steepness
+from ..segmentation.outlines import Probe
 from ..segmentation.sam import working_size
-from .probes import Probe, edginess, sampled, slopes_of
 
 SLENDER = 0.36
 """A stem is thinner than this share of what it carries."""
@@ -130,11 +133,11 @@ def _search(
     ]
     leafy = [_divided(image, joined_to(one | best.whole, head), grip, toward, known_head=head) for one in plants]
     alike = [one.whole for one in leafy if one and abs(one.base - best.base) < 0.25 * abs(best.base - best.neck)]
-    return replace(best, leaves=_closed(np.any([stem, *alike], axis=0) & ~head, radius_of(head) / 25))
+    return replace(best, leaves=close_gaps(np.any([stem, *alike], axis=0) & ~head, round(radius_of(head) / 25)))
 
 
 def _middle(stalk: Stalk) -> complex:
-    depth = inner_distance(stem := _closed(stalk.whole & ~stalk.head, radius_of(stalk.head) / 8))
+    depth = inner_distance(stem := close_gaps(stalk.whole & ~stalk.head, round(radius_of(stalk.head) / 8)))
     positions = positions_in(stem)
     return complex(positions[(depth[stem] - 0.1 * np.abs(positions - (stalk.base + stalk.neck) / 2)).argmax()])
 
@@ -155,10 +158,6 @@ def _with_stem(mask: np.ndarray, prediction: np.ndarray, spot: complex) -> np.nd
     return mask | stem | (dilate(stem, int(gap) + 1) & dilate(mask, int(gap) + 1))
 
 
-def _closed(mask: np.ndarray, pixels: float) -> np.ndarray:
-    return ~dilate(~dilate(mask, round(pixels)), round(pixels))
-
-
 def with_its_head(mask: np.ndarray, probe: Probe) -> np.ndarray:
     """A mask that holds only a stem, with the bloom at its top."""
     positions = positions_in(mask)
@@ -168,7 +167,7 @@ def with_its_head(mask: np.ndarray, probe: Probe) -> np.ndarray:
         return mask
     tip = complex(positions[np.imag(positions).argmin()])
     spot = tip + 0.2 * (tip - centre)
-    readings = probe.at(spot) if 0 <= spot.real < mask.shape[1] and spot.imag >= 0 else []
+    readings = probe.at(spot) if is_in_frame(spot, mask) else []
     heads = [prediction for prediction, score in readings if score > 0.4 and area(prediction) < 4 * length**2]
     head = max((one for one in heads if (dilate(one, 3) & mask).any()), key=area, default=mask)
     return mask | head | (dilate(head, 2) & dilate(mask, 2))
@@ -177,9 +176,9 @@ def with_its_head(mask: np.ndarray, probe: Probe) -> np.ndarray:
 def is_rooted(image: np.ndarray, stalk: Stalk) -> bool:
     """Whether its stem leaves the frame or goes into something, and does not end in the open as a leg does."""
     way = np.exp(1j * np.angle(stalk.base - stalk.neck))
-    height, width = image.shape[:2]
+    height = len(image)
     beyond = stalk.base + way * (np.arange(4, 0.03 * height + 5) + 1j * np.arange(-5, 6)[:, None])
-    if not (0 < beyond[5, -1].real < width and 0 < beyond[5, -1].imag < height):
+    if not is_in_frame(beyond[5, -1], image):
         return True
     stem = stalk.whole & ~stalk.head & disc(image.shape, (stalk.base.real, stalk.base.imag), 0.08 * height)
     beside = np.median(image[dilate(stem, 8) & ~dilate(stalk.whole, 3)], axis=0)
@@ -258,9 +257,7 @@ def leads_from(image: np.ndarray, head: np.ndarray, toward: complex, plumb: bool
     peaks = peaks[np.abs(np.real(ways[peaks, 0])) < (0.5 if plumb else 2)]
     likeliest = np.real(ways[:, 0] / toward).argmax()
     spots = [complex(rays[ray, 10]) for ray in dict.fromkeys([likeliest, *peaks[np.argsort(-clear[peaks])]])]
-    return [spot for spot in spots if 0 <= spot.real < head.shape[1] and 0 <= spot.imag < len(head)][
-        : 3 if plumb else PROBES
-    ]
+    return [spot for spot in spots if is_in_frame(spot, head)][: 3 if plumb else PROBES]
 
 
 def _around(position: complex, like: np.ndarray) -> np.ndarray:
@@ -296,16 +293,16 @@ def thread_of(image: np.ndarray, mask: np.ndarray, toward: complex, spread: floa
         return None
     band, (_, far) = found
     beside = dilate(band, 10) & ~dilate(band, 2) & ~dilate(mask, 4)
-    if not beside.any() or np.quantile(np.linalg.norm(slopes_of(image)[beside], axis=-1), 0.7) > PLAIN:
+    if not beside.any() or np.quantile(steepness(image, 1)[beside], 0.7) > PLAIN:
         return None
-    return band & ~dilate(~(band | mask), 1), far
+    return band & erode(band | mask, 1), far
 
 
 def is_in_the_air(image: np.ndarray, mask: np.ndarray) -> bool:
     """Whether all is plain beneath it. Otherwise it may stand on something, with a seam of the wall behind it."""
     left, top, right, bottom = bounding_box(mask)
-    beneath = slopes_of(image)[bottom + 4 : bottom + 4 + (bottom - top) // 2, left:right]
-    return beneath.size > 0 and bool(np.quantile(np.linalg.norm(beneath, axis=-1), 0.97) < PLAIN)
+    beneath = steepness(image, 1)[bottom + 4 : bottom + 4 + (bottom - top) // 2, left:right]
+    return beneath.size > 0 and bool(np.quantile(beneath, 0.97) < PLAIN)
 
 
 def hangs_in_clutter(image: np.ndarray, mask: np.ndarray, probe: Probe) -> bool:

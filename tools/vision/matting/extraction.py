@@ -10,6 +10,7 @@ from ..images import as_bytes, size_of
 from ..masks import (
     Window,
     area,
+    close_gaps,
     connected_components,
     contours_of,
     depth_in,
@@ -162,7 +163,7 @@ def _hole(lit: np.ndarray, things: np.ndarray, deep: np.ndarray, darkness: np.nd
         wider = distance_from(piece[near]) < reach
         if darkness[near][wider].max() > 0.03:
             hole[near] |= _flat_part(lit[near], ~dilate(hole[near], RIM), wider)
-    return ~dilate(~dilate(hole, rim), rim)
+    return close_gaps(hole, rim)
 
 
 def _flat_part(image: np.ndarray, known: np.ndarray, where: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ A shadow is given as darkness, the logarithm of the light that is lost.
 import cv2
 import numpy as np
 
+from ..edges import outline_in
 from ..images import size_of
 from ..masks import (
     area,
@@ -15,6 +16,7 @@ from ..masks import (
     contours_of,
     dilate,
     distance_from,
+    erode,
     fraction_inside,
     hull_of,
     inside,
@@ -140,9 +142,12 @@ def reflection_of(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     seen = cv2.GaussianBlur(image[below] - ground, (0, 0), ripple)
     expected = cv2.GaussianBlur((image[above][::-1] - ground) * mirrored[..., None], (0, 0), ripple)
     agreement = (seen * expected).sum(-1)
-    if agreement.sum() > MIRRORED * np.linalg.norm(seen) * np.linalg.norm(expected):
-        shown = dilate(mirrored, round(4 * ripple)) & ((seen**2).sum(-1) > 0.1 * agreement[mirrored].mean())
-        reflection[below] = shown | mirrored
+    reflection[below] = mirrored
+    agrees = agreement.sum() > MIRRORED * np.linalg.norm(seen) * np.linalg.norm(expected)
+    # A like object below it agrees too, but is as sharp as it is.
+    if not agrees or outline_in(image, reflection).contrast > outline_in(image, mask).contrast / 2:
+        return np.zeros_like(mask)
+    reflection[below] |= dilate(mirrored, round(4 * ripple)) & ((seen**2).sum(-1) > 0.1 * agreement[mirrored].mean())
     return reflection
 
 
@@ -193,7 +198,7 @@ def _is_a_thing(image: np.ndarray, piece: np.ndarray, things: np.ndarray, by_out
     near = window_around(piece, 4)
     steps = cv2.morphologyEx(_log(image[near], size_of(piece[near])).mean(-1), cv2.MORPH_GRADIENT, np.ones((3, 3)))
     solid = inside(contours_of(piece[near].copy()), steps.shape)
-    judged = dilate(solid, 2) if by_outline else ~dilate(~solid, 4) & ~things[:, near[1]].any(0)
+    judged = dilate(solid, 2) if by_outline else erode(solid, 4) & ~things[:, near[1]].any(0)
     return area(judged & ~dilate(things[near], 4) & (steps > 2 * EDGE)) > 0.12 * area(solid)
 
 

@@ -7,6 +7,8 @@ from ..masks import dilate, radius_of, window_around
 from .extraction import OPAQUE, Matte, difference_matte
 from .inpaint import inpaint
 
+MIDDLE = 0.5 + 0.5j
+"""Of a pixel."""
 THICKEST = 0.05
 """In frame heights."""
 FAINTEST = 8
@@ -53,8 +55,8 @@ def _line_from(image: np.ndarray, mask: np.ndarray, angles: np.ndarray) -> tuple
     rays = centre + np.exp(1j * angles)[:, None] * reach
     across = np.ones((1, round(THICKEST * len(mask) / 2) * 2 + 1))
     ridges = [_ridges(image, kernel) for kernel in (across, across.T)]
-    ridge = np.where(abs(np.tan(angles))[:, None] > 0.5, *(_along(one, rays) for one in ridges))
-    starts = (reach * (_along(mask.astype(np.float32), rays) > 0.5)).max(1, keepdims=True)
+    ridge = np.where(abs(np.tan(angles))[:, None] > 0.5, *(sampled(one, rays + MIDDLE) for one in ridges))
+    starts = (reach * (sampled(mask, rays + MIDDLE) > 0.5)).max(1, keepdims=True)
     # A place on a line earns 1 and any other costs 2, so a short break, as at a hook, does not end it.
     earned = np.clip(3 * ridge / (FAINTEST + 3 * np.median(ridges[0])) - 2, -2, 1 + ridge / 2000)
     totals = np.cumsum(earned * (reach > starts), axis=1)
@@ -68,7 +70,7 @@ def _extent(image: np.ndarray, near: complex, far: complex, widest: int) -> tupl
     """How far the string runs before it meets what it is tied to, and how far it reaches to each side."""
     length = abs(far - near)
     positions = near + (far - near) / length * (np.arange(length) + 1j * np.arange(-widest, widest + 1)[:, None])
-    strip = _along(image, positions).astype(int)
+    strip = sampled(image, positions + MIDDLE).astype(int)
     # Its sides are where the image stops changing, on the way out from its middle.
     change = np.quantile(abs(strip[3:] - strip[:-3]).max(-1), 0.6, axis=1)
     calm = change < max(0.2 * change.max(), 1.5 * change.min())
@@ -83,9 +85,3 @@ def _ridges(image: np.ndarray, kernel: np.ndarray) -> np.ndarray:
     soft = cv2.GaussianBlur(image, (0, 0), 0.7)
     light, dark = (cv2.morphologyEx(soft, kind, kernel).max(-1) for kind in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT))
     return cv2.blur(np.maximum(light, dark), (3, 3)).astype(np.float32)
-
-
-def _along(image: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    return cv2.remap(
-        image, np.real(positions).astype(np.float32), np.imag(positions).astype(np.float32), cv2.INTER_LINEAR
-    )

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from ..edges import outline_in, sharpest_in
 from ..images import size_of
 from ..masks import (
     Point,
@@ -18,28 +19,13 @@ from ..masks import (
     bounding_box,
     deepest,
     dilate,
-    distance_from,
     fraction_inside,
     iou,
     largest_component,
-    radius_of,
     runs_out,
 )
 from ..shapes import circle_of, likeness
-from .labels import label_of
-from .outlines import (
-    BELIEVED,
-    FIRM,
-    around,
-    believed,
-    is_background,
-    is_surface,
-    outline_in,
-    outlined,
-    sharpest_in,
-    surest,
-    tidied,
-)
+from .outlines import BELIEVED, FIRM, around, believed, is_background, is_surface, outlined, surest, tidied
 from .sam import Encoded, MaskPrediction
 from .wholeness import PATCHES, backbone_name, kin_of, leak_of
 
@@ -78,8 +64,7 @@ def whole_from(encoded: Encoded, point: Point) -> np.ndarray | None:
                 best = piece
                 sureness = max(sureness, prediction.score)
     mask = tidied(encoded.picture, boxed_again(encoded, best))
-    if not mask.any() or iou(largest_component(mask), best) < 0.6:
-        mask = best
+    mask = mask if fraction_inside(best, mask) > 0.5 else best
     whole = completed(encoded, mask, point)
     if whole is not mask or sureness > FIRM:
         return whole
@@ -90,7 +75,7 @@ def whole_from(encoded: Encoded, point: Point) -> np.ndarray | None:
 
 def completed(encoded: Encoded, mask: np.ndarray, point: Point) -> np.ndarray:
     """The whole of which `mask` is a part, or else `mask`. One of a rack or a pile is no part of it."""
-    if backbone_name() == "none" or _leak(encoded, mask) < TIGHT:
+    if backbone_name() == "none" or leak_of(encoded.affinities, mask) < TIGHT:
         return mask
     predictions = encoded.at_point(point)
     kin = cv2.resize(kin_of(encoded.affinities, mask).view(np.uint8), size_of(mask)) > 0
@@ -98,15 +83,17 @@ def completed(encoded: Encoded, mask: np.ndarray, point: Point) -> np.ndarray:
     steady = [prediction.mask for prediction in predictions if prediction.stability_score > STEADY]
 
     def is_one_object(whole: np.ndarray) -> bool:
-        if _is_backdrop(whole, mask) or _is_a_known_pair(encoded, whole, mask):
+        if _is_backdrop(whole, mask):
             return False
         # A flower's petals are alike too, but SAM holds steady on the flower and wavers on a rack.
-        is_evident = _leak(encoded, whole) < TIGHT and any(iou(whole, reading) > SURE for reading in steady)
+        is_evident = leak_of(encoded.affinities, whole) < TIGHT and any(
+            iou(whole, reading) > SURE for reading in steady
+        )
         return is_evident or not _is_group(encoded, whole, mask)
 
     # A gap in a basket's weave is small, round and one of many too, but SAM does not believe in it.
     wholes = filter(is_one_object, wholes) if surest(predictions).score > BELIEVED else wholes
-    return min(wholes, key=lambda whole: _leak(encoded, whole), default=mask)
+    return min(wholes, key=lambda whole: leak_of(encoded.affinities, whole), default=mask)
 
 
 def with_load(encoded: Encoded, mask: np.ndarray, point: Point) -> np.ndarray:
@@ -133,17 +120,13 @@ def wholeness_of(encoded: Encoded, mask: np.ndarray) -> int:
     # What is hardly larger than a patch has no features of its own.
     if backbone_name() == "none" or mask.mean() < 4 / PATCHES**2:
         return 0
-    leak = _leak(encoded, mask)
+    leak = leak_of(encoded.affinities, mask)
     return 1 if leak < TIGHT else -1 if leak > TIGHT + SEALED and not circle_of(mask) else 0
 
 
 def holds(whole: np.ndarray, part: np.ndarray) -> bool:
     """Whether one mask could be an object of which the other is a part."""
     return area(whole) > GROWTH * area(part) and fraction_inside(part, whole) > 0.75 and not is_background(whole)
-
-
-def _leak(encoded: Encoded, mask: np.ndarray) -> float:
-    return leak_of(encoded.affinities, mask)
 
 
 def _larger(reading: np.ndarray, mask: np.ndarray, point: Point) -> np.ndarray | None:
@@ -164,8 +147,8 @@ def _wholes(encoded: Encoded, part: np.ndarray, point: Point, regions: list[np.n
         if prediction.sureness < BELIEVED or not holds(whole, part):
             continue
         whole |= part
-        leak = _leak(encoded, whole)
-        if leak < TIGHT or (prediction.sureness > SURE and leak < _leak(encoded, part) - SEALED):
+        leak = leak_of(encoded.affinities, whole)
+        if leak < TIGHT or (prediction.sureness > SURE and leak < leak_of(encoded.affinities, part) - SEALED):
             yield whole
 
 
@@ -174,21 +157,11 @@ def _is_backdrop(whole: np.ndarray, part: np.ndarray) -> bool:
     return area(whole) > DWARFS * area(part) > 0 and (runs_out(whole) or circle_of(part) is not None)
 
 
-def _is_a_known_pair(encoded: Encoded, whole: np.ndarray, part: np.ndarray) -> bool:
-    rest = largest_component(whole & ~dilate(part, 2))
-    is_apart = fraction_inside(part, rest) < 0.2 and label_of(encoded.detections, part) is not None
-    return is_apart and label_of(encoded.detections, rest, certain=True) is not None
-
-
 def _is_group(encoded: Encoded, whole: np.ndarray, part: np.ndarray) -> bool:
-    """Whether the rest has an object of the part's shape and size, in its middle or next to the part."""
-    rest = whole & ~dilate(part, 2)
-    beside = rest & (distance_from(part) < 2 * radius_of(part))
-    for spot in (deepest(region)[0] for region in (rest, beside)):
-        predictions = encoded.at_point(spot, around(encoded, bounding_box(whole)))
-        if any(_likeness(largest_component(prediction.mask, spot), part) > SIBLING for prediction in predictions):
-            return True
-    return False
+    """Whether the rest has an object of the part's shape and size in its middle."""
+    spot = deepest(whole & ~dilate(part, 2))[0]
+    predictions = encoded.at_point(spot, around(encoded, bounding_box(whole)))
+    return any(_likeness(largest_component(prediction.mask, spot), part) > SIBLING for prediction in predictions)
 
 
 def _likeness(neighbour: np.ndarray, mask: np.ndarray) -> float:

@@ -7,6 +7,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from ..edges import outline_in
 from ..images import size_of
 from ..masks import (
     Point,
@@ -18,14 +19,15 @@ from ..masks import (
     dilate,
     disc,
     fraction_inside,
-    hull_of,
     inner_distance,
+    is_in_frame,
     runs_out,
+    solidity,
 )
 from ..shapes import circle_of, likeness
 from .clicks import ZOOM
 from .labels import FIXTURES, SELF_PROPELLED, label_of
-from .outlines import around, is_plain_ground, outline_in
+from .outlines import is_plain_ground, outlined
 from .sam import Encoded
 from .similar import ALIKE, VERY_SAME_SHAPE, is_new, look_of, middle_of, on_cells, resemblance_to, twin_at, twins_of
 from .whole_object import object_at
@@ -114,10 +116,10 @@ class ObstacleSearch:
         scores = resemblance_to(self.encoded, mover, 0.15 * thickness)
         passed = list[np.ndarray]()
         misses = 0
-        heads = [path[-1]] * _is_inside(path[-1], mover)
+        heads = [path[-1]] * is_in_frame(complex(*path[-1]), mover)
         while misses < MISSES + 2 * bool(hit or self.found) and len(self.found) < MOST:
             for thing in struck:
-                if _is_regular(thing):
+                if solidity(thing) > REGULAR:
                     self.like(thing)
                 scores = np.maximum(scores, resemblance_to(self.encoded, thing, 0.15 * thickness))
                 reach |= beyond | _above(np.any(self.taken, axis=0)) & upright
@@ -156,7 +158,7 @@ class ObstacleSearch:
 
     def _thing_at(self, point: Point, mover: np.ndarray) -> np.ndarray | None:
         """A twin is looked for first: knowing its shape, SAM tells it from its neighbours and from what it lies on."""
-        twin = twin_at(self.encoded, point, mover, self.taken) if _is_regular(mover) else None
+        twin = twin_at(self.encoded, point, mover, self.taken) if solidity(mover) > REGULAR else None
         is_twin = twin is not None and likeness(mover, twin, ZOOM) > VERY_SAME_SHAPE
         return twin if is_twin else object_at(self.encoded, point)
 
@@ -177,7 +179,7 @@ class ObstacleSearch:
         look = look_of(encoded, mask)
         twin = likeness(mover, mask, ZOOM) > VERY_SAME_SHAPE
         under_the_head = contains(dilate(mask, 3), path[-1])
-        prediction = encoded.in_box(box, around(encoded, box))
+        prediction = outlined(encoded, box)
         clear = outline_in(image, mask).is_clear(outline_in(image, mover), share=0.6 if twin else 0.75)
         resemblance = max(float(look @ look_of(encoded, body)) for body in [mover, *self.found])
         # SAM is less sure of one block in a stack, and of stripes and thin limbs. Resemblance makes up for it.
@@ -204,14 +206,6 @@ class ObstacleSearch:
             resemblance=resemblance,
             size=area(mask) / area(mover),
         )
-
-
-def _is_regular(mask: np.ndarray) -> bool:
-    return area(mask) > REGULAR * area(hull_of(mask))
-
-
-def _is_inside(point: Point, image: np.ndarray) -> bool:
-    return 0 <= point[0] < image.shape[1] and 0 <= point[1] < image.shape[0]
 
 
 def _is_level(mask: np.ndarray, mover: np.ndarray, path: list[Point], under_the_head: bool, steers: bool) -> bool:

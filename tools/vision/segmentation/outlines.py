@@ -1,24 +1,69 @@
-"""SAM's outline in a box, tidied and tested against the pixels. SAM outlines whatever it is asked about."""
+"""SAM's outline in a box, tidied, and told from background. SAM outlines whatever it is asked about."""
 
 import math
-from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
-from ..images import Box
+from ..images import Box, Size, size_of
 from ..masks import (
     area,
-    bounding_box,
+    at_size,
     contours_of,
     dilate,
-    hull_of,
-    inner_distance,
     inside,
     largest_component,
     runs_out,
+    solidity,
 )
-from .sam import Encoded, MaskPrediction
+from .labels import label_of
+from .sam import Encoded, MaskPrediction, encode_image
+from .wholeness import affinity_of, backbone_name
+
+Reading = tuple[np.ndarray, float]
+"""A mask and its score."""
+
+
+class Probe:
+    """The models, asked in an image's own pixels. Positions are x + iy."""
+
+    def __init__(self, picture: np.ndarray, segmenter: str, size: Size | None = None) -> None:
+        """With a `size`, questions and answers are in the pixels of a copy of that size."""
+        self.picture = picture
+        self.segmenter = segmenter
+        self.size = size or size_of(picture)
+
+    def resized(self, size: Size) -> "Probe":
+        return Probe(self.picture, self.segmenter, size)
+
+    def at(self, spot: complex) -> list[Reading]:
+        return [
+            self._read(prediction)
+            for prediction in self._encoded.at_point((spot.real * self._zoom, spot.imag * self._zoom))
+        ]
+
+    def in_box(self, box: Box, spot: complex) -> Reading:
+        left, top, right, bottom, x, y = (n * self._zoom for n in (*box, spot.real, spot.imag))
+        return self._read(self._encoded.in_box((left, top, right, bottom), None, (x, y)))
+
+    def label_of(self, mask: np.ndarray, certain: bool = False) -> str | None:
+        return label_of(self._encoded.detections, at_size(mask, size_of(self._encoded.picture)), certain)
+
+    def affinity_of(self, one: np.ndarray, other: np.ndarray) -> float:
+        return 0.0 if backbone_name() == "none" else affinity_of(self._encoded.affinities, one, other)
+
+    @cached_property
+    def _encoded(self) -> Encoded:
+        return encode_image(self.picture, self.segmenter)
+
+    @property
+    def _zoom(self) -> float:
+        return len(self._encoded.picture) / self.size[1]
+
+    def _read(self, prediction: MaskPrediction) -> Reading:
+        return at_size(prediction.mask, self.size), prediction.score
+
 
 BELIEVED = 0.5
 """The score from which SAM's guess is believed."""
@@ -28,10 +73,6 @@ ON_THE_FRAME = 0.33
 """Background has more than this share of its outline on the image's edge."""
 LARGE = 0.12
 """The share of the image from which a region with objects on it is a surface, such as a table's cloth."""
-CLEAR = 13
-"""Grey levels per pixel across an edge that is plain to see."""
-IN_FOCUS = 1.6
-"""How many times steeper such an edge is than a blurred copy of it."""
 SAME_COLOUR = 16
 
 
@@ -85,49 +126,7 @@ def is_surface(mask: np.ndarray) -> bool:
     # An object's mask has pinholes too, so within the frame only a hole of some size is an object.
     smallest = (5e-5 if runs_out(mask) else 4e-4) * mask.size
     holes = [hole for hole in contours_of(largest_component(mask) & ~mask) if cv2.contourArea(hole) > smallest]
-    return len(holes) >= 2 and area(mask) > 0.6 * area(hull_of(mask))
-
-
-@dataclass(frozen=True)
-class Outline:
-    contrast: float
-    """The steepness that three quarters of it reach."""
-    focus: float
-
-    def is_clear(self, like: "Outline | None" = None, share: float = 1.0) -> bool:
-        """Whether it is an object's edge. In a dim or soft image, a known object's outline lowers the bar."""
-        contrast, focus = (
-            (min(CLEAR, 0.7 * like.contrast), min(IN_FOCUS, 0.8 * like.focus)) if like else (CLEAR, IN_FOCUS)
-        )
-        return self.contrast >= share * contrast and self.focus >= focus
-
-
-def steepness(image: np.ndarray, blur: float = 0.8) -> np.ndarray:
-    """Grey levels per pixel, in the channel that changes most."""
-    smooth = cv2.GaussianBlur(image.astype(np.float32), (0, 0), blur)
-    red, green, blue = cv2.split(cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)))
-    return np.maximum(np.maximum(red, green), blue) / 8
-
-
-def outline_in(image: np.ndarray, mask: np.ndarray) -> Outline:
-    left, top, right, bottom = bounding_box(mask)
-    rim = np.zeros_like(mask)
-    rim[top:bottom, left:right] = mask[top:bottom, left:right] & (inner_distance(mask[top:bottom, left:right]) < 1.1)
-    rim[:3] = rim[-3:] = rim[:, :3] = rim[:, -3:] = False
-    near = np.s_[max(top - 12, 0) : bottom + 12, max(left - 12, 0) : right + 12]
-    if not rim.any():
-        return Outline(0, 0)
-    fine, coarse = (cv2.dilate(steepness(image[near], blur), np.ones((5, 5)))[rim[near]] for blur in (0.8, 3))
-    return Outline(float(np.percentile(fine, 25)), float(np.median(fine / np.maximum(coarse, 0.01))))
-
-
-def sharpest_in(image: np.ndarray) -> Outline:
-    """What the image's steepest edges are like."""
-    fine, coarse = (cv2.dilate(steepness(image, blur), np.ones((5, 5))) for blur in (0.8, 3))
-    steepest = fine >= np.percentile(fine, 99)
-    return Outline(
-        float(np.median(fine[steepest])), float(np.median(fine[steepest] / np.maximum(coarse[steepest], 0.01)))
-    )
+    return len(holes) >= 2 and solidity(mask) > 0.6
 
 
 def is_plain_ground(image: np.ndarray, mask: np.ndarray) -> bool:

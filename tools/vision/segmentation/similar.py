@@ -3,11 +3,12 @@
 import cv2
 import numpy as np
 
+from ..edges import outline_in
 from ..images import size_of
 from ..masks import Point, area, bounding_box, deepest, dilate, disc, fraction_inside, largest_component
 from ..shapes import likeness
 from .clicks import ZOOM, completed
-from .outlines import FIRM, around, outline_in, tidied
+from .outlines import FIRM, around, outlined, tidied
 from .sam import Encoded, MaskPrediction
 from .whole_object import object_at
 
@@ -88,7 +89,7 @@ def twin_at(encoded: Encoded, point: Point, example: np.ndarray, taken: list[np.
     if max(fits, default=0) < SAME_SHAPE - 0.25:
         return None
     box = bounding_box(pieces[np.argmax(fits)])
-    mask = tidied(image, prediction := encoded.in_box(box, around(encoded, box)))
+    mask = tidied(image, prediction := outlined(encoded, box))
     # With a box, SAM will cut any shape out of a plain surface, but then without conviction.
     needed = SAME_SHAPE if prediction.stability_score > FIRM else VERY_SAME_SHAPE
     if not is_new(mask, taken) or (fit := likeness(largest_component(example), largest_component(mask), ZOOM)) < needed:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...errors import InputError
+from ..edges import CLEAR, steepness
 from ..images import Box
 from ..masks import (
     Point,
     area,
     bounding_box,
+    box_mask,
     close_gaps,
     contains,
     deepest,
@@ -20,12 +22,13 @@ from ..masks import (
     fraction_inside,
     iou,
     largest_component,
+    opened,
 )
 from ..shapes import shape_of
 from .clicks import completed, holds, whole_from, wholeness_of
 from .detector import Detection
 from .labels import CERTAIN, FURNITURE, LUGGAGE, goes_with, label_of
-from .outlines import CLEAR, around, is_background, outlined, steepness, surest, tidied
+from .outlines import around, is_background, outlined, surest, tidied
 from .sam import Encoded
 
 REACH = 0.025
@@ -62,8 +65,7 @@ def object_boxed(
     encoded: Encoded, box: Box, tail: Point, include: Sequence[Point] = (), exclude: Sequence[Point] = ()
 ) -> np.ndarray | None:
     """What a person's box holds: the object that fills it and the one at `tail`, and nothing outside it."""
-    rows, columns = np.arange(len(encoded.picture))[:, None], np.arange(encoded.picture.shape[1])
-    within = (box[0] <= columns) & (columns < box[2]) & (box[1] <= rows) & (rows < box[3])
+    within = box_mask(encoded.picture.shape, box)
     mask = tidied(encoded.picture, outlined(encoded, box))
     clicked = _whole_at(encoded, tail, exclude)
     if clicked is not None and (fraction_inside(clicked, within) > 0.9 or not contains(mask, tail)):
@@ -166,7 +168,7 @@ def _corrected(
             part = _part_at(encoded, point, include, around(encoded, bounding_box(mask)), None if include else mask)
             mask = mask & ~part
             # Two outlines of one part never quite agree, which would leave a thread of it.
-            mask &= ~dilate(part, 4) | dilate(~dilate(~mask, 2), 2)
+            mask &= ~dilate(part, 4) | opened(mask, 2)
     return mask if mask.any() else None
 
 
@@ -207,7 +209,7 @@ def known_at(encoded: Encoded, point: Point) -> KnownThing | None:
     things = [_outlined(encoded, one) for one in _detections_at(encoded, (*point, *point))]
     things = [one for one in things if (one.mask & near).any()]
     things = [one for one in things if not _is_scenery(one)]
-    return max(things, key=lambda one: one.sureness * one.detection.score**0.25, default=None)
+    return max(things, key=lambda one: one.sureness, default=None)
 
 
 def with_riders(encoded: Encoded, thing: KnownThing, without: Sequence[Point] = ()) -> np.ndarray:
@@ -236,12 +238,8 @@ def with_riders(encoded: Encoded, thing: KnownThing, without: Sequence[Point] = 
 
 
 def _is_scenery(thing: KnownThing) -> bool:
-    left, top, right, bottom = bounding_box(thing.mask)
-    height, width = thing.mask.shape
     # However certain its label, what fills the frame has nowhere to move.
     if area(thing.mask) > 0.9 * thing.mask.size:
-        return True
-    if thing.detection.score < CERTAIN and (right - left > 0.97 * width or bottom - top > 0.97 * height):
         return True
     return (thing.detection.label in FURNITURE or thing.detection.score < CERTAIN) and is_background(thing.mask)
 
