@@ -91,7 +91,8 @@ def _stays_aloft(motion: Motion | None, label: str | None) -> bool:
     if label in SELF_PROPELLED or not isinstance(motion, Trajectory | Keyframed) or motion.release:
         return False
     laws = [motion.law or "linear"] if isinstance(motion, Trajectory) else motion.primitives
-    return label in FLYING or (bool(laws) and set(laws) <= {"linear", "path", "drifting", "hold"})
+    # With no law named, it may be fitted with one that falls.
+    return set(laws) <= {"linear", "path", "drifting", "hold"} and (bool(laws) or label in FLYING)
 
 
 def _with_goals(ws: Workspace, spec: SceneSpec) -> None:

@@ -213,6 +213,9 @@ class Parts:
     def in_box(self, box, spot):
         return self.parts[0], 0.0
 
+    def label_of(self, mask, certain=False):
+        return None
+
 
 def held(motion, picture, mask, way, *parts, pivot=None, box=None):
     return find_anchor(motion, Subject(picture, mask, np.array(way), pivot, box, Parts(*parts)))

@@ -8,8 +8,8 @@ import pytest
 from pictures import backdrop, disc
 
 from phyrpr.evals.scenes import DrawnScene, Thing, draw, random_stage, standing
-from phyrpr.tools.vision.masks import dilate
-from phyrpr.tools.vision.matting.extraction import cut_out, extract_layers
+from phyrpr.tools.vision.masks import box_mask, dilate
+from phyrpr.tools.vision.matting.extraction import ExcludedRegions, cut_out, extract_layers, taken_out
 from phyrpr.tools.vision.matting.inpaint import inpaint
 from phyrpr.tools.vision.shapes import balls_among, circle_of
 
@@ -180,3 +180,53 @@ def test_odd_masks_are_lifted(where, side):
     background, [lifted] = extract_layers(picture, [mask], side)
     assert background.shape == picture.shape
     assert lifted.cutout.pixels[..., 3].any()
+
+
+def afloat(ripple):
+    """A float, and beneath it either its rippled reflection or, with no ripple, a second one."""
+    empty = np.full((*SIZE[::-1], 3), (50, 80, 70), np.uint8)
+    body, mirrored = disc((100, 70), 30, SIZE), disc((100, 131), 30, SIZE)
+    share = cv2.GaussianBlur(0.7 * mirrored, (0, 0), ripple)[..., None]
+    picture = np.where(body[..., None], (240, 130, 170), empty + share * np.subtract((240, 130, 170), empty))
+    return picture.astype(np.uint8), empty, body, mirrored
+
+
+def test_a_reflection_is_lifted_with_its_object():
+    picture, empty, body, mirrored = afloat(3)
+    background, [lifted] = extract_layers(picture, [body], side=False)
+    assert error(background, empty, mirrored) < 0.1 * error(picture, empty, mirrored)
+    assert np.median(lifted.reflection.pixels[mirrored[lifted.reflection.window]], axis=0) == pytest.approx(
+        (183, 115, 140, 255), abs=5
+    )
+
+
+def test_a_like_object_beneath_is_no_reflection():
+    picture, _, body, other = afloat(0.3)
+    background, [lifted] = extract_layers(picture, [body], side=False)
+    assert lifted.reflection is None and error(background, picture, other & ~dilate(body, 8)) < 1
+
+
+def test_a_flat_shadow_goes_with_a_drawn_mask():
+    empty, car = ground(), box_mask(SIZE[::-1], (90, 60, 230, 120))
+    shadow = box_mask(car.shape, (86, 120, 234, 130))
+    picture = np.where(car[..., None], (240, 200, 30), empty * np.where(shadow, 0.2, 1)[..., None]).astype(np.uint8)
+    drawn = ExcludedRegions([np.zeros_like(car)], dilate(car, 4))
+    background, _ = extract_layers(picture, [car], side=False, offcuts=drawn)
+    assert error(background, empty, shadow) < 0.2 * error(picture, empty, shadow)
+
+
+def test_a_mark_near_an_object_stays_and_leaves_no_outline_of_it():
+    empty, car = np.full((*SIZE[::-1], 3), (250, 195, 195), np.uint8), box_mask(SIZE[::-1], (90, 66, 230, 126))
+    empty[mark := disc((160, 46), 3, SIZE)] = 60
+    shade = sum(0.16 * cv2.GaussianBlur(np.roll(car, 3, 0).astype(np.float32), (0, 0), blur) for blur in (5, 12))
+    picture = np.where(car[..., None], (150, 210, 200), empty * (1 - shade[..., None])).round().astype(np.uint8)
+    background, _ = extract_layers(picture, [car], side=False)
+    assert cv2.absdiff(background, empty)[100:].max() <= 4 and np.median(background[mark]) < 70
+
+
+def test_what_the_frame_cuts_is_not_mirrored_beyond_it():
+    neck, badge = box_mask(SIZE[::-1], (140, 60, 180, 192)), disc((160, 175), 8, SIZE)
+    picture = np.where(badge[..., None], 250, np.where(neck[..., None], 40, ground())).astype(np.uint8)
+    _, piece = taken_out(picture, neck, np.array([160 + 192j]), door=False, plate=None)
+    beyond = piece.pixels[SIZE[1] - piece.window[0].start :, 160 - piece.window[1].start]
+    assert len(beyond) > 20 and (beyond == (40, 40, 40, 255)).all()

@@ -4,13 +4,18 @@ import cv2
 import numpy as np
 import pytest
 
+from phyrpr.tools.checks.mask_quality import Prompt, fault_in_mask
 from phyrpr.tools.errors import InputError
+from phyrpr.tools.infer.selection import confidence_in
+from phyrpr.tools.spec.arguments import Region, Target
 from phyrpr.tools.vision.masks import bounding_box, disc, fraction_inside, iou
 from phyrpr.tools.vision.segmentation.clicks import completed, with_load
 from phyrpr.tools.vision.segmentation.sam import encode_image
 from phyrpr.tools.vision.segmentation.whole_object import object_at, object_in
 from phyrpr.tools.vision.segmentation.wholeness import PATCHES, kin_of, leak_of
+from phyrpr.tools.workspace.accessors import add_keyframe
 from phyrpr.tools.workspace.services import Services
+from phyrpr.tools.workspace.store import Workspace
 
 SHAPE = (400, 640)
 
@@ -80,3 +85,12 @@ def test_one_excluded_point_never_leaves_only_a_scrap_of_what_fills_a_box(encode
         assert "add an include point" in str(error) and SHIRT[point[::-1]]
     else:
         assert fraction_inside(FIGURE, mask) > 0.45 and not mask[point[::-1]]
+
+
+@pytest.mark.parametrize(("mask", "is_part"), [(SHIRT, True), (FIGURE, False), (BALL, False), (BOOKS[2], False)])
+def test_a_directors_box_round_a_part_is_doubted(tmp_path, mask, is_part):
+    add_keyframe(ws := Workspace(tmp_path), 0, PICTURE, SHAPE[::-1])
+    box = Region(**dict(zip(Region.model_fields, 1000 * np.divide(bounding_box(mask), 2 * SHAPE[::-1]), strict=True)))
+    confidence = confidence_in(ws, PICTURE, mask, Target(name="a", box=box))
+    fault = fault_in_mask("a", PICTURE, mask, np.zeros_like(mask), Prompt(box=bounding_box(mask), sureness=confidence))
+    assert (fault is not None and "only a part" in fault.detail) == is_part

@@ -215,7 +215,7 @@ def is_a_nudge(mask: np.ndarray, way: np.ndarray) -> bool:
 
 def _on_a_cable(subject: Subject, probe: Probe) -> FoundAnchor | None:
     """It trails a cord that leaves the frame, and that is long enough. An upright one is a pole."""
-    if not runs_out(subject.mask) or probe.label_of(subject.mask) in SELF_PROPELLED | FLYING:
+    if not runs_out(subject.mask) or probe.label_of(subject.mask) in SELF_PROPELLED:
         return None
     cord = stalk_of(subject.picture, subject.mask, subject.grip, DOWN, None)
     if not cord or cord.length < 3 or runs_out(cord.head) or _leans(cord, DOWN) < 15:

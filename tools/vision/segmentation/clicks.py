@@ -40,8 +40,8 @@ DWARFS = 50
 """In areas of the clicked object."""
 TIGHT = 0.1
 """A mask that leaks less is whole, however unsure SAM is of it. SAM is seldom sure of a tail or a wing."""
-SEALED = 0.35
-"""By how much less any other whole leaks than its part."""
+LEAKY = 0.45
+"""A mask that leaks more is often a part."""
 TWIN, SIBLING = 0.85, 0.7
 """The likenesses from which a neighbour is no part of the object: where SAM joins them, and where only leak does."""
 
@@ -121,7 +121,7 @@ def wholeness_of(encoded: Encoded, mask: np.ndarray) -> int:
     if backbone_name() == "none" or mask.mean() < 4 / PATCHES**2:
         return 0
     leak = leak_of(encoded.affinities, mask)
-    return 1 if leak < TIGHT else -1 if leak > TIGHT + SEALED and not circle_of(mask) else 0
+    return 1 if leak < TIGHT else -1 if leak > LEAKY and not circle_of(mask) else 0
 
 
 def holds(whole: np.ndarray, part: np.ndarray) -> bool:
@@ -134,11 +134,11 @@ def _larger(reading: np.ndarray, mask: np.ndarray, point: Point) -> np.ndarray |
     piece = largest_component(reading, point)
     if not holds(piece, mask) or is_surface(reading) or _is_backdrop(piece, mask):
         return None
-    return None if _likeness(largest_component(piece & ~dilate(mask, 2)), mask) > TWIN else piece
+    return None if _likeness(piece & ~dilate(mask, 2), mask) > TWIN else piece
 
 
 def _wholes(encoded: Encoded, part: np.ndarray, point: Point, regions: list[np.ndarray]) -> Iterator[np.ndarray]:
-    """SAM's outline of each region, where that holds the part and leaks far less."""
+    """SAM's outline of each region, where that holds the part, and hardly leaks or leaks half as much."""
     for region in (largest_component(region, point) for region in regions):
         if not holds(region, part):
             continue
@@ -148,7 +148,7 @@ def _wholes(encoded: Encoded, part: np.ndarray, point: Point, regions: list[np.n
             continue
         whole |= part
         leak = leak_of(encoded.affinities, whole)
-        if leak < TIGHT or (prediction.sureness > SURE and leak < leak_of(encoded.affinities, part) - SEALED):
+        if leak < TIGHT or (prediction.sureness > SURE and leak < leak_of(encoded.affinities, part) / 2):
             yield whole
 
 

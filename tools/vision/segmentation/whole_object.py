@@ -102,10 +102,10 @@ def confidence_of(encoded: Encoded, mask: np.ndarray) -> float:
 
 def whole_around(encoded: Encoded, mask: np.ndarray) -> np.ndarray | None:
     """The object of which a boxed mask is evidently only a part, if there is one."""
-    if label_of(encoded.detections, mask, certain=True) or wholeness_of(encoded, mask) >= 0:
+    if label_of(encoded.detections, mask, certain=True):
         return None
     whole = completed(encoded, mask, deepest(mask)[0])
-    return whole if wholeness_of(encoded, whole) > 0 else None
+    return whole if area(whole) > 1.5 * area(mask) else None
 
 
 def _whole_at(encoded: Encoded, point: Point, without: Sequence[Point] = ()) -> np.ndarray | None:
