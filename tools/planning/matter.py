@@ -9,9 +9,10 @@ from ..errors import InputError
 from ..motion.anchored import Handle, Mesh
 from ..motion.arrow_paths import along_arrow, path_of, through
 from ..motion.curves import as_complex
+from ..motion.events import TOGETHER, events_in
 from ..motion.matter import KINDS, MAX_COPIES, WATER, Particles, Pour, Shards, Splash
 from ..motion.physics.containers import inside_of
-from ..motion.plan import Fitted, Fixed, Plan, State, tempo_of
+from ..motion.plan import Event, Fitted, Fixed, Plan, State, tempo_of
 from ..motion.segments import usual_gravity
 from ..motion.solver import Solution
 from ..motion.tracks import in_sight
@@ -245,6 +246,10 @@ def with_breaks(solution: Solution, spec: SceneSpec) -> Plan:
             continue
         track = solution.tracks[one.name]
         hits = [hit for hit in solution.contacts if hit.name == one.name and in_sight(track(np.array([hit.t])))[0]]
+        breaking = Event(kind="breaks", object=one.name)
+        earlier = spec.events[: spec.events.index(breaking)] if breaking in spec.events else []
+        since = max((event.t or 0 for event in events_in(solution, earlier)), default=0)
+        hits = [hit for hit in hits if hit.t > since - TOGETHER] or hits
         if asked.start is None and not hits:
             raise InputError(f"{one.name} hits nothing that could break it. Add a surface, or give shatter a start.")
         if (t := asked.start) is None:

@@ -124,6 +124,7 @@ def read_spec(ws: Workspace, requests: list[MotionRequest]) -> SceneSpec:
         one.material = setup.materials.get(name, {})
         if name in stays and not one.motions and (name in roles or not own):
             one.role = stays[name]  # pyright: ignore[reportAttributeAccessIssue]
+        _set_break(one, spec.events)
         spec.objects.append(one)
     if idle := [name for name in additions if name not in spec.names]:
         raise InputError(f"{idle[0]} was added, and has no motion. Give it particles or pour, with toward.")
@@ -226,19 +227,22 @@ def _object(
         one.motions = []
     with blaming(name):
         _check(one, requests, spec.seconds)
-    match one.motions:
-        case [*_, before, Shattering(law="shatter") as last] if isinstance(before, Push | Aim | Launch) or getattr(
-            before, "release", False
-        ):
-            if len(set(last.points)) > 1 or last.model_dump(
-                include={"at", "end", "after", "pace"}, exclude_defaults=True
-            ):
-                raise InputError(f"Physics decides where {name} breaks. Give its shatter only parameters or a start.")
-            one.breaks = last
-            one.motions = one.motions[:-1]
-        case _:
-            pass
     return one
+
+
+def _set_break(one: ObjectSpec, events: list[Event]) -> None:
+    """A simulated body breaks where physics takes it. Either a last `shatter` or an event may ask for that."""
+    last = one.motions[-1] if one.motions else None
+    shatter = last if isinstance(last, Shattering) and last.law == "shatter" else None
+    before = one.motions[: -1 if shatter else None]
+    is_free = any(isinstance(motion, Push | Aim | Launch) or getattr(motion, "release", False) for motion in before)
+    if shatter and is_free:
+        if len(set(shatter.points)) > 1 or shatter.at or shatter.end or shatter.after or shatter.pace != 1:
+            raise InputError(f"Physics decides where {one.name} breaks. Give its shatter only parameters or a start.")
+        one.breaks = shatter
+        one.motions = before
+    elif (is_free or one.role == "loose") and len(one.poses) == 1 and Event(kind="breaks", object=one.name) in events:
+        one.breaks = Shattering(points=[(one.rest.x, one.rest.y)], law="shatter")
 
 
 def _check(one: ObjectSpec, requests: list[MotionRequest], seconds: float) -> None:

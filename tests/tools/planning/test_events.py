@@ -215,3 +215,10 @@ def test_a_timed_drift_may_go_on_past_its_head(tmp_path):
     solution = keyed(ws, "a", [(0.5, 0.6), (0.5, 0.2)], motion="drifting", at=[0, 2])
     assert solution.at(2)["a"][0, 1] == pytest.approx(0.2, abs=0.01) and solution.at(5)["a"][0, 1] < 0
     assert failures(ws) == []
+
+
+def test_what_is_hit_breaks_where_the_storyboard_says(tmp_path):
+    things = standing("ball", 0.15, 0.07), standing("bottle", 0.5, 0.2, COLOURS[1])
+    ws = with_events(tmp_path, "side", things, "a touches b", "b topples", "b breaks")
+    plan = planned(ws, {"object": "a", "launch": True}).plan
+    assert failures(ws) == [] and plan.layer("b").breaks_at > ws.need(PlanVersion).events[1].t

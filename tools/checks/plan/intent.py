@@ -23,7 +23,7 @@ SLIGHTEST = 0.004
 PASSED = Check(name="positions", status="passed")
 LAUNCH_ADVICE = "Change its motion, or give its first mover launch: true; or mend the surfaces or the storyboard."
 ADVICE_BY_KIND = {
-    "breaks": "Only shatter or cut breaks an object. ",
+    "breaks": "Give it shatter or cut, or have it launched or hit. ",
     "falls": "To drop it from where it is, give it push with 0, 0, and no surface under it. ",
 }
 
