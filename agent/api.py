@@ -30,7 +30,7 @@ from .record.run_folder import create_run, locked, open_run, record_of
 from .record.trace import Finding, Listener, Outcome, Progress, Trace, read_trace, turns_in
 from .request import Request, check_directable, read_options, read_request
 from .settings import NEVER_HOSTED, Settings, is_gemini, load_settings
-from .wording import PYTHON, advised, quoted
+from .wording import PYTHON, advised, quoted, without_advice
 
 if TYPE_CHECKING:
     from .session import Session
@@ -192,7 +192,7 @@ def _refine_run(session: "Session", force: bool, arguments: dict[str, Any]) -> O
         raise InputError(f"The draft cannot be refined here: {reason}.{other_way}")
     measure_once(ws, session.trace, plan)
     if (faults := ws.faults(ws.current(Draft) or plan)) and not force:
-        raise InputError(f"{faults[0]} Add --force to refine it all the same.")
+        raise InputError(f"{without_advice(faults[0])} Add --force to refine it all the same.")
     return session.refine(force, **arguments)
 
 

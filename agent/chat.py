@@ -30,7 +30,7 @@ from .request import Request, placed_arrows, read_masks, read_options, with_arro
 from .session import open_session
 from .settings import Settings
 from .terminal import tree_of
-from .wording import quoted
+from .wording import quoted, without_advice
 
 EXCHANGES_REPEATED = 3
 OF_AN_EMPTY_RUN = {"run.json", ".lock", "checkpoints.sqlite", "chat-history.txt", "report.html"}
@@ -147,7 +147,7 @@ def refine(chat: Conversation, words: str) -> None:
         raise InputError("There is no draft to refine yet.")
     if reason := why_no_refinement(ws):
         raise InputError(f"It stays a draft, because {reason}. On a GPU machine: phyrpr refine {quoted(ws.root)}")
-    faults = "".join(f"{check}\n" for check in ws.faults(draft))
+    faults = "".join(f"{without_advice(check)}\n" for check in ws.faults(draft))
     if faults and chat.confirm(f"{faults}Override these?") is not True:
         return
     if chat.session.approval() is True:

@@ -247,6 +247,6 @@ def carry_over(ws: Workspace, new: Keyframe) -> None:
         add_keyframe(ws, later.state, picture, new.size, inputs={source.slot: ws.slots[source.slot]}, **said)
         if masks := masks_of(old, old.current(Masks, later.state)):
             add_masks(ws, later.state, {name: change.mask(mask) for name, mask in masks.items()})
-    if version:
+    if version and not all(request.arrow for request in version.motions):
         motions = [change.moved(request) for request in version.motions]
         ws.add(PlanVersion(plan=version.plan, motions=motions, inputs={first.slot: first.id}))

@@ -25,7 +25,7 @@ from .record.trace import (
     read_trace,
 )
 from .report.decisions import Step, Turn, as_text, turns_of
-from .wording import COMMAND, advised, duration, money, quoted, remarks, way_on
+from .wording import COMMAND, advised, duration, money, quoted, remarks, way_on, without_advice
 
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 STYLES = {"passed": "green", "refined": "green", "rejected": "red", "mistake": "red", "failed": "red"}
@@ -56,8 +56,7 @@ def line_for(event: Event) -> Text | None:
         case ToolCalled(status="mistake"):
             return plain(f"  {event.call.name}: {event.text}", "yellow")
         case Reviewed() if doubts := [check for check in event.checks if check.status != "passed"]:
-            # Their advice is for the director.
-            return plain("\n".join(f"  {event.artifact}: {c.name} {c.status}: {c.detail}" for c in doubts), "yellow")
+            return plain("\n".join(f"  {event.artifact}: {without_advice(check)}" for check in doubts), "yellow")
         case Noted():
             return plain(event.text, "yellow")
     return None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..tools.checks.remedies import Remedy
 from ..tools.spec.arguments import GRID
-from ..tools.workspace.verdict import adherence_text
+from ..tools.workspace.verdict import Check, adherence_text
 from .record.trace import Outcome
 
 REMEDIES: dict[Remedy, str] = {
@@ -118,6 +118,10 @@ def remarks(outcome: Outcome, controls: Controls) -> list[tuple[str, str]]:
         best = f"It is the best of {count}. " * (count > 1)
         lines.append((f"{best}To keep it all the same: {controls.keep.format(run=run)}", ""))
     return lines
+
+
+def without_advice(check: Check) -> str:
+    return str(check.model_copy(update={"advice": ""}))
 
 
 def way_on(outcome: Outcome, controls: Controls) -> str:

@@ -100,7 +100,7 @@ def _finding(ws: Workspace, check: Check) -> Finding:
     checked = ws.get(check.artifact or "")
     if isinstance(checked, PlanVersion) and checked.edited_by_hand:
         remedy = None  # Its advice names the fields of plan.json already.
-    elif remedy in ("pivot", "retime", "change_path") and not arrows_of(ws):
+    elif remedy in ("mask", "pivot", "retime", "change_path") and not arrows_of(ws):
         remedy = "reword"
     return Finding(**dict(check), remedy=remedy)
 

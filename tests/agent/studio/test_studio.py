@@ -17,6 +17,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pictures import backdrop, ball_at, disc, red_centre
+from saved_runs import unpacked
 from scripts import SMALL, everything_in, phyrpr
 from studios import TAIL, using
 
@@ -240,7 +241,7 @@ def test_marks_wait_while_a_command_holds_the_run_and_outlive_the_server(user):
     assert "GPU" in user.do("refine").json()["message"]
 
 
-@pytest.mark.parametrize("format", [1, 3])
+@pytest.mark.parametrize("format", [1, 2])
 def test_marks_that_an_earlier_release_left_waiting_are_drafted(drafted, format):
     with using(run=drafted) as user:
         ws, arrow = open_run(user.worker.folder), {"points": [TAIL, (0.6, 0.3)], "motion": None}
@@ -252,6 +253,18 @@ def test_marks_that_an_earlier_release_left_waiting_are_drafted(drafted, format)
         assert (user.sees()["objects"][0]["role"], user.sees()["options"]["view"]) == ("front", "top")
         user.do("draft")
         assert red_centre(user.last_frame()) == pytest.approx((0.6 * 192, 0.3 * 128), abs=1.5)
+
+
+def test_a_run_of_format_3_has_its_waiting_arrow_and_what_its_crop_left_out():
+    with using(run=unpacked(3, "studio")) as user:
+        seen = user.sees()
+        assert (seen["pending"], seen["outside"]) == ("Change the path of object1", ["object2"])
+        user.do("frame", size=(192, 128))
+        assert [(one["name"], one["role"]) for one in user.sees()["objects"]] == [
+            ("object1", None),
+            ("object2", "fixed"),
+        ]
+        assert red_centre(user.last_frame()[:, :120]) == pytest.approx((40, 0.7 * 128), abs=1.5)
 
 
 def test_a_run_made_by_a_command_is_found_by_name_repaired_and_given_another_size(drafted):
