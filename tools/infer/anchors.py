@@ -1,27 +1,35 @@
-"""Whether an object is attached, where, and what moves with it."""
+"""Whether an object is attached, where, and what moves with it; and the other reading of a doubtful arrow."""
 
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError, blaming
+from ..motion import Plan
+from ..motion.appearance import Tether
 from ..motion.curves import distance_to_segment
 from ..motion.laws.primitives import check_values
+from ..motion.physics.colliders import collider_of
+from ..motion.plan import Fitted, Layer, Simulated
 from ..motion.warps.deformation import fractions, to_point
 from ..motion.warps.from_drag import Drag, bending_strain
 from ..planning.motions import drag_of
+from ..spec.additions import Like
 from ..spec.arguments import GRID, Target, on_grid
-from ..spec.motions import ANCHORED, Anchor, Anchored, Motion, Trajectory
-from ..spec.scene import ObjectSpec, SceneSpec
-from ..vision.anchors.probes import Probe, centre_of, positions_in
-from ..vision.anchors.search import Subject, find_anchor
-from ..vision.masks import dilate, fraction_inside, radius_of
+from ..spec.motions import ANCHORED, Anchor, Anchored, Deforming, Keyframed, Motion, Trajectory
+from ..spec.scene import Inference, ObjectSpec, SceneSpec
+from ..vision.anchors.cloth import is_one_of_many_specks
+from ..vision.anchors.probes import Probe, bares_a_cut
+from ..vision.anchors.search import Subject, find_anchor, is_a_nudge
+from ..vision.images import encode, read_image, size_of
+from ..vision.masks import box_mask, centre_of, dilate, fraction_inside, positions_in, radius_of
+from ..vision.matting.strings import untied
+from ..vision.segmentation.labels import FLYING, SELF_PROPELLED
 from ..vision.shapes import outline_of, shape_of
-from ..workspace.accessors import image_of, read_mask, store_mask
+from ..workspace.accessors import arrows_of, image_of, masks_of, patch_of, read_mask, store_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
-from .labels import FLYING, SELF_PROPELLED
-from .readings import motion_inferred
+from .selection import as_typed, labels_of, located_in
 
 
 def with_anchors(ws: Workspace, spec: SceneSpec) -> None:
@@ -57,6 +65,10 @@ def _anchored(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Motion) -
             raise InputError("it does not hang at rest. Give its pivot, or the milestones of its swing")
         return motion
     law = found["motion"]
+    other = "linear" if len(asked.points) == 2 else "path"
+    if law == "bend":
+        spec.inferences.append(motion_inferred(ws, one, law, "it trails a cord", other, "carry it off instead"))
+        return Deforming(law=law, **asked.model_dump(include={"points", "pace"}))
     check_values(law, ANCHORED[law], asked.parameters)
     if asked.axis and law != "hinge":
         raise InputError(f"only a hinge has an axis, and this is a {law}")
@@ -64,7 +76,6 @@ def _anchored(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Motion) -
         raise InputError(f"{law} collides with nothing, so leave hit out")
     if asked.law is None:
         reason = f"it is attached at {on_grid(*found['pivot'])} of {GRID}"
-        other = "linear" if len(asked.points) == 2 else "path"
         spec.inferences.append(motion_inferred(ws, one, law, reason, other, "carry it along instead"))
     return asked.model_copy(update={"law": law, "anchor": _anchor(ws, one, found, drag)})
 
@@ -85,7 +96,7 @@ def _search(ws: Workspace, masks: Masks, name: str, asked: Anchored, drag: Drag)
     target = masks.prompts.get(name, Target(name=name))
     height = keyframe.size[1]
     exact = bool(target.mask or target.exclude or (name in masks.prompts and not target.is_located))
-    may_collide = bool(masks.others) and asked.hit is not False
+    may_collide = bool(set(masks.others) - masks.survey.passed.keys()) and asked.hit is not False
     # What was named as an object of its own is never taken along as a stem or a string.
     theirs = [masks.files[other] for other in masks.prompts if other != name]
 
@@ -93,13 +104,9 @@ def _search(ws: Workspace, masks: Masks, name: str, asked: Anchored, drag: Drag)
         image = image_of(ws, keyframe)
         mask = read_mask(ws, masks.files[name])
         probe = None if exact else Probe(image, ws.services.segmenter)
-        box = None
-        if target.box:
-            left, top, right, bottom = target.box.in_pixels(keyframe.size)
-            box = np.zeros_like(mask)
-            box[top:bottom, left:right] = True
+        box = box_mask(mask.shape, target.box.in_pixels(keyframe.size)) if target.box else None
         pivot = None if asked.pivot is None else to_point(asked.pivot, drag.aspect) * height
-        subject = Subject(image, mask, drag.path * height, pivot, box, probe, may_collide, SELF_PROPELLED | FLYING)
+        subject = Subject(image, mask, drag.path * height, pivot, box, probe, may_collide)
         if not (anchor := find_anchor(asked.law, subject)):
             return None
         whole = anchor.mask & ~np.any([np.zeros_like(mask), *(read_mask(ws, file) for file in theirs)], axis=0)
@@ -124,7 +131,7 @@ def _anchor(ws: Workspace, one: ObjectSpec, found: dict[str, Any], drag: Drag) -
         case "spin":
             measures["radius"] = float(np.abs(positions - pivot).max())
         case "sway":
-            measures["strain"] = bending_strain(drag.grip, pivot, end, positions)
+            measures.setdefault("strain", bending_strain(drag.grip, pivot, end, positions))
         case "flutter":
             measures["reach"] = float(distance_to_segment(positions, pivot, end).max())
         case "flow":
@@ -139,3 +146,107 @@ def _anchor(ws: Workspace, one: ObjectSpec, found: dict[str, Any], drag: Drag) -
         outline=[fractions(complex(*corner) + shift, 1) for corner in outline_of(mask)],
         measures=measures,
     )
+
+
+def motion_inferred(
+    ws: Workspace, one: ObjectSpec, value: str, reason: str, other: str, aim: str, like: Like | None = None
+) -> Inference:
+    """The record of a guess at a motion. The motion `other` would achieve `aim` instead."""
+    inference = Inference(object=one.name, field="motion", value=value, reason=reason)
+    if not one.arrow:
+        inference.alternative = f"To {aim}, ask for {other}."
+        return inference
+    arrow = arrows_of(ws)[one.arrow - 1]
+    inference.other_arrow = arrow.model_copy(update={"motion": other, "pivot": None, "like": like})
+    inference.alternative = f"To {aim}, give the arrow as {as_typed(ws, inference.other_arrow)}"
+    return inference
+
+
+def with_other_readings(ws: Workspace, spec: SceneSpec) -> None:
+    """Of each object that is carried off, although it may be attached."""
+    for one in located_in(ws, spec):
+        motion = one.motion
+        if not (one.arrow and isinstance(motion, Trajectory) and motion.is_plain and motion.hit is None):
+            continue
+        mask = read_mask(ws, one.mask)
+        way = np.multiply(motion.points, size_of(mask)) @ [1, 1j]
+        if is_one_of_many_specks(image_of(ws, ws.need(Keyframe)), mask):
+            reason = "its arrow is on that one of many specks"
+            spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "particles", "let it snow", "snow"))
+        elif bares_a_cut(mask, way):
+            reason = "its arrow takes it away from the frame, although the edge where the frame cuts it then shows"
+            spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "bend", "keep it at the frame"))
+        elif is_a_nudge(mask, way) and labels_of(ws, {one.name: mask}).get(one.name) not in SELF_PROPELLED | FLYING:
+            reason = "nothing shows that it hangs"
+            spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "pendulum", "swing it"))
+
+
+def tether_of(ws: Workspace, plan: Plan, name: str, image: str) -> tuple[str, Tether | None]:
+    """`image` without an object's tether, and that tether. A pendulum's is looked for above, a spring's on its way."""
+    motion = plan.layer(name).motion
+    masks = ws.current(Masks)
+    if not (masks and name in masks.files and (fans := _directions(plan, plan.layer(name)))):
+        return image, None
+
+    def compute() -> tuple[str, dict[str, Any] | None]:
+        mask = masks_of(ws, masks)[name]
+        shape = masks.shapes[name]
+        angles = np.radians(np.concatenate([np.arange(*fan, 0.2) for fan in fans]))
+        if not (found := untied(read_image(ws.path(image)), mask, angles)):
+            return image, None
+        empty, string, ends = found
+        return ws.store(encode(empty), "untied.png"), patch_of(ws, string, mask, "tether").model_dump() | {
+            "centre": [round(shape.x, 6), round(shape.y, 6)],
+            "ends": ((np.array([(end.real, end.imag) for end in ends]) + 0.5) / size_of(mask)).round(5).tolist(),
+        }
+
+    image, fields = ws.cached(["untie", image, masks.files[name], fans], compute)
+    tether = Tether(**fields) if fields else None
+    if tether and isinstance(motion, Simulated):
+        tether.pivot = motion.pivot
+    elif tether and isinstance(motion, Fitted) and "pendulum" in motion.primitives and tether.ends[1][1] < 0.01:
+        # It hangs from above the frame: over the middle of its swing, if the string slants enough to tell.
+        path = _path(plan, motion)
+        arm = np.subtract(tether.ends[1], tether.centre)
+        shown = plan.point(*arm)
+        middle = (np.real(path).min() + np.real(path).max()) / 2
+        longer = middle / shown.real if abs(shown.real) > 0.05 * abs(shown) else 1.2 / abs(shown)
+        x, y = (tether.centre + arm * max(longer, 1)).round(5).tolist()
+        tether.pivot = x, y
+    return image, tether
+
+
+def _directions(plan: Plan, layer: Layer) -> list[tuple[int, int]]:
+    """The ranges of degrees in which a tether could run. What is pinned outside itself hangs from that point."""
+    motion = layer.motion
+    if isinstance(motion, Simulated) and motion.pivot:
+        arm = plan.point(*motion.pivot) - plan.point(layer.start.x, layer.start.y)
+        heading = round(float(np.angle(arm, deg=True)))
+        return [(heading - 4, heading + 4)] if abs(arm) > 1.5 * collider_of(plan, layer).reach else []
+    if not isinstance(motion, Fitted) or motion.release is not None:
+        return []
+    path = _path(plan, motion)
+    heading = round(float(np.angle(path[abs(path).argmax()], deg=True)))
+    laws = set(motion.primitives) - {"hold"}
+    if laws == {"spring"}:
+        return [(heading - 15, heading + 15), (heading + 165, heading + 195)]
+    return [(-180, 0)] if laws == {"pendulum"} else []
+
+
+def _path(plan: Plan, motion: Fitted) -> np.ndarray:
+    points = np.array([plan.point(state.x, state.y) for state in motion.states])
+    return points - points[0]
+
+
+def with_string_lengths(ws: Workspace, spec: SceneSpec, plan: Plan) -> None:
+    """Two states do not tell a pendulum's length, but its string does. `plan` has each object's own motion."""
+    for one in spec.planned:
+        motion = plan.layer(one.name).motion
+        swings = isinstance(motion, Fitted) and motion.primitives == ["pendulum"] and len(motion.states) == 2
+        if not (swings and isinstance(one.motion, Trajectory | Keyframed)):
+            continue
+        assert isinstance(motion, Fitted)
+        if "length" not in motion.parameters and (tether := tether_of(ws, plan, one.name, ws.need(Keyframe).image)[1]):
+            length = abs(plan.point(*(tether.pivot or tether.ends[1])) - plan.point(*tether.centre))
+            if length > 0.6 * abs(_path(plan, motion)[-1]):
+                one.motion.parameters = one.motion.parameters | {"length": round(length, 4)}

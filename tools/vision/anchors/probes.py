@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from ..images import Box, Size, size_of
-from ..masks import at_size, connected_components, radius_of
-from ..segmentation.obstacles import label_of
+from ..masks import at_size, radius_of
+from ..segmentation.labels import label_of
 from ..segmentation.sam import Encoded, MaskPrediction, encode_image
+from ..segmentation.wholeness import affinity_of, backbone_name
 
 LONG_CUT, PLAIN_GAP = 0.4, 0.15
 """In a mask's radii: the length of a cut, and its distance from the frame, from which it catches the eye."""
@@ -36,8 +37,11 @@ class Probe:
         left, top, right, bottom, x, y = (n * self._zoom for n in (*box, spot.real, spot.imag))
         return self._read(self._encoded.in_box((left, top, right, bottom), None, (x, y)))
 
-    def label_of(self, mask: np.ndarray) -> str | None:
-        return label_of(self._encoded, at_size(mask, size_of(self._encoded.picture)))
+    def label_of(self, mask: np.ndarray, certain: bool = False) -> str | None:
+        return label_of(self._encoded.detections, at_size(mask, size_of(self._encoded.picture)), certain)
+
+    def affinity_of(self, one: np.ndarray, other: np.ndarray) -> float:
+        return 0.0 if backbone_name() == "none" else affinity_of(self._encoded.affinities, one, other)
 
     @cached_property
     def _encoded(self) -> Encoded:
@@ -51,35 +55,10 @@ class Probe:
         return at_size(prediction.mask, self.size), prediction.score
 
 
-def positions_in(mask: np.ndarray) -> np.ndarray:
-    return np.argwhere(mask) @ [1j, 1] + (0.5 + 0.5j)
-
-
-def centre_of(mask: np.ndarray) -> complex:
-    return complex(positions_in(mask).mean())
-
-
-def nearest(positions: np.ndarray, position: complex) -> complex:
-    return complex(positions[np.abs(positions - position).argmin()])
-
-
 def sampled(image: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """At a table of places; 0 outside the image."""
     x, y = (np.real(positions) - 0.5).astype(np.float32), (np.imag(positions) - 0.5).astype(np.float32)
     return cv2.remap(image.astype(np.float32, copy=False), x, y, cv2.INTER_LINEAR)
-
-
-def joined_to(mask: np.ndarray, seed: np.ndarray) -> np.ndarray:
-    """The pieces of a mask that hold some of `seed`."""
-    _, labels = cv2.connectedComponents(mask.astype(np.uint8))
-    return np.isin(labels, np.unique(labels[seed & mask]))
-
-
-def cuts_of(mask: np.ndarray) -> list[np.ndarray]:
-    """The places of each stretch along which the frame cuts a mask, the longest first."""
-    rim = mask.copy()
-    rim[2:-2, 2:-2] = False
-    return sorted((positions_in(piece) for piece in connected_components(rim, 2)), key=len, reverse=True)
 
 
 def bares_a_cut(mask: np.ndarray, way: np.ndarray) -> bool:
