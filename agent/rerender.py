@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..tools.checks.measure import measure
 from ..tools.errors import InputError
 from ..tools.fit_primitive import fit_primitive, make_plan
-from ..tools.refiners.omni import restore_video
+from ..tools.refiners.selection import maker_of
 from ..tools.render_coarse import render_coarse
 from ..tools.workspace.accessors import plan_of
 from ..tools.workspace.artifacts import Artifact, Draft, PlanVersion, Refined, Video
@@ -72,8 +72,8 @@ def redraw_missing(ws: Workspace) -> None:
         if not all(map(ws.is_intact, video.files.values())):
             if isinstance(video, Draft):
                 render_coarse(replace(ws, slots=dict(ws.slots)))
-            elif isinstance(video, Refined):
-                restore_video(ws, video)
+            elif isinstance(video, Refined) and (restore := maker_of(video).restore):
+                restore(ws, video)
             if not ws.path(video.video).exists():
                 del ws.slots[video.slot]
 

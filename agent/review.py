@@ -9,8 +9,8 @@ from langchain_core.utils.json import parse_json_markdown
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..prompts import prompt
+from ..tools.checks.findings import advise
 from ..tools.checks.measure import measure
-from ..tools.checks.video.advice import advise
 from ..tools.checks.video.refined import unvouched
 from ..tools.errors import PhyrprError
 from ..tools.refiners.selection import maker_of

@@ -8,7 +8,7 @@ from langchain_core.messages import HumanMessage, ToolCall, ToolMessage
 from langgraph.types import interrupt
 
 from ..prompts import prompt
-from ..tools.checks.video.attempts import best_attempt
+from ..tools.checks.video.refined import best_attempt
 from ..tools.errors import InputError
 from ..tools.refiners.selection import why_no_refinement
 from ..tools.registry import TOOLS, call_tool

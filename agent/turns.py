@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_core.messages import HumanMessage
 
-from ..tools.checks.video.attempts import best_attempt
+from ..tools.checks.video.refined import best_attempt
 from ..tools.errors import InputError
 from ..tools.refiners.selection import why_no_refinement
 from ..tools.workspace.artifacts import Draft, Refined

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from phyrpr_refine import METHODS
-from phyrpr_refine.backbones.ltx import LTX
+from phyrpr_refine.ltx import LTX
 
 from ..agent.batch.cluster import Archive, pack, unpack
 from ..agent.batch.jobs import Hooks, Work

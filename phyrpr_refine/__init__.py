@@ -3,10 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .backbones.protocol import Sampling, Sound
+from .backbone import Sampling, Sound
 from .errors import RefineError
 from .methods import METHODS, Method
-from .presets import PRESETS
+from .selection import PRESETS
 
 if TYPE_CHECKING:
     from .injection import InjectingScheduler

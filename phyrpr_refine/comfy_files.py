@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from .backbones.protocol import Transformer
-from .backbones.wan import WAN_I2V
+from .backbone import Transformer
 from .errors import RefineError, first_line
-from .hub import FORMER_NAMES, ModelFile
+from .hardware import FORMER_NAMES, ModelFile
+from .wan import WAN_I2V
 
 Shapes = dict[str, tuple[int, ...]]
 PREFIX = "model.diffusion_model."

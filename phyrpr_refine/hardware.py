@@ -1,11 +1,12 @@
-"""What a machine has, and how a model's weights are laid out on it."""
+"""What a machine has, in memory and in model files, and how a model's weights are laid out on it."""
 
 import os
 import shutil
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
-from .errors import first_line
+from .errors import RefineError, first_line
 
 OFFLOADS = ("none", "models", "blocks")
 """All on the GPU; one model on it at a time; one block at a time. Each needs less of it than the last."""
@@ -18,6 +19,8 @@ OVERHEAD = 1.2
 SPARE_RAM_GB = 4
 LEAST_FREE_GB = 2
 NO_GPU = "no CUDA GPU was found, and the video model needs one with 9 GB or more."
+FORMER_NAMES = {"Comfy-Org/Wan-2.2": "Comfy-Org/Wan_2.2_ComfyUI_Repackaged"}
+"""The hub's cache goes by name, so what was downloaded before a repository was renamed is looked for there too."""
 
 
 @dataclass(frozen=True)
@@ -165,3 +168,48 @@ def left_to_download(model: str, whole_gb: float) -> float:
 def is_toy(model: str) -> bool:
     """Whether `model` is a folder small enough to run on a CPU."""
     return Path(model).is_dir() and weights_gb(Path(model)) < 1
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    source: str
+    """A folder or a hub id."""
+    name: str
+    gb: float = 0.0
+
+    def is_here(self) -> bool:
+        return Path(self.source).is_dir() or bool(self._cached(self.source) or self._under_former_name())
+
+    def check_on_hub(self) -> None:
+        if not self.is_here():
+            _from_hub(self.source, self.name, dry_run=True)
+
+    def path(self) -> Path:
+        """Downloads it if need be."""
+        if Path(self.source).is_dir():
+            return Path(self.source, self.name)
+        return self._under_former_name() or Path(_from_hub(self.source, self.name))
+
+    def _under_former_name(self) -> Path | None:
+        return self._cached(FORMER_NAMES[self.source]) if self.source in FORMER_NAMES else None
+
+    def _cached(self, repository: str) -> Path | None:
+        from huggingface_hub import try_to_load_from_cache
+
+        found = try_to_load_from_cache(repository, self.name)
+        return Path(found) if isinstance(found, str) else None
+
+
+@cache
+def _from_hub(source: str, name: str, dry_run: bool = False) -> str:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return str(hf_hub_download(source, name, dry_run=dry_run))
+    except (OSError, ValueError) as error:
+        raise RefineError(f"{source} is no folder, and the hub gave no {name}: {first_line(error)}") from None
+    except Exception as error:  # The hub's client raises its own kinds.
+        raise RefineError(
+            f"the download of {name} broke off ({first_line(error)}). Try again: finished files are kept, and this "
+            "one may start anew."
+        ) from None

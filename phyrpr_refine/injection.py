@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_max_pool2d, max_pool3d
 
-from .backbones.protocol import Packing, first_step
+from .backbone import Packing, first_step
 from .methods import MIN_SIGMA, Method
 
 

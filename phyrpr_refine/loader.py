@@ -16,11 +16,9 @@ from diffusers.models.attention_dispatch import attention_backend
 from torch._dynamo.exc import TorchDynamoException
 from transformers import AutoTokenizer
 
-from .comfy_loader import load_expert, load_others
+from .comfy_loader import fill, load_expert, load_others, scaled_weights
 from .errors import RefineError, SamplingError, first_line
-from .hardware import OFFLOADS, Placement
-from .hub import ModelFile
-from .quantisation import fill, scaled_weights
+from .hardware import OFFLOADS, ModelFile, Placement
 from .sampler import Kept, refine
 from .selection import Choice
 

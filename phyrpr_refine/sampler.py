@@ -14,11 +14,11 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from .backbones.protocol import Adapter, Arguments, Backbone, Sampling, Sound
+from .backbone import Adapter, Arguments, Backbone, Sampling, Sound
 from .errors import RefineError, SamplingError
 from .injection import connected_objects, held_cells, pooled_objects, steered
 from .methods import Method
-from .presets import adapter_for
+from .selection import adapter_for
 
 Size = tuple[int, int]
 OnStep = Callable[[int, int], None]
@@ -72,7 +72,7 @@ def refine(
             latents = load_file(latents_file)
         else:
             size = working_size(backbone, (width, height))
-            padded = np.minimum(np.arange(working_frames(backbone, frames)), frames - 1)
+            padded = np.minimum(np.arange(backbone.working_frames(frames)), frames - 1)
             images = {n: _image(image, size) for n, image in ({0: video[0]} | (keyframes or {})).items()}
             sampling = sampling or backbone.official
             kept = kept or Kept()
@@ -105,10 +105,6 @@ def refine(
 def working_size(backbone: Backbone, size: Size) -> Size:
     width, height = (backbone.multiple * max(1, math.ceil(side / backbone.multiple - 0.5)) for side in size)
     return width, height
-
-
-def working_frames(backbone: Backbone, frames: int) -> int:
-    return backbone.stride * math.ceil((frames - 1) / backbone.stride) + 1
 
 
 def encode(adapter: Adapter, video: np.ndarray) -> Tensor:

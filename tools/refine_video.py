@@ -5,8 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from .checks.video.attempts import why_no_retry
-from .checks.video.refined import measure_window
+from .checks.video.refined import measure_window, why_no_retry
 from .errors import InputError, SetupError
 from .refiners.comfyui import has_open_job
 from .refiners.refiner import RefineRequest

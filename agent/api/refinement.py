@@ -6,9 +6,9 @@ from phyrpr_refine import Method
 
 from ...prompts import prompt as template
 from ...tools.errors import InputError
+from ...tools.refiners.exports import VIDEO, is_ttm_folder, read_ttm_folder
 from ...tools.refiners.injection import LOCAL, digest
 from ...tools.refiners.selection import check_refinement, choice_of, refiner_for, why_no_refinement
-from ...tools.refiners.ttm_folder import VIDEO, is_ttm_folder, read_ttm_folder
 from ...tools.refiners.video_model import VideoJob
 from ...tools.refiners.windowed import Findings, discard, finished_video, run_job
 from ...tools.workspace.artifacts import Draft, PlanVersion

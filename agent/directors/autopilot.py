@@ -9,7 +9,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, ToolMessage
 
-from ...tools.checks.video.attempts import why_no_retry
+from ...tools.checks.video.refined import why_no_retry
 from ...tools.infer.selection import outdated
 from ...tools.motion.arrow_paths import course_of
 from ...tools.motion.laws.primitives import PRIMITIVES

@@ -11,7 +11,7 @@ from typing import Any
 from langchain_core.messages import AIMessage
 
 from ...tools.checks.plan.arrows import is_judged_by_events
-from ...tools.checks.video.attempts import why_no_retry
+from ...tools.checks.video.refined import why_no_retry
 from ...tools.motion import solve
 from ...tools.refiners.selection import maker_of
 from ...tools.spec.requests import MotionRequest, without_unused

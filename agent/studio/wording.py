@@ -2,7 +2,7 @@
 
 import re
 
-from ...tools.checks.remedies import remedy_for
+from ...tools.checks.findings import remedy_for
 from ...tools.spec.arguments import GRID
 from ...tools.workspace.verdict import Check
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import typer
 
-from phyrpr_refine.backbones.wan import wan_scheduler
 from phyrpr_refine.errors import RefineError, SamplingError
 from phyrpr_refine.hardware import this_machine
 from phyrpr_refine.selection import Choice, choose
+from phyrpr_refine.wan import wan_scheduler
 
 TEXT = {"d_model": 4096, "d_ff": 10240, "num_layers": 24, "num_heads": 64, "feed_forward_proj": "gated-gelu"}
 WAN_VAE: dict[str, Any] = {}

@@ -17,7 +17,7 @@ def main(data: Path | None = None) -> None:
     import torch
 
     from phyrpr_refine import PRESETS, InjectingScheduler
-    from phyrpr_refine.backbones.wan import wan_scheduler
+    from phyrpr_refine.wan import wan_scheduler
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
     print(f"On {device}, {torch.get_num_threads()} thread(s), beside a step of the model on a GPU, as published.")

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from phyrpr_refine import METHODS, Method, Sampling
-from phyrpr_refine.backbones.protocol import Packing
-from phyrpr_refine.backbones.wan import noised_start, wan_scheduler
+from phyrpr_refine.backbone import Packing
 from phyrpr_refine.injection import held_cells, steered
+from phyrpr_refine.wan import noised_start, wan_scheduler
 from phyrpr_refine.windows import continue_draft, join_window, split_windows
 
 from .model import Denoiser, to_clip, to_latent

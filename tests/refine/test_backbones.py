@@ -15,12 +15,12 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from phyrpr_refine import METHODS, PRESETS, Method, RefineError, Sampling, refine
-from phyrpr_refine.backbones.protocol import NEGATIVE_PROMPT
-from phyrpr_refine.backbones.wan import wan_scheduler
+from phyrpr_refine.backbone import NEGATIVE_PROMPT
 from phyrpr_refine.errors import SamplingError
 from phyrpr_refine.loader import experts_of
-from phyrpr_refine.presets import adapter_for
 from phyrpr_refine.sampler import Kept, decode
+from phyrpr_refine.selection import adapter_for
+from phyrpr_refine.wan import wan_scheduler
 
 BACKBONES = ["wan_a14b", "wan_t2v", "wan_5b", "ltx", "ltx2"]
 FEW = Sampling(steps=4, guidance=2.0)

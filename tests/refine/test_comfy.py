@@ -15,11 +15,11 @@ import transformers
 from safetensors.torch import load_file, save_file
 from tiny_models import unipc
 
-from phyrpr_refine import RefineError, comfy_loader, hub, loader
-from phyrpr_refine.backbones.wan import WAN_I2V
+from phyrpr_refine import RefineError, comfy_loader, hardware, loader
 from phyrpr_refine.comfy_files import PUBLISHED
 from phyrpr_refine.hardware import Placement
 from phyrpr_refine.selection import check_request, choose
+from phyrpr_refine.wan import WAN_I2V
 
 VIDEO = np.random.default_rng(0).integers(0, 256, (5, 32, 32, 3), np.uint8)
 EXPERT_NAMES = {
@@ -193,7 +193,7 @@ def test_fast_downloads_the_templates_files_the_smallest_first(machine, copies, 
 
     machine(25, 64, 500)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
-    monkeypatch.setattr("phyrpr_refine.hub._from_hub", hub._from_hub.__wrapped__)
+    monkeypatch.setattr("phyrpr_refine.hardware._from_hub", hardware._from_hub.__wrapped__)
     choice = choose()
     assert choice.download_gb == pytest.approx(38, abs=0.5) and refined(choice).shape == VIDEO.shape
     names = [file.name for file in PUBLISHED.loras + PUBLISHED.weights]

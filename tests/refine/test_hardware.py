@@ -15,12 +15,12 @@ from safetensors.torch import save_file
 from phyrpr.agent.llm.local_painter import KLEIN, local_painter, why_no_local_painter
 from phyrpr.evals.benchmarks import gpu
 from phyrpr.tools.errors import InputError, SetupError
-from phyrpr_refine import RefineError, hardware, hub, loader
-from phyrpr_refine.backbones.protocol import Transformer
-from phyrpr_refine.backbones.wan import WAN_I2V
+from phyrpr_refine import RefineError, hardware, loader
+from phyrpr_refine.backbone import Transformer
 from phyrpr_refine.errors import SamplingError
 from phyrpr_refine.hardware import Placement
 from phyrpr_refine.selection import choose
+from phyrpr_refine.wan import WAN_I2V
 
 VIDEO = np.random.default_rng(0).integers(0, 256, (5, 32, 32, 3), np.uint8)
 
@@ -148,7 +148,7 @@ def test_a_download_that_breaks_off_is_named(machine, monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", broken)
     monkeypatch.setattr("diffusers.DiffusionPipeline.download", broken)
     monkeypatch.setattr("transformers.AutoTokenizer.from_pretrained", lambda *args, **kwargs: None)
-    monkeypatch.setattr(hub, "_from_hub", hub._from_hub.__wrapped__)
+    monkeypatch.setattr(hardware, "_from_hub", hardware._from_hub.__wrapped__)
     for preset, named in [("fast", "broke off .peer closed.* finished files are kept"), ("small", "peer closed")]:
         with pytest.raises(RefineError, match=named):
             loader.load(choose(preset))
@@ -284,7 +284,7 @@ def test_what_would_fail_after_the_download_fails_before_it(machine, monkeypatch
 
     machine(80, 128, 500)
     monkeypatch.setattr("diffusers.DiffusionPipeline.download", lambda *args, **kwargs: pytest.fail("downloaded"))
-    monkeypatch.setattr("phyrpr_refine.hub.ModelFile.path", lambda file: pytest.fail("downloaded"))
+    monkeypatch.setattr("phyrpr_refine.hardware.ModelFile.path", lambda file: pytest.fail("downloaded"))
     monkeypatch.setattr(broken, fail)
     with pytest.raises(RefineError, match=str(error)):
         loader.load(choose(preset))

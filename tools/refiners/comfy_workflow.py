@@ -12,9 +12,9 @@ import cv2
 import numpy as np
 
 from phyrpr_refine import Method, Sampling
-from phyrpr_refine.backbones.protocol import NEGATIVE_PROMPT
-from phyrpr_refine.backbones.wan import BOUNDARY, WAN_I2V
+from phyrpr_refine.backbone import NEGATIVE_PROMPT
 from phyrpr_refine.comfy_files import PUBLISHED
+from phyrpr_refine.wan import BOUNDARY, WAN_I2V
 
 from ..render.video import encode_lossless
 from ..vision.images import Size, encode, resized, size_of

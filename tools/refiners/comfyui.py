@@ -7,17 +7,17 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 import cv2
 import numpy as np
 
 from phyrpr_refine import PRESETS, selection
-from phyrpr_refine.backbones.wan import WAN_I2V
 from phyrpr_refine.comfy_files import EXPERT_NAME, LORA_NAME, PUBLISHED, TEXT_ENCODER_NAME
-from phyrpr_refine.hub import ModelFile
-from phyrpr_refine.presets import Preset
+from phyrpr_refine.hardware import ModelFile
+from phyrpr_refine.selection import Preset
+from phyrpr_refine.wan import WAN_I2V
 
 from ..errors import InputError, PhyrprError, SetupError
 from ..workspace.files import write_whole
@@ -25,13 +25,12 @@ from ..workspace.services import ComfyAccess, Progress, Services, is_loopback
 from ..workspace.store import Workspace
 from .comfy_client import ComfyClient, Json, new_job_id
 from .comfy_workflow import OUTPUT, STEP, TEMPLATE_MODELS, ModelNames, build_workflow, core_nodes, input_files
-from .injection import CONTROLS, clip_of, cost_of, refine_with, stronger_preset
-from .refiner import Cost, Refiner
-from .retry_rules import retry_video
-from .video_model import Clip, VideoJob
+from .injection import cost_of, injecting_refiner
+from .refiner import Cost
+from .video_model import AnyChoice, Clip, VideoJob
 
 NAME = "comfyui"
-JOB_SUFFIX = ".job"
+JOURNAL = "cache/*.job"
 ROOMY_GB = 20
 """A smaller card works at the model's least size."""
 VAE_NAME = r"(?!.*2.?2).*wan"
@@ -86,7 +85,7 @@ class ServerChoice:
         self, job: VideoJob, video: np.ndarray, objects: np.ndarray, first: np.ndarray, file: Path, progress: Progress
     ) -> np.ndarray:
         """A job that `file` names is collected, if its server still has it. The id is saved before it is queued."""
-        journal = file.with_suffix(JOB_SUFFIX)
+        journal = file.with_suffix(Path(JOURNAL).suffix)
         client, job_id = self._earlier_job(journal) or (self.server.client, None)
         socket_id = job_id or new_job_id()
         try:
@@ -247,41 +246,26 @@ def _sources(files: Iterable[ModelFile]) -> str:
 
 
 def has_open_job(ws: Workspace) -> bool:
-    return any(ws.root.glob(f"cache/*{JOB_SUFFIX}"))
-
-
-def _next_choice(ws: Workspace) -> ServerChoice:
-    return choose_server(ws.services, clip_of(ws)).with_preset(stronger_preset(ws))
-
-
-def _why_not(ws: Workspace) -> str | None:
-    try:
-        choose_server(ws.services, clip_of(ws))
-    except PhyrprError as error:
-        return str(error).removesuffix(".")
-    return None
+    return any(ws.root.glob(JOURNAL))
 
 
 def _check(services: Services, seconds: float) -> None:
-    if reason := _why_not(Workspace(Path(), services=services)):
+    if reason := COMFYUI.why_not(Workspace(Path(), services=services)):
         raise InputError(f"{reason}.")
 
 
-def _cost(ws: Workspace) -> Cost:
-    choice = _next_choice(ws)
+def _cost(choice: AnyChoice, clip: Clip) -> Cost:
+    assert isinstance(choice, ServerChoice)
     client = choice.server.client
-    return replace(cost_of(choice, clip_of(ws)), preset=NAME, server=client.name, hosted=client.hosted)
+    return replace(cost_of(choice, clip), preset=NAME, server=client.name, hosted=client.hosted)
 
 
-COMFYUI = Refiner(
-    name=NAME,
+COMFYUI = injecting_refiner(
+    NAME,
+    choose_server,
+    _cost,
     label="ComfyUI",
     hosted=lambda services: bool(services.comfy and not all(map(is_loopback, services.comfy.urls))),
-    paid=False,
-    controls=CONTROLS,
     check=_check,
-    why_not=_why_not,
-    cost=_cost,
-    run=partial(refine_with, NAME, _next_choice),
-    retry=retry_video,
+    journal=JOURNAL,
 )

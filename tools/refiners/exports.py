@@ -1,9 +1,11 @@
-"""A plan as the inputs of other motion-control tools."""
+"""The inputs of other motion-control tools: a plan written as them, and Time-to-Move's read as a draft."""
 
+import hashlib
 import io
 import json
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -20,15 +22,17 @@ from ..motion.plan import Layer
 from ..motion.tracks import OPACITY, ROTATION, SCALE
 from ..render.compositor import render_frames
 from ..render.sprites import image_in
-from ..render.video import video_writer
+from ..render.video import read_video, video_writer
 from ..render.warped import bent_points
-from ..vision.images import Size, encode, size_like, size_of
+from ..vision.images import Size, encode, open_photo, resized, size_like, size_of
 from ..workspace.accessors import plan_of, prompt_of
 from ..workspace.artifacts import Keyframe, PlanVersion
 from ..workspace.files import claim_folder, whole, write_whole
 from ..workspace.store import Workspace
 from .comfy_workflow import TEMPLATE_MODELS, build_workflow, input_files
 from .injection import rendered
+from .video_model import Clip
+from .windowed import retimed
 
 FRAMES, FPS = 81, 16
 """What Wan makes. A plan of another length is stretched to it, unless the format takes fewer frames."""
@@ -36,6 +40,9 @@ POINTS_PER_OBJECT = 6
 MOST_PIECES = 40
 BACKGROUND = np.mgrid[0.1:0.9:4j, 0.1:0.9:4j].reshape(2, -1).T
 """Points of the first frame that say what the camera does. Without still ones, the model may move it."""
+VIDEO, MASK, FIRST_FRAME, PROMPT = "motion_signal.mp4", "mask.mp4", "first_frame.png", "prompt.txt"
+MAX_FRAMES = 300
+"""More than any backbone makes. Reading stops here, so that a long film cannot fill the memory."""
 
 
 def export(ws: Workspace, format: str, folder: Path, edited: Plan | None = None) -> list[Path]:
@@ -54,8 +61,8 @@ def export(ws: Workspace, format: str, folder: Path, edited: Plan | None = None)
         times = np.arange(4 * math.ceil(seconds * FPS / 4) + 1) / FPS
         length = seconds
     first, _ = next(render_frames(solution, ws.root, size, times))
-    write_whole(claim_folder(folder) / "first_frame.png", encode(first))
-    write_whole(folder / "prompt.txt", prompt_of(ws))
+    write_whole(claim_folder(folder) / FIRST_FRAME, encode(first))
+    write_whole(folder / PROMPT, prompt_of(ws))
     FORMATS[format](ws, solution, size, times, folder)
     if abs(seconds - length) > 1 / FPS:
         ws.services.note(
@@ -67,8 +74,8 @@ def export(ws: Workspace, format: str, folder: Path, edited: Plan | None = None)
 
 def _ttm(ws: Workspace, solution: Solution, size: Size, times: np.ndarray, folder: Path) -> None:
     with (
-        whole(folder / "motion_signal.mp4") as video,
-        whole(folder / "mask.mp4") as mask,
+        whole(folder / VIDEO) as video,
+        whole(folder / MASK) as mask,
         video_writer(video, size, FPS) as write_picture,
         video_writer(mask, size, FPS) as write_mask,
     ):
@@ -190,3 +197,60 @@ FORMATS: dict[str, Callable[[Workspace, Solution, Size, np.ndarray, Path], None]
     "wan-move": _wan_move,
     "comfyui": _comfyui,
 }
+
+
+@dataclass(frozen=True)
+class TtmFolder:
+    """It is only ever read. Time-to-Move plays its frames at Wan's rate, whatever its files say."""
+
+    video: list[np.ndarray]
+    mask: list[np.ndarray]
+    first_frame: np.ndarray
+    prompt: str
+
+    @property
+    def clip(self) -> Clip:
+        width, height = size_of(self.video[0])
+        return Clip((width + width % 2, height + height % 2), FPS, len(self.video))
+
+    def scaffold(self, size: Size, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shown = np.minimum(np.round(times * FPS).astype(int), len(self.video) - 1)
+        video = np.stack(retimed([resized(frame, size) for frame in self.video], FPS, times))
+        return video, np.stack([resized(self.mask[n], size) for n in shown]) > 127
+
+    def digest(self) -> str:
+        content = hashlib.sha256()
+        for image in [self.first_frame, *self.video, *self.mask]:
+            content.update(image.tobytes())
+        return content.hexdigest()
+
+
+def is_ttm_folder(folder: Path) -> bool:
+    return (folder / VIDEO).exists() and not (folder / "run.json").exists()
+
+
+def read_ttm_folder(folder: Path) -> TtmFolder:
+    video = _frames(folder / VIDEO)
+    mask = _frames(folder / MASK)
+    if len(mask) != len(video):
+        raise InputError(f"{folder / MASK} has {len(mask)} frames and {VIDEO} has {len(video)}. They must match.")
+    first = open_photo(folder / FIRST_FRAME) if (folder / FIRST_FRAME).exists() else video[0]
+    return TtmFolder(video, [frame.max(2) for frame in mask], first, _prompt(folder / PROMPT))
+
+
+def _frames(file: Path) -> list[np.ndarray]:
+    read = [timed for _, timed in zip(range(MAX_FRAMES + 1), read_video(file), strict=False)]
+    if not 1 < len(read) <= MAX_FRAMES or read[-1][0] <= 0:
+        count = f"over {MAX_FRAMES} frames" if len(read) > MAX_FRAMES else "no motion, being one picture"
+        raise InputError(f"{file} has {count}. Give a clip of up to 81 frames, as Wan makes.")
+    return [frame for _, frame in read]
+
+
+def _prompt(file: Path) -> str:
+    try:
+        text = file.read_text(encoding="utf-8-sig") if file.exists() else ""
+        if "\0" not in text:
+            return " ".join(text.split())
+    except UnicodeError:
+        pass
+    raise InputError(f"{file} is not UTF-8 text. Save it again as UTF-8.")

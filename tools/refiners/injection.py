@@ -1,16 +1,18 @@
-"""Refining under injection (Eq. 8 to 12): a run's job, on a video model on this machine or on a server."""
+"""Refining under injection (Eq. 8 to 12): a run's job, here or on a server, and what a retry changes."""
 
 import hashlib
 from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from phyrpr_refine import Method
+from phyrpr_refine import PRESETS, Method, RefineError
 from phyrpr_refine.selection import check_request
 
+from ..errors import PhyrprError
 from ..motion.plan import Plan
 from ..motion.solver import solve
 from ..render.compositor import render_frames
@@ -21,34 +23,97 @@ from ..workspace.artifacts import Draft, Keyframe, PlanVersion, Refined
 from ..workspace.options import frame_count
 from ..workspace.services import Services
 from ..workspace.store import Workspace, digest_of
-from .refiner import Cost, Refiner, RefineRequest, WindowCheck
-from .retry_rules import preset_after, retry_video, revised
-from .video_model import (
-    AnyChoice,
-    Clip,
-    Scaffold,
-    VideoJob,
-    choice_for,
-    explained,
-    model_clip,
-    why_not,
-    windows_of,
-    with_preset,
-)
+from .refiner import Cost, Refiner, RefineRequest, Retry, WindowCheck
+from .video_model import AnyChoice, Clip, Scaffold, VideoJob, choice_for, explained, model_clip, windows_of, with_preset
 from .windowed import Findings, Review, discard, finished_video, run_job
 
-CONTROLS = "prompt", "seed", "min_sigma", "widen"
+SLUGGISH = {"frozen", "slowed"}
+"""Faults that the 4-step LoRAs are known for."""
+STRAYED = SLUGGISH | {"path", "events", "timing", "return", "turn", "size", "shape", "recoloured", "unverified"}
+SPILLED = {"copy", "camera", "vanished", "lingers", "scene", "cut", "burnout", "colour"}
+REMINDERS = {
+    "One unbroken shot of the same scene.": {"scene", "cut"},
+    "The light is steady and the colours stay true.": {"flash", "burnout", "colour", "recoloured"},
+}
+"""What is added to the prompt, and after which faults."""
+LOWEST_SIGMA, HIGHEST_SIGMA, WIDEST = 0.5, 0.95, 3
 
 
-def refine_with(
-    refiner: str,
-    choose: Callable[[Workspace], AnyChoice],
-    ws: Workspace,
-    draft: Draft,
-    request: RefineRequest,
-    check: WindowCheck | None,
+def retry_video(refined: Refined, faults: set[str]) -> Retry | None:
+    if refined.failed_windows:
+        return None
+    before = RefineRequest(refined.prompt, refined.seed, refined.min_sigma, refined.widen)
+    changes, request = revised(before, faults)
+    preset = preset_after(refined.preset, faults)
+    return [*changes, *([f"use the preset {preset}"] if preset else []), "draw a new seed"], asdict(request)
+
+
+def revised(request: RefineRequest, faults: set[str]) -> tuple[list[str], RefineRequest]:
+    """What is changed, in words, and the new request. `request` has its `min_sigma` settled."""
+    changes = []
+    min_sigma = request.min_sigma or 0.0
+    if faults & STRAYED:
+        min_sigma = min(min_sigma, max(LOWEST_SIGMA, round(min_sigma - 0.1, 2)))
+        changes.append("hold it to the draft for longer")
+    if "pasted" in faults:
+        min_sigma = min(HIGHEST_SIGMA, round(min_sigma + 0.05, 2))
+        changes.append("let go of the draft sooner")
+    for reminder, after in REMINDERS.items():
+        if faults & after and reminder not in request.prompt:
+            request = replace(request, prompt=f"{request.prompt} {reminder}".strip())
+            changes.append("say so in the prompt")
+    if faults & SPILLED:
+        request = replace(request, widen=min(WIDEST, request.widen + 1))
+        changes.append("hold more of the frame")
+    return changes, replace(request, min_sigma=min_sigma, seed=request.seed + 1)
+
+
+def preset_after(name: str, faults: set[str]) -> str | None:
+    """None after an attempt that no preset made, such as a hosted model's."""
+    preset = PRESETS.get(name)
+    while preset and preset.stronger:
+        preset = PRESETS[preset.stronger]
+        if not (preset.distilled and faults & SLUGGISH):
+            break
+    return preset and preset.name
+
+
+def injecting_refiner(
+    name: str,
+    choose: Callable[[Services, Clip], AnyChoice],
+    cost: Callable[[AnyChoice, Clip], Cost],
+    **particulars: Any,
+) -> Refiner:
+    """All that follows from a way to choose a video model."""
+
+    def why_not(ws: Workspace) -> str | None:
+        try:
+            choose(ws.services, clip_of(ws))
+        except (RefineError, PhyrprError) as error:
+            return str(error).removesuffix(".")
+        return None
+
+    def next_choice(ws: Workspace) -> AnyChoice:
+        with explained():
+            return with_preset(choose(ws.services, clip_of(ws)), clip_of(ws), stronger_preset(ws))
+
+    return Refiner(
+        name=name,
+        paid=False,
+        controls=("prompt", "seed", "min_sigma", "widen"),
+        why_not=why_not,
+        cost=lambda ws: cost(next_choice(ws), clip_of(ws)),
+        run=lambda ws, *asked: _refine(name, next_choice(ws), ws, *asked),
+        retry=retry_video,
+        choose=choose,
+        **particulars,
+    )
+
+
+def _refine(
+    refiner: str, choice: AnyChoice, ws: Workspace, draft: Draft, request: RefineRequest, check: WindowCheck | None
 ) -> Refined:
-    job = _job(choose(ws), clip_of(ws), request)
+    job = _job(choice, clip_of(ws), request)
     review = check and partial(_review, ws, check)
     files = video_for(ws, job, draft_scaffold(ws), {0: 0}, [draft.id, ws.attempt(Refined)], review)
     preset = job.choice.preset
@@ -157,12 +222,6 @@ def cost_of(choice: AnyChoice, clip: Clip) -> Cost:
     return Cost(choice.preset.name, name, choice.preset.sampling.passes * len(windows), choice.download_gb, seconds)
 
 
-def _next_choice(ws: Workspace) -> AnyChoice:
-    with explained():
-        first = choice_for(clip_of(ws), ws.services.refine, ws.services.video_model)
-    return with_preset(first, clip_of(ws), stronger_preset(ws))
-
-
 def stronger_preset(ws: Workspace) -> str | None:
     """The preset that follows this turn's last failed attempt, if there was one."""
     if not (rejected := ws.rejected.get("refined")):
@@ -176,15 +235,10 @@ def _check(services: Services, seconds: float) -> None:
         check_request(services.refine, services.video_model)
 
 
-LOCAL = Refiner(
-    name="local",
-    label="On this machine",
-    hosted=lambda services: False,
-    paid=False,
-    controls=CONTROLS,
-    check=_check,
-    why_not=lambda ws: why_not(clip_of(ws), ws.services.refine, ws.services.video_model),
-    cost=lambda ws: cost_of(_next_choice(ws), clip_of(ws)),
-    run=partial(refine_with, "local", _next_choice),
-    retry=retry_video,
+def _choose(services: Services, clip: Clip) -> AnyChoice:
+    return choice_for(clip, services.refine, services.video_model)
+
+
+LOCAL = injecting_refiner(
+    "local", _choose, cost_of, label="On this machine", hosted=lambda services: False, check=_check
 )

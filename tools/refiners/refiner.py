@@ -10,6 +10,7 @@ from ..workspace.artifacts import Draft, Refined
 from ..workspace.services import Services
 from ..workspace.store import MAX_ATTEMPTS, Workspace
 from ..workspace.verdict import Check
+from .video_model import AnyChoice, Clip
 
 WindowCheck = Callable[[Path, tuple[float, float]], list[Check]]
 """The faults of a video that shows the plan between two times."""
@@ -76,3 +77,9 @@ class Refiner:
     """Makes the video, at most once for an attempt."""
     retry: Callable[[Refined, set[str]], Retry | None]
     """What answers a video's failed checks. None if nothing would."""
+    choose: Callable[[Services, Clip], AnyChoice] | None = None
+    """Its video model for a draft that is in no run. None if it works only from a plan."""
+    journal: str | None = None
+    """The pattern of a run's files that name its jobs on a server."""
+    restore: Callable[[Workspace, Refined], None] | None = None
+    """Makes a lost video again from what the run has kept, at no cost."""

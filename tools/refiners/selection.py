@@ -3,22 +3,22 @@
 from dataclasses import replace
 from pathlib import Path
 
-from phyrpr_refine.presets import PRESETS
+from phyrpr_refine.selection import PRESETS
 
 from ..errors import InputError
 from ..workspace.artifacts import Refined
 from ..workspace.options import Options, frame_count
 from ..workspace.services import Services
 from ..workspace.store import Workspace
-from .comfyui import COMFYUI, JOB_SUFFIX, choose_server, has_open_job
+from .comfyui import COMFYUI, has_open_job
 from .injection import LOCAL
 from .omni import OMNI
 from .refiner import Cost, Refiner
-from .video_model import AnyChoice, Clip, choice_for, explained
+from .video_model import AnyChoice, Clip, explained
 
 REFINERS = {refiner.name: refiner for refiner in (COMFYUI, LOCAL, OMNI)}
 """In the order in which they are offered."""
-JOURNALS = "cache/omni-*.json", f"cache/*{JOB_SUFFIX}"
+JOURNALS = [refiner.journal for refiner in REFINERS.values() if refiner.journal]
 """The files of a run that name a job on a server."""
 
 
@@ -58,12 +58,10 @@ def refinement_cost(ws: Workspace) -> Cost:
 def choice_of(services: Services, clip: Clip) -> AnyChoice:
     """The video model for a draft that is in no run."""
     refiner = refiner_for(Workspace(Path(), services=replace(services, omni=None)))
-    if refiner is OMNI:
-        raise InputError(f"{OMNI.label} refines only run folders, since a TTM folder has no plan to measure it by.")
-    if refiner is COMFYUI:
-        return choose_server(services, clip)
+    if not refiner.choose:
+        raise InputError(f"{refiner.label} refines only run folders, since a TTM folder has no plan to measure it by.")
     with explained():
-        return choice_for(clip, services.refine, services.video_model)
+        return refiner.choose(services, clip)
 
 
 def refiners_on_offer(ws: Workspace) -> list[Cost]:

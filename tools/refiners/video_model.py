@@ -11,8 +11,7 @@ import numpy as np
 
 from phyrpr_refine import Method, RefineError, Sound, hardware
 from phyrpr_refine.errors import SamplingError
-from phyrpr_refine.presets import Preset
-from phyrpr_refine.selection import Choice, choose
+from phyrpr_refine.selection import Choice, Preset, choose
 from phyrpr_refine.windows import Window, split_windows
 
 from ..errors import InputError, PhyrprError
@@ -111,14 +110,6 @@ def with_preset(choice: AnyChoice, clip: Clip, preset: str | None) -> AnyChoice:
         return choice_for(clip, preset, choice.model) if preset else choice
 
 
-def why_not(clip: Clip, preset: str, model: str | None) -> str | None:
-    try:
-        choice_for(clip, preset, model)
-    except RefineError as error:
-        return str(error).removesuffix(".")
-    return None
-
-
 def model_clip(choice: AnyChoice, clip: Clip) -> Clip:
     """What the model makes for `clip`: at another rate than its own, objects would move at the wrong pace for it."""
     backbone = choice.preset.backbone
@@ -128,8 +119,7 @@ def model_clip(choice: AnyChoice, clip: Clip) -> Clip:
 
 def windows_of(choice: AnyChoice, made: Clip) -> list[Window]:
     backbone = choice.preset.backbone
-    frames = backbone.stride * math.ceil((made.frames - 1) / backbone.stride) + 1
-    return split_windows(frames, backbone.max_frames, backbone.stride)
+    return split_windows(backbone.working_frames(made.frames), backbone.max_frames, backbone.stride)
 
 
 def try_gpu() -> str:

@@ -18,14 +18,14 @@ from phyrpr.agent.directors.retries import refinements
 from phyrpr.agent.llm.local_painter import KLEIN, local_painter
 from phyrpr.agent.record.run_folder import open_run
 from phyrpr.evals.generation import COMPARISONS, comparison_video
-from phyrpr.tools.checks.video.advice import advise
+from phyrpr.tools.checks.findings import advise
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion.plan import CameraState
 from phyrpr.tools.refine_video import refine_video
 from phyrpr.tools.refiners import video_model, windowed
+from phyrpr.tools.refiners.exports import read_ttm_folder
 from phyrpr.tools.refiners.omni import OMNI
 from phyrpr.tools.refiners.selection import maker_of, refinement_cost
-from phyrpr.tools.refiners.ttm_folder import read_ttm_folder
 from phyrpr.tools.refiners.video_model import Clip, model_clip
 from phyrpr.tools.render import image_model as drawing
 from phyrpr.tools.render.video import encode_video, read_video

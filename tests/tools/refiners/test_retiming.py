@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from phyrpr.tools.refiners.frame_rate import retimed
+from phyrpr.tools.refiners.windowed import retimed
 
 GROUND = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 160, (128, 256, 3), np.uint8), (0, 0), 1.5)
 

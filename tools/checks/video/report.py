@@ -1,7 +1,7 @@
-"""A finished video against its plan."""
+"""A finished video against its plan: the findings in order, and the images that show them."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -11,15 +11,16 @@ import numpy as np
 
 from ...errors import SetupError
 from ...motion import Solution
+from ...render.overlays import FOUND_INK, PLANNED_INK, ring, sheet, trail
+from ...render.video import encode_video
+from ...vision.images import encode
 from ...vision.tracking.sam_tracker import USUAL_MODEL
 from ...workspace.verdict import Check, EventTime, failures
+from ..findings import advise
 from .adherence import events_of, score_adherence
-from .advice import advise
-from .evidence import Keep, illustrate, with_paths_drawn
-from .expected import Expected
+from .expected import Expected, expected_for
 from .masses import check_masses
 from .paths import check_object
-from .registration import expected_for
 from .sam_fallback import track_with_sam
 from .tracked import TrackedVideo, track_video
 from .trajectories import Trajectory, trajectories_of
@@ -29,6 +30,8 @@ NO_SAM = "tracker"
 CAUSES = ("scene", "cut", "burnout", "flash", "colour", "length", "camera", "recoloured", "shape")
 SYMPTOMS = ("copy", "lingers", "turn", "size")
 """Findings are listed with the causes first and the symptoms last. Faults of a path come between."""
+Keep = Callable[[bytes, str], str]
+"""Saves a file's content under a name, and returns its path."""
 _one_at_sam = threading.Lock()
 """A batch checks several videos at once, and SAM keeps what it has seen."""
 
@@ -215,3 +218,48 @@ def _merged(findings: list[Check]) -> list[Check]:
             worst.detail += f" Likewise {', '.join(str(finding.object) for finding in rest)}."
         merged.append(worst)
     return merged
+
+
+def illustrate(watched: TrackedVideo, video: Path, findings: list[Check], keep: Keep) -> None:
+    """Give each finding an image: the plan beside the video, at its moment."""
+    expected = watched.expected
+    waiting = sorted(findings, key=lambda finding: finding.t or 0)
+    for t, frame in expected.read(video):
+        if not waiting:
+            break
+        for finding in [finding for finding in waiting if (finding.t or 0) <= t + 5e-4]:
+            waiting.pop(0)
+            planned = next(expected.frames(np.array([t]))).copy()
+            shown = frame.copy()
+            radius = 0.04 * expected.size[1]
+            name = finding.object
+            if name and expected.looks[name]:
+                radius = 1.3 * expected.look(name, t).radius * expected.state(name, t)[2]
+                trail(planned, expected.state(name, watched.times)[:, :2], PLANNED_INK)
+                _draw_paths(shown, watched, name)
+            for text, point in finding.marks.items():
+                ring(shown, point, radius, text, PLANNED_INK if text == "planned" else FOUND_INK)
+            pair = sheet([(f"plan, {t:.2f} s", planned), (f"video, {t:.2f} s", shown)])
+            finding.picture = keep(encode(pair, ".jpg"), f"{finding.name}.jpg")
+
+
+def with_paths_drawn(watched: TrackedVideo, video: Path) -> bytes:
+    """The video as it was measured, with the planned paths in white and the measured ones in magenta."""
+    expected = watched.expected
+    width, height = (side + side % 2 for side in expected.size)
+
+    def drawn(index: int, t: float, frame: np.ndarray) -> np.ndarray:
+        frame = np.pad(frame, ((0, height - frame.shape[0]), (0, width - frame.shape[1]), (0, 0)), mode="edge")
+        for name, seen in watched.seen.items():
+            _draw_paths(frame, watched, name)
+            ring(frame, expected.state(name, t)[:2], 6, "", PLANNED_INK)
+            ring(frame, seen["pose"][index, :2], 9, "", FOUND_INK)
+        return frame
+
+    frames = (drawn(index, t, frame) for index, (t, frame) in enumerate(expected.read(video)))
+    return encode_video(frames, (width, height), max(1, round(1 / (watched.interval or 1))))
+
+
+def _draw_paths(image: np.ndarray, watched: TrackedVideo, name: str) -> None:
+    trail(image, watched.expected.state(name, watched.times)[:, :2], PLANNED_INK)
+    trail(image, watched.seen[name]["pose"][:, :2], FOUND_INK)

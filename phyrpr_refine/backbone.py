@@ -1,14 +1,15 @@
-"""What a backbone declares, and what its adapter does."""
+"""What a backbone declares, and what its adapter does. Each imports torch only when it runs."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
-from ..errors import RefineError
-from ..hub import ModelFile
-from ..methods import MIN_SIGMA
+from .errors import RefineError
+from .hardware import ModelFile
+from .methods import MIN_SIGMA
 
 NEGATIVE_PROMPT = (
     "still picture, frozen motion, slow motion, camera shake, blurry, overexposed, low quality, compression artefacts, "
@@ -93,6 +94,10 @@ class Backbone:
     @property
     def max_seconds(self) -> float:
         return (self.max_frames - 1) / self.fps
+
+    def working_frames(self, frames: int) -> int:
+        """The fewest that it can make, if it must make this many."""
+        return self.stride * math.ceil((frames - 1) / self.stride) + 1
 
 
 class Packing:

@@ -3,8 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from ..hub import ModelFile
-from .protocol import (
+from .backbone import (
     NEGATIVE_PROMPT,
     Adapter,
     Arguments,
@@ -16,6 +15,7 @@ from .protocol import (
     first_frame_only,
     first_step,
 )
+from .hardware import ModelFile
 
 I2V, T2V = "WanImageToVideoPipeline", "WanPipeline"
 BOUNDARY = 0.9

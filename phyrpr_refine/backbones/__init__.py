@@ -1,1 +1,0 @@
-"""One file for each family of video models. Each imports torch only when it runs, so that specs are quick to read."""
