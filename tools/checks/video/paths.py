@@ -1,5 +1,7 @@
 """Whether each object in a video does what the plan says, and if not, what it does instead."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ...motion.curves import as_complex, distance_to_segment
@@ -13,13 +15,17 @@ FOLLOWED = 0.75
 """The share of frames in which an object must be found on its path to pass."""
 LEAST_BEND = 0.06
 """In frame heights."""
+FITS = 1.2
+"""In units of the tight limit. Within this, another speed or a delay explains a trajectory."""
+OFF_PACE = 1.5
+"""How many times too slow or too fast what is driven may be throughout."""
 LEFT_TO_GO = 0.02
 """In frame heights. A still picture has stopped too soon if this much of a path remains."""
 
 
 def check_object(track: Trajectory) -> Check:
     """The main cause only. An object that has changed colour misleads the tracker, so that comes before its path."""
-    for test in (_recoloured, _strayed, _stalled, _fell_short, _vanished, _copy, _lingers, _posed):
+    for test in (_recoloured, _strayed, _stalled, _fell_short, _off_pace, _vanished, _copy, _lingers, _posed):
         if fault := test(track):
             # Seeming to be back at its start, or still there, is what a copy left behind looks like.
             return (fault.name in ("return", "frozen") and _copy(track)) or fault
@@ -90,7 +96,9 @@ def _fell_short(track: Trajectory) -> Check | None:
         return None
     limits = np.maximum(track.stray, np.minimum(track.tight, SHORT_MOVE * track.travel))
     least = LEAST_BEND * track.watched.expected.extent[1]
+    turns = set()
     for n, depth, turns_back in bends_of(track.plan[:, :2], least):
+        turns |= {n} if turns_back else set()
         # A change of pose may round off a gentle bend, but not a turn back.
         limits[n] = min(limits[n], max(depth / 2, least, 0 if turns_back else 1.5 * track.tight[n]))
     path = as_complex(track.places[found])
@@ -99,13 +107,21 @@ def _fell_short(track: Trajectory) -> Check | None:
     # What it does late may come after the end, and what it does early before the start of a window.
     begin = track.watched.expected.span[0]
     covered = (times + track.most_lag <= times[-1] + 1e-3) & (times >= begin + track.most_lag * (begin > 0))
+    last_turn = 0
     for n in np.flatnonzero(track.driven & track.due & covered):
         window = abs(times - times[n]) <= track.most_lag + track.watched.interval
         steps = window[found][:-1] | window[found][1:]
         # It may have been there while it was lost.
-        if steps.any() and track.found[window & track.in_view].mean() >= FOLLOWED:
-            misses[n] = distance_to_segment(planned[n], path[:-1][steps], path[1:][steps]).min()
+        if not steps.any() or track.found[window & track.in_view].mean() < FOLLOWED:
+            continue
+        gaps = np.where(steps, distance_to_segment(planned[n], path[:-1], path[1:]), np.inf)
+        if n in turns:
+            # Each turn back comes after the last, or one stroke of another rhythm would do for two.
+            gaps[: min(last_turn, np.flatnonzero(steps)[-1])] = np.inf
+            last_turn = int((gaps <= max(limits[n], gaps.min())).argmax())
+        misses[n] = gaps.min()
     worst = int((misses / limits).argmax())
+    import os; os.environ.get('DBG') and print('   short', track.name, round((misses/limits).max(),2))
     if misses[worst] <= limits[worst]:
         return None
     name, what = _retimed(track) or ("path", "misses a part of its path")
@@ -114,6 +130,19 @@ def _fell_short(track: Trajectory) -> Check | None:
         f"within {track.most_lag:.2f} s of the planned {times[worst]:.2f} s."
     )
     return _failure(track, name, detail, worst)
+
+
+def _off_pace(track: Trajectory) -> Check | None:
+    """Leeway in time and in place add up, and would let a large object go the whole way at half its speed."""
+    if not track.driven.any() or track.found.sum() < 3:
+        return None
+    rate, misfit = _best_rate(track)
+    lagging = _misfits(track, lambda times: times - track.most_lag * np.linspace(-1, 1, 41)[:, None], track.tight).min()
+    import os; os.environ.get("DBG") and print("   pace", track.name, round(rate,2), round(misfit,2), round(lagging,2))
+    if misfit > FITS or 1 / OFF_PACE <= rate <= OFF_PACE or lagging < 1.5:
+        return None
+    name, what = _paced(rate)
+    return _failure(track, name, f"{what}.", int(np.where(track.found, track.error, 0).argmax()))
 
 
 def _stopped(track: Trajectory) -> tuple[str, str] | None:
@@ -128,23 +157,32 @@ def _stopped(track: Trajectory) -> tuple[str, str] | None:
 
 
 def _retimed(track: Trajectory) -> tuple[str, str] | None:
-    some = np.flatnonzero(track.found)[:: 1 + track.found.sum() // 200]
-    limits = np.where(track.driven, np.minimum(track.tight, track.stray), track.tight)
-
-    def misfits(plan_times: np.ndarray) -> np.ndarray:
-        return np.quantile(track.gaps(plan_times, some) / limits[some], 0.9, axis=1)
-
-    rates = np.geomspace(0.1, 5, 300)
+    rate, by_rate = _best_rate(track)
     delays = np.linspace(-0.6, 0.6, 301) * track.times[-1]
-    by_rate = misfits(rates[:, None] * track.times[some])
-    by_delay = misfits(track.times[some] - delays[:, None])
-    rate = rates[by_rate.argmin()]
+    by_delay = _misfits(track, lambda times: times - delays[:, None], track.exact)
     delay = delays[by_delay.argmin()]
-    if min(by_rate.min(), by_delay.min()) > 1.2:
+    if min(by_rate, by_delay.min()) > FITS:
         return None
-    if by_rate.min() < by_delay.min():
-        return "slowed" if rate < 1 else "timing", f"keeps to its path, but at {rate:.0%} of the planned speed"
+    if by_rate < by_delay.min():
+        return _paced(rate)
     return "timing", f"keeps to its path, but {abs(delay):.2f} s {'late' if delay > 0 else 'early'}"
+
+
+def _paced(rate: float) -> tuple[str, str]:
+    return "slowed" if rate < 1 else "timing", f"keeps to its path, but at {rate:.0%} of the planned speed"
+
+
+def _best_rate(track: Trajectory) -> tuple[float, float]:
+    """The steady share of the planned speed that fits best, and its misfit."""
+    rates = np.geomspace(0.1, 5, 300)
+    misfits = _misfits(track, lambda times: rates[:, None] * times, track.exact)
+    return rates[misfits.argmin()], misfits.min()
+
+
+def _misfits(track: Trajectory, clocks: Callable[[np.ndarray], np.ndarray], limits: np.ndarray) -> np.ndarray:
+    """For each row of the plan's times that `clocks` makes of the video's, the gap that most frames are within."""
+    some = np.flatnonzero(track.found)[:: 1 + track.found.sum() // 200]
+    return np.quantile(track.gaps(clocks(track.times[some]), some) / limits[some], 0.9, axis=1)
 
 
 def _returned(track: Trajectory) -> tuple[str, str] | None:

@@ -21,6 +21,7 @@ from .adherence import events_of, score_adherence
 from .expected import Expected, expected_for
 from .masses import check_masses
 from .paths import check_object
+from .props import check_props
 from .sam_fallback import track_with_sam
 from .tracked import TrackedVideo, track_video
 from .trajectories import Trajectory, trajectories_of
@@ -152,6 +153,8 @@ def _findings(watched: TrackedVideo, video: Path, segmenter: str) -> tuple[list[
     tracks, verdicts = _followed(watched, tracks, video, None if failures(findings) else segmenter)
     expected = watched.expected
     verdicts += check_masses(expected, video, watched.times)
+    if not strays and (lost_prop := check_props(watched)):
+        findings.append(lost_prop)
     verdicts += [_unchecked(f"{name} is too small to follow.", name) for name, one in expected.looks.items() if not one]
     lost = [one for one in verdicts if one.status == "unchecked" and one.object in expected.bystanders]
     findings += [one for one in verdicts if not any(one is other for other in lost)]

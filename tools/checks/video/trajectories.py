@@ -88,6 +88,11 @@ class Trajectory:
         return np.maximum(self.tight, self.stray * self.driven)
 
     @cached_property
+    def exact(self) -> np.ndarray:
+        """The limit with no leeway, which is less for a short move."""
+        return np.where(self.driven, np.minimum(self.tight, self.stray), self.tight)
+
+    @cached_property
     def tight(self) -> np.ndarray:
         expected = self.watched.expected
         radius = expected.look(self.name, 0).radius * np.fmax(self.plan[:, 2], self.seen["pose"][:, 2])
@@ -97,8 +102,10 @@ class Trajectory:
 
     @cached_property
     def found(self) -> np.ndarray:
-        """A stump at the edge of the frame does not say how far out the rest is."""
-        return ~np.isnan(self.places[:, 0]) & (self.plan[:, 4] > 0) & (self.in_view | ~self.seen["cut_off"])
+        """A stump at the edge of the frame does not say how far out the rest is. A clear sight of its middle does."""
+        inside = ((self.places > 0) & (self.places < self.watched.expected.size)).all(1)
+        stump = self.seen["cut_off"] & ~(inside & self.clear)
+        return ~np.isnan(self.places[:, 0]) & (self.plan[:, 4] > 0) & (self.in_view | ~stump)
 
     def gaps(self, plan_times: np.ndarray, frames: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Its distance from where the plan has it at `plan_times`, which may have more axes in front."""
@@ -119,6 +126,11 @@ class Trajectory:
     @cached_property
     def on_path(self) -> np.ndarray:
         return self.found & (self.error <= self.near)
+
+    @cached_property
+    def placed(self) -> np.ndarray:
+        """On its path without the leeway to stray, within which a weak match would often fall by chance."""
+        return self.found & (self.error <= self.exact)
 
     @cached_property
     def far(self) -> np.ndarray:
@@ -148,8 +160,7 @@ class Trajectory:
         """The frames in which the template has lost it, finds it changed, or would fault it on a weak match."""
         posed = self.shows("turn") | self.shows("size") | self.shows("altered")
         unclear = ~self.clear | self.seen["also_as_planned"]
-        placed = self.on_path & ~(self.driven & (self.error > np.minimum(self.tight, self.stray)))
-        return posed | (unclear & ~placed & (self.in_view | self.found))
+        return posed | (unclear & ~self.placed & (self.in_view | self.found))
 
     @cached_property
     def in_doubt(self) -> bool:
