@@ -1,5 +1,6 @@
 """Matching one image's light to another's, and an object's palette."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -27,6 +28,13 @@ def relit(
     Objects that differ between the two are outvoted. `ignore` marks those that are known. A low `degree` is quicker.
     A bare background of one colour cannot tell `contrast`, and a wrong one would change the colours of all else.
     """
+    return relighting(image, like, ignore, degree, contrast)(image)
+
+
+def relighting(
+    image: np.ndarray, like: np.ndarray, ignore: np.ndarray | None = None, degree: int = DEGREE, contrast: bool = True
+) -> Callable[[np.ndarray], np.ndarray]:
+    """What `relit` does to `image`, for a copy of any size."""
     # Averaging is quick only by whole factors.
     fine = (cv2.resize(one, (6 * SAMPLES[0], 6 * SAMPLES[1])) for one in (image, like))
     own, other = (resized(one, SAMPLES).reshape(-1, 3).astype(np.float32) + BLACK for one in fine)
@@ -57,8 +65,12 @@ def relit(
     gains = np.exp(field @ (shared + np.array(own_fields)).T).astype(np.float32)
     levels = np.arange(256) + BLACK
     curve = (levels * np.exp(solved[-1] * (np.log(levels) - middle))).astype(np.float32)
-    lit = cv2.multiply(cv2.LUT(image, curve), cv2.resize(gains.reshape(*SAMPLES[::-1], 3), size_of(image)))
-    return cv2.addWeighted(lit, 1, lit, 0, -BLACK, dtype=cv2.CV_8U)
+
+    def apply(copy: np.ndarray) -> np.ndarray:
+        lit = cv2.multiply(cv2.LUT(copy, curve), cv2.resize(gains.reshape(*SAMPLES[::-1], 3), size_of(copy)))
+        return cv2.addWeighted(lit, 1, lit, 0, -BLACK, dtype=cv2.CV_8U)
+
+    return apply
 
 
 def colours_of(image: np.ndarray) -> np.ndarray:
