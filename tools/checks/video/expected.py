@@ -31,6 +31,8 @@ FADE = 0.3
 """Seconds. An opening fade from black that is no longer than this is left out."""
 BAR = 24
 """Grey levels by which compression may disturb a bar."""
+SURVEYED = 6
+"""Seconds that are enough to tell bars by."""
 SAMPLES = 100
 """About so many frames are looked at, after those of a fade."""
 
@@ -209,14 +211,14 @@ class FrameSurvey:
 def expected_for(solution: Solution, folder: Path, video: Path, frame_counts: Collection[int]) -> Expected:
     """A video that has one of `frame_counts` may be the plan at another rate. Its frames tell which reading fits."""
     seconds = solution.plan.seconds
-    survey = _survey(video, seconds, max(frame_counts, default=0) + 1)
+    survey = _survey(video, seconds, frame_counts)
     times = survey.times
     paces = [1.0]
     # Some tools drop or repeat the last frame.
     counts = [count for count in frame_counts if abs(count - len(times)) <= 1]
     if counts and times[-1] > 0:
-        pace = seconds * (len(times) - 1) / (counts[0] - 1) / times[-1]
-        paces = [pace, 1.0] if abs(pace - 1) > 0.03 else paces
+        pace = _pace(seconds, counts[0], len(times), times[-1])
+        paces = paces if pace == 1 else [pace, 1.0]
     framings = list(_framings(solution, folder, survey))
     opening_at = times[times <= FADE][-1]
 
@@ -237,16 +239,24 @@ def expected_for(solution: Solution, folder: Path, video: Path, frame_counts: Co
     return expected
 
 
-def _survey(video: Path, seconds: float, frames: int) -> FrameSurvey:
+def _pace(seconds: float, count: int, frames: int, t: float) -> float:
+    """If the plan has `count` frames, and the video has shown so many `frames` by `t`."""
+    pace = seconds * (frames - 1) / (count - 1) / t
+    return pace if abs(pace - 1) > 0.03 else 1.0
+
+
+def _survey(video: Path, seconds: float, frame_counts: Collection[int]) -> FrameSurvey:
+    """Of the opening seconds; and of more only while the video may yet prove to be the plan at another rate."""
     times = []
     thumbnails = {}
     opening = None
     content = np.False_
     due = 0.0
     for t, image in decode_video(video, AREA):
-        if t > seconds and len(times) > frames:
-            break
         times.append(t)
+        possible = (count for count in frame_counts if len(times) <= count + 1)
+        if t > min(seconds, SURVEYED) and all(_pace(seconds, count, len(times), t) == 1 for count in possible):
+            break
         if FADE < t < due:
             continue
         due = t + seconds / SAMPLES

@@ -121,7 +121,9 @@ def _fell_short(track: Trajectory) -> Check | None:
             last_turn = int((gaps <= max(limits[n], gaps.min())).argmax())
         misses[n] = gaps.min()
     worst = int((misses / limits).argmax())
-    import os; os.environ.get('DBG') and print('   short', track.name, round((misses/limits).max(),2))
+    import os
+
+    os.environ.get("DBG") and print("   short", track.name, round((misses / limits).max(), 2))
     if misses[worst] <= limits[worst]:
         return None
     name, what = _retimed(track) or ("path", "misses a part of its path")
@@ -138,7 +140,9 @@ def _off_pace(track: Trajectory) -> Check | None:
         return None
     rate, misfit = _best_rate(track)
     lagging = _misfits(track, lambda times: times - track.most_lag * np.linspace(-1, 1, 41)[:, None], track.tight).min()
-    import os; os.environ.get("DBG") and print("   pace", track.name, round(rate,2), round(misfit,2), round(lagging,2))
+    import os
+
+    os.environ.get("DBG") and print("   pace", track.name, round(rate, 2), round(misfit, 2), round(lagging, 2))
     if misfit > FITS or 1 / OFF_PACE <= rate <= OFF_PACE or lagging < 1.5:
         return None
     name, what = _paced(rate)

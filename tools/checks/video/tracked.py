@@ -8,27 +8,28 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 import cv2
 import numpy as np
 
-from ...vision.colour import relit
+from ...vision.colour import relighting
 from ...vision.images import resized, size_of
 from ...vision.tracking.camera_motion import Backdrop, backdrop_of, carried, follow_camera
-from ...vision.tracking.templates import Sight
+from ...vision.tracking.templates import Relight, Sight
 from ...vision.tracking.tracker import FOUND, STRIDES, Track, climb, follow
 from .expected import Expected, thumbnail
 
 DOUBLES_EVERY = 0.25
 """Seconds between searches for a second copy of each object."""
 SNAPSHOTS = 12
-LONG_CLIP, HARDLY_CHANGED, HARDLY_MOVED = 10, 16, 0.005
-"""In a clip of more seconds than this, a frame is not searched again until a pixel of its thumbnail has changed by so
-many grey levels, or the plan has moved something by this share of its height, or a search for copies is due."""
+LONG_CLIP, HARDLY_CHANGED, HARDLY_MOVED = 10, 0.1, 0.03
+"""In a clip of more seconds than this, objects are not searched for again until this share of the picture has changed,
+or the plan has moved one by this share of the frame's height, or `DOUBLES_EVERY` has passed."""
 CHANGED = 30
 """Grey levels by which a pixel must differ to have changed."""
-UNCHANGED = 6
-"""Grey levels by which compression alone may change a pixel of a thumbnail."""
+UNCHANGED, SAME_LIGHT = 6, 2
+"""Grey levels by which compression alone may change a pixel of a thumbnail, and most of its pixels."""
 LASTING = 0.3
 """Seconds that a fault must last, or a fifth of a short video."""
 SAME_LAYOUT, GROWN_FROM, NEXT_FRAME = 0.6, 0.35, 0.85
@@ -68,9 +69,9 @@ class TrackedVideo:
     """The share of each frame that has the background's colours."""
     blank: bool
     thumbnails: np.ndarray
-    snapshots: dict[float, np.ndarray] = field(default_factory=dict)
-    repeats: list[int] = field(default_factory=list)
-    """The frames that were taken to be as the one before."""
+    snapshots: dict[float, np.ndarray]
+    searched: list[int]
+    """The frames in which objects were searched for."""
 
     @cached_property
     def recognised(self) -> np.ndarray:
@@ -92,7 +93,7 @@ class TrackedVideo:
 
     @cached_property
     def planned_thumbnails(self) -> np.ndarray:
-        fresh = ~np.isin(np.arange(len(self.times)), self.repeats)
+        fresh = np.isin(np.arange(len(self.times)), self.searched)
         return self.expected.thumbnails(self.times[fresh])[fresh.cumsum() - 1]
 
     @cached_property
@@ -125,79 +126,104 @@ def track_video(
 ) -> TrackedVideo:
     """Frames that are `rendered` from the plan are known to be under its light."""
     begin, end = expected.span
-    backdrop = opening = backdrop_of(expected.plate(begin), expected.camera(begin), expected.size)
-    tracks: dict[str, Track] = {}
-    starts: dict[str, tuple[float, np.ndarray]] = {}
-    records: dict[str, list[np.ndarray]] = {name: [] for name in expected.looks}
+    search = _Search(expected, backdrop_of(expected.plate(begin), expected.camera(begin), expected.size), rendered)
+    blank = search.backdrop.blank
     times = []
-    drift = []
-    cameras = []
-    bare = []
     thumbnails = []
     snapshots = {}
-    repeats = []
-    searched = 0
+    searched = []
+    results = []
     for t, frame in frames:
-        doubles = bool(times) and t // DOUBLES_EVERY > times[-1] // DOUBLES_EVERY
         if t - begin >= len(snapshots) * (end - begin) / SNAPSHOTS - 1e-3:
             snapshots[t] = snapshot(frame)
         times.append(t)
-        thumbnails.append(thumbnail(frame))
-        if (
-            drift
-            and not doubles
-            and _is_as_before(expected, (times[searched], t), thumbnails[searched], thumbnails[-1])
-        ):
-            repeats.append(len(times) - 1)
-            for column in (drift, cameras, bare):
-                column.append(column[-1])
-            for rows in records.values():
-                rows.append(rows[-1].copy())
-                rows[-1]["double"] = math.nan
-            continue
-        searched = len(times) - 1
-        planned_camera = expected.camera(t)
-        backdrop, landmarks = follow_camera(_at(expected, backdrop, t), frame, planned_camera)
-        sight = Sight(frame if rendered else relit(frame, backdrop.picture, degree=1, contrast=False), backdrop.picture)
-        for name, looks in expected.looks.items():
-            if looks and name not in tracks and expected.in_view(name, t):
-                pose = expected.state(name, t)[:4]
-                look = int(abs(np.array(list(looks)) - t).argmin())
-                tracks[name] = Track(list(looks.values()), pose, look)
-                starts[name] = t, _through(np.linalg.inv(planned_camera), pose)
-        follow(list(tracks.values()), sight, doubles=doubles)
-        for name, rows in records.items():
-            rows.append(record := _nothing())
-            if name in tracks:
-                _note(record, tracks[name], expected, name, t, sight)
-                record["steady"] = carried(planned_camera @ np.linalg.inv(backdrop.matrix), record["pose"][:2])
-                start = _through(backdrop.matrix, starts[name][1])
-                record["start"] = start[:2]
-                record["opacity_at_start"] = sight.opacity(expected.look(name, starts[name][0]), start)
-        gaps = [[math.nan]] if landmarks is None else carried(backdrop.matrix - planned_camera, landmarks)
-        drift.append(np.linalg.norm(gaps, axis=1).mean())
-        cameras.append(backdrop.matrix @ np.linalg.inv(planned_camera))
-        bare.append(sight.bare())
-    seen = {name: np.array(rows) for name, rows in records.items()}
+        thumbnails.append(small := thumbnail(frame))
+        last = searched[-1] if searched else 0
+        if not (searched and _is_as_before(expected, (times[last], t), thumbnails[last], small)):
+            doubles = t // DOUBLES_EVERY > times[last] // DOUBLES_EVERY
+            searched.append(len(times) - 1)
+            results.append(search.look_at(t, frame, small, doubles))
+    latest = np.searchsorted(searched, np.arange(len(times)), "right") - 1
+    records, *background = zip(*results, strict=True)
+    seen = {name: _filled(np.array([one[name] for one in records]), searched, latest) for name in expected.looks}
+    drift, cameras, bare = (np.array(column)[latest] for column in background)
     return TrackedVideo(
-        expected,
-        np.array(times),
-        seen,
-        np.array(drift),
-        np.array(cameras),
-        np.array(bare),
-        opening.blank,
-        np.array(thumbnails),
-        snapshots,
-        repeats,
+        expected, np.array(times), seen, drift, cameras, bare, blank, np.array(thumbnails), snapshots, searched
     )
 
 
+@dataclass
+class _Search:
+    """What the search of one frame leaves to the next."""
+
+    expected: Expected
+    backdrop: Backdrop
+    rendered: bool
+    tracks: dict[str, Track] = field(default_factory=dict)
+    starts: dict[str, tuple[float, np.ndarray]] = field(default_factory=dict)
+    """When each object is first in view, and its pose in the background."""
+    relight: Relight = np.asarray
+    lit_for: tuple[np.ndarray, np.ndarray] | None = None
+    """The thumbnail and the background that `relight` was fitted to."""
+
+    def look_at(
+        self, t: float, frame: np.ndarray, small: np.ndarray, doubles: bool
+    ) -> tuple[dict[str, np.ndarray], float, np.ndarray, float]:
+        """Each object's record, and the frame's drift, camera and bare share."""
+        expected = self.expected
+        planned_camera = expected.camera(t)
+        backdrop, landmarks = follow_camera(_at(expected, self.backdrop, t), frame, planned_camera)
+        self.backdrop = backdrop
+        if not (self.rendered or self._has_the_same_light(small)):
+            self.relight = relighting(frame, backdrop.picture, degree=1, contrast=False)
+            self.lit_for = small, backdrop.picture
+        sight = Sight(frame, backdrop.picture, self.relight)
+        for name, looks in expected.looks.items():
+            if looks and name not in self.tracks and expected.in_view(name, t):
+                pose = expected.state(name, t)[:4]
+                look = int(abs(np.array(list(looks)) - t).argmin())
+                self.tracks[name] = Track(list(looks.values()), pose, look)
+                self.starts[name] = t, _through(np.linalg.inv(planned_camera), pose)
+        follow(list(self.tracks.values()), sight, doubles=doubles)
+        records = {name: _nothing() for name in expected.looks}
+        for name, track in self.tracks.items():
+            _note(record := records[name], track, expected, name, t, sight)
+            record["steady"] = carried(planned_camera @ np.linalg.inv(backdrop.matrix), record["pose"][:2])
+            since, pose = self.starts[name]
+            start = _through(backdrop.matrix, pose)
+            record["start"] = start[:2]
+            record["opacity_at_start"] = sight.opacity(expected.look(name, since), start)
+        gaps = [[math.nan]] if landmarks is None else carried(backdrop.matrix - planned_camera, landmarks)
+        drift = np.linalg.norm(gaps, axis=1).mean()
+        return records, drift, backdrop.matrix @ np.linalg.inv(planned_camera), sight.bare()
+
+    def _has_the_same_light(self, small: np.ndarray) -> bool:
+        if not self.lit_for or self.lit_for[1] is not self.backdrop.picture:
+            return False
+        return _share_changed(self.lit_for[0], small, SAME_LIGHT) < 0.25
+
+
+def _share_changed(before: np.ndarray, now: np.ndarray, levels: int) -> float:
+    return np.count_nonzero(cv2.absdiff(before, now) > levels) / now.size
+
+
 def _is_as_before(expected: Expected, times: tuple[float, float], before: np.ndarray, now: np.ndarray) -> bool:
-    if expected.solution.plan.seconds <= LONG_CLIP or cv2.norm(before, now, cv2.NORM_INF) > HARDLY_CHANGED:
+    if expected.solution.plan.seconds <= LONG_CLIP or times[1] - times[0] > 0.99 * DOUBLES_EVERY:
+        return False
+    if _share_changed(before, now, UNCHANGED) > HARDLY_CHANGED:
         return False
     moves = (np.ptp(expected.state(name, np.array(times))[:, :2], axis=0).max() for name in expected.looks)
     return max(moves, default=0) < HARDLY_MOVED * expected.extent[1]
+
+
+def _filled(records: np.ndarray, searched: list[int], latest: np.ndarray) -> np.ndarray:
+    """A record for every frame. Between two sightings an object is taken to move evenly."""
+    filled = records[latest]
+    skipped = np.setdiff1d(np.arange(len(latest)), searched)
+    filled["double"][skipped] = math.nan
+    for part, axis in product(("pose", "steady"), (0, 1)):
+        filled[part][skipped, axis] = np.interp(skipped, searched, records[part][:, axis])
+    return filled
 
 
 def _nothing() -> np.ndarray:

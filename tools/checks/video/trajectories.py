@@ -1,7 +1,7 @@
 """An object's measured trajectory beside its planned one, and the frames in which something is amiss."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -110,7 +110,8 @@ class Trajectory:
     def gaps(self, plan_times: np.ndarray, frames: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Its distance from where the plan has it at `plan_times`, which may have more axes in front."""
         planned = self.watched.expected.state(self.name, plan_times)
-        return np.linalg.norm(planned[..., :2] - self.places[frames], axis=-1)
+        places = self.places[frames]
+        return np.hypot(planned[..., 0] - places[:, 0], planned[..., 1] - places[:, 1])
 
     @cached_property
     def clock(self) -> np.ndarray:
@@ -229,17 +230,14 @@ class Trajectory:
 def trajectories_of(watched: TrackedVideo, controls: dict[str, Trajectory] | None = None) -> dict[str, Trajectory]:
     """A camera that drifts is one fault, not one more for each object, so a trajectory may be right in the scene."""
     _sort_out_look_alikes(watched)
-    return {
-        name: max(
-            (
-                Trajectory(watched, name, positions, (controls or {}).get(name))
-                for positions in (seen["pose"][:, :2], seen["steady"])
-            ),
-            key=lambda track: track.on_path.sum(),
-        )
-        for name, seen in watched.seen.items()
-        if watched.expected.looks[name]
-    }
+    tracks = {}
+    for name, seen in watched.seen.items():
+        if watched.expected.looks[name]:
+            track = Trajectory(watched, name, seen["pose"][:, :2], (controls or {}).get(name))
+            steadied = replace(track, places=seen["steady"])
+            better = not track.on_path.all() and steadied.on_path.sum() > track.on_path.sum()
+            tracks[name] = steadied if better else track
+    return tracks
 
 
 def _sort_out_look_alikes(watched: TrackedVideo) -> None:

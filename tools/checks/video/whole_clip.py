@@ -209,15 +209,20 @@ def _tints(watched: TrackedVideo) -> np.ndarray:
 
 def _tinted(shown: np.ndarray, planned: np.ndarray) -> bool:
     """A model may relight a scene. It may not halve or double its light or its saturation, or change its hue."""
-    gain = float((np.median(planned) + 20) / (np.median(shown) + 20))
+    gain = (_median(planned) + 20) / (_median(shown) + 20)
     seen, meant = (
-        cv2.cvtColor(image, cv2.COLOR_RGB2LAB)[..., 1:].reshape(-1, 2).astype(int)
+        cv2.cvtColor(image, cv2.COLOR_RGB2LAB)[..., 1:].reshape(-1, 2) @ (1, 1j)
         for image in (cv2.convertScaleAbs(shown, alpha=gain), planned)
     )
-    tint = np.quantile(np.linalg.norm(seen - meant, axis=1), 2 / 3)
+    tint = (abs(seen - meant) > TINT).mean()
     # Medians, so that no object has a say. The floor keeps a grey scene's noise out of the ratio.
-    spreads = [np.median(np.linalg.norm(one - np.median(one, axis=0), axis=1)) + 4 for one in (seen, meant)]
-    return bool(tint > TINT or abs(np.log2([gain, spreads[0] / spreads[1]])).max() > 0.9)
+    spreads = [_median(abs(one - complex(_median(one.real), _median(one.imag)))) + 4 for one in (seen, meant)]
+    return bool(tint > 1 / 3 or abs(np.log2([gain, spreads[0] / spreads[1]])).max() > 0.9)
+
+
+def _median(values: np.ndarray) -> float:
+    """Several times quicker than numpy's own, at this size."""
+    return float(np.sort(values.astype(np.float32), axis=None)[values.size // 2])
 
 
 def _levels(images: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ and on all the cut-out's colours, which still holds for a ball that has rolled o
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -20,6 +21,7 @@ NOISE, UNLIKE = 10, 90
 """Colour distances: that of noise, and that past which two colours are simply different."""
 BINS = 32
 INSIDE, AROUND = 96, 40
+Relight = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,9 @@ def template_of(image: np.ndarray, mask: np.ndarray, centre: np.ndarray) -> Temp
 class Sight:
     """One frame beside its bare background under the same light, at whichever coarseness each object needs."""
 
-    def __init__(self, frame: np.ndarray, background: np.ndarray) -> None:
+    def __init__(self, frame: np.ndarray, background: np.ndarray, relight: Relight = np.asarray) -> None:
+        """`relight` puts the frame under the background's light. It is slow, so it is given only the sizes in use."""
+        self._relight = relight
         self.size = size_of(frame)
         self._pictures = {1: (frame, background)}
         self._levels: dict[int, np.ndarray] = {}
@@ -153,12 +157,13 @@ class Sight:
 
     def swapped(self) -> "Sight":
         """In which the objects are what the background has and the frame has not."""
-        return Sight(*self._pictures[1][::-1])
+        frame, background = self._pictures[1]
+        return Sight(background, self._relight(frame))
 
     def bare(self) -> float:
         """The share of the frame that shows the background."""
         frame, background = (image[::8, ::8] for image in self._pictures[1])
-        apart = cv2.absdiff(cv2.transform(frame, TONES), cv2.transform(background, TONES))
+        apart = cv2.absdiff(cv2.transform(self._relight(frame), TONES), cv2.transform(background, TONES))
         return float((apart.sum(2) < 3 * NOISE).mean())
 
     def claim(self, template: Template, pose: np.ndarray) -> None:
@@ -184,7 +189,7 @@ class Sight:
         """The frame's tones, and as a fourth channel their distance from the background's."""
         if step not in self._levels:
             frame, background = self._shrunk(step)
-            tones = cv2.transform(frame, TONES)
+            tones = cv2.transform(self._relight(frame), TONES)
             level = self._levels[step] = cv2.cvtColor(tones, cv2.COLOR_RGB2RGBA)
             level[..., 3] = cv2.transform(cv2.absdiff(tones, cv2.transform(background, TONES)), np.ones((1, 3)))
         return self._levels[step]
