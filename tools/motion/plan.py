@@ -210,6 +210,8 @@ class Layer(LayerImages):
     """The shards, particles or liquid that come of it."""
     rides: str | None = Field(default=None, exclude_if=lambda carrier: carrier is None)
     """A layer that carries it, in place of its own motion."""
+    label: str | None = Field(default=None, exclude_if=lambda label: label is None)
+    """What the detector took it for."""
 
     @model_validator(mode="after")
     def _can_break(self) -> Self:

@@ -114,6 +114,7 @@ def _still(spec: SceneSpec) -> Plan:
         is_loose = one.role in ("loose", "obstacle")
         layer = Layer(
             name=one.name,
+            label=one.label,
             appearances=[NO_SPRITE],
             visible=(
                 one.rest.t if look.visible_from is None else look.visible_from,
