@@ -7,7 +7,7 @@ import numpy as np
 from ...motion.events import Measured, Tracks, events_in, measure_events
 from ...motion.plan import Event
 from ...workspace.verdict import Check, EventTime
-from .leeway import DRIVEN_LAG, STRAY_HEIGHTS
+from .leeway import DRIVEN_LAG, STRAY_HEIGHTS, lag_for
 from .tracked import LASTING, TrackedVideo
 from .trajectories import Trajectory
 from .whole_clip import MAX_DRIFT
@@ -63,7 +63,7 @@ def score_adherence(
     """The mean of the scores of the paths, the events and any pathless change, times the share of sound frames."""
     expected = watched.expected
     seconds = expected.solution.plan.seconds
-    lag = min(DRIVEN_LAG[0] * seconds, DRIVEN_LAG[1])
+    lag = lag_for(DRIVEN_LAG, seconds)
     parts = [
         [_closeness(track, lag) for track in tracks.values() if track.name not in expected.bystanders],
         [0.0 if one.measured is None else 1 / (1 + ((one.measured - one.planned) / lag) ** 2) for one in events],

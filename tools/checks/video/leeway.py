@@ -1,7 +1,8 @@
 """How far a video may depart from its plan, in time and in place, and still show what was asked.
 
 What is driven, such as a person, an animal, a vehicle or whatever a hand carries, chooses its own pace and pose. What
-flies, rolls or has been struck has no such choice, and keeps to its law.
+flies, rolls or has been struck has no such choice, and keeps to its law. An inert body on a driven path
+lies between: something else sets its pace, but it has no pose to change and no will to stray.
 """
 
 import math
@@ -24,6 +25,13 @@ LAG_COST = 0.3
 """Of the greatest lag, where a gap at the limit costs 1."""
 STRAY_RADII, STRAY_TRAVEL, STRAY_HEIGHTS = 2.0, 0.4, (0.025, 0.25)
 """What is driven may stray by its own size, but by no more than this share of its travel or of the frame's height."""
+INERT = {
+    *("sports ball", "frisbee", "apple", "orange", "banana", "donut", "cake", "bottle", "cup", "wine glass", "bowl"),
+    *("vase", "book", "clock", "cell phone", "mouse", "remote", "suitcase", "chair", "potted plant"),
+}
+"""The detector's labels for them. What is worn, ridden or wielded goes as its person does, and is left out."""
+INERT_SHARE = 0.5
+"""Of the leeway of what moves by itself."""
 SHORT_MOVE = 0.75
 """Of a move that is hardly longer than the tracker's error, this share may be left undone."""
 
@@ -43,9 +51,17 @@ def most_lag(solution: Solution, name: str) -> float:
     """What is thrown or struck by something late is late too."""
     seconds = solution.plan.seconds
     causes = {name} | {hit.other for hit in solution.contacts if hit.name == name and hit.other}
-    driven = any(driven_at(solution, cause, np.linspace(0, seconds, 50)).any() for cause in causes)
-    share, most = DRIVEN_LAG if driven else FREE_LAG
-    return min(share * seconds, most)
+    driven = [cause for cause in causes if driven_at(solution, cause, np.linspace(0, seconds, 50)).any()]
+    lags = [share_of_leeway(solution, cause) * lag_for(DRIVEN_LAG, seconds) for cause in driven]
+    return max(lags, default=lag_for(FREE_LAG, seconds))
+
+
+def lag_for(limits: tuple[float, float], seconds: float) -> float:
+    return min(limits[0] * seconds, limits[1])
+
+
+def share_of_leeway(solution: Solution, name: str) -> float:
+    return INERT_SHARE if solution.plan.layer(name).label in INERT else 1.0
 
 
 def most_stray(radii: np.ndarray, travel: float, height: float) -> np.ndarray:

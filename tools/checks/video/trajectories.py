@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from ...vision.tracking.tracker import WEAK
-from .leeway import best_lags, driven_at, lags_up_to, most_lag, most_stray
+from .leeway import best_lags, driven_at, lags_up_to, most_lag, most_stray, share_of_leeway
 from .tracked import LASTING, TrackedVideo
 
 NEAR_RADII, NEAR_HEIGHTS = 0.6, (0.025, 0.07)
@@ -74,7 +74,7 @@ class Trajectory:
         """How far from its path it may be while it is driven."""
         expected = self.watched.expected
         radii = expected.look(self.name, 0).radius * self.plan[:, 2]
-        return most_stray(radii, self.travel, expected.extent[1])
+        return most_stray(share_of_leeway(expected.solution, self.name) * radii, self.travel, expected.extent[1])
 
     @cached_property
     def travel(self) -> float:
