@@ -20,11 +20,11 @@ from ..render.sprites import uncovered_by
 from ..spec.arguments import on_grid
 from ..spec.arrows import Arrow
 from ..vision.images import Size, encode, resized, size_of
-from ..vision.masks import area, at_size, dilate, disc, distance_from, fraction_inside
+from ..vision.masks import area, at_size, dilate, disc, distance_from, fraction_inside, radius_of
 from ..workspace.accessors import arrows_of, image_of, object_at_tail, plan_of, read_mask
 from ..workspace.artifacts import Draft, Keyframe, Masks, PlanVersion
 from ..workspace.store import Workspace
-from ..workspace.verdict import Check, failures
+from ..workspace.verdict import Check
 from .findings import where
 from .plan.arrows import TOLERANCE, is_judged_by_events, struck_by, taken_over
 
@@ -41,6 +41,8 @@ LONG_ENOUGH = 2
 """Seconds. A fall takes no longer in a long clip."""
 GHOST = 0.7
 """The correlation of fine detail from which a place still shows what it showed."""
+DARK, PLAIN = 0.7, 0.2
+"""Shares of the ground's brightness: under the first lies a shadow, and plain ground varies by less than the second."""
 NO_STRIKE = "Fit its arrow with hit: false, which only carries it to the head."
 DISTURBED = 0.02
 """The share of the frame that may change away from the objects, as a long shadow or a string does."""
@@ -172,11 +174,42 @@ def trace(stills: Stills, figure: Figure, photo: np.ndarray) -> Check | None:
         return None
     before, after = (_detail(image)[position] for image in (photo, stills.pictures[still]))
     kept = float((before * after).sum() / max(np.linalg.norm(before) * np.linalg.norm(after), 1e-6))
-    if kept < GHOST or fraction_inside(position, stills.changed[still]) > 0.5:
-        return Check(name="trace", status="passed", object=figure.layer.name)
-    detail = f"{figure.layer.name} still shows where it started, at {stills.times[still]:.2f} s."
+    name = figure.layer.name
     advice = "The background must not hold it. Correct its mask, or the picture given with --background."
-    return stills.fault("trace", still, detail, advice, position, figure.layer.name)
+    if kept >= GHOST and fraction_inside(position, stills.changed[still]) <= 0.5:
+        detail = f"{name} still shows where it started, at {stills.times[still]:.2f} s."
+        return stills.fault("trace", still, detail, advice, position, name)
+    if (stain := _stain(stills, figure.mask)) is None:
+        return Check(name="trace", status="passed", object=name)
+    # A dark object that stood behind it looks the same, so this is said and blocks nothing.
+    detail = (
+        f"A dark patch stays at {where(stain)}, where {name} started. It may be its shadow, a smear or a part of it."
+    )
+    advice = "If so, correct its mask, or give --background."
+    doubt = stills.fault("trace", still, detail, advice, stain, name)
+    return doubt.model_copy(update={"status": "unchecked"})
+
+
+def _stain(stills: Stills, mask: np.ndarray) -> np.ndarray | None:
+    """A dark patch on plain ground that reaches into the place which an object has left."""
+    radius = radius_of(mask)
+    away = distance_from(mask)
+    still = max(range(len(stills.times)), key=lambda n: (area((away < radius) & ~stills.occupied[n]), n))
+    free = ~dilate(stills.occupied[still], 3)
+    grey = cv2.cvtColor(stills.pictures[still], cv2.COLOR_RGB2GRAY)
+    if not (around := (away < 1.5 * radius) & free).any():
+        return None
+    ground = float(np.median(grey[around]))
+    _, patches = cv2.connectedComponents(((grey < DARK * ground - 5) & free).astype(np.uint8))
+    for number in np.unique(patches[mask & (patches > 0)]):
+        patch = patches == number
+        rim = dilate(patch, 5) & ~dilate(patch, 2)
+        plain = (abs(grey - ground) < PLAIN * ground) & free
+        large = area(patch) > max(FEWEST_PIXELS, area(mask) / 8)
+        attached = fraction_inside(patch, mask) > 0.1 and away[patch].max() < 1.5 * radius
+        if large and attached and fraction_inside(rim, plain) > 0.7:
+            return patch
+    return None
 
 
 def _consequence(stills: Stills, figure: Figure, solution: Solution) -> Check:
@@ -247,7 +280,7 @@ def measure_draft(ws: Workspace, draft: Draft) -> list[Check]:
             trace(stills, figure, photo) if steady else None,
         ]
     made = [check for check in checks if check]
-    for check in failures(made):
+    for check in (check for check in made if check.marks):
         check.picture = ws.store(encode(_drawn(stills, check), ".jpg"), "fault.jpg")
     return made
 

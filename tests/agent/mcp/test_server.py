@@ -12,12 +12,14 @@ from mcp import Client, StdioServerParameters, types
 from pictures import box_around, red_centre
 from scripts import START, events, phyrpr
 
+from phyrpr.agent import refine
 from phyrpr.agent.directors.model import tool_schemas
 from phyrpr.agent.mcp.server import server_for
 from phyrpr.agent.record.trace import TurnStarted
 from phyrpr.agent.settings import load_settings
 from phyrpr.tools.render.video import read_video
 from phyrpr.tools.vision.images import open_photo
+from phyrpr.tools.workspace.verdict import Check
 
 SMALL = {"image": "ball.png", "size": "192x128", "seconds": 1, "fps": 4}
 STATES = {"states": [{"t": 0, "description": "A ball."}], "objects": ["ball"], "view": "top"}
@@ -140,6 +142,21 @@ def test_refinement_asks_the_user_first(photo, tiny_wan, monkeypatch, mode):
 
     *declined, accepted = talking(conversation, elicitation_callback=ask, mode=mode)
     assert all("said no" in text for text in declined) and "refined-1" in accepted and "passes" in asked[0]
+
+
+def test_one_call_keeps_the_best_rejected_video(photo, tiny_wan, monkeypatch):
+    monkeypatch.setattr("phyrpr_refine.loader.refine", lambda pipe, video, *given, **more: video)
+    monkeypatch.setattr("phyrpr.agent.review.measure", lambda ws, made: [Check(name="path")] * (made.kind == "refined"))
+    phyrpr("run", "--image", photo, "--arrow", "40,40,150,80", "--size", "192x128", "--seconds", "1", "--out", "runs/a")
+    attempt = refine("runs/a", video_model=tiny_wan, preset="fast").attempt.read_bytes()
+    assert Path("runs/a/video.mp4").read_bytes() != attempt
+
+    async def conversation(client):
+        return [await client.call_tool("keep", {"run": name}) for name in ("a", "a", "missing")]
+
+    kept, again, missing = talking(conversation)
+    assert not kept.is_error and Path("runs/a/video.mp4").read_bytes() == attempt
+    assert again.is_error and "no rejected video" in text_of(again) and missing.is_error
 
 
 def test_a_large_download_asks_the_user_first(photo, monkeypatch):

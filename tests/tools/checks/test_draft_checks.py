@@ -25,6 +25,11 @@ def ghost(picture, mask, first):
     return np.where((BLOCK & (mask == 0))[..., None], PHOTO, picture), mask
 
 
+def stained(picture, mask, first):
+    shadow = np.roll(BLOCK, 12, axis=0) & (mask == 0)
+    return np.where(shadow[..., None], picture // 2, picture), mask
+
+
 def halved(picture, mask, first):
     return picture, mask * ~LOWER_HALF
 
@@ -68,6 +73,12 @@ def test_each_fault_fails_its_own_check_alone(reviewed, spoil, name):
 def test_an_object_that_never_moves_fails(reviewed, arrow, outcome):
     checks = reviewed(arrow, frozen)
     assert checks[outcome] == "failed" and "trace" not in checks
+
+
+def test_a_shadow_that_stays_behind_is_reported_and_blocks_nothing(reviewed):
+    assert reviewed(CLEAR_WAY, stained) == dict.fromkeys(["arrives", "whole", "calm"], "passed") | {
+        "trace": "unchecked"
+    }
 
 
 def test_what_could_not_be_measured_is_not_passed(reviewed):

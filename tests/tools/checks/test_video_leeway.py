@@ -1,6 +1,7 @@
 """What is driven may lag and stray, what is not keeps to its law, and the report says how well either did."""
 
 import json
+import os
 import shutil
 
 import numpy as np
@@ -25,12 +26,13 @@ STOPS = [(0, 30, 100), (1.2, 95, 30), (2.4, 160, 100)]
 """Seconds, x and y."""
 
 
-def solution_of(folder, layers, seconds=3.0, events=()):
+def solution_of(folder, layers, seconds=3.0, events=(), label=None):
     """`layers` gives each ball's law and stops."""
     starts = {name: stops[0][1:] for name, (_, stops) in layers.items()}
     plan = plan_of_masks(ball_at(*starts.values()), {name: disc(at) for name, at in starts.items()}, folder, seconds)
     for layer, (law, stops) in zip(plan["layers"], layers.values(), strict=True):
         states = [{"t": t, "x": x / SIZE[0], "y": y / SIZE[1]} for t, x, y in stops]
+        layer["label"] = label
         layer["motion"] = {"kind": "fitted", "states": states, "primitives": [law]}
     return solve(Plan.model_validate(plan | {"events": list(events)}))
 
@@ -94,6 +96,59 @@ def test_a_large_object_must_make_a_move_that_is_smaller_than_itself(tmp_path):
     assert check_video(solution, tmp_path, filmed(tmp_path, along([stops[0], (1, 93, 64)]))).status == "failed"
 
 
+@pytest.mark.parametrize(
+    ("label", "late", "status"),
+    [("dog", 0.55, "passed"), ("sports ball", 0.55, "failed"), ("sports ball", 0.2, "passed")],
+)
+def test_an_inert_body_has_less_leeway_than_what_moves_by_itself(tmp_path, label, late, status):
+    solution = solution_of(tmp_path, {"ball": ("linear", STOPS)}, label=label)
+    assert check_video(solution, tmp_path, filmed(tmp_path, along(STOPS, TIMES - late))).status == status
+
+
+@pytest.mark.parametrize("stops", [[(0, 60, 60), (3, 125, 60)], [(0, 96, 75), (3, 96, 140)]], ids=["inside", "leaving"])
+def test_the_leeways_in_time_and_place_do_not_add_up_to_half_speed(tmp_path, stops):
+    solution = solution_of(tmp_path, {"ball": ("linear", stops)})
+    assert names(check_video(solution, tmp_path, filmed(tmp_path, along(stops, TIMES * 0.8)))) == []
+    assert names(check_video(solution, tmp_path, filmed(tmp_path, along(stops, TIMES / 2)))) == ["slowed"]
+
+
+def test_each_stroke_of_a_rhythm_needs_one_of_its_own(tmp_path):
+    def strokes(count):
+        return [(t, 96, 50 + 24 * (n % 2)) for n, t in enumerate(np.linspace(0, 3, count + 1))]
+
+    times = np.arange(49) / 16
+    solution = solution_of(tmp_path, {"ball": ("linear", strokes(12))})
+    assert names(check_video(solution, tmp_path, filmed(tmp_path, along(strokes(12), times - 0.2), fps=16))) == []
+    assert check_video(solution, tmp_path, filmed(tmp_path, along(strokes(6), times), fps=16)).status == "failed"
+
+
+@pytest.mark.parametrize(("fate", "faults"), [("fades", ["vanished"]), ("slides off", []), ("stays", [])])
+def test_a_prop_that_no_arrow_names_may_move_but_not_fade_away(tmp_path, fate, faults):
+    def with_prop(frame, t):
+        going = np.clip(t - 1, 0, 1)
+        prop = disc((95 + 130 * going * (fate == "slides off"), 110), 9)
+        frame[prop] = frame[prop] * going * (fate == "fades")
+        return frame
+
+    stops = [(0, 30, 30), (2.4, 160, 30)]
+    solution = solution_of(tmp_path, {"ball": ("linear", stops)})
+    (tmp_path / "background.png").write_bytes(encode(with_prop(ball_at(), 0)))
+    frames = [with_prop(ball_at(centre), t) for centre, t in zip(along(stops), TIMES, strict=True)]
+    (video := tmp_path / "video.mp4").write_bytes(encode_video(frames, SIZE, FPS))
+    assert names(check_video(solution, tmp_path, video)) == faults
+
+
+def test_evidence_is_kept_once_and_cleared_after_a_week(walk, tmp_path, monkeypatch):
+    monkeypatch.setenv("PHYRPR_CACHE_DIR", str(tmp_path / "cache"))
+    (folder := tmp_path / "cache/checks").mkdir(parents=True)
+    for name in ("old-0123456789ab-path.jpg", "yours.jpg"):
+        (folder / name).touch()
+        os.utime(folder / name, (0, 0))
+    video = filmed(tmp_path, along(STOPS, TIMES / 2))
+    pictures = {check(walk[1], video).findings[0].picture for _ in range(2)}
+    assert len(pictures) == 1 and {*map(str, folder.iterdir())} == {*pictures, str(folder / "yours.jpg")}
+
+
 def test_a_body_in_flight_has_no_such_leeway(tmp_path):
     solution = solution_of(tmp_path, {"ball": ("ballistic", [STOPS[0], (1.5, 95, 30), (3, 160, 100)])})
 
@@ -137,8 +192,8 @@ def test_events_and_adherence_are_alike_in_json_and_python_and_rank_the_videos(w
     ranking = json.loads(phyrpr("check", walk[1], *videos, "--json").stdout)["ranking"]
     assert ranking[0]["adherence"] > 0.9
     assert [one["events"][0]["measured"] for one in ranking] == pytest.approx(2.4 + np.sort(delays), abs=0.13)
-    result = phyrpr("check", walk[1], videos[0], "--json", "--strict", "--pictures", tmp_path)
-    given, report = json.loads(result.stdout), check(walk[1], videos[0], tmp_path, strict=True)
+    result = phyrpr("check", walk[1], videos[0], "--json", "--strict")
+    given, report = json.loads(result.stdout), check(walk[1], videos[0], strict=True)
     assert (result.exit_code, given["adherence"]) == (3, report.adherence)
     assert given["events"] == [one.model_dump() for one in report.events]
     assert given["findings"] == [one.model_dump() for one in report.findings]
