@@ -10,7 +10,7 @@ from ...workspace.verdict import Check, EventTime
 from .leeway import DRIVEN_LAG, STRAY_HEIGHTS, lag_for
 from .tracked import LASTING, TrackedVideo
 from .trajectories import Trajectory
-from .whole_clip import MAX_DRIFT
+from .whole_clip import MAX_DRIFT, running_median
 
 TRACKER_ERROR = 0.008
 """In frame heights."""
@@ -82,7 +82,7 @@ def _closeness(track: Trajectory, lag: float) -> float:
     lags = np.linspace(-2, 2, 41)[:, None]
     misfits = (track.gaps(track.times - lag * lags) / track.stray) ** 2 + lags**2
     intact = track.found & ~track.shows("recoloured") & ~track.shows("ghost")
-    scores = np.where(intact, 1 / (1 + misfits.min(0)), 0)[track.due | track.found]
+    scores = np.where(intact, 1 / (1 + misfits.min(0)), 0)[track.due | track.believed]
     return float(scores.mean()) if len(scores) else 0.0
 
 
@@ -90,7 +90,7 @@ def _in_scene(track: Trajectory, ideal: np.ndarray) -> np.ndarray:
     """Its rows as a plan has them. While it is lost, it is taken to keep its distance from the plan."""
     expected = track.watched.expected
     times = track.times
-    found = track.found
+    found = track.believed
     if not found.any():
         return np.tile(ideal[0], (len(times), 1))
     rows = expected.solution.at(track.clock.clip(0, expected.solution.plan.seconds))[track.name]
@@ -101,8 +101,10 @@ def _in_scene(track: Trajectory, ideal: np.ndarray) -> np.ndarray:
     error = TRACKER_ERROR * expected.extent[1]
     offsets *= (1 - error / np.linalg.norm(offsets, axis=1, keepdims=True).clip(error)) / expected.extent / zoom
     turn = (track.seen["pose"][:, 3] - aligned[:, 3] + 90) % 180 - 90
+    # Nor may a frame or two in which it slipped.
+    reach = int(LASTING / 2 / max(track.watched.interval, 0.01))
     for column, offset in zip((0, 1, 3), (*offsets.T, turn * track.shows_its_turn), strict=True):
-        rows[:, column] += np.interp(times, times[found], offset[found])
+        rows[:, column] += np.interp(times, times[found], running_median(offset[found], reach))
     return rows
 
 
@@ -116,4 +118,8 @@ def _slack_for(track: Trajectory, event: Event, t: float) -> float:
 
 def _share_seen(track: Trajectory, t: float) -> float:
     around = track.in_view & (abs(track.times - t) <= max(LASTING, track.most_lag))
-    return float((track.found & track.watched.recognised)[around].mean()) if around.any() else float(track.found.any())
+    return (
+        float((track.believed & track.watched.recognised)[around].mean())
+        if around.any()
+        else float(track.believed.any())
+    )

@@ -54,10 +54,14 @@ class Trajectory:
 
     @cached_property
     def due(self) -> np.ndarray:
-        """Where it should be found: in view, even if early or late, and neither hidden nor blurred away."""
+        """Where it should be found: surely in view, and neither hidden nor blurred away."""
+        return self.surely_in_view & (self.control.on_path if self.control else True)
+
+    @cached_property
+    def surely_in_view(self) -> np.ndarray:
+        """Even if it is early or late."""
         moments = self.times + self.most_lag * np.array([[-1], [0], [1]])
-        in_view = np.logical_and.reduce(self.watched.expected.in_view(self.name, moments))
-        return in_view & (self.control.on_path if self.control else True)
+        return np.logical_and.reduce(self.watched.expected.in_view(self.name, moments))
 
     @cached_property
     def driven(self) -> np.ndarray:
@@ -157,6 +161,11 @@ class Trajectory:
         return self.seen["score"] >= max(WEAK, CLEAR * self.seen["score"].max())
 
     @cached_property
+    def believed(self) -> np.ndarray:
+        """Once an object has left, the template may settle on anything that is a little like it."""
+        return self.on_path | (self.found & (self.clear | self.seen["by_sam"]))
+
+    @cached_property
     def doubtful(self) -> np.ndarray:
         """The frames in which the template has lost it, finds it changed, or would fault it on a weak match."""
         posed = self.shows("turn") | self.shows("size") | self.shows("altered")
@@ -196,7 +205,7 @@ class Trajectory:
         keeps_shape = rigid & (look.solidity > 0.88) & (look.elongation > (1.8 if turns else 3))
         misfits = (seen["score"] < WEAK) | (abs(np.log(self.growth)) > 0.2)
         return {
-            "astray": sure & ~self.on_path,
+            "astray": sure & ~self.on_path & (self.surely_in_view | self.believed),
             "ghost": self.found & (seen["opacity_at_start"] > np.where(firm_ground, 0.3, 0.7)),
             "double": ~np.isnan(seen["double"][:, 0]) & ~self._may_be_another() & firm_ground,
             # A frame of blur is no absence, however often it comes.

@@ -171,8 +171,11 @@ def check_pasted(watched: TrackedVideo) -> Check | None:
 def _flashes(watched: TrackedVideo) -> np.ndarray:
     lift = _levels(watched.thumbnails) - _levels(watched.planned_thumbnails)
     reach = max(1, round(FLASH_SECONDS / max(watched.interval, 0.01)))
-    usual = np.median(sliding_window_view(np.pad(lift, reach, mode="edge"), 2 * reach + 1), axis=1)
-    return abs(lift - usual) > FLASH
+    return abs(lift - running_median(lift, reach)) > FLASH
+
+
+def running_median(values: np.ndarray, reach: int) -> np.ndarray:
+    return np.median(sliding_window_view(np.pad(values, reach, mode="edge"), 2 * reach + 1), axis=1)
 
 
 def _burnt(watched: TrackedVideo) -> np.ndarray:
