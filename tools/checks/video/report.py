@@ -19,12 +19,11 @@ from ...workspace.verdict import Check, EventTime, failures
 from ..findings import advise
 from .adherence import events_of, score_adherence
 from .expected import Expected, expected_for
-from .masses import check_masses
 from .paths import check_object
-from .props import check_props
 from .sam_fallback import track_with_sam
 from .tracked import TrackedVideo, track_video
 from .trajectories import Trajectory, trajectories_of
+from .untracked import check_masses, check_props
 from .whole_clip import check_camera, check_change, check_length, check_pasted, check_scene, drift_of, note_on_time
 
 NO_SAM = "tracker"
