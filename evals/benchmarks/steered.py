@@ -88,7 +88,7 @@ def steered_cases(data: Path, folder: Path, names: list[str], spoil: bool) -> It
         results = panels_of(data / "steered" / f"{name}.mp4")[1:]
         for number, (frames, accepted) in enumerate(zip(results, CLIPS[name]["accepted"], strict=True), 1):
             video = saved(frames, f"{name}{number}")
-            yield "held out" if CLIPS[name].get("held_out") else "tuned on", run, video, accepted
+            yield "as made", run, video, accepted
             if accepted and spoil:
                 for kind, order in SPOILED.items():
                     yield kind, run, saved(frames[order], f"{name}{number} {kind}"), False
