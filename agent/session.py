@@ -16,39 +16,38 @@ from langgraph.types import Command, StateSnapshot
 
 from ..tools.errors import InputError, PhyrprError
 from ..tools.refiners.injection import LOCAL
-from ..tools.refiners.selection import refiner_name, refiner_named
+from ..tools.refiners.selection import refinement_cost, refiner_name, refiner_named, why_no_refinement
 from ..tools.workspace.artifacts import Draft, PlanVersion
 from ..tools.workspace.files import remove_scratch
 from ..tools.workspace.store import Workspace
-from ..tools.workspace.verdict import failures
-from .directors.outside import OUTSIDE
 from .graph import loop
 from .record.history import adopt_edited_plan, commit, redo, restore, undo
-from .record.outcome import Interrupted, Outcome, outcome_of
 from .record.run_folder import Version, locked, open_run
 from .record.trace import (
     Event,
     Goal,
+    Interrupted,
     Listener,
+    Outcome,
     Progress,
     Said,
     Trace,
     TurnEnded,
     TurnStarted,
     last_outcome,
+    outcome_of,
     total_cost,
     undone_turns,
 )
-from .report import write_report
+from .report.page import write_report
 from .request import Request
 from .rerender import adopt_and_measure, redraw_missing, render_plan
-from .roles import assign_roles
-from .settings import AUTOPILOT, NEVER_HOSTED, Settings
+from .settings import AUTOPILOT, NEVER_HOSTED, OUTSIDE, Settings
 from .state import Context, Ending
-from .turns import REPEATED_ON_RESUME, begin_turn, end_turn, first_state, keep_progress
+from .turns import REPEATED_ON_RESUME, assign_roles, begin_turn, end_turn, first_state, keep_progress
 
-Approver = Callable[[Workspace], bool | str]
-"""Asked before refinement. Answers True, or the reason why not."""
+Approver = Callable[[str], bool | str]
+"""Asked before refinement, with its cost. Answers True, or the reason why not."""
 
 
 @dataclass
@@ -136,6 +135,12 @@ class Session:
             return refiner_named(refiner) is not LOCAL
         return self.settings.refine in NEVER_HOSTED and self._is_hosted(refiner)
 
+    def approval(self) -> bool | str:
+        """True, or why the user will not have the draft refined. If it cannot be, the tool says why, unasked."""
+        if not self.approver:
+            return "Nobody was there to ask."
+        return bool(why_no_refinement(self.ws)) or self.approver(f"Refine the draft? {refinement_cost(self.ws)}")
+
     def redraw(self, seconds: float | None = None) -> Outcome:
         """Draw the plan as it stands, with any hand edit, and stretched to `seconds` if that is given."""
         return render_plan(self.ws, self.trace, seconds)
@@ -157,7 +162,7 @@ class Session:
         self.ws.slots, self.ws.options = dict(ends[-1].slots), turn.options or self.ws.options
         if plan := self.ws.latest(PlanVersion):
             self.ws.options = self.ws.options.model_copy(update={"seconds": plan.options["seconds"]})
-        self.ws.accepted += [check.artifact for check in failures(ends[-1].outcome.findings) if check.artifact]
+        self.ws.accepted += [check.artifact for check in ends[-1].outcome.faults if check.artifact]
         return end_turn(self.ws, self.trace, Ending(summary="Kept, with its faults.", exit_code=0))
 
     def _moved(self, version: Version | None) -> Version | None:
@@ -222,21 +227,16 @@ class Session:
         self.saver.delete_thread(str(number - 1))
         start = self._way_in(graph.get_state(config))
         while True:
+            state: Any
             for state in graph.stream(start, config, stream_mode="values", durability="sync"):
                 if "slots" in state:
-                    self._adopt(context, state)
+                    restore(self.ws, context.workspace(state))
                     keep_progress(self.ws, self.trace)
-            if ending := (values := graph.get_state(config).values)["ending"]:
-                self._adopt(context, values)
+            state = graph.get_state(config).values
+            if ending := state["ending"]:
+                restore(self.ws, context.workspace(state))
                 return ending
-            answer = self.approver(self.ws) if self.approver else "Nobody was there to ask."
-            start = Command(resume=answer or "No reason was given.")
-
-    def _adopt(self, context: Context, state: Any) -> None:
-        made = context.workspace(state)
-        self.ws.options = made.options
-        self.ws.slots = made.slots
-        self.ws.accepted = made.accepted
+            start = Command(resume=self.approval() or "No reason was given.")
 
     def _way_in(self, saved: StateSnapshot) -> Any:
         """The graph's input: the turn's first state, or what lets it go on from its checkpoint."""
@@ -258,10 +258,11 @@ class Session:
 
 
 @contextmanager
-def open_session(folder: Path, settings: Settings, listener: Listener | None = None) -> Iterator[Session]:
+def open_session(folder: Path, settings: Settings, listener: Listener | None = None, **hooks: Any) -> Iterator[Session]:
+    """`hooks` are the session's `approver`, `before_request` and `assign_roles`."""
     with locked(folder), closing(sqlite3.connect(folder / "checkpoints.sqlite", check_same_thread=False)) as database:
         trace = Trace(folder)
         trace.listeners += [listener] if listener else []
         # A copied run folder is not trusted, so its checkpoints may name no class but LangChain's own.
         saver = SqliteSaver(database, serde=JsonPlusSerializer(allowed_msgpack_modules=None))
-        yield Session(open_run(folder), settings, trace, saver)
+        yield Session(open_run(folder), settings, trace, saver, **hooks)

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..agent.api.runs import read_options
 from ..agent.batch.jobs import Job, Stage
 from ..agent.batch.rows import Row
 from ..agent.batch.runners import open_runner
 from ..agent.batch.running import OnStage
 from ..agent.record.trace import Listener, Noted
+from ..agent.request import read_options
 from ..agent.settings import AUTOPILOT, Settings, load_settings
 from ..tools.errors import InputError
 from ..tools.refiners.selection import check_refinement
@@ -19,9 +19,15 @@ from ..tools.spec.arrows import parse_arrows
 from ..tools.vision.images import encode
 from ..tools.workspace.files import write_whole
 from .clips import RUN, UNREVIEWED_RUN, Trial, read_record
-from .generation import comparison_left, refinement_left, shared_run_left, unreviewed_run_left
-from .judge import rewriting_left
-from .methods import Contender, methods_named
+from .methods import (
+    Contender,
+    comparison_left,
+    methods_named,
+    refinement_left,
+    rewriting_left,
+    shared_run_left,
+    unreviewed_run_left,
+)
 from .scenarios.scenario import Scenario, picture_for
 from .scoring import judging_left, measuring_left
 

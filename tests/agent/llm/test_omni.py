@@ -19,9 +19,8 @@ from phyrpr.agent import refine, resume, run
 from phyrpr.agent.batch.running import batch
 from phyrpr.agent.llm import clients
 from phyrpr.agent.llm import omni as jobs
-from phyrpr.agent.record.outcome import Interrupted
 from phyrpr.agent.record.run_folder import open_run
-from phyrpr.agent.record.trace import ModelCalled, Noted, Reviewed
+from phyrpr.agent.record.trace import Interrupted, ModelCalled, Noted, Reviewed
 from phyrpr.agent.request import Request
 from phyrpr.agent.session import open_session
 from phyrpr.agent.settings import load_settings
@@ -269,7 +268,7 @@ def test_a_chat_names_the_price_first_and_can_be_told_the_refiner(gemini, drafte
     asked = []
     gemini.director += [REFINE, FINISH]
     with open_session(drafted, load_settings()) as session:
-        session.approver = lambda ws: asked.append(str(refiners_on_offer(ws)[0])) or "Too dear."
+        session.approver = lambda question: asked.append(question) or "Too dear."
         session.turn(Request("Refine it."), "chat")
         assert "$0.23" in asked[0] and not gemini.asked("refiner")
         gemini.refiner += [films(), films()]
