@@ -150,7 +150,7 @@ def refine(
     on_event: Listener | None = None,
 ) -> Outcome:
     """Finish a draft. `force` overrides a run's failed checks; `out` takes a TTM folder's video."""
-    from ..tools.refiners.ttm_folder import VIDEO, is_ttm_folder
+    from ..tools.refiners.exports import VIDEO, is_ttm_folder
 
     folder = Path(folder)
     settings = load_settings(refine=preset, video_model=video_model and str(video_model), budget=budget)
@@ -204,7 +204,7 @@ def _may_send(folder: Path, settings: Settings) -> bool:
 
 
 def _refine_ttm(folder: Path, out: Path, services: Services, prompt: str | None, seed: int) -> Outcome:
-    from ..tools.refiners.ttm_folder import read_ttm_folder
+    from ..tools.refiners.exports import read_ttm_folder
 
     draft = read_ttm_folder(folder)
     choice = choice_of(services, draft.clip)

@@ -15,9 +15,9 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from phyrpr_refine import Method, Sampling
-from phyrpr_refine.backbones.protocol import Packing
-from phyrpr_refine.backbones.wan import noised_start, wan_scheduler
+from phyrpr_refine.backbone import Packing
 from phyrpr_refine.injection import held_cells, steered
+from phyrpr_refine.wan import noised_start, wan_scheduler
 from phyrpr_refine.windows import continue_draft, join_window, split_windows
 
 FRAMES, SIDE = 5, 16
