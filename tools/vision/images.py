@@ -43,7 +43,8 @@ def open_channels(source: Path | bytes, name: str = "") -> tuple[np.ndarray, np.
                 )
             if file.format == "HEIF" and _cut_short(source if isinstance(source, bytes) else source.read_bytes()):
                 raise OSError("image file is truncated")
-            image = ImageOps.exif_transpose(file)
+            # In place, and below converted only if need be: each copy of a large photo takes as long as decoding it.
+            ImageOps.exif_transpose(image := file, in_place=True)
             profile = file.info.get("icc_profile")
     except Image.UnidentifiedImageError:
         raise InputError(f"{name} is not an image. Give a JPEG, PNG, WebP, HEIC or AVIF file.") from None
@@ -53,14 +54,15 @@ def open_channels(source: Path | bytes, name: str = "") -> tuple[np.ndarray, np.
         return np.dstack([np.asarray(image).astype(np.uint16)] * 3), None
     alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
     image.info.pop("transparency", None)
-    image = image.convert({"CMYK": "CMYK", "L": "L", "LA": "L"}.get(image.mode, "RGB"))
+    if image.mode not in ("RGB", "CMYK", "L"):
+        image = image.convert("L" if image.mode == "LA" else "RGB")
     if profile:
         try:
             srgb = ImageCms.createProfile("sRGB")
             image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
         except ImageCms.PyCMSError:
             pass  # Viewers ignore a broken profile too.
-    return np.array(image.convert("RGB")), alpha and np.array(alpha)
+    return np.array(image if image.mode == "RGB" else image.convert("RGB")), alpha and np.array(alpha)
 
 
 def _cut_short(heif: bytes) -> bool:
