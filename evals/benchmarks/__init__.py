@@ -9,7 +9,7 @@ import os
 import statistics
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
@@ -62,6 +62,12 @@ class Timer:
     def _clocks() -> np.ndarray:
         spent = os.times()
         return np.array([time.perf_counter(), time.process_time() + spent.children_user + spent.children_system])
+
+
+def chosen(names: Sequence[str], known: Collection[str], what: str) -> Sequence[str]:
+    if unknown := set(names).difference(known):
+        raise InputError(f"There is no {what} {min(unknown)!r}. Choose from: {', '.join(known)}.")
+    return names
 
 
 def run_benchmark(name: str, arguments: list[str], program: str) -> None:

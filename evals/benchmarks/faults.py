@@ -15,13 +15,12 @@ from ...agent.request import Request
 from ...agent.session import open_session
 from ...agent.settings import Settings
 from ...agent.state import Context, GraphState
-from ...tools.errors import InputError
 from ...tools.vision.images import encode, size_of
 from ...tools.workspace.artifacts import Keyframe, Masks, Storyboard
 from ...tools.workspace.options import Options
 from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ...tools.workspace.verdict import Check, failures
-from . import Row, Rows, plan_faults
+from . import Row, Rows, chosen, plan_faults
 from .picture_faults import (
     BAD_MASKS,
     SOUND,
@@ -72,9 +71,7 @@ def faults(data: Path | None = None, each: int = 8, seed: int = FIRST_SEED, only
 
     With --data, a third of the keyframes and masks are in photos.
     """
-    if unknown := set(only or ()).difference(PARTS):
-        raise InputError(f"There is no part {min(unknown)!r}. Choose from: {', '.join(PARTS)}.")
-    for name in only or PARTS:
+    for name in chosen(only or [*PARTS], PARTS, "part"):
         yield from _verdicts(name, range(seed, seed + each * len(PARTS[name].faulty)), data)
 
 

@@ -5,11 +5,9 @@ import io
 import json
 import math
 import os
-import subprocess
-import sys
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import cycle, product
 from pathlib import Path
@@ -35,14 +33,15 @@ from ...agent.settings import AUTOPILOT, load_settings
 from ...agent.studio.runs import Runs
 from ...agent.studio.server import Studio
 from ...agent.studio.sketch import on_show
-from ...tools.errors import InputError, PhyrprError
+from ...tools.errors import PhyrprError
 from ...tools.spec.arrows import Arrow, in_frame, parse_arrows, typed
 from ...tools.spec.motions import MOTIONS
 from ...tools.vision.images import Size, encode, middle_box, resized, size_like, size_of
 from ...tools.vision.plain_objects import drawn
 from ..scenes import COLOURS, FLOOR, DrawnScene, Thing, draw, random_stage, standing
-from . import Row, Rows, Timer
+from . import Row, Rows, Timer, chosen
 from .everyday import PhotoCase, cases_in
+from .staging import COMMAND, run_python
 
 Timers = dict[str, Timer]
 
@@ -115,9 +114,9 @@ def interfaces(
     The photos are drawn, or with --data, are everyday ones for all but goal and crowd. The command starts a process,
     and the others have the models loaded. The first interface encodes each photo, and the others find that on disk.
     """
-    features = _chosen(feature or [*FEATURES], FEATURES | CROWDS | MOTIONS, "feature")
-    ways = _chosen(interface or ["command", "python", "chat", "studio", "mcp"], INTERFACES, "interface")
-    sizes = _chosen(size or ["small", "large"], SIZES, "size")
+    features = chosen(feature or [*FEATURES], FEATURES | CROWDS | MOTIONS, "feature")
+    ways = chosen(interface or ["command", "python", "chat", "studio", "mcp"], INTERFACES, "interface")
+    sizes = chosen(size or ["small", "large"], SIZES, "size")
     cases = cycle(cases_in(data.resolve())) if data else None
     with TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         os.environ.update(PHYRPR_MODEL=AUTOPILOT, PHYRPR_REFINE="none", PHYRPR_CACHE_DIR=scratch, PHYRPR_CACHE_MB="9GB")
@@ -131,18 +130,13 @@ def interfaces(
             yield _timed(way, job)
 
 
-def _chosen(names: list[str], known: Collection[str], what: str) -> list[str]:
-    if unknown := set(names).difference(known):
-        raise InputError(f"There is no {what} {min(unknown)!r}. Choose from: {', '.join(known)}.")
-    return names
-
-
 def _timed(way: str, job: Job) -> Row:
     timers = defaultdict(Timer)
+    fault = None
     try:
-        fault = INTERFACES[way](job, timers)
+        INTERFACES[way](job, timers)
     except PhyrprError as error:
-        fault = str(error)
+        fault = " ".join(str(error).split())
     row = {"group": f"{way}, {job.size_name}", "case": job.feature, "draft": timers["draft"].wall}
     later = {step: timers[step].wall if step in timers else None for step in EDITS if job.edits}
     return row | {"its CPU s": timers["draft"].cpu} | later | {"sound": not fault, "notes": fault}
@@ -186,72 +180,62 @@ def _scene(feature: str, seed: int) -> tuple[DrawnScene, np.ndarray]:
     return DrawnScene((bottle,), "side", seed=seed), np.array([[(x, bottle.y - radius / 5), (x + 0.3, FLOOR - 0.08)]])
 
 
-def _command(job: Job, timers: Timers) -> str | None:
-    def phyrpr(*words: object) -> str | None:
-        return _process("-m", "phyrpr.agent.cli", *words)
-
+def _command(job: Job, timers: Timers) -> None:
     run = job.photo.with_suffix("")
-    flags = [f"--{name}={value}" for name, value in [*job.shape.items(), *(("arrow", one) for one in job.typed)]]
+    flags = [f"--{name}={value}" for name, value in job.shape.items()] + [f"--arrow={one}" for one in job.typed]
     with timers["draft"]:
-        fault = phyrpr("run", "--image", job.photo, *flags, "--out", run)
-    if job.edits and not fault:
+        run_python(*COMMAND, "run", "--image", job.photo, *flags, "--out", run)
+    if job.edits:
         with timers["render"]:
-            fault = phyrpr("render", run)
+            run_python(*COMMAND, "render", run)
         with timers["check"]:
-            fault = phyrpr("check", run, run / "video.mp4") or fault
-    return fault
+            run_python(*COMMAND, "check", run, run / "video.mp4")
 
 
-def _bare_sam(job: Job, timers: Timers) -> str | None:
+def _bare_sam(job: Job, timers: Timers) -> None:
     """The yardstick for a cold start: a process that only loads SAM through transformers, and encodes the photo."""
     with timers["draft"]:
-        return _process("-c", BARE_SAM, load_settings().segmenter, job.photo)
+        run_python("-c", BARE_SAM, load_settings().segmenter, job.photo)
 
 
-def _process(*arguments: object) -> str | None:
-    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
-    return (
-        f"Exit {done.returncode}: {' '.join((done.stdout + done.stderr).split())[-200:]}" if done.returncode else None
-    )
-
-
-def _python(job: Job, timers: Timers) -> str | None:
+def _python(job: Job, timers: Timers) -> None:
     with timers["draft"]:
         outcome = agent.run(image=job.photo, arrows=job.typed, **job.shape)
-    return _fault_of(outcome.run)
+    _require_draft(outcome.run)
 
 
-def _chat(job: Job, timers: Timers) -> str | None:
+def _chat(job: Job, timers: Timers) -> None:
     folder = create_run(None, read_options(**job.shape))
     with open_session(folder, load_settings()) as session, contextlib.redirect_stdout(io.StringIO()):
         chat = Conversation(session, Screen(session.ws))
         with timers["draft"]:
             answer(chat, str(job.photo))
             answer(chat, f"/arrow {'; '.join(job.typed)}")
-        if job.edits and not _fault_of(folder):
+        _require_draft(folder)
+        if job.edits:
             with timers["changed arrow"]:
                 answer(chat, f"/arrow {typed(job.changed_arrow)}")
-    return _fault_of(folder)
+            _require_draft(folder)
 
 
-def _mcp(job: Job, timers: Timers) -> str | None:
-    async def ask() -> str | None:
+def _mcp(job: Job, timers: Timers) -> None:
+    async def ask() -> None:
         async with Client(server_for(Path(), load_settings())) as client:
             with timers["draft"]:
                 made = await client.call_tool("make_draft", {"image": str(job.photo), "arrows": job.typed, **job.shape})
         if made.is_error:
-            return str(made.content[0])
-        return _fault_of(max(Path().glob("runs/*/run.json"), key=os.path.getmtime).parent)
+            raise PhyrprError(getattr(made.content[0], "text", ""))
+        _require_draft(max(Path().glob("runs/*/run.json"), key=os.path.getmtime).parent)
 
-    return anyio.run(ask)
-
-
-def _fault_of(run: Path) -> str | None:
-    outcome = last_outcome(read_trace(run))
-    return "No draft was made." if not outcome else outcome.summary if outcome.exit_code else None
+    anyio.run(ask)
 
 
-def _studio(job: Job, timers: Timers) -> str | None:
+def _require_draft(run: Path) -> None:
+    if not (outcome := last_outcome(read_trace(run))) or outcome.exit_code:
+        raise PhyrprError(outcome.summary if outcome else "No draft was made.")
+
+
+def _studio(job: Job, timers: Timers) -> None:
     """The page's own requests, to a real studio. The browser's drawing is not included."""
     options = read_options(**job.shape)
     shown = middle_box(job.photo_size, options.size or job.photo_size)
@@ -283,16 +267,16 @@ def _studio(job: Job, timers: Timers) -> str | None:
 
             for arrow in arrows:
                 post(f"{run}/arrow", json=change(arrow, name if arrow is first else None))
-            fault = _await_draft(client, run)
-        if job.edits and not fault:
+            _await_draft(client, run)
+        if job.edits:
             with timers["preview"]:
                 post(f"{run}/ghost", json=change(changed, name))
             with timers["changed arrow"]:
                 post(f"{run}/arrow", json=change(changed, name))
-                fault = _await_draft(client, run)
+                _await_draft(client, run)
         if worker.thread:
             worker.thread.join()
-    return fault or _fault_of(worker.folder)
+    _require_draft(worker.folder)
 
 
 @contextlib.contextmanager
@@ -308,8 +292,8 @@ def _serving(runs: Runs) -> Iterator[httpx.Client]:
         server.join()
 
 
-def _await_draft(client: httpx.Client, run: str) -> str | None:
-    """Follow the run's status as the page does, and fetch the video. Returns any fault."""
+def _await_draft(client: httpx.Client, run: str) -> None:
+    """Follow the run's status as the page does, and fetch the video."""
     version = None
     with client.stream("GET", f"{run}/status") as stream:
         for status in (json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:")):
@@ -319,12 +303,12 @@ def _await_draft(client: httpx.Client, run: str) -> str | None:
             state = client.get(run).json()
             if not state["outdated"]:
                 client.get(state["video"]["url"]).raise_for_status()
-                return None
+                return
             if not state["busy"]:
-                return status["error"] or state["ending"]["summary"]
+                raise PhyrprError(status["error"] or state["ending"]["summary"])
 
 
-INTERFACES: dict[str, Callable[[Job, Timers], str | None]] = {
+INTERFACES: dict[str, Callable[[Job, Timers], None]] = {
     "command": _command,
     "python": _python,
     "chat": _chat,

@@ -14,11 +14,10 @@ import numpy as np
 
 from ... import agent
 from ...tools.checks.video.report import check_video
-from ...tools.errors import InputError
 from ...tools.motion import Solution
 from ...tools.render.video import encode_video, read_video
 from ...tools.vision.images import size_of
-from . import Rows, Timer
+from . import Rows, Timer, chosen
 from .staging import Move, draft_of, moving, plan_of_masks
 
 Case = tuple[str, Path, Path, bool]
@@ -52,7 +51,8 @@ def steered(data: Path, only: str = "", spoil: bool = True, keep: Path | None = 
 
     Each plan is made from the draft's panel alone. --only takes names with commas between them.
     """
-    names = _chosen(only, [*CLIPS, "unsteered"])
+    known = [*CLIPS, "unsteered"]
+    names = chosen(only.split(",") if only else known, known, "clip")
     with TemporaryDirectory() as scratch:
         folder = keep or Path(scratch)
         cases = (_steered(data, folder, name, spoil) if name in CLIPS else _unsteered(data, folder) for name in names)
@@ -137,12 +137,12 @@ def _with_motion_of(run: Path, other: Path, folder: Path) -> Path:
     return folder
 
 
-def tracking(data: Path, only: str = "") -> Rows:
+def tracking(data: Path, only: list[str] | None = None) -> Rows:
     """The share of real clips' frames that are tracked within half a radius, or 3 pixels. A lost frame is a miss.
 
     Each clip is also checked against its own track, and against that track reversed.
     """
-    for name in _chosen(only, list(TRACKED)):
+    for name in chosen(only or [*TRACKED], TRACKED, "clip"):
         first, rate, radius = TRACKED[name]
         rows = np.loadtxt(data / "tracks" / f"{name}.csv", delimiter=",", skiprows=1)
         numbers = np.rint(rows[:, 0] * rate)
@@ -184,10 +184,3 @@ def _discs_along(picture: np.ndarray, times: np.ndarray, points: np.ndarray, rad
 def _reversed(solution: Solution) -> Solution:
     end = solution.plan.seconds
     return replace(solution, tracks={name: lambda t, at=at: at(end - t) for name, at in solution.tracks.items()})
-
-
-def _chosen(only: str, known: list[str]) -> list[str]:
-    names = only.split(",") if only else known
-    if unknown := set(names).difference(known):
-        raise InputError(f"There is no clip {min(unknown)!r}. Choose from: {', '.join(known)}.")
-    return names

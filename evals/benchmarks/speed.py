@@ -1,14 +1,10 @@
 """The CPU time and memory that drafts take: to composite objects, to solve and draw matter, and in a batch."""
 
-import sys
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from io import BytesIO
 from pathlib import Path
-from subprocess import DEVNULL
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
@@ -20,7 +16,6 @@ from typer import Option
 from ...agent.batch.running import batch as run_batch
 from ...agent.batch.sheets import write_sheet
 from ...agent.settings import AUTOPILOT
-from ...tools.errors import PhyrprError
 from ...tools.motion import Plan, Solution, solve
 from ...tools.motion.anchored import Handle, Mesh
 from ...tools.motion.appearance import Appearance, Background
@@ -35,7 +30,7 @@ from ...tools.workspace.accessors import plan_of
 from ...tools.workspace.artifacts import PlanVersion
 from ..scenes import draw, random_stage
 from . import Row, Rows, Timer
-from .staging import draft_of, workspace
+from .staging import COMMAND, draft_of, run_python, workspace
 
 FPS, SMALL, LARGE, TINY = 16, (832, 480), (1280, 720), (320, 192)
 TIMES = np.arange(5 * FPS + 1) / FPS
@@ -58,7 +53,7 @@ def drafts(processes: bool = True) -> Rows:
         with TemporaryDirectory() as folder:
             run = draft_of(draw(stage)[0], arrows, Path(folder), seconds=seconds).run
             with Timer() as timer:
-                peak = _peak_megabytes("render", run)
+                peak = run_python(*COMMAND, "render", run)
         frames = seconds * FPS + 1
         yield {"case": f"phyrpr render, {seconds} s", "ms": 1000 * timer.cpu / frames, "x264": None, "peak MB": peak}
 
@@ -111,18 +106,6 @@ def _x264(frames: list[np.ndarray]) -> None:
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode())
-
-
-def _peak_megabytes(*words: object) -> float:
-    memory = 0
-    child = psutil.Popen([sys.executable, "-m", "phyrpr.agent.cli", *map(str, words)], stdout=DEVNULL, stderr=DEVNULL)
-    with suppress(psutil.NoSuchProcess):
-        while child.poll() is None:
-            memory = max(memory, child.memory_info().rss)
-            time.sleep(0.01)
-    if child.wait() not in (0, 3):
-        raise PhyrprError(f"phyrpr {words[0]} exited with {child.returncode}.")
-    return memory / 1e6
 
 
 def matter() -> Rows:
