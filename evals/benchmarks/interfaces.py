@@ -53,7 +53,7 @@ FEATURES = {
     "melt": "melt:{tail},{below}",
     "bend": "bend:{tail},{near}",
     "particles": "particles:{tail},{head} like=snow",
-    "image": "{head},{tail} image={cutout}",
+    "image": "{head},{tail} image=cutout.png size={side}",
 }
 """Their arrows. Any other motion may be asked for too, and is given a short one."""
 CROWDS = {"move": (3, (0.06, 0.11)), "crowd": (30, (0.025, 0.035))}
@@ -120,17 +120,16 @@ def interfaces(
     cases = cycle(cases_in(data.resolve())) if data else None
     with TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         os.environ.update(PHYRPR_MODEL=AUTOPILOT, PHYRPR_REFINE="none", PHYRPR_CACHE_DIR=scratch, PHYRPR_CACHE_MB="9GB")
-        Path("cutout.png").write_bytes(encode(drawn("ball", (96, 96), None)))
         wanted = enumerate(product(sizes, features, range(photos)), seed + 1)
-        jobs = [replace(_job(name, scale, n, cases), edits=edits) for n, (scale, name, _) in wanted]
+        jobs = [replace(job_for(name, scale, n, cases), edits=edits) for n, (scale, name, _) in wanted]
         # What is done once on a machine, or once in a process, is timed apart.
-        first = replace(_job("move", "usual", seed, None), size_name="the first", edits=edits)
+        first = replace(job_for("move", "usual", seed), size_name="the first", edits=edits)
         # Interface by interface, so that none finds in memory what SAM has just told another.
         for way, job in product(ways, [first, *jobs]):
-            yield _timed(way, job)
+            yield timed(way, job)
 
 
-def _timed(way: str, job: Job) -> Row:
+def timed(way: str, job: Job) -> Row:
     timers = defaultdict(Timer)
     fault = None
     try:
@@ -142,7 +141,8 @@ def _timed(way: str, job: Job) -> Row:
     return row | {"its CPU s": timers["draft"].cpu} | later | {"sound": not fault, "notes": fault}
 
 
-def _job(feature: str, size_name: str, seed: int, cases: Iterator[PhotoCase] | None) -> Job:
+def job_for(feature: str, size_name: str, seed: int, cases: Iterator[PhotoCase] | None = None) -> Job:
+    """Its files are written in the current folder."""
     if cases and feature not in ("goal", "crowd"):
         case = next(cases)
         picture, ends = case.photo, np.divide([(case.tail, case.head)], size_of(case.photo))
@@ -153,14 +153,14 @@ def _job(feature: str, size_name: str, seed: int, cases: Iterator[PhotoCase] | N
     zoom = math.sqrt(photo_area / math.prod(size_of(picture))) if photo_area else 1
     width, height = (round(zoom * side) for side in size_of(picture))
     Path(f"{seed}.jpg").write_bytes(encode(resized(picture, (width, height)), ".jpg"))
+    Path("cutout.png").write_bytes(encode(drawn("ball", (96, 96), None)))
     form = FEATURES.get(feature) or ("{tail},{head}" if feature in CROWDS else feature + ":{tail},{near}")
     arrows = []
     for tail, head in ends:
         points = {"tail": tail, "head": head, "near": 0.7 * tail + 0.3 * head, "below": np.add(tail, (0, 0.1))}
         points["beyond"] = head + (head - tail) * (1, -1)
         written = {name: f"{x * width:.1f},{y * height:.1f}" for name, (x, y) in points.items()}
-        arrows += parse_arrows(form.format(**written, cutout="cutout.png"))
-    arrows = [one.model_copy(update={"size": (height / 8, height / 8)}) if one.image else one for one in arrows]
+        arrows += parse_arrows(form.format(**written, side=height / 8))
     shape = {"size": "{}x{}".format(*size_like((width, height), video_area)), "seconds": seconds}
     return Job(feature, size_name, Path(f"{seed}.jpg").resolve(), (width, height), arrows, shape)
 

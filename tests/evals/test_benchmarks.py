@@ -2,12 +2,14 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scripts import phyrpr
 
 from phyrpr.evals.benchmarks import ALIASES, MODULES, Timer, summary_of
+from phyrpr.evals.benchmarks.interfaces import EDITS, job_for, timed
 
 
 @pytest.mark.parametrize("name", [*(name for names in MODULES.values() for name in names), *ALIASES])
@@ -55,3 +57,21 @@ def test_the_timer_counts_the_cpu_time_of_a_child_process():
     with Timer() as timer:
         subprocess.run([sys.executable, "-c", "import time\nwhile time.process_time() < 0.2: pass"], check=True)
     assert min(timer.cpu, timer.wall) > 0.15
+
+
+@pytest.mark.parametrize(
+    ("interface", "feature", "steps"),
+    [
+        ("python", "pour", []),
+        ("chat", "melt", ["changed arrow"]),
+        ("studio", "image", ["preview", "changed arrow"]),
+        ("mcp", "bend", []),
+    ],
+)
+def test_an_interface_is_timed_to_its_draft_and_a_refusal_is_not_sound(monkeypatch, interface, feature, steps):
+    monkeypatch.setenv("PHYRPR_REFINE", "none")
+    job = replace(job_for(feature, "small", 1), edits=True)
+    row = timed(interface, job)
+    assert (row["notes"], [step for step in EDITS if row[step]]) == (None, steps)
+    too_late = job.arrows[0].model_copy(update={"at": [0, 99]})
+    assert not timed(interface, replace(job, arrows=[too_late]))["sound"]
