@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option, Typer
 
-from ..agent.cli.batches import PerMinute, Ray, RowBudget
-from ..agent.cli.shared import Director, Seconds, Seed, Size, reported
+from ..agent.flags import Director, PerMinute, Ray, RowBudget, Seconds, Seed, Size, reported
 
 if TYPE_CHECKING:
-    from ..agent.report.terminal import Terminal
+    from ..agent.terminal import Terminal
 
 app = Typer(help="Compare methods, and run the benchmarks.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -43,8 +42,8 @@ def run(
 ) -> None:
     """Make, score and tabulate every method's videos. Run it again to do what is left."""
     with reported() as terminal:
-        from ..agent.cli.progress import progress_bar
         from ..agent.settings import load_settings
+        from ..agent.terminal import progress_bar
         from ..tools.errors import InputError
         from .command import Evaluation, evaluate
         from .external import IQ_SECONDS, find_vbench
@@ -96,7 +95,7 @@ def study(out: Folder, method: Methods = None) -> None:
 def list_scenarios(scenarios: Scenarios = None, only: Only = None) -> None:
     """Show the scenarios."""
     with reported() as terminal:
-        from ..agent.report.terminal import plain
+        from ..agent.terminal import plain
         from .scenarios import load_scenarios
 
         for one in load_scenarios(scenarios, only=only or []):
@@ -113,7 +112,8 @@ def bench(context: Context, name: Annotated[str, Argument()] = "--help") -> None
 
 
 def _tabulate(terminal: "Terminal", out: Path, vbench: Path | None) -> None:
-    from ..agent.report.terminal import plain, quoted
+    from ..agent.terminal import plain
+    from ..agent.wording import quoted
     from .external import IQ_FOLDER, score_with_vbench, write_submissions
     from .table import COLUMNS, write_tables
 

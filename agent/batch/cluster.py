@@ -27,8 +27,7 @@ from ...tools.refiners.selection import JOURNALS
 from ...tools.workspace.files import inside, write_whole
 from ..record.trace import Event, ModelCalled, Progress, ToolCalled
 from ..settings import Settings
-from .jobs import Ended, Hooks, Job, RateLimit, Stage, Work, described
-from .stages import refiner_of, why_no_refinement_here
+from .jobs import Ended, Hooks, Job, RateLimit, Stage, Work, described, refiner_of, why_no_refinement_here
 
 MAX_TRIES = 3
 POLL_SECONDS = 1.0
@@ -198,10 +197,6 @@ def joined(address: str) -> Iterator[None]:
             f"{address!r} is not the address of a running Ray cluster, and a batch never starts one. "
             "Give HOST:PORT, ray://HOST:PORT or auto, or leave out --ray to work in this process."
         )
-    try:
-        import ray
-    except ImportError:
-        raise InputError('--ray needs Ray. Install it with: pip install ".[ray]" in PhyRPR\'s clone.') from None
     try:
         if parts:
             # Ray itself would go on trying for minutes.

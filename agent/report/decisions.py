@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from ...tools.workspace.tool import Picture
 from ...tools.workspace.verdict import Check, failures
-from ..record.outcome import Outcome
 from ..record.trace import (
     RENDER_COMMAND,
     Call,
@@ -14,6 +13,7 @@ from ..record.trace import (
     Event,
     ModelCalled,
     Noted,
+    Outcome,
     Reviewed,
     ToolCalled,
     TurnEnded,
@@ -99,6 +99,8 @@ class Turn:
     undone: bool = False
     slots: dict[str, str] = field(default_factory=dict)
     """As it left them, or as it found them if it has not ended."""
+    afterwards: list[str] = field(default_factory=list)
+    """What became of the run after it had ended, such as that a version was brought back."""
 
     @property
     def steps(self) -> list[Step]:
@@ -116,6 +118,12 @@ class Turn:
     @property
     def title(self) -> str:
         return self.request.title
+
+    @property
+    def answer(self) -> str:
+        if not self.outcome:
+            return "(Cut short.)"
+        return self.outcome.summary + " (This changed nothing.)" * self.outcome.rolled_back
 
     @property
     def status(self) -> str:
@@ -137,16 +145,13 @@ def turns_of(events: list[Event]) -> list[Turn]:
     return turns
 
 
+def standing_turns(events: list[Event]) -> list[Turn]:
+    """Those that have not been undone."""
+    return [turn for turn in turns_of(events) if not turn.undone]
+
+
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def money(cost: float | None) -> str:
-    return "cost unknown" if cost is None else f"${cost:.{3 if 0 < cost < 0.1 else 2}f}"
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds < 60 else "{} min {} s".format(*divmod(round(seconds), 60))
 
 
 def _told(turn: Turn, events: list[Event]) -> Turn:
@@ -156,6 +161,7 @@ def _told(turn: Turn, events: list[Event]) -> Turn:
     for event in events:
         if isinstance(event, Noted):
             turn.parts.append(event)
+            turn.afterwards += [event.text] if turn.outcome and not event.transient else []
         if isinstance(event, Noted | Undone):
             continue
         if turn.outcome:

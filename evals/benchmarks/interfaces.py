@@ -21,18 +21,17 @@ from mcp import Client
 from typer import Option
 
 from ... import agent
-from ...agent.api.runs import read_options
-from ...agent.chat.conversation import Conversation
-from ...agent.chat.loop import answer
-from ...agent.chat.screen import Screen
-from ...agent.mcp.server import server_for
+from ...agent.chat import answer
+from ...agent.conversation import Conversation, Screen
+from ...agent.mcp_server import server_for
 from ...agent.record.run_folder import create_run
 from ...agent.record.trace import last_outcome, read_trace
+from ...agent.request import read_options
 from ...agent.session import open_session
 from ...agent.settings import AUTOPILOT, load_settings
+from ...agent.studio.pending import on_show
 from ...agent.studio.runs import Runs
 from ...agent.studio.server import Studio
-from ...agent.studio.sketch import on_show
 from ...tools.errors import PhyrprError
 from ...tools.spec.arrows import Arrow, in_frame, parse_arrows, typed
 from ...tools.spec.motions import MOTIONS
