@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from markdown_it import MarkdownIt
 
-from ...tools.checks.remedies import remedy_for
+from ...tools.checks.findings import remedy_for
 from ...tools.errors import InputError
 from ...tools.infer.view import KEPT
 from ...tools.motion.plan import Plan
