@@ -83,7 +83,9 @@ def completed(encoded: Encoded, mask: np.ndarray, point: Point) -> np.ndarray:
     steady = [prediction.mask for prediction in predictions if prediction.stability_score > STEADY]
 
     def is_one_object(whole: np.ndarray) -> bool:
-        if _is_backdrop(whole, mask):
+        # What leaks only a little is no part of something that goes on beyond the frame.
+        spills = runs_out(whole) and not runs_out(mask) and leak_of(encoded.affinities, mask) < LEAKY
+        if spills or _is_backdrop(whole, mask):
             return False
         # A flower's petals are alike too, but SAM holds steady on the flower and wavers on a rack.
         is_evident = leak_of(encoded.affinities, whole) < TIGHT and any(
