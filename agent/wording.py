@@ -65,7 +65,7 @@ COMMAND = Controls(
     arrow="its --arrow",
     length="--seconds",
     words="in the prompt",
-    refine="run phyrpr refine {run}, with a --prompt that says what the scene shows",
+    refine="run phyrpr refine {run}, with a new --seed, or a --prompt that says what the scene shows",
     keep="phyrpr keep {run}",
     resume="phyrpr resume {run}",
 )
@@ -76,7 +76,7 @@ PYTHON = Controls(
     arrow="its entry in `arrows`",
     length="`seconds`",
     words="in `prompt`",
-    refine="call `refine(outcome.run)`, with a `prompt` that says what the scene shows",
+    refine="call `refine(outcome.run)`, with a new `seed`, or a `prompt` that says what the scene shows",
     keep="`keep(outcome.run)`",
     resume="`resume(outcome.run)`",
 )

@@ -103,7 +103,7 @@ def test_retries_stop_without_gain_and_the_best_attempt_is_kept_in_one_step(gemi
     result = phyrpr("refine", drafted, "--preset", "omni")
     assert (result.exit_code, len(charges(drafted))) == (3, 2)
     assert all(words in result.output for words in ("failed alike", "2 attempts", "Adherence 0.", "phyrpr keep"))
-    assert "Refine again with a new seed." in result.output and "min_sigma" not in result.output
+    assert "phyrpr refine run, with a new --seed" in result.output and "min_sigma" not in result.output
     kept = json.loads(phyrpr("keep", drafted, "--json").stdout)
     ws = open_run(drafted)
     assert (kept["status"], ws.need(Refined).id, kept["total_cost"] > 0) == ("refined", "refined-1", True)

@@ -41,7 +41,7 @@ PLANS = {
     "a push at what the search found": (
         board("top")
         + call("segment", keyframe="keyframe-1", objects=[PAIR[0] | {"alike": True}])
-        + call("set_scene", slowing=0.9)
+        + call("set_scene", slowing=0.9, walls=False)
         + fits(push={"vx": 700, "vy": 0}),
         [OTHER],
     ),
@@ -97,4 +97,4 @@ def test_it_survives_an_arrow_on_another_object(gemini):
         user.do("say", text="Knock it aside.")
         user.do("arrow", arrow={"points": [(40 / 192, 100 / 128), (0.4, 100 / 128)]})
         seen = user.sees()
-        assert not seen["outdated"] and [one["t"] > 0 for one in seen["events"] if one["kind"] == "reaches"] == [True]
+        assert not seen["outdated"] and [one["t"] > 0 for one in seen["events"] if one["object"] == "other"] == [True]
