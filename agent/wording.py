@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..tools.checks.remedies import Remedy
+from ..tools.checks.findings import Remedy
 from ..tools.spec.arguments import GRID
 from ..tools.workspace.verdict import Check, adherence_text
 from .record.trace import Outcome

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel
 
 import phyrpr_refine
-from phyrpr_refine.backbones.ltx import LTX
+from phyrpr_refine.ltx import LTX
 
 from ..agent.batch.cluster import Archive, pack, unpack
 from ..agent.batch.jobs import Hooks, Work, planning_left, refining_left

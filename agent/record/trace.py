@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from ...tools.checks.remedies import Remedy, remedy_for
+from ...tools.checks.findings import Remedy, remedy_for
 from ...tools.errors import InputError
 from ...tools.workspace.accessors import arrows_of
 from ...tools.workspace.artifacts import Draft, EventRecord, PlanVersion, Refined, Video

@@ -6,13 +6,12 @@ import pytest
 from staged import keyed, planned, workspace
 
 from phyrpr.tools.checks.plan.verdict import measure_plan
-from phyrpr.tools.infer import labels as kinds
 from phyrpr.tools.infer.view import KEPT, goes_into_depth, horizon_of
 from phyrpr.tools.motion.tracks import SCALE, Y
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.compositor import render_frames
 from phyrpr.tools.spec.arrows import Arrow
-from phyrpr.tools.vision.horizon import ROWS, scores_from_lines, scores_from_sizes
+from phyrpr.tools.vision.ground import ROWS, scores_from_lines, scores_from_sizes
 from phyrpr.tools.vision.segmentation.detector import Detection
 from phyrpr.tools.workspace.accessors import add_masks
 from phyrpr.tools.workspace.artifacts import ObstacleSurvey, PlanVersion
@@ -28,7 +27,7 @@ RED = (200, 30, 30)
 def detections(monkeypatch):
     """What the detector is to find. It knows nothing of drawings."""
     found = []
-    monkeypatch.setattr(kinds, "detect", lambda picture: found)
+    monkeypatch.setattr("phyrpr.tools.infer.selection.detect", lambda picture: found)
     return found
 
 
