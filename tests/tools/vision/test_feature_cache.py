@@ -1,22 +1,21 @@
+import numpy as np
 import pytest
 
 from phyrpr.tools.errors import SetupError
-from phyrpr.tools.vision.segmentation.feature_cache import cache_bytes, cached_features
+from phyrpr.tools.vision.segmentation.networks import cache_bytes, cached_features
 
 
 @pytest.fixture
 def look(tmp_path, monkeypatch):
     """Gives whether a key had to be encoded. Each takes 0.2 MB, and there is room for two."""
-    import torch
-
     monkeypatch.setenv("PHYRPR_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("PHYRPR_CACHE_MB", "0.5")
-    level = torch.linspace(0, 1, 100_000)
+    level = np.linspace(0, 1, 100_000)
 
     def encoded(key):
         calls = []
-        (found,) = cached_features(key, lambda: calls.append(key) or [level], "cpu")
-        assert torch.equal(found, level.half().float())
+        (found,) = cached_features(key, lambda: calls.append(key) or [level])
+        assert found.dtype == np.float32 and np.array_equal(found, level.astype(np.float16))
         return bool(calls)
 
     return encoded

@@ -99,8 +99,9 @@ def test_release_lets_go_of_the_model_and_the_features(tiny_sam3, monkeypatch):
     monkeypatch.setattr(sam, "load", segmenters.cache(segmenters.load.__wrapped__))
     monkeypatch.setattr(sam, "_encoded", {})
     encoded = sam.encode_image(PICTURE, tiny_sam3)
-    held = [weakref.ref(thing) for thing in (encoded.segmenter.model, encoded.segmenter.detector, encoded.features[-1])]
-    del encoded
+    model = encoded.segmenter.network._model
+    held = [weakref.ref(thing) for thing in (model.module, model.methods["by_name"], encoded.features[-1])]
+    del encoded, model
     sam.release()
     assert [thing() for thing in held] == [None] * 3
 
@@ -127,15 +128,28 @@ def test_the_sam2_package_gives_the_masks_of_its_own_predictor(tmp_path, monkeyp
     np.testing.assert_allclose([guess.score for guess in guesses], scores, atol=1e-4)
 
 
-def test_the_traced_sam_answers_as_the_stock_one_and_needs_no_transformers(monkeypatch):
+def test_the_exported_sam_answers_as_the_stock_one_and_needs_no_torch(monkeypatch):
+    import torch
+
     features = sam.encode_image(PICTURE, name := "facebook/sam2.1-hiera-tiny").features
-    stock = segmenters._stock(name, local_files_only=True)
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    traced = segmenters.load.__wrapped__(name)
-    for labels, three in [([1], True), ([2, 3, 1], False)]:
-        prompt = features, (3, 5, 30, 41), np.array([[0.1, 0.2], [0.3, 0.45], [0.2, 0.3]])[: len(labels)], labels, three
-        for ours, theirs in zip(traced.decode(*prompt), stock.decode(*prompt), strict=True):
-            np.testing.assert_allclose(ours, theirs, atol=1e-3)
+    stock = segmenters._from_transformers(name, local_files_only=True).module
+    levels = [*map(torch.tensor, features), stock.get_image_wide_positional_embeddings()]
+    *fine, coarse, positions = (
+        level[..., 5 * n : 41 * n, 3 * n : 30 * n] for level, n in zip(levels, (4, 2, 1, 1), strict=True)
+    )
+    points = np.array([[0.1, 0.2], [0.3, 0.45], [0.2, 0.3]])
+    for labels, three in [([1], True), ([2, 3, 1], False), ([1, 1], False), ([1], False)]:
+        at = torch.tensor(points[: len(labels)] * segmenters.CPU_SIDE - 0.5).float()
+        sparse, dense = stock.prompt_encoder(at[None, None], torch.tensor([[labels]]), None, None)
+        expected = stock.mask_decoder(coarse, positions, sparse, dense[..., :1, :1], three, fine)[:2]
+        with monkeypatch.context() as without:
+            for library in ("torch", "transformers"):
+                without.setitem(sys.modules, library, None)
+            found = segmenters.load.__wrapped__(name).decode(
+                features, (3, 5, 30, 41), points[: len(labels)], labels, three
+            )
+        for ours, theirs in zip(found, expected, strict=True):
+            np.testing.assert_allclose(ours, theirs[0, 0], atol=1e-3)
 
 
 def test_a_prompt_is_decoded_once_while_there_is_room_for_its_answer(tiny_sam3, monkeypatch):

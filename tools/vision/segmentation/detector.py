@@ -1,7 +1,6 @@
 """DETR's boxes around everyday objects. SAM knows outlines, but not where one object ends and the next begins."""
 
 import hashlib
-import json
 import math
 import os
 from dataclasses import dataclass
@@ -11,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..images import Box, resized, size_of
-from .feature_cache import cached_features
-from .networks import IMAGENET, from_hub, low_precision, pixels_of, read_traced, running, save_traced, whole_model
+from .networks import IMAGENET, Model, Network, cached_features, from_hub, pixels_of, whole_model
 
 DETR = "facebook/detr-resnet-50"
 AREA = 640 * 480
@@ -44,17 +42,14 @@ def detect(image: np.ndarray) -> list[Detection]:
     if (name := detector_name()) == "none":
         return []
     zoom = math.sqrt(AREA / math.prod(size := size_of(image)))
-    graph = load_detector(name)
+    network = load_detector(name)
     shown = resized(image, (max(32, round(size[0] * zoom)), max(32, round(size[1] * zoom))))
-    key = repr([name, graph.fingerprint.tolist(), shown.shape, hashlib.sha256(shown.tobytes()).hexdigest()])
-    with running():
-        scores, boxes = (
-            one.numpy() for one in cached_features(key, lambda: graph.look(pixels_of(shown, *IMAGENET)), "cpu")
-        )
+    key = repr([name, network.constants["fingerprint"], shown.shape, hashlib.sha256(shown.tobytes()).hexdigest()])
+    scores, boxes = cached_features(key, lambda: network.run("look", pixels_of(shown, *IMAGENET)))
     corners = np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2]).clip(0, 1) * np.tile(
         size, 2
     )
-    labels = json.loads(bytes(graph.labels.tolist()))
+    labels = network.constants["labels"]
     found = [
         Detection(labels[str(row.argmax())], float(row.max()), tuple(box.tolist()))
         for row, box in zip(scores, corners, strict=True)
@@ -68,28 +63,24 @@ def detector_name() -> str:
 
 
 @cache
-def load_detector(name: str) -> Any:
-    import torch
-
-    if graph := read_traced(name):
-        return graph
-    model = from_hub("detector", name, partial(_stock, name))
-
-    def look(pixels: Any) -> tuple[Any, Any]:
-        with low_precision():
-            seen = model(pixels)
-        # The last class is "nothing".
-        return seen.logits[0].float().softmax(-1)[:, :-1], seen.pred_boxes[0].float()
-
-    labels = torch.tensor(list(json.dumps(model.config.id2label).encode()))
-    methods = {"look": (look, (pixels_of(np.zeros((96, 128, 3), np.uint8), *IMAGENET),))}
-    return save_traced(name, model, methods, labels=labels, fingerprint=model.class_labels_classifier.bias.data.clone())
+def load_detector(name: str) -> Network:
+    return Network(name, partial(from_hub, "detector", name, partial(_detr, name)))
 
 
-def _stock(name: str, **options: Any) -> Any:
+def _detr(name: str, **options: Any) -> Model:
     import transformers
 
     config: Any = transformers.DetrConfig.from_pretrained(name, **options)
     if config.backbone_config.model_type == "timm_backbone":
         config.backbone_config = transformers.ResNetConfig.from_dict({"out_features": ["stage4"]})
-    return whole_model(transformers.DetrForObjectDetection, name, config=config, key_mapping=FROM_TIMM, **options)
+    detr = whole_model(transformers.DetrForObjectDetection, name, config=config, key_mapping=FROM_TIMM, **options)
+
+    def look(pixels: Any) -> tuple[Any, Any]:
+        seen = detr(pixels)
+        # The last class is "nothing".
+        return seen.logits[0].softmax(-1)[:, :-1], seen.pred_boxes[0]
+
+    labels = {str(number): label for number, label in config.id2label.items()}
+    constants = {"labels": labels, "fingerprint": detr.class_labels_classifier.bias.tolist()}
+    examples = {"look": {"pixels": np.zeros((1, 3, 96, 128), np.float32)}}
+    return Model(detr, {"look": look}, constants, examples, {"pixels": [2, 3]})

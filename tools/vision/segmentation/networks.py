@@ -1,41 +1,119 @@
-"""Loading a model from the hub, and keeping it on disk as a traced graph, which later runs without transformers.
+"""Loading a model from the hub, and keeping it and its recent answers on disk.
 
-Importing transformers takes longer than looking at an image does.
+On a CPU a model is exported to ONNX once. Later runs need neither torch nor transformers, whose imports take longer
+than encoding an image does.
 """
 
+import ctypes
 import hashlib
+import json
 import logging
+import mmap
+import os
+import platform
+import shutil
+import threading
 import time
 import warnings
-import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
-from importlib.metadata import version
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
+import xxhash
+from filelock import FileLock
+from platformdirs import user_cache_path
+from pydantic import ByteSize, TypeAdapter
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
 
 from ...errors import PhyrprError, SetupError
-from .feature_cache import HEX, cache_folder, save_in_cache
 
 T = TypeVar("T")
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 """The mean and the spread of each channel."""
-FORMAT = 4
-"""Raise it when a traced method changes, so that graphs on disk are made again."""
+FORMAT = 5
+"""Raise it when an exported method changes, so that graphs on disk are made again."""
 STALE_SECONDS = 86400
 """Another version's graph is deleted only from this age, so that two installs do not keep evicting each other."""
 LEAST_GPU_BYTES = 2e9
-Methods = dict[str, tuple[Callable[..., Any], tuple[Any, ...]]]
-"""By name, a function of tensors and an example of its arguments."""
+USUAL_MB = "256"
+HEX = "[0-9a-f]"
+"""The cache may hold other people's files, so only names that we give are ever deleted."""
+Method = Callable[..., list[np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Model:
+    """Functions that use a torch module and return several tensors."""
+
+    module: Any
+    methods: dict[str, Callable[..., Any]]
+    constants: dict[str, Any]
+    """As JSON."""
+    examples: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
+    """Each method's arguments. A model that has none is not exported."""
+    varying: dict[str, list[int]] = field(default_factory=dict)
+    """By argument, the axes whose lengths may differ from the example's."""
+
+    def run(self, method: str, *given: Any) -> list[np.ndarray]:
+        import torch
+
+        place = next(self.module.parameters()).device
+        tensors = [torch.tensor(one, device=place) if isinstance(one, np.ndarray) else one for one in given]
+        with torch.inference_mode():
+            return [one.float().cpu().numpy() for one in self.methods[method](*tensors)]
+
+
+class Network:
+    """A model's methods, as functions of arrays. Each is read from the cache when it is first called.
+
+    `build` is called only if that fails. A model that cannot be exported, or kept, runs in torch.
+    """
+
+    def __init__(self, name: str, build: Callable[[], Model], exported: bool = True) -> None:
+        self._name = name
+        self._build = build
+        self._exported = exported
+        self._methods: dict[str, Method] = {}
+        self._opening = threading.Lock()
+        self.constants: dict[str, Any] = self._read(_constants_in, lambda model: model.constants)
+
+    def run(self, method: str, *given: Any) -> list[np.ndarray]:
+        with self._opening:
+            if method not in self._methods:
+                self._methods[method] = self._read(partial(_session, method), lambda model: partial(model.run, method))
+        return self._methods[method](*given)
+
+    def _read(self, from_disk: Callable[[Path], T], from_torch: Callable[[Model], T]) -> T:
+        if not self._exported:
+            return from_torch(self._model)
+        with suppress(OSError, ValueError, KeyError):
+            return from_disk(_graph_folder(self._name))
+        model = self._model
+        self._exported = False
+        if model.examples:
+            with suppress(Exception):  # The exporter and the runtime fail in many ways, and that only costs time.
+                found = _export(model, _graph_folder(self._name), from_disk)
+                self._exported = True
+                del self._model
+                return found
+        return from_torch(model)
+
+    @cached_property
+    def _model(self) -> Model:
+        return self._build()
 
 
 @cache
 def device() -> str:
     """The GPU if it works and has room. PyTorch calls a card available although it has no kernels for it."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "" or not _has_gpu_driver():
+        return "cpu"
     import torch
 
     with suppress(RuntimeError):
@@ -43,6 +121,14 @@ def device() -> str:
             torch.ones(2, device="cuda").sum().item()
             return "cuda"
     return "cpu"
+
+
+def _has_gpu_driver() -> bool:
+    """NVIDIA's or AMD's. Asking torch would take seconds."""
+    for library in ("libcuda.so.1", "nvcuda.dll"):
+        with suppress(OSError):
+            return bool(ctypes.CDLL(library))
+    return Path("/dev/kfd").exists()
 
 
 def from_hub(role: str, name: str, build: Callable[..., T]) -> T:
@@ -70,72 +156,6 @@ def whole_model(model_class: Any, name: str, **options: Any) -> Any:
     return model.eval().requires_grad_(False)
 
 
-def read_traced(name: str) -> Any:
-    """The graph that `save_traced` kept for these very weights, or None."""
-    import torch
-
-    _ignore_tracing_warnings()
-    # PyTorch itself does not check the archive's checksums.
-    with (
-        suppress(OSError, RuntimeError, ValueError, zipfile.BadZipFile),
-        zipfile.ZipFile(_traced_file(name)) as archive,
-    ):
-        return None if archive.testzip() else torch.jit.load(archive.filename)
-    return None
-
-
-def save_traced(name: str, model: Any, methods: Methods, **constants: Any) -> Any:
-    """The methods, which use `model`, as one graph that has the `constants` as attributes.
-
-    If they cannot be traced, they are run as they are.
-    """
-    import torch
-
-    holder = type("Traced", (torch.nn.Module,), {key: staticmethod(one) for key, (one, _) in methods.items()})()
-    holder.model = model
-    for key, tensor in constants.items():
-        holder.register_buffer(key, tensor)
-    _ignore_tracing_warnings()
-    # Tracing reads every property of a model, deprecated ones too.
-    warnings.filterwarnings("ignore", category=FutureWarning, module="transformers")
-    try:
-        with _quiet(), torch.no_grad():
-            examples = {key: example for key, (_, example) in methods.items()}
-            graph: Any = torch.jit.trace_module(holder, examples, check_trace=False)
-            # Frozen, it casts its weights and lays out its positions once, and not for each image.
-            graph = torch.jit.freeze(graph.eval(), [*methods, *constants], optimize_numerics=False)
-    except Exception:  # TorchScript is no longer maintained, and fails in many ways.
-        return SimpleNamespace(**{key: method for key, (method, _) in methods.items()}, **constants)
-    # A cache that cannot be written only costs time.
-    with suppress(OSError, RuntimeError):
-        file = _traced_file(name)
-        save_in_cache(file, lambda scratch: graph.save(str(scratch)))
-        for old in set(file.parent.glob(f"{file.name[:16]}-{HEX * 16}*.pt")) - {file}:
-            if time.time() - old.stat().st_mtime > STALE_SECONDS:
-                old.unlink()
-    return graph
-
-
-def weights_of(name: str) -> list[tuple[str, int, int]]:
-    """Tells apart two sets of weights under one name, without reading them."""
-    from huggingface_hub import try_to_load_from_cache
-
-    config = Path(name, "config.json") if Path(name).is_dir() else try_to_load_from_cache(name, "config.json")
-    files = sorted(Path(config).parent.glob("*.safetensors")) if isinstance(config, str | Path) else []
-    if not files:
-        raise FileNotFoundError(name)
-    return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-
-
-@contextmanager
-def running() -> Iterator[None]:
-    """Without TorchScript's optimiser, whose first passes cost more than a run ever gains."""
-    import torch
-
-    with torch.inference_mode(), torch.jit.optimized_execution(False):
-        yield
-
-
 def low_precision() -> Any:
     """bfloat16 is nearly three times as fast where the processor has it, and far slower where it has not."""
     import torch
@@ -143,26 +163,167 @@ def low_precision() -> Any:
     return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported(), cache_enabled=False)
 
 
-def pixels_of(image: np.ndarray, mean: tuple[float, ...], spread: tuple[float, ...]) -> Any:
-    import torch
-
-    return ((torch.tensor(image) / 255 - torch.tensor(mean)) / torch.tensor(spread)).permute(2, 0, 1)[None]
-
-
-def _ignore_tracing_warnings() -> None:
-    """Not with `catch_warnings`, which would drop the filters that imports on another thread add meanwhile."""
-    import torch
-
-    warnings.filterwarnings("ignore", category=torch.jit.TracerWarning)
-    warnings.filterwarnings("ignore", r"`torch\.jit\.\w+` is (deprecated|not supported)")
+def pixels_of(image: np.ndarray, mean: tuple[float, ...], spread: tuple[float, ...]) -> np.ndarray:
+    """Shaped (1, channels, rows, columns)."""
+    planes = np.ascontiguousarray(image.transpose(2, 0, 1), np.float32)[None] / 255
+    return (planes - np.array(mean, np.float32)[:, None, None]) / np.array(spread, np.float32)[:, None, None]
 
 
-def _traced_file(name: str) -> Path:
-    import torch
+def cache_folder(name: str) -> Path:
+    return Path(os.path.expanduser(os.environ.get("PHYRPR_CACHE_DIR") or user_cache_path("phyrpr")), name)  # noqa: PTH111
 
-    made_by = weights_of(name), version("torch"), torch.cpu._is_avx512_bf16_supported()
+
+def cache_bytes() -> int:
+    """A plain number is megabytes."""
+    typed = os.environ.get("PHYRPR_CACHE_MB", "").strip() or USUAL_MB
+    try:
+        return TypeAdapter(ByteSize).validate_strings(f"{typed}MB" if typed[-1].isdigit() else typed)
+    except ValueError:
+        raise SetupError(f"PHYRPR_CACHE_MB is {typed!r}. Give a size such as 256 or 1GB.") from None
+
+
+def cached_features(key: str, encode: Callable[[], list[np.ndarray]]) -> list[np.ndarray]:
+    """In half precision whether or not they were found, so that both runs give the same masks."""
+    room = cache_bytes()
+    file = cache_folder("features") / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.safetensors"
+    with suppress(OSError, SafetensorError), safe_open(file, "np") as saved:
+        levels = [saved.get_tensor(str(number)) for number in range(len(saved.keys()))]
+        if saved.metadata() == _checksum(levels):
+            file.touch()
+            return [level.astype(np.float32) for level in levels]
+    levels = [np.ascontiguousarray(level, np.float16) for level in encode()]
+    # A cache that cannot be written only costs time.
+    with suppress(OSError), _scratch_in(file.parent) as scratch:
+        scratch.write_bytes(save({str(number): level for number, level in enumerate(levels)}, _checksum(levels)))
+        scratch.replace(file)
+        for kept in sorted(file.parent.glob(f"{HEX * 32}.safetensors"), key=lambda one: -one.stat().st_mtime):
+            room -= kept.stat().st_size
+            if room < 0:
+                kept.unlink()
+    return [level.astype(np.float32) for level in levels]
+
+
+def _checksum(levels: list[np.ndarray]) -> dict[str, str]:
+    return {"crc32": str([zlib.crc32(level.data) for level in levels])}
+
+
+@contextmanager
+def _scratch_in(folder: Path) -> Iterator[Path]:
+    """One writer at a time, under one name, so that what a killed one left is removed."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    with FileLock(folder / ".phyrpr.lock"):
+        _remove(scratch := folder / ".phyrpr.part")
+        try:
+            yield scratch
+        finally:
+            _remove(scratch)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    path.unlink(missing_ok=True)
+
+
+def _graph_folder(name: str) -> Path:
+    """It tells apart two sets of weights under one name, without reading them."""
+    from huggingface_hub import try_to_load_from_cache
+
+    config = Path(name, "config.json") if Path(name).is_dir() else try_to_load_from_cache(name, "config.json")
+    files = sorted(Path(config).parent.glob("*.safetensors")) if isinstance(config, str | Path) else []
+    if not files:
+        raise FileNotFoundError(name)
+    weights = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    made_by = weights, _runtime().__version__, platform.machine()
     model, making = (hashlib.sha256(repr(part).encode()).hexdigest()[:16] for part in (name, made_by))
-    return cache_folder("models") / f"{model}-{making}-{FORMAT}.pt"
+    return cache_folder("models") / f"{model}-{making}-{FORMAT}"
+
+
+def _export(model: Model, folder: Path, read: Callable[[Path], T]) -> T:
+    """What `read` finds in the folder, once that holds the model."""
+    with _scratch_in(folder.parent) as scratch:
+        # Another process may have exported it while this one waited.
+        with suppress(OSError, ValueError, KeyError):
+            return read(folder)
+        scratch.mkdir()
+        for method in model.examples:
+            _write_graph(model, method, scratch)
+        digests = {method: _digests(method, scratch) for method in model.examples}
+        (scratch / "index.json").write_text(json.dumps({"constants": model.constants, "digests": digests}), "utf-8")
+        _remove(folder)
+        scratch.replace(folder)
+        for old in folder.parent.glob(f"{folder.name[:16]}-{HEX * 16}*"):
+            if time.time() - old.stat().st_mtime > STALE_SECONDS:
+                _remove(old)
+        return read(folder)
+
+
+def _write_graph(model: Model, method: str, folder: Path) -> None:
+    """Optimised for any processor, with its weights in a file that is mapped into memory, so that it opens at once."""
+    import torch
+
+    holder = type("Holder", (torch.nn.Module,), {"forward": lambda _, *given: tuple(model.methods[method](*given))})()
+    holder.module = model.module
+    example = model.examples[method]
+    varying = {name: {axis: f"{name}{axis}" for axis in model.varying.get(name, [])} for name in example}
+    # Not with `catch_warnings`, which would drop the filters that imports on another thread add meanwhile.
+    warnings.filterwarnings("ignore", category=torch.jit.TracerWarning)
+    warnings.filterwarnings("ignore", module=r"torch\.(onnx|jit)")
+    warnings.filterwarnings("ignore", ".*(TorchScript|ONNX)", DeprecationWarning)
+    with _quiet(), torch.no_grad():
+        tensors = tuple(map(torch.tensor, example.values()))
+        plain = folder / "plain.onnx"
+        torch.onnx.export(holder.eval(), tensors, plain, input_names=list(example), dynamic_axes=varying, dynamo=False)
+    runtime = _runtime()
+    options = runtime.SessionOptions()
+    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(folder / f"{method}.onnx")
+    options.add_session_config_entry("session.optimized_model_external_initializers_file_name", f"{method}.weights")
+    runtime.InferenceSession(plain, options, ["CPUExecutionProvider"])
+    plain.unlink()
+
+
+def _constants_in(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / "index.json").read_bytes())["constants"]
+
+
+def _session(method: str, folder: Path) -> Method:
+    if json.loads((folder / "index.json").read_bytes())["digests"][method] != _digests(method, folder):
+        raise ValueError(f"{folder} is damaged.")
+    options = _runtime().SessionOptions()
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    options.intra_op_num_threads = int(threads) if threads.isdecimal() else _cores()
+    # Idle threads would spin on the cores that the other models and the imports need.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = _runtime().InferenceSession(folder / f"{method}.onnx", options, ["CPUExecutionProvider"])
+    names = [one.name for one in session.get_inputs()]
+    return lambda *given: session.run(None, dict(zip(names, given, strict=True)))
+
+
+def _digests(method: str, folder: Path) -> list[str]:
+    digests = []
+    for file in sorted(folder.glob(f"{method}.*")):
+        with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            digests.append(xxhash.xxh3_64_hexdigest(content))
+    return digests
+
+
+def _cores() -> int:
+    """The physical cores that this process may use. The runtime's own count ignores its affinity."""
+    import psutil
+
+    cores = psutil.cpu_count(logical=False) or 1
+    return min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
+
+
+@cache
+def _runtime() -> Any:
+    # It reports to Microsoft unless this is set before it is loaded.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    onnxruntime.set_default_logger_severity(4)
+    return onnxruntime
 
 
 @contextmanager

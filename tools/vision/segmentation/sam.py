@@ -18,8 +18,8 @@ import numpy as np
 from ..images import Box, Size, resized, size_of
 from ..masks import Point
 from .detector import Detection, detect, load_detector
-from .feature_cache import cached_features
-from .segmenters import Cells, Segmenter, channels_last, load
+from .networks import cached_features
+from .segmenters import Cells, Segmenter, load
 from .wholeness import affinities_in, load_backbone
 
 INCLUDE, TOP_LEFT, BOTTOM_RIGHT = 1, 2, 3
@@ -67,14 +67,14 @@ class Encoded:
 
     picture: np.ndarray
     segmenter: Segmenter
-    features: list[Any]
-    """Tensors shaped (1, channels, rows, columns), the last three from fine to coarse."""
+    features: list[np.ndarray]
+    """Shaped (1, channels, rows, columns), the last three from fine to coarse."""
     _answers: dict[tuple[Any, ...], Answer] = field(default_factory=dict, repr=False)
 
     @cached_property
     def cells(self) -> np.ndarray:
         """What sets each cell of a grid over the image apart, as unit vectors shaped (rows, columns, channels)."""
-        cells = self.features[-1][0].permute(1, 2, 0).cpu().numpy()
+        cells = self.features[-1][0].transpose(1, 2, 0)
         cells = cells - cells.mean((0, 1))
         return np.ascontiguousarray(cells / np.linalg.norm(cells, axis=2, keepdims=True))
 
@@ -161,14 +161,19 @@ def encode_image(image: np.ndarray, model_id: str) -> Encoded:
             small = resized(image, working_size(image))
             square = resized(image, (segmenter.side, segmenter.side))
             name = repr([key, segmenter.fingerprint, segmenter.side])
-            features = cached_features(name, lambda: segmenter.encode(square), segmenter.positions.device)
-            encoded = Encoded(small, segmenter, [channels_last(level) for level in features])
+            features = cached_features(name, lambda: segmenter.encode(square))
+            encoded = Encoded(small, segmenter, [_channels_last(level) for level in features])
         for earlier in _encoded.values():
             earlier._answers.clear()
         _encoded[key] = encoded
         for old in list(_encoded)[:-PICTURES_KEPT]:
             del _encoded[old]
     return encoded
+
+
+def _channels_last(level: np.ndarray) -> np.ndarray:
+    """The same array, laid out in memory as the decoder reads it."""
+    return np.moveaxis(np.ascontiguousarray(np.moveaxis(level, 1, -1)), -1, 1)
 
 
 @contextmanager

@@ -1,24 +1,14 @@
 """The models behind `segment`, each reduced to an encoder and a decoder."""
 
-from functools import cache, cached_property, partial
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...errors import InputError, SetupError
-from .mask_decoder import decoded
-from .networks import (
-    IMAGENET,
-    device,
-    from_hub,
-    low_precision,
-    pixels_of,
-    read_traced,
-    running,
-    save_traced,
-    whole_model,
-)
+from .networks import IMAGENET, Model, Network, device, from_hub, low_precision, pixels_of, whole_model
 
 PACKAGE = "sam2:"
 NAMED = 0.4
@@ -26,186 +16,117 @@ NAMED = 0.4
 CPU_SIDE = 672
 """Pixels that SAM 2.1 is shown on a CPU, at a third of the cost of its own 1024. A multiple of 224 fills its windows
 of attention with no padding. At 448 and 512 a click often gives only a part."""
+STABLE, MARGIN = 0.98, 0.05
+"""SAM's single mask is used if this share of it stays when its threshold is raised by the margin, and not lowered."""
 Cells = tuple[int, int, int, int]
 """Left, top, right and bottom, in cells of the coarsest features."""
 
 
 class Segmenter:
-    """SAM 2.1 through transformers."""
+    """A SAM of any kind, on arrays."""
 
-    mean, spread = IMAGENET
-
-    def __init__(self, model: Any) -> None:
-        self.model = _ready(model)
-        self.side: int = model.prompt_encoder.input_image_size
-        self.positions = model.get_image_wide_positional_embeddings()
-
-    @cached_property
-    def fingerprint(self) -> list[float]:
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.side: int = network.constants["side"]
+        self.fingerprint: list[float] = network.constants["fingerprint"]
         """Tells apart two sets of weights under one name."""
-        return [weights.flatten()[0].item() for weights in self.model.parameters()]
 
-    def encode(self, image: np.ndarray) -> list[Any]:
+    def encode(self, image: np.ndarray) -> list[np.ndarray]:
         """The features of an image that is `side` pixels square."""
-        with running():
-            return list(self._levels(pixels_of(image, self.mean, self.spread).to(device())))
+        return self.network.run("encode", pixels_of(image, *self.network.constants["colours"]))
 
     def decode(
-        self, features: list[Any], cells: Cells, points: np.ndarray, labels: list[int], three: bool
+        self, features: list[np.ndarray], cells: Cells, points: np.ndarray, labels: list[int], three: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """The logits over `cells` and the scores of one or three masks. Points are fractions of the image."""
+        levels = [np.ascontiguousarray(level[0].transpose(1, 2, 0)) for level in features[-3:]]
+        prompt = (points * self.side - 0.5).astype(np.float32), np.array(labels, np.int64)
+        logits, scores = self.network.run("decode", *levels, np.array(cells, np.int64), *prompt)
+        if three:
+            return logits[1:].copy(), scores[1:]
+        is_stable = np.count_nonzero(logits[0] > MARGIN) >= STABLE * np.count_nonzero(logits[0] > -MARGIN)
+        chosen = [0 if is_stable else 1 + scores[1:].argmax()]
+        return logits[chosen], scores[chosen]
 
-        def part(level: Any) -> Any:
-            left, top, right, bottom = (edge * level.shape[-1] // features[-1].shape[-1] for edge in cells)
-            return level[..., top:bottom, left:right]
-
-        with running():
-            sparse, dense = self._prompt(_tensor(points * self.side - 0.5)[None], _tensor(labels).long()[None])
-            *fine, coarse = map(part, features[-3:])
-            logits, scores = self._masks(coarse, part(self.positions), sparse, part(dense), fine, three)
-        return logits.cpu().numpy(), scores.cpu().numpy()
-
-    def by_name(self, features: list[Any], text: str) -> list[np.ndarray]:
+    def by_name(self, features: list[np.ndarray], text: str) -> list[np.ndarray]:
         """The logits over the whole image of each object that `text` names, the surest first."""
-        raise InputError("This segmenter reads no text. Give a box or a point instead.")
-
-    def _levels(self, pixels: Any) -> tuple[Any, ...]:
-        with low_precision():
-            return tuple(level.float() for level in self._features(pixels))
-
-    def _features(self, pixels: Any) -> list[Any]:
-        return self.model.get_image_embeddings(pixels)
-
-    def _prompt(self, points: Any, labels: Any) -> tuple[Any, Any]:
-        return self.model.prompt_encoder(points[None], labels[None], None, None)
-
-    def _masks(self, coarse: Any, positions: Any, sparse: Any, dense: Any, fine: Any, three: bool) -> tuple[Any, Any]:
-        logits, scores, *_ = self.model.mask_decoder(coarse, positions, sparse, dense, three, fine)
-        return logits[0, 0], scores[0, 0]
-
-
-class TracedSam(Segmenter):
-    """SAM 2.1 on the CPU, from the graph that was traced through transformers at its first use."""
-
-    def __init__(self, graph: Any) -> None:
-        self.model = graph
-        self.side = int(graph.side)
-        self.positions = channels_last(graph.positions)
-        self.fingerprint = graph.fingerprint.tolist()
-
-    @classmethod
-    def of(cls, name: str, stock: Segmenter) -> "TracedSam":
-        import torch
-
-        config = stock.model.config.vision_config
-        decoder = stock.model.mask_decoder
-        *fine, coarse = (
-            torch.zeros(1, config.fpn_hidden_size // thinner, *size)
-            for thinner, size in zip((8, 4, 1), config.backbone_feature_sizes, strict=True)
-        )
-        click = torch.zeros(1, 1, 2), torch.ones(1, 1).long()
-        prompted = coarse, stock.positions, *stock._prompt(*click), *fine
-        methods = {
-            "levels": (stock._levels, (pixels_of(np.zeros((stock.side, stock.side, 3), np.uint8), *IMAGENET),)),
-            "prompt": (stock._prompt, click),
-            "one": (lambda *given: decoded(decoder, False, *given), prompted),
-            "three": (lambda *given: decoded(decoder, True, *given), prompted),
-        }
-        side = torch.tensor(stock.side)
-        fingerprint = torch.tensor(stock.fingerprint)
-        return cls(
-            save_traced(name, stock.model, methods, side=side, positions=stock.positions, fingerprint=fingerprint)
-        )
-
-    def _levels(self, pixels: Any) -> tuple[Any, ...]:
-        return self.model.levels(pixels)
-
-    def _prompt(self, points: Any, labels: Any) -> tuple[Any, Any]:
-        return self.model.prompt(points, labels)
-
-    def _masks(self, coarse: Any, positions: Any, sparse: Any, dense: Any, fine: Any, three: bool) -> tuple[Any, Any]:
-        return (self.model.three if three else self.model.one)(coarse, positions, sparse, dense, *fine)
-
-
-class Sam3(Segmenter):
-    """SAM 3 through transformers. Its tracker takes points and its detector takes text, on one pass of the backbone."""
-
-    mean = spread = (0.5, 0.5, 0.5)
-
-    def __init__(self, tracker: Any, detector: Any, tokenizer: Any) -> None:
-        super().__init__(tracker)
-        del detector.vision_encoder.backbone
-        self.detector = _ready(detector)
-        self.tokenizer = tokenizer
-
-    def by_name(self, features: list[Any], text: str) -> list[np.ndarray]:
-        import torch
-        from transformers.models.sam3.modeling_sam3 import Sam3VisionEncoderOutput
-
-        words = self.tokenizer(text, return_tensors="pt", padding="max_length", truncation=True, max_length=32)
-        with torch.inference_mode():
-            levels, positions = self.detector.vision_encoder.neck(features[0])
-            seen = Sam3VisionEncoderOutput(fpn_hidden_states=levels, fpn_position_encoding=positions)
-            found = self.detector(vision_embeds=seen, **words.to(device()))
-        scores = (found.pred_logits.sigmoid() * found.presence_logits.sigmoid())[0]
-        return [found.pred_masks[0, n].cpu().numpy() for n in scores.argsort(descending=True) if scores[n] > NAMED]
-
-    def _features(self, pixels: Any) -> list[Any]:
-        seen = []
-        with self.model.vision_encoder.neck.register_forward_pre_hook(lambda _, given: seen.extend(given)):
-            levels = self.model.get_image_embeddings(pixels)
-        return [*seen, *levels]
-
-
-class Sam2Package(Segmenter):
-    """SAM 2 through the `sam2` package."""
-
-    def __init__(self, model: Any) -> None:
-        self.model = _ready(model)
-        self.side = model.image_size
-        self.positions = model.sam_prompt_encoder.get_dense_pe()
-
-    def _features(self, pixels: Any) -> list[Any]:
-        *fine, coarse = self.model.forward_image(pixels)["backbone_fpn"][-3:]
-        return [*fine, coarse + self.model.no_mem_embed.view(1, -1, 1, 1)]
-
-    def _prompt(self, points: Any, labels: Any) -> tuple[Any, Any]:
-        return self.model.sam_prompt_encoder((points, labels), None, None)
-
-    def _masks(self, coarse: Any, positions: Any, sparse: Any, dense: Any, fine: Any, three: bool) -> tuple[Any, Any]:
-        logits, scores, *_ = self.model.sam_mask_decoder(coarse, positions, sparse, dense, three, False, fine)
-        return logits[0], scores[0]
+        if not self.network.constants.get("reads_text"):
+            raise InputError("This segmenter reads no text. Give a box or a point instead.")
+        logits, scores = self.network.run("by_name", features[0], text)
+        return [logits[n] for n in np.argsort(-scores) if scores[n] > NAMED]
 
 
 @cache
 def load(name: str) -> Segmenter:
     """From a hub id or a folder, or from `sam2:` and a hub id or a checkpoint. A cached model needs no network."""
-    if name.startswith(PACKAGE):
-        return from_hub("segmenter", name, partial(_from_package, name.removeprefix(PACKAGE)))
-    if device() == "cpu" and (graph := read_traced(name)):
-        return TracedSam(graph)
-    stock = from_hub("segmenter", name, partial(_stock, name))
-    return TracedSam.of(name, stock) if device() == "cpu" and type(stock) is Segmenter else stock
+    is_package = name.startswith(PACKAGE)
+    build = partial(_from_package if is_package else _from_transformers, name.removeprefix(PACKAGE))
+    exported = device() == "cpu" and not is_package
+    return Segmenter(Network(name, partial(from_hub, "segmenter", name, build), exported))
 
 
-def _stock(name: str, **options: Any) -> Segmenter:
+def _from_transformers(name: str, **options: Any) -> Model:
     import transformers
 
-    whole = partial(whole_model, name=name, **options)
     kind = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, **options).model_type
     if kind in ("sam2", "sam2_video"):
-        config: Any = transformers.Sam2Config.from_pretrained(name, **options)
-        if device() == "cpu":
-            config.prompt_encoder_config.image_size = CPU_SIDE
-            config.vision_config.backbone_feature_sizes = [[CPU_SIDE // stride] * 2 for stride in (4, 8, 16)]
-        return Segmenter(whole(transformers.Sam2Model, config=config))
+        return _sam2(name, **options)
     if kind == "sam3_video":
-        tokenizer = transformers.CLIPTokenizer.from_pretrained(name, **options)
-        return Sam3(whole(transformers.Sam3TrackerModel), whole(transformers.Sam3Model), tokenizer)
+        return _sam3(name, **options)
     raise SetupError(f"The segmenter {name} is a {kind} model. Set PHYRPR_SEGMENTER to SAM 2.1 or SAM 3.")
 
 
-def _from_package(name: str, **options: Any) -> Segmenter:
+def _sam2(name: str, **options: Any) -> Model:
+    import transformers
+
+    config: Any = transformers.Sam2Config.from_pretrained(name, **options)
+    vision = config.vision_config
+    if device() == "cpu":
+        config.prompt_encoder_config.image_size = CPU_SIDE
+        vision.backbone_feature_sizes = [[CPU_SIDE // stride] * 2 for stride in (4, 8, 16)]
+    sam = whole_model(transformers.Sam2Model, name, config=config, **options).to(device())
+    side = sam.prompt_encoder.input_image_size
+    shapes = zip(("finest", "finer", "coarse"), vision.backbone_feature_sizes, (8, 4, 1), strict=True)
+    levels = {key: np.zeros((*size, vision.fpn_hidden_size // thinner), np.float32) for key, size, thinner in shapes}
+    prompt = {"cells": np.int64([0, 0, 2, 3]), "points": np.zeros((2, 2), np.float32), "labels": np.int64([1, 1])}
+    examples = {"encode": {"pixels": np.zeros((1, 3, side, side), np.float32)}, "decode": levels | prompt}
+    methods = {"encode": sam.get_image_embeddings, "decode": _decoder_of(sam)}
+    return Model(sam, methods, _constants(sam, side, IMAGENET), examples, {"points": [0], "labels": [0]})
+
+
+def _sam3(name: str, **options: Any) -> Model:
+    """Its tracker takes points and its detector takes text, on one pass of the backbone."""
+    import transformers
+    from transformers.models.sam3.modeling_sam3 import Sam3VisionEncoderOutput
+
+    tokenizer = transformers.CLIPTokenizer.from_pretrained(name, **options)
+    tracker = whole_model(transformers.Sam3TrackerModel, name, **options).to(device())
+    detector = whole_model(transformers.Sam3Model, name, **options)
+    del detector.vision_encoder.backbone
+    detector.to(device())
+
+    def encode(pixels: Any) -> list[Any]:
+        seen = []
+        with (
+            tracker.vision_encoder.neck.register_forward_pre_hook(lambda _, given: seen.extend(given)),
+            low_precision(),
+        ):
+            levels = tracker.get_image_embeddings(pixels)
+        return [*seen, *levels]
+
+    def by_name(features: Any, text: str) -> tuple[Any, Any]:
+        words = tokenizer(text, return_tensors="pt", padding="max_length", truncation=True, max_length=32)
+        levels, positions = detector.vision_encoder.neck(features)
+        seen = Sam3VisionEncoderOutput(fpn_hidden_states=levels, fpn_position_encoding=positions)
+        found = detector(vision_embeds=seen, **words.to(device()))
+        return found.pred_masks[0], (found.pred_logits.sigmoid() * found.presence_logits.sigmoid())[0]
+
+    constants = _constants(tracker, tracker.prompt_encoder.input_image_size, [(0.5, 0.5, 0.5)] * 2)
+    methods = {"encode": encode, "decode": _decoder_of(tracker), "by_name": by_name}
+    return Model(tracker, methods, constants | {"reads_text": True})
+
+
+def _from_package(name: str, **options: Any) -> Model:
     from huggingface_hub import hf_hub_download
 
     try:
@@ -215,20 +136,123 @@ def _from_package(name: str, **options: Any) -> Segmenter:
     for model_id, (config, file) in HF_MODEL_ID_TO_FILENAMES.items():
         if name == model_id or Path(name).name == file:
             checkpoint = hf_hub_download(name, file, **options) if name == model_id else name
-            return Sam2Package(build_sam2(config, checkpoint, device="cpu"))
+            return _packaged(build_sam2(config, checkpoint, device=device()))
     raise SetupError(f"The sam2 package does not know {name}. It knows {', '.join(HF_MODEL_ID_TO_FILENAMES)}.")
 
 
-def channels_last(level: Any) -> Any:
-    """The same tensor, laid out in memory as the decoder reads it."""
-    return level.movedim(1, -1).contiguous().movedim(-1, 1)
+def _packaged(sam: Any) -> Model:
+    def encode(pixels: Any) -> list[Any]:
+        with low_precision():
+            *fine, coarse = sam.forward_image(pixels)["backbone_fpn"][-3:]
+        return [*fine, coarse + sam.no_mem_embed.view(1, -1, 1, 1)]
+
+    def decode(finest: Any, finer: Any, coarse: Any, cells: Any, points: Any, labels: Any) -> tuple[Any, Any]:
+        sparse, dense = sam.sam_prompt_encoder((points[None], labels[None]), None, None)
+        parts = _cropped(cells, finest, finer, coarse, sam.sam_prompt_encoder.get_dense_pe()[0].permute(1, 2, 0))
+        *fine, grid, positions = (part.permute(2, 0, 1)[None] for part in parts)
+        logits, scores, *_ = sam.sam_mask_decoder.predict_masks(
+            grid, positions, sparse, dense[..., :1, :1], False, fine
+        )
+        return logits[0], scores[0]
+
+    return Model(sam, {"encode": encode, "decode": decode}, _constants(sam, sam.image_size, IMAGENET))
 
 
-def _ready(model: Any) -> Any:
-    return model.eval().requires_grad_(False).to(device())
+def _constants(sam: Any, side: int, colours: Any) -> dict[str, Any]:
+    fingerprint = [weights.flatten()[0].item() for weights in sam.parameters()]
+    return {"side": side, "colours": colours, "fingerprint": fingerprint}
 
 
-def _tensor(values: Any) -> Any:
+def _cropped(cells: Any, *levels: Any) -> list[Any]:
+    """The two fine levels, the coarse one and its positions, each with channels last."""
+    left, top, right, bottom = cells.unbind()
+    zooms = zip(levels, (4, 2, 1, 1), strict=True)
+    return [level[top * zoom : bottom * zoom, left * zoom : right * zoom] for level, zoom in zooms]
+
+
+def _decoder_of(sam: Any) -> Callable[..., tuple[Any, Any]]:
+    """The four masks and scores that transformers' decoder gives, with the sums in an order that suits a CPU.
+
+    A prompt has about 8 tokens and an image thousands of cells, so each projection is applied to the tokens, never to
+    the cells. Channels stay last throughout, which makes the upscaling two plain products.
+    """
     import torch
 
-    return torch.tensor(values, dtype=torch.float32, device=device())
+    decoder = sam.mask_decoder
+    everywhere = sam.get_image_wide_positional_embeddings()[0].permute(1, 2, 0).contiguous()
+    learned = torch.cat([one.weight for one in (decoder.obj_score_token, decoder.iou_token, decoder.mask_tokens)])
+
+    def decode(finest: Any, finer: Any, coarse: Any, cells: Any, points: Any, labels: Any) -> tuple[Any, Any]:
+        finest, finer, coarse, positions = _cropped(cells, finest, finer, coarse, everywhere)
+        sparse, _ = sam.prompt_encoder(points[None, None], labels[None, None], None, None)
+        prompt = torch.cat([learned, sparse[0, 0]])[None, None]
+        grid = coarse.flatten(0, 1) + sam.prompt_encoder.no_mask_embed.weight
+        tokens, grid = _attended(decoder.transformer, prompt, grid, positions.flatten(0, 1))
+        readers = torch.cat([mlp(tokens[2 + n : 3 + n]) for n, mlp in enumerate(decoder.output_hypernetworks_mlps)])
+        return _upscaled(decoder, grid, readers, finest, finer), decoder.iou_prediction_head(tokens[1:2])[0]
+
+    return decode
+
+
+def _attended(transformer: Any, prompt: Any, cells: Any, positions: Any) -> tuple[Any, Any]:
+    """The tokens and the cells, once each has attended to the other."""
+    tokens = prompt
+    for layer in transformer.layers:
+        if layer.skip_first_layer_pe:
+            tokens = layer.self_attn(tokens, tokens, tokens)[0]
+        else:
+            tokens = tokens + layer.self_attn(tokens + prompt, tokens + prompt, tokens)[0]
+        tokens = layer.layer_norm1(tokens)
+        placed = cells + positions
+        tokens = layer.layer_norm2(
+            tokens + _from_cells(layer.cross_attn_token_to_image, tokens + prompt, placed, cells)
+        )
+        tokens = layer.layer_norm3(tokens + layer.mlp(tokens))
+        cells = layer.layer_norm4(_with_tokens(layer.cross_attn_image_to_token, cells, placed, tokens + prompt, tokens))
+    tokens = tokens + _from_cells(transformer.final_attn_token_to_image, tokens + prompt, cells + positions, cells)
+    return transformer.layer_norm_final_attn(tokens)[0, 0], cells
+
+
+def _by_head(attention: Any, tokens: Any) -> Any:
+    heads = attention.num_attention_heads
+    return tokens.reshape(-1, heads, attention.q_proj.out_features // heads).transpose(0, 1)
+
+
+def _per_head(attention: Any, weights: Any) -> Any:
+    return weights.reshape(attention.num_attention_heads, len(weights) // attention.num_attention_heads, -1)
+
+
+def _from_cells(attention: Any, tokens: Any, placed: Any, cells: Any) -> Any:
+    """What the tokens read from the cells. The keys' bias is the same for every cell, so the softmax drops it."""
+    queries = _by_head(attention, attention.q_proj(tokens) * attention.scaling)
+    shares = (queries @ _per_head(attention, attention.k_proj.weight) @ placed.transpose(0, 1)).softmax(-1)
+    values = shares @ cells @ _per_head(attention, attention.v_proj.weight).transpose(1, 2)
+    return attention.o_proj(values.transpose(0, 1).flatten(1) + attention.v_proj.bias)
+
+
+def _with_tokens(attention: Any, cells: Any, placed: Any, keys: Any, tokens: Any) -> Any:
+    """The cells, with what they read from the tokens added."""
+    keys = _by_head(attention, attention.k_proj(keys) * attention.scaling)
+    scores = keys @ _per_head(attention, attention.q_proj.weight) @ placed.transpose(0, 1)
+    shares = (scores + keys @ _per_head(attention, attention.q_proj.bias)).softmax(1)
+    values = _by_head(attention, attention.v_proj(tokens)) @ _per_head(attention, attention.o_proj.weight.T)
+    # Each head's shares add up to 1, so the values can carry the bias.
+    values = values + attention.o_proj.bias / attention.num_attention_heads
+    return cells.addmm(shares.flatten(0, 1).transpose(0, 1), values.flatten(0, 1))
+
+
+def _upscaled(decoder: Any, cells: Any, readers: Any, finest: Any, finer: Any) -> Any:
+    """Each cell's 4 x 4 logits. Until the end its pixels stay together, as (down, across, down, across)."""
+    from torch.nn.functional import gelu, layer_norm, linear
+
+    def doubled(convolution: Any, values: Any) -> Any:
+        weights = convolution.weight.permute(2, 3, 1, 0).flatten(0, 2)
+        return linear(values, weights, convolution.bias.repeat(4)).reshape(-1, convolution.out_channels)
+
+    rows, columns = finer.shape[0] // 2, finer.shape[1] // 2
+    first, second, norm = decoder.upscale_conv1, decoder.upscale_conv2, decoder.upscale_layer_norm
+    finer = finer.reshape(rows, 2, columns, -1).transpose(1, 2).reshape(-1, first.out_channels)
+    finest = finest.reshape(rows, 2, 2, columns, 2, -1).permute(0, 3, 1, 4, 2, 5).reshape(-1, second.out_channels)
+    values = gelu(layer_norm(doubled(first, cells) + finer, norm.normalized_shape, norm.weight, norm.bias, norm.eps))
+    logits = readers @ gelu(doubled(second, values) + finest).transpose(0, 1)
+    return logits.reshape(-1, rows, columns, 2, 2, 2, 2).permute(0, 1, 3, 5, 2, 4, 6).reshape(-1, 4 * rows, 4 * columns)

@@ -11,8 +11,7 @@ import numpy as np
 from ..images import resized
 from ..masks import reconstruct
 from .detector import detector_name
-from .feature_cache import cached_features
-from .networks import IMAGENET, from_hub, low_precision, pixels_of, read_traced, running, save_traced, whole_model
+from .networks import IMAGENET, Model, Network, cached_features, from_hub, pixels_of, whole_model
 
 DINO = "facebook/dinov2-small"
 PATCHES = 28
@@ -31,11 +30,10 @@ def backbone_name() -> str:
 
 def affinities_in(image: np.ndarray) -> np.ndarray:
     """Of each patch with every other."""
-    graph = load_backbone(name := backbone_name())
+    network = load_backbone(name := backbone_name())
     shown = resized(image, (SIDE, SIDE))
-    key = repr([name, graph.fingerprint.tolist(), hashlib.sha256(shown.tobytes()).hexdigest()])
-    with running():
-        features = cached_features(key, lambda: [graph.look(pixels_of(shown, *IMAGENET))], "cpu")[0].numpy()
+    key = repr([name, network.constants["fingerprint"], hashlib.sha256(shown.tobytes()).hexdigest()])
+    (features,) = cached_features(key, lambda: network.run("look", pixels_of(shown, *IMAGENET)))
     features = features - features.mean(0)
     features /= np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-9)
     return np.maximum(features @ features.T - UNRELATED, 0)
@@ -63,17 +61,15 @@ def _patches_of(mask: np.ndarray) -> np.ndarray:
 
 
 @cache
-def load_backbone(name: str) -> Any:
-    if graph := read_traced(name):
-        return graph
+def load_backbone(name: str) -> Network:
+    return Network(name, partial(from_hub, "backbone", name, partial(_dino, name)))
+
+
+def _dino(name: str, **options: Any) -> Model:
     import transformers
 
-    model = from_hub("backbone", name, partial(whole_model, transformers.Dinov2Model, name))
-
-    def look(pixels: Any) -> Any:
-        with low_precision():
-            # The first token stands for the whole image.
-            return model(pixels).last_hidden_state[0, 1:].float()
-
-    methods = {"look": (look, (pixels_of(np.zeros((SIDE, SIDE, 3), np.uint8), *IMAGENET),))}
-    return save_traced(name, model, methods, fingerprint=model.layernorm.bias.data.clone())
+    dino = whole_model(transformers.Dinov2Model, name, **options)
+    # The first token stands for the whole image.
+    methods = {"look": lambda pixels: [dino(pixels).last_hidden_state[0, 1:]]}
+    examples = {"look": {"pixels": np.zeros((1, 3, SIDE, SIDE), np.float32)}}
+    return Model(dino, methods, {"fingerprint": dino.layernorm.bias.tolist()}, examples)

@@ -41,8 +41,9 @@ def follow_masks(model_id: str, lessons: list[tuple[np.ndarray, Masks]], frames:
             session.add_mask_inputs(session.obj_id_to_idx(len(names)), index, prompt[None, None])
             session.obj_with_new_inputs.append(len(names))
             names.append(name)
+        pixels = torch.tensor(pixels_of(resized(image, (side, side)), *IMAGENET))
         with low_precision():
-            logits = model(session, frame=pixels_of(resized(image, (side, side)), *IMAGENET)).pred_masks[:, 0]
+            logits = model(session, frame=pixels).pred_masks[:, 0]
         (session.processed_frames or {})[index] = torch.empty(0)  # It would keep every frame.
         if index >= len(lessons):
             found = zip(names, logits.float().cpu().numpy(), strict=True)
