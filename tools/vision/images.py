@@ -3,7 +3,9 @@
 import io
 import math
 import struct
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -15,6 +17,10 @@ PixelBox = tuple[int, int, int, int]
 MAX_PIXELS = 120_000_000
 Size = tuple[int, int]
 MAX_SIDE = 4096
+T = TypeVar("T")
+RECENT_BYTES = 32e6
+_recent_images: dict[bytes, np.ndarray] = {}
+"""By their files' content. A turn reads each mask dozens of times."""
 
 
 def open_photo(source: Path | bytes, name: str = "") -> np.ndarray:
@@ -120,13 +126,24 @@ def read_image(path: Path) -> np.ndarray:
     """An image in the run folder. A PNG has the channels that it was saved with; any other is read as a photo."""
     if path.suffix.lower() != ".png":
         return open_photo(path)
-    content = np.fromfile(path, np.uint8) if path.is_file() else []
-    image = cv2.imdecode(np.asarray(content), cv2.IMREAD_UNCHANGED) if len(content) else None
+    content = path.read_bytes() if path.is_file() else b""
+    if (image := _recent_images.pop(content, None)) is None:
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED) if content else None
     if image is None:
         raise InputError(f"The picture {path} is missing or damaged.")
+    _recent_images[content] = image
+    trim(_recent_images, RECENT_BYTES, lambda one: one.nbytes)
     if image.ndim == 2:
-        return image
+        return image.copy()
     return cv2.cvtColor(image, cv2.COLOR_BGR2RGB if image.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
+
+
+def trim(recent: dict[Any, T], room: float, size: Callable[[T], int]) -> None:
+    """Drop the oldest entries until the rest fit. Other threads may use the dict meanwhile."""
+    for key, value in reversed(list(recent.items())):
+        room -= size(value)
+        if room < 0:
+            recent.pop(key, None)
 
 
 def as_bytes(values: np.ndarray) -> np.ndarray:

@@ -82,7 +82,9 @@ def claim_folder(folder: Path) -> Path:
 
 def inside(folder: Path, name: str) -> Path:
     """The file that `name` means in `folder`. Names come from models and copied runs, so none may lead out."""
-    path = (folder / name.replace("\\", "/")).resolve()
-    if not path.is_relative_to(folder.resolve()):
+    # With strings, since a turn asks hundreds of times and pathlib takes several times as long.
+    root = os.path.realpath(folder)
+    path = os.path.realpath(os.path.join(root, name.replace("\\", "/")))  # noqa: PTH118
+    if not os.path.normcase(path + os.sep).startswith(os.path.normcase(root.rstrip(os.sep) + os.sep)):
         raise InputError(f"{name!r} is outside the run folder {folder}. Use a path inside it.")
-    return path
+    return Path(path)

@@ -128,6 +128,10 @@ class Workspace:
         return [artifact for artifact in found if isinstance(artifact, kind)]
 
     def why_stale(self, artifact: Artifact) -> str | None:
+        return self._why_stale(artifact, set())
+
+    def _why_stale(self, artifact: Artifact, fresh: set[str]) -> str | None:
+        """Sources have sources in common, so those that were found `fresh` are not read again."""
         if self.slots.get(artifact.slot) != artifact.id:
             return f"{artifact.id} was replaced by {self.slots.get(artifact.slot, 'an undo')}"
         if changed := [name for name, value in artifact.options.items() if getattr(self.options, name) != value]:
@@ -135,8 +139,9 @@ class Workspace:
         for slot, source in artifact.inputs.items():
             if source is None and slot in self.slots:
                 return f"{self.slots[slot]} came after it"
-            if source and (reason := self.why_stale(self.get(source))):
+            if source and source not in fresh and (reason := self._why_stale(self.get(source), fresh)):
                 return reason
+        fresh.add(artifact.id)
         return None
 
     def need(self, kind: type[A], state: int = 0) -> A:

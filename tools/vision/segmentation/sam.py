@@ -15,7 +15,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..images import Box, Size, resized, size_of
+from ..images import Box, Size, resized, size_of, trim
 from ..masks import Point
 from .detector import Detection, detect, load_detector
 from .networks import cached_features
@@ -139,12 +139,7 @@ class Encoded:
         key = cells, points.tobytes(), *labels, three
         answer = self._answers.pop(key, None) or self.segmenter.decode(self.features, cells, points, labels, three)
         self._answers[key] = answer
-        excess = sum(logits.nbytes for logits, _ in list(self._answers.values())) - ANSWER_BYTES
-        for old, (logits, _) in list(self._answers.items()):
-            if excess <= 0:
-                break
-            self._answers.pop(old, None)
-            excess -= logits.nbytes
+        trim(self._answers, ANSWER_BYTES, lambda one: one[0].nbytes)
         return answer
 
 
@@ -166,8 +161,7 @@ def encode_image(image: np.ndarray, model_id: str) -> Encoded:
         for earlier in _encoded.values():
             earlier._answers.clear()
         _encoded[key] = encoded
-        for old in list(_encoded)[:-PICTURES_KEPT]:
-            del _encoded[old]
+        trim(_encoded, PICTURES_KEPT, lambda _: 1)
     return encoded
 
 
