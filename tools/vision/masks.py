@@ -25,7 +25,7 @@ def fraction_inside(part: np.ndarray, whole: np.ndarray) -> float:
 
 
 def bounding_box(mask: np.ndarray) -> tuple[int, int, int, int]:
-    left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    left, top, width, height = cv2.boundingRect(np.asarray(mask, bool).view(np.uint8))
     return left, top, left + width, top + height
 
 
@@ -40,7 +40,10 @@ def disc(shape: tuple[int, ...], centre: Point, radius: float) -> np.ndarray:
 
 def inner_distance(mask: np.ndarray) -> np.ndarray:
     """Each pixel's distance from the outside of the mask or of the image."""
-    return cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    depth = np.zeros(mask.shape, np.float32)
+    near = window_around(mask, 0)
+    depth[near] = cv2.distanceTransform(np.pad(mask[near], 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    return depth
 
 
 def deepest(mask: np.ndarray) -> tuple[Point, float]:
@@ -107,7 +110,11 @@ def make_disjoint(masks: list[np.ndarray]) -> list[np.ndarray]:
 
 def dilate(mask: np.ndarray, pixels: int) -> np.ndarray:
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * pixels + 1, 2 * pixels + 1))
-    return cv2.dilate(mask.astype(np.uint8), disc) > 0
+    grown = np.zeros(mask.shape, bool)
+    if mask.any():
+        near = window_around(mask, pixels)
+        grown[near] = cv2.dilate(mask[near].astype(np.uint8), disc) > 0
+    return grown
 
 
 def close_gaps(mask: np.ndarray, pixels: int) -> np.ndarray:
@@ -130,8 +137,15 @@ def depth_in(mask: np.ndarray) -> np.ndarray:
 
 
 def connected_components(mask: np.ndarray, smallest: float = 0) -> Iterator[np.ndarray]:
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    return (labels == number for number in range(1, count) if stats[number, cv2.CC_STAT_AREA] >= smallest)
+    # Pieces are numbered by blocks of 2 x 2, so the window starts on even pixels to keep their order.
+    left, top, right, bottom = bounding_box(mask)
+    near = np.s_[top // 2 * 2 : bottom + 1, left // 2 * 2 : right + 1]
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask[near].astype(np.uint8))
+    for number in range(1, count):
+        if stats[number, cv2.CC_STAT_AREA] >= smallest:
+            piece = np.zeros(mask.shape, bool)
+            piece[near] = labels == number
+            yield piece
 
 
 def reconstruct(heights: np.ndarray, seeds: np.ndarray) -> np.ndarray:
