@@ -17,6 +17,7 @@ LEVEL = np.radians(25)
 """An arrow that is flatter than this runs along the surface."""
 SAME_DEPTH = 0.25
 """Objects whose bases differ by less than this share of the taller one's height stand side by side."""
+_last_plan: dict[str, dict[str, np.ndarray]] = {}
 
 
 @dataclass(frozen=True)
@@ -65,15 +66,17 @@ def predict_contacts(plan: Plan, name: str, misses: Collection[str] = ()) -> lis
     layer = plan.layer(name)
     times = np.linspace(0, plan.seconds, 601)
     others = [other for other in plan.layers if other.name not in (name, *misses) and layer.collides(other)]
-    rows = solve(plan, contacts=False).at(times) if others else {}
+    rows = _as_planned(plan, times) if others else {}
     contacts = []
+    a = collider_of(plan, layer)
     for other in others:
         mine = rows[name]
         theirs = rows[other.name]
-        a = collider_of(plan, layer)
         b = collider_of(plan, other)
         apart = centres(theirs, plan.aspect) - centres(mine, plan.aspect)
         near = (np.abs(apart) < a.reach + b.reach + TOUCH) & (mine[:, OPACITY] * theirs[:, OPACITY] > 0)
+        if not near.any():
+            continue
         # An object that slides along what it rests on, or carries, does not strike it.
         at_first, normal = penetration(a, b)
         stacked = plan.scene.view == "side" and at_first > -TOUCH and abs(normal.imag) > 0.7
@@ -92,6 +95,16 @@ def predict_contacts(plan: Plan, name: str, misses: Collection[str] = ()) -> lis
                 )
                 break
     return sorted(contacts, key=lambda contact: (contact.t, contact.other))
+
+
+def _as_planned(plan: Plan, times: np.ndarray) -> dict[str, np.ndarray]:
+    """Each layer's rows. Those of the last plan are kept, since each of its layers asks in turn."""
+    key = plan.model_dump_json(exclude={"layers": {"__all__": {"passes"}}})
+    if (rows := _last_plan.get(key)) is None:
+        rows = solve(plan, contacts=False).at(times)
+        _last_plan.clear()
+        _last_plan[key] = rows
+    return rows
 
 
 def with_passing(plan: Plan, hits: Mapping[str, bool | None]) -> Plan:
