@@ -6,13 +6,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 endif
 
+# An editable install is not compiled. Where Python may not keep bytecode, each process would spend a second on that.
+COMPILE = $(BIN)/python -m compileall -q agent evals prompts tools phyrpr_refine
+
 .PHONY: demo test test-live lint
 
 demo: .venv/.installed
 	$(BIN)/phyrpr run --image examples/ball.jpg --view side --arrow bounce:150,118,690,369
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -q -n 2
+	$(COMPILE)
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 test-live: .venv/.installed-dev
 	PHYRPR_TEST_LIVE=1 $(BIN)/pytest -q -s -rs tests/live
@@ -29,4 +33,5 @@ lint: .venv/.installed-dev
 	@echo "Setting up .venv. The first time, this downloads PyTorch and takes a few minutes."
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable "$(TARGET)"
+	$(COMPILE)
 	@touch $@ .venv/.installed

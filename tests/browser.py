@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
+"""The first is the quickest, since it builds no window round each page."""
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -15,7 +17,7 @@ MARKUP = "<img src=x onerror=\"document.title='ran'\"></script><b>bold</b>"
 
 @pytest.fixture(scope="module")
 def chromium():
-    if not (path := next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)):
+    if not (path := next(filter(None, map(shutil.which, PROGRAMS)), None)):
         pytest.skip("Chromium is not on PATH. Install it to test the report and the studio in a browser.")
     from playwright.sync_api import expect, sync_playwright
 

@@ -1,4 +1,7 @@
+import functools
+import gc
 import os
+import ssl
 from pathlib import Path
 
 import hypothesis
@@ -13,10 +16,18 @@ OUTSIDE_SETTINGS = ("PHYRPR_", "GOOGLE_", "GEMINI_", "LANGSMITH_", "LANGCHAIN_",
 CACHE = Path(os.environ.get("PHYRPR_CACHE_DIR") or Path(__file__).parent.parent / ".pytest_cache")
 os.environ.update(PHYRPR_CACHE_DIR=str(CACHE), PHYRPR_CACHE_MB=os.environ.get("PHYRPR_CACHE_MB", "2000"))
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Each Gemini client would read the system's certificates three times.
+ssl.create_default_context = functools.cache(ssl.create_default_context)
+gc.set_threshold(50_000)
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(hypothesis.HealthCheck)
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """The imported libraries live on, and each full garbage collection would go through them for half a second."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
