@@ -7,7 +7,7 @@ from ..render.image_model import BACKGROUND
 from ..render.overlays import sheet, with_masks
 from ..spec.arguments import GRID, Target
 from ..vision.alignment import seen_part
-from ..vision.changes import NEIGHBOURS, Comparison, working_copy
+from ..vision.colour import NEIGHBOURS, Comparison, working_copy
 from ..vision.images import encode, resized, size_of
 from ..workspace.accessors import changes_until, image_of, keyframes_until, masks_of
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
@@ -171,7 +171,7 @@ def _wishes(ws: Workspace, state: int) -> dict[str, Wish]:
 def _prompt(target: Target, image: np.ndarray, sureness: float | None) -> Prompt:
     width, height = size = size_of(image)
     if target.box:
-        return Prompt(box=target.box.in_pixels(size))
+        return Prompt(box=target.box.in_pixels(size), sureness=sureness)
     point = None if target.x is None or target.y is None else (target.x / GRID * width, target.y / GRID * height)
     return Prompt(point=point, sureness=sureness)
 

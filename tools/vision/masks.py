@@ -7,6 +7,32 @@ import numpy as np
 
 from .images import size_of
 
+
+def positions_in(mask: np.ndarray) -> np.ndarray:
+    return np.argwhere(mask) @ [1j, 1] + (0.5 + 0.5j)
+
+
+def centre_of(mask: np.ndarray) -> complex:
+    return complex(positions_in(mask).mean())
+
+
+def nearest(positions: np.ndarray, position: complex) -> complex:
+    return complex(positions[np.abs(positions - position).argmin()])
+
+
+def joined_to(mask: np.ndarray, seed: np.ndarray) -> np.ndarray:
+    """The pieces of a mask that hold some of `seed`."""
+    _, labels = cv2.connectedComponents(mask.astype(np.uint8))
+    return np.isin(labels, np.unique(labels[seed & mask]))
+
+
+def cuts_of(mask: np.ndarray) -> list[np.ndarray]:
+    """The places of each stretch along which the frame cuts a mask, the longest first."""
+    rim = mask.copy()
+    rim[2:-2, 2:-2] = False
+    return sorted((positions_in(piece) for piece in connected_components(rim, 2)), key=len, reverse=True)
+
+
 Point = tuple[float, float]
 Window = tuple[slice, slice]
 
@@ -27,6 +53,12 @@ def fraction_inside(part: np.ndarray, whole: np.ndarray) -> float:
 def bounding_box(mask: np.ndarray) -> tuple[int, int, int, int]:
     left, top, width, height = cv2.boundingRect(np.asarray(mask, bool).view(np.uint8))
     return left, top, left + width, top + height
+
+
+def runs_out(mask: np.ndarray) -> bool:
+    """Whether it reaches the frame. SAM's masks may stop just short."""
+    left, top, right, bottom = bounding_box(mask)
+    return min(left, top, mask.shape[1] - right, mask.shape[0] - bottom) < 3
 
 
 def contains(mask: np.ndarray, point: Point) -> bool:

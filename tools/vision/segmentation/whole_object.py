@@ -1,17 +1,30 @@
 """From a click, a box or a name to the mask of the whole object, with the user's corrections."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...errors import InputError
 from ..images import Box
-from ..masks import Point, bounding_box, contains, deepest, dilate, disc, fraction_inside, iou, largest_component
+from ..masks import (
+    Point,
+    area,
+    bounding_box,
+    close_gaps,
+    contains,
+    deepest,
+    dilate,
+    disc,
+    fraction_inside,
+    iou,
+    largest_component,
+)
 from ..shapes import shape_of
-from .clicks import whole_from
-from .completion import completed
-from .detected_objects import CERTAIN, known_at, with_riders
+from .clicks import completed, holds, whole_from, wholeness_of
+from .detector import Detection
+from .labels import CERTAIN, FURNITURE, LUGGAGE, goes_with, label_of
 from .outlines import CLEAR, around, is_background, outlined, steepness, surest, tidied
 from .sam import Encoded
 
@@ -21,6 +34,8 @@ LENIENCE = 0.25
 """How much less sure SAM may be of a detected object than of a click's own mask, which is often a crisp part."""
 SPANNED = 0.4
 """The share of its box that an object still spans once a part is excluded."""
+DETECTED = 0.75
+"""The detector's score from which an object is believed."""
 
 
 def object_at(
@@ -69,7 +84,10 @@ def object_named(
 
 
 def confidence_of(encoded: Encoded, mask: np.ndarray) -> float:
-    """How far the models agree that a mask is one whole object: 1 if the detector knows it, and else SAM's word."""
+    """How far the models agree that a mask is one whole object: 1 if the detector knows it.
+
+    Otherwise it is SAM's word, a little more or less by how the mask leaks.
+    """
     middle = deepest(mask)[0]
     if (known := known_at(encoded, middle)) and iou(with_riders(encoded, known), mask) > 0.7:
         return 1.0
@@ -77,24 +95,37 @@ def confidence_of(encoded: Encoded, mask: np.ndarray) -> float:
     boxed = outlined(encoded, bounding_box(mask))
     # A guess that wavers only within its outline is not firm, yet may be right. Scores from a box run a tenth high.
     outline = boxed.score * iou(boxed.mask, mask) - 0.1
-    return min(0.99, round(float(max(clicked, boxed.sureness, outline)), 2))
+    return min(0.99, round(float(max(clicked, boxed.sureness, outline)) + 0.1 * wholeness_of(encoded, mask), 2))
+
+
+def whole_around(encoded: Encoded, mask: np.ndarray) -> np.ndarray | None:
+    """The object of which a boxed mask is evidently only a part, if there is one."""
+    if label_of(encoded.detections, mask, certain=True) or wholeness_of(encoded, mask) >= 0:
+        return None
+    whole = completed(encoded, mask, deepest(mask)[0])
+    return whole if wholeness_of(encoded, whole) > 0 else None
 
 
 def _whole_at(encoded: Encoded, point: Point, without: Sequence[Point] = ()) -> np.ndarray | None:
     known = known_at(encoded, point)
-    predictions = encoded.at_point(point)
     if known is None or known.sureness < 1 - LENIENCE:
-        mask = whole_from(encoded, point, predictions)
-        if known is None or (
-            mask is not None and outlined(encoded, bounding_box(mask)).sureness > known.sureness + LENIENCE
-        ):
-            return None if mask is None else completed(encoded, mask, point)
+        mask = whole_from(encoded, point)
+        if known is None or (mask is not None and _sureness_of(encoded, mask) > known.sureness + LENIENCE):
+            return mask
+    predictions = encoded.at_point(point)
     # The detector's box may cut off a wing or a tail that the click takes in.
     if (clicked := surest(predictions)).score > 0.8 and iou(clicked.mask, known.mask) > 0.7:
         known = replace(known, mask=known.mask | tidied(encoded.picture, clicked))
     mask = with_riders(encoded, known, without)
-    # Short of certain, a badge is a clock.
-    return mask if known.detection.score > CERTAIN else completed(encoded, mask, point)
+    # Short of certain, a badge is a clock. Where the click agrees with a certain box, no third model is needed.
+    in_doubt = known.detection.score < CERTAIN or any(
+        one.stability_score > 0.6 and holds(one.mask, mask) for one in predictions
+    )
+    return completed(encoded, mask, point) if in_doubt and not without else mask
+
+
+def _sureness_of(encoded: Encoded, mask: np.ndarray) -> float:
+    return outlined(encoded, bounding_box(mask)).sureness
 
 
 def _beside(encoded: Encoded, point: Point, ground: np.ndarray) -> np.ndarray | None:
@@ -160,3 +191,69 @@ def _span(mask: np.ndarray) -> int:
     """The area of the box round its largest piece."""
     left, top, right, bottom = bounding_box(largest_component(mask))
     return (right - left) * (bottom - top)
+
+
+@dataclass(frozen=True, eq=False)
+class KnownThing:
+    detection: Detection
+    mask: np.ndarray
+    sureness: float
+    """Of its outline."""
+
+
+def known_at(encoded: Encoded, point: Point) -> KnownThing | None:
+    """The detected object under a point. Of several, the one that SAM outlines best."""
+    near = disc(encoded.picture.shape, point, 2)
+    things = [_outlined(encoded, one) for one in _detections_at(encoded, (*point, *point))]
+    things = [one for one in things if (one.mask & near).any()]
+    things = [one for one in things if not _is_scenery(one)]
+    return max(things, key=lambda one: one.sureness * one.detection.score**0.25, default=None)
+
+
+def with_riders(encoded: Encoded, thing: KnownThing, without: Sequence[Point] = ()) -> np.ndarray:
+    """Its mask with what rides on it, what it rides and what it carries, but for those under a point of `without`."""
+    group = [thing]
+    reach = max(2, round(0.02 * math.sqrt(area(thing.mask))))
+    for member in group:
+        for found in _detections_at(encoded, tuple(np.add(member.detection.box, (-reach, -reach, reach, reach)))):
+            if any(found is one.detection for one in group) or not goes_with(found, member.detection):
+                continue
+            # One board or horse leads to its rider, but a rider not on to a second horse.
+            if found.label not in {"person", *LUGGAGE} and any(found.label == one.detection.label for one in group):
+                continue
+            if found.label == "person" and member is not thing:
+                continue
+            other = _outlined(encoded, found)
+            touches = (dilate(member.mask, reach) & other.mask).any()
+            if touches and not any(contains(other.mask, point) for point in without):
+                group.append(other)
+    if len(group) == 1:
+        return thing.mask
+    masks = [one.mask for one in group]
+    seams = np.sum([dilate(mask, reach) for mask in masks], axis=0) > 1
+    whole = np.logical_or.reduce(masks)
+    return whole | seams & close_gaps(whole, reach)
+
+
+def _is_scenery(thing: KnownThing) -> bool:
+    left, top, right, bottom = bounding_box(thing.mask)
+    height, width = thing.mask.shape
+    # However certain its label, what fills the frame has nowhere to move.
+    if area(thing.mask) > 0.9 * thing.mask.size:
+        return True
+    if thing.detection.score < CERTAIN and (right - left > 0.97 * width or bottom - top > 0.97 * height):
+        return True
+    return (thing.detection.label in FURNITURE or thing.detection.score < CERTAIN) and is_background(thing.mask)
+
+
+def _detections_at(encoded: Encoded, box: Box) -> list[Detection]:
+    def meets(other: Box) -> bool:
+        return other[0] < box[2] and box[0] < other[2] and other[1] < box[3] and box[1] < other[3]
+
+    return [one for one in encoded.detections if one.score > DETECTED and meets(one.box)]
+
+
+def _outlined(encoded: Encoded, detection: Detection) -> KnownThing:
+    prediction = outlined(encoded, detection.box)
+    # A leg or a wing tip may show apart from its body, and the box says that it belongs.
+    return KnownThing(detection, tidied(encoded.picture, prediction, speck=0.005), prediction.sureness)
