@@ -136,7 +136,8 @@ def as_the_arrow_says(target: Target, arrow: Arrow) -> Target:
 def starts_at(target: Target, arrow: Arrow) -> bool:
     """Whether the target's point, or the start of its path, is the arrow's tail."""
     points = [(spot.x, spot.y) for spot in [target, *target.path[:1]] if spot.x is not None and spot.y is not None]
-    return any(np.allclose(np.multiply(arrow.points[0], GRID), point, atol=1) for point in points)
+    tail_x, tail_y = arrow.points[0]
+    return any(abs(x - tail_x * GRID) <= 1 and abs(y - tail_y * GRID) <= 1 for x, y in points)
 
 
 def owners(arrows: list[Arrow], targets: dict[str, Target], masks: NamedMasks) -> dict[str, Arrow]:

@@ -1,6 +1,7 @@
 """Measuring, growing and spreading over boolean masks, in pixels."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -9,7 +10,9 @@ from .images import size_of
 
 
 def positions_in(mask: np.ndarray) -> np.ndarray:
-    return np.argwhere(mask) @ [1j, 1] + (0.5 + 0.5j)
+    near = window_around(mask, 0)
+    rows, columns = np.nonzero(mask[near])
+    return columns + (near[1].start + 0.5) + 1j * (rows + (near[0].start + 0.5))
 
 
 def centre_of(mask: np.ndarray) -> complex:
@@ -22,8 +25,12 @@ def nearest(positions: np.ndarray, position: complex) -> complex:
 
 def joined_to(mask: np.ndarray, seed: np.ndarray) -> np.ndarray:
     """The pieces of a mask that hold some of `seed`."""
-    _, labels = cv2.connectedComponents(mask.astype(np.uint8))
-    return np.isin(labels, np.unique(labels[seed & mask]))
+    joined = np.zeros(mask.shape, bool)
+    if mask.any():
+        near = window_around(mask, 0)
+        _, labels = cv2.connectedComponents(mask[near].astype(np.uint8))
+        joined[near] = np.isin(labels, np.unique(labels[(seed & mask)[near]]))
+    return joined
 
 
 def cuts_of(mask: np.ndarray) -> list[np.ndarray]:
@@ -48,6 +55,11 @@ def iou(a: np.ndarray, b: np.ndarray) -> float:
 
 def fraction_inside(part: np.ndarray, whole: np.ndarray) -> float:
     return area(part & whole) / max(area(part), 1)
+
+
+def strongest_channel(values: np.ndarray) -> np.ndarray:
+    """As `max(-1)`, which NumPy takes ten times as long over."""
+    return reduce(np.maximum, cv2.split(values))
 
 
 def bounding_box(mask: np.ndarray) -> tuple[int, int, int, int]:
@@ -161,6 +173,14 @@ def radius_of(mask: np.ndarray) -> float:
 
 def distance_from(mask: np.ndarray) -> np.ndarray:
     return np.minimum(cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, 5), sum(mask.shape))
+
+
+def near_to(mask: np.ndarray, pixels: float) -> np.ndarray:
+    """Where the distance from a mask is less than `pixels`. It is far quicker than `dilate` for long distances."""
+    near = np.zeros(mask.shape, bool)
+    window = window_around(mask, int(pixels) + 2)
+    near[window] = distance_from(mask[window]) < pixels
+    return near & mask.any()
 
 
 def depth_in(mask: np.ndarray) -> np.ndarray:

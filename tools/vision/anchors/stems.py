@@ -19,6 +19,7 @@ from ..masks import (
     fraction_inside,
     inner_distance,
     joined_to,
+    near_to,
     nearest,
     positions_in,
     radius_of,
@@ -33,6 +34,8 @@ BULKIEST = 0.3
 FAINTEST = 0.2
 """The lowest score at which the segmenter is believed. It is seldom sure of a thin object."""
 PROBES = 5
+TRACE = 0.1
+"""The edginess without which the segmenter is not asked for a stem that nobody named. Real stems have 0.4 or more."""
 UNLIKE = 35
 """Levels by which a vase or a branch differs from what is beside the stem."""
 SURE_PENDANT = 0.85
@@ -186,7 +189,8 @@ def base_of(image: np.ndarray, mask: np.ndarray, head: complex, toward: complex)
         return max(cuts, key=lambda cut: ((cut - head) / toward).real)
     beside = dilate(mask, 7) & ~dilate(mask, 2)
     positions = positions_in(mask)
-    unlike = beside & (np.abs(image - np.median(image[beside], axis=0)).max(-1) > UNLIKE)
+    unlike = beside.copy()
+    unlike[beside] = np.abs(image[beside] - np.median(image[beside], axis=0)).max(-1) > UNLIKE
     meets = cv2.blur(unlike.astype(np.float32), (15, 15)) / (cv2.blur(beside.astype(np.float32), (15, 15)) + 0.1)
     arms = (positions - head) / toward
     reach = np.real(arms) - 0.5 * np.abs(np.imag(arms))
@@ -210,14 +214,14 @@ def _divided(
     else:
         core = known_head & (depth > SLENDER * depth[known_head].max())
     thin = SLENDER * depth[core].max()
-    head = mask & (distance_from(joined_to(depth > thin, core)) < 1.6 * thin + 1)
+    head = mask & near_to(joined_to(depth > thin, core), 1.6 * thin + 1)
     if not (rest := mask & ~head).any():
         return None
     centre = centre_of(head)
     lumps = (depth > thin) & ~head
     base = base_of(image, rest, centre, toward)
     if lumps.any() and abs((foot := nearest(positions_in(lumps), base)) - base) < 2 * thin:
-        vase = distance_from(joined_to(lumps, _around(foot, mask))) < 1.2 * thin + 1
+        vase = near_to(joined_to(lumps, _around(foot, mask)), 1.2 * thin + 1)
         mask = joined_to(mask & ~vase, head)
         if not (mouth := mask & ~head & dilate(vase, 2)).any():
             return None
@@ -245,13 +249,17 @@ def leads_from(image: np.ndarray, head: np.ndarray, toward: complex, plumb: bool
     rim = (steps * (sampled(head, centre + ways * steps) > 0.5)).max(1, keepdims=True)
     rays = centre + ways * (rim + 3 + np.linspace(0, radius, 24))
     clear = np.maximum(edginess(slopes_of(image), rays, ways), -0.2).mean(1)
+    is_below = np.imag(ways[:, 0]) > 0
+    traces = np.where(np.abs(np.real(ways[:, 0])) < 0.5, clear, 0)
+    is_promising = np.where(is_below, traces[is_below].max(), traces[~is_below].max()) > TRACE
     # A stem has two sides, and its middle lies between them.
     clear = cv2.GaussianBlur(np.tile(clear, 3)[None], (0, 0), 2.5)[0, len(clear) : 2 * len(clear)]
     clear = (clear + 0.2) * (1.5 + np.real(ways[:, 0] / toward))
     peaks = np.flatnonzero((clear >= np.roll(clear, 1)) & (clear > np.roll(clear, -1)))
     peaks = peaks[np.abs(np.real(ways[peaks, 0])) < (0.5 if plumb else 2)]
     likeliest = np.real(ways[:, 0] / toward).argmax()
-    spots = [complex(rays[ray, 10]) for ray in dict.fromkeys([likeliest, *peaks[np.argsort(-clear[peaks])]])]
+    ranked = dict.fromkeys([likeliest, *peaks[np.argsort(-clear[peaks])]])
+    spots = [complex(rays[ray, 10]) for ray in ranked if is_promising[ray] or not plumb]
     return [spot for spot in spots if 0 <= spot.real < head.shape[1] and 0 <= spot.imag < len(head)][
         : 3 if plumb else PROBES
     ]

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..masks import dilate, radius_of, window_around
+from ..masks import centre_of, dilate, radius_of, strongest_channel, window_around
 from .extraction import OPAQUE, Matte, difference_matte
 from .inpaint import inpaint
 
@@ -48,7 +48,7 @@ def string_from(
 
 def _line_from(image: np.ndarray, mask: np.ndarray, angles: np.ndarray) -> tuple[complex, complex] | None:
     """The near and far end, in pixels, of the longest thin straight line that leaves `mask` at one of `angles`."""
-    centre = np.argwhere(mask).mean(0) @ [1j, 1]
+    centre = centre_of(mask) - (0.5 + 0.5j)
     reach = np.arange(np.hypot(*mask.shape))
     rays = centre + np.exp(1j * angles)[:, None] * reach
     across = np.ones((1, round(THICKEST * len(mask) / 2) * 2 + 1))
@@ -81,7 +81,9 @@ def _extent(image: np.ndarray, near: complex, far: complex, widest: int) -> tupl
 
 def _ridges(image: np.ndarray, kernel: np.ndarray) -> np.ndarray:
     soft = cv2.GaussianBlur(image, (0, 0), 0.7)
-    light, dark = (cv2.morphologyEx(soft, kind, kernel).max(-1) for kind in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT))
+    light, dark = (
+        strongest_channel(cv2.morphologyEx(soft, kind, kernel)) for kind in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)
+    )
     return cv2.blur(np.maximum(light, dark), (3, 3)).astype(np.float32)
 
 
