@@ -1,6 +1,6 @@
 """Measuring, growing and spreading over boolean masks, in pixels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
 
 import cv2
@@ -82,6 +82,13 @@ def disc(shape: tuple[int, ...], centre: Point, radius: float) -> np.ndarray:
     return cv2.circle(canvas, (int(centre[0]), int(centre[1])), round(radius), (1,), cv2.FILLED) > 0
 
 
+def box_mask(shape: tuple[int, ...], box: Sequence[float]) -> np.ndarray:
+    left, top, right, bottom = np.maximum(box, 0).round().astype(int)
+    canvas = np.zeros(shape[:2], bool)
+    canvas[top:bottom, left:right] = True
+    return canvas
+
+
 def inner_distance(mask: np.ndarray) -> np.ndarray:
     """Each pixel's distance from the outside of the mask or of the image."""
     depth = np.zeros(mask.shape, np.float32)
@@ -159,6 +166,10 @@ def dilate(mask: np.ndarray, pixels: int) -> np.ndarray:
         near = window_around(mask, pixels)
         grown[near] = cv2.dilate(mask[near].astype(np.uint8), disc) > 0
     return grown
+
+
+def erode(mask: np.ndarray, pixels: int) -> np.ndarray:
+    return ~dilate(~mask, pixels)
 
 
 def close_gaps(mask: np.ndarray, pixels: int) -> np.ndarray:
