@@ -136,6 +136,17 @@ def at_size(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return scaled >= min(0.5, scaled.max())
 
 
+def coverage(mask: np.ndarray, cells: int) -> np.ndarray:
+    """The share of each cell of a square grid over the image that the mask covers."""
+
+    def shares(length: int, part: slice) -> np.ndarray:
+        edges = np.arange(part.start, part.stop + 1) * cells / length - np.arange(cells)[:, None]
+        return np.diff(edges.clip(0, 1)).astype(np.float32)
+
+    rows, columns = near = window_around(mask, 0)
+    return shares(mask.shape[0], rows) @ mask[near] @ shares(mask.shape[1], columns).T
+
+
 def make_disjoint(masks: list[np.ndarray]) -> list[np.ndarray]:
     """The masks with each shared pixel given to the one whose own part is nearest.
 

@@ -265,10 +265,9 @@ def leads_from(image: np.ndarray, head: np.ndarray, toward: complex, plumb: bool
     peaks = peaks[np.abs(np.real(ways[peaks, 0])) < (0.5 if plumb else 2)]
     likeliest = np.real(ways[:, 0] / toward).argmax()
     ranked = dict.fromkeys([likeliest, *peaks[np.argsort(-clear[peaks])]])
-    spots = [complex(rays[ray, 10]) for ray in ranked if is_promising[ray] or not plumb]
-    return [spot for spot in spots if 0 <= spot.real < head.shape[1] and 0 <= spot.imag < len(head)][
-        : 3 if plumb else PROBES
-    ]
+    spots = {ray: complex(rays[ray, 10]) for ray in ranked}
+    seen = [ray for ray, spot in spots.items() if 0 <= spot.real < head.shape[1] and 0 <= spot.imag < len(head)]
+    return [spots[ray] for ray in seen[: 3 if plumb else PROBES] if is_promising[ray] or not plumb]
 
 
 def _around(position: complex, like: np.ndarray) -> np.ndarray:

@@ -84,7 +84,7 @@ def whole_from(encoded: Encoded, point: Point) -> np.ndarray | None:
     if whole is not mask or sureness > FIRM:
         return whole
     # A thumbnail that has been enlarged has no sharp edge anywhere.
-    is_clear = outline_in(encoded.picture, mask).is_clear(sharpest_in(encoded.picture), share=1.2 - sureness)
+    is_clear = outline_in(encoded.picture, mask).is_clear(encoded.derived(sharpest_in), share=1.2 - sureness)
     return mask if is_clear else None
 
 

@@ -5,12 +5,12 @@ import hashlib
 import math
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -22,6 +22,7 @@ from .networks import cached_features
 from .segmenters import Cells, Segmenter, load
 from .wholeness import affinities_in, load_backbone
 
+T = TypeVar("T")
 INCLUDE, TOP_LEFT, BOTTOM_RIGHT = 1, 2, 3
 """SAM's labels for the points of a prompt."""
 WORKING_AREA = 500_000
@@ -70,6 +71,7 @@ class Encoded:
     features: list[np.ndarray]
     """Shaped (1, channels, rows, columns), the last three from fine to coarse."""
     _answers: dict[tuple[Any, ...], Answer] = field(default_factory=dict, repr=False)
+    _derived: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
     def cells(self) -> np.ndarray:
@@ -87,6 +89,12 @@ class Encoded:
     def affinities(self) -> np.ndarray:
         """Between the image's patches, for `wholeness`."""
         return affinities_in(self.picture)
+
+    def derived(self, measure: Callable[[np.ndarray], T]) -> T:
+        """A measure of the image, which is taken once."""
+        if measure not in self._derived:
+            self._derived[measure] = measure(self.picture)
+        return self._derived[measure]
 
     def at_point(self, point: Point, within: Box | None = None) -> list[MaskPrediction]:
         """Three readings of one point: roughly a detail, a part and a whole."""

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ..images import size_of
-from ..masks import Point, area, bounding_box, deepest, dilate, disc, fraction_inside, largest_component
+from ..masks import Point, area, bounding_box, coverage, deepest, dilate, disc, fraction_inside, largest_component
 from ..shapes import likeness
 from .clicks import ZOOM, completed
 from .outlines import FIRM, around, outline_in, tidied
@@ -23,7 +23,7 @@ SAME_SHAPE, VERY_SAME_SHAPE, EXACT_SHAPE = 0.72, 0.9, 0.95
 
 def on_cells(encoded: Encoded, mask: np.ndarray) -> np.ndarray:
     """The share of each of SAM's cells that the mask covers."""
-    return cv2.resize(mask.astype(np.float32), encoded.cells.shape[:2], interpolation=cv2.INTER_AREA)
+    return coverage(mask, len(encoded.cells))
 
 
 def middle_of(encoded: Encoded, column: int, row: int) -> Point:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ..images import resized
-from ..masks import reconstruct
+from ..masks import coverage, reconstruct
 from .detector import detector_name
 from .networks import IMAGENET, Model, Network, cached_features, from_hub, pixels_of, whole_model
 
@@ -61,7 +61,7 @@ def affinity_of(affinities: np.ndarray, one: np.ndarray, other: np.ndarray) -> f
 
 
 def _patches_of(mask: np.ndarray) -> np.ndarray:
-    cover = cv2.resize(mask.astype(np.float32), (PATCHES, PATCHES), interpolation=cv2.INTER_AREA)
+    cover = coverage(mask, PATCHES)
     return cover >= min(0.5, cover.max())
 
 
