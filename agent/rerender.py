@@ -6,18 +6,16 @@ from dataclasses import replace
 from ..tools.checks.measure import measure
 from ..tools.errors import InputError
 from ..tools.fit_primitive import fit_primitive, make_plan
-from ..tools.refiners.omni import restore_video
+from ..tools.refiners.selection import maker_of
 from ..tools.render_coarse import render_coarse
 from ..tools.workspace.accessors import plan_of
 from ..tools.workspace.artifacts import Artifact, Draft, PlanVersion, Refined, Video
 from ..tools.workspace.scene_spec import requests_in_force
 from ..tools.workspace.store import Workspace
 from ..tools.workspace.stretch import stretch
-from .record.copies import recover_from_copies
-from .record.history import adopt_edited_plan, commit
-from .record.outcome import Outcome, outcome_of
+from .record.history import adopt_edited_plan, commit, recover_from_copies
 from .record.run_folder import record_of
-from .record.trace import RENDER_COMMAND, Reviewed, ToolCalled, Trace, total_cost
+from .record.trace import RENDER_COMMAND, Outcome, Reviewed, ToolCalled, Trace, outcome_of, total_cost
 from .report.page import write_report
 
 
@@ -72,8 +70,8 @@ def redraw_missing(ws: Workspace) -> None:
         if not all(map(ws.is_intact, video.files.values())):
             if isinstance(video, Draft):
                 render_coarse(replace(ws, slots=dict(ws.slots)))
-            elif isinstance(video, Refined):
-                restore_video(ws, video)
+            elif isinstance(video, Refined) and (restore := maker_of(video).restore):
+                restore(ws, video)
             if not ws.path(video.video).exists():
                 del ws.slots[video.slot]
 

@@ -96,7 +96,7 @@ def _search(ws: Workspace, masks: Masks, name: str, asked: Anchored, drag: Drag)
     target = masks.prompts.get(name, Target(name=name))
     height = keyframe.size[1]
     exact = bool(target.mask or target.exclude or (name in masks.prompts and not target.is_located))
-    may_collide = bool(masks.others) and asked.hit is not False
+    may_collide = bool(set(masks.others) - masks.survey.passed.keys()) and asked.hit is not False
     # What was named as an object of its own is never taken along as a stem or a string.
     theirs = [masks.files[other] for other in masks.prompts if other != name]
 
@@ -131,7 +131,7 @@ def _anchor(ws: Workspace, one: ObjectSpec, found: dict[str, Any], drag: Drag) -
         case "spin":
             measures["radius"] = float(np.abs(positions - pivot).max())
         case "sway":
-            measures["strain"] = bending_strain(drag.grip, pivot, end, positions)
+            measures.setdefault("strain", bending_strain(drag.grip, pivot, end, positions))
         case "flutter":
             measures["reach"] = float(distance_to_segment(positions, pivot, end).max())
         case "flow":

@@ -12,12 +12,14 @@ from mcp import Client, StdioServerParameters, types
 from pictures import box_around, red_centre
 from scripts import START, events, phyrpr
 
-from phyrpr.agent.directors.model import tool_schemas
-from phyrpr.agent.mcp.server import server_for
+from phyrpr.agent import refine
+from phyrpr.agent.director import tool_schemas
+from phyrpr.agent.mcp_server import server_for
 from phyrpr.agent.record.trace import TurnStarted
 from phyrpr.agent.settings import load_settings
 from phyrpr.tools.render.video import read_video
 from phyrpr.tools.vision.images import open_photo
+from phyrpr.tools.workspace.verdict import Check
 
 SMALL = {"image": "ball.png", "size": "192x128", "seconds": 1, "fps": 4}
 STATES = {"states": [{"t": 0, "description": "A ball."}], "objects": ["ball"], "view": "top"}
@@ -142,10 +144,25 @@ def test_refinement_asks_the_user_first(photo, tiny_wan, monkeypatch, mode):
     assert all("said no" in text for text in declined) and "refined-1" in accepted and "passes" in asked[0]
 
 
+def test_one_call_keeps_the_best_rejected_video(photo, tiny_wan, monkeypatch):
+    monkeypatch.setattr("phyrpr_refine.loader.refine", lambda pipe, video, *given, **more: video)
+    monkeypatch.setattr("phyrpr.agent.review.measure", lambda ws, made: [Check(name="path")] * (made.kind == "refined"))
+    phyrpr("run", "--image", photo, "--arrow", "40,40,150,80", "--size", "192x128", "--seconds", "1", "--out", "runs/a")
+    attempt = refine("runs/a", video_model=tiny_wan, preset="fast").attempt.read_bytes()
+    assert Path("runs/a/video.mp4").read_bytes() != attempt
+
+    async def conversation(client):
+        return [await client.call_tool("keep", {"run": name}) for name in ("a", "a", "missing")]
+
+    kept, again, missing = talking(conversation)
+    assert not kept.is_error and Path("runs/a/video.mp4").read_bytes() == attempt
+    assert again.is_error and "no rejected video" in text_of(again) and missing.is_error
+
+
 def test_a_large_download_asks_the_user_first(photo, monkeypatch):
-    monkeypatch.setattr("phyrpr.agent.roles.why_no_local_painter", lambda model: None)
-    monkeypatch.setattr("phyrpr.agent.roles.local_painter", lambda *given: lambda *asked: pytest.fail("It drew."))
-    monkeypatch.setattr("phyrpr.agent.mcp.turn.left_to_download", lambda model, whole: whole)
+    monkeypatch.setattr("phyrpr.agent.turns.why_no_local_painter", lambda model: None)
+    monkeypatch.setattr("phyrpr.agent.turns.local_painter", lambda *given: lambda *asked: pytest.fail("It drew."))
+    monkeypatch.setattr("phyrpr.agent.mcp_turn.left_to_download", lambda model, whole: whole)
     asked = []
 
     async def ask(context, params):
@@ -161,7 +178,7 @@ def test_a_large_download_asks_the_user_first(photo, monkeypatch):
 
 
 def test_a_slow_call_says_so_and_its_repeat_gets_the_result(photo, monkeypatch):
-    monkeypatch.setattr("phyrpr.agent.mcp.server.PATIENCE", 0)
+    monkeypatch.setattr("phyrpr.agent.mcp_server.PATIENCE", 0)
 
     async def patiently(client, tool, arguments):
         answers = [await client.call_tool(tool, arguments)]

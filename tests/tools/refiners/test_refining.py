@@ -14,18 +14,18 @@ from pictures import ball_at, disc
 from scripts import SMALL, everything_in, phyrpr
 
 from phyrpr.agent import run
-from phyrpr.agent.directors.retries import refinements
-from phyrpr.agent.llm.local_painter import KLEIN, local_painter
+from phyrpr.agent.autopilot import refinements
+from phyrpr.agent.llm.painters import KLEIN, local_painter
 from phyrpr.agent.record.run_folder import open_run
 from phyrpr.evals.methods import COMPARISONS, comparison_video
-from phyrpr.tools.checks.video.advice import advise
+from phyrpr.tools.checks.findings import advise
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion.plan import CameraState
 from phyrpr.tools.refine_video import refine_video
 from phyrpr.tools.refiners import video_model, windowed
+from phyrpr.tools.refiners.exports import read_ttm_folder
 from phyrpr.tools.refiners.omni import OMNI
 from phyrpr.tools.refiners.selection import maker_of, refinement_cost
-from phyrpr.tools.refiners.ttm_folder import read_ttm_folder
 from phyrpr.tools.refiners.video_model import Clip, model_clip
 from phyrpr.tools.render import image_model as drawing
 from phyrpr.tools.render.video import encode_video, read_video
@@ -262,7 +262,7 @@ def test_a_faulty_ttm_folder_is_named(ttm, tiny_wan, tmp_path, file, content, na
 
 
 def test_klein_draws_and_edits_in_the_shape_asked_for(ws, tiny_wan, tmp_path, monkeypatch):
-    monkeypatch.setattr("phyrpr.agent.llm.local_painter.CPU_AREA", 96 * 64)
+    monkeypatch.setattr("phyrpr.agent.llm.painters.CPU_AREA", 96 * 64)
     tiny_models.flux_klein().save_pretrained(tmp_path / "klein")
 
     def first(*sources):

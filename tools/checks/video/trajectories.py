@@ -1,14 +1,14 @@
 """An object's measured trajectory beside its planned one, and the frames in which something is amiss."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
 from ...vision.tracking.tracker import WEAK
-from .leeway import best_lags, driven_at, lags_up_to, most_lag, most_stray
+from .leeway import best_lags, driven_at, lags_up_to, most_lag, most_stray, share_of_leeway
 from .tracked import LASTING, TrackedVideo
 
 NEAR_RADII, NEAR_HEIGHTS = 0.6, (0.025, 0.07)
@@ -54,10 +54,14 @@ class Trajectory:
 
     @cached_property
     def due(self) -> np.ndarray:
-        """Where it should be found: in view, even if early or late, and neither hidden nor blurred away."""
+        """Where it should be found: surely in view, and neither hidden nor blurred away."""
+        return self.surely_in_view & (self.control.on_path if self.control else True)
+
+    @cached_property
+    def surely_in_view(self) -> np.ndarray:
+        """Even if it is early or late."""
         moments = self.times + self.most_lag * np.array([[-1], [0], [1]])
-        in_view = np.logical_and.reduce(self.watched.expected.in_view(self.name, moments))
-        return in_view & (self.control.on_path if self.control else True)
+        return np.logical_and.reduce(self.watched.expected.in_view(self.name, moments))
 
     @cached_property
     def driven(self) -> np.ndarray:
@@ -74,7 +78,7 @@ class Trajectory:
         """How far from its path it may be while it is driven."""
         expected = self.watched.expected
         radii = expected.look(self.name, 0).radius * self.plan[:, 2]
-        return most_stray(radii, self.travel, expected.extent[1])
+        return most_stray(share_of_leeway(expected.solution, self.name) * radii, self.travel, expected.extent[1])
 
     @cached_property
     def travel(self) -> float:
@@ -88,6 +92,11 @@ class Trajectory:
         return np.maximum(self.tight, self.stray * self.driven)
 
     @cached_property
+    def exact(self) -> np.ndarray:
+        """The limit with no leeway, which is less for a short move."""
+        return np.where(self.driven, np.minimum(self.tight, self.stray), self.tight)
+
+    @cached_property
     def tight(self) -> np.ndarray:
         expected = self.watched.expected
         radius = expected.look(self.name, 0).radius * np.fmax(self.plan[:, 2], self.seen["pose"][:, 2])
@@ -97,13 +106,16 @@ class Trajectory:
 
     @cached_property
     def found(self) -> np.ndarray:
-        """A stump at the edge of the frame does not say how far out the rest is."""
-        return ~np.isnan(self.places[:, 0]) & (self.plan[:, 4] > 0) & (self.in_view | ~self.seen["cut_off"])
+        """A stump at the edge of the frame does not say how far out the rest is. A clear sight of its middle does."""
+        inside = ((self.places > 0) & (self.places < self.watched.expected.size)).all(1)
+        stump = self.seen["cut_off"] & ~(inside & self.clear)
+        return ~np.isnan(self.places[:, 0]) & (self.plan[:, 4] > 0) & (self.in_view | ~stump)
 
     def gaps(self, plan_times: np.ndarray, frames: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Its distance from where the plan has it at `plan_times`, which may have more axes in front."""
         planned = self.watched.expected.state(self.name, plan_times)
-        return np.linalg.norm(planned[..., :2] - self.places[frames], axis=-1)
+        places = self.places[frames]
+        return np.hypot(planned[..., 0] - places[:, 0], planned[..., 1] - places[:, 1])
 
     @cached_property
     def clock(self) -> np.ndarray:
@@ -119,6 +131,11 @@ class Trajectory:
     @cached_property
     def on_path(self) -> np.ndarray:
         return self.found & (self.error <= self.near)
+
+    @cached_property
+    def placed(self) -> np.ndarray:
+        """On its path without the leeway to stray, within which a weak match would often fall by chance."""
+        return self.found & (self.error <= self.exact)
 
     @cached_property
     def far(self) -> np.ndarray:
@@ -144,12 +161,16 @@ class Trajectory:
         return self.seen["score"] >= max(WEAK, CLEAR * self.seen["score"].max())
 
     @cached_property
+    def believed(self) -> np.ndarray:
+        """Once an object has left, the template may settle on anything that is a little like it."""
+        return self.on_path | (self.found & (self.clear | self.seen["by_sam"]))
+
+    @cached_property
     def doubtful(self) -> np.ndarray:
         """The frames in which the template has lost it, finds it changed, or would fault it on a weak match."""
         posed = self.shows("turn") | self.shows("size") | self.shows("altered")
         unclear = ~self.clear | self.seen["also_as_planned"]
-        placed = self.on_path & ~(self.driven & (self.error > np.minimum(self.tight, self.stray)))
-        return posed | (unclear & ~placed & (self.in_view | self.found))
+        return posed | (unclear & ~self.placed & (self.in_view | self.found))
 
     @cached_property
     def in_doubt(self) -> bool:
@@ -184,7 +205,7 @@ class Trajectory:
         keeps_shape = rigid & (look.solidity > 0.88) & (look.elongation > (1.8 if turns else 3))
         misfits = (seen["score"] < WEAK) | (abs(np.log(self.growth)) > 0.2)
         return {
-            "astray": sure & ~self.on_path,
+            "astray": sure & ~self.on_path & (self.surely_in_view | self.believed),
             "ghost": self.found & (seen["opacity_at_start"] > np.where(firm_ground, 0.3, 0.7)),
             "double": ~np.isnan(seen["double"][:, 0]) & ~self._may_be_another() & firm_ground,
             # A frame of blur is no absence, however often it comes.
@@ -218,17 +239,14 @@ class Trajectory:
 def trajectories_of(watched: TrackedVideo, controls: dict[str, Trajectory] | None = None) -> dict[str, Trajectory]:
     """A camera that drifts is one fault, not one more for each object, so a trajectory may be right in the scene."""
     _sort_out_look_alikes(watched)
-    return {
-        name: max(
-            (
-                Trajectory(watched, name, positions, (controls or {}).get(name))
-                for positions in (seen["pose"][:, :2], seen["steady"])
-            ),
-            key=lambda track: track.on_path.sum(),
-        )
-        for name, seen in watched.seen.items()
-        if watched.expected.looks[name]
-    }
+    tracks = {}
+    for name, seen in watched.seen.items():
+        if watched.expected.looks[name]:
+            track = Trajectory(watched, name, seen["pose"][:, :2], (controls or {}).get(name))
+            steadied = replace(track, places=seen["steady"])
+            better = not track.on_path.all() and steadied.on_path.sum() > track.on_path.sum()
+            tracks[name] = steadied if better else track
+    return tracks
 
 
 def _sort_out_look_alikes(watched: TrackedVideo) -> None:
