@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from ..edges import sampled
 from ..masks import centre_of, dilate, radius_of, strongest_channel, window_around
 from .extraction import OPAQUE, Matte, difference_matte
 from .inpaint import inpaint
