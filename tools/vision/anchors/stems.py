@@ -29,6 +29,7 @@ from ..masks import (
     positions_in,
     radius_of,
     runs_out,
+    window_around,
 )
 from ..matting.strings import string_from
 from ..segmentation.outlines import Probe
@@ -253,7 +254,8 @@ def leads_from(image: np.ndarray, head: np.ndarray, toward: complex, plumb: bool
     steps = np.arange(3 * radius)
     rim = (steps * (sampled(head, centre + ways * steps) > 0.5)).max(1, keepdims=True)
     rays = centre + ways * (rim + 3 + np.linspace(0, radius, 24))
-    clear = np.maximum(edginess(slopes_of(image), rays, ways), -0.2).mean(1)
+    rows, columns = near = window_around(head, round(radius) + 12)
+    clear = np.maximum(edginess(slopes_of(image[near]), rays - complex(columns.start, rows.start), ways), -0.2).mean(1)
     is_below = np.imag(ways[:, 0]) > 0
     traces = np.where(np.abs(np.real(ways[:, 0])) < 0.5, clear, 0)
     is_promising = np.where(is_below, traces[is_below].max(), traces[~is_below].max()) > TRACE
