@@ -1,6 +1,7 @@
 """The other back ends, on their real classes with random weights, and what happens when a model cannot be had."""
 
 import string
+import subprocess
 import sys
 import threading
 import weakref
@@ -208,3 +209,12 @@ def test_a_cached_model_loads_without_the_network(request):
     asked = request.getfixturevalue("hub")
     assert segmenters.load.__wrapped__(name).side == (segmenters.CPU_SIDE if segmenters.device() == "cpu" else 1024)
     assert asked == []
+
+
+def test_a_draft_from_exported_models_imports_neither_torch_nor_transformers(photo, drafted):
+    script = (
+        "import sys; from phyrpr.agent import run; "
+        "run(image=sys.argv[1], arrows=['40,40,150,80'], size='192x128', seconds=1, model='autopilot', refine='none'); "
+        "print([name in sys.modules for name in ('onnxruntime', 'torch', 'transformers')])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, photo], text=True) == "[True, False, False]\n"
