@@ -16,7 +16,7 @@ from ..tools.checks.video.report import VideoReport, check_video
 from ..tools.errors import InputError, PhyrprError
 from ..tools.motion import read_plan, solve
 from ..tools.refiners.exports import FRAMES
-from ..tools.vision.segmentation.feature_cache import HEX, cache_folder
+from ..tools.vision.segmentation.networks import HEX, cache_folder
 from ..tools.workspace.files import unused_name, write_whole
 from ..tools.workspace.options import Options, frame_count
 from ..tools.workspace.verdict import adherence_text

@@ -5,23 +5,24 @@ import hashlib
 import math
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 
-from ..images import Box, Size, resized, size_of
+from ..images import Box, Size, resized, size_of, trim
 from ..masks import Point
 from .detector import Detection, detect, load_detector
-from .feature_cache import cached_features
-from .segmenters import Cells, Segmenter, channels_last, load
+from .networks import cached_features
+from .segmenters import Cells, Segmenter, load
 from .wholeness import affinities_in, load_backbone
 
+T = TypeVar("T")
 INCLUDE, TOP_LEFT, BOTTOM_RIGHT = 1, 2, 3
 """SAM's labels for the points of a prompt."""
 WORKING_AREA = 500_000
@@ -67,14 +68,15 @@ class Encoded:
 
     picture: np.ndarray
     segmenter: Segmenter
-    features: list[Any]
-    """Tensors shaped (1, channels, rows, columns), the last three from fine to coarse."""
+    features: list[np.ndarray]
+    """Shaped (1, channels, rows, columns), the last three from fine to coarse."""
     _answers: dict[tuple[Any, ...], Answer] = field(default_factory=dict, repr=False)
+    _derived: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
     def cells(self) -> np.ndarray:
         """What sets each cell of a grid over the image apart, as unit vectors shaped (rows, columns, channels)."""
-        cells = self.features[-1][0].permute(1, 2, 0).cpu().numpy()
+        cells = self.features[-1][0].transpose(1, 2, 0)
         cells = cells - cells.mean((0, 1))
         return np.ascontiguousarray(cells / np.linalg.norm(cells, axis=2, keepdims=True))
 
@@ -87,6 +89,12 @@ class Encoded:
     def affinities(self) -> np.ndarray:
         """Between the image's patches, for `wholeness`."""
         return affinities_in(self.picture)
+
+    def derived(self, measure: Callable[[np.ndarray], T]) -> T:
+        """A measure of the image, which is taken once."""
+        if measure not in self._derived:
+            self._derived[measure] = measure(self.picture)
+        return self._derived[measure]
 
     def at_point(self, point: Point, within: Box | None = None) -> list[MaskPrediction]:
         """Three readings of one point: roughly a detail, a part and a whole."""
@@ -139,12 +147,7 @@ class Encoded:
         key = cells, points.tobytes(), *labels, three
         answer = self._answers.pop(key, None) or self.segmenter.decode(self.features, cells, points, labels, three)
         self._answers[key] = answer
-        excess = sum(logits.nbytes for logits, _ in list(self._answers.values())) - ANSWER_BYTES
-        for old, (logits, _) in list(self._answers.items()):
-            if excess <= 0:
-                break
-            self._answers.pop(old, None)
-            excess -= logits.nbytes
+        trim(self._answers, ANSWER_BYTES, lambda one: one[0].nbytes)
         return answer
 
 
@@ -161,14 +164,18 @@ def encode_image(image: np.ndarray, model_id: str) -> Encoded:
             small = resized(image, working_size(image))
             square = resized(image, (segmenter.side, segmenter.side))
             name = repr([key, segmenter.fingerprint, segmenter.side])
-            features = cached_features(name, lambda: segmenter.encode(square), segmenter.positions.device)
-            encoded = Encoded(small, segmenter, [channels_last(level) for level in features])
+            features = cached_features(name, lambda: segmenter.encode(square))
+            encoded = Encoded(small, segmenter, [_channels_last(level) for level in features])
         for earlier in _encoded.values():
             earlier._answers.clear()
         _encoded[key] = encoded
-        for old in list(_encoded)[:-PICTURES_KEPT]:
-            del _encoded[old]
+        trim(_encoded, PICTURES_KEPT, lambda _: 1)
     return encoded
+
+
+def _channels_last(level: np.ndarray) -> np.ndarray:
+    """The same array, laid out in memory as the decoder reads it."""
+    return np.moveaxis(np.ascontiguousarray(np.moveaxis(level, 1, -1)), -1, 1)
 
 
 @contextmanager
