@@ -237,8 +237,11 @@ def _with_carrier(spec: SceneSpec, one: ObjectSpec, motion: Riding) -> None:
     )
 
 
-def is_aloft(image: np.ndarray, mask: np.ndarray) -> bool:
-    """Whether only sky, a wall or a blurred backdrop is under an object. Ground has detail or shadow at its foot."""
+def shows_no_ground(image: np.ndarray, mask: np.ndarray, behind_too: bool = False) -> bool:
+    """Whether only sky, a wall or a blurred backdrop is under an object. Ground has detail or shadow at its foot.
+
+    A smooth table may have neither, so `behind_too` also asks that no far edge of one passes behind it.
+    """
     left, top, right, bottom = bounding_box(mask)
     depth = max(round(0.4 * radius_of(mask)), 6)
     if bottom + 4 + depth >= len(mask):
@@ -248,12 +251,12 @@ def is_aloft(image: np.ndarray, mask: np.ndarray) -> bool:
     foot = np.flatnonzero(mask[max(bottom - depth // 2, 0) : bottom].any(axis=0))
     below = np.s_[bottom + 3 : bottom + 4 + depth]
     sides = (np.array([[left - 2 * depth], [right + depth]]) + np.arange(depth)).clip(0, mask.shape[1] - 1)
-    # The far edge of a table, or the foot of a wall, would pass behind it on both sides.
-    open_beside = min(np.quantile(detail[top : below.stop, side], 0.99) for side in sides) < SMOOTH
-    open_below = np.quantile(detail[below, max(foot[0] - depth, 0) : foot[-1] + depth], 0.97) < SMOOTH
+    if behind_too and min(np.quantile(detail[top : below.stop, side], 0.99) for side in sides) > SMOOTH:
+        return False
+    is_smooth = np.quantile(detail[below, max(foot[0] - depth, 0) : foot[-1] + depth], 0.97) < SMOOTH
     under = np.quantile(light[below][:3, foot].mean(axis=0), 0.2)
-    around = max(np.median(light[below][:3, sides]), np.median(light[below][-2:, foot]))
-    return bool(open_beside and open_below and under > around - SHADED)
+    around = np.median(light[below][:3, sides], axis=(0, 2)).min()
+    return bool(is_smooth and under > around - SHADED)
 
 
 def with_ledge(ws: Workspace, plan: Plan, layer: Layer) -> Layer:
@@ -271,7 +274,9 @@ def with_ledge(ws: Workspace, plan: Plan, layer: Layer) -> Layer:
     x = np.real(collider_of(plan, layer, row).points) / plan.aspect
     hangs = isinstance(layer.warp, Swing | Sway) and layer.warp.pivot[1] < layer.start.y
     ledge = ledge_in(image, float(x.min()), float(x.max()), level)
-    if row[Y] < layer.start.y + TOUCHING and (hangs or (own is not None and is_aloft(image, own))):
+    if row[Y] < layer.start.y + TOUCHING and (
+        hangs or (own is not None and shows_no_ground(image, own, behind_too=True))
+    ):
         ledge = Ledge(0, 0)
     # Masks that were put into the workspace ready-made need no model, and get none.
     elif ledge == Ledge() and masks and any(one.is_located for one in masks.prompts.values()):

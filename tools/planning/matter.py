@@ -238,7 +238,7 @@ def from_pose(one: ObjectSpec, asked: Asked, pose: State) -> Asked:
 
 
 def with_breaks(solution: Solution, spec: SceneSpec) -> Plan:
-    """What shatters after a launch or a release does so at its `start`, or else at its hardest impact in view."""
+    """What shatters after a launch or a release does so at its `start`, or else at its first hard impact in view."""
     plan = solution.plan
     for one in spec.objects:
         if not (asked := one.breaks):
@@ -249,8 +249,8 @@ def with_breaks(solution: Solution, spec: SceneSpec) -> Plan:
             raise InputError(f"{one.name} hits nothing that could break it. Add a surface, or give shatter a start.")
         if (t := asked.start) is None:
             # It must still be whole to knock another object away. On the ground its shards take the blow.
-            hardest = max(hits, key=lambda hit: hit.speed)
-            t = hardest.t + (IMPACT if hardest.other else -IMPACT)
+            hard = next(hit for hit in hits if hit.speed >= 0.5 * max(other.speed for other in hits))
+            t = hard.t + (IMPACT if hard.other else -IMPACT)
         shards = Shards(seed=_seed(one), t=round(max(t, 0), 4), **_counts(asked))
         plan = plan.with_layer(plan.layer(one.name).model_copy(update={"matter": shards}))
     return plan

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ..errors import InputError
-from ..infer.matter import is_aloft, with_ledge
+from ..infer.matter import shows_no_ground, with_ledge
 from ..infer.obstacles import occluders_in
 from ..infer.tethers import tether_of
 from ..motion import Plan
@@ -81,7 +81,9 @@ def _flies(ws: Workspace, plan: Plan, name: str, shadow: Shadow | None) -> bool:
     if not shadow or shadow.floor or shadow.cast or plan.scene.view == "top" or plan.scene.surfaces or layer.falls:
         return False
     mask = masks_of(ws, ws.current(Masks)).get(name)
-    return mask is not None and is_aloft(image_of(ws, ws.need(Keyframe)), mask)
+    # What tips or is left to physics was taken to stand, so more must speak against that.
+    stands = bool(layer.matter) or layer.free_from < plan.seconds
+    return mask is not None and shows_no_ground(image_of(ws, ws.need(Keyframe)), mask, behind_too=stands)
 
 
 def _moments(one: ObjectSpec, layer: Layer) -> dict[int, float]:

@@ -332,7 +332,8 @@ def _shading(colours: np.ndarray, normals: np.ndarray, face: np.ndarray) -> np.n
     usual = np.median(hue[face], axis=0) if face.any() else 1.0
     common = face & (abs(hue - usual).max(-1) < 0.25) & (abs(rest - np.median(rest[face] if face.any() else 0)) < 0.7)
     # So is a cast over that paint, such as the green that a lawn throws on a white ball.
-    left = smoothed(np.dstack([rest, (hue + 0.15) / (usual + 0.15)]), common, max(len(face) / 20, 1))
-    light = normals @ lamp + left[..., 0]
-    cast = left[..., 1:].clip(0.7, 1)
+    cast = smoothed((hue + 0.05) / (usual + 0.05), common, max(len(face) / 40, 1))
+    # The weak channels of a vivid paint are too noisy to tell.
+    cast = cast.clip(0.6, 1) ** np.minimum(2 * np.asarray(usual), 1)
+    light = normals @ lamp + smoothed(rest[..., None], common, max(len(face) / 14, 1))[..., 0]
     return np.exp(light - np.quantile(light, 0.98)).clip(0.25, 1)[..., None] * cast

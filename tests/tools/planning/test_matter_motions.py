@@ -290,6 +290,7 @@ def test_a_candle_melts_and_its_holder_stays(tmp_path):
 def test_only_what_stands_has_a_shadow_and_a_floor_for_its_shards(tmp_path, stands):
     picture = np.full_like(PICTURE, 180)
     picture[110:] = 120 if stands else 180
+    picture[120:125, 98:142] = 100 if stands else 180
     picture[BLOCK] = (30, 60, 200)
     ws = workspace(tmp_path, picture, {"block": BLOCK}, "side", seconds=3)
     assert bool(planned(ws, ACROSS).plan.layer("block").shadow) == stands

@@ -70,12 +70,16 @@ def shattered(plan: Plan, layer: Layer, shards: Shards, track: Track, warp: Defo
         body.angular_velocity = spin
         bodies.append(body)
     poses = _run(space, bodies, min(plan.seconds - start, LONGEST))
+    depths = (
+        0.3j * np.sqrt(areas.sum()) * abs(turn) * random.uniform(-1, 1, len(pieces)) * (plan.scene.view == "ground")
+    )
 
     def at(t: float) -> Pieces:
         tick = float(np.clip((t - start) / TICK, 0, len(poses) - 1))
         pose = poses[int(tick)] + tick % 1 * (poses[int(np.ceil(tick))] - poses[int(tick)])
         ones = np.ones(len(pose))
-        return Pieces(as_complex(pose[:, :2]) / UNIT, pose[:, 2] + np.angle(turn), ones * abs(turn), ones * (t > start))
+        positions = as_complex(pose[:, :2]) / UNIT - depths * np.expm1(-3 * tick * TICK)
+        return Pieces(positions, pose[:, 2] + np.angle(turn), ones * abs(turn), ones * (t > start))
 
     return Mass(start, areas, at, cells=[one.cell for one in pieces], origins=origins)
 
@@ -117,7 +121,9 @@ def launched(
 
 def breaking_level(plan: Plan, layer: Layer, row: np.ndarray) -> float | None:
     """The y of what it breaks on in this pose, or else of what it stood on. None if the scene has a surface there."""
-    level = float(bases_of(plan, layer, np.array([row, layer.start.row()])).max())
+    # On a ground, what is higher in the image has gone further away.
+    rows = [row] if plan.scene.view == "ground" else [row, layer.start.row()]
+    level = float(bases_of(plan, layer, np.array(rows)).max())
     below = level_under(plan, layer, centres(row[None], plan.aspect))[0]
     return None if below < level + THICKNESS or (np.isfinite(below) and layer.free_from < np.inf) else level
 
