@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import BaseModel, Field
 
 from ..agent.batch.jobs import Hooks, Work
-from ..agent.llm.media import image_block, text_block
+from ..agent.llm.clients import image_block, text_block
 from ..agent.record.run_folder import open_run
 from ..agent.settings import Settings
 from ..prompts import prompt

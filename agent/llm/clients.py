@@ -1,12 +1,16 @@
 """Chat-model clients, and the one place where their calls are retried, priced and traced."""
 
+import base64
 import hashlib
 import json
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import cached_property, partial
+from threading import Thread
 from time import sleep
 from typing import Any, TypeVar
 
@@ -16,17 +20,65 @@ from langchain_core.runnables import Runnable
 from pydantic import BaseModel
 
 from ...tools.errors import SetupError
+from ...tools.vision.images import encode, read_image
 from ...tools.workspace.files import write_whole
+from ...tools.workspace.store import Workspace
 from ..record.trace import ModelCalled, Noted, Progress, Said, Trace
 from ..settings import Settings, is_gemini
 from .errors import diagnose
-from .prices import cost_of
-from .waiting import awaited, watched
+from .prices import price
 
-T = TypeVar("T")
+Block = dict[str, Any]
+VIDEO_FPS = 8
+BEAT_SECONDS = 0.4
 WAITS = (1, 2, 4, 8, 16)
 LONGEST_WAIT = 120
 """Told to wait longer than this many seconds, as for a daily quota, the run stops and can be resumed."""
+
+
+def text_block(text: str) -> Block:
+    return {"type": "text", "text": text}
+
+
+def image_block(content: bytes, mime_type: str) -> Block:
+    return {"type": "image", "base64": base64.b64encode(content).decode(), "mime_type": mime_type}
+
+
+def picture_block(ws: Workspace, path: str) -> Block:
+    """As JPEG, since the whole history is sent with each request."""
+    file = ws.path(path)
+    return image_block(file.read_bytes() if file.suffix == ".jpg" else encode(read_image(file), ".jpg"), "image/jpeg")
+
+
+def video_block(ws: Workspace, path: str) -> Block:
+    """For Gemini, which would otherwise look at one frame a second."""
+    data = base64.b64encode(ws.path(path).read_bytes()).decode()
+    return {
+        "type": "video",
+        "base64": data,
+        "mime_type": "video/mp4",
+        "processing": {"type": "static", "fps": VIDEO_FPS},
+    }
+
+
+T = TypeVar("T")
+
+
+def awaited(work: Callable[[], T], beat: Callable[[], None]) -> T:
+    """The result of `work`, done on another thread. `beat` is called meanwhile; if it raises, the wait ends."""
+    result = Future[T]()
+
+    def do() -> None:
+        try:
+            result.set_result(work())
+        except BaseException as error:
+            result.set_exception(error)
+
+    # A daemon, since a request that hangs cannot be broken off, and must not keep the process alive.
+    Thread(target=copy_context().run, args=(do,), daemon=True).start()
+    while not wait([result], BEAT_SECONDS).done:
+        beat()
+    return result.result()
 
 
 class Answer(BaseModel):
@@ -83,11 +135,10 @@ class Model:
         if answer is None or answer.request != request:
             started = time.perf_counter()
             client = through or self.client
-            reply = self.retrying(
-                lambda: (
-                    self._streamed(client, messages) if aloud else self.wait(lambda: client.invoke(messages, **options))
-                )
-            )
+            if aloud:
+                reply = self.retrying(lambda: self._streamed(client, messages))
+            else:
+                reply = self.retrying(lambda: self.wait(lambda: client.invoke(messages, **options)))
             answer = Answer(request=request, reply=reply, event=self._priced(reply, time.perf_counter() - started))
             write_whole(kept, answer.model_dump_json())
         if answer.event not in self.trace.this_turn():
@@ -96,12 +147,15 @@ class Model:
 
     def _priced(self, reply: AIMessage, seconds: float) -> ModelCalled:
         usage = reply.usage_metadata
+        drew = any(block["type"] == "image" for block in reply.content_blocks)
+        cached = usage.get("input_token_details", {}).get("cache_read", 0) if usage else 0
         return ModelCalled(
             role=self.role,
             model=self.id,
             input_tokens=usage and usage["input_tokens"],
             output_tokens=usage and usage["output_tokens"],
-            cost=cost_of(self.id, reply),
+            cost=usage
+            and price(self.id, usage["input_tokens"], usage["output_tokens"], drew, cache_read_tokens=cached),
             seconds=seconds,
         )
 
@@ -112,7 +166,8 @@ class Model:
             # Anything but words would break their line.
             self.trace.emit(Said(text="") if whole.text else Progress(what=f"waiting for {self.id}"))
 
-        for piece in watched(lambda: client.stream(messages), beat):
+        stream = client.stream(messages)
+        while (piece := awaited(lambda: next(stream, None), beat)) is not None:
             whole += piece
             if piece.text:
                 self.trace.emit(Said(text=piece.text))
@@ -131,8 +186,8 @@ class Model:
             except Exception as error:
                 if (fault := diagnose(error, self.id)) is None:
                     raise
-                wait = next(waits, None) if fault.passing else None
-                if wait is None or (wait := max(wait, fault.retry_after)) > LONGEST_WAIT:
+                pause = next(waits, None) if fault.passing else None
+                if pause is None or (pause := max(pause, fault.retry_after)) > LONGEST_WAIT:
                     raise fault.error from None
-            self.trace.emit(Noted(text=f"{fault.cause} Trying again in {wait:g} s.", transient=True))
-            self.wait(partial(sleep, wait), f"waiting {wait:g} s to try {self.id} again")
+            self.trace.emit(Noted(text=f"{fault.cause} Trying again in {pause:g} s.", transient=True))
+            self.wait(partial(sleep, pause), f"waiting {pause:g} s to try {self.id} again")

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from ... import agent
-from ...agent.record.outcome import Outcome
+from ...agent.record.trace import Outcome
 from ...agent.settings import AUTOPILOT
 from ...tools.errors import InputError
 from ...tools.motion import Plan, Solution, solve

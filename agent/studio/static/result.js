@@ -13,11 +13,11 @@ const FORMATS = { ttm: "Time-to-Move", "wan-move": "Wan-Move", comfyui: "ComfyUI
 export function showResult(run, studio) {
   // The last video stays, dimmed, while the next is made.
   run.watch(
-    () => run.state.video?.url ?? run.busy,
+    () => [run.state.video?.url ?? run.busy, run.state.video?.rejected],
     () => (run.state.video || !run.busy) && showVideo(run.state.video),
   );
   run.watch(
-    () => ["findings", "ending", "outdated", "attempts", "inferences"].map((part) => run.state[part]),
+    () => ["findings", "ending", "outdated", "attempts", "inferences", "video"].map((part) => run.state[part]),
     () => showRemarks(run, studio),
   );
   run.addEventListener("change", () => {
@@ -41,7 +41,7 @@ export function showResult(run, studio) {
 
 function showVideo(video) {
   $("#no-video").hidden = Boolean(video);
-  $("#video-title").textContent = video?.kind === "refined" ? "Refined video" : "Draft";
+  $("#video-title").textContent = video?.rejected ? "Best attempt, rejected" : video?.kind === "refined" ? "Refined video" : "Draft";
   if (!video) return $("#screen").replaceChildren();
   const player = fromTemplate(video.player);
   const beside = html("label", {}, html("input", { type: "checkbox", class: "show-draft" }), " Beside the draft");
@@ -70,8 +70,10 @@ function attemptList(run, { each, cost }) {
     const facts = [adherence !== null && `adherence ${adherence.toFixed(2)}`, cost].filter(Boolean).map((fact) => `, ${fact}`);
     const more = [...faults.slice(0, 1).map(({ detail }) => detail), ...events].map((text) => html("div", { class: "quiet" }, text));
     const see = button("See", () => compare(run, id), { "aria-label": `See attempt ${n + 1}` });
-    const words = html("span", {}, html("b", {}, `Attempt ${n + 1}`), facts, more);
-    return html("li", {}, badge(verdict), words, id === run.state.video?.id ? badge("current") : see);
+    const keep = button("Keep", () => run.act("bring-back", { video: id }), { "aria-label": `Keep attempt ${n + 1}` });
+    const best = each.length > 1 && id === run.state.ending?.attempt && ", the best";
+    const words = html("span", {}, html("b", {}, `Attempt ${n + 1}`), best, facts, more);
+    return html("li", {}, badge(verdict), words, id === run.state.video?.id && !run.state.video.rejected ? badge("current") : [see, keep]);
   }
 
   const total = `${each.length} ${each.length > 1 ? "attempts" : "attempt"} to refine this draft${cost ? `, ${cost} in all` : ""}.`;

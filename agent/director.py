@@ -1,5 +1,6 @@
-"""The director that is a multimodal model."""
+"""The director that is a multimodal model, and what it is told of earlier turns, which does not grow with the chat."""
 
+import json
 from collections.abc import Container
 from functools import cache
 from typing import Any
@@ -8,19 +9,69 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemM
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel
 
-from ...prompts import prompt
-from ...tools.refiners.selection import why_no_refinement
-from ...tools.registry import TOOLS, schema_of
-from ...tools.spec.motions import MOTIONS
-from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
-from ..llm.clients import Model
-from ..llm.media import picture_block, text_block
-from ..settings import is_gemini
-from ..state import GraphState
-from .recap import earlier_words
+from ..prompts import prompt
+from ..tools.refiners.selection import why_no_refinement
+from ..tools.registry import TOOLS, schema_of
+from ..tools.spec.arguments import on_grid
+from ..tools.spec.motions import MOTIONS
+from ..tools.workspace.accessors import arrows_of
+from ..tools.workspace.artifacts import Keyframe, PlanVersion
+from ..tools.workspace.store import MAX_ATTEMPTS, Workspace
+from ..tools.workspace.tool import Picture
+from ..tools.workspace.verdict import failures
+from .llm.clients import Model, picture_block, text_block
+from .record.trace import Event, ToolCalled
+from .report.decisions import standing_turns
+from .settings import is_gemini
+from .state import GraphState
 
+TURNS_RECALLED = 8
+NO_WORDS = "(No words: a photo, arrows or a command.)"
 PICTURES_SHOWN = 12
 KEYWORDS = ("type", "description", "enum", "default", "required")
+
+
+def request_in_force(events: list[Event]) -> str:
+    """All that the user has asked for and still wants."""
+    turns = standing_turns(events)
+    kept = [turn for turn in turns[:-1] if not (turn.outcome and turn.outcome.rolled_back)]
+    return " Then: ".join(filter(None, (turn.request.text for turn in kept + turns[-1:])))
+
+
+def earlier_words(events: list[Event]) -> list[AnyMessage]:
+    """The first exchange and the latest ones, before the present turn."""
+    earlier = standing_turns(events)[:-1]
+    recalled = earlier[:1] + earlier[1:][1 - TURNS_RECALLED :]
+    return [
+        message for one in recalled for message in (HumanMessage(one.request.text or NO_WORDS), AIMessage(one.answer))
+    ]
+
+
+def standing(ws: Workspace, events: list[Event], before: dict[str, str]) -> tuple[str, list[Picture]]:
+    """The artifacts that the turn inherits, each with the call that made it, and the images worth seeing again."""
+    made = {event.artifact: event for event in events if isinstance(event, ToolCalled)}
+    inherited = [ws.get(artifact) for slot, artifact in ws.slots.items() if before.get(slot) == artifact]
+    items = [
+        {
+            "id": artifact.id,
+            "stale": ws.why_stale(artifact),
+            "edited": isinstance(artifact, PlanVersion) and artifact.edited_by_hand,
+            "call": (event := made.get(artifact.id)) and f"{event.call.name} {json.dumps(event.call.arguments)}",
+            "result": event and event.text,
+            "faults": failures(ws.verdict(artifact.id) or []),
+            "state": getattr(artifact, "state", None),
+        }
+        for artifact in inherited
+        if artifact.kind != "arrows"
+    ]
+    images = [Picture(path=a.image, caption=a.id) for a in inherited if isinstance(a, Keyframe) and a.state == 0]
+    images += [p for a in inherited if a.kind == "draft" and a.id in made for p in made[a.id].pictures]
+    arrows = (
+        [" to ".join(on_grid(*point) for point in arrow.points) for arrow in arrows_of(ws)]
+        if any(a.kind == "arrows" for a in inherited)
+        else []
+    )
+    return (prompt("standing", artifacts=items, arrows=arrows) if inherited else ""), images
 
 
 def tool_schemas(without: Container[str] = ()) -> list[dict[str, Any]]:
@@ -59,15 +110,12 @@ def instructions(ws: Workspace, chat: bool, outside: bool = False) -> str:
     )
 
 
-def unusable_tools(ws: Workspace) -> list[str]:
-    return [name for name, tool in TOOLS.items() if tool.why_unusable(ws)]
-
-
 def model_director(model: Model, ws: Workspace, state: GraphState) -> AIMessage:
     opening = max(n for n, message in enumerate(state["messages"]) if message.additional_kwargs.get("opens_turn"))
     this_turn = with_pictures(ws, state["messages"][opening:], inside_results=is_gemini(model.id))
     request = [SystemMessage(instructions(ws, state["goal"] == "chat")), *earlier_words(model.trace.events), *this_turn]
-    reply = model.ask(request, model.client.bind_tools(tool_schemas(unusable_tools(ws))), aloud=state["goal"] == "chat")
+    unusable = [name for name, tool in TOOLS.items() if tool.why_unusable(ws)]
+    reply = model.ask(request, model.client.bind_tools(tool_schemas(unusable)), aloud=state["goal"] == "chat")
     # Every call needs an answer, so one that could not be read goes on to be refused like any other mistake.
     reply.tool_calls += [
         ToolCall(id=call["id"] or f"unread-{n}", name=call["name"] or "", args={"not_valid_json": call["args"]})
