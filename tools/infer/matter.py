@@ -92,17 +92,13 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
     motion.pins += [motion.pivot] if motion.pivot and motion.law in ("bend", "dent") else []
     if alone and not motion.pivot:
         value = f"bend, held at {on_grid(*np.mean(motion.pins, axis=0))} of {GRID}"
-        reason = "it leaves the frame or is attached there"
-        alternative = "To hold it elsewhere, give its pivot."
-        spec.inferences.append(
-            Inference(object=one.name, field="motion", value=value, reason=reason, alternative=alternative)
-        )
+        _inferred(spec, one, value, "it leaves the frame or is attached there", "To hold it elsewhere, give its pivot.")
 
 
 def _stays_with_the_trunk(rim: np.ndarray, tail: complex) -> np.ndarray:
     """A pull on a neck or a limb leaves the thickest part, and all beyond it, as they stand."""
     shape = shapely.make_valid(shapely.Polygon(as_rows(rim)), method="structure")
-    centre, edge = as_complex(shapely.get_coordinates(shapely.maximum_inscribed_circle(shape)))
+    centre, edge = as_complex(shapely.get_coordinates(shapely.maximum_inscribed_circle([shape])))
     reach = abs(centre - tail)
     return (np.abs(rim - tail) > reach) & (reach > 2.5 * abs(edge - centre))
 
@@ -130,11 +126,7 @@ def _holder(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deforming) 
     if not is_held:
         return None
     value = f"melt, down to {on_grid(x, y)} of {GRID}"
-    reason = "what is below that looks like its holder"
-    alternative = "To melt it further down, give its pivot."
-    spec.inferences.append(
-        Inference(object=one.name, field="motion", value=value, reason=reason, alternative=alternative)
-    )
+    _inferred(spec, one, value, "what is below that looks like its holder", "To melt it further down, give its pivot.")
     return x, y
 
 
@@ -231,9 +223,12 @@ def _with_carrier(spec: SceneSpec, one: ObjectSpec, motion: Riding) -> None:
     if not (touching := [name for name, (_, gap) in gaps.items() if gap < TOUCHING]):
         raise InputError("it touches nothing that moves, so nothing can carry it. Give that a motion too")
     motion.carrier = min(touching, key=gaps.__getitem__)
-    reason = "it touches that"
+    _inferred(spec, one, f"to ride on {motion.carrier}", "it touches that")
+
+
+def _inferred(spec: SceneSpec, one: ObjectSpec, value: str, reason: str, alternative: str = "") -> None:
     spec.inferences.append(
-        Inference(object=one.name, field="motion", value=f"to ride on {motion.carrier}", reason=reason)
+        Inference(object=one.name, field="motion", value=value, reason=reason, alternative=alternative)
     )
 
 
@@ -277,7 +272,7 @@ def with_ledge(ws: Workspace, plan: Plan, layer: Layer) -> Layer:
     if row[Y] < layer.start.y + TOUCHING and (
         hangs or (own is not None and shows_no_ground(image, own, behind_too=True))
     ):
-        ledge = Ledge(0, 0)
+        ledge = Ledge(0, 0, layer.shadow and layer.shadow.floor)
     # Masks that were put into the workspace ready-made need no model, and get none.
     elif ledge == Ledge() and masks and any(one.is_located for one in masks.prompts.values()):
         ledge = _support(Probe(image, ws.services.segmenter), float(x.min()), float(x.max()), level)

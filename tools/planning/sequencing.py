@@ -193,7 +193,7 @@ def _leg(
     arrivals: Mapping[str, float],
 ) -> Layer:
     """One motion of a sequence, in its own span of time. Its times count from `origin`."""
-    if isinstance(motion, MatterMotion):
+    if isinstance(motion, Shattering | Pouring | Deforming):
         return _matter_leg(plan, still, one, motion, pose, origin, following, arrivals)
     assert isinstance(motion, Trajectory | Keyframed | Anchored)
     motion = from_pose(one, motion, pose) if isinstance(motion, Splashing) else motion
@@ -234,7 +234,7 @@ def _matter_leg(
     plan: Plan,
     still: Layer,
     one: ObjectSpec,
-    motion: MatterMotion,
+    motion: Shattering | Pouring | Deforming,
     pose: State,
     origin: float,
     following: list[Motion],

@@ -30,7 +30,7 @@ class Actor:
         self.layer = layer
         self.poses = poses
         self.size = size
-        self.view = view
+        self.view: View = view
         self.times = times
         self.sprites = [load_sprite(folder, appearance, size) for appearance in layer.appearances]
         self.stage = between(layer.appearances, times)
