@@ -30,7 +30,7 @@ from .record.run_folder import create_run, locked, open_run, record_of
 from .record.trace import Finding, Listener, Outcome, Progress, Trace, read_trace, turns_in
 from .request import Request, check_directable, read_options, read_request
 from .settings import NEVER_HOSTED, Settings, is_gemini, load_settings
-from .wording import PYTHON, advised, quoted
+from .wording import PYTHON, advised, quoted, without_advice
 
 if TYPE_CHECKING:
     from .session import Session
@@ -150,7 +150,7 @@ def refine(
     on_event: Listener | None = None,
 ) -> Outcome:
     """Finish a draft. `force` overrides a run's failed checks; `out` takes a TTM folder's video."""
-    from ..tools.refiners.ttm_folder import VIDEO, is_ttm_folder
+    from ..tools.refiners.exports import VIDEO, is_ttm_folder
 
     folder = Path(folder)
     settings = load_settings(refine=preset, video_model=video_model and str(video_model), budget=budget)
@@ -192,7 +192,7 @@ def _refine_run(session: "Session", force: bool, arguments: dict[str, Any]) -> O
         raise InputError(f"The draft cannot be refined here: {reason}.{other_way}")
     measure_once(ws, session.trace, plan)
     if (faults := ws.faults(ws.current(Draft) or plan)) and not force:
-        raise InputError(f"{faults[0]} Add --force to refine it all the same.")
+        raise InputError(f"{without_advice(faults[0])} Add --force to refine it all the same.")
     return session.refine(force, **arguments)
 
 
@@ -204,7 +204,7 @@ def _may_send(folder: Path, settings: Settings) -> bool:
 
 
 def _refine_ttm(folder: Path, out: Path, services: Services, prompt: str | None, seed: int) -> Outcome:
-    from ..tools.refiners.ttm_folder import read_ttm_folder
+    from ..tools.refiners.exports import read_ttm_folder
 
     draft = read_ttm_folder(folder)
     choice = choice_of(services, draft.clip)

@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import Field
 
 from .errors import InputError
-from .infer.identities import with_identities
 from .infer.obstacles import OTHER, with_added_paths, with_others
 from .infer.selection import (
     as_the_arrow_says,
@@ -17,6 +16,7 @@ from .infer.selection import (
     owners,
     says_the_same,
     starts_at,
+    with_identities,
 )
 from .motion.plan import MAX_OBJECTS
 from .render.overlays import with_masks
@@ -85,7 +85,8 @@ def segment(
     sureness = {
         name: sure for name, sure in (earlier.sureness if earlier else {}).items() if name in kept.keys() - named
     }
-    sureness |= {name: confidence_in(ws, picture, mask) for name, mask in named.items() if prompts[name].is_click}
+    confidences = {name: confidence_in(ws, picture, mask, prompts[name]) for name, mask in named.items()}
+    sureness |= {name: confidence for name, confidence in confidences.items() if confidence is not None}
     made = add_masks(ws, frame.state, masks, prompts, survey=survey, sureness=sureness)
     lines = [
         f"{name}: centre {on_grid(shape.x, shape.y)}, {shape.area / picture[..., 0].size:.1%} of the frame."

@@ -16,11 +16,11 @@ from peft import LoraConfig
 from PIL import Image
 
 from phyrpr_refine import METHODS, PRESETS, InjectingScheduler, Method, Sampling, loader
-from phyrpr_refine.backbones.wan import wan_scheduler
 from phyrpr_refine.errors import RefineError, SamplingError
 from phyrpr_refine.hardware import this_machine
 from phyrpr_refine.methods import MIN_SIGMA
 from phyrpr_refine.selection import Choice, choose
+from phyrpr_refine.wan import wan_scheduler
 
 from ...tools.workspace.files import whole
 from . import Row, Rows, Timer

@@ -19,15 +19,15 @@ from ..spec.arguments import GRID, on_grid
 from ..spec.motions import Anchor, Anchored, Deforming, Drifting, Pouring, Riding, Trajectory
 from ..spec.scene import Inference, Ledge, ObjectSpec, SceneSpec
 from ..vision.anchors.probes import Probe
+from ..vision.ground import ledge_in
 from ..vision.images import size_of
-from ..vision.ledges import ledge_in
 from ..vision.masks import bounding_box, contains, dilate, fraction_inside, hull_of, largest_component, radius_of
 from ..vision.vessels import Vessel, looks_clear, vessel_of
 from ..workspace.accessors import image_of, masks_of, read_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
 from .anchors import with_anchors
-from .labels import labels_of
+from .selection import labels_of
 from .vessels import container_of, vessel_under
 
 ON_THE_EDGE = 0.008
@@ -90,7 +90,7 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
             pinned |= _stays_with_the_trunk(rim, tail)
     motion.pins += [fractions(point, spec.aspect) for point in rim[pinned].tolist()]
     motion.pins += [motion.pivot] if motion.pivot and motion.law in ("bend", "dent") else []
-    if alone and not motion.pivot:
+    if alone and not motion.pivot and not any(guess.object == one.name for guess in spec.inferences):
         value = f"bend, held at {on_grid(*np.mean(motion.pins, axis=0))} of {GRID}"
         _inferred(spec, one, value, "it leaves the frame or is attached there", "To hold it elsewhere, give its pivot.")
 

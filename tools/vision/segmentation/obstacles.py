@@ -1,15 +1,13 @@
 """The objects that the user did not point at: what lies in an object's way, and which of it may be struck."""
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import cv2
 import numpy as np
-import shapely
 
-from ..images import Box, size_of
+from ..images import size_of
 from ..masks import (
     Point,
     area,
@@ -22,22 +20,14 @@ from ..masks import (
     fraction_inside,
     hull_of,
     inner_distance,
+    runs_out,
 )
 from ..shapes import circle_of, likeness
+from .clicks import ZOOM
+from .labels import FIXTURES, SELF_PROPELLED, label_of
 from .outlines import around, is_plain_ground, outline_in
 from .sam import Encoded
-from .similar import (
-    ALIKE,
-    VERY_SAME_SHAPE,
-    ZOOM,
-    is_new,
-    look_of,
-    middle_of,
-    on_cells,
-    resemblance_to,
-    twin_at,
-    twins_of,
-)
+from .similar import ALIKE, VERY_SAME_SHAPE, is_new, look_of, middle_of, on_cells, resemblance_to, twin_at, twins_of
 from .whole_object import object_at
 
 MOST = 60
@@ -54,10 +44,6 @@ SAME_DEPTH, AIMED_DEPTH = 0.15, 0.3
 """How far apart the bases of objects that stand side by side may be, as a share of the taller one's height.
 
 More is allowed where the arrow ends on the object."""
-NAMED, SAME_BOX = 0.96, 0.7
-"""The detector's score and its box's IoU from which its word is taken. Below that, a curling stone is a clock."""
-FIXTURES = {"traffic light", "fire hydrant", "stop sign", "parking meter", "bench", "couch", "bed", "dining table"}
-FIXTURES |= {"toilet", "sink", "oven", "refrigerator"}
 
 
 @dataclass(frozen=True)
@@ -99,8 +85,6 @@ class ObstacleSearch:
     known: list[np.ndarray]
     staying: list[Point] = field(default_factory=list)
     """On what the user said must stay."""
-    steering: Collection[str] = ()
-    """The detector's kinds that find their own way."""
     found: list[np.ndarray] = field(default_factory=list)
     """The bodies."""
     examples: list[np.ndarray] = field(default_factory=list)
@@ -201,10 +185,8 @@ class ObstacleSearch:
         firm = (prediction.score > 0.9 - 0.1 * alike and prediction.stability_score > 0.85) or (
             under_the_head and alike
         )
-        kind = label_of(encoded, mask)
-        own = shapely.box(*box)
-        others = (shapely.box(*one.box) for one in encoded.detections if one.label in self.steering)
-        steers = any((other & own).area > SAME_BOX * max(own.area, other.area / 6) for other in others)
+        kind = label_of(encoded.detections, mask, certain=True)
+        steers = label_of(encoded.detections, mask) in SELF_PROPELLED
         # Shelves, kerbs and hedges have good outlines too.
         scenery = is_plain_ground(image, mask) or (box[2] - box[0] > mask.shape[1] / 2 and not under_the_head)
         rim = dilate(mask, 3) & ~mask
@@ -212,7 +194,7 @@ class ObstacleSearch:
         scenery |= fraction_inside(rim, np.any(self.taken, axis=0)) > 0.3 and not under_the_head
         return Evidence(
             whole=bool(kind) or (clear and (twin or (firm and not scenery))),
-            loose=kind not in FIXTURES and (resemblance > KINDRED or not _runs_out(box, mask)),
+            loose=kind not in FIXTURES and (resemblance > KINDRED or not runs_out(mask)),
             apart=twin or under_the_head or fraction_inside(rim, mover) < 0.04,
             level=_is_level(mask, mover, path, under_the_head, steers)
             or any(_stands_with(mask, one) for one in self.found),
@@ -224,19 +206,8 @@ class ObstacleSearch:
         )
 
 
-def label_of(encoded: Encoded, mask: np.ndarray) -> str | None:
-    """What the detector is sure that a mask is the whole of."""
-    own = shapely.box(*bounding_box(mask))
-    named = ((one.label, shapely.box(*one.box)) for one in encoded.detections if one.score > NAMED)
-    return next((kind for kind, box in named if (box & own).area > SAME_BOX * (box | own).area), None)
-
-
 def _is_regular(mask: np.ndarray) -> bool:
     return area(mask) > REGULAR * area(hull_of(mask))
-
-
-def _runs_out(box: Box, image: np.ndarray) -> bool:
-    return min(box[0], box[1], image.shape[1] - box[2], image.shape[0] - box[3]) < 3
 
 
 def _is_inside(point: Point, image: np.ndarray) -> bool:
