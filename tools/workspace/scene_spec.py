@@ -11,18 +11,7 @@ from ..motion.physics.colliders import RING
 from ..motion.plan import Event, State
 from ..spec.additions import Addition
 from ..spec.arguments import GRID
-from ..spec.motions import (
-    Aim,
-    Anchored,
-    Deforming,
-    Drifting,
-    Keyframed,
-    Launch,
-    Pouring,
-    Push,
-    Riding,
-    Shattering,
-)
+from ..spec.motions import Aim, Anchored, Deforming, Drifting, Keyframed, Launch, Pouring, Push, Riding, Shattering
 from ..spec.requests import MotionRequest, handles_of, motion_of, without_unused
 from ..spec.scene import Environment, Look, ObjectSpec, SceneSpec
 from ..vision.shapes import Shape, circle_of, outline_of, shape_of, turn_between

@@ -5,8 +5,9 @@ import numpy as np
 from ...motion import Solution
 from ...motion.anchored import Mesh
 from ...motion.arrow_paths import path_of
-from ...motion.curves import distance_to_segment, dot, route
+from ...motion.curves import as_complex, distance_to_segment, dot, route
 from ...motion.laws.primitives import LAWS
+from ...motion.matter import Particles, Pour, Shards
 from ...motion.physics.containers import ends_at, entered_by, is_within
 from ...motion.plan import Fitted, Layer, Plan
 from ...motion.tracks import SCALE, centres
@@ -16,12 +17,16 @@ from ...spec.motions import Anchored, Trajectory, motion_named
 from ...workspace.accessors import object_at_tail
 from ...workspace.verdict import Check
 from .anchors import warp_fault
-from .matter import matter_fault
+from .samples import of_the_height
 
 TOLERANCE = 0.03
 """In frame heights."""
 STRAYING = 0.15
 """How far a striker may be from its arrow, as a share of the distance that it has come."""
+MASS_TOLERANCE = 0.04
+"""In frame heights."""
+MOMENT = 0.02
+"""Seconds."""
 
 
 def check_arrow(
@@ -157,3 +162,35 @@ def _sets_out(path: np.ndarray, ordered: np.ndarray, way: np.ndarray, first: com
         ).all()
         for course in (way, position(np.linspace(0, along[-1], 60)), level)
     )
+
+
+def matter_fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
+    plan = solution.plan
+    tail = plan.point(*arrow.points[0])
+    head = plan.point(*arrow.points[-1])
+    words = f"the arrow's head, {on_grid(*arrow.points[-1])}"
+    if isinstance(layer.warp, Mesh) and layer.warp.handles:
+        end = as_complex(solution.warps[layer.name].at(arrow.points[0], plan.seconds) * (plan.aspect, 1)).item()
+        miss = abs(end - head)
+        return f"ends {of_the_height(miss)} from {words}" if miss > MASS_TOLERANCE and layer.warp.height == 1 else None
+    if not layer.matter:
+        return None
+    mass = solution.masses[layer.name]
+    if mass.start >= plan.seconds:
+        return "has not broken, spilt or splashed when the video ends"
+    if isinstance(layer.matter, Shards) and not layer.matter.cut:
+        where = centres(solution.tracks[layer.name](np.array([mass.start])), plan.aspect)[0]
+        miss = abs(where - path_of(layer.start, arrow.points, plan.aspect)[-1])
+        return f"breaks {of_the_height(miss)} from {words}" if miss > MASS_TOLERANCE else None
+    if isinstance(layer.matter, Pour):
+        landed = [pool for pool in mass.pools(plan.seconds) if pool.where != "vessel"]
+        return None if landed else f"has poured nothing onto {words} when the video ends"
+    if isinstance(layer.matter, Particles) and layer.matter.count:
+        times = np.linspace(mass.start, plan.seconds, 9)[1:].tolist()
+        pairs = [(mass.at(t - MOMENT), mass.at(t)) for t in times]
+        steps = np.concatenate([(now.positions - before.positions)[now.opacities > 0] for before, now in pairs])
+        steps = steps[steps != 0]
+        head = plan.point(*layer.matter.arrow[1]) if head == tail else head
+        if not len(steps) or np.median(dot(head - tail, steps)) <= 0:
+            return "has no particles that go the arrow's way"
+    return None
