@@ -38,6 +38,8 @@ DENT = 2.5
 VIVID = 70
 """The spread of red, green and blue from which what shows through a glass is a drink, and not the room."""
 TOUCHING = 0.04
+SHALLOW = 2.8
+"""The width over the depth from which a vessel is a plate, and a liquid lies on it as a puddle."""
 SLENDER = 4
 """A candle is at least this many times as tall as it is wide."""
 OTHER_STUFF = 40
@@ -100,7 +102,7 @@ def _stays_with_the_trunk(rim: np.ndarray, tail: complex) -> np.ndarray:
     shape = shapely.make_valid(shapely.Polygon(as_rows(rim)), method="structure")
     centre, edge = as_complex(shapely.get_coordinates(shapely.maximum_inscribed_circle([shape])))
     reach = abs(centre - tail)
-    return (np.abs(rim - tail) > reach) & (reach > 2.5 * abs(edge - centre))
+    return (np.abs(rim - tail) > reach) & (reach > 1.7 * abs(edge - centre))
 
 
 def _holder(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deforming) -> Pair | None:
@@ -159,6 +161,8 @@ def _with_vessels(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Pouri
     elif found := vessel_under(ws, one.name, Trajectory(points=motion.points, law="ballistic"), radius=1.0):
         mask = read_mask(ws, found["mask"])
         vessel = vessel_of(mask)
+        if np.ptp(np.real(vessel.inside())) > SHALLOW * np.ptp(np.imag(vessel.inside())):
+            return
         motion.into = f"{found['kind']} {len(spec.containers) + 1}"
         spec.containers.append(container_of(ws, motion.into, vessel, looks_clear(image, vessel, found["kind"])))
         parts = [other for other in spec.objects if other.role == "obstacle"]

@@ -342,3 +342,11 @@ def test_a_bent_neck_leaves_the_trunk_and_the_legs_as_they_stand(tmp_path):
     ws = workspace(tmp_path, np.where(animal[..., None], 60, np.full_like(PICTURE, 200)), {"it": animal}, "side")
     warp = keyed(ws, "it", [(0.456, 0.13), (0.34, 0.22)], motion="bend").warps["it"]
     assert warp.at((0.662, 0.88), 5)[0, 0] == pytest.approx((0.662, 0.88), abs=0.003)
+
+
+def test_a_splash_is_thrown_under_gravity_and_leaves_its_object_afloat(ws):
+    solution = keyed(ws, "block", motion="splash", **ARROWS["splash"])
+    assert solution.parameters["block"]["gravity"] > 1 and solution.masses["block"].start < 1.2
+    ((last, _),) = frames(ws, solution, [3])
+    x, y = (solution.at(3)["block"][0, :2] * SIZE).astype(int)
+    assert last[y - 15, x].tolist() == [30, 60, 200] and last[y + 27, x, 0] > 50

@@ -170,7 +170,9 @@ def splashed(plan: Plan, layer: Layer, splash: Splash, track: Track, gravity: fl
             1.0 * (age > 0) * (escapes | (age < flights)),
         )
 
-    return Mass(start, np.ones(splash.count), at, ripples=None if container else (centre, reach))
+    # What is let go is bound for a container, even if it does not fit.
+    floats = not container and layer.free_from == np.inf
+    return Mass(start, np.ones(splash.count), at, ripples=(centre, reach) if floats else None)
 
 
 def _room(plan: Plan, pour: Pour) -> np.ndarray:
