@@ -59,8 +59,9 @@ def cases_in(data: Path, name: str = "everyday", with_head: bool = True) -> Iter
         if case.get("head") or not with_head:
             photo = _even(open_photo(folder / f"{case['name']}.jpg"))
             labels = _even(read_image(folder / f"{case['name']}.mask.png"))
-            tail = tuple(case.get("tail") or (0, 0))
-            yield PhotoCase(case["name"], photo, labels, tail, tuple(case.get("head") or tail))
+            x, y = case.get("tail", (0, 0))
+            head_x, head_y = case.get("head") or (x, y)
+            yield PhotoCase(case["name"], photo, labels, (x, y), (head_x, head_y))
 
 
 def everyday(data: Path, first: int | None = None, stability: bool = False, sheets: Path | None = None) -> Rows:

@@ -29,7 +29,6 @@ from ...agent.record.trace import last_outcome, read_trace
 from ...agent.request import read_options
 from ...agent.session import open_session
 from ...agent.settings import AUTOPILOT, load_settings
-from ...agent.studio.pending import on_show
 from ...agent.studio.runs import Runs
 from ...agent.studio.server import Studio
 from ...tools.errors import PhyrprError
@@ -249,9 +248,12 @@ def _studio(job: Job, timers: Timers) -> None:
         with timers["draft"]:
             worker = runs.worker(post("/api/photos", content=job.photo.read_bytes())["name"])
             run = f"/api/runs/{worker.folder.name}"
-            (x, y), first = arrows[0].points[0], arrows[0]
+            first = arrows[0]
+            x, y = first.points[0]
+            stored = None
             if first.image:
                 name = post(f"{run}/cutout", params={"x": x, "y": y}, content=Path(first.image).read_bytes())["name"]
+                stored = client.get(run).json()["objects"][0]["arrow"]["image"]
             elif first.like:
                 name = post(f"{run}/add", json={"like": first.like})["name"]
             else:
@@ -259,7 +261,6 @@ def _studio(job: Job, timers: Timers) -> None:
                 with timers["click"]:
                     name = post(f"{run}/select", json={"point": (x, y)})["name"]
                     client.get(run).raise_for_status()
-            stored = on_show(worker.workspace()).arrows[0].image if first.image else None
 
             def change(arrow: Arrow, name: str | None) -> dict[str, Any]:
                 return {"name": name, "arrow": arrow.model_dump(mode="json") | {"image": stored}}
