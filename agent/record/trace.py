@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from ...tools.checks.remedies import Remedy, remedy_for
+from ...tools.checks.findings import Remedy, remedy_for
 from ...tools.errors import InputError
 from ...tools.workspace.accessors import arrows_of
 from ...tools.workspace.artifacts import Draft, EventRecord, PlanVersion, Refined, Video
@@ -100,7 +100,7 @@ def _finding(ws: Workspace, check: Check) -> Finding:
     checked = ws.get(check.artifact or "")
     if isinstance(checked, PlanVersion) and checked.edited_by_hand:
         remedy = None  # Its advice names the fields of plan.json already.
-    elif remedy in ("pivot", "retime", "change_path") and not arrows_of(ws):
+    elif remedy in ("mask", "pivot", "retime", "change_path") and not arrows_of(ws):
         remedy = "reword"
     return Finding(**dict(check), remedy=remedy)
 

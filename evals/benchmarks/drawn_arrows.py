@@ -7,8 +7,8 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from ...tools.vision.drawn_arrows.ink import inked_arrows
-from ...tools.vision.drawn_arrows.reader import without
+from ...tools.vision.arrow_strokes import inked_arrows
+from ...tools.vision.drawn_arrows import without
 from ...tools.vision.images import cropped_to, open_photo, size_like, size_of
 from ...tools.vision.masks import distance_from
 from ..scenes import Colour, draw, random_stage

@@ -35,7 +35,7 @@ from ...tools.errors import PhyrprError
 from ...tools.spec.arrows import Arrow, in_frame, parse_arrows, typed
 from ...tools.spec.motions import MOTIONS
 from ...tools.vision.images import Size, encode, middle_box, resized, size_like, size_of
-from ...tools.vision.plain_objects import drawn
+from ...tools.vision.user_images import drawn
 from ..scenes import COLOURS, FLOOR, DrawnScene, Thing, draw, random_stage, standing
 from . import Row, Rows, Timer, chosen
 from .everyday import PhotoCase, cases_in

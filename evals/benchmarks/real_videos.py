@@ -84,7 +84,7 @@ def _steered(data: Path, folder: Path, name: str, spoil: bool) -> Iterator[Case]
     results = _panels_of(data / "steered" / f"{name}.mp4")[1:]
     for number, (frames, accepted) in enumerate(zip(results, CLIPS[name]["accepted"], strict=True), 1):
         video = saved(frames, f"{name}{number}")
-        yield ("good" if accepted else "bad") + ", held out" * CLIPS[name].get("held_out", False), run, video, accepted
+        yield ("good" if accepted else "bad"), run, video, accepted
         if accepted and spoil:
             for kind, order in SPOILED.items():
                 yield kind, run, saved(frames[order], f"{name}{number} {kind}"), False

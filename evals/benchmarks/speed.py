@@ -25,7 +25,7 @@ from ...tools.motion.plan import Fitted, Fixed, Layer, Scene, State
 from ...tools.registry import call_tool
 from ...tools.render.compositor import render_frames
 from ...tools.vision.images import Size, encode, size_of
-from ...tools.vision.plain_objects import drawn
+from ...tools.vision.user_images import drawn
 from ...tools.workspace.accessors import plan_of
 from ...tools.workspace.artifacts import PlanVersion
 from ..scenes import draw, random_stage

@@ -18,7 +18,7 @@ from phyrpr.agent.session import open_session
 from phyrpr.agent.settings import load_settings
 from phyrpr.agent.studio.server import STATIC
 from phyrpr.agent.wording import REMEDIES
-from phyrpr.tools.checks.remedies import Remedy
+from phyrpr.tools.checks.findings import Remedy
 from phyrpr.tools.workspace.verdict import Check
 
 ARROW = "40,40,150,80"

@@ -19,12 +19,18 @@ from ..motion.curves import as_complex
 from ..motion.plan import Layer, Plan
 from ..spec.arguments import GRID, Target
 from ..spec.motions import Anchor
-from ..vision.anchors.cutouts import soft_piece, taken_out
-from ..vision.changes import differing
-from ..vision.colour import relit
+from ..vision.colour import differing, relit
 from ..vision.images import encode, read_image, resized, size_of
 from ..vision.masks import bounding_box, dilate, disc, fraction_inside
-from ..vision.matting.extraction import ExcludedRegions, Matte, cut_out, even_shadow, extract_layers
+from ..vision.matting.extraction import (
+    ExcludedRegions,
+    Matte,
+    cut_out,
+    even_shadow,
+    extract_layers,
+    soft_piece,
+    taken_out,
+)
 from ..vision.matting.inpaint import RIM, inpaint
 from ..vision.shapes import balls_among, circle_of, is_ball
 from ..workspace.accessors import image_of, masks_of, patch_of, read_mask

@@ -1,11 +1,37 @@
 """Measuring, growing and spreading over boolean masks, in pixels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
 
 from .images import size_of
+
+
+def positions_in(mask: np.ndarray) -> np.ndarray:
+    return np.argwhere(mask) @ [1j, 1] + (0.5 + 0.5j)
+
+
+def centre_of(mask: np.ndarray) -> complex:
+    return complex(positions_in(mask).mean())
+
+
+def nearest(positions: np.ndarray, position: complex) -> complex:
+    return complex(positions[np.abs(positions - position).argmin()])
+
+
+def joined_to(mask: np.ndarray, seed: np.ndarray) -> np.ndarray:
+    """The pieces of a mask that hold some of `seed`."""
+    _, labels = cv2.connectedComponents(mask.astype(np.uint8))
+    return np.isin(labels, np.unique(labels[seed & mask]))
+
+
+def cuts_of(mask: np.ndarray) -> list[np.ndarray]:
+    """The places of each stretch along which the frame cuts a mask, the longest first."""
+    rim = mask.copy()
+    rim[2:-2, 2:-2] = False
+    return sorted((positions_in(piece) for piece in connected_components(rim, 2)), key=len, reverse=True)
+
 
 Point = tuple[float, float]
 Window = tuple[slice, slice]
@@ -29,6 +55,12 @@ def bounding_box(mask: np.ndarray) -> tuple[int, int, int, int]:
     return left, top, left + width, top + height
 
 
+def runs_out(mask: np.ndarray) -> bool:
+    """Whether it reaches the frame. SAM's masks may stop just short."""
+    left, top, right, bottom = bounding_box(mask)
+    return min(left, top, mask.shape[1] - right, mask.shape[0] - bottom) < 3
+
+
 def contains(mask: np.ndarray, point: Point) -> bool:
     return bool(mask[min(max(int(point[1]), 0), mask.shape[0] - 1), min(max(int(point[0]), 0), mask.shape[1] - 1)])
 
@@ -36,6 +68,13 @@ def contains(mask: np.ndarray, point: Point) -> bool:
 def disc(shape: tuple[int, ...], centre: Point, radius: float) -> np.ndarray:
     canvas = np.zeros(shape[:2], np.uint8)
     return cv2.circle(canvas, (int(centre[0]), int(centre[1])), round(radius), (1,), cv2.FILLED) > 0
+
+
+def box_mask(shape: tuple[int, ...], box: Sequence[float]) -> np.ndarray:
+    left, top, right, bottom = np.maximum(box, 0).round().astype(int)
+    canvas = np.zeros(shape[:2], bool)
+    canvas[top:bottom, left:right] = True
+    return canvas
 
 
 def inner_distance(mask: np.ndarray) -> np.ndarray:
@@ -108,6 +147,10 @@ def make_disjoint(masks: list[np.ndarray]) -> list[np.ndarray]:
 def dilate(mask: np.ndarray, pixels: int) -> np.ndarray:
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * pixels + 1, 2 * pixels + 1))
     return cv2.dilate(mask.astype(np.uint8), disc) > 0
+
+
+def erode(mask: np.ndarray, pixels: int) -> np.ndarray:
+    return ~dilate(~mask, pixels)
 
 
 def close_gaps(mask: np.ndarray, pixels: int) -> np.ndarray:
