@@ -17,13 +17,11 @@ from typing import Annotated, Any
 import anyio
 import httpx
 import numpy as np
-from mcp import Client
 from typer import Option
 
 from ... import agent
 from ...agent.chat import answer
 from ...agent.conversation import Conversation, Screen
-from ...agent.mcp_server import server_for
 from ...agent.record.run_folder import create_run
 from ...agent.record.trace import last_outcome, read_trace
 from ...agent.request import read_options
@@ -217,6 +215,13 @@ def _chat(job: Job, timers: Timers) -> None:
 
 
 def _mcp(job: Job, timers: Timers) -> None:
+    try:
+        from mcp import Client
+
+        from ...agent.mcp_server import server_for
+    except ModuleNotFoundError:
+        raise PhyrprError("The mcp extra is not installed.") from None
+
     async def ask() -> None:
         async with Client(server_for(Path(), load_settings())) as client:
             with timers["draft"]:
