@@ -157,7 +157,7 @@ def _tolerance(tracks: Tracks, name: str) -> float:
 def _reaches(tracks: Tracks, event: Event) -> Shortfall:
     offsets = _toward(tracks, event.object, tracks.plan.point(*event.position or (0, 0)))
     by = np.where(tracks.rows[event.object][:, OPACITY] > 0, np.abs(offsets) - _tolerance(tracks, event.object), np.inf)
-    return Shortfall(by, "it misses by {:.0%} of the frame's height", offsets)
+    return Shortfall(by, f"it misses by {np.abs(offsets).min():.0%} of the frame's height", offsets)
 
 
 def _touches(tracks: Tracks, event: Event) -> Shortfall:
@@ -318,7 +318,7 @@ def _rests(tracks: Tracks, event: Event) -> Shortfall:
     offset = event.position and tracks.plan.point(*event.position) - path[-1]
     offsets = None if offset is None else offset * end
     if offset is not None and (miss := abs(offset) - _tolerance(tracks, name)) > 0:
-        return Shortfall(miss * end, "it ends {:.0%} of the frame's height away", offsets)
+        return Shortfall(miss * end, f"it ends {abs(offset):.0%} of the frame's height away", offsets)
     if (outside := tracks.outside(name)[-1]) > 0:
         return Shortfall(outside * end, "it ends outside the frame", offsets)
     if still.all():

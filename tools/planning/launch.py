@@ -25,6 +25,8 @@ from .sequencing import delayed
 
 TRIALS = 110
 """Simulations, for a scene of a few bodies. A crowd gets fewer, since each costs more."""
+POLISHING = 0.4
+"""The share of those that no bisection may use, so that the nearest miss can still be improved."""
 SHOTS_REFINED = 6
 NEWTON_STEPS = 5
 CENTRED = 0.004
@@ -136,13 +138,14 @@ def find_launch(plan: Plan, name: str, events: list[Event], direction: complex |
 def _promising(search: Search, shots: list[Shot]) -> Iterator[Trial]:
     guesses = []
     refined = 0
+    kept_back = POLISHING * search.left
     for shot in islice(shots, search.left // 3):
         guesses.append(trial := search.run(shot))
         if trial.works or (shot.aimed and refined < SHOTS_REFINED):
             refined += 1
             trial = _centred(search, trial)
         yield trial
-        if len(guesses) > 1 and not shot.aimed:
+        if len(guesses) > 1 and not shot.aimed and search.left > kept_back:
             yield from _between(search, *guesses[-2:])
     random = np.random.default_rng(0)
     for round_ in range(search.left):
@@ -194,10 +197,10 @@ def _centred(search: Search, trial: Trial) -> Trial:
             break
         before = trial
         trial = search.run(replace(trial.shot, velocity=velocity))
-        if trial.met < before.met:
+        if trial.rank > before.rank:
             trial = search.run(replace(before.shot, velocity=before.shot.velocity * np.exp(step / 3)))
         best = min(trial, best, key=lambda one: one.rank)
-        if trial.met < before.met or before.works:
+        if trial.rank > before.rank or before.works:
             break
     return best
 
