@@ -38,6 +38,8 @@ DENT = 2.5
 VIVID = 70
 """The spread of red, green and blue from which what shows through a glass is a drink, and not the room."""
 TOUCHING = 0.04
+SHALLOW = 2.8
+"""The width over the depth from which a vessel is a plate, and a liquid lies on it as a puddle."""
 SLENDER = 4
 """A candle is at least this many times as tall as it is wide."""
 OTHER_STUFF = 40
@@ -92,19 +94,15 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
     motion.pins += [motion.pivot] if motion.pivot and motion.law in ("bend", "dent") else []
     if alone and not motion.pivot and not any(guess.object == one.name for guess in spec.inferences):
         value = f"bend, held at {on_grid(*np.mean(motion.pins, axis=0))} of {GRID}"
-        reason = "it leaves the frame or is attached there"
-        alternative = "To hold it elsewhere, give its pivot."
-        spec.inferences.append(
-            Inference(object=one.name, field="motion", value=value, reason=reason, alternative=alternative)
-        )
+        _inferred(spec, one, value, "it leaves the frame or is attached there", "To hold it elsewhere, give its pivot.")
 
 
 def _stays_with_the_trunk(rim: np.ndarray, tail: complex) -> np.ndarray:
     """A pull on a neck or a limb leaves the thickest part, and all beyond it, as they stand."""
     shape = shapely.make_valid(shapely.Polygon(as_rows(rim)), method="structure")
-    centre, edge = as_complex(shapely.get_coordinates(shapely.maximum_inscribed_circle(shape)))
+    centre, edge = as_complex(shapely.get_coordinates(shapely.maximum_inscribed_circle([shape])))
     reach = abs(centre - tail)
-    return (np.abs(rim - tail) > reach) & (reach > 2.5 * abs(edge - centre))
+    return (np.abs(rim - tail) > reach) & (reach > 1.7 * abs(edge - centre))
 
 
 def _holder(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deforming) -> Pair | None:
@@ -130,11 +128,7 @@ def _holder(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deforming) 
     if not is_held:
         return None
     value = f"melt, down to {on_grid(x, y)} of {GRID}"
-    reason = "what is below that looks like its holder"
-    alternative = "To melt it further down, give its pivot."
-    spec.inferences.append(
-        Inference(object=one.name, field="motion", value=value, reason=reason, alternative=alternative)
-    )
+    _inferred(spec, one, value, "what is below that looks like its holder", "To melt it further down, give its pivot.")
     return x, y
 
 
@@ -167,6 +161,8 @@ def _with_vessels(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Pouri
     elif found := vessel_under(ws, one.name, Trajectory(points=motion.points, law="ballistic"), radius=1.0):
         mask = read_mask(ws, found["mask"])
         vessel = vessel_of(mask)
+        if np.ptp(np.real(vessel.inside())) > SHALLOW * np.ptp(np.imag(vessel.inside())):
+            return
         motion.into = f"{found['kind']} {len(spec.containers) + 1}"
         spec.containers.append(container_of(ws, motion.into, vessel, looks_clear(image, vessel, found["kind"])))
         parts = [other for other in spec.objects if other.role == "obstacle"]
@@ -231,14 +227,20 @@ def _with_carrier(spec: SceneSpec, one: ObjectSpec, motion: Riding) -> None:
     if not (touching := [name for name, (_, gap) in gaps.items() if gap < TOUCHING]):
         raise InputError("it touches nothing that moves, so nothing can carry it. Give that a motion too")
     motion.carrier = min(touching, key=gaps.__getitem__)
-    reason = "it touches that"
+    _inferred(spec, one, f"to ride on {motion.carrier}", "it touches that")
+
+
+def _inferred(spec: SceneSpec, one: ObjectSpec, value: str, reason: str, alternative: str = "") -> None:
     spec.inferences.append(
-        Inference(object=one.name, field="motion", value=f"to ride on {motion.carrier}", reason=reason)
+        Inference(object=one.name, field="motion", value=value, reason=reason, alternative=alternative)
     )
 
 
-def is_aloft(image: np.ndarray, mask: np.ndarray) -> bool:
-    """Whether only sky, a wall or a blurred backdrop is under an object. Ground has detail or shadow at its foot."""
+def shows_no_ground(image: np.ndarray, mask: np.ndarray, behind_too: bool = False) -> bool:
+    """Whether only sky, a wall or a blurred backdrop is under an object. Ground has detail or shadow at its foot.
+
+    A smooth table may have neither, so `behind_too` also asks that no far edge of one passes behind it.
+    """
     left, top, right, bottom = bounding_box(mask)
     depth = max(round(0.4 * radius_of(mask)), 6)
     if bottom + 4 + depth >= len(mask):
@@ -248,12 +250,12 @@ def is_aloft(image: np.ndarray, mask: np.ndarray) -> bool:
     foot = np.flatnonzero(mask[max(bottom - depth // 2, 0) : bottom].any(axis=0))
     below = np.s_[bottom + 3 : bottom + 4 + depth]
     sides = (np.array([[left - 2 * depth], [right + depth]]) + np.arange(depth)).clip(0, mask.shape[1] - 1)
-    # The far edge of a table, or the foot of a wall, would pass behind it on both sides.
-    open_beside = min(np.quantile(detail[top : below.stop, side], 0.99) for side in sides) < SMOOTH
-    open_below = np.quantile(detail[below, max(foot[0] - depth, 0) : foot[-1] + depth], 0.97) < SMOOTH
+    if behind_too and min(np.quantile(detail[top : below.stop, side], 0.99) for side in sides) > SMOOTH:
+        return False
+    is_smooth = np.quantile(detail[below, max(foot[0] - depth, 0) : foot[-1] + depth], 0.97) < SMOOTH
     under = np.quantile(light[below][:3, foot].mean(axis=0), 0.2)
-    around = max(np.median(light[below][:3, sides]), np.median(light[below][-2:, foot]))
-    return bool(open_beside and open_below and under > around - SHADED)
+    around = np.median(light[below][:3, sides], axis=(0, 2)).min()
+    return bool(is_smooth and under > around - SHADED)
 
 
 def with_ledge(ws: Workspace, plan: Plan, layer: Layer) -> Layer:
@@ -271,8 +273,10 @@ def with_ledge(ws: Workspace, plan: Plan, layer: Layer) -> Layer:
     x = np.real(collider_of(plan, layer, row).points) / plan.aspect
     hangs = isinstance(layer.warp, Swing | Sway) and layer.warp.pivot[1] < layer.start.y
     ledge = ledge_in(image, float(x.min()), float(x.max()), level)
-    if row[Y] < layer.start.y + TOUCHING and (hangs or (own is not None and is_aloft(image, own))):
-        ledge = Ledge(0, 0)
+    if row[Y] < layer.start.y + TOUCHING and (
+        hangs or (own is not None and shows_no_ground(image, own, behind_too=True))
+    ):
+        ledge = Ledge(0, 0, layer.shadow and layer.shadow.floor)
     # Masks that were put into the workspace ready-made need no model, and get none.
     elif ledge == Ledge() and masks and any(one.is_located for one in masks.prompts.values()):
         ledge = _support(Probe(image, ws.services.segmenter), float(x.min()), float(x.max()), level)

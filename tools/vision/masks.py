@@ -1,6 +1,7 @@
 """Measuring, growing and spreading over boolean masks, in pixels."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -9,7 +10,9 @@ from .images import size_of
 
 
 def positions_in(mask: np.ndarray) -> np.ndarray:
-    return np.argwhere(mask) @ [1j, 1] + (0.5 + 0.5j)
+    near = window_around(mask, 0)
+    rows, columns = np.nonzero(mask[near])
+    return columns + (near[1].start + 0.5) + 1j * (rows + (near[0].start + 0.5))
 
 
 def centre_of(mask: np.ndarray) -> complex:
@@ -22,8 +25,12 @@ def nearest(positions: np.ndarray, position: complex) -> complex:
 
 def joined_to(mask: np.ndarray, seed: np.ndarray) -> np.ndarray:
     """The pieces of a mask that hold some of `seed`."""
-    _, labels = cv2.connectedComponents(mask.astype(np.uint8))
-    return np.isin(labels, np.unique(labels[seed & mask]))
+    joined = np.zeros(mask.shape, bool)
+    if mask.any():
+        near = window_around(mask, 0)
+        _, labels = cv2.connectedComponents(mask[near].astype(np.uint8))
+        joined[near] = np.isin(labels, np.unique(labels[(seed & mask)[near]]))
+    return joined
 
 
 def cuts_of(mask: np.ndarray) -> list[np.ndarray]:
@@ -50,8 +57,13 @@ def fraction_inside(part: np.ndarray, whole: np.ndarray) -> float:
     return area(part & whole) / max(area(part), 1)
 
 
+def strongest_channel(values: np.ndarray) -> np.ndarray:
+    """As `max(-1)`, which NumPy takes ten times as long over."""
+    return reduce(np.maximum, cv2.split(values))
+
+
 def bounding_box(mask: np.ndarray) -> tuple[int, int, int, int]:
-    left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    left, top, width, height = cv2.boundingRect(np.asarray(mask, bool).view(np.uint8))
     return left, top, left + width, top + height
 
 
@@ -83,7 +95,10 @@ def box_mask(shape: tuple[int, ...], box: Sequence[float]) -> np.ndarray:
 
 def inner_distance(mask: np.ndarray) -> np.ndarray:
     """Each pixel's distance from the outside of the mask or of the image."""
-    return cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    depth = np.zeros(mask.shape, np.float32)
+    near = window_around(mask, 0)
+    depth[near] = cv2.distanceTransform(np.pad(mask[near], 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    return depth
 
 
 def deepest(mask: np.ndarray) -> tuple[Point, float]:
@@ -130,6 +145,17 @@ def at_size(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return scaled >= min(0.5, scaled.max())
 
 
+def coverage(mask: np.ndarray, cells: int) -> np.ndarray:
+    """The share of each cell of a square grid over the image that the mask covers."""
+
+    def shares(length: int, part: slice) -> np.ndarray:
+        edges = np.arange(part.start, part.stop + 1) * cells / length - np.arange(cells)[:, None]
+        return np.diff(edges.clip(0, 1)).astype(np.float32)
+
+    rows, columns = near = window_around(mask, 0)
+    return shares(mask.shape[0], rows) @ mask[near] @ shares(mask.shape[1], columns).T
+
+
 def make_disjoint(masks: list[np.ndarray]) -> list[np.ndarray]:
     """The masks with each shared pixel given to the one whose own part is nearest.
 
@@ -155,7 +181,11 @@ def make_disjoint(masks: list[np.ndarray]) -> list[np.ndarray]:
 
 def dilate(mask: np.ndarray, pixels: int) -> np.ndarray:
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * pixels + 1, 2 * pixels + 1))
-    return cv2.dilate(mask.astype(np.uint8), disc) > 0
+    grown = np.zeros(mask.shape, bool)
+    if mask.any():
+        near = window_around(mask, pixels)
+        grown[near] = cv2.dilate(mask[near].astype(np.uint8), disc) > 0
+    return grown
 
 
 def erode(mask: np.ndarray, pixels: int) -> np.ndarray:
@@ -181,14 +211,29 @@ def distance_from(mask: np.ndarray) -> np.ndarray:
     return np.minimum(cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, 5), sum(mask.shape))
 
 
+def near_to(mask: np.ndarray, pixels: float) -> np.ndarray:
+    """Where the distance from a mask is less than `pixels`. It is far quicker than `dilate` for long distances."""
+    near = np.zeros(mask.shape, bool)
+    window = window_around(mask, int(pixels) + 2)
+    near[window] = distance_from(mask[window]) < pixels
+    return near & mask.any()
+
+
 def depth_in(mask: np.ndarray) -> np.ndarray:
     """How far each pixel's centre lies inside the mask's edge; negative outside it."""
     return np.where(mask, distance_from(~mask) - 0.5, 0.5 - distance_from(mask))
 
 
 def connected_components(mask: np.ndarray, smallest: float = 0) -> Iterator[np.ndarray]:
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    return (labels == number for number in range(1, count) if stats[number, cv2.CC_STAT_AREA] >= smallest)
+    # Pieces are numbered by blocks of 2 x 2, so the window starts on even pixels to keep their order.
+    left, top, right, bottom = bounding_box(mask)
+    near = np.s_[top // 2 * 2 : bottom + 1, left // 2 * 2 : right + 1]
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask[near].astype(np.uint8))
+    for number in range(1, count):
+        if stats[number, cv2.CC_STAT_AREA] >= smallest:
+            piece = np.zeros(mask.shape, bool)
+            piece[near] = labels == number
+            yield piece
 
 
 def reconstruct(heights: np.ndarray, seeds: np.ndarray) -> np.ndarray:
