@@ -72,8 +72,9 @@ def _with_flight(ws: Workspace, spec: SceneSpec) -> None:
         motion = one.motion
         mask = read_mask(ws, one.mask)
         if spec.view == "top":
-            is_path = isinstance(motion, Trajectory) and motion.is_plain and len(motion.points) > 2
-            if is_path and motion.faces_its_way is None and swims(ws, mask):
+            if not (isinstance(motion, Trajectory) and motion.is_plain and motion.faces_its_way is None):
+                continue
+            if len(motion.points) > 2 and swims(ws, mask):
                 motion.faces_its_way = True
                 reason = "it is long, and stands on no ground"
                 alternative = "Give its arrow turn=0 to keep it as it lies."

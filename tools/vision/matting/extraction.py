@@ -105,7 +105,7 @@ def extract_layers(
     reflected = np.any(reflections, axis=0)
 
     lit = as_bytes((image + np.float32(BLACK)) * np.exp(darkness) - BLACK)
-    hole = _hole(lit, things | reflected, deep, darkness.mean(-1))
+    hole = _hole(lit, np.logical_or(things, reflected), deep, darkness.mean(-1))
     background = inpaint(lit, hole, 0) if empty is None else _pasted(lit, empty, hole)
 
     lost = np.log((_grey(background) + 1) / (_grey(image) + 1))
