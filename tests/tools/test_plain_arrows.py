@@ -11,9 +11,12 @@ from phyrpr.tools.spec.arguments import Target
 from phyrpr.tools.spec.arrows import Arrow
 from phyrpr.tools.spec.scene import Ledge
 from phyrpr.tools.vision.anchors.cloth import is_one_of_many_specks
+from phyrpr.tools.vision.anchors.stems import hangs_in_clutter
 from phyrpr.tools.vision.ground import ledge_in
 from phyrpr.tools.vision.masks import box_mask, disc
+from phyrpr.tools.vision.segmentation.outlines import Probe
 from phyrpr.tools.workspace.accessors import add_masks, plan_of, set_arrows
+from phyrpr.tools.workspace.services import Services
 
 SHAPE = (320, 480)
 FISH = cv2.ellipse(np.zeros(SHAPE, np.uint8), (340, 250), (70, 13), 15, 0, 360, 1, cv2.FILLED) > 0
@@ -77,3 +80,17 @@ def test_a_snowflake_is_one_of_many(count, snows):
     picture = np.dstack([np.where(np.any(flakes, axis=0), 240, 40).astype(np.uint8)] * 3)
     picture = cv2.GaussianBlur(picture, (0, 0), 0.8)
     assert is_one_of_many_specks(picture, flakes[0]) == snows
+
+
+@pytest.mark.parametrize("floor", [False, True])
+def test_an_ornament_hangs_in_a_tree_unless_a_floor_is_beneath_it(floor):
+    rng = np.random.default_rng(0)
+    picture = np.full((*SHAPE, 3), (15, 30, 15), np.uint8)
+    for start in rng.uniform(0, SHAPE[::-1], (1500, 2)):
+        ends = np.array([start, start + rng.normal(0, 22, 2)], int)
+        cv2.polylines(picture, [ends], False, rng.uniform((20, 70, 20), (140, 220, 110)).tolist(), 3)
+    if floor:
+        picture[190:] = 170, 130, 90
+    ornament = disc(SHAPE, (240, 160), 30) | box_mask(SHAPE, (225, 110, 255, 140))
+    picture[ornament] = 200, 40, 40
+    assert hangs_in_clutter(picture, ornament, Probe(picture, Services.segmenter)) != floor

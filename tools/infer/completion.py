@@ -80,7 +80,7 @@ def _with_flight(ws: Workspace, spec: SceneSpec) -> None:
                 alternative = "Give its arrow turn=0 to keep it as it lies."
                 spec.inferences.append(
                     Inference(
-                        object=one.name, field="heading", value="nose first", reason=reason, alternative=alternative
+                        object=one.name, field="motion", value="nose first", reason=reason, alternative=alternative
                     )
                 )
         elif one.look.shadow and _stays_aloft(motion, labels_of(ws, {"": mask}).get("")) and not has_a_shadow(ws, mask):

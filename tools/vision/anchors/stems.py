@@ -324,7 +324,8 @@ def hangs_in_clutter(image: np.ndarray, mask: np.ndarray, probe: Probe) -> bool:
     left, top, right, bottom = bounding_box(mask)
     reach = (bottom - top) // 2
     around = dilate(mask, reach) & ~dilate(mask, 4)
-    if bottom - top < 0.9 * (right - left) or runs_out(mask) or probe.label_of(mask, certain=True):
+    # What fills the frame is the subject of a close-up, with too little above it to tell by.
+    if bottom - top < 0.9 * (right - left) or top < reach or runs_out(mask) or probe.label_of(mask, certain=True):
         return False
     if not around.any() or np.quantile(steepness(image, 2)[around], 0.75) < 2 * PLAIN:
         return False
