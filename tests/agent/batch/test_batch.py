@@ -1,6 +1,7 @@
 import csv
 import hashlib
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -195,3 +196,10 @@ def test_a_row_that_the_first_release_finished_is_found_again(photo, monkeypatch
     (result,) = batch("sheet.csv", "out").results
     assert result.run == f"0001-{key}" and Path("out", result.run, "trace.jsonl").read_bytes() == before
     assert first.fingerprint(None) == key
+
+
+def test_without_ray_a_cluster_is_refused_with_the_way_to_install_it(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    (sheet := tmp_path / "rows.csv").write_text("prompt\nA ball falls.\n")
+    with pytest.raises(InputError, match="pip install"):
+        batch(sheet, "out", ray="127.0.0.1:9")

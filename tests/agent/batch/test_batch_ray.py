@@ -65,7 +65,7 @@ def test_every_row_is_done_once_although_a_node_is_killed(photo, tiny_wan, tmp_p
 @pytest.fixture
 def ray(monkeypatch):
     """In Ray's place, so that a broken guard starts nothing."""
-    monkeypatch.setitem(sys.modules, "ray", stand_in := Mock())
+    monkeypatch.setattr("phyrpr.agent.batch.cluster.ray", stand_in := Mock())
     return stand_in
 
 

@@ -165,7 +165,6 @@ def test_the_best_attempt_is_kept_in_one_click_though_it_was_not_the_last(page, 
         editor.button("Refine").click()
         expect(page.locator("#attempts li")).to_contain_text(["Attempt 1, the best", "Attempt 2, adherence"])
         expect(page.locator("#video-title")).to_have_text("Best attempt, rejected")
-        page.screenshot(path="/tmp/ag/keep.png")
         editor.button("Keep the best attempt").click()
         expect(page.locator("#video-title")).to_have_text("Refined video")
         editor.settle()
