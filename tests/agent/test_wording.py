@@ -18,7 +18,8 @@ from phyrpr.agent.session import open_session
 from phyrpr.agent.settings import load_settings
 from phyrpr.agent.studio.server import STATIC
 from phyrpr.agent.wording import REMEDIES
-from phyrpr.tools.checks.findings import Remedy
+from phyrpr.tools.checks.findings import Remedy, remedy_for
+from phyrpr.tools.checks.video.refined import unvouched
 from phyrpr.tools.workspace.verdict import Check
 
 ARROW = "40,40,150,80"
@@ -63,6 +64,12 @@ def test_each_interface_names_its_own_controls_and_no_others(interface, photo, m
         said = capsys.readouterr().out
     assert [name for name, control in LENGTHS.items() if control in said] == [interface]
     assert "lower pace" not in said
+
+
+def test_no_other_attempt_is_advised_for_a_video_that_nothing_could_judge():
+    (fault,) = unvouched([Check(name="path", status="unchecked")])
+    assert remedy_for(fault.model_copy(update={"artifact": "refined-1"})) is None
+    assert remedy_for(Check(name="path", artifact="refined-1")) == "refine_again"
 
 
 def test_a_run_with_no_arrow_is_not_told_to_move_one(gemini, photo, monkeypatch):

@@ -63,8 +63,8 @@ BY_CHECK: dict[str, Remedy] = {
 
 
 def remedy_for(check: Check) -> Remedy | None:
-    """`check` names its artifact, as those of an outcome do."""
-    if check.status != "failed":
+    """`check` names its artifact, as those of an outcome do. No control mends a video that nothing could judge."""
+    if check.status != "failed" or check.name == "unvouched":
         return None
     kind = (check.artifact or "").partition("-")[0]
     return BY_ARTIFACT.get(kind) or BY_CHECK.get(check.name, "change_path")
