@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from ..edges import edginess, sampled, slopes_of, steepness
 from ..images import Size, resized, size_of
 from ..masks import (
     area,
@@ -12,23 +13,27 @@ from ..masks import (
     bounding_box,
     box_mask,
     centre_of,
+    close_gaps,
     connected_components,
     cuts_of,
     dilate,
     disc,
     distance_from,
+    erode,
     fraction_inside,
     inner_distance,
+    is_in_frame,
     joined_to,
+    near_to,
     nearest,
     positions_in,
     radius_of,
     runs_out,
+    window_around,
 )
 from ..matting.strings import string_from
-from ..segmentation.outlines import steepness
+from ..segmentation.outlines import Probe
 from ..segmentation.sam import working_size
-from .probes import Probe, edginess, sampled, slopes_of
 
 SLENDER = 0.36
 """A stem is thinner than this share of what it carries."""
@@ -36,6 +41,8 @@ BULKIEST = 0.3
 FAINTEST = 0.2
 """The lowest score at which the segmenter is believed. It is seldom sure of a thin object."""
 PROBES = 5
+TRACE = 0.1
+"""The edginess without which the segmenter is not asked for a stem that nobody named. Real stems have 0.4 or more."""
 UNLIKE = 35
 """Levels by which a vase or a branch differs from what is beside the stem."""
 SURE_PENDANT = 0.85
@@ -130,11 +137,11 @@ def _search(
     ]
     leafy = [_divided(image, joined_to(one | best.whole, head), grip, toward, known_head=head) for one in plants]
     alike = [one.whole for one in leafy if one and abs(one.base - best.base) < 0.25 * abs(best.base - best.neck)]
-    return replace(best, leaves=_closed(np.any([stem, *alike], axis=0) & ~head, radius_of(head) / 25))
+    return replace(best, leaves=close_gaps(np.any([stem, *alike], axis=0) & ~head, round(radius_of(head) / 25)))
 
 
 def _middle(stalk: Stalk) -> complex:
-    depth = inner_distance(stem := _closed(stalk.whole & ~stalk.head, radius_of(stalk.head) / 8))
+    depth = inner_distance(stem := close_gaps(stalk.whole & ~stalk.head, round(radius_of(stalk.head) / 8)))
     positions = positions_in(stem)
     return complex(positions[(depth[stem] - 0.1 * np.abs(positions - (stalk.base + stalk.neck) / 2)).argmax()])
 
@@ -155,10 +162,6 @@ def _with_stem(mask: np.ndarray, prediction: np.ndarray, spot: complex) -> np.nd
     return mask | stem | (dilate(stem, int(gap) + 1) & dilate(mask, int(gap) + 1))
 
 
-def _closed(mask: np.ndarray, pixels: float) -> np.ndarray:
-    return ~dilate(~dilate(mask, round(pixels)), round(pixels))
-
-
 def with_its_head(mask: np.ndarray, probe: Probe) -> np.ndarray:
     """A mask that holds only a stem, with the bloom at its top."""
     positions = positions_in(mask)
@@ -168,7 +171,7 @@ def with_its_head(mask: np.ndarray, probe: Probe) -> np.ndarray:
         return mask
     tip = complex(positions[np.imag(positions).argmin()])
     spot = tip + 0.2 * (tip - centre)
-    readings = probe.at(spot) if 0 <= spot.real < mask.shape[1] and spot.imag >= 0 else []
+    readings = probe.at(spot) if is_in_frame(spot, mask) else []
     heads = [prediction for prediction, score in readings if score > 0.4 and area(prediction) < 4 * length**2]
     head = max((one for one in heads if (dilate(one, 3) & mask).any()), key=area, default=mask)
     return mask | head | (dilate(head, 2) & dilate(mask, 2))
@@ -177,9 +180,9 @@ def with_its_head(mask: np.ndarray, probe: Probe) -> np.ndarray:
 def is_rooted(image: np.ndarray, stalk: Stalk) -> bool:
     """Whether its stem leaves the frame or goes into something, and does not end in the open as a leg does."""
     way = np.exp(1j * np.angle(stalk.base - stalk.neck))
-    height, width = image.shape[:2]
+    height = len(image)
     beyond = stalk.base + way * (np.arange(4, 0.03 * height + 5) + 1j * np.arange(-5, 6)[:, None])
-    if not (0 < beyond[5, -1].real < width and 0 < beyond[5, -1].imag < height):
+    if not is_in_frame(beyond[5, -1], image):
         return True
     stem = stalk.whole & ~stalk.head & disc(image.shape, (stalk.base.real, stalk.base.imag), 0.08 * height)
     beside = np.median(image[dilate(stem, 8) & ~dilate(stalk.whole, 3)], axis=0)
@@ -192,7 +195,8 @@ def base_of(image: np.ndarray, mask: np.ndarray, head: complex, toward: complex)
         return max(cuts, key=lambda cut: ((cut - head) / toward).real)
     beside = dilate(mask, 7) & ~dilate(mask, 2)
     positions = positions_in(mask)
-    unlike = beside & (np.abs(image - np.median(image[beside], axis=0)).max(-1) > UNLIKE)
+    unlike = beside.copy()
+    unlike[beside] = np.abs(image[beside] - np.median(image[beside], axis=0)).max(-1) > UNLIKE
     meets = cv2.blur(unlike.astype(np.float32), (15, 15)) / (cv2.blur(beside.astype(np.float32), (15, 15)) + 0.1)
     arms = (positions - head) / toward
     reach = np.real(arms) - 0.5 * np.abs(np.imag(arms))
@@ -216,14 +220,14 @@ def _divided(
     else:
         core = known_head & (depth > SLENDER * depth[known_head].max())
     thin = SLENDER * depth[core].max()
-    head = mask & (distance_from(joined_to(depth > thin, core)) < 1.6 * thin + 1)
+    head = mask & near_to(joined_to(depth > thin, core), 1.6 * thin + 1)
     if not (rest := mask & ~head).any():
         return None
     centre = centre_of(head)
     lumps = (depth > thin) & ~head
     base = base_of(image, rest, centre, toward)
     if lumps.any() and abs((foot := nearest(positions_in(lumps), base)) - base) < 2 * thin:
-        vase = distance_from(joined_to(lumps, _around(foot, mask))) < 1.2 * thin + 1
+        vase = near_to(joined_to(lumps, _around(foot, mask)), 1.2 * thin + 1)
         mask = joined_to(mask & ~vase, head)
         if not (mouth := mask & ~head & dilate(vase, 2)).any():
             return None
@@ -250,17 +254,21 @@ def leads_from(image: np.ndarray, head: np.ndarray, toward: complex, plumb: bool
     steps = np.arange(3 * radius)
     rim = (steps * (sampled(head, centre + ways * steps) > 0.5)).max(1, keepdims=True)
     rays = centre + ways * (rim + 3 + np.linspace(0, radius, 24))
-    clear = np.maximum(edginess(slopes_of(image), rays, ways), -0.2).mean(1)
+    rows, columns = near = window_around(head, round(radius) + 12)
+    clear = np.maximum(edginess(slopes_of(image[near]), rays - complex(columns.start, rows.start), ways), -0.2).mean(1)
+    is_below = np.imag(ways[:, 0]) > 0
+    traces = np.where(np.abs(np.real(ways[:, 0])) < 0.5, clear, 0)
+    is_promising = np.where(is_below, traces[is_below].max(), traces[~is_below].max()) > TRACE
     # A stem has two sides, and its middle lies between them.
     clear = cv2.GaussianBlur(np.tile(clear, 3)[None], (0, 0), 2.5)[0, len(clear) : 2 * len(clear)]
     clear = (clear + 0.2) * (1.5 + np.real(ways[:, 0] / toward))
     peaks = np.flatnonzero((clear >= np.roll(clear, 1)) & (clear > np.roll(clear, -1)))
     peaks = peaks[np.abs(np.real(ways[peaks, 0])) < (0.5 if plumb else 2)]
     likeliest = np.real(ways[:, 0] / toward).argmax()
-    spots = [complex(rays[ray, 10]) for ray in dict.fromkeys([likeliest, *peaks[np.argsort(-clear[peaks])]])]
-    return [spot for spot in spots if 0 <= spot.real < head.shape[1] and 0 <= spot.imag < len(head)][
-        : 3 if plumb else PROBES
-    ]
+    ranked = dict.fromkeys([likeliest, *peaks[np.argsort(-clear[peaks])]])
+    spots = {ray: complex(rays[ray, 10]) for ray in ranked}
+    seen = [ray for ray, spot in spots.items() if is_in_frame(spot, head)]
+    return [spots[ray] for ray in seen[: 3 if plumb else PROBES] if is_promising[ray] or not plumb]
 
 
 def _around(position: complex, like: np.ndarray) -> np.ndarray:
@@ -296,16 +304,16 @@ def thread_of(image: np.ndarray, mask: np.ndarray, toward: complex, spread: floa
         return None
     band, (_, far) = found
     beside = dilate(band, 10) & ~dilate(band, 2) & ~dilate(mask, 4)
-    if not beside.any() or np.quantile(np.linalg.norm(slopes_of(image)[beside], axis=-1), 0.7) > PLAIN:
+    if not beside.any() or np.quantile(steepness(image, 1)[beside], 0.7) > PLAIN:
         return None
-    return band & ~dilate(~(band | mask), 1), far
+    return band & erode(band | mask, 1), far
 
 
 def is_in_the_air(image: np.ndarray, mask: np.ndarray) -> bool:
     """Whether all is plain beneath it. Otherwise it may stand on something, with a seam of the wall behind it."""
     left, top, right, bottom = bounding_box(mask)
-    beneath = slopes_of(image)[bottom + 4 : bottom + 4 + (bottom - top) // 2, left:right]
-    return beneath.size > 0 and bool(np.quantile(np.linalg.norm(beneath, axis=-1), 0.97) < PLAIN)
+    beneath = steepness(image, 1)[bottom + 4 : bottom + 4 + (bottom - top) // 2, left:right]
+    return beneath.size > 0 and bool(np.quantile(beneath, 0.97) < PLAIN)
 
 
 def hangs_in_clutter(image: np.ndarray, mask: np.ndarray, probe: Probe) -> bool:
