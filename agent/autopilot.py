@@ -288,7 +288,8 @@ def _refine(ws: Workspace, arguments: dict[str, Any]) -> Step | None:
 def _summary(ws: Workspace) -> list[str]:
     sound = not ((draft := ws.current(Draft)) and ws.faults(draft))
     stopped = [f"Refining stopped, because {reason}."] if (reason := why_no_retry(ws)) else []
-    return ["Followed the arrows." if sound else "The draft failed its review.", *summary_of(ws), *stopped]
+    done = "Followed the arrows." if arrows_of(ws) else "Planned the same motion again."
+    return [done if sound else "The draft failed its review.", *summary_of(ws), *stopped]
 
 
 def _end_of_refining(ws: Workspace) -> Step:

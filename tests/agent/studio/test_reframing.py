@@ -79,7 +79,7 @@ def test_it_survives_a_crop_and_a_shape(name, gemini):
             else:
                 after = paths_in_the_photo(user)
                 assert after == {key: pytest.approx(path, abs=2.5) for key, path in before.items()}
-        assert len(gemini.requests) == asked
+        assert len(gemini.requests) == asked and "arrow" not in user.sees()["ending"]["summary"]
 
 
 def test_a_crop_that_leaves_out_what_the_words_move_is_refused(gemini):
