@@ -24,6 +24,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import psutil
 import xxhash
 from filelock import FileLock
 from platformdirs import user_cache_path
@@ -81,7 +82,7 @@ class Network:
         self._exported = exported
         self._methods: dict[str, Method] = {}
         self._opening = threading.Lock()
-        self.constants: dict[str, Any] = self._read(_constants_in, lambda model: model.constants)
+        self.constants = self._read(lambda folder: _index(folder)["constants"], lambda model: model.constants)
 
     def run(self, method: str, *given: Any) -> list[np.ndarray]:
         with self._opening:
@@ -282,12 +283,12 @@ def _write_graph(model: Model, method: str, folder: Path) -> None:
     plain.unlink()
 
 
-def _constants_in(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / "index.json").read_bytes())["constants"]
+def _index(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / "index.json").read_bytes())
 
 
 def _session(method: str, folder: Path) -> Method:
-    if json.loads((folder / "index.json").read_bytes())["digests"][method] != _digests(method, folder):
+    if _index(folder)["digests"][method] != _digests(method, folder):
         raise ValueError(f"{folder} is damaged.")
     options = _runtime().SessionOptions()
     threads = os.environ.get("OMP_NUM_THREADS", "")
@@ -309,8 +310,6 @@ def _digests(method: str, folder: Path) -> list[str]:
 
 def _cores() -> int:
     """The physical cores that this process may use. The runtime's own count ignores its affinity."""
-    import psutil
-
     cores = psutil.cpu_count(logical=False) or 1
     return min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import cv2
@@ -106,42 +106,32 @@ class Encoded:
 
     def by_name(self, text: str) -> list[np.ndarray]:
         """The masks of all that `text` names, the surest first."""
-        masks = (
-            cv2.resize(logits, size_of(self.picture)) > 0 for logits in self.segmenter.by_name(self.features, text)
-        )
+        named = self.segmenter.by_name(self.features, text)
+        masks = (cv2.resize(logits, size_of(self.picture)) > 0 for logits in named)
         return [mask for mask in masks if mask.any()]
 
     def _decode(self, points: list[Point], labels: list[int], within: Box | None, three: bool) -> list[MaskPrediction]:
         """The decoder's cost follows the area that it is shown, so a small `within` makes a prompt far cheaper."""
-        width, height = size_of(self.picture)
+        size = np.array(size_of(self.picture))
         cells = self.features[-1].shape[-1]
-        edges = np.divide(within or (0, 0, width, height), (width, height, width, height)) * cells
-        left, top = (min(max(math.floor(edge), 0), cells - 1) for edge in edges[:2])
-        right, bottom = (
-            min(max(math.ceil(e), start + 1), cells) for e, start in zip(edges[2:], (left, top), strict=True)
-        )
-        fractions = np.divide(points, (width, height))
-        logits, scores = self._answer((left, top, right, bottom), fractions, labels, three)
+        corners = np.reshape(within or (0, 0, *size), (2, 2)) / size * cells
+        first = np.floor(corners[0]).clip(0, cells - 1).astype(int)
+        last = np.ceil(corners[1]).clip(first + 1, cells).astype(int)
+        logits, scores = self._answer((*first.tolist(), *last.tolist()), np.divide(points, size), labels, three)
 
         # The cells' edges fall between pixels, so a plain resize would shift the mask.
-        x, y = width / cells, height / cells
-        window = (
-            math.floor(left * x),
-            math.floor(top * y),
-            math.ceil(right * width / cells),
-            math.ceil(bottom * height / cells),
-        )
-        size = (window[2] - window[0], window[3] - window[1])
-        detail = logits.shape[-1] / (right - left)
-        to_logits = np.array(
-            [
-                [detail / x, 0, ((window[0] + 0.5) / x - left) * detail - 0.5],
-                [0, detail / y, ((window[1] + 0.5) / y - top) * detail - 0.5],
-            ]
-        )
+        cell = size / cells
+        start = np.floor(first * cell).astype(int)
+        stop = np.ceil(last * size / cells).astype(int)
+        detail = logits.shape[-1] / (last - first)[0]
+        to_logits = np.column_stack([np.diag(detail / cell), ((start + 0.5) / cell - first) * detail - 0.5])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        warped = [cv2.warpAffine(one, to_logits, size, flags=flags, borderMode=cv2.BORDER_REPLICATE) for one in logits]
-        return [MaskPrediction(one, window, (height, width), float(s)) for one, s in zip(warped, scores, strict=True)]
+        window = (*start.tolist(), *stop.tolist())
+        warp = partial(cv2.warpAffine, M=to_logits, dsize=(stop - start).tolist(), borderMode=cv2.BORDER_REPLICATE)
+        return [
+            MaskPrediction(warp(one, flags=flags), window, self.picture.shape[:2], float(score))
+            for one, score in zip(logits, scores, strict=True)
+        ]
 
     def _answer(self, cells: Cells, points: np.ndarray, labels: list[int], three: bool) -> Answer:
         key = cells, points.tobytes(), *labels, three
@@ -164,18 +154,15 @@ def encode_image(image: np.ndarray, model_id: str) -> Encoded:
             small = resized(image, working_size(image))
             square = resized(image, (segmenter.side, segmenter.side))
             name = repr([key, segmenter.fingerprint, segmenter.side])
-            features = cached_features(name, lambda: segmenter.encode(square))
-            encoded = Encoded(small, segmenter, [_channels_last(level) for level in features])
+            levels = cached_features(name, lambda: segmenter.encode(square))
+            # The same arrays, laid out in memory as the decoder reads them.
+            features = [np.moveaxis(np.moveaxis(level, 1, -1).copy(), -1, 1) for level in levels]
+            encoded = Encoded(small, segmenter, features)
         for earlier in _encoded.values():
             earlier._answers.clear()
         _encoded[key] = encoded
         trim(_encoded, PICTURES_KEPT, lambda _: 1)
     return encoded
-
-
-def _channels_last(level: np.ndarray) -> np.ndarray:
-    """The same array, laid out in memory as the decoder reads it."""
-    return np.moveaxis(np.ascontiguousarray(np.moveaxis(level, 1, -1)), -1, 1)
 
 
 @contextmanager

@@ -40,12 +40,12 @@ class Segmenter:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The logits over `cells` and the scores of one or three masks. Points are fractions of the image."""
         levels = [np.ascontiguousarray(level[0].transpose(1, 2, 0)) for level in features[-3:]]
-        prompt = (points * self.side - 0.5).astype(np.float32), np.array(labels, np.int64)
-        logits, scores = self.network.run("decode", *levels, np.array(cells, np.int64), *prompt)
+        prompt = (points * self.side - 0.5).astype(np.float32), np.array(labels)
+        logits, scores = self.network.run("decode", *levels, np.array(cells), *prompt)
         if three:
             return logits[1:].copy(), scores[1:]
         is_stable = np.count_nonzero(logits[0] > MARGIN) >= STABLE * np.count_nonzero(logits[0] > -MARGIN)
-        chosen = [0 if is_stable else 1 + scores[1:].argmax()]
+        chosen = [0 if is_stable else 1 + int(scores[1:].argmax())]
         return logits[chosen], scores[chosen]
 
     def by_name(self, features: list[np.ndarray], text: str) -> list[np.ndarray]:
@@ -69,10 +69,8 @@ def _from_transformers(name: str, **options: Any) -> Model:
     import transformers
 
     kind = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, **options).model_type
-    if kind in ("sam2", "sam2_video"):
-        return _sam2(name, **options)
-    if kind == "sam3_video":
-        return _sam3(name, **options)
+    if build := {"sam2": _sam2, "sam2_video": _sam2, "sam3_video": _sam3}.get(kind):
+        return build(name, **options)
     raise SetupError(f"The segmenter {name} is a {kind} model. Set PHYRPR_SEGMENTER to SAM 2.1 or SAM 3.")
 
 
@@ -88,7 +86,7 @@ def _sam2(name: str, **options: Any) -> Model:
     side = sam.prompt_encoder.input_image_size
     shapes = zip(("finest", "finer", "coarse"), vision.backbone_feature_sizes, (8, 4, 1), strict=True)
     levels = {key: np.zeros((*size, vision.fpn_hidden_size // thinner), np.float32) for key, size, thinner in shapes}
-    prompt = {"cells": np.int64([0, 0, 2, 3]), "points": np.zeros((2, 2), np.float32), "labels": np.int64([1, 1])}
+    prompt = {"cells": np.array([0, 0, 2, 3]), "points": np.zeros((2, 2), np.float32), "labels": np.array([1, 1])}
     examples = {"encode": {"pixels": np.zeros((1, 3, side, side), np.float32)}, "decode": levels | prompt}
     methods = {"encode": sam.get_image_embeddings, "decode": _decoder_of(sam)}
     return Model(sam, methods, _constants(sam, side, IMAGENET), examples, {"points": [0], "labels": [0]})
@@ -107,10 +105,8 @@ def _sam3(name: str, **options: Any) -> Model:
 
     def encode(pixels: Any) -> list[Any]:
         seen = []
-        with (
-            tracker.vision_encoder.neck.register_forward_pre_hook(lambda _, given: seen.extend(given)),
-            low_precision(),
-        ):
+        neck = tracker.vision_encoder.neck
+        with neck.register_forward_pre_hook(lambda _, given: seen.extend(given)), low_precision():
             levels = tracker.get_image_embeddings(pixels)
         return [*seen, *levels]
 
