@@ -147,9 +147,9 @@ class Mesh(AnchoredMotion):
     """Whether it sinks to that height above its `base`, while what it loses runs into a puddle there."""
     tint: Colour | None = None
     stain: list[Pair] = []
-    """The point that the tint spreads from, or the line that it is painted along. Left out, it comes all over."""
+    """The point that the tint spreads from, or where a brush is at even times. Left out, it comes all over."""
     brush: float = Field(default=0.04, gt=0, le=1)
-    """The width of that line, in frame heights."""
+    """The width of its stroke, in frame heights."""
 
 
 Warp = Annotated[Hinge | Swing | Spin | Sway | Flutter | Flow | Mesh, Field(discriminator="kind")]

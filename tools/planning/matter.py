@@ -8,7 +8,8 @@ import numpy as np
 from ..errors import InputError
 from ..motion.anchored import Handle, Mesh
 from ..motion.arrow_paths import along_arrow, path_of, through
-from ..motion.curves import as_complex
+from ..motion.base import Pair
+from ..motion.curves import as_complex, shares_of
 from ..motion.events import TOGETHER, events_in
 from ..motion.matter import KINDS, MAX_COPIES, WATER, Particles, Pour, Shards, Splash
 from ..motion.physics.containers import inside_of
@@ -208,9 +209,7 @@ def deforming(plan: Plan, start: State, one: ObjectSpec, asked: Deforming) -> di
             raise InputError("tint takes a colour. Write tint:X,Y colour=red")
         if scale and not length:
             raise InputError("tint's scale is the width of its stroke. Draw that, or leave scale out")
-        fields["stain"] = (
-            [asked.pivot or asked.points[0], *asked.points[1:]] if length else [asked.pivot] * bool(asked.pivot)
-        )
+        fields["stain"] = _stroke(plan, asked) if length else [asked.pivot] * bool(asked.pivot)
         fields["brush"] = round(min(BRUSH * (scale or 1), 1), 4)
     else:
         change = 1 + (2 * length / max(height, float(np.ptp(np.real(outline)))) or 0.5)
@@ -220,6 +219,15 @@ def deforming(plan: Plan, start: State, one: ObjectSpec, asked: Deforming) -> di
         # What loses its air sags more than it narrows.
         fields |= {"width": round(max(scale, scale**0.4), 4), "height": round(scale, 4)}
     return {"warp": Mesh(during=during, base=anchor.pivot, **fields), "outline": anchor.outline, "solid": False}
+
+
+def _stroke(plan: Plan, asked: Deforming) -> list[Pair]:
+    """The points that the brush is at, at even times."""
+    path = as_complex(np.multiply([asked.pivot or asked.points[0], *asked.points[1:]], (plan.aspect, 1)))
+    if len(path) > 2:
+        times = asked.at if asked.at and len(asked.at) == len(path) else shares_of(path)
+        path = np.interp(np.linspace(times[0], times[-1], SAMPLES), times, path)
+    return [fractions(point, plan.aspect) for point in path.tolist()]
 
 
 def riding(plan: Plan, start: State, one: ObjectSpec, asked: Riding) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import numpy as np
 
 from ..motion import Solution
 from ..motion.anchored import Flow, Mesh
-from ..motion.curves import as_complex, shares_of
+from ..motion.curves import as_complex
 from ..motion.plan import Layer
 from ..motion.warps import running_time
 from ..motion.warps.bending import Stream
@@ -104,7 +104,7 @@ class Tint:
             self.begins = (1 - self.takes) * gaps / gaps[alpha[..., 0] > 0].max()
         else:
             shares = np.linspace(0, 1, DABS)
-            dabs = np.interp(shares, shares_of(line), line)
+            dabs = np.interp(shares, np.linspace(0, 1, len(line)), line)
             self.takes = 1 / DABS
             self.begins += 1
             for share, dab in zip(shares[::-1], dabs[::-1], strict=True):

@@ -350,3 +350,10 @@ def test_a_splash_is_thrown_under_gravity_and_leaves_its_object_afloat(ws):
     ((last, _),) = frames(ws, solution, [3])
     x, y = (solution.at(3)["block"][0, :2] * SIZE).astype(int)
     assert last[y - 15, x].tolist() == [30, 60, 200] and last[y + 27, x, 0] > 50
+
+
+def test_a_stroke_keeps_the_time_of_each_of_its_points(ws):
+    points = [(0.375, 0.33), (0.375, 0.37), (0.375, 0.6)]
+    solution = keyed(ws, "block", points, motion="tint", colour="red", at=[0, 2, 2.5])
+    early, late = (image[..., 0] > image[..., 2] for image, _ in frames(ws, solution, [1.9, 2.6]))
+    assert early[66, 120] and not early[85, 120] and late[112, 120]
