@@ -19,6 +19,7 @@ from ..vision.masks import Point, area, at_size
 from ..vision.segmentation.clicks import with_load
 from ..vision.segmentation.detector import Detection, detect, detector_name
 from ..vision.segmentation.labels import label_of
+from ..vision.segmentation.outlines import snapped
 from ..vision.segmentation.sam import Encoded, encode_image
 from ..vision.segmentation.whole_object import (
     REACH,
@@ -86,7 +87,8 @@ def mask_for(ws: Workspace, keyframe: Keyframe, target: Target) -> np.ndarray:
     if mask is None:
         message = f"There is nothing {where} for {target.name}, only background. Point at the object itself."
         raise InputError(message, _at_a_tail(ws, target))
-    return at_size(mask, size_of(image))
+    mask = at_size(mask, size_of(image))
+    return mask if include or exclude or target.flows else snapped(image, mask)
 
 
 def confidence_in(ws: Workspace, image: np.ndarray, mask: np.ndarray, target: Target) -> float | None:

@@ -144,6 +144,8 @@ def view_for(image: np.ndarray, arrows: NamedArrows, masks: NamedMasks) -> View:
     """`side` if gravity would play a part. `masks` are those of the arrows' objects and of all that may be struck."""
     if any(arrow.motion and motion_named(arrow.motion).needs_gravity for arrow in arrows.values()):
         return "side"
+    if any(arrow.goal and arrow.goal[1] < min(y for _, y in arrow.points) - 2 * SLOPE for arrow in arrows.values()):
+        return "top"  # From the side, nothing could come to rest up there.
     arrows = {name: arrow for name, arrow in arrows.items() if name in masks and _slides_or_rolls(arrow)}
     plan = with_passing(_outlined(image, arrows, masks), {name: arrow.collides for name, arrow in arrows.items()})
     return "side" if any(_sets_falling(image, plan, plan.layer(name), one) for name, one in arrows.items()) else "top"

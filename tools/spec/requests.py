@@ -176,6 +176,8 @@ def _kind_and_fields(
         return Keyframed, fields | {"milestones": request.milestones}
     if len(set(request.primitives)) == 1:
         fields["law"] = fields.pop("primitives")[0]
+    elif request.primitives and (arrow or request.toward) and strict:
+        raise InputError(f"{request.object}: an arrow or toward takes one primitive. Several go with milestones.")
     if arrow:
         fields = _with_arrow(request.object, fields, arrow, strict)
     elif request.toward:

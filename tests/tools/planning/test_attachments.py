@@ -167,7 +167,7 @@ def test_a_director_can_ask_for_each(tmp_path, name, request_, expected):
         (None, {"primitives": ["sway"]}, "give toward"),
         ("sway:360,115,360,60 pivot=360,340 turn=0", {}, "Pull it aside"),
         (None, {"primitives": ["spin"], "parameters": [{"name": "rate", "value": 1e6}]}, "rate must be from"),
-        (None, {"primitives": ["sway", "roll"], "toward": {"x": 1, "y": 1}}, "toward needs one of these"),
+        (None, {"primitives": ["sway", "roll"], "toward": {"x": 1, "y": 1}}, "toward takes one primitive"),
     ],
 )
 def test_what_cannot_be_done_is_refused_with_the_reason(tmp_path, arrow, request_, message):

@@ -6,17 +6,23 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from ..edges import outline_in
 from ..images import Box, Size, size_of
 from ..masks import (
     area,
     at_size,
     contours_of,
     dilate,
+    disc,
     inside,
+    iou,
     largest_component,
+    radius_of,
     runs_out,
     solidity,
+    window_around,
 )
+from ..shapes import circle_of
 from .labels import label_of
 from .sam import Encoded, MaskPrediction, encode_image
 from .wholeness import affinity_of, backbone_name
@@ -66,6 +72,8 @@ class Probe:
 
 
 BELIEVED = 0.5
+FEW_CELLS = 0.035
+"""A radius, as a share of the image's side: six of the cells in which SAM answers."""
 """The score from which SAM's guess is believed."""
 FIRM = 0.9
 """The stability_score of a real outline. SAM draws a whole firmly even when it scores it low."""
@@ -109,6 +117,23 @@ def tidied(image: np.ndarray, prediction: MaskPrediction, speck: float = 0.15) -
         if np.mean(abs(behind - np.median(image[hole], axis=0)).max(1) < 1.5 * SAME_COLOUR) > 0.2:
             solid &= ~hole
     return solid
+
+
+def snapped(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The disc that the image's edges show there, if any. SAM has so few cells on a small ball that it is square."""
+    radius = radius_of(mask)
+    if not 3 < radius < FEW_CELLS * math.sqrt(mask.size) or circle_of(mask):
+        return mask
+    rows, columns = near = window_around(mask, round(radius))
+    zoom = 30 / radius
+    enlarged = cv2.resize(image[near], None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+    discs = []
+    for channel in cv2.split(enlarged):
+        found = cv2.HoughCircles(channel, cv2.HOUGH_GRADIENT_ALT, 1, 30, None, 100, 0.85, 22, 36)
+        for x, y, size in [] if found is None else found[0] / zoom:
+            discs.append(disc(mask.shape, (columns.start + x, rows.start + y), size))
+    candidates = [mask, *(one for one in discs if iou(one, mask) > 0.7)]
+    return max(candidates, key=lambda one: outline_in(image, one).contrast)
 
 
 def is_background(mask: np.ndarray) -> bool:
