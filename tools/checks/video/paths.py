@@ -17,8 +17,8 @@ LEAST_BEND = 0.06
 """In frame heights."""
 FITS = 1.2
 """In units of the tight limit. Within this, another speed or a delay explains a trajectory."""
-OFF_PACE = 1.5
-"""How many times too slow or too fast what is driven may be throughout."""
+OFF_PACE, FAR_OFF_PACE = 1.5, 2.25
+"""How many times too slow or too fast what is driven may be throughout: on a long move, and on a short one."""
 LEFT_TO_GO = 0.02
 """In frame heights. A still picture has stopped too soon if this much of a path remains."""
 
@@ -121,9 +121,6 @@ def _fell_short(track: Trajectory) -> Check | None:
             last_turn = int((gaps <= max(limits[n], gaps.min())).argmax())
         misses[n] = gaps.min()
     worst = int((misses / limits).argmax())
-    import os
-
-    os.environ.get("DBG") and print("   short", track.name, round((misses / limits).max(), 2))
     if misses[worst] <= limits[worst]:
         return None
     name, what = _retimed(track) or ("path", "misses a part of its path")
@@ -139,11 +136,13 @@ def _off_pace(track: Trajectory) -> Check | None:
     if not track.driven.any() or track.found.sum() < 3:
         return None
     rate, misfit = _best_rate(track)
-    lagging = _misfits(track, lambda times: times - track.most_lag * np.linspace(-1, 1, 41)[:, None], track.tight).min()
-    import os
-
-    os.environ.get("DBG") and print("   pace", track.name, round(rate, 2), round(misfit, 2), round(lagging, 2))
-    if misfit > FITS or 1 / OFF_PACE <= rate <= OFF_PACE or lagging < 1.5:
+    delays = track.most_lag * np.linspace(-1, 1, 41)[:, None]
+    # A change of pose can hide much of a short move, so that must be further off its pace to count.
+    off_pace = (
+        max(rate, 1 / rate) > most and _misfits(track, lambda times: times - delays, limits).min() > FITS
+        for most, limits in [(OFF_PACE, 1.25 * track.tight), (FAR_OFF_PACE, track.exact)]
+    )
+    if misfit > FITS or not any(off_pace):
         return None
     name, what = _paced(rate)
     return _failure(track, name, f"{what}.", int(np.where(track.found, track.error, 0).argmax()))
