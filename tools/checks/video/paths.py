@@ -17,7 +17,7 @@ LEAST_BEND = 0.06
 """In frame heights."""
 FITS = 1.2
 """In units of the tight limit. Within this, another speed or a delay explains a trajectory."""
-OFF_PACE, FAR_OFF_PACE = 1.5, 2.25
+OFF_PACE, FAR_OFF_PACE = 1.5, 2.1
 """How many times too slow or too fast what is driven may be throughout: on a long move, and on a short one."""
 LEFT_TO_GO = 0.02
 """In frame heights. A still picture has stopped too soon if this much of a path remains."""
