@@ -1,7 +1,10 @@
 """What a machine has, in memory and in model files, and how a model's weights are laid out on it."""
 
+import ctypes
 import os
 import shutil
+import sys
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -95,13 +98,24 @@ def placement_for(needs: Needs, machine: Machine) -> Placement | None:
     return next(fitting, None)
 
 
+def may_have_gpu() -> bool:
+    """Whether torch is worth asking. Its import takes seconds, so NVIDIA's or AMD's driver is looked for first."""
+    for library in ("libcuda.so.1", "nvcuda.dll"):
+        with suppress(OSError):
+            return bool(ctypes.CDLL(library))
+    return bool(sys.modules.get("torch") or shutil.which("nvidia-smi") or Path("/dev/kfd").exists())
+
+
 def this_machine() -> Machine:
     import psutil
-    import torch
 
     disk = shutil.disk_usage(next(folder for folder in (hub_cache(), *hub_cache().parents) if folder.exists()))
     ram = min(psutil.virtual_memory().total, container_limit())
     machine = Machine(0, ram / 1e9, disk.free / 1e9)
+    if not may_have_gpu():
+        return replace(machine, why_no_gpu=NO_GPU)
+    import torch
+
     if not torch.cuda.is_available():
         return replace(machine, why_no_gpu=_why_no_gpu())
     try:

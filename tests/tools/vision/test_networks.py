@@ -16,7 +16,6 @@ def fails(*given, **named):
 @pytest.mark.parametrize(("free", "works", "chosen"), [(8e9, True, "cuda"), (8e9, False, "cpu"), (3e8, True, "cpu")])
 def test_a_gpu_that_is_too_old_or_full_is_not_used(monkeypatch, free, works, chosen):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
-    monkeypatch.setattr(networks, "_has_gpu_driver", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (free, 8e9))
     monkeypatch.setattr(torch, "ones", (lambda size, device: np.ones(size)) if works else fails)

@@ -16,6 +16,7 @@ from phyrpr.tools.errors import InputError, SetupError
 from phyrpr.tools.vision.images import resized
 from phyrpr.tools.vision.segmentation import sam, segmenters
 from phyrpr.tools.vision.segmentation.whole_object import object_named
+from phyrpr_refine.hardware import may_have_gpu
 
 PICTURE = ball_at((40, 40))
 
@@ -211,10 +212,14 @@ def test_a_cached_model_loads_without_the_network(request):
     assert asked == []
 
 
-def test_a_draft_from_exported_models_imports_neither_torch_nor_transformers(photo, drafted):
+def test_a_draft_from_exported_models_imports_neither_torch_nor_transformers(photo, drafted, monkeypatch):
+    with monkeypatch.context() as unloaded:
+        unloaded.setitem(sys.modules, "torch", None)
+        if may_have_gpu():
+            pytest.skip("Only torch can tell whether this GPU works.")
     script = (
         "import sys; from phyrpr.agent import run; "
-        "run(image=sys.argv[1], arrows=['40,40,150,80'], size='192x128', seconds=1, model='autopilot', refine='none'); "
+        "run(image=sys.argv[1], arrows=['40,40,150,80'], size='192x128', seconds=1, model='autopilot'); "
         "print([name in sys.modules for name in ('onnxruntime', 'torch', 'transformers')])"
     )
     assert subprocess.check_output([sys.executable, "-c", script, photo], text=True) == "[True, False, False]\n"

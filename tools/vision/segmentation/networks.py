@@ -4,7 +4,6 @@ On a CPU a model is exported to ONNX once. Later runs need neither torch nor tra
 than encoding an image does.
 """
 
-import ctypes
 import hashlib
 import json
 import logging
@@ -31,6 +30,8 @@ from platformdirs import user_cache_path
 from pydantic import ByteSize, TypeAdapter
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
+
+from phyrpr_refine.hardware import may_have_gpu
 
 from ...errors import PhyrprError, SetupError
 
@@ -113,7 +114,7 @@ class Network:
 @cache
 def device() -> str:
     """The GPU if it works and has room. PyTorch calls a card available although it has no kernels for it."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") == "" or not _has_gpu_driver():
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "" or not may_have_gpu():
         return "cpu"
     import torch
 
@@ -122,14 +123,6 @@ def device() -> str:
             torch.ones(2, device="cuda").sum().item()
             return "cuda"
     return "cpu"
-
-
-def _has_gpu_driver() -> bool:
-    """NVIDIA's or AMD's. Asking torch would take seconds."""
-    for library in ("libcuda.so.1", "nvcuda.dll"):
-        with suppress(OSError):
-            return bool(ctypes.CDLL(library))
-    return Path("/dev/kfd").exists()
 
 
 def from_hub(role: str, name: str, build: Callable[..., T]) -> T:
