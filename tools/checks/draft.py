@@ -158,6 +158,7 @@ def wholeness(stills: Stills, figure: Figure, arrow: Arrow | None) -> Check | No
         detail = f"Only {drawn:.0%} of {name} is drawn at {stills.times[still]:.2f} s."
         return stills.fault("whole", still, detail, "Segment it again, then fit it.", figure.places[still], name)
     sent_out = arrow is None or figure.layer.free_from == np.inf or np.abs(np.subtract(arrow.points, 0.5)).max() > 0.5
+    sent_out |= bool(arrow and arrow.goal)  # A striker has done its part, wherever it then goes.
     gone = max(n for n, share in enumerate(figure.in_frame) if share > 0.25 or n == 0)
     if not sent_out and gone < last and stills.times[gone + 1] <= min(SEEN_FOR * stills.times[last], LONG_ENOUGH):
         detail = f"{name} has left the frame by {stills.times[gone + 1]:.1f} s, though its arrow stays inside."

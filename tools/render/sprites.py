@@ -19,6 +19,8 @@ SHARP = 1.2
 """A sweep of fewer pixels is not blurred."""
 MOST_DOUBLINGS = 4
 NO_SWEEP = (0.0, 0.0, 0.0)
+FAINTEST_MARK = 5
+"""Levels. A ball with no mark shows no turn, and turning it would only turn its shading."""
 HEADROOM = 0.6
 """Paint is stored darker by this much, since taking the shading off makes it brighter."""
 SEAM = 0.3
@@ -266,6 +268,11 @@ class SphereSprite:
         seen = face & (shine[..., 0] < 0.3)
         matt = (colours - 255 * shine) / (1 - shine)
         matt = np.where(seen[..., None], matt, smoothed(matt, seen, 1)).clip(0, 255)
+        inner = seen & (out[..., 0] < 0.75)
+        radius = float(self.radii.mean())
+        marks = np.abs(matt - smoothed(matt, seen, max(radius / 12, 1))).max(-1)[inner]
+        # On a small ball the shading itself is steep.
+        self.is_plain = bool(inner.any() and np.quantile(marks, 0.98) < FAINTEST_MARK + 180 / radius)
         shading = _shading(matt, self.normals, face)
         cover = np.clip((1 - out) * circle[2] + 0.5, 0, 1) if circle else alpha[..., None] / 255
         self.paint = as_bytes(np.dstack([HEADROOM * matt / shading, np.full(alpha.shape, 255 * HEADROOM)]))
@@ -283,7 +290,7 @@ class SphereSprite:
     def turned(self, turn: np.ndarray) -> Sprite:
         """The far side is the near side, turned half round. A mirror image would show a number backward."""
         angle = np.arccos(np.clip((np.trace(turn) - 1) / 2, -1, 1))
-        if angle < 1e-3:
+        if angle < 1e-3 or self.is_plain:
             return self.sprite
         normals = cv2.transform(self.normals, turn.T)
         flat = normals[..., :2] * self.inward.take((DEPTHS * np.abs(normals[..., 2:])).astype(int), mode="clip")
