@@ -86,9 +86,13 @@ class Shortfall:
 
 def events_in(solution: Solution, events: Sequence[Event] | None = None) -> list[Measured]:
     """The plan's own events, unless others are given."""
+    return measure_events(sampled_tracks(solution), solution.plan.events if events is None else events)
+
+
+def sampled_tracks(solution: Solution) -> Tracks:
     plan = solution.plan
     times = np.linspace(0, plan.seconds, 1 + min(round(SAMPLES_A_SECOND * plan.seconds), MOST_SAMPLES))
-    return measure_events(Tracks(plan, times, solution.at(times)), plan.events if events is None else events)
+    return Tracks(plan, times, solution.at(times))
 
 
 def measure_events(tracks: Tracks, events: Sequence[Event]) -> list[Measured]:

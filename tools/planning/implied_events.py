@@ -4,7 +4,7 @@ import heapq
 from functools import partial
 from itertools import pairwise
 
-from ..motion.events import Measured, events_in
+from ..motion.events import Measured, Tracks, measure_events, sampled_tracks
 from ..motion.physics.colliders import collider_of
 from ..motion.plan import Event, Fitted, Layer
 from ..motion.solver import Solution
@@ -15,7 +15,8 @@ MOST_WAYPOINTS = 4
 
 def with_implied_events(solution: Solution, spec: SceneSpec) -> list[Event]:
     """The spec's own, and among them in order of time those that the plan's other movers make happen."""
-    asked = events_in(solution, spec.events)
+    tracks = sampled_tracks(solution)
+    asked = measure_events(tracks, spec.events)
     if any(one.t is None for one in asked):
         return spec.events
     spoken_of = {event.object for event in spec.events}
@@ -24,12 +25,12 @@ def with_implied_events(solution: Solution, spec: SceneSpec) -> list[Event]:
         one
         for layer in movers
         if not (layer.stays_anchored or (layer.matter and not layer.falls))
-        for one in _happening(solution, layer)
+        for one in _happening(solution, tracks, layer)
     ]
     # The first of two that touch has said so.
     implied = [one for one in implied if not any(_is_mirror(one.event, other.event) for other in [*asked, *implied])]
     merged = heapq.merge(asked, sorted(implied, key=lambda one: one.t or 0), key=lambda one: one.t or 0)
-    measured = events_in(solution, [one.event for one in merged])
+    measured = measure_events(tracks, [one.event for one in merged])
     if any(one.t is None and one.event in spec.events for one in measured):
         return spec.events
     return [one.event for one in measured if one.t is not None]
@@ -43,7 +44,7 @@ def _is_mirror(event: Event, other: Event) -> bool:
     )
 
 
-def _happening(solution: Solution, layer: Layer) -> list[Measured]:
+def _happening(solution: Solution, tracks: Tracks, layer: Layer) -> list[Measured]:
     plan = solution.plan
     event = partial(Event, object=layer.name)
     struck = next((hit.other for hit in solution.contacts if hit.name == layer.name and hit.other), None)
@@ -60,4 +61,4 @@ def _happening(solution: Solution, layer: Layer) -> list[Measured]:
         stops = stops if len(stops) <= MOST_WAYPOINTS else stops[-1:]
         candidates.append([event(kind="reaches", position=stop) for stop in stops])
     candidates.append([event(kind="leaves")])
-    return [one for events in candidates for one in events_in(solution, events) if one.t is not None]
+    return [one for events in candidates for one in measure_events(tracks, events) if one.t is not None]

@@ -235,7 +235,7 @@ def _poked_on_a_stem(subject: Subject, probe: Probe) -> FoundAnchor | None:
     thread = thread_of(image, mask, UP, 6)
     if thread and abs(thread[1] - grip) > 3 * radius and _pokes(subject, thread[1]) and is_in_the_air(image, mask):
         return FoundAnchor("pendulum", with_pendants(mask, grip, probe) | thread[0], thread[1])
-    if probe.label_of(mask) in SELF_PROPELLED | FLYING:
+    if probe.is_isolated(mask) or probe.label_of(mask) in SELF_PROPELLED | FLYING:
         return None
     stalks = [
         stalk

@@ -5,6 +5,7 @@ image that look like it then give it their texture.
 """
 
 import math
+from collections import Counter
 
 import cv2
 import numpy as np
@@ -83,10 +84,10 @@ def carried_across(image: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> tu
     positions = columns + 1j * rows - middle
     total = 0
     weights = 0
-    for course in _courses(soft, piece, hole, middle):
+    for course, count in Counter(_courses(soft, piece, hole, middle)).items():
         values, weight = _along(both, hole, middle, positions, *course)
-        total = total + values
-        weights = weights + weight
+        total = total + count * values
+        weights = weights + count * weight
     result = np.dstack([image, np.zeros(piece.shape, np.float32)])
     result[piece] = total / weights
     return result[..., :-1], result[..., -1]
@@ -108,7 +109,9 @@ def _courses(soft: np.ndarray, piece: np.ndarray, hole: np.ndarray, middle: comp
         angles = np.append(angles, np.quantile(np.angle(1j * normals), (np.arange(2 * count) + 0.5) / (2 * count)))
         if abs(centre := _centre_of_rings(normals, columns + 1j * rows - middle)) > radius_of(piece):
             rings = [(-1j * centre / abs(centre), 1 / abs(centre))]
-    return [(np.exp(1j * angle), 1e-7) for angle in angles] + rings
+    # Directions that part by less than a pixel across the hole are one.
+    step = 0.5 / radius_of(piece)
+    return [(np.exp(1j * step * round(angle / step)), 1e-7) for angle in angles] + rings
 
 
 def _along(

@@ -25,7 +25,7 @@ from ..masks import (
     runs_out,
 )
 from ..shapes import circle_of, likeness
-from .outlines import BELIEVED, FIRM, around, believed, is_background, is_surface, outlined, surest, tidied
+from .outlines import BELIEVED, FIRM, around, believed, is_background, is_isolated, is_surface, outlined, surest, tidied
 from .sam import Encoded, MaskPrediction
 from .wholeness import PATCHES, backbone_name, kin_of, leak_of
 
@@ -55,7 +55,9 @@ def whole_from(encoded: Encoded, point: Point) -> np.ndarray | None:
     best = largest_component(chosen.mask, point)
     sureness = chosen.score
     for lead in sorted(predictions, key=lambda prediction: area(prediction.mask)):
-        if (piece := _larger(lead.mask, best, point)) is None or wholeness_of(encoded, best) > 0:
+        if (piece := _larger(lead.mask, best, point)) is None:
+            continue
+        if not is_isolated(encoded, piece) and wholeness_of(encoded, best) > 0:
             continue
         second_look = encoded.at_point(deepest(piece & ~best)[0], around(encoded, bounding_box(piece)))
         trusted = [lead] if lead.stability_score > FIRM or lead in believed(predictions) else []
@@ -75,7 +77,7 @@ def whole_from(encoded: Encoded, point: Point) -> np.ndarray | None:
 
 def completed(encoded: Encoded, mask: np.ndarray, point: Point) -> np.ndarray:
     """The whole of which `mask` is a part, or else `mask`. One of a rack or a pile is no part of it."""
-    if backbone_name() == "none" or leak_of(encoded.affinities, mask) < TIGHT:
+    if backbone_name() == "none" or is_isolated(encoded, mask) or leak_of(encoded.affinities, mask) < TIGHT:
         return mask
     predictions = encoded.at_point(point)
     kin = cv2.resize(kin_of(encoded.affinities, mask).view(np.uint8), size_of(mask)) > 0
@@ -119,6 +121,8 @@ def boxed_again(encoded: Encoded, mask: np.ndarray) -> MaskPrediction:
 
 def wholeness_of(encoded: Encoded, mask: np.ndarray) -> int:
     """1 if it is evidently whole, -1 if it leaks as a part does, and else 0. A ball leaks to the rest of its rack."""
+    if is_isolated(encoded, mask):
+        return 1
     # What is hardly larger than a patch has no features of its own.
     if backbone_name() == "none" or mask.mean() < 4 / PATCHES**2:
         return 0

@@ -21,13 +21,14 @@ from ..masks import (
     fraction_inside,
     inner_distance,
     is_in_frame,
+    near_to,
     runs_out,
     solidity,
 )
 from ..shapes import circle_of, likeness
 from .clicks import ZOOM
 from .labels import FIXTURES, SELF_PROPELLED, VEHICLES, label_of
-from .outlines import is_plain_ground, outlined
+from .outlines import foreground_of, is_plain_ground, outlined
 from .sam import Encoded
 from .similar import ALIKE, VERY_SAME_SHAPE, is_new, look_of, middle_of, on_cells, resemblance_to, twin_at, twins_of
 from .whole_object import object_at
@@ -114,7 +115,8 @@ class ObstacleSearch:
         struck = [mask for mask in self.taken if hit is not False and mask is not mover and (mask & way).any()]
         reach = way | (_above(mover) | _toppled(mover, beyond)) & upright
         thickness = deepest(mover)[1]
-        spent = np.zeros_like(mover)
+        # A bare stretch of backdrop is not worth a prompt, unless the user says that something is there.
+        spent = ~near_to(self.encoded.derived(foreground_of), 4) & (not hit)
         scores = resemblance_to(self.encoded, mover, 0.15 * thickness)
         passed = list[np.ndarray]()
         misses = 0

@@ -6,6 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from ...checks.findings import rim_of
 from ..edges import outline_in
 from ..images import Box, Size, size_of
 from ..masks import (
@@ -14,12 +15,16 @@ from ..masks import (
     contours_of,
     dilate,
     disc,
+    fraction_inside,
     inside,
     iou,
+    joined_to,
     largest_component,
+    near_to,
     radius_of,
     runs_out,
     solidity,
+    strongest_channel,
     window_around,
 )
 from ..shapes import circle_of
@@ -52,6 +57,9 @@ class Probe:
     def in_box(self, box: Box, spot: complex) -> Reading:
         left, top, right, bottom, x, y = (n * self._zoom for n in (*box, spot.real, spot.imag))
         return self._read(self._encoded.in_box((left, top, right, bottom), None, (x, y)))
+
+    def is_isolated(self, mask: np.ndarray) -> bool:
+        return is_isolated(self._encoded, at_size(mask, size_of(self._encoded.picture)))
 
     def label_of(self, mask: np.ndarray, certain: bool = False) -> str | None:
         return label_of(self._encoded.detections, at_size(mask, size_of(self._encoded.picture)), certain)
@@ -134,6 +142,22 @@ def snapped(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
             discs.append(disc(mask.shape, (columns.start + x, rows.start + y), size))
     candidates = [mask, *(one for one in discs if iou(one, mask) > 0.7)]
     return max(candidates, key=lambda one: outline_in(image, one).contrast)
+
+
+def foreground_of(image: np.ndarray) -> np.ndarray:
+    """What stands out from a plain backdrop that fills most of the image. With no such backdrop, everything."""
+    soft = cv2.blur(image, (3, 3))
+    backdrop = np.median(soft[::8, ::8], axis=(0, 1))
+    unlike = strongest_channel(cv2.absdiff(soft, np.append(backdrop, 0))) > 2 * SAME_COLOUR
+    return unlike if max(unlike.mean(), rim_of(unlike).mean()) < 0.25 else np.ones_like(unlike)
+
+
+def is_isolated(encoded: Encoded, mask: np.ndarray) -> bool:
+    """Whether a small object has only a plain backdrop round it, and its shadow. It is then whole, and on no stem."""
+    foreground = encoded.derived(foreground_of)
+    if mask.mean() > 0.03 or fraction_inside(mask, foreground) < 0.5:
+        return False
+    return not (joined_to(foreground, mask) & ~near_to(mask, 3 + 0.45 * radius_of(mask))).any()
 
 
 def is_background(mask: np.ndarray) -> bool:

@@ -28,7 +28,7 @@ from ..shapes import shape_of
 from .clicks import completed, holds, whole_from, wholeness_of
 from .detector import Detection
 from .labels import CERTAIN, FURNITURE, LUGGAGE, goes_with, label_of
-from .outlines import around, is_background, outlined, surest, tidied
+from .outlines import around, is_background, is_isolated, outlined, surest, tidied
 from .sam import Encoded
 
 REACH = 0.025
@@ -93,6 +93,8 @@ def confidence_of(encoded: Encoded, mask: np.ndarray) -> float:
     middle = deepest(mask)[0]
     if (known := known_at(encoded, middle)) and iou(with_riders(encoded, known), mask) > 0.7:
         return 1.0
+    if is_isolated(encoded, mask):
+        return 0.95
     clicked = max(prediction.score * iou(prediction.mask, mask) for prediction in encoded.at_point(middle))
     boxed = outlined(encoded, bounding_box(mask))
     # A guess that wavers only within its outline is not firm, yet may be right. Scores from a box run a tenth high.
