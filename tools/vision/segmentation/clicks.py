@@ -54,7 +54,9 @@ def whole_from(encoded: Encoded, point: Point) -> np.ndarray | None:
         return None
     best = largest_component(chosen.mask, point)
     sureness = chosen.score
-    for lead in sorted(predictions, key=lambda prediction: area(prediction.mask)):
+    leads = sorted(predictions, key=lambda prediction: area(prediction.mask))
+    # The largest gets two looks: the first may find only the inner disc of a puck, and the second is then on its rim.
+    for lead in [*leads, leads[-1]]:
         if (piece := _larger(lead.mask, best, point)) is None or wholeness_of(encoded, best) > 0:
             continue
         second_look = encoded.at_point(deepest(piece & ~best)[0], around(encoded, bounding_box(piece)))
