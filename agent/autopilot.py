@@ -248,7 +248,7 @@ def _lists(ws: Workspace, storyboard: Storyboard, names: list[str]) -> bool:
 
 
 def _targets(ws: Workspace, photo: Keyframe, masks: Masks | None, arrows: dict[str, Arrow]) -> list[dict[str, Any]]:
-    """New objects, and known ones whose way has not been searched."""
+    """New objects, and known ones whose path has not been searched."""
     width, height = photo.size
     targets = []
     for name, arrow in arrows.items():

@@ -26,7 +26,7 @@ from .wording import CHAT, quoted, remarks, way_on
 COLUMNS, ROWS = 120, 18
 MOMENTS = (0.15, 0.4, 1.0)
 """The shares of a video's length at which it is shown; most happens early."""
-NO_MODEL = "With no key, words are not read. Move things with /arrow X,Y,X,Y, or set GEMINI_API_KEY."
+NO_MODEL = "With no key, words are not read. Move objects with /arrow X,Y,X,Y, or set GEMINI_API_KEY."
 
 
 def line_reader(**options: Any) -> Callable[[str], str]:

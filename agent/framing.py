@@ -175,7 +175,7 @@ class Reframing:
         return self.picture(mask.astype(np.uint8) * 255) > 127
 
     def over(self, picture: np.ndarray, backdrop: np.ndarray) -> np.ndarray:
-        """A picture of the old frame, with the new frame's `backdrop` where it does not reach."""
+        """An image of the old frame, with the new frame's `backdrop` where it does not reach."""
         known = self.picture(np.full(picture.shape[:2], 255, np.uint8))[..., None] == 255
         return np.where(known, self.picture(picture), backdrop)
 

@@ -63,7 +63,7 @@ Lend = Callable[[], AbstractContextManager[Context]]
 
 
 def loop(lend: Lend, schema: type[GraphState] = GraphState, then: str = END) -> StateGraph:
-    """The graph without its way in. It goes to `then` when the turn ends."""
+    """The graph without its path in. It goes to `then` when the turn ends."""
 
     def node(step: Callable[[GraphState, Context], Update]) -> Callable:
         def run(state: GraphState) -> Update:

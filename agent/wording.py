@@ -51,7 +51,7 @@ PHRASES = {
 
 @dataclass(frozen=True)
 class Controls:
-    """What an interface calls each thing that its user can change or do. `{run}` is the run's folder."""
+    """What an interface calls each object that its user can change or do. `{run}` is the run's folder."""
 
     arrow: str
     length: str

@@ -16,7 +16,7 @@ from phyrpr.tools.workspace.artifacts import Draft, Refined
 
 
 def staged(folder, stage, **options):
-    """Its things are named a, b, c..."""
+    """Its objects are named a, b, c..."""
     picture, masks = draw(stage)
     return workspace(
         folder, picture, dict(zip("abcdefghijklmnopqrstuvwxyz", masks, strict=False)), stage.view, **options
@@ -55,7 +55,7 @@ def add_refined(ws, video, **made_with):
 
 
 def staged_with(scene, folder, seconds=5):
-    """One of `attached_scenes`, with its mask as the object `thing`, and its arrow."""
+    """One of `attached_scenes`, with its mask as the object `object`, and its arrow."""
     ws = workspace(folder, scene.picture, {"thing": scene.mask}, "side", seconds=seconds)
     arrow = parse_arrows(scene.arrow)[0].mapped(lambda at: (at[0] / WIDTH, at[1] / HEIGHT))
     if selects(arrow):

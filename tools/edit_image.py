@@ -20,7 +20,7 @@ def edit_image(
     ws: Workspace,
     source: KeyframeId,
     state: Annotated[int, Field(description="The number of the storyboard state to show, from 1")],
-    instruction: Annotated[str, Field(description="What to change, in terms of things visible in the source")],
+    instruction: Annotated[str, Field(description="What to change, in terms of objects visible in the source")],
     changes: Annotated[
         Sequence[str],
         Field(

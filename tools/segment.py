@@ -69,12 +69,12 @@ def segment(
         raise InputError("That would leave no mask. Give at least one object.")
     for name, other in combinations([name for name in masks if name in prompts], 2):
         if iou(masks[name], masks[other]) > 0.8:
-            raise InputError(f"{name} and {other} are one and the same thing. Point at each again, or forget one.")
+            raise InputError(f"{name} and {other} are one and the same object. Point at each again, or forget one.")
     known = set(masks)
     masks, survey = with_others(ws, picture, masks, prompts, objects, earlier.survey if earlier else ObstacleSurvey())
     masks, survey = with_added_paths(ws, picture, masks, prompts, added, survey, earlier)
     if masks.keys() <= known and any(target.alike or target.path for target in objects):
-        notes.append("No further things were found.")
+        notes.append("No further objects were found.")
     notes += [
         f"{name} is in {mover}'s way, but may be scenery or at another depth, so it is passed. To strike it, "
         "segment it under a name."
@@ -82,12 +82,11 @@ def segment(
     ]
     masks = _disjoint(masks, [name for name in masks if name in prompts and prompts[name].is_exact])
     notes += [f"{name} is what its arrow says moves, however you point at it." for name in said]
-    sureness = {
-        name: sure for name, sure in (earlier.sureness if earlier else {}).items() if name in kept.keys() - named
-    }
-    confidences = {name: confidence_in(ws, picture, mask, prompts[name]) for name, mask in named.items()}
-    sureness |= {name: confidence for name, confidence in confidences.items() if confidence is not None}
-    made = add_masks(ws, frame.state, masks, prompts, survey=survey, sureness=sureness)
+    before = earlier.confidence if earlier else {}
+    confidence = {name: before[name] for name in before if name in kept.keys() - named}
+    measured = {name: confidence_in(ws, picture, mask, prompts[name]) for name, mask in named.items()}
+    confidence |= {name: value for name, value in measured.items() if value is not None}
+    made = add_masks(ws, frame.state, masks, prompts, survey=survey, confidence=confidence)
     lines = [
         f"{name}: centre {on_grid(shape.x, shape.y)}, {shape.area / picture[..., 0].size:.1%} of the frame."
         for name, shape in made.shapes.items()

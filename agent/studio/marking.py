@@ -21,8 +21,7 @@ from ...tools.spec.motions import ANCHORED, Anchored, Timing, Trajectory, motion
 from ...tools.vision.images import Box, encode, size_of
 from ...tools.vision.masks import Point, bounding_box, contains, fraction_inside, inner_distance, iou
 from ...tools.vision.shapes import shape_of
-from ...tools.workspace.accessors import arrows_of, set_arrows, shown_of, store_mask
-from ...tools.workspace.additions import USUAL_SIZE
+from ...tools.workspace.accessors import USUAL_SIZE, arrows_of, set_arrows, shown_of, store_mask
 from ...tools.workspace.artifacts import Role
 from ..framing import is_in_frame, photo_marks, spot_at
 from .pending import Edited, arrows_by_owner, mask_at, masks_in, owner_of
@@ -275,7 +274,7 @@ def _stop_following(ws: Edited, name: str) -> None:
 
 
 def _append(ws: Edited, arrow: Arrow, label: str) -> str:
-    _ = ws.frame  # It refuses a run that has no picture.
+    _ = ws.frame  # It refuses a run that has no image.
     if len(arrows_of(ws)) >= MAX_OBJECTS:
         raise InputError(f"The limit is {MAX_OBJECTS} arrows.")
     set_arrows(ws, [*arrows_of(ws), arrow])
@@ -303,7 +302,7 @@ def _mask_for(ws: Edited, target: Target, if_nothing: str) -> np.ndarray:
     try:
         return mask_for(ws, frame, target)
     except InputError:
-        ws.path(frame.image).stat()  # A missing picture is another fault.
+        ws.path(frame.image).stat()  # A missing image is another fault.
         raise InputError(if_nothing) from None
 
 

@@ -23,8 +23,7 @@ from ...tools.spec.requests import MotionRequest
 from ...tools.vision.images import size_of
 from ...tools.vision.masks import Point, bounding_box, contours_of, deepest
 from ...tools.vision.shapes import shape_of
-from ...tools.workspace.accessors import plan_of, set_arrows
-from ...tools.workspace.additions import cutout_of
+from ...tools.workspace.accessors import cutout_of, plan_of, set_arrows
 from ...tools.workspace.artifacts import KeyState, PlanVersion, Storyboard
 from ...tools.workspace.scene_spec import read_spec, requests_in_force
 from ...tools.workspace.store import Workspace
@@ -199,7 +198,7 @@ def ghosts_of(saved: Workspace, name: str, arrow: Arrow, alone: bool) -> dict[st
 
 
 def _decided(ws: Workspace, name: str, arrow: Arrow) -> Arrow:
-    """Whether the thing is held somewhere is taken from the last plan, as finding that out is slow."""
+    """Whether the object is held somewhere is taken from the last plan, as finding that out is slow."""
     if not arrow.is_plain or arrow.pivot:
         return arrow
     layers = plan_of(ws, version).layers if (version := ws.latest(PlanVersion)) else []

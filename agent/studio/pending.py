@@ -178,7 +178,7 @@ def _add_masks(ws: Workspace, masks: Masks, earlier: Masks | None) -> None:
         files = {name: masks.files[name] for name in masks.prompts}
         masks = Masks(state=0, masks=files, shapes={name: masks.shapes[name] for name in files}, prompts=masks.prompts)
     if masks.files:
-        ws.add(masks.model_copy(update={"inputs": {"keyframe:0": ws.slots["keyframe:0"]}, "sureness": {}}))
+        ws.add(masks.model_copy(update={"inputs": {"keyframe:0": ws.slots["keyframe:0"]}, "confidence": {}}))
     else:
         ws.slots.pop(masks.slot, None)
 

@@ -182,7 +182,7 @@ def _holding_the_movers(ws: Edited, saved: Workspace, marks: PhotoMarks, size: S
 
 
 def _seen(frame: Keyframe, points: list[Any]) -> np.ndarray:
-    """In the photo's pixels. A point outside the picture is meant to be out of sight."""
+    """In the photo's pixels. A point outside the image is meant to be out of sight."""
     return to_photo(frame, np.array([points[0], *filter(is_in_frame, points)]))
 
 

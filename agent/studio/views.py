@@ -31,7 +31,7 @@ from .object_views import Json, object_views
 from .pending import Edited, undrafted, unedited, waiting
 from .runs import file_url, names_of
 
-# A model's words may hold no markup, link or picture of their own.
+# A model's words may hold no markup, link or image of their own.
 MARKDOWN = MarkdownIt("zero", {"breaks": True}).enable(["emphasis", "backticks", "list", "fence", "newline", "heading"])
 
 

@@ -89,7 +89,7 @@ def clicks(data: Path, first: int | None = None, varied: int = VARIED) -> Rows:
         point = case.tail[0] * zoom, case.tail[1] * zoom
         if (mask := object_at(encoded, point)) is None:
             return {"grade": "refused", "IoU": 0.0}
-        prompt = Prompt(point=point, sureness=confidence_of(encoded, mask))
+        prompt = Prompt(point=point, confidence=confidence_of(encoded, mask))
         failed = fault_in_mask("it", encoded.picture, mask, np.zeros_like(mask), prompt) is not None
         score = iou(at_size(mask, size_of(case.photo)), case.target)
         return {"grade": _grade(score, failed), "IoU": score}

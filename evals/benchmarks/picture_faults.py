@@ -66,7 +66,7 @@ class Set:
     """The image and its masks, for some poses, on its own backdrop or on another."""
 
     def free_place(self, rng: np.random.Generator, thing: int, poses: list[Pose], away: float = 0.3) -> Pose:
-        """A pose in the frame that is `away` from the thing's poses among these, and as clear of the rest as can be."""
+        """A pose in the frame that is `away` from the object's poses among these, and clearest of the rest."""
         margin = np.minimum(self.radii[thing] / np.array([self.aspect, 1]), 0.45)
         tries = rng.uniform(margin, 1 - margin, (200, 2))
         gaps = [

@@ -54,7 +54,7 @@ def _ours(path: Path, name: str, fields: dict) -> Scenario:
         inspect.signature(rule).bind({}, **arguments)
         named = {arguments[role] for role in ("thing", "other", "after") if role in arguments}
         if unknown := named.difference(scenario.things):
-            raise ValueError(f"{name} has no thing called {min(unknown)}")
+            raise ValueError(f"{name} has no object called {min(unknown)}")
     return scenario
 
 

@@ -103,7 +103,7 @@ def test_public_benchmarks_load_from_their_own_files(tmp_path):
         ('[a]\npromt = "a"', "promt"),
         ('[a]\nprompt = "a"\nchecks = [{ rule = "flies" }]', "flies_freely"),
         ('[a]\nprompt = "a"\nchecks = [{ rule = "drops", thing = "red" }]', "by"),
-        ('[a]\nprompt = "a"\nchecks = [{ rule = "slows", thing = "red" }]', "no thing called red"),
+        ('[a]\nprompt = "a"\nchecks = [{ rule = "slows", thing = "red" }]', "no object called red"),
     ],
 )
 def test_a_faulty_scenario_is_refused_with_its_cause(text, cause):

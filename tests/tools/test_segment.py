@@ -43,7 +43,7 @@ def with_sign(picture: np.ndarray, centre: tuple[int, int], radius: int, turn: f
 
 
 def spot(name, right=0.0, down=0.0):
-    """On a thing, in the director's units; the offsets are in its radii."""
+    """On an object, in the director's units; the offsets are in its radii."""
     thing = THINGS[name]
     return {
         "x": 1000 * (thing.x + right * thing.radius * SIZE[1] / SIZE[0]),
@@ -89,7 +89,7 @@ def test_corrections_add_and_take_away(ws):
 
 def test_a_path_finds_what_is_in_the_way_and_its_like(ws):
     masks = segmented(ws, {"name": "cue", **spot("cue"), "path": [spot("cue"), spot("near")]})
-    # The car's wheels are like balls, but only whole things may come back.
+    # The car's wheels are like balls, but only whole objects may come back.
     assert {"cue", "near", "touching"} <= set(identified(masks))
     assert list(masks) == ["cue", *(f"other{n}" for n in range(1, len(identified(masks))))]
     assert not any((a & b).any() for a, b in combinations(masks.values(), 2))
@@ -114,7 +114,7 @@ def test_a_clear_path_finds_nothing_and_an_unlike_thing_is_found(ws):
         ([{"name": "it"}], "a box, or both x and y"),
         ([{"name": "it", "x": 1200, "y": 5}], "outside the picture"),
         ([{"name": "it", "text": "red ball"}], "reads no text"),
-        ([{"name": "a", **spot("cue")}, {"name": "b", **spot("cue", 0.5)}], "one and the same thing"),
+        ([{"name": "a", **spot("cue")}, {"name": "b", **spot("cue", 0.5)}], "one and the same object"),
     ],
 )
 def test_mistakes_name_their_cause(ws, objects, message):

@@ -67,10 +67,10 @@ class Stills:
         return np.any([occupied ^ self.occupied[0] for occupied in self.occupied], axis=0)
 
     def fault(
-        self, name: str, still: int, detail: str, advice: str, where: np.ndarray, thing: str | None = None
+        self, name: str, still: int, detail: str, advice: str, where: np.ndarray, obj: str | None = None
     ) -> Check:
         t = round(float(self.times[still]), 3)
-        return Check(name=name, object=thing, t=t, detail=detail, advice=advice, marks={thing or name: where})
+        return Check(name=name, object=obj, t=t, detail=detail, advice=advice, marks={obj or name: where})
 
 
 @dataclass(frozen=True)

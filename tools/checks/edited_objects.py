@@ -181,7 +181,7 @@ def _misplaced(comparison: Comparison, one: Search) -> list[Check]:
         return []
     if _camouflaged(comparison, one):
         return [_unchecked(one.name, "has the colours of what lies behind its place")]
-    return [misplaced(one, nearest.mask, "Edit again, and name a visible thing next to the place where it belongs.")]
+    return [misplaced(one, nearest.mask, "Edit again, and name a visible object next to the place where it belongs.")]
 
 
 def misplaced(one: Search, patch: np.ndarray, advice: str) -> Check:

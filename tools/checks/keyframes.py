@@ -48,7 +48,7 @@ def check_change(source: np.ndarray, edit: np.ndarray, light_changes: bool) -> C
     return Check(
         name="changed",
         detail=f"The edit changed nothing: {changed.mean():.2%} of the picture differs from its source.",
-        advice="Say what must be gone from where, and where it must be now, by things that are visible. "
+        advice="Say what must be gone from where, and where it must be now, by objects that are visible. "
         "A state that looks like the last one needs no keyframe.",
     )
 
@@ -109,7 +109,7 @@ def measure_masks(ws: Workspace, artifact: Masks) -> list[Check]:
     guessed = {name: target for name, target in prompts.items() if not target.is_exact}
     for name, target in guessed.items():
         others = np.any([np.zeros_like(masks[name]), *(masks[other] for other in masks if other != name)], axis=0)
-        fault = fault_in_mask(name, image, masks[name], others, _prompt(target, image, artifact.sureness.get(name)))
+        fault = fault_in_mask(name, image, masks[name], others, _prompt(target, image, artifact.confidence.get(name)))
         if comparison and (one := searches.get(name)) and not fault:
             fault = fault_against_first(comparison, one, working_copy(masks[name]), working_copy(others))
         checks += [fault] if fault else []
@@ -168,12 +168,12 @@ def _wishes(ws: Workspace, state: int) -> dict[str, Wish]:
     }
 
 
-def _prompt(target: Target, image: np.ndarray, sureness: float | None) -> Prompt:
+def _prompt(target: Target, image: np.ndarray, confidence: float | None) -> Prompt:
     width, height = size = size_of(image)
     if target.box:
-        return Prompt(box=target.box.in_pixels(size), sureness=sureness)
+        return Prompt(box=target.box.in_pixels(size), confidence=confidence)
     point = None if target.x is None or target.y is None else (target.x / GRID * width, target.y / GRID * height)
-    return Prompt(point=point, sureness=sureness)
+    return Prompt(point=point, confidence=confidence)
 
 
 def _illustrated(ws: Workspace, checks: list[Check], keyframes: list[Keyframe]) -> list[Check]:

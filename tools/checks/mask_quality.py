@@ -19,7 +19,7 @@ EDGE = 6.0
 SHORTEST_CUT = 0.04
 """As a share of the outline."""
 DOUBTFUL = 0.78
-"""The sureness under which a clicked mask is not trusted."""
+"""The confidence under which a clicked mask is not trusted."""
 USERS_WAY = "An arrow can say what moves with box=, with=, without= or mask=."
 PICTURE_SIDE = 160
 """An object is looked at in about this many pixels, so that a large one is no slower and a soft one has edges."""
@@ -31,7 +31,7 @@ class Prompt:
 
     box: tuple[int, int, int, int] | None = None
     point: tuple[float, float] | None = None
-    sureness: float | None = None
+    confidence: float | None = None
     """What the models made of it: 1 for a click on an object that the detector knows."""
 
 
@@ -43,7 +43,7 @@ def fault_in_mask(name: str, image: np.ndarray, mask: np.ndarray, others: np.nda
     if mask.mean() > 0.97 or rim > 0.7:
         detail = f"is the background: it covers {mask.mean():.0%} of the frame and {rim:.0%} of its edge."
         return _fault(name, detail, mask, None)
-    if prompt.sureness == 1:
+    if prompt.confidence == 1:
         return None
     view = _CloseUp(image, mask, others, prompt)
     if view.outline.any() and view.soft.sum() > 0.9 * view.outline.sum():
@@ -55,12 +55,14 @@ def fault_in_mask(name: str, image: np.ndarray, mask: np.ndarray, others: np.nda
     own = _boxed(mask, prompt.box) if prompt.box else _lobe(mask, prompt.point)
     if own is not None:
         return _merged(name, mask, own)
-    if prompt.sureness is None or prompt.sureness >= DOUBTFUL:
+    if prompt.confidence is None or prompt.confidence >= DOUBTFUL:
         return None
     if prompt.box:
-        detail = f"is only a part: {prompt.sureness:.0%} of its object. If the rest is to stay, exclude a point on it."
+        detail = (
+            f"is only a part: {prompt.confidence:.0%} of its object. If the rest is to stay, exclude a point on it."
+        )
     else:
-        detail = f"may be a part of a thing, or several: the segmenter is only {prompt.sureness:.0%} sure of it."
+        detail = f"may be a part of an object, or several: the segmenter is only {prompt.confidence:.0%} sure of it."
     return _fault(name, detail, mask, None)
 
 
@@ -186,7 +188,7 @@ def _lobe(mask: np.ndarray, point: tuple[float, float] | None) -> np.ndarray | N
 
 
 def _only_a_part(name: str, mask: np.ndarray, whole: np.ndarray) -> Check:
-    return _fault(name, f"is only a part: {mask.sum() / whole.sum():.0%} of the thing at {where(whole)}.", mask, whole)
+    return _fault(name, f"is only a part: {mask.sum() / whole.sum():.0%} of the object at {where(whole)}.", mask, whole)
 
 
 def _merged(name: str, mask: np.ndarray, own: np.ndarray) -> Check:

@@ -23,7 +23,7 @@ from ..vision.anchors.search import Subject, bares_a_cut, find_anchor, is_a_nudg
 from ..vision.images import encode, read_image, size_of
 from ..vision.masks import box_mask, centre_of, dilate, fraction_inside, positions_in, radius_of
 from ..vision.matting.strings import untied
-from ..vision.segmentation.labels import FLYING, SELF_PROPELLED
+from ..vision.segmentation.detector import FLYING, SELF_PROPELLED
 from ..vision.segmentation.outlines import Probe
 from ..vision.shapes import outline_of, shape_of
 from ..workspace.accessors import arrows_of, image_of, masks_of, patch_of, read_mask, store_mask
@@ -169,20 +169,20 @@ def with_other_readings(ws: Workspace, spec: SceneSpec) -> None:
         if not (one.arrow and isinstance(motion, Trajectory) and motion.is_plain and motion.hit is None):
             continue
         mask = read_mask(ws, one.mask)
-        way = np.multiply(motion.points, size_of(mask)) @ [1, 1j]
+        path = np.multiply(motion.points, size_of(mask)) @ [1, 1j]
         if is_one_of_many_specks(image_of(ws, ws.need(Keyframe)), mask):
             reason = "its arrow is on that one of many specks"
             spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "particles", "let it snow", "snow"))
-        elif bares_a_cut(mask, way):
+        elif bares_a_cut(mask, path):
             reason = "its arrow takes it away from the frame, although the edge where the frame cuts it then shows"
             spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "bend", "keep it at the frame"))
-        elif is_a_nudge(mask, way) and labels_of(ws, {one.name: mask}).get(one.name) not in SELF_PROPELLED | FLYING:
+        elif is_a_nudge(mask, path) and labels_of(ws, {one.name: mask}).get(one.name) not in SELF_PROPELLED | FLYING:
             reason = "nothing shows that it hangs"
             spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "pendulum", "swing it"))
 
 
 def tether_of(ws: Workspace, plan: Plan, name: str, image: str) -> tuple[str, Tether | None]:
-    """`image` without an object's tether, and that tether. A pendulum's is looked for above, a spring's on its way."""
+    """`image` without an object's tether, and that tether. A pendulum's is looked for above, a spring's on its path."""
     motion = plan.layer(name).motion
     masks = ws.current(Masks)
     if not (masks and name in masks.files and (fans := _directions(plan, plan.layer(name)))):

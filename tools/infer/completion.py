@@ -12,7 +12,7 @@ from ..spec.arrows import Arrow
 from ..spec.motions import Keyframed, Launch, Motion, Push, Trajectory
 from ..spec.scene import Footing, Inference, ObjectSpec, SceneSpec
 from ..vision.masks import bounding_box
-from ..vision.segmentation.labels import FLYING, SELF_PROPELLED
+from ..vision.segmentation.detector import FLYING, SELF_PROPELLED
 from ..workspace.accessors import image_of, masks_of, object_at_tail, read_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace

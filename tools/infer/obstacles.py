@@ -10,13 +10,12 @@ from ..spec.motions import Launch, Trajectory, motion_named
 from ..spec.scene import SceneSpec
 from ..vision.images import size_of
 from ..vision.masks import at_size, bounding_box, contains, dilate
-from ..vision.segmentation.labels import SELF_PROPELLED, label_of
+from ..vision.segmentation.detector import SELF_PROPELLED, label_of
 from ..vision.segmentation.obstacles import ObstacleSearch
 from ..vision.segmentation.sam import encode_image
 from ..vision.segmentation.similar import is_new
 from ..vision.shapes import shape_of, with_caps
-from ..workspace.accessors import NamedMasks, arrows_of, masks_of, object_at_tail, read_mask, roles_of
-from ..workspace.additions import entering
+from ..workspace.accessors import NamedMasks, arrows_of, entering, masks_of, object_at_tail, read_mask, roles_of
 from ..workspace.artifacts import Masks, ObstacleSurvey, Storyboard
 from ..workspace.store import Workspace
 from .selection import in_pixels, labels_of
@@ -73,7 +72,7 @@ def with_added_paths(
         if (entry := entering(ws, arrow)) and motion_named(arrow.motion or "linear").type in (Trajectory, Launch):
             mask, path = entry
             target = Target(name=name, path=[Spot(x=x * GRID, y=y * GRID) for x, y in path])
-            # It was put there in order to meet what is in its way.
+            # It was put there in order to meet what is in its path.
             hits = {name: arrow.hit is not False}
             found, _ = _search(ws, image, masks | {name: mask}, [target], prompts, {**hits})
             masks = masks | _numbered(found, masks)
@@ -88,7 +87,7 @@ def _search(
     prompts: dict[str, Target],
     hits: dict[str | None, bool | None],
 ) -> tuple[list[np.ndarray], list[tuple[np.ndarray, str]]]:
-    """The new bodies; and the objects that are passed, each with whose way it is in."""
+    """The new bodies; and the objects that are passed, each with whose path it is in."""
     if not targets:
         return [], []
     encoded = encode_image(image, ws.services.segmenter)
@@ -104,12 +103,12 @@ def _search(
         if target.alike:
             search.like(small[target.name])
         if len(target.path) > 1:
-            things = search.in_the_way(
+            objects = search.in_the_way(
                 small[target.name], in_pixels(target.path, encoded), upright, hits.get(target.name)
             )
-            passed += [(at_size(thing, size_of(image)), target.name) for thing in things]
+            passed += [(at_size(obj, size_of(image)), target.name) for obj in objects]
     found = [at_size(mask, size_of(image)) for mask in search.found]
-    return with_caps(image, found, [*bodies.values(), *(thing for thing, _ in passed)]), passed
+    return with_caps(image, found, [*bodies.values(), *(obj for obj, _ in passed)]), passed
 
 
 def _kinds(ws: Workspace, image: np.ndarray, masks: NamedMasks) -> dict[str, str]:

@@ -17,8 +17,7 @@ from ..vision.colour import ALIKE, colours_of, palette_of, relit
 from ..vision.images import size_of
 from ..vision.masks import Point, area, at_size
 from ..vision.segmentation.clicks import with_load
-from ..vision.segmentation.detector import Detection, detect, detector_name
-from ..vision.segmentation.labels import label_of
+from ..vision.segmentation.detector import Detection, detect, detector_name, label_of
 from ..vision.segmentation.outlines import snapped
 from ..vision.segmentation.sam import Encoded, encode_image
 from ..vision.segmentation.whole_object import (

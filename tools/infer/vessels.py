@@ -11,7 +11,7 @@ from ..spec.motions import Trajectory
 from ..spec.scene import SceneSpec
 from ..vision.images import encode, size_of
 from ..vision.masks import area, bounding_box, contains, deepest, fraction_inside
-from ..vision.segmentation.labels import VESSELS
+from ..vision.segmentation.detector import VESSELS
 from ..vision.segmentation.outlines import Probe
 from ..vision.shapes import shape_of
 from ..vision.vessels import Vessel, cover_of, looks_clear, shows_its_inside, vessel_of

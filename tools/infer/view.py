@@ -21,10 +21,9 @@ from ..vision.ground import ROWS, Thing, grain_change, ground_runs_on, ledge_in,
 from ..vision.images import size_of
 from ..vision.masks import Point, bounding_box
 from ..vision.matting.shadows import casts_a_shadow
-from ..vision.segmentation.labels import FLYING, SELF_PROPELLED
+from ..vision.segmentation.detector import FLYING, SELF_PROPELLED
 from ..vision.shapes import is_prone, outline_of, shape_of
-from ..workspace.accessors import NamedMasks, arrows_of, image_of, masks_of, roles_of, store_mask
-from ..workspace.additions import entering
+from ..workspace.accessors import NamedMasks, arrows_of, entering, image_of, masks_of, roles_of, store_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
 from .selection import detections_in, labels_of
@@ -45,7 +44,7 @@ DOUBT = 0.03
 """In frame heights. An arrow that passes an estimated horizon by more has left the ground."""
 STEEP = np.radians(60)
 """An arrow that climbs more steeply may as well lift an object as send it away."""
-KEPT = "Nothing in the picture shows its horizon, so things keep their size. Give --horizon Y, or scale= on an arrow."
+KEPT = "Nothing in the picture shows its horizon, so objects keep their size. Give --horizon Y, or scale= on an arrow."
 
 
 NamedArrows = Mapping[str, Arrow]

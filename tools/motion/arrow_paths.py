@@ -1,4 +1,4 @@
-"""The motion that an arrow asks for, where nothing is in its way."""
+"""The motion that an arrow asks for, where nothing is in its path."""
 
 import numpy as np
 

@@ -60,7 +60,7 @@ def _aim(shot: CameraState) -> tuple[float, float]:
 
 
 def _zoom(plan: Plan, tracks: dict[str, Track], shot: CameraState) -> float:
-    """One zoom for all of a followed object's way, or it would pump as the object crossed the middle."""
+    """One zoom for all of a followed object's path, or it would pump as the object crossed the middle."""
     if plan.border != "zoom" or (shot.follow and shot.zoom != 1):
         return shot.zoom
     positions = tracks[shot.follow](np.linspace(0, plan.seconds, 41))[:, :2] if shot.follow else np.array([_aim(shot)])

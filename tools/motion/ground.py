@@ -71,14 +71,14 @@ def flattened(plan: Plan, flights: dict[str, Flight] | None = None) -> Plan:
     flights = flights_of(plan) if flights is None else flights
     layers = []
     projection = projection_of(plan)
-    stances = {layer.name: ground_pose_of(plan, layer) for layer in plan.layers}
+    poses = {layer.name: ground_pose_of(plan, layer) for layer in plan.layers}
     tops = {
         name: float(projection.from_picture(np.array(one.centre), one.depth)[1]) + one.rise * one.depth
-        for name, one in stances.items()
+        for name, one in poses.items()
         if name not in flights and one.depth < FARTHEST
     }
     for layer in plan.layers:
-        pose = stances[layer.name]
+        pose = poses[layer.name]
         if flight := flights.get(layer.name):
             depth = float(flight.plane.depths[0])
             changes = _trace(plan, layer, flight, max(tops.values(), default=0))

@@ -77,7 +77,7 @@ class GroundPose:
 
 
 def ground_pose_of(plan: Plan, layer: Layer) -> GroundPose:
-    """A picture does not show how deep a thing is. It is taken to be as deep as it is wide or tall, if that is less."""
+    """An image does not show how deep an object is. That is taken to be its width or its height, if that is less."""
     projection = projection_of(plan)
     start = layer.start
     collider = collider_of(plan, layer, np.array([start.x, start.y, 1, start.r, 1]))
@@ -108,7 +108,7 @@ def floors_given(states: list[State]) -> bool:
 class Upright:
     """A layer's key states in space."""
 
-    stance: GroundPose
+    pose: GroundPose
     layer: Layer
     """As the plane shows it."""
     depths: np.ndarray
@@ -119,12 +119,12 @@ class Upright:
     @property
     def rest(self) -> float:
         """The height of its centre when it lies on the ground."""
-        return self.stance.rise * float(self.depths[0])
+        return self.pose.rise * float(self.depths[0])
 
     def in_space(self, points: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The places and heights of points of the plane, which it reaches at `t`."""
         if self.heading is None:
-            return self.stance.projection.from_picture(points, self.depths[0])
+            return self.pose.projection.from_picture(points, self.depths[0])
         return self.places[0] + self.heading * (np.real(points) + 1j * self._aside()(t)), -np.imag(points)
 
     def _aside(self) -> Curve:

@@ -153,7 +153,7 @@ class Fitted(Part):
     """Given, it is let go with this velocity and `spin`, and not with its own."""
     spin: Annotated[float, RATE] = 0.0
     facing: float | None = None
-    """The way that it faces in the photo, in degrees clockwise from the right. Given, it turns to face its way."""
+    """The way that it faces in the photo, in degrees clockwise from the right. Given, it turns to face its path."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

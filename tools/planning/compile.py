@@ -18,8 +18,7 @@ from ..spec.motions import Aim, Keyframed, Launch, MatterMotion, Splashing, Traj
 from ..spec.scene import ObjectSpec, SceneSpec
 from .aim import aimed
 from .drops import bound_for, dropped_in
-from .ground_motion import over_the_ground
-from .headings import with_headings
+from .ground_motion import over_the_ground, with_headings
 from .implied_events import with_implied_events
 from .impulses import Impulse, with_impulses
 from .launch import with_launches

@@ -25,7 +25,7 @@ class PredictedContact:
     t: float
     """The last moment before they touch."""
     other: str
-    forms: tuple[Collider, Collider]
+    colliders: tuple[Collider, Collider]
     """The layer's and the other's, as they meet."""
     heading: complex
     """The direction in which the layer closes on the other."""
@@ -33,7 +33,7 @@ class PredictedContact:
     @property
     def is_aimed(self) -> bool:
         """Whether the middle of one is on course for the other. Round objects also strike at a glance."""
-        mine, theirs = self.forms
+        mine, theirs = self.colliders
         across = 1j * self.heading
         off = abs(float(dot(across, theirs.centre - mine.centre)))
         return bool(mine.radius and theirs.radius) or off < max(mine.breadth(across), theirs.breadth(across)) / 2
@@ -41,7 +41,7 @@ class PredictedContact:
     @property
     def is_at_other_depths(self) -> bool:
         """Whether two objects that travel along the ground do so one behind the other."""
-        mine, theirs = self.forms
+        mine, theirs = self.colliders
         return not (side_by_side(mine, theirs) or mine.radius or theirs.radius) and is_level(
             np.array([0, self.heading])
         )

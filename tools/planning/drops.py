@@ -105,10 +105,10 @@ def _lob(plan: Plan, layer: Layer, container: Container, head: complex, arrow: T
     return motion.model_copy(update={"release": motion.states[-1].t})
 
 
-def _clears(collider: Collider, way: complex, fall: float, lips: np.ndarray) -> bool:
+def _clears(collider: Collider, arrow_path: complex, fall: float, lips: np.ndarray) -> bool:
     """Whether its way down misses the rim. It may rise in front of the container."""
     share = np.linspace(0, 1.2, 80)
-    path = collider.centre + way * share + 1j * fall * share * (share - 1)
+    path = collider.centre + arrow_path * share + 1j * fall * share * (share - 1)
     return bool(
         np.abs(path[np.imag(path).argmin() :, None] - lips).min() > min(collider.reach, 0.4 * np.ptp(np.real(lips)))
     )

@@ -41,9 +41,9 @@ class Impulse:
     """Whether it names no motion."""
     pace: float = 1.0
     hit: bool | None = None
-    """Whether it strikes what is in its way. Left out, only what it is aimed at."""
+    """Whether it strikes what is in its path. Left out, only what it is aimed at."""
     misses: tuple[str, ...] = ()
-    """What lies in its way at first, but will have gone."""
+    """What lies in its path at first, but will have gone."""
 
 
 def with_impulses(plan: Plan, impulses: dict[str, Impulse], footings: Footings) -> Plan:
@@ -133,7 +133,7 @@ def _first_hit(plan: Plan, name: str, misses: tuple[str, ...]) -> PredictedConta
 
 
 def _stands_by(path: np.ndarray, collider: Collider, struck: Collider, below: list[Collider]) -> bool:
-    """Whether a thing that cannot roll is in the same pile or on the same ground as what it hits, not flying at it."""
+    """Whether an object that cannot roll is in one pile or on one ground with what it hits, not flying at it."""
     beside = side_by_side(collider, struck) or collider.base > struck.base - 0.5 * collider.breadth(1j)
     return not collider.radius and runs_along(path, collider, struck) and (bool(below) or beside)
 
@@ -185,7 +185,7 @@ def _run_up(plan: Plan, layer: Layer, path: np.ndarray, pace: float) -> Fitted:
 
 
 def _shove(plan: Plan, layer: Layer, path: np.ndarray, pace: float, let_go: bool) -> Fitted:
-    """Friction would swallow a blow on a thing that stands, so it is driven on to the head. In a pile, it is let go."""
+    """Friction would swallow a blow on what stands, so it is driven on to the head. In a pile, it is let go."""
     path = np.array([path[0], complex(path[-1].real, path[0].imag)])
     times, easing = eased_schedule(path, SHOVE * distances(path)[-1] / _speed(plan, path, pace), 0, 0.5)
     motion = through(layer.start, path, "linear", (WIND_UP * plan.seconds + times, easing), plan.aspect)
@@ -193,7 +193,7 @@ def _shove(plan: Plan, layer: Layer, path: np.ndarray, pace: float, let_go: bool
 
 
 def edge_ahead(plan: Plan, layer: Layer, path: np.ndarray, below: list[Collider], ledge: Ledge) -> float | None:
-    """The x at which a way leaves the forms `below` an object, or with none, its surface."""
+    """The x at which a way leaves the colliders `below` an object, or with none, its surface."""
     collider = collider_of(plan, layer)
     across = (path[-1] - path[0]).real
     if not across or path[0].imag - np.imag(path).min() > max(0.5 * collider.breadth(1j), np.tan(LIFTED) * abs(across)):
@@ -219,7 +219,7 @@ def is_cramped(plan: Plan, layer: Layer, edge: float) -> bool:
 
 
 def over_the_edge(plan: Plan, layer: Layer, edge: float, pace: float, cramped: bool) -> Fitted:
-    """Pushed along, with whatever is in its way, until it overbalances.
+    """Pushed along, with whatever is in its path, until it overbalances.
 
     With no room beside the edge it is tipped off the front corner instead, to fall straight down where it is seen.
     """

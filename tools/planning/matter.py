@@ -58,12 +58,12 @@ def shattering(plan: Plan, start: State, one: ObjectSpec, asked: Shattering) -> 
         times = wait + along / along[-1] * min(along[-1] / tempo_of(plan) / asked.pace, 0.5 * plan.seconds)
         motion = through(start, path, "path", (times, {}), plan.aspect)
     else:
-        way = path[-1] - path[0]
+        arrow_path = path[-1] - path[0]
         gravity = usual_gravity(plan)
-        flight = _flight(way, gravity) / asked.pace
+        flight = _flight(arrow_path, gravity) / asked.pace
         motion = through(start, path, "ballistic", (np.array([wait, wait + flight]), {"drag": 0.0}), plan.aspect)
         motion.parameters["gravity"] = gravity
-        motion.states[-1].r += TUMBLE * (1 if way.real >= 0 else -1)
+        motion.states[-1].r += TUMBLE * (1 if arrow_path.real >= 0 else -1)
     if asked.at and asked.law != "cut" and np.ptp(path):
         law = "ballistic" if motion.primitives == ["ballistic"] else None
         motion = along_arrow(start, asked.points, law, plan.aspect, plan.seconds, at=asked.at)
@@ -84,9 +84,9 @@ def splashing(plan: Plan, thrown: Fitted, asked: Splashing) -> dict[str, Any]:
     return {"motion": thrown, "matter": Splash(colour=asked.colour or WATER)}
 
 
-def _flight(way: complex, gravity: float) -> float:
+def _flight(path: complex, gravity: float) -> float:
     """The seconds of a fall, or of a low throw."""
-    return float(np.sqrt(2 * max(abs(way.imag), 0.35 * abs(way.real)) / gravity))
+    return float(np.sqrt(2 * max(abs(path.imag), 0.35 * abs(path.real)) / gravity))
 
 
 def drifting(plan: Plan, start: State, one: ObjectSpec, asked: Drifting) -> dict[str, Any]:

@@ -139,11 +139,11 @@ def clean_plate(ws: Workspace, masks: Masks, names: list[str]) -> str | None:
         everything = masks_of(ws, masks)
         chosen = [everything[name] for name in names]
         empty = read_image(ws.path(given.image)) if given else _painted(ws, keyframe, chosen)
-        things = np.any([*everything.values()], axis=0)
-        empty = relit(resized(empty, keyframe.size), image, dilate(things, 12))
+        objects = np.any([*everything.values()], axis=0)
+        empty = relit(resized(empty, keyframe.size), image, dilate(objects, 12))
         changed = differing(image, empty)
         left = [name for name in names if _remains(everything[name], changed)]
-        elsewhere = fraction_inside(dilate(things, 30) & ~dilate(things, 6), changed) > 0.4
+        elsewhere = fraction_inside(dilate(objects, 30) & ~dilate(objects, 6), changed) > 0.4
         if not given and (left or elsewhere):
             ws.services.note(f"The image model's empty scene shows {', '.join(left) or 'another scene'}, {FILLED}.")
             return None

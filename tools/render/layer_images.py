@@ -26,8 +26,7 @@ from ..spec.scene import Look, ObjectSpec, SceneSpec
 from ..vision.anchors.rotors import wheels_in
 from ..vision.images import as_bytes, encode, size_of
 from ..vision.masks import centre_of
-from ..workspace.accessors import image_of, masks_of, read_mask
-from ..workspace.additions import appearance_of
+from ..workspace.accessors import appearance_of, image_of, masks_of, read_mask
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
 from ..workspace.store import Workspace
 from .clean_plate import Parts, anchored_images, cutout_alone, keyframe_layers
@@ -300,12 +299,12 @@ def _backgrounds(
         if BACKGROUND not in keyframe.changes or (state := keyframe.state) >= len(times):
             continue
         masks = ws.current(Masks, state)
-        there = [thing.name for thing in solids if masks and thing.name in masks.files]
-        for thing in solids:
-            start, end = thing.visible or (0, times[state])
-            if thing.name not in there and start <= times[state] <= end:
+        there = [obj.name for obj in solids if masks and obj.name in masks.files]
+        for obj in solids:
+            start, end = obj.visible or (0, times[state])
+            if obj.name not in there and start <= times[state] <= end:
                 raise InputError(
-                    f"{keyframe.id} becomes the background, so {thing.name} must be taken out of it. "
+                    f"{keyframe.id} becomes the background, so {obj.name} must be taken out of it. "
                     "Segment it there, or if it is gone by then, set its look.visible_until."
                 )
         image = keyframe_layers(ws, masks, side, there, fixed)[0] if masks else ws.need(Keyframe, state).image

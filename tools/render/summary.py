@@ -125,10 +125,10 @@ def summary_of(ws: Workspace) -> list[str]:
     for name, number in sorted(numbers.items(), key=lambda pair: pair[1]):
         layer = plan.layer(name)
         hit = arrows[number - 1].hit
-        passed = [thing for thing, mover in masks.survey.passed.items() if mover == name]
+        passed = [obj for obj, mover in masks.survey.passed.items() if mover == name]
         passed += [other for other in layer.passes if other not in plan.names and other in masks.masks]
         passed += _run_through(solution, name)
-        passed = [thing for thing in dict.fromkeys(passed) if thing not in roles]
+        passed = [obj for obj in dict.fromkeys(passed) if obj not in roles]
         if arrows[number - 1].motion == "topple" and not _set_moving(solution, name):
             continue
         if container := entered_by(plan, layer, solution.tracks[name]):
@@ -167,7 +167,7 @@ def _run_through(solution: Solution, name: str) -> list[str]:
 
 def _counted(names: set[str], kinds: dict[str, str]) -> str:
     """Such as `a cup and 2 objects`."""
-    counts = Counter(kinds.get(name, "thing") for name in sorted(names))
+    counts = Counter(kinds.get(name, "object") for name in sorted(names))
     *first, last = (_so_many(count, kind) for kind, count in counts.most_common())
     return f"{', '.join(first)} and {last}" if first else last
 

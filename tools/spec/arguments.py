@@ -58,7 +58,7 @@ class Target(Arguments):
     text: str | None = Field(default=None, description="Or what it is, if the segmenter reads text")
     include: list[Spot] = Field(default=[], description="Points on what a mask missed")
     exclude: list[Spot] = Field(default=[], description="Points on what it wrongly held")
-    alike: bool = Field(default=False, description="Also mask the things like it")
+    alike: bool = Field(default=False, description="Also mask the objects like it")
     path: list[Spot] = Field(default=[], description="Its way, starting on it. Also masks what it would hit")
     flows: bool = Field(default=False, description="For smoke, steam, water and fire")
     mask: SkipJsonSchema[str | None] = None

@@ -65,7 +65,7 @@ class Arrow(BaseModel):
     """From the tail, which is on the object, to the head."""
     motion: str | None = None
     hit: bool | None = None
-    """Whether it strikes what is in its way. Left out, only on evidence."""
+    """Whether it strikes what is in its path. Left out, only on evidence."""
     mask: str | None = None
     """An image that is white on what moves: the user's file as it is typed, and the run's own copy in a run."""
     box: tuple[float, float, float, float] | None = None

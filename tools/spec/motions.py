@@ -284,7 +284,7 @@ MOTIONS = {
     ),
     "cut": MotionKind("Parts in two along the arrow.", Shattering, BURST, needs_gravity=True),
     "particles": MotionKind(
-        "Many small things go this way: copies of it, or snow, rain, leaves, sparks, bubbles, smoke or sand.",
+        "Many small objects go this way: copies of it, or snow, rain, leaves, sparks, bubbles, smoke or sand.",
         Drifting,
         {
             "count": Parameter("of particles", low=0, high=MAX_PARTICLES),

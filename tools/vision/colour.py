@@ -210,7 +210,8 @@ class Comparison:
     def sightings(self, palette: Palette, area: int) -> list[list[Sighting]]:
         """The patches with these colours among the objects that may have moved: before the edit, and after."""
         return [
-            _patches(colours, things, palette, area) for colours, things in zip(self.colours, self.things, strict=True)
+            _patches(colours, objects, palette, area)
+            for colours, objects in zip(self.colours, self.things, strict=True)
         ]
 
     def redrawn(self) -> tuple[np.ndarray, np.ndarray]:
@@ -232,9 +233,9 @@ class Comparison:
         return (patterned & ~kept) | (tints > 1.5 * SAME), patterned
 
 
-def _patches(colours: np.ndarray, things: np.ndarray, palette: Palette, area: int) -> list[Sighting]:
-    seeds = np.zeros(things.shape, np.uint8)
-    seeds[things] = palette.labels(colours[things]) >= 0
+def _patches(colours: np.ndarray, objects: np.ndarray, palette: Palette, area: int) -> list[Sighting]:
+    seeds = np.zeros(objects.shape, np.uint8)
+    seeds[objects] = palette.labels(colours[objects]) >= 0
     gap = 2 * round(np.sqrt(area) / 40) + 1
     joined = cv2.morphologyEx(seeds, cv2.MORPH_CLOSE, np.ones((max(gap, 3),) * 2, np.uint8))
     found = []

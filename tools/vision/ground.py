@@ -84,12 +84,12 @@ def _at_working_size(image: np.ndarray) -> np.ndarray:
     return resized(image, (round(image.shape[1] * zoom), round(image.shape[0] * zoom)))
 
 
-def scores_from_sizes(things: Sequence[Thing], spread: float) -> np.ndarray:
+def scores_from_sizes(objects: Sequence[Thing], spread: float) -> np.ndarray:
     """The log-odds for objects of one kind, whose true heights differ by the share `spread`, against their being at
     one distance. On level ground, an object's height goes as the distance of its foot below the horizon."""
-    if len(things) < 2:
+    if len(objects) < 2:
         return np.zeros(len(ROWS))
-    feet, heights = np.array(things).T
+    feet, heights = np.array(objects).T
     below = np.vstack([feet - ROWS[:, None], np.ones(len(feet))])
     sizes = np.log(heights / np.maximum(below, 1e-6))
     # Some are children, seated or half hidden, so each has a chance of saying nothing.
@@ -140,7 +140,7 @@ def _around(image: np.ndarray, point: np.ndarray, reach: float) -> Window:
 def ledge_in(image: np.ndarray, left: float, right: float, base: float) -> Ledge:
     """What lies under an object with these sides and this base, which are fractions of the frame.
 
-    An end is a corner: one even colour runs from under the thing to there and stops for good, with one plain wall above
+    An end is a corner: one even colour runs from under it to there and stops for good, with one plain wall above
     it, beyond it and below that. A shadow, a rug or a neighbour fails this, and in doubt the ground is taken to run on.
     """
     height = max(round(LEDGE_WIDTH * image.shape[0] / image.shape[1]), 1)
@@ -154,7 +154,7 @@ def ledge_in(image: np.ndarray, left: float, right: float, base: float) -> Ledge
     start = _end(lab[:, ::-1], row, depth, LEDGE_WIDTH - 1 - last, LEDGE_WIDTH - 1 - first)
     end = _end(lab, row, depth, first, last)
     if start is not None and end is not None and start + end - LEDGE_WIDTH < 1.3 * (last - first):
-        return Ledge()  # No wider than the thing itself: its own shadow or reflection.
+        return Ledge()  # No wider than the object itself: its own shadow or reflection.
     beside = np.r_[: LEDGE_WIDTH - (start or LEDGE_WIDTH), end or LEDGE_WIDTH : LEDGE_WIDTH]
     floor = _floor(lab[row + depth :], beside) if len(beside) else None
     return Ledge(start and 1 - start / LEDGE_WIDTH, end and end / LEDGE_WIDTH, floor and (row + depth + floor) / height)

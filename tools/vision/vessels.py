@@ -46,7 +46,7 @@ class Vessel:
         return self.mask & ~self.mouth & (np.arange(len(self.mask)) >= self.lip)[:, None]
 
     def takes(self, way: np.ndarray, radius: float, thrown: bool) -> bool:
-        """Whether an object fits, and its way ends here. Unless it is thrown, it must come by the mouth."""
+        """Whether an object fits, and its path ends here. Unless it is thrown, it must come by the mouth."""
         head = way[-1] - complex(self.axis, self.lip)
         width = self.radii[0]
         across = self.radii[min(max(round(head.imag), 0), len(self.radii) - 1)]

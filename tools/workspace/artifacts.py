@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field
 
 from ..motion.base import Seconds, View
 from ..motion.plan import Event, EventKind
@@ -115,16 +115,16 @@ class Roles(Artifact):
 
 
 class ObstacleSurvey(BaseModel):
-    """What the search along the objects' ways made of the objects that it found."""
+    """What the search along the objects' paths made of the objects that it found."""
 
     passed: dict[str, str] = {}
-    """Those that nothing shows to be loose and within reach, and so are no bodies; and whose way each is in."""
+    """Those that nothing shows to be loose and within reach, and so are no bodies; and whose path each is in."""
     kinds: dict[str, str] = {}
     """What a detector takes them for, such as `cup`."""
     forced: list[str] = []
-    """The objects whose way was searched with `hit=yes`."""
+    """The objects whose path was searched with `hit=yes`."""
     added: dict[str, Arrow] = {}
-    """The arrows of the added objects whose way was searched."""
+    """The arrows of the added objects whose path was searched."""
 
 
 class Masks(Artifact):
@@ -135,7 +135,7 @@ class Masks(Artifact):
     shapes: dict[str, Shape]
     prompts: dict[str, Target]
     """How each was asked for."""
-    sureness: dict[str, float] = {}
+    confidence: dict[str, float] = Field(default={}, validation_alias=AliasChoices("confidence", "sureness"))
     """For each that was taken from a click, how far the models agree that it is one whole object, from 0 to 1."""
     survey: ObstacleSurvey = ObstacleSurvey()
 

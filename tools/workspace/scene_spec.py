@@ -15,8 +15,16 @@ from ..spec.motions import Aim, Anchored, Deforming, Drifting, Keyframed, Launch
 from ..spec.requests import MotionRequest, handles_of, motion_of, without_unused
 from ..spec.scene import Environment, Look, ObjectSpec, SceneSpec
 from ..vision.shapes import Shape, circle_of, outline_of, shape_of, turn_between
-from .accessors import arrows_of, given_horizon, masks_of, object_at_tail, read_mask, roles_of
-from .additions import additions_of, silhouette_of
+from .accessors import (
+    additions_of,
+    arrows_of,
+    given_horizon,
+    masks_of,
+    object_at_tail,
+    read_mask,
+    roles_of,
+    silhouette_of,
+)
 from .artifacts import Keyframe, Masks, PlanVersion, Role, SceneSetup, Storyboard
 from .hand_edits import edits_that_stand
 from .store import Workspace

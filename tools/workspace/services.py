@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from ..errors import PhyrprError
 
 Draw = Callable[[str, list[bytes], str], bytes]
-"""An image model: an instruction, PNG pictures to edit and an aspect ratio such as "16:9" give an image file."""
+"""An image model: an instruction, PNG images to edit and an aspect ratio such as "16:9" give an image file."""
 
 Progress = Callable[[str, int, int], None]
 """Told what is being done, how many parts are finished, and of how many."""

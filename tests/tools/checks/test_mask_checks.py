@@ -65,10 +65,10 @@ def test_what_was_plainly_asked_for_passes(tmp_path):
 
 
 @pytest.mark.parametrize(("mask", "sureness", "fails"), [(RED, 0.6, True), (RED, 0.9, False), (RED | BLUE, 1, False)])
-def test_a_click_is_doubted_or_vouched_for_by_the_models(tmp_path, mask, sureness, fails):
+def test_a_click_is_doubted_or_vouched_for_by_the_models(tmp_path, mask, confidence, fails):
     ws = workspace(tmp_path, PICTURE, {"a": RED}, "top")
     found = failures(
-        measure(ws, add_masks(ws, 0, {"a": mask}, {"a": Target(name="a", **POINT)}, sureness={"a": sureness}))
+        measure(ws, add_masks(ws, 0, {"a": mask}, {"a": Target(name="a", **POINT)}, confidence={"a": confidence}))
     )
     assert ["box=" in fault.advice and "60% sure" in fault.detail for fault in found] == [True] * fails
 

@@ -1,4 +1,4 @@
-"""The laws of things that are held somewhere, measured on the points that `solve` gives."""
+"""The laws of objects that are held somewhere, measured on the points that `solve` gives."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""Held things from an arrow or a director to the frames, on drawn pictures."""
+"""Held objects from an arrow or a director to the frames, on drawn pictures."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Things that drop into cups, bins and hoops."""
+"""Objects that drop into cups, bins and hoops."""
 
 import cv2
 import numpy as np

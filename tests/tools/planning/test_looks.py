@@ -1,4 +1,4 @@
-"""What a director gets through the tools: the paper's four cases, and the other things that are not rigid."""
+"""What a director gets through the tools: the paper's four cases, and the other objects that are not rigid."""
 
 from dataclasses import replace
 

@@ -67,7 +67,7 @@ def test_a_pendulum_knocks_over_a_block_that_stands_in_its_way(tmp_path, hit, st
 def test_a_bob_that_is_held_out_stays_on_its_string_when_it_strikes(tmp_path):
     picture, masks = painted({"bob": Thing("ball", 108 / 416, 107 / 240, 0.06)}, block=box(235, 115, 255, GROUND))
     cv2.line(picture, (200, 15), (118, 97), (30, 30, 30), 1, cv2.LINE_AA)
-    # The search along its way may take the string for a thing of its own.
+    # The search along its way may take the string for an object of its own.
     masks["string"] = cv2.line(np.zeros(SIZE[::-1], np.uint8), (200, 15), (120, 95), (1,), 2) > 0
     ws = workspace(tmp_path, picture, masks, "side")
     add_masks(ws, 0, masks, {"bob": Target(name="bob")})

@@ -51,10 +51,10 @@ def on_a_shelf(kind):
 @pytest.mark.parametrize(
     ("y", "hit", "told"),
     [
-        (0.5, None, ["Arrow 1 struck a thing."]),
+        (0.5, None, ["Arrow 1 struck an object."]),
         (0.5, False, []),
-        (0.35, None, ["Arrow 1 passed a thing; add hit=yes to strike it."]),
-        (0.35, True, ["Arrow 1 struck a thing."]),
+        (0.35, None, ["Arrow 1 passed an object; add hit=yes to strike it."]),
+        (0.35, True, ["Arrow 1 struck an object."]),
         (0.15, True, ["Arrow 1 found nothing to strike."]),
     ],
 )

@@ -1,4 +1,4 @@
-"""What an arrow's keys, and a director, can say of when and how a thing arrives."""
+"""What an arrow's keys, and a director, can say of when and how an object arrives."""
 
 import numpy as np
 import pytest

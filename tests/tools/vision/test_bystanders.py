@@ -25,7 +25,7 @@ cv2.line(PICTURE, (250, 479), (300, 355), (240, 240, 240), 9, cv2.LINE_AA)
 
 
 def searched(mover, head, hit=None, staying=()):
-    """The names of the bodies and of the things that are passed. One that is no thing of the scene is None."""
+    """The names of the bodies and of the objects that are passed. One that is no object of the scene is None."""
     search = ObstacleSearch(encode_image(PICTURE, Services.segmenter), [TRUE[mover]], list(staying))
     tail = deepest(TRUE[mover])[0]
     passed = search.in_the_way(TRUE[mover], [tail, head or (tail[0] + 290, tail[1])], True, hit)

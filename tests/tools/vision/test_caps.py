@@ -26,7 +26,7 @@ def test_a_striped_ball_gets_its_white_cap():
 @pytest.mark.parametrize(
     ("white", "others"),
     [(BITE, []), (BITE, [BITE]), (np.zeros_like(BITE), []), (BALL & BITE, [BALL & BITE])],
-    ids=["a thing in front", "a masked thing in front", "a dent", "another's mask"],
+    ids=["an object in front", "a masked object in front", "a dent", "another's mask"],
 )
 def test_what_is_no_cap_is_left(white, others):
     [mask] = with_caps(with_white(white), [BALL & ~BITE], others)

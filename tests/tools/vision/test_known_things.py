@@ -1,4 +1,4 @@
-"""What goes along with a clicked thing. The boxes are given; the outlines are the real SAM's."""
+"""What goes along with a clicked object. The boxes are given; the outlines are the real SAM's."""
 
 from pathlib import Path
 

@@ -91,7 +91,7 @@ def test_a_name_that_fits_several_things_is_not_guessed_at(tiny_sam3, monkeypatc
     left[8:16, 4:12] = right[8:16, 20:28] = 1
     encoded = sam.encode_image(PICTURE, tiny_sam3)
     monkeypatch.setattr(encoded.segmenter, "by_name", lambda features, text: [left, right])
-    with pytest.raises(InputError, match=r"fits 2 things, at \(250, 375\), \(750, 375\)"):
+    with pytest.raises(InputError, match=r"fits 2 objects, at \(250, 375\), \(750, 375\)"):
         object_named(encoded, "ball")
     assert object_named(encoded, "ball", include=[(144, 48)])[48, [48, 144]].tolist() == [False, True]
 

@@ -92,5 +92,7 @@ def test_a_directors_box_round_a_part_is_doubted(tmp_path, mask, is_part):
     add_keyframe(ws := Workspace(tmp_path), 0, PICTURE, SHAPE[::-1])
     box = Region(**dict(zip(Region.model_fields, 1000 * np.divide(bounding_box(mask), 2 * SHAPE[::-1]), strict=True)))
     confidence = confidence_in(ws, PICTURE, mask, Target(name="a", box=box))
-    fault = fault_in_mask("a", PICTURE, mask, np.zeros_like(mask), Prompt(box=bounding_box(mask), sureness=confidence))
+    fault = fault_in_mask(
+        "a", PICTURE, mask, np.zeros_like(mask), Prompt(box=bounding_box(mask), confidence=confidence)
+    )
     assert (fault is not None and "only a part" in fault.detail) == is_part

@@ -17,7 +17,7 @@ LONGEST_UNSEEN = 2.5
 """In frame heights. On a longer string an object only slides to and fro."""
 STRETCH = 0.15
 """Of a string's length. An object that bends may lose or gain four times this on its inner and outer sides."""
-PIVOT_ADVICE = "Give pivot where it is held, and toward. A thing on a stem needs sway."
+PIVOT_ADVICE = "Give pivot where it is held, and toward. An object on a stem needs sway."
 
 
 def is_held(layer: Layer) -> bool:
@@ -92,14 +92,14 @@ def warp_fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
     assert warp
     if arrow.motion not in (None, warp.kind):
         return f"does not move by {arrow.motion}, which its arrow names"
-    way = np.array([plan.point(*point) for point in arrow.points])
+    arrow_path = np.array([plan.point(*point) for point in arrow.points])
     if isinstance(warp, (Flow, Flutter)):
         blows = (
             complex(*warp.wind)
             if isinstance(warp, Flutter)
             else plan.point(*np.subtract(warp.stream[1], warp.stream[0]))
         )
-        return None if max(dot(blows, way[1:] - way[0])) > 0 else "streams against its arrow"
+        return None if max(dot(blows, arrow_path[1:] - arrow_path[0])) > 0 else "streams against its arrow"
     if (
         arrow.pivot
         and isinstance(warp, (Hinge, Spin))
@@ -110,9 +110,11 @@ def warp_fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
     struck = isinstance(warp, Swing) and any(contact.name == layer.name for contact in solution.contacts)
     if arrow.turn is not None or isinstance(warp, Spin) or struck:
         return None if solution.moves(layer.name) else "never moves"
-    path = as_complex(_moved(solution, layer, way[:1], np.linspace(0, plan.seconds, 801))[:, 0] * (plan.aspect, 1))
+    path = as_complex(
+        _moved(solution, layer, arrow_path[:1], np.linspace(0, plan.seconds, 801))[:, 0] * (plan.aspect, 1)
+    )
     # It keeps to its own arc, so it need only come nearer.
-    if (miss := np.abs(path - way[-1]).min()) > max(0.03, 0.8 * abs(way[-1] - way[0])):
+    if (miss := np.abs(path - arrow_path[-1]).min()) > max(0.03, 0.8 * abs(arrow_path[-1] - arrow_path[0])):
         return f"stays {of_the_height(miss)} from the arrow's head, {on_grid(*arrow.points[-1])}, out of its reach"
     return None
 

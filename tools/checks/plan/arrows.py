@@ -30,37 +30,37 @@ MOMENT = 0.02
 
 
 def check_arrow(
-    number: int, arrow: Arrow, masks: dict[str, np.ndarray], solution: Solution, thing: str | None = None
+    number: int, arrow: Arrow, masks: dict[str, np.ndarray], solution: Solution, obj: str | None = None
 ) -> Check:
-    """`thing` is its object, if that is known or has no mask."""
+    """`object` is its object, if that is known or has no mask."""
     name = f"arrow {number}"
-    thing = thing or object_at_tail(masks, arrow)
-    if thing not in solution.tracks or thing is None:
+    obj = obj or object_at_tail(masks, arrow)
+    if obj not in solution.tracks or obj is None:
         detail = f"Nothing in the plan lies at its tail, {on_grid(*arrow.points[0])}."
         return Check(name=name, status="failed", detail=detail, advice=f"Segment that object and fit arrow={number}.")
-    layer = solution.plan.layer(thing)
+    layer = solution.plan.layer(obj)
     if fault := matter_fault(arrow, layer, solution):
-        return Check(name=name, status="failed", detail=f"{thing} {fault}.", advice="Move its head.", object=thing)
+        return Check(name=name, status="failed", detail=f"{obj} {fault}.", advice="Move its head.", object=obj)
     if (
         is_judged_by_events(arrow)
         or isinstance(layer.warp, Mesh)
         or "sampled" in getattr(layer.motion, "primitives", [])
     ):
         # Its events, or the other motions of its sequence, say where it goes.
-        moves = solution.moves(thing)
+        moves = solution.moves(obj)
         return Check(
             name=name,
             status="passed" if moves else "failed",
-            object=thing,
-            detail="" if moves else f"{thing} never moves.",
+            object=obj,
+            detail="" if moves else f"{obj} never moves.",
         )
     # As an object grows or shrinks, either the point under the tail or its centre may keep to the arrow.
     if _fault(arrow, layer, solution, 0j) and (
         fault := _fault(arrow, layer, solution, _off_centre(arrow, layer, solution.plan))
     ):
         advice = f"Fit it with arrow={number}."
-        return Check(name=name, status="failed", detail=f"{thing} {fault}.", advice=advice, object=thing)
-    return Check(name=name, status="passed", object=thing)
+        return Check(name=name, status="failed", detail=f"{obj} {fault}.", advice=advice, object=obj)
+    return Check(name=name, status="passed", object=obj)
 
 
 def is_judged_by_events(arrow: Arrow) -> bool:
@@ -79,11 +79,11 @@ def _fault(arrow: Arrow, layer: Layer, solution: Solution, offset: complex) -> s
     head = on_grid(*arrow.points[-1])
     rows = solution.tracks[layer.name](times := np.linspace(0, arrow.at[-1] if arrow.at else plan.seconds, 801))
     path = centres(rows, plan.aspect) + offset * (rows[:, SCALE] / layer.start.s - 1)
-    way = path_of(layer.start, arrow.points, plan.aspect)
+    arrow_path = path_of(layer.start, arrow.points, plan.aspect)
     fitted = layer.motion if isinstance(layer.motion, Fitted) else None
     if arrow.motion == "hold":
         return "moves, but its arrow holds it" if np.abs(path - path[0]).max() > TOLERANCE else None
-    if np.abs(way - way[0]).max() > 0 and not np.ptp(rows, axis=0).any():
+    if np.abs(arrow_path - arrow_path[0]).max() > 0 and not np.ptp(rows, axis=0).any():
         return "never moves"
     if arrow.motion and not (fitted and arrow.motion in fitted.primitives):
         return f"does not move by {arrow.motion}, which its arrow names"
@@ -93,31 +93,35 @@ def _fault(arrow: Arrow, layer: Layer, solution: Solution, offset: complex) -> s
         stays = container.bottomless or is_within(plan, container, path[-1])
         return None if stays else f"does not stay in the {container.name} at its arrow's head, {head}"
     # A law goes its own way from the tail to the head.
-    lawful = fitted and any(LAWS[name].priors for name in fitted.primitives) and (arrow.motion or len(way) == 2)
+    lawful = fitted and any(LAWS[name].priors for name in fitted.primitives) and (arrow.motion or len(arrow_path) == 2)
     if (taken := taken_over(layer, solution)) is not None:
         last = fitted.states[-1] if fitted else layer.start
-        arrived = np.abs(path[times <= taken + times[1]][-1] - way[-1]) <= TOLERANCE
-        aimed = lawful and (arrived or abs(plan.point(last.x, last.y) - way[-1]) <= TOLERANCE)
+        arrived = np.abs(path[times <= taken + times[1]][-1] - arrow_path[-1]) <= TOLERANCE
+        aimed = lawful and (arrived or abs(plan.point(last.x, last.y) - arrow_path[-1]) <= TOLERANCE)
         # It may rebound before it has visibly moved, so a plan's own first step says where it set out to.
-        first = plan.point(fitted.states[1].x, fitted.states[1].y) - way[0] if fitted else None
+        first = plan.point(fitted.states[1].x, fitted.states[1].y) - arrow_path[0] if fitted else None
         return (
             None
-            if aimed or _sets_out(path, times <= taken, way, first)
+            if aimed or _sets_out(path, times <= taken, arrow_path, first)
             else f"does not set out toward the head, {head}"
         )
     # What shoves another along the ground keeps to its own level.
     ends = [
-        way[-1],
-        *[complex(way[-1].real, way[0].imag)] * (plan.scene.view == "side" and bool(struck_by(layer, solution))),
+        arrow_path[-1],
+        *[complex(arrow_path[-1].real, arrow_path[0].imag)]
+        * (plan.scene.view == "side" and bool(struck_by(layer, solution))),
     ]
     if (miss := min(abs(path[-1] - end) for end in ends)) > TOLERANCE:
         return f"ends {miss:.0%} of the frame's height from the arrow's head, {head}"
     for t, point in zip(arrow.at or [], arrow.points, strict=False):
-        if abs(np.interp(t, times, path) - way[0] - plan.point(*np.subtract(point, arrow.points[0]))) > TOLERANCE:
+        if (
+            abs(np.interp(t, times, path) - arrow_path[0] - plan.point(*np.subtract(point, arrow.points[0])))
+            > TOLERANCE
+        ):
             return f"is not at {on_grid(*point)} at {t:g} s, as its arrow says"
-    for point in [] if lawful else way[1:-1]:
+    for point in [] if lawful else arrow_path[1:-1]:
         if not len(near := np.flatnonzero(distance_to_segment(point, path[:-1], path[1:]) <= TOLERANCE)):
-            bend = point - way[0] + plan.point(*arrow.points[0])
+            bend = point - arrow_path[0] + plan.point(*arrow.points[0])
             return f"does not pass the arrow's bend at {on_grid(bend.real / plan.aspect, bend.imag)}"
         path = path[near[0] :]
     return None
@@ -147,20 +151,20 @@ def taken_over(layer: Layer, solution: Solution) -> float | None:
     return float(fallen[0]) if solution.plan.scene.view == "side" and len(fallen) else None
 
 
-def _sets_out(path: np.ndarray, ordered: np.ndarray, way: np.ndarray, first: complex | None) -> bool:
+def _sets_out(path: np.ndarray, ordered: np.ndarray, arrow_path: np.ndarray, first: complex | None) -> bool:
     """Whether a path starts off forward, and keeps to the way or to the ground under it while it is `ordered`."""
     moved = path - path[0]
     before = path[ordered]
     heading = first or next(iter(moved[np.abs(moved) > TOLERANCE / 10]), 0j)
-    along, position = route(way)
-    level = np.real(way) + 1j * way[0].imag
+    along, position = route(arrow_path)
+    level = np.real(arrow_path) + 1j * arrow_path[0].imag
     return any(
         dot(heading or 0j, course[1] - course[0]) > 0
         and (
             distance_to_segment(before[:, None], course[:-1], course[1:]).min(axis=1)
             <= TOLERANCE + STRAYING * np.abs(moved[ordered])
         ).all()
-        for course in (way, position(np.linspace(0, along[-1], 60)), level)
+        for course in (arrow_path, position(np.linspace(0, along[-1], 60)), level)
     )
 
 

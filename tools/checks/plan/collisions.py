@@ -10,7 +10,7 @@ from ...motion.physics.containers import entry_of, is_within, walls_of
 from ...motion.plan import Surface
 from ...spec.arguments import on_grid
 from ...workspace.verdict import Check
-from .samples import Body, of_the_height, spells
+from .samples import Body, intervals, of_the_height
 
 SLACK = 0.035
 """In frame heights: how far off a surface that was placed by eye may be."""
@@ -83,9 +83,9 @@ def through_each_other(one: Body, other: Body) -> Check | None:
     tried = [*samples[np.argsort(-bounds)[:24:4]], *samples[:: 1 + len(samples) // 8]]
     share, sample = max((_covered(one, other, sample), sample) for sample in tried)
     at_first = _covered(one, other, int(both.argmax()))
-    small, large = sorted((one, other), key=lambda body: body.form(sample).area)
-    depth, normal = penetration(small.form(sample), large.form(sample))
-    skewered = share > DEEPEST_SHARE / 3 and depth > min(body.form(sample).breadth(normal) for body in (one, other))
+    small, large = sorted((one, other), key=lambda body: body.collider(sample).area)
+    depth, normal = penetration(small.collider(sample), large.collider(sample))
+    skewered = share > DEEPEST_SHARE / 3 and depth > min(body.collider(sample).breadth(normal) for body in (one, other))
     if at_first > DEEPEST_SHARE / 3 or not (share > DEEPEST_SHARE or skewered):
         return None
     mover, struck = sorted((one, other), key=lambda body: -abs(body.path[sample] - body.path[0]))
@@ -106,7 +106,7 @@ def hovering(body: Body, others: list[Body], gravity: float | None, asked_to: co
     sinking = np.imag(body.steps) * len(body.times)
     level = (np.abs(sinking) < 0.1) & (np.abs(np.diff(sinking, append=0)) * len(body.times) < 0.15)
     level &= body.shown & (np.abs(body.path - body.path[0]) > SLACK)
-    for start, end in spells(level & (body.beyond_the_frame < 0)):
+    for start, end in intervals(level & (body.beyond_the_frame < 0)):
         aloft = ~_on_a_surface(body, start, end)
         first = start + int(aloft.argmax())
         if aloft.sum() < LONGEST_PAUSE * len(level) or not _unpowered(body, start, gravity):
@@ -119,8 +119,8 @@ def hovering(body: Body, others: list[Body], gravity: float | None, asked_to: co
             for one in body.plan.scene.containers
         ):
             continue
-        colliders = (other.form(middle) for other in others if other is not body and other.shown[middle])
-        if any(penetration(body.form(middle), collider)[0] > -SLACK for collider in colliders):
+        colliders = (other.collider(middle) for other in others if other is not body and other.shown[middle])
+        if any(penetration(body.collider(middle), collider)[0] > -SLACK for collider in colliders):
             continue
         floor = level_under(body.plan, body.layer, body.path[[middle]])[0]
         if np.isnan(floor) and not _plainly_in_the_air(body, start):

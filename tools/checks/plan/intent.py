@@ -75,7 +75,7 @@ def _uncaused(solution: Solution, events: list[Event]) -> list[Check]:
         # A fast blow falls between two ticks of the simulation, so the track sets off a little early.
         by_then = times <= times[first] + TOGETHER
         touched = any((gaps_between(tracks, name, other)[0][by_then] <= STRAYING / 5).any() for other in others)
-        # One that is in flight from the start is met on its way, and one that hangs in the air only falls.
+        # One that is in flight from the start is met on its path, and one that hangs in the air only falls.
         falls = plan.scene.view == "side" and layer.loose
         if not (touched or falls) and path[1] == path[0]:
             detail = f"{name} sets off at {times[first]:.2f} s, before {event.object} or anything else touches it."

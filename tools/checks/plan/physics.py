@@ -10,7 +10,7 @@ from ...motion.segments import Bend
 from ...motion.tracks import SCALE
 from ...spec.arguments import on_grid
 from ...workspace.verdict import Check
-from .samples import Body, of_the_height, spells
+from .samples import Body, intervals, of_the_height
 
 MOST_BEND = 0.15
 """As a share of the motion's extent. Measured tracks of real objects need under 0.05."""
@@ -69,7 +69,7 @@ def out_of_frame(body: Body, meant_to_stay: bool, has_arrow: bool = False) -> Ch
     sent_out = any(min(s.x * body.plan.aspect, (1 - s.x) * body.plan.aspect, s.y, 1 - s.y) < 0 for s in motion.states)
     if sent_out and not meant_to_stay:
         return None
-    for start, end in spells(body.shown & (body.beyond_the_frame > margin) & (body.times < body.layer.free_from)):
+    for start, end in intervals(body.shown & (body.beyond_the_frame > margin) & (body.times < body.layer.free_from)):
         t = body.times[start]
         away = (end - start) * body.times[1]
         falling = not sent_out and body.path[start].imag > 0 and any(law.falls for law in body.laws(t, t))
@@ -99,7 +99,7 @@ def too_quick(bodies: list[Body], period: float | None = None) -> Check | None:
         )
     if period and period < briefest:
         return body.fault("pace", 0, f"swings once every {period:.2f} s, which is too quick to see.", advice)
-    for start, end in spells(total > 1e-6):
+    for start, end in intervals(total > 1e-6):
         covered = np.cumsum(np.sort(total[start:end])[::-1])
         lasts = (1 + np.searchsorted(covered, 0.95 * covered[-1])) * interval
         if covered[-1] > LEAST_JOURNEY and lasts < 0.85 * briefest:
@@ -111,10 +111,10 @@ def too_quick(bodies: list[Body], period: float | None = None) -> Check | None:
 
 
 def _climbs_higher(body: Body, others: list[Body]) -> Check | None:
-    """With nothing to drive it, an object cannot come to the top of its way higher than it last did."""
+    """With nothing to drive it, an object cannot come to the top of its path higher than it last did."""
     y = np.imag(body.path)
     fall = np.imag(body.steps)
-    tops = [end for _, end in spells(fall < -1e-7) if end < len(y) - 1]
+    tops = [end for _, end in intervals(fall < -1e-7) if end < len(y) - 1]
     if abs(body.steps[0]) < 0.1 * np.abs(body.steps).max() and fall[0] >= 0:
         tops.insert(0, 0)
     for before, after in pairwise(tops):
@@ -180,4 +180,4 @@ def _outruns_its_striker(body: Body, others: list[Body]) -> Check | None:
 
 def _touching(body: Body, others: list[Body], sample: int) -> list[Body]:
     movers = (other for other in others if other is not body and other.moves and other.shown[sample])
-    return [other for other in movers if penetration(body.form(sample), other.form(sample))[0] > -2 * TOUCH]
+    return [other for other in movers if penetration(body.collider(sample), other.collider(sample))[0] > -2 * TOUCH]

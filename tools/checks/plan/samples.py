@@ -73,7 +73,7 @@ class Body:
     def samples(self, *times: float) -> list[int]:
         return np.minimum(np.searchsorted(self.times, times), len(self.times) - 1).tolist()
 
-    def form(self, sample: int) -> Collider:
+    def collider(self, sample: int) -> Collider:
         return collider_of(self.plan, self.layer, self.rows[sample])
 
     def laws(self, start: float, end: float) -> list[Primitive]:
@@ -112,7 +112,7 @@ def footprints_of(solution: Solution, bodies: list[Body]) -> list[Body]:
     return [replace(flat, pictured=body) for flat, body in zip(bodies_of(solution.from_above), bodies, strict=True)]
 
 
-def spells(flags: np.ndarray) -> list[tuple[int, int]]:
+def intervals(flags: np.ndarray) -> list[tuple[int, int]]:
     """Each run of true samples: its first, and the one after its last."""
     return [(start, end) for start, end in np.flatnonzero(np.diff(np.r_[0, flags, 0])).reshape(-1, 2).tolist()]
 

@@ -20,7 +20,7 @@ FITS = 1.2
 OFF_PACE, FAR_OFF_PACE = 1.5, 2.1
 """How many times too slow or too fast what is driven may be throughout: on a long move, and on a short one."""
 LEFT_TO_GO = 0.02
-"""In frame heights. A still picture has stopped too soon if this much of a path remains."""
+"""In frame heights. A still image has stopped too soon if this much of a path remains."""
 
 
 def check_object(track: Trajectory) -> Check:
@@ -75,7 +75,7 @@ def _strayed(track: Trajectory) -> Check | None:
 
 
 def _stalled(track: Trajectory) -> Check | None:
-    """Leeway is for what moves. A picture that stands still on the way has stopped, however near the end."""
+    """Leeway is for what moves. An image that stands still on the way has stopped, however near the end."""
     watched = track.watched
     at = watched.still_from
     if not (track.driven[at] and track.found[at] and track.times[-1] - track.times[at] >= LASTING):
@@ -252,11 +252,11 @@ def _posed(track: Trajectory) -> Check | None:
 
 
 def _failure(track: Trajectory, name: str, detail: str, at: int) -> Check:
-    thing = track.name
+    obj = track.name
     marks = {"planned": track.plan[at, :2], "found": track.seen["pose"][at, :2]}
     t = track.times[at]
     weight = float(np.nan_to_num(track.error[at]))
-    return Check(name=name, detail=f"{thing} {detail}", object=thing, t=t, marks=marks, weight=weight)
+    return Check(name=name, detail=f"{obj} {detail}", object=obj, t=t, marks=marks, weight=weight)
 
 
 def _middle(frames: np.ndarray) -> int:

@@ -74,7 +74,7 @@ class VideoReport:
 
 
 def rank_of(checks: list[Check], adherence: float) -> tuple[int, bool, bool, float]:
-    """Lower is better: by verdict; then a spoiled picture or the draft again comes last; then by adherence."""
+    """Lower is better: by verdict; then a spoiled image or the draft again comes last; then by adherence."""
     status = max((("passed", "unchecked", "failed").index(check.status) for check in checks), default=0)
     spoiled = any(check.name in CAUSES for check in failures(checks))
     return status, spoiled, any(check.name == "pasted" for check in checks), -adherence

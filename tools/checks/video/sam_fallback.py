@@ -176,7 +176,7 @@ def _take_in(track: Trajectory, chosen: np.ndarray, rows: np.ndarray) -> None:
         right, down, cut, other_colours, growth, turn, stretch = joined[n]
         position = plan[n, :2] + (right, down)
         if track.placed[n] and math.dist(position, track.places[n]) > 2 * track.tight[n]:
-            continue  # The template has it on its path, so SAM has some other thing.
+            continue  # The template has it on its path, so SAM has some other object.
         position = seen["pose"][n, :2].copy() if track.placed[n] else position
         seen["pose"][n] = *position, plan[n, 2] * np.nan_to_num(growth, nan=1), plan[n, 3] + np.nan_to_num(turn)
         seen["steady"][n] = carried(np.linalg.inv(watched.cameras[n]), position)

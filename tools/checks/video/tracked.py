@@ -24,7 +24,7 @@ DOUBLES_EVERY = 0.25
 """Seconds between searches for a second copy of each object."""
 SNAPSHOTS = 12
 LONG_CLIP, HARDLY_CHANGED, HARDLY_MOVED = 10, 0.1, 0.03
-"""In a clip of more seconds than this, objects are not searched for again until this share of the picture has changed,
+"""In a clip of more seconds than this, objects are not searched for again until this share of the image has changed,
 or the plan has moved one by this share of the frame's height, or `DOUBLES_EVERY` has passed."""
 CHANGED = 30
 """Grey levels by which a pixel must differ to have changed."""
@@ -98,7 +98,7 @@ class TrackedVideo:
 
     @cached_property
     def still_from(self) -> int:
-        """The first frame of those at the end that are all one picture."""
+        """The first frame of those at the end that are all one image."""
         changes = np.array([cv2.norm(one, self.thumbnails[-1], cv2.NORM_INF) for one in self.thumbnails])
         return int(np.flatnonzero(changes > UNCHANGED).max(initial=-1)) + 1
 

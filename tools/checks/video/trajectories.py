@@ -176,7 +176,7 @@ class Trajectory:
     def in_doubt(self) -> bool:
         """Whether the doubtful frames matter, which they do not if the clear ones have it far from its path.
 
-        Nor do they if the picture stands still while the plan has far to go.
+        Nor do they if the image stands still while the plan has far to go.
         """
         later = self.plan[self.times >= self.times[self.watched.still_from] + self.most_lag, :2]
         if len(later) and np.linalg.norm(np.ptp(later, axis=0)) > 2 * self.near.max() and self.found[-1]:

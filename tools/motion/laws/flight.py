@@ -70,7 +70,7 @@ def _drifting_guesses(keys: Keys) -> Values:
 
 
 DRIFTING = Primitive(
-    "Tends toward a steady speed against drag: rising, sinking or wind-borne things.",
+    "Tends toward a steady speed against drag: rising, sinking or wind-borne objects.",
     {
         "vx": FREE,
         "vy": FREE,
@@ -201,7 +201,7 @@ def _gains_height(p: Values, bend: float, keys: Keys) -> tuple[int, str] | None:
             gain = (floor - y[state]) / (floor - y[before[-1]])
             return state, (
                 f"is {gain:.2g} times as high above the floor as the peak before it, but a bounce only loses height. "
-                f"Put it at about {LIVELY**2:.0%} of that peak's height, or use `path` for a thing that jumps by itself"
+                f"Put it at about {LIVELY**2:.0%} of that peak's height, or use `path` for what jumps by itself"
             )
     return None
 

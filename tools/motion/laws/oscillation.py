@@ -65,7 +65,7 @@ def _spring_schedule(arrow: np.ndarray, seconds: float) -> Schedule:
 
 
 SPRING = Primitive(
-    "Oscillates along a line and dies away: springs, bobbing and wobbling things.",
+    "Oscillates along a line and dies away: springs, bobbing and wobbling objects.",
     {"x": FREE, "y": FREE, "dx": FREE, "dy": FREE, "phase": FREE, "period": PERIOD, "damping": DAMPING},
     lambda t, p, keys: p["x"] + 1j * p["y"] + (p["dx"] + 1j * p["dy"]) * _wave(t, p),
     _spring_guesses,

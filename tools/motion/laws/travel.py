@@ -38,7 +38,7 @@ def _path(t: np.ndarray, p: Values, keys: Keys) -> np.ndarray:
 
 
 LINEAR = Primitive(
-    "Straight lines at a steady speed: things that are driven, pushed or carried.",
+    "Straight lines at a steady speed: objects that are driven, pushed or carried.",
     EASING,
     _linear,
     _unhurried,
@@ -46,7 +46,7 @@ LINEAR = Primitive(
     grounded=True,
 )
 PATH = Primitive(
-    "A smooth curve through the states, with a smooth speed: things that steer, swim or fly.",
+    "A smooth curve through the states, with a smooth speed: objects that steer, swim or fly.",
     EASING,
     _path,
     _unhurried,
@@ -62,7 +62,7 @@ SAMPLED = Primitive(
     grounded=True,
 )
 HOLD = Primitive(
-    "Stays where it is: a wait between two motions, or a thing that only turns, grows or fades.",
+    "Stays where it is: a wait between two motions, or an object that only turns, grows or fades.",
     {},
     lambda t, p, keys: np.zeros(np.shape(t), complex),
     lambda keys: {},

@@ -12,7 +12,7 @@ from ..plan import Layer, Plan, Surface
 from ..tracks import ROTATION, SCALE, centres
 
 ROUND = 0.8
-"""A form that fills this share of its enclosing circle is a disc, even with a bite hidden by a neighbour."""
+"""A collider that fills this share of its enclosing circle is a disc, even with a bite hidden by a neighbour."""
 TOUCH = 0.015
 """In frame heights: masks that are this close are of objects that touch."""
 CLEARANCE = 2e-4
@@ -86,12 +86,12 @@ def _upright(outline: tuple[Pair, ...]) -> Collider:
 
 
 def offsets_of(layer: Layer, rows: np.ndarray) -> np.ndarray:
-    """From a layer's centre to its form's. They differ for a ball that is partly hidden."""
+    """From a layer's centre to its collider's. They differ for a ball that is partly hidden."""
     return _upright(tuple(layer.outline)).centre * rows[..., SCALE] * np.exp(1j * np.radians(rows[..., ROTATION]))
 
 
 def collider_of(plan: Plan, layer: Layer, row: np.ndarray | None = None) -> Collider:
-    """A layer's form in a row of its track, or where it starts."""
+    """A layer's collider in a row of its track, or where it starts."""
     row = np.array(layer.start.row()) if row is None else row
     collider = _upright(tuple(layer.outline))
     centre = complex(centres(row, plan.aspect) + offsets_of(layer, row))
@@ -108,7 +108,7 @@ def bases_of(plan: Plan, layer: Layer, rows: np.ndarray) -> np.ndarray:
 
 
 def penetration(a: Collider, b: Collider) -> tuple[float, complex]:
-    """How deep two forms overlap (negative for a gap), and the direction in which `b` gets clear soonest."""
+    """How deep two colliders overlap (negative for a gap), and the direction in which `b` gets clear soonest."""
     apart = b.centre - a.centre
     toward = apart / abs(apart) if apart else 1 + 0j
     if (a.radius and b.radius) or abs(apart) > a.reach + b.reach + 2 * TOUCH:
@@ -119,7 +119,7 @@ def penetration(a: Collider, b: Collider) -> tuple[float, complex]:
 
 
 def supporters(name: str, colliders: dict[str, Collider]) -> list[str]:
-    """The forms that `name` rests on, seen from the side."""
+    """The colliders that `name` rests on, seen from the side."""
     upper = colliders[name]
     found = []
     for other, lower in colliders.items():
@@ -145,7 +145,7 @@ def level_under(plan: Plan, layer: Layer, points: np.ndarray) -> np.ndarray:
 
 
 def trimmed_apart(a: Collider, b: Collider) -> tuple[Collider, Collider] | None:
-    """Two forms cut back to where they meet, or None if one lies so deep in the other that they cannot be touching."""
+    """Two colliders cut back to where they meet, or None if one lies too deep in the other to be only touching."""
     depth, normal = penetration(a, b)
     if depth <= -CLEARANCE:
         return a, b
@@ -158,7 +158,7 @@ def trimmed_apart(a: Collider, b: Collider) -> tuple[Collider, Collider] | None:
 
 
 def trimmed_to(collider: Collider, start: complex, end: complex) -> Collider | None:
-    """A form cut back to its own side of a surface, or None if it lies across it."""
+    """A collider cut back to its own side of a surface, or None if it lies across it."""
     depth, normal = penetration(collider, Collider((start + end) / 2, np.array([start - end, end - start]) / 2))
     if depth <= 0:
         return collider

@@ -26,9 +26,9 @@ Tangles = set[frozenset[Hashable]]
 
 @dataclass(frozen=True)
 class Solid:
-    form: Collider
+    collider: Collider
     pieces: list[np.ndarray]
-    """Convex, and around the form's centre. A disc has none."""
+    """Convex, and around the collider's centre. A disc has none."""
     mass: float
     breadth: float
     """What the wind meets, where a middling body's is 1."""
@@ -36,8 +36,8 @@ class Solid:
     @property
     def gyration(self) -> float:
         """The moment of a unit of its mass about its centre."""
-        a = np.concatenate(self.pieces or [self.form.corners])
-        b = np.concatenate([np.roll(piece, -1) for piece in self.pieces or [self.form.corners]])
+        a = np.concatenate(self.pieces or [self.collider.corners])
+        b = np.concatenate([np.roll(piece, -1) for piece in self.pieces or [self.collider.corners]])
         wedges = np.imag(np.conj(a) * b)
         return float(wedges @ (np.abs(a) ** 2 + np.real(np.conj(a) * b) + np.abs(b) ** 2) / (6 * wedges.sum()))
 

@@ -46,8 +46,8 @@ class Participant:
     joint: Joint | None
 
     @property
-    def form(self) -> Collider:
-        return self.solid.form
+    def collider(self) -> Collider:
+        return self.solid.collider
 
     @property
     def free_from(self) -> float:
@@ -70,7 +70,7 @@ def simulate(plan: Plan, tracks: dict[str, Track], gravity: float) -> tuple[dict
     moved = {}
     for actor, pose in zip(world.actors, poses.swapaxes(0, 1), strict=True):
         shift = pose - pose[0]
-        furthest = np.max(np.hypot(shift[:, 0], shift[:, 1]) / UNIT + np.abs(shift[:, 2]) * actor.form.reach)
+        furthest = np.max(np.hypot(shift[:, 0], shift[:, 1]) / UNIT + np.abs(shift[:, 2]) * actor.collider.reach)
         if actor.free_from < plan.seconds and (not actor.layer.loose or furthest > (SETTLING if world.gravity else 0)):
             moved[actor.layer.name] = _track(plan, actor, world.times[: len(pose)], pose, tracks[actor.layer.name])
     return moved, [contact for contact in world.contacts if {contact.name, contact.other} & set(moved)]
@@ -116,8 +116,8 @@ class World:
         self.space.on_collision(begin=self._begin, separate=self._separate)
         layers = plan.layers
         surfaces = surfaces_of(plan)
-        forms = {layer.name: collider_of(plan, layer) for layer in layers}
-        self.resting = {name: supporters(name, forms) if gravity else [] for name in forms}
+        colliders = {layer.name: collider_of(plan, layer) for layer in layers}
+        self.resting = {name: supporters(name, colliders) if gravity else [] for name in colliders}
         solids, self.tangled = solids_of(plan, surfaces)
         self.owners: dict[pymunk.Shape, tuple[Hashable, Layer | Surface]] = {}
         self.actors = [self._actor(layer, solids[layer.name]) for layer in layers]
@@ -132,9 +132,9 @@ class World:
 
     def _actor(self, layer: Layer, solid: Solid) -> Participant:
         body = pymunk.Body(body_type=pymunk.Body.KINEMATIC)
-        body.position = _vector(solid.form.centre)
+        body.position = _vector(solid.collider.centre)
         polygons = [pymunk.Poly(body, [_vector(corner) for corner in piece]) for piece in solid.pieces]
-        shapes = polygons or [pymunk.Circle(body, (solid.form.radius or 0) * UNIT)]
+        shapes = polygons or [pymunk.Circle(body, (solid.collider.radius or 0) * UNIT)]
         self.space.add(body, *(_made_of(shape, layer.material) for shape in shapes))
         self.owners |= dict.fromkeys(shapes, (layer.name, layer))
         planned = self.tracks[layer.name](self.times)
@@ -150,7 +150,7 @@ class World:
         goals = [self._goals(actor) for actor in self.actors]
         busy = max((np.flatnonzero(np.diff(goal, axis=0).any(axis=1)).max(initial=0) for goal in goals), default=0)
         busy = max(busy, max(actor.free_from for actor in self.actors if actor.free_from < np.inf) / TICK) + 1
-        thinnest = min(-dot(a.form.normals()[:, None], a.form.corners).min(axis=1).max() for a in self.actors)
+        thinnest = min(-dot(a.collider.normals()[:, None], a.collider.corners).min(axis=1).max() for a in self.actors)
         stride = STRIDE * max(thinnest, 0.01) * UNIT
         bodies = [actor.body for actor in self.actors]
         waiting = dict(enumerate(self.actors))
@@ -190,7 +190,7 @@ class World:
 
     def _let_go(self, actor: Participant) -> None:
         body = actor.body
-        collider = actor.form
+        collider = actor.collider
         motion = actor.layer.motion
         ground = self.space.static_body
         body.body_type = pymunk.Body.DYNAMIC
@@ -235,7 +235,7 @@ class World:
     def _pin(self, actor: Participant, joint: Joint) -> None:
         self.space.add(pymunk.PivotJoint(self.space.static_body, actor.body, _vector(joint.pivot)))
         gyration = actor.body.moment / actor.body.mass / UNIT**2
-        pull = _vector(joint.pull(actor.form.centre, gyration) if joint.swing else 1j * self.gravity)
+        pull = _vector(joint.pull(actor.collider.centre, gyration) if joint.swing else 1j * self.gravity)
 
         def step(body: pymunk.Body, gravity: object, damping: float, seconds: float) -> None:
             pymunk.Body.update_velocity(body, pull, math.exp(-2 * joint.damping * seconds), seconds)
@@ -249,7 +249,7 @@ class World:
         wind = self.plan.scene.wind
         if body.body_type != pymunk.Body.DYNAMIC:
             return
-        if container and is_within(self.plan, container, complex(*body.position) / UNIT + 0.5j * actor.form.reach):
+        if container and is_within(self.plan, container, complex(*body.position) / UNIT + 0.5j * actor.collider.reach):
             if not body.is_sleeping:
                 kept = math.exp(-CONTENTS * TICK)
                 body.velocity = body.velocity.x * kept, max(body.velocity.y, body.velocity.y * kept)
@@ -267,7 +267,7 @@ class World:
         """Stop each body that is over a pocket, and let nothing meet it."""
         for actor, (x, y, _) in zip(self.actors, poses.tolist(), strict=True):
             for pocket in self.plan.scene.pockets if actor.body.velocity != (0, 0) else ():
-                if abs(complex(x, y) / UNIT - self.plan.point(*pocket.centre)) < capture_radius(pocket, actor.form):
+                if abs(complex(x, y) / UNIT - self.plan.point(*pocket.centre)) < capture_radius(pocket, actor.collider):
                     actor.body.velocity = 0, 0
                     actor.body.angular_velocity = 0
                     for shape in actor.body.shapes:

@@ -16,7 +16,7 @@ from ..masks import (
     radius_of,
     runs_out,
 )
-from ..segmentation.labels import FLYING, SELF_PROPELLED
+from ..segmentation.detector import FLYING, SELF_PROPELLED
 from ..segmentation.outlines import Probe
 from .cloth import hung_side, pinned_side, softness_of, with_its_stripes, with_room
 from .rotors import hub_of, rotor_of, slant_of

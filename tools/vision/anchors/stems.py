@@ -61,14 +61,14 @@ class Stalk:
     base: complex
     neck: complex
     """Where the stem meets the head."""
-    sureness: float = 1.0
+    confidence: float = 1.0
     leaves: np.ndarray | bool = False
     """More that seems to grow on the stem."""
 
     def enlarged(self, size: Size) -> "Stalk":
         zoom = size[1] / len(self.whole)
         whole, head, leaves = (at_size(mask, size) for mask in (self.whole, self.head, self.whole | self.leaves))
-        return Stalk(whole, head, zoom * self.base, zoom * self.neck, self.sureness, leaves)
+        return Stalk(whole, head, zoom * self.base, zoom * self.neck, self.confidence, leaves)
 
     @property
     def length(self) -> float:
@@ -126,7 +126,7 @@ def _search(
     # A lead is often on a stem's edge. Asked again in its middle, the segmenter is surer, and gives its whole width.
     for stalk in sorted(found, key=lambda stalk: -_worth(stalk, toward))[:2]:
         found += stalks_at(_middle(stalk))
-    best = max((one for one in found if one.sureness > FAINTEST), key=lambda one: _worth(one, toward), default=None)
+    best = max((one for one in found if one.confidence > FAINTEST), key=lambda one: _worth(one, toward), default=None)
     if best is None:
         return own
     stem = best.whole & ~head
@@ -209,7 +209,7 @@ def _divided(
     mask: np.ndarray,
     grip: complex,
     toward: complex,
-    sureness: float = 1.0,
+    confidence: float = 1.0,
     known_head: np.ndarray | None = None,
 ) -> Stalk | None:
     """A mask as a head on a stem, if it is that."""
@@ -235,7 +235,7 @@ def _divided(
     stem = joined_to(mask & ~head, _around(base, mask))
     if not (joint := stem & dilate(head, 2)).any():
         return None
-    stalk = Stalk(mask, head, base, centre_of(joint), sureness)
+    stalk = Stalk(mask, head, base, centre_of(joint), confidence)
     return stalk if stalk.length > 0.6 and abs(base - stalk.neck) > 5 * np.quantile(depth[stem], 0.8) else None
 
 
@@ -243,7 +243,7 @@ def _worth(stalk: Stalk, toward: complex) -> float:
     """Long, sure, and the likely way."""
     arm = stalk.base - centre_of(stalk.head)
     likely = 1.2 + (arm / toward).real / abs(arm)
-    return likely * min(stalk.length, 4) ** 0.7 * (0.1 + stalk.sureness)
+    return likely * min(stalk.length, 4) ** 0.7 * (0.1 + stalk.confidence)
 
 
 def leads_from(image: np.ndarray, head: np.ndarray, toward: complex, plumb: bool) -> list[complex]:

@@ -81,7 +81,7 @@ def extract_layers(
     # An offcut shares its object's shadow and would smear into the hole, so it is lifted too, and then put back.
     wholes = [mask | part for mask, part in zip(masks, offcuts.parts, strict=True)] if offcuts else masks
     moving = np.any(masks, axis=0)
-    things = np.any(wholes, axis=0)
+    objects = np.any(wholes, axis=0)
     darkness, deep = shadows_of(image, wholes, empty, offcuts and offcuts.doubtful)
     away = np.stack([distance_from(mask) for mask in masks])
     owner = away.argmin(0)
@@ -91,30 +91,30 @@ def extract_layers(
     ]
     for number, mask in enumerate(masks):
         if side and not crowded[number] and not deep[dilate(mask, RIM)].any():
-            below = shadow_below(image, mask, things)
+            below = shadow_below(image, mask, objects)
             owner[below > darkness.mean(-1)] = number
             darkness = np.maximum(darkness, below[..., None])
             if below.any():
                 floors[number] = round((int(below.sum(1).argmax()) + 0.5) / len(mask), 4)
 
     # A dark object's reflection was taken for its shadow, and goes along as that.
-    reflections = [reflection_of(image, mask) & ~things for mask in masks]
+    reflections = [reflection_of(image, mask) & ~objects for mask in masks]
     reflections = [one & (fraction_inside(one, deep) < 0.5) for one in reflections]
     for number, reflection in enumerate(reflections):
         owner[reflection] = number
     reflected = np.any(reflections, axis=0)
 
     lit = as_bytes((image + np.float32(BLACK)) * np.exp(darkness) - BLACK)
-    hole = _hole(lit, np.logical_or(things, reflected), deep, darkness.mean(-1))
+    hole = _hole(lit, np.logical_or(objects, reflected), deep, darkness.mean(-1))
     background = inpaint(lit, hole, 0) if empty is None else _pasted(lit, empty, hole)
 
     lost = np.log((_grey(background) + 1) / (_grey(image) + 1))
-    lost = smoothed((lost * ~reflected)[..., None], ~dilate(things, 1), 1.2)[..., 0].clip(0, 3)
+    lost = smoothed((lost * ~reflected)[..., None], ~dilate(objects, 1), 1.2)[..., 0].clip(0, 3)
     ground = image.copy()
     cutouts = []
     for mask in reversed(masks):
-        cutouts.insert(0, _peeled(ground, mask, things & ~mask, background * np.exp(-lost)[..., None]))
-    if (staying := things & ~moving).any():
+        cutouts.insert(0, _peeled(ground, mask, objects & ~mask, background * np.exp(-lost)[..., None]))
+    if (staying := objects & ~moving).any():
         offcut = _peeled(image.copy(), staying, moving, image)
         alpha = offcut.pixels[..., 3:] / 255
         background[offcut.window] = as_bytes(alpha * offcut.pixels[..., :3] + (1 - alpha) * background[offcut.window])
@@ -149,12 +149,12 @@ def _grey(image: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
 
 
-def _hole(lit: np.ndarray, things: np.ndarray, deep: np.ndarray, darkness: np.ndarray) -> np.ndarray:
+def _hole(lit: np.ndarray, objects: np.ndarray, deep: np.ndarray, darkness: np.ndarray) -> np.ndarray:
     """All that cannot be kept: the objects with a rim, their deep or steep shadows, and the slits between."""
-    rim = min(max(round(max(things.shape) / 170), 2), RIM)
+    rim = min(max(round(max(objects.shape) / 170), 2), RIM)
     hole = (
-        dilate(things, rim)
-        | dilate(things, rim + 3) & (darkness > 0.03)
+        dilate(objects, rim)
+        | dilate(objects, rim + 3) & (darkness > 0.03)
         | dilate(deep, rim + 2 + round(radius_of(deep) / 8))
     )
     for piece in connected_components(hole):

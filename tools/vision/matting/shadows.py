@@ -54,7 +54,7 @@ def shadows_of(
     `empty` is the scene without the objects, if there is an image of it. A dark patch that reaches into
     `doubtful` may be a part that a person cut off to stay.
     """
-    things = np.any(masks, axis=0)
+    objects = np.any(masks, axis=0)
     size = size_of(image)
     radius = float(np.median([radius_of(mask) for mask in masks]))
     colours = _log(image, grid := _grid(image, radius))
@@ -62,22 +62,22 @@ def shadows_of(
     reach = radius * grid[0] / size[0]
 
     # What the frame cuts may run on, so there a shadow must end sooner.
-    covered = _cells(things, grid)
+    covered = _cells(objects, grid)
     limits = np.pad(np.full(np.subtract(grid[::-1], 2), FAR), 1, constant_values=0.5)
     far = distance_from(covered) > limits * reach
     level = colours + _hollows(colours, covered, far) if unshaded is None else unshaded
     lost = cv2.resize(smoothed(level, ~covered, 0.3), size) - cv2.GaussianBlur(
         _log(image, size), (0, 0), 1 + radius / 40
     )
-    dark = _opened((_shade(lost) > DEEP) & ~dilate(things, 1)) > 0
-    deep = np.zeros_like(things)
+    dark = _opened((_shade(lost) > DEEP) & ~dilate(objects, 1)) > 0
+    deep = np.zeros_like(objects)
     for piece in connected_components(dark, radius**2 / 30):
         in_doubt = doubtful is not None and bool(doubtful[piece].any()) and not _lies_flat(piece)
-        if any(_casts(mask, piece) for mask in masks) and not _is_a_thing(image, piece, things, in_doubt):
+        if any(_casts(mask, piece) for mask in masks) and not _is_a_thing(image, piece, objects, in_doubt):
             deep |= piece
 
     # A crowd darkens more ground than one of its members does.
-    covered = _cells(things | deep, grid)
+    covered = _cells(objects | deep, grid)
     edges = _edges(colours := np.where(covered[..., None], smoothed(colours, ~covered, 0.5), colours))
     reach = max([reach, *map(radius_of, connected_components(covered))])
     far = distance_from(covered) > NEAR * reach
@@ -96,7 +96,7 @@ def shadows_of(
     return cv2.resize(darkness, size), deep
 
 
-def shadow_below(image: np.ndarray, mask: np.ndarray, things: np.ndarray) -> np.ndarray:
+def shadow_below(image: np.ndarray, mask: np.ndarray, objects: np.ndarray) -> np.ndarray:
     """The darkness of a soft patch on the floor under an object in the air; zero if there is none."""
     grid = _grid(image, radius_of(mask))
     left, top, right, bottom = bounding_box(mask)
@@ -106,7 +106,7 @@ def shadow_below(image: np.ndarray, mask: np.ndarray, things: np.ndarray) -> np.
     colours = cv2.blur(_log(image, grid), (5, 1))
     # A floor's light and boards change with the row.
     levelled = colours - np.median(colours[:, aside[0] < 4], axis=1, keepdims=True)
-    lost = _hollows(levelled, _cells(things, grid) | _edges(colours), (aside > 2) | ~low)
+    lost = _hollows(levelled, _cells(objects, grid) | _edges(colours), (aside > 2) | ~low)
     depth = _shade(lost) * low
     patch = reconstruct(depth, depth == (depth * (aside < 1)).max())
     left_end, start, right_end, end = bounding_box(core := patch > patch.max() / 3)
@@ -182,7 +182,7 @@ def _opened(values: np.ndarray) -> np.ndarray:
 
 
 def _casts(mask: np.ndarray, piece: np.ndarray) -> bool:
-    """Whether a dark patch is an object's shadow. In doubt it is not: better that a shadow stays than a thing goes."""
+    """Whether a dark patch is an object's shadow. In doubt it is not: better a shadow stays than an object goes."""
     _, top, _, bottom = bounding_box(mask)
     gap = 3 + round(radius_of(mask) / 8)
     near = window_around(mask, gap)
@@ -193,13 +193,13 @@ def _casts(mask: np.ndarray, piece: np.ndarray) -> bool:
     return bool(contact > 0.5 * np.sqrt(area(piece)) and lower > -0.3 and solid)
 
 
-def _is_a_thing(image: np.ndarray, piece: np.ndarray, things: np.ndarray, by_outline: bool) -> bool:
+def _is_a_thing(image: np.ndarray, piece: np.ndarray, objects: np.ndarray, by_outline: bool) -> bool:
     """Whether a dark patch has a pattern of its own beside `objects`, or, `by_outline`, even just a sharp edge."""
     near = window_around(piece, 4)
     steps = cv2.morphologyEx(_log(image[near], size_of(piece[near])).mean(-1), cv2.MORPH_GRADIENT, np.ones((3, 3)))
     solid = inside(contours_of(piece[near].copy()), steps.shape)
-    judged = dilate(solid, 2) if by_outline else erode(solid, 4) & ~things[:, near[1]].any(0)
-    return area(judged & ~dilate(things[near], 4) & (steps > 2 * EDGE)) > 0.12 * area(solid)
+    judged = dilate(solid, 2) if by_outline else erode(solid, 4) & ~objects[:, near[1]].any(0)
+    return area(judged & ~dilate(objects[near], 4) & (steps > 2 * EDGE)) > 0.12 * area(solid)
 
 
 def _log(image: np.ndarray, grid: tuple[int, int]) -> np.ndarray:

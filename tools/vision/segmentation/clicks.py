@@ -13,17 +13,7 @@ import numpy as np
 
 from ..edges import outline_in, sharpest_in
 from ..images import size_of
-from ..masks import (
-    Point,
-    area,
-    bounding_box,
-    deepest,
-    dilate,
-    fraction_inside,
-    iou,
-    largest_component,
-    runs_out,
-)
+from ..masks import Point, area, bounding_box, deepest, dilate, fraction_inside, iou, largest_component, runs_out
 from ..shapes import circle_of, likeness
 from .outlines import BELIEVED, FIRM, around, believed, is_background, is_isolated, is_surface, outlined, surest, tidied
 from .sam import Encoded, MaskPrediction
@@ -53,7 +43,7 @@ def whole_from(encoded: Encoded, point: Point) -> np.ndarray | None:
     if is_background(chosen.mask) or is_surface(chosen.mask):
         return None
     best = largest_component(chosen.mask, point)
-    sureness = chosen.score
+    confidence = chosen.score
     leads = sorted(predictions, key=lambda prediction: area(prediction.mask))
     # The largest gets two looks: the first may find only the inner disc of a puck, and the second is then on its rim.
     for lead in [*leads, leads[-1]]:
@@ -66,14 +56,14 @@ def whole_from(encoded: Encoded, point: Point) -> np.ndarray | None:
         for prediction in [*trusted, *believed(second_look)]:
             if (piece := _larger(prediction.mask, best, point)) is not None:
                 best = piece
-                sureness = max(sureness, prediction.score)
+                confidence = max(confidence, prediction.score)
     mask = tidied(encoded.picture, boxed_again(encoded, best))
     mask = mask if fraction_inside(best, mask) > 0.5 else best
     whole = completed(encoded, mask, point)
-    if whole is not mask or sureness > FIRM:
+    if whole is not mask or confidence > FIRM:
         return whole
     # A thumbnail that has been enlarged has no sharp edge anywhere.
-    is_clear = outline_in(encoded.picture, mask).is_clear(encoded.derived(sharpest_in), share=1.2 - sureness)
+    is_clear = outline_in(encoded.picture, mask).is_clear(encoded.derived(sharpest_in), share=1.2 - confidence)
     return mask if is_clear else None
 
 
@@ -117,7 +107,7 @@ def boxed_again(encoded: Encoded, mask: np.ndarray) -> MaskPrediction:
         return prediction
     room = 0.12 * math.sqrt(area(mask))
     wider = encoded.in_box((box[0] - room, box[1] - room, box[2] + room, box[3] + room))
-    is_surer = wider.sureness > max(SURE, prediction.sureness)
+    is_surer = wider.confidence > max(SURE, prediction.confidence)
     return wider if is_surer and iou(mask, wider.mask) > 0.6 else prediction
 
 
@@ -152,11 +142,11 @@ def _wholes(encoded: Encoded, part: np.ndarray, point: Point, regions: list[np.n
             continue
         prediction = boxed_again(encoded, region)
         whole = tidied(encoded.picture, prediction)
-        if prediction.sureness < BELIEVED or not holds(whole, part):
+        if prediction.confidence < BELIEVED or not holds(whole, part):
             continue
         whole |= part
         leak = leak_of(encoded.affinities, whole)
-        if leak < TIGHT or (prediction.sureness > SURE and leak < leak_of(encoded.affinities, part) / 2):
+        if leak < TIGHT or (prediction.confidence > SURE and leak < leak_of(encoded.affinities, part) / 2):
             yield whole
 
 

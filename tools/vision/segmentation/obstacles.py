@@ -1,4 +1,4 @@
-"""The objects that the user did not point at: what lies in an object's way, and which of it may be struck."""
+"""The objects that the user did not point at: what lies in an object's path, and which of it may be struck."""
 
 import math
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ from ..masks import (
 )
 from ..shapes import circle_of, likeness
 from .clicks import ZOOM
-from .labels import FIXTURES, SELF_PROPELLED, VEHICLES, label_of
+from .detector import FIXTURES, SELF_PROPELLED, VEHICLES, label_of
 from .outlines import foreground_of, is_plain_ground, outlined
 from .sam import Encoded
 from .similar import ALIKE, VERY_SAME_SHAPE, is_new, look_of, middle_of, on_cells, resemblance_to, twin_at, twins_of
@@ -122,10 +122,10 @@ class ObstacleSearch:
         misses = 0
         heads = [path[-1]] * is_in_frame(complex(*path[-1]), mover)
         while misses < MISSES + 2 * bool(hit or self.found) and len(self.found) < MOST:
-            for thing in struck:
-                if solidity(thing) > REGULAR:
-                    self.like(thing)
-                scores = np.maximum(scores, resemblance_to(self.encoded, thing, 0.15 * thickness))
+            for obj in struck:
+                if solidity(obj) > REGULAR:
+                    self.like(obj)
+                scores = np.maximum(scores, resemblance_to(self.encoded, obj, 0.15 * thickness))
                 reach |= beyond | _above(np.any(self.taken, axis=0)) & upright
             free = ~(spent | dilate(np.any(self.taken, axis=0), 2))
             struck = []

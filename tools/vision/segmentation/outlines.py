@@ -28,7 +28,7 @@ from ..masks import (
     window_around,
 )
 from ..shapes import circle_of
-from .labels import label_of
+from .detector import label_of
 from .sam import Encoded, MaskPrediction, encode_image
 from .wholeness import affinity_of, backbone_name
 

@@ -58,7 +58,7 @@ class MaskPrediction:
         return np.count_nonzero(self.logits > 1) / max(np.count_nonzero(self.logits > -1), 1)
 
     @property
-    def sureness(self) -> float:
+    def confidence(self) -> float:
         return self.score * self.stability_score
 
 

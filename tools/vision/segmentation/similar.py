@@ -98,7 +98,7 @@ def twin_at(encoded: Encoded, point: Point, example: np.ndarray, taken: list[np.
     too_large = area(mask) > 1.15 * ZOOM**2 * area(example)
     if too_large or not outline_in(image, mask).is_clear(outline_in(image, example), share=0.6):
         return None
-    if fit > EXACT_SHAPE and prediction.sureness > SURE:
+    if fit > EXACT_SHAPE and prediction.confidence > SURE:
         # A wheel is exactly like a ball.
         return mask if area(completed(encoded, mask, point)) < 2 * area(mask) else None
     # A twin is only roughly alike where another hides some of it. The gap between two bottles is no such object.

@@ -26,8 +26,7 @@ from ..masks import (
 )
 from ..shapes import shape_of
 from .clicks import completed, holds, whole_from, wholeness_of
-from .detector import Detection
-from .labels import CERTAIN, FURNITURE, LUGGAGE, goes_with, label_of
+from .detector import CERTAIN, FURNITURE, LUGGAGE, Detection, goes_with, label_of
 from .outlines import around, is_background, is_isolated, outlined, surest, tidied
 from .sam import Encoded
 
@@ -81,7 +80,7 @@ def object_named(
     meant = [mask for mask in named if any(contains(mask, point) for point in include)][:1] or named
     if len(meant) > 1:
         positions = ", ".join(f"({shape.x * 1000:.0f}, {shape.y * 1000:.0f})" for shape in map(shape_of, meant[:12]))
-        raise InputError(f"{text!r} fits {len(meant)} things, at {positions}. Give the x and y of the one you mean.")
+        raise InputError(f"{text!r} fits {len(meant)} objects, at {positions}. Give the x and y of the one you mean.")
     return _corrected(encoded, meant[0], include, exclude) if meant else None
 
 
@@ -99,7 +98,7 @@ def confidence_of(encoded: Encoded, mask: np.ndarray) -> float:
     boxed = outlined(encoded, bounding_box(mask))
     # A guess that wavers only within its outline is not firm, yet may be right. Scores from a box run a tenth high.
     outline = boxed.score * iou(boxed.mask, mask) - 0.1
-    return min(0.99, round(float(max(clicked, boxed.sureness, outline)) + 0.1 * wholeness_of(encoded, mask), 2))
+    return min(0.99, round(float(max(clicked, boxed.confidence, outline)) + 0.1 * wholeness_of(encoded, mask), 2))
 
 
 def whole_around(encoded: Encoded, mask: np.ndarray) -> np.ndarray | None:
@@ -112,9 +111,9 @@ def whole_around(encoded: Encoded, mask: np.ndarray) -> np.ndarray | None:
 
 def _whole_at(encoded: Encoded, point: Point, without: Sequence[Point] = ()) -> np.ndarray | None:
     known = known_at(encoded, point)
-    if known is None or known.sureness < 1 - LENIENCE:
+    if known is None or known.confidence < 1 - LENIENCE:
         mask = whole_from(encoded, point)
-        if known is None or (mask is not None and _sureness_of(encoded, mask) > known.sureness + LENIENCE):
+        if known is None or (mask is not None and _sureness_of(encoded, mask) > known.confidence + LENIENCE):
             return mask
     predictions = encoded.at_point(point)
     # The detector's box may cut off a wing or a tail that the click takes in.
@@ -129,7 +128,7 @@ def _whole_at(encoded: Encoded, point: Point, without: Sequence[Point] = ()) -> 
 
 
 def _sureness_of(encoded: Encoded, mask: np.ndarray) -> float:
-    return outlined(encoded, bounding_box(mask)).sureness
+    return outlined(encoded, bounding_box(mask)).confidence
 
 
 def _beside(encoded: Encoded, point: Point, ground: np.ndarray) -> np.ndarray | None:
@@ -201,23 +200,23 @@ def _span(mask: np.ndarray) -> int:
 class KnownThing:
     detection: Detection
     mask: np.ndarray
-    sureness: float
+    confidence: float
     """Of its outline."""
 
 
 def known_at(encoded: Encoded, point: Point) -> KnownThing | None:
     """The detected object under a point. Of several, the one that SAM outlines best."""
     near = disc(encoded.picture.shape, point, 2)
-    things = [_outlined(encoded, one) for one in _detections_at(encoded, (*point, *point))]
-    things = [one for one in things if (one.mask & near).any()]
-    things = [one for one in things if not _is_scenery(one)]
-    return max(things, key=lambda one: one.sureness, default=None)
+    objects = [_outlined(encoded, one) for one in _detections_at(encoded, (*point, *point))]
+    objects = [one for one in objects if (one.mask & near).any()]
+    objects = [one for one in objects if not _is_scenery(one)]
+    return max(objects, key=lambda one: one.confidence, default=None)
 
 
-def with_riders(encoded: Encoded, thing: KnownThing, without: Sequence[Point] = ()) -> np.ndarray:
+def with_riders(encoded: Encoded, obj: KnownThing, without: Sequence[Point] = ()) -> np.ndarray:
     """Its mask with what rides on it, what it rides and what it carries, but for those under a point of `without`."""
-    group = [thing]
-    reach = max(2, round(0.02 * math.sqrt(area(thing.mask))))
+    group = [obj]
+    reach = max(2, round(0.02 * math.sqrt(area(obj.mask))))
     for member in group:
         for found in _detections_at(encoded, tuple(np.add(member.detection.box, (-reach, -reach, reach, reach)))):
             if any(found is one.detection for one in group) or not goes_with(found, member.detection):
@@ -225,25 +224,25 @@ def with_riders(encoded: Encoded, thing: KnownThing, without: Sequence[Point] = 
             # One board or horse leads to its rider, but a rider not on to a second horse.
             if found.label not in {"person", *LUGGAGE} and any(found.label == one.detection.label for one in group):
                 continue
-            if found.label == "person" and member is not thing:
+            if found.label == "person" and member is not obj:
                 continue
             other = _outlined(encoded, found)
             touches = (dilate(member.mask, reach) & other.mask).any()
             if touches and not any(contains(other.mask, point) for point in without):
                 group.append(other)
     if len(group) == 1:
-        return thing.mask
+        return obj.mask
     masks = [one.mask for one in group]
     seams = np.sum([dilate(mask, reach) for mask in masks], axis=0) > 1
     whole = np.logical_or.reduce(masks)
     return whole | seams & close_gaps(whole, reach)
 
 
-def _is_scenery(thing: KnownThing) -> bool:
+def _is_scenery(obj: KnownThing) -> bool:
     # However certain its label, what fills the frame has nowhere to move.
-    if area(thing.mask) > 0.9 * thing.mask.size:
+    if area(obj.mask) > 0.9 * obj.mask.size:
         return True
-    return (thing.detection.label in FURNITURE or thing.detection.score < CERTAIN) and is_background(thing.mask)
+    return (obj.detection.label in FURNITURE or obj.detection.score < CERTAIN) and is_background(obj.mask)
 
 
 def _detections_at(encoded: Encoded, box: Box) -> list[Detection]:
@@ -256,4 +255,4 @@ def _detections_at(encoded: Encoded, box: Box) -> list[Detection]:
 def _outlined(encoded: Encoded, detection: Detection) -> KnownThing:
     prediction = outlined(encoded, detection.box)
     # A leg or a wing tip may show apart from its body, and the box says that it belongs.
-    return KnownThing(detection, tidied(encoded.picture, prediction, speck=0.005), prediction.sureness)
+    return KnownThing(detection, tidied(encoded.picture, prediction, speck=0.005), prediction.confidence)
