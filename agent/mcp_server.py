@@ -163,9 +163,12 @@ class Tools:
             update={} if isinstance(asked, OpenRun) else {"model": AUTOPILOT, "refine": "none"}
         )
         given = asked.model_fields_set - {"run"}
-        if name and (fixed := given & {"size", "view", "fps"}):
-            raise InputError(f"{min(fixed)} is for a new run. Leave out one of {min(fixed)} and run.")
         options = open_run(self._run(name)).options if name else asked.options
+        changed = {
+            key for key in given & {"size", "view", "fps"} if getattr(asked.options, key) != getattr(options, key)
+        }
+        if changed:
+            raise InputError(f"{min(changed)} is for a new run. Leave out one of {min(changed)} and run.")
         request = asked.request(self.root, text, options) if given or not name else None
         if request and name and "seconds" in given:
             request = replace(request, seconds=read_options(options, seconds=asked.seconds).seconds)

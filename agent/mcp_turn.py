@@ -18,7 +18,7 @@ from phyrpr_refine.hardware import left_to_download
 from ..tools.errors import InputError
 from ..tools.spec.arguments import Arguments
 from ..tools.spec.arrows import FORM, parse_arrows
-from ..tools.workspace.artifacts import PlanVersion
+from ..tools.workspace.artifacts import Draft, PlanVersion
 from ..tools.workspace.options import Options
 from ..tools.workspace.services import Draw, Services
 from ..tools.workspace.store import Workspace
@@ -118,8 +118,9 @@ def outside_director(
     """None in place of a call stops the turn, as Ctrl-C would."""
     *earlier, last = state["messages"]
     # An outside agent makes one call at a time, and would spend one on asking for the draft of every sound plan.
-    is_new_plan = isinstance(last, ToolMessage) and last.name == "fit_primitive" and last.status == "success"
-    if is_new_plan and (plan := ws.current(PlanVersion)) and not ws.faults(plan):
+    is_new_plan = not isinstance(last, ToolMessage) or (last.name == "fit_primitive" and last.status == "success")
+    plan = ws.current(PlanVersion) if is_new_plan and not ws.current(Draft) else None
+    if plan and not ws.faults(plan):
         call = {"id": f"{UNASKED}{state['turn']}-{state['steps']}", "name": "render_coarse", "args": {}}
         return AIMessage("The plan is sound, so render it.", tool_calls=[call])
     was_unasked = isinstance(last, ToolMessage) and last.tool_call_id.startswith(UNASKED)
@@ -127,6 +128,8 @@ def outside_director(
     shown = [one.artifact if isinstance(one, ToolMessage) else one.additional_kwargs for one in answers]
     images = [Picture(**image) for one in shown for image in one.get("pictures", [])]
     text = "\n\n".join(one.text for one in answers)
+    if plan and (blocking := [fault for fault in ws.faults(plan) if fault.artifact != plan.id]):
+        text += f"\nIt was not rendered, since {blocking[0].artifact} failed. Mend that, or call render_coarse."
     tell(News(text, images, isinstance(last, ToolMessage) and last.status == "error"))
     if (reply := calls.get()) is None:
         raise KeyboardInterrupt

@@ -9,14 +9,24 @@ from ..spec.arrows import Arrow
 from ..spec.motions import Launch, Trajectory, motion_named
 from ..spec.scene import SceneSpec
 from ..vision.images import size_of
-from ..vision.masks import at_size, bounding_box, contains, dilate
+from ..vision.masks import at_size, bounding_box, contains, dilate, opened
 from ..vision.segmentation.detector import SELF_PROPELLED, label_of
 from ..vision.segmentation.obstacles import ObstacleSearch
 from ..vision.segmentation.sam import encode_image
 from ..vision.segmentation.similar import is_new
+from ..vision.segmentation.whole_object import known_beside
 from ..vision.shapes import shape_of, with_caps
-from ..workspace.accessors import NamedMasks, arrows_of, entering, masks_of, object_at_tail, read_mask, roles_of
-from ..workspace.artifacts import Masks, ObstacleSurvey, Storyboard
+from ..workspace.accessors import (
+    NamedMasks,
+    arrows_of,
+    entering,
+    image_of,
+    masks_of,
+    object_at_tail,
+    read_mask,
+    roles_of,
+)
+from ..workspace.artifacts import Keyframe, Masks, ObstacleSurvey, Storyboard
 from ..workspace.store import Workspace
 from .selection import in_pixels, labels_of
 
@@ -151,3 +161,16 @@ def occluders_in(ws: Workspace, plan: Plan, spec: SceneSpec) -> list[Occluder]:
         if shape > SLENDER or (not met and (shape > UPRIGHT or name in known)):
             occluders.append(Occluder(image=masks.files[name], floor=round(foot / len(mask), 4)))
     return occluders
+
+
+def neighbours_of(ws: Workspace, keyframe: Keyframe, masks: Masks, movers: list[str]) -> np.ndarray:
+    """A mask of the objects that stay beside these: those that were segmented, and those that the detector knows."""
+    pixels = masks_of(ws, masks)
+    moving = np.logical_or.reduce([pixels[name] for name in movers])
+    found = [pixels[name] for name in masks.prompts if name not in movers]
+    # Masks that were put into the workspace ready-made need no model, and get none.
+    if any(target.is_located and not target.mask for target in masks.prompts.values()):
+        encoded = encode_image(image_of(ws, keyframe), ws.services.segmenter)
+        beside = known_beside(encoded, at_size(moving, size_of(encoded.picture)))
+        found += [at_size(mask, size_of(moving)) for mask in beside]
+    return opened(np.logical_or.reduce([np.zeros_like(moving), *found]) & ~dilate(moving, 2), 2)

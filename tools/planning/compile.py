@@ -7,6 +7,7 @@ import numpy as np
 from ..errors import InputError
 from ..motion.appearance import Appearance, Background
 from ..motion.base import time_scaled
+from ..motion.events import events_in
 from ..motion.ground import flattened, on_the_ground, raised
 from ..motion.ground_poses import keeps_to_the_ground
 from ..motion.physics.colliders import collider_of
@@ -24,7 +25,7 @@ from .impulses import Impulse, with_impulses
 from .launch import with_launches
 from .matter import with_breaks
 from .motions import with_motion
-from .pacing import paced, with_usual_friction
+from .pacing import drawn_out, paced, with_usual_friction
 from .sequencing import arrival_of, chained, is_chain, sequenced, timed, waiting_order
 from .supports import FLOOR, usual_materials, with_pivots
 
@@ -61,8 +62,9 @@ def compile_plan(spec: SceneSpec) -> Plan:
     if launches:
         plan = with_usual_friction(plan) if friction_is_free else plan
         breaks = [Event(kind="breaks", object=one.name) for one in planned if one.breaks]
-        plan = with_launches(plan, launches, [event for event in spec.events if event not in breaks])
-        plan = sequenced(plan, late)
+        events = [event for event in spec.events if event not in breaks]
+        plan = sequenced(with_launches(plan, launches, events), late)
+        plan = _in_slow_motion(plan, launches, events)
     # What is aimed or waited for has been solved with the friction as it is.
     elif friction_is_free and not (
         aims or spec.wind or any(plan.layer(one).free_from < np.inf for one in early.values())
@@ -190,6 +192,14 @@ def _with_collisions(plan: Plan, spec: SceneSpec, arrows: dict[str, Trajectory],
         impulses[name] = Impulse(points, plain, arrow.pace, hit)
     footings = {one.name: one.footing for one in spec.objects}
     return dropped_in(raised(plan, with_impulses(flat, impulses, footings)), bound, arrows)
+
+
+def _in_slow_motion(plan: Plan, launches: list[ObjectSpec], events: list[Event]) -> Plan:
+    """If nothing was timed and all would be over at once, and if the same events then happen."""
+    untimed = [one.name for one in launches if isinstance(one.motion, Launch) and one.motion.pace <= 1]
+    if plan.scene.gravity is not None or plan.scene.wind or (slower := drawn_out(plan, untimed)) is plan:
+        return plan
+    return slower if all(one.t is not None for one in events_in(solve(slower), events)) else plan
 
 
 def _aimed(plan: Plan, name: str, aim: Aim, appears: float) -> Plan:

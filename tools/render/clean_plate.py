@@ -11,6 +11,7 @@ import numpy as np
 from ...prompts import prompt
 from ..errors import InputError, PhyrprError
 from ..infer.matter import with_mouth
+from ..infer.obstacles import neighbours_of
 from ..infer.selection import mask_for
 from ..motion.anchored import Hinge, Mesh, pins_of
 from ..motion.appearance import Appearance, Patch
@@ -81,9 +82,9 @@ def keyframe_layers(
             mask | with_mouth(mask) & ~np.any(chosen, axis=0) if name in vessels else mask
             for name, mask in zip(movable, chosen, strict=True)
         ]
-        background, objects = extract_layers(
-            picture, wholes, side, plate, excluded_regions(ws, keyframe, targets, chosen)
-        )
+        excluded = excluded_regions(ws, keyframe, targets, chosen)
+        neighbours = neighbours_of(ws, keyframe, masks, movable)
+        background, objects = extract_layers(picture, wholes, side, plate, excluded, neighbours)
         return ws.store(encode(background), "background.png"), [
             _parts(ws, mask, ball, **vars(pieces))
             for pieces, mask, ball in zip(objects, chosen, balls_among(picture, chosen), strict=True)
@@ -91,6 +92,7 @@ def keyframe_layers(
 
     mended = [target.model_dump(exclude={"name", "path"}) for target in targets if target and target.is_exact]
     key = ["lift", image, [masks.files[name] for name in movable], side, empty, mended, *sorted(vessels)]
+    key += [masks.files[name] for name in sorted(masks.prompts.keys() - movable)]
     background, parts = ws.cached(key, lifted)
     parts = dict(zip(movable, parts, strict=True))
 

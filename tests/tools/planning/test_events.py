@@ -222,3 +222,11 @@ def test_what_is_hit_breaks_where_the_storyboard_says(tmp_path):
     ws = with_events(tmp_path, "side", things, "a touches b", "b topples", "b breaks")
     plan = planned(ws, {"object": "a", "launch": True}).plan
     assert failures(ws) == [] and plan.layer("b").breaks_at > ws.need(PlanVersion).events[1].t
+
+
+def test_a_launch_that_would_be_over_at_once_is_slowed(tmp_path):
+    ws = with_events(tmp_path, "side", (Thing("block", 0.5, 0.3, 0.06),), "a falls")
+    fall = {"object": "a", "launch": True, "toward": {"x": 500, "y": 900}}
+    assert planned(ws, fall).at(1.2)["a"][0, 1] < 1
+    call_tool(ws, "set_scene", {"gravity": 2})
+    assert planned(ws, fall).at(1.2)["a"][0, 1] > 1

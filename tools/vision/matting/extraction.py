@@ -18,6 +18,7 @@ from ..masks import (
     distance_from,
     fraction_inside,
     joined_to,
+    opened,
     positions_in,
     radius_of,
     smoothed,
@@ -73,16 +74,21 @@ def extract_layers(
     side: bool,
     empty: np.ndarray | None = None,
     offcuts: ExcludedRegions | None = None,
+    neighbours: np.ndarray | None = None,
 ) -> tuple[np.ndarray, list[Lifted]]:
     """The empty background, and each object's parts. `masks` run from back to front.
 
     `side` says that the view is from the side, and `empty` is an image of the scene without them.
+    `neighbours` marks other objects, which are no shadows however dark they are.
     """
     # An offcut shares its object's shadow and would smear into the hole, so it is lifted too, and then put back.
     wholes = [mask | part for mask, part in zip(masks, offcuts.parts, strict=True)] if offcuts else masks
     moving = np.any(masks, axis=0)
     objects = np.any(wholes, axis=0)
     darkness, deep = shadows_of(image, wholes, empty, offcuts and offcuts.doubtful)
+    if neighbours is not None:
+        darkness *= ~neighbours[..., None]
+        deep = opened(deep & ~neighbours, 1) if (deep & neighbours).any() else deep
     away = np.stack([distance_from(mask) for mask in masks])
     owner = away.argmin(0)
     floors = {}
