@@ -98,18 +98,20 @@ def resume(
     return _in_session(folder, load_settings(budget=budget, model=model), on_event, lambda session: session.resume())
 
 
-def render(folder: str | Path, *, seconds: float | None = None, out: str | Path | None = None) -> Outcome:
-    """Render the run's `plan.json`, stretched to `seconds` if that is given.
+def render(
+    folder: str | Path, *, seconds: float | None = None, fps: int | None = None, out: str | Path | None = None
+) -> Outcome:
+    """Render the run's `plan.json`, stretched to `seconds` and at `fps` if those are given.
 
     With `out`, the run is copied there first and itself left as it is.
     """
     from .rerender import render_plan
 
-    if seconds is not None:
-        read_options(record_of(Path(folder)).options, seconds=seconds)
+    if changes := {name: value for name, value in {"seconds": seconds, "fps": fps}.items() if value is not None}:
+        read_options(record_of(Path(folder)).options, **changes)
     folder = _copy(Path(folder), Path(out)) if out else Path(folder)
     with locked(folder):
-        return advised(render_plan(open_run(folder), Trace(folder), seconds), PYTHON)
+        return advised(render_plan(open_run(folder), Trace(folder), seconds, fps), PYTHON)
 
 
 def export(

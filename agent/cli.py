@@ -106,6 +106,7 @@ def render(
     seconds: Annotated[
         float | None, Option(help="A new length: the same motion, slower or faster.", metavar="S")
     ] = None,
+    fps: Annotated[int | None, Option(help="A new frame rate.", metavar="N")] = None,
     out: Annotated[Path | None, Option(help="Render in a copy of the run, made here.", metavar="DIR")] = None,
     as_json: AsJson = False,
 ) -> None:

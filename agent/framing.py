@@ -250,3 +250,9 @@ def carry_over(ws: Workspace, new: Keyframe) -> None:
     if version and not all(request.arrow for request in version.motions):
         motions = [change.moved(request) for request in version.motions]
         ws.add(PlanVersion(plan=version.plan, motions=motions, inputs={first.slot: first.id}))
+
+
+def is_padded(keyframe: Keyframe) -> bool:
+    left, top, right, bottom = shown_of(keyframe)
+    width, height = photo_size(keyframe)
+    return right - left > width + 1 or bottom - top > height + 1

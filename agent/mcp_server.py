@@ -237,8 +237,7 @@ class Tools:
         assert turn.session
         # Each time, since the agent may have forgotten it, or be another.
         seconds = turn.session.ws.options.seconds
-        is_new = isinstance(turn.session.trace.events[-1], TurnStarted)
-        resumed = "" if is_new else "Its turn goes on from where it stopped. The last result was:\n"
+        resumed = "Its turn goes on from where it stopped. The last result was:\n" * turn.resumed
         about = f"The run is {turn.folder.name}, and its video lasts {seconds:g} s."
         return f"{self.guide}\n\n## This run\n\n{about}\n{resumed}"
 

@@ -153,6 +153,7 @@ class OpenTurn:
     answers: SimpleQueue[bool | str] = field(default_factory=SimpleQueue)
     busy: bool = True
     """Whether the answer to the last call has yet to be taken."""
+    resumed: bool = False
     briefed: bool = False
     """Whether the director has been given the guide."""
     question: Question | None = None
@@ -162,6 +163,7 @@ class OpenTurn:
 
     def start(self, request: Request | None) -> "OpenTurn":
         """Without a request, go on with the last turn."""
+        self.resumed = request is None
         self.thread = threading.Thread(target=self._work, args=[request], daemon=True)
         self.thread.start()
         return self

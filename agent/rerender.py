@@ -19,8 +19,9 @@ from .record.trace import RENDER_COMMAND, Outcome, Reviewed, ToolCalled, Trace, 
 from .report.page import write_report
 
 
-def render_plan(ws: Workspace, trace: Trace, seconds: float | None = None) -> Outcome:
-    """Draw the present plan, with any hand edit, and stretched to `seconds` if that is given."""
+def render_plan(ws: Workspace, trace: Trace, seconds: float | None = None, fps: int | None = None) -> Outcome:
+    """Draw the present plan, with any hand edit, at the length and the frame rate that are given."""
+    earlier = ws.current(Draft)
     adopt_edited_plan(ws, trace)
     if not (plan := ws.latest(PlanVersion)) or not (plan.edited_by_hand or ws.current(PlanVersion)):
         raise InputError(f"{ws.root} has no finished plan. Go on with it: phyrpr resume {ws.root}")
@@ -32,6 +33,9 @@ def render_plan(ws: Workspace, trace: Trace, seconds: float | None = None) -> Ou
         stretch(ws, seconds)
         commit(ws, f"Stretch to {seconds:g} s")
         plan = ws.need(PlanVersion)
+    if fps is not None and fps != ws.options.fps:
+        ws.options = ws.options.model_copy(update={"fps": fps})
+        commit(ws, f"Change the frame rate to {fps}")
     before = ws.current(Draft)
     started = time.perf_counter()
     notes = [f"Rendered {plan.id}."]
@@ -41,6 +45,8 @@ def render_plan(ws: Workspace, trace: Trace, seconds: float | None = None) -> Ou
         # Nothing has changed, so a refined video that was made from the old draft still stands.
         ws.slots["draft"] = before.id
         draft = before
+    elif earlier and earlier.files == draft.files:
+        notes.append("The edit changed no frame. If it was to a fitted motion's `material`, set its `parameters`.")
     spent = time.perf_counter() - started
     made = {"artifact": draft.id, "files": draft.files, "pictures": result.pictures}
     trace.emit(ToolCalled(call=RENDER_COMMAND, status="done", text=result.text, seconds=spent, **made))

@@ -12,10 +12,11 @@ from ..tools.checks.video.refined import best_attempt
 from ..tools.errors import InputError
 from ..tools.refiners.omni import MODEL as OMNI_MODEL
 from ..tools.refiners.selection import why_no_refinement
-from ..tools.workspace.artifacts import Draft, Refined
+from ..tools.workspace.artifacts import Draft, Keyframe, Refined
 from ..tools.workspace.store import Workspace
 from .autopilot import autopilot
 from .director import model_director, standing
+from .framing import is_padded
 from .llm.clients import Model
 from .llm.omni import film
 from .llm.painters import KLEIN, local_painter, paint, why_no_local_painter
@@ -43,6 +44,8 @@ from .settings import AUTOPILOT, Settings, is_gemini
 from .state import Context, Ending, GraphState
 
 REPEATED_ON_RESUME = {"refine", "budget", "max_steps", "review"}
+
+PADDED = "The photo is padded, as no crop of this shape holds all that moves. For a crop, give a shorter arrow or box=."
 
 
 def assign_roles(
@@ -101,6 +104,8 @@ def begin_turn(
         refine_arguments=refine_arguments,
     )
     trace.emit(turn)
+    if request.photo is not None and is_padded(ws.need(Keyframe)):
+        trace.emit(Noted(text=PADDED))
     return turn
 
 

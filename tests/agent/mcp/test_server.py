@@ -217,3 +217,13 @@ def test_the_schemas_are_short():
     for schemas in (listed, tool_schemas()):
         sizes = [len(json.dumps(schema, separators=(",", ":"))) for schema in schemas]
         assert max(sizes) < 5000 and sum(sizes) < 14000
+
+
+def test_a_new_length_comes_back_with_its_draft(photo):
+    async def conversation(client):
+        await client.call_tool("make_draft", {"arrows": ["40,40,150,80"], "fps": 4, **SMALL})
+        (run,) = Path("runs").iterdir()
+        return text_of(await client.call_tool("open_run", {"run": run.name, "seconds": 2, "fps": 4}))
+
+    answer = talking(conversation)
+    assert "draft-2: 9 frames" in answer and "goes on from where it stopped" not in answer

@@ -64,7 +64,7 @@ def test_what_was_plainly_asked_for_passes(tmp_path):
     assert faults(tmp_path / "corrected", LONE, NUMBER, **POINT, exclude=[{"x": 250, "y": 550}]) == []
 
 
-@pytest.mark.parametrize(("mask", "sureness", "fails"), [(RED, 0.6, True), (RED, 0.9, False), (RED | BLUE, 1, False)])
+@pytest.mark.parametrize(("mask", "confidence", "fails"), [(RED, 0.6, True), (RED, 0.9, False), (RED | BLUE, 1, False)])
 def test_a_click_is_doubted_or_vouched_for_by_the_models(tmp_path, mask, confidence, fails):
     ws = workspace(tmp_path, PICTURE, {"a": RED}, "top")
     found = failures(

@@ -1,0 +1,30 @@
+"""What `render` and `run` say of requests that do not come out as a user might expect."""
+
+import json
+
+from scripts import phyrpr
+
+from phyrpr.agent import render, run
+from phyrpr.agent.record.trace import Noted
+from phyrpr.tools.render.video import read_video
+
+
+def test_a_draft_is_rendered_again_at_another_frame_rate(drafted):
+    seconds = json.loads((drafted / "plan.json").read_text())["seconds"]
+    assert phyrpr("render", drafted, "--fps", 7).exit_code == 0
+    assert len(list(read_video(drafted / "video.mp4"))) == 7 * seconds + 1
+    assert phyrpr("render", drafted, "--fps", 0).exit_code == 2
+
+
+def test_an_edit_that_changes_no_frame_is_pointed_out(drafted):
+    assert "changed no frame" not in render(drafted).summary
+    plan = json.loads((drafted / "plan.json").read_text())
+    plan["layers"][0]["material"]["restitution"] = 0.1
+    (drafted / "plan.json").write_text(json.dumps(plan))
+    assert "changed no frame" in render(drafted).summary
+
+
+def test_padding_is_announced(photo, tmp_path):
+    events = []
+    run(image=photo, arrows=["40,40,150,94"], size="64x128", seconds=1, out=tmp_path / "run", on_event=events.append)
+    assert any(isinstance(event, Noted) and "is padded" in event.text for event in events)
