@@ -213,6 +213,9 @@ class Parts:
     def in_box(self, box, spot):
         return self.parts[0], 0.0
 
+    def is_isolated(self, mask):
+        return False
+
     def label_of(self, mask, certain=False):
         return None
 

@@ -125,7 +125,7 @@ def hovering(body: Body, others: list[Body], gravity: float | None, asked_to: co
         floor = level_under(body.plan, body.layer, body.path[[middle]])[0]
         if np.isnan(floor) and not _plainly_in_the_air(body, start):
             continue
-        gap = f", {of_the_height(floor - body.form(middle).base)} above its surface" if np.isfinite(floor) else ""
+        gap = f", {of_the_height(floor - body.collider(middle).base)} above its surface" if np.isfinite(floor) else ""
         detail = f"hangs in the air for {aloft.sum() * body.times[1]:.1f} s, starting {body.at(first)}{gap}."
         advice = (
             "Add a state where it lands, or give it release. If it rests on something there, add that in set_scene."

@@ -7,7 +7,7 @@ A shadow is given as darkness, the logarithm of the light that is lost.
 import cv2
 import numpy as np
 
-from ..edges import outline_in
+from ..edges import steepness
 from ..images import size_of
 from ..masks import (
     area,
@@ -42,6 +42,8 @@ BUSY = 0.15
 """The share of edges in the ground from which a soft shadow cannot be told from its pattern, and hardly shows."""
 SEEN = 0.05
 """The darkness from which a soft shadow shows."""
+SOFTER = 0.75
+"""The most of its object's steepest edges that a reflection keeps."""
 MIRRORED = 0.6
 """The correlation with an object's mirror image from which the ground reflects it."""
 
@@ -144,8 +146,11 @@ def reflection_of(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     agreement = (seen * expected).sum(-1)
     reflection[below] = mirrored
     agrees = agreement.sum() > MIRRORED * np.linalg.norm(seen) * np.linalg.norm(expected)
+    if not agrees or not (apart := reflection & ~dilate(mask, 3)).any():
+        return np.zeros_like(mask)
     # A like object below it agrees too, but is as sharp as it is.
-    if not agrees or outline_in(image, reflection).contrast > outline_in(image, mask).contrast / 2:
+    slopes = steepness(image)
+    if np.quantile(slopes[apart], 0.95) > SOFTER * np.quantile(slopes[dilate(mask, 2)], 0.95):
         return np.zeros_like(mask)
     reflection[below] |= dilate(mirrored, round(4 * ripple)) & ((seen**2).sum(-1) > 0.1 * agreement[mirrored].mean())
     return reflection

@@ -115,8 +115,10 @@ class ObstacleSearch:
         struck = [mask for mask in self.taken if hit is not False and mask is not mover and (mask & way).any()]
         reach = way | (_above(mover) | _toppled(mover, beyond)) & upright
         thickness = deepest(mover)[1]
-        # A bare stretch of backdrop is not worth a prompt, unless the user says that something is there.
-        spent = ~near_to(self.encoded.derived(foreground_of), 4) & (not hit)
+        spent = np.zeros_like(mover)
+        # Where the mover stands out from a plain backdrop, so would its like.
+        foreground = self.encoded.derived(foreground_of)
+        worth_a_look = near_to(foreground, 4) | (bool(hit) or fraction_inside(mover, foreground) < 0.5)
         scores = resemblance_to(self.encoded, mover, 0.15 * thickness)
         passed = list[np.ndarray]()
         misses = 0
@@ -129,7 +131,8 @@ class ObstacleSearch:
                 reach |= beyond | _above(np.any(self.taken, axis=0)) & upright
             free = ~(spent | dilate(np.any(self.taken, axis=0), 2))
             struck = []
-            _, score, _, cell = cv2.minMaxLoc(np.where(on_cells(self.encoded, reach & free) > 0.35, scores, -1))
+            open_cells = on_cells(self.encoded, reach & free & worth_a_look) > 0.35
+            _, score, _, cell = cv2.minMaxLoc(np.where(open_cells, scores, -1))
             if heads and contains(free, heads[0]):
                 point = heads.pop()
             elif score > (-1 if hit and not self.found else WORTH_ASKING):
