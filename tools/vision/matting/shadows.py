@@ -7,7 +7,7 @@ A shadow is given as darkness, the logarithm of the light that is lost.
 import cv2
 import numpy as np
 
-from ..edges import steepness
+from ..edges import outline_in, steepness
 from ..images import size_of
 from ..masks import (
     area,
@@ -148,9 +148,10 @@ def reflection_of(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     agrees = agreement.sum() > MIRRORED * np.linalg.norm(seen) * np.linalg.norm(expected)
     if not agrees or not (apart := reflection & ~dilate(mask, 3)).any():
         return np.zeros_like(mask)
-    # A like object below it agrees too, but is as sharp as it is.
+    # A like object below it agrees too, but is as sharp as it is: along the mirrored outline, or within that.
     slopes = steepness(image)
-    if np.quantile(slopes[apart], 0.95) > SOFTER * np.quantile(slopes[dilate(mask, 2)], 0.95):
+    is_outlined = outline_in(image, reflection).contrast > outline_in(image, mask).contrast / 2
+    if is_outlined or np.quantile(slopes[apart], 0.95) > SOFTER * np.quantile(slopes[dilate(mask, 2)], 0.95):
         return np.zeros_like(mask)
     reflection[below] |= dilate(mirrored, round(4 * ripple)) & ((seen**2).sum(-1) > 0.1 * agreement[mirrored].mean())
     return reflection
