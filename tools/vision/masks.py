@@ -180,6 +180,9 @@ def make_disjoint(masks: list[np.ndarray]) -> list[np.ndarray]:
 
 
 def dilate(mask: np.ndarray, pixels: int) -> np.ndarray:
+    if pixels > 12:
+        # A kernel's cost grows with its area.
+        return near_to(mask, pixels + 0.5)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * pixels + 1, 2 * pixels + 1))
     grown = np.zeros(mask.shape, bool)
     if mask.any():
@@ -212,7 +215,7 @@ def distance_from(mask: np.ndarray) -> np.ndarray:
 
 
 def near_to(mask: np.ndarray, pixels: float) -> np.ndarray:
-    """Where the distance from a mask is less than `pixels`. It is far quicker than `dilate` for long distances."""
+    """Where the distance from a mask is less than `pixels`."""
     near = np.zeros(mask.shape, bool)
     window = window_around(mask, int(pixels) + 2)
     near[window] = distance_from(mask[window]) < pixels

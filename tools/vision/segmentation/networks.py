@@ -22,6 +22,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import cv2
 import numpy as np
 import psutil
 import xxhash
@@ -38,7 +39,7 @@ from ...errors import PhyrprError, SetupError
 T = TypeVar("T")
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 """The mean and the spread of each channel."""
-FORMAT = 5
+FORMAT = 6
 """Raise it when an exported method changes, so that graphs on disk are made again."""
 STALE_SECONDS = 86400
 """Another version's graph is deleted only from this age, so that two installs do not keep evicting each other."""
@@ -227,7 +228,7 @@ def _graph_folder(name: str) -> Path:
     if not files:
         raise FileNotFoundError(name)
     weights = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    made_by = weights, _runtime().__version__, platform.machine()
+    made_by = weights, _runtime().__version__, platform.machine(), cv2.getCPUFeaturesLine()
     model, making = (hashlib.sha256(repr(part).encode()).hexdigest()[:16] for part in (name, made_by))
     return cache_folder("models") / f"{model}-{making}-{FORMAT}"
 
@@ -252,7 +253,7 @@ def _export(model: Model, folder: Path, read: Callable[[Path], T]) -> T:
 
 
 def _write_graph(model: Model, method: str, folder: Path) -> None:
-    """Optimised for any processor, with its weights in a file that is mapped into memory, so that it opens at once."""
+    """Optimised for this processor, with its weights in a file that is mapped into memory, so that it opens at once."""
     import torch
 
     holder = type("Holder", (torch.nn.Module,), {"forward": lambda _, *given: tuple(model.methods[method](*given))})()
@@ -269,7 +270,7 @@ def _write_graph(model: Model, method: str, folder: Path) -> None:
         torch.onnx.export(holder.eval(), tensors, plain, input_names=list(example), dynamic_axes=varying, dynamo=False)
     runtime = _runtime()
     options = runtime.SessionOptions()
-    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.optimized_model_filepath = str(folder / f"{method}.onnx")
     options.add_session_config_entry("session.optimized_model_external_initializers_file_name", f"{method}.weights")
     runtime.InferenceSession(plain, options, ["CPUExecutionProvider"])
@@ -284,6 +285,7 @@ def _session(method: str, folder: Path) -> Method:
     if _index(folder)["digests"][method] != _digests(method, folder):
         raise ValueError(f"{folder} is damaged.")
     options = _runtime().SessionOptions()
+    options.graph_optimization_level = _runtime().GraphOptimizationLevel.ORT_DISABLE_ALL
     threads = os.environ.get("OMP_NUM_THREADS", "")
     options.intra_op_num_threads = int(threads) if threads.isdecimal() else _cores()
     # Idle threads would spin on the cores that the other models and the imports need.

@@ -170,9 +170,11 @@ def encoding_meanwhile(image: np.ndarray, model_id: str) -> Iterator[None]:
     """Both models look at the image while the block runs, on the cores that it leaves idle."""
     load(model_id)
     with ThreadPoolExecutor(1) as pool:
-        looking = pool.submit(lambda: encode_image(image, model_id).detections)
+        encoding = pool.submit(encode_image, image, model_id)
         yield
-        looking.result()
+        # Opening the detector takes one core, so it is done while SAM still has the other.
+        detect(resized(image, working_size(image)))
+        encoding.result()
 
 
 def release() -> None:
