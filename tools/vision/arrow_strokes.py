@@ -11,7 +11,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from .masks import area, dilate, disc, distance_from, fraction_inside, inner_distance, inside
+from .masks import area, dilate, disc, distance_from, fraction_inside, inner_distance, inside, joined_to
 
 TURNS = np.radians(np.linspace(-48, 48, 25))
 """How far a shaft may bend from one step to the next."""
@@ -19,6 +19,8 @@ LEAP = 0.05
 """The longest break in a shaft, as a share of the image's longer side."""
 MOST_NOTCHES = 30
 """An outline with more is texture."""
+MOST_PIECES = 8
+"""Of ink that one arrow may be broken into."""
 INKS = 12
 """How many colours are tried."""
 CONTRAST = 50
@@ -98,9 +100,7 @@ def stroke_from(head: Head, depth: np.ndarray, unlike: np.ndarray, width: float)
 def sampled(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     from scipy.ndimage import map_coordinates
 
-    return map_coordinates(image, np.moveaxis(points.reshape(-1, 2)[:, ::-1], -1, 0), float, order=1).reshape(
-        points.shape[:-1]
-    )
+    return map_coordinates(image, points.reshape(-1, 2).T[::-1], float, order=1).reshape(points.shape[:-1])
 
 
 def _notches(contour: np.ndarray, step: int) -> np.ndarray:
@@ -227,12 +227,25 @@ def _strokes(ink: np.ndarray, unlike: np.ndarray, side: int) -> Iterator[Stroke]
         piece = ink[window] & inside([contour - corner], ink[window].shape)
         width = 2 * area(piece) / cv2.arcLength(contour, True)
         heads = list(heads_on(contour.reshape(-1, 2), width))
-        # Thickening joins a head that was drawn apart from its shaft.
-        heads += list(heads_on(_outline(dilate(ink[window], gap), piece) + corner, width + 2 * gap))
-        for head in heads:
+        # Thickening joins a head that was drawn apart from its shaft. In a texture it would join everything.
+        joined = joined_to(dilate(ink[window], gap), piece)
+        if cv2.connectedComponents((joined & ink[window]).view(np.uint8))[0] <= MOST_PIECES:
+            heads += list(heads_on(_outline(joined) + corner, width + 2 * gap))
+        for head in (one for one in heads if _is_clear(one, ink)):
             depth = inner_distance(ink) if depth is None else depth
             if stroke := stroke_from(head, depth, unlike, width):
                 yield stroke
+
+
+def _is_clear(head: Head, ink: np.ndarray) -> bool:
+    """Whether little other ink lies ahead of its tip. It spares walking back along every twig of a texture."""
+    reach = head.length
+    x, y = head.tip - (0.75 * reach + 2) * np.array([head.backward.real, head.backward.imag])
+    ahead = ink[
+        max(round(y - reach / 2), 0) : max(round(y + reach / 2), 0),
+        max(round(x - reach / 2), 0) : max(round(x + reach / 2), 0),
+    ]
+    return area(ahead) < 0.2 * reach**2
 
 
 def _has_contrast(contour: np.ndarray, unlike: np.ndarray) -> bool:
@@ -246,11 +259,10 @@ def _along(image: np.ndarray, points: np.ndarray, aside: float = 0) -> np.ndarra
     return sampled(image, points + aside * way[:, ::-1] * (1, -1) / (np.hypot(*way.T)[:, None] + 1e-6))
 
 
-def _outline(mask: np.ndarray, around: np.ndarray) -> np.ndarray:
-    """Every point on the outline of the piece of `mask` that holds `around`."""
+def _outline(mask: np.ndarray) -> np.ndarray:
+    """Every point on the outline of a mask that is one piece."""
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    row, column = divmod(int(around.argmax()), mask.shape[1])
-    return max(contours, key=lambda contour: cv2.pointPolygonTest(contour, (column, row), False)).reshape(-1, 2)
+    return max(contours, key=len).reshape(-1, 2)
 
 
 def _is_ink(stroke: Stroke, grey: np.ndarray, unlike: np.ndarray) -> bool:
