@@ -43,11 +43,6 @@ def where(mask: np.ndarray) -> str:
     return on_grid(shape.x, shape.y)
 
 
-def rim_of(mask: np.ndarray) -> np.ndarray:
-    """Its values along the frame's edge."""
-    return np.r_[mask[0], mask[-1], mask[:, 0], mask[:, -1]]
-
-
 BY_ARTIFACT: dict[str, Remedy] = {"masks": "mask", "keyframe": "reword", "refined": "refine_again"}
 BY_CHECK: dict[str, Remedy] = {
     "trace": "mask",

@@ -9,12 +9,13 @@ from ..spec.arguments import GRID, Target
 from ..vision.alignment import seen_part
 from ..vision.colour import NEIGHBOURS, Comparison, working_copy
 from ..vision.images import encode, resized, size_of
+from ..vision.masks import rim_of
 from ..workspace.accessors import changes_until, image_of, keyframes_until, masks_of
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
 from ..workspace.store import Workspace
 from ..workspace.verdict import Check, failures
 from .edited_objects import Search, Wish, check_objects, search
-from .findings import rim_of, where, with_passes
+from .findings import where, with_passes
 from .mask_quality import Prompt, fault_against_first, fault_in_mask
 
 LEAST_SEEN = 0.7

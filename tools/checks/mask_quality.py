@@ -8,10 +8,20 @@ import numpy as np
 from ..spec.arguments import GRID, Region
 from ..vision.colour import SAME, Comparison, Palette, colours_of, distances, palette_of
 from ..vision.images import size_of
-from ..vision.masks import bounding_box, box_mask, dilate, distance_from, inner_distance, joined_to, opened, solidity
+from ..vision.masks import (
+    bounding_box,
+    box_mask,
+    dilate,
+    distance_from,
+    inner_distance,
+    joined_to,
+    opened,
+    rim_of,
+    solidity,
+)
 from ..workspace.verdict import Check
 from .edited_objects import Search, misplaced
-from .findings import rim_of, where
+from .findings import where
 
 FEWEST_PIXELS = 6
 EDGE = 6.0

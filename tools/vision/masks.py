@@ -266,3 +266,8 @@ def smoothed(values: np.ndarray, weights: np.ndarray, sigma: float) -> np.ndarra
     wider = cv2.resize(smoothed(coarse, coarse_share, 0.8), size_of(share)).reshape(values.shape)
     lacking = np.maximum(0.1 - share, 0)[..., None]
     return (total + lacking * wider) / (share[..., None] + lacking)
+
+
+def rim_of(mask: np.ndarray) -> np.ndarray:
+    """Its values along the frame's edge."""
+    return np.r_[mask[0], mask[-1], mask[:, 0], mask[:, -1]]

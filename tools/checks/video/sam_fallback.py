@@ -12,10 +12,9 @@ import cv2
 import numpy as np
 
 from ...vision.colour import relit
-from ...vision.masks import deepest, dilate, inner_distance, largest_component
+from ...vision.masks import deepest, dilate, inner_distance, largest_component, rim_of
 from ...vision.tracking import sam_tracker
 from ...vision.tracking.camera_motion import carried
-from ..findings import rim_of
 from .tracked import CHANGED, TrackedVideo
 from .trajectories import RECOLOURED, Trajectory
 

@@ -6,7 +6,6 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ...checks.findings import rim_of
 from ..edges import outline_in
 from ..images import Box, Size, size_of
 from ..masks import (
@@ -22,6 +21,7 @@ from ..masks import (
     largest_component,
     near_to,
     radius_of,
+    rim_of,
     runs_out,
     solidity,
     strongest_channel,
