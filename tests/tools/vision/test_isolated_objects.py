@@ -6,6 +6,7 @@ from phyrpr.agent import run
 from phyrpr.evals.scenes import draw, random_stage
 from phyrpr.tools.vision.images import encode
 from phyrpr.tools.vision.masks import box_mask, disc
+from phyrpr.tools.vision.segmentation.clicks import _only_touches
 from phyrpr.tools.vision.segmentation.outlines import is_isolated
 from phyrpr.tools.vision.segmentation.sam import Encoded
 
@@ -31,3 +32,9 @@ def test_a_toy_among_like_toys_passes_its_mask_check(tmp_path):
     height, width = picture.shape[:2]
     arrows = [(one.x * width, one.y * height, one.x * width + 25, one.y * height) for one in scene.things]
     assert run(image=tmp_path / "toys.png", arrows=arrows, fps=2, out=tmp_path / "run").exit_code == 0
+
+
+def test_fruit_beside_a_bottle_is_no_part_of_it_but_a_wheel_is_of_its_car():
+    body = box_mask(SHAPE, (60, 40, 200, 160))
+    fruit, wheel = disc(SHAPE, (212, 140), 15), disc(SHAPE, (120, 160), 15)
+    assert _only_touches(fruit, body | fruit) and not _only_touches(wheel, body | wheel)

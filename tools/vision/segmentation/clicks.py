@@ -85,7 +85,7 @@ def completed(encoded: Encoded, mask: np.ndarray, point: Point) -> np.ndarray:
         is_evident = leak_of(encoded.affinities, whole) < TIGHT and any(
             iou(whole, reading) > SURE for reading in steady
         )
-        return is_evident or not _is_group(encoded, whole, mask)
+        return is_evident or not (_only_touches(mask, whole) or _is_group(encoded, whole, mask))
 
     # A gap in a basket's weave is small, round and one of many too, but SAM does not believe in it.
     wholes = filter(is_one_object, wholes) if surest(predictions).score > BELIEVED else wholes
@@ -153,6 +153,12 @@ def _wholes(encoded: Encoded, part: np.ndarray, point: Point, regions: list[np.n
 def _is_backdrop(whole: np.ndarray, part: np.ndarray) -> bool:
     """Whether a small object merely lies before it, as a ball does before a board."""
     return area(whole) > DWARFS * area(part) > 0 and (runs_out(whole) or circle_of(part) is not None)
+
+
+def _only_touches(part: np.ndarray, whole: np.ndarray) -> bool:
+    """Whether a small object lies against a much larger one, as fruit by a bottle. A wheel is set into its car."""
+    rim = dilate(part, 4) & ~dilate(part, 2)
+    return area(whole) > 6 * area(part) and fraction_inside(rim, whole) < 1 / 3
 
 
 def _is_group(encoded: Encoded, whole: np.ndarray, part: np.ndarray) -> bool:
