@@ -297,7 +297,9 @@ MOTIONS = {
     "splash": MotionKind("Is thrown into the liquid at the head.", Splashing, needs_gravity=True),
     "bend": MotionKind("The tail's point goes to the head, while it stays where it is held.", Deforming, SIZE),
     "dent": MotionKind("Is pressed in from the tail to the head: a cushion, a can.", Deforming, SIZE),
-    "melt": MotionKind("Sinks into a puddle, until its top is at the head.", Deforming, SIZE, on_the_spot=True),
+    "melt": MotionKind(
+        "Sinks into a puddle, until its top is at the head.", Deforming, SIZE, needs_gravity=True, on_the_spot=True
+    ),
     "inflate": MotionKind("Swells by the arrow's length.", Deforming, SIZE, on_the_spot=True),
     "deflate": MotionKind("Sags by the arrow's length.", Deforming, SIZE, on_the_spot=True),
     "tint": MotionKind(

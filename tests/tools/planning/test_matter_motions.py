@@ -11,6 +11,7 @@ from phyrpr.tools.checks.measure import measure
 from phyrpr.tools.checks.video.report import check_video
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.infer.matter import with_mouth
+from phyrpr.tools.infer.view import view_for
 from phyrpr.tools.motion import read_plan, solve
 from phyrpr.tools.motion.events import events_in
 from phyrpr.tools.refiners.exports import point_tracks
@@ -357,3 +358,7 @@ def test_a_stroke_keeps_the_time_of_each_of_its_points(ws):
     solution = keyed(ws, "block", points, motion="tint", colour="red", at=[0, 2, 2.5])
     early, late = (image[..., 0] > image[..., 2] for image, _ in frames(ws, solution, [1.9, 2.6]))
     assert early[66, 120] and not early[85, 120] and late[112, 120]
+
+
+def test_what_melts_is_seen_from_the_side_so_that_its_puddle_lies_flat():
+    assert view_for(PICTURE, {"block": Arrow(points=[(0.5, 0.4), (0.5, 0.6)], motion="melt")}, {}) == "side"
