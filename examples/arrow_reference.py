@@ -28,7 +28,10 @@ KEY_HELP = {
     "hit": ("yes, no", "Collide with everything on the path, or with nothing"),
     "mask": ("FILE", "Move exactly what this mask or cut-out marks"),
     "box": ("L,T,R,B", "Move the object in this box; or the region that added particles cross"),
-    "at": ("T,T[,T...]", "The time at each point, in seconds: a delay, a change of speed or a pause"),
+    "at": (
+        "T,T[,T...]",
+        "The time at each point, in seconds: a delay, a change of speed or a pause. With one point, START,END",
+    ),
     "scale": ("F", "The size at the head, as a factor"),
     "turn": ("DEG, path", "The rotation at the head, clockwise; or keep facing along the path"),
     "pivot": ("X,Y", "Where the object is attached"),

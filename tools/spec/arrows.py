@@ -94,6 +94,8 @@ class Arrow(BaseModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.at is not None and len(self.at) == len(set(self.points)) == 1:
+            raise ValueError("an arrow that stays on one point takes at=START,END")
         if self.at is not None and len(self.at) != len(self.points):
             raise ValueError(f"at= needs a time for each of its {len(self.points)} points, and has {len(self.at)}")
         if self.at and (self.at[0] < 0 or any(a >= b for a, b in pairwise(self.at))):

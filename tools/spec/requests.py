@@ -125,7 +125,10 @@ def handles_of(name: str, first: Motion | None, arrows: list[Arrow]) -> Deformin
     """Several arrows on one object, of which `first` is the motion of the first. Each point goes to its head."""
     for arrow in arrows:
         if arrow.motion not in (None, "bend", "hold") or arrow.model_dump(include=NOT_OF_HANDLES, exclude_none=True):
-            raise InputError(f"{name} has several arrows, so each can only be plain, bend: or hold:, with at=.")
+            raise InputError(
+                f"{name} has several arrows, so each can only be plain, bend: or hold:, with at=. "
+                "One motion after another needs a director."
+            )
     clamps = any(arrow.motion == "bend" for arrow in arrows)
     pins = [arrow.points[0] for arrow in arrows if arrow.motion == "hold" and clamps]
     pulls = [Pull(points=one.points, at=one.at) for one in arrows if one.points[0] not in pins]
