@@ -10,7 +10,7 @@ from ..motion.base import time_scaled
 from ..motion.events import events_in
 from ..motion.ground import flattened, on_the_ground, raised
 from ..motion.ground_poses import keeps_to_the_ground
-from ..motion.physics.colliders import collider_of
+from ..motion.physics.colliders import collider_of, penetration
 from ..motion.plan import CameraState, Event, Fixed, Layer, Material, Plan, Scene, Simulated
 from ..motion.segments import usual_gravity, with_known_gravity
 from ..motion.solver import Solution, retimed, solve
@@ -188,10 +188,17 @@ def _with_collisions(plan: Plan, spec: SceneSpec, arrows: dict[str, Trajectory],
             points = [(state.x, state.y) for state in flat.layer(name).states]
             plain &= keeps_to_the_ground(plan, plan.layer(name))
         steers = spec.object(name).self_propelled and plan.scene.view == "ground"
+        steers |= bool(arrow.faces_its_way) and _ends_clear(plan, plan.layer(name))
         hit = False if arrow.hit is None and (steers or name in bound) else arrow.hit
         impulses[name] = Impulse(points, plain, arrow.pace, hit)
     footings = {one.name: one.footing for one in spec.objects}
     return dropped_in(raised(plan, with_impulses(flat, impulses, footings)), bound, arrows)
+
+
+def _ends_clear(plan: Plan, layer: Layer) -> bool:
+    """Whether its planned motion ends on no other object."""
+    arrived = collider_of(plan, layer, np.array(layer.states[-1].row()))
+    return all(penetration(arrived, collider_of(plan, other))[0] < 0 for other in plan.layers if other is not layer)
 
 
 def _in_slow_motion(plan: Plan, launches: list[ObjectSpec], events: list[Event]) -> Plan:

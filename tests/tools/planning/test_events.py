@@ -230,3 +230,10 @@ def test_a_launch_that_would_be_over_at_once_is_slowed(tmp_path):
     assert planned(ws, fall).at(1.2)["a"][0, 1] < 1
     call_tool(ws, "set_scene", {"gravity": 2})
     assert planned(ws, fall).at(1.2)["a"][0, 1] > 1
+
+
+@pytest.mark.parametrize(("head", "strikes"), [(0.85, False), (0.5, True)])
+def test_what_steers_passes_an_object_unless_its_head_is_on_that(tmp_path, head, strikes):
+    balls = (Thing("ball", 0.15, 0.5, 0.05), Thing("ball", 0.5, 0.5, 0.05, COLOURS[1]))
+    solution = keyed(staged(tmp_path, DrawnScene(balls, "top", SIZE)), "a", [(0.15, 0.5), (head, 0.5)], turn="path")
+    assert any(contact.other for contact in solution.contacts) == strikes
