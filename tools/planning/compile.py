@@ -82,10 +82,12 @@ def compile_plan(spec: SceneSpec) -> Plan:
 def own_motions(spec: SceneSpec) -> Plan:
     """As if each object were alone in the scene."""
     plan = _still(spec)
+    # By each object's own shape, and not by that of its string or its stem.
+    materials = usual_materials(plan)
     single = [one for one in spec.planned if one.motion and not is_chain(one)]
     for one in single:
         plan = plan.with_layer(with_motion(plan, plan.layer(one.name), one, one.motions[0]))
-    plan = _with_materials(plan, spec)
+    plan = _with_materials(plan, spec, materials)
     plan = over_the_ground(plan, single)
     plan = retimed(
         plan, [one.name for one in single if isinstance(one.motion, Keyframed) and one.motion.approximate_times]
@@ -136,11 +138,10 @@ def _still(spec: SceneSpec) -> Plan:
     return plan.model_copy(update={"camera": edited if "camera" in spec.edits.plan else spec.camera})
 
 
-def _with_materials(plan: Plan, spec: SceneSpec) -> Plan:
+def _with_materials(plan: Plan, spec: SceneSpec, materials: dict[str, Material]) -> Plan:
     """And with what was edited by hand, which overrules them."""
     layers = []
-    # By each object's own shape, and not by that of its string or its stem.
-    for layer, one, usual in zip(plan.layers, spec.objects, usual_materials(_still(spec)).values(), strict=True):
+    for layer, one, usual in zip(plan.layers, spec.objects, materials.values(), strict=True):
         if one.role == "fixed" and plan.scene.view == "side":
             usual = FLOOR  # A ball rebounds from a wall or a post as it does from the floor.
         given = dict(one.material)
