@@ -6,7 +6,7 @@ from functools import reduce
 import cv2
 import numpy as np
 
-from .images import size_of
+from .images import Size, size_of
 
 
 def positions_in(mask: np.ndarray) -> np.ndarray:
@@ -145,15 +145,15 @@ def at_size(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return scaled >= min(0.5, scaled.max())
 
 
-def coverage(mask: np.ndarray, cells: int) -> np.ndarray:
-    """The share of each cell of a square grid over the image that the mask covers."""
+def coverage(mask: np.ndarray, grid: Size) -> np.ndarray:
+    """The share of each cell of a grid over the image that the mask covers."""
 
-    def shares(length: int, part: slice) -> np.ndarray:
+    def shares(length: int, part: slice, cells: int) -> np.ndarray:
         edges = np.arange(part.start, part.stop + 1) * cells / length - np.arange(cells)[:, None]
         return np.diff(edges.clip(0, 1)).astype(np.float32)
 
     rows, columns = near = window_around(mask, 0)
-    return shares(mask.shape[0], rows) @ mask[near] @ shares(mask.shape[1], columns).T
+    return shares(mask.shape[0], rows, grid[1]) @ mask[near] @ shares(mask.shape[1], columns, grid[0]).T
 
 
 def make_disjoint(masks: list[np.ndarray]) -> list[np.ndarray]:

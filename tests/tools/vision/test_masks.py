@@ -37,7 +37,7 @@ def test_pieces_and_positions(mask, seed):
     assert np.array_equal(masks.positions_in(mask), np.argwhere(mask) @ [1j, 1] + (0.5 + 0.5j))
 
 
-@given(specks(), st.integers(1, 40))
-def test_coverage(mask, cells):
-    expected = cv2.resize(mask.astype(np.float32), (cells, cells), interpolation=cv2.INTER_AREA)
-    np.testing.assert_allclose(masks.coverage(mask, cells), expected, atol=2e-3)
+@given(specks(), st.tuples(st.integers(1, 40), st.integers(1, 40)))
+def test_coverage(mask, grid):
+    expected = cv2.resize(mask.astype(np.float32), grid, interpolation=cv2.INTER_AREA)
+    np.testing.assert_allclose(masks.coverage(mask, grid), expected, atol=2e-3)

@@ -14,7 +14,7 @@ from pictures import ball_at
 
 from phyrpr.tools.errors import InputError, SetupError
 from phyrpr.tools.vision.images import resized
-from phyrpr.tools.vision.segmentation import sam, segmenters
+from phyrpr.tools.vision.segmentation import networks, sam, segmenters
 from phyrpr.tools.vision.segmentation.whole_object import object_named
 from phyrpr_refine.hardware import may_have_gpu
 
@@ -135,29 +135,39 @@ def test_the_exported_sam_answers_as_the_stock_one_and_needs_no_torch(monkeypatc
 
     features = sam.encode_image(PICTURE, name := "facebook/sam2.1-hiera-tiny").features
     stock = segmenters._from_transformers(name, local_files_only=True).module
-    levels = [*map(torch.tensor, features), stock.get_image_wide_positional_embeddings()]
+    pixels = networks.pixels_of(resized(PICTURE, segmenters.CPU_SIZE), *networks.IMAGENET)
+    stock.backbone_feature_sizes = [level.shape[2:] for level in features]
+    for ours, theirs in zip(features, stock.get_image_embeddings(torch.tensor(pixels)), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=5e-3)
+
+    # The image's 42 x 28 cells lie in the middle of SAM's 64 x 64.
+    levels = [*map(torch.tensor, features), stock.get_image_wide_positional_embeddings()[..., 18:46, 11:53]]
     *fine, coarse, positions = (
-        level[..., 5 * n : 41 * n, 3 * n : 30 * n] for level, n in zip(levels, (4, 2, 1, 1), strict=True)
+        level[..., 5 * n : 27 * n, 3 * n : 30 * n] for level, n in zip(levels, (4, 2, 1, 1), strict=True)
     )
     points = np.array([[0.1, 0.2], [0.3, 0.45], [0.2, 0.3]])
-    for labels, three in [([1], True), ([2, 3, 1], False), ([1, 1], False), ([1], False)]:
-        at = torch.tensor(points[: len(labels)] * segmenters.CPU_SIDE - 0.5).float()
+    stock.mask_decoder.dynamic_multimask_via_stability = False
+    for labels in ([1], [2, 3, 1], [1, 1]):
+        at = torch.tensor(points[: len(labels)] * segmenters.CPU_SIZE + (11 * 16, 18 * 16) - 0.5).float()
         sparse, dense = stock.prompt_encoder(at[None, None], torch.tensor([[labels]]), None, None)
-        expected = stock.mask_decoder(coarse, positions, sparse, dense[..., :1, :1], three, fine)[:2]
+        one, three = (stock.mask_decoder(coarse, positions, sparse, dense[..., :1, :1], many, fine) for many in (0, 1))
         with monkeypatch.context() as without:
             for library in ("torch", "transformers"):
                 without.setitem(sys.modules, library, None)
-            found = segmenters.load.__wrapped__(name).decode(
-                features, (3, 5, 30, 41), points[: len(labels)], labels, three
-            )
-        for ours, theirs in zip(found, expected, strict=True):
-            np.testing.assert_allclose(ours, theirs[0, 0], atol=1e-3)
+            found = segmenters.load.__wrapped__(name).decode(features, (3, 5, 30, 27), points[: len(labels)], labels)
+        for n, ours in enumerate(found):
+            np.testing.assert_allclose(ours, torch.cat([one[n][0, 0], three[n][0, 0]]), atol=1e-3)
+
+
+def test_a_tall_image_is_encoded_upright():
+    encoded = sam.encode_image(PICTURE.swapaxes(0, 1), "facebook/sam2.1-hiera-tiny")
+    assert encoded.cells.shape[:2] == (42, 28)
 
 
 def test_a_prompt_is_decoded_once_while_there_is_room_for_its_answer(tiny_sam3, monkeypatch):
     encoded = sam.encode_image(PICTURE[::-1], tiny_sam3)
     monkeypatch.setattr(encoded.segmenter, "decode", decode := Mock(wraps=encoded.segmenter.decode))
-    monkeypatch.setattr(sam, "ANSWER_BYTES", 2 * np.zeros((3, 32, 32), np.float32).nbytes)
+    monkeypatch.setattr(sam, "ANSWER_BYTES", 2 * np.zeros((4, 32, 32), np.float32).nbytes)
 
     def is_decoded(x, within=None):
         decode.reset_mock()
@@ -208,7 +218,7 @@ def test_a_failed_download_is_one_line(hub, capfd):
 def test_a_cached_model_loads_without_the_network(request):
     segmenters.load(name := "facebook/sam2.1-hiera-tiny")
     asked = request.getfixturevalue("hub")
-    assert segmenters.load.__wrapped__(name).side == (segmenters.CPU_SIDE if segmenters.device() == "cpu" else 1024)
+    assert segmenters.load.__wrapped__(name).fingerprint == segmenters.load(name).fingerprint
     assert asked == []
 
 

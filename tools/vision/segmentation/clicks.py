@@ -5,7 +5,6 @@ the rack. Two tests tell them apart. A second point on the rest gives the whole 
 And a part's features leak to the rest of its object, which finds a wing's butterfly and a badge's wearer.
 """
 
-import math
 from collections.abc import Iterator
 
 import cv2
@@ -13,10 +12,23 @@ import numpy as np
 
 from ..edges import outline_in, sharpest_in
 from ..images import size_of
-from ..masks import Point, area, bounding_box, deepest, dilate, fraction_inside, iou, largest_component, runs_out
+from ..masks import (
+    Point,
+    area,
+    bounding_box,
+    box_mask,
+    deepest,
+    dilate,
+    disc,
+    fraction_inside,
+    iou,
+    largest_component,
+    radius_of,
+    runs_out,
+)
 from ..shapes import circle_of, likeness
 from .outlines import BELIEVED, FIRM, around, believed, is_background, is_isolated, is_surface, outlined, surest, tidied
-from .sam import Encoded, MaskPrediction
+from .sam import Encoded
 from .wholeness import PATCHES, backbone_name, kin_of, leak_of
 
 SURE = 0.85
@@ -25,6 +37,7 @@ STEADY = 0.8
 """The stability from which one of SAM's readings is an object's outline, however low its score."""
 ZOOM = 1.35
 """How far two objects of a kind may differ in size."""
+PROBES = 4
 GROWTH = 1.1
 DWARFS = 50
 """In areas of the clicked object."""
@@ -32,7 +45,7 @@ TIGHT = 0.1
 """A mask that leaks less is whole, however unsure SAM is of it. SAM is seldom sure of a tail or a wing."""
 LEAKY = 0.45
 """A mask that leaks more is often a part."""
-TWIN, SIBLING = 0.85, 0.7
+TWIN, SIBLING = 0.85, 0.8
 """The likenesses from which a neighbour is no part of the object: where SAM joins them, and where only leak does."""
 
 
@@ -57,7 +70,7 @@ def whole_from(encoded: Encoded, point: Point) -> np.ndarray | None:
             if (piece := _larger(prediction.mask, best, point)) is not None:
                 best = piece
                 confidence = max(confidence, prediction.score)
-    mask = tidied(encoded.picture, boxed_again(encoded, best))
+    mask = tidied(encoded.picture, outlined(encoded, bounding_box(best)))
     mask = mask if fraction_inside(best, mask) > 0.5 else best
     whole = completed(encoded, mask, point)
     if whole is not mask or confidence > FIRM:
@@ -72,8 +85,7 @@ def completed(encoded: Encoded, mask: np.ndarray, point: Point) -> np.ndarray:
     if backbone_name() == "none" or is_isolated(encoded, mask) or leak_of(encoded.affinities, mask) < TIGHT:
         return mask
     predictions = encoded.at_point(point)
-    kin = cv2.resize(kin_of(encoded.affinities, mask).view(np.uint8), size_of(mask)) > 0
-    wholes = list(_wholes(encoded, mask, point, [*(prediction.mask for prediction in predictions), kin]))
+    wholes = list(_wholes(encoded, mask, point, [*(one.mask for one in predictions), _kin(encoded, mask)]))
     steady = [prediction.mask for prediction in predictions if prediction.stability_score > STEADY]
 
     def is_one_object(whole: np.ndarray) -> bool:
@@ -97,18 +109,10 @@ def with_load(encoded: Encoded, mask: np.ndarray, point: Point) -> np.ndarray:
     if backbone_name() == "none":
         return mask
     piles = [prediction.mask for prediction in encoded.at_point(point) if _rests_on(prediction.mask, mask)]
-    return next(_wholes(encoded, mask, point, piles), mask)
-
-
-def boxed_again(encoded: Encoded, mask: np.ndarray) -> MaskPrediction:
-    """SAM's outline from the mask's box. One that wavers may be cut short by that box, and gets a roomier one."""
-    prediction = outlined(encoded, box := bounding_box(mask))
-    if prediction.stability_score > FIRM and fraction_inside(mask, prediction.mask) > 0.9:
-        return prediction
-    room = 0.12 * math.sqrt(area(mask))
-    wider = encoded.in_box((box[0] - room, box[1] - room, box[2] + room, box[3] + room))
-    is_surer = wider.confidence > max(SURE, prediction.confidence)
-    return wider if is_surer and iou(mask, wider.mask) > 0.6 else prediction
+    # A reading often stops short of the pile's top.
+    left, _, right, bottom = bounding_box(mask)
+    piles += [_kin(encoded, pile) & box_mask(mask.shape, (left, 0, right, bottom)) for pile in piles]
+    return min(_wholes(encoded, mask, point, piles), key=lambda one: leak_of(encoded.affinities, one), default=mask)
 
 
 def wholeness_of(encoded: Encoded, mask: np.ndarray) -> int:
@@ -135,18 +139,22 @@ def _larger(reading: np.ndarray, mask: np.ndarray, point: Point) -> np.ndarray |
     return None if _likeness(piece & ~dilate(mask, 2), mask) > TWIN else piece
 
 
+def _kin(encoded: Encoded, mask: np.ndarray) -> np.ndarray:
+    return cv2.resize(kin_of(encoded.affinities, mask).view(np.uint8), size_of(mask)) > 0
+
+
 def _wholes(encoded: Encoded, part: np.ndarray, point: Point, regions: list[np.ndarray]) -> Iterator[np.ndarray]:
-    """SAM's outline of each region, where that holds the part, and hardly leaks or leaks half as much."""
+    """SAM's outline of each region, where that holds the part, and hardly leaks or leaks far less."""
     for region in (largest_component(region, point) for region in regions):
         if not holds(region, part):
             continue
-        prediction = boxed_again(encoded, region)
+        prediction = outlined(encoded, bounding_box(region))
         whole = tidied(encoded.picture, prediction)
         if prediction.confidence < BELIEVED or not holds(whole, part):
             continue
         whole |= part
         leak = leak_of(encoded.affinities, whole)
-        if leak < TIGHT or (prediction.confidence > SURE and leak < leak_of(encoded.affinities, part) / 2):
+        if leak < TIGHT or (prediction.confidence > SURE and leak < 0.6 * leak_of(encoded.affinities, part)):
             yield whole
 
 
@@ -162,10 +170,15 @@ def _only_touches(part: np.ndarray, whole: np.ndarray) -> bool:
 
 
 def _is_group(encoded: Encoded, whole: np.ndarray, part: np.ndarray) -> bool:
-    """Whether the rest has an object of the part's shape and size in its middle."""
-    spot = deepest(whole & ~dilate(part, 2))[0]
-    predictions = encoded.at_point(spot, around(encoded, bounding_box(whole)))
-    return any(_likeness(largest_component(prediction.mask, spot), part) > SIBLING for prediction in predictions)
+    """Whether the rest holds an object of the part's shape and size. One point may fall between two of them."""
+    rest = whole & ~dilate(part, 2)
+    for _ in range(PROBES):
+        spot = deepest(rest)[0]
+        predictions = encoded.at_point(spot, around(encoded, bounding_box(whole)))
+        if any(_likeness(largest_component(prediction.mask, spot), part) > SIBLING for prediction in predictions):
+            return True
+        rest = rest & ~disc(rest.shape, spot, radius_of(part))
+    return False
 
 
 def _likeness(neighbour: np.ndarray, mask: np.ndarray) -> float:

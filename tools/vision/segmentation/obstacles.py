@@ -141,7 +141,7 @@ class ObstacleSearch:
                 break
             mask = self._thing_at(point, mover)
             misses = misses + 1
-            spent |= disc(mover.shape, point, max(0.5 * thickness, max(mover.shape) / len(self.encoded.cells)))
+            spent |= disc(mover.shape, point, max(0.5 * thickness, len(mover) / len(self.encoded.cells)))
             if mask is None or self._stays(mask):
                 continue
             if not is_new(mask, [*self.taken, *passed]):
@@ -176,7 +176,7 @@ class ObstacleSearch:
         """Where the image is the same stuff as at `point`. SAM's mask of a floor often covers what lies on it."""
         cells = self.encoded.cells
         size = size_of(self.encoded.picture)
-        column, row = (np.divide(point, size) * len(cells)).astype(int)
+        column, row = (np.divide(point, size) * size_of(cells)).astype(int)
         return cv2.resize(cells @ cells[row, column], size) > KINDRED
 
     def _evidence(self, mask: np.ndarray, mover: np.ndarray, path: list[Point]) -> Evidence:

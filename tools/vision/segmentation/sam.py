@@ -19,7 +19,7 @@ from ..images import Box, Size, resized, size_of, trim
 from ..masks import Point
 from .detector import Detection, detect, load_detector
 from .networks import cached_features
-from .segmenters import Cells, Segmenter, load
+from .segmenters import Answer, Cells, Segmenter, load
 from .wholeness import affinities_in, load_backbone
 
 T = TypeVar("T")
@@ -30,8 +30,6 @@ WORKING_AREA = 500_000
 PICTURES_KEPT = 8
 ANSWER_BYTES = 48e6
 """Kept of SAM's answers on the latest image. A changed arrow asks most of what the one before it did."""
-Answer = tuple[np.ndarray, np.ndarray]
-"""The decoder's logits and scores."""
 _encoded: dict[tuple[str, bytes], "Encoded"] = {}
 _encoding = threading.Lock()
 
@@ -98,11 +96,13 @@ class Encoded:
 
     def at_point(self, point: Point, within: Box | None = None) -> list[MaskPrediction]:
         """Three readings of one point: roughly a detail, a part and a whole."""
-        return self._decode([point], [INCLUDE], within, three=True)
+        return self._decode([point], [INCLUDE], within)[1:]
 
     def in_box(self, box: Box, within: Box | None = None, *holding: Point) -> MaskPrediction:
+        """The reading with the most area that SAM is sure of. Its surest alone often lacks the legs or the tail."""
         labels = [TOP_LEFT, BOTTOM_RIGHT, *[INCLUDE] * len(holding)]
-        return self._decode([box[:2], box[2:], *holding], labels, within, three=False)[0]
+        predictions = self._decode([box[:2], box[2:], *holding], labels, within)
+        return max(predictions, key=lambda one: one.confidence * np.count_nonzero(one.logits > 0))
 
     def by_name(self, text: str) -> list[np.ndarray]:
         """The masks of all that `text` names, the surest first."""
@@ -110,14 +110,14 @@ class Encoded:
         masks = (cv2.resize(logits, size_of(self.picture)) > 0 for logits in named)
         return [mask for mask in masks if mask.any()]
 
-    def _decode(self, points: list[Point], labels: list[int], within: Box | None, three: bool) -> list[MaskPrediction]:
+    def _decode(self, points: list[Point], labels: list[int], within: Box | None) -> list[MaskPrediction]:
         """The decoder's cost follows the area that it is shown, so a small `within` makes a prompt far cheaper."""
         size = np.array(size_of(self.picture))
-        cells = self.features[-1].shape[-1]
+        cells = np.array(self.features[-1].shape[:1:-1])
         corners = np.reshape(within or (0, 0, *size), (2, 2)) / size * cells
         first = np.floor(corners[0]).clip(0, cells - 1).astype(int)
         last = np.ceil(corners[1]).clip(first + 1, cells).astype(int)
-        logits, scores = self._answer((*first.tolist(), *last.tolist()), np.divide(points, size), labels, three)
+        logits, scores = self._answer((*first.tolist(), *last.tolist()), np.divide(points, size), labels)
 
         # The cells' edges fall between pixels, so a plain resize would shift the mask.
         cell = size / cells
@@ -133,9 +133,9 @@ class Encoded:
             for one, score in zip(logits, scores, strict=True)
         ]
 
-    def _answer(self, cells: Cells, points: np.ndarray, labels: list[int], three: bool) -> Answer:
-        key = cells, points.tobytes(), *labels, three
-        answer = self._answers.pop(key, None) or self.segmenter.decode(self.features, cells, points, labels, three)
+    def _answer(self, cells: Cells, points: np.ndarray, labels: list[int]) -> Answer:
+        key = cells, points.tobytes(), *labels
+        answer = self._answers.pop(key, None) or self.segmenter.decode(self.features, cells, points, labels)
         self._answers[key] = answer
         trim(self._answers, ANSWER_BYTES, lambda one: one[0].nbytes)
         return answer
@@ -152,9 +152,8 @@ def encode_image(image: np.ndarray, model_id: str) -> Encoded:
         if (encoded := _encoded.pop(key, None)) is None:
             segmenter = load(model_id)
             small = resized(image, working_size(image))
-            square = resized(image, (segmenter.side, segmenter.side))
-            name = repr([key, segmenter.fingerprint, segmenter.side])
-            levels = cached_features(name, lambda: segmenter.encode(square))
+            name = repr([key, segmenter.fingerprint, segmenter.input_size(*size_of(image))])
+            levels = cached_features(name, lambda: segmenter.encode(image))
             # The same arrays, laid out in memory as the decoder reads them.
             features = [np.moveaxis(np.moveaxis(level, 1, -1).copy(), -1, 1) for level in levels]
             encoded = Encoded(small, segmenter, features)

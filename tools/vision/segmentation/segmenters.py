@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError, SetupError
+from ..images import Size, resized, size_of
 from .networks import IMAGENET, Model, Network, device, from_hub, low_precision, pixels_of, whole_model
 
 PACKAGE = "sam2:"
 NAMED = 0.4
 """The score from which SAM 3 is believed that an object is what the text names."""
-CPU_SIDE = 672
-"""Pixels that SAM 2.1 is shown on a CPU, at a third of the cost of its own 1024. A multiple of 224 fills its windows
-of attention with no padding. At 448 and 512 a click often gives only a part."""
-STABLE, MARGIN = 0.98, 0.05
-"""SAM's single mask is used if this share of it stays when its threshold is raised by the margin, and not lowered."""
+CPU_SIZE = 672, 448
+"""The long and the short side of what SAM 2.1 is shown on a CPU, at a fifth of the cost of its own 1024 square.
+Multiples of 224 fill its windows of attention with no padding. A smaller size loses legs and tails."""
 Cells = tuple[int, int, int, int]
 """Left, top, right and bottom, in cells of the coarsest features."""
+Answer = tuple[np.ndarray, np.ndarray]
+"""The decoder's logits and scores."""
 
 
 class Segmenter:
@@ -27,26 +28,24 @@ class Segmenter:
 
     def __init__(self, network: Network) -> None:
         self.network = network
-        self.side: int = network.constants["side"]
         self.fingerprint: list[float] = network.constants["fingerprint"]
         """Tells apart two sets of weights under one name."""
 
-    def encode(self, image: np.ndarray) -> list[np.ndarray]:
-        """The features of an image that is `side` pixels square."""
-        return self.network.run("encode", pixels_of(image, *self.network.constants["colours"]))
+    def input_size(self, width: int, height: int) -> Size:
+        long, short = self.network.constants["size"]
+        return (long, short) if width >= height else (short, long)
 
-    def decode(
-        self, features: list[np.ndarray], cells: Cells, points: np.ndarray, labels: list[int], three: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The logits over `cells` and the scores of one or three masks. Points are fractions of the image."""
+    def encode(self, image: np.ndarray) -> list[np.ndarray]:
+        shown = resized(image, self.input_size(*size_of(image)))
+        return self.network.run("encode", pixels_of(shown, *self.network.constants["colours"]))
+
+    def decode(self, features: list[np.ndarray], cells: Cells, points: np.ndarray, labels: list[int]) -> Answer:
+        """The logits over `cells` and the scores of four masks. Points are fractions of the image."""
         levels = [np.ascontiguousarray(level[0].transpose(1, 2, 0)) for level in features[-3:]]
-        prompt = (points * self.side - 0.5).astype(np.float32), np.array(labels)
+        centred = (points - 0.5) * self.input_size(*size_of(levels[-1])) + self.network.constants["side"] / 2
+        prompt = (centred - 0.5).astype(np.float32), np.array(labels)
         logits, scores = self.network.run("decode", *levels, np.array(cells), *prompt)
-        if three:
-            return logits[1:].copy(), scores[1:]
-        is_stable = np.count_nonzero(logits[0] > MARGIN) >= STABLE * np.count_nonzero(logits[0] > -MARGIN)
-        chosen = [0 if is_stable else 1 + int(scores[1:].argmax())]
-        return logits[chosen], scores[chosen]
+        return logits, scores
 
     def by_name(self, features: list[np.ndarray], text: str) -> list[np.ndarray]:
         """The logits over the whole image of each object that `text` names, the surest first."""
@@ -77,19 +76,23 @@ def _from_transformers(name: str, **options: Any) -> Model:
 def _sam2(name: str, **options: Any) -> Model:
     import transformers
 
-    config: Any = transformers.Sam2Config.from_pretrained(name, **options)
-    vision = config.vision_config
-    if device() == "cpu":
-        config.prompt_encoder_config.image_size = CPU_SIDE
-        vision.backbone_feature_sizes = [[CPU_SIDE // stride] * 2 for stride in (4, 8, 16)]
+    config = transformers.Sam2Config.from_pretrained(name, **options)
     sam = whole_model(transformers.Sam2Model, name, config=config, **options).to(device())
-    side = sam.prompt_encoder.input_image_size
-    shapes = zip(("finest", "finer", "coarse"), vision.backbone_feature_sizes, (8, 4, 1), strict=True)
-    levels = {key: np.zeros((*size, vision.fpn_hidden_size // thinner), np.float32) for key, size, thinner in shapes}
+
+    def encode(pixels: Any) -> list[Any]:
+        finest, finer, coarse = sam.vision_encoder(pixels).fpn_hidden_states
+        coarse = coarse + sam.no_memory_embedding.view(1, -1, 1, 1)
+        return [sam.mask_decoder.conv_s0(finest), sam.mask_decoder.conv_s1(finer), coarse]
+
+    channels = sam.no_memory_embedding.numel()
+    shapes = {"finest": (16, 24, channels // 8), "finer": (8, 12, channels // 4), "coarse": (4, 6, channels)}
+    levels = {key: np.zeros(shape, np.float32) for key, shape in shapes.items()}
     prompt = {"cells": np.array([0, 0, 2, 3]), "points": np.zeros((2, 2), np.float32), "labels": np.array([1, 1])}
-    examples = {"encode": {"pixels": np.zeros((1, 3, side, side), np.float32)}, "decode": levels | prompt}
-    methods = {"encode": sam.get_image_embeddings, "decode": _decoder_of(sam)}
-    return Model(sam, methods, _constants(sam, side, IMAGENET), examples, {"points": [0], "labels": [0]})
+    examples = {"encode": {"pixels": np.zeros((1, 3, 224, 448), np.float32)}, "decode": levels | prompt}
+    varying = {"pixels": [2, 3], "points": [0], "labels": [0]} | {key: [0, 1] for key in levels}
+    constants = _constants(sam, sam.prompt_encoder.input_image_size, IMAGENET)
+    constants |= {"size": CPU_SIZE} if device() == "cpu" else {}
+    return Model(sam, {"encode": encode, "decode": _decoder_of(sam)}, constants, examples, varying)
 
 
 def _sam3(name: str, **options: Any) -> Model:
@@ -156,13 +159,18 @@ def _packaged(sam: Any) -> Model:
 
 def _constants(sam: Any, side: int, colours: Any) -> dict[str, Any]:
     fingerprint = [weights.flatten()[0].item() for weights in sam.parameters()]
-    return {"side": side, "colours": colours, "fingerprint": fingerprint}
+    return {"side": side, "size": (side, side), "colours": colours, "fingerprint": fingerprint}
 
 
-def _cropped(cells: Any, *levels: Any) -> list[Any]:
-    """The two fine levels, the coarse one and its positions, each with channels last."""
+def _cropped(cells: Any, finest: Any, finer: Any, coarse: Any, positions: Any) -> list[Any]:
+    """The two fine levels, the coarse one and its positions, each with channels last.
+
+    A smaller image lies in the middle of SAM's square, so that its cells are as far apart as in training. With their
+    positions stretched over the whole square, a click often gives only a part.
+    """
     left, top, right, bottom = cells.unbind()
-    zooms = zip(levels, (4, 2, 1, 1), strict=True)
+    positions = positions[(positions.shape[0] - coarse.shape[0]) // 2 :, (positions.shape[1] - coarse.shape[1]) // 2 :]
+    zooms = zip((finest, finer, coarse, positions), (4, 2, 1, 1), strict=True)
     return [level[top * zoom : bottom * zoom, left * zoom : right * zoom] for level, zoom in zooms]
 
 

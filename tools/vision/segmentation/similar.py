@@ -24,11 +24,11 @@ SAME_SHAPE, VERY_SAME_SHAPE, EXACT_SHAPE = 0.72, 0.9, 0.95
 
 def on_cells(encoded: Encoded, mask: np.ndarray) -> np.ndarray:
     """The share of each of SAM's cells that the mask covers."""
-    return coverage(mask, len(encoded.cells))
+    return coverage(mask, size_of(encoded.cells))
 
 
 def middle_of(encoded: Encoded, column: int, row: int) -> Point:
-    across, down = np.divide(size_of(encoded.picture), len(encoded.cells))
+    across, down = np.divide(size_of(encoded.picture), size_of(encoded.cells))
     return (column + 0.5) * across, (row + 0.5) * down
 
 
@@ -40,7 +40,7 @@ def look_of(encoded: Encoded, mask: np.ndarray) -> np.ndarray:
 
 def resemblance_to(encoded: Encoded, mask: np.ndarray, blur: float) -> np.ndarray:
     """For each cell. The `blur`, in pixels, favours the middles of objects."""
-    across, down = np.maximum(blur * len(encoded.cells) / np.array(size_of(mask)), 0.3)
+    across, down = np.maximum(blur * np.divide(size_of(encoded.cells), size_of(mask)), 0.3)
     return cv2.GaussianBlur(encoded.cells @ look_of(encoded, mask), (0, 0), across, sigmaY=down)
 
 

@@ -32,7 +32,7 @@ from .sam import Encoded
 
 REACH = 0.025
 """How far outside an object a click still counts, as a share of the image's shorter side."""
-LENIENCE = 0.25
+LENIENCE = 0.45
 """How much less sure SAM may be of a detected object than of a click's own mask, which is often a crisp part."""
 SPANNED = 0.4
 """The share of its box that an object still spans once a part is excluded."""
@@ -111,11 +111,14 @@ def whole_around(encoded: Encoded, mask: np.ndarray) -> np.ndarray | None:
 
 def _whole_at(encoded: Encoded, point: Point, without: Sequence[Point] = ()) -> np.ndarray | None:
     known = known_at(encoded, point)
+    predictions = encoded.at_point(point)
+    # A doubtful detection that no reading of the click resembles is what lies behind the object, or round it.
+    if known and known.detection.score < CERTAIN and all(iou(one.mask, known.mask) < 0.3 for one in predictions):
+        known = None
     if known is None or known.confidence < 1 - LENIENCE:
         mask = whole_from(encoded, point)
         if known is None or (mask is not None and _sureness_of(encoded, mask) > known.confidence + LENIENCE):
             return mask
-    predictions = encoded.at_point(point)
     # The detector's box may cut off a wing or a tail that the click takes in.
     if (clicked := surest(predictions)).score > 0.8 and iou(clicked.mask, known.mask) > 0.7:
         known = replace(known, mask=known.mask | tidied(encoded.picture, clicked))

@@ -61,7 +61,7 @@ def affinity_of(affinities: np.ndarray, one: np.ndarray, other: np.ndarray) -> f
 
 
 def _patches_of(mask: np.ndarray) -> np.ndarray:
-    cover = coverage(mask, PATCHES)
+    cover = coverage(mask, (PATCHES, PATCHES))
     return cover >= min(0.5, cover.max())
 
 
