@@ -37,6 +37,6 @@ def read_arrow(
     image, detail = (
         ws.store(encode(without(image_of(ws, photo, sharp), [stroke])), "keyframe.png") for sharp in (False, True)
     )
-    clean = ws.add(photo.model_copy(update={"image": image, "detail": detail}))
+    clean = ws.add(photo.replace(image=image, detail=detail))
     text = f"That is now arrow {len(arrows)}. {clean.id} is the photo without it: use that from here on."
     return Result(text, set_arrows(ws, arrows), [Picture(path=image, caption=clean.id)])

@@ -77,7 +77,7 @@ def _on_time(start: State, arrow: list[Pair], name: str, aspect: float, at: list
     moves = np.diff(path) != 0
     parameters = law.schedule(path[np.r_[True, moves]], float(np.diff(at)[moves].sum()))[1] | held
     motion = through(start, path, name, (np.array(at), parameters), aspect)
-    return motion if moves.all() else motion.model_copy(update={"primitives": np.where(moves, name, "hold").tolist()})
+    return motion if moves.all() else motion.replace(primitives=np.where(moves, name, "hold").tolist())
 
 
 def with_end_pose(motion: Fitted, aspect: float, scale: float | None, turn: float | None) -> Fitted:
@@ -85,10 +85,10 @@ def with_end_pose(motion: Fitted, aspect: float, scale: float | None, turn: floa
     path = centres(np.array([state.row() for state in motion.states]), aspect)
     shares = shares_of(path if extent_of(path) else np.array([state.t for state in motion.states]))
     states = [
-        state.model_copy(update={"s": round((scale or 1) ** share, 4), "r": round((turn or 0) * share, 2)})
+        state.replace(s=round((scale or 1) ** share, 4), r=round((turn or 0) * share, 2))
         for state, share in zip(motion.states, shares.tolist(), strict=True)
     ]
-    return motion.model_copy(update={"states": states})
+    return motion.replace(states=states)
 
 
 def scaled_about_tail(start: State, arrow: list[Pair], scales: np.ndarray) -> list[Pair]:
@@ -113,7 +113,7 @@ def through(start: State, path: np.ndarray, primitive: str, schedule: Schedule, 
     """One primitive through a way's points, as `schedule` times them."""
     times, parameters = schedule
     states = [
-        start.model_copy(update={"t": round(float(t), 4), "x": round(z.real / aspect, 5), "y": round(z.imag, 5)})
+        start.replace(t=round(float(t), 4), x=round(z.real / aspect, 5), y=round(z.imag, 5))
         for t, z in zip(times, path.tolist(), strict=True)
     ]
     return Fitted(states=states, primitives=[primitive], parameters={k: round(v, 5) for k, v in parameters.items()})

@@ -1,7 +1,7 @@
 """What every part of a plan or a spec has in common: no unknown field, no NaN, and units that follow the clock."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -31,7 +31,13 @@ Seconds = Annotated[float, TIME]
 OptionalSeconds = Annotated[float | None, TIME]
 
 
-class Part(BaseModel):
+class Model(BaseModel):
+    def replace(self, **changes: Any) -> Self:
+        """A shallow copy with other values in some fields. They are not validated."""
+        return self.model_copy(update=changes)
+
+
+class Part(Model):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 

@@ -42,7 +42,7 @@ def camera_at(plan: Plan, tracks: dict[str, Track], t: np.ndarray) -> np.ndarray
 def camera_note(plan: Plan, tracks: dict[str, Track]) -> str | None:
     """What the image's edges do to the camera, if anything."""
     t = np.linspace(0, plan.seconds, 101)
-    asked = camera_at(plan.model_copy(update={"border": "fill"}), tracks, t)
+    asked = camera_at(plan.replace(border="fill"), tracks, t)
     rows = camera_at(plan, tracks, t)
     facts = []
     if (rows[:, 2] > 1.005 * asked[:, 2]).any():

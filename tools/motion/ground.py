@@ -56,7 +56,7 @@ class InSpace:
 
 def flights_of(plan: Plan) -> dict[str, Flight]:
     planes = {one.name: upright_of(plan, one) for one in plan.layers if not keeps_to_the_ground(plan, one)}
-    side = plan.model_copy(update={"layers": [plane.layer for plane in planes.values()]}).with_scene(view="side")
+    side = plan.replace(layers=[plane.layer for plane in planes.values()]).with_scene(view="side")
     planned, gravity = fit_layers(side)
     return {
         name: Flight(planes[name], one, one.parameters.get("gravity", gravity), plan.aspect)
@@ -87,9 +87,9 @@ def flattened(plan: Plan, flights: dict[str, Flight] | None = None) -> Plan:
             motion = _with_states(layer.motion, _moved(plan, layer.states, positions, r=0.0))
             depth = pose.depth
             changes = {"motion": motion, "solid": layer.solid and pose.depth < FARTHEST}
-        layers.append(layer.model_copy(update=changes | {"outline": layer.outline and pose.footprint(depth)}))
+        layers.append(layer.replace(**changes | {"outline": layer.outline and pose.footprint(depth)}))
     surfaces = [
-        one.model_copy(update={end: on_the_ground(plan, getattr(one, end)) for end in ("start", "end")})
+        one.replace(**{end: on_the_ground(plan, getattr(one, end)) for end in ("start", "end")})
         for one in plan.scene.surfaces
     ]
     pockets = [
@@ -100,7 +100,7 @@ def flattened(plan: Plan, flights: dict[str, Flight] | None = None) -> Plan:
         )
         for one in plan.scene.pockets
     ]
-    flat = plan.model_copy(update={"layers": layers})
+    flat = plan.replace(layers=layers)
     return flat.with_scene(view="top", walls=False, surfaces=surfaces, pockets=pockets)
 
 
@@ -113,13 +113,13 @@ def raised(plan: Plan, flat: Plan) -> Plan:
         motion = layer.motion
         changed = after.motion
         if isinstance(motion, Fitted) and isinstance(changed, Fitted) and changed.states == before.states:
-            motion = motion.model_copy(update={"release": changed.release})
+            motion = motion.replace(release=changed.release)
         elif changed != before.motion and keeps_to_the_ground(plan, layer):
             positions = np.array([plan.point(state.x, state.y) for state in after.states])
             points = ground_pose_of(plan, layer).to_picture(positions)[0].round(6)
             motion = _with_states(changed, _moved(plan, after.states, points, r=layer.start.r, floor=layer.start.floor))
-        layers.append(layer.model_copy(update={"motion": motion, "passes": after.passes}))
-    return plan.model_copy(update={"layers": layers})
+        layers.append(layer.replace(motion=motion, passes=after.passes))
+    return plan.replace(layers=layers)
 
 
 def on_the_ground(plan: Plan, point: Pair, layer: Layer | None = None) -> Pair:
@@ -194,12 +194,10 @@ def _trace(plan: Plan, layer: Layer, flight: Flight, tallest: float) -> dict[str
 
 def _moved(plan: Plan, states: list[State], points: np.ndarray, **more: float | None) -> list[State]:
     return [
-        state.model_copy(update={"x": point.real / plan.aspect, "y": point.imag} | more)
+        state.replace(**{"x": point.real / plan.aspect, "y": point.imag} | more)
         for state, point in zip(states, points.tolist(), strict=True)
     ]
 
 
 def _with_states(motion: Fitted | Simulated | Fixed, states: list[State]) -> Fitted | Simulated | Fixed:
-    return motion.model_copy(
-        update={"states": states, "facing": None} if isinstance(motion, Fitted) else {"state": states[0]}
-    )
+    return motion.replace(**{"states": states, "facing": None} if isinstance(motion, Fitted) else {"state": states[0]})

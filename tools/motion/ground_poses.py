@@ -159,11 +159,11 @@ def upright_of(plan: Plan, layer: Layer) -> Upright:
     heading = (last - first) / abs(last - first) if abs(last - first) > 1e-6 else 1 + 0j
     heading *= -1 if heading.real < 0 else 1
     flat = [
-        state.model_copy(update={"x": along / plan.aspect, "y": -height})
+        state.replace(x=along / plan.aspect, y=-height)
         for state, along, height in zip(states, dot(heading, positions - first).tolist(), heights.tolist(), strict=True)
     ]
-    seen = {"motion": motion.model_copy(update={"states": flat, "facing": None}), "outline": []}
-    return Upright(pose, layer.model_copy(update=seen), depths, positions, heading)
+    seen = {"motion": motion.replace(states=flat, facing=None), "outline": []}
+    return Upright(pose, layer.replace(**seen), depths, positions, heading)
 
 
 def _end_depths(pose: GroundPose, states: list[State], points: np.ndarray, falls: bool) -> tuple[float, float]:

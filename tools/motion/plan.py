@@ -344,14 +344,14 @@ class Plan(Part):
         return next(layer for layer in self.layers if layer.name == name)
 
     def with_motions(self, motions: "dict[str, Fitted | Simulated | Fixed]") -> "Plan":
-        layers = [one.model_copy(update={"motion": motions.get(one.name, one.motion)}) for one in self.layers]
-        return self.model_copy(update={"layers": layers})
+        layers = [one.replace(motion=motions.get(one.name, one.motion)) for one in self.layers]
+        return self.replace(layers=layers)
 
     def with_layer(self, layer: Layer) -> "Plan":
-        return self.model_copy(update={"layers": [layer if one.name == layer.name else one for one in self.layers]})
+        return self.replace(layers=[layer if one.name == layer.name else one for one in self.layers])
 
     def with_scene(self, **changes: object) -> "Plan":
-        return self.model_copy(update={"scene": self.scene.model_copy(update=changes)})
+        return self.replace(scene=self.scene.replace(**changes))
 
     def to_json(self) -> str:
         """Indented, but with each state and each list of numbers on one line."""

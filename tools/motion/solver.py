@@ -230,21 +230,19 @@ def retimed(plan: Plan, names: list[str]) -> Plan:
             planned = fit_layer(*_in_its_plane(plan, layer), plan.scene.gravity, approximate=True)
             if planned.bend.fault:
                 raise InputError(planned.bend.fault)
-            states = [
-                one.model_copy(update={"t": round(t, 5)}) for one, t in zip(motion.states, planned.times, strict=True)
-            ]
+            states = [one.replace(t=round(t, 5)) for one, t in zip(motion.states, planned.times, strict=True)]
             if plan.scene.view == "ground" and layer.falls:
                 # The depths of its states were judged by their old times, and must not follow the new ones.
                 floors = np.imag(projection_of(plan).to_picture(upright_of(plan, layer).places, 0)[0]).round(5).tolist()
-                states = [one.model_copy(update={"floor": floor}) for one, floor in zip(states, floors, strict=True)]
-            motions[layer.name] = motion.model_copy(update={"states": states})
+                states = [one.replace(floor=floor) for one, floor in zip(states, floors, strict=True)]
+            motions[layer.name] = motion.replace(states=states)
     return plan.with_motions(motions)
 
 
 def _in_its_plane(plan: Plan, layer: Layer) -> tuple[Plan, Layer]:
     if plan.scene.view == "ground" and not keeps_to_the_ground(plan, layer):
         return plan.with_scene(view="side"), upright_of(plan, layer).layer
-    flat = flattened(plan.model_copy(update={"layers": [layer]}))
+    flat = flattened(plan.replace(layers=[layer]))
     return flat, flat.layers[0]
 
 

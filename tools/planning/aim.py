@@ -27,7 +27,7 @@ def aimed(plan: Plan, name: str, position: tuple[float, float], t: float, reboun
         raise InputError(f"{name} must arrive after {layer.start.t:g} s and by {plan.seconds:g} s, not at {t:g} s.")
     # The search leaves out the other simulated bodies, which would make it chaotic. A shot must clear them afterwards.
     rest = [one for one in plan.layers if one.name != name and one.free_from < np.inf]
-    alone = plan.model_copy(update={"layers": [one for one in plan.layers if one not in rest], "seconds": t})
+    alone = plan.replace(layers=[one for one in plan.layers if one not in rest], seconds=t)
     alone = alone.with_scene(gravity=usual_gravity(plan))
     arrived = replace(collider_of(plan, layer), centre=target)
     obstacles = [collider_of(plan, one) for one in rest if one.loose and layer.collides(one)]

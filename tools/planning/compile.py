@@ -37,9 +37,9 @@ CRASH = Material(restitution=0.1, friction=0.6)
 
 def compile_plan(spec: SceneSpec) -> Plan:
     if spec.slowdown != 1:
-        as_first_planned = time_scaled(spec, 1 / spec.slowdown).model_copy(update={"slowdown": 1.0})
+        as_first_planned = time_scaled(spec, 1 / spec.slowdown).replace(slowdown=1.0)
         plan = time_scaled(with_known_gravity(compile_plan(as_first_planned)), spec.slowdown)
-        return plan.model_copy(update={"seconds": spec.seconds})
+        return plan.replace(seconds=spec.seconds)
     planned = spec.planned
     arrows = {one.name: one.motion for one in planned if isinstance(one.motion, Trajectory)}
     launches = [one for one in planned if one.motions and isinstance(one.motions[-1], Launch)]
@@ -76,7 +76,7 @@ def compile_plan(spec: SceneSpec) -> Plan:
         raise InputError(" ".join(faults))
     solution = replace(solution, plan=with_breaks(solution, spec))
     plan = _without_idle_obstacles(solution, spec)
-    return plan.model_copy(update={"events": with_implied_events(solution, spec)})
+    return plan.replace(events=with_implied_events(solution, spec))
 
 
 def own_motions(spec: SceneSpec) -> Plan:
@@ -135,7 +135,7 @@ def _still(spec: SceneSpec) -> Plan:
         )
         plan.layers.append(layer)
     edited = [CameraState(**shot) for shot in spec.edits.plan.get("camera", [])]
-    return plan.model_copy(update={"camera": edited if "camera" in spec.edits.plan else spec.camera})
+    return plan.replace(camera=edited if "camera" in spec.edits.plan else spec.camera)
 
 
 def _with_materials(plan: Plan, spec: SceneSpec, materials: dict[str, Material]) -> Plan:
@@ -151,7 +151,7 @@ def _with_materials(plan: Plan, spec: SceneSpec, materials: dict[str, Material])
         physics = {
             "concave": bool(given.pop("concave", False)),
             "mass": given.pop("mass", None),
-            "material": (CRASH if crashes else usual).model_copy(update=given),
+            "material": (CRASH if crashes else usual).replace(**given),
             "brakes": crashes,
             "slowing": given["friction"] * usual_gravity(plan) if slides else None,
             # A deleted layer is still lifted from the background, as the person saw it, but nothing meets it.
@@ -164,8 +164,8 @@ def _with_materials(plan: Plan, spec: SceneSpec, materials: dict[str, Material])
             physics |= {"outline": one.anchor.outline, "solid": False}
         elif isinstance(one.motion, MatterMotion | Splashing) and spec.edits.moves(one.name):
             physics |= {"matter": with_motion(plan, layer, one, one.motion).matter}
-        layers.append(patched(layer.model_copy(update=physics), changes))
-    return plan.model_copy(update={"layers": layers + spec.edits.added})
+        layers.append(patched(layer.replace(**physics), changes))
+    return plan.replace(layers=layers + spec.edits.added)
 
 
 def _waits(objects: list[ObjectSpec], launched: set[str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -225,9 +225,9 @@ def _without_idle_obstacles(solution: Solution, spec: SceneSpec) -> Plan:
     if names & edited or any(map(solution.moves, names)):
         return plan
     surfaces = [
-        surface.model_copy(update={"under": [name for name in surface.under if name not in names]})
+        surface.replace(under=[name for name in surface.under if name not in names])
         for surface in plan.scene.surfaces
         if not surface.under or set(surface.under) - names
     ]
     layers = [layer for layer in plan.layers if layer.name not in names]
-    return plan.model_copy(update={"layers": layers}).with_scene(surfaces=surfaces)
+    return plan.replace(layers=layers).with_scene(surfaces=surfaces)

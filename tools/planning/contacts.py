@@ -118,7 +118,7 @@ def with_passing(plan: Plan, hits: Mapping[str, bool | None]) -> Plan:
             return True
         return contact.is_aimed and not (contact.other in hits and contact.is_at_other_depths)
 
-    plan = plan.model_copy(update={"layers": [layer.model_copy() for layer in plan.layers]})
+    plan = plan.replace(layers=[layer.model_copy() for layer in plan.layers])
     for name in sorted(hits, key=lambda name: hits[name] is not False):
         if hits[name] is False:
             passed = [other for other in plan.names if other != name and not hits.get(other)]

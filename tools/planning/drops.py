@@ -50,7 +50,7 @@ def dropped_in(plan: Plan, bound: Mapping[str, Container], arrows: Mapping[str, 
 def _unfloored(plan: Plan, layer: Layer) -> Plan:
     """Without the floors that were only guessed for a body, if they keep it from the bottom of a container."""
     surfaces = [
-        one.model_copy(update={"under": [name for name in one.under if name != layer.name]})
+        one.replace(under=[name for name in one.under if name != layer.name])
         for one in plan.scene.surfaces
         if one.under != [layer.name]
     ]
@@ -72,7 +72,7 @@ def _into(plan: Plan, layer: Layer, container: Container, arrow: Trajectory) -> 
     drawn = len(arrow.points) > 2 or arrow.at
     if layer.falls and not (drawn and entry is not None):
         return _lob(plan, layer, container, path_of(layer.start, arrow.points, plan.aspect)[-1], arrow)
-    return motion.model_copy(update={"release": round(float(times[-1 if entry is None else entry]), 4)})
+    return motion.replace(release=round(float(times[-1 if entry is None else entry]), 4))
 
 
 def _lob(plan: Plan, layer: Layer, container: Container, head: complex, arrow: Trajectory) -> Fitted:
@@ -102,7 +102,7 @@ def _lob(plan: Plan, layer: Layer, container: Container, head: complex, arrow: T
     motion = through(start, np.array([here, goal]), "ballistic", schedule, plan.aspect)
     if arrow.turn is not None:
         motion.states[-1].r = arrow.turn
-    return motion.model_copy(update={"release": motion.states[-1].t})
+    return motion.replace(release=motion.states[-1].t)
 
 
 def _clears(collider: Collider, arrow_path: complex, fall: float, lips: np.ndarray) -> bool:

@@ -68,9 +68,9 @@ def _driven(plan: Plan, layer: Layer, arrow: Trajectory) -> Fitted:
         scales = np.ones(len(rows))
     path = np.array(scaled_about_tail(start, arrow.points, scales)) - arrow.points[0] + (start.x, start.y)
     points = [on_the_ground(plan, (x, y), layer) for x, y in path.tolist()]
-    alone = plan.model_copy(update={"layers": [layer]})
+    alone = plan.replace(layers=[layer])
     flat = flattened(alone)
-    along = arrow.model_copy(update={"points": points, "scale": None, "turn": None})
+    along = arrow.replace(points=points, scale=None, turn=None)
     motion = arrow_motion(along, flat.layers[0].start, plan.aspect, plan.seconds)
     motion = raised(alone, flat.with_motions({layer.name: motion})).layers[0].motion
     assert isinstance(motion, Fitted)
@@ -100,7 +100,7 @@ def _thrown(plan: Plan, layer: Layer, motion: Fitted, arrow: Trajectory) -> Plan
         flight.at(np.array([end]))[1][0] > flight.plane.rest + collider_of(plan, layer).reach * flight.plane.depths[0]
     )
     if hangs and motion.primitives[-1] == "ballistic" and flight.plane.depths[0] < FARTHEST:
-        return plan.with_motions({layer.name: plan.layer(layer.name).motion.model_copy(update={"release": end})})
+        return plan.with_motions({layer.name: plan.layer(layer.name).motion.replace(release=end)})
     return plan
 
 
@@ -113,16 +113,14 @@ def _lobbed_in_view(plan: Plan, name: str, motion: Fitted) -> Plan:
         if solution.at(times)[name][:, Y].min() > ceiling:
             break
         parameters = motion.parameters | {"gravity": round(0.75 * solution.parameters[name]["gravity"], 4)}
-        plan = plan.with_motions({name: motion.model_copy(update={"parameters": parameters})})
+        plan = plan.with_motions({name: motion.replace(parameters=parameters)})
     return plan
 
 
 def _changed(motion: Fitted, changes: list[dict[str, float]]) -> Fitted:
     """With changes to its first states."""
-    states: list[State] = [
-        state.model_copy(update=change) for state, change in zip(motion.states, changes, strict=False)
-    ]
-    return motion.model_copy(update={"states": states + motion.states[len(states) :]})
+    states: list[State] = [state.replace(**change) for state, change in zip(motion.states, changes, strict=False)]
+    return motion.replace(states=states + motion.states[len(states) :])
 
 
 def with_headings(plan: Plan, asked: dict[str, bool | None], from_above: bool) -> Plan:
@@ -142,7 +140,7 @@ def with_headings(plan: Plan, asked: dict[str, bool | None], from_above: bool) -
         steers = plan.scene.view == "top" and motion.primitives == ["path"] and turns.sum() > BEND
         may_stand = nose is not None and not from_above and abs(nose.real) < np.sin(UPRIGHT)
         if asked[layer.name] or (steers and turns.max() < REVERSAL and nose and not may_stand):
-            motions[layer.name] = motion.model_copy(update={"facing": round(np.angle(nose or steps[0], deg=True), 1)})
+            motions[layer.name] = motion.replace(facing=round(np.angle(nose or steps[0], deg=True), 1))
     return plan.with_motions(motions)
 
 

@@ -121,7 +121,7 @@ def _let_go(plan: Plan, impulses: dict[str, Impulse], footings: Footings) -> Pla
         motion = plan.layer(name).motion
         hit = _first_hit(plan, name, impulses[name].misses)
         if hit and isinstance(motion, Fitted) and motion.primitives != ["hold"]:
-            releases[name] = motion.model_copy(update={"release": max(hit.t, motion.states[0].t)})
+            releases[name] = motion.replace(release=max(hit.t, motion.states[0].t))
     plan = with_floors(plan.with_motions(releases), footings, {name: strikers[name] for name in releases})
     for name, edge in corners.items():
         plan = cut_back(plan, plan.layer(name), edge)
@@ -167,7 +167,7 @@ def toppled(plan: Plan, layer: Layer, collider: Collider, path: np.ndarray, pace
     spin = side * (1.3 * just_over + extra)
     velocity = 1j * spin * arm
     return Simulated(
-        state=layer.start.model_copy(update={"t": round(WIND_UP * plan.seconds, 4)}),
+        state=layer.start.replace(t=round(WIND_UP * plan.seconds, 4)),
         velocity=(round(velocity.real, 4), round(velocity.imag, 4)),
         spin=round(float(np.degrees(spin)), 2),
     )
@@ -189,7 +189,7 @@ def _shove(plan: Plan, layer: Layer, path: np.ndarray, pace: float, let_go: bool
     path = np.array([path[0], complex(path[-1].real, path[0].imag)])
     times, easing = eased_schedule(path, SHOVE * distances(path)[-1] / _speed(plan, path, pace), 0, 0.5)
     motion = through(layer.start, path, "linear", (WIND_UP * plan.seconds + times, easing), plan.aspect)
-    return motion.model_copy(update={"release": motion.states[-1].t if let_go else None})
+    return motion.replace(release=motion.states[-1].t if let_go else None)
 
 
 def edge_ahead(plan: Plan, layer: Layer, path: np.ndarray, below: list[Collider], ledge: Ledge) -> float | None:
@@ -236,11 +236,9 @@ def over_the_edge(plan: Plan, layer: Layer, edge: float, pace: float, cramped: b
     motion = through(layer.start, path, "linear", (times, easing), plan.aspect)
     if cramped:
         motion.states[-1].r += float(side) * TIPPED
-        return motion.model_copy(update={"release": motion.states[-1].t})
+        return motion.replace(release=motion.states[-1].t)
     overbalanced = np.insert(path, 1, start + side * (reach + 0.12 * width))
-    return motion.model_copy(
-        update={"release": round(float(eased_schedule(overbalanced, seconds, 0.25, 0.4)[0][1]), 4)}
-    )
+    return motion.replace(release=round(float(eased_schedule(overbalanced, seconds, 0.25, 0.4)[0][1]), 4))
 
 
 def cut_back(plan: Plan, layer: Layer, edge: float) -> Plan:
@@ -248,7 +246,7 @@ def cut_back(plan: Plan, layer: Layer, edge: float) -> Plan:
     collider = collider_of(plan, layer)
     end, inward = ("end", -1) if edge > collider.centre.real else ("start", 1)
     surfaces = [
-        one.model_copy(update={end: (round((edge + inward * collider.reach) / plan.aspect, 4), one.start[1])})
+        one.replace(**{end: (round((edge + inward * collider.reach) / plan.aspect, 4), one.start[1])})
         if one.under and abs(getattr(one, end)[0] * plan.aspect - edge) < TOUCH
         else one
         for one in plan.scene.surfaces

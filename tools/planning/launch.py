@@ -116,8 +116,8 @@ def _refuse_flight(plan: Plan, events: list[Event]) -> None:
 def launched(plan: Plan, name: str, shot: Shot) -> Plan:
     velocity = round(float(shot.velocity.real), 5), round(float(shot.velocity.imag), 5)
     layer = plan.layer(name)
-    motion = layer.motion.model_copy(update={"velocity": velocity, "spin": round(float(shot.spin), 2)})
-    layer = layer.model_copy(update={"motion": motion})
+    motion = layer.motion.replace(velocity=velocity, spin=round(float(shot.spin), 2))
+    layer = layer.replace(motion=motion)
     return plan.with_layer(delayed(layer, float(shot.delay)) if shot.delay else layer)
 
 
@@ -239,7 +239,7 @@ def _at_its_cue(plan: Plan, name: str, asked: Launch, events: list[Event]) -> Pl
     if cue.kind == "touches" and cue.other == name and cue.object in plan.names:
         (touch,) = events_in(solve(plan, contacts=False), [cue])
         # The launch stands for the blow, so the simulator must not add its own.
-        layer = layer.model_copy(update={"passes": [*layer.passes, cue.object]})
+        layer = layer.replace(passes=[*layer.passes, cue.object])
         return plan.with_layer(delayed(layer, max((touch.t or plan.seconds) - layer.start.t, 0)))
     has_moving_target = any(isinstance(other.motion, Fitted) for other in plan.layers)
     in_the_air = plan.scene.view == "side" and not (is_supported(plan, layer) or layer.motion.velocity == (0, 0))

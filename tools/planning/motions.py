@@ -50,14 +50,14 @@ KEEPS_TO_THE_GROUND = (
 def with_motion(plan: Plan, layer: Layer, one: ObjectSpec, motion: Motion) -> Layer:
     """`layer` is still, in the pose and at the time from which the motion starts."""
     with blaming(one.name):
-        return layer.model_copy(update=PLANNERS[type(motion)](plan, layer.start, one, motion))
+        return layer.replace(**PLANNERS[type(motion)](plan, layer.start, one, motion))
 
 
 def _trajectory(plan: Plan, start: State, one: ObjectSpec, arrow: Trajectory) -> dict[str, Any]:
     if arrow.scale and arrow.law != "hold":
         path = as_complex(np.multiply(arrow.points, (plan.aspect, 1)))
         scales = arrow.scale ** (shares_of(path) if extent_of(path) else np.linspace(0, 1, len(path)))
-        arrow = arrow.model_copy(update={"points": scaled_about_tail(start, arrow.points, scales)})
+        arrow = arrow.replace(points=scaled_about_tail(start, arrow.points, scales))
     return {"motion": arrow_motion(arrow, start, plan.aspect, plan.seconds)}
 
 
@@ -79,7 +79,7 @@ def arrow_motion(arrow: Trajectory, start: State, aspect: float, seconds: float)
         clock = 1
         motion = along_arrow(start, arrow.points, arrow.law, aspect, seconds, pace)
     motion = with_end_pose(time_scaled(motion, 1 / clock), aspect, arrow.scale, arrow.turn)
-    return motion.model_copy(update={"release": motion.states[-1].t if arrow.release else None})
+    return motion.replace(release=motion.states[-1].t if arrow.release else None)
 
 
 def _keyframed(plan: Plan, start: State, one: ObjectSpec, asked: Keyframed) -> dict[str, Any]:
@@ -131,9 +131,7 @@ def _state(one: ObjectSpec, milestone: Milestone, before: State) -> State:
 
 def _unturned(states: list[State], milestones: list[Milestone]) -> list[State]:
     """A pendulum's law turns it, so the turn that was measured must not be added again."""
-    return [
-        state.model_copy(update={"r": asked.rotation or 0.0}) for state, asked in zip(states, milestones, strict=True)
-    ]
+    return [state.replace(r=asked.rotation or 0.0) for state, asked in zip(states, milestones, strict=True)]
 
 
 def _string(states: list[State], aspect: float) -> dict[str, float]:

@@ -61,7 +61,7 @@ def drawn_out(plan: Plan, free: list[str]) -> Plan:
     motions = {layer.name: time_scaled(layer.motion, factor) for layer in moving}
     for layer in (one for one in moving if isinstance(one.motion, Simulated)):
         # The wait before a launch is dead time, and is not drawn out.
-        motions[layer.name] = motions[layer.name].model_copy(update={"state": layer.start})
+        motions[layer.name] = motions[layer.name].replace(state=layer.start)
     return plan.with_motions(motions).with_scene(gravity=round(usual_gravity(plan) / factor**2, 4))
 
 

@@ -51,8 +51,8 @@ def timed(plan: Plan, layer: Layer, motion: Motion, start: float | None, end: fl
     if warp := layer.warp:
         warp = _delayed_warp(warp, start - first)
         if isinstance(warp, Hinge | Mesh):
-            warp = warp.model_copy(update={"during": (start, end or min(warp.during[1], plan.seconds))})
-        return layer.model_copy(update={"warp": warp.model_copy(update={"end": end})})
+            warp = warp.replace(during=(start, end or min(warp.during[1], plan.seconds)))
+        return layer.replace(warp=warp.replace(end=end))
     if isinstance(layer.motion, Fixed):
         raise InputError(f"{layer.name} has no motion to start or end. Give it milestones.")
     last = layer.states[-1].t
@@ -62,7 +62,7 @@ def timed(plan: Plan, layer: Layer, motion: Motion, start: float | None, end: fl
     if end <= start:
         raise InputError(f"{layer.name} would start at {start:g} s, after its last milestone.")
     factor = (end - start) / (last - first)
-    return delayed(layer.model_copy(update={"motion": time_scaled(layer.motion, factor)}), start - first * factor)
+    return delayed(layer.replace(motion=time_scaled(layer.motion, factor)), start - first * factor)
 
 
 def delayed(layer: Layer, seconds: float) -> Layer:
@@ -78,8 +78,8 @@ def delayed(layer: Layer, seconds: float) -> Layer:
 def _delayed_warp(warp: Warp, seconds: float) -> Warp:
     end = {"end": warp.end and warp.end + seconds}
     if isinstance(warp, Hinge | Sway | Mesh):
-        return warp.model_copy(update=end | {"during": tuple(max(round(t + seconds, 4), 0.0) for t in warp.during)})
-    return warp.model_copy(update=end | {"t": max(round(warp.t + seconds, 4), 0.0)})
+        return warp.replace(**end | {"during": tuple(max(round(t + seconds, 4), 0.0) for t in warp.during)})
+    return warp.replace(**end | {"t": max(round(warp.t + seconds, 4), 0.0)})
 
 
 def arrival_of(plan: Plan, layer: Layer) -> float:
@@ -130,9 +130,9 @@ def sequenced(plan: Plan, after: Mapping[str, str], known: Mapping[str, float] =
     if any(plan.layer(name).free_from < np.inf for name in order):
         # They share their gravity and their friction with the rest of the scene.
         order = plan.names
-        plan = plan.model_copy(update={"scene": time_scaled(with_known_gravity(plan).scene, factor)})
+        plan = plan.replace(scene=time_scaled(with_known_gravity(plan).scene, factor))
     for layer in map(plan.layer, order):
-        plan = plan.with_layer(time_scaled(layer, factor).model_copy(update={"visible": layer.visible}))
+        plan = plan.with_layer(time_scaled(layer, factor).replace(visible=layer.visible))
     return plan
 
 
@@ -146,7 +146,7 @@ def chained(plan: Plan, layer: Layer, one: ObjectSpec, arrivals: Mapping[str, fl
         origin = arrivals[motion.after] if number and motion.after else 0
         start = max(origin + (motion.start or 0), states[-1].t)
         if start > states[-1].t:
-            states.append(states[-1].model_copy(update={"t": start}))
+            states.append(states[-1].replace(t=start))
         if isinstance(motion, Push | Launch):
             launch = (
                 {"velocity": motion.velocity, "spin": motion.spin} if isinstance(motion, Push) else {"velocity": (0, 0)}
@@ -158,10 +158,10 @@ def chained(plan: Plan, layer: Layer, one: ObjectSpec, arrivals: Mapping[str, fl
             assert isinstance(own, Fitted)
             laws = own.primitives * (len(own.states) - 1) if len(own.primitives) == 1 else own.primitives
             joined = {"states": states + own.states[1:], "primitives": ["sampled"] * (len(states) - 1) + laws}
-            return layer.model_copy(update={"motion": own.model_copy(update=joined), "matter": leg.matter})
+            return layer.replace(motion=own.replace(**joined), matter=leg.matter)
         states += _samples(plan, leg, states[-1])
         if leg.warp:
-            layer = layer.model_copy(update={"warp": leg.warp, "outline": leg.outline})
+            layer = layer.replace(warp=leg.warp, outline=leg.outline)
     last = one.motions[-1]
     return _sampled(layer, states, release=states[-1].t if isinstance(last, Anchored) and last.release else None)
 
@@ -197,8 +197,8 @@ def _leg(
         return _matter_leg(plan, still, one, motion, pose, origin, following, arrivals)
     assert isinstance(motion, Trajectory | Keyframed | Anchored)
     motion = from_pose(one, motion, pose) if isinstance(motion, Splashing) else motion
-    start = still.start if isinstance(motion, Anchored) else pose.model_copy(update={"t": max(pose.t - origin, 0)})
-    leg = with_motion(plan, still.model_copy(update={"motion": Fixed(state=start)}), one, motion)
+    start = still.start if isinstance(motion, Anchored) else pose.replace(t=max(pose.t - origin, 0))
+    leg = with_motion(plan, still.replace(motion=Fixed(state=start)), one, motion)
     if isinstance(leg.motion, Fixed) and not leg.warp:
         raise InputError(f"{one.name} has a motion with no later milestone. Give it one, or leave it out.")
     if plan.scene.view == "ground" and leg.falls:
@@ -224,7 +224,7 @@ def _leg(
         elif not (following or motion.release):
             share = plan.seconds
         end = end or following_start or share
-        return leg.model_copy(update={"warp": leg.warp.model_copy(update={"end": end})})
+        return leg.replace(warp=leg.warp.replace(end=end))
     if isinstance(motion, Keyframed) or motion.at:
         return timed(plan, leg, motion, None, end)
     return timed(plan, leg, motion, pose.t, end or following_start or share)
@@ -241,8 +241,8 @@ def _matter_leg(
     arrivals: Mapping[str, float],
 ) -> Layer:
     """As `_leg`. A mesh is planned on the photo, and the rest from where the object has come to."""
-    start = still.start if isinstance(motion, Deforming) else pose.model_copy(update={"t": 0.0})
-    leg = with_motion(plan, still.model_copy(update={"motion": Fixed(state=start)}), one, from_pose(one, motion, pose))
+    start = still.start if isinstance(motion, Deforming) else pose.replace(t=0.0)
+    leg = with_motion(plan, still.replace(motion=Fixed(state=start)), one, from_pose(one, motion, pose))
     if motion.at:
         if origin + motion.at[0] < pose.t:
             raise InputError(f"{one.name}'s motions overlap: one is under way until {pose.t:g} s. Give later times.")
@@ -264,8 +264,8 @@ def _samples(plan: Plan, leg: Layer, pose: State) -> list[State]:
     end = arrival_of(plan, leg)
     times = np.linspace(pose.t, end, 2 + int(SAMPLES_A_SECOND * max(end - pose.t, 0)))
     if isinstance(leg.warp, Mesh):
-        return [pose.model_copy(update={"t": end})]
-    alone = plan.model_copy(update={"layers": [leg]}).with_scene(view="top" if plan.scene.view == "top" else "side")
+        return [pose.replace(t=end)]
+    alone = plan.replace(layers=[leg]).with_scene(view="top" if plan.scene.view == "top" else "side")
     rows = solve(alone, contacts=False).tracks[leg.name](times)
     if leg.warp:
         rows += np.subtract(pose.row(), leg.start.row())
@@ -276,4 +276,4 @@ def _samples(plan: Plan, leg: Layer, pose: State) -> list[State]:
 
 
 def _sampled(layer: Layer, states: list[State], **release: Any) -> Layer:
-    return layer.model_copy(update={"motion": Fitted(states=states, primitives=["sampled"], **release)})
+    return layer.replace(motion=Fitted(states=states, primitives=["sampled"], **release))

@@ -2,8 +2,10 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
+
+from ..motion.base import Part
 
 GRID = 1000
 
@@ -11,9 +13,7 @@ Name = Annotated[str, Field(min_length=1, max_length=40)]
 KeyframeId = Annotated[str, Field(description="Such as keyframe-1")]
 
 
-class Arguments(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
+class Arguments(Part):
     @model_validator(mode="before")
     @classmethod
     def _null_is_left_out(cls, given: object) -> object:

@@ -6,10 +6,10 @@ from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from ..errors import InputError, explain
-from ..motion.base import TIME, Pair
+from ..motion.base import TIME, Pair, Part
 from ..motion.laws.primitives import PRIMITIVES
 from .additions import SOLIDS, Addition, Like, NamedColour
 from .motions import ON_THE_SPOT
@@ -56,10 +56,8 @@ def _unset(value: object) -> bool:
     return value is None
 
 
-class Arrow(BaseModel):
+class Arrow(Part):
     """In the photo's pixels as it is typed, and as fractions of the frame in a run."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     points: list[Pair] = Field(min_length=2)
     """From the tail, which is on the object, to the head."""
@@ -141,7 +139,7 @@ class Arrow(BaseModel):
         return True if self.goal else self.hit
 
     def with_files(self, rename: Callable[[str], str]) -> "Arrow":
-        return self.model_copy(update={key: rename(file) for key in ("mask", "image") if (file := getattr(self, key))})
+        return self.replace(**{key: rename(file) for key in ("mask", "image") if (file := getattr(self, key))})
 
     def mapped(self, move: Callable[[Pair], Pair]) -> "Arrow":
         """With every place in it moved."""
@@ -149,7 +147,7 @@ class Arrow(BaseModel):
         box = self.box and (*move(self.box[:2]), *move(self.box[2:]))
         single = {name: move(point) for name in ("pivot", "goal") if (point := getattr(self, name))}
         size = self.size and tuple(np.subtract(move(self.size), move((0, 0))).tolist())
-        return self.model_copy(update=positions | single | {"box": box, "size": size})
+        return self.replace(**positions | single | {"box": box, "size": size})
 
 
 def in_frame(arrow: Arrow, photo: tuple[int, int], shown: tuple[float, float, float, float]) -> Arrow:

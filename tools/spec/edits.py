@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, create_model
+from pydantic import create_model
 
 from ..motion.appearance import LayerImages
-from ..motion.base import Part, time_scaled
+from ..motion.base import Model, Part, time_scaled
 from ..motion.plan import Layer, Plan, Scene
 
 Changes = dict[str, Any]
@@ -18,7 +18,7 @@ WHOLE = {"motion", "warp"}
 TIMED = {*WHOLE, "visible", "fade", "appearances", "backgrounds", "camera", "gravity", "slowing", "drag", "wind"}
 
 
-class HandEdits(BaseModel):
+class HandEdits(Model):
     """Objects go by the names of their masks, whatever their layers are now called."""
 
     plan: Changes = {}
@@ -73,7 +73,7 @@ class HandEdits(BaseModel):
         plan = scaled(Plan, self.plan) | {"scene": scaled(Scene, self.plan.get("scene", {}))}
         layers = {name: scaled(Layer, changes) for name, changes in self.layers.items()}
         added = [time_scaled(layer, factor) for layer in self.added]
-        return self.model_copy(update={"plan": plan, "layers": layers, "added": added})
+        return self.replace(plan=plan, layers=layers, added=added)
 
     @property
     def added_names(self) -> list[str]:
@@ -84,7 +84,7 @@ class HandEdits(BaseModel):
         layers = [one for one in plan.layers if one.name not in (*self.deleted, *self.added_names)] + self.added
         ranked = iter(sorted((one for one in layers if one.name in self.order), key=lambda x: self.order.index(x.name)))
         layers = [next(ranked) if one.name in self.order else one for one in layers]
-        return plan.model_copy(update={"layers": layers}).renamed(self.names)
+        return plan.replace(layers=layers).renamed(self.names)
 
 
 P = TypeVar("P", bound=Part)

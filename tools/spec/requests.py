@@ -140,7 +140,7 @@ def without_unused(request: MotionRequest, arrow: Arrow | None) -> MotionRequest
     """Without the fields that would be refused, for a request that was accepted under another arrow or release."""
     kind, fields = _kind_and_fields(request, arrow, (0.5, 0.5), 1, strict=False)
     if (look := request.look) and (kind is Anchored or look.liquid):
-        request = request.model_copy(update={"look": Look(**look.model_dump(exclude={"ball", "squash", "shadow"}))})
+        request = request.replace(look=Look(**look.model_dump(exclude={"ball", "squash", "shadow"})))
     unused = _unused(kind, fields)
     unused |= {"primitives"} if "law" in unused or (arrow and arrow.motion) else set()
     unused |= {"hit"} if arrow and arrow.hit is not None else set()

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from ..motion.base import ACCELERATION, RATE, OptionalSeconds, Pair, Part, Seconds, View
+from ..motion.base import ACCELERATION, RATE, Model, OptionalSeconds, Pair, Part, Seconds, View
 from ..motion.plan import CameraState, Container, Event, Pocket, State, Surface
 from .additions import Addition
 from .arguments import Arguments
@@ -111,7 +111,7 @@ class ObjectSpec(Part):
         return next((motion.anchor for motion in self.motions if isinstance(motion, Anchored | Deforming)), None)
 
 
-class Environment(BaseModel):
+class Environment(Model):
     """None is what nobody set."""
 
     horizon: float | None = None

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from ..motion.base import Seconds, View
+from ..motion.base import Model, Seconds, View
 from ..motion.plan import Event, EventKind
 from ..spec.additions import Addition
 from ..spec.arguments import Arguments, Name, Target
@@ -19,7 +19,7 @@ File = Annotated[str, "file"]
 """A path in the run folder."""
 
 
-class Artifact(BaseModel):
+class Artifact(Model):
     kind: ClassVar[str]
     maker: ClassVar[str]
     """The tool that makes one."""

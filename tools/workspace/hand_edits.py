@@ -29,12 +29,10 @@ def edits_that_stand(ws: Workspace, requests: list[MotionRequest]) -> HandEdits:
     plan, scene = (
         _without(one, {k for k in old if old[k] != new[k]}) for one in (edits.plan, edits.plan.get("scene", {}))
     )
-    return edits.model_copy(
-        update={
-            "plan": plan | {"scene": scene},
-            "layers": {name: kept for name, one in edits.layers.items() if (kept := _without(one, lapsed(name)))},
-            "deleted": [name for name in edits.deleted if "motion" not in lapsed(name)],
-        }
+    return edits.replace(
+        plan=plan | {"scene": scene},
+        layers={name: kept for name, one in edits.layers.items() if (kept := _without(one, lapsed(name)))},
+        deleted=[name for name in edits.deleted if "motion" not in lapsed(name)],
     )
 
 

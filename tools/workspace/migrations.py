@@ -41,4 +41,4 @@ def _edits(root: Path, saved: Json, plan: Plan) -> HandEdits:
     scene = made.pop("")
     backdrop = made.pop("\n")
     layers = [origin.layer(name) for name, origin in made.items()]
-    return HandEdits().after(scene.model_copy(update={"backgrounds": backdrop.backgrounds, "layers": layers}), plan)
+    return HandEdits().after(scene.replace(backgrounds=backdrop.backgrounds, layers=layers), plan)

@@ -2,15 +2,13 @@
 
 import re
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
 
-from ..motion.base import View
+from ..motion.base import Part, View
 from ..vision.images import MAX_SIDE, Size
 
 
-class Options(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
+class Options(Part):
     view: View | None = None
     """None is `auto`."""
     horizon: float | None = None

@@ -64,7 +64,7 @@ def requests_in_force(ws: Workspace, new: list[MotionRequest]) -> list[MotionReq
         if not request.arrow:
             kept.append(without_unused(request, None))
         elif number := numbers.get(request.object):
-            kept.append(without_unused(request.model_copy(update={"arrow": number}), arrows[number - 1]))
+            kept.append(without_unused(request.replace(arrow=number), arrows[number - 1]))
     replaced = {request.object for request in new}
     names = dict.fromkeys(request.object for request in [*kept, *new])
     return [one for name in names for one in (new if name in replaced else kept) if one.object == name]
@@ -209,14 +209,12 @@ def _object(
         motions = [handles_of(name, motions[0], [arrows[n - 1] for n in numbers])]
         requests = requests[:1]
     staying = next((request for request in requests if request.stays), None)
-    one = found.model_copy(
-        update={
-            "role": staying.stays if staying and staying.stays else "mover",
-            "pivot": staying.pivot.fractions if staying and staying.pivot else None,
-            "look": next((request.look for request in requests if request.look), Look()),
-            "arrow": numbers[0] if numbers else None,
-            "motions": list(filter(None, motions)),
-        }
+    one = found.replace(
+        role=staying.stays if staying and staying.stays else "mover",
+        pivot=staying.pivot.fractions if staying and staying.pivot else None,
+        look=next((request.look for request in requests if request.look), Look()),
+        arrow=numbers[0] if numbers else None,
+        motions=list(filter(None, motions)),
     )
     if one.look.ball and one.mask:
         one.outline = _outline(read_mask(ws, one.mask), is_ball=True)
@@ -289,7 +287,7 @@ def _order_in_depth(spec: SceneSpec, roles: dict[str, Role], masked: list[str]) 
         own = depth(one.name)
         behind = [other for other in names if depth(other) > own]
         behind += [other for other in one.look.behind if depth(other) == own and roles.get(other) != "dismissed"]
-        one.look = one.look.model_copy(update={"behind": behind})
+        one.look = one.look.replace(behind=behind)
     hiding = {name for one in spec.objects for name in one.look.behind}
     spec.objects = [one for one in spec.objects if one.role != "obstacle" or one.name not in hiding]
 

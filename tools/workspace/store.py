@@ -87,7 +87,7 @@ class Workspace:
         number = 1 + sum(1 for _ in self.root.glob(f"artifacts/{artifact.kind}-*.json"))
         inputs = {slot: source for slot, source in (self.reads or artifact.inputs).items() if slot != artifact.slot}
         options = self.options.model_dump(mode="json", include=set(artifact.follows))
-        made = artifact.model_copy(update={"id": f"{artifact.kind}-{number}", "inputs": inputs, "options": options})
+        made = artifact.replace(id=f"{artifact.kind}-{number}", inputs=inputs, options=options)
         write_whole(self.path(f"artifacts/{made.id}.json"), made.model_dump_json(indent=1))
         self.slots[made.slot] = made.id
         return made
@@ -202,7 +202,7 @@ class Workspace:
     def checks(self, artifacts: Iterable[Artifact]) -> list[Check]:
         """Their verdicts, in which each check names its artifact."""
         verdicts = {one.id: self.verdict(one.id) or [] for one in artifacts}
-        return [check.model_copy(update={"artifact": name}) for name, checks in verdicts.items() for check in checks]
+        return [check.replace(artifact=name) for name, checks in verdicts.items() for check in checks]
 
 
 def _media_path(name: str, digest: str) -> str:

@@ -13,18 +13,18 @@ def stretch(ws: Workspace, seconds: float) -> None:
     version = ws.latest(PlanVersion)
     # None of these is made from what the running tool has read.
     aside = ws.aside
-    aside.options = ws.options = ws.options.model_copy(update={"seconds": seconds})
+    aside.options = ws.options = ws.options.replace(seconds=seconds)
     setup = ws.latest(SceneSetup) or SceneSetup()
     renewed = {}
     for old in filter(None, [ws.latest(Arrows), ws.latest(Storyboard), setup]):
         new = time_scaled(old, factor)
         if isinstance(new, SceneSetup):
-            new = new.model_copy(update={"slowdown": setup.slowdown * factor if version else 1.0})
+            new = new.replace(slowdown=setup.slowdown * factor if version else 1.0)
         if isinstance(new, Storyboard):
-            new = new.model_copy(update={"arrows": renewed.get(new.arrows, new.arrows)})
+            new = new.replace(arrows=renewed.get(new.arrows, new.arrows))
         renewed[old.id or old.slot] = aside.add(new).id
     if version:
-        plan = time_scaled(with_known_gravity(plan_of(ws, version)), factor).model_copy(update={"seconds": seconds})
+        plan = time_scaled(with_known_gravity(plan_of(ws, version)), factor).replace(seconds=seconds)
         scaled = time_scaled(version, factor)
         inputs = {slot: renewed.get(source or slot, source) for slot, source in version.inputs.items()}
         kept = {name: getattr(scaled, name) for name in ("motions", "edits", "inferences", "edited_by_hand")}

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from ..motion.base import Model
+
 ADHERENCE = "adherence"
 """The name of the note, in a refined video's verdict, that says how well it does what was asked."""
 
@@ -23,7 +25,7 @@ class EventTime(BaseModel):
         return f"{self.text} {seen} (planned {self.planned:.2f} s)"
 
 
-class Check(BaseModel):
+class Check(Model):
     name: str
     status: Literal["passed", "failed", "unchecked"] = "failed"
     detail: str = ""

@@ -62,7 +62,7 @@ def surfaces_of(plan: Plan) -> list[Surface]:
 def simulate(plan: Plan, tracks: dict[str, Track], gravity: float) -> tuple[dict[str, Track], list[Contact]]:
     """The tracks of the bodies that physics moves, and their impacts. `tracks` are the layers' planned ones."""
     # A break is chaotic, so even the order of the bodies would change it. The order of drawing must not.
-    plan = plan.model_copy(update={"layers": sorted(plan.layers, key=lambda layer: layer.name)})
+    plan = plan.replace(layers=sorted(plan.layers, key=lambda layer: layer.name))
     held = {one.name: deformation_of(one, plan) for one in plan.layers if _meets_others(one)}
     tracks = tracks | carried_tracks(plan, held)
     world = World(plan, tracks, gravity if plan.scene.view == "side" else 0.0)
