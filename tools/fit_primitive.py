@@ -8,13 +8,12 @@ from pydantic import Field
 from .errors import InputError
 from .infer.completion import infer
 from .motion.plan import Plan
-from .motion.solver import solve
 from .planning.compile import compile_plan
 from .render.layer_images import with_images
 from .render.summary import plan_result
 from .spec.requests import MotionRequest
 from .spec.scene import SceneSpec
-from .workspace.accessors import add_plan
+from .workspace.accessors import add_plan, solution_of
 from .workspace.artifacts import PlanVersion
 from .workspace.scene_spec import read_spec, requests_in_force
 from .workspace.store import Workspace
@@ -38,10 +37,9 @@ def fit_primitive(
         stretch(ws, seconds or 0)
     requests = requests_in_force(ws, motions)
     plan, spec = make_plan(ws, requests)
-    solution = solve(plan)
     record = {"spec": ws.store(spec.model_dump_json(indent=1).encode(), "spec.json"), "inferences": spec.inferences}
-    version = add_plan(ws, plan, solution, motions=requests, edits=spec.edits, **record)
-    return replace(plan_result(ws, version, spec, solution), seconds=seconds)
+    version = add_plan(ws, plan, motions=requests, edits=spec.edits, **record)
+    return replace(plan_result(ws, version, spec, solution_of(ws, version)), seconds=seconds)
 
 
 def make_plan(ws: Workspace, requests: list[MotionRequest]) -> tuple[Plan, SceneSpec]:

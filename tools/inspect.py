@@ -8,7 +8,6 @@ from pydantic import Field
 
 from .checks.video.refined import measured_tracks
 from .errors import InputError
-from .motion import solve
 from .render.overlays import (
     FOUND_INK,
     PLANNED_INK,
@@ -23,7 +22,7 @@ from .render.overlays import (
 from .render.video import read_video
 from .spec.arguments import GRID, Region, on_grid
 from .vision.images import resized, size_of
-from .workspace.accessors import image_of, keyframes_until, masks_of, plan_of
+from .workspace.accessors import image_of, keyframes_until, masks_of, plan_of, solution_of
 from .workspace.artifacts import Keyframe, Masks, Video
 from .workspace.store import Workspace
 from .workspace.tool import Result, tool
@@ -90,7 +89,7 @@ def _draw_paths(
     ws: Workspace, video: Video, frames: list[tuple[float, np.ndarray]], scale: np.ndarray, corner: np.ndarray
 ) -> list[str]:
     """Draw each moving object's paths, and its place at the time. Returns the same places in words."""
-    solution = solve(plan_of(ws, video))
+    solution = solution_of(ws, video)
     tracks = measured_tracks(ws, video.id)
     planned = solution.on_screen(np.linspace(0, solution.plan.seconds, 200))
     movers = [name for name, path in planned.items() if np.ptp(path[:, :2], axis=0).max() > 0.005]

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from .motion import solve
 from .motion.camera import camera_note
 from .render.compositor import render_frames
 from .render.overlays import contact_sheet, key_frames
 from .render.poses import tracks_csv
 from .render.video import video_writer
-from .workspace.accessors import plan_of
+from .workspace.accessors import solution_of
 from .workspace.artifacts import Draft, Keyframe, PlanVersion
 from .workspace.options import frame_count
 from .workspace.store import Workspace
@@ -19,7 +18,7 @@ from .workspace.tool import Result, tool
 def render_coarse(ws: Workspace) -> Result:
     """Render the plan into the draft video, its mask and its tracks. Takes about a second and costs nothing."""
     ws.attempt(Draft)
-    solution = solve(plan_of(ws, ws.need(PlanVersion)))
+    solution = solution_of(ws, ws.need(PlanVersion))
     size = ws.need(Keyframe).size
     fps = ws.options.fps
     times = np.arange(frame_count(solution.plan.seconds, fps)) / fps

@@ -16,7 +16,16 @@ from phyrpr.tools.spec.arrows import Arrow
 from phyrpr.tools.spec.motions import Keyframed
 from phyrpr.tools.spec.scene import ObjectSpec, SceneSpec
 from phyrpr.tools.vision.ground import ledge_in
-from phyrpr.tools.workspace.accessors import add_keyframe, add_masks, add_plan, arrows_of, masks_of, plan_of, set_arrows
+from phyrpr.tools.workspace.accessors import (
+    add_keyframe,
+    add_masks,
+    add_plan,
+    arrows_of,
+    masks_of,
+    object_at_tail,
+    plan_of,
+    set_arrows,
+)
 from phyrpr.tools.workspace.artifacts import Masks, PlanVersion
 
 SIZE = (240, 160)
@@ -25,7 +34,8 @@ TWO_PUCKS = DrawnScene((Thing("puck", 0.2, 0.5, 0.08), Thing("puck", 0.55, 0.52,
 
 
 def verdict(ws, solution, number=1):
-    return check_arrow(number, arrows_of(ws)[number - 1], masks_of(ws, ws.current(Masks)), solution)
+    arrow = arrows_of(ws)[number - 1]
+    return check_arrow(number, arrow, solution, object_at_tail(masks_of(ws, ws.current(Masks)), arrow))
 
 
 def travel(solution, name):

@@ -1,12 +1,14 @@
-"""A layer's `warp` in the plan. Places are fractions of the frame, as the photo shows them."""
+"""A layer's `warp` in the plan. Positions are fractions of the frame, as the photo shows them."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from .base import ACCELERATION, RATE, TIME, Colour, OptionalSeconds, Pair, Part, Seconds
+from .base import ACCELERATION, RATE, TIME, Colour, OptionalSeconds, Pair, Part, Seconds, is_none
 
 Axis = Literal["view", "upright", "level"]
+PIVOT_DAMPING = 0.25
+"""Per second, for a swing and for a pinned body."""
 
 
 def _forward(span: Pair) -> Pair:
@@ -20,7 +22,7 @@ Span = Annotated[Pair, AfterValidator(_forward), TIME]
 
 
 class AnchoredMotion(Part):
-    end: OptionalSeconds = Field(default=None, gt=0, exclude_if=lambda end: end is None)
+    end: OptionalSeconds = Field(default=None, gt=0, exclude_if=is_none)
     """When it has come to rest, or the layer's own motion takes over. Left out, it goes on."""
 
 
@@ -37,7 +39,7 @@ class Hinge(AnchoredMotion):
 
 
 class Swing(AnchoredMotion):
-    """A rigid pendulum."""
+    """A rigid pendulum. Once it collides, the simulator takes over with the same period and damping."""
 
     kind: Literal["pendulum"] = "pendulum"
     pivot: Pair
@@ -48,7 +50,7 @@ class Swing(AnchoredMotion):
     t: Seconds = Field(default=0.0, ge=0)
     period: Seconds = Field(ge=0.1)
     """Of a small swing."""
-    damping: Annotated[float, RATE] = Field(default=0.25, ge=0, le=50)
+    damping: Annotated[float, RATE] = Field(default=PIVOT_DAMPING, ge=0, le=50)
 
 
 class Spin(AnchoredMotion):
@@ -160,7 +162,7 @@ def start_of(warp: Warp) -> float:
 
 
 def pins_of(warp: Warp) -> list[Pair]:
-    """The places that it keeps still: its pivot, or the ends of its edge."""
+    """The points that it keeps still: its pivot, or the ends of its edge."""
     if isinstance(warp, Mesh):
         return warp.pins
     return [] if isinstance(warp, Flow) else list(warp.edge) if isinstance(warp, Flutter) else [warp.pivot]

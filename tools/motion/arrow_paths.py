@@ -53,11 +53,8 @@ def along_arrow(
         if not law.impacts and len(path) > 3 and name != "orbit":
             path = path[[0, distance_to_segment(path, path[0], path[-1]).argmax(), -1]]
         # A bounce that is drawn with no landing on the way finds its own hops.
-        if (
-            law.impacts
-            and not (np.imag(path)[1:-1] > np.maximum(np.imag(path)[:-2], np.imag(path)[2:])).any()
-            and path[0] != path[-1]
-        ):
+        y = np.imag(path)
+        if law.impacts and path[0] != path[-1] and not (y[1:-1] > np.maximum(y[:-2], y[2:])).any():
             path = path[[0, -1]]
     times, parameters = law.schedule(path, seconds)
     parameters |= held or {}
@@ -110,7 +107,7 @@ def course_of(arrow: list[Pair], primitive: str | None, aspect: float, seconds: 
 
 
 def through(start: State, path: np.ndarray, primitive: str, schedule: Schedule, aspect: float) -> Fitted:
-    """One primitive through a way's points, as `schedule` times them."""
+    """One primitive through a path's points, as `schedule` times them."""
     times, parameters = schedule
     states = [
         start.replace(t=round(float(t), 4), x=round(z.real / aspect, 5), y=round(z.imag, 5))

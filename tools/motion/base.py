@@ -31,6 +31,11 @@ Seconds = Annotated[float, TIME]
 OptionalSeconds = Annotated[float | None, TIME]
 
 
+def is_none(value: object) -> bool:
+    """For `exclude_if`: a field that earlier releases lack is not written unless it is set."""
+    return value is None
+
+
 class Model(BaseModel):
     def replace(self, **changes: Any) -> Self:
         """A shallow copy with other values in some fields. They are not validated."""

@@ -9,7 +9,7 @@ from .tracks import Track
 MOST_ZOOM = 2.0
 """A pan never zooms further than this by itself: the image would blur."""
 LAG = np.linspace(-0.4, 0.4, 9)
-"""Seconds over which a followed object's place is averaged, so that the camera does not shake with it."""
+"""Seconds over which a followed object's position is averaged, so that the camera does not shake with it."""
 
 
 def camera_at(plan: Plan, tracks: dict[str, Track], t: np.ndarray) -> np.ndarray:
@@ -48,8 +48,9 @@ def camera_note(plan: Plan, tracks: dict[str, Track]) -> str | None:
     if (rows[:, 2] > 1.005 * asked[:, 2]).any():
         facts.append(f"zooms in to {rows[:, 2].max():.2f} times to have room to pan")
     if np.abs(rows[:, :2] - asked[:, :2]).max() > 0.005:
-        advice = ": set `border` in plan.json to zoom or fill" if plan.border == "stop" else ""
-        facts.append(f"stops at the picture's edge{advice}")
+        stops = "stops at the picture's edge: set `border` in plan.json to zoom or fill"
+        lags = "cannot keep what it follows in the middle near the edge: set `border` in plan.json to fill"
+        facts.append(stops if plan.border == "stop" else lags)
     if (np.abs(rows[:, :2] - 0.5) + 0.5 / rows[:, 2:] > 0.502).any():
         facts.append("looks beyond the picture, where the border is filled with a blur of its edge")
     return f"The camera {', and '.join(facts)}." if facts else None

@@ -74,9 +74,9 @@ def spline(knots: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> Curve:
 
 
 def route(points: np.ndarray, corner: float = np.pi) -> tuple[np.ndarray, Curve]:
-    """A way through the points, smooth but where it turns by more than `corner` radians, and straight beyond its ends.
+    """A path through the points, smooth but where it turns by more than `corner` radians, and straight beyond its ends.
 
-    Returns how far along it each point is, and the place at any distance.
+    Returns how far along it each point is, and the position at any distance.
     """
     moved = np.r_[True, np.abs(np.diff(points)) > 1e-9]
     stops = points[moved]
@@ -94,10 +94,10 @@ def route(points: np.ndarray, corner: float = np.pi) -> tuple[np.ndarray, Curve]
     along = distances(path)
     start, end = np.exp(1j * np.angle([path[1] - path[0], path[-1] - path[-2]]))
 
-    def place(s: np.ndarray) -> np.ndarray:
+    def position(s: np.ndarray) -> np.ndarray:
         return np.interp(s, along, path) + start * np.minimum(s, 0) + end * np.maximum(s - along[-1], 0)
 
-    return along[::parts][np.cumsum(moved) - 1], place
+    return along[::parts][np.cumsum(moved) - 1], position
 
 
 def _tangents(knots: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -128,8 +128,3 @@ def simplified(points: np.ndarray, tolerance: float) -> np.ndarray:
 def distance_to_segment(points: np.ndarray, start: np.ndarray | complex, end: np.ndarray | complex) -> np.ndarray:
     share = np.clip(dot(end - start, points - start) / np.maximum(np.abs(end - start) ** 2, 1e-18), 0, 1)
     return np.abs(points - start - share * (end - start))
-
-
-def newton_step(slopes: list[complex], miss: complex, cutoff: float) -> complex:
-    """The change of a complex argument that cancels `miss`, given how that varies with its two parts."""
-    return complex(*np.linalg.lstsq([np.real(slopes), np.imag(slopes)], [-miss.real, -miss.imag], rcond=cutoff)[0])

@@ -10,7 +10,7 @@ from .curves import distance_to_segment, dot
 from .ground import flattened
 from .ground_poses import ground_pose_of, keeps_to_the_ground
 from .matter import Particles, Pour
-from .physics.colliders import collider_of, offsets_of
+from .physics.colliders import Collider, collider_of, offsets_of
 from .physics.containers import capture_radius, entry_of, inside_of, is_within
 from .plan import Event, EventKind, Layer, Plan
 from .solver import Solution
@@ -67,7 +67,12 @@ class Tracks:
         return beyond_the_frame(self.path(name), self.plan.aspect)
 
     def radius(self, name: str) -> float:
-        return collider_of(self.plan, self.plan.layer(name)).reach
+        return self.colliders[name].reach
+
+    @cached_property
+    def colliders(self) -> dict[str, Collider]:
+        """At the start."""
+        return {layer.name: collider_of(self.plan, layer) for layer in self.plan.layers}
 
     @cached_property
     def from_above(self) -> Plan:
@@ -215,7 +220,7 @@ def _footprint_rows(plan: Plan, layer: Layer, rows: np.ndarray) -> np.ndarray:
 
 def _topples(tracks: Tracks, event: Event) -> Shortfall:
     rotation = tracks.rows[event.object][:, ROTATION]
-    if collider_of(tracks.plan, tracks.plan.layer(event.object)).radius:
+    if tracks.colliders[event.object].radius:
         return Shortfall(np.ones(len(rotation)), "it is round, and only rolls")
     tilt = np.abs(rotation - rotation[0])
     return Shortfall(1 - tilt / TOPPLED, f"it tilts by only {tilt.max():.0f} degrees")
@@ -249,7 +254,7 @@ def _is_potted(tracks: Tracks, event: Event) -> Shortfall:
         tracks = Tracks(tracks.from_above, tracks.times, {name: footprints}, tracks.slack)
     pocket = next(one for one in tracks.plan.scene.pockets if one.name == event.other)
     centre = tracks.plan.point(*pocket.centre)
-    radius = capture_radius(pocket, collider_of(tracks.plan, tracks.plan.layer(name)))
+    radius = capture_radius(pocket, tracks.colliders[name])
     near = radius + tracks.radius(name) * (plan.scene.view == "ground") + max(tracks.slack, 0.002)
     inside = _until_the_end(np.abs(tracks.path(name) - centre) < near) & gone
     offsets = _toward(tracks, name, centre)
@@ -316,8 +321,8 @@ def _rests(tracks: Tracks, event: Event) -> Shortfall:
     name = event.object
     path = tracks.path(name)
     swing = np.radians(tracks.rows[name][:, ROTATION] - tracks.rows[name][-1, ROTATION]) * tracks.radius(name)
-    round_ = collider_of(tracks.plan, tracks.plan.layer(name)).radius
-    still = _until_the_end(np.abs(path - path[-1]) + np.abs(swing) * (not round_) <= STILL + tracks.slack)
+    swing *= not tracks.colliders[name].radius
+    still = _until_the_end(np.abs(path - path[-1]) + np.abs(swing) <= STILL + tracks.slack)
     end = np.ones(len(path))
     offset = event.position and tracks.plan.point(*event.position) - path[-1]
     offsets = None if offset is None else offset * end

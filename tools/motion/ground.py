@@ -3,17 +3,18 @@
 Seen from the top or the side, a plan is flat already, and goes both ways unchanged.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from .base import Pair
-from .curves import velocity
+from .curves import as_rows, velocity
 from .ground_poses import Upright, ground_pose_of, keeps_to_the_ground, rebounding, upright_of
-from .plan import Fitted, Fixed, Layer, Plan, Pocket, Simulated, State
+from .plan import Fitted, Fixed, Layer, Plan, Simulated, State
 from .projection import FARTHEST, projection_of
-from .segments import Planned, facing_its_way, fit_layers
-from .tracks import OPACITY, ROTATION, SCALE, Track, X, Y, centres, interpolated
+from .segments import Bend, Planned, fit_layers, with_heading
+from .tracks import OPACITY, ROTATION, SCALE, Track, centres, interpolated, key_points
 
 TRACE_STATES = 61
 FLOOR_RESTITUTION = 0.5
@@ -29,7 +30,7 @@ class Flight:
     aspect: float
 
     def at(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Its planned places, and its heights. Once it is let go it falls and rebounds, whatever it hits."""
+        """Its planned positions, and its heights. Once it is let go it falls and rebounds, whatever it hits."""
         positions, heights = self._planned(t)
         layer = self.plane.layer
         rest = self.plane.rest
@@ -51,17 +52,15 @@ class InSpace:
     track: Track
     depth: Track
     lift: Track
-    """How far above its place on the ground it is seen, in frame heights. NaN if that ground is out of sight."""
+    """How far above its position on the ground it is seen, in frame heights. NaN if that ground is out of sight."""
 
 
 def flights_of(plan: Plan) -> dict[str, Flight]:
     planes = {one.name: upright_of(plan, one) for one in plan.layers if not keeps_to_the_ground(plan, one)}
     side = plan.replace(layers=[plane.layer for plane in planes.values()]).with_scene(view="side")
     planned, gravity = fit_layers(side)
-    return {
-        name: Flight(planes[name], one, one.parameters.get("gravity", gravity), plan.aspect)
-        for name, one in planned.items()
-    }
+    gravities = {name: one.parameters.get("gravity", gravity) for name, one in planned.items()}
+    return {name: Flight(planes[name], one, gravities[name], plan.aspect) for name, one in planned.items()}
 
 
 def flattened(plan: Plan, flights: dict[str, Flight] | None = None) -> Plan:
@@ -83,25 +82,18 @@ def flattened(plan: Plan, flights: dict[str, Flight] | None = None) -> Plan:
             depth = float(flight.plane.depths[0])
             changes = _trace(plan, layer, flight, max(tops.values(), default=0))
         else:
-            positions = pose.to_ground(np.array([plan.point(state.x, state.y) for state in layer.states]))
+            positions = pose.to_ground(key_points(plan, layer))
             motion = _with_states(layer.motion, _moved(plan, layer.states, positions, r=0.0))
             depth = pose.depth
             changes = {"motion": motion, "solid": layer.solid and pose.depth < FARTHEST}
         layers.append(layer.replace(**changes | {"outline": layer.outline and pose.footprint(depth)}))
-    surfaces = [
-        one.replace(**{end: on_the_ground(plan, getattr(one, end)) for end in ("start", "end")})
-        for one in plan.scene.surfaces
-    ]
+    ground = partial(on_the_ground, plan)
+    surfaces = [one.replace(start=ground(one.start), end=ground(one.end)) for one in plan.scene.surfaces]
     pockets = [
-        Pocket(
-            name=one.name,
-            centre=on_the_ground(plan, one.centre),
-            radius=min(one.radius * float(projection.depth_at(one.centre[1])), 1),
-        )
+        one.replace(centre=ground(one.centre), radius=min(one.radius * float(projection.depth_at(one.centre[1])), 1))
         for one in plan.scene.pockets
     ]
-    flat = plan.replace(layers=layers)
-    return flat.with_scene(view="top", walls=False, surfaces=surfaces, pockets=pockets)
+    return plan.replace(layers=layers).with_scene(view="top", walls=False, surfaces=surfaces, pockets=pockets)
 
 
 def raised(plan: Plan, flat: Plan) -> Plan:
@@ -115,8 +107,7 @@ def raised(plan: Plan, flat: Plan) -> Plan:
         if isinstance(motion, Fitted) and isinstance(changed, Fitted) and changed.states == before.states:
             motion = motion.replace(release=changed.release)
         elif changed != before.motion and keeps_to_the_ground(plan, layer):
-            positions = np.array([plan.point(state.x, state.y) for state in after.states])
-            points = ground_pose_of(plan, layer).to_picture(positions)[0].round(6)
+            points = ground_pose_of(plan, layer).to_picture(key_points(plan, after))[0].round(6)
             motion = _with_states(changed, _moved(plan, after.states, points, r=layer.start.r, floor=layer.start.floor))
         layers.append(layer.replace(motion=motion, passes=after.passes))
     return plan.replace(layers=layers)
@@ -151,8 +142,7 @@ def in_space(plan: Plan, layer: Layer, flat: Track, flight: Flight | None) -> In
     def track(t: np.ndarray) -> np.ndarray:
         points, depths, _ = seen(t)
         rows = interpolated(t, times, poses)
-        rows[:, X] = np.real(points) / plan.aspect
-        rows[:, Y] = np.imag(points)
+        rows[:, :2] = as_rows(points) / (plan.aspect, 1)
         rows[:, SCALE] *= start / depths
         if plan.scene.pockets and not flight:
             rows[:, OPACITY] = flat(t)[:, OPACITY]
@@ -161,20 +151,20 @@ def in_space(plan: Plan, layer: Layer, flat: Track, flight: Flight | None) -> In
         return rows.round(12)
 
     return InSpace(
-        track if flight and flight.plane.heading is None else facing_its_way(plan, layer, track),
+        track if flight and flight.plane.heading is None else with_heading(plan, layer, track),
         lambda t: seen(t)[1],
         lambda t: seen(t)[2] if start < FARTHEST else np.full(len(t), np.nan),
     )
 
 
-def as_seen(plan: Plan, layer: Layer, lawful: Pair, t: float, flight: Flight | None) -> Pair:
-    """A point of the plane in which a layer was fitted, in the image."""
-    point = np.array([plan.point(*lawful)])
+def as_seen(plan: Plan, layer: Layer, bend: Bend, flight: Flight | None) -> Bend:
+    """A bend that was measured in the plane where a layer was fitted, with its point in the image."""
+    point = plan.points([bend.lawful])
     if flight:
-        seen = projection_of(plan).to_picture(*flight.plane.in_space(point, np.array([t])))[0]
+        seen = projection_of(plan).to_picture(*flight.plane.in_space(point, np.array([layer.states[bend.state].t])))[0]
     else:
         seen = ground_pose_of(plan, layer).to_picture(point)[0]
-    return float(seen[0].real / plan.aspect), float(seen[0].imag)
+    return replace(bend, lawful=(float(seen[0].real / plan.aspect), float(seen[0].imag)))
 
 
 def _trace(plan: Plan, layer: Layer, flight: Flight, tallest: float) -> dict[str, object]:
@@ -193,10 +183,8 @@ def _trace(plan: Plan, layer: Layer, flight: Flight, tallest: float) -> dict[str
 
 
 def _moved(plan: Plan, states: list[State], points: np.ndarray, **more: float | None) -> list[State]:
-    return [
-        state.replace(**{"x": point.real / plan.aspect, "y": point.imag} | more)
-        for state, point in zip(states, points.tolist(), strict=True)
-    ]
+    pairs = zip(states, points.tolist(), strict=True)
+    return [state.replace(x=point.real / plan.aspect, y=point.imag, **more) for state, point in pairs]
 
 
 def _with_states(motion: Fitted | Simulated | Fixed, states: list[State]) -> Fitted | Simulated | Fixed:

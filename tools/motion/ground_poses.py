@@ -6,10 +6,10 @@ import numpy as np
 
 from .base import Pair
 from .curves import Curve, as_rows, dot, gentle_slopes, spline
-from .laws.primitives import LAWS
 from .physics.colliders import RING, collider_of
 from .plan import Fitted, Layer, Plan, State
 from .projection import FARTHEST, Projection, projection_of
+from .tracks import key_points
 
 SMALLEST = 0.05
 """An object that would shrink to less than this has left the ground: it is rising past the horizon."""
@@ -57,13 +57,12 @@ class GroundPose:
         return 1 + np.subtract(y, self.centre.imag) / self.lever
 
     def to_ground(self, points: np.ndarray) -> np.ndarray:
-        """The places under its centre when that is seen at these points."""
-        return self.projection.from_picture(points, self.depth / np.maximum(self.scale_at(np.imag(points)), SMALLEST))[
-            0
-        ]
+        """The positions under its centre when that is seen at these points."""
+        depths = self.depth / np.maximum(self.scale_at(np.imag(points)), SMALLEST)
+        return self.projection.from_picture(points, depths)[0]
 
     def to_picture(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where its centre is seen over these places, and at what depths."""
+        """Where its centre is seen over these positions, and at what depths."""
         points = self.centre + np.array([0, 1j * self.lever])
         (start, nearer), heights = self.projection.from_picture(points, self.depth / np.array([1, 2]))
         slope = np.diff(heights) / (nearer - start).imag  # 0 unless its lever was lengthened.
@@ -94,7 +93,7 @@ def keeps_to_the_ground(plan: Plan, layer: Layer) -> bool:
     """Whether its planned motion is along the ground, and not through the air."""
     if not isinstance(motion := layer.motion, Fitted):
         return True
-    if not all(LAWS[name].grounded for name in motion.primitives) or floors_given(motion.states):
+    if not all(law.grounded for law in layer.laws) or floors_given(motion.states):
         return False
     pose = ground_pose_of(plan, layer)
     return pose.depth < FARTHEST and all(pose.scale_at(state.y) > SMALLEST for state in motion.states)
@@ -112,7 +111,7 @@ class Upright:
     layer: Layer
     """As the plane shows it."""
     depths: np.ndarray
-    places: np.ndarray
+    positions: np.ndarray
     heading: complex | None
     """Of the plane along the ground. None if the plane is the image's own, as it is for what keeps its depth."""
 
@@ -122,26 +121,21 @@ class Upright:
         return self.pose.rise * float(self.depths[0])
 
     def in_space(self, points: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The places and heights of points of the plane, which it reaches at `t`."""
+        """The positions and heights of points of the plane, which it reaches at `t`."""
         if self.heading is None:
             return self.pose.projection.from_picture(points, self.depths[0])
-        return self.places[0] + self.heading * (np.real(points) + 1j * self._aside()(t)), -np.imag(points)
-
-    def _aside(self) -> Curve:
-        """Drawn states are never quite in one plane, and each must be met."""
-        assert isinstance(self.layer.motion, Fitted) and self.heading
-        times = np.array([state.t for state in self.layer.motion.states])
-        offsets = dot(1j * self.heading, self.places - self.places[0])
-        return spline(times, offsets, gentle_slopes(times, offsets))
+        # Drawn states are never quite in one plane, and each must be met.
+        times = np.array([state.t for state in self.layer.states])
+        offsets = dot(1j * self.heading, self.positions - self.positions[0])
+        aside = spline(times, offsets, gentle_slopes(times, offsets))(t)
+        return self.positions[0] + self.heading * (np.real(points) + 1j * aside), -np.imag(points)
 
 
 def upright_of(plan: Plan, layer: Layer) -> Upright:
-    motion = layer.motion
     pose = ground_pose_of(plan, layer)
-    assert isinstance(motion, Fitted)
-    states = motion.states
+    states = layer.states
     projection = pose.projection
-    points = np.array([plan.point(state.x, state.y) for state in states])
+    points = key_points(plan, layer)
     if not (layer.falls or floors_given(states[1:])):
         depths = np.full(len(states), pose.depth)
         return Upright(pose, layer, depths, projection.from_picture(points, depths)[0], None)
@@ -162,8 +156,8 @@ def upright_of(plan: Plan, layer: Layer) -> Upright:
         state.replace(x=along / plan.aspect, y=-height)
         for state, along, height in zip(states, dot(heading, positions - first).tolist(), heights.tolist(), strict=True)
     ]
-    seen = {"motion": motion.replace(states=flat, facing=None), "outline": []}
-    return Upright(pose, layer.replace(**seen), depths, positions, heading)
+    seen = layer.replace(motion=layer.motion.replace(states=flat, facing=None), outline=[])
+    return Upright(pose, seen, depths, positions, heading)
 
 
 def _end_depths(pose: GroundPose, states: list[State], points: np.ndarray, falls: bool) -> tuple[float, float]:

@@ -11,16 +11,19 @@ from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 import json5
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field, ValidationError, model_validator
 
 from ..errors import InputError, explain
 from .appearance import Background, LayerImages
-from .base import ACCELERATION, RATE, OptionalSeconds, Pair, Part, Seconds, View
+from .base import ACCELERATION, RATE, OptionalSeconds, Pair, Part, Seconds, View, is_none
+from .curves import as_complex
+from .laws.law import Primitive
 from .laws.primitives import BY_NAME, LAWS, check_parameters
 from .matter import Matter, Pour, Shards
 
 USUAL_CLIP = 5.0
-
 MAX_OBJECTS = 100
 
 
@@ -45,7 +48,7 @@ class Container(Part):
     inside: list[Pair] = Field(min_length=4)
     """Its inner wall: down from the left lip, and up to the right one."""
     bottomless: bool = False
-    """Whether the middle stretch of that is open."""
+    """Whether the middle segment of that is open."""
     image: str
     """A mask of the whole frame: white where its front wall hides what has gone in, and grey where that shows."""
     catches: list[str] = []
@@ -86,9 +89,8 @@ class Event(Part):
 
     def __str__(self) -> str:
         at = self.position and "({:.0f}, {:.0f})".format(*(1000 * n for n in self.position))
-        return " ".join(
-            filter(None, [self.object, self.kind, self.other, "at" if at and self.kind != "reaches" else None, at])
-        )
+        words = [self.object, self.kind, self.other, "at" if at and self.kind != "reaches" else None, at]
+        return " ".join(filter(None, words))
 
 
 class Scene(Part):
@@ -132,7 +134,7 @@ class State(Part):
     s: float = Field(default=1.0, gt=0, le=100)
     r: float = 0.0
     alpha: float = Field(default=1.0, ge=0, le=1)
-    floor: float | None = Field(default=None, exclude_if=lambda floor: floor is None)
+    floor: float | None = Field(default=None, exclude_if=is_none)
     """In the ground view, for an object in the air: the y at which the ground straight beneath it is seen."""
 
     def row(self) -> tuple[float, float, float, float, float]:
@@ -140,7 +142,7 @@ class State(Part):
 
 
 class Fitted(Part):
-    """Motion through key states, by one primitive for each stretch between two of them, or one for all."""
+    """Motion through key states, by one primitive for each segment between two of them, or one for all."""
 
     kind: Literal["fitted"] = "fitted"
     states: list[State] = Field(min_length=2)
@@ -160,12 +162,17 @@ class Fitted(Part):
         if any(a.t >= b.t for a, b in pairwise(self.states)):
             raise ValueError(f"the states' times must increase, but are {[state.t for state in self.states]}")
         if len(self.primitives) not in (1, segments := len(self.states) - 1):
-            raise ValueError(f"give one primitive, or one for each of the {segments} stretches")
+            raise ValueError(f"give one primitive, or one for each of the {segments} segments")
         try:
             check_parameters(self.primitives, self.parameters)
         except InputError as error:
             raise ValueError(str(error)) from None
         return self
+
+    @property
+    def segments(self) -> list[str]:
+        """The primitive of each."""
+        return self.primitives * (len(self.states) - 1) if len(self.primitives) == 1 else self.primitives
 
 
 class Simulated(Part):
@@ -206,11 +213,11 @@ class Layer(LayerImages):
     passes: list[str] = []
     """The layers that it passes in front of or behind."""
     motion: Annotated[Fitted | Simulated | Fixed, Field(discriminator="kind")]
-    matter: Matter | None = Field(default=None, exclude_if=lambda matter: matter is None)
+    matter: Matter | None = Field(default=None, exclude_if=is_none)
     """The shards, particles or liquid that come of it."""
-    rides: str | None = Field(default=None, exclude_if=lambda carrier: carrier is None)
+    rides: str | None = Field(default=None, exclude_if=is_none)
     """A layer that carries it, in place of its own motion."""
-    label: str | None = Field(default=None, exclude_if=lambda label: label is None)
+    label: str | None = Field(default=None, exclude_if=is_none)
     """What the detector took it for."""
 
     @model_validator(mode="after")
@@ -252,18 +259,33 @@ class Layer(LayerImages):
         return self.warp is not None and isinstance(self.motion, Fixed)
 
     @property
+    def laws(self) -> list[Primitive]:
+        """Those of its planned motion."""
+        return [LAWS[name] for name in self.motion.primitives] if isinstance(self.motion, Fitted) else []
+
+    @property
     def falls(self) -> bool:
         """Whether any of its planned motion is free under gravity."""
-        return isinstance(self.motion, Fitted) and any(LAWS[name].falls for name in self.motion.primitives)
+        return any(law.falls for law in self.laws)
+
+    def is_shown(self, t: np.ndarray) -> np.ndarray:
+        first, last = self.visible or (-math.inf, math.inf)
+        return (first <= t) & (t <= min(last, self.breaks_at))
+
+    def with_materials_bounce(self) -> "Layer":
+        """A fitted `bounce` would otherwise find its own restitution."""
+        if not (isinstance(self.motion, Fitted) and "bounce" in self.motion.primitives):
+            return self
+        parameters = self.motion.parameters | {"restitution": self.material.restitution}
+        return self.replace(motion=self.motion.replace(parameters=parameters))
 
     def collides(self, other: "Layer | Surface") -> bool:
         if not self.solid or len(self.outline) < 3:
             return False
         if isinstance(other, Surface):
             return not other.under or self.name in other.under
-        return (
-            other.solid and len(other.outline) >= 3 and other.name not in self.passes and self.name not in other.passes
-        )
+        passes = other.name in self.passes or self.name in other.passes
+        return other.solid and len(other.outline) >= 3 and not passes
 
 
 class Occluder(Part):
@@ -332,20 +354,21 @@ class Plan(Part):
 
     def pictures(self) -> list[str]:
         """The files that it names."""
-        return [part.image for part in (*self.backgrounds, *self.screens)] + [
-            name for one in self.layers for name in one.pictures()
-        ]
+        scenery = [part.image for part in (*self.backgrounds, *self.screens)]
+        return scenery + [name for one in self.layers for name in one.pictures()]
 
     def point(self, x: float, y: float) -> complex:
-        """A place in the frame as x + iy in frame heights, where physics is done."""
+        """A position in the frame as x + iy in frame heights, where physics is done."""
         return complex(x * self.aspect, y)
+
+    def points(self, pairs: ArrayLike) -> np.ndarray:
+        return as_complex(np.multiply(pairs, (self.aspect, 1)))
 
     def layer(self, name: str) -> Layer:
         return next(layer for layer in self.layers if layer.name == name)
 
     def with_motions(self, motions: "dict[str, Fitted | Simulated | Fixed]") -> "Plan":
-        layers = [one.replace(motion=motions.get(one.name, one.motion)) for one in self.layers]
-        return self.replace(layers=layers)
+        return self.replace(layers=[one.replace(motion=motions.get(one.name, one.motion)) for one in self.layers])
 
     def with_layer(self, layer: Layer) -> "Plan":
         return self.replace(layers=[layer if one.name == layer.name else one for one in self.layers])

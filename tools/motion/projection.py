@@ -1,7 +1,7 @@
 """The one projection: from the ground, and heights over it, to the image.
 
 It is a pinhole camera that looks down at level ground. From straight above and from the side it is infinitely far
-away, so that nothing changes its size. Places on the ground are x + iy, with y toward the viewer, and lengths are
+away, so that nothing changes its size. Positions on the ground are x + iy, with y toward the viewer, and lengths are
 frame heights at a depth of 1. An object at twice the depth looks half the size.
 """
 
@@ -42,7 +42,7 @@ class Projection:
         return middle + 0.5j + (np.real(positions) - middle + 1j * down) / depths, depths
 
     def from_picture(self, points: np.ndarray, depths: Numbers) -> tuple[np.ndarray, np.ndarray]:
-        """The places and heights of what is seen at these points and depths."""
+        """The positions and heights of what is seen at these points and depths."""
         middle = self.aspect / 2
         down = (np.imag(points) - 0.5) * depths - (self.row - 0.5)
         further = self.focal * (depths - 1) if self.focal < math.inf else 0
@@ -62,7 +62,7 @@ class Projection:
         return np.clip(away / np.where(ahead, ahead, 1e-9), NEAREST, FARTHEST)
 
     def on_ground(self, points: np.ndarray) -> np.ndarray:
-        """The places on the ground that are seen at these points."""
+        """The positions on the ground that are seen at these points."""
         return self.from_picture(points, self.depth_at(np.imag(points)))[0]
 
 

@@ -1,16 +1,17 @@
 """A layer's planned motion: its segments fitted together, with one gravity and no jump in speed but at a contact."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby, pairwise
 
 import numpy as np
 
-from .curves import distances, dot, velocity
+from .curves import as_rows, distances, dot, velocity
 from .laws.fit import Fit, fit_law
 from .laws.primitives import LAWS, Parameters
 from .physics.colliders import collider_of
 from .plan import Fitted, Layer, Plan, tempo_of
-from .tracks import ROTATION, SOFTEST_IMPACT, Contact, Track, X, Y, centres, interpolated
+from .tracks import ROTATION, SOFTEST_IMPACT, Contact, Track, centres, interpolated
 
 USUAL_GRAVITY = 2.0
 """In frame heights per second squared: a fall through the frame takes a second, slow enough to be seen."""
@@ -68,7 +69,8 @@ def fit_layer(plan: Plan, layer: Layer, gravity: float | None, approximate: bool
     rows = np.array([state.row() for state in motion.states])
     points = centres(rows, plan.aspect)
     held = ({} if gravity is None else {"gravity": gravity}) | motion.parameters
-    fits = _fits(motion, points, held, approximate)
+    keys = tuple(zip([state.t for state in motion.states], points.tolist(), strict=True))
+    fits = _fits(tuple(motion.segments), keys, frozenset(held.items()), approximate)
     times = np.concatenate([fits[0].times[:1], *(fit.times[1:] for fit in fits)])
     stops = [*(fit.times[-1] for fit in fits[:-1]), np.inf if fits[-1].goes_on else times[-1]]
     collider = collider_of(plan, layer)
@@ -84,9 +86,7 @@ def fit_layer(plan: Plan, layer: Layer, gravity: float | None, approximate: bool
 
     def track(t: np.ndarray) -> np.ndarray:
         result = interpolated(t, times, rows)
-        positions = path(t)
-        result[:, X] = np.real(positions) / plan.aspect
-        result[:, Y] = np.imag(positions)
+        result[:, :2] = as_rows(path(t)) / (plan.aspect, 1)
         for fit, stop in zip(fits, stops, strict=True):
             during = np.clip(t, fit.times[0], stop)
             result[:, ROTATION] += fit.turn(during)
@@ -110,25 +110,27 @@ def fit_layer(plan: Plan, layer: Layer, gravity: float | None, approximate: bool
         if abs(after - before) > 0.3 * abs(before) and (speed := -dot(normal, before)) > SOFTEST_IMPACT:
             contacts.append(Contact(float(t), layer.name, None, (normal.real, normal.imag), float(speed)))
     parameters = {name: value for fit in fits for name, value in fit.parameters.items()}
-    return Planned(
-        facing_its_way(plan, layer, track), times.tolist(), parameters, contacts, _bend(plan, layer, fits, points)
-    )
+    bend = _bend(plan, layer, fits, points)
+    return Planned(with_heading(plan, layer, track), times.tolist(), parameters, contacts, bend)
 
 
 def _on_incline(fit: Fit) -> bool:
     """Whether it rolls along one straight line, which is then longer than its run across the image."""
-    path = np.diff(fit.path(fit.times))
-    return (
-        fit.primitive.grounded
-        and abs(path[0].real) > abs(path[0].imag)
-        and np.abs(np.sin(np.angle(path) - np.angle(path[0]))).max() < 0.1
-    )
+    steps = np.diff(fit.path(fit.times))
+    is_straight = np.abs(np.sin(np.angle(steps) - np.angle(steps[0]))).max() < 0.1
+    return fit.primitive.grounded and abs(steps[0].real) > abs(steps[0].imag) and is_straight
 
 
-def _fits(motion: Fitted, points: np.ndarray, held: Parameters, approximate: bool) -> list[Fit]:
-    """One fit for each run of stretches with the same primitive."""
-    times = np.array([state.t for state in motion.states])
-    names = motion.primitives * (len(times) - 1) if len(motion.primitives) == 1 else motion.primitives
+@lru_cache(maxsize=256)
+def _fits(
+    names: tuple[str, ...],
+    keys: tuple[tuple[float, complex], ...],
+    given: frozenset[tuple[str, float]],
+    approximate: bool,
+) -> list[Fit]:
+    """One fit for each run of segments with the same primitive. Planning solves the same layer many times over."""
+    times, points = map(np.array, zip(*keys, strict=True))
+    held = dict(given)
     runs = []
     first = 0
     for name, segments in groupby(names):
@@ -147,7 +149,7 @@ def _fits(motion: Fitted, points: np.ndarray, held: Parameters, approximate: boo
     ]
     falling = [fit for fit in fits if "gravity" in fit.parameters]
     if len(falling) > 1 and "gravity" not in held:
-        return _fits(motion, points, held | {"gravity": falling[0].parameters["gravity"]}, approximate)
+        return _fits(names, keys, given | {("gravity", falling[0].parameters["gravity"])}, approximate)
     return fits
 
 
@@ -167,7 +169,7 @@ def _joint(before: Fit, after: Fit) -> complex | None:
     if abs(np.angle(leaving * np.conj(heading))) > SHARP_TURN and abs(leaving) > 0.1 * abs(heading):
         return None
     if after.primitive.falls:
-        # Nothing changes its speed across the image in flight, so the landing place gives that much.
+        # Nothing changes its speed across the image in flight, so the landing point gives that much.
         steep = abs(heading.real) < 0.3 * abs(heading) or len(after.times) > 2
         return leaving if steep or not heading else heading * leaving.real / heading.real
     return leaving if after.primitive.passive else arriving if before.primitive.passive else (arriving + leaving) / 2
@@ -184,7 +186,7 @@ def _bend(plan: Plan, layer: Layer, fits: list[Fit], points: np.ndarray) -> Bend
     return Bend(float(shares[worst].max()), state, (lawful.real / plan.aspect, lawful.imag), next(faults, None))
 
 
-def facing_its_way(plan: Plan, layer: Layer, track: Track) -> Track:
+def with_heading(plan: Plan, layer: Layer, track: Track) -> Track:
     """`track`, turned along the chord from its rear to its front, as a car is. So a corner is taken, not snapped to."""
     if not isinstance(layer.motion, Fitted) or layer.motion.facing is None:
         return track

@@ -11,17 +11,17 @@ from .anchored import start_of
 from .camera import camera_at
 from .ground import InSpace, as_seen, flattened, flights_of, in_space
 from .ground_poses import keeps_to_the_ground, upright_of
-from .laws.primitives import LAWS, Parameters
+from .laws.primitives import Parameters
 from .matter import Mass
 from .physics.colliders import bases_of, level_under
 from .physics.containers import fronts_over, sunk
-from .physics.rigid_bodies import struck_swings
+from .physics.rigid_bodies import joint_of
 from .plan import Fitted, Fixed, Layer, Plan, Simulated
 from .projection import projection_of
-from .segments import Bend, fit_layer, fit_layers, usual_gravity
-from .tracks import OPACITY, SCALE, Contact, Track, Y, centres, still
+from .segments import Bend, Planned, fit_layer, fit_layers, usual_gravity
+from .tracks import OPACITY, ROTATION, SCALE, Contact, Track, Y, centres, still
 from .warps import carried_tracks, deformations_of, ridden, riding
-from .warps.deformation import Deformation
+from .warps.deformation import Deformation, turned_about
 
 NEARER = 0.08
 """By this share of an object's half height, another must stand lower in the image to be nearer."""
@@ -50,9 +50,7 @@ class Solution:
         t = _instants(times)
         states = {name: track(t) for name, track in self.tracks.items()}
         for layer in self.plan.layers:
-            if layer.visible:
-                states[layer.name][:, OPACITY] *= (layer.visible[0] <= t) & (t <= layer.visible[1])
-            states[layer.name][t > layer.breaks_at, OPACITY] = 0
+            states[layer.name][:, OPACITY] *= layer.is_shown(t)
         return states
 
     @cached_property
@@ -63,12 +61,8 @@ class Solution:
         from .masses import masses_of
 
         usual = usual_gravity(self.plan)
-        return masses_of(
-            self.plan,
-            self.tracks,
-            self.warps,
-            {name: one.get("gravity", usual) for name, one in self.parameters.items()},
-        )
+        gravities = {name: one.get("gravity", usual) for name, one in self.parameters.items()}
+        return masses_of(self.plan, self.tracks, self.warps, gravities)
 
     def moves(self, name: str) -> bool:
         rows = self.tracks[name](np.linspace(0, self.plan.seconds, 41))
@@ -83,7 +77,7 @@ class Solution:
         return {name: self.in_space[name].depth(t) if self.in_space else np.ones(len(t)) for name in self.tracks}
 
     def places(self, times: ArrayLike) -> dict[str, np.ndarray]:
-        """The place on the ground under each layer at `times`, as x + iy with y toward the viewer."""
+        """The position on the ground under each layer at `times`, as x + iy with y toward the viewer."""
         t = _instants(times)
         projection = projection_of(self.plan)
         return {
@@ -105,26 +99,24 @@ class Solution:
         hiding = {}
         grounds = self.ground(t) if len(floors) else {}
         for layer in self.plan.layers:
-            hiding[layer.name] = np.zeros((len(t), len(floors)), bool)
+            track = self.tracks[layer.name]
+            occluded = np.zeros((len(t), len(floors)), bool)
             if grounds and not layer.warp and self.moves(layer.name):
-                rows = self.tracks[layer.name](t)
-                level = np.fmax(grounds[layer.name], bases := bases_of(self.plan, layer, rows))
-                hiding[layer.name] = floors > (level + NEARER * (bases - rows[:, Y]))[:, None]
-            hiding[layer.name] = np.hstack(
-                [hiding[layer.name], fronts_over(self.plan, layer, self.tracks[layer.name], t)]
-            )
+                bases = bases_of(self.plan, layer, rows := track(t))
+                occluded = floors > (np.fmax(grounds[layer.name], bases) + NEARER * (bases - rows[:, Y]))[:, None]
+            hiding[layer.name] = np.hstack([occluded, fronts_over(self.plan, layer, track, t)])
         return hiding
 
     def ground(self, times: ArrayLike) -> dict[str, np.ndarray]:
         """The y of the ground under each layer at `times`: NaN where there is none, as in a top view."""
         t = _instants(times)
-        if self.plan.scene.view == "top":
-            return {name: np.full(len(t), np.nan) for name in self.tracks}
         return {layer.name: self._ground(layer, t) for layer in self.plan.layers}
 
     def _ground(self, layer: Layer, t: np.ndarray) -> np.ndarray:
         plan = self.plan
         motion = layer.motion
+        if plan.scene.view == "top":
+            return np.full(len(t), np.nan)
         rows = self.tracks[layer.name](t)
         if self.in_space:
             return bases_of(plan, layer, rows) + self.in_space[layer.name].lift(t)
@@ -133,7 +125,7 @@ class Solution:
             return np.where(np.isnan(level), bases_of(plan, layer, rows), level)
         if isinstance(motion, Simulated) or motion.release is not None or np.isfinite(level).any():
             return level
-        laws = [LAWS[name] for name in motion.primitives]
+        laws = layer.laws
         keys = self.tracks[layer.name](np.array([state.t for state in motion.states]))
         steps = np.diff(centres(keys, plan.aspect))
         shallow = np.abs(np.imag(steps)) <= np.tan(STEEPEST_GROUND) * np.abs(np.real(steps)) + 0.01
@@ -161,7 +153,10 @@ class Solution:
 def solve(plan: Plan, contacts: bool = True) -> Solution:
     """Fit the planned layers and simulate the rest. Without `contacts`, each layer only does what is planned for it."""
     solution = (_in_perspective if plan.scene.view == "ground" else _in_one_plane)(plan, contacts)
-    warps = deformations_of(plan) | struck_swings(plan, solution.tracks, {hit.name for hit in solution.contacts})
+    warps = deformations_of(plan)
+    for layer in map(plan.layer, {hit.name for hit in solution.contacts}):
+        if (joint := joint_of(plan, layer)) and joint.swing:
+            warps[layer.name] = _swing_along(plan, layer, joint.pivot, solution.tracks[layer.name])
     tracks = solution.tracks | carried_tracks(plan, warps)
     for layer in plan.layers:
         if layer.warp and not layer.stays_anchored:
@@ -170,29 +165,27 @@ def solve(plan: Plan, contacts: bool = True) -> Solution:
     return replace(solution, tracks=tracks, warps=warps)
 
 
+def _swing_along(plan: Plan, layer: Layer, pivot: complex, track: Track) -> Deformation:
+    """The warp of a pendulum that collides, from its simulated track."""
+
+    def turn(t: np.ndarray) -> np.ndarray:
+        return np.radians(track(t.ravel())[:, ROTATION] - layer.start.r).reshape(t.shape)
+
+    return turned_about(pivot, turn, plan.aspect)
+
+
 def _in_perspective(plan: Plan, contacts: bool) -> Solution:
     flights = flights_of(plan)
     flat = _in_one_plane(flattened(plan, flights), contacts)
     seen = {one.name: in_space(plan, one, flat.tracks[one.name], flights.get(one.name)) for one in plan.layers}
     flown = {name: flight.planned for name, flight in flights.items()}
-    landings = [
-        hit
-        for name, one in flown.items()
-        for hit in one.contacts
-        if hit.t <= min(plan.seconds, plan.layer(name).free_from)
-    ]
     bends = flat.bends | {name: one.bend for name, one in flown.items()}
-    for name, bend in bends.items():
-        layer = plan.layer(name)
-        bends[name] = replace(
-            bend, lawful=as_seen(plan, layer, bend.lawful, layer.states[bend.state].t, flights.get(name))
-        )
     return Solution(
         plan,
         {name: one.track for name, one in seen.items()},
         flat.parameters | {name: dict(one.parameters) for name, one in flown.items()},
-        tuple(sorted([*flat.contacts, *landings], key=lambda contact: contact.t)),
-        bends,
+        _in_order([*flat.contacts, *_planned_contacts(plan, flown)]),
+        {name: as_seen(plan, plan.layer(name), bend, flights.get(name)) for name, bend in bends.items()},
         in_space=seen,
         from_above=flat,
     )
@@ -202,12 +195,7 @@ def _in_one_plane(plan: Plan, contacts: bool) -> Solution:
     planned, gravity = fit_layers(plan)
     tracks = {one.name: planned[one.name].track if one.name in planned else still(one.start) for one in plan.layers}
     parameters = {name: dict(planned[name].parameters) if name in planned else {} for name in tracks}
-    impacts = [
-        contact
-        for name, one in planned.items()
-        for contact in one.contacts
-        if contact.t <= min(plan.seconds, plan.layer(name).free_from if contacts else np.inf)
-    ]
+    impacts = _planned_contacts(plan, planned, contacts)
     if contacts and any(layer.free_from < plan.seconds for layer in plan.layers):
         from .physics.simulation import simulate
 
@@ -219,7 +207,16 @@ def _in_one_plane(plan: Plan, contacts: bool) -> Solution:
     if contacts and plan.scene.pockets:
         tracks = {layer.name: sunk(plan, layer, tracks[layer.name]) for layer in plan.layers}
     bends = {name: one.bend for name, one in planned.items()}
-    return Solution(plan, tracks, parameters, tuple(sorted(impacts, key=lambda contact: contact.t)), bends)
+    return Solution(plan, tracks, parameters, _in_order(impacts), bends)
+
+
+def _planned_contacts(plan: Plan, planned: dict[str, Planned], until_release: bool = True) -> list[Contact]:
+    ends = {name: min(plan.seconds, plan.layer(name).free_from if until_release else np.inf) for name in planned}
+    return [contact for name, one in planned.items() for contact in one.contacts if contact.t <= ends[name]]
+
+
+def _in_order(contacts: list[Contact]) -> tuple[Contact, ...]:
+    return tuple(sorted(contacts, key=lambda contact: contact.t))
 
 
 def retimed(plan: Plan, names: list[str]) -> Plan:
@@ -233,7 +230,9 @@ def retimed(plan: Plan, names: list[str]) -> Plan:
             states = [one.replace(t=round(t, 5)) for one, t in zip(motion.states, planned.times, strict=True)]
             if plan.scene.view == "ground" and layer.falls:
                 # The depths of its states were judged by their old times, and must not follow the new ones.
-                floors = np.imag(projection_of(plan).to_picture(upright_of(plan, layer).places, 0)[0]).round(5).tolist()
+                floors = (
+                    np.imag(projection_of(plan).to_picture(upright_of(plan, layer).positions, 0)[0]).round(5).tolist()
+                )
                 states = [one.replace(floor=floor) for one, floor in zip(states, floors, strict=True)]
             motions[layer.name] = motion.replace(states=states)
     return plan.with_motions(motions)

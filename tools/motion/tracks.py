@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .plan import State
+from .plan import Layer, Plan, State
 
 SOFTEST_IMPACT = 0.03
 X, Y, SCALE, ROTATION, OPACITY = range(5)
@@ -37,6 +37,11 @@ def interpolated(t: np.ndarray, times: np.ndarray, rows: np.ndarray) -> np.ndarr
 def centres(rows: np.ndarray, aspect: float) -> np.ndarray:
     """A track's positions as x + iy, in frame heights."""
     return rows[..., X] * aspect + 1j * rows[..., Y]
+
+
+def key_points(plan: Plan, layer: Layer) -> np.ndarray:
+    """The centres of a layer's key states."""
+    return plan.points([(state.x, state.y) for state in layer.states])
 
 
 def beyond_the_frame(points: np.ndarray, aspect: float) -> np.ndarray:

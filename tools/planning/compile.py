@@ -17,17 +17,16 @@ from ..motion.solver import Solution, retimed, solve
 from ..spec.edits import patched
 from ..spec.motions import Aim, Keyframed, Launch, MatterMotion, Splashing, Trajectory
 from ..spec.scene import ObjectSpec, SceneSpec
-from .aim import aimed
 from .drops import bound_for, dropped_in
 from .ground_motion import over_the_ground, with_headings
 from .implied_events import with_implied_events
 from .impulses import Impulse, with_impulses
-from .launch import with_launches
+from .launch import aimed, with_launches
 from .matter import with_breaks
 from .motions import with_motion
 from .pacing import drawn_out, paced, with_usual_friction
-from .sequencing import arrival_of, chained, is_chain, sequenced, timed, waiting_order
-from .supports import FLOOR, usual_materials, with_pivots
+from .sequencing import chained, is_chain, sequenced, timed, waiting_order
+from .supports import FLOOR, surfaces_without, usual_materials, with_pivots
 
 NO_SPRITE = Appearance(image="", size=(1, 1))
 """Stands in until the motion is settled, which decides the objects that need cutting out."""
@@ -59,6 +58,7 @@ def compile_plan(spec: SceneSpec) -> Plan:
         plan = _aimed(plan, name, aim, spec.object(name).rest.t)
     edited = spec.edits.plan.get("scene", {}).keys()
     friction_is_free = spec.slowing is None and not {"slowing", "drag"} & edited
+    waits_on_physics = any(plan.layer(name).free_from < np.inf for name in early.values())
     if launches:
         plan = with_usual_friction(plan) if friction_is_free else plan
         breaks = [Event(kind="breaks", object=one.name) for one in planned if one.breaks]
@@ -66,9 +66,7 @@ def compile_plan(spec: SceneSpec) -> Plan:
         plan = sequenced(with_launches(plan, launches, events), late)
         plan = _in_slow_motion(plan, launches, events)
     # What is aimed or waited for has been solved with the friction as it is.
-    elif friction_is_free and not (
-        aims or spec.wind or any(plan.layer(one).free_from < np.inf for one in early.values())
-    ):
+    elif friction_is_free and not (aims or spec.wind or waits_on_physics):
         plan = paced(plan)
 
     solution = solve(plan)
@@ -89,9 +87,8 @@ def own_motions(spec: SceneSpec) -> Plan:
         plan = plan.with_layer(with_motion(plan, plan.layer(one.name), one, one.motions[0]))
     plan = _with_materials(plan, spec, materials)
     plan = over_the_ground(plan, single)
-    plan = retimed(
-        plan, [one.name for one in single if isinstance(one.motion, Keyframed) and one.motion.approximate_times]
-    )
+    rough = [one.name for one in single if isinstance(one.motion, Keyframed) and one.motion.approximate_times]
+    plan = retimed(plan, rough)
     for one in single:
         motion = one.motions[0]
         plan = plan.with_layer(timed(plan, plan.layer(one.name), motion, motion.start, getattr(motion, "end", None)))
@@ -99,35 +96,26 @@ def own_motions(spec: SceneSpec) -> Plan:
     waits = {one.name: later.after for one in chains.values() for later in one.motions[1:] if later.after}
     for name in dict.fromkeys([*waiting_order(plan, waits), *chains]):
         if one := chains.get(name):
-            arrivals = {
-                other: arrival_of(plan, plan.layer(other)) for motion in one.motions[1:] if (other := motion.after)
-            }
-            plan = plan.with_layer(chained(plan, plan.layer(name), one, arrivals))
+            plan = plan.with_layer(chained(plan, one))
     return plan
 
 
 def _still(spec: SceneSpec) -> Plan:
     """Each object where it is first seen."""
-    given = spec.model_dump(include=set(Scene.model_fields), exclude_none=True)
+    scene = Scene(**spec.model_dump(include=set(Scene.model_fields), exclude_none=True))
     plan = Plan(
-        seconds=spec.seconds,
-        aspect=spec.aspect,
-        scene=Scene(**given),
-        border="zoom",
-        backgrounds=[Background(image="")],
+        seconds=spec.seconds, aspect=spec.aspect, scene=scene, border="zoom", backgrounds=[Background(image="")]
     )
     plan = patched(plan, {key: value for key, value in spec.edits.plan.items() if key != "camera"})
     for one in spec.objects:
         look = one.look
+        appears = one.rest.t if look.visible_from is None else look.visible_from
         is_loose = one.role in ("loose", "obstacle")
         layer = Layer(
             name=one.name,
             label=one.label,
             appearances=[NO_SPRITE],
-            visible=(
-                one.rest.t if look.visible_from is None else look.visible_from,
-                look.visible_until or spec.seconds,
-            ),
+            visible=(appears, look.visible_until or spec.seconds),
             outline=one.outline,
             solid=not look.liquid,
             passes=look.behind,
@@ -164,7 +152,11 @@ def _with_materials(plan: Plan, spec: SceneSpec, materials: dict[str, Material])
             physics |= {"outline": one.anchor.outline, "solid": False}
         elif isinstance(one.motion, MatterMotion | Splashing) and spec.edits.moves(one.name):
             physics |= {"matter": with_motion(plan, layer, one, one.motion).matter}
-        layers.append(patched(layer.replace(**physics), changes))
+        layer = patched(layer.replace(**physics), changes)
+        # Key states between its ends would show how it rebounds.
+        is_open = len(layer.states) == 2 and "restitution" not in getattr(layer.motion, "parameters", {})
+        is_given = "restitution" in given | changes.get("material", {}) and not spec.edits.moves(one.name)
+        layers.append(layer.with_materials_bounce() if is_open and is_given else layer)
     return plan.replace(layers=layers + spec.edits.added)
 
 
@@ -212,10 +204,9 @@ def _in_slow_motion(plan: Plan, launches: list[ObjectSpec], events: list[Event])
 
 def _aimed(plan: Plan, name: str, aim: Aim, appears: float) -> Plan:
     layer = plan.layer(name)
-    flat = flattened(plan)
     waited = layer.start.t - max(aim.start or 0, appears)
-    motion = aimed(flat, name, on_the_ground(plan, aim.position, layer), aim.end + waited, aim.rebound)
-    return raised(plan, flat.with_motions({name: motion}))
+    position = on_the_ground(plan, aim.position, layer)
+    return raised(plan, aimed(flattened(plan), name, position, aim.end + waited, aim.rebound))
 
 
 def _without_idle_obstacles(solution: Solution, spec: SceneSpec) -> Plan:
@@ -224,10 +215,5 @@ def _without_idle_obstacles(solution: Solution, spec: SceneSpec) -> Plan:
     edited = {*spec.edits.layers, *spec.edits.deleted, *spec.edits.names}
     if names & edited or any(map(solution.moves, names)):
         return plan
-    surfaces = [
-        surface.replace(under=[name for name in surface.under if name not in names])
-        for surface in plan.scene.surfaces
-        if not surface.under or set(surface.under) - names
-    ]
     layers = [layer for layer in plan.layers if layer.name not in names]
-    return plan.replace(layers=layers).with_scene(surfaces=surfaces)
+    return plan.replace(layers=layers).with_scene(surfaces=surfaces_without(plan, names))

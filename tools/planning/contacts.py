@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..motion.curves import dot
+from ..motion.events import Tracks
 from ..motion.physics.colliders import TOUCH, Collider, collider_of, penetration
-from ..motion.plan import Plan
+from ..motion.plan import Layer, Plan
 from ..motion.solver import solve
-from ..motion.tracks import OPACITY, centres
+from ..motion.tracks import OPACITY
 
 GRAZE = 0.006
 """In frame heights. An arrow that brings an object no deeper into another than this passes it by."""
@@ -17,7 +18,7 @@ LEVEL = np.radians(25)
 """An arrow that is flatter than this runs along the surface."""
 SAME_DEPTH = 0.25
 """Objects whose bases differ by less than this share of the taller one's height stand side by side."""
-_last_plan: dict[str, dict[str, np.ndarray]] = {}
+_last_plan: dict[str, Tracks] = {}
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,8 @@ class PredictedContact:
     def is_at_other_depths(self) -> bool:
         """Whether two objects that travel along the ground do so one behind the other."""
         mine, theirs = self.colliders
-        return not (side_by_side(mine, theirs) or mine.radius or theirs.radius) and is_level(
-            np.array([0, self.heading])
-        )
+        is_round = mine.radius or theirs.radius
+        return not (is_round or side_by_side(mine, theirs)) and is_level(np.array([0, self.heading]))
 
 
 def side_by_side(one: Collider, other: Collider) -> bool:
@@ -52,7 +52,7 @@ def side_by_side(one: Collider, other: Collider) -> bool:
 
 
 def runs_along(path: np.ndarray, collider: Collider, struck: Collider) -> bool:
-    """Whether a way keeps to the ground. One from a tall object straight into a short one beside it does too."""
+    """Whether a path keeps to the ground. One from a tall object straight into a short one beside it does too."""
     return is_level(path) or (len(path) == 2 and not collider.radius and side_by_side(collider, struck))
 
 
@@ -64,47 +64,45 @@ def is_level(path: np.ndarray) -> bool:
 def predict_contacts(plan: Plan, name: str, misses: Collection[str] = ()) -> list[PredictedContact]:
     """Where a layer, as planned, first runs into each other one. The earliest comes first."""
     layer = plan.layer(name)
-    times = np.linspace(0, plan.seconds, 601)
     others = [other for other in plan.layers if other.name not in (name, *misses) and layer.collides(other)]
-    rows = _as_planned(plan, times) if others else {}
-    contacts = []
-    a = collider_of(plan, layer)
-    for other in others:
-        mine = rows[name]
-        theirs = rows[other.name]
-        b = collider_of(plan, other)
-        apart = centres(theirs, plan.aspect) - centres(mine, plan.aspect)
-        near = (np.abs(apart) < a.reach + b.reach + TOUCH) & (mine[:, OPACITY] * theirs[:, OPACITY] > 0)
-        if not near.any():
-            continue
-        # An object that slides along what it rests on, or carries, does not strike it.
-        at_first, normal = penetration(a, b)
-        stacked = plan.scene.view == "side" and at_first > -TOUCH and abs(normal.imag) > 0.7
-        at_first = max(at_first, 0) + TOUCH * stacked
-        touched = None
-        for n in np.flatnonzero(near & np.r_[False, np.diff(apart) != 0]):
-            colliders = collider_of(plan, layer, mine[n]), collider_of(plan, other, theirs[n])
-            depth = penetration(*colliders)[0] - at_first
-            touched = None if depth <= 0 else touched or n
-            if touched and depth > GRAZE:
-                step = complex(apart[n - 1] - apart[n])
-                contacts.append(
-                    PredictedContact(
-                        round(float(times[max(touched - 2, 0)]), 4), other.name, colliders, step / abs(step)
-                    )
-                )
-                break
-    return sorted(contacts, key=lambda contact: (contact.t, contact.other))
+    tracks = _as_planned(plan) if others else None
+    contacts = (_first_contact(tracks, layer, other) for other in others if tracks)
+    return sorted(filter(None, contacts), key=lambda contact: (contact.t, contact.other))
 
 
-def _as_planned(plan: Plan, times: np.ndarray) -> dict[str, np.ndarray]:
-    """Each layer's rows. Those of the last plan are kept, since each of its layers asks in turn."""
+def _first_contact(tracks: Tracks, layer: Layer, other: Layer) -> PredictedContact | None:
+    plan = tracks.plan
+    mine = tracks.rows[layer.name]
+    theirs = tracks.rows[other.name]
+    apart = tracks.path(other.name) - tracks.path(layer.name)
+    near = np.abs(apart) < tracks.radius(layer.name) + tracks.radius(other.name) + TOUCH
+    near &= mine[:, OPACITY] * theirs[:, OPACITY] > 0
+    if not near.any():
+        return None
+    # An object that slides along what it rests on, or carries, does not strike it.
+    at_first, normal = penetration(tracks.colliders[layer.name], tracks.colliders[other.name])
+    stacked = plan.scene.view == "side" and at_first > -TOUCH and abs(normal.imag) > 0.7
+    at_first = max(at_first, 0) + TOUCH * stacked
+    touched = None
+    for n in np.flatnonzero(near & np.r_[False, np.diff(apart) != 0]):
+        colliders = collider_of(plan, layer, mine[n]), collider_of(plan, other, theirs[n])
+        depth = penetration(*colliders)[0] - at_first
+        touched = None if depth <= 0 else touched or n
+        if touched and depth > GRAZE:
+            step = complex(apart[n - 1] - apart[n])
+            t = round(float(tracks.times[max(touched - 2, 0)]), 4)
+            return PredictedContact(t, other.name, colliders, step / abs(step))
+    return None
+
+
+def _as_planned(plan: Plan) -> Tracks:
+    """Those of the last plan are kept, since each of its layers asks in turn."""
     key = plan.model_dump_json(exclude={"layers": {"__all__": {"passes"}}})
-    if (rows := _last_plan.get(key)) is None:
-        rows = solve(plan, contacts=False).at(times)
+    if (tracks := _last_plan.get(key)) is None:
+        times = np.linspace(0, plan.seconds, 601)
         _last_plan.clear()
-        _last_plan[key] = rows
-    return rows
+        tracks = _last_plan[key] = Tracks(plan, times, solve(plan, contacts=False).at(times))
+    return tracks
 
 
 def with_passing(plan: Plan, hits: Mapping[str, bool | None]) -> Plan:

@@ -13,7 +13,7 @@ from ..motion.solver import solve
 from ..motion.tracks import centres
 from ..spec.motions import Trajectory
 from .impulses import WIND_UP
-from .supports import with_floors
+from .supports import surfaces_without, with_floors
 
 SLOPES = 1.0, 2.0
 """A lob comes down as steeply as the frame has room for, within these. A flatter one would skim out again."""
@@ -49,11 +49,7 @@ def dropped_in(plan: Plan, bound: Mapping[str, Container], arrows: Mapping[str, 
 
 def _unfloored(plan: Plan, layer: Layer) -> Plan:
     """Without the floors that were only guessed for a body, if they keep it from the bottom of a container."""
-    surfaces = [
-        one.replace(under=[name for name in one.under if name != layer.name])
-        for one in plan.scene.surfaces
-        if one.under != [layer.name]
-    ]
+    surfaces = surfaces_without(plan, {layer.name})
     if surfaces == plan.scene.surfaces:
         return plan
     trial = plan.with_scene(surfaces=surfaces)
@@ -105,10 +101,9 @@ def _lob(plan: Plan, layer: Layer, container: Container, head: complex, arrow: T
     return motion.replace(release=motion.states[-1].t)
 
 
-def _clears(collider: Collider, arrow_path: complex, fall: float, lips: np.ndarray) -> bool:
-    """Whether its way down misses the rim. It may rise in front of the container."""
+def _clears(collider: Collider, step: complex, fall: float, lips: np.ndarray) -> bool:
+    """Whether its descent misses the rim. It may rise in front of the container."""
     share = np.linspace(0, 1.2, 80)
-    path = collider.centre + arrow_path * share + 1j * fall * share * (share - 1)
-    return bool(
-        np.abs(path[np.imag(path).argmin() :, None] - lips).min() > min(collider.reach, 0.4 * np.ptp(np.real(lips)))
-    )
+    path = collider.centre + step * share + 1j * fall * share * (share - 1)
+    descent = path[np.imag(path).argmin() :]
+    return bool(np.abs(descent[:, None] - lips).min() > min(collider.reach, 0.4 * np.ptp(np.real(lips))))

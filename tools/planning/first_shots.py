@@ -1,6 +1,7 @@
 """First guesses at a launch, from geometry alone: ghost balls, mirror images and parabolas. Points are x + iy."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import permutations, product
@@ -9,13 +10,11 @@ import numpy as np
 
 from ..motion.curves import dot
 from ..motion.ground import flattened, on_the_ground
-from ..motion.physics.colliders import TOUCH, collider_of, level_under, supporters
-from ..motion.physics.containers import inside_of
-from ..motion.physics.simulation import surfaces_of
+from ..motion.physics.colliders import TOUCH, collider_of, ends_of, level_under, supporters
+from ..motion.physics.containers import inside_of, surfaces_of
 from ..motion.plan import Event, Layer, Plan, Simulated, Surface, tempo_of
 from ..motion.segments import usual_gravity
-from .aim import mirror_image
-from .impulses import LIFTED, toppled
+from .impulses import LIFTED, tipping_spin
 from .pacing import is_crowded
 
 SPEEDS = np.geomspace(0.12, 4, 9)
@@ -66,6 +65,23 @@ def first_shots(plan: Plan, name: str, events: list[Event], direction: complex |
     sweep = [Shot(complex(heading * speed)) for heading in headings for speed in SPEEDS[1:] * tempo_of(plan)]
     is_a_break = is_crowded(plan) and events[-1].kind == "touches"
     return _harder(aimed + _fan(flat, legs) + sweep, pace * (BREAK if is_a_break else 1))
+
+
+def timed_shots(plan: Plan, layer: Layer, target: complex, rebound: bool) -> Iterator[Shot]:
+    """To be at a target when the plan ends: straight there, and then off each surface, the nearest first."""
+    centre = collider_of(plan, layer).centre
+    span = plan.seconds - layer.start.t
+    slowing = plan.scene.slowing
+    images = [_mirror_image(plan, layer, one, target)[0] - centre for one in filter(layer.collides, surfaces_of(plan))]
+    for path in ([] if rebound else [target - centre]) + sorted(images, key=abs):
+        if plan.scene.view == "top":
+            stops = 2 * abs(path) < slowing * span**2
+            speed = math.sqrt(2 * slowing * abs(path)) if stops else abs(path) / span + slowing * span / 2
+            yield Shot(speed * np.exp(1j * np.angle(path)))
+        else:
+            lob = path / span - 0.5j * usual_gravity(plan) * span
+            shares = (0.5, 0.1, -0.3) if path in images else (1,)
+            yield from (Shot(complex(lob.real, share * lob.imag)) for share in shares)
 
 
 def _harder(shots: list[Shot], factor: float) -> list[Shot]:
@@ -180,7 +196,7 @@ def _backward(
         image = target
         kept = 1.0
         for surface in reversed(rebounds[number]):
-            image, restitution = mirror_image(plan, layer, surface, image)
+            image, restitution = _mirror_image(plan, layer, surface, image)
             kept *= (1 + restitution) / 2
         if not (distance := abs(image - centre)):
             return None
@@ -197,6 +213,17 @@ def _backward(
             striker = collider_of(plan, legs[number - 1].layer)
             target = centre - heading * (collider.breadth(heading) + striker.breadth(heading)) / 2
     return speed * (leaving or 1)
+
+
+def _mirror_image(plan: Plan, layer: Layer, surface: Surface, target: complex) -> tuple[complex, float]:
+    """Where to head for in order to reach `target` off a surface, and the rebound's restitution."""
+    collider = collider_of(plan, layer)
+    start, end = ends_of(plan, surface)
+    normal = 1j * np.exp(1j * np.angle(end - start))
+    normal *= np.sign(dot(normal, collider.centre - start)) or 1
+    kept = max((surface.restitution * layer.material.restitution) ** 0.5, 0.1)
+    gap = dot(normal, target - start) - collider.breadth(normal) / 2
+    return complex(target - normal * gap * (1 + 1 / kept)), kept
 
 
 def _transfer(plan: Plan, striker: Layer, struck: Layer) -> float:
@@ -245,12 +272,7 @@ def _throws(plan: Plan, leg: Leg, path: complex) -> list[Shot]:
 def _tippings(plan: Plan, layer: Layer, events: list[Event], direction: complex | None) -> list[Shot]:
     """Set turning about its leading foot, harder and harder."""
     collider = collider_of(plan, layer)
-    others = (
-        _centre(plan, plan.layer(one)) for event in events if (one := event.other) in plan.names and one != layer.name
-    )
+    others = (_centre(plan, plan.layer(one.other)) for one in events if one.other in set(plan.names) - {layer.name})
     side = (direction or next(others, plan.aspect / 2) - collider.centre).real or 1
-    shots = []
-    for boost in 1.25 ** np.arange(9):
-        tipping = toppled(plan, layer, collider, np.array([0, np.sign(side) * collider.reach / 2]), 1)
-        shots.append(Shot(boost * complex(*tipping.velocity or (0, 0)), boost * tipping.spin))
-    return shots
+    velocity, spin = tipping_spin(plan, collider, np.sign(side), collider.reach / 2)
+    return [Shot(boost * velocity, boost * spin) for boost in 1.25 ** np.arange(9)]

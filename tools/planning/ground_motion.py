@@ -7,10 +7,10 @@ from ..motion.arrow_paths import scaled_about_tail, with_end_pose
 from ..motion.ground import flattened, flights_of, on_the_ground, raised
 from ..motion.ground_poses import SMALLEST, ground_pose_of, keeps_to_the_ground
 from ..motion.physics.colliders import collider_of
-from ..motion.plan import Fitted, Layer, Plan, State
+from ..motion.plan import Fitted, Layer, Plan
 from ..motion.projection import FARTHEST
 from ..motion.solver import retimed, solve
-from ..motion.tracks import SCALE, Y
+from ..motion.tracks import SCALE, Y, key_points
 from ..spec.motions import Trajectory
 from ..spec.scene import ObjectSpec
 from .motions import arrow_motion
@@ -96,9 +96,8 @@ def _thrown(plan: Plan, layer: Layer, motion: Fitted, arrow: Trajectory) -> Plan
         plan = _lobbed_in_view(plan, layer.name, motion)
     flight = flights_of(plan)[layer.name]
     end = motion.states[-1].t
-    hangs = (
-        flight.at(np.array([end]))[1][0] > flight.plane.rest + collider_of(plan, layer).reach * flight.plane.depths[0]
-    )
+    height = flight.at(np.array([end]))[1][0] - flight.plane.rest
+    hangs = height > collider_of(plan, layer).reach * flight.plane.depths[0]
     if hangs and motion.primitives[-1] == "ballistic" and flight.plane.depths[0] < FARTHEST:
         return plan.with_motions({layer.name: plan.layer(layer.name).motion.replace(release=end)})
     return plan
@@ -119,12 +118,12 @@ def _lobbed_in_view(plan: Plan, name: str, motion: Fitted) -> Plan:
 
 def _changed(motion: Fitted, changes: list[dict[str, float]]) -> Fitted:
     """With changes to its first states."""
-    states: list[State] = [state.replace(**change) for state, change in zip(motion.states, changes, strict=False)]
+    states = [state.replace(**change) for state, change in zip(motion.states, changes, strict=False)]
     return motion.replace(states=states + motion.states[len(states) :])
 
 
 def with_headings(plan: Plan, asked: dict[str, bool | None], from_above: bool) -> Plan:
-    """`asked` says of each layer whether it faces its path. None leaves that to its shape and the way's.
+    """`asked` says of each layer whether it faces its path. None leaves that to its shape and the path's.
 
     Unless the image is known to be taken `from_above`, a long object that is upright in it may be someone standing.
     """
@@ -132,7 +131,7 @@ def with_headings(plan: Plan, asked: dict[str, bool | None], from_above: bool) -
     for layer in (plan.layer(name) for name, faces in asked.items() if faces is not False):
         if not isinstance(motion := layer.motion, Fitted):
             continue
-        steps = np.diff([plan.point(state.x, state.y) for state in motion.states])
+        steps = np.diff(key_points(plan, layer))
         if not len(steps := steps[steps != 0]):
             continue
         nose = _nose(plan, layer, steps[0])

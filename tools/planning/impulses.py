@@ -1,5 +1,6 @@
 """What an arrow sets off: a collision with what lies in its path, a topple, or a fall over an edge."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +12,10 @@ from ..motion.physics.colliders import TOUCH, Collider, collider_of, penetration
 from ..motion.plan import Fitted, Layer, Plan, Simulated, tempo_of
 from ..motion.segments import usual_gravity
 from ..motion.solver import solve
-from ..spec.scene import Ledge
+from ..spec.scene import Footing, Ledge
 from .contacts import GRAZE, LEVEL, PredictedContact, is_level, predict_contacts, runs_along, side_by_side, with_passing
 from .pacing import drawn_out, is_crowded, still_spreading
-from .supports import Footings, with_floors
+from .supports import with_floors
 
 WIND_UP = 0.08
 """The share of the clip for which a striker waits, so that the scene is seen before it changes."""
@@ -46,21 +47,16 @@ class Impulse:
     """What lies in its path at first, but will have gone."""
 
 
-def with_impulses(plan: Plan, impulses: dict[str, Impulse], footings: Footings) -> Plan:
+def with_impulses(plan: Plan, impulses: dict[str, Impulse], footings: Mapping[str, Footing]) -> Plan:
     """Let go of each layer where it strikes something or leaves its surface, and give the bodies floors."""
-    result = _played_out(
-        with_passing(plan, {name: impulse.hit for name, impulse in impulses.items()}), impulses, footings
-    )
-    free = [
-        name
-        for name, impulse in impulses.items()
-        if impulse.plain and result.layer(name).motion != plan.layer(name).motion
-    ]
-    free = [name for name in free if impulses[name].pace == 1]
+    hits = {name: impulse.hit for name, impulse in impulses.items()}
+    result = _played_out(with_passing(plan, hits), impulses, footings)
+    untimed = [name for name, impulse in impulses.items() if impulse.plain and impulse.pace == 1]
+    free = [name for name in untimed if result.layer(name).motion != plan.layer(name).motion]
     return drawn_out(result, free) if plan.scene.gravity is None else result
 
 
-def _played_out(plan: Plan, impulses: dict[str, Impulse], footings: Footings) -> Plan:
+def _played_out(plan: Plan, impulses: dict[str, Impulse], footings: Mapping[str, Footing]) -> Plan:
     result = _let_go(plan, impulses, footings)
     if not any(result.layer(name).free_from < np.inf for name in impulses):
         return result
@@ -83,31 +79,33 @@ def _played_out(plan: Plan, impulses: dict[str, Impulse], footings: Footings) ->
     return result
 
 
-def _let_go(plan: Plan, impulses: dict[str, Impulse], footings: Footings) -> Plan:
+def _let_go(plan: Plan, impulses: dict[str, Impulse], footings: Mapping[str, Footing]) -> Plan:
     colliders = {layer.name: collider_of(plan, layer) for layer in plan.layers if layer.solid}
     motions = {}
     strikers = {}
     corners = {}
     for name, impulse in impulses.items():
+        if name not in colliders:
+            continue
         layer = plan.layer(name)
         hit = _first_hit(plan, name, impulse.misses)
         path = path_of(layer.start, impulse.points, plan.aspect)
         stands = impulse.plain and plan.scene.view == "side"
-        if name not in colliders:
-            continue
-        met = {
-            other.name: colliders[other.name] for other in plan.layers if other is not layer and layer.collides(other)
-        }
+        others = [other for other in plan.layers if other is not layer and layer.collides(other)]
+        met = {other.name: colliders[other.name] for other in others}
         below = [colliders[other] for other in supporters(name, colliders) if other in met] if stands else []
         # A body that is driven on through others would crush them against any that cannot give way.
-        all_yield = all(other.loose or not layer.collides(other) for other in plan.layers if other is not layer)
+        all_yield = all(other.loose for other in others)
         may_fall = stands and ((not hit and is_level(path[:2])) if below else (not hit or all_yield))
         if may_fall and (edge := edge_ahead(plan, layer, path, below, footings[name].start)) is not None:
             cramped = not below and not plan.scene.surfaces and is_cramped(plan, layer, edge)
             motions[name] = over_the_edge(plan, layer, edge, impulse.pace, cramped)
             corners |= {name: edge} if cramped else {}
         elif stands and topples(plan, layer, list(met.values()), path):
-            motions[name] = toppled(plan, layer, colliders[name], path, impulse.pace)
+            side = np.sign((path[-1] - path[0]).real)
+            velocity, spin = tipping_spin(plan, colliders[name], side, distances(path)[-1], impulse.pace)
+            start = layer.start.replace(t=round(WIND_UP * plan.seconds, 4))
+            motions[name] = Simulated(state=start, velocity=(velocity.real, velocity.imag), spin=spin)
         elif stands and hit and all_yield and _stands_by(path, colliders[name], colliders[hit.other], below):
             motions[name] = _shove(plan, layer, path, impulse.pace, let_go=bool(below))
         elif hit:
@@ -148,29 +146,21 @@ def topples(plan: Plan, layer: Layer, others: list[Collider], path: np.ndarray) 
     climbs = path[0].imag - np.imag(path).min() > np.tan(LEVEL) * abs(across)
     if height < SLENDER * collider.breadth(1) or climbs or abs(across) < (path[-1] - path[0]).imag or not across:
         return False
-    fallen = Collider(
-        collider.centre + np.sign(across) * height / 2,
-        np.real(collider.corners) * height / collider.breadth(1) + 1j * np.imag(collider.corners),
-    )
-    return any(
-        penetration(fallen, other)[0] > GRAZE and abs(other.base - collider.base) < height / 4 for other in others
-    )
+    corners = np.real(collider.corners) * height / collider.breadth(1) + 1j * np.imag(collider.corners)
+    fallen = Collider(collider.centre + np.sign(across) * height / 2, corners)
+    beside = [other for other in others if abs(other.base - collider.base) < height / 4]
+    return any(penetration(fallen, other)[0] > GRAZE for other in beside)
 
 
-def toppled(plan: Plan, layer: Layer, collider: Collider, path: np.ndarray, pace: float) -> Simulated:
-    """Set turning about its leading foot: always enough to go over, and harder for a longer arrow."""
-    side = np.sign((path[-1] - path[0]).real)
+def tipping_spin(plan: Plan, collider: Collider, side: float, push: float, pace: float = 1) -> tuple[complex, float]:
+    """A turn about its leading foot: always enough to go over, and harder for a longer `push`. Velocity, and spin."""
     height = collider.breadth(1j)
     arm = collider.centre - complex(collider.centre.real + side * collider.breadth(1) / 2, collider.base)
     just_over = np.sqrt(1.5 * usual_gravity(plan) * (abs(arm) + arm.imag)) / abs(arm)
-    extra = np.sqrt(usual_gravity(plan) / height) * (0.2 + 0.35 * np.tanh(distances(path)[-1] / height / 2)) * pace
+    extra = np.sqrt(usual_gravity(plan) / height) * (0.2 + 0.35 * np.tanh(push / height / 2)) * pace
     spin = side * (1.3 * just_over + extra)
     velocity = 1j * spin * arm
-    return Simulated(
-        state=layer.start.replace(t=round(WIND_UP * plan.seconds, 4)),
-        velocity=(round(velocity.real, 4), round(velocity.imag, 4)),
-        spin=round(float(np.degrees(spin)), 2),
-    )
+    return complex(round(velocity.real, 4), round(velocity.imag, 4)), round(float(np.degrees(spin)), 2)
 
 
 def _speed(plan: Plan, path: np.ndarray, pace: float) -> float:
@@ -193,7 +183,7 @@ def _shove(plan: Plan, layer: Layer, path: np.ndarray, pace: float, let_go: bool
 
 
 def edge_ahead(plan: Plan, layer: Layer, path: np.ndarray, below: list[Collider], ledge: Ledge) -> float | None:
-    """The x at which a way leaves the colliders `below` an object, or with none, its surface."""
+    """The x at which a path leaves the colliders `below` an object, or with none, its surface."""
     collider = collider_of(plan, layer)
     across = (path[-1] - path[0]).real
     if not across or path[0].imag - np.imag(path).min() > max(0.5 * collider.breadth(1j), np.tan(LIFTED) * abs(across)):
@@ -228,12 +218,10 @@ def over_the_edge(plan: Plan, layer: Layer, edge: float, pace: float, cramped: b
     width = collider.breadth(1)
     start = plan.point(layer.start.x, layer.start.y)
     reach = abs(edge - start.real)
-    path = start + side * np.array(
-        [0, max(reach - 0.2 * width, reach / 2), reach] if cramped else [0, reach + 0.3 * width]
-    )
+    stops = [0, max(reach - 0.2 * width, reach / 2), reach] if cramped else [0, reach + 0.3 * width]
+    path = start + side * np.array(stops)
     seconds = min((0.9 + 2.5 * reach) / tempo_of(plan) / pace, 0.6 * plan.seconds)
-    times, easing = eased_schedule(path, seconds, 0.25, 0.4)
-    motion = through(layer.start, path, "linear", (times, easing), plan.aspect)
+    motion = through(layer.start, path, "linear", eased_schedule(path, seconds, 0.25, 0.4), plan.aspect)
     if cramped:
         motion.states[-1].r += float(side) * TIPPED
         return motion.replace(release=motion.states[-1].t)

@@ -1,36 +1,37 @@
 """Searching, with the simulator, for the launch that makes events happen.
 
 Geometry gives first guesses, the gentlest first. Newton's method then brings each to the middle of its target, where
-a launch still works when it is perturbed. Events without a target are found between guesses that fail differently.
+a launch still works when it is perturbed. If none works, the nearest miss is varied at random.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import islice
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..errors import InputError
-from ..motion.curves import dot, newton_step
+from ..motion.base import Pair
+from ..motion.curves import as_rows
 from ..motion.events import Measured, events_in
+from ..motion.physics.colliders import collider_of, penetration
 from ..motion.plan import Event, Fitted, Fixed, Plan, Simulated
-from ..motion.solver import solve
+from ..motion.segments import usual_gravity
+from ..motion.solver import Solution, solve
+from ..motion.tracks import centres
 from ..spec.motions import Launch
 from ..spec.scene import ObjectSpec
-from .first_shots import Shot, first_shots, is_supported
+from .first_shots import Shot, first_shots, is_supported, timed_shots
 from .impulses import WIND_UP
 from .motions import KEEPS_TO_THE_GROUND
 from .sequencing import delayed
 
 TRIALS = 110
 """Simulations, for a scene of a few bodies. A crowd gets fewer, since each costs more."""
-POLISHING = 0.4
-"""The share of those that no bisection may use, so that the nearest miss can still be improved."""
 SHOTS_REFINED = 6
 NEWTON_STEPS = 5
-CENTRED = 0.004
-"""In frame heights."""
+CENTRED, ON_TIME = 0.004, 0.002
+"""In frame heights: near enough to the middle of a target, and to a position that has a time."""
 NUDGES = np.array([1.015 * np.exp(0.002j), 0.985 * np.exp(-0.002j)])
 """Of a velocity."""
 FASTEST = 8.0
@@ -71,13 +72,13 @@ class Trial:
 class Search:
     plan: Plan
     name: str
-    events: list[Event]
-    left: int
-    trials: list[Trial]
+    measure: Callable[[Solution], list[Measured]]
+    left: int = TRIALS
+    trials: list[Trial] = field(default_factory=list)
 
     def run(self, shot: Shot) -> Trial:
         self.left -= 1
-        self.trials.append(Trial(shot, events_in(solve(launched(self.plan, self.name, shot)), self.events)))
+        self.trials.append(Trial(shot, self.measure(solve(launched(self.plan, self.name, shot)))))
         return self.trials[-1]
 
     def is_robust(self, trial: Trial) -> bool:
@@ -95,9 +96,7 @@ def with_launches(plan: Plan, objects: list[ObjectSpec], events: list[Event]) ->
         assert isinstance(asked, Launch)
         own = _depending_on(plan, one.name, events, waiting)
         if not own:
-            raise InputError(
-                f"{one.name} is to be launched, but no event says what for. List events in the storyboard."
-            )
+            raise InputError(f"{one.name} is to be launched, but no event says what for. List them in the storyboard.")
         if plan.scene.view == "ground":
             _refuse_flight(plan, own)
         plan = _at_its_cue(plan, one.name, asked, own)
@@ -123,8 +122,11 @@ def launched(plan: Plan, name: str, shot: Shot) -> Plan:
 
 def find_launch(plan: Plan, name: str, events: list[Event], direction: complex | None = None, pace: float = 1) -> Shot:
     """`direction` is where an arrow points."""
-    search = Search(plan, name, events, round(TRIALS * min(1, 4 / len(plan.layers)) ** 0.7), [])
-    for trial in _promising(search, first_shots(plan, name, events, direction, pace)):
+    search = Search(plan, name, partial(events_in, events=events), round(TRIALS * min(1, 4 / len(plan.layers)) ** 0.7))
+    named = {one for event in events for one in (event.object, event.other)} - {name}
+    has_moving_target = any(layer.name in named and layer.laws for layer in plan.layers)
+    may_wait = has_moving_target and plan.layer(name).free_from == 0
+    for trial in _promising(search, first_shots(plan, name, events, direction, pace), may_wait):
         if search.is_robust(trial):
             return trial.shot
         # One that works is enough, if a good while brings none that is safer.
@@ -135,61 +137,64 @@ def find_launch(plan: Plan, name: str, events: list[Event], direction: complex |
     return min(search.trials, key=lambda trial: trial.rank).shot
 
 
-def _promising(search: Search, shots: list[Shot]) -> Iterator[Trial]:
-    guesses = []
+def aimed(plan: Plan, name: str, position: Pair, t: float, rebound: bool = False) -> Plan:
+    """With the launch that brings a body to a position at a time. It goes off a surface if asked to, or if it must."""
+    layer = plan.layer(name)
+    target = plan.point(*position)
+    if not layer.start.t < t <= plan.seconds:
+        raise InputError(f"{name} must arrive after {layer.start.t:g} s and by {plan.seconds:g} s, not at {t:g} s.")
+    # It must clear what lies loose, unless that is at its target. Other launched bodies would make the search chaotic.
+    arrived = replace(collider_of(plan, layer), centre=target)
+    loose = [
+        one.name for one in plan.layers if one.loose and penetration(arrived, collider_of(plan, one))[0] < -ON_TIME
+    ]
+    layers = [one for one in plan.layers if one.name in (name, *loose) or one.free_from == np.inf]
+
+    def measure(solution: Solution) -> list[Measured]:
+        offset = target - complex(centres(solution.at(t)[name], plan.aspect)[0])
+        met = {hit.other for hit in solution.contacts if hit.name == name}
+        works = abs(offset) < ON_TIME and met.isdisjoint(loose) and (met or not rebound)
+        return [Measured(Event(kind="rests", object=name), t if works else None, abs(offset), offset)]
+
+    search = Search(plan.replace(layers=layers, seconds=t).with_scene(gravity=usual_gravity(plan)), name, measure, 1000)
+    for shot in timed_shots(search.plan, layer, target, rebound):
+        if (trial := _centred(search, search.run(shot), 2 * NEWTON_STEPS, ON_TIME)).works:
+            return launched(plan, name, trial.shot)
+    raise InputError(
+        f"No launch brings {name} there at {t:g} s, straight or off one surface. "
+        "Choose a position that it can reach with nothing in the way, or give it milestones."
+    )
+
+
+def _promising(search: Search, shots: list[Shot], may_wait: bool) -> Iterator[Trial]:
     refined = 0
-    kept_back = POLISHING * search.left
-    for shot in islice(shots, search.left // 3):
-        guesses.append(trial := search.run(shot))
+    for shot in shots[: search.left // 3]:
+        trial = search.run(shot)
         if trial.works or (shot.aimed and refined < SHOTS_REFINED):
             refined += 1
             trial = _centred(search, trial)
         yield trial
-        if len(guesses) > 1 and not shot.aimed and search.left > kept_back:
-            yield from _between(search, *guesses[-2:])
     random = np.random.default_rng(0)
     for round_ in range(search.left):
         best = min(search.trials, key=lambda trial: trial.rank)
         if round_ % 8 == 0:
             yield _centred(search, best)
-        yield search.run(_varied(search, best.shot, random))
+        yield search.run(_varied(search.plan, best.shot, may_wait, random))
 
 
-def _between(search: Search, gentle: Trial, hard: Trial) -> Iterator[Trial]:
-    """Bisects two guesses that fail in different ways: what works may lie between too little and too much."""
-    for _ in range(5):
-        faults = [None if one.works else (one.met, _side_of(one)) for one in (gentle, hard)]
-        if None in faults or faults[0] == faults[1] or dot(gentle.shot.velocity, hard.shot.velocity) <= 0:
-            return
-        velocity = (gentle.shot.velocity + hard.shot.velocity) / 2
-        middle = search.run(replace(gentle.shot, velocity=velocity, spin=(gentle.shot.spin + hard.shot.spin) / 2))
-        yield _centred(search, middle) if middle.works else middle
-        if middle.works:
-            return
-        if (middle.met, _side_of(middle)) == faults[0]:
-            gentle = middle
-        else:
-            hard = middle
-
-
-def _side_of(trial: Trial) -> bool:
-    """Whether it falls short of a target, and does not overshoot."""
-    return bool(dot(trial.measured[trial.met].offset or 0j, trial.shot.velocity) > 0)
-
-
-def _centred(search: Search, trial: Trial) -> Trial:
+def _centred(search: Search, trial: Trial, steps: int = NEWTON_STEPS, near: float = CENTRED) -> Trial:
     """Newton's method, on the logarithm of the velocity: its speed and its direction."""
     best = trial
-    for _ in range(NEWTON_STEPS):
+    for _ in range(steps):
         number = trial.aimed_at
-        if number is None or search.left < 3 or abs(offset := trial.measured[number].offset or 0j) < CENTRED:
+        if number is None or search.left < 3 or abs(offset := trial.measured[number].offset or 0j) < near:
             break
         slopes = []
         for nudge in (0.02, 0.002j):
             nudged = search.run(replace(trial.shot, velocity=trial.shot.velocity * np.exp(nudge)))
             moved = nudged.measured[number].offset if nudged.met >= number else None
             slopes.append(0j if moved is None else (moved - offset) / abs(nudge))
-        step = newton_step(slopes, offset, 0.02)
+        step = complex(*np.linalg.lstsq(as_rows(np.array(slopes)).T, [-offset.real, -offset.imag], rcond=0.02)[0])
         step = complex(np.clip(step.real, -0.4, 0.4), np.clip(step.imag, -0.25, 0.25))
         # A shot that stops short of a pocket would only just get there.
         step += 0.04 * (not trial.works and trial.measured[number].event.kind != "rests" and step.real > 0.01)
@@ -205,17 +210,13 @@ def _centred(search: Search, trial: Trial) -> Trial:
     return best
 
 
-def _varied(search: Search, shot: Shot, random: np.random.Generator) -> Shot:
+def _varied(plan: Plan, shot: Shot, may_wait: bool, random: np.random.Generator) -> Shot:
     size = random.choice([0.005, 0.02, 0.1, 0.35])
     velocity = shot.velocity * np.exp(size * complex(random.normal(), random.normal() * 0.6))
     spin = shot.spin * np.exp(size * random.normal())
-    if search.plan.scene.view == "side":
+    if plan.scene.view == "side":
         spin += 300 * size * random.normal()
-    others = [layer for layer in search.plan.layers if layer.name != search.name and isinstance(layer.motion, Fitted)]
-    named = {name for event in search.events for name in (event.object, event.other)}
-    delay = shot.delay
-    if any(layer.name in named for layer in others) and search.plan.layer(search.name).free_from == 0:
-        delay = float(np.clip(delay + search.plan.seconds * size * random.normal(), 0, 0.8 * search.plan.seconds))
+    delay = float(np.clip(shot.delay + plan.seconds * size * random.normal(), 0, 0.8 * plan.seconds)) if may_wait else 0
     return Shot(velocity * min(1, FASTEST / (abs(velocity) or 1)), spin, delay)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -55,7 +56,7 @@ def with_motion(plan: Plan, layer: Layer, one: ObjectSpec, motion: Motion) -> La
 
 def _trajectory(plan: Plan, start: State, one: ObjectSpec, arrow: Trajectory) -> dict[str, Any]:
     if arrow.scale and arrow.law != "hold":
-        path = as_complex(np.multiply(arrow.points, (plan.aspect, 1)))
+        path = plan.points(arrow.points)
         scales = arrow.scale ** (shares_of(path) if extent_of(path) else np.linspace(0, 1, len(path)))
         arrow = arrow.replace(points=scaled_about_tail(start, arrow.points, scales))
     return {"motion": arrow_motion(arrow, start, plan.aspect, plan.seconds)}
@@ -72,12 +73,11 @@ def arrow_motion(arrow: Trajectory, start: State, aspect: float, seconds: float)
     pace = arrow.pace * (LEAVING_PACE if leaves else 1)
     # What repeats fills the clip at any pace, and so is planned for a longer or a shorter one.
     clock = pace if "period" in law.parameters and not arrow.parameters else 1
-    motion = along_arrow(
-        start, arrow.points, arrow.law, aspect, seconds * clock, pace / clock, arrow.parameters, arrow.at
-    )
+    along = partial(along_arrow, start, arrow.points, arrow.law, aspect)
+    motion = along(seconds * clock, pace / clock, arrow.parameters, arrow.at)
     if clock != 1 and "period" not in motion.parameters:
         clock = 1
-        motion = along_arrow(start, arrow.points, arrow.law, aspect, seconds, pace)
+        motion = along(seconds, pace)
     motion = with_end_pose(time_scaled(motion, 1 / clock), aspect, arrow.scale, arrow.turn)
     return motion.replace(release=motion.states[-1].t if arrow.release else None)
 
@@ -95,7 +95,8 @@ def _keyframed(plan: Plan, start: State, one: ObjectSpec, asked: Keyframed) -> d
     parameters = asked.parameters
     if asked.primitives == ["pendulum"]:
         parameters = _string(states, plan.aspect) | parameters
-        states = _unturned(states, milestones)
+        # The law turns it, so the turn that was measured must not be added again.
+        states = [state.replace(r=stop.rotation or 0.0) for state, stop in zip(states, milestones, strict=True)]
     primitives = asked.primitives or ["linear"]
     if len(primitives) == 1 and len(states) > 2 and primitive_named(primitives[0]).priors:
         # A law cannot wait, and would take the wait for a part of its motion.
@@ -118,20 +119,11 @@ def _state(one: ObjectSpec, milestone: Milestone, before: State) -> State:
     if milestone.state is not None and milestone.state not in one.poses:
         raise InputError(f"it is not segmented in state {milestone.state}. Segment it there, or give x and y")
     pose = before if milestone.state is None else one.poses[milestone.state]
-    return State(
-        t=milestone.t,
-        x=pose.x if milestone.x is None else round(milestone.x / GRID, 5),
-        y=pose.y if milestone.y is None else round(milestone.y / GRID, 5),
-        s=milestone.scale or pose.s,
-        r=pose.r if milestone.rotation is None else milestone.rotation,
-        alpha=milestone.opacity,
-        floor=None if milestone.floor is None else milestone.floor / GRID,
-    )
-
-
-def _unturned(states: list[State], milestones: list[Milestone]) -> list[State]:
-    """A pendulum's law turns it, so the turn that was measured must not be added again."""
-    return [state.replace(r=asked.rotation or 0.0) for state, asked in zip(states, milestones, strict=True)]
+    x, y = milestone.position((pose.x, pose.y))
+    rotation = pose.r if milestone.rotation is None else milestone.rotation
+    floor = None if milestone.floor is None else milestone.floor / GRID
+    scale = milestone.scale or pose.s
+    return State(t=milestone.t, x=round(x, 5), y=round(y, 5), s=scale, r=rotation, alpha=milestone.opacity, floor=floor)
 
 
 def _string(states: list[State], aspect: float) -> dict[str, float]:

@@ -15,6 +15,7 @@ from ..motion.segments import with_known_gravity
 from ..motion.solver import solve
 from ..spec.motions import (
     Aim,
+    AlongArrow,
     Anchored,
     Deforming,
     Keyframed,
@@ -26,6 +27,7 @@ from ..spec.motions import (
     Shattering,
     Splashing,
     Trajectory,
+    is_simulated,
 )
 from ..spec.scene import ObjectSpec
 from .matter import from_pose
@@ -136,29 +138,28 @@ def sequenced(plan: Plan, after: Mapping[str, str], known: Mapping[str, float] =
     return plan
 
 
-def chained(plan: Plan, layer: Layer, one: ObjectSpec, arrivals: Mapping[str, float]) -> Layer:
+def chained(plan: Plan, one: ObjectSpec) -> Layer:
     """An object's motions as one. All but the last are solved here, and kept as samples."""
-    still = layer
+    layer = plan.layer(one.name)
     states = [layer.start]
-    for number, motion in enumerate(one.motions):
-        following = one.motions[number + 1 :]
-        _check_link(plan, one.name, motion, bool(following))
-        origin = arrivals[motion.after] if number and motion.after else 0
+    origins = [0, *(arrival_of(plan, plan.layer(later.after)) if later.after else 0 for later in one.motions[1:])]
+    for number, (motion, origin) in enumerate(zip(one.motions, origins, strict=True)):
+        is_last = number == len(one.motions) - 1
+        with blaming(one.name):
+            _check_link(motion, not is_last)
         start = max(origin + (motion.start or 0), states[-1].t)
         if start > states[-1].t:
             states.append(states[-1].replace(t=start))
-        if isinstance(motion, Push | Launch):
-            launch = (
-                {"velocity": motion.velocity, "spin": motion.spin} if isinstance(motion, Push) else {"velocity": (0, 0)}
+        if isinstance(motion, Push):
+            return _sampled(layer, states, release=start, velocity=motion.velocity, spin=motion.spin)
+        if isinstance(motion, Launch):
+            return _sampled(layer, states, release=start, velocity=(0, 0))
+        leg = _leg(plan, one, number, states[-1], origins)
+        if is_last and isinstance(own := leg.motion, Fitted):
+            primitives = ["sampled"] * (len(states) - 1) + own.segments
+            return layer.replace(
+                motion=own.replace(states=states + own.states[1:], primitives=primitives), matter=leg.matter
             )
-            return _sampled(layer, states, release=start, **launch)
-        leg = _leg(plan, still, one, motion, states[-1], origin, following, arrivals)
-        if not (following or leg.warp):
-            own = leg.motion
-            assert isinstance(own, Fitted)
-            laws = own.primitives * (len(own.states) - 1) if len(own.primitives) == 1 else own.primitives
-            joined = {"states": states + own.states[1:], "primitives": ["sampled"] * (len(states) - 1) + laws}
-            return layer.replace(motion=own.replace(**joined), matter=leg.matter)
         states += _samples(plan, leg, states[-1])
         if leg.warp:
             layer = layer.replace(warp=leg.warp, outline=leg.outline)
@@ -170,93 +171,77 @@ def is_chain(one: ObjectSpec) -> bool:
     return len(one.motions) > 1 or bool(one.anchored and one.anchored.release)
 
 
-def _check_link(plan: Plan, name: str, motion: Motion, followed: bool) -> None:
-    with blaming(name):
-        if followed and (isinstance(motion, Push | Aim | Launch) or getattr(motion, "release", False)):
-            raise InputError("physics decides what follows a launch or a release, so that must be its last motion")
-        if followed and (isinstance(motion, Shattering | Pouring | Splashing) or getattr(motion, "law", "") == "melt"):
-            raise InputError("nothing follows breaking, pouring, a splash or melting, so that must be its last motion")
-        if isinstance(motion, Aim) or (isinstance(motion, Push) and (motion.by_mass or motion.pivot)):
-            raise InputError("aim, by_mass and a pinned push are for an object's only motion. Use launch or push")
-        if isinstance(motion, Anchored) and motion.law == "flow":
-            raise InputError("what flows stays where it is, and has no other motion")
+def _check_link(motion: Motion, followed: bool) -> None:
+    if followed and is_simulated(motion):
+        raise InputError("physics decides what follows a launch or a release, so that must be its last motion")
+    if followed and (isinstance(motion, Shattering | Pouring | Splashing) or getattr(motion, "law", "") == "melt"):
+        raise InputError("nothing follows breaking, pouring, a splash or melting, so that must be its last motion")
+    if isinstance(motion, Aim) or (isinstance(motion, Push) and (motion.by_mass or motion.pivot)):
+        raise InputError("aim, by_mass and a pinned push are for an object's only motion. Use launch or push")
+    if isinstance(motion, Anchored) and motion.law == "flow":
+        raise InputError("what flows stays where it is, and has no other motion")
 
 
-def _leg(
-    plan: Plan,
-    still: Layer,
-    one: ObjectSpec,
-    motion: Motion,
-    pose: State,
-    origin: float,
-    following: list[Motion],
-    arrivals: Mapping[str, float],
-) -> Layer:
-    """One motion of a sequence, in its own span of time. Its times count from `origin`."""
-    if isinstance(motion, Shattering | Pouring | Deforming):
-        return _matter_leg(plan, still, one, motion, pose, origin, following, arrivals)
-    assert isinstance(motion, Trajectory | Keyframed | Anchored)
-    motion = from_pose(one, motion, pose) if isinstance(motion, Splashing) else motion
-    start = still.start if isinstance(motion, Anchored) else pose.replace(t=max(pose.t - origin, 0))
-    leg = with_motion(plan, still.replace(motion=Fixed(state=start)), one, motion)
+def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[float]) -> Layer:
+    """One motion of a sequence, in its own span of time. Each motion's times count from its origin."""
+    motion, *following = one.motions[number:]
+    origin = origins[number]
+    assert isinstance(motion, AlongArrow | Keyframed)
+    leg = _from_pose(plan, one, motion, pose, origin)
+    is_matter = isinstance(motion, MatterMotion)
+    has_times = isinstance(motion, Keyframed) or motion.at
+    if has_times:
+        leg = delayed(leg, origin)
+        begins = (
+            origin + motion.at[0] if is_matter and motion.at else start_of(leg.warp) if leg.warp else leg.states[1].t
+        )
+        if begins < pose.t:
+            raise InputError(f"{one.name}'s motions overlap: one is under way until {pose.t:g} s. Give later times.")
+    own_end = motion.end and origin + motion.end
+    end = own_end or (following and _given_start(following[0], origins[number + 1]))
+    share = pose.t + (LAST_ARRIVAL * plan.seconds - pose.t) / (1 + len(following))
+    if isinstance(motion, Anchored) and leg.warp:
+        leg = timed(plan, leg, motion, None if motion.at else max(pose.t, start_of(leg.warp)), own_end)
+        warp = leg.warp
+        assert warp
+        if motion.release and isinstance(warp, Hinge | Sway | Swing):
+            share = start_of(warp) + RELEASE * (arrival_of(plan, leg) - start_of(warp))
+        elif isinstance(warp, Hinge):
+            share = warp.during[1]
+        elif not (following or motion.release):
+            share = plan.seconds
+        return leg.replace(warp=warp.replace(end=end or share))
+    if has_times:
+        return timed(plan, leg, motion, None, own_end)
+    if is_matter:  # It is hurried to fit its share, but not slowed to fill it.
+        share = min(pose.t + arrival_of(plan, leg), share if share > pose.t else np.inf)
+    return timed(plan, leg, motion, pose.t, end or share)
+
+
+def _from_pose(plan: Plan, one: ObjectSpec, motion: Motion, pose: State, origin: float) -> Layer:
+    """A warp is planned on the photo, and any other motion from where the object has come to."""
+    still = plan.layer(one.name)
+    is_matter = isinstance(motion, MatterMotion)
+    start = pose.replace(t=0.0 if is_matter else max(pose.t - origin, 0))
+    if not isinstance(motion, Anchored | Deforming):
+        still = still.replace(motion=Fixed(state=start))
+    leg = with_motion(
+        plan, still, one, from_pose(one, motion, pose) if isinstance(motion, MatterMotion | Splashing) else motion
+    )
     if isinstance(leg.motion, Fixed) and not leg.warp:
         raise InputError(f"{one.name} has a motion with no later milestone. Give it one, or leave it out.")
-    if plan.scene.view == "ground" and leg.falls:
+    if plan.scene.view == "ground" and leg.falls and not is_matter:
         raise InputError(f"In the ground view a flight must be {one.name}'s only motion. Give it milestones instead.")
     for state in leg.states if isinstance(motion, Trajectory) else ():
         state.s *= pose.s
         state.r += pose.r
-    end = motion.end and origin + motion.end
-    if isinstance(motion, Keyframed) or motion.at:
-        leg = delayed(leg, origin)
-        if (start_of(leg.warp) if leg.warp else leg.states[1].t) < pose.t:
-            raise InputError(f"{one.name}'s motions overlap: one is under way until {pose.t:g} s. Give later times.")
-    following_start = next((_given_start(later, arrivals) for later in following), None)
-    share = pose.t + (LAST_ARRIVAL * plan.seconds - pose.t) / (1 + len(following))
-    if warp := leg.warp:
-        assert isinstance(motion, Anchored)
-        leg = timed(plan, leg, motion, None if motion.at else max(pose.t, start_of(warp)), end)
-        assert leg.warp
-        if motion.release and isinstance(warp, Hinge | Sway | Swing):
-            share = start_of(leg.warp) + RELEASE * (arrival_of(plan, leg) - start_of(leg.warp))
-        elif isinstance(leg.warp, Hinge):
-            share = leg.warp.during[1]
-        elif not (following or motion.release):
-            share = plan.seconds
-        end = end or following_start or share
-        return leg.replace(warp=leg.warp.replace(end=end))
-    if isinstance(motion, Keyframed) or motion.at:
-        return timed(plan, leg, motion, None, end)
-    return timed(plan, leg, motion, pose.t, end or following_start or share)
+    return leg
 
 
-def _matter_leg(
-    plan: Plan,
-    still: Layer,
-    one: ObjectSpec,
-    motion: Shattering | Pouring | Deforming,
-    pose: State,
-    origin: float,
-    following: list[Motion],
-    arrivals: Mapping[str, float],
-) -> Layer:
-    """As `_leg`. A mesh is planned on the photo, and the rest from where the object has come to."""
-    start = still.start if isinstance(motion, Deforming) else pose.replace(t=0.0)
-    leg = with_motion(plan, still.replace(motion=Fixed(state=start)), one, from_pose(one, motion, pose))
-    if motion.at:
-        if origin + motion.at[0] < pose.t:
-            raise InputError(f"{one.name}'s motions overlap: one is under way until {pose.t:g} s. Give later times.")
-        return delayed(leg, origin)
-    share = pose.t + (LAST_ARRIVAL * plan.seconds - pose.t) / (1 + len(following))
-    own_end = pose.t + arrival_of(plan, leg)
-    end = (motion.end and origin + motion.end) or next((_given_start(later, arrivals) for later in following), None)
-    return timed(plan, leg, motion, pose.t, end or (min(own_end, share) if share > pose.t else own_end))
-
-
-def _given_start(motion: Motion, arrivals: Mapping[str, float]) -> float | None:
+def _given_start(motion: Motion, origin: float) -> float | None:
     if motion.after:
-        return arrivals[motion.after] + (motion.start or 0)
-    return motion.at[0] if isinstance(motion, Trajectory | Anchored | MatterMotion) and motion.at else motion.start
+        return origin + (motion.start or 0)
+    return motion.at[0] if isinstance(motion, AlongArrow) and motion.at else motion.start
 
 
 def _samples(plan: Plan, leg: Layer, pose: State) -> list[State]:
@@ -269,10 +254,8 @@ def _samples(plan: Plan, leg: Layer, pose: State) -> list[State]:
     rows = solve(alone, contacts=False).tracks[leg.name](times)
     if leg.warp:
         rows += np.subtract(pose.row(), leg.start.row())
-    fields = ("t", "x", "y", "s", "r", "alpha")
-    return [
-        State(**dict(zip(fields, row, strict=True))) for row in np.column_stack([times, rows])[1:].round(5).tolist()
-    ]
+    states = np.column_stack([times, rows])[1:].round(5).tolist()
+    return [State(t=t, x=x, y=y, s=s, r=r, alpha=alpha) for t, x, y, s, r, alpha in states]
 
 
 def _sampled(layer: Layer, states: list[State], **release: Any) -> Layer:

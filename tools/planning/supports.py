@@ -1,7 +1,6 @@
 """What bodies are made of, and the floors and pivots that hold them up."""
 
 from collections.abc import Collection, Mapping
-from types import MappingProxyType
 
 import numpy as np
 
@@ -36,21 +35,12 @@ def usual_materials(plan: Plan) -> dict[str, Material]:
     return {name: RACKED if racked and collider.radius else Material() for name, collider in colliders.items()}
 
 
-Footings = Mapping[str, Footing]
-
-NONE = MappingProxyType({})
-
-
-def with_floors(plan: Plan, footings: Footings = NONE, strikes: Mapping[str, str] = NONE) -> Plan:
+def with_floors(plan: Plan, footings: Mapping[str, Footing] = {}, strikes: Mapping[str, str] = {}) -> Plan:
     """Put a surface under each body that physics may move and that has none yet. `strikes` says who will hit whom."""
     if plan.scene.view != "side":
         return plan
     colliders = {layer.name: collider_of(plan, layer) for layer in plan.layers if layer.solid}
-    bare = [
-        name
-        for name, collider in colliders.items()
-        if np.isnan(level_under(plan, plan.layer(name), np.r_[collider.centre]))
-    ]
+    bare = [name for name, one in colliders.items() if np.isnan(level_under(plan, plan.layer(name), np.r_[one.centre]))]
     floors: list[Surface] = []
     footing: dict[str, list[Surface]] = {}
     for name in sorted(bare, key=lambda name: -colliders[name].base):
@@ -73,6 +63,12 @@ def with_floors(plan: Plan, footings: Footings = NONE, strikes: Mapping[str, str
         for floor in footing.get(layer.name, []) if layer.free_from < np.inf else ():
             floor.under += [] if layer.name in floor.under else [layer.name]
     return plan.with_scene(surfaces=plan.scene.surfaces + [floor for floor in floors if floor.under])
+
+
+def surfaces_without(plan: Plan, names: set[str]) -> list[Surface]:
+    """Those that held up only these layers are gone."""
+    kept = [one for one in plan.scene.surfaces if not one.under or set(one.under) - names]
+    return [one.replace(under=[name for name in one.under if name not in names]) for one in kept]
 
 
 def _is_dropped(layer: Layer) -> bool:
@@ -103,10 +99,8 @@ def _surfaces(level: float, ledge: Ledge, floors: list[Surface]) -> list[Surface
     found = []
     for (left, right), y in [(ledge.ends, level), *([(Ledge().ends, ledge.floor)] if ledge.floor else [])]:
         new = Surface(start=(round(left, 4), round(y, 4)), end=(round(right, 4), round(y, 4)), **dict(FLOOR))
-        same = (
-            one for one in floors if np.abs(np.subtract([one.start, one.end], [new.start, new.end])).max() < FOOT / 2
-        )
-        found.append(next(same, new))
+        ends = np.array([new.start, new.end])
+        found.append(next((one for one in floors if np.abs(ends - [one.start, one.end]).max() < FOOT / 2), new))
         floors += [new] if found[-1] is new else []
     return found
 

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
 from ..errors import InputError, explain
-from ..motion.base import TIME, Pair, Part
+from ..motion.base import TIME, Pair, Part, is_none
 from ..motion.laws.primitives import PRIMITIVES
 from .additions import SOLIDS, Addition, Like, NamedColour
 from .motions import ON_THE_SPOT
@@ -17,28 +17,6 @@ from .motions import ON_THE_SPOT
 FARTHEST = 20
 """In frames. A point may lie outside the image, but one this far off is a slip."""
 FORM = "[MOTION:]X,Y,X,Y[,X,Y...] [key=value ...]"
-KEYS = (
-    {"with": "include", "without": "exclude"}
-    | {
-        key: key
-        for key in (
-            "hit",
-            "mask",
-            "box",
-            "at",
-            "scale",
-            "turn",
-            "pivot",
-            "goal",
-            "image",
-            "like",
-            "size",
-            "colour",
-            "count",
-        )
-    }
-    | {"color": "colour"}
-)
 LIKE_A_COMMA = re.compile(r"\s*(?:(?:,|-+>|=>|\u2192|\bto\b)\s*)+")
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 VALUE = rf"{NUMBER}(?:\s?(?:s|sec|px|deg)\b|\u00b0)?"
@@ -50,10 +28,6 @@ TOKEN = re.compile(
     r"|(?P<motion>[a-z_]+)\s*:?|[\s,;]+|(?P<stray>.)",
     re.IGNORECASE,
 )
-
-
-def _unset(value: object) -> bool:
-    return value is None
 
 
 class Arrow(Part):
@@ -78,16 +52,16 @@ class Arrow(Part):
     turn: float | Literal["path"] | None = None
     """Degrees clockwise at the head, or keep facing the way."""
     pivot: Pair | None = None
-    goal: Pair | None = Field(default=None, exclude_if=lambda goal: goal is None)
+    goal: Pair | None = Field(default=None, exclude_if=is_none)
     """Where what it hits ends. The arrow then only says what it hits."""
-    image: str | None = Field(default=None, exclude_if=_unset)
+    image: str | None = Field(default=None, exclude_if=is_none)
     """A cut-out to add, centred on the tail. It is named as `mask` is."""
-    like: Like | None = Field(default=None, exclude_if=_unset)
+    like: Like | None = Field(default=None, exclude_if=is_none)
     """What to add there instead."""
-    size: Pair | None = Field(default=None, exclude_if=_unset)
+    size: Pair | None = Field(default=None, exclude_if=is_none)
     """The width and the height within which an added object fits."""
-    colour: NamedColour | None = Field(default=None, exclude_if=_unset)
-    count: int | None = Field(default=None, exclude_if=_unset)
+    colour: NamedColour | None = Field(default=None, exclude_if=is_none)
+    count: int | None = Field(default=None, exclude_if=is_none)
     """Of shards or particles."""
 
     @model_validator(mode="after")
@@ -114,9 +88,8 @@ class Arrow(Part):
             raise ValueError(f"like={self.like} goes with {needs}:")
         if self.image and (self.like or (self.colour and self.motion in (None, *PRIMITIVES))):
             raise ValueError("image= says how it looks, so leave out like= and colour=")
-        if (self.image or self.like) and (
-            self.mask or self.include or self.exclude or (self.box and needs != "particles")
-        ):
+        selects = self.mask or self.include or self.exclude or (self.box and needs != "particles")
+        if (self.image or self.like) and selects:
             raise ValueError("what is added is not in the photo, so leave out mask=, box=, with= and without=")
         if self.size and not (solid and min(self.size) > 0):
             raise ValueError("size= is for image=, like=ball and like=box, and must be over 0")
@@ -142,12 +115,17 @@ class Arrow(Part):
         return self.replace(**{key: rename(file) for key in ("mask", "image") if (file := getattr(self, key))})
 
     def mapped(self, move: Callable[[Pair], Pair]) -> "Arrow":
-        """With every place in it moved."""
+        """With every position in it moved."""
         positions = {name: [move(point) for point in getattr(self, name)] for name in ("points", "include", "exclude")}
         box = self.box and (*move(self.box[:2]), *move(self.box[2:]))
         single = {name: move(point) for name in ("pivot", "goal") if (point := getattr(self, name))}
         size = self.size and tuple(np.subtract(move(self.size), move((0, 0))).tolist())
         return self.replace(**positions | single | {"box": box, "size": size})
+
+
+KEYS = {"with": "include", "without": "exclude", "color": "colour"}
+"""The field that each typed key sets."""
+KEYS |= {name: name for name in Arrow.model_fields if name not in ("points", "motion", "include", "exclude")}
 
 
 def in_frame(arrow: Arrow, photo: tuple[int, int], shown: tuple[float, float, float, float]) -> Arrow:
@@ -164,9 +142,7 @@ def in_frame(arrow: Arrow, photo: tuple[int, int], shown: tuple[float, float, fl
             f"{left:g} to {right:g} and y from {top:g} to {bottom:g}. Give a --size of the photo's shape."
         )
     if np.abs([*placed.points, placed.pivot or (0, 0), placed.goal or (0, 0)]).max() > FARTHEST:
-        raise InputError(
-            f"An arrow leads over {FARTHEST} frames away from the picture, which is {width}x{height} pixels."
-        )
+        raise InputError(f"An arrow leads over {FARTHEST} frames away from the picture of {width}x{height} pixels.")
     return placed
 
 
@@ -193,16 +169,10 @@ def parse_arrows(text: str) -> list[Arrow]:
         for token in TOKEN.finditer(text.replace("\u2212", "-")):
             if token["numbers"]:
                 for run in _runs(token["numbers"], 2 if motion in ON_THE_SPOT else 4):
-                    arrows.append(
-                        {
-                            "points": _points(run * 2 if motion in ON_THE_SPOT and len(run) == 2 else run),
-                            "motion": motion,
-                        }
-                    )
+                    points = _points(run * 2 if motion in ON_THE_SPOT and len(run) == 2 else run)
+                    arrows.append({"points": points, "motion": motion})
                     motion = None
-            elif (
-                token["stray"] or (token.lastgroup and motion) or (token.lastgroup in ("mask", "value") and not arrows)
-            ):
+            elif token["stray"] or (token.lastgroup and motion) or ((token["key"] or token["file"]) and not arrows):
                 raise ValueError(f"{token[0].strip()!r} is out of place")
             elif token["motion"]:
                 motion = token["motion"].lower()

@@ -1,20 +1,18 @@
 """What a person changed in `plan.json`, as data that outlives the plan that it was changed in."""
 
 from collections.abc import Collection
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import create_model
 
 from ..motion.appearance import LayerImages
-from ..motion.base import Model, Part, time_scaled
+from ..motion.base import M, Model, Part, time_scaled
 from ..motion.plan import Layer, Plan, Scene
 
 Changes = dict[str, Any]
 """New values by field, and inner patches for the parts that changed only in part."""
 WHOLE = {"motion", "warp"}
 """Parts that are replaced whole."""
-
-
 TIMED = {*WHOLE, "visible", "fade", "appearances", "backgrounds", "camera", "gravity", "slowing", "drag", "wind"}
 
 
@@ -52,11 +50,9 @@ class HandEdits(Model):
         layers = {name: merged(self.layers.get(name, {}), _changes(old[name], new.layer(name))) for name in kept}
         added = [one for one in new.layers if one.name not in (*old, *back)]
         reordered = self.order or added or kept != [name for name in old if name in kept]
+        scenery = _changes(before.renamed(objects), new, {"scene", "camera", "border", "backgrounds", "occluders"})
         return HandEdits(
-            plan=merged(
-                self.plan,
-                _changes(before.renamed(objects), new, {"scene", "camera", "border", "backgrounds", "occluders"}),
-            ),
+            plan=merged(self.plan, scenery),
             layers={name: patch for name, patch in layers.items() if patch},
             names={name: layer for layer, name in objects.items() if layer in edited.names and layer != name},
             deleted=[name for name in (*self.deleted, *gone) if name not in back],
@@ -65,13 +61,8 @@ class HandEdits(Model):
         )
 
     def time_scaled(self, factor: float) -> "HandEdits":
-        def scaled(kind: type[Part], changes: Changes) -> Changes:
-            """Each change is scaled as the field that it sets."""
-            timed = {key: _scaled_field(kind, key, value, factor) for key, value in changes.items() if key in TIMED}
-            return changes | timed
-
-        plan = scaled(Plan, self.plan) | {"scene": scaled(Scene, self.plan.get("scene", {}))}
-        layers = {name: scaled(Layer, changes) for name, changes in self.layers.items()}
+        plan = _scaled(Plan, self.plan, factor) | {"scene": _scaled(Scene, self.plan.get("scene", {}), factor)}
+        layers = {name: _scaled(Layer, changes, factor) for name, changes in self.layers.items()}
         added = [time_scaled(layer, factor) for layer in self.added]
         return self.replace(plan=plan, layers=layers, added=added)
 
@@ -87,10 +78,17 @@ class HandEdits(Model):
         return plan.replace(layers=layers).renamed(self.names)
 
 
-P = TypeVar("P", bound=Part)
+def with_typed_restitution(before: Plan, edited: Plan) -> Plan:
+    """A restitution that was changed in a layer's material holds for its `bounce`, unless that one's was changed too."""
+    for layer in (one for one in edited.layers if one.name in before.names):
+        old = before.layer(layer.name)
+        held = {getattr(one.motion, "parameters", {}).get("restitution") for one in (old, layer)}
+        if layer.material.restitution != old.material.restitution and len(held) == 1:
+            edited = edited.with_layer(layer.with_materials_bounce())
+    return edited
 
 
-def patched(part: P, patch: Changes) -> P:
+def patched(part: M, patch: Changes) -> M:
     return type(part).model_validate(merged(part.model_dump(), patch)) if patch else part
 
 
@@ -108,7 +106,8 @@ def _changes(old: Part, new: Part, among: Collection[str] | None = None) -> Chan
     return patch
 
 
-def _scaled_field(kind: type[Part], key: str, value: Any, factor: float) -> Any:
-    field = kind.model_fields[key]
-    holder = create_model("Holder", **{key: (field.annotation, field)})  # pyright: ignore[reportCallIssue, reportArgumentType]
-    return time_scaled(holder(**{key: value}), factor).model_dump(mode="json")[key]
+def _scaled(kind: type[Part], changes: Changes, factor: float) -> Changes:
+    """Each change is scaled in time as the field that it sets."""
+    timed = {key: value for key, value in changes.items() if key in TIMED}
+    fields: Changes = {key: (kind.model_fields[key].annotation, kind.model_fields[key]) for key in timed}
+    return changes | time_scaled(create_model("Timed", **fields)(**timed), factor).model_dump(mode="json")

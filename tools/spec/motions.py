@@ -15,7 +15,7 @@ from ..motion.laws.law import Parameter
 from ..motion.laws.primitives import BY_NAME, PRIMITIVES
 from ..motion.matter import MAX_PARTICLES, MAX_SHARDS
 from ..motion.plan import Event
-from .arguments import Arguments
+from .arguments import GRID, Arguments
 
 Parameters = Annotated[dict[str, float], BY_NAME]
 Times = Annotated[list[float] | None, TIME]
@@ -70,6 +70,10 @@ class Milestone(Arguments):
     scale: float | None = Field(default=None, gt=0)
     rotation: float | None = Field(default=None, description="Degrees clockwise")
     opacity: float = Field(default=1.0, ge=0, le=1)
+
+    def position(self, before: Pair) -> Pair:
+        """In fractions of the frame."""
+        return before[0] if self.x is None else self.x / GRID, before[1] if self.y is None else self.y / GRID
 
 
 class Keyframed(Timing):
@@ -161,15 +165,8 @@ class Splashing(Trajectory):
         self.law = "ballistic"
 
 
-class MatterMotion(Timing):
+class MatterMotion(AlongArrow):
     """Its object does not stay one rigid body."""
-
-    points: list[Pair]
-    law: str
-    at: Times = None
-    end: OptionalSeconds = None
-    pace: float = 1.0
-    parameters: Parameters = {}
 
 
 class Shattering(MatterMotion):
@@ -221,10 +218,13 @@ class Riding(Timing):
     carrier: str | None = None
 
 
-OwnMotion = Trajectory | Keyframed | Push | Aim | Launch | Anchored
-Motion = Annotated[
-    OwnMotion | Splashing | Shattering | Drifting | Pouring | Deforming | Riding, Field(discriminator="kind")
-]
+OfMatter = Splashing | Shattering | Drifting | Pouring | Deforming | Riding
+Motion = Annotated[Trajectory | Keyframed | Push | Aim | Launch | Anchored | OfMatter, Field(discriminator="kind")]
+
+
+def is_simulated(motion: Motion) -> bool:
+    """Whether it ends by handing its object to physics."""
+    return isinstance(motion, Push | Aim | Launch) or getattr(motion, "release", False)
 
 
 @dataclass(frozen=True)
@@ -310,8 +310,6 @@ MOTIONS = {
 """All that an arrow, a director or the studio may name."""
 ANCHORED = {name: kind.parameters for name, kind in MOTIONS.items() if kind.type is Anchored} | {"pendulum": SWINGING}
 """The parameters of each motion of an attached object. A pendulum is one if it hangs at rest, and a law if not."""
-
-
 ON_THE_SPOT = {"hold", *(name for name, kind in MOTIONS.items() if kind.on_the_spot)}
 
 

@@ -36,15 +36,8 @@ from .scene import Look
 SELECTORS = ("milestones", "arrow", "toward", "push", "aim", "launch", "stays")
 """A request has at most one of these."""
 NOT_OF_HANDLES = {"hit", "scale", "turn", "pivot", "goal", "colour", "count"}
-WORDS = {
-    "law": "primitives",
-    "at": "at=",
-    "scale": "scale=",
-    "turn": "turn=",
-    "goal": "goal=",
-    "colour": "colour=",
-    "faces_its_way": "turn=path",
-}
+WORDS = {key: f"{key}=" for key in ("at", "scale", "turn", "goal", "colour")}
+WORDS |= {"law": "primitives", "faces_its_way": "turn=path"}
 """For the fields that people know by another name."""
 
 
@@ -100,9 +93,7 @@ class MotionRequest(Arguments):
 
     @model_validator(mode="after")
     def _one_selector(self) -> Self:
-        given = [
-            name for name in SELECTORS if getattr(self, name) not in (None, []) and getattr(self, name) is not False
-        ]
+        given = [name for name in SELECTORS if getattr(self, name) or (name == "arrow" and self.arrow == 0)]
         if len(given) > 1 and given != ["toward", "launch"]:
             raise ValueError(f"give {self.object} only one of {' and '.join(given)}")
         return self
@@ -222,10 +213,7 @@ def _with_arrow(name: str, fields: dict[str, Any], arrow: Arrow, strict: bool) -
 
 def _from_milestones(milestones: list[Milestone], centre: Pair) -> dict[str, Any]:
     """An attached object is dragged to its furthest milestone, from the time of the last one before it sets out."""
-    stops = [
-        (centre[0] if one.x is None else one.x / GRID, centre[1] if one.y is None else one.y / GRID)
-        for one in milestones
-    ]
+    stops = [one.position(centre) for one in milestones]
     reach = [float(np.hypot(*np.subtract(stop, centre))) for stop in stops]
     turns = [abs(one.rotation or 0) for one in milestones]
     if not any(reach + turns):

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -86,16 +88,12 @@ def add_masks(
 ) -> Masks:
     """Those that have no prompt count as found. Without `prompts`, all were asked for."""
     prompts = {name: Target(name=name) for name in masks} if prompts is None else prompts
-    return ws.add(
-        Masks(
-            inputs={(keyframe := ws.need(Keyframe, state)).slot: keyframe.id},
-            state=state,
-            masks={name: store_mask(ws, mask) for name, mask in masks.items()},
-            shapes={name: shape_of(mask) for name, mask in masks.items() if mask.any()},
-            prompts={name: prompts[name] for name in masks if name in prompts},
-            **fields,
-        )
-    )
+    keyframe = ws.need(Keyframe, state)
+    files = {name: store_mask(ws, mask) for name, mask in masks.items()}
+    shapes = {name: shape_of(mask) for name, mask in masks.items() if mask.any()}
+    prompts = {name: prompts[name] for name in masks if name in prompts}
+    inputs: dict[str, str | None] = {keyframe.slot: keyframe.id}
+    return ws.add(Masks(inputs=inputs, state=state, masks=files, shapes=shapes, prompts=prompts, **fields))
 
 
 def masks_of(ws: Workspace, masks: Masks | None) -> NamedMasks:
@@ -116,19 +114,32 @@ def prompt_of(ws: Workspace) -> str:
     return ((storyboard := ws.latest(Storyboard)) and storyboard.prompt) or prompt("neutral_video")
 
 
-def add_plan(ws: Workspace, plan: Plan, solution: Solution | None = None, **fields: Any) -> PlanVersion:
-    """`solution` is the plan's, if it has been solved."""
+def add_plan(ws: Workspace, plan: Plan, **fields: Any) -> PlanVersion:
+    content = plan.to_json().encode()
     events = [
         EventRecord(kind=one.event.kind, object=one.event.object, text=str(one.event), t=one.t, reason=one.reason)
-        for one in (events_in(solution or solve(plan)) if plan.events else [])
+        for one in (events_in(_solved(content)) if plan.events else [])
     ]
-    return ws.add(PlanVersion(plan=ws.store(plan.to_json().encode(), "plan.json"), events=events, **fields))
+    return ws.add(PlanVersion(plan=ws.store(content, "plan.json"), events=events, **fields))
 
 
 def plan_of(ws: Workspace, artifact: Artifact) -> Plan:
     """The plan that `artifact` is, or that it was made from."""
-    version = next(one for one in ws.lineage(artifact) if isinstance(one, PlanVersion))
-    return read_record(ws.path(version.plan), read_plan)
+    return read_record(_plan_file(ws, artifact), read_plan)
+
+
+def solution_of(ws: Workspace, artifact: Artifact) -> Solution:
+    """Of that plan. The tools, the checks and the summary share one, so it must not be changed."""
+    return _solved(read_record(_plan_file(ws, artifact), bytes))
+
+
+def _plan_file(ws: Workspace, artifact: Artifact) -> Path:
+    return ws.path(next(one for one in ws.lineage(artifact) if isinstance(one, PlanVersion)).plan)
+
+
+@lru_cache(maxsize=2)
+def _solved(plan: bytes) -> Solution:
+    return solve(read_plan(plan))
 
 
 def object_at_tail(masks: dict[str, np.ndarray], arrow: Arrow, within: float = 0.03) -> str | None:
@@ -176,12 +187,8 @@ def cutout_of(ws: Workspace, addition: Addition, frame: Size | None = None) -> n
     image = read_image(ws.path(addition.image)) if addition.image else None
     if image is not None:
         extent = np.multiply(size_of(image), (extent / size_of(image)).min())
-    width, height = np.maximum(extent.round(), 4).astype(int).tolist()
-    cutout = (
-        drawn(addition.like or "", (width, height), addition.colour)
-        if image is None
-        else resized(image, (width, height))
-    )
+    size = max(round(extent[0]), 4), max(round(extent[1]), 4)
+    cutout = drawn(addition.like or "", size, addition.colour) if image is None else resized(image, size)
     if not (cutout[..., 3] > 127).any():
         raise InputError("Nothing of an added cut-out is left at its size. Give it a larger size.")
     return cutout

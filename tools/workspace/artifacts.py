@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from ..motion.base import Model, Seconds, View
 from ..motion.plan import Event, EventKind
@@ -20,6 +20,8 @@ File = Annotated[str, "file"]
 
 
 class Artifact(Model):
+    model_config = ConfigDict(frozen=True)
+
     kind: ClassVar[str]
     maker: ClassVar[str]
     """The tool that makes one."""
@@ -210,7 +212,5 @@ class Refined(Video):
     failed_windows: int = 0
 
 
-KINDS = {
-    one.kind: one
-    for one in (Storyboard, Keyframe, CleanPlate, Arrows, Roles, Masks, SceneSetup, PlanVersion, Draft, Refined)
-}
+MADE = Storyboard, Keyframe, CleanPlate, Arrows, Roles, Masks, SceneSetup, PlanVersion, Draft, Refined
+KINDS = {one.kind: one for one in MADE}

@@ -19,25 +19,19 @@ def edits_that_stand(ws: Workspace, requests: list[MotionRequest]) -> HandEdits:
     if then.slots.get("keyframe:0") not in (None, ws.slots["keyframe:0"]):
         return HandEdits()
 
-    def lapsed(name: str) -> set[str]:
-        old = _asked_of(then, name, earlier.motions)
-        new = _asked_of(ws, name, requests)
-        return {key for key in old if old[key] != new[key]}
+    def still(name: str, changes: Changes) -> Changes:
+        return _unchanged(changes, _asked_of(then, name, earlier.motions), _asked_of(ws, name, requests))
 
-    old = _asked_of_the_scene(then)
-    new = _asked_of_the_scene(ws)
-    plan, scene = (
-        _without(one, {k for k in old if old[k] != new[k]}) for one in (edits.plan, edits.plan.get("scene", {}))
-    )
+    asked = _asked_of_the_scene(then), _asked_of_the_scene(ws)
     return edits.replace(
-        plan=plan | {"scene": scene},
-        layers={name: kept for name, one in edits.layers.items() if (kept := _without(one, lapsed(name)))},
-        deleted=[name for name in edits.deleted if "motion" not in lapsed(name)],
+        plan=_unchanged(edits.plan, *asked) | {"scene": _unchanged(edits.plan.get("scene", {}), *asked)},
+        layers={name: kept for name, changes in edits.layers.items() if (kept := still(name, changes))},
+        deleted=[name for name in edits.deleted if still(name, {"motion": None})],
     )
 
 
-def _without(changes: Changes, keys: set[str]) -> Changes:
-    return {key: value for key, value in changes.items() if key not in keys}
+def _unchanged(changes: Changes, asked_then: dict[str, Any], asked_now: dict[str, Any]) -> Changes:
+    return {key: value for key, value in changes.items() if asked_then.get(key) == asked_now.get(key)}
 
 
 def _asked_of(ws: Workspace, name: str, requests: list[MotionRequest]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,16 @@ from ..motion.physics.colliders import RING
 from ..motion.plan import Event, State
 from ..spec.additions import Addition
 from ..spec.arguments import GRID
-from ..spec.motions import Aim, Anchored, Deforming, Drifting, Keyframed, Launch, Pouring, Push, Riding, Shattering
+from ..spec.motions import (
+    Anchored,
+    Deforming,
+    Drifting,
+    Keyframed,
+    Pouring,
+    Riding,
+    Shattering,
+    is_simulated,
+)
 from ..spec.requests import MotionRequest, handles_of, motion_of, without_unused
 from ..spec.scene import Environment, Look, ObjectSpec, SceneSpec
 from ..vision.shapes import Shape, circle_of, outline_of, shape_of, turn_between
@@ -42,9 +52,8 @@ def requests_in_force(ws: Workspace, new: list[MotionRequest]) -> list[MotionReq
     segmented += added
     for request in new:
         if request.object not in segmented:
-            raise InputError(
-                f"{request.object} has no mask. Call segment first. Segmented: {', '.join(segmented) or 'none'}."
-            )
+            listed = ", ".join(segmented) or "none"
+            raise InputError(f"{request.object} has no mask. Call segment first. Segmented: {listed}.")
         if request.arrow is not None and not 1 <= request.arrow <= len(arrows):
             raise InputError(f"There is no arrow {request.arrow}. The user gave {len(arrows)}, numbered from 1.")
     earlier = [one for one in version.motions if one.object in segmented] if version else []
@@ -53,12 +62,8 @@ def requests_in_force(ws: Workspace, new: list[MotionRequest]) -> list[MotionReq
     taken = {request.arrow for request in new}
     free = [(number, arrow) for number, arrow in enumerate(arrows, 1) if number not in taken]
     numbers = {object_at_tail(masks, arrow): number for number, arrow in reversed(free)}
-    numbers |= {
-        one.object: number
-        for one in earlier
-        for number, arrow in free
-        if arrow.addition and one.arrow == number and one.object in added
-    }
+    adding = {number for number, arrow in free if arrow.addition}
+    numbers |= {one.object: one.arrow for one in earlier if one.arrow in adding and one.object in added}
     kept = []
     for request in earlier:
         if not request.arrow:
@@ -96,21 +101,7 @@ def read_spec(ws: Workspace, requests: list[MotionRequest]) -> SceneSpec:
         # The user has drawn since, and that binds.
         spec.events = [event for event in storyboard.events if not arrowed & {event.object, event.other}]
 
-    stays = (
-        {name: "obstacle" for name in (masks.files if arrowed else masks.others) if name not in masks.survey.passed}
-        if masks
-        else {}
-    )
-    stays = {name: role for name, role in stays.items() if name not in roles}
-    stays |= dict.fromkeys(
-        _bodies_in(spec.events, {*sightings, *additions}, {*setup.containers, *(one.name for one in setup.pockets)}),
-        "loose",
-    )
-    stays |= {name: "loose" for name, one in additions.items() if one.is_solid}
-    if masks and any(request.launch for request in requests):
-        # The storyboard says that they move, and nothing else would move them.
-        stays |= dict.fromkeys(sorted(masks.files.keys() & set(storyboard.objects) - setup.containers.keys()), "loose")
-    stays |= {name: role for name, role in roles.items() if role in ("loose", "fixed")}
+    stays = _roles_at_rest(ws, requests, spec.events, {*sightings, *additions})
     asked = dict.fromkeys(request.object for request in requests if roles.get(request.object) != "dismissed")
     hiding = {name for request in requests if request.look for name in request.look.behind}
     named = [name for name, role in stays.items() if role != "obstacle"]
@@ -120,13 +111,31 @@ def read_spec(ws: Workspace, requests: list[MotionRequest]) -> SceneSpec:
         one = _object(ws, found, own, spec, {request.arrow for request in requests})
         one.material = setup.materials.get(name, {})
         if name in stays and not one.motions and (name in roles or not own):
-            one.role = stays[name]  # pyright: ignore[reportAttributeAccessIssue]
+            one.role = stays[name]
         _set_break(one, spec.events)
         spec.objects.append(one)
     if idle := [name for name in additions if name not in spec.names]:
         raise InputError(f"{idle[0]} was added, and has no motion. Give it particles or pour, with toward.")
     _order_in_depth(spec, roles, list(masks.files) if masks else [])
     return spec
+
+
+def _roles_at_rest(
+    ws: Workspace, requests: list[MotionRequest], events: list[Event], known: set[str]
+) -> dict[str, Any]:
+    """The role that each object has unless it is given a motion. A later reason overrules an earlier one."""
+    setup = ws.current(SceneSetup) or SceneSetup()
+    masks = ws.current(Masks)
+    roles = roles_of(ws)
+    found = (masks.files if any(request.arrow for request in requests) else masks.others) if masks else []
+    obstacles = [name for name in found if masks and name not in masks.survey.passed and name not in roles]
+    loose = _bodies_in(events, known, {*setup.containers, *(one.name for one in setup.pockets)})
+    loose += [name for name, one in additions_of(ws, requests).items() if one.is_solid]
+    if masks and any(request.launch for request in requests):
+        # The storyboard says that they move, and nothing else would move them.
+        loose += sorted(masks.files.keys() & set(ws.need(Storyboard).objects) - setup.containers.keys())
+    given = {name: role for name, role in roles.items() if role in ("loose", "fixed")}
+    return dict.fromkeys(obstacles, "obstacle") | dict.fromkeys(loose, "loose") | given
 
 
 Sightings = dict[int, tuple[State, Masks | None]]
@@ -149,9 +158,8 @@ def _sightings(ws: Workspace, storyboard: Storyboard) -> dict[str, Sightings]:
 
 def _poses(ws: Workspace, name: str, seen: dict[int, tuple[Shape, Masks | None]], storyboard: Storyboard) -> Sightings:
     # A change of shape is no rotation.
-    morphs = len(seen) > 1 and any(
-        masks and name in ws.need(Keyframe, state).changes for state, (_, masks) in seen.items()
-    )
+    measured = [state for state, (_, masks) in seen.items() if masks]
+    morphs = len(seen) > 1 and any(name in ws.need(Keyframe, state).changes for state in measured)
     first = before = next(iter(seen.values()))[0]
     rotation = 0.0
     poses = {}
@@ -160,10 +168,8 @@ def _poses(ws: Workspace, name: str, seen: dict[int, tuple[Shape, Masks | None]]
         rotation += 0 if morphs or shape is first else turn_between(before, shape)
         before = shape
         scale = round(math.sqrt(shape.area / first.area), 3)
-        pose = State(
-            t=storyboard.states[state].t, x=round(shape.x, 5), y=round(shape.y, 5), s=scale, r=round(rotation, 1)
-        )
-        poses[state] = pose, masks
+        t = storyboard.states[state].t
+        poses[state] = State(t=t, x=round(shape.x, 5), y=round(shape.y, 5), s=scale, r=round(rotation, 1)), masks
     return poses
 
 
@@ -181,9 +187,8 @@ def _segmented(ws: Workspace, name: str, sightings: Sightings) -> ObjectSpec:
     _, masks = next(iter(sightings.values()))
     assert masks
     poses = {state: pose for state, (pose, _) in sightings.items()}
-    return ObjectSpec(
-        name=name, mask=masks.files[name], outline=_outline(read_mask(ws, masks.files[name])), poses=poses
-    )
+    file = masks.files[name]
+    return ObjectSpec(name=name, mask=file, outline=_outline(read_mask(ws, file)), poses=poses)
 
 
 def _added(ws: Workspace, name: str, addition: Addition) -> ObjectSpec:
@@ -208,14 +213,10 @@ def _object(
     if len(numbers) > 1 and all(request.arrow for request in requests):
         motions = [handles_of(name, motions[0], [arrows[n - 1] for n in numbers])]
         requests = requests[:1]
-    staying = next((request for request in requests if request.stays), None)
-    one = found.replace(
-        role=staying.stays if staying and staying.stays else "mover",
-        pivot=staying.pivot.fractions if staying and staying.pivot else None,
-        look=next((request.look for request in requests if request.look), Look()),
-        arrow=numbers[0] if numbers else None,
-        motions=list(filter(None, motions)),
-    )
+    one = found.replace(arrow=numbers[0] if numbers else None, motions=list(filter(None, motions)))
+    one.look = next((request.look for request in requests if request.look), Look())
+    if staying := next((request for request in requests if request.stays), None):
+        one = one.replace(role=staying.stays, pivot=staying.pivot and staying.pivot.fractions)
     if one.look.ball and one.mask:
         one.outline = _outline(read_mask(ws, one.mask), is_ball=True)
     if one.look.liquid and one.motions == [Keyframed()]:
@@ -230,7 +231,7 @@ def _set_break(one: ObjectSpec, events: list[Event]) -> None:
     last = one.motions[-1] if one.motions else None
     shatter = last if isinstance(last, Shattering) and last.law == "shatter" else None
     before = one.motions[: -1 if shatter else None]
-    is_free = any(isinstance(motion, Push | Aim | Launch) or getattr(motion, "release", False) for motion in before)
+    is_free = any(map(is_simulated, before))
     if shatter and is_free:
         if len(set(shatter.points)) > 1 or shatter.at or shatter.end or shatter.after or shatter.pace != 1:
             raise InputError(f"Physics decides where {one.name} breaks. Give its shatter only parameters or a start.")
@@ -245,10 +246,8 @@ def _check(one: ObjectSpec, requests: list[MotionRequest], seconds: float) -> No
     look = one.look
     if len(requests) > 1 and any(request.stays for request in requests):
         raise InputError("it stays, and has another motion too")
-    if (
-        sum(isinstance(motion, Anchored | Deforming) for motion in one.motions) > 1
-        or sum(bool(r.arrow) for r in requests) > 1
-    ):
+    warps = sum(isinstance(motion, Anchored | Deforming) for motion in one.motions)
+    if warps > 1 or sum(bool(request.arrow) for request in requests) > 1:
         raise InputError("of its motions, only one can be attached or deform it, and only one can follow an arrow")
     if len(one.motions) > 1 and any(isinstance(motion, Drifting | Riding) for motion in one.motions):
         raise InputError("particles or a ride must be its only motion")

@@ -38,6 +38,8 @@ class Workspace:
     """Artifacts whose failed checks the user has overridden."""
     reads: dict[str, str | None] | None = None
     """While a tool runs, what it has read."""
+    loaded: dict[tuple[Path, str], Artifact] = field(default_factory=dict, repr=False, compare=False)
+    """Each artifact is read from disk once, since it never changes."""
 
     def path(self, name: str) -> Path:
         return inside(self.root, name)
@@ -93,16 +95,20 @@ class Workspace:
         return made
 
     def get(self, artifact_id: str, kind: type[A] = Artifact) -> A:
+        if not (found := self.loaded.get(key := (self.root, artifact_id))):
+            found = self.loaded[key] = self._read(artifact_id)
+        if not isinstance(found, kind):
+            usable = ", ".join(one.id for one in self.all_current(kind)) or "none yet"
+            raise InputError(f"{artifact_id} is not a {kind.kind}. The current ones: {usable}.")
+        return found
+
+    def _read(self, artifact_id: str) -> Artifact:
         match = re.fullmatch(r"([a-z]+)-\d{1,9}", artifact_id)
         path = match and match[1] in KINDS and self.path(f"artifacts/{artifact_id}.json")
         if not (match and path and (path.exists() or artifact_id in self.slots.values())):
             known = ", ".join(self.slots.values()) or "none yet"
             raise InputError(f"There is no artifact {artifact_id!r}. The current ones: {known}.")
-        found = read_record(path, lambda text: KINDS[match[1]].model_validate(upgraded(self.root, json.loads(text))))
-        if not isinstance(found, kind):
-            usable = ", ".join(one.id for one in self.all_current(kind)) or "none yet"
-            raise InputError(f"{artifact_id} is not a {kind.kind}. The current ones: {usable}.")
-        return found
+        return read_record(path, lambda text: KINDS[match[1]].model_validate(upgraded(self.root, json.loads(text))))
 
     @property
     def aside(self) -> "Workspace":
@@ -128,10 +134,6 @@ class Workspace:
         return [artifact for artifact in found if isinstance(artifact, kind)]
 
     def why_stale(self, artifact: Artifact) -> str | None:
-        return self._why_stale(artifact, set())
-
-    def _why_stale(self, artifact: Artifact, fresh: set[str]) -> str | None:
-        """Sources have sources in common, so those that were found `fresh` are not read again."""
         if self.slots.get(artifact.slot) != artifact.id:
             return f"{artifact.id} was replaced by {self.slots.get(artifact.slot, 'an undo')}"
         if changed := [name for name, value in artifact.options.items() if getattr(self.options, name) != value]:
@@ -139,9 +141,8 @@ class Workspace:
         for slot, source in artifact.inputs.items():
             if source is None and slot in self.slots:
                 return f"{self.slots[slot]} came after it"
-            if source and source not in fresh and (reason := self._why_stale(self.get(source), fresh)):
+            if source and (reason := self.why_stale(self.get(source))):
                 return reason
-        fresh.add(artifact.id)
         return None
 
     def need(self, kind: type[A], state: int = 0) -> A:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from ..motion.base import Model
+from ..motion.base import Model, is_none
 
 ADHERENCE = "adherence"
 """The name of the note, in a refined video's verdict, that says how well it does what was asked."""
@@ -41,7 +41,7 @@ class Check(Model):
     """For a mask, the box to try next, as `segment` takes it."""
     artifact: str | None = None
     """In an outcome, what was checked."""
-    score: float | None = Field(default=None, exclude_if=lambda score: score is None)
+    score: float | None = Field(default=None, exclude_if=is_none)
     """How much of what was asked is there, from 0 to 1, if it measures that."""
     events: list[EventTime] = Field(default=[], exclude_if=lambda events: not events)
     marks: dict[str, Any] = Field(default={}, exclude=True)
@@ -50,11 +50,8 @@ class Check(Model):
     """Of several that are alike, the heaviest is reported."""
 
     def __str__(self) -> str:
-        return " ".join(
-            filter(
-                None, [self.artifact and f"{self.artifact}:", f"{self.name} {self.status}:", self.detail, self.advice]
-            )
-        )
+        parts = [self.artifact and f"{self.artifact}:", f"{self.name} {self.status}:", self.detail, self.advice]
+        return " ".join(filter(None, parts))
 
 
 def adherence_of(checks: list[Check]) -> Check | None:

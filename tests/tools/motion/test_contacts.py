@@ -12,7 +12,7 @@ from phyrpr.tools.motion import solve
 from phyrpr.tools.motion.anchored import Swing
 from phyrpr.tools.motion.physics.colliders import collider_of
 from phyrpr.tools.motion.plan import Fitted, Fixed, Material, Simulated, State, Surface
-from phyrpr.tools.planning.aim import aimed
+from phyrpr.tools.planning.launch import aimed
 from phyrpr.tools.planning.supports import with_floors
 
 RADIUS = 0.05
@@ -100,7 +100,7 @@ def test_a_body_slides_off_a_shelf_and_passes_what_it_is_told_to():
 )
 def test_a_launch_is_found_straight_or_off_a_cushion(view, blocked, rebound):
     plan = plan_with([body("a", 0.2, 0.6), body("b", 0.5, 0.6 if blocked else 0.06)], view=view, surfaces=[FLOOR])
-    solution = solve(plan.with_motions({"a": aimed(plan, "a", (0.8, 0.6), 1.0, rebound)}))
+    solution = solve(aimed(plan, "a", (0.8, 0.6), 1.0, rebound))
     assert solution.at(1)["a"][0, :2] == pytest.approx((0.8, 0.6), abs=0.003)
     assert [contact.other for contact in solution.contacts if contact.t < 1] == [None] * (blocked or rebound)
 

@@ -11,6 +11,7 @@ from phyrpr.tools.motion.camera import camera_note
 from phyrpr.tools.motion.tracks import ROTATION, SCALE, X, Y
 from phyrpr.tools.refiners.exports import point_tracks
 from phyrpr.tools.registry import call_tool
+from phyrpr.tools.spec.edits import with_typed_restitution
 
 SIZE = (120, 80)
 TIMES = np.linspace(0, 5, 201)
@@ -116,6 +117,27 @@ def test_the_camera_follows_an_object(tmp_path):
     assert solution.on_screen([1.5, 3, 4.5])["a"][:, :2] == pytest.approx(0.5, abs=0.002)
     with pytest.raises(InputError, match="the camera follows 'gone'"):
         read_plan(solution.plan.to_json().replace('"follow": "a"', '"follow": "gone"').encode())
+
+
+def test_a_camera_that_cannot_zoom_far_enough_to_follow_says_so(tmp_path):
+    ws = staged(tmp_path, DrawnScene(THINGS, "top", SIZE))
+    call_tool(ws, "set_scene", {"camera": [{"t": 0, "follow": "a"}]})
+    solution = keyed(ws, "a", [(0.2, 0.7), (0.05, 0.7)])
+    note = camera_note(solution.plan, solution.tracks)
+    assert "cannot keep what it follows" in note and "stops" not in note
+
+
+def test_a_materials_restitution_holds_for_a_bounce(tmp_path):
+    ws = staged(tmp_path, DrawnScene(THINGS, "side", SIZE))
+    call_tool(ws, "set_scene", {"materials": [{"object": "a", "restitution": 0.4}]})
+    solution = keyed(ws, "a", [(0.2, 0.7), (0.4, 0.9)], motion="bounce", hit=False)
+    assert solution.parameters["a"]["restitution"] == pytest.approx(0.4)
+    assert solution.at(5)["a"][0, :2] == pytest.approx((0.4, 0.9), abs=0.02)
+    edited = solution.plan.model_copy(deep=True)
+    edited.layer("a").material.restitution = 0.6
+    assert solve(with_typed_restitution(solution.plan, edited)).parameters["a"]["restitution"] == pytest.approx(0.6)
+    edited.layer("a").motion.parameters["restitution"] = 0.5
+    assert with_typed_restitution(solution.plan, edited) == edited
 
 
 def test_wan_move_is_told_that_a_fixed_camera_is_still(ws):

@@ -1,10 +1,10 @@
 """Whether solid objects in a plan pass through surfaces or each other, or stand on nothing."""
 
-import cv2
 import numpy as np
+import shapely
 
 from ...motion import PRIMITIVES
-from ...motion.curves import distance_to_segment
+from ...motion.curves import as_rows, distance_to_segment
 from ...motion.physics.colliders import TOUCH, ends_of, level_under, penetration
 from ...motion.physics.containers import entry_of, is_within, walls_of
 from ...motion.plan import Surface
@@ -16,6 +16,8 @@ SLACK = 0.035
 """In frame heights: how far off a surface that was placed by eye may be."""
 DEEPEST_SHARE = 0.25
 """How much of an object another may cover, as outlines overlap a little when a view is not square on."""
+MOST_OVERLAPS = 24
+"""For each pair. They are slow to measure."""
 LONGEST_PAUSE = 0.08
 """As a share of the clip."""
 
@@ -75,14 +77,9 @@ def through_each_other(one: Body, other: Body) -> Check | None:
     near = both & (apart < 0.9 * (one.reach + other.reach)) & (one.beyond_the_frame < 0) & ~_at_other_depths(one, other)
     if not (near.any() and one.keeps_its_shape and other.keeps_its_shape):
         return None
-    # Exact overlaps are slow, so they are taken only where a bound on them is greatest.
-    samples = np.flatnonzero(near)
-    bounds = _overlap_at_most(one.corners[samples], other.corners[samples])
-    if bounds.max() < 0.3 * min(np.abs(body.corners[0] - body.path[0]).min() for body in (one, other)):
-        return None
-    tried = [*samples[np.argsort(-bounds)[:24:4]], *samples[:: 1 + len(samples) // 8]]
-    share, sample = max((_covered(one, other, sample), sample) for sample in tried)
-    at_first = _covered(one, other, int(both.argmax()))
+    samples = np.flatnonzero(near)[:: 1 + near.sum() // MOST_OVERLAPS]
+    at_first, *shares = _covered(one, other, np.r_[both.argmax(), samples]).tolist()
+    share, sample = max(zip(shares, samples.tolist(), strict=True))
     small, large = sorted((one, other), key=lambda body: body.collider(sample).area)
     depth, normal = penetration(small.collider(sample), large.collider(sample))
     skewered = share > DEEPEST_SHARE / 3 and depth > min(body.collider(sample).breadth(normal) for body in (one, other))
@@ -98,8 +95,8 @@ def through_each_other(one: Body, other: Body) -> Check | None:
     return mover.fault("overlaps", sample, detail, advice, struck)
 
 
-def hovering(body: Body, others: list[Body], gravity: float | None, asked_to: complex | None) -> Check | None:
-    """An object that is held, driven or lighter than air may stay up. So may one whose place an arrow chose."""
+def hovering(body: Body, others: list[Body], asked_to: complex | None) -> Check | None:
+    """An object that is held, driven or lighter than air may stay up. So may one whose position an arrow chose."""
     if body.plan.scene.view != "side" or not body.moves or body.plan.scene.gravity == 0:
         return None
     # In frame heights and whole clips. At the top of a throw an object is slow too, but it is gathering speed.
@@ -109,15 +106,13 @@ def hovering(body: Body, others: list[Body], gravity: float | None, asked_to: co
     for start, end in intervals(level & (body.beyond_the_frame < 0)):
         aloft = ~_on_a_surface(body, start, end)
         first = start + int(aloft.argmax())
-        if aloft.sum() < LONGEST_PAUSE * len(level) or not _unpowered(body, start, gravity):
+        if aloft.sum() < LONGEST_PAUSE * len(level) or not _unpowered(body, start):
             continue
         middle = start + int(np.flatnonzero(aloft)[aloft.sum() // 2])
         if asked_to is not None and abs(body.path[end - 1] - asked_to) < SLACK:
             continue
-        if any(
-            is_within(body.plan, one, body.path[middle] + 1j * body.reach[middle] * np.r_[0, 0.5]).any()
-            for one in body.plan.scene.containers
-        ):
+        lower_half = body.path[middle] + 1j * body.reach[middle] * np.r_[0, 0.5]
+        if any(is_within(body.plan, one, lower_half).any() for one in body.plan.scene.containers):
             continue
         colliders = (other.collider(middle) for other in others if other is not body and other.shown[middle])
         if any(penetration(body.collider(middle), collider)[0] > -SLACK for collider in colliders):
@@ -127,9 +122,7 @@ def hovering(body: Body, others: list[Body], gravity: float | None, asked_to: co
             continue
         gap = f", {of_the_height(floor - body.collider(middle).base)} above its surface" if np.isfinite(floor) else ""
         detail = f"hangs in the air for {aloft.sum() * body.times[1]:.1f} s, starting {body.at(first)}{gap}."
-        advice = (
-            "Add a state where it lands, or give it release. If it rests on something there, add that in set_scene."
-        )
+        advice = "Add a state where it lands, or give it release. If it rests on something, add that in set_scene."
         return body.fault("support", first, detail, advice)
     return None
 
@@ -140,23 +133,10 @@ def _at_other_depths(one: Body, other: Body) -> np.ndarray:
     return standing[0] & standing[1] & (np.abs(one.ground - other.ground) > SLACK)
 
 
-def _overlap_at_most(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    directions = np.exp(-1j * np.pi * np.arange(8) / 8)[:, None, None]
-    a = np.real(directions * one)
-    b = np.real(directions * other)
-    return np.minimum(a.max(axis=2) - b.min(axis=2), b.max(axis=2) - a.min(axis=2)).min(axis=0)
-
-
-def _covered(one: Body, other: Body, sample: int) -> float:
-    """The share of the smaller outline that lies within the other."""
-    small = min((one, other), key=lambda body: body.reach[sample])
-    zoom = 32 / max(small.reach[sample], 1e-6)
-    drawn = []
-    for body in (small, other if small is one else one):
-        points = (body.corners[sample] - small.path[sample]) * zoom + 32 + 32j
-        polygon = np.column_stack([points.real, points.imag]).clip(-3e4, 3e4).round().astype(np.int32)
-        drawn.append(cv2.fillPoly(np.zeros((65, 65), np.uint8), [polygon], (1,)))
-    return float((drawn[0] & drawn[1]).sum() / max(drawn[0].sum(), 1))
+def _covered(one: Body, other: Body, samples: np.ndarray) -> np.ndarray:
+    """At each of these samples, the share of the smaller outline that lies within the other."""
+    a, b = (shapely.buffer(shapely.polygons(as_rows(body.corners[samples])), 0) for body in (one, other))
+    return shapely.area(shapely.intersection(a, b)) / np.maximum(shapely.area([a, b]).min(axis=0), 1e-12)
 
 
 def _on_a_surface(body: Body, start: int, end: int) -> np.ndarray:
@@ -170,11 +150,11 @@ def _on_a_surface(body: Body, start: int, end: int) -> np.ndarray:
     return np.any([np.zeros(end - start, bool), *map(touches, body.plan.scene.surfaces)], axis=0)
 
 
-def _unpowered(body: Body, sample: int, gravity: float | None) -> bool:
+def _unpowered(body: Body, sample: int) -> bool:
     """Whether only gravity acts on it from here: it is simulated, in flight, or rolling where it had a surface."""
     t = body.times[sample]
     if t >= body.layer.free_from:
-        return bool(gravity) and not body.layer.loose
+        return bool(body.solution.parameters[body.name].get("gravity")) and not body.layer.loose
     *_, last = None, *(law for law in body.laws(0, t - body.times[1]) if law is not PRIMITIVES["hold"])
     return bool(last and (last.falls or (last.passive and last.grounded and _on_a_surface(body, 0, 1)[0])))
 

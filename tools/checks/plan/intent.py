@@ -1,26 +1,24 @@
 """Whether a plan does what was asked: its events, its storyboard's positions, and anything at all."""
 
 from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 
 from ...motion.anchored import start_of
-from ...motion.events import TOGETHER, Tracks, events_in, gaps_between
-from ...motion.laws.primitives import LAWS
+from ...motion.events import TOGETHER, Tracks, gaps_between, measure_events, sampled_tracks
 from ...motion.physics.colliders import collider_of
-from ...motion.plan import Event, Plan, Simulated
+from ...motion.plan import Event, Simulated
 from ...motion.solver import Solution
-from ...motion.tracks import centres
 from ...spec.arguments import GRID
-from ...workspace.artifacts import KeyState
-from ...workspace.verdict import Check, failures
+from ...workspace.artifacts import Centre, KeyState
+from ...workspace.verdict import Check
 from .samples import of_the_height
 
 STRAYING = 0.1
 """In frame heights, beyond the object's own radius. A storyboard's positions are judged by eye."""
 SLIGHTEST = 0.004
 """In frame heights. What moves by less is not seen to."""
-PASSED = Check(name="positions", status="passed")
 LAUNCH_ADVICE = "Change its motion, or give its first mover launch: true; or mend the surfaces or the storyboard."
 ADVICE_BY_KIND = {
     "breaks": "Give it shatter or cut, or have it launched or hit. ",
@@ -31,7 +29,8 @@ ADVICE_BY_KIND = {
 def check_events(solution: Solution, edited: Collection[str] = (), searched: bool = False) -> list[Check]:
     """`edited` are the objects whose motion was set by hand, which no request binds."""
     events = [event for event in solution.plan.events if not {event.object, event.other} & set(edited)]
-    missed = [one for one in events_in(solution, events) if one.t is None]
+    tracks = sampled_tracks(solution)
+    missed = [one for one in measure_events(tracks, events) if one.t is None]
     checks = []
     for one in list({str(one.event): one for one in missed}.values())[:2]:
         detail = f"{one.event} does not happen: {one.reason}."
@@ -41,7 +40,7 @@ def check_events(solution: Solution, edited: Collection[str] = (), searched: boo
             advice = _in_the_way(solution, events) + "Add the surface that it needs, or ask for another target."
         advice = ADVICE_BY_KIND.get(one.event.kind, "") + advice
         checks.append(Check(name="events", object=one.event.object, detail=detail, advice=advice))
-    return checks + _uncaused(solution, events) or [Check(name="events", status="passed")] * bool(events)
+    return checks + _uncaused(tracks, events) or [Check(name="events", status="passed")] * bool(events)
 
 
 def _in_the_way(solution: Solution, events: list[Event]) -> str:
@@ -51,11 +50,10 @@ def _in_the_way(solution: Solution, events: list[Event]) -> str:
     return f"{blocker} is in the way; leave it out of the objects if it is at another depth. " if blocker else ""
 
 
-def _uncaused(solution: Solution, events: list[Event]) -> list[Check]:
+def _uncaused(tracks: Tracks, events: list[Event]) -> list[Check]:
     """A body that is to be struck must lie still until something touches it."""
-    plan = solution.plan
-    times = np.linspace(0, plan.seconds, 401)
-    tracks = Tracks(plan, times, solution.at(times))
+    plan = tracks.plan
+    times = tracks.times
     checks = []
     for number, event in enumerate(events):
         name = event.other or ""
@@ -64,9 +62,7 @@ def _uncaused(solution: Solution, events: list[Event]) -> list[Check]:
         layer = plan.layer(name)
         path = tracks.path(name)
         moved = np.abs(path - path[0]) > SLIGHTEST
-        passive = isinstance(layer.motion, Simulated) or any(
-            LAWS[law].passive for law in getattr(layer.motion, "primitives", [])
-        )
+        passive = isinstance(layer.motion, Simulated) or any(law.passive for law in layer.laws)
         has_own_cause = layer.brakes or plan.scene.wind or any(earlier.object == name for earlier in events[:number])
         if not (passive and moved.any()) or has_own_cause:
             continue
@@ -86,44 +82,30 @@ def _uncaused(solution: Solution, events: list[Event]) -> list[Check]:
 
 def check_positions(solution: Solution, states: list[KeyState], free: Collection[str]) -> list[Check]:
     """Each object must come near its centres in the storyboard, in their order. Those in `free` need not."""
+    centres = [(number, centre) for number, state in enumerate(states) for centre in state.centres if number]
+    names = dict.fromkeys(centre.object for _, centre in centres if centre.object not in free)
+    faults = [_astray(solution, name, [one for one in centres if one[1].object == name]) for name in names]
+    return list(filter(None, faults))[:3] or [Check(name="positions", status="passed")] * bool(names)
+
+
+def _astray(solution: Solution, name: str, asked: list[tuple[int, Centre]]) -> Check | None:
     plan = solution.plan
-    rows = solution.at(np.linspace(0, plan.seconds, 301))
-    checks = {}
-    since = dict.fromkeys(rows, 0)
-    for number, state in list(enumerate(states))[1:]:
-        for centre in (
-            one for one in state.centres if one.object not in free and checks.get(one.object, PASSED) is PASSED
-        ):
-            name = centre.object
-            if name not in rows:
-                checks[name] = Check(
-                    name="positions",
-                    object=name,
-                    detail=f"{name} has centres in the storyboard, and no motion.",
-                    advice="Fit it.",
-                )
-                continue
-            target = plan.point(centre.x / GRID, centre.y / GRID)
-            path = centres(rows[name][since[name] :], plan.aspect)
-            gaps = np.abs(_in_frame(plan, path) - _in_frame(plan, np.array(target)))
-            allowed = STRAYING + collider_of(plan, plan.layer(name)).reach * (not plan.layer(name).warp) / 2
-            checks[name] = PASSED
-            if gaps.min() > allowed and not (
-                plan.layer(name).liquid or plan.layer(name).flows or plan.layer(name).matter
-            ):
-                asked = f"({centre.x:.0f}, {centre.y:.0f}), where state {number} puts it"
-                detail = f"{name} stays {of_the_height(gaps.min())} from {asked}."
-                advice = "Change its motion. If the request has changed, write the storyboard again."
-                checks[name] = Check(name="positions", object=name, detail=detail, advice=advice)
-            since[name] += int((gaps <= allowed).argmax())
-    return failures(list(checks.values()))[:3] or [PASSED.model_copy()] * bool(checks)
-
-
-def _in_frame(plan: Plan, points: np.ndarray) -> np.ndarray:
-    """All that is out of sight on one side is the same."""
-    return np.clip(np.real(points), -STRAYING, plan.aspect + STRAYING) + 1j * np.clip(
-        np.imag(points), -STRAYING, 1 + STRAYING
-    )
+    fault = partial(Check, name="positions", object=name)
+    if name not in plan.names:
+        return fault(detail=f"{name} has centres in the storyboard, and no motion.", advice="Fit it.")
+    layer = plan.layer(name)
+    # All that is out of sight on one side is the same.
+    margin = np.array([STRAYING / plan.aspect, STRAYING])
+    path = plan.points(np.clip(solution.tracks[name](np.linspace(0, plan.seconds, 301))[:, :2], -margin, 1 + margin))
+    allowed = STRAYING + (0 if layer.warp else collider_of(plan, layer).reach / 2)
+    for number, centre in [] if layer.liquid or layer.flows or layer.matter else asked:
+        gaps = np.abs(path - plan.points(np.clip(np.divide((centre.x, centre.y), GRID), -margin, 1 + margin)))
+        if gaps.min() > allowed:
+            target = f"({centre.x:.0f}, {centre.y:.0f}), where state {number} puts it"
+            advice = "Change its motion. If the request has changed, write the storyboard again."
+            return fault(detail=f"{name} stays {of_the_height(gaps.min())} from {target}.", advice=advice)
+        path = path[(gaps <= allowed).argmax() :]
+    return None
 
 
 def check_motion(solution: Solution) -> list[Check]:

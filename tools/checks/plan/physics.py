@@ -1,13 +1,16 @@
-"""Whether motion in a plan is lawful and can be seen: no free energy, no jumps, not too quick, and in the frame."""
+"""Whether motion in a plan is lawful and can be seen: no free energy, no jumps, on its pivot, and in the frame."""
 
 from itertools import pairwise
 
 import numpy as np
+import shapely
 
+from ...motion.anchored import Flow, Flutter, Mesh, Sway, pins_of
+from ...motion.curves import as_complex
+from ...motion.laws.oscillation import PENDULUM
 from ...motion.physics.colliders import TOUCH, penetration
-from ...motion.plan import Fitted
-from ...motion.segments import Bend
-from ...motion.tracks import SCALE
+from ...motion.plan import Fitted, Layer
+from ...motion.tracks import SCALE, beyond_the_frame, key_points
 from ...spec.arguments import on_grid
 from ...workspace.verdict import Check
 from .samples import Body, intervals, of_the_height
@@ -20,12 +23,19 @@ INSTANT = 4
 """Samples: a little less than one frame of the video model's."""
 BRIEFEST = 3 / 16
 """Seconds: three frames of the video model's."""
+LOOSE = 0.05
+"""In frame heights. A stem that ends further than this from its pivot is not on it."""
+LONGEST_UNSEEN = 2.5
+"""In frame heights. On a longer string an object only slides to and fro."""
+STRETCH = 0.15
+"""Of a string's length. An object that bends may lose or gain four times this on its inner and outer sides."""
+PIVOT_ADVICE = "Give pivot where it is held, and toward. An object on a stem needs sway."
 
 
-def against_its_law(body: Body, bend: Bend | None) -> Check | None:
-    if bend is None or not isinstance(body.layer.motion, Fitted) or not (bend.fault or bend.share > MOST_BEND):
+def against_its_law(body: Body) -> Check | None:
+    if not (bend := body.solution.bends.get(body.name)) or not (bend.fault or bend.share > MOST_BEND):
         return None
-    state = body.layer.motion.states[bend.state]
+    state = body.layer.states[bend.state]
     (sample,) = body.samples(state.t)
     if bend.fault:
         return body.fault("law", sample, f"cannot move so. {bend.fault}", "")
@@ -66,7 +76,7 @@ def out_of_frame(body: Body, meant_to_stay: bool, has_arrow: bool = False) -> Ch
     if not isinstance(motion := body.layer.motion, Fitted):
         return None
     margin = body.reach[0] / 2
-    sent_out = any(min(s.x * body.plan.aspect, (1 - s.x) * body.plan.aspect, s.y, 1 - s.y) < 0 for s in motion.states)
+    sent_out = (beyond_the_frame(key_points(body.plan, body.layer), body.plan.aspect) > 0).any()
     if sent_out and not meant_to_stay:
         return None
     for start, end in intervals(body.shown & (body.beyond_the_frame > margin) & (body.times < body.layer.free_from)):
@@ -77,9 +87,7 @@ def out_of_frame(body: Body, meant_to_stay: bool, has_arrow: bool = False) -> Ch
         if start and away > 0.06 * body.plan.seconds and not (falling or past_its_head):
             far = of_the_height(body.beyond_the_frame[start:end].max())
             detail = f"leaves the frame {body.at(start)}, for {away:.1f} s and by up to {far}."
-            advice = (
-                "Add a state inside the frame there, or shorten the time. If it is to leave, say so in the storyboard."
-            )
+            advice = "Add a state in the frame there, or shorten the time. If it is to leave, say so in the storyboard."
             return body.fault("in frame", start, detail, advice)
     return None
 
@@ -94,19 +102,68 @@ def too_quick(bodies: list[Body], period: float | None = None) -> Check | None:
     advice = "Slow it down: more time between its states, a lower pace or push, or less gravity."
     if 0 < (glimpse := body.shown.sum() * interval) < briefest / 1.5:
         sample = int(body.shown.argmax())
-        return body.fault(
-            "pace", sample, f"is shown for only {glimpse:.2f} s, {body.at(sample)}.", "Show it for longer."
-        )
+        detail = f"is shown for only {glimpse:.2f} s, {body.at(sample)}."
+        return body.fault("pace", sample, detail, "Show it for longer.")
     if period and period < briefest:
         return body.fault("pace", 0, f"swings once every {period:.2f} s, which is too quick to see.", advice)
     for start, end in intervals(total > 1e-6):
         covered = np.cumsum(np.sort(total[start:end])[::-1])
         lasts = (1 + np.searchsorted(covered, 0.95 * covered[-1])) * interval
         if covered[-1] > LEAST_JOURNEY and lasts < 0.85 * briefest:
-            detail = (
-                f"covers {of_the_height(covered[-1])} in {lasts:.2f} s, starting {body.at(start)}: too quick to see."
-            )
-            return body.fault("pace", start, detail, advice)
+            detail = f"covers {of_the_height(covered[-1])} in {lasts:.2f} s, starting {body.at(start)}"
+            return body.fault("pace", start, f"{detail}: too quick to see.", advice)
+    return None
+
+
+def swings(layer: Layer) -> bool:
+    """Whether it follows the pendulum's law, and is not let go."""
+    return layer.laws == [PENDULUM] and layer.free_from == np.inf
+
+
+def off_its_pivot(body: Body) -> Check | None:
+    layer = body.layer
+    if (
+        swings(layer)
+        and not layer.tether
+        and (length := body.solution.parameters[body.name]["length"]) >= LONGEST_UNSEEN
+    ):
+        detail = f"swings on a string of {length:.1f} frame heights, from nothing that the picture shows."
+        return body.fault("pivot", int(np.abs(body.path - body.path[0]).argmax()), detail, PIVOT_ADVICE)
+    if not (warp := layer.warp) or isinstance(warp, Flow | Mesh):
+        return None
+    pins = pins_of(warp)
+    if not layer.stays_anchored and warp.end is None:
+        detail = f"is held at {on_grid(*pins[0])}, but its motion is {layer.motion.kind} and would carry it off."
+        return body.fault("pivot", 0, detail, "Make its motion fixed, or give its warp an end.")
+    if isinstance(warp, Sway | Flutter) and len(layer.outline) > 2:
+        middle = body.plan.points(pins).mean() - body.plan.point(layer.start.x, layer.start.y)
+        gap = shapely.Polygon(layer.outline).distance(shapely.Point(middle.real, middle.imag))
+        if gap > LOOSE + (0.15 * warp.reach if isinstance(warp, Flutter) else 0):
+            detail = f"ends {of_the_height(gap)} short of its pivot, {on_grid(*pins[0])}, and so comes off its anchor."
+            return body.fault("pivot", 0, detail, "Put the pivot where it ends, or include its stem in its mask.")
+    return None
+
+
+def stretching(body: Body) -> Check | None:
+    layer = body.layer
+    plan = body.plan
+
+    def fault(strain: np.ndarray, limit: float, what: str, advice: str) -> Check | None:
+        worst = int(strain.argmax())
+        detail = f"{what} stretched or crushed by {strain[worst]:.0%} {body.at(worst)}."
+        return body.fault("stretch", worst, detail, advice) if strain[worst] > limit else None
+
+    if swings(layer) and (tether := layer.tether):
+        lengths = np.abs(body.path - plan.point(*(tether.pivot or tether.ends[1])))
+        # A string that leaves the frame is tied at a point that is only guessed.
+        limit = STRETCH * (2 if tether.pivot else 1)
+        return fault(np.abs(lengths / max(lengths[0], 1e-6) - 1), limit, "has its string", PIVOT_ADVICE)
+    if isinstance(sway := layer.warp, Sway) and len(layer.outline) > 2:
+        outline = plan.point(layer.start.x, layer.start.y) + as_complex(np.array(layer.outline))
+        fibre = 0.02 * (plan.point(*sway.tip) - plan.point(*sway.pivot))
+        near, far = (body.solution.warps[body.name].move(outline + end, body.times[:, None]) for end in (0, fibre))
+        strain = np.quantile(np.abs(np.abs((far - near) / fibre) - 1), 0.9, axis=1)
+        return fault(strain, 4 * STRETCH, "is", "Push it less far, or give a pivot that is further away.")
     return None
 
 
@@ -135,7 +192,7 @@ def _climbs_higher(body: Body, others: list[Body]) -> Check | None:
 
 def _asked_to_rebound_higher(body: Body, others: list[Body]) -> Check | None:
     """A fit can reach such states only by a leap that none of them shows. An object that is hurled down may."""
-    states = body.layer.motion.states if isinstance(body.layer.motion, Fitted) else []
+    states = body.layer.states
     top = 0
     for n in range(2, len(states)):
         earlier = states[top]
@@ -170,9 +227,7 @@ def _outruns_its_striker(body: Body, others: list[Body]) -> Check | None:
         given = np.abs(other.steps[start - window : start + 1]).max()
         got = speed[start : start + 3].max()
         if given > 1e-6 and got > 2.3 * given:
-            detail = (
-                f"gains energy: it sets off at {got / given:.1f} times the speed of {other.name}, {body.at(start)}."
-            )
+            detail = f"gains energy: it sets off {got / given:.1f} times as fast as {other.name}, {body.at(start)}."
             advice = f"Give {other.name} release at the contact and {body.name} stays: loose, to simulate the blow."
             return body.fault("energy", start, detail, advice, other)
     return None

@@ -1,6 +1,6 @@
 """A solved plan's layers, sampled finely enough to measure. Points are x + iy, in frame heights."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,19 +16,24 @@ from ...spec.arguments import on_grid
 from ...workspace.verdict import Check
 
 SAMPLES_A_SECOND = 80
-FEWEST_SAMPLES, MOST_SAMPLES = 240, 2400
+SAMPLES = 240, 2400
+"""The fewest and the most."""
 MOST_CORNERS = 48
 
 
 @dataclass(frozen=True)
 class Body:
-    plan: Plan
+    solution: Solution
     layer: Layer
     times: np.ndarray
     rows: np.ndarray
     ground: np.ndarray
     pictured: "Body | None" = None
     """For a footprint on the ground, the body that the image shows."""
+
+    @property
+    def plan(self) -> Plan:
+        return self.solution.plan
 
     @property
     def name(self) -> str:
@@ -77,12 +82,11 @@ class Body:
         return collider_of(self.plan, self.layer, self.rows[sample])
 
     def laws(self, start: float, end: float) -> list[Primitive]:
-        """The primitives of its planned stretches that touch this time. The last stretch goes on to the end."""
+        """The primitives of its planned segments that touch this time. The last segment goes on to the end."""
         if not isinstance(motion := self.layer.motion, Fitted) or start >= self.layer.free_from:
             return []
         knots = [state.t for state in motion.states[1:-1]]
-        names = motion.primitives * (len(knots) + 1) if len(motion.primitives) == 1 else motion.primitives
-        return [LAWS[name] for name in names[np.searchsorted(knots, start) : np.searchsorted(knots, end) + 1]]
+        return [LAWS[name] for name in motion.segments[np.searchsorted(knots, start) : np.searchsorted(knots, end) + 1]]
 
     def at(self, sample: int) -> str:
         point = (self.pictured or self).path[sample]
@@ -91,25 +95,15 @@ class Body:
     def fault(self, name: str, sample: int, detail: str, advice: str, other: "Body | None" = None) -> Check:
         marks = {body.name: (body.pictured or body).corners[sample] for body in (self, other) if body}
         t = round(float(self.times[sample]), 3)
-        detail = f"{self.name} {detail}"
-        return Check(name=name, object=self.name, t=t, detail=detail, advice=advice, marks=marks)
+        return Check(name=name, object=self.name, t=t, detail=f"{self.name} {detail}", advice=advice, marks=marks)
 
 
 def bodies_of(solution: Solution) -> list[Body]:
     plan = solution.plan
-    times = np.linspace(
-        0, plan.seconds, 1 + int(np.clip(SAMPLES_A_SECOND * plan.seconds, FEWEST_SAMPLES, MOST_SAMPLES))
-    )
+    times = np.linspace(0, plan.seconds, 1 + int(np.clip(SAMPLES_A_SECOND * plan.seconds, *SAMPLES)))
     rows = solution.at(times)
     grounds = solution.ground(times)
-    return [Body(plan, layer, times, rows[layer.name], grounds[layer.name]) for layer in plan.layers]
-
-
-def footprints_of(solution: Solution, bodies: list[Body]) -> list[Body]:
-    """The bodies as they lie in the plane where they can meet."""
-    if not solution.from_above:
-        return bodies
-    return [replace(flat, pictured=body) for flat, body in zip(bodies_of(solution.from_above), bodies, strict=True)]
+    return [Body(solution, layer, times, rows[layer.name], grounds[layer.name]) for layer in plan.layers]
 
 
 def intervals(flags: np.ndarray) -> list[tuple[int, int]]:

@@ -15,12 +15,12 @@ from ..curves import Curve, as_complex, as_rows, extent_of, gentle_slopes, slope
 from .law import Keys, Primitive, Values
 from .primitives import Parameters, check_parameters, primitive_named
 
-PLACE_ERROR = 0.004
+POSITION_ERROR = 0.004
 """How far a measured state is expected to be from the law, as a share of the motion's extent."""
 GUESS_ERROR = 0.05
 """The same for a first guess, whose parameters are coarse."""
 TIME_ERROR = 0.3
-"""How far an approximate time is expected to be out, as a share of its stretch."""
+"""How far an approximate time is expected to be out, as a share of its segment."""
 SPEED_ERROR = 0.02
 STARTS = 18
 Ends = tuple[complex | None, complex | None]
@@ -96,7 +96,7 @@ def fit_law(
     keys = replace(keys, t=knots)
 
     def lawful(u: np.ndarray) -> np.ndarray:
-        return law.place(u, values, keys)
+        return law.position(u, values, keys)
 
     misses = keys.z - lawful(knots)
     slopes = (slopes_of if len(t) <= 3 else gentle_slopes)(knots, misses)
@@ -132,7 +132,7 @@ def _likeliest(law: Primitive, keys: Keys, ends: Ends) -> tuple[Values, np.ndarr
     names = [name for name in law.parameters if name not in keys.held]
     if law.priors is None or not names:
         return law.guesses(keys) | keys.held, keys.t
-    # An approximate time is solved through the logarithm of its stretch's length, which keeps the order.
+    # An approximate time is solved through the logarithm of its segment's length, which keeps the order.
     segments = len(keys.t) - 1 if keys.approximate else 0
     low = np.array([law.parameters[name].low for name in names] + [-3] * segments)
     high = np.array([law.parameters[name].high for name in names] + [3] * segments)
@@ -144,10 +144,13 @@ def _likeliest(law: Primitive, keys: Keys, ends: Ends) -> tuple[Values, np.ndarr
         ends = np.cumsum(np.diff(keys.t) * np.exp(rows[:, len(names) :]), axis=1)
         return values, np.pad(ends / ends[:, -1:], [(0, 0), (1, 0)])
 
-    def residuals(rows: np.ndarray, place_error: float = PLACE_ERROR) -> np.ndarray:
+    def residuals(rows: np.ndarray, position_error: float = POSITION_ERROR) -> np.ndarray:
         values, t = unpacked(rows)
-        misses = [(law.place(t, values, keys) - keys.z) / place_error]
-        misses += _speed_misses(lambda u: law.place(u, values, keys), ends, SPEED_ERROR * place_error / PLACE_ERROR)
+        misses = [(law.position(t, values, keys) - keys.z) / position_error]
+        for instant, end in zip(np.array([[0, 1e-3], [1 - 1e-3, 1]]), ends, strict=True):
+            if end is not None:
+                miss = np.diff(law.position(instant, values, keys)) / 1e-3 - end
+                misses.append(miss / (SPEED_ERROR * position_error / POSITION_ERROR))
         parts = [part for miss in misses for part in (miss.real, miss.imag)]
         parts += [*law.priors(values, t, keys), rows[:, len(names) :] / TIME_ERROR]  # pyright: ignore[reportOptionalCall]
         columns = [part + np.zeros((len(rows), 1)) for part in parts]
@@ -159,21 +162,13 @@ def _likeliest(law: Primitive, keys: Keys, ends: Ends) -> tuple[Values, np.ndarr
         shifts = np.log(np.diff(t) / np.diff(keys.t))[:segments]
         columns = np.broadcast_arrays(*(guesses[name] for name in names), *shifts)
         grid = np.clip(np.stack(columns, axis=-1).reshape(-1, len(low)), low, high)
-        return grid[
-            np.argsort((residuals(grid, GUESS_ERROR) ** 2).sum(axis=1), kind="stable")[: STARTS // len(timings)]
-        ]
+        costs = (residuals(grid, GUESS_ERROR) ** 2).sum(axis=1)
+        return grid[np.argsort(costs, kind="stable")[: STARTS // len(timings)]]
 
     timings = [keys.t, *(law.timings(keys) if segments else [])]
     with np.errstate(all="ignore"):
         values, t = unpacked(minimised(residuals, np.concatenate([starts(t) for t in timings]), low, high)[None])
     return {name: float(np.squeeze(value)) for name, value in values.items()}, t[0]
-
-
-def _speed_misses(position: Callable[[np.ndarray], np.ndarray], ends: Ends, error: float) -> list[np.ndarray]:
-    instants = np.array([[0, 1e-3], [1 - 1e-3, 1]])
-    return [
-        (np.diff(position(t)) / 1e-3 - end) / error for t, end in zip(instants, ends, strict=True) if end is not None
-    ]
 
 
 def minimised(

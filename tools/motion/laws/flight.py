@@ -102,9 +102,8 @@ def _bounce(t: np.ndarray, p: Values, keys: Keys) -> np.ndarray:
     begin = np.where(falling, 0, p["fall"] + hopping * (1 - shrink))
     flight = np.where(falling, p["fall"], hopping * (1 - kept) * shrink)
     aloft = np.minimum(t - begin, flight)
-    height = (flight - aloft) * np.where(
-        falling, impact - p["gravity"] * (flight - aloft) / 2, p["gravity"] * aloft / 2
-    )
+    left = flight - aloft
+    height = left * np.where(falling, impact - p["gravity"] * left / 2, p["gravity"] * aloft / 2)
 
     def rolled(t: np.ndarray) -> np.ndarray:
         t = np.minimum(t, 1 / np.maximum(p["grip"], 1e-9))
@@ -132,9 +131,8 @@ def _bounce_guesses(keys: Keys) -> Values:
     fall = keys.t[landings[0]] * np.array([1, 0.75, 0.55, 0.4, 0.3, 0.2, 0.12])[:, None, None]
     # With its apex `top` above the start, a throw takes `fall` to land under this gravity. A negative top is a drop.
     top = max(-np.imag(keys.z).min(), -floor, 0) + np.array([0, 0.03, 0.1, 0.25])
-    gravity = (
-        2 * np.r_[(np.sqrt(top) + np.sqrt(top + floor)) ** 2, abs(floor) * np.array([0.04, 0.1, 0.2, 0.4, 0.6, 0.8])]
-    )
+    thrown = (np.sqrt(top) + np.sqrt(top + floor)) ** 2
+    gravity = 2 * np.r_[thrown, abs(floor) * np.array([0.04, 0.1, 0.2, 0.4, 0.6, 0.8])]
     grip = 1.0 if _rests(keys) else 0.2
     return {
         "rests": float(_rests(keys)),

@@ -1,6 +1,6 @@
 """What defines a primitive.
 
-A law works in units in which the first key state is at time 0 and place 0, the last is at time 1, and the states'
+A law works in units in which the first key state is at time 0 and position 0, the last is at time 1, and the states'
 extent is 1, so that no size or duration is special to it. Its parameters come as columns, one row for each candidate,
 and it must broadcast over them: the fit tries many candidates at once.
 """
@@ -63,7 +63,7 @@ Schedule = tuple[np.ndarray, dict[str, float]]
 class Primitive:
     summary: str
     parameters: dict[str, Parameter]
-    place: Callable[[np.ndarray, Values, Keys], np.ndarray]
+    position: Callable[[np.ndarray, Values, Keys], np.ndarray]
     """Where the object is at each time."""
     guesses: Callable[[Keys], Values]
     """Where the search starts: every parameter, as arrays that broadcast into a grid."""

@@ -1,5 +1,6 @@
-"""Motion along a way that the key states lay down: linear, path, roll and hold."""
+"""Motion along a path that the key states lay down: linear, path, roll and hold."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,14 +20,6 @@ def eased_schedule(arrow: np.ndarray, seconds: float, ease_in: float, ease_out: 
     return times, {"ease_in": ease_in, "ease_out": ease_out}
 
 
-def _start_and_stop(arrow: np.ndarray, seconds: float) -> Schedule:
-    return eased_schedule(arrow, ARRIVAL * seconds, 0.3, 0.4)
-
-
-def _unhurried(keys: Keys) -> Values:
-    return dict.fromkeys(EASING, 0.0)
-
-
 def _linear(t: np.ndarray, p: Values, keys: Keys) -> np.ndarray:
     return np.interp(eased(t, **p), eased(keys.t, **p), keys.z)
 
@@ -37,37 +30,26 @@ def _path(t: np.ndarray, p: Values, keys: Keys) -> np.ndarray:
     return position(spline(knots, along, gentle_slopes(knots, along))(eased(t, **p)))
 
 
-LINEAR = Primitive(
-    "Straight lines at a steady speed: objects that are driven, pushed or carried.",
-    EASING,
-    _linear,
-    _unhurried,
-    _start_and_stop,
+# These follow their key states, and have nothing to fit.
+_eased = partial(
+    Primitive,
+    parameters=EASING,
+    guesses=lambda keys: dict.fromkeys(EASING, 0.0),
+    schedule=lambda arrow, seconds: eased_schedule(arrow, ARRIVAL * seconds, 0.3, 0.4),
     grounded=True,
 )
-PATH = Primitive(
-    "A smooth curve through the states, with a smooth speed: objects that steer, swim or fly.",
-    EASING,
-    _path,
-    _unhurried,
-    _start_and_stop,
-    grounded=True,
+_plain = partial(Primitive, parameters={}, guesses=lambda keys: {}, schedule=steady, grounded=True)
+LINEAR = _eased("Straight lines at a steady speed: objects that are driven, pushed or carried.", position=_linear)
+PATH = _eased(
+    "A smooth curve through the states, with a smooth speed: objects that steer, swim or fly.", position=_path
 )
-SAMPLED = Primitive(
+SAMPLED = _plain(
     "Straight from each state to the next: an earlier motion of a sequence, as it was solved.",
-    {},
-    lambda t, p, keys: np.interp(t, keys.t, keys.z),
-    lambda keys: {},
-    steady,
-    grounded=True,
+    position=lambda t, p, keys: np.interp(t, keys.t, keys.z),
 )
-HOLD = Primitive(
+HOLD = _plain(
     "Stays where it is: a wait between two motions, or an object that only turns, grows or fades.",
-    {},
-    lambda t, p, keys: np.zeros(np.shape(t), complex),
-    lambda keys: {},
-    steady,
-    grounded=True,
+    position=lambda t, p, keys: np.zeros(np.shape(t), complex),
 )
 
 

@@ -50,8 +50,9 @@ class Collider:
     def breadth(self, direction: complex) -> float:
         return float(np.ptp(dot(direction, self.corners)))
 
+    @cached_property
     def normals(self) -> np.ndarray:
-        return -1j * np.exp(1j * np.angle(np.roll(self.corners, -1) - self.corners))
+        return -1j * np.exp(1j * np.angle(np.append(self.corners[1:], self.corners[0]) - self.corners))
 
     def cut(self, normal: complex, level: float) -> "Collider":
         """Without the part that lies beyond `level` in the direction `normal`. A disc shrinks instead."""
@@ -113,7 +114,7 @@ def penetration(a: Collider, b: Collider) -> tuple[float, complex]:
     toward = apart / abs(apart) if apart else 1 + 0j
     if (a.radius and b.radius) or abs(apart) > a.reach + b.reach + 2 * TOUCH:
         return a.reach + b.reach - abs(apart), toward
-    axes = np.r_[a.normals(), -b.normals()]
+    axes = np.concatenate([a.normals, -b.normals])
     depths = dot(axes[:, None], a.points).max(axis=1) - dot(axes[:, None], b.points).min(axis=1)
     return float(depths.min()), complex(axes[depths.argmin()])
 

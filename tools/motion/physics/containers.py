@@ -1,22 +1,25 @@
 """What is in a container or a pocket, and when."""
 
+from itertools import pairwise
+
 import numpy as np
 import shapely
 
 from ..base import Pair
-from ..curves import as_complex, as_rows
+from ..curves import as_rows
 from ..plan import Container, Layer, Plan, Pocket, Surface
 from ..tracks import Track, centres
 from .colliders import Collider, collider_of
 
 LINING = {"restitution": 0.08, "friction": 1.0}
+FRAME = [Surface(start=start, end=end) for start, end in pairwise([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])]
 SAMPLES_A_SECOND = 120
 SINKING = 0.3
 """The seconds that it takes to vanish into a pocket."""
 
 
 def inside_of(plan: Plan, container: Container) -> np.ndarray:
-    return as_complex(np.multiply(container.inside, (plan.aspect, 1)))
+    return plan.points(container.inside)
 
 
 def walls_of(container: Container) -> list[Surface]:
@@ -26,6 +29,12 @@ def walls_of(container: Container) -> list[Surface]:
         for n in range(len(points) - 1)
         if points[n] != points[n + 1] and not (container.bottomless and n == len(points) // 2 - 1)
     ]
+
+
+def surfaces_of(plan: Plan) -> list[Surface]:
+    """The scene's, its containers' walls, and the frame's edges if bodies rebound from them."""
+    walls = [wall for container in plan.scene.containers for wall in walls_of(container)]
+    return plan.scene.surfaces + walls + (FRAME if plan.scene.view == "top" and plan.scene.walls else [])
 
 
 def is_within(plan: Plan, container: Container, points: np.ndarray | complex) -> np.ndarray:

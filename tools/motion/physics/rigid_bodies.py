@@ -1,7 +1,7 @@
 """What the simulator makes of each layer: its shapes, its mass and its joint."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import combinations
 from statistics import median
@@ -10,15 +10,10 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from ..anchored import Hinge, Swing, Warp
+from ..anchored import PIVOT_DAMPING, Hinge, Swing, Warp
 from ..curves import as_complex, as_rows
 from ..plan import Layer, Plan, Simulated, Surface
-from ..tracks import ROTATION, Track
-from ..warps.deformation import Deformation, turned_about
 from .colliders import CLEARANCE, Collider, collider_of, ends_of, trimmed_apart, trimmed_to
-
-BEARING = 0.25
-"""The damping of a pivot, per second, as a swing's."""
 
 Tangles = set[frozenset[Hashable]]
 """Pairs that start deep in one another, and so do not collide until they have parted. A surface goes by its number."""
@@ -58,9 +53,8 @@ def solids_of(plan: Plan, surfaces: list[Surface]) -> tuple[dict[str, Solid], Ta
     for a, b in ((a.name, b.name) for a, b in combinations(plan.layers, 2) if a.collides(b)):
         if a in regions or b in regions:
             own, other = (a, b) if a in regions else (b, a)
-            regions[own] -= regions.get(other, _polygon(colliders[other])).buffer(
-                CLEARANCE + 0.01 * colliders[other].reach, 2
-            )
+            taken = regions.get(other, _polygon(colliders[other]))
+            regions[own] -= taken.buffer(CLEARANCE + 0.01 * colliders[other].reach, 2)
         elif pair := trimmed_apart(colliders[a], colliders[b]):
             colliders[a], colliders[b] = pair
         else:
@@ -71,9 +65,8 @@ def solids_of(plan: Plan, surfaces: list[Surface]) -> tuple[dict[str, Solid], Ta
         collider = colliders[layer.name]
         size = areas[layer.name] / typical
         pieces = _pieces(regions[layer.name] & _polygon(collider), collider.centre) if layer.name in regions else []
-        solids[layer.name] = Solid(
-            collider, pieces or [collider.corners] * (not collider.radius), layer.mass or size, size**0.5
-        )
+        pieces = pieces or ([] if collider.radius else [collider.corners])
+        solids[layer.name] = Solid(collider, pieces, layer.mass or size, size**0.5)
     return solids, tangled
 
 
@@ -95,15 +88,18 @@ def _pieces(region: BaseGeometry, centre: complex) -> list[np.ndarray]:
 
 @dataclass(frozen=True)
 class Joint:
+    """The pivot of a pendulum: a swing that collides, or a simulated body that is pinned."""
+
     pivot: complex
     free_from: float
-    damping: float
+    damping: float = PIVOT_DAMPING
     swing: Swing | None = None
     """If it hangs, with a period of its own that need not fit the scene's gravity."""
 
-    def pull(self, centre: complex, gyration: float) -> complex:
-        """The gravity that gives a swing its period and its lean. `gyration` is the moment of a unit of its mass."""
-        assert self.swing
+    def pull(self, centre: complex, gyration: float, gravity: float) -> complex:
+        """The scene's gravity, or the one that gives a swing its period and lean. `gyration` is as a solid's."""
+        if not self.swing:
+            return 1j * gravity
         arm = centre - self.pivot
         rate = 2 * math.pi / self.swing.period
         return rate**2 * (gyration + abs(arm) ** 2) / arm.conjugate() * np.exp(-1j * math.radians(self.swing.lean))
@@ -120,19 +116,5 @@ def joint_of(plan: Plan, layer: Layer) -> Joint | None:
         hangs = abs(pivot - plan.point(layer.start.x, layer.start.y)) > 1e-3
         return Joint(pivot, swing.t, swing.damping, swing) if hangs else None
     if isinstance(layer.motion, Simulated) and layer.motion.pivot:
-        return Joint(plan.point(*layer.motion.pivot), layer.free_from, BEARING)
+        return Joint(plan.point(*layer.motion.pivot), layer.free_from)
     return None
-
-
-def struck_swings(plan: Plan, tracks: dict[str, Track], struck: set[str]) -> dict[str, Deformation]:
-    """The warps of the hanging objects that met something, from their simulated tracks."""
-
-    def turn_of(layer: Layer) -> Callable[[np.ndarray], np.ndarray]:
-        return lambda t: np.radians(tracks[layer.name](t.ravel())[:, ROTATION] - layer.start.r).reshape(t.shape)
-
-    joints = {layer.name: joint_of(plan, layer) for layer in plan.layers if layer.name in struck}
-    return {
-        name: turned_about(joint.pivot, turn_of(plan.layer(name)), plan.aspect)
-        for name, joint in joints.items()
-        if joint and joint.swing
-    }

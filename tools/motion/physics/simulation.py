@@ -3,17 +3,18 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cached_property
 
 import numpy as np
 import pymunk
 
+from ..appearance import LayerImages
 from ..curves import as_rows, dot, velocity
-from ..plan import Container, Fitted, Layer, Material, Plan, Simulated, Surface, tempo_of
+from ..plan import Container, Fitted, Fixed, Layer, Material, Plan, Simulated, Surface, tempo_of
 from ..tracks import OPACITY, ROTATION, SOFTEST_IMPACT, Contact, Track, X, Y, centres, interpolated
 from ..warps import carried_tracks, deformation_of
 from .colliders import Collider, collider_of, ends_of, offsets_of, supporters
-from .containers import capture_radius, is_within, walls_of
+from .containers import capture_radius, is_within, surfaces_of, walls_of
 from .rigid_bodies import Joint, Solid, joint_of, solids_of, turns_in_the_picture
 
 UNIT = 1000
@@ -32,8 +33,8 @@ CONTENTS = 5.0
 but in a plane it could only run up the far side and out."""
 SKID = 1.5
 """How hard a body that brakes does so, per second, in proportion to the speed of its collision."""
-CORNERS = [(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)]
-WALLS = [Surface(start=start, end=end) for start, end in pairwise(CORNERS)]
+PHYSICS = Layer.model_fields.keys() - LayerImages.model_fields.keys() | {"name", "visible", "warp"}
+_last_run: dict[str, tuple[np.ndarray, list[Contact]]] = {}
 
 
 @dataclass
@@ -49,14 +50,9 @@ class Participant:
     def collider(self) -> Collider:
         return self.solid.collider
 
-    @property
+    @cached_property
     def free_from(self) -> float:
         return self.joint.free_from if self.joint else self.layer.free_from
-
-
-def surfaces_of(plan: Plan) -> list[Surface]:
-    walls = [wall for container in plan.scene.containers for wall in walls_of(container)]
-    return plan.scene.surfaces + walls + (WALLS if plan.scene.view == "top" and plan.scene.walls else [])
 
 
 def simulate(plan: Plan, tracks: dict[str, Track], gravity: float) -> tuple[dict[str, Track], list[Contact]]:
@@ -66,14 +62,18 @@ def simulate(plan: Plan, tracks: dict[str, Track], gravity: float) -> tuple[dict
     held = {one.name: deformation_of(one, plan) for one in plan.layers if _meets_others(one)}
     tracks = tracks | carried_tracks(plan, held)
     world = World(plan, tracks, gravity if plan.scene.view == "side" else 0.0)
-    poses = world.run()
+    # Planning, the checks and the renderer solve the same plan in turn, with and without its images.
+    key = plan.model_dump_json(include={"seconds": True, "aspect": True, "scene": True, "layers": {"__all__": PHYSICS}})
+    poses, contacts = _last_run.get(key) or (world.run(), world.contacts)
+    _last_run.clear()
+    _last_run[key] = poses, contacts
     moved = {}
     for actor, pose in zip(world.actors, poses.swapaxes(0, 1), strict=True):
         shift = pose - pose[0]
         furthest = np.max(np.hypot(shift[:, 0], shift[:, 1]) / UNIT + np.abs(shift[:, 2]) * actor.collider.reach)
         if actor.free_from < plan.seconds and (not actor.layer.loose or furthest > (SETTLING if world.gravity else 0)):
             moved[actor.layer.name] = _track(plan, actor, world.times[: len(pose)], pose, tracks[actor.layer.name])
-    return moved, [contact for contact in world.contacts if {contact.name, contact.other} & set(moved)]
+    return moved, [contact for contact in contacts if {contact.name, contact.other} & set(moved)]
 
 
 def _meets_others(layer: Layer) -> bool:
@@ -117,7 +117,7 @@ class World:
         layers = plan.layers
         surfaces = surfaces_of(plan)
         colliders = {layer.name: collider_of(plan, layer) for layer in layers}
-        self.resting = {name: supporters(name, colliders) if gravity else [] for name in colliders}
+        self.resting = {name: below for name in colliders if gravity and (below := supporters(name, colliders))}
         solids, self.tangled = solids_of(plan, surfaces)
         self.owners: dict[pymunk.Shape, tuple[Hashable, Layer | Surface]] = {}
         self.actors = [self._actor(layer, solids[layer.name]) for layer in layers]
@@ -138,9 +138,7 @@ class World:
         self.space.add(body, *(_made_of(shape, layer.material) for shape in shapes))
         self.owners |= dict.fromkeys(shapes, (layer.name, layer))
         planned = self.tracks[layer.name](self.times)
-        if layer.visible:
-            planned[:, OPACITY] *= (layer.visible[0] <= self.times) & (self.times <= layer.visible[1])
-        planned[self.times > layer.breaks_at, OPACITY] = 0
+        planned[:, OPACITY] *= layer.is_shown(self.times)
         return Participant(layer, solid, planned, body, joint_of(self.plan, layer))
 
     def run(self) -> np.ndarray:
@@ -150,7 +148,7 @@ class World:
         goals = [self._goals(actor) for actor in self.actors]
         busy = max((np.flatnonzero(np.diff(goal, axis=0).any(axis=1)).max(initial=0) for goal in goals), default=0)
         busy = max(busy, max(actor.free_from for actor in self.actors if actor.free_from < np.inf) / TICK) + 1
-        thinnest = min(-dot(a.collider.normals()[:, None], a.collider.corners).min(axis=1).max() for a in self.actors)
+        thinnest = min(-dot(a.collider.normals[:, None], a.collider.corners).min(axis=1).max() for a in self.actors)
         stride = STRIDE * max(thinnest, 0.01) * UNIT
         bodies = [actor.body for actor in self.actors]
         waiting = dict(enumerate(self.actors))
@@ -159,7 +157,7 @@ class World:
             self.now = tick * TICK
             for n, actor in list(waiting.items()):
                 if actor.free_from < self.now + TICK / 2:
-                    self._let_go(waiting.pop(n))
+                    self._release(waiting.pop(n))
                 elif isinstance(actor.layer.motion, Fitted) or _meets_others(actor.layer):
                     vx, vy, actor.body.angular_velocity = (goals[n][tick + 1] - poses[tick, n]) / TICK
                     actor.body.velocity = vx, vy
@@ -176,7 +174,7 @@ class World:
             speed = np.hypot(step[:, 0], step[:, 1])[in_sight].max(initial=0) / TICK
             if self.plan.scene.pockets:
                 self._capture(poses[tick + 1])
-            if self.gravity:
+            if self.resting:
                 self._wake_the_unsupported(poses[tick + 1] - poses[0])
             if tick > busy and not step[in_sight].any():
                 return poses[: tick + 2]
@@ -188,10 +186,9 @@ class World:
         positions = centres(actor.planned, self.plan.aspect) + offsets_of(actor.layer, actor.planned)
         return np.column_stack([as_rows(positions) * UNIT, turned])
 
-    def _let_go(self, actor: Participant) -> None:
+    def _release(self, actor: Participant) -> None:
         body = actor.body
         collider = actor.collider
-        motion = actor.layer.motion
         ground = self.space.static_body
         body.body_type = pymunk.Body.DYNAMIC
         body.mass = mass = actor.solid.mass
@@ -211,31 +208,31 @@ class World:
             self._brake(joints[1], slowing * UNIT * mass * arm * 2 / 3)
         elif collider.radius:
             self._brake(pymunk.GearJoint(ground, body, 0, 1), ROLLING * mass * self.gravity * UNIT * arm)
-        if actor.joint and actor.joint.swing:
-            body.angular_velocity = np.radians(actor.joint.swing.push)
-            body.velocity = _vector(1j * body.angular_velocity * (collider.centre - actor.joint.pivot))
-        elif isinstance(motion, Fitted) and motion.velocity:
-            body.velocity = _vector(complex(*motion.velocity))
-            body.angular_velocity = np.radians(motion.spin)
-        elif isinstance(motion, Fitted):
-            track = self.tracks[actor.layer.name]
-            when = actor.layer.free_from
-            side = 1 if when <= motion.states[0].t else -1
-            body.velocity = _vector(velocity(lambda t: centres(track(t), self.plan.aspect), when, side))
-            body.angular_velocity = velocity(lambda t: np.radians(track(t)[:, ROTATION]), when, side).real
-        elif isinstance(motion, Simulated) and not actor.layer.loose:
-            share = 1 / mass if motion.by_mass else 1
-            body.velocity = _vector(share * complex(*motion.velocity or (0, 0)))
-            body.angular_velocity = share * np.radians(motion.spin)
-            if actor.joint:  # Its spin is about the pivot.
-                body.velocity += _vector(1j * body.angular_velocity * (collider.centre - actor.joint.pivot))
-        else:
+        if actor.layer.loose:
             body.sleep()
+            return
+        speed, body.angular_velocity = self._launch(actor)
+        if actor.joint:  # Its spin is about the pivot.
+            speed += 1j * body.angular_velocity * (collider.centre - actor.joint.pivot)
+        body.velocity = _vector(speed)
+
+    def _launch(self, actor: Participant) -> tuple[complex, float]:
+        """Its velocity at its release, and its spin in radians a second."""
+        motion = actor.layer.motion
+        if isinstance(motion, Fixed):
+            return 0j, np.radians(actor.joint.swing.push) if actor.joint and actor.joint.swing else 0
+        if isinstance(motion, Fitted) and not motion.velocity:
+            track = self.tracks[actor.layer.name]
+            side = 1 if actor.free_from <= motion.states[0].t else -1
+            speed = velocity(lambda t: centres(track(t), self.plan.aspect), actor.free_from, side)
+            return speed, velocity(lambda t: np.radians(track(t)[:, ROTATION]), actor.free_from, side).real
+        share = 1 / actor.solid.mass if isinstance(motion, Simulated) and motion.by_mass else 1
+        return share * complex(*motion.velocity or (0, 0)), share * np.radians(motion.spin)
 
     def _pin(self, actor: Participant, joint: Joint) -> None:
         self.space.add(pymunk.PivotJoint(self.space.static_body, actor.body, _vector(joint.pivot)))
         gyration = actor.body.moment / actor.body.mass / UNIT**2
-        pull = _vector(joint.pull(actor.collider.centre, gyration) if joint.swing else 1j * self.gravity)
+        pull = _vector(joint.pull(actor.collider.centre, gyration, self.gravity))
 
         def step(body: pymunk.Body, gravity: object, damping: float, seconds: float) -> None:
             pymunk.Body.update_velocity(body, pull, math.exp(-2 * joint.damping * seconds), seconds)
@@ -281,7 +278,7 @@ class World:
         gone = np.hypot(shifts[:, 0], shifts[:, 1]) > SETTLING * UNIT / 4
         names = {actor.layer.name for actor, moved in zip(self.actors, gone, strict=True) if moved}
         for actor in self.actors:
-            if actor.layer.free_from <= self.now and names.intersection(self.resting[actor.layer.name]):
+            if names.intersection(self.resting.get(actor.layer.name, ())) and actor.layer.free_from <= self.now:
                 actor.body.activate()
 
     def _begin(self, arbiter: pymunk.Arbiter, space: pymunk.Space, data: object) -> None:
@@ -293,22 +290,15 @@ class World:
         key, other = self.owners[second]
         assert isinstance(layer, Layer)
         tick = min(round(self.now / TICK), len(self.times) - 1)
-        unseen = any(
-            actor.planned[tick, OPACITY] == 0 for actor in self.actors if actor.body in (first.body, second.body)
-        )
-        if (
-            unseen
-            or first.sensor
-            or second.sensor
-            or not layer.collides(other)
-            or frozenset([name, key]) in self.tangled
-        ):
+        a = first.body
+        b = second.body
+        unseen = any(actor.planned[tick, OPACITY] == 0 for actor in self.actors if actor.body in (a, b))
+        tangled = frozenset([name, key]) in self.tangled
+        if unseen or tangled or first.sensor or second.sensor or not layer.collides(other):
             arbiter.process_collision = False
             return
         if isinstance(key, int) and key in self.linings:
             self.contained[layer.name] = self.linings[key]
-        a = first.body
-        b = second.body
         point = arbiter.contact_point_set.points[0].point_a
         assert a and b
         speed = (a.velocity_at_world_point(point) - b.velocity_at_world_point(point)).dot(normal) / UNIT
