@@ -79,7 +79,7 @@ class HandEdits(Model):
 
 
 def with_typed_restitution(before: Plan, edited: Plan) -> Plan:
-    """A restitution that was changed in a layer's material holds for its `bounce`, unless that one's was changed too."""
+    """A restitution that was changed in a layer's material holds for its `bounce`, unless that was changed too."""
     for layer in (one for one in edited.layers if one.name in before.names):
         old = before.layer(layer.name)
         held = {getattr(one.motion, "parameters", {}).get("restitution") for one in (old, layer)}
