@@ -13,7 +13,7 @@ from typing import get_args
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion.laws.law import Parameter
 from phyrpr.tools.motion.laws.primitives import check_values
-from phyrpr.tools.spec.additions import COLOURS, Like
+from phyrpr.tools.spec.arguments import COLOURS, Like
 from phyrpr.tools.spec.arrows import KEYS, parse_arrows
 from phyrpr.tools.spec.motions import ANCHORED, MOTIONS
 from phyrpr.tools.spec.requests import MotionRequest, motion_of

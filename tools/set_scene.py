@@ -9,8 +9,7 @@ from .errors import InputError
 from .motion.base import View
 from .motion.plan import CameraState, Material, Pocket, Surface
 from .planning.supports import FLOOR
-from .spec.additions import COLOURS, Addition, Like
-from .spec.arguments import GRID, Arguments, Name
+from .spec.arguments import COLOURS, GRID, Addition, Arguments, Like, Name
 from .vision.images import DEFAULT_SIZE
 from .workspace.artifacts import Keyframe, Masks, SceneSetup, Storyboard
 from .workspace.store import Workspace

@@ -14,8 +14,7 @@ from pydantic import Field
 from ...tools.errors import InputError
 from ...tools.infer.selection import mask_for
 from ...tools.motion.plan import MAX_OBJECTS
-from ...tools.spec.additions import SOLIDS, Like
-from ...tools.spec.arguments import GRID, Region, Target
+from ...tools.spec.arguments import GRID, SOLIDS, Like, Region, Target
 from ...tools.spec.arrows import FARTHEST, Arrow
 from ...tools.spec.motions import ANCHORED, Anchored, Timing, Trajectory, motion_named
 from ...tools.vision.images import Box, encode, size_of

@@ -24,8 +24,7 @@ from ...tools.refiners.exports import FORMATS, FPS, FRAMES
 from ...tools.refiners.refiner import Cost
 from ...tools.refiners.selection import refiner_named, refiners_on_offer, why_no_refinement
 from ...tools.render.video import read_video
-from ...tools.spec.additions import Like
-from ...tools.spec.arguments import Arguments
+from ...tools.spec.arguments import Arguments, Like
 from ...tools.spec.motions import MOTIONS, Trajectory
 from ...tools.vision.images import encode
 from ...tools.workspace.artifacts import Draft

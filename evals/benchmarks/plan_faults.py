@@ -11,7 +11,7 @@ from ...tools.motion.appearance import Appearance, Background
 from ...tools.motion.arrow_paths import along_arrow, path_of
 from ...tools.motion.physics.colliders import RING
 from ...tools.motion.plan import CameraState, Fitted, Fixed, Layer, Scene, Simulated, State, Surface
-from ...tools.planning.pacing import paced
+from ...tools.planning.sequencing import paced
 from ...tools.planning.supports import usual_materials, with_floors
 from ...tools.workspace.verdict import Check
 

@@ -14,8 +14,7 @@ from ..motion.plan import Fitted, Layer, Simulated
 from ..motion.warps.deformation import fractions, to_point
 from ..motion.warps.from_drag import Drag, bending_strain
 from ..planning.motions import drag_of
-from ..spec.additions import Like
-from ..spec.arguments import GRID, Target, on_grid
+from ..spec.arguments import GRID, Like, Target, on_grid
 from ..spec.motions import ANCHORED, Anchor, Anchored, Deforming, Keyframed, Motion, Trajectory
 from ..spec.scene import Inference, ObjectSpec, SceneSpec
 from ..vision.anchors.cloth import is_one_of_many_specks

@@ -1,17 +1,20 @@
 """The plan for a spec: each object's own motion, its timing, and then what the scene makes of it. It has no images."""
 
+import heapq
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from ..errors import InputError
 from ..motion.appearance import Appearance, Background
 from ..motion.base import time_scaled
-from ..motion.events import events_in
+from ..motion.events import Measured, Tracks, events_in, measure_events, sampled_tracks
 from ..motion.ground import flattened, on_the_ground, raised
 from ..motion.ground_poses import keeps_to_the_ground
 from ..motion.physics.colliders import collider_of, penetration
-from ..motion.plan import CameraState, Event, Fixed, Layer, Material, Plan, Scene, Simulated
+from ..motion.plan import CameraState, Event, Fitted, Fixed, Layer, Material, Plan, Scene, Simulated
 from ..motion.segments import usual_gravity, with_known_gravity
 from ..motion.solver import Solution, retimed, solve
 from ..spec.edits import patched
@@ -19,14 +22,14 @@ from ..spec.motions import Aim, Keyframed, Launch, MatterMotion, Splashing, Traj
 from ..spec.scene import ObjectSpec, SceneSpec
 from .drops import bound_for, dropped_in
 from .ground_motion import over_the_ground, with_headings
-from .implied_events import with_implied_events
 from .impulses import Impulse, with_impulses
 from .launch import aimed, with_launches
 from .matter import with_breaks
 from .motions import with_motion
-from .pacing import drawn_out, paced, with_usual_friction
-from .sequencing import chained, is_chain, sequenced, timed, waiting_order
+from .sequencing import chained, drawn_out, is_chain, paced, sequenced, timed, waiting_order, with_usual_friction
 from .supports import FLOOR, surfaces_without, usual_materials, with_pivots
+
+MOST_WAYPOINTS = 4
 
 NO_SPRITE = Appearance(image="", size=(1, 1))
 """Stands in until the motion is settled, which decides the objects that need cutting out."""
@@ -217,3 +220,54 @@ def _without_idle_obstacles(solution: Solution, spec: SceneSpec) -> Plan:
         return plan
     layers = [layer for layer in plan.layers if layer.name not in names]
     return plan.replace(layers=layers).with_scene(surfaces=surfaces_without(plan, names))
+
+
+def with_implied_events(solution: Solution, spec: SceneSpec) -> list[Event]:
+    """The spec's own, and among them in order of time those that the plan's other movers make happen."""
+    tracks = sampled_tracks(solution)
+    asked = measure_events(tracks, spec.events)
+    if any(one.t is None for one in asked):
+        return spec.events
+    spoken_of = {event.object for event in spec.events}
+    movers = [solution.plan.layer(one.name) for one in spec.objects if one.motions and one.name not in spoken_of]
+    implied = [
+        one
+        for layer in movers
+        if not (layer.stays_anchored or (layer.matter and not layer.falls))
+        for one in _happening(solution, tracks, layer)
+    ]
+    # The first of two that touch has said so.
+    implied = [one for one in implied if not any(_is_mirror(one.event, other.event) for other in [*asked, *implied])]
+    merged = heapq.merge(asked, sorted(implied, key=lambda one: one.t or 0), key=lambda one: one.t or 0)
+    measured = measure_events(tracks, [one.event for one in merged])
+    if any(one.t is None and one.event in spec.events for one in measured):
+        return spec.events
+    return [one.event for one in measured if one.t is not None]
+
+
+def _is_mirror(event: Event, other: Event) -> bool:
+    return (
+        event.kind == other.kind == "touches"
+        and (event.other, event.object) == (other.object, other.other)
+        and other.object < event.object
+    )
+
+
+def _happening(solution: Solution, tracks: Tracks, layer: Layer) -> list[Measured]:
+    plan = solution.plan
+    event = partial(Event, object=layer.name)
+    struck = next((hit.other for hit in solution.contacts if hit.name == layer.name and hit.other), None)
+    candidates = [[event(kind="enters", other=one.name)] for one in (*plan.scene.containers, *plan.scene.pockets)]
+    if struck:
+        candidates.append([event(kind="touches", other=struck)])
+    if plan.scene.view == "side" and layer.free_from < plan.seconds:
+        candidates.append([event(kind="falls" if collider_of(plan, layer).radius or layer.falls else "topples")])
+    if layer.falls and any(hit.name == layer.name and not hit.other for hit in solution.contacts):
+        candidates.append([event(kind="bounces")])
+    if isinstance(layer.motion, Fitted):
+        stops = [(state.x, state.y) for state in layer.states if state.t <= min(layer.free_from, plan.seconds)]
+        stops = [stop for before, stop in pairwise(stops) if stop != before and all(0 <= n <= 1 for n in stop)]
+        stops = stops if len(stops) <= MOST_WAYPOINTS else stops[-1:]
+        candidates.append([event(kind="reaches", position=stop) for stop in stops])
+    candidates.append([event(kind="leaves")])
+    return [one for events in candidates for one in measure_events(tracks, events) if one.t is not None]

@@ -15,7 +15,7 @@ from ..motion.physics.containers import inside_of, surfaces_of
 from ..motion.plan import Event, Layer, Plan, Simulated, Surface, tempo_of
 from ..motion.segments import usual_gravity
 from .impulses import LIFTED, tipping_spin
-from .pacing import is_crowded
+from .sequencing import is_crowded
 
 SPEEDS = np.geomspace(0.12, 4, 9)
 """Frame heights a second, at the usual tempo."""

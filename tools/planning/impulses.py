@@ -14,7 +14,7 @@ from ..motion.segments import usual_gravity
 from ..motion.solver import solve
 from ..spec.scene import Footing, Ledge
 from .contacts import GRAZE, LEVEL, PredictedContact, is_level, predict_contacts, runs_along, side_by_side, with_passing
-from .pacing import drawn_out, is_crowded, still_spreading
+from .sequencing import drawn_out, is_crowded, still_spreading
 from .supports import with_floors
 
 WIND_UP = 0.08

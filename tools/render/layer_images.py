@@ -18,8 +18,7 @@ from ..motion.physics.colliders import collider_of
 from ..motion.plan import Fitted, Layer
 from ..motion.warps.deformation import fractions
 from ..planning.motions import milestones_of
-from ..spec.additions import Addition
-from ..spec.arguments import GRID
+from ..spec.arguments import GRID, Addition
 from ..spec.edits import patched
 from ..spec.motions import Drifting, Keyframed, Push
 from ..spec.scene import Look, ObjectSpec, SceneSpec

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError, model_validator
 from ..errors import InputError, explain
 from ..motion.base import TIME, Pair, Part, is_none
 from ..motion.laws.primitives import PRIMITIVES
-from .additions import SOLIDS, Addition, Like, NamedColour
+from .arguments import SOLIDS, Addition, Like, NamedColour
 from .motions import ON_THE_SPOT
 
 FARTHEST = 20

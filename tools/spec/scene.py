@@ -6,8 +6,7 @@ from pydantic import Field
 
 from ..motion.base import ACCELERATION, RATE, Model, OptionalSeconds, Pair, Part, Seconds, View
 from ..motion.plan import CameraState, Container, Event, Pocket, State, Surface
-from .additions import Addition
-from .arguments import Arguments
+from .arguments import Addition, Arguments
 from .arrows import Arrow
 from .edits import HandEdits
 from .motions import Anchor, Anchored, Deforming, Motion, Shattering

@@ -15,8 +15,7 @@ from ..motion.base import Pair
 from ..motion.events import events_in
 from ..motion.plan import Plan, State, read_plan
 from ..motion.solver import Solution, solve
-from ..spec.additions import Addition
-from ..spec.arguments import Target
+from ..spec.arguments import Addition, Target
 from ..spec.arrows import Arrow
 from ..spec.requests import MotionRequest
 from ..vision.images import PixelBox, Size, cropped_to, encode, middle_box, read_image, resized, size_of

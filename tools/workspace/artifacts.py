@@ -1,22 +1,26 @@
 """The kinds of artifact. Each is immutable, fills a slot, and records what it was made from."""
 
+import json
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from ..motion.base import Model, Seconds, View
-from ..motion.plan import Event, EventKind
-from ..spec.additions import Addition
-from ..spec.arguments import Arguments, Name, Target
+from ..motion.plan import Event, EventKind, Plan, read_plan
+from ..spec.arguments import Addition, Arguments, Name, Target
 from ..spec.arrows import Arrow
 from ..spec.edits import HandEdits
 from ..spec.requests import MotionRequest
 from ..spec.scene import Environment, Inference
 from ..vision.images import PixelBox, Size
 from ..vision.shapes import Shape
+from .files import inside, read_record
 
 File = Annotated[str, "file"]
 """A path in the run folder."""
+Role = Literal["loose", "fixed", "front", "behind", "dismissed"]
+Json = dict[str, Any]
 
 
 class Artifact(Model):
@@ -104,9 +108,6 @@ class CleanPlate(Artifact):
 class Arrows(Artifact):
     kind, maker = "arrows", "the user"
     arrows: list[Arrow]
-
-
-Role = Literal["loose", "fixed", "front", "behind", "dismissed"]
 
 
 class Roles(Artifact):
@@ -214,3 +215,36 @@ class Refined(Video):
 
 MADE = Storyboard, Keyframe, CleanPlate, Arrows, Roles, Masks, SceneSetup, PlanVersion, Draft, Refined
 KINDS = {one.kind: one for one in MADE}
+
+
+def upgraded(root: Path, saved: Json) -> Json:
+    if "data" not in saved:
+        return saved
+    fields = {"id": saved["id"], "inputs": saved["inputs"]} | saved["data"] | saved["files"]
+    match saved["slot"].partition(":")[0]:
+        case "masks":
+            return saved | saved["data"] | {"masks": saved["files"]}
+        case "draft":
+            return fields | {"options": {"fps": fields["fps"]}}
+        case "plan":
+            plan = _plan(root, saved)
+            return fields | {"options": {"seconds": plan.seconds, "horizon": None}, "edits": _edits(root, saved, plan)}
+    return fields
+
+
+def _plan(root: Path, saved: Json) -> Plan:
+    return read_record(inside(root, saved["files"]["plan"]), read_plan)
+
+
+def _edits(root: Path, saved: Json, plan: Plan) -> HandEdits:
+    """Format 1 kept a digest of each part as it was made. The first plan with that digest has the part unedited."""
+    numbers = range(1, int(saved["id"].removeprefix("plan-")) + 1)
+    versions = [read_record(root / f"artifacts/plan-{number}.json", json.loads) for number in numbers]
+    made = {
+        part: _plan(root, next(one for one in versions if one["data"]["made"].get(part) == digests))
+        for part, digests in saved["data"]["made"].items()
+    }
+    scene = made.pop("")
+    backdrop = made.pop("\n")
+    layers = [origin.layer(name) for name, origin in made.items()]
+    return HandEdits().after(scene.replace(backgrounds=backdrop.backgrounds, layers=layers), plan)

@@ -13,9 +13,8 @@ from pydantic import TypeAdapter
 
 from ..errors import InputError
 from ..vision.images import read_image
-from .artifacts import KINDS, Artifact
+from .artifacts import KINDS, Artifact, upgraded
 from .files import inside, read_record, scratch_in, write_whole
-from .migrations import upgraded
 from .options import Options
 from .services import Services
 from .verdict import Check, failures
