@@ -210,7 +210,7 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
         if begins < pose.t:
             raise InputError(f"{one.name}'s motions overlap: one is under way until {pose.t:g} s. Give later times.")
     own_end = motion.end and origin + motion.end
-    end = own_end or (following and _given_start(following[0], origins[number + 1]))
+    end = own_end or (_given_start(following[0], origins[number + 1]) if following else None)
     share = pose.t + (LAST_ARRIVAL * plan.seconds - pose.t) / (1 + len(following))
     if isinstance(motion, Anchored) and leg.warp:
         leg = timed(plan, leg, motion, None if motion.at else max(pose.t, start_of(leg.warp)), own_end)

@@ -136,7 +136,7 @@ def _at_other_depths(one: Body, other: Body) -> np.ndarray:
 def _covered(one: Body, other: Body, samples: np.ndarray) -> np.ndarray:
     """At each of these samples, the share of the smaller outline that lies within the other."""
     a, b = (shapely.buffer(shapely.polygons(as_rows(body.corners[samples])), 0) for body in (one, other))
-    return shapely.area(shapely.intersection(a, b)) / np.maximum(shapely.area([a, b]).min(axis=0), 1e-12)
+    return shapely.area(shapely.intersection(a, b)) / np.minimum(shapely.area(a), shapely.area(b)).clip(1e-12)
 
 
 def _on_a_surface(body: Body, start: int, end: int) -> np.ndarray:

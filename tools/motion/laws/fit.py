@@ -146,7 +146,7 @@ def _likeliest(law: Primitive, keys: Keys, ends: Ends) -> tuple[Values, np.ndarr
 
     def residuals(rows: np.ndarray, position_error: float = POSITION_ERROR) -> np.ndarray:
         values, t = unpacked(rows)
-        misses = [(law.position(t, values, keys) - keys.z) / position_error]
+        misses: list[np.ndarray] = [(law.position(t, values, keys) - keys.z) / position_error]
         for instant, end in zip(np.array([[0, 1e-3], [1 - 1e-3, 1]]), ends, strict=True):
             if end is not None:
                 miss = np.diff(law.position(instant, values, keys)) / 1e-3 - end
