@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ...tools.errors import InputError
 from ...tools.motion.plan import Plan, read_plan
+from ...tools.spec.edits import with_typed_restitution
 from ...tools.workspace.accessors import add_plan, plan_of
 from ...tools.workspace.artifacts import Draft, Keyframe, PlanVersion, Refined
 from ...tools.workspace.files import unused_name, write_whole
@@ -90,6 +91,7 @@ def adopt_edited_plan(ws: Workspace, trace: Trace) -> None:
     source = ws.get(record_of(ws.root).plan_copy or version.id, PlanVersion)
     if plan != (before := plan_of(ws, source)):
         ws.options = ws.options.model_copy(update={"seconds": plan.seconds})
+        plan = with_typed_restitution(before, plan)
         edits = source.edits.after(before, plan)
         version = add_plan(
             ws,
