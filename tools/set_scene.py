@@ -113,7 +113,11 @@ def set_scene(
     view = storyboard and storyboard.view
     holes = [one for one in containers if one.x is not None or one.y is not None]
     containers = [one for one in containers if one not in holes]
-    _check_against_the_view(view, horizon, slowing, holes, containers)
+    if horizon is not None and view in ("top", "side"):
+        raise InputError(f"The {view} view has no horizon. Leave it out, or write the storyboard with view: ground.")
+    if slowing is not None and view == "side":
+        raise InputError("In the side view, bodies are slowed by their materials' friction. Leave slowing out.")
+    _check_containers(view, holes, containers)
     if unmasked := [one.object for one in containers if not any(one.object in found.files for found in masks)]:
         raise InputError(f"The container {unmasked[0]} has no mask. Segment it first, or for a pocket give x and y.")
     named = {one.object for one in materials} | {shot.follow for shot in camera if shot.follow}
@@ -121,7 +125,7 @@ def set_scene(
         raise InputError(f"There is no object {unknown[0]!r}. There are: {', '.join(sorted(known))}.")
     if any((line.x1, line.y1) == (line.x2, line.y2) for line in surfaces):
         raise InputError("A surface has no length. Give its two ends.")
-    usual = FLOOR if storyboard and storyboard.view == "side" else Material()
+    usual = FLOOR if view == "side" else Material()
     lines = [
         Surface(
             start=(line.x1 / GRID, line.y1 / GRID),
@@ -131,9 +135,7 @@ def set_scene(
         for line in surfaces
     ]
     chosen = {material.object: material.model_dump(exclude={"object"}, exclude_none=True) for material in materials}
-    shots = [
-        CameraState(t=shot.t, x=shot.x / GRID, y=shot.y / GRID, zoom=shot.zoom, follow=shot.follow) for shot in camera
-    ]
+    shots = [CameraState(**dict(shot) | {"x": shot.x / GRID, "y": shot.y / GRID}) for shot in camera]
     width, height = first.size if (first := ws.latest(Keyframe)) else ws.options.size or DEFAULT_SIZE
     setup = SceneSetup(
         horizon=None if horizon is None else horizon / GRID,
@@ -155,24 +157,12 @@ def set_scene(
     return Result(f"Set {(scene := ws.add(setup)).id}.", scene)
 
 
-def _check_against_the_view(
-    view: View | None,
-    horizon: float | None,
-    slowing: float | None,
-    holes: list[ObjectContainer],
-    containers: list[ObjectContainer],
-) -> None:
-    if horizon is not None and view in ("top", "side"):
-        raise InputError(f"The {view} view has no horizon. Leave it out, or write the storyboard with view: ground.")
-    if slowing is not None and view == "side":
-        raise InputError("In the side view, bodies are slowed by their materials' friction. Leave slowing out.")
+def _check_containers(view: View | None, holes: list[ObjectContainer], containers: list[ObjectContainer]) -> None:
     for hole in holes:
         if hole.x is None or hole.y is None or view == "side":
             raise InputError(f"The pocket {hole.object} needs both x and y, and the top or the ground view.")
     for one in [*holes, *(containers if view in ("top", "ground") else [])]:
         if one.clear or one.bottomless:
-            raise InputError(
-                f"{one.object} is a pocket in this view. Only in the side view is one clear or bottomless."
-            )
+            raise InputError(f"{one.object} is a pocket in this view. Only from the side is one clear or bottomless.")
     if sized := [one.object for one in containers if one.radius != POCKET_RADIUS]:
         raise InputError(f"{sized[0]} has its mask's size. Give a radius only with x and y.")

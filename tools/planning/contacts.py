@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..motion.curves import dot
-from ..motion.events import Tracks
+from ..motion.events import Tracks, gaps_between
 from ..motion.physics.colliders import TOUCH, Collider, collider_of, penetration
 from ..motion.plan import Layer, Plan
 from ..motion.solver import solve
-from ..motion.tracks import OPACITY
 
 GRAZE = 0.006
 """In frame heights. An arrow that brings an object no deeper into another than this passes it by."""
@@ -75,10 +74,9 @@ def _first_contact(tracks: Tracks, layer: Layer, other: Layer) -> PredictedConta
     mine = tracks.rows[layer.name]
     theirs = tracks.rows[other.name]
     apart = tracks.path(other.name) - tracks.path(layer.name)
-    near = np.abs(apart) < tracks.radius(layer.name) + tracks.radius(other.name) + TOUCH
-    near &= mine[:, OPACITY] * theirs[:, OPACITY] > 0
-    if not near.any():
+    if np.abs(apart).min() > tracks.radius(layer.name) + tracks.radius(other.name) + TOUCH:
         return None
+    near = gaps_between(tracks, layer.name, other.name)[0] <= 0
     # An object that slides along what it rests on, or carries, does not strike it.
     at_first, normal = penetration(tracks.colliders[layer.name], tracks.colliders[other.name])
     stacked = plan.scene.view == "side" and at_first > -TOUCH and abs(normal.imag) > 0.7
@@ -101,7 +99,7 @@ def _as_planned(plan: Plan) -> Tracks:
     if (tracks := _last_plan.get(key)) is None:
         times = np.linspace(0, plan.seconds, 601)
         _last_plan.clear()
-        tracks = _last_plan[key] = Tracks(plan, times, solve(plan, contacts=False).at(times))
+        tracks = _last_plan[key] = Tracks(plan, times, solve(plan, contacts=False).at(times), TOUCH)
     return tracks
 
 

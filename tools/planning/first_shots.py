@@ -177,7 +177,7 @@ def _shots_through(plan: Plan, legs: list[Leg], target: complex, stops: bool) ->
     """Worked backward from the target, for each choice of the surfaces to rebound from."""
     choices = []
     for leg in legs:
-        surfaces = list(filter(leg.layer.collides, surfaces_of(plan)))
+        surfaces = filter(leg.layer.collides, surfaces_of(plan))
         choices.append(list(permutations(surfaces, min(leg.rebounds, MOST_REBOUNDS))))
     velocities = (_backward(plan, legs, rebounds, target, stops) for rebounds in product(*choices))
     found = sorted(filter(None, velocities), key=abs)[:4]

@@ -5,10 +5,21 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from ..errors import InputError
-from ..motion.physics.colliders import TOUCH, Collider, collider_of, disc, level_under, penetration, supporters
+from ..motion.physics.colliders import (
+    TOUCH,
+    Collider,
+    bases_of,
+    collider_of,
+    disc,
+    level_under,
+    offsets_of,
+    penetration,
+    supporters,
+)
 from ..motion.physics.rigid_bodies import turns_in_the_picture
-from ..motion.plan import Fitted, Fixed, Layer, Material, Plan, Simulated, Surface
+from ..motion.plan import Fixed, Layer, Material, Plan, Simulated, Surface
 from ..motion.segments import fit_layer
+from ..motion.tracks import Y
 from ..spec.scene import Footing, Ledge
 
 SMALLEST_RACK = 6
@@ -78,19 +89,18 @@ def _is_dropped(layer: Layer) -> bool:
     return layer.warp is not None and layer.free_from < np.inf
 
 
-def _driven_colliders(plan: Plan, layer: Layer) -> list[Collider]:
-    """A planned body's colliders until it is let go."""
-    times = np.linspace(0, min(layer.free_from, plan.seconds), 60)
-    return [collider_of(plan, layer, row) for row in fit_layer(plan, layer, plan.scene.gravity).track(times)]
+def _driven_rows(plan: Plan, layer: Layer) -> np.ndarray:
+    """A planned body's track until it is let go."""
+    return fit_layer(plan, layer, plan.scene.gravity).track(np.linspace(0, min(layer.free_from, plan.seconds), 60))
 
 
 def lowest_collider(plan: Plan, layer: Layer) -> Collider:
     """The lowest that a body is meant to go: in its plan, or where a fall would have landed."""
-    if not isinstance(layer.motion, Fitted):
-        return collider_of(plan, layer)
-    landings = [collider_of(plan, layer, np.array(state.row())) for state in layer.motion.states if layer.falls]
     start = collider_of(plan, layer)
-    lowest = max(_driven_colliders(plan, layer) + landings, key=lambda collider: collider.centre.imag)
+    if not layer.laws:
+        return start
+    rows = np.vstack([_driven_rows(plan, layer), *(state.row() for state in layer.states if layer.falls)])
+    lowest = collider_of(plan, layer, rows[(rows[:, Y] + np.imag(offsets_of(layer, rows))).argmax()])
     return lowest if lowest.centre.imag > start.centre.imag + FOOT / 2 else start
 
 
@@ -110,7 +120,7 @@ def _landing(plan: Plan, striker: Layer, own: list[Surface], struck: list[Surfac
     level = struck[0].start[1]
     height = collider_of(plan, striker).breadth(1j)
     if striker.falls:
-        return struck if all(collider.base < level + FOOT for collider in _driven_colliders(plan, striker)) else own
+        return struck if bases_of(plan, striker, _driven_rows(plan, striker)).max() < level + FOOT else own
     if level < own[0].start[1] + 0.25 * height:
         return own
     return struck if (own[0].start[0], own[0].end[0]) == Ledge().ends else own + struck

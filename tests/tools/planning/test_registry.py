@@ -73,7 +73,7 @@ REQUESTS = {
 @pytest.fixture(scope="module")
 def ws(tmp_path_factory):
     image, masks = draw(DrawnScene(THINGS, "side", (160, 96)))
-    return workspace(tmp_path_factory.mktemp("run"), image, dict(zip("abc", masks, strict=True)), "side", seconds=3)
+    return workspace(tmp_path_factory.mktemp("run"), image, dict(zip("abc", masks, strict=True)), "side", seconds=2.2)
 
 
 @pytest.fixture(autouse=True)

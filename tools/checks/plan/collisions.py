@@ -4,10 +4,9 @@ import numpy as np
 import shapely
 
 from ...motion import PRIMITIVES
-from ...motion.curves import as_rows, distance_to_segment
+from ...motion.curves import as_rows
 from ...motion.physics.colliders import TOUCH, ends_of, level_under, penetration
 from ...motion.physics.containers import entry_of, is_within, walls_of
-from ...motion.plan import Surface
 from ...spec.arguments import on_grid
 from ...workspace.verdict import Check
 from .samples import Body, intervals, of_the_height
@@ -140,14 +139,8 @@ def _covered(one: Body, other: Body, samples: np.ndarray) -> np.ndarray:
 
 
 def _on_a_surface(body: Body, start: int, end: int) -> np.ndarray:
-    def touches(surface: Surface) -> np.ndarray:
-        a, b = ends_of(body.plan, surface)
-        middles = (body.corners[start:end] + np.roll(body.corners[start:end], 1, axis=1)) / 2
-        points = np.hstack([body.corners[start:end], middles])
-        across = distance_to_segment(body.path[start:end], np.array(a), np.array(b)) < 0.7 * body.reach[start:end]
-        return across | (distance_to_segment(points, np.array(a), np.array(b)).min(axis=1) < SLACK)
-
-    return np.any([np.zeros(end - start, bool), *map(touches, body.plan.scene.surfaces)], axis=0)
+    lines = shapely.MultiLineString([as_rows(body.plan.points([s.start, s.end])) for s in body.plan.scene.surfaces])
+    return shapely.dwithin(shapely.convex_hull(shapely.multipoints(as_rows(body.corners[start:end]))), lines, SLACK)
 
 
 def _unpowered(body: Body, sample: int) -> bool:

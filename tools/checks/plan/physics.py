@@ -36,7 +36,7 @@ def against_its_law(body: Body) -> Check | None:
     if not (bend := body.solution.bends.get(body.name)) or not (bend.fault or bend.share > MOST_BEND):
         return None
     state = body.layer.states[bend.state]
-    (sample,) = body.samples(state.t)
+    sample = int(np.abs(body.times - state.t).argmin())
     if bend.fault:
         return body.fault("law", sample, f"cannot move so. {bend.fault}", "")
     detail = (
@@ -49,7 +49,7 @@ def against_its_law(body: Body) -> Check | None:
 def gaining_energy(body: Body, others: list[Body]) -> Check | None:
     if not (body.moves and isinstance(body.layer.motion, Fitted)):
         return None
-    return _climbs_higher(body, others) or _asked_to_rebound_higher(body, others) or _outruns_its_striker(body, others)
+    return _climbs_higher(body, others) or _outruns_its_striker(body, others)
 
 
 def jumping(body: Body) -> Check | None:
@@ -186,33 +186,9 @@ def _climbs_higher(body: Body, others: list[Body]) -> Check | None:
         if body.plan.scene.view == "top" and any(law.grounded for law in laws):
             continue
         if dropped > LEAST_JUMP / 2 and risen > 1.1 * dropped + 0.02 and not _touching(body, others, low):
-            return _rebound_fault(body, after, dropped, risen)
+            detail = f"gains energy: it falls by {of_the_height(dropped)}, then rises by {risen:.0%}, {body.at(after)}."
+            return body.fault("energy", after, detail, "Make each high point lower than the one before.")
     return None
-
-
-def _asked_to_rebound_higher(body: Body, others: list[Body]) -> Check | None:
-    """A fit can reach such states only by a leap that none of them shows. An object that is hurled down may."""
-    states = body.layer.states
-    top = 0
-    for n in range(2, len(states)):
-        earlier = states[top]
-        low = max(states[top:n], key=lambda state: state.y)
-        state = states[n]
-        laws = body.laws(earlier.t + 1e-6, state.t)
-        start, floor, end = body.samples(earlier.t, low.t, state.t)
-        dropped = low.y - earlier.y
-        risen = low.y - state.y
-        hurled = top == 0 and body.steps[start].imag > 0.2 * np.abs(body.steps).max()
-        free = laws and all(law.falls for law in laws) and not (hurled or _touching(body, others, floor))
-        if free and dropped > LEAST_JUMP / 2 and risen > 1.1 * dropped + 0.02:
-            return _rebound_fault(body, end, dropped, risen)
-        top = n - 1 if states[n - 1].y < min(states[n - 2].y, state.y) else top
-    return None
-
-
-def _rebound_fault(body: Body, sample: int, dropped: float, risen: float) -> Check:
-    detail = f"gains energy: it comes down by {of_the_height(dropped)}, then goes up by {risen:.0%}, {body.at(sample)}."
-    return body.fault("energy", sample, detail, "Make each high point lower than the one before.")
 
 
 def _outruns_its_striker(body: Body, others: list[Body]) -> Check | None:

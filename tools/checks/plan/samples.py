@@ -75,9 +75,6 @@ class Body:
     def keeps_its_shape(self) -> bool:
         return len(self.layer.appearances) == 1
 
-    def samples(self, *times: float) -> list[int]:
-        return np.minimum(np.searchsorted(self.times, times), len(self.times) - 1).tolist()
-
     def collider(self, sample: int) -> Collider:
         return collider_of(self.plan, self.layer, self.rows[sample])
 

@@ -151,17 +151,18 @@ class World:
         thinnest = min(-dot(a.collider.normals[:, None], a.collider.corners).min(axis=1).max() for a in self.actors)
         stride = STRIDE * max(thinnest, 0.01) * UNIT
         bodies = [actor.body for actor in self.actors]
-        waiting = dict(enumerate(self.actors))
+        is_driven = [bool(actor.layer.laws) or _meets_others(actor.layer) for actor in self.actors]
+        waiting = {n: actor for n, actor in enumerate(self.actors) if is_driven[n] or actor.free_from < np.inf}
         speed = 0.0
         for tick in range(len(self.times) - 1):
             self.now = tick * TICK
             for n, actor in list(waiting.items()):
                 if actor.free_from < self.now + TICK / 2:
                     self._release(waiting.pop(n))
-                elif isinstance(actor.layer.motion, Fitted) or _meets_others(actor.layer):
-                    vx, vy, actor.body.angular_velocity = (goals[n][tick + 1] - poses[tick, n]) / TICK
+                elif is_driven[n]:
+                    vx, vy, actor.body.angular_velocity = ((goals[n][tick + 1] - poses[tick, n]) / TICK).tolist()
                     actor.body.velocity = vx, vy
-                speed = max(speed, np.hypot(*actor.body.velocity))
+                speed = max(speed, actor.body.velocity.length)
             for actor in self.actors if self.plan.scene.wind or self.contained else ():
                 self._drag(actor)
             steps = min(max(math.ceil(1.3 * speed * TICK / stride), 8 if self.gravity else 2), 64)
