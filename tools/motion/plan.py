@@ -272,13 +272,6 @@ class Layer(LayerImages):
         first, last = self.visible or (-math.inf, math.inf)
         return (first <= t) & (t <= min(last, self.breaks_at))
 
-    def with_materials_bounce(self) -> "Layer":
-        """A fitted `bounce` would otherwise find its own restitution."""
-        if not (isinstance(self.motion, Fitted) and "bounce" in self.motion.primitives):
-            return self
-        parameters = self.motion.parameters | {"restitution": self.material.restitution}
-        return self.replace(motion=self.motion.replace(parameters=parameters))
-
     def collides(self, other: "Layer | Surface") -> bool:
         if not self.solid or len(self.outline) < 3:
             return False

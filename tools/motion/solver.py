@@ -242,6 +242,18 @@ def retimed(plan: Plan, names: list[str]) -> Plan:
     return plan.with_motions(motions)
 
 
+def with_restitution(plan: Plan, name: str) -> Plan:
+    """With a layer's `bounce` held to its material's restitution. A duller one falls as before, and settles sooner."""
+    layer = plan.layer(name)
+    if not (isinstance(motion := layer.motion, Fitted) and "bounce" in motion.primitives):
+        return plan
+    fitted = solve(plan, contacts=False).parameters[name]
+    held = {"restitution": layer.material.restitution}
+    if held["restitution"] < fitted["restitution"] and plan.scene.gravity is None:
+        held["gravity"] = round(fitted["gravity"], 4)
+    return plan.with_motions({name: motion.replace(parameters=motion.parameters | held)})
+
+
 def _in_its_plane(plan: Plan, layer: Layer) -> tuple[Plan, Layer]:
     if plan.scene.view == "ground" and not keeps_to_the_ground(plan, layer):
         return plan.with_scene(view="side"), upright_of(plan, layer).layer

@@ -16,7 +16,7 @@ from ..motion.ground_poses import keeps_to_the_ground
 from ..motion.physics.colliders import collider_of, penetration
 from ..motion.plan import CameraState, Event, Fitted, Fixed, Layer, Material, Plan, Scene, Simulated
 from ..motion.segments import usual_gravity, with_known_gravity
-from ..motion.solver import Solution, retimed, solve
+from ..motion.solver import Solution, retimed, solve, with_restitution
 from ..spec.edits import patched
 from ..spec.motions import Aim, Keyframed, Launch, MatterMotion, Splashing, Trajectory
 from ..spec.scene import ObjectSpec, SceneSpec
@@ -94,6 +94,9 @@ def own_motions(spec: SceneSpec) -> Plan:
     plan = retimed(plan, rough)
     for one in single:
         motion = one.motions[0]
+        # Key states between its ends would show how it rebounds.
+        is_open = len(plan.layer(one.name).states) == 2 and "restitution" not in getattr(motion, "parameters", {})
+        plan = with_restitution(plan, one.name) if is_open and "restitution" in one.material else plan
         plan = plan.with_layer(timed(plan, plan.layer(one.name), motion, motion.start, getattr(motion, "end", None)))
     chains = {one.name: one for one in spec.planned if is_chain(one)}
     waits = {one.name: later.after for one in chains.values() for later in one.motions[1:] if later.after}
@@ -155,11 +158,7 @@ def _with_materials(plan: Plan, spec: SceneSpec, materials: dict[str, Material])
             physics |= {"outline": one.anchor.outline, "solid": False}
         elif isinstance(one.motion, MatterMotion | Splashing) and spec.edits.moves(one.name):
             physics |= {"matter": with_motion(plan, layer, one, one.motion).matter}
-        layer = patched(layer.replace(**physics), changes)
-        # Key states between its ends would show how it rebounds.
-        is_open = len(layer.states) == 2 and "restitution" not in getattr(layer.motion, "parameters", {})
-        is_given = "restitution" in given | changes.get("material", {}) and not spec.edits.moves(one.name)
-        layers.append(layer.with_materials_bounce() if is_open and is_given else layer)
+        layers.append(patched(layer.replace(**physics), changes))
     return plan.replace(layers=layers + spec.edits.added)
 
 

@@ -8,6 +8,7 @@ from pydantic import create_model
 from ..motion.appearance import LayerImages
 from ..motion.base import M, Model, Part, time_scaled
 from ..motion.plan import Layer, Plan, Scene
+from ..motion.solver import with_restitution
 
 Changes = dict[str, Any]
 """New values by field, and inner patches for the parts that changed only in part."""
@@ -84,7 +85,7 @@ def with_typed_restitution(before: Plan, edited: Plan) -> Plan:
         old = before.layer(layer.name)
         held = {getattr(one.motion, "parameters", {}).get("restitution") for one in (old, layer)}
         if layer.material.restitution != old.material.restitution and len(held) == 1:
-            edited = edited.with_layer(layer.with_materials_bounce())
+            edited = with_restitution(edited, layer.name)
     return edited
 
 

@@ -129,9 +129,11 @@ def test_a_camera_that_cannot_zoom_far_enough_to_follow_says_so(tmp_path):
 
 def test_a_materials_restitution_holds_for_a_bounce(tmp_path):
     ws = staged(tmp_path, DrawnScene(THINGS, "side", SIZE))
+    lively = keyed(ws, "a", [(0.2, 0.7), (0.4, 0.9)], motion="bounce", hit=False)
     call_tool(ws, "set_scene", {"materials": [{"object": "a", "restitution": 0.4}]})
     solution = keyed(ws, "a", [(0.2, 0.7), (0.4, 0.9)], motion="bounce", hit=False)
     assert solution.parameters["a"]["restitution"] == pytest.approx(0.4)
+    assert solution.contacts[0].t == pytest.approx(lively.contacts[0].t, abs=0.05)
     assert solution.at(5)["a"][0, :2] == pytest.approx((0.4, 0.9), abs=0.02)
     edited = solution.plan.model_copy(deep=True)
     edited.layer("a").material.restitution = 0.6

@@ -162,7 +162,7 @@ def _bounce_priors(p: Values, t: np.ndarray, keys: Keys) -> list[Any]:
     gripping = p["grip"] - 1
     if not _rests(keys):
         priors.append((p["grip"] - 0.3) / 1)
-    elif len(keys.t) == 2:
+    elif len(keys.t) == 2 and not {"gravity", "restitution"} <= keys.held.keys():
         priors += [late / 0.05, gripping / 0.02]
     else:
         priors += [np.maximum(late, 0) / 0.01, np.minimum(gripping, 0) / 0.001]
