@@ -241,7 +241,7 @@ def _enters(tracks: Tracks, event: Event) -> Shortfall:
     lowest = path[-1] + 0.5j * tracks.radius(event.object) * np.arange(2)
     if entry is not None and (container.bottomless or is_within(plan, container, lowest).any()):
         by[entry : entry + 2] = 0
-    words = "it misses the mouth by {:.0%} of the frame's height" if entry is None else "it comes out again"
+    words = "it misses the mouth by {:.1%} of the frame's height" if entry is None else "it comes out again"
     return Shortfall(by, words, offsets)
 
 
