@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, Field
 
 from ..motion.base import Model, Seconds, View
 from ..motion.plan import Event, EventKind, Plan, read_plan
@@ -24,8 +24,6 @@ Json = dict[str, Any]
 
 
 class Artifact(Model):
-    model_config = ConfigDict(frozen=True)
-
     kind: ClassVar[str]
     maker: ClassVar[str]
     """The tool that makes one."""

@@ -38,7 +38,7 @@ class Workspace:
     reads: dict[str, str | None] | None = None
     """While a tool runs, what it has read."""
     loaded: dict[tuple[Path, str], Artifact] = field(default_factory=dict, repr=False, compare=False)
-    """Each artifact is read from disk once, since it never changes."""
+    """Each artifact is read from disk once, since it never changes. To change one, copy it first."""
 
     def path(self, name: str) -> Path:
         return inside(self.root, name)
