@@ -135,7 +135,7 @@ def set_scene(
         for line in surfaces
     ]
     chosen = {material.object: material.model_dump(exclude={"object"}, exclude_none=True) for material in materials}
-    shots = [CameraState(**dict(shot) | {"x": shot.x / GRID, "y": shot.y / GRID}) for shot in camera]
+    shots = [CameraState(t=one.t, x=one.x / GRID, y=one.y / GRID, zoom=one.zoom, follow=one.follow) for one in camera]
     width, height = first.size if (first := ws.latest(Keyframe)) else ws.options.size or DEFAULT_SIZE
     setup = SceneSetup(
         horizon=None if horizon is None else horizon / GRID,

@@ -140,7 +140,8 @@ def _covered(one: Body, other: Body, samples: np.ndarray) -> np.ndarray:
 
 def _on_a_surface(body: Body, start: int, end: int) -> np.ndarray:
     lines = shapely.MultiLineString([as_rows(body.plan.points([s.start, s.end])) for s in body.plan.scene.surfaces])
-    return shapely.dwithin(shapely.convex_hull(shapely.multipoints(as_rows(body.corners[start:end]))), lines, SLACK)
+    hulls = shapely.convex_hull(shapely.multipoints(as_rows(body.corners[start:end])))
+    return np.asarray(shapely.dwithin(hulls, lines, SLACK))
 
 
 def _unpowered(body: Body, sample: int) -> bool:

@@ -151,7 +151,7 @@ def _likeliest(law: Primitive, keys: Keys, ends: Ends) -> tuple[Values, np.ndarr
             if end is not None:
                 miss = np.diff(law.position(instant, values, keys)) / 1e-3 - end
                 misses.append(miss / (SPEED_ERROR * position_error / POSITION_ERROR))
-        parts = [part for miss in misses for part in (miss.real, miss.imag)]
+        parts = [part for miss in misses for part in (np.real(miss), np.imag(miss))]
         parts += [*law.priors(values, t, keys), rows[:, len(names) :] / TIME_ERROR]  # pyright: ignore[reportOptionalCall]
         columns = [part + np.zeros((len(rows), 1)) for part in parts]
         return np.clip(np.nan_to_num(np.concatenate(columns, axis=1), nan=1e6), -1e6, 1e6)

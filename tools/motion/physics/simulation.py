@@ -162,7 +162,7 @@ class World:
                 elif is_driven[n]:
                     vx, vy, actor.body.angular_velocity = ((goals[n][tick + 1] - poses[tick, n]) / TICK).tolist()
                     actor.body.velocity = vx, vy
-                speed = max(speed, actor.body.velocity.length)
+                speed = max(speed, math.hypot(*actor.body.velocity))
             for actor in self.actors if self.plan.scene.wind or self.contained else ():
                 self._drag(actor)
             steps = min(max(math.ceil(1.3 * speed * TICK / stride), 8 if self.gravity else 2), 64)
