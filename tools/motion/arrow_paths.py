@@ -53,11 +53,8 @@ def along_arrow(
         if not law.impacts and len(path) > 3 and name != "orbit":
             path = path[[0, distance_to_segment(path, path[0], path[-1]).argmax(), -1]]
         # A bounce that is drawn with no landing on the way finds its own hops.
-        if (
-            law.impacts
-            and not (np.imag(path)[1:-1] > np.maximum(np.imag(path)[:-2], np.imag(path)[2:])).any()
-            and path[0] != path[-1]
-        ):
+        y = np.imag(path)
+        if law.impacts and path[0] != path[-1] and not (y[1:-1] > np.maximum(y[:-2], y[2:])).any():
             path = path[[0, -1]]
     times, parameters = law.schedule(path, seconds)
     parameters |= held or {}
@@ -77,7 +74,7 @@ def _on_time(start: State, arrow: list[Pair], name: str, aspect: float, at: list
     moves = np.diff(path) != 0
     parameters = law.schedule(path[np.r_[True, moves]], float(np.diff(at)[moves].sum()))[1] | held
     motion = through(start, path, name, (np.array(at), parameters), aspect)
-    return motion if moves.all() else motion.model_copy(update={"primitives": np.where(moves, name, "hold").tolist()})
+    return motion if moves.all() else motion.replace(primitives=np.where(moves, name, "hold").tolist())
 
 
 def with_end_pose(motion: Fitted, aspect: float, scale: float | None, turn: float | None) -> Fitted:
@@ -85,10 +82,10 @@ def with_end_pose(motion: Fitted, aspect: float, scale: float | None, turn: floa
     path = centres(np.array([state.row() for state in motion.states]), aspect)
     shares = shares_of(path if extent_of(path) else np.array([state.t for state in motion.states]))
     states = [
-        state.model_copy(update={"s": round((scale or 1) ** share, 4), "r": round((turn or 0) * share, 2)})
+        state.replace(s=round((scale or 1) ** share, 4), r=round((turn or 0) * share, 2))
         for state, share in zip(motion.states, shares.tolist(), strict=True)
     ]
-    return motion.model_copy(update={"states": states})
+    return motion.replace(states=states)
 
 
 def scaled_about_tail(start: State, arrow: list[Pair], scales: np.ndarray) -> list[Pair]:
@@ -110,10 +107,10 @@ def course_of(arrow: list[Pair], primitive: str | None, aspect: float, seconds: 
 
 
 def through(start: State, path: np.ndarray, primitive: str, schedule: Schedule, aspect: float) -> Fitted:
-    """One primitive through a way's points, as `schedule` times them."""
+    """One primitive through a path's points, as `schedule` times them."""
     times, parameters = schedule
     states = [
-        start.model_copy(update={"t": round(float(t), 4), "x": round(z.real / aspect, 5), "y": round(z.imag, 5)})
+        start.replace(t=round(float(t), 4), x=round(z.real / aspect, 5), y=round(z.imag, 5))
         for t, z in zip(times, path.tolist(), strict=True)
     ]
     return Fitted(states=states, primitives=[primitive], parameters={k: round(v, 5) for k, v in parameters.items()})

@@ -7,10 +7,10 @@ from ..motion.arrow_paths import scaled_about_tail, with_end_pose
 from ..motion.ground import flattened, flights_of, on_the_ground, raised
 from ..motion.ground_poses import SMALLEST, ground_pose_of, keeps_to_the_ground
 from ..motion.physics.colliders import collider_of
-from ..motion.plan import Fitted, Layer, Plan, State
+from ..motion.plan import Fitted, Layer, Plan
 from ..motion.projection import FARTHEST
 from ..motion.solver import retimed, solve
-from ..motion.tracks import SCALE, Y
+from ..motion.tracks import SCALE, Y, key_points
 from ..spec.motions import Trajectory
 from ..spec.scene import ObjectSpec
 from .motions import arrow_motion
@@ -68,9 +68,9 @@ def _driven(plan: Plan, layer: Layer, arrow: Trajectory) -> Fitted:
         scales = np.ones(len(rows))
     path = np.array(scaled_about_tail(start, arrow.points, scales)) - arrow.points[0] + (start.x, start.y)
     points = [on_the_ground(plan, (x, y), layer) for x, y in path.tolist()]
-    alone = plan.model_copy(update={"layers": [layer]})
+    alone = plan.replace(layers=[layer])
     flat = flattened(alone)
-    along = arrow.model_copy(update={"points": points, "scale": None, "turn": None})
+    along = arrow.replace(points=points, scale=None, turn=None)
     motion = arrow_motion(along, flat.layers[0].start, plan.aspect, plan.seconds)
     motion = raised(alone, flat.with_motions({layer.name: motion})).layers[0].motion
     assert isinstance(motion, Fitted)
@@ -96,11 +96,10 @@ def _thrown(plan: Plan, layer: Layer, motion: Fitted, arrow: Trajectory) -> Plan
         plan = _lobbed_in_view(plan, layer.name, motion)
     flight = flights_of(plan)[layer.name]
     end = motion.states[-1].t
-    hangs = (
-        flight.at(np.array([end]))[1][0] > flight.plane.rest + collider_of(plan, layer).reach * flight.plane.depths[0]
-    )
+    height = flight.at(np.array([end]))[1][0] - flight.plane.rest
+    hangs = height > collider_of(plan, layer).reach * flight.plane.depths[0]
     if hangs and motion.primitives[-1] == "ballistic" and flight.plane.depths[0] < FARTHEST:
-        return plan.with_motions({layer.name: plan.layer(layer.name).motion.model_copy(update={"release": end})})
+        return plan.with_motions({layer.name: plan.layer(layer.name).motion.replace(release=end)})
     return plan
 
 
@@ -113,20 +112,18 @@ def _lobbed_in_view(plan: Plan, name: str, motion: Fitted) -> Plan:
         if solution.at(times)[name][:, Y].min() > ceiling:
             break
         parameters = motion.parameters | {"gravity": round(0.75 * solution.parameters[name]["gravity"], 4)}
-        plan = plan.with_motions({name: motion.model_copy(update={"parameters": parameters})})
+        plan = plan.with_motions({name: motion.replace(parameters=parameters)})
     return plan
 
 
 def _changed(motion: Fitted, changes: list[dict[str, float]]) -> Fitted:
     """With changes to its first states."""
-    states: list[State] = [
-        state.model_copy(update=change) for state, change in zip(motion.states, changes, strict=False)
-    ]
-    return motion.model_copy(update={"states": states + motion.states[len(states) :]})
+    states = [state.replace(**change) for state, change in zip(motion.states, changes, strict=False)]
+    return motion.replace(states=states + motion.states[len(states) :])
 
 
 def with_headings(plan: Plan, asked: dict[str, bool | None], from_above: bool) -> Plan:
-    """`asked` says of each layer whether it faces its path. None leaves that to its shape and the way's.
+    """`asked` says of each layer whether it faces its path. None leaves that to its shape and the path's.
 
     Unless the image is known to be taken `from_above`, a long object that is upright in it may be someone standing.
     """
@@ -134,7 +131,7 @@ def with_headings(plan: Plan, asked: dict[str, bool | None], from_above: bool) -
     for layer in (plan.layer(name) for name, faces in asked.items() if faces is not False):
         if not isinstance(motion := layer.motion, Fitted):
             continue
-        steps = np.diff([plan.point(state.x, state.y) for state in motion.states])
+        steps = np.diff(key_points(plan, layer))
         if not len(steps := steps[steps != 0]):
             continue
         nose = _nose(plan, layer, steps[0])
@@ -142,7 +139,7 @@ def with_headings(plan: Plan, asked: dict[str, bool | None], from_above: bool) -
         steers = plan.scene.view == "top" and motion.primitives == ["path"] and turns.sum() > BEND
         may_stand = nose is not None and not from_above and abs(nose.real) < np.sin(UPRIGHT)
         if asked[layer.name] or (steers and turns.max() < REVERSAL and nose and not may_stand):
-            motions[layer.name] = motion.model_copy(update={"facing": round(np.angle(nose or steps[0], deg=True), 1)})
+            motions[layer.name] = motion.replace(facing=round(np.angle(nose or steps[0], deg=True), 1))
     return plan.with_motions(motions)
 
 
