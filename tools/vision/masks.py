@@ -62,6 +62,11 @@ def strongest_channel(values: np.ndarray) -> np.ndarray:
     return reduce(np.maximum, cv2.split(values))
 
 
+def mean_channel(colours: np.ndarray) -> np.ndarray:
+    """As `mean(-1)` of three channels of floats, and as much faster."""
+    return cv2.transform(colours, np.full((1, 3), 1 / 3)).reshape(colours.shape[:2])
+
+
 def bounding_box(mask: np.ndarray) -> tuple[int, int, int, int]:
     left, top, width, height = cv2.boundingRect(np.asarray(mask, bool).view(np.uint8))
     return left, top, left + width, top + height
