@@ -19,13 +19,18 @@ BT709, SRGB_CURVE = 1, 13
 LUMA = np.array([0.2126, 0.7152, 0.0722])
 BLUE, RED = ((primary - LUMA) / (2 - 2 * primary @ LUMA) for primary in np.eye(3)[[2, 0]])
 RGB_TO_YUV = np.column_stack([np.array([219 * LUMA, 224 * BLUE, 224 * RED]) / 255, [16, 128, 128]])
+QUICK = {"qp": "18", "preset": "ultrafast", "x264-params": "ipratio=2"}
+"""For drafts and masks, in which little moves: the quality of `COMPACT` in a third of the time, at twice the size."""
+COMPACT = {"crf": "18", "preset": "veryfast"}
 
 
 @contextmanager
-def video_writer(file: Path | BytesIO, size: Size, fps: int) -> Iterator[Callable[[np.ndarray], None]]:
+def video_writer(
+    file: Path | BytesIO, size: Size, fps: int, options: dict[str, str] = QUICK
+) -> Iterator[Callable[[np.ndarray], None]]:
     """Yield a function that takes RGB or grey frames and streams them to the encoder."""
     with av.open(file, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", rate=fps, options={"crf": "18", "preset": "veryfast"})
+        stream = container.add_stream("libx264", rate=fps, options=dict(options))
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
         codec = stream.codec_context
@@ -34,13 +39,7 @@ def video_writer(file: Path | BytesIO, size: Size, fps: int) -> Iterator[Callabl
         codec.color_trc = SRGB_CURVE
         codec.color_range = ColorRange.MPEG
         codec.thread_type = "FRAME"  # With slices, the default, each write waits for its frame to be encoded.
-
-        def write(image: np.ndarray) -> None:
-            if image.ndim == 2 and not codec.is_open:
-                codec.options["preset"] = "ultrafast"  # A mask is small at any setting.
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(_yuv420(image), format="yuv420p")))
-
-        yield write
+        yield lambda image: container.mux(stream.encode(av.VideoFrame.from_numpy_buffer(_yuv420(image), "yuv420p")))
         container.mux(stream.encode())
 
 
@@ -58,7 +57,7 @@ def _yuv420(image: np.ndarray) -> np.ndarray:
 
 
 def encode_video(frames: Iterable[np.ndarray], size: Size, fps: int) -> bytes:
-    with video_writer(file := BytesIO(), size, fps) as write:
+    with video_writer(file := BytesIO(), size, fps, COMPACT) as write:
         for frame in frames:
             write(frame)
     return file.getvalue()
