@@ -17,16 +17,20 @@ from ..masks import (
     dilate,
     distance_from,
     fraction_inside,
+    inner_distance,
     joined_to,
+    mean_channel,
     opened,
     positions_in,
     radius_of,
+    rim_of,
     smoothed,
+    strongest_channel,
     window_around,
 )
 from ..shapes import circle_of
 from .inpaint import RIM, inpaint
-from .shadows import BLACK, reflection_of, shadow_below, shadows_of
+from .shadows import BLACK, FAINT, level_of, reflection_of, shadow_below, shadows_of
 
 OPAQUE = 40
 """Levels of difference from the background at which a pixel is all string."""
@@ -34,6 +38,8 @@ NOISE = 3
 """Levels of change too small to see."""
 FRINGE = 8
 """Pixels."""
+DOUBT = 30
+"""Levels of contrast across an edge under which its mask says more of its opacity than its colours do."""
 BEYOND = 0.15
 """How much is made up of an object beyond the frame that cuts it, in frame heights."""
 
@@ -89,19 +95,16 @@ def extract_layers(
     if neighbours is not None:
         darkness *= ~neighbours[..., None]
         deep = opened(deep & ~neighbours, 1) if (deep & neighbours).any() else deep
-    away = np.stack([distance_from(mask) for mask in masks])
-    owner = away.argmin(0)
+    owner = _nearest(masks)
+    crowded = [bool((dilate(mask, round(radius_of(mask) / 4)) & moving & ~mask).any()) for mask in masks]
     floors = {}
-    crowded = [
-        bool((gaps[moving & ~mask] < 0.25 * radius_of(mask)).any()) for mask, gaps in zip(masks, away, strict=True)
-    ]
     for number, mask in enumerate(masks):
         if side and not crowded[number] and not deep[dilate(mask, RIM)].any():
             below = shadow_below(image, mask, objects)
-            owner[below > darkness.mean(-1)] = number
-            darkness = np.maximum(darkness, below[..., None])
-            if below.any():
-                floors[number] = round((int(below.sum(1).argmax()) + 0.5) / len(mask), 4)
+            if floor := level_of(below):
+                floors[number] = floor
+                owner[below > mean_channel(darkness)] = number
+                darkness = np.maximum(darkness, below[..., None])
 
     # A dark object's reflection was taken for its shadow, and goes along as that.
     reflections = [reflection_of(image, mask) & ~objects for mask in masks]
@@ -111,20 +114,19 @@ def extract_layers(
     reflected = np.any(reflections, axis=0)
 
     lit = as_bytes((image + np.float32(BLACK)) * np.exp(darkness) - BLACK)
-    hole = _hole(lit, np.logical_or(objects, reflected), deep, darkness.mean(-1))
+    hole = _hole(lit, np.logical_or(objects, reflected), deep, mean_channel(darkness))
     background = inpaint(lit, hole, 0) if empty is None else _pasted(lit, empty, hole)
 
     lost = np.log((_grey(background) + 1) / (_grey(image) + 1))
-    lost = smoothed((lost * ~reflected)[..., None], ~dilate(objects, 1), 1.2)[..., 0].clip(0, 3)
+    lost = smoothed((lost * ~reflected)[..., None], ~dilate(objects, 1), 1)[..., 0].clip(0, 3)
+    shaded = background * np.exp(-lost)[..., None]
     ground = image.copy()
-    cutouts = []
-    for mask in reversed(masks):
-        cutouts.insert(0, _peeled(ground, mask, objects & ~mask, background * np.exp(-lost)[..., None]))
+    cutouts = [_peeled(ground, mask, objects & ~mask, shaded) for mask in reversed(masks)][::-1]
     if (staying := objects & ~moving).any():
         offcut = _peeled(image.copy(), staying, moving, image)
         alpha = offcut.pixels[..., 3:] / 255
         background[offcut.window] = as_bytes(alpha * offcut.pixels[..., :3] + (1 - alpha) * background[offcut.window])
-    changed = dilate(hole | (cv2.absdiff(image, background).max(-1) > 0), 1)
+    changed = dilate(hole | (strongest_channel(cv2.absdiff(image, background)) > 0), 1)
     return background, [
         Lifted(
             cutouts[number],
@@ -146,9 +148,19 @@ def difference_matte(image: np.ndarray, empty: np.ndarray, window: Window, solid
     """The RGBA that gives `image` when it is laid on `empty`. It is at least as opaque as `solid`, from 0 to 1."""
     difference = image[window] - empty[window].astype(np.float32)
     room = np.where(difference > 0, 255 - empty[window], empty[window]).clip(1, OPAQUE)
-    alpha = np.ceil(255 * np.maximum((abs(difference) / room).max(-1), solid).clip(0, 1))[..., None]
+    alpha = np.ceil(255 * np.maximum(strongest_channel(abs(difference) / room), solid).clip(0, 1))[..., None]
     pixels = as_bytes(np.dstack([empty[window] + 255 * difference / np.maximum(alpha, 1), alpha]))
     return Matte(pixels, window)
+
+
+def _nearest(masks: list[np.ndarray]) -> np.ndarray:
+    """For each pixel, the number of the nearest mask."""
+    numbers = np.full(masks[0].shape, -1, np.int16)
+    for number, mask in enumerate(masks):
+        numbers[mask] = number
+    outside = (numbers < 0).view(np.uint8)
+    _, seeds = cv2.distanceTransformWithLabels(outside, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
+    return numbers[numbers >= 0][seeds - 1]
 
 
 def _grey(image: np.ndarray) -> np.ndarray:
@@ -158,23 +170,20 @@ def _grey(image: np.ndarray) -> np.ndarray:
 def _hole(lit: np.ndarray, objects: np.ndarray, deep: np.ndarray, darkness: np.ndarray) -> np.ndarray:
     """All that cannot be kept: the objects with a rim, their deep or steep shadows, and the slits between."""
     rim = min(max(round(max(objects.shape) / 170), 2), RIM)
-    hole = (
-        dilate(objects, rim)
-        | dilate(objects, rim + 3) & (darkness > 0.03)
-        | dilate(deep, rim + 2 + round(radius_of(deep) / 8))
-    )
+    shaded = darkness > 3 * FAINT
+    hole = dilate(objects, rim) | dilate(objects, rim + 3) & shaded | dilate(deep, rim + 2 + round(radius_of(deep) / 8))
     for piece in connected_components(hole):
         near = window_around(piece, 2 * (reach := round(radius_of(piece) / 2) + 1))
         # A flat colour shows the least that is left of a shadow, and has no texture to lose.
         wider = distance_from(piece[near]) < reach
-        if darkness[near][wider].max() > 0.03:
+        if shaded[near][wider].any():
             hole[near] |= _flat_part(lit[near], ~dilate(hole[near], RIM), wider)
     return close_gaps(hole, rim)
 
 
 def _flat_part(image: np.ndarray, known: np.ndarray, where: np.ndarray) -> np.ndarray:
     """`where` without its few marks and edges, if the rest of it is a flat colour; and else nothing."""
-    detail = abs(smoothed(image, known, 1) - smoothed(image, known, 4)).max(-1)
+    detail = strongest_channel(abs(smoothed(image, known, 1) - smoothed(image, known, RIM)))
     judged = known & where
     if not judged.any() or np.median(detail[judged]) > 0.8:
         return np.zeros_like(where)
@@ -183,7 +192,7 @@ def _flat_part(image: np.ndarray, known: np.ndarray, where: np.ndarray) -> np.nd
 
 def _pasted(image: np.ndarray, empty: np.ndarray, hole: np.ndarray) -> np.ndarray:
     """`image` with the hole taken from `empty`, whose colours are shifted to leave no seam."""
-    shift = smoothed(image - empty.astype(np.float32), dilate(hole, 6) & ~hole, 4)
+    shift = smoothed(image - empty.astype(np.float32), dilate(hole, FRINGE) & ~hole, RIM)
     return np.where(hole[..., None], as_bytes(empty + shift), image)
 
 
@@ -191,48 +200,46 @@ def _peeled(image: np.ndarray, mask: np.ndarray, others: np.ndarray, behind: np.
     """Take the object off `image`, leaving there just what gives the same colours when it is laid back on."""
     near = window_around(mask, RIM + 2)
     seen = image[near].astype(np.float32)
-    depth = cv2.GaussianBlur(depth_in(mask[near]), (0, 0), 1.1)
-    thin = mask[near] & (cv2.dilate(depth, np.ones((5, 5))) < 1.5)
-    inner = smoothed(seen, (depth >= 1.5) | thin, 1)
+    depth = cv2.GaussianBlur(depth_in(mask[near]), (0, 0), 1)
+    core = depth >= 1.5
+    thin = mask[near] & ~dilate(core, 2)
+    inner = smoothed(seen, core | thin, 1)
     outer = smoothed(seen, depth < -1.5, 1)
-    contrast = ((inner - outer) ** 2).sum(-1)
+    contrast = mean_channel((inner - outer) ** 2)
     # Where the object is much like its surroundings, or meets another, the mask decides.
-    doubt = np.where(dilate(others[near], 3), 300**2, 30**2)
-    alpha = (((seen - outer) * (inner - outer)).sum(-1) + doubt * np.clip(depth + 0.5, 0, 1)) / (contrast + doubt)
+    doubt = np.where(dilate(others[near], 3), 255**2, DOUBT**2).astype(np.float32) / 3
+    alpha = (mean_channel((seen - outer) * (inner - outer)) + doubt * np.clip(depth + 0.5, 0, 1)) / (contrast + doubt)
+    # It is within a pixel or so of the mask's edge, and nearly clear or nearly opaque counts as wholly so.
     alpha = np.clip(alpha, np.clip(depth - 0.7, 0.6 * thin, 1), np.clip(depth + 1.7, mask[near], 1)) * ~others[near]
-    alpha = (as_bytes(255 * np.clip((alpha - 0.08) / 0.8, 0, 1)) / np.float32(255))[..., None]
+    alpha = (as_bytes(255 * (0.5 + (alpha - 0.5) / 0.8)) / np.float32(255))[..., None]
 
     # What the blend fails to explain is shared between the two, so that neither gets a rim.
     clear = 1 - alpha
     below = np.where(alpha < 1, outer, behind[near])
     unexplained = seen - alpha * inner - clear * below
     colour = as_bytes(inner + unexplained * alpha / (alpha**2 + clear**2))
-    under = as_bytes(np.where(alpha < 1, (seen - alpha * colour) / np.maximum(clear, 1e-3), below))
-    colour = np.where(alpha > 0, (seen - clear * under) / np.maximum(alpha, 1e-3), inner)
+    under = as_bytes(np.where(alpha < 1, (seen - alpha * colour) / np.maximum(clear, 1e-6), below))
+    colour = np.where(alpha > 0, (seen - clear * under) / np.maximum(alpha, 1e-6), inner)
     image[near] = under
     return _completed(Matte(as_bytes(np.dstack([colour, 255 * alpha])), near), mask)
 
 
 def _completed(cutout: Matte, mask: np.ndarray) -> Matte:
     """A round object that the frame cuts gets its missing part from its other side."""
-    if not (_at_edge(mask) and (circle := circle_of(mask))):
+    if not (rim_of(mask).any() and (circle := circle_of(mask))):
         return cutout
-    pad = round(circle[2])
-    top, left = (side.start for side in cutout.window)
-    pixels, window = _padded(cutout, pad)
-    half_turn = cv2.getRotationMatrix2D((circle[0] - left + pad, circle[1] - top + pad), 180, 1)
+    pixels, window = _padded(cutout, round(circle[2]))
+    half_turn = cv2.getRotationMatrix2D((circle[0] - window[1].start, circle[1] - window[0].start), 180, 1)
     rows, columns = np.ogrid[window]
     beyond = (rows < 0) | (rows >= mask.shape[0]) | (columns < 0) | (columns >= mask.shape[1])
     pixels = np.where(beyond[..., None], cv2.warpAffine(pixels, half_turn, size_of(pixels)), pixels)
-    rows, columns = window_around(pixels[..., 3] > 0, 2)
-    top, left = top - pad, left - pad
-    return Matte(
-        pixels[rows, columns], np.s_[top + rows.start : top + rows.stop, left + columns.start : left + columns.stop]
-    )
+    return _trimmed(Matte(pixels, window), pixels[..., 3] > 0)
 
 
-def _at_edge(mask: np.ndarray) -> bool:
-    return bool(mask[[0, -1]].any() or mask[:, [0, -1]].any())
+def _trimmed(matte: Matte, shown: np.ndarray) -> Matte:
+    near = window_around(shown, 2)
+    rows, columns = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(matte.window, near, strict=True))
+    return Matte(matte.pixels[near], (rows, columns))
 
 
 def _padded(piece: Matte, pad: int) -> tuple[np.ndarray, Window]:
@@ -256,9 +263,9 @@ def _reflection(image: np.ndarray, background: np.ndarray, mask: np.ndarray) -> 
 
 def even_shadow(cutout: Matte, darkness: float = 0.25) -> Matte:
     """A shadow all round, as under a light overhead."""
-    radius = max(radius_of(cutout.pixels[..., 3] > 127), 1)
-    pixels, window = _padded(cutout, round(0.7 * radius))
-    shade = darkness * np.clip(1 - distance_from(pixels[..., 3] > 127) / (0.7 * radius), 0, 1) ** 2
+    reach = max(0.7 * radius_of(cutout.pixels[..., 3] > 127), 1)
+    pixels, window = _padded(cutout, round(reach))
+    shade = darkness * np.clip(1 - distance_from(pixels[..., 3] > 127) / reach, 0, 1) ** 2
     return Matte(as_bytes(255 * np.exp(-shade)), window)
 
 
@@ -267,23 +274,23 @@ def _shadow(
 ) -> Matte | None:
     """What is measured holds some of the ground's own pattern, and that must not travel."""
     radius = radius_of(mask)
-    deep = deep & (deep.sum() > 0.1 * mask.sum())
-    if side and (crowded or not deep.any()):
+    is_deep = area(deep) > 0.1 * area(mask)
+    if side and (crowded or not is_deep):
         return None
-    if crowded or (_at_edge(mask) and not deep.any()):
+    if crowded or (rim_of(mask).any() and not is_deep):
         # Its own shadow cannot be seen whole.
-        return even_shadow(cutout, min(1.5 * float(np.quantile(lost[dilate(mask, RIM)], 0.75)), 0.35))
-    near = window_around(mask | deep, round(1.5 * radius))
-    shade = np.zeros_like(lost)
-    if deep.any():
-        around = np.clip(1.5 - distance_from(deep[near]) / (0.3 * radius), 0, 1)
-        shade[near] = cv2.blur(lost[near] * around, (1 + 2 * round(radius / 12), 3))
+        return even_shadow(cutout, min(1.5 * float(np.quantile(lost[dilate(mask, RIM)], 0.75)), 1 / 3))
+    near = window_around(mask | deep & is_deep, round(2 * radius))
+    if is_deep:
+        around = np.clip(1.5 - 3 * distance_from(deep[near]) / radius, 0, 1)
+        shade = cv2.blur(lost[near] * around, (1 + 2 * round(radius / 12), 3))
     else:
         around = np.clip(1.2 - distance_from(mask[near]) / radius, 0, 1)
-        shade[near] = cv2.stackBlur(lost[near], (2 * round(radius / 4) + 1,) * 2) * around
-    inside = distance_from(np.pad(np.zeros_like(mask), 1, constant_values=True))[1:-1, 1:-1]
-    light = as_bytes(255 * np.exp(-shade * np.minimum(inside / (0.2 * radius), 1)) + NOISE)
-    return Matte(light[near := window_around(light < 255, 1)], near) if light.min() < 255 else None
+        shade = cv2.stackBlur(lost[near], (2 * round(radius / 4) + 1,) * 2) * around
+    # It fades toward the frame, or it would travel with a straight edge.
+    shade *= np.minimum(inner_distance(np.ones(shade.shape, bool)) / (0.2 * radius), 1)
+    light = as_bytes(255 * np.exp(-shade) + NOISE)
+    return _trimmed(Matte(light, near), light < 255) if light.min() < 255 else None
 
 
 def taken_out(
@@ -296,13 +303,16 @@ def taken_out(
     """
     empty = inpaint(image, mask, FRINGE) if plate is None else np.where(dilate(mask, FRINGE)[..., None], plate, image)
     # On a plain background, what differs from it just outside the mask is a tip or a hem that the mask missed.
-    differs = cv2.absdiff(image, empty).max(-1) > 14
+    differs = strongest_channel(cv2.absdiff(image, empty)) > DOUBT / 2
     outer = dilate(mask, FRINGE) & ~dilate(mask, FRINGE - 3)
-    busy = cv2.blur((differs & outer) * 1.0, (41, 41)) > 0.15 * cv2.blur(outer * 1.0, (41, 41))
+    odd, judged = (cv2.blur(part.astype(np.float32), (41,) * 2) for part in (differs & outer, outer))
+    busy = odd > 0.15 * judged
     whole = joined_to(mask | (differs & ~busy), mask)
-    from_pins = distance_to_segment(positions_in(np.ones_like(mask)), pins[0], pins[-1]).reshape(mask.shape)
-    margin = np.minimum(np.where(busy, 2, 5), 0.6 * from_pins - 1)
-    hole = mask | (distance_from(whole) <= margin) & (distance_from(mask) <= 0.8 * from_pins)
+    fringe = dilate(mask, 2 * FRINGE)
+    room = np.zeros(mask.shape)
+    room[fringe] = 2 / 3 * distance_to_segment(positions_in(fringe), pins[0], pins[-1])
+    margin = np.minimum(np.where(busy, 2, RIM + 1), room - 1)
+    hole = mask | (distance_from(whole) <= margin) & (distance_from(mask) <= room)
     if door and plate is None and area(mask) > 0.85 * np.prod(cv2.minAreaRect(contours_of(mask)[0])[1]):
         empty = as_bytes(empty * (1 - 0.75 * np.minimum(distance_from(~mask) / 3, 1))[..., None])
     empty = np.where(hole[..., None], empty, image)

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..images import as_bytes
-from ..masks import area, connected_components, depth_in, dilate, distance_from, radius_of, smoothed, window_around
+from ..images import as_bytes, size_of
+from ..masks import area, connected_components, dilate, distance_from, mean_channel, radius_of, smoothed, window_around
 
 RIM = 4
 """Pixels beyond a mask that still hold some of the object's colour, through blur, sharpening and compression."""
@@ -26,15 +26,17 @@ FURTHER = 12
 """How far beyond each end a line must run on."""
 LINE = 30
 """How much a course gains by a line that comes out again, over one whose ends are only plain."""
+COURSES = 12
+"""The directions that are always tried. Twice as many are taken from the edges near the hole."""
 EDGES = 400
-"""Points from which the directions of lines are read."""
+"""Points from which those are read."""
 SIDE = 9
 """Of a patch, in cells."""
-CORE = np.hypot(*np.ogrid[-4:5, -4:5]) < 3.7
+CORE = np.hypot(*np.indices((SIDE, SIDE)) - SIDE // 2) < SIDE // 2
 """The cells that a patch settles. The rest overlap its neighbours."""
-SOURCES = 3000
+SOURCES = 1500
 """The most patches that are compared."""
-AFAR = np.array([1.5, 1.5, 1.5, 4.5, 4.5], np.float32)
+AFAR = 1.5 * np.array([1, 1, 1, 3, 3], np.float32)
 """The weights of the sketch's colours and roughness, beside 1 for the colours of a known cell."""
 AWAY = np.array([30, 7])
 """The cost of a squared cell of distance, down and across. Focus and perspective change with height."""
@@ -51,25 +53,29 @@ def inpaint(image: np.ndarray, hole: np.ndarray, margin: int = RIM) -> np.ndarra
     for piece in connected_components(hole):
         near = window_around(piece, 40 + round(radius_of(piece)))
         if not hole[near].all():
-            image[near][piece[near]] = _fill(image[near], piece[near], hole[near])[piece[near]]
+            image[near][piece[near]] = _fill(image[near], piece[near], hole[near])
             hole &= ~piece
     return image
 
 
 def _fill(image: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> np.ndarray:
+    """The colours for the pixels of `piece`, which is a part of `hole`."""
     soft = smoothed(image, ~hole, 1)
     cell = math.ceil(math.sqrt(area(piece) / CELLS))
-    slopes = np.dstack([abs(cv2.Sobel(soft, -1, *way)).mean(-1) for way in [(1, 0), (0, 1)]])
+    slopes = np.dstack([mean_channel(abs(cv2.Sobel(soft, -1, *way))) for way in [(1, 0), (0, 1)]])
     # The hole is to be as rough as the median around it, which leaves out lone edges. So a patch with one is too rough.
-    usual = [cv2.medianBlur(one, 15) for one in cv2.split(as_bytes(smoothed(slopes, ~dilate(hole, 2), 0.5)))]
+    medians = cv2.merge([cv2.medianBlur(one, SIDE) for one in cv2.split(as_bytes(slopes[::2, ::2]))])
+    usual = cv2.resize(smoothed(medians, ~dilate(hole, SIDE)[::2, ::2], 1), size_of(hole))
     colours = np.where(hole[..., None], soft, image)
-    around = shrunk(np.dstack([colours, 0.45 * np.dstack(usual)]), cell)
+    around = shrunk(np.dstack([colours, usual / 2]), cell)
     carried = carried_across(around, shrunk(piece, cell) > 0, shrunk(hole, cell) > 0)
     sketch, lined = (cv2.resize(one, None, fx=cell, fy=cell)[: len(hole), : hole.shape[1]] for one in carried)
-    sketch = np.where(piece[..., None], sketch, np.dstack([colours, 0.3 * slopes]))
-    filled = sketch[..., :3] + texture_for(sketch, piece, hole) * (1 - lined)[..., None]
+    sketch = np.where(piece[..., None], sketch, np.dstack([colours, slopes / 3]))
+    plain = 1 - lined[piece, None]
+    filled = sketch[piece, :3] + texture_for(sketch, piece, hole)[piece] * plain
     # Its edge fades into the pixels beside it. The sketch is too coarse there, and would outline what was removed.
-    return as_bytes(filled + (soft - filled) * (np.clip(1 - depth_in(piece) / 3, 0, 1) * (1 - lined))[..., None])
+    edge = np.clip(1 - (distance_from(~piece)[piece, None] - 0.5) / 3, 0, 1)
+    return as_bytes(filled + (soft[piece] - filled) * edge * plain)
 
 
 def carried_across(image: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -95,18 +101,18 @@ def carried_across(image: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> tu
 
 def _courses(soft: np.ndarray, piece: np.ndarray, hole: np.ndarray, middle: complex) -> list[tuple[complex, float]]:
     """Directions and curvatures at `middle`: some all round, and those that the edges near the hole have."""
-    count = 2 * min(2 + round(radius_of(piece) / 5), 12)
-    angles = np.pi * np.arange(count) / count
+    angles = np.pi * np.arange(COURSES) / COURSES
     rings = []
     clear = ~dilate(hole, 3)
     # Squared slopes add up across a thin line, whose two sides slope opposite ways.
-    squares = ((cv2.Scharr(soft, -1, 1, 0) + 1j * cv2.Scharr(soft, -1, 0, 1)) ** 2).sum(-1) * clear
-    squares = cv2.blur(np.real(squares).copy(), (7, 7)) + 1j * cv2.blur(np.imag(squares).copy(), (7, 7))
+    across, down = (cv2.Scharr(soft, -1, *way) * clear[..., None] for way in [(1, 0), (0, 1)])
+    tensor = np.dstack([(across**2 - down**2) @ np.ones(3), 2 * across * down @ np.ones(3)])
+    squares = cv2.GaussianBlur(tensor, (0, 0), 2) @ [1, 1j]
     if (weights := (abs(squares) * (dilate(piece, 16) & clear)).astype(float).ravel()).any():
         chosen = np.random.default_rng(0).choice(hole.size, EDGES, p=weights / weights.sum())
         normals = np.sqrt(np.sign(squares.flat[chosen]))
         rows, columns = np.unravel_index(chosen, hole.shape)
-        angles = np.append(angles, np.quantile(np.angle(1j * normals), (np.arange(2 * count) + 0.5) / (2 * count)))
+        angles = np.append(angles, np.quantile(np.angle(1j * normals), (np.arange(2 * COURSES) + 0.5) / (2 * COURSES)))
         if abs(centre := _centre_of_rings(normals, columns + 1j * rows - middle)) > radius_of(piece):
             rings = [(-1j * centre / abs(centre), 1 / abs(centre))]
     # Directions that part by less than a pixel across the hole are one.
@@ -133,7 +139,7 @@ def _along(
         )
 
     # 0 is beyond the image, 1 is hole and 2 is known.
-    rows, columns = np.ogrid[: across.max() - top + 1, : int(along.max()) - left + 4]
+    rows, columns = np.ogrid[: across.max() - top + 1, : int(along.max()) + 1 - left + 3]
     kinds = sampled(2 - hole.view(np.uint8), rows, columns, cv2.BORDER_CONSTANT)
     cells = across - top, np.round(along).astype(int) - left
     gaps = np.zeros(kinds.shape, np.int8)
@@ -149,7 +155,7 @@ def _along(
     ends = ends + outward / 2
 
     # Each end is a short profile across the course, here and further out.
-    beside = row[:, None] + np.arange(-3, 4)
+    beside = row[:, None] + np.arange(-3, 3 + 1)
     profiles = np.array([sampled(image, beside, end[:, None]) for end in [*ends, *(ends + FURTHER * outward)]])
     tones = profiles[..., :3].copy()
     shapes = tones - tones.mean(2, keepdims=True)
@@ -159,12 +165,10 @@ def _along(
     alike[1:] *= sampled(hole.view(np.uint8), row[None], ends + FURTHER * outward) == 0
 
     # A gap is filled from both ends, or from either alone, as it must be at the frame.
-    costs = NOISE + np.array([misses[0] + 0.35 * misses[1:].sum(0), *(ONE_END * (1 + 9 * known[::-1]) + misses[1:])])
-    # A line with one end is believed if it leaves the frame, or is clean, level and comes out a few rows off.
-    above, below = (sampled(image, row[None] + step, ends)[..., :3] for step in (-10, 10))
-    steps = (below - above).sum(-1)
-    again = (steps.prod(0) > 0.3 * steps**2) & (alike[1:] > 20 * misses[1:] + 100)
-    belief = np.where(known[::-1], 300 * again * (direction == 1), 1)
+    costs = NOISE + np.array([misses[0] + misses[1:].sum(0) / 3, *(ONE_END * 10 ** known[::-1] + misses[1:])])
+    # A line with one end is believed if it leaves the frame, or is clean and level: a shelf whose corner is hidden.
+    is_level_edge = (alike[1:] > 20 * misses[1:] + 100) & (direction == 1)
+    belief = np.where(known[::-1], ONE_END * is_level_edge, 1)
     lines = np.array([LINE * alike.min(0), *(belief * alike[1:])]) / costs
     worth = ((1 + lines) ** 2 / costs / length) ** 2 * np.array([known.all(0), *known]) + 1e-20
     gap = np.cumsum(starts).reshape(starts.shape)[cells] - 1
@@ -173,7 +177,7 @@ def _along(
     sides = np.array([1 - share, share])
     weights = (sides * both + sides**3 * alone) / (sides.prod(0) + 0.02)
     values = np.dstack([profiles[:2, :, 3, 3:], np.minimum(lines[[0, 0]] / LINE, 1)]).astype(np.float32)
-    return np.einsum("ep,epc->pc", weights, values[:, gap]), weights.sum(0)[:, None]
+    return np.einsum("ep,epc->pc", weights, values.take(gap, axis=1)), weights.sum(0)[:, None]
 
 
 def _centre_of_rings(normals: np.ndarray, positions: np.ndarray) -> complex:
@@ -212,7 +216,7 @@ def texture_for(sketch: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> np.n
     planes = np.linalg.qr(np.dstack([*np.meshgrid(steps, steps), np.ones((side, side), np.float32)]).reshape(-1, 3))[0]
 
     # Each pixel is mostly of the patch whose middle is nearest. The seams are narrow, since a blend is a blur.
-    window = np.exp(-8 * np.add.outer(steps**2, steps**2))[..., None]
+    window = np.exp(-np.add.outer((3 * steps) ** 2, (3 * steps) ** 2))[..., None]
     texture = np.zeros_like(colours)
     weights = np.full_like(colours[..., :1], 1e-12)
     for corners in _matches(shrunk(sketch, cell), wanted, unknown):
@@ -221,7 +225,7 @@ def texture_for(sketch: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> np.n
         change = (colours[source] - colours[target]).reshape(-1, 3)
         change -= planes @ (planes.T @ change)
         # Plain ground gets no marks.
-        strength = min(MARK * (0.2 + sketch[target][..., 3:].mean()) / (np.mean((change**2) ** 2) ** 0.25 + 1e-3), 1)
+        strength = min(MARK * sketch[target][..., 3:].mean() / (np.mean((change**2) ** 2) ** 0.25 + 1e-6), 1)
         texture[target] += window * strength * change.reshape(side, side, 3)
         weights[target] += window
     return (texture / weights)[side:-side, side:-side]
@@ -237,7 +241,7 @@ def _matches(sketch: np.ndarray, wanted: np.ndarray, unknown: np.ndarray) -> lis
     if not len(sources):
         return []
     # Only a patch's detail is copied, so its tone matters less.
-    sketch[..., :3] -= 0.6 * cv2.blur(sketch[..., :3], (SIDE, SIDE))
+    sketch[..., :3] -= 0.5 * cv2.blur(sketch[..., :3], (SIDE, SIDE))
     colours = sketch[..., :3].copy()
     trust = (~unknown).astype(np.float32)
     afar = sliding_window_view(cv2.blur(sketch, (3, 3)) * AFAR, CORE.shape, (0, 1))[..., 1::3, 1::3]
@@ -260,7 +264,7 @@ def _matches(sketch: np.ndarray, wanted: np.ndarray, unknown: np.ndarray) -> lis
         best = (costs * wear).argmin()
         wear[np.maximum(*abs(sources - sources[best]).T) < 3] *= WEAR
         seen[:, weight == 0] = close[best][:, weight == 0]
-        weight[weight == 0] = 0.35
+        weight[weight == 0] = 0.5
         waiting[position][CORE] = np.inf
         matches.append(np.array([sources[best], target]))
     return matches

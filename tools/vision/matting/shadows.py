@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ..edges import outline_in, steepness
-from ..images import size_of
+from ..images import resized, size_of
 from ..masks import (
     area,
     bounding_box,
@@ -20,6 +20,7 @@ from ..masks import (
     fraction_inside,
     hull_of,
     inside,
+    mean_channel,
     radius_of,
     reconstruct,
     smoothed,
@@ -68,12 +69,10 @@ def shadows_of(
     limits = np.pad(np.full(np.subtract(grid[::-1], 2), FAR), 1, constant_values=0.5)
     far = distance_from(covered) > limits * reach
     level = colours + _hollows(colours, covered, far) if unshaded is None else unshaded
-    lost = cv2.resize(smoothed(level, ~covered, 0.3), size) - cv2.GaussianBlur(
-        _log(image, size), (0, 0), 1 + radius / 40
-    )
+    lost = cv2.resize(smoothed(level, ~covered, 0.5), size) - cv2.GaussianBlur(_log(image, size), (0, 0), 2)
     dark = _opened((_shade(lost) > DEEP) & ~dilate(objects, 1)) > 0
     deep = np.zeros_like(objects)
-    for piece in connected_components(dark, radius**2 / 30):
+    for piece in connected_components(dark, radius):
         in_doubt = doubtful is not None and bool(doubtful[piece].any()) and not _lies_flat(piece)
         if any(_casts(mask, piece) for mask in masks) and not _is_a_thing(image, piece, objects, in_doubt):
             deep |= piece
@@ -90,11 +89,11 @@ def shadows_of(
     lost = lost if unshaded is None else (unshaded - colours) * ~far[..., None]
     if unshaded is None and fraction_inside(~far & ~dilate(covered, 2), edges) > BUSY:
         return np.zeros(image.shape, np.float32), deep
-    lost = smoothed(np.dstack([lost, _shade(lost)]), ~covered & ~edges, 0.6)
+    lost = smoothed(np.dstack([lost, _shade(lost)]), ~covered & ~edges, 0.5)
     # A soft shadow is broad. What is narrow is a mark on the ground.
     depth = reconstruct(_opened(np.maximum(lost[..., 3] - FAINT, 0)), covered)
-    tint = cv2.blur(lost[..., :3], (5, 5)).clip(0)
-    darkness = tint * (cv2.GaussianBlur(depth, (0, 0), 0.6) / np.maximum(tint.mean(-1), FAINT))[..., None]
+    tint = cv2.blur(lost[..., :3], (3, 3)).clip(0)
+    darkness = tint * (cv2.GaussianBlur(depth, (0, 0), 0.5) / np.maximum(mean_channel(tint), FAINT))[..., None]
     return cv2.resize(darkness, size), deep
 
 
@@ -104,21 +103,25 @@ def shadow_below(image: np.ndarray, mask: np.ndarray, objects: np.ndarray) -> np
     left, top, right, bottom = bounding_box(mask)
     x, y = np.meshgrid(*(np.linspace(0, side, cells) for side, cells in zip(size_of(image), grid, strict=True)))
     aside = abs(x - (left + right) / 2) / (right - left)
-    low = y > bottom + 0.1 * (bottom - top)
-    colours = cv2.blur(_log(image, grid), (5, 1))
+    low = y > bottom + (bottom - top) / CELLS
+    colours = cv2.blur(_log(image, grid), (CELLS // 2, 1))
     # A floor's light and boards change with the row.
-    levelled = colours - np.median(colours[:, aside[0] < 4], axis=1, keepdims=True)
+    levelled = colours - np.median(colours[:, aside[0] < FAR], axis=1, keepdims=True)
     lost = _hollows(levelled, _cells(objects, grid) | _edges(colours), (aside > 2) | ~low)
     depth = _shade(lost) * low
     patch = reconstruct(depth, depth == (depth * (aside < 1)).max())
-    left_end, start, right_end, end = bounding_box(core := patch > patch.max() / 3)
-    broad = right_end - left_end
-    tall = end - start
+    _, _, broad, tall = cv2.boundingRect((core := patch > patch.max() / 3).view(np.uint8))
     # A shadow on a floor is flat, oval and about as wide as its object. Anything else is an object that lies there.
-    flat = 0.6 < broad * x[0, 1] / (right - left) < 3 and 2 <= tall <= broad / 2.5 and area(core) > 0.6 * broad * tall
+    is_wide = 0.5 < broad * x[0, 1] / (right - left) < 3
+    is_oval = 2 <= tall <= broad / 2.5 and area(core) > 0.6 * broad * tall
     # The floor's own pattern is blurred out. It also lets a hollow spill early, which leaves it too shallow.
     darkness = 1.5 * cv2.GaussianBlur(patch, (0, 0), 1)
-    return cv2.resize(darkness * (flat and patch.max() > 0.035), size_of(image))
+    return cv2.resize(darkness * (is_wide and is_oval and 1.5 * patch.max() > SEEN), size_of(image))
+
+
+def level_of(darkness: np.ndarray) -> float | None:
+    """The y, from 0 to 1, of a shadow that `shadow_below` found."""
+    return round((int(darkness.sum(1).argmax()) + 0.5) / len(darkness), 4) if darkness.any() else None
 
 
 def casts_a_shadow(image: np.ndarray, mask: np.ndarray) -> bool:
@@ -139,21 +142,24 @@ def reflection_of(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     if area(mirrored) < 0.2 * area(mask):
         return reflection
     # A reflection sets the ground off from the rest of its row as the object's own colours would.
-    ground = np.median(image[below], axis=1, keepdims=True)
-    ripple = radius_of(mask) / 12
-    seen = cv2.GaussianBlur(image[below] - ground, (0, 0), ripple)
-    expected = cv2.GaussianBlur((image[above][::-1] - ground) * mirrored[..., None], (0, 0), ripple)
-    agreement = (seen * expected).sum(-1)
+    ground = np.median(image[below][:, ::3], axis=1, keepdims=True).astype(np.float32)
+    ripple = radius_of(mask) / CELLS
+    box = (1 + 2 * round(2 * ripple),) * 2
+    seen = cv2.blur(image[below] - ground, box)
+    expected = cv2.blur((image[above][::-1] - ground) * mirrored[..., None], box)
+    agreement = mean_channel(seen * expected)
     reflection[below] = mirrored
-    agrees = agreement.sum() > MIRRORED * np.linalg.norm(seen) * np.linalg.norm(expected)
+    agrees = 3 * agreement.sum() > MIRRORED * np.linalg.norm(seen) * np.linalg.norm(expected)
     if not agrees or not (apart := reflection & ~dilate(mask, 3)).any():
         return np.zeros_like(mask)
     # A like object below it agrees too, but is as sharp as it is: along the mirrored outline, or within that.
     slopes = steepness(image)
     is_outlined = outline_in(image, reflection).contrast > outline_in(image, mask).contrast / 2
-    if is_outlined or np.quantile(slopes[apart], 0.95) > SOFTER * np.quantile(slopes[dilate(mask, 2)], 0.95):
+    steepest, own = (np.quantile(slopes[part], 0.95) for part in (apart, dilate(mask, 2)))
+    if is_outlined or steepest > SOFTER * own:
         return np.zeros_like(mask)
-    reflection[below] |= dilate(mirrored, round(4 * ripple)) & ((seen**2).sum(-1) > 0.1 * agreement[mirrored].mean())
+    shows = mean_channel(seen**2) > 0.1 * agreement[mirrored].mean()
+    reflection[below] |= dilate(mirrored, round(3 * ripple)) & shows
     return reflection
 
 
@@ -169,7 +175,7 @@ def _grid(image: np.ndarray, radius: float) -> tuple[int, int]:
 
 
 def _cells(mask: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
-    return cv2.resize(dilate(mask, 1).astype(np.float32), grid, interpolation=cv2.INTER_AREA) > 0.05
+    return cv2.resize(dilate(mask, 1).astype(np.float32), grid, interpolation=cv2.INTER_AREA) > 0
 
 
 def _edges(colours: np.ndarray) -> np.ndarray:
@@ -190,13 +196,13 @@ def _opened(values: np.ndarray) -> np.ndarray:
 def _casts(mask: np.ndarray, piece: np.ndarray) -> bool:
     """Whether a dark patch is an object's shadow. In doubt it is not: better a shadow stays than an object goes."""
     _, top, _, bottom = bounding_box(mask)
-    gap = 3 + round(radius_of(mask) / 8)
+    gap = 3 + round(radius_of(mask) / CELLS)
     near = window_around(mask, gap)
     contact = area(piece[near] & (distance_from(mask[near]) < gap)) / (gap - 2)
     lower = (np.nonzero(piece)[0].mean() - bottom) / (bottom - top)
     # It comes out from under the object, lies low, and is not ragged, as the leaves or gravel in front of it are.
     solid = fraction_inside(hull_of(piece) & ~dilate(mask, 2), piece) > (0.8 if lower > 0.1 else 0.6)
-    return bool(contact > 0.5 * np.sqrt(area(piece)) and lower > -0.3 and solid)
+    return bool(contact > 0.5 * np.sqrt(area(piece)) and lower > -1 / 3 and solid)
 
 
 def _is_a_thing(image: np.ndarray, piece: np.ndarray, objects: np.ndarray, by_outline: bool) -> bool:
@@ -210,11 +216,12 @@ def _is_a_thing(image: np.ndarray, piece: np.ndarray, objects: np.ndarray, by_ou
 
 def _log(image: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
     """With a little grey mixed in, since the weak channel of a pure colour is only noise."""
-    colours = cv2.resize(image.astype(np.float32), grid, interpolation=cv2.INTER_AREA)
-    return np.log(cv2.transform(colours, 0.76 * np.eye(3) + 0.08) + BLACK)
+    colours = resized(image.astype(np.float32), grid)
+    return np.log(cv2.transform(colours, (2 * np.eye(3) + 1 / 3) / 3) + BLACK)
 
 
 def _shade(lost: np.ndarray) -> np.ndarray:
     """The darkness, or zero where the hue changes. The deeper a shadow, the more the sky or the object may tint it."""
-    depth = lost.mean(-1)
-    return depth * np.exp(-((np.linalg.norm(lost - depth[..., None], axis=-1) / (HUE + 0.5 * depth.clip(0))) ** 4))
+    depth = mean_channel(lost)
+    tint = 3 * (mean_channel(lost * lost) - depth * depth)
+    return depth * np.exp(-np.square(tint / np.square(HUE + 0.5 * depth.clip(0))))

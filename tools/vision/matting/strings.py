@@ -12,6 +12,8 @@ MIDDLE = 0.5 + 0.5j
 """Of a pixel."""
 THICKEST = 0.05
 """In frame heights."""
+NARROWEST = 8
+"""Pixels, however small the frame."""
 FAINTEST = 8
 """Levels by which a string must differ from both its sides."""
 
@@ -37,7 +39,7 @@ def string_from(
     if not (ends := _line_from(image, mask, angles)):
         return None
     near, far = ends
-    widest = max(round(THICKEST * len(mask)), 8)
+    widest = max(round(THICKEST * len(mask)), NARROWEST)
     way = (far - near) / abs(far - near)
     length, left, right = _extent(image, near, far, widest)
     positions = (np.add.outer(1j * np.arange(mask.shape[0]), np.arange(mask.shape[1])) - near) / way
@@ -51,7 +53,7 @@ def string_from(
 
 def _line_from(image: np.ndarray, mask: np.ndarray, angles: np.ndarray) -> tuple[complex, complex] | None:
     """The near and far end, in pixels, of the longest thin straight line that leaves `mask` at one of `angles`."""
-    centre = centre_of(mask) - (0.5 + 0.5j)
+    centre = centre_of(mask) - MIDDLE
     reach = np.arange(np.hypot(*mask.shape))
     rays = centre + np.exp(1j * angles)[:, None] * reach
     across = np.ones((1, round(THICKEST * len(mask) / 2) * 2 + 1))
@@ -62,7 +64,7 @@ def _line_from(image: np.ndarray, mask: np.ndarray, angles: np.ndarray) -> tuple
     earned = np.clip(3 * ridge / (FAINTEST + 3 * np.median(ridges[0])) - 2, -2, 1 + ridge / 2000)
     totals = np.cumsum(earned * (reach > starts), axis=1)
     ray, end = np.unravel_index(totals.argmax(), totals.shape)
-    if totals[ray, end] < max(0.7 * radius_of(mask), 0.04 * len(mask), 8):
+    if totals[ray, end] < max(0.7 * radius_of(mask), 0.04 * len(mask), NARROWEST):
         return None
     return complex(rays[ray, int(starts[ray, 0])]), complex(rays[ray, end])
 
