@@ -6,7 +6,7 @@ from .motion import solve
 from .motion.camera import camera_note
 from .render.compositor import render_frames
 from .render.overlays import contact_sheet, key_frames
-from .render.poses import tracks_csv
+from .render.tracks import tracks_csv
 from .render.video import video_writer
 from .workspace.accessors import plan_of
 from .workspace.artifacts import Draft, Keyframe, PlanVersion

@@ -14,7 +14,7 @@ from typing import Any
 import charset_normalizer
 
 from ...tools.errors import InputError
-from ...tools.render.poses import as_text_cell
+from ...tools.render.tracks import as_text_cell
 from ...tools.workspace.files import write_whole
 
 SEPARATORS = ",;\t|"

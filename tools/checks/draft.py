@@ -3,24 +3,22 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
-import av
 import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from ..motion import Solution, solve
 from ..motion.physics.containers import entered_by
 from ..motion.plan import Layer
 from ..render.compositor import filmed
 from ..render.overlays import label, spread, with_masks
-from ..render.poses import camera_transforms
-from ..render.sprites import uncovered_by
+from ..render.poses import CameraTransform, camera_transforms
+from ..render.sprites import visibility_of
+from ..render.video import decode_video
 from ..spec.arguments import on_grid
 from ..spec.arrows import Arrow
 from ..vision.images import Size, encode, resized, size_of
-from ..vision.masks import area, at_size, dilate, disc, distance_from, fraction_inside, radius_of
+from ..vision.masks import area, at_size, dilate, disc, distance_from, erode, fraction_inside, radius_of
 from ..workspace.accessors import arrows_of, image_of, object_at_tail, plan_of, read_mask
 from ..workspace.artifacts import Draft, Keyframe, Masks, PlanVersion
 from ..workspace.store import Workspace
@@ -87,11 +85,13 @@ class Figure:
 
 
 def stills_of(ws: Workspace, draft: Draft) -> Stills:
-    zoom = min(1.0, LONGEST_SIDE / max(draft.size))
     chosen = spread(draft.frames)
-    size = round(draft.size[0] * zoom), round(draft.size[1] * zoom)
-    occupied = [grey > 127 for grey in _frames(ws.path(draft.mask), chosen, size, "gray")]
-    return Stills(np.divide(chosen, draft.fps), _frames(ws.path(draft.video), chosen, size, "rgb24"), occupied)
+    pixels = math.prod(draft.size) * (LONGEST_SIDE / max(draft.size)) ** 2
+    pictures, masks = (
+        [image() for index, (_, image) in enumerate(decode_video(ws.path(file), pixels)) if index in chosen]
+        for file in (draft.video, draft.mask)
+    )
+    return Stills(np.divide(chosen, draft.fps), pictures, [mask[..., 1] > 127 for mask in masks])
 
 
 def figure_of(layer: Layer, mask: np.ndarray, rows: np.ndarray, size: Size) -> Figure:
@@ -106,14 +106,6 @@ def figure_of(layer: Layer, mask: np.ndarray, rows: np.ndarray, size: Size) -> F
         positions.append(cv2.warpAffine(small, matrix, size_of(small)) > 127)
         shares.append(area(positions[-1]) / max(area(small > 127) * scale**2, 1))
     return Figure(layer, small > 127, positions, shares, (rows[:, -1] > 0.95).tolist())
-
-
-def _frames(video: Path, chosen: list[int], size: Size, kind: str) -> list[np.ndarray]:
-    with av.open(video) as container:
-        frames = (frame for index, frame in enumerate(container.decode(video=0)) if index in chosen)
-        # A converter of our own: the shared one keeps threads, which a forked process would wait on for ever.
-        converter = VideoReformatter()
-        return [converter.reformat(frame, *size, kind, interpolation="AREA").to_ndarray() for frame in frames]
 
 
 def arrival(stills: Stills, figure: Figure, arrow: Arrow, solution: Solution) -> Check | None:
@@ -151,10 +143,8 @@ def wholeness(stills: Stills, figure: Figure, arrow: Arrow | None) -> Check | No
     shown = [n for n, position in enumerate(figure.places) if figure.opaque[n] and area(position) >= FEWEST_PIXELS]
     if not shown:
         return None
-    # What passes behind something is meant to be hidden, but not all the way.
-    pick = max if figure.layer.behind else min
-    drawn, still = pick((fraction_inside(figure.places[n], dilate(stills.occupied[n], 1)), n) for n in shown)
-    if drawn < WHOLE and not (figure.layer.behind and drawn):
+    drawn, still = min((fraction_inside(figure.places[n], dilate(stills.occupied[n], 1)), n) for n in shown)
+    if drawn < WHOLE:
         detail = f"Only {drawn:.0%} of {name} is drawn at {stills.times[still]:.2f} s."
         return stills.fault("whole", still, detail, "Segment it again, then fit it.", figure.places[still], name)
     sent_out = arrow is None or figure.layer.free_from == np.inf or np.abs(np.subtract(arrow.points, 0.5)).max() > 0.5
@@ -168,7 +158,7 @@ def wholeness(stills: Stills, figure: Figure, arrow: Arrow | None) -> Check | No
 
 def trace(stills: Stills, figure: Figure, photo: np.ndarray) -> Check | None:
     """Whether the place that it has left still shows it."""
-    inner = ~dilate(~figure.mask, 1)
+    inner = erode(figure.mask, 1)
     left = [inner & ~dilate(occupied, 2) for occupied in stills.occupied]
     still = max(range(len(left)), key=lambda n: (area(left[n]), n))
     if area(position := left[still]) < max(FEWEST_PIXELS, area(inner) / 4):
@@ -263,6 +253,8 @@ def measure_draft(ws: Workspace, draft: Draft) -> list[Check]:
     stills = stills_of(ws, draft)
     size = size_of(stills.pictures[0])
     rows = solution.on_screen(stills.times)
+    occlusions = solution.occlusions(stills.times)
+    lenses = camera_transforms(solution, size, stills.times)
     edits = version.edits
     steady = not plan.camera and len(plan.backgrounds) == 1 and "backgrounds" not in edits.plan
     files = {edits.names.get(name, name): file for name, file in masks.files.items() if name not in edits.layers}
@@ -277,7 +269,7 @@ def measure_draft(ws: Workspace, draft: Draft) -> list[Check]:
         arrow = arrows.get(name)
         checks += [
             arrow and arrival(stills, figure, arrow, solution),
-            wholeness(stills, _unhidden(ws, figure, solution, stills), arrow),
+            wholeness(stills, _visible(ws, figure, occlusions[name], lenses), arrow),
             trace(stills, figure, photo) if steady else None,
         ]
     made = [check for check in checks if check]
@@ -286,17 +278,13 @@ def measure_draft(ws: Workspace, draft: Draft) -> list[Check]:
     return made
 
 
-def _unhidden(ws: Workspace, figure: Figure, solution: Solution, stills: Stills) -> Figure:
-    """Without the parts that the plan puts behind a post or a container's wall."""
-    size = size_of(figure.mask)
+def _visible(ws: Workspace, figure: Figure, occlusions: dict[str, np.ndarray], lenses: list[CameraTransform]) -> Figure:
+    """Without the parts that the plan puts behind an occluder."""
     positions = list(figure.places)
-    hiding = solution.hiding(stills.times)[figure.layer.name]
-    lenses = camera_transforms(solution, size, stills.times)
-    for screen, hides in zip(solution.plan.screens, hiding.T, strict=True):
-        clear = uncovered_by([screen.image], ws.root, size)
-        assert clear is not None
+    for occluder, hides in occlusions.items():
+        visibility = visibility_of(occluder, ws.root, size_of(figure.mask))
         for still in np.flatnonzero(hides):
-            positions[still] = positions[still] & (filmed(clear, lenses[still]) > 127)
+            positions[still] = positions[still] & (filmed(visibility, lenses[still]) > 127)
     return replace(figure, places=positions)
 
 

@@ -219,6 +219,8 @@ def tether_of(ws: Workspace, plan: Plan, name: str, image: str) -> tuple[str, Te
 def _directions(plan: Plan, layer: Layer) -> list[tuple[int, int]]:
     """The ranges of degrees in which a tether could run. What is pinned outside itself hangs from that point."""
     motion = layer.motion
+    if layer.resizes:
+        return [(-180, 180)]
     if isinstance(motion, Simulated) and motion.pivot:
         arm = plan.point(*motion.pivot) - plan.point(layer.start.x, layer.start.y)
         heading = round(float(np.angle(arm, deg=True)))

@@ -17,7 +17,7 @@ from ..workspace.accessors import image_of, masks_of, object_at_tail, read_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
 from .anchors import with_anchors, with_other_readings, with_string_lengths
-from .matter import with_matter
+from .matter import with_ledges, with_matter
 from .selection import labels_of, located_in, refuse_outdated
 from .vessels import with_containers
 from .view import has_a_shadow, ledge_under, swims, with_horizon, with_view
@@ -48,6 +48,7 @@ def infer(ws: Workspace, asked: SceneSpec) -> SceneSpec:
         with_string_lengths(ws, spec, plan)
         if side:
             _with_footings(ws, spec, plan)
+            with_ledges(ws, spec, plan)
     return spec
 
 

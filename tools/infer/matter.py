@@ -9,9 +9,9 @@ from ..errors import InputError, blaming
 from ..motion.anchored import Sway, Swing
 from ..motion.base import Colour, Pair
 from ..motion.curves import as_complex, as_rows
-from ..motion.matter import Shards
-from ..motion.physics.colliders import collider_of
-from ..motion.plan import Layer, Plan
+from ..motion.matter import KINDS, Shards
+from ..motion.physics.colliders import bases_of, collider_of
+from ..motion.plan import Plan
 from ..motion.solver import solve
 from ..motion.tracks import Y
 from ..motion.warps.deformation import fractions, to_point
@@ -21,9 +21,10 @@ from ..spec.scene import Inference, Ledge, ObjectSpec, SceneSpec
 from ..vision.ground import ledge_in
 from ..vision.images import size_of
 from ..vision.masks import bounding_box, contains, dilate, fraction_inside, hull_of, largest_component, radius_of
+from ..vision.matting.shadows import level_of, shadow_below
 from ..vision.segmentation.outlines import Probe
 from ..vision.vessels import Vessel, looks_clear, vessel_of
-from ..workspace.accessors import image_of, masks_of, read_mask
+from ..workspace.accessors import image_of, read_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
 from .anchors import with_anchors
@@ -42,8 +43,8 @@ SHALLOW = 2.8
 """The width over the depth from which a vessel is a plate, and a liquid lies on it as a puddle."""
 SLENDER = 4
 """A candle is at least this many times as tall as it is wide."""
-OTHER_STUFF = 40
-"""The distance in Lab from which two parts are of different materials."""
+OTHER_MATERIAL, CANDLESTICK = 40, 10
+"""The distance in Lab from which two parts are of different materials, and from which a candle's are."""
 SMOOTH, SHADED = 2.0, 4.0
 """Levels of lightness: the fine detail of a sky or a blurred backdrop, and the least shadow under what stands."""
 
@@ -120,12 +121,9 @@ def _holder(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deforming) 
     split = splits[best]
     slender = split > SLENDER * np.median(widths[:split])
     x, y = np.divide((np.flatnonzero(mask[rows[split - 1]]).mean() + 0.5, rows[split]), size_of(mask)).round(5).tolist()
-    contrast = np.linalg.norm(steps[best, :3])
-    if len(set(motion.points)) == 1:
-        is_held = slender and contrast > OTHER_STUFF / 4
-    else:
-        is_held = motion.points[-1][1] < y and contrast > OTHER_STUFF / (4 if slender else 1)
-    if not is_held:
+    differs = np.linalg.norm(steps[best, :3]) > (CANDLESTICK if slender else OTHER_MATERIAL)
+    # With no arrow to say where its top ends, only a candle is taken to have a holder.
+    if not (differs and (slender if len(set(motion.points)) == 1 else motion.points[-1][1] < y)):
         return None
     value = f"melt, down to {on_grid(x, y)} of {GRID}"
     _inferred(spec, one, value, "what is below that looks like its holder", "To melt it further down, give its pivot.")
@@ -211,7 +209,7 @@ def _with_similar(spec: SceneSpec, one: ObjectSpec, motion: Drifting) -> None:
     if any(isinstance(other.motion, Trajectory) for other in others):
         return  # What was found may then be in that one's path.
     similar = [other for other in spec.objects if other.role == "obstacle"]
-    count = round(motion.parameters.get("count", 24))
+    count = round(motion.parameters.get("count", KINDS[None].count))
     for number, other in enumerate([one, *similar]):
         share = len(range(number, count, len(similar) + 1))
         other.motions = [motion.model_copy(update={"parameters": motion.parameters | {"count": share}})]
@@ -243,12 +241,12 @@ def shows_no_ground(image: np.ndarray, mask: np.ndarray, behind_too: bool = Fals
     """
     left, top, right, bottom = bounding_box(mask)
     depth = max(round(0.4 * radius_of(mask)), 6)
-    if bottom + 4 + depth >= len(mask):
+    below = np.s_[bottom + 3 : bottom + 3 + depth]
+    if below.stop >= len(mask):
         return False
     light = _lab(image)[..., 0]
     detail = np.abs(light - cv2.GaussianBlur(light, (0, 0), 2))
     foot = np.flatnonzero(mask[max(bottom - depth // 2, 0) : bottom].any(axis=0))
-    below = np.s_[bottom + 3 : bottom + 4 + depth]
     sides = (np.array([[left - 2 * depth], [right + depth]]) + np.arange(depth)).clip(0, mask.shape[1] - 1)
     if behind_too and min(np.quantile(detail[top : below.stop, side], 0.99) for side in sides) > SMOOTH:
         return False
@@ -258,30 +256,34 @@ def shows_no_ground(image: np.ndarray, mask: np.ndarray, behind_too: bool = Fals
     return bool(is_smooth and under > around - SHADED)
 
 
-def with_ledge(ws: Workspace, plan: Plan, layer: Layer) -> Layer:
-    """A layer that breaks, with the ends of what the photo shows under it then."""
-    if not isinstance(layer.matter, Shards) or plan.scene.view != "side":
-        return layer
-    from ..motion.masses.shards import breaking_level
+def with_ledges(ws: Workspace, spec: SceneSpec, plan: Plan) -> None:
+    """What the photo shows under each object where it breaks. `plan` has each object's own motion."""
+    for one in spec.objects:
+        layer = plan.layer(one.name)
+        if one.breaks or isinstance(layer.matter, Shards):
+            # Where physics will take it is not known yet, and its shards then land as it would have.
+            row = solve(plan, contacts=False).tracks[one.name](np.array([0 if one.breaks else layer.breaks_at]))[0]
+            one.footing = one.footing._replace(shards=_ledge_under(ws, plan, one, row))
 
-    row = solve(plan).tracks[layer.name](np.array([layer.breaks_at]))[0]
-    if (level := breaking_level(plan, layer, row)) is None or level > 1 - TOUCHING:
-        return layer
+
+def _ledge_under(ws: Workspace, plan: Plan, one: ObjectSpec, row: np.ndarray) -> Ledge:
+    layer = plan.layer(one.name)
+    level = float(bases_of(plan, layer, np.array([row, layer.start.row()])).max())
+    if level > 1 - TOUCHING:
+        return Ledge()
     image = image_of(ws, ws.need(Keyframe))
-    masks = ws.current(Masks)
-    own = masks_of(ws, masks).get(layer.name)
+    if row[Y] < layer.start.y + TOUCHING and one.mask:
+        mask = read_mask(ws, one.mask)
+        hangs = isinstance(layer.warp, Swing | Sway) and layer.warp.pivot[1] < layer.start.y
+        if hangs or shows_no_ground(image, mask, behind_too=True):
+            return Ledge(0, 0, level_of(shadow_below(image, mask, mask)))
     x = np.real(collider_of(plan, layer, row).points) / plan.aspect
-    hangs = isinstance(layer.warp, Swing | Sway) and layer.warp.pivot[1] < layer.start.y
     ledge = ledge_in(image, float(x.min()), float(x.max()), level)
-    if row[Y] < layer.start.y + TOUCHING and (
-        hangs or (own is not None and shows_no_ground(image, own, behind_too=True))
-    ):
-        ledge = Ledge(0, 0, layer.shadow and layer.shadow.floor)
+    masks = ws.current(Masks)
     # Masks that were put into the workspace ready-made need no model, and get none.
-    elif ledge == Ledge() and masks and any(one.is_located for one in masks.prompts.values()):
-        ledge = _support(Probe(image, ws.services.segmenter), float(x.min()), float(x.max()), level)
-    found = {"ledge": None if ledge == Ledge() else ledge.ends, "floor": ledge.floor}
-    return layer.model_copy(update={"matter": layer.matter.model_copy(update=found)})
+    if ledge == Ledge() and masks and any(target.is_located for target in masks.prompts.values()):
+        return _support(Probe(image, ws.services.segmenter), float(x.min()), float(x.max()), level)
+    return ledge
 
 
 def _support(probe: Probe, left: float, right: float, level: float) -> Ledge:
@@ -293,7 +295,7 @@ def _support(probe: Probe, left: float, right: float, level: float) -> Ledge:
     if not boxes:
         return Ledge()
     start, _, end, bottom = max(boxes, key=lambda box: box[2] - box[0])
-    start, end, bottom = (n if 0.02 < n < 0.98 else None for n in (start, end, bottom))
+    start, end, bottom = (n if abs(n - 0.5) < 0.5 - TOUCHING / 2 else None for n in (start, end, bottom))
     return Ledge(start, end, bottom) if start or end else Ledge()
 
 

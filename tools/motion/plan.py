@@ -14,6 +14,7 @@ import json5
 from pydantic import Field, ValidationError, model_validator
 
 from ..errors import InputError, explain
+from .anchored import Mesh
 from .appearance import Background, LayerImages
 from .base import ACCELERATION, RATE, OptionalSeconds, Pair, Part, Seconds, View
 from .laws.primitives import BY_NAME, LAWS, check_parameters
@@ -252,6 +253,11 @@ class Layer(LayerImages):
         return self.warp is not None and isinstance(self.motion, Fixed)
 
     @property
+    def resizes(self) -> bool:
+        """Whether it only melts, swells or shrinks where it stands."""
+        return self.stays_anchored and isinstance(self.warp, Mesh) and not self.warp.handles and self.warp.height != 1
+
+    @property
     def falls(self) -> bool:
         """Whether any of its planned motion is free under gravity."""
         return isinstance(self.motion, Fitted) and any(LAWS[name].falls for name in self.motion.primitives)
@@ -325,14 +331,9 @@ class Plan(Part):
             shot.follow = shot.follow and names.get(shot.follow, shot.follow)
         return plan
 
-    @property
-    def screens(self) -> list[Occluder | Container]:
-        """What may hide a layer for a time."""
-        return [*self.occluders, *self.scene.containers]
-
     def pictures(self) -> list[str]:
         """The files that it names."""
-        return [part.image for part in (*self.backgrounds, *self.screens)] + [
+        return [part.image for part in (*self.backgrounds, *self.occluders, *self.scene.containers)] + [
             name for one in self.layers for name in one.pictures()
         ]
 

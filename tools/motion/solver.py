@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from .anchored import start_of
+from .anchored import Hinge, start_of
 from .camera import camera_at
 from .ground import InSpace, as_seen, flattened, flights_of, in_space
 from .ground_poses import keeps_to_the_ground, upright_of
 from .laws.primitives import LAWS, Parameters
 from .matter import Mass
 from .physics.colliders import bases_of, level_under
-from .physics.containers import fronts_over, sunk
+from .physics.containers import stay_in, sunk
 from .physics.rigid_bodies import struck_swings
 from .plan import Fitted, Fixed, Layer, Plan, Simulated
 from .projection import projection_of
@@ -96,24 +96,31 @@ class Solution:
         nearness = np.zeros((len(self.tracks), len(_instants(times))))
         if self.in_space:
             nearness = np.imag([*self.places(times).values()]).round(6)
+            # A lid or a lever stands on no ground, and closes over what holds it.
+            hinged = [isinstance(one.warp, Hinge) for one in self.plan.layers]
+            fixed = [isinstance(one.motion, Fixed) and not one.warp for one in self.plan.layers]
+            nearness[hinged] = np.maximum(nearness[hinged], nearness[fixed].max(initial=-np.inf))
         return np.argsort(nearness.T, axis=1, kind="stable")
 
-    def hiding(self, times: ArrayLike) -> dict[str, np.ndarray]:
-        """For each layer, time and screen, whether that is in front of it. What stays put is seen as in the photo."""
+    def occlusions(self, times: ArrayLike) -> dict[str, dict[str, np.ndarray]]:
+        """For each layer, the masks of the whole frame that may hide it, and whether each does so at each time.
+
+        Scenery hides what travels further away, a container's front what is inside, and a layer's `behind` always.
+        """
         t = _instants(times)
-        floors = np.array([one.floor for one in self.plan.occluders])
-        hiding = {}
-        grounds = self.ground(t) if len(floors) else {}
+        grounds = self.ground(t) if self.plan.occluders else {}
+        found = {}
         for layer in self.plan.layers:
-            hiding[layer.name] = np.zeros((len(t), len(floors)), bool)
+            hides = found[layer.name] = {}
             if grounds and not layer.warp and self.moves(layer.name):
                 rows = self.tracks[layer.name](t)
                 level = np.fmax(grounds[layer.name], bases := bases_of(self.plan, layer, rows))
-                hiding[layer.name] = floors > (level + NEARER * (bases - rows[:, Y]))[:, None]
-            hiding[layer.name] = np.hstack(
-                [hiding[layer.name], fronts_over(self.plan, layer, self.tracks[layer.name], t)]
-            )
-        return hiding
+                hides |= {one.image: one.floor > level + NEARER * (bases - rows[:, Y]) for one in self.plan.occluders}
+            for container in self.plan.scene.containers:
+                if stay := stay_in(self.plan, container, layer, self.tracks[layer.name]):
+                    hides[container.image] = (stay[0] <= t) & (t < stay[1])
+            hides |= dict.fromkeys(layer.behind, np.ones(len(t), bool))
+        return found
 
     def ground(self, times: ArrayLike) -> dict[str, np.ndarray]:
         """The y of the ground under each layer at `times`: NaN where there is none, as in a top view."""

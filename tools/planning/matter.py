@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..motion.anchored import Handle, Mesh
 from ..motion.arrow_paths import along_arrow, path_of, through
 from ..motion.base import Pair
-from ..motion.curves import as_complex, shares_of
+from ..motion.curves import as_complex, distances, shares_of
 from ..motion.events import TOGETHER, events_in
 from ..motion.matter import KINDS, MAX_COPIES, WATER, Particles, Pour, Shards, Splash
 from ..motion.physics.containers import inside_of
@@ -19,7 +19,7 @@ from ..motion.solver import Solution
 from ..motion.tracks import in_sight
 from ..motion.warps.deformation import fractions, progress
 from ..spec.motions import Deforming, Drifting, MatterMotion, Pouring, Riding, Shattering, Splashing, Timing
-from ..spec.scene import ObjectSpec, SceneSpec
+from ..spec.scene import Ledge, ObjectSpec, SceneSpec
 
 WAIT = 0.12
 """The share of the clip for which the scene is seen before it changes."""
@@ -44,7 +44,7 @@ Asked = TypeVar("Asked", bound=MatterMotion | Splashing)
 
 
 def shattering(plan: Plan, start: State, one: ObjectSpec, asked: Shattering) -> dict[str, Any]:
-    shards = Shards(seed=_seed(one), **_counts(asked))
+    shards = _shards(one, asked)
     path = path_of(start, asked.points, plan.aspect)
     wait = _wait(plan, start, asked)
     if asked.law == "cut" or not np.ptp(path):
@@ -54,7 +54,7 @@ def shattering(plan: Plan, start: State, one: ObjectSpec, asked: Shattering) -> 
             line = (asked.points[0], asked.points[-1]) if np.ptp(path) else ((start.x, 0), (start.x, 1))
             shards = shards.model_copy(update={"cut": line, "count": 2})
     elif len(path) > 2 or plan.scene.view == "top" or not usual_gravity(plan):
-        along = np.r_[0, np.cumsum(np.abs(np.diff(path)))]
+        along = distances(path)
         times = wait + along / along[-1] * min(along[-1] / tempo_of(plan) / asked.pace, 0.5 * plan.seconds)
         motion = through(start, path, "path", (times, {}), plan.aspect)
     else:
@@ -264,7 +264,7 @@ def with_breaks(solution: Solution, spec: SceneSpec) -> Plan:
             # It must still be whole to knock another object away. On the ground its shards take the blow.
             hard = next(hit for hit in hits if hit.speed >= 0.5 * max(other.speed for other in hits))
             t = hard.t + (IMPACT if hard.other else -IMPACT)
-        shards = Shards(seed=_seed(one), t=round(max(t, 0), 4), **_counts(asked))
+        shards = _shards(one, asked, round(max(t, 0), 4))
         plan = plan.with_layer(plan.layer(one.name).model_copy(update={"matter": shards}))
     return plan
 
@@ -274,8 +274,10 @@ def _wait(plan: Plan, start: State, asked: Timing) -> float:
     return start.t + (WAIT * plan.seconds if asked.start is None and not asked.after else 0)
 
 
-def _counts(asked: MatterMotion) -> dict[str, Any]:
-    return {key: round(value) if key == "count" else value for key, value in asked.parameters.items()}
+def _shards(one: ObjectSpec, asked: Shattering, t: float | None = None) -> Shards:
+    given: dict[str, Any] = {key: round(value) if key == "count" else value for key, value in asked.parameters.items()}
+    ledge = one.footing.shards
+    return Shards(seed=_seed(one), t=t, ledge=None if ledge == Ledge() else ledge.ends, floor=ledge.floor, **given)
 
 
 def _colour(asked: Pouring | Deforming) -> tuple[int, int, int] | None:

@@ -22,8 +22,8 @@ from ..motion.plan import Layer
 from ..motion.tracks import OPACITY, ROTATION, SCALE
 from ..render.compositor import render_frames
 from ..render.sprites import image_in
+from ..render.tracks import bent_points
 from ..render.video import read_video, video_writer
-from ..render.warped import bent_points
 from ..vision.images import Size, encode, open_photo, resized, size_like, size_of
 from ..workspace.accessors import plan_of, prompt_of
 from ..workspace.artifacts import Keyframe, PlanVersion
@@ -114,7 +114,7 @@ def point_tracks(solution: Solution, folder: Path, size: Size, times: np.ndarray
     """Points that show in the first frame: their pixels (frames, points, 2) and whether each shows (frames, points)."""
     states = solution.on_screen(times)
     camera = solution.camera(times)[:, None]
-    hiding = solution.hiding(times)
+    occlusions = solution.occlusions(times)
     grid = camera[0, :, :2] + (BACKGROUND - 0.5) / camera[0, :, 2]
     layers = list(zip(solution.plan.layers, states.values(), strict=True))
     carried = [bent_points(solution, one, size, times) if one.warp else _rigid(one, rows, size) for one, rows in layers]
@@ -133,9 +133,8 @@ def point_tracks(solution: Solution, folder: Path, size: Size, times: np.ndarray
         if len(layer.outline) > 2:
             covered = shapely.intersects_xy(shapely.polygons(covers[:, None]), pixels[..., 0], pixels[..., 1])
             shows &= ~(covered & shown & (ranks[:, owners] < ranks[:, [number]]))
-        nearer = zip((one.image for one in solution.plan.screens), hiding[layer.name].T[..., None], strict=True)
-        for name, hides in (dict(nearer) | dict.fromkeys(layer.behind, True)).items():
-            shows[:, own] &= ~(hides & _on_mask(image_in(folder, name, 1), pixels[:, own] / size, camera))
+        for name, hides in occlusions[layer.name].items():
+            shows[:, own] &= ~(hides[:, None] & _on_mask(image_in(folder, name, 1), pixels[:, own] / size, camera))
     if not shows[0, 0 if solution.plan.camera else len(grid) :].any():
         raise InputError("Wan-Move follows points of the first frame, and no object shows there. Export as ttm.")
     return pixels[:, shows[0]], shows[:, shows[0]]

@@ -1,9 +1,7 @@
 """The coarse video and its occupancy mask (Eq. 6 and 7): the layers' sprites, laid over the background."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import lru_cache
-from itertools import compress
+from functools import cache, lru_cache, reduce
 from pathlib import Path
 
 import cv2
@@ -12,9 +10,8 @@ import numpy as np
 from ..motion import Solution
 from ..vision.images import Size, resized, size_of
 from .actor import Actor
-from .masses import MassPainter
 from .poses import CameraTransform, camera_transforms, poses_of
-from .sprites import Placed, Stamp, between, image_in, stamp, uncovered_by
+from .sprites import Placed, Stamp, between, image_in, stamp, visibility_of
 
 Frame = tuple[np.ndarray, np.ndarray]
 """An RGB image, and a grey mask that is white on the objects."""
@@ -41,33 +38,25 @@ def render_frames(
 
 def _frames(solution: Solution, folder: Path, size: Size, times: np.ndarray, labels: bool) -> Iterator[Frame]:
     poses = poses_of(solution, size, times)
-    plan = solution.plan
-    actors = [Actor(layer, poses[layer.name], folder, size, plan.scene.view, times) for layer in plan.layers]
-    for actor in actors:
-        if mass := solution.masses.get(actor.layer.name):
-            sprite = actor.sprites[0]
-            sprite = replace(sprite, pixels=actor.tint.at(mass.start)) if actor.tint else sprite
-            actor.mass = MassPainter(plan, actor.layer, mass, sprite, folder, size)
+    actors = [Actor(solution, layer, poses[layer.name], folder, size, times) for layer in solution.plan.layers]
     lenses = camera_transforms(solution, size, times)
     still = [actor.still() for actor in actors]
     orders = solution.order(times).tolist()
-    hiding = solution.hiding(times)
-    clear_of = [uncovered_by([one.image], folder, size) for one in plan.screens]
+    occlusions = solution.occlusions(times)
+    visibility = cache(lambda name: visibility_of(name, folder, size))
     stamps: list[list[list[Stamp]]] = [[]] * len(actors)
     for frame, backdrop in enumerate(_backdrops(solution, actors, folder, size, times)):
         lens = lenses[frame]
         for number, actor in enumerate(actors):
             if not (still[number][frame] and lens == lenses[frame - 1]):
-                stamps[number] = [_stamps(part, lens, size) for part in (*actor.placed(frame), actor.tether(frame))]
-                for clear in (actor.uncovered, *compress(clear_of, hiding[actor.layer.name][frame])):
-                    if clear is not None:
-                        uncovered = clear if lens == WHOLE_SCENE else filmed(clear, lens)
-                        stamps[number] = [_hidden(part, uncovered) for part in stamps[number]]
+                occluders = [name for name, hides in occlusions[actor.layer.name].items() if hides[frame]]
+                clear = [filmed(visibility(name), lens) for name in occluders]
+                stamps[number] = [_stamps(part, lens, clear, size) for part in actor.placed(frame)]
         image = filmed(backdrop, lens)
         mask = np.zeros(size[::-1], np.uint8)
         for shadows, _, _ in stamps:
             for shadow in shadows:
-                (shadow.darken if shadow.pixels.ndim == 2 else shadow.cover)(image)
+                shadow.cover(image)
         for number in orders[frame]:
             _, bodies, strings = stamps[number]
             for body in bodies:
@@ -120,23 +109,13 @@ def filmed(image: np.ndarray, lens: CameraTransform) -> np.ndarray:
     return cv2.blendLinear(cv2.resize(small, size), shown, share, 1 - share)
 
 
-def _stamps(placed: list[Placed], lens: CameraTransform, size: Size) -> list[Stamp]:
+def _stamps(placed: list[Placed], lens: CameraTransform, visibilities: list[np.ndarray], size: Size) -> list[Stamp]:
     zoom = lens[0]
     stamps = []
     for one in placed:
-        linear = one.linear
-        centre = one.centre
-        dx, dy, turn = one.sweep
         if lens != WHOLE_SCENE:
-            linear = linear * zoom
-            centre = centre * zoom + lens[1:]
-        stamps.append(stamp(one.sprite, linear, centre, one.opacity, size, (dx * zoom, dy * zoom, turn)))
-    return [one for one in stamps if one]
-
-
-def _hidden(stamps: list[Stamp], uncovered: np.ndarray) -> list[Stamp]:
-    def cut(one: Stamp) -> np.ndarray:
-        clear = uncovered[one.window]
-        return cv2.multiply(one.pixels, clear if one.pixels.ndim == 2 else cv2.merge([clear] * 4), scale=1 / 255)
-
-    return [Stamp(cut(one), one.window) for one in stamps]
+            sweep = one.sweep[0] * zoom, one.sweep[1] * zoom, one.sweep[2]
+            one = Placed(one.sprite, one.centre * zoom + lens[1:], one.linear * zoom, one.opacity, sweep)
+        if laid := stamp(one, size):
+            stamps.append(reduce(Stamp.occluded, visibilities, laid))
+    return stamps

@@ -1,35 +1,35 @@
 """The plan's images: the backgrounds, and how each object is drawn."""
 
+from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import numpy as np
 
 from ..errors import InputError
 from ..infer.anchors import tether_of
-from ..infer.matter import shows_no_ground, with_ledge
+from ..infer.matter import shows_no_ground
 from ..infer.obstacles import occluders_in
 from ..motion import Plan
-from ..motion.anchored import Mesh, Wheel
+from ..motion.anchored import Hinge, Mesh, Wheel
 from ..motion.appearance import Appearance, Background, Ground, LayerImages, Level, Liquid, Patch, Shadow
-from ..motion.base import View
 from ..motion.matter import Particles, Pour
 from ..motion.physics.colliders import collider_of
-from ..motion.plan import Fitted, Layer
+from ..motion.plan import Fitted, Fixed, Layer
 from ..motion.warps.deformation import fractions
 from ..planning.motions import milestones_of
 from ..spec.additions import Addition
 from ..spec.arguments import GRID
 from ..spec.edits import patched
 from ..spec.motions import Drifting, Keyframed, Push
-from ..spec.scene import Look, ObjectSpec, SceneSpec
+from ..spec.scene import ObjectSpec, SceneSpec
 from ..vision.anchors.rotors import wheels_in
-from ..vision.images import as_bytes, encode, size_of
-from ..vision.masks import centre_of
-from ..workspace.accessors import appearance_of, image_of, masks_of, read_mask
+from ..vision.images import encode, size_of
+from ..vision.masks import bounding_box, centre_of, runs_out
+from ..vision.matting.extraction import Matte, even_shadow
+from ..workspace.accessors import appearance_of, image_of, read_mask
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
 from ..workspace.store import Workspace
-from .clean_plate import Parts, anchored_images, cutout_alone, keyframe_layers
+from .cutouts import Parts, anchored_cutout, cutout_alone, keyframe_layers
 from .image_model import BACKGROUND
 from .masses import FALL_SECONDS
 from .sprites import image_in
@@ -37,18 +37,50 @@ from .sprites import image_in
 FADE_SECONDS = 0.3
 
 
+@dataclass(frozen=True)
+class Subject:
+    """An object of the plan, and where it is seen."""
+
+    asked: ObjectSpec
+    layer: Layer
+    seen: dict[int, Masks]
+    """The masks that hold it, by storyboard state and in order. An added object has none."""
+    times: dict[int, float]
+    """When it reaches each state."""
+    morphs: list[int]
+    """The states in which its appearance changes."""
+    is_anchored: bool
+    """Whether it is cut out at its anchor, which leaves its shadow where it is."""
+
+    @property
+    def first(self) -> Masks:
+        return self.seen[min(self.seen)]
+
+    @property
+    def is_lifted(self) -> bool:
+        """Whether it leaves a hole in the first keyframe. A liquid that never drains can stay in the background."""
+        if 0 not in self.seen or self.is_anchored:
+            return False
+        first, *later = (masks.shapes[self.layer.name].area for masks in self.seen.values())
+        return not self.asked.look.liquid or min(later, default=first) < 0.9 * first
+
+    @property
+    def is_still(self) -> bool:
+        layer = self.layer
+        changes = layer.rides or layer.warp or self.morphs or self.asked.look.liquid or self.asked.look.visible_until
+        return isinstance(layer.motion, Fixed) and not changes
+
+
 def with_images(ws: Workspace, plan: Plan, spec: SceneSpec) -> Plan:
     """The plan with its backgrounds, cut-outs and occluders, and with its layers as they were arranged by hand."""
     edits = spec.edits
-    objects = [one for one in spec.objects if one.name in plan.names]
-    backgrounds, images = _layer_images(ws, plan, objects)
+    subjects = [_subject(ws, one, plan.layer(one.name)) for one in spec.objects if one.name in plan.names]
+    backgrounds, images = _layer_images(ws, plan, _back_to_front(plan, subjects))
     layers = [plan.layer(one.name).model_copy(update=dict(patched(one, edits.of_look(one.name)))) for one in images]
-    layers = [with_ledge(ws, plan, layer) for layer in layers]
     backgrounds = plan.backgrounds if "backgrounds" in edits.plan else backgrounds
     occluders = plan.occluders if "occluders" in edits.plan else occluders_in(ws, plan, spec)
-    plan = edits.arranged(
-        plan.model_copy(update={"backgrounds": backgrounds, "occluders": occluders, "layers": layers})
-    )
+    plan = plan.model_copy(update={"backgrounds": backgrounds, "occluders": occluders, "layers": layers})
+    plan = edits.arranged(plan)
     # What the camera followed may have lost its arrow since. The shot then looks at its own x and y.
     plan.camera = [
         shot if shot.follow in plan.names else shot.model_copy(update={"follow": None}) for shot in plan.camera
@@ -56,154 +88,94 @@ def with_images(ws: Workspace, plan: Plan, spec: SceneSpec) -> Plan:
     return plan
 
 
-def _look_of(one: ObjectSpec, view: View) -> Look:
-    # A far car is a shaded blob, and would be set rolling.
-    ball = bool(one.look.ball) if one.self_propelled and view == "ground" else one.look.ball
-    # The soft shadow of an object that has toppled would be a dark pool under a seesaw.
-    pinned = one.pivot or (isinstance(one.motion, Push) and one.motion.pivot)
-    return one.look.model_copy(
-        update={"ball": ball, "shadow": one.look.shadow and not (pinned or isinstance(one.motion, Drifting))}
-    )
+def _subject(ws: Workspace, one: ObjectSpec, layer: Layer) -> Subject:
+    times = {number: state.t for number, state in enumerate(ws.need(Storyboard).states)}
+    if one.addition:
+        return Subject(one, layer, {}, times, [], is_anchored=False)
+    found = sorted(ws.all_current(Masks), key=lambda masks: masks.state)
+    if not (seen := {masks.state: masks for masks in found if one.name in masks.files and masks.state in times}):
+        raise InputError(f"{one.name} is not segmented in any keyframe. Call segment first.")
+    if isinstance(one.motion, Keyframed) and isinstance(layer.motion, Fitted):
+        reached = zip(milestones_of(one, one.motion, one.rest), layer.states, strict=False)
+        times |= {milestone.state: state.t for milestone, state in reached if milestone.state is not None}
+    morphs = [state for state in seen if one.name in ws.need(Keyframe, state).changes]
+    return Subject(one, layer, seen, times, morphs, bool(one.anchor) and not _is_free(ws, one, layer))
 
 
-def _is_free(plan: Plan, one: ObjectSpec) -> bool:
-    """Whether its handles or its own motion take all of it away, and its shadow with it."""
-    layer = plan.layer(one.name)
-    return isinstance(layer.warp, Mesh) and (
-        not layer.stays_anchored or bool(layer.warp.handles and not layer.warp.pins)
-    )
-
-
-def _flies(ws: Workspace, plan: Plan, name: str, shadow: Shadow | None) -> bool:
-    """Whether it starts in the air, and nothing says where a ground is that its shadow could fall on."""
-    layer = plan.layer(name)
-    if not shadow or shadow.floor or shadow.cast or plan.scene.view == "top" or plan.scene.surfaces or layer.falls:
+def _is_free(ws: Workspace, one: ObjectSpec, layer: Layer) -> bool:
+    """Whether a mesh or its layer's own motion changes all of an object, so that its shadow must follow."""
+    if not isinstance(mesh := layer.warp, Mesh):
         return False
-    mask = masks_of(ws, ws.current(Masks)).get(name)
-    # What tips or is left to physics was taken to stand, so more must speak against that.
-    stands = bool(layer.matter) or layer.free_from < plan.seconds
-    return mask is not None and shows_no_ground(image_of(ws, ws.need(Keyframe)), mask, behind_too=stands)
+    if mesh.handles or not layer.stays_anchored:
+        return not (mesh.pins and layer.stays_anchored)
+    # A holder stays as it is. What the frame cuts is extended beyond it, which only an anchored object can be.
+    has_holder = mesh.base is not None and mesh.base[1] < one.rest.y + 0.9 * max(y for _, y in one.outline)
+    return layer.resizes and not has_holder and not runs_out(read_mask(ws, one.mask))
 
 
-def _moments(one: ObjectSpec, layer: Layer) -> dict[int, float]:
-    """When it reaches each storyboard state that its milestones name."""
-    if not isinstance(one.motion, Keyframed) or not isinstance(layer.motion, Fitted):
-        return {}
-    reached = zip(milestones_of(one, one.motion, one.rest), layer.states, strict=False)
-    return {milestone.state: state.t for milestone, state in reached if milestone.state is not None}
-
-
-def _layer_images(ws: Workspace, plan: Plan, objects: list[ObjectSpec]) -> tuple[list[Background], list[LayerImages]]:
-    """The backgrounds, and each object's images from back to front."""
-    looks = {one.name: _look_of(one, plan.scene.view) for one in objects}
-    moments = {one.name: _moments(one, plan.layer(one.name)) for one in objects}
-    added = {one.name: one.addition for one in objects if one.addition}
-    held = {one.name: one.anchor for one in objects if one.anchor and not (one.addition or _is_free(plan, one))}
-    side = plan.scene.view != "top"
-    times = [state.t for state in ws.need(Storyboard).states]
-    seen = {name: {} if name in added else _sightings(ws, name) for name in looks}
-    order = _back_to_front(plan, looks)
-    lifted = [name for name in order if 0 in seen[name] and (not looks[name].liquid or _drains(name, seen[name]))]
-    fixed = {name for name in looks if looks[name].liquid} | {name for look in looks.values() for name in look.behind}
-    background, attached = anchored_images(ws, plan, held)
-    lifted = [name for name in lifted if name not in held]
-    fixed = fixed | set(held)
-    parts = {}
-    tethers = {}
-    for name in lifted:
-        background, tethers[name] = tether_of(ws, plan, name, background)
-    if lifted:
-        still = {name for name in lifted if plan.layer(name).motion.kind == "fixed" and not looks[name].liquid}
-        still = {name for name in still if not (plan.layer(name).rides or plan.layer(name).warp)}
-        still = {name for name in still if not _morphs(ws, name) and looks[name].visible_until is None}
-        vessels = [one.name for one in plan.layers if isinstance(one.matter, Pour) and one.matter.inside]
-        background, parts = keyframe_layers(ws, ws.need(Masks), side, lifted, fixed, background, still, vessels)
-    order = sorted(order, key=lambda name: _tier(plan.layer(name)))
-    drawn = []
-    # The shadows of a pile fall on one another, and would add up to black.
-    darkness = round(Shadow().darkness * min(1, 2 / max(len(looks), 1) ** 0.5), 2)
-    for name in order:
-        look = looks[name]
-        own_times = dict(enumerate(times)) | moments.get(name, {})
-        if name in added:
-            fields = _added(ws, added[name], plan.layer(name), look, darkness, side)
-        elif name in held:
-            fields = attached[name]
-        elif look.liquid:
-            fields = _liquid(ws, name, look, seen[name], own_times, parts.get(name))
-        else:
-            fields = _solid(ws, name, look, seen[name], own_times, parts.get(name), darkness, side)
-            fields |= {"warp": plan.layer(name).warp, "ball": False} if plan.layer(name).warp else {}
-            fields |= {"shadow": None} if _flies(ws, plan, name, fields["shadow"]) else {}
-            fields["wheels"] = wheels_of(ws, plan.layer(name), seen[name][min(seen[name])])
-        if look.visible_from is not None or look.visible_until is not None:
-            start = fields.get("visible", [0])[0] if look.visible_from is None else look.visible_from
-            fields["visible"] = start, look.visible_until or ws.options.seconds
-            fields["fade"] = FADE_SECONDS
-        hiding = [_occluder(ws, name, other) for other in look.behind if other not in looks]
-        drawn.append(LayerImages(name=name, behind=hiding, tether=tethers.get(name), **fields))
-    return _backgrounds(
-        ws, background, [one for one in drawn if not (one.liquid or one.name in added)], fixed, times, side
-    ), drawn
-
-
-def _added(ws: Workspace, addition: Addition, layer: Layer, look: Look, darkness: float, side: bool) -> dict[str, Any]:
-    appearance = appearance_of(ws, addition)
-    fields: dict[str, Any] = {"appearances": [appearance], "warp": layer.warp, "squash": look.squash or 0.0}
-    fields["ball"] = addition.like == "ball" if look.ball is None else look.ball
-    if addition.is_solid and look.shadow:
-        fields["shadow"] = Shadow(
-            cast=None if side else _drop_shadow(ws, appearance), turns=not fields["ball"], darkness=darkness
-        )
-    return fields
-
-
-def _drop_shadow(ws: Workspace, cutout: Patch) -> Patch:
-    alpha = image_in(ws.root, cutout.image, 4)[..., 3]
-    pad = max(alpha.shape) // 3 + 1
-    light = 255 - 0.45 * cv2.GaussianBlur(np.pad(alpha, pad), (0, 0), pad / 4)
-    grown = np.divide(size_of(light), size_of(alpha))
-    width, height = (grown * cutout.size).round(6).tolist()
-    x, y = (0.5 + (np.subtract(cutout.anchor, 0.5) - (0.04, 0.1)) / grown).round(6).tolist()
-    return Patch(image=ws.store(encode(as_bytes(light)), "shadow.png"), size=(width, height), anchor=(x, y))
-
-
-def _morphs(ws: Workspace, name: str) -> bool:
-    """Whether an object changes its look between keyframes, and does not only move."""
-    return any(_changes(ws, masks, name) for masks in _sightings(ws, name).values())
-
-
-def _sightings(ws: Workspace, name: str) -> dict[int, Masks]:
-    """The masks that hold the object, by state and in order."""
-    found = {masks.state: masks for masks in ws.all_current(Masks)}
-    states = len(ws.need(Storyboard).states)
-    found = {state: masks for state, masks in found.items() if name in masks.files and state < states}
-    if not found:
-        raise InputError(f"{name} is not segmented in any keyframe. Call segment first.")
-    return dict(sorted(found.items()))
-
-
-def _changes(ws: Workspace, masks: Masks, name: str) -> bool:
-    return name in ws.need(Keyframe, masks.state).changes
-
-
-def _back_to_front(plan: Plan, looks: dict[str, Look]) -> list[str]:
+def _back_to_front(plan: Plan, subjects: list[Subject]) -> list[Subject]:
     """What stands lower in the image is nearer, unless the director says otherwise."""
-    waiting = sorted(looks, key=lambda name: collider_of(plan, plan.layer(name)).base)
+    bases = {one.layer.name: collider_of(plan, one.layer).base for one in subjects}
+    fixed = [bases[one.layer.name] for one in subjects if one.is_still]
+
+    def depth(one: Subject) -> tuple[int, float, bool]:
+        layer = one.layer
+        # What is painted on lies behind its brush. A rider is in front of its carrier, and particles in front of all.
+        painted = isinstance(layer.warp, Mesh) and bool(layer.warp.stain) and layer.stays_anchored
+        tier = bool(layer.rides) + 2 * isinstance(layer.matter, Particles) - painted
+        # A lid or a lever stands on no ground, and closes over what holds it.
+        hinged = isinstance(layer.warp, Hinge)
+        return tier, max([bases[layer.name], *fixed * hinged]), hinged
+
+    waiting = {one.layer.name: one for one in sorted(subjects, key=depth)}
     order = []
     while waiting:
-        free = [name for name in waiting if not any(name in looks[other].behind for other in waiting)]
-        if not free:
+        hiding = {name for one in waiting.values() for name in one.asked.look.behind}
+        if not (free := [name for name in waiting if name not in hiding]):
             raise InputError(f"Among {', '.join(waiting)}, `behind` goes round in a circle. Leave one of them out.")
-        order.append(free[0])
-        waiting.remove(free[0])
+        order.append(waiting.pop(free[0]))
     return order
 
 
-def _tier(layer: Layer) -> int:
-    """What is painted on lies behind its brush. A rider is in front of its carrier, and particles in front of all."""
-    painted = isinstance(layer.warp, Mesh) and bool(layer.warp.stain) and layer.stays_anchored
-    return bool(layer.rides) + 2 * isinstance(layer.matter, Particles) - painted
+def _layer_images(ws: Workspace, plan: Plan, subjects: list[Subject]) -> tuple[list[Background], list[LayerImages]]:
+    side = plan.scene.view != "top"
+    background = ws.need(Keyframe).image
+    anchored = {}
+    for one in sorted(subjects, key=lambda one: one.layer.flows):
+        if one.is_anchored and one.asked.anchor:
+            background, anchored[one.layer.name] = anchored_cutout(ws, background, one.layer, one.asked.anchor)
+    fixed = {*anchored, *(name for one in subjects for name in one.asked.look.behind)}
+    fixed |= {one.layer.name for one in subjects if one.asked.look.liquid}
+    lifted = [one.layer.name for one in subjects if one.is_lifted]
+    parts = {}
+    tethers = {}
+    for one in subjects:
+        # Beside an object that melts on the ground, a thin line is more likely a seam than a string.
+        if one.is_lifted and (not one.layer.resizes or _flies(ws, plan, one)):
+            background, tethers[one.layer.name] = tether_of(ws, plan, one.layer.name, background)
+    if lifted:
+        still = [one.layer.name for one in subjects if one.is_lifted and one.is_still]
+        vessels = [one.name for one in plan.layers if isinstance(one.matter, Pour) and one.matter.inside]
+        background, parts = keyframe_layers(ws, ws.need(Masks), background, side, lifted, fixed, still, vessels)
+    drawn = []
+    for one in subjects:
+        name = one.layer.name
+        look = one.asked.look
+        if one.asked.addition:
+            fields = _added(ws, plan, one, one.asked.addition)
+        elif name in anchored:
+            fields = {"appearances": [anchored[name]]}
+        elif look.liquid:
+            fields = _liquid(ws, one, parts.get(name))
+        else:
+            fields = _solid(ws, plan, one, parts.get(name))
+        if look.visible_from is not None or look.visible_until is not None:
+            start = fields.get("visible", [0])[0] if look.visible_from is None else look.visible_from
+            fields |= {"visible": (start, look.visible_until or ws.options.seconds), "fade": FADE_SECONDS}
+        behind = [_occluder(ws, name, other) for other in look.behind if other not in plan.names]
+        drawn.append(LayerImages(name=name, behind=behind, tether=tethers.get(name), warp=one.layer.warp, **fields))
+    solids = [images for images, one in zip(drawn, subjects, strict=True) if one.seen and not images.liquid]
+    return _backgrounds(ws, background, solids, fixed, side), drawn
 
 
 def _occluder(ws: Workspace, name: str, other: str) -> str:
@@ -212,39 +184,70 @@ def _occluder(ws: Workspace, name: str, other: str) -> str:
     return first.files[other]
 
 
-def _solid(
-    ws: Workspace,
-    name: str,
-    look: Look,
-    seen: dict[int, Masks],
-    times: dict[int, float],
-    lifted: Parts | None,
-    darkness: float,
-    side: bool,
-) -> dict[str, Any]:
-    start, *later = seen
-    shape = seen[start].shapes[name]
-    parts = last = lifted or cutout_alone(ws, seen[start], name)
-    appearances = [Appearance(**parts["cutout"])]
-    for state in (state for state in later if _changes(ws, seen[state], name)):
-        last = cutout_alone(ws, seen[state], name)
-        scale = (seen[state].shapes[name].area / shape.area) ** 0.5
-        appearances = _then(appearances, times, state, Appearance(**last["cutout"], scale=round(scale, 3)))
-    ball = last["ball"] if look.ball is None else look.ball
-    cast = parts["shadow"] if lifted or not side else None
+def _shadow(plan: Plan, one: ObjectSpec, cast: Patch | None, turns: bool, floor: float | None = None) -> Shadow | None:
+    # The soft shadow of an object that has toppled would be a dark pool under a seesaw.
+    pinned = one.pivot or (isinstance(one.motion, Push) and one.motion.pivot)
+    if pinned or isinstance(one.motion, Drifting) or not one.look.shadow:
+        return None
+    # The shadows of a pile fall on one another, and would add up to black.
+    darkness = round(Shadow().darkness * min(1, 2 / len(plan.layers) ** 0.5), 2)
+    return Shadow(cast=cast, turns=turns, darkness=darkness, floor=floor)
+
+
+def _added(ws: Workspace, plan: Plan, one: Subject, addition: Addition) -> dict[str, Any]:
+    look = one.asked.look
+    cutout = appearance_of(ws, addition)
+    ball = addition.like == "ball" if look.ball is None else look.ball
+    cast = _drop_shadow(ws, cutout) if addition.is_solid and plan.scene.view == "top" else None
+    shadow = _shadow(plan, one.asked, cast, turns=not ball) if addition.is_solid else None
+    return {"appearances": [cutout], "ball": ball, "shadow": shadow, "squash": look.squash or 0.0}
+
+
+def _drop_shadow(ws: Workspace, cutout: Patch) -> Patch:
+    pixels = image_in(ws.root, cutout.image, 4)
+    light = even_shadow(Matte(pixels, np.s_[0:0, 0:0]), darkness=0.45).pixels
+    grown = np.divide(size_of(light), size_of(pixels))
+    width, height = (grown * cutout.size).round(6).tolist()
+    x, y = (0.5 + (np.subtract(cutout.anchor, 0.5) - (0.04, 0.1)) / grown).round(6).tolist()
+    return Patch(image=ws.store(encode(light), "shadow.png"), size=(width, height), anchor=(x, y))
+
+
+def _solid(ws: Workspace, plan: Plan, one: Subject, lifted: Parts | None) -> dict[str, Any]:
+    layer = one.layer
+    start = one.first.state
+    shape = one.first.shapes[layer.name]
+    parts = last = lifted or cutout_alone(ws, one.first, layer.name)
+    appearances = [Appearance(**dict(parts.cutout))]
+    for state in (state for state in one.morphs if state > start):
+        last = cutout_alone(ws, one.seen[state], layer.name)
+        scale = (one.seen[state].shapes[layer.name].area / shape.area) ** 0.5
+        appearances = _then(appearances, one.times, state, Appearance(**dict(last.cutout), scale=round(scale, 3)))
+    if (ball := one.asked.look.ball) is None:
+        # A far car is a shaded blob, and would be set rolling.
+        ball = last.ball and not (one.asked.self_propelled and plan.scene.view == "ground")
+    cast = parts.shadow if lifted or plan.scene.view == "top" else None
+    flies = not (cast or parts.floor) and _flies(ws, plan, one)
     fields = {
         "appearances": appearances,
-        "ground": lifted and Ground(**lifted["ground"], centre=(round(shape.x, 6), round(shape.y, 6))),
-        "shadow": Shadow(cast=cast and Patch(**cast), turns=not parts["round"], darkness=darkness, floor=parts["floor"])
-        if look.shadow
-        else None,
-        "reflection": parts.get("reflection") and Patch(**parts["reflection"]),
-        "ball": ball,
-        "squash": look.squash or 0.0,
+        "ground": parts.ground and Ground(**dict(parts.ground), centre=(round(shape.x, 6), round(shape.y, 6))),
+        "shadow": None if flies else _shadow(plan, one.asked, cast, not parts.round, parts.floor),
+        "reflection": parts.reflection,
+        "ball": ball and not layer.warp,
+        "squash": one.asked.look.squash or 0.0,
+        "wheels": _wheels(ws, layer, one.first),
     }
     if start > 0:
-        fields |= {"visible": (max(times[start] - FADE_SECONDS, 1e-3), ws.options.seconds), "fade": FADE_SECONDS}
+        fields |= {"visible": (max(one.times[start] - FADE_SECONDS, 1e-3), ws.options.seconds), "fade": FADE_SECONDS}
     return fields
+
+
+def _flies(ws: Workspace, plan: Plan, one: Subject) -> bool:
+    """Whether it starts in the air, and nothing says where a ground is that its shadow could fall on."""
+    if plan.scene.view == "top" or plan.scene.surfaces or one.layer.falls or 0 not in one.seen:
+        return False
+    # What tips or is left to physics was taken to stand, so more must speak against that.
+    stands = bool(one.layer.matter) or one.layer.free_from < plan.seconds
+    return shows_no_ground(image_of(ws, ws.need(Keyframe)), read_mask(ws, one.asked.mask), behind_too=stands)
 
 
 def _then(keys: list, times: dict[int, float], state: int, key: Appearance | Background) -> list:
@@ -253,33 +256,23 @@ def _then(keys: list, times: dict[int, float], state: int, key: Appearance | Bac
     return [*keys, *held, key.model_copy(update={"t": max(times[state], keys[-1].t + 1e-3)})]
 
 
-def _drains(name: str, seen: dict[int, Masks]) -> bool:
-    """Whether a liquid ever uncovers what was behind it. If not, it can stay in the background."""
-    first, *later = (masks.shapes[name].area for masks in seen.values())
-    return min(later, default=first) < 0.9 * first
-
-
-def _liquid(
-    ws: Workspace, name: str, look: Look, seen: dict[int, Masks], times: dict[int, float], lifted: Parts | None
-) -> dict[str, Any]:
-    start = next(iter(seen))
-    boxes = {
-        state: cv2.boundingRect(read_mask(ws, masks.masks[name]).astype(np.uint8)) for state, masks in seen.items()
-    }
+def _liquid(ws: Workspace, one: Subject, lifted: Parts | None) -> dict[str, Any]:
+    name = one.layer.name
+    look = one.asked.look
+    times = one.times
+    boxes = {state: bounding_box(read_mask(ws, masks.masks[name])) for state, masks in one.seen.items()}
     fullest = min(boxes, key=lambda state: boxes[state][1])
-    _, top, _, depth = boxes[fullest]
-    heights = {state: max(1 - (box[1] - top) / depth, 0) for state, box in boxes.items()}
+    _, top, _, bottom = boxes[fullest]
+    heights = {state: max((bottom - box[1]) / (bottom - top), 0) for state, box in boxes.items()}
     levels = [Level(t=times[state], height=round(height, 3)) for state, height in heights.items()]
-    if start > 0:
-        falling = FALL_SECONDS * (look.liquid == "poured")
-        levels.insert(
-            0, Level(t=min(max(times[start - 1], falling), times[start] / 2 + times[start - 1] / 2), height=0)
-        )
+    if (start := one.first.state) > 0:
+        rises = max(times[start - 1], FALL_SECONDS * (look.liquid == "poured"))
+        levels.insert(0, Level(t=min(rises, (times[start] + times[start - 1]) / 2), height=0))
 
-    cutout = Patch(**(lifted if lifted and fullest == 0 else cutout_alone(ws, seen[fullest], name))["cutout"])
+    cutout = (lifted if lifted and fullest == 0 else cutout_alone(ws, one.seen[fullest], name)).cutout
     # The layer stands where the liquid is first seen, which is lower than the middle of its fullest state.
-    first = seen[start].shapes[name]
-    full = seen[fullest].shapes[name]
+    first = one.first.shapes[name]
+    full = one.seen[fullest].shapes[name]
     anchor = np.add(cutout.anchor, np.subtract((first.x, first.y), (full.x, full.y)) / cutout.size).round(6)
     spout = round(full.x, 4) if look.spout_x is None else look.spout_x / GRID, look.spout_y / GRID
     fields = {
@@ -291,36 +284,30 @@ def _liquid(
     return fields
 
 
-def _backgrounds(
-    ws: Workspace, first: str, solids: list[LayerImages], fixed: set[str], times: list[float], side: bool
-) -> list[Background]:
+def _backgrounds(ws: Workspace, first: str, solids: list[LayerImages], fixed: set[str], side: bool) -> list[Background]:
+    times = {number: state.t for number, state in enumerate(ws.need(Storyboard).states)}
     backgrounds = [Background(image=first)]
     for keyframe in ws.aside.all_current(Keyframe):
-        if BACKGROUND not in keyframe.changes or (state := keyframe.state) >= len(times):
+        if BACKGROUND not in keyframe.changes or (state := keyframe.state) not in times:
             continue
         masks = ws.current(Masks, state)
-        there = [obj.name for obj in solids if masks and obj.name in masks.files]
-        for obj in solids:
-            start, end = obj.visible or (0, times[state])
-            if obj.name not in there and start <= times[state] <= end:
+        there = [one.name for one in solids if masks and one.name in masks.files]
+        for one in solids:
+            start, end = one.visible or (0, times[state])
+            if one.name not in there and start <= times[state] <= end:
                 raise InputError(
-                    f"{keyframe.id} becomes the background, so {obj.name} must be taken out of it. "
+                    f"{keyframe.id} becomes the background, so {one.name} must be taken out of it. "
                     "Segment it there, or if it is gone by then, set its look.visible_until."
                 )
-        image = keyframe_layers(ws, masks, side, there, fixed)[0] if masks else ws.need(Keyframe, state).image
-        backgrounds = _then(backgrounds, dict(enumerate(times)), state, Background(image=image))
+        image = ws.need(Keyframe, state).image
+        image = keyframe_layers(ws, masks, image, side, there, fixed)[0] if masks else image
+        backgrounds = _then(backgrounds, times, state, Background(image=image))
     return backgrounds
 
 
-def wheels_of(ws: Workspace, layer: Layer, masks: Masks) -> list[Wheel]:
-    if (
-        layer.loose
-        or layer.falls
-        or layer.matter
-        or layer.rides
-        or layer.warp
-        or (isinstance(layer.motion, Fitted) and len({s.x for s in layer.states}) == 1)
-    ):
+def _wheels(ws: Workspace, layer: Layer, masks: Masks) -> list[Wheel]:
+    in_place = isinstance(layer.motion, Fitted) and len({state.x for state in layer.states}) == 1
+    if layer.loose or layer.falls or layer.matter or layer.rides or layer.warp or in_place:
         return []
     keyframe = ws.need(Keyframe, masks.state)
     file = masks.files[layer.name]

@@ -14,8 +14,9 @@ from ..motion.plan import Layer, Plan
 from ..motion.warps.deformation import Deformation
 from ..motion.warps.mesh import melted_away
 from ..vision.images import Size, as_bytes, size_of
+from ..vision.masks import Window, window_around
 from .poses import rotation_by
-from .sprites import Placed, Sprite, image_in, stamp, uncovered_by
+from .sprites import Placed, Sprite, image_in, stamp, visibility_of
 
 SUBPIXEL = 3
 """Bits."""
@@ -30,7 +31,7 @@ SPRAY = 0.8
 """The opacity of a splash's drops, which are white with air."""
 RIPPLING = 2.0
 """Seconds."""
-RIPPLE = np.exp(2j * np.pi * np.arange(64) / 64)
+RIPPLE = np.cos(_turns := np.arange(64) * np.pi / 32) + 1.5j * PUDDLE * np.sin(_turns)
 RING = np.exp(2j * np.pi * np.arange(14) / 14)
 FALL_SECONDS = 0.3
 """How long a stream takes from the spout to the bottom of the liquid."""
@@ -44,72 +45,65 @@ class MassPainter:
         self.size = size
         self.shards = _cut_up(sprite, mass, size[1]) if isinstance(layer.matter, Shards) else []
         into = layer.matter.into if isinstance(layer.matter, Pour) else None
-        self.uncovered = uncovered_by([one.image for one in plan.scene.containers if one.name == into], folder, size)
+        fronts = (visibility_of(one.image, folder, size) for one in plan.scene.containers if one.name == into)
+        self.visibility = next(fronts, None)
         # A liquid is lit by the scene. In daylight's colours it would be grey paint in a warm or a dim room.
         scene = image_in(folder, plan.backgrounds[0].image, 3)[::8, ::8].reshape(-1, 3)
         self.light = 0.3 + 0.7 * np.minimum(np.quantile(scene, 0.9, axis=0) / 200, 1)
 
-    def placed(self, t: float) -> tuple[list[Placed], list[Placed]]:
-        """What lies behind the layer itself, and what lies in front."""
+    def around(self, body: list[Placed], t: float) -> list[Placed]:
+        """With the layer's own `body`, from back to front."""
         if t <= self.mass.start and not isinstance(self.matter, Pour):
-            return [], []
+            return body
         pieces = self.mass.at(t)
         matter = self.matter
         if isinstance(matter, Shards):
-            return [], self._sprites(self.shards, pieces, np.ones(len(self.shards)))
+            return body + self._sprites(self.shards, pieces, np.ones(len(self.shards)))
         if isinstance(matter, Particles):
             if matter.are_sprites:
                 # A leaf turns over as it goes.
                 flips = 0.6 + 0.4 * np.cos(1.7 * pieces.rotations)
-                return [], self._sprites([self.sprite] * matter.count, pieces, flips)
-            return [], self._particles(matter, pieces, t)
+                return body + self._sprites([self.sprite] * matter.count, pieces, flips)
+            return body + self._particles(matter, pieces, t)
         assert matter
         # The paler it is, the more shows through it.
-        body = 0.36 + 0.56 * min((np.ptp(matter.colour) + 255 - max(matter.colour)) / 200, 1) ** 2
-        body = max(body, SPRAY) if isinstance(matter, Splash) else body
+        opacity = 0.36 + 0.56 * min((np.ptp(matter.colour) + 255 - max(matter.colour)) / 200, 1) ** 2
+        opacity = max(opacity, SPRAY) if isinstance(matter, Splash) else opacity
         colour = matter.colour * self.light
         pools = self.mass.pools(t)
         wet = self._dots(pieces, t)
         _fill(wet, [pool for pool in pools if pool.where == "container"], self.size[1])
-        front = _liquid(wet, colour, body, self.uncovered)
+        front = _liquid(wet, colour, opacity, self.visibility)
         if isinstance(matter, Pour) and matter.clear:
             held = _fill(np.zeros_like(wet), [pool for pool in pools if pool.where == "vessel"], self.size[1])
             # The photo shows it already, until the vessel tips.
             shown = 0.6 * float(np.clip((t - 0.6 * self.mass.start) / (0.4 * self.mass.start + 1e-6), 0, 1))
-            front = [replace(one, opacity=shown) for one in _liquid(held, colour, body)] + front
+            front = [replace(one, opacity=shown) for one in _liquid(held, colour, opacity)] + front
         puddles = _fill(np.zeros_like(wet), [pool for pool in pools if pool.where == "ground"], self.size[1])
-        return _liquid(puddles, colour, body) + _liquid(self._ripples(t), colour, 0.5), front
+        if self.mass.ripples:
+            body = self._afloat(body, t - self.mass.start, *self.mass.ripples, colour)
+        return _liquid(puddles, colour, opacity) + body + front
 
-    def afloat(self, body: Placed, t: float) -> Placed:
-        """The layer from when it lands in open water: it dips and bobs, and is faint below the surface."""
-        assert self.mass.ripples
-        centre, reach = (one * self.size[1] for one in self.mass.ripples)
-        if (since := t - self.mass.start) <= 0:
-            return body
-        dip = np.array([0, 0.4 * abs(reach) * np.exp(-2 * since) * np.sin(7 * since)])
-        if not (laid := stamp(body.sprite, body.linear, body.centre + dip, body.opacity, self.size)):
-            return body
-        rows, columns = laid.window
-        shown = np.clip(0.8 - (np.arange(rows.start, rows.stop) - centre.imag) / (0.2 * abs(reach)), 0.52, 1)
-        box = np.array([columns.start, rows.start, *size_of(laid.pixels)], float)
-        return Placed(Sprite(as_bytes(laid.pixels * shown[:, None, None]), box), np.eye(2), np.zeros(2), 1.0)
-
-    def _ripples(self, t: float) -> np.ndarray:
-        cover = np.zeros(self.size[::-1], np.uint8)
-        if not self.mass.ripples:
-            return cover
-        centre, reach = self.mass.ripples
-        for age in (age for age in t - self.mass.start - np.array([0, 0.3, 0.65]) if 0 < age < RIPPLING):
-            radius = reach + (reach + 0.08) * np.sqrt(age)
-            ring = centre + radius * (np.real(RIPPLE) + 1.5j * PUDDLE * np.imag(RIPPLE))
-            ring = (as_rows(ring) * self.size[1] * 2**SUBPIXEL).astype(np.int32)
-            cv2.polylines(cover, [ring], True, (255 * (1 - age / RIPPLING),), 2, cv2.LINE_AA, SUBPIXEL)
-        return cover
+    def _afloat(self, body: list[Placed], t: float, centre: complex, reach: float, colour: np.ndarray) -> list[Placed]:
+        """The layer `t` after it lands in open water: it bobs among ripples, and is faint below the surface."""
+        height = self.size[1]
+        ripples = np.zeros(self.size[::-1], np.uint8)
+        for age in (age for age in t - np.array([0, 0.3, 0.65]) if 0 < age < RIPPLING):
+            ring = centre + (reach + (reach + 0.08) * np.sqrt(age)) * RIPPLE
+            ring = (as_rows(ring) * height * 2**SUBPIXEL).astype(np.int32)
+            cv2.polylines(ripples, [ring], True, (255 * (1 - age / RIPPLING),), 2, cv2.LINE_AA, SUBPIXEL)
+        placed = _liquid(ripples, colour, 0.5)
+        dip = np.array([0, 0.4 * reach * height * np.exp(-2 * t) * np.sin(7 * t)])
+        for laid in filter(None, (stamp(replace(one, centre=one.centre + dip), self.size) for one in body)):
+            depths = np.r_[laid.window[0]] / height - centre.imag
+            shown = np.clip(0.8 - depths / (0.2 * reach), 0.52, 1)
+            placed.append(_in_window(as_bytes(laid.pixels * shown[:, None, None]), laid.window))
+        return placed
 
     def _sprites(self, sprites: list[Sprite], pieces: Pieces, widths: np.ndarray) -> list[Placed]:
         linear = rotation_by(pieces.rotations) * pieces.sizes[:, None, None]
         linear[..., 1] *= widths[:, None]
-        rows = zip(sprites, linear, as_rows(pieces.positions) * self.size[1], pieces.opacities.tolist(), strict=True)
+        rows = zip(sprites, as_rows(pieces.positions) * self.size[1], linear, pieces.opacities.tolist(), strict=True)
         return [Placed(*row) for row in rows if row[-1] > 0]
 
     def _particles(self, matter: Particles, pieces: Pieces, t: float) -> list[Placed]:
@@ -171,7 +165,7 @@ def molten(
     colour = np.average(
         solid[:, :3], axis=0, weights=(np.ptp(solid[:, :3], axis=1) + 20.0) * (solid[:, :3].max(1) + 1.0)
     )
-    return _liquid(_fill(np.zeros(size[::-1], np.uint8), [puddle], size[1]), colour, body=0.97)
+    return _liquid(_fill(np.zeros(size[::-1], np.uint8), [puddle], size[1]), colour, opacity=0.97)
 
 
 def _cut_up(sprite: Sprite, mass: Mass, height: int) -> list[Sprite]:
@@ -199,31 +193,32 @@ def _fill(cover: np.ndarray, pools: list[Pool], height: int) -> np.ndarray:
     return cover
 
 
+def _in_window(pixels: np.ndarray, window: Window) -> Placed:
+    return Placed(Sprite(pixels, np.array([window[1].start, window[0].start, *size_of(pixels)], float)))
+
+
 def _coloured(alpha: np.ndarray, table: np.ndarray) -> list[Placed]:
-    left, top, width, height = cv2.boundingRect(alpha)
-    if not width:
-        return []
-    pixels = table.view(np.uint32).ravel().take(alpha[top : top + height, left : left + width])
-    sprite = Sprite(pixels.view(np.uint8).reshape(height, width, 4), np.array([left, top, width, height], float))
-    return [Placed(sprite, np.eye(2), np.zeros(2), 1.0)]
+    """`table` has the RGBA for each level of `alpha`."""
+    window = window_around(alpha > 0, 0)
+    pixels = table.view(np.uint32).take(alpha[window][..., None]).view(np.uint8)
+    return [_in_window(pixels, window)] if pixels.size else []
 
 
-def _liquid(cover: np.ndarray, colour: np.ndarray, body: float, uncovered: np.ndarray | None = None) -> list[Placed]:
-    """Lit on its upper left and dark at its far rim. `body` is its opacity between."""
-    left, top, width, height = cv2.boundingRect(cover)
-    if not width:
+def _liquid(cover: np.ndarray, colour: np.ndarray, opacity: float, visible: np.ndarray | None = None) -> list[Placed]:
+    """Lit on its upper left and dark at its far rim, and of `opacity` between."""
+    if not cover.any():
         return []
-    window = np.s_[top : top + height, left : left + width]
+    window = window_around(cover > 0, 0)
     wet = cover[window].astype(np.float32) / 255
     swell = cv2.GaussianBlur(wet, (0, 0), max(len(cover) / 260, 1), borderType=cv2.BORDER_CONSTANT)
     slope = cv2.Sobel(swell, cv2.CV_32F, 0, 1) + 0.7 * cv2.Sobel(swell, cv2.CV_32F, 1, 0)
     glint = np.clip(slope * len(cover) / 700, 0, 0.85)[..., None]
     shade = np.clip(1 + slope * len(cover) / 1400, 0.55, 1)[..., None]
-    alpha = wet[..., None] * (body + (1 - body) * np.maximum(glint, 1.6 * (1 - shade)))
-    alpha = alpha if uncovered is None else alpha * (uncovered[window][..., None] / 255) ** 0.4
+    alpha = wet[..., None] * (opacity + (1 - opacity) * np.maximum(glint, 1.6 * (1 - shade)))
+    alpha = alpha if visible is None else alpha * (visible[window][..., None] / 255) ** 0.4
     colours = colour.astype(np.float32) * shade
     pixels = as_bytes(np.dstack([(colours + (255 - colours) * glint) * alpha, 255 * alpha]))
-    return [Placed(Sprite(pixels, np.array([left, top, width, height], float)), np.eye(2), np.zeros(2), 1.0)]
+    return [_in_window(pixels, window)]
 
 
 class LiquidSprite:
@@ -272,7 +267,8 @@ class LiquidSprite:
         age = FALL_SECONDS * np.sqrt(np.linspace(0, 1, length))
         poured = t - age
         ahead = np.interp(poured + FALL_SECONDS + [[-0.02], [0.02]], self.times, self.heights)
-        flow = np.sqrt(np.clip((ahead[1] - ahead[0]) / 0.04 / self._fastest(), 0, 1)) * (poured > 0)
+        fastest = (np.diff(self.heights) / np.diff(self.times)).max(initial=1e-9)
+        flow = np.sqrt(np.clip((ahead[1] - ahead[0]) / 0.04 / fastest, 0, 1)) * (poured > 0)
         if not flow.any():
             return None
         thickest = max(1.5, 0.04 * self.width * zoom[0])
@@ -284,6 +280,3 @@ class LiquidSprite:
         colours = np.minimum(self.colour * (1 - 0.22 * bulge**2) + 60 * np.exp(-(((bulge + 0.35) / 0.25) ** 2)), 255)
         box = np.array([x - reach - 0.5, top, 2 * reach + 1, length])
         return Sprite(as_bytes(np.dstack([colours * alpha, 255 * alpha])), box)
-
-    def _fastest(self) -> float:
-        return float((np.diff(self.heights) / np.diff(self.times)).max(initial=1e-9))

@@ -1,18 +1,14 @@
-"""How each layer stands in each frame, with squash, blur and rolling, and `tracks.csv`. Numbers only."""
+"""How each layer stands in each frame, with squash, blur and rolling. Numbers only."""
 
-import csv
-import io
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from ..motion import Solution
-from ..motion.curves import as_rows
 from ..motion.plan import Layer
 from ..motion.projection import projection_of
 from ..motion.tracks import OPACITY, ROTATION, SCALE, centres
-from ..motion.warps.deformation import Deformation
 from ..vision.images import Size
 
 CameraTransform = tuple[float, float, float]
@@ -45,7 +41,6 @@ class Poses:
     """1 while it is as in the photo, falling to 0 as it leaves."""
     roll: np.ndarray | None
     """For a ball, 3x3 matrices: its turn in space, with z toward the viewer."""
-    warp: Deformation | None = None
 
 
 def poses_of(solution: Solution, size: Size, times: np.ndarray) -> dict[str, Poses]:
@@ -69,7 +64,9 @@ def poses_of(solution: Solution, size: Size, times: np.ndarray) -> dict[str, Pos
         squash, dip = _squash(solution, layer, times)
         ground = grounds[layer.name]
         floor = layer.shadow and layer.shadow.floor
-        if solution.in_space:
+        if layer.resizes:
+            ground = np.full(len(times), -np.inf)  # It stands where it stood, though its centre sinks.
+        elif solution.in_space:
             # What is on the ground has its shadow at its own foot, wherever its outline says that is.
             ground = np.where(solution.in_space[layer.name].lift(times) < 1e-3, -np.inf, ground)
         elif floor and not (layer.falls or plan.scene.surfaces):
@@ -84,7 +81,6 @@ def poses_of(solution: Solution, size: Size, times: np.ndarray) -> dict[str, Pos
             sweep=(closing - opening)[:, [0, 1, ROTATION]] * (*size, np.pi / 180),
             ground=ground * size[1],
             at_home=np.clip(1 - np.maximum(left, _departure(layer, rows, size)), 0, 1).round(2),
-            warp=solution.warps.get(layer.name),
             roll=_rolled(solution, layer, times, steps, radius / size[1]) if layer.ball else None,
         )
     return poses
@@ -171,29 +167,3 @@ def _rolled(solution: Solution, layer: Layer, times: np.ndarray, steps: np.ndarr
     for number in range(1, len(so_far)):
         so_far[number] = so_far[number] @ so_far[number - 1]
     return turns(step, len(steps) + np.arange(len(times)), spins[step]) @ so_far[step]
-
-
-def as_text_cell(text: str) -> str:
-    """Keep a spreadsheet from reading `text` as a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
-def tracks_csv(solution: Solution, size: Size, times: np.ndarray) -> str:
-    lenses = np.array(camera_transforms(solution, size, times))
-    states = {}
-    for name, poses in poses_of(solution, size, times).items():
-        centre = poses.centre * lenses[:, :1] + lenses[:, 1:]
-        scale = poses.scale * lenses[:, 0]
-        rows = np.column_stack([centre, scale, np.degrees(poses.rotation), poses.opacity])
-        states[as_text_cell(name)] = rows.round(3) + 0.0
-    for name, mass in solution.masses.items():
-        centres = np.array([mass.centre(t) or np.nan for t in times.tolist()], complex)
-        centre = as_rows(centres) * size[1] * lenses[:, :1] + lenses[:, 1:]
-        shown = ~np.isnan(centres)
-        rows = np.column_stack([np.where(shown[:, None], centre, 0), lenses[:, 0], 0 * times, shown])
-        states[as_text_cell(f"{name}:matter")] = rows.round(3) + 0.0
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(["frame", "t", "object", "x", "y", "scale", "rotation", "opacity"])
-    for frame, t in enumerate(times):
-        writer.writerows([frame, round(t, 4), name, *rows[frame]] for name, rows in states.items())
-    return text.getvalue()

@@ -1,8 +1,9 @@
 """Sprites: small images at the video's resolution, their morphs and turning spheres, and laying them on a frame."""
 
+import cmath
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -18,7 +19,6 @@ from ..workspace.files import inside
 SHARP = 1.2
 """A sweep of fewer pixels is not blurred."""
 MOST_DOUBLINGS = 4
-NO_SWEEP = (0.0, 0.0, 0.0)
 FAINTEST_MARK = 5
 """Levels. A ball with no mark shows no turn, and turning it would only turn its shading."""
 HEADROOM = 0.6
@@ -53,10 +53,11 @@ class Placed:
     """A sprite in the scene, before the camera."""
 
     sprite: Sprite
-    linear: np.ndarray
-    centre: np.ndarray
-    opacity: float
-    sweep: tuple[float, float, float] = NO_SWEEP
+    centre: np.ndarray = field(default_factory=lambda: np.zeros(2))
+    linear: np.ndarray = field(default_factory=lambda: np.eye(2))
+    opacity: float = 1.0
+    sweep: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """The change of x, y and radians while the shutter is open."""
 
 
 def image_in(folder: Path, name: str, channels: int) -> np.ndarray:
@@ -117,129 +118,94 @@ class Stamp:
     window: Window
 
     @cached_property
-    def _parts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        alpha = cv2.extractChannel(self.pixels, 3)
-        return (
-            cv2.cvtColor(self.pixels, cv2.COLOR_RGBA2RGB),
-            cv2.cvtColor(cv2.bitwise_not(alpha), cv2.COLOR_GRAY2RGB),
-            alpha,
-        )
+    def _alpha(self) -> np.ndarray:
+        """A grey stamp is a shadow: black, and as opaque as the share of light that is lost."""
+        return self.pixels if self.pixels.ndim == 2 else cv2.extractChannel(self.pixels, 3)
 
     def cover(self, image: np.ndarray) -> None:
-        colours, clear, _ = self._parts
         near = image[self.window]
-        cv2.add(cv2.multiply(near, clear, scale=1 / 255), colours, dst=near)
+        cv2.multiply(near, cv2.cvtColor(~self._alpha, cv2.COLOR_GRAY2RGB), dst=near, scale=1 / 255)
+        if self.pixels.ndim == 3:
+            cv2.add(near, cv2.cvtColor(self.pixels, cv2.COLOR_RGBA2RGB), dst=near)
 
     def mark(self, mask: np.ndarray, label: int) -> None:
-        np.copyto(mask[self.window], label, where=self._parts[2] > 127)
+        np.copyto(mask[self.window], label, where=self._alpha > 127)
 
-    def darken(self, image: np.ndarray) -> None:
-        """For a grey stamp, which holds the share of light that is lost."""
-        near = image[self.window]
-        cv2.multiply(near, cv2.cvtColor(~self.pixels, cv2.COLOR_GRAY2RGB), dst=near, scale=1 / 255)
+    def occluded(self, visibility: np.ndarray) -> "Stamp":
+        """`visibility` is the share of each pixel of the frame that is left in view."""
+        clear = visibility[self.window]
+        clear = clear if self.pixels.ndim == 2 else cv2.merge([clear] * 4)
+        return Stamp(cv2.multiply(self.pixels, clear, scale=1 / 255), self.window)
 
 
-def stamp(
-    sprite: Sprite,
-    linear: np.ndarray,
-    centre: np.ndarray,
-    opacity: float,
-    size: Size,
-    sweep: tuple[float, float, float] = NO_SWEEP,
-) -> Stamp | None:
-    """The sprite under Eq. 6, blurred over a `sweep` of (x, y, radians). None if nothing of it is in the frame."""
-    # Plain floats, since NumPy takes longer over numbers this few than OpenCV takes over the pixels.
-    (a, b), (c, d) = linear.tolist()
-    cx, cy = centre.tolist()
-    left, top, width, height = sprite.box.tolist()
-    rows, columns = sprite.pixels.shape[:2]
-    x, y = cx + a * left + b * top, cy + c * left + d * top
-    a = a * width
-    b = b * height
-    c = c * width
-    d = d * height
-    dx, dy, turn = sweep
-    arc = abs(turn) * max(math.hypot(a, c), math.hypot(b, d)) / 2
-    length = math.hypot(dx, dy) + arc
-    doublings = min(math.ceil(math.log2(length / SHARP)), MOST_DOUBLINGS) if length > SHARP else 0
-    mx, my = ((abs(dx) + arc) / 2 + 1, (abs(dy) + arc) / 2 + 1) if doublings else (0, 0)
-    x0 = math.floor(x + min(a, 0) + min(b, 0) - mx)
-    x1 = math.ceil(x + max(a, 0) + max(b, 0) + mx)
-    y0 = math.floor(y + min(c, 0) + min(d, 0) - my)
-    y1 = math.ceil(y + max(c, 0) + max(d, 0) + my)
-    window = np.s_[max(y0, 0) : min(y1, size[1]), max(x0, 0) : min(x1, size[0])]
-    if opacity < 1 / 255 or window[0].start >= window[0].stop or window[1].start >= window[1].stop:
+def stamp(placed: Placed, size: Size) -> Stamp | None:
+    """The sprite under Eq. 6, with its motion blur. None if nothing of it is in the frame."""
+    if placed.opacity < 1 / 255:
         return None
+    # Points are x + iy, since NumPy takes longer over numbers this few than OpenCV takes over the pixels.
+    pixels = placed.sprite.pixels
+    rows, columns = pixels.shape[:2]
+    left, top, width, height = placed.sprite.box.tolist()
+    x_axis, y_axis = (complex(*axis) for axis in placed.linear.T.tolist())
+    centre = complex(*placed.centre.tolist())
+    corner = centre + x_axis * left + y_axis * top
+    across = x_axis * width
+    down = y_axis * height
+    whole = complex(round(corner.real), round(corner.imag))
+    # What lies on whole pixels, but for the rounding in the plan, stays exactly as in the photo.
+    if is_aligned := max(abs(across - columns), abs(down - 1j * rows), abs(corner - whole)) < 0.08:
+        corner, across, down = whole, complex(columns), 1j * rows
+    dx, dy, turn = placed.sweep
+    arc = abs(turn) * max(abs(across), abs(down)) / 2
+    is_blurred = (length := math.hypot(dx, dy) + arc) > SHARP
+    blur = complex(abs(dx) + arc + 2, abs(dy) + arc + 2) / 2 * is_blurred
+    middle = corner + (across + down) / 2
+    half = complex(abs(across.real) + abs(down.real), abs(across.imag) + abs(down.imag)) / 2 + blur
     # What is just outside the frame is blurred into it.
-    pad = min(math.ceil(max(mx, my)), max(size))
-    x0 = max(x0, -pad)
-    y0 = max(y0, -pad)
-    x1 = min(x1, size[0] + pad)
-    y1 = min(y1, size[1] + pad)
-    if max(abs(a - columns), abs(b), abs(c), abs(d - rows), abs(x - round(x)), abs(y - round(y))) < 0.06:
-        # It lies on whole pixels but for the rounding in the plan, and so stays exactly as in the photo.
-        a = columns
-        b = 0
-        c = 0
-        d = rows
-        x = round(x)
-        y = round(y)
-    a = a / columns
-    b = b / rows
-    c = c / columns
-    d = d / rows
+    pad = min(math.ceil(max(blur.real, blur.imag)), max(size))
+    x0, x1 = max(math.floor(middle.real - half.real), -pad), min(math.ceil(middle.real + half.real), size[0] + pad)
+    y0, y1 = max(math.floor(middle.imag - half.imag), -pad), min(math.ceil(middle.imag + half.imag), size[1] + pad)
+    window = np.s_[max(y0, 0) : min(y1, size[1]), max(x0, 0) : min(x1, size[0])]
+    if any(side.start >= side.stop for side in window):
+        return None
     # OpenCV counts from pixel centres, the plan from their corners.
-    matrix = np.array([[a, b, x - x0 + (a + b - 1) / 2], [c, d, y - y0 + (c + d - 1) / 2]])
-    if doublings:
-        pixels = _swept(sprite.pixels, matrix, (x1 - x0, y1 - y0), (cx - x0 - 0.5, cy - y0 - 0.5), sweep, doublings)
-    elif (a, b, c, d) == (1, 0, 0, 1) and x == round(x) and y == round(y):
-        pixels = sprite.pixels
-        x0 = round(x)
-        y0 = round(y)
-        window = np.s_[max(y0, 0) : min(y0 + rows, size[1]), max(x0, 0) : min(x0 + columns, size[0])]
-        if window[0].start >= window[0].stop or window[1].start >= window[1].stop:
-            return None
+    origin = complex(x0 + 0.5, y0 + 0.5)
+    matrix = _matrix(across / columns, down / rows, corner + (across / columns + down / rows) / 2 - origin)
+    if is_blurred:
+        pixels = _swept(pixels, matrix, (x1 - x0, y1 - y0), centre - origin, placed.sweep, length)
+    elif is_aligned:
+        pixels = pixels[y0 - int(corner.imag) :, x0 - int(corner.real) :]
     else:
-        pixels = cv2.warpAffine(sprite.pixels, matrix, (x1 - x0, y1 - y0))
+        pixels = cv2.warpAffine(pixels, matrix, (x1 - x0, y1 - y0))
     pixels = pixels[window[0].start - y0 : window[0].stop - y0, window[1].start - x0 : window[1].stop - x0]
-    return Stamp(pixels if opacity >= 1 else cv2.convertScaleAbs(pixels, alpha=opacity), window)
+    return Stamp(pixels if placed.opacity >= 1 else cv2.convertScaleAbs(pixels, alpha=placed.opacity), window)
+
+
+def _matrix(x_axis: complex, y_axis: complex, shift: complex) -> np.ndarray:
+    return np.array([[x_axis.real, y_axis.real, shift.real], [x_axis.imag, y_axis.imag, shift.imag]])
 
 
 def _swept(
-    pixels: np.ndarray,
-    matrix: np.ndarray,
-    size: Size,
-    pivot: tuple[float, float],
-    sweep: tuple[float, float, float],
-    doublings: int,
+    pixels: np.ndarray, matrix: np.ndarray, size: Size, pivot: complex, sweep: tuple[float, float, float], length: float
 ) -> np.ndarray:
     """The mean of 2^n evenly spaced exposures, for the price of n: each pass adds a shifted copy of all before."""
-    x, y = pivot
-    dx, dy, turn = sweep
-    samples = 2**doublings
+    shift = complex(*sweep[:2])
+    doublings = min(math.ceil(math.log2(length / SHARP)), MOST_DOUBLINGS)
 
     def onward(start: float, share: float) -> np.ndarray:
-        cos = math.cos(turn * share)
-        sin = math.sin(turn * share)
-        px = x + dx * start
-        py = y + dy * start
-        shift = px + dx * share - cos * px + sin * py, py + dy * share - sin * px - cos * py
-        return np.array([[cos, -sin, shift[0]], [sin, cos, shift[1]]])
+        turn = cmath.rect(1, sweep[2] * share)
+        return _matrix(turn, 1j * turn, (pivot + shift * start) * (1 - turn) + shift * share)
 
-    first = 0.5 / samples - 0.5
-    opening = onward(0, first)
-    placed = opening[:, :2] @ matrix
-    placed[:, 2] += opening[:, 2]
-    pixels = cv2.warpAffine(pixels, placed, size)
-    for share in (2**n / samples for n in range(doublings)):
+    opening = onward(0, 0.5 / 2**doublings - 0.5)
+    pixels = cv2.warpAffine(pixels, opening @ np.concatenate([matrix, [[0, 0, 1]]]), size)
+    for share in (2**n / 2**doublings for n in range(doublings)):
         cv2.addWeighted(pixels, 0.5, cv2.warpAffine(pixels, onward(-share / 2, share), size), 0.5, 0, dst=pixels)
     return pixels
 
 
-def uncovered_by(masks: Sequence[str], folder: Path, size: Size) -> np.ndarray | None:
-    """How much of each pixel these masks of the whole frame leave in view. None if there are none."""
-    hiding = [resized(image_in(folder, name, 1), size) for name in masks]
-    return ~cv2.GaussianBlur(np.max(hiding, axis=0), (0, 0), 0.6) if hiding else None
+def visibility_of(occluder: str, folder: Path, size: Size) -> np.ndarray:
+    """How much of each pixel a mask of the whole frame leaves in view."""
+    return ~cv2.GaussianBlur(resized(image_in(folder, occluder, 1), size), (0, 0), 0.6)
 
 
 class SphereSprite:

@@ -47,6 +47,8 @@ class Footing(NamedTuple):
     """Under the lowest point of an object's planned motion."""
     level: float | None = None
     """The y of the floor, for an object that starts in the air."""
+    shards: Ledge = Ledge()
+    """Under the place where it breaks."""
 
 
 class Inference(Part):

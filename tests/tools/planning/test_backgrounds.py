@@ -14,8 +14,7 @@ from phyrpr.agent import run
 from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing, draw, standing
 from phyrpr.tools.errors import PhyrprError
 from phyrpr.tools.registry import call_tool
-from phyrpr.tools.render import clean_plate as backgrounds
-from phyrpr.tools.render import clean_plate as offcuts
+from phyrpr.tools.render import cutouts
 from phyrpr.tools.render.video import read_video
 from phyrpr.tools.spec.arguments import Spot, Target
 from phyrpr.tools.vision.images import encode
@@ -48,7 +47,7 @@ def test_the_image_model_fills_the_hole_once_and_nothing_else(tmp_path, monkeypa
     [(picture, _)] = frames_of(ws, 5)
     assert np.argwhere(picture[..., 2].astype(int) - picture[..., 0] > 200).mean(0) == pytest.approx((150, 96), abs=1)
     assert np.array_equal(picture[:90, 160:], photo_of(ws)[:90, 160:])
-    monkeypatch.setattr(backgrounds, "extract_layers", None)
+    monkeypatch.setattr(cutouts, "extract_layers", None)
     call_tool(ws, "fit_primitive", {"motions": [moves("ball", 100, 720), moves("block", 900, 760)]})
     assert len(asked) == 1 and not notes
 
@@ -134,7 +133,7 @@ def test_a_deep_shadow_leaves_whether_or_not_a_point_cuts_a_wheel_off(tmp_path, 
     mask, spot = (body & ~wheel, Spot(x=188, y=583)) if cuts else (body | wheel, Spot(x=900, y=100))
     ws = workspace(tmp_path, picture, {"car": mask}, "side")
     add_masks(ws, 0, {"car": mask}, {"car": Target(name="car", x=300, y=450, exclude=[spot])})
-    monkeypatch.setattr(offcuts, "mask_for", lambda _, __, target: mask if target.exclude else body | wheel)
+    monkeypatch.setattr(cutouts, "mask_for", lambda _, __, target: mask if target.exclude else body | wheel)
     following(ws, "car", (0.25, 0.45), (0.75, 0.45))
     [(last, _)] = frames_of(ws, 5)
     assert cv2.absdiff(last, ground)[(body | shadow) & ~dilate(wheel, 2)].mean() < 8

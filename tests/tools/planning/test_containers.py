@@ -96,7 +96,7 @@ def test_it_shows_through_clear_glass(tmp_path):
 def test_it_falls_through_a_hoop_and_back_to_the_ground(tmp_path):
     ws = declared(tmp_path, scene(lip=80, base=115), clear=True, bottomless=True)
     solution = following(ws, "ball", TAIL, (AXIS / 416, 0.33), motion="ballistic")
-    hidden = solution.hiding(np.linspace(0, 5, 101))["ball"][:, 0]
+    [hidden] = solution.occlusions(np.linspace(0, 5, 101))["ball"].values()
     assert hidden.any() and not hidden[0] and not hidden[-1]
     y = solution.at(np.linspace(0, 5, 501))["ball"][:, 1]
     assert y.min() > 0 and y[250:].max() == pytest.approx(BALL.y, abs=0.01) and faults(ws) == []
@@ -122,7 +122,7 @@ def test_a_ball_that_is_dropped_over_the_mouth_needs_no_floor(tmp_path):
 def test_a_ball_that_passes_in_front_is_not_hidden(tmp_path):
     ws = declared(tmp_path)
     solution = following(ws, "ball", TAIL, (0.95, BALL.y))
-    assert not solution.hiding(np.linspace(0, 5, 101))["ball"].any() and faults(ws) == []
+    assert not np.any([*solution.occlusions(np.linspace(0, 5, 101))["ball"].values()]) and faults(ws) == []
 
 
 def test_a_ball_that_ends_in_a_fixed_thing_that_is_no_container_overlaps(tmp_path):
@@ -158,5 +158,6 @@ def test_an_arrow_finds_a_container_only_on_evidence(tmp_path, monkeypatch, labe
     ws = workspace(tmp_path, picture, masks, "side")
     add_masks(ws, 0, masks_of(ws, ws.need(Masks)), {"ball": Target(name="ball", x=200, y=800)})
     solution = keyed(ws, "ball", points, **keys)
-    assert solution.hiding(5)["ball"][0, len(solution.plan.occluders) :].any() == goes_in
+    hides = solution.occlusions(5)["ball"]
+    assert any(hides.get(one.image, False) for one in solution.plan.scene.containers) == goes_in
     assert ("mug" in solution.plan.names) != goes_in and not (goes_in and faults(ws))

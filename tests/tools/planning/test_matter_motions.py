@@ -19,8 +19,8 @@ from phyrpr.tools.refiners.injection import rendered
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.compositor import filmed, render_frames
 from phyrpr.tools.render.overlays import key_frames
-from phyrpr.tools.render.poses import tracks_csv
 from phyrpr.tools.render.sprites import SphereSprite, Sprite
+from phyrpr.tools.render.tracks import tracks_csv
 from phyrpr.tools.render.video import video_writer
 from phyrpr.tools.spec.arrows import Arrow, parse_arrows
 from phyrpr.tools.vision.images import encode
@@ -362,3 +362,29 @@ def test_a_stroke_keeps_the_time_of_each_of_its_points(ws):
 
 def test_what_melts_is_seen_from_the_side_so_that_its_puddle_lies_flat():
     assert view_for(PICTURE, {"block": Arrow(points=[(0.5, 0.4), (0.5, 0.6)], motion="melt")}, {}) == "side"
+
+
+def test_a_reflection_melts_with_its_object(tmp_path):
+    water = np.full_like(PICTURE, 60)
+    share = cv2.GaussianBlur(0.7 * np.roll(BLOCK, 60, axis=0), (0, 0), 3)[..., None]
+    picture = np.where(BLOCK[..., None], (240, 130, 170), water + share * (180, 70, 110)).astype(np.uint8)
+    ws = workspace(tmp_path, picture, {"block": BLOCK}, "side", seconds=3)
+    (first, _), (last, _) = frames(ws, planned(ws, asking("melt")), [0, 3])
+    assert cv2.absdiff(first, picture).mean() < 0.3
+    assert last[150:180, 100:140].max() < 80 and last[130, 120, 0] > 120
+
+
+def test_a_string_stays_tied_to_what_melts(tmp_path):
+    picture = cv2.line(np.full_like(PICTURE, 215), (120, 90), (300, 0), (60, 60, 60), 2)
+    picture[BLOCK] = (150, 40, 40)
+    ws = workspace(tmp_path, picture, {"block": BLOCK}, "side", seconds=3)
+    ((last, _),) = frames(ws, planned(ws, asking("melt")), [3])
+    assert picture[70:84, 150].min() < 100 and last[70:84, 150].min() > 190 and last[88:115, 150].min() < 140
+
+
+@pytest.mark.parametrize("view", ["side", "top", "ground"])
+def test_a_lid_closes_over_the_fixed_object_that_holds_it(tmp_path, view):
+    ws = workspace(tmp_path, PICTURE, {"block": BLOCK, "lid": LID}, view, seconds=3)
+    set_arrows(ws, [Arrow(points=[(0.375, 0.25), (0.375, 0.37)], motion="hinge", pivot=(0.375, 0.3125), turn=180)])
+    solution = planned(ws, {"object": "lid", "arrow": 1}, {"object": "block", "stays": "fixed"})
+    assert frames(ws, solution, [3])[0][0][68, 120] == pytest.approx((30, 200, 60), abs=10)

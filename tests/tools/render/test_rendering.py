@@ -18,7 +18,7 @@ from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion import Plan, read_plan, solve
 from phyrpr.tools.motion.tracks import Contact
 from phyrpr.tools.render.compositor import render_frames
-from phyrpr.tools.render.poses import tracks_csv
+from phyrpr.tools.render.tracks import tracks_csv
 from phyrpr.tools.render.video import encode_video, read_video
 from phyrpr.tools.vision.images import encode
 

@@ -119,7 +119,7 @@ def launched(
     return speed + burst * (outward - np.average(outward, weights=areas)), spins
 
 
-def breaking_level(plan: Plan, layer: Layer, row: np.ndarray) -> float | None:
+def _breaking_level(plan: Plan, layer: Layer, row: np.ndarray) -> float | None:
     """The y of what it breaks on in this pose, or else of what it stood on. None if the scene has a surface there."""
     # On a ground, what is higher in the image has gone further away.
     rows = [row] if plan.scene.view == "ground" else [row, layer.start.row()]
@@ -138,7 +138,7 @@ def _space(plan: Plan, layer: Layer, shards: Shards, row: np.ndarray, gravity: f
     else:
         space.gravity = (0, gravity * UNIT)
         space.damping = 0.6
-        if (level := breaking_level(plan, layer, row)) is not None:
+        if (level := _breaking_level(plan, layer, row)) is not None:
             left, right = shards.ledge or (-FAR, FAR)
             surfaces += [(plan.point(left, level), plan.point(right, level))] * (left < right)
             surfaces += [(plan.point(-FAR, y), plan.point(FAR, y)) for y in [shards.floor] if y]

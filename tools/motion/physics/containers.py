@@ -76,12 +76,6 @@ def entered_by(plan: Plan, layer: Layer, track: Track) -> Container | None:
     return next((one for one in plan.scene.containers if stay_in(plan, one, layer, track)), None)
 
 
-def fronts_over(plan: Plan, layer: Layer, track: Track, t: np.ndarray) -> np.ndarray:
-    """For each time and container, whether the layer is behind its front wall."""
-    stays = (stay_in(plan, one, layer, track) or (np.inf, np.inf) for one in plan.scene.containers)
-    return np.array([(t >= start) & (t < end) for start, end in stays], bool).reshape(-1, len(t)).T
-
-
 def capture_radius(pocket: Pocket, collider: Collider) -> float:
     """A little more than the pocket's, since its jaws guide a ball in and we have none."""
     return pocket.radius + 0.5 * collider.reach

@@ -55,13 +55,13 @@ class Matte:
 @dataclass(frozen=True)
 class Lifted:
     cutout: Matte
-    ground: Matte
+    ground: Matte | None = None
     """What lies around the object and under its edge in the image, shadow and all, as RGBA."""
-    shadow: Matte | None
+    shadow: Matte | None = None
     """The share of light that the object leaves on any ground, as grey."""
-    floor: float | None
+    floor: float | None = None
     """The y, from 0 to 1, of its shadow on a floor far below it."""
-    reflection: Matte | None
+    reflection: Matte | None = None
 
 
 @dataclass(frozen=True)
