@@ -9,7 +9,7 @@ import numpy as np
 from ..motion.events import events_in
 from ..motion.solver import Solution
 from ..motion.tracks import OPACITY, in_sight
-from ..vision.images import encode, resized, size_of
+from ..vision.images import Size, encode, resized, size_of
 from ..workspace.store import Workspace
 from ..workspace.tool import Picture
 
@@ -114,9 +114,15 @@ def sheet(frames: list[tuple[str, np.ndarray]]) -> np.ndarray:
     grid = np.zeros((rows * (height + 2), columns * (width + 2), 3), np.uint8)
     for index, (caption, frame) in enumerate(frames):
         top, left = index // columns * (height + 2), index % columns * (width + 2)
-        grid[top : top + height, left : left + width] = resized(frame, (width, height))
+        grid[top : top + height, left : left + width] = _thumbnail(frame, (width, height))
         label(grid, caption, (left, top))
     return grid
+
+
+def _thumbnail(frame: np.ndarray, size: Size) -> np.ndarray:
+    """By way of a whole multiple of `size`, from which OpenCV averages several times faster."""
+    multiple = max(len(frame) // size[1], 1)
+    return resized(cv2.resize(frame, (multiple * size[0], multiple * size[1])), size)
 
 
 def _patch(image: np.ndarray, text: str, at: tuple[float, float]) -> tuple[slice, slice]:

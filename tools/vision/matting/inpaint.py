@@ -30,6 +30,8 @@ COURSES = 12
 """The directions that are always tried. Twice as many are taken from the edges near the hole."""
 EDGES = 400
 """Points from which those are read."""
+FAINTEST = 32**2
+"""A slope of one level a cell, as the square of Scharr's filter."""
 SIDE = 9
 """Of a patch, in cells."""
 CORE = np.hypot(*np.indices((SIDE, SIDE)) - SIDE // 2) < SIDE // 2
@@ -101,14 +103,17 @@ def carried_across(image: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> tu
 
 def _courses(soft: np.ndarray, piece: np.ndarray, hole: np.ndarray, middle: complex) -> list[tuple[complex, float]]:
     """Directions and curvatures at `middle`: some all round, and those that the edges near the hole have."""
-    angles = np.pi * np.arange(COURSES) / COURSES
-    rings = []
+    # Squared slopes add up across a thin line, whose two sides slope opposite ways. In grain they cancel.
     clear = ~dilate(hole, 3)
-    # Squared slopes add up across a thin line, whose two sides slope opposite ways.
     across, down = (cv2.Scharr(soft, -1, *way) * clear[..., None] for way in [(1, 0), (0, 1)])
-    tensor = np.dstack([(across**2 - down**2) @ np.ones(3), 2 * across * down @ np.ones(3)])
-    squares = cv2.GaussianBlur(tensor, (0, 0), 2) @ [1, 1j]
-    if (weights := (abs(squares) * (dilate(piece, 16) & clear)).astype(float).ravel()).any():
+    tensor = np.dstack([mean_channel(across**2 - down**2), mean_channel(2 * across * down)])
+    squares = cv2.GaussianBlur(tensor, (0, 0), 2).view(np.complex64)[..., 0]
+    weights = (abs(squares) * (dilate(piece, FURTHER + RIM) & clear)).astype(float).ravel()
+    # Plain ground has no line to carry across, and most of the time goes into looking for one.
+    has_edges = weights.max() > FAINTEST
+    angles = np.linspace(0, np.pi, COURSES if has_edges else COURSES // 2, endpoint=False)
+    rings = []
+    if has_edges:
         chosen = np.random.default_rng(0).choice(hole.size, EDGES, p=weights / weights.sum())
         normals = np.sqrt(np.sign(squares.flat[chosen]))
         rows, columns = np.unravel_index(chosen, hole.shape)
@@ -186,7 +191,8 @@ def _centre_of_rings(normals: np.ndarray, positions: np.ndarray) -> complex:
     terms = np.column_stack([np.imag(normals), -np.real(normals), np.imag(normals * positions.conj())])
 
     def support(centres: np.ndarray) -> np.ndarray:
-        return np.exp(-((np.sin(np.angle((centres[:, None] - positions) / normals)) / 0.08) ** 2))
+        arms = ((centres[:, None] - positions) * normals.conj()).astype(np.complex64)
+        return np.exp(-np.square(np.imag(arms) / (0.08 * abs(arms) + 1e-9)))
 
     x, y, w = np.cross(terms[::2], terms[1::2]).T
     centres = -(x + 1j * y) / (w + 1e-9)
@@ -201,7 +207,7 @@ def shrunk(image: np.ndarray, cell: int) -> np.ndarray:
     """The mean of each square of `cell` pixels."""
     below, beside = (-side % cell for side in image.shape[:2])
     whole = cv2.copyMakeBorder(image.astype(np.float32), 0, below, 0, beside, cv2.BORDER_REPLICATE)
-    return cv2.blur(whole, (cell, cell), anchor=(0, 0))[::cell, ::cell].copy()
+    return cv2.resize(whole, None, fx=1 / cell, fy=1 / cell, interpolation=cv2.INTER_AREA)
 
 
 def texture_for(sketch: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> np.ndarray:
@@ -237,7 +243,7 @@ def _matches(sketch: np.ndarray, wanted: np.ndarray, unknown: np.ndarray) -> lis
     A patch should go on from the cells that are known or covered, and from afar look like the sketch.
     """
     sources = np.argwhere(~sliding_window_view(unknown, CORE.shape).any((2, 3)))
-    sources = np.random.default_rng(0).permutation(sources)[:SOURCES]
+    sources = np.random.default_rng(0).permutation(sources)[: min(2 * area(wanted), SOURCES)]
     if not len(sources):
         return []
     # Only a patch's detail is copied, so its tone matters less.

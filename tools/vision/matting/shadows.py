@@ -12,6 +12,7 @@ from ..images import resized, size_of
 from ..masks import (
     area,
     bounding_box,
+    centre_of,
     connected_components,
     contours_of,
     dilate,
@@ -72,7 +73,7 @@ def shadows_of(
     lost = cv2.resize(smoothed(level, ~covered, 0.5), size) - cv2.GaussianBlur(_log(image, size), (0, 0), 2)
     dark = _opened((_shade(lost) > DEEP) & ~dilate(objects, 1)) > 0
     deep = np.zeros_like(objects)
-    for piece in connected_components(dark, radius):
+    for piece in connected_components(dark, radius**2 / 30):
         in_doubt = doubtful is not None and bool(doubtful[piece].any()) and not _lies_flat(piece)
         if any(_casts(mask, piece) for mask in masks) and not _is_a_thing(image, piece, objects, in_doubt):
             deep |= piece
@@ -199,10 +200,10 @@ def _casts(mask: np.ndarray, piece: np.ndarray) -> bool:
     gap = 3 + round(radius_of(mask) / CELLS)
     near = window_around(mask, gap)
     contact = area(piece[near] & (distance_from(mask[near]) < gap)) / (gap - 2)
-    lower = (np.nonzero(piece)[0].mean() - bottom) / (bottom - top)
     # It comes out from under the object, lies low, and is not ragged, as the leaves or gravel in front of it are.
-    solid = fraction_inside(hull_of(piece) & ~dilate(mask, 2), piece) > (0.8 if lower > 0.1 else 0.6)
-    return bool(contact > 0.5 * np.sqrt(area(piece)) and lower > -1 / 3 and solid)
+    if contact <= 0.5 * np.sqrt(area(piece)) or (lower := (centre_of(piece).imag - bottom) / (bottom - top)) < -1 / 3:
+        return False
+    return fraction_inside(hull_of(piece) & ~dilate(mask, 2), piece) > (0.8 if lower > 0.1 else 0.6)
 
 
 def _is_a_thing(image: np.ndarray, piece: np.ndarray, objects: np.ndarray, by_outline: bool) -> bool:

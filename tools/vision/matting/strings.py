@@ -56,12 +56,17 @@ def _line_from(image: np.ndarray, mask: np.ndarray, angles: np.ndarray) -> tuple
     centre = centre_of(mask) - MIDDLE
     reach = np.arange(np.hypot(*mask.shape))
     rays = centre + np.exp(1j * angles)[:, None] * reach
+    steep = abs(np.tan(angles)) > 0.5
     across = np.ones((1, round(THICKEST * len(mask) / 2) * 2 + 1))
-    ridges = [_ridges(image, kernel) for kernel in (across, across.T)]
-    ridge = np.where(abs(np.tan(angles))[:, None] > 0.5, *(sampled(one, rays + MIDDLE) for one in ridges))
+    ridge = np.zeros(rays.shape)
+    usual = 0.0
+    for chosen, kernel in [(~steep, across.T), (steep, across)]:
+        if chosen.any():
+            ridge[chosen] = sampled(ridges := _ridges(image, kernel), rays[chosen] + MIDDLE)
+            usual = np.median(ridges[::3, ::3])
     starts = (reach * (sampled(mask, rays + MIDDLE) > 0.5)).max(1, keepdims=True)
     # A place on a line earns 1 and any other costs 2, so a short break, as at a hook, does not end it.
-    earned = np.clip(3 * ridge / (FAINTEST + 3 * np.median(ridges[0])) - 2, -2, 1 + ridge / 2000)
+    earned = np.clip(3 * ridge / (FAINTEST + 3 * usual) - 2, -2, 1 + ridge / 2000)
     totals = np.cumsum(earned * (reach > starts), axis=1)
     ray, end = np.unravel_index(totals.argmax(), totals.shape)
     if totals[ray, end] < max(0.7 * radius_of(mask), 0.04 * len(mask), NARROWEST):
