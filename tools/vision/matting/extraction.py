@@ -114,7 +114,9 @@ def extract_layers(
     reflected = np.any(reflections, axis=0)
 
     lit = as_bytes((image + np.float32(BLACK)) * np.exp(darkness) - BLACK)
-    hole = _hole(lit, np.logical_or(objects, reflected), deep, mean_channel(darkness))
+    rim = min(max(round(max(objects.shape) / 170), 2), RIM)
+    _remove_halo(lit, objects, rim)
+    hole = _hole(lit, np.logical_or(objects, reflected), rim, deep, mean_channel(darkness))
     background = inpaint(lit, hole, 0) if empty is None else _pasted(lit, empty, hole)
 
     lost = np.log((_grey(background) + 1) / (_grey(image) + 1))
@@ -167,9 +169,19 @@ def _grey(image: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
 
 
-def _hole(lit: np.ndarray, objects: np.ndarray, deep: np.ndarray, darkness: np.ndarray) -> np.ndarray:
+def _remove_halo(image: np.ndarray, objects: np.ndarray, rim: int) -> None:
+    """Blur and sharpening tint the rings of pixels just beyond an object's `rim`, which would outline its hole."""
+    near = window_around(objects, 3 * rim)
+    rings = np.ceil(distance_from(objects[near]))
+    if not (beyond := rings > 2 * rim).any():
+        return
+    excess = image[near] - smoothed(image[near], beyond, 1)
+    for ring in (rings == distance for distance in range(rim + 1, 2 * rim + 1)):
+        image[near][ring] = as_bytes(image[near][ring] - np.median(excess[ring], axis=0))
+
+
+def _hole(lit: np.ndarray, objects: np.ndarray, rim: int, deep: np.ndarray, darkness: np.ndarray) -> np.ndarray:
     """All that cannot be kept: the objects with a rim, their deep or steep shadows, and the slits between."""
-    rim = min(max(round(max(objects.shape) / 170), 2), RIM)
     shaded = darkness > 3 * FAINT
     hole = dilate(objects, rim) | dilate(objects, rim + 3) & shaded | dilate(deep, rim + 2 + round(radius_of(deep) / 8))
     for piece in connected_components(hole):

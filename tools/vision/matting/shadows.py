@@ -218,7 +218,7 @@ def _is_a_thing(image: np.ndarray, piece: np.ndarray, objects: np.ndarray, by_ou
 def _log(image: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
     """With a little grey mixed in, since the weak channel of a pure colour is only noise."""
     colours = resized(image.astype(np.float32), grid)
-    return np.log(cv2.transform(colours, (2 * np.eye(3) + 1 / 3) / 3) + BLACK)
+    return np.log(cv2.transform(colours, 0.76 * np.eye(3) + 0.08) + BLACK)
 
 
 def _shade(lost: np.ndarray) -> np.ndarray:
