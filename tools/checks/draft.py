@@ -18,7 +18,17 @@ from ..render.video import decode_video
 from ..spec.arguments import on_grid
 from ..spec.arrows import Arrow
 from ..vision.images import Size, encode, resized, size_of
-from ..vision.masks import area, at_size, dilate, disc, distance_from, erode, fraction_inside, radius_of
+from ..vision.masks import (
+    area,
+    at_size,
+    dilate,
+    disc,
+    distance_from,
+    erode,
+    fraction_inside,
+    radius_of,
+    strongest_channel,
+)
 from ..workspace.accessors import arrows_of, image_of, object_at_tail, plan_of, read_mask
 from ..workspace.artifacts import Draft, Keyframe, Masks, PlanVersion
 from ..workspace.store import Workspace
@@ -41,6 +51,7 @@ GHOST = 0.7
 """The correlation of fine detail from which a place still shows what it showed."""
 DARK, PLAIN = 0.7, 0.2
 """Shares of the ground's brightness: under the first lies a shadow, and plain ground varies by less than the second."""
+FIT_AGAIN = "Fit it again with its arrow."
 NO_STRIKE = "Fit its arrow with hit: false, which only carries it to the head."
 DISTURBED = 0.02
 """The share of the frame that may change away from the objects, as a long shadow or a string does."""
@@ -56,8 +67,7 @@ class Stills:
     @cached_property
     def changed(self) -> list[np.ndarray]:
         """Where each image differs from the first."""
-        differences = (cv2.split(cv2.absdiff(image, self.pictures[0])) for image in self.pictures)
-        return [np.maximum(np.maximum(red, green), blue) > CHANGED for red, green, blue in differences]
+        return [strongest_channel(cv2.absdiff(image, self.pictures[0])) > CHANGED for image in self.pictures]
 
     @cached_property
     def stirred(self) -> np.ndarray:
@@ -77,7 +87,7 @@ class Figure:
 
     layer: Layer
     mask: np.ndarray
-    places: list[np.ndarray]
+    regions: list[np.ndarray]
     """What it should cover in each still."""
     in_frame: list[float]
     """The share of it that lies in each."""
@@ -121,32 +131,28 @@ def arrival(stills: Stills, figure: Figure, arrow: Arrow, solution: Solution) ->
     there = disc(figure.mask.shape, tuple(head), 2 * TOLERANCE * len(figure.mask))
     if not all(0 <= n <= 1 for n in arrow.points[-1]) or figure.layer.behind or solution.plan.camera:
         return None
-    if arrow.at and not figure.places[last].any():
+    if arrow.at and not figure.regions[last].any():
         return None  # Its law has carried it on, and out of the frame.
     if len(set(arrow.points)) > 1 and not stills.stirred.any():
-        planned = any(area(position ^ figure.mask) >= FEWEST_PIXELS for position in figure.places)
+        planned = any(area(position ^ figure.mask) >= FEWEST_PIXELS for position in figure.regions)
         detail = f"{name} is never seen to move."
-        return (
-            stills.fault("arrives", last, detail, "Fit it again with its arrow.", figure.mask, name)
-            if planned
-            else None
-        )
-    if (stills.occupied[last] & there).any() or fraction_inside(figure.places[last], stills.occupied[last]) > WHOLE:
+        return stills.fault("arrives", last, detail, FIT_AGAIN, figure.mask, name) if planned else None
+    if (stills.occupied[last] & there).any() or fraction_inside(figure.regions[last], stills.occupied[last]) > WHOLE:
         return Check(name="arrives", status="passed", object=name)
     detail = f"{name} is not drawn at its arrow's head, {on_grid(*arrow.points[-1])}, at the end."
-    return stills.fault("arrives", last, detail, "Fit it again with its arrow.", there, name)
+    return stills.fault("arrives", last, detail, FIT_AGAIN, there, name)
 
 
 def wholeness(stills: Stills, figure: Figure, arrow: Arrow | None) -> Check | None:
     name = figure.layer.name
     last = len(stills.times) - 1
-    shown = [n for n, position in enumerate(figure.places) if figure.opaque[n] and area(position) >= FEWEST_PIXELS]
+    shown = [n for n, position in enumerate(figure.regions) if figure.opaque[n] and area(position) >= FEWEST_PIXELS]
     if not shown:
         return None
-    drawn, still = min((fraction_inside(figure.places[n], dilate(stills.occupied[n], 1)), n) for n in shown)
+    drawn, still = min((fraction_inside(figure.regions[n], dilate(stills.occupied[n], 1)), n) for n in shown)
     if drawn < WHOLE:
         detail = f"Only {drawn:.0%} of {name} is drawn at {stills.times[still]:.2f} s."
-        return stills.fault("whole", still, detail, "Segment it again, then fit it.", figure.places[still], name)
+        return stills.fault("whole", still, detail, "Segment it again, then fit it.", figure.regions[still], name)
     sent_out = arrow is None or figure.layer.free_from == np.inf or np.abs(np.subtract(arrow.points, 0.5)).max() > 0.5
     sent_out |= bool(arrow and arrow.goal)  # A striker has done its part, wherever it then goes.
     gone = max(n for n, share in enumerate(figure.in_frame) if share > 0.25 or n == 0)
@@ -173,9 +179,8 @@ def trace(stills: Stills, figure: Figure, photo: np.ndarray) -> Check | None:
     if (stain := _stain(stills, figure.mask)) is None:
         return Check(name="trace", status="passed", object=name)
     # A dark object that stood behind it looks the same, so this is said and blocks nothing.
-    detail = (
-        f"A dark patch stays at {where(stain)}, where {name} started. It may be its shadow, a smear or a part of it."
-    )
+    detail = f"A dark patch stays at {where(stain)}, where {name} started. "
+    detail += "It may be its shadow, a smear or a part of it."
     advice = "If so, correct its mask, or give --background."
     doubt = stills.fault("trace", still, detail, advice, stain, name)
     return doubt.model_copy(update={"status": "unchecked"})
@@ -208,12 +213,12 @@ def _consequence(stills: Stills, figure: Figure, solution: Solution) -> Check:
     last = len(stills.times) - 1
     struck = struck_by(figure.layer, solution)
     # Its own going must show, and if it hits objects that can give way, theirs too.
-    own = dilate(np.any(figure.places, axis=0), 1)
+    own = dilate(np.any(figure.regions, axis=0), 1)
     if any(solution.plan.layer(other).loose for other in struck):
         others = np.any([stills.occupied[0] & ~occupied for occupied in stills.occupied], axis=0) & ~figure.mask
         if area(others | (stills.stirred & ~own)) < 0.03 * area(figure.mask):
             detail = f"{name} stops short of its arrow's head against {min(struck)}, which hardly moves."
-            return stills.fault("strikes", last, detail, f"Raise its pace. {NO_STRIKE}", figure.places[last], name)
+            return stills.fault("strikes", last, detail, f"Raise its pace. {NO_STRIKE}", figure.regions[last], name)
     kind = "strikes" if struck else "falls"
     if not stills.stirred.any():
         return stills.fault(kind, last, f"{name} is never seen to move.", NO_STRIKE, figure.mask, name)
@@ -280,12 +285,12 @@ def measure_draft(ws: Workspace, draft: Draft) -> list[Check]:
 
 def _visible(ws: Workspace, figure: Figure, occlusions: dict[str, np.ndarray], lenses: list[CameraTransform]) -> Figure:
     """Without the parts that the plan puts behind an occluder."""
-    positions = list(figure.places)
+    positions = list(figure.regions)
     for occluder, hides in occlusions.items():
         visibility = visibility_of(occluder, ws.root, size_of(figure.mask))
         for still in np.flatnonzero(hides):
             positions[still] = positions[still] & (filmed(visibility, lenses[still]) > 127)
-    return replace(figure, places=positions)
+    return replace(figure, regions=positions)
 
 
 def _is_rigid(layer: Layer) -> bool:

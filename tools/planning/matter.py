@@ -58,12 +58,11 @@ def shattering(plan: Plan, start: State, one: ObjectSpec, asked: Shattering) -> 
         times = wait + along / along[-1] * min(along[-1] / tempo_of(plan) / asked.pace, 0.5 * plan.seconds)
         motion = through(start, path, "path", (times, {}), plan.aspect)
     else:
-        arrow_path = path[-1] - path[0]
         gravity = usual_gravity(plan)
-        flight = _flight(arrow_path, gravity) / asked.pace
-        motion = through(start, path, "ballistic", (np.array([wait, wait + flight]), {"drag": 0.0}), plan.aspect)
+        times = wait + np.array([0, _flight(path[-1] - path[0], gravity) / asked.pace])
+        motion = through(start, path, "ballistic", (times, {"drag": 0.0}), plan.aspect)
         motion.parameters["gravity"] = gravity
-        motion.states[-1].r += TUMBLE * (1 if arrow_path.real >= 0 else -1)
+        motion.states[-1].r += TUMBLE * (1 if path[-1].real >= path[0].real else -1)
     if asked.at and asked.law != "cut" and np.ptp(path):
         law = "ballistic" if motion.primitives == ["ballistic"] else None
         motion = along_arrow(start, asked.points, law, plan.aspect, plan.seconds, at=asked.at)

@@ -87,9 +87,8 @@ def poses_of(solution: Solution, size: Size, times: np.ndarray) -> dict[str, Pos
 
 
 def camera_transforms(solution: Solution, size: Size, times: np.ndarray) -> list[CameraTransform]:
-    return [
-        (zoom, (0.5 - x * zoom) * size[0], (0.5 - y * zoom) * size[1]) for x, y, zoom in solution.camera(times).tolist()
-    ]
+    shots = solution.camera(times).tolist()
+    return [(zoom, (0.5 - x * zoom) * size[0], (0.5 - y * zoom) * size[1]) for x, y, zoom in shots]
 
 
 def rotation_by(angle: np.ndarray | float) -> np.ndarray:

@@ -68,18 +68,15 @@ def _facts(solution: Solution, name: str, asked: ObjectSpec | None, times: np.nd
         facts.append("still moving at the end" if moving[-1] else f"at rest from {times[1:][moving][-1]:.1f} s")
     if layer.matter:
         facts = [*facts[: bool(start[OPACITY])], _matter_in_words(layer)]
-        facts = [warp_in_words(layer.warp), *facts] if layer.warp else facts
+        facts = [_warp_in_words(layer.warp), *facts] if layer.warp else facts
     elif layer.warp:
-        facts = [warp_in_words(layer.warp), *([] if layer.stays_anchored else facts)]
+        facts = [_warp_in_words(layer.warp), *([] if layer.stays_anchored else facts)]
     elif layer.liquid:
         facts = [f"its level is {level.height:.0%} at {level.t:g} s" for level in layer.liquid.levels]
     elif len(layer.appearances) > 1:
         facts.append("changes its look")
-    if (
-        plan.scene.view != "top"
-        and not (layer.ball or layer.warp)
-        and abs(turn := end[ROTATION] - start[ROTATION]) >= 10
-    ):
+    turn = end[ROTATION] - start[ROTATION]
+    if abs(turn) >= 10 and plan.scene.view != "top" and not (layer.ball or layer.warp):
         facts.append(f"ends turned by {turn:.0f} degrees")
     if abs((grown := end[SCALE] / start[SCALE]) - 1) > 0.05:
         facts.append(f"ends at {grown:.2g} times its size")
@@ -100,10 +97,8 @@ def _facts(solution: Solution, name: str, asked: ObjectSpec | None, times: np.nd
         facts.append(f"highest at {on_grid(*top[:2])}")
     if hits := [contact for contact in solution.contacts if contact.name == name]:
         has_surfaces = any(map(layer.collides, plan.scene.surfaces)) or plan.scene.containers
-        bare = (
-            "a surface" if has_surfaces else "the frame's edge" if plan.scene.view == "top" else "the floor of its law"
-        )
-        facts.append(f"first meets {hits[0].other or bare} at {hits[0].t:.2f} s")
+        limit = "the frame's edge" if plan.scene.view == "top" else "the floor of its law"
+        facts.append(f"first meets {hits[0].other or ('a surface' if has_surfaces else limit)} at {hits[0].t:.2f} s")
     if later := hits[1:7]:
         facts.append(f"has further impacts at {' '.join(f'{hit.t:.2f}' for hit in later)} s")
     return ", ".join(facts)
@@ -190,7 +185,7 @@ def _matter_in_words(layer: Layer) -> str:
             return "splashes"
 
 
-def warp_in_words(warp: Warp) -> str:
+def _warp_in_words(warp: Warp) -> str:
     match warp:
         case Hinge():
             return f"turns by {warp.turn:.0f} degrees about the {warp.axis} axis through {on_grid(*warp.pivot)}"
@@ -199,16 +194,14 @@ def warp_in_words(warp: Warp) -> str:
         case Spin():
             return f"spins about {on_grid(*warp.pivot)}, rate {warp.rate:.0f}"
         case Sway():
-            return (
-                f"bends by {warp.bend:.0f} degrees on its base at {on_grid(*warp.pivot)}" + ", is let go" * warp.let_go
-            )
+            then = ", is let go" if warp.let_go else ""
+            return f"bends by {warp.bend:.0f} degrees on its base at {on_grid(*warp.pivot)}{then}"
         case Flutter():
             return f"flutters, pinned from {on_grid(*warp.edge[0])} to {on_grid(*warp.edge[1])}"
         case Mesh():
             handles = [f"{on_grid(*one.points[0])} goes to {on_grid(*one.points[-1])}" for one in warp.handles]
             size = [f"ends {warp.height:.2g} times as tall"] * (warp.height != 1)
-            return ", ".join(
-                ["melts" if warp.melts else "deforms", *handles, *size, *["changes colour"] * bool(warp.tint)]
-            )
+            tint = ["changes colour"] * bool(warp.tint)
+            return ", ".join(["melts" if warp.melts else "deforms", *handles, *size, *tint])
         case Flow():
             return f"streams in its region, speed {warp.speed:.3g}"

@@ -77,9 +77,10 @@ def encode_lossless(frames: np.ndarray, fps: int) -> bytes:
     return file.getvalue()
 
 
-def with_sound(video: bytes, source: Path, seconds: float) -> bytes:
+def with_sound(video: bytes, source: Path | BytesIO, seconds: float) -> bytes:
     """`video` with the first `seconds` of the sound of `source`, if that has any. Nothing is encoded again."""
-    with av.open(BytesIO(video), "r") as seen, av.open(source) as heard, av.open(file := BytesIO(), "w", "mp4") as both:
+    file = BytesIO()
+    with av.open(BytesIO(video), "r") as seen, av.open(source, "r") as heard, av.open(file, "w", "mp4") as both:
         streams = [(seen, seen.streams.video[0]), *((heard, sound) for sound in heard.streams.audio[:1])]
         copies = [both.add_stream_from_template(stream) for _, stream in streams]
         for (container, stream), copy in zip(streams, copies, strict=True):
@@ -91,20 +92,14 @@ def with_sound(video: bytes, source: Path, seconds: float) -> bytes:
 
 
 def with_samples(video: bytes, samples: np.ndarray, rate: int) -> bytes:
-    """`video` with a stereo sound track, of samples shaped (samples, 2) from -1 to 1. Its frames are only copied."""
-    file = BytesIO()
-    with av.open(BytesIO(video), "r") as seen, av.open(file, "w", "mp4") as both:
-        copy = both.add_stream_from_template(seen.streams.video[0])
-        track = both.add_stream("aac", rate, layout="stereo")
-        for packet in seen.demux(video=0):
-            if packet.pts is not None:
-                packet.stream = copy
-                both.mux(packet)
-        sound = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples.T.clip(-1, 1), np.float32), "fltp", "stereo")
-        sound.sample_rate = rate
-        sound.pts = 0
-        both.mux([*track.encode(sound), *track.encode()])
-    return file.getvalue()
+    """`video` with a stereo sound track, of samples shaped (samples, 2) from -1 to 1."""
+    sound = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples.T.clip(-1, 1), np.float32), "fltp", "stereo")
+    sound.sample_rate = rate
+    sound.pts = 0
+    with av.open(file := BytesIO(), "w", "mp4") as container:
+        track = container.add_stream("aac", rate, layout="stereo")
+        container.mux([*track.encode(sound), *track.encode()])
+    return with_sound(video, BytesIO(file.getvalue()), math.inf)
 
 
 def read_video(path: Path, area: float = math.inf, max_fps: float = math.inf) -> Iterator[tuple[float, np.ndarray]]:

@@ -230,3 +230,12 @@ def test_what_the_frame_cuts_is_not_mirrored_beyond_it():
     _, piece = taken_out(picture, neck, np.array([160 + 192j]), door=False, plate=None)
     beyond = piece.pixels[SIZE[1] - piece.window[0].start :, 160 - piece.window[1].start]
     assert len(beyond) > 20 and (beyond == (40, 40, 40, 255)).all()
+
+
+def test_a_halo_leaves_no_outline_around_the_hole():
+    empty = np.full((480, 832, 3), 120, np.uint8)
+    ball = disc((400, 240), 50, (832, 480))
+    halo = 60 * cv2.GaussianBlur(ball * 1.0, (0, 0), 4)[..., None]
+    picture = np.where(ball[..., None], 250, empty + halo).round().astype(np.uint8)
+    assert picture[~dilate(ball, 4)].max() > 127
+    assert cv2.absdiff(extract_layers(picture, [ball], side=False)[0], empty).max() <= 3

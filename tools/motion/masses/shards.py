@@ -65,14 +65,13 @@ def shattered(plan: Plan, layer: Layer, shards: Shards, track: Track, warp: Defo
         # They lie at different depths. In one plane they would stay stacked as they were.
         shape.filter = pymunk.ShapeFilter(group=1)
         space.add(body, shape)
-        body.position = _vector(position)
-        body.velocity = _vector(launch)
+        body.position = position.real * UNIT, position.imag * UNIT
+        body.velocity = launch.real * UNIT, launch.imag * UNIT
         body.angular_velocity = spin
         bodies.append(body)
     poses = _run(space, bodies, min(plan.seconds - start, LONGEST))
-    depths = (
-        0.3j * np.sqrt(areas.sum()) * abs(turn) * random.uniform(-1, 1, len(pieces)) * (plan.scene.view == "ground")
-    )
+    scatter = 0.3j * np.sqrt(areas.sum()) * abs(turn) if plan.scene.view == "ground" else 0
+    depths = scatter * random.uniform(-1, 1, len(pieces))
 
     def at(t: float) -> Pieces:
         tick = float(np.clip((t - start) / TICK, 0, len(poses) - 1))
@@ -170,7 +169,3 @@ def _run(space: pymunk.Space, bodies: list[pymunk.Body], seconds: float) -> np.n
 
 def _corners(shape: shapely.Geometry) -> np.ndarray:
     return as_complex(shapely.get_coordinates(shape))[:-1]
-
-
-def _vector(point: complex) -> tuple[float, float]:
-    return point.real * UNIT, point.imag * UNIT

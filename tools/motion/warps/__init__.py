@@ -1,10 +1,10 @@
 """The motion of objects that are held somewhere: where each of their points is at any time."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from ..anchored import Flow, Flutter, Hinge, Mesh, Spin, Sway, Swing, start_of
+from ..anchored import Flow, Flutter, Hinge, Mesh, Spin, Sway, Swing, Warp, start_of
 from ..curves import as_rows
 from ..plan import Layer, Plan
 from ..tracks import ROTATION, SCALE, Track, centres
@@ -26,34 +26,22 @@ def deformation_of(layer: Layer, plan: Plan) -> Deformation:
     """Its warp, from its start to its end."""
     warp = layer.warp
     assert warp
-    endless = meshed(warp, layer, plan.aspect) if isinstance(warp, Mesh) else _endless(warp, plan)
-    if isinstance(warp, Spin | Flow):
-        return _on_clock(endless, lambda t: running_time(warp, t))
-    if (end := warp.end) is None:
-        return endless
-    if isinstance(warp, Hinge | Mesh) or not layer.stays_anchored:
-        return _on_clock(endless, lambda t: np.minimum(t, end))
+    endless = _endless(warp, layer, plan)
+    if (end := warp.end) and layer.stays_anchored and isinstance(warp, Swing | Sway | Flutter):
 
-    def left(t: np.ndarray) -> np.ndarray:
-        return 1 - progress(t, max(end - SETTLING, (start_of(warp) + end) / 2), end)
+        def left(t: np.ndarray) -> np.ndarray:
+            return 1 - progress(t, max(end - SETTLING, (start_of(warp) + end) / 2), end)
 
-    return Deformation(
-        plan.aspect,
-        lambda points, t: points + (endless.move(points, t) - points) * left(t),
-        lambda t: endless.turn(t) * left(t),
-    )
+        return Deformation(
+            plan.aspect, lambda z, t: z + (endless.move(z, t) - z) * left(t), lambda t: endless.turn(t) * left(t)
+        )
+    clock = partial(running_time, warp)
+    return Deformation(plan.aspect, lambda z, t: endless.move(z, clock(t)), lambda t: endless.turn(clock(t)))
 
 
-def running_time(warp: Spin | Flow, t: np.ndarray) -> np.ndarray:
-    return np.clip(t, warp.t, warp.end) - warp.t
-
-
-def _on_clock(deformation: Deformation, clock: Callable[[np.ndarray], np.ndarray]) -> Deformation:
-    return Deformation(
-        deformation.aspect,
-        lambda points, t: deformation.move(points, clock(t)),
-        lambda t: deformation.turn(clock(t)),
-    )
+def running_time(warp: Warp, t: np.ndarray) -> np.ndarray:
+    """It stops at the warp's end. A spin or a flow counts from its start."""
+    return np.clip(t, warp.t, warp.end) - warp.t if isinstance(warp, Spin | Flow) else np.minimum(t, warp.end or np.inf)
 
 
 def riding(deformation: Deformation, layer: Layer, track: Track) -> Deformation:
@@ -74,7 +62,7 @@ def riding(deformation: Deformation, layer: Layer, track: Track) -> Deformation:
     return Deformation(deformation.aspect, move, turn)
 
 
-def _endless(warp: Hinge | Swing | Spin | Sway | Flutter | Flow, plan: Plan) -> Deformation:
+def _endless(warp: Warp, layer: Layer, plan: Plan) -> Deformation:
     aspect = plan.aspect
     match warp:
         case Hinge():
@@ -89,6 +77,8 @@ def _endless(warp: Hinge | Swing | Spin | Sway | Flutter | Flow, plan: Plan) -> 
             return fluttered(warp, aspect)
         case Flow():
             return streamed(warp, aspect)
+        case Mesh():
+            return meshed(warp, layer, aspect)
 
 
 def carried_tracks(plan: Plan, warps: dict[str, Deformation]) -> dict[str, Track]:

@@ -74,8 +74,10 @@ def shadows_of(
     dark = _opened((_shade(lost) > DEEP) & ~dilate(objects, 1)) > 0
     deep = np.zeros_like(objects)
     for piece in connected_components(dark, radius**2 / 30):
-        in_doubt = doubtful is not None and bool(doubtful[piece].any()) and not _lies_flat(piece)
-        if any(_casts(mask, piece) for mask in masks) and not _is_a_thing(image, piece, objects, in_doubt):
+        # A shadow on the ground lies flat, as a part that was cut from its object seldom does.
+        _, _, width, height = cv2.boundingRect(piece.view(np.uint8))
+        in_doubt = doubtful is not None and bool(doubtful[piece].any()) and width <= 5 * height
+        if any(_casts(mask, piece) for mask in masks) and not _is_an_object(image, piece, objects, in_doubt):
             deep |= piece
 
     # A crowd darkens more ground than one of its members does.
@@ -164,12 +166,6 @@ def reflection_of(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return reflection
 
 
-def _lies_flat(piece: np.ndarray) -> bool:
-    """As a shadow on the ground does, and a part that was cut from its object seldom does."""
-    left, top, right, bottom = bounding_box(piece)
-    return right - left > 5 * (bottom - top)
-
-
 def _grid(image: np.ndarray, radius: float) -> tuple[int, int]:
     cell = max(radius / CELLS, max(size_of(image)) / 200, 1)
     return max(2, round(image.shape[1] / cell)), max(2, round(image.shape[0] / cell))
@@ -206,7 +202,7 @@ def _casts(mask: np.ndarray, piece: np.ndarray) -> bool:
     return fraction_inside(hull_of(piece) & ~dilate(mask, 2), piece) > (0.8 if lower > 0.1 else 0.6)
 
 
-def _is_a_thing(image: np.ndarray, piece: np.ndarray, objects: np.ndarray, by_outline: bool) -> bool:
+def _is_an_object(image: np.ndarray, piece: np.ndarray, objects: np.ndarray, by_outline: bool) -> bool:
     """Whether a dark patch has a pattern of its own beside `objects`, or, `by_outline`, even just a sharp edge."""
     near = window_around(piece, 4)
     steps = cv2.morphologyEx(_log(image[near], size_of(piece[near])).mean(-1), cv2.MORPH_GRADIENT, np.ones((3, 3)))
