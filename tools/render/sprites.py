@@ -205,7 +205,7 @@ def _swept(
 
 def visibility_of(occluder: str, folder: Path, size: Size) -> np.ndarray:
     """How much of each pixel a mask of the whole frame leaves in view."""
-    return ~cv2.GaussianBlur(resized(image_in(folder, occluder, 1), size), (0, 0), 0.6)
+    return cv2.bitwise_not(cv2.GaussianBlur(resized(image_in(folder, occluder, 1), size), (0, 0), 0.6))
 
 
 class SphereSprite:

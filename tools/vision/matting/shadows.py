@@ -197,7 +197,7 @@ def _casts(mask: np.ndarray, piece: np.ndarray) -> bool:
     near = window_around(mask, gap)
     contact = area(piece[near] & (distance_from(mask[near]) < gap)) / (gap - 2)
     # It comes out from under the object, lies low, and is not ragged, as the leaves or gravel in front of it are.
-    if contact <= 0.5 * np.sqrt(area(piece)) or (lower := (centre_of(piece).imag - bottom) / (bottom - top)) < -1 / 3:
+    if contact <= 0.5 * np.sqrt(area(piece)) or (lower := (centre_of(piece).imag - bottom) / (bottom - top)) < -0.3:
         return False
     return fraction_inside(hull_of(piece) & ~dilate(mask, 2), piece) > (0.8 if lower > 0.1 else 0.6)
 
