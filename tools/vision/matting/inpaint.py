@@ -27,7 +27,7 @@ FURTHER = 12
 LINE = 30
 """How much a course gains by a line that comes out again, over one whose ends are only plain."""
 COURSES = 12
-"""The directions that are always tried. Twice as many are taken from the edges near the hole."""
+"""The directions all round that are tried for a large hole. Twice as many are taken from the edges near the hole."""
 EDGES = 400
 """Points from which those are read."""
 FAINTEST = 32**2
@@ -111,13 +111,14 @@ def _courses(soft: np.ndarray, piece: np.ndarray, hole: np.ndarray, middle: comp
     weights = (abs(squares) * (dilate(piece, FURTHER + RIM) & clear)).astype(float).ravel()
     # Plain ground has no line to carry across, and most of the time goes into looking for one.
     has_edges = weights.max() > FAINTEST
-    angles = np.linspace(0, np.pi, COURSES if has_edges else COURSES // 2, endpoint=False)
+    count = 2 * min(math.ceil(radius_of(piece) / SIDE) + 1, COURSES // 2 if has_edges else 3)
+    angles = np.pi * np.arange(count) / count
     rings = []
     if has_edges:
         chosen = np.random.default_rng(0).choice(hole.size, EDGES, p=weights / weights.sum())
         normals = np.sqrt(np.sign(squares.flat[chosen]))
         rows, columns = np.unravel_index(chosen, hole.shape)
-        angles = np.append(angles, np.quantile(np.angle(1j * normals), (np.arange(2 * COURSES) + 0.5) / (2 * COURSES)))
+        angles = np.append(angles, np.quantile(np.angle(1j * normals), (np.arange(2 * count) + 0.5) / (2 * count)))
         if abs(centre := _centre_of_rings(normals, columns + 1j * rows - middle)) > radius_of(piece):
             rings = [(-1j * centre / abs(centre), 1 / abs(centre))]
     # Directions that part by less than a pixel across the hole are one.
