@@ -5,7 +5,7 @@ import numpy as np
 from .motion.solver import camera_note
 from .render.compositor import render_frames
 from .render.overlays import contact_sheet, key_frames
-from .render.poses import tracks_csv
+from .render.tracks import tracks_csv
 from .render.video import video_writer
 from .workspace.accessors import solution_of
 from .workspace.artifacts import Draft, Keyframe, PlanVersion

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field, ValidationError, model_validator
 
 from ..errors import InputError, explain
+from .anchored import Mesh
 from .appearance import Background, LayerImages
 from .base import ACCELERATION, RATE, OptionalSeconds, Pair, Part, Seconds, View, is_none
 from .curves import as_complex
@@ -264,6 +265,11 @@ class Layer(LayerImages):
         return [LAWS[name] for name in self.motion.primitives] if isinstance(self.motion, Fitted) else []
 
     @property
+    def resizes(self) -> bool:
+        """Whether it only melts, swells or shrinks where it stands."""
+        return self.stays_anchored and isinstance(self.warp, Mesh) and not self.warp.handles and self.warp.height != 1
+
+    @property
     def falls(self) -> bool:
         """Whether any of its planned motion is free under gravity."""
         return any(law.falls for law in self.laws)
@@ -340,14 +346,9 @@ class Plan(Part):
             shot.follow = shot.follow and names.get(shot.follow, shot.follow)
         return plan
 
-    @property
-    def screens(self) -> list[Occluder | Container]:
-        """What may hide a layer for a time."""
-        return [*self.occluders, *self.scene.containers]
-
     def pictures(self) -> list[str]:
         """The files that it names."""
-        scenery = [part.image for part in (*self.backgrounds, *self.screens)]
+        scenery = [part.image for part in (*self.backgrounds, *self.occluders, *self.scene.containers)]
         return scenery + [name for one in self.layers for name in one.pictures()]
 
     def point(self, x: float, y: float) -> complex:
