@@ -28,7 +28,7 @@ EDGE = 6.0
 """The least step in colour that is an edge, in the units of `colours_of`."""
 SHORTEST_CUT = 0.04
 """As a share of the outline."""
-DOUBTFUL = 0.78
+DOUBTFUL = 0.76
 """The confidence under which a clicked mask is not trusted."""
 USERS_WAY = "An arrow can say what moves with box=, with=, without= or mask=."
 PICTURE_SIDE = 160

@@ -17,6 +17,8 @@ NAMED = 0.4
 CPU_SIZE = 672, 448
 """The long and the short side of what SAM 2.1 is shown on a CPU, at a fifth of the cost of its own 1024 square.
 Multiples of 224 fill its windows of attention with no padding. A smaller size loses legs and tails."""
+NEARLY_SQUARE = 1.3
+"""The aspect ratio under which an image is shown square, since its balls would be squashed too far."""
 Cells = tuple[int, int, int, int]
 """Left, top, right and bottom, in cells of the coarsest features."""
 Answer = tuple[np.ndarray, np.ndarray]
@@ -33,6 +35,7 @@ class Segmenter:
 
     def input_size(self, width: int, height: int) -> Size:
         long, short = self.network.constants["size"]
+        short = long if max(width, height) < NEARLY_SQUARE * min(width, height) else short
         return (long, short) if width >= height else (short, long)
 
     def encode(self, image: np.ndarray) -> list[np.ndarray]:
