@@ -6,7 +6,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from .arrow_strokes import CONTRAST, WIDEST, Stroke, inked_arrows
+from .arrow_strokes import CONTRAST, WIDEST, Stroke, backdrop_of, inked_arrows
 from .images import Size, cropped_to, middle_box, resized, size_like, size_of
 from .masks import Point, contains, deepest, dilate, disc, distance_from, inner_distance
 from .matting.inpaint import inpaint
@@ -83,7 +83,7 @@ def stroke_along(image: np.ndarray, points: np.ndarray) -> Stroke | None:
     near = distance_from(course > 0) < ASTRAY * side
     head = np.zeros_like(course)
     near |= cv2.circle(head, points[-1].round().astype(int).tolist(), round(WIDEST * side), (1,), cv2.FILLED) > 0
-    ground = cv2.medianBlur(image, 2 * round(WIDEST * side / 2) + 3).astype(np.float32)
+    ground = backdrop_of(image).astype(np.float32)
     change = image - ground
     strength = np.linalg.norm(change, axis=2)
     if not (marked := image[near & (strength > CONTRAST)]).size:
@@ -107,4 +107,4 @@ def stroke_along(image: np.ndarray, points: np.ndarray) -> Stroke | None:
             most = amount
     if best is None:
         return None
-    return Stroke(points, np.empty((0, 2)), 3 * float(np.median(inner_distance(best)[best])), best)
+    return Stroke(points, 3 * float(np.median(inner_distance(best)[best])), best)

@@ -14,9 +14,15 @@ IN_FOCUS = 1.6
 
 
 def sampled(image: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """At a table of places; 0 outside the image."""
+    """At a table of positions; 0 outside the image. Only the part that they span is converted to floats."""
     x, y = (np.real(positions) - 0.5).astype(np.float32), (np.imag(positions) - 0.5).astype(np.float32)
-    return cv2.remap(image.astype(np.float32, copy=False), x, y, cv2.INTER_LINEAR)
+    if image.dtype != np.float32:
+        left = int(np.clip(x.min(), 0, image.shape[1] - 1))
+        top = int(np.clip(y.min(), 0, len(image) - 1))
+        image = image[top : max(int(y.max()), top) + 2, left : max(int(x.max()), left) + 2].astype(np.float32)
+        x -= left
+        y -= top
+    return cv2.remap(image, x, y, cv2.INTER_LINEAR)
 
 
 def slopes_of(image: np.ndarray, blur: float = 1.0) -> np.ndarray:

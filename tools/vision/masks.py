@@ -110,9 +110,9 @@ def deepest(mask: np.ndarray) -> tuple[Point, float]:
     return (left + x + 0.5, top + y + 0.5), depth
 
 
-def contours_of(mask: np.ndarray) -> list[np.ndarray]:
+def contours_of(mask: np.ndarray, method: int = cv2.CHAIN_APPROX_SIMPLE) -> list[np.ndarray]:
     """The outer contour of each connected piece, the largest first."""
-    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, method)
     return sorted(contours, key=cv2.contourArea, reverse=True)
 
 
