@@ -11,7 +11,7 @@ from phyrpr.tools.spec.arguments import Target
 from phyrpr.tools.spec.arrows import Arrow
 from phyrpr.tools.spec.scene import Ledge
 from phyrpr.tools.vision.anchors.cloth import is_one_of_many_specks
-from phyrpr.tools.vision.anchors.stems import hangs_in_clutter
+from phyrpr.tools.vision.anchors.search import hangs_in_clutter
 from phyrpr.tools.vision.ground import ledge_in
 from phyrpr.tools.vision.masks import box_mask, disc
 from phyrpr.tools.vision.segmentation.outlines import Probe

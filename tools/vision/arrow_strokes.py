@@ -30,7 +30,7 @@ from .masks import (
 
 TURNS = np.exp(1j * np.radians(np.arange(-48, 49, 4)))
 """How far a shaft may bend from one step to the next."""
-MOST = 12
+MOST = 10
 """Of the colours that are tried, and of the lines in a row that may turn out to be no arrow."""
 CONTRAST = 50
 """Grey levels between ink and what lies beside it."""
@@ -96,7 +96,7 @@ def inked_arrows(image: np.ndarray) -> list[Stroke]:
         strokes = [_stroke_from(head, width, ink, grey) for head, width in _heads_of(contour, ink.mask)]
         ink.strokes += filter(None, strokes)
         misses = 0 if any(strokes) else misses + 1
-        if misses > 2 * MOST:
+        if misses > MOST:
             break
     found = [stroke for ink in inks for stroke in _alone(ink.strokes, ink.mask)]
     # The fullest reading of each arrow is kept.
@@ -181,7 +181,7 @@ def _heads_on(contour: np.ndarray, width: float) -> Iterator[Head]:
     step = max(3, round(0.8 * width))
     turn = np.angle((np.roll(z, -step) - z) * np.conj(z - np.roll(z, step))) + np.linspace(0, 1e-6, len(z))
     notches = np.flatnonzero((turn == maximum_filter1d(turn, 2 * step + 1, mode="wrap")) & (turn > np.pi / 4))
-    for start in notches if len(notches) <= 2 * MOST else []:
+    for start in notches if len(notches) <= 3 * MOST else []:
         counts = (notches - start) % len(z)
         necks = abs(z[notches] - z[start])
         for count in counts[(counts > np.maximum(3.5 * necks, 20)) & (necks < 4 * (width + 2))]:
@@ -268,7 +268,7 @@ def _stroke_from(head: Head, width: float, ink: Ink, grey: np.ndarray) -> Stroke
     # Light and wear vary whatever is part of the scene. No pixel of a hairline is wholly ink, so it may vary more.
     hairline = thickness < 3.5 and length > 0.2 * side
     aside = 1j * np.exp(1j * np.angle(np.gradient(shaft))) * (thickness / 2 + 3)
-    contrast = np.median(sampled(unlike, shaft + np.array([aside, -aside])).min(0))
+    contrast = np.quantile(sampled(unlike, shaft + np.array([aside, -aside])).min(0), 1 / 3)
     variation = np.percentile(abs(greys - np.median(greys)), 75)
     is_even = variation < contrast / (14 if hairline else 35) and np.median(off) < 12 + CONTRAST / thickness
     if contrast < CONTRAST or not is_even:
@@ -279,7 +279,8 @@ def _stroke_from(head: Head, width: float, ink: Ink, grey: np.ndarray) -> Stroke
     mask = ink.mask & ((covered > 0) | inside([head.outline], depth.shape))
     tip, *barbs = (nearest(positions_in(mask), corner) for corner in (head.tip, *head.barbs))
     near = dilate(mask, 2)
-    has_barbs = sampled(near, np.linspace(tip, barbs, 12)).mean(0).min() > 0.8
+    is_inked = sampled(near, np.linspace(tip, barbs, 12)).mean(0).min() > 0.93
+    has_barbs = is_inked and abs(barbs[0] - barbs[1]) > 1.5 * thickness
     surround = unlike[dilate(mask, round(thickness / 2) + 7) & ~near]
     if not has_barbs or area(mask) < (SHORTEST * side) ** 2 / 5 or np.percentile(surround, 20) < CONTRAST:
         return None

@@ -8,11 +8,22 @@ import numpy as np
 
 from ...motion.curves import distance_to_segment
 from ..edges import sampled, slopes_of
-from ..masks import area, centre_of, connected_components, fraction_inside, inner_distance, positions_in, window_around
+from ..masks import (
+    area,
+    centre_of,
+    connected_components,
+    deepest,
+    fraction_inside,
+    inner_distance,
+    positions_in,
+    window_around,
+)
 from ..segmentation.outlines import Probe
 
 LONGER = 1.4
 """An arm that is this many times as long as the others is what they stand on."""
+RINGS = np.geomspace(0.08, 0.35, 4)
+"""The distances from a hub at which arms are counted, in the lengths of the longest."""
 CIRCLE = np.exp(2j * np.pi * np.arange(180) / 180)
 WIDTH = 200
 """Pixels, at which a vehicle is looked at."""
@@ -30,9 +41,7 @@ def hub_of(mask: np.ndarray) -> complex:
     if depth.max() > 0.3 * size:
         return complex(positions.mean())
     positions = positions[:: 1 + len(positions) // 600]
-    rings = np.array(
-        [sampled(mask, positions[:, None] + size * share * CIRCLE) > 0.5 for share in (0.1, 0.15, 0.22, 0.3)]
-    )
+    rings = np.array([sampled(mask, positions[:, None] + size * share * CIRCLE) > 0.5 for share in RINGS])
     arms = (rings & ~np.roll(rings, 1, axis=-1)).sum(-1)
     # From the hub, each arm lies in the same direction at every distance.
     straight = rings.all(0).sum(-1) / np.maximum(rings.any(0).sum(-1), 1)
@@ -43,42 +52,44 @@ def hub_of(mask: np.ndarray) -> complex:
     return complex(positions_in(mask)[near & (depth >= 0.92 * depth[near].max())].mean())
 
 
-def rotor_of(mask: np.ndarray, hub: complex, box: np.ndarray | None, probe: Probe) -> np.ndarray:
-    """What turns about the hub. `box` is a mask of where the user said that it is."""
-    wholes = [
-        prediction
-        for prediction, _ in probe.at(hub)
-        if fraction_inside(mask, prediction) > 0.7
-        and area(prediction if box is None else prediction & box) < 4 * area(mask)
-    ]
+def rotor_of(
+    mask: np.ndarray, pivot: complex | None, box: np.ndarray | None, probe: Probe | None
+) -> tuple[np.ndarray, complex]:
+    """What rotates, and its hub. `box` is a mask of where the user said that it is."""
+    if probe is None:
+        return mask, hub_of(mask) if pivot is None else pivot
+    within = np.ones_like(mask) if box is None else box
+    # A click often gives only one blade. The rest is thin too, so it has less area than a square on that blade.
+    largest = (2 * np.abs(positions_in(mask) - centre_of(mask)).max()) ** 2
+    wholes = [one for one, _ in probe.at(complex(*deepest(mask)[0]) if pivot is None else pivot)]
+    wholes = [one for one in wholes if fraction_inside(mask, one) > 2 / 3 and area(one & within) < largest]
     whole = np.any([mask, *wholes], axis=0)
+    hub = hub_of(whole & within) if pivot is None else pivot
     positions = positions_in(np.ones_like(mask)).reshape(mask.shape)
     away = np.abs(positions - hub)
-    reach = away[whole if box is None else whole & box].max()
     splits = (
-        [*connected_components(whole & (away > share * reach), 0.01 * area(whole))] for share in (0.08, 0.15, 0.25, 0.4)
+        [*connected_components(whole & (away > cut * away[whole & within].max()), area(whole) / 100)] for cut in RINGS
     )
     if len(arms := max(splits, key=len)) < 3:
-        return mask if box is None else mask & box
+        return mask & within, hub_of(mask) if pivot is None else pivot
     lengths = np.array([away[arm].max() for arm in arms])
     stays = [
-        length > LONGER * np.median(np.delete(lengths, n)) or (box is not None and fraction_inside(arm, box) < 0.7)
+        length > LONGER * np.median(np.delete(lengths, n)) or fraction_inside(arm, within) < 2 / 3
         for n, (arm, length) in enumerate(zip(arms, lengths, strict=True))
     ]
     blades = [arm for arm, still in zip(arms, stays, strict=True) if not still]
     if not blades:
-        return mask
+        return mask, hub
     # Near the hub the tower and the housing lie behind the blades, which run straight in.
     roots = [
         distance_to_segment(positions, hub, centre_of(blade & (away < 1.5 * away[blade].min())))
         < inner_distance(blade).max() + 1
         for blade in blades
     ]
-    rotor = whole & np.any([*blades, *roots], axis=0)
-    return rotor if box is None else rotor & box
+    return whole & within & np.any([*blades, *roots], axis=0), hub
 
 
-def slant_of(rotor: np.ndarray, hub: complex) -> tuple[float, float]:
+def slant_of(rotor: np.ndarray, hub: complex) -> dict[str, float]:
     """Its ellipse's short axis over the long one, and the long one's direction in degrees.
 
     Seen face on, whatever has three or more like arms spreads equally every way. So does a disc.
@@ -88,7 +99,9 @@ def slant_of(rotor: np.ndarray, hub: complex) -> tuple[float, float]:
     stretch = np.mean(arms**2) / spread
     tilt = np.sqrt(max(1 - abs(stretch), 0) / (1 + abs(stretch)))
     lopsided = abs(arms.mean()) > 0.25 * np.sqrt(spread)
-    return (1.0, 0.0) if lopsided or not 0.3 < tilt < 0.95 else (float(tilt), float(np.angle(stretch, deg=True) / 2))
+    if lopsided or not 0.3 < tilt < 0.95:
+        return {"tilt": 1.0, "long_axis": 0.0}
+    return {"tilt": float(tilt), "long_axis": float(np.angle(stretch, deg=True) / 2)}
 
 
 @dataclass(frozen=True)
