@@ -1,6 +1,6 @@
 """Measuring, growing and spreading over boolean masks, in pixels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 
 import cv2
@@ -51,6 +51,10 @@ def area(mask: np.ndarray) -> int:
 def iou(a: np.ndarray, b: np.ndarray) -> float:
     """Intersection over union."""
     return area(a & b) / max(area(a | b), 1)
+
+
+def union(masks: Iterable[np.ndarray]) -> np.ndarray:
+    return reduce(np.logical_or, masks)
 
 
 def fraction_inside(part: np.ndarray, whole: np.ndarray) -> float:

@@ -17,10 +17,12 @@ from ..masks import (
     cuts_of,
     deepest,
     dilate,
+    disc,
     nearest,
     positions_in,
     radius_of,
     runs_out,
+    union,
     window_around,
 )
 from ..segmentation.detector import FLYING, SELF_PROPELLED
@@ -164,8 +166,14 @@ def _hanging(subject: Subject, stems: list[Stem]) -> FoundAnchor:
         first = stems[0]
         mirrored = replace(first, base=first.base - 2 * first.arm.real)
         cords = [first, *[one for one in stems if is_same(mirrored, one) and not is_same(first, one)][:1]]
-        mask = np.any([mask, *(cord.whole for cord in cords)], axis=0)
+        mask = union([mask, *(cord.whole for cord in cords)])
         pivot = complex(np.mean([cord.base for cord in cords]))
+        if subject.probe and len(cords) > 1:
+            # What joins the two is part of it too.
+            necks = (
+                disc(mask.shape, (cord.neck.real, cord.neck.imag), 0.5 * radius_of(subject.mask)) for cord in cords
+            )
+            mask = mask | subject.probe.in_box(bounding_box(union([subject.mask, *necks])), subject.grip)[0]
     return FoundAnchor("pendulum", mask, pivot if subject.pivot is None else subject.pivot)
 
 

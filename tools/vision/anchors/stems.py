@@ -18,6 +18,7 @@ from ..masks import (
     disc,
     distance_from,
     erode,
+    hull_of,
     inner_distance,
     is_in_frame,
     joined_to,
@@ -113,13 +114,15 @@ def _search(
     # A lead is often on a stem's edge. Asked again in its middle, the segmenter is surer, and gives its whole width.
     for stem in sorted(found, key=worth)[-2:]:
         found += stems_at(_middle(stem))
-    found = [stem for stem in found if stem.confidence > FAINTEST]
+    if found and toward.imag < 0:
+        # What hangs from a slanting cord has another on its other side.
+        found += stems_at(2 * centre_of(head).real - _middle(max(found, key=worth)).conjugate())
     stems = list[Stem]()
     for stem in sorted(found, key=worth, reverse=True):
-        if not any(is_same(stem, other) for other in stems):
+        if stem.confidence > FAINTEST and not any(is_same(stem, other) for other in stems):
             # Its other readings bring the leaves.
             whole = np.any([one.whole for one in found if is_same(stem, one)], axis=0)
-            stems.append(replace(stem, whole=close_gaps(whole & ~head, 2) | head))
+            stems.append(replace(stem, whole=close_gaps(whole & ~head, round(radius_of(head) / 25)) | head))
     return stems or ([own] if own else [])
 
 
@@ -134,7 +137,7 @@ def _leads_from(image: np.ndarray, head: np.ndarray, toward: complex, named: boo
     turns = np.exp(1j * np.radians(np.arange(0, 360, 2)))
     ways = toward * turns[:, None]
     steps = np.arange(3 * radius)
-    rim = (steps * (sampled(head, centre + ways * steps) > 0.5)).max(1, keepdims=True)
+    rim = (steps * (sampled(hull_of(head), centre + ways * steps) > 0.5)).max(1, keepdims=True)
     rays = centre + ways * (rim + 3 + np.linspace(0, radius, 24))
     rows, columns = near = window_around(head, round(radius) + 12)
     clear = edginess(slopes_of(image[near]), rays - complex(columns.start, rows.start), ways).clip(-0.2).mean(1)
@@ -237,15 +240,15 @@ def thread_of(image: np.ndarray, mask: np.ndarray, toward: complex, spread: floa
 
 
 def bears_its_head(image: np.ndarray, stem: Stem) -> bool:
-    """Whether it is long, single, and leaves the frame or goes into something. Legs end in the open."""
+    """Whether it is long, thin and single, and leaves the frame or goes into something, as no leg does."""
     span = stem.base - stem.neck
     along = np.real((positions_in(stem.whole) - stem.neck) / span)
-    crossed = []
+    bands = []
     for share in np.arange(0.1, 1, 0.2):
-        band = np.zeros_like(stem.whole)
-        band[stem.whole] = np.abs(along - share) * abs(span) < 1.5
-        crossed.append(len(list(connected_components(band))))
-    if stem.length < 1.5 or crossed.count(1) < 3:
+        bands.append(np.zeros_like(stem.whole))
+        bands[-1][stem.whole] = np.abs(along - share) * abs(span) < 1.5
+    thin = [band for band in bands if area(band) < 3 * radius_of(stem.head) and len([*connected_components(band)]) == 1]
+    if stem.length < 1.5 or len(thin) < 3:
         return False
     reach = 0.03 * len(image)
     beyond = stem.base + span / abs(span) * (3 + np.arange(reach) + 1j * np.arange(-5, 6)[:, None])

@@ -21,14 +21,17 @@ from ..masks import (
     fraction_inside,
     inner_distance,
     is_in_frame,
+    largest_component,
     near_to,
     runs_out,
     solidity,
+    union,
+    window_around,
 )
 from ..shapes import circle_of, likeness
 from .clicks import ZOOM
 from .detector import FIXTURES, SELF_PROPELLED, VEHICLES, label_of
-from .outlines import foreground_of, is_plain_ground, outlined
+from .outlines import foreground_of, is_background, is_plain_ground, outlined, surest
 from .sam import Encoded
 from .similar import ALIKE, VERY_SAME_SHAPE, is_new, look_of, middle_of, on_cells, resemblance_to, twin_at, twins_of
 from .whole_object import object_at
@@ -39,6 +42,8 @@ MISSES = 3
 """Prompts in a row that may find no body before a way is taken to be clear."""
 WORTH_ASKING, RELATED, KINDRED = 0.2, 0.15, 0.45
 """Resemblances to the mover. Objects in the foreground resemble each other, and scenery does not."""
+FAINT = 0.3
+"""SAM's score for a click below which nothing is there."""
 SIZES = (0.1, 10)
 """Of a body's area over the mover's."""
 REGULAR = 0.8
@@ -112,7 +117,10 @@ class ObstacleSearch:
         In an image that may be `upright`, a blow also reaches what rests on those. `hit` is the user's word.
         """
         way, beyond = _ways(mover, path)
-        struck = [mask for mask in self.taken if hit is not False and mask is not mover and (mask & way).any()]
+        swept = window_around(way, 0)
+        struck = [
+            mask for mask in self.taken if hit is not False and mask is not mover and mask[swept][way[swept]].any()
+        ]
         reach = way | (_above(mover) | _toppled(mover, beyond)) & upright
         thickness = deepest(mover)[1]
         spent = np.zeros_like(mover)
@@ -128,8 +136,8 @@ class ObstacleSearch:
                 if solidity(obj) > REGULAR:
                     self.like(obj)
                 scores = np.maximum(scores, resemblance_to(self.encoded, obj, 0.15 * thickness))
-                reach |= beyond | _above(np.any(self.taken, axis=0)) & upright
-            free = ~(spent | dilate(np.any(self.taken, axis=0), 2))
+                reach |= beyond | _above(union(self.taken)) & upright
+            free = ~(spent | dilate(union(self.taken), 2))
             struck = []
             open_cells = on_cells(self.encoded, reach & free & worth_a_look) > 0.35
             _, score, _, cell = cv2.minMaxLoc(np.where(open_cells, scores, -1))
@@ -139,9 +147,12 @@ class ObstacleSearch:
                 point = middle_of(self.encoded, *cell)
             else:
                 break
-            mask = self._thing_at(point, mover)
             misses = misses + 1
             spent |= disc(mover.shape, point, max(0.5 * thickness, max(mover.shape) / len(self.encoded.cells)))
+            if not (hit or self._stands_out(point, mover)):
+                spent |= surest(self.encoded.at_point(point)).mask & self._stuff_at(point)
+                continue
+            mask = self._thing_at(point, mover)
             if mask is None or self._stays(mask):
                 continue
             if not is_new(mask, [*self.taken, *passed]):
@@ -163,6 +174,19 @@ class ObstacleSearch:
                 passed.append(mask)
         return [mask for mask in passed if is_new(mask, self.taken)]
 
+    def _stands_out(self, point: Point, mover: np.ndarray) -> bool:
+        """Whether one click shows a new object in the foreground. Most points fail, and need no more of any model."""
+        for prediction in self.encoded.at_point(point):
+            piece = largest_component(prediction.mask, point)
+            if prediction.score > FAINT and not is_background(prediction.mask) and piece.any():
+                is_known = fraction_inside(piece, union(self.known)) > 0.5
+                if not is_known and self._resemblance(piece, mover) > RELATED:
+                    return True
+        return False
+
+    def _resemblance(self, mask: np.ndarray, mover: np.ndarray) -> float:
+        return max(float(look_of(self.encoded, mask) @ look_of(self.encoded, body)) for body in [mover, *self.found])
+
     def _thing_at(self, point: Point, mover: np.ndarray) -> np.ndarray | None:
         """A twin is looked for first: knowing its shape, SAM tells it from its neighbours and from what it lies on."""
         twin = twin_at(self.encoded, point, mover, self.taken) if solidity(mover) > REGULAR else None
@@ -183,12 +207,11 @@ class ObstacleSearch:
         encoded = self.encoded
         image = self.encoded.picture
         box = bounding_box(mask)
-        look = look_of(encoded, mask)
         twin = likeness(mover, mask, ZOOM) > VERY_SAME_SHAPE
         under_the_head = contains(dilate(mask, 3), path[-1])
         prediction = outlined(encoded, box)
         clear = outline_in(image, mask).is_clear(outline_in(image, mover), share=0.6 if twin else 0.75)
-        resemblance = max(float(look @ look_of(encoded, body)) for body in [mover, *self.found])
+        resemblance = self._resemblance(mask, mover)
         # SAM is less sure of one block in a stack, and of stripes and thin limbs. Resemblance makes up for it.
         alike = resemblance > ALIKE
         firm = (prediction.score > 0.9 - 0.1 * alike and prediction.stability_score > 0.85) or (
@@ -200,7 +223,7 @@ class ObstacleSearch:
         scenery = is_plain_ground(image, mask) or (box[2] - box[0] > mask.shape[1] / 2 and not under_the_head)
         rim = dilate(mask, 3) & ~mask
         # The gap between two objects borrows their outlines.
-        scenery |= fraction_inside(rim, np.any(self.taken, axis=0)) > 0.3 and not under_the_head
+        scenery |= fraction_inside(rim, union(self.taken)) > 0.3 and not under_the_head
         return Evidence(
             whole=bool(kind) or (clear and (twin or (firm and not scenery))),
             loose=kind not in FIXTURES and (resemblance > KINDRED or not runs_out(mask)),

@@ -5,7 +5,18 @@ import numpy as np
 
 from ..edges import outline_in
 from ..images import size_of
-from ..masks import Point, area, bounding_box, coverage, deepest, dilate, disc, fraction_inside, largest_component
+from ..masks import (
+    Point,
+    area,
+    bounding_box,
+    coverage,
+    deepest,
+    dilate,
+    disc,
+    fraction_inside,
+    largest_component,
+    union,
+)
 from ..shapes import likeness
 from .clicks import ZOOM, completed
 from .outlines import FIRM, around, outlined, tidied
@@ -46,9 +57,7 @@ def resemblance_to(encoded: Encoded, mask: np.ndarray, blur: float) -> np.ndarra
 
 def is_new(mask: np.ndarray, taken: list[np.ndarray]) -> bool:
     solid = largest_component(mask)
-    return fraction_inside(mask, np.any(taken, axis=0)) < 0.25 and all(
-        fraction_inside(one, solid) <= 0.5 for one in taken
-    )
+    return fraction_inside(mask, union(taken)) < 0.25 and all(fraction_inside(one, solid) <= 0.5 for one in taken)
 
 
 def twins_of(encoded: Encoded, example: np.ndarray, taken: list[np.ndarray], most: int) -> list[np.ndarray]:
@@ -57,7 +66,7 @@ def twins_of(encoded: Encoded, example: np.ndarray, taken: list[np.ndarray], mos
     found = list[np.ndarray]()
     misses = 0
     scores = resemblance_to(encoded, example, 0.35 * thickness)
-    spent = on_cells(encoded, np.any(taken, axis=0)) > 0.3
+    spent = on_cells(encoded, union(taken)) > 0.3
     while misses < PATIENCE and len(found) < most:
         _, score, _, (column, row) = cv2.minMaxLoc(np.where(spent, -1, scores))
         if score < SIMILAR:
