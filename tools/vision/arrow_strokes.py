@@ -30,7 +30,7 @@ from .masks import (
 
 TURNS = np.exp(1j * np.radians(np.arange(-48, 49, 4)))
 """How far a shaft may bend from one step to the next."""
-MOST = 10
+MOST = 12
 """Of the colours that are tried, and of the lines in a row that may turn out to be no arrow."""
 CONTRAST = 50
 """Grey levels between ink and what lies beside it."""
@@ -181,7 +181,7 @@ def _heads_on(contour: np.ndarray, width: float) -> Iterator[Head]:
     step = max(3, round(0.8 * width))
     turn = np.angle((np.roll(z, -step) - z) * np.conj(z - np.roll(z, step))) + np.linspace(0, 1e-6, len(z))
     notches = np.flatnonzero((turn == maximum_filter1d(turn, 2 * step + 1, mode="wrap")) & (turn > np.pi / 4))
-    for start in notches if len(notches) <= 3 * MOST else []:
+    for start in notches if len(notches) <= 2 * MOST else []:
         counts = (notches - start) % len(z)
         necks = abs(z[notches] - z[start])
         for count in counts[(counts > np.maximum(3.5 * necks, 20)) & (necks < 4 * (width + 2))]:

@@ -135,7 +135,7 @@ def _swaying(subject: Subject, stem: Stem | None) -> FoundAnchor:
     centre = centre_of(stem.head if stem else mask)
     base = stem.base if stem and subject.pivot is None else subject.pivot
     if stem and base is not None and ((stem.neck - base) / (centre - base)).real > 0.2:
-        load = min(area(stem.head) / area(stem.whole & ~stem.head), HEAVIEST)
+        load = min(area(stem.head) / max(area(stem.shaft), 1), HEAVIEST)
         return FoundAnchor("sway", mask, base, stem.neck, {"load": load})
     if subject.probe and base is None and _is_a_head(mask):
         # Its stem is hidden, so it nods as one piece, on a neck just below it.
@@ -194,10 +194,10 @@ def _poked(subject: Subject, probe: Probe) -> FoundAnchor | None:
         if thread and thread.length > 2 and subject.is_poked(thread.base):
             return _hanging(subject, [thread])
         for way, lean in [] if probe.is_isolated(mask) else [(DOWN, 2 * PLUMB), (UP, PLUMB)]:
-            stem = next(iter(subject.stems(way, named=False)), None)
-            is_borne = stem and stem.lean(way) < lean and subject.is_poked(stem.base) and bears_its_head(image, stem)
-            if stem and is_borne and probe.label_of(mask) not in SELF_PROPELLED | FLYING:
-                return _swaying(subject, stem) if way == DOWN else _hanging(subject, [stem, *subject.stems(UP)])
+            for stem in subject.stems(way, named=False):
+                is_borne = stem.lean(way) < lean and subject.is_poked(stem.base) and bears_its_head(image, stem)
+                if is_borne and probe.label_of(mask) not in SELF_PROPELLED | FLYING:
+                    return _swaying(subject, stem) if way == DOWN else _hanging(subject, [stem, *subject.stems(UP)])
     if len(cuts := cuts_of(mask)) == 1 and subject.is_poked(base := complex(cuts[0].mean())):
         is_a_neck = max(len(cuts[0]) / 3, deepest(mask)[1]) < 0.3 * abs(subject.grip - base)
         if is_a_neck or bares_a_cut(mask, subject.way):

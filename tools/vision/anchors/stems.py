@@ -53,6 +53,7 @@ class Stem:
     whole: np.ndarray
     """All that moves: the head, the stem and its leaves, but no vase."""
     head: np.ndarray
+    shaft: np.ndarray
     base: complex
     neck: complex
     """Where the stem meets the head."""
@@ -60,7 +61,8 @@ class Stem:
 
     def enlarged(self, size: Size) -> "Stem":
         zoom = size[1] / len(self.whole)
-        return Stem(at_size(self.whole, size), at_size(self.head, size), zoom * self.base, zoom * self.neck)
+        whole, head, shaft = (at_size(mask, size) for mask in (self.whole, self.head, self.shaft))
+        return Stem(whole, head, shaft, zoom * self.base, zoom * self.neck)
 
     @property
     def arm(self) -> complex:
@@ -102,21 +104,24 @@ def _search(
         return [own] if own else []
     head = head if own else mask
 
-    def stems_at(spot: complex) -> list[Stem]:
-        wholes = ((_with_stem(mask, reading, spot), score) for reading, score in probe.at(spot))
+    def stems_at(spot: complex, known: np.ndarray = mask) -> list[Stem]:
+        wholes = ((_with_stem(known, reading, spot), score) for reading, score in probe.at(spot))
         stems = ((_stem_in(image, whole, head, toward), score) for whole, score in wholes if whole is not None)
         return [replace(stem, confidence=score) for stem, score in stems if stem]
 
     def worth(stem: Stem) -> float:
-        return (1.2 + (stem.arm / toward).real / abs(stem.arm)) * min(stem.length, 3) * stem.confidence
+        return (1.2 + (stem.arm / toward).real / abs(stem.arm)) * min(stem.length, 4) * stem.confidence
 
     found = [stem for spot in _leads_from(image, head, toward, named) for stem in stems_at(spot)]
     # A lead is often on a stem's edge. Asked again in its middle, the segmenter is surer, and gives its whole width.
     for stem in sorted(found, key=worth)[-2:]:
         found += stems_at(_middle(stem))
-    if found and toward.imag < 0:
-        # What hangs from a slanting cord has another on its other side.
-        found += stems_at(2 * centre_of(head).real - _middle(max(found, key=worth)).conjugate())
+    if best := max(found, key=worth, default=None):
+        # A reading may stop at a knot or a leaf, and what hangs from a slanting cord has another on its other side.
+        onward = best.base + 0.1 * (best.base - best.neck)
+        mirrored = 2 * centre_of(head).real - _middle(best).conjugate()
+        found += stems_at(onward, best.whole) if is_in_frame(onward, mask) else []
+        found += stems_at(mirrored) if toward.imag < 0 and is_in_frame(mirrored, mask) else []
     stems = list[Stem]()
     for stem in sorted(found, key=worth, reverse=True):
         if stem.confidence > FAINTEST and not any(is_same(stem, other) for other in stems):
@@ -169,7 +174,7 @@ def _with_stem(mask: np.ndarray, reading: np.ndarray, spot: complex) -> np.ndarr
 
 
 def _middle(stem: Stem) -> complex:
-    depth = inner_distance(shaft := close_gaps(stem.whole & ~stem.head, round(radius_of(stem.head) / 8)))
+    depth = inner_distance(shaft := close_gaps(stem.shaft, round(radius_of(stem.head) / 8)))
     positions = positions_in(shaft)
     return complex(positions[(depth[shaft] - 0.1 * np.abs(positions - (stem.base + stem.neck) / 2)).argmax()])
 
@@ -200,7 +205,7 @@ def _stem_in(image: np.ndarray, mask: np.ndarray, head: np.ndarray, toward: comp
     shaft = joined_to(mask & rest, _around(base, mask))
     if not (joint := shaft & dilate(head, 2)).any():
         return None
-    stem = Stem(mask, head, base, centre_of(joint))
+    stem = Stem(mask, head, shaft, base, centre_of(joint))
     span = abs(base - stem.neck)
     width = max(2 * np.quantile(depth[shaft], 0.8), area(shaft) / (span + 1))
     return stem if stem.length > 0.5 and width < SLENDER * span else None
@@ -236,17 +241,18 @@ def thread_of(image: np.ndarray, mask: np.ndarray, toward: complex, spread: floa
     beside = (dilate(band, 10) & ~dilate(band | mask, 3))[near]
     if not beside.any() or np.quantile(steepness(image[near], 1)[beside], 0.7) > PLAIN:
         return None
-    return Stem(mask | band & erode(band | mask, 1), mask, base, neck)
+    shaft = band & erode(band | mask, 1)
+    return Stem(mask | shaft, mask, shaft, base, neck)
 
 
 def bears_its_head(image: np.ndarray, stem: Stem) -> bool:
     """Whether it is long, thin and single, and leaves the frame or goes into something, as no leg does."""
     span = stem.base - stem.neck
-    along = np.real((positions_in(stem.whole) - stem.neck) / span)
+    along = np.real((positions_in(stem.shaft) - stem.neck) / span)
     bands = []
     for share in np.arange(0.1, 1, 0.2):
         bands.append(np.zeros_like(stem.whole))
-        bands[-1][stem.whole] = np.abs(along - share) * abs(span) < 1.5
+        bands[-1][stem.shaft] = np.abs(along - share) * abs(span) < 1.5
     thin = [band for band in bands if area(band) < 3 * radius_of(stem.head) and len([*connected_components(band)]) == 1]
     if stem.length < 1.5 or len(thin) < 3:
         return False
@@ -254,8 +260,8 @@ def bears_its_head(image: np.ndarray, stem: Stem) -> bool:
     beyond = stem.base + span / abs(span) * (3 + np.arange(reach) + 1j * np.arange(-5, 6)[:, None])
     if not is_in_frame(beyond[:, -1].mean(), image):
         return True
-    foot = stem.whole & ~stem.head & disc(image.shape, (stem.base.real, stem.base.imag), 3 * reach)
-    beside = np.median(image[dilate(foot, 8) & ~dilate(stem.whole, 3)], axis=0)
+    foot = stem.shaft & disc(image.shape, (stem.base.real, stem.base.imag), 3 * reach)
+    beside = np.median(image[dilate(foot, 8) & ~dilate(stem.head | stem.shaft, 3)], axis=0)
     return bool((np.abs(sampled(image, beyond) - beside).max(-1) > UNLIKE).mean() > 0.6)
 
 
