@@ -20,11 +20,12 @@ from ..spec.motions import ANCHORED, Anchor, Anchored, Deforming, Keyframed, Mot
 from ..spec.scene import Inference, ObjectSpec, SceneSpec
 from ..vision.anchors.cloth import is_one_of_many_specks
 from ..vision.anchors.search import Subject, bares_a_cut, find_anchor, is_a_nudge
-from ..vision.images import encode, read_image, size_of
-from ..vision.masks import box_mask, centre_of, dilate, fraction_inside, positions_in, radius_of
+from ..vision.images import encode, read_image, resized, size_of
+from ..vision.masks import at_size, box_mask, centre_of, dilate, fraction_inside, positions_in, radius_of, union
 from ..vision.matting.strings import untied
 from ..vision.segmentation.detector import FLYING, SELF_PROPELLED
 from ..vision.segmentation.outlines import Probe
+from ..vision.segmentation.sam import working_size
 from ..vision.shapes import outline_of, shape_of
 from ..workspace.accessors import arrows_of, image_of, masks_of, patch_of, read_mask, store_mask
 from ..workspace.artifacts import Keyframe, Masks
@@ -94,7 +95,6 @@ def _as_anchored(one: ObjectSpec, motion: Motion) -> Anchored | None:
 def _search(ws: Workspace, masks: Masks, name: str, asked: Anchored, drag: Drag) -> dict[str, Any] | None:
     keyframe = ws.need(Keyframe)
     target = masks.prompts.get(name, Target(name=name))
-    height = keyframe.size[1]
     exact = bool(target.mask or target.exclude or (name in masks.prompts and not target.is_located))
     may_collide = bool(set(masks.others) - masks.survey.passed.keys()) and asked.hit is not False
     # What was named as an object of its own is never taken along as a stem or a string.
@@ -103,13 +103,16 @@ def _search(ws: Workspace, masks: Masks, name: str, asked: Anchored, drag: Drag)
     def find() -> dict[str, Any] | None:
         image = image_of(ws, keyframe)
         mask = read_mask(ws, masks.files[name])
-        probe = None if exact else Probe(image, ws.services.segmenter)
-        box = box_mask(mask.shape, target.box.in_pixels(keyframe.size)) if target.box else None
+        size = size_of(image) if exact else working_size(image)
+        height = size[1]
+        probe = None if exact else Probe(image, ws.services.segmenter, size)
+        box = box_mask(size[::-1], target.box.in_pixels(size)) if target.box else None
         pivot = None if asked.pivot is None else to_point(asked.pivot, drag.aspect) * height
-        subject = Subject(image, mask, drag.path * height, pivot, box, probe, may_collide)
+        subject = Subject(resized(image, size), at_size(mask, size), drag.path * height, pivot, box, probe, may_collide)
         if not (anchor := find_anchor(asked.law, subject)):
             return None
-        whole = anchor.mask & ~np.any([np.zeros_like(mask), *(read_mask(ws, file) for file in theirs)], axis=0)
+        whole = at_size(anchor.mask, size_of(mask))
+        whole = whole & ~union([np.zeros_like(mask), *(read_mask(ws, file) for file in theirs)])
         ends = {
             key: fractions(point / height, drag.aspect) for key, point in [("pivot", anchor.pivot), ("end", anchor.end)]
         }

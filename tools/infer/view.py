@@ -17,8 +17,17 @@ from ..planning.impulses import edge_ahead, topples
 from ..spec.arrows import Arrow
 from ..spec.motions import Trajectory, motion_named
 from ..spec.scene import Inference, Ledge, SceneSpec
-from ..vision.ground import ROWS, Thing, grain_change, ground_runs_on, ledge_in, scores_from_lines, scores_from_sizes
-from ..vision.images import size_of
+from ..vision.ground import (
+    LEDGE_WIDTH,
+    ROWS,
+    Thing,
+    grain_change,
+    ground_runs_on,
+    ledge_in,
+    scores_from_lines,
+    scores_from_sizes,
+)
+from ..vision.images import resized, size_of
 from ..vision.masks import Point, bounding_box
 from ..vision.matting.shadows import casts_a_shadow
 from ..vision.segmentation.detector import FLYING, SELF_PROPELLED
@@ -78,9 +87,10 @@ def _likeliest_view(ws: Workspace, spec: SceneSpec, arrows: NamedArrows, masks: 
         if entry := entering(ws, arrow):
             bodies[name] = entry[0]
     view = view_for(image_of(ws, ws.need(Keyframe)), arrows, bodies)
-    grounded = {name: arrow for name, arrow in arrows.items() if not (name in bodies and swims(ws, bodies[name]))}
-    if goes_into_depth(ws, grounded, bodies, view):
-        return "ground", "an arrow slopes over ground that shows its horizon"
+    if any(map(may_go_into_depth, arrows.values())):
+        grounded = {name: one for name, one in arrows.items() if not (name in bodies and swims(ws, bodies[name]))}
+        if goes_into_depth(ws, grounded, bodies, view):
+            return "ground", "an arrow slopes over ground that shows its horizon"
     return view, "something falls, swings or topples" if view == "side" else "nothing shows gravity or depth at work"
 
 
@@ -147,6 +157,8 @@ def view_for(image: np.ndarray, arrows: NamedArrows, masks: NamedMasks) -> View:
         return "top"  # From the side, nothing could come to rest up there.
     arrows = {name: arrow for name, arrow in arrows.items() if name in masks and _slides_or_rolls(arrow)}
     plan = with_passing(_outlined(image, arrows, masks), {name: arrow.collides for name, arrow in arrows.items()})
+    if image.shape[1] > LEDGE_WIDTH:  # Once, and not for each arrow.
+        image = resized(image, (LEDGE_WIDTH, max(round(LEDGE_WIDTH / plan.aspect), 1)))
     return "side" if any(_sets_falling(image, plan, plan.layer(name), one) for name, one in arrows.items()) else "top"
 
 

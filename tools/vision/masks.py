@@ -196,7 +196,10 @@ def dilate(mask: np.ndarray, pixels: int) -> np.ndarray:
 
 
 def erode(mask: np.ndarray, pixels: int) -> np.ndarray:
-    return ~dilate(~mask, pixels)
+    eroded = np.zeros(mask.shape, bool)
+    near = window_around(mask, 1)
+    eroded[near] = ~dilate(~mask[near], pixels)
+    return eroded
 
 
 def close_gaps(mask: np.ndarray, pixels: int) -> np.ndarray:

@@ -17,8 +17,7 @@ from .masks import (
     erode,
     fraction_inside,
     radius_of,
-    reconstruct,
-    window_around,
+    union,
 )
 
 HARMONICS = np.arange(1, 9)
@@ -184,39 +183,24 @@ def is_ball(image: np.ndarray, mask: np.ndarray) -> bool:
 
 def with_caps(image: np.ndarray, masks: list[np.ndarray], others: list[np.ndarray]) -> list[np.ndarray]:
     """Each mask that is most of a disc gets the rest, if that is in no mask and ends where the disc does."""
-    masks, taken = [mask.copy() for mask in masks], np.any([*masks, *others], axis=0)
+    masks = [mask.copy() for mask in masks]
+    taken = union([*masks, *others])
     for mask in filter(np.any, masks):
-        near = window_around(mask, round(np.sqrt(area(mask)) / 2) + 5)
-        for cap in _caps(image[near], mask[near], taken[near]):
-            mask[near] |= cap
-            taken[near] |= cap
+        centre, radius = cv2.minEnclosingCircle(contours_of(mask)[0])
+        whole = disc(mask.shape, tuple(np.round(centre)), radius + 0.5)
+        slack = 1 + round(radius / 12)
+        if (
+            min(fraction_inside(whole, mask), fraction_inside(dilate(whole, 1) & ~whole, dilate(mask, slack + 1)))
+            < MOST
+        ):
+            continue
+        for core in connected_components(erode(whole & ~taken, slack), area(whole) / 100):
+            beyond = image[dilate(core, 3 * slack + 2) & ~dilate(whole, slack) & ~dilate(taken, 1)]
+            # The ground behind a dent, and an object in front of the ball, both run on.
+            runs_on = np.linalg.norm(beyond - np.median(image[core], axis=0), axis=-1) < ALIKE
+            if runs_on.sum() < 0.15 * len(beyond):
+                mask |= dilate(core, 3 * slack) & whole & ~taken
     return masks
-
-
-def _caps(image: np.ndarray, mask: np.ndarray, taken: np.ndarray) -> list[np.ndarray]:
-    (x, y), radius = cv2.minEnclosingCircle(contours_of(mask)[0])
-    whole = disc(mask.shape, (round(x), round(y)), radius)
-    slack = 1 + round(radius / 12)
-    rim = whole & dilate(~whole, 1)
-    if radius < 6 or min(fraction_inside(whole, mask), fraction_inside(rim, dilate(mask, slack))) < MOST:
-        return []
-    free = whole & ~taken
-    caps = []
-    for core in connected_components(erode(free, slack), 0.01 * area(whole)):
-        cap = dilate(core, slack + 1) & free
-        unlike = _difference(image, core)
-        beyond = dilate(cap, 2 * slack + 1) & ~dilate(whole, slack) & ~dilate(taken, 1)
-        # The ground behind a dent, and an object in front of the ball, both run on.
-        if beyond.any() and fraction_inside(beyond, unlike < ALIKE) < 0.15:
-            # The disc was drawn round the mask alone, so the cap reaches a little beyond it.
-            fringe = (unlike < _difference(image, beyond)) & dilate(cap, 2 * slack) & ~taken
-            caps.append(reconstruct((cap | fringe).astype(np.uint8), core) > 0)
-    return caps
-
-
-def _difference(image: np.ndarray, sample: np.ndarray) -> np.ndarray:
-    """Of each pixel from the usual colour in `sample`."""
-    return np.linalg.norm(image - np.median(image[sample], axis=0), axis=-1)
 
 
 def is_prone(mask: np.ndarray) -> bool:

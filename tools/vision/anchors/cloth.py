@@ -10,68 +10,25 @@ from ..masks import (
     area,
     box_mask,
     centre_of,
-    close_gaps,
     connected_components,
     contours_of,
     cuts_of,
     dilate,
     disc,
     distance_from,
-    is_in_frame,
     joined_to,
-    largest_component,
     positions_in,
     radius_of,
 )
-from ..segmentation.outlines import Probe, believed, is_background, surest
+from ..segmentation.outlines import believed, surest
 from ..segmentation.sam import Encoded
 
-MOST_STRIPES = 13
-IN_STEP = 0.15
-"""How far the ends of two stripes may lie apart, as a share of their length."""
 Side = tuple[complex, complex]
 MANY_SPECKS = 200
 ROOM = 0.09
 """How far beyond its mask a stream may reach, in frame heights."""
 WISP_EDGE, SOLID_EDGE = 1.2, 12
 """Levels a pixel. The edges in smoke lie between these."""
-
-
-def with_its_stripes(mask: np.ndarray, probe: Probe) -> np.ndarray:
-    """A click takes like shapes side by side for separate objects, as stacked blocks are. On a flag they are one."""
-    positions = positions_in(mask)
-    centre = centre_of(mask)
-    whole = mask
-    along = np.exp(0.5j * np.angle(np.mean((positions - centre) ** 2)))
-    for across in (1j * along, -1j * along):
-        stripe = mask
-        for _ in range(MOST_STRIPES):
-            if (stripe := _next_stripe(stripe, whole, across, probe)) is None:
-                break
-            whole = whole | stripe
-    return mask if whole is mask else close_gaps(whole, 3)
-
-
-def _next_stripe(stripe: np.ndarray, taken: np.ndarray, across: complex, probe: Probe) -> np.ndarray | None:
-    """What borders it from end to end on one side, and goes no further."""
-    centre = centre_of(stripe)
-
-    def ends(mask: np.ndarray) -> np.ndarray:
-        return np.quantile(np.imag((positions_in(mask) - centre) / across), (0.02, 0.98))
-
-    length = np.ptp(ends(stripe))
-    turned = (positions_in(stripe) - centre) / across
-    edge = np.real(turned[np.abs(np.imag(turned)) < 0.05 * length + 1]).max(initial=0)
-    spot = centre + across * (edge + 3 + 0.3 * area(stripe) / (length + 1))
-    if not is_in_frame(spot, stripe):
-        return None
-    for prediction, score in sorted(probe.at(spot), key=lambda reading: -reading[1]):
-        new = largest_component(prediction & ~dilate(taken, 1))
-        if score > 0.3 and (border := new & dilate(stripe, 4)).any() and not is_background(prediction):
-            in_step = max(np.abs(ends(part) - ends(stripe)).max() for part in (new, border)) < IN_STEP * length
-            if in_step and area(new) > 0.3 * area(stripe):
-                return new
-    return None
 
 
 def pinned_side(image: np.ndarray, mask: np.ndarray, wind: complex, pivot: complex | None) -> Side:

@@ -16,9 +16,11 @@ from ..masks import (
     fraction_inside,
     inner_distance,
     positions_in,
+    union,
     window_around,
 )
 from ..segmentation.outlines import Probe
+from .stems import wholes_of
 
 LONGER = 1.4
 """An arm that is this many times as long as the others is what they stand on."""
@@ -59,11 +61,7 @@ def rotor_of(
     if probe is None:
         return mask, hub_of(mask) if pivot is None else pivot
     within = np.ones_like(mask) if box is None else box
-    # A click often gives only one blade. The rest is thin too, so it has less area than a square on that blade.
-    largest = (2 * np.abs(positions_in(mask) - centre_of(mask)).max()) ** 2
-    wholes = [one for one, _ in probe.at(complex(*deepest(mask)[0]) if pivot is None else pivot)]
-    wholes = [one for one in wholes if fraction_inside(mask, one) > 2 / 3 and area(one & within) < largest]
-    whole = np.any([mask, *wholes], axis=0)
+    whole = union([mask, *wholes_of(mask, complex(*deepest(mask)[0]) if pivot is None else pivot, probe)])
     hub = hub_of(whole & within) if pivot is None else pivot
     positions = positions_in(np.ones_like(mask)).reshape(mask.shape)
     away = np.abs(positions - hub)

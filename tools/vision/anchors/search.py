@@ -27,9 +27,9 @@ from ..masks import (
 )
 from ..segmentation.detector import FLYING, SELF_PROPELLED
 from ..segmentation.outlines import Probe
-from .cloth import hung_side, pinned_side, softness_of, with_its_stripes, with_room
+from .cloth import hung_side, pinned_side, softness_of, with_room
 from .rotors import rotor_of, slant_of
-from .stems import PLAIN, Stem, base_of, bears_its_head, is_same, stems_of, thread_of, with_free_end
+from .stems import PLAIN, Stem, base_of, bears_its_head, is_same, stems_of, thread_of, wholes_of, with_free_end
 
 DOWN, UP = 1j, -1j
 PLUMB = 15
@@ -40,8 +40,11 @@ NUDGE = 1.25
 """In the object's radii. So short a level arrow is as likely a push on what hangs as a slide."""
 LONG_CUT, PLAIN_GAP = 0.4, 0.15
 """In a mask's radii: the length of a cut, and its distance from the frame, from which it catches the eye."""
-ONE_SURFACE = 0.3
+ONE_SURFACE = 0.25
 """The affinity that the patches of a floor or a table have with each other."""
+CLUTTER = 5
+"""Levels a pixel."""
+FRUIT = {"apple", "orange"}
 HEAVIEST = 3
 """A head's weight, in its stem's."""
 
@@ -121,7 +124,9 @@ def find_anchor(motion: str | None, subject: Subject) -> FoundAnchor | None:
             rotor, hub = rotor_of(mask, pivot, subject.box, probe)
             return FoundAnchor(motion, rotor, hub, measures=slant_of(rotor, hub))
         case "flutter":
-            cloth = with_its_stripes(mask, probe) if probe and subject.box is None else mask
+            is_a_stripe = subject.box is None and deepest(mask)[1] < 0.6 * radius_of(mask)
+            wholes = wholes_of(mask, subject.grip, probe) if probe and is_a_stripe else []
+            cloth = mask | next((whole for whole in wholes if area(whole) > 1.5 * area(mask)), mask)
             return FoundAnchor(motion, cloth, *pinned_side(image, cloth, np.exp(1j * np.angle(subject.pull)), pivot))
         case "flow":
             region = with_room(image, mask) if probe else mask
@@ -156,7 +161,7 @@ def _is_a_head(mask: np.ndarray) -> bool:
 def _hanging(subject: Subject, stems: list[Stem]) -> FoundAnchor:
     """From the first of `stems`, and from its mirror image if there is one: a pendant has two halves of chain."""
     mask = subject.mask
-    if subject.probe:
+    if subject.probe and not _is_in_clutter(subject.picture, mask):
         mask = with_free_end(mask, DOWN, area(mask) / 8, subject.probe)
     if not stems:
         # It hangs by a short hidden loop.
@@ -166,7 +171,7 @@ def _hanging(subject: Subject, stems: list[Stem]) -> FoundAnchor:
         first = stems[0]
         mirrored = replace(first, base=first.base - 2 * first.arm.real)
         cords = [first, *[one for one in stems if is_same(mirrored, one) and not is_same(first, one)][:1]]
-        mask = union([mask, *(cord.whole for cord in cords)])
+        mask = union([mask, *(cord.shaft for cord in cords)])
         pivot = complex(np.mean([cord.base for cord in cords]))
         if subject.probe and len(cords) > 1:
             # What joins the two is part of it too.
@@ -194,10 +199,10 @@ def _poked(subject: Subject, probe: Probe) -> FoundAnchor | None:
         if thread and thread.length > 2 and subject.is_poked(thread.base):
             return _hanging(subject, [thread])
         for way, lean in [] if probe.is_isolated(mask) else [(DOWN, 2 * PLUMB), (UP, PLUMB)]:
-            for stem in subject.stems(way, named=False):
+            for stem in (stems := subject.stems(way, named=False)):
                 is_borne = stem.lean(way) < lean and subject.is_poked(stem.base) and bears_its_head(image, stem)
                 if is_borne and probe.label_of(mask) not in SELF_PROPELLED | FLYING:
-                    return _swaying(subject, stem) if way == DOWN else _hanging(subject, [stem, *subject.stems(UP)])
+                    return _swaying(subject, stem) if way == DOWN else _hanging(subject, [stem, *stems])
     if len(cuts := cuts_of(mask)) == 1 and subject.is_poked(base := complex(cuts[0].mean())):
         is_a_neck = max(len(cuts[0]) / 3, deepest(mask)[1]) < 0.3 * abs(subject.grip - base)
         if is_a_neck or bares_a_cut(mask, subject.way):
@@ -227,26 +232,29 @@ def _is_in_the_air(image: np.ndarray, mask: np.ndarray) -> bool:
     return beneath.size > 0 and bool(np.quantile(steepness(beneath, 1), 0.97) < PLAIN)
 
 
+def _is_in_clutter(image: np.ndarray, mask: np.ndarray) -> bool:
+    near = window_around(mask, round(radius_of(mask)))
+    around = ~dilate(mask[near], 4)
+    return bool(around.any() and np.quantile(steepness(image[near], 2)[around], 0.75) > CLUTTER)
+
+
 def hangs_in_clutter(image: np.ndarray, mask: np.ndarray, probe: Probe) -> bool:
     """Whether it is upright, with the same clutter beneath it as above and no one surface to stand on.
 
-    So is an ornament in a tree, or one lantern of many, whose thread cannot be told from the rest.
+    So is an ornament or an apple in a tree, or one lantern of many, whose thread cannot be told from the rest.
     """
     left, top, right, bottom = bounding_box(mask)
     reach = (bottom - top) // 2
     # What fills the frame is the subject of a close-up, with too little above it to tell by.
     if bottom - top < 0.9 * (right - left) or top < reach or runs_out(mask):
         return False
-    near = window_around(mask, reach)
-    around = ~dilate(mask[near], 4)
-    is_cluttered = around.any() and np.quantile(steepness(image[near], 2)[around], 0.75) > 2 * PLAIN
-    if not is_cluttered or probe.label_of(mask, certain=True):
+    if not _is_in_clutter(image, mask) or probe.label_of(mask, certain=True) not in {None, *FRUIT}:
         return False
     above, beneath = (
         box_mask(mask.shape, (left - reach / 2, row, right + reach / 2, row + reach)) for row in (top - reach, bottom)
     )
     coherence = probe.affinity_of(beneath, beneath)
-    return coherence < ONE_SURFACE and probe.affinity_of(above, beneath) > 0.15 * coherence
+    return coherence < ONE_SURFACE and probe.affinity_of(above, beneath) > coherence / 8
 
 
 def is_a_nudge(mask: np.ndarray, way: np.ndarray) -> bool:

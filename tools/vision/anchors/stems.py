@@ -6,10 +6,9 @@ import cv2
 import numpy as np
 
 from ..edges import edginess, sampled, slopes_of, steepness
-from ..images import Size, resized, size_of
 from ..masks import (
     area,
-    at_size,
+    bounding_box,
     centre_of,
     close_gaps,
     connected_components,
@@ -18,6 +17,7 @@ from ..masks import (
     disc,
     distance_from,
     erode,
+    fraction_inside,
     hull_of,
     inner_distance,
     is_in_frame,
@@ -31,7 +31,6 @@ from ..masks import (
 )
 from ..matting.strings import string_from
 from ..segmentation.outlines import Probe
-from ..segmentation.sam import working_size
 
 SLENDER = 0.36
 """A stem is thinner than this share of what it carries, and of its own length."""
@@ -39,7 +38,6 @@ LARGEST = 4
 """A stem with its leaves, in the areas of what it carries."""
 FAINTEST = 0.2
 """The lowest score at which the segmenter is believed. It is seldom sure of a thin object."""
-PROBES = 5
 TRACE = 0.1
 """The edginess without which the segmenter is not asked for a stem that nobody named. Real stems have 0.4 or more."""
 UNLIKE = 35
@@ -58,11 +56,6 @@ class Stem:
     neck: complex
     """Where the stem meets the head."""
     confidence: float = 1.0
-
-    def enlarged(self, size: Size) -> "Stem":
-        zoom = size[1] / len(self.whole)
-        whole, head, shaft = (at_size(mask, size) for mask in (self.whole, self.head, self.shaft))
-        return Stem(whole, head, shaft, zoom * self.base, zoom * self.neck)
 
     @property
     def arm(self) -> complex:
@@ -86,18 +79,6 @@ def stems_of(
 
     Unless the user `named` a motion that needs one, it is looked for only where edges lead that way.
     """
-    size = size_of(image)
-    if (small := working_size(image)) != size and (less := at_size(mask, small)).any():
-        stems = _search(
-            resized(image, small), less, grip * small[1] / size[1], toward, probe and probe.resized(small), named
-        )
-        return [stem.enlarged(size) for stem in stems]
-    return _search(image, mask, grip, toward, probe, named)
-
-
-def _search(
-    image: np.ndarray, mask: np.ndarray, grip: complex, toward: complex, probe: Probe | None, named: bool
-) -> list[Stem]:
     head = _head_of(mask, grip)
     own = _stem_in(image, mask, head, toward)
     if probe is None or (own and own.length > 1):
@@ -110,7 +91,7 @@ def _search(
         return [replace(stem, confidence=score) for stem, score in stems if stem]
 
     def worth(stem: Stem) -> float:
-        return (1.2 + (stem.arm / toward).real / abs(stem.arm)) * min(stem.length, 4) * stem.confidence
+        return (1.2 + (stem.arm / toward).real / abs(stem.arm)) ** 3 * min(stem.length, 4) * stem.confidence
 
     found = [stem for spot in _leads_from(image, head, toward, named) for stem in stems_at(spot)]
     # A lead is often on a stem's edge. Asked again in its middle, the segmenter is surer, and gives its whole width.
@@ -120,11 +101,12 @@ def _search(
         # A reading may stop at a knot or a leaf, and what hangs from a slanting cord has another on its other side.
         onward = best.base + 0.1 * (best.base - best.neck)
         mirrored = 2 * centre_of(head).real - _middle(best).conjugate()
-        found += stems_at(onward, best.whole) if is_in_frame(onward, mask) else []
+        longer = stems_at(onward, best.whole) if is_in_frame(onward, mask) else []
+        found += [stem for stem in longer if runs_out(stem.shaft)]
         found += stems_at(mirrored) if toward.imag < 0 and is_in_frame(mirrored, mask) else []
     stems = list[Stem]()
     for stem in sorted(found, key=worth, reverse=True):
-        if stem.confidence > FAINTEST and not any(is_same(stem, other) for other in stems):
+        if stem.confidence > FAINTEST and stem.length > 1 and not any(is_same(stem, other) for other in stems):
             # Its other readings bring the leaves.
             whole = np.any([one.whole for one in found if is_same(stem, one)], axis=0)
             stems.append(replace(stem, whole=close_gaps(whole & ~head, round(radius_of(head) / 25)) | head))
@@ -146,15 +128,15 @@ def _leads_from(image: np.ndarray, head: np.ndarray, toward: complex, named: boo
     rays = centre + ways * (rim + 3 + np.linspace(0, radius, 24))
     rows, columns = near = window_around(head, round(radius) + 12)
     clear = edginess(slopes_of(image[near]), rays - complex(columns.start, rows.start), ways).clip(-0.2).mean(1)
-    wanted = named | (np.real(turns) > np.cos(np.radians(30)))
-    if not named and clear[wanted].max() < TRACE:
+    ahead = np.real(turns) > np.cos(np.radians(30))
+    if not named and clear[ahead].max() < TRACE:
         return []
     # A stem has two sides, and its middle lies between them.
     clear = cv2.GaussianBlur(np.tile(clear, 3)[None], (0, 0), 2.5)[0, len(clear) : 2 * len(clear)]
-    clear = (clear + 0.2) * (1.5 + np.real(turns))
-    peaks = np.flatnonzero(wanted & (clear >= np.roll(clear, 1)) & (clear > np.roll(clear, -1)))
-    spots = rays[list(dict.fromkeys([0, *peaks[np.argsort(-clear[peaks])]])), 10].tolist()
-    return [spot for spot in spots if is_in_frame(spot, head)][: PROBES if named else 3]
+    peaks = np.flatnonzero((clear >= np.roll(clear, 1)) & (clear > np.roll(clear, -1)))
+    peaks = peaks[np.argsort(-clear[peaks])]
+    spots = rays[[0, *peaks[ahead[peaks]][:2], *peaks[~ahead[peaks]][: 2 * named]], 10].tolist()
+    return [spot for spot in spots if is_in_frame(spot, head)]
 
 
 def _with_stem(mask: np.ndarray, reading: np.ndarray, spot: complex) -> np.ndarray | None:
@@ -234,15 +216,21 @@ def _around(position: complex, like: np.ndarray) -> np.ndarray:
 def thread_of(image: np.ndarray, mask: np.ndarray, toward: complex, spread: float) -> Stem | None:
     """A straight thread too thin for the segmenter, within `spread` degrees of a direction."""
     fan = np.angle(toward) + np.radians(np.arange(-spread, spread, 1 / 3))
-    if not (found := string_from(image, mask, fan)):
+    # Only the columns that the fan crosses are looked at.
+    reach = np.hypot(*mask.shape) * np.cos(fan)
+    left, _, right, _ = bounding_box(mask)
+    left = max(int(left + min(reach.min(), 0) - len(mask) / 10), 0)
+    columns = np.s_[:, left : int(right + max(reach.max(), 0) + len(mask) / 10)]
+    if not (found := string_from(image[columns], mask[columns], fan)):
         return None
-    band, (neck, base) = found
+    band = np.zeros_like(mask)
+    band[columns], (neck, base) = found
     near = window_around(band, 10)
     beside = (dilate(band, 10) & ~dilate(band | mask, 3))[near]
     if not beside.any() or np.quantile(steepness(image[near], 1)[beside], 0.7) > PLAIN:
         return None
     shaft = band & erode(band | mask, 1)
-    return Stem(mask | shaft, mask, shaft, base, neck)
+    return Stem(mask | shaft, mask, shaft, base + left, neck + left)
 
 
 def bears_its_head(image: np.ndarray, stem: Stem) -> bool:
@@ -262,7 +250,14 @@ def bears_its_head(image: np.ndarray, stem: Stem) -> bool:
         return True
     foot = stem.shaft & disc(image.shape, (stem.base.real, stem.base.imag), 3 * reach)
     beside = np.median(image[dilate(foot, 8) & ~dilate(stem.head | stem.shaft, 3)], axis=0)
-    return bool((np.abs(sampled(image, beyond) - beside).max(-1) > UNLIKE).mean() > 0.6)
+    return bool(stem.length > 2 and (np.abs(sampled(image, beyond) - beside).max(-1) > UNLIKE).mean() > 0.6)
+
+
+def wholes_of(mask: np.ndarray, spot: complex, probe: Probe) -> list[np.ndarray]:
+    """The readings that hold a long mask, the surest first. A click often gives only one blade or stripe."""
+    square = (2 * np.abs(positions_in(mask) - centre_of(mask)).max()) ** 2
+    readings = sorted(probe.at(spot), key=lambda reading: -reading[1])
+    return [one for one, _ in readings if fraction_inside(mask, one) > 2 / 3 and area(one) < square]
 
 
 def with_free_end(mask: np.ndarray, way: complex, largest: float, probe: Probe) -> np.ndarray:

@@ -34,7 +34,7 @@ from .detector import FIXTURES, SELF_PROPELLED, VEHICLES, label_of
 from .outlines import foreground_of, is_background, is_plain_ground, outlined, surest
 from .sam import Encoded
 from .similar import ALIKE, VERY_SAME_SHAPE, is_new, look_of, middle_of, on_cells, resemblance_to, twin_at, twins_of
-from .whole_object import object_at
+from .whole_object import REACH, object_at
 
 MOST = 60
 """Objects to find, at most."""
@@ -142,7 +142,7 @@ class ObstacleSearch:
             open_cells = on_cells(self.encoded, reach & free & worth_a_look) > 0.35
             _, score, _, cell = cv2.minMaxLoc(np.where(open_cells, scores, -1))
             if heads and contains(free, heads[0]):
-                point = heads.pop()
+                point = self._off_the_ground(heads.pop(), free)
             elif score > (-1 if hit and not self.found else WORTH_ASKING):
                 point = middle_of(self.encoded, *cell)
             else:
@@ -173,6 +173,12 @@ class ObstacleSearch:
             elif evidence.is_thing and met:
                 passed.append(mask)
         return [mask for mask in passed if is_new(mask, self.taken)]
+
+    def _off_the_ground(self, head: Point, free: np.ndarray) -> Point:
+        """An arrow may end just beside its object, which then shows as a gap in the ground."""
+        ground = surest(self.encoded.at_point(head)).mask
+        spot, depth = deepest(disc(free.shape, head, 2 * REACH * min(free.shape)) & free & ~ground)
+        return spot if depth > 2 and is_background(ground) else head
 
     def _stands_out(self, point: Point, mover: np.ndarray) -> bool:
         """Whether one click shows a new object in the foreground. Most points fail, and need no more of any model."""
