@@ -88,10 +88,12 @@ def stems_of(
     def stems_at(spot: complex, known: np.ndarray = mask) -> list[Stem]:
         wholes = ((_with_stem(known, reading, spot), score) for reading, score in probe.at(spot))
         stems = ((_stem_in(image, whole, head, toward), score) for whole, score in wholes if whole is not None)
-        return [replace(stem, confidence=score) for stem, score in stems if stem]
+        stems = (replace(stem, confidence=score) for stem, score in stems if stem)
+        # To the side, what ends within the frame is mostly a leaf.
+        return [stem for stem in stems if stem.lean(toward) < 40 or runs_out(stem.shaft)]
 
     def worth(stem: Stem) -> float:
-        return (1.2 + (stem.arm / toward).real / abs(stem.arm)) ** 3 * min(stem.length, 4) * stem.confidence
+        return (1.2 + (stem.arm / toward).real / abs(stem.arm)) * min(stem.length, 4) * stem.confidence
 
     found = [stem for spot in _leads_from(image, head, toward, named) for stem in stems_at(spot)]
     # A lead is often on a stem's edge. Asked again in its middle, the segmenter is surer, and gives its whole width.
