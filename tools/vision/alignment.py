@@ -73,45 +73,38 @@ def _by_landmarks(edit: np.ndarray, reference: np.ndarray, free: np.ndarray) -> 
 
 def _by_edges(edit: np.ndarray, reference: np.ndarray, free: np.ndarray) -> np.ndarray | None:
     """For a plain scene, whose long edges have no landmarks: the least shift and zoom that lay them over each other."""
+    size = np.array(size_of(reference))
+    edges = [one - cv2.blur(one, (SHADING, SHADING)) for one in (edit.astype(np.float32), reference.astype(np.float32))]
+    room = distance_from(~free)
+
+    def misses(warp: np.ndarray) -> np.ndarray:
+        """At the steep pixels. A warp is a shift across and down, and a stretch of each axis."""
+        matrix = np.column_stack([np.diag(1 + warp[2:]), (warp[:2] - warp[2:] / 2) * size + warp[2:] / 2])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return (still - cv2.warpAffine(moved, matrix, size_of(moved), None, flags, cv2.BORDER_REPLICATE))[steep]
+
     warp = np.zeros(4)
-    levels = [_Edges(edit, reference, free, blur) for blur in (12, 6, 3, 1.5)]
-    for edges in levels:
+    for blur in (12, 6, 3, 1.5):
+        moved, still = (cv2.GaussianBlur(one, (0, 0), blur) for one in edges)
+        slopes = np.dstack(np.gradient(still)[::-1])
+        steep = (room > SHADING / 2 + blur) & (np.linalg.norm(slopes, axis=2) > 3 / blur)
+        slopes = slopes[steep]
+        positions = np.argwhere(steep)[:, ::-1] + 0.5
+        terms = np.hstack([slopes * size, slopes * (positions - size / 2)])
         for _ in range(6):
-            miss = edges.misses(warp)
-            weighted = edges.terms / (1 + (miss[:, None] / 10) ** 2)
-            warp += np.linalg.solve(weighted.T @ edges.terms + STIFFNESS, weighted.T @ miss - STIFFNESS @ warp)
+            miss = misses(warp)
+            weighted = terms / (1 + (miss[:, None] / 10) ** 2)
+            warp += np.linalg.solve(weighted.T @ terms + STIFFNESS, weighted.T @ miss - STIFFNESS @ warp)
     # Along a lone horizon nothing holds the fit, so an axis is warped only if the edges need it.
     choices = [warp * axes for axes in [(0, 0, 0, 0), (0, 1, 0, 1), (1, 0, 1, 0), (1, 1, 1, 1)]]
-    matched = [levels[-1].matched(choice) for choice in choices]
+    matched = [positions[np.abs(misses(one)) < np.linalg.norm(slopes, axis=1) * AGREEMENT + 3] for one in choices]
     best = next(n for n, one in enumerate(matched) if len(one) >= 0.9 * max(map(len, matched)))
     shift = choices[best][:2]
     zoom = 1 + choices[best][2:]
-    agreed = len(matched[best]) > len(levels[-1].terms) / 2 and _widespread(_cells(matched[best], size_of(reference)))
+    agreed = len(matched[best]) > len(positions) / 2 and _widespread(_cells(matched[best], size_of(reference)))
     if not agreed or np.abs(choices[best]).max() > LARGEST_WARP / 2:
         return None
     return np.column_stack([np.diag(1 / zoom), 0.5 - (0.5 + shift) / zoom])
-
-
-class _Edges:
-    """The steep pixels of the reference. A warp is a shift across and down, and a stretch of each axis."""
-
-    def __init__(self, edit: np.ndarray, reference: np.ndarray, free: np.ndarray, blur: float) -> None:
-        greys = (one.astype(np.float32) for one in (edit, reference))
-        self.edit, still = (cv2.GaussianBlur(one - cv2.blur(one, (SHADING, SHADING)), (0, 0), blur) for one in greys)
-        slopes = np.dstack(np.gradient(still)[::-1])
-        self.steep = (distance_from(~free) > SHADING / 2 + blur) & (np.linalg.norm(slopes, axis=2) > 3 / blur)
-        self.size, self.greys, self.slopes = np.array(size_of(still)), still[self.steep], slopes[self.steep]
-        self.places = np.argwhere(self.steep)[:, ::-1] + 0.5
-        self.terms = np.hstack([self.slopes * self.size, self.slopes * (self.places - self.size / 2)])
-
-    def misses(self, warp: np.ndarray) -> np.ndarray:
-        matrix = np.column_stack([np.diag(1 + warp[2:]), (warp[:2] - warp[2:] / 2) * self.size + warp[2:] / 2])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        moved = cv2.warpAffine(self.edit, matrix, size_of(self.edit), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        return self.greys - moved[self.steep]
-
-    def matched(self, warp: np.ndarray) -> np.ndarray:
-        return self.places[np.abs(self.misses(warp)) < np.linalg.norm(self.slopes, axis=1) * AGREEMENT + 3]
 
 
 def aligned(edit: np.ndarray, drift: np.ndarray, source: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from .masks import bounding_box, inner_distance, window_around
+from .masks import erode, strongest_channel, window_around
 
 CLEAR = 13
 """Grey levels per pixel across an edge that is plain to see."""
@@ -56,14 +56,11 @@ class Outline:
 def steepness(image: np.ndarray, blur: float = 0.8) -> np.ndarray:
     """Grey levels per pixel, in the channel that changes most."""
     smooth = cv2.GaussianBlur(image.astype(np.float32), (0, 0), blur)
-    red, green, blue = cv2.split(cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)))
-    return np.maximum(np.maximum(red, green), blue) / 8
+    return strongest_channel(cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1))) / 8
 
 
 def outline_in(image: np.ndarray, mask: np.ndarray) -> Outline:
-    left, top, right, bottom = bounding_box(mask)
-    rim = np.zeros_like(mask)
-    rim[top:bottom, left:right] = mask[top:bottom, left:right] & (inner_distance(mask[top:bottom, left:right]) < 1.1)
+    rim = mask & ~erode(mask, 1)
     rim[:3] = rim[-3:] = rim[:, :3] = rim[:, -3:] = False
     near = window_around(mask, 12)
     if not rim.any():

@@ -116,7 +116,7 @@ def deepest(mask: np.ndarray) -> tuple[Point, float]:
 
 def contours_of(mask: np.ndarray, method: int = cv2.CHAIN_APPROX_SIMPLE) -> list[np.ndarray]:
     """The outer contour of each connected piece, the largest first."""
-    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, method)
+    contours, _ = cv2.findContours(np.asarray(mask, bool).view(np.uint8), cv2.RETR_EXTERNAL, method)
     return sorted(contours, key=cv2.contourArea, reverse=True)
 
 

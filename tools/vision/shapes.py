@@ -18,8 +18,10 @@ from .masks import (
     fraction_inside,
     radius_of,
     union,
+    window_around,
 )
 
+POLAR = cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
 HARMONICS = np.arange(1, 9)
 ROUND = 0.05
 """A shape whose harmonics are weaker than this shows no turn."""
@@ -45,11 +47,11 @@ class Shape:
 
 
 def shape_of(mask: np.ndarray) -> Shape:
-    left, top, across, down = cv2.boundingRect(mask.astype(np.uint8))
-    part = mask[top : top + down, left : left + across].astype(np.uint8)
+    left, top, right, bottom = bounding_box(mask)
+    part = mask[top:bottom, left:right].astype(np.uint8)
     height, width = mask.shape
     m = cv2.moments(part)
-    step = max(1, min(across, down) // 48)
+    step = max(1, min(part.shape) // 48)
     x, y = m["m10"] / m["m00"], m["m01"] / m["m00"]
     coarse = cv2.blur(np.pad(part, step).astype(np.float32), (step | 1, step | 1))[::step, ::step]
     rows, columns = np.nonzero(coarse)
@@ -76,8 +78,7 @@ def turn_between(before: Shape, after: Shape) -> float:
 
 def outline_of(mask: np.ndarray) -> list[tuple[float, float]]:
     """A polygon around the shape's centre, in frame heights."""
-    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    contour = max(contours, key=cv2.contourArea)
+    contour = contours_of(mask, cv2.CHAIN_APPROX_NONE)[0]
     shape = shape_of(mask)
     height, width = mask.shape
     corners = cv2.approxPolyDP(contour, max(0.7, 0.004 * cv2.arcLength(contour, True)), True).reshape(-1, 2)
@@ -101,26 +102,19 @@ def likeness(a: np.ndarray, b: np.ndarray, zoom: float = 1.0) -> float:
     """The best IoU of two shapes laid centre on centre, with `b` turned freely and scaled by up to `zoom`."""
     if not (a.any() and b.any()):
         return 0.0
-    sizes = math.sqrt(np.count_nonzero(b) / np.count_nonzero(a))
-    reach = 1.2 * max(*cv2.boundingRect(a.view(np.uint8))[2:], *cv2.boundingRect(b.view(np.uint8))[2:])
-    return float(_overlaps(_rays(a, reach), _rays(b, reach * min(max(sizes, 1 / zoom), zoom))).max())
-
-
-def _rays(mask: np.ndarray, reach: float, turns: int = 120) -> np.ndarray:
-    """The mask along rays from its centre: a row for each direction, clockwise."""
-    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-    part = mask[top : top + height, left : left + width].astype(np.uint8)
-    m = cv2.moments(part)
-    centre = m["m10"] / m["m00"], m["m01"] / m["m00"]
-    flags = cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
-    return cv2.warpPolar(part.astype(np.float32), (96, turns), centre, reach, flags)
-
-
-def _overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The IoU of two sets of rays, for each turn of `a`."""
+    reach = 1.2 * max(*a[window_around(a, 0)].shape, *b[window_around(b, 0)].shape)
+    a, b = _rays(a, reach), _rays(b, reach * np.clip(radius_of(b) / radius_of(a), 1 / zoom, zoom))
+    # A rotation shifts the rays, so one correlation gives the overlap at each.
     radii = np.arange(a.shape[1])
     shared = np.fft.irfft((np.fft.rfft(a, axis=0).conj() * np.fft.rfft(b, axis=0)) @ radii, len(a))
-    return shared / ((a * a + b * b).sum(0) @ radii - shared)
+    return float((shared / ((a * a + b * b).sum(0) @ radii - shared)).max())
+
+
+def _rays(mask: np.ndarray, reach: float) -> np.ndarray:
+    """The mask along rays from its centre: a row for each direction, clockwise."""
+    part = mask[window_around(mask, 0)].astype(np.uint8)
+    m = cv2.moments(part)
+    return cv2.warpPolar(part.astype(np.float32), (96, 120), (m["m10"] / m["m00"], m["m01"] / m["m00"]), reach, POLAR)
 
 
 def circle_of(mask: np.ndarray) -> Circle | None:
@@ -128,7 +122,7 @@ def circle_of(mask: np.ndarray) -> Circle | None:
 
     The rest of it may be hidden by a neighbour or cut by the frame.
     """
-    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    contours = contours_of(mask, cv2.CHAIN_APPROX_NONE)
     # Specks do not count, but a second ball does.
     longest = max(map(len, contours))
     points = np.vstack([one for one in contours if len(one) > longest / 12]).reshape(-1, 2) @ [1, 1j]
@@ -158,7 +152,7 @@ def balls_among(image: np.ndarray, masks: list[np.ndarray]) -> list[bool]:
     """As `is_ball`, but many round objects of one size are a set, and go by the majority."""
     balls = np.array([is_ball(image, mask) for mask in masks])
     radii = np.array([radius_of(mask) for mask in masks])
-    compact = radii > [0.85 * cv2.minEnclosingCircle(cv2.findNonZero(mask.astype(np.uint8)))[1] for mask in masks]
+    compact = radii > [0.85 * cv2.minEnclosingCircle(np.vstack(contours_of(mask)))[1] for mask in masks]
     sets = (abs(np.log(radii / radii[:, None])) < 0.1) & compact & compact[:, None]
     return [
         bool(balls[alike].mean() > 0.5 if alike.sum() > 5 else ball) for ball, alike in zip(balls, sets, strict=True)
@@ -169,8 +163,7 @@ def is_ball(image: np.ndarray, mask: np.ndarray) -> bool:
     """A ball is round and shaded. Wheels, plates, coins and pucks are evenly lit, or have a ring inside their rim."""
     if not (circle := circle_of(mask)):
         return False
-    flags = cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
-    polar = cv2.warpPolar(image, (32, 96), circle[:2], circle[2], flags).astype(np.float32)
+    polar = cv2.warpPolar(image, (32, 96), circle[:2], circle[2], POLAR).astype(np.float32)
     steps = polar[:, 20:29] - polar[:, 17:26]
     # A ring is the same change of colour nearly all the way round, give or take a little perspective.
     if max(np.percentile(cv2.dilate(way, np.ones((1, 3))), 20, axis=0).max() for way in (steps, -steps)) > 30:

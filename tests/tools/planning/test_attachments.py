@@ -20,7 +20,7 @@ from phyrpr.tools.spec.arguments import Target
 from phyrpr.tools.vision.anchors.rotors import wheels_in
 from phyrpr.tools.vision.anchors.search import Subject, find_anchor
 from phyrpr.tools.vision.images import encode
-from phyrpr.tools.vision.masks import dilate, fraction_inside, iou
+from phyrpr.tools.vision.masks import dilate, disc, fraction_inside, iou, largest_component
 from phyrpr.tools.vision.segmentation.outlines import Probe
 from phyrpr.tools.workspace.accessors import add_masks, set_arrows
 from phyrpr.tools.workspace.artifacts import CleanPlate, PlanVersion
@@ -329,3 +329,22 @@ def test_a_flow_arrow_finds_the_steam_and_leaves_the_cup(tmp_path):
     call_tool(ws, "segment", {"keyframe": "keyframe-1", "objects": [{"name": "thing", "x": 500, "y": 280 / 0.48}]})
     [(_, mask)] = frames(ws, fitted(ws), 1)
     assert fraction_inside(scene.mask, mask > 0) > 0.8 and not mask[172:220, 160:200].any()
+
+
+def test_one_blade_spins_the_whole_rotor():
+    scene, tower = SCENES["rotor"](SIZE), np.zeros((240, 360), bool)
+    tower[85:220, 177:183] = True
+    blade = largest_component(scene.mask & ~disc(tower.shape, (180, 85), 8), (186, 35))
+    hold = held("spin", scene.picture, blade, [186 + 35j, 240 + 45j], scene.mask | tower)
+    assert abs(hold.pivot - (180 + 85j)) < 3 and fraction_inside(scene.mask, hold.mask) > 0.9
+
+
+@pytest.mark.parametrize("motion", [None, "pendulum"])
+def test_a_pendant_hangs_by_both_halves_of_its_chain(motion):
+    pendant = disc((240, 360), (180, 180), 28)
+    halves = [cv2.line(np.zeros((240, 360), np.uint8), (180 + x // 3, 155), (180 + x, 0), 1, 4) > 0 for x in (-42, 42)]
+    picture = np.full((240, 360, 3), 220, np.uint8)
+    picture[pendant | halves[0] | halves[1]] = 150, 110, 40
+    hold = held(motion, picture, pendant, [180 + 180j, 205 + 180j], pendant, *halves)
+    assert hold.motion == "pendulum" and abs(hold.pivot - 180) < 6
+    assert min(fraction_inside(half, hold.mask) for half in halves) > 0.9

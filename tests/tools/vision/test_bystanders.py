@@ -64,3 +64,9 @@ def test_a_fixture_is_passed_and_so_is_an_animal_unless_the_arrow_ends_on_it(mon
     x, y = deepest(TRUE["crate"])[0]
     bodies, passed = searched("cart", (x + beyond, y))
     assert ("crate" in bodies, "crate" in passed) == (struck, not struck)
+
+
+def test_bare_ground_needs_no_whole_object_search(monkeypatch):
+    monkeypatch.setattr(ObstacleSearch, "_thing_at", lambda *_: pytest.fail("More than one prompt was spent."))
+    x, y = deepest(TRUE["head"])[0]
+    assert searched("head", (x + 200, y - 120)) == [set(), set()]

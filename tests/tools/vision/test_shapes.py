@@ -92,3 +92,16 @@ def test_a_caption_holds_no_arrows():
 @pytest.mark.parametrize("size", [(1, 1), (3, 200), (40, 40)])
 def test_odd_pictures_hold_no_arrows(size):
     assert inked_arrows(np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)) == []
+
+
+def test_an_arrow_is_read_over_fine_texture():
+    grain = cv2.GaussianBlur(np.random.default_rng(0).normal(128, 250, SCENE.shape), (0, 0), 1.2).clip(0, 255)
+    drawn = with_arrow(grain.astype(np.uint8), curve(np.array([40, 200]), np.array([370, 60])), (255, 255, 255))
+    assert ends(inked_arrows(drawn)) == pytest.approx(np.array([[40, 200, 370, 60]]), abs=12)
+    assert inked_arrows(grain.astype(np.uint8)) == []
+
+
+def test_a_sliver_is_like_itself():
+    sliver = np.zeros((20, 20), bool)
+    sliver[3:17, 5:7] = True
+    assert likeness(sliver, sliver) == pytest.approx(1, abs=0.01)

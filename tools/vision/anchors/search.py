@@ -117,7 +117,10 @@ def find_anchor(motion: str | None, subject: Subject) -> FoundAnchor | None:
             if pivot is None and not (thread and subject.may_strike) and _spans_the_swing(subject, thread):
                 return None
             stems = [stem for stem in subject.stems(UP) if pivot is not None or stem.lean(UP) < 2 * PLUMB]
-            return _hanging(subject, [thread, *stems] if thread else stems)
+            if thread:
+                # A straight line may leave a chain early.
+                stems.insert(int(bool(stems) and stems[0].length > thread.length), thread)
+            return _hanging(subject, stems)
         case "hinge":
             return FoundAnchor(motion, mask, hung_side(mask, subject.grip) if pivot is None else pivot)
         case "spin":

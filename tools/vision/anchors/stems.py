@@ -244,15 +244,16 @@ def bears_its_head(image: np.ndarray, stem: Stem) -> bool:
         bands.append(np.zeros_like(stem.whole))
         bands[-1][stem.shaft] = np.abs(along - share) * abs(span) < 1.5
     thin = [band for band in bands if area(band) < 3 * radius_of(stem.head) and len([*connected_components(band)]) == 1]
-    if stem.length < 1.5 or len(thin) < 3:
+    if stem.length < 1 or len(thin) < 3:
         return False
+    if runs_out(stem.shaft):
+        return True
     reach = 0.03 * len(image)
     beyond = stem.base + span / abs(span) * (3 + np.arange(reach) + 1j * np.arange(-5, 6)[:, None])
-    if not is_in_frame(beyond[:, -1].mean(), image):
-        return True
     foot = stem.shaft & disc(image.shape, (stem.base.real, stem.base.imag), 3 * reach)
     beside = np.median(image[dilate(foot, 8) & ~dilate(stem.head | stem.shaft, 3)], axis=0)
-    return bool(stem.length > 2 and (np.abs(sampled(image, beyond) - beside).max(-1) > UNLIKE).mean() > 0.6)
+    is_met = (np.abs(sampled(image, beyond) - beside).max(-1) > UNLIKE).mean() > 0.6
+    return bool(stem.length > 2 and (is_met or not is_in_frame(beyond[:, -1].mean(), image)))
 
 
 def wholes_of(mask: np.ndarray, spot: complex, probe: Probe) -> list[np.ndarray]:
