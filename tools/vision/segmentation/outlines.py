@@ -45,9 +45,6 @@ class Probe:
         self.segmenter = segmenter
         self.size = size or size_of(picture)
 
-    def resized(self, size: Size) -> "Probe":
-        return Probe(self.picture, self.segmenter, size)
-
     def at(self, spot: complex) -> list[Reading]:
         return [
             self._read(prediction)
