@@ -154,7 +154,8 @@ def _lines(ink: Ink) -> list[tuple[float, np.ndarray]]:
     is_line = (side_by_side < CROWDED) & (closest < CONTRAST / 3) & (furthest > CONTRAST)
     purity = is_line * furthest / (closest + 3.0) / side_by_side
     inked, scores = np.add.reduceat([is_line, purity], lengths.cumsum() - lengths, axis=1)
-    return [(scores[n], contours[n][:, 0]) for n in np.flatnonzero(inked > np.maximum(2 / 3 * lengths, shortest))]
+    kept = np.flatnonzero(inked > np.maximum(2 / 3 * lengths, shortest)).tolist()
+    return [(scores[n], contours[n][:, 0]) for n in kept]
 
 
 def _heads_of(contour: np.ndarray, ink: np.ndarray) -> list[tuple[Head, float]]:
@@ -221,7 +222,7 @@ def _shaft(depth: np.ndarray, head: Head, step: float) -> np.ndarray:
         best = (along.sum(0) * np.sqrt(np.real(TURNS))).argmax()
         if along[:2, best].min() > INKED:
             heading *= TURNS[best]
-            points.append(points[-1] + 2 / 3 * step * heading)
+            points.append(complex(points[-1] + 2 / 3 * step * heading))
         elif len(points) > 3 and (beyond := _across_a_break(depth, points, step)):
             heading = np.exp(1j * np.angle(beyond - points[-1]))
             points += list(np.linspace(points[-1], beyond, 4)[1:])
