@@ -65,14 +65,13 @@ def shattered(plan: Plan, layer: Layer, shards: Shards, track: Track, warp: Defo
         # They lie at different depths. In one plane they would stay stacked as they were.
         shape.filter = pymunk.ShapeFilter(group=1)
         space.add(body, shape)
-        body.position = _vector(position)
-        body.velocity = _vector(launch)
+        body.position = position.real * UNIT, position.imag * UNIT
+        body.velocity = launch.real * UNIT, launch.imag * UNIT
         body.angular_velocity = spin
         bodies.append(body)
     poses = _run(space, bodies, min(plan.seconds - start, LONGEST))
-    depths = (
-        0.3j * np.sqrt(areas.sum()) * abs(turn) * random.uniform(-1, 1, len(pieces)) * (plan.scene.view == "ground")
-    )
+    scatter = 0.3j * np.sqrt(areas.sum()) * abs(turn) if plan.scene.view == "ground" else 0
+    depths = scatter * random.uniform(-1, 1, len(pieces))
 
     def at(t: float) -> Pieces:
         tick = float(np.clip((t - start) / TICK, 0, len(poses) - 1))
@@ -119,7 +118,7 @@ def launched(
     return speed + burst * (outward - np.average(outward, weights=areas)), spins
 
 
-def breaking_level(plan: Plan, layer: Layer, row: np.ndarray) -> float | None:
+def _breaking_level(plan: Plan, layer: Layer, row: np.ndarray) -> float | None:
     """The y of what it breaks on in this pose, or else of what it stood on. None if the scene has a surface there."""
     # On a ground, what is higher in the image has gone further away.
     rows = [row] if plan.scene.view == "ground" else [row, layer.start.row()]
@@ -138,7 +137,7 @@ def _space(plan: Plan, layer: Layer, shards: Shards, row: np.ndarray, gravity: f
     else:
         space.gravity = (0, gravity * UNIT)
         space.damping = 0.6
-        if (level := breaking_level(plan, layer, row)) is not None:
+        if (level := _breaking_level(plan, layer, row)) is not None:
             left, right = shards.ledge or (-FAR, FAR)
             surfaces += [(plan.point(left, level), plan.point(right, level))] * (left < right)
             surfaces += [(plan.point(-FAR, y), plan.point(FAR, y)) for y in [shards.floor] if y]
@@ -170,7 +169,3 @@ def _run(space: pymunk.Space, bodies: list[pymunk.Body], seconds: float) -> np.n
 
 def _corners(shape: shapely.Geometry) -> np.ndarray:
     return as_complex(shapely.get_coordinates(shape))[:-1]
-
-
-def _vector(point: complex) -> tuple[float, float]:
-    return point.real * UNIT, point.imag * UNIT

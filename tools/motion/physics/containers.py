@@ -1,22 +1,25 @@
 """What is in a container or a pocket, and when."""
 
+from itertools import pairwise
+
 import numpy as np
 import shapely
 
 from ..base import Pair
-from ..curves import as_complex, as_rows
+from ..curves import as_rows
 from ..plan import Container, Layer, Plan, Pocket, Surface
 from ..tracks import Track, centres
 from .colliders import Collider, collider_of
 
 LINING = {"restitution": 0.08, "friction": 1.0}
+FRAME = [Surface(start=start, end=end) for start, end in pairwise([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])]
 SAMPLES_A_SECOND = 120
 SINKING = 0.3
 """The seconds that it takes to vanish into a pocket."""
 
 
 def inside_of(plan: Plan, container: Container) -> np.ndarray:
-    return as_complex(np.multiply(container.inside, (plan.aspect, 1)))
+    return plan.points(container.inside)
 
 
 def walls_of(container: Container) -> list[Surface]:
@@ -26,6 +29,12 @@ def walls_of(container: Container) -> list[Surface]:
         for n in range(len(points) - 1)
         if points[n] != points[n + 1] and not (container.bottomless and n == len(points) // 2 - 1)
     ]
+
+
+def surfaces_of(plan: Plan) -> list[Surface]:
+    """The scene's, its containers' walls, and the frame's edges if bodies rebound from them."""
+    walls = [wall for container in plan.scene.containers for wall in walls_of(container)]
+    return plan.scene.surfaces + walls + (FRAME if plan.scene.view == "top" and plan.scene.walls else [])
 
 
 def is_within(plan: Plan, container: Container, points: np.ndarray | complex) -> np.ndarray:
@@ -74,12 +83,6 @@ def stay_in(plan: Plan, container: Container, layer: Layer, track: Track) -> tup
 
 def entered_by(plan: Plan, layer: Layer, track: Track) -> Container | None:
     return next((one for one in plan.scene.containers if stay_in(plan, one, layer, track)), None)
-
-
-def fronts_over(plan: Plan, layer: Layer, track: Track, t: np.ndarray) -> np.ndarray:
-    """For each time and container, whether the layer is behind its front wall."""
-    stays = (stay_in(plan, one, layer, track) or (np.inf, np.inf) for one in plan.scene.containers)
-    return np.array([(t >= start) & (t < end) for start, end in stays], bool).reshape(-1, len(t)).T
 
 
 def capture_radius(pocket: Pocket, collider: Collider) -> float:
