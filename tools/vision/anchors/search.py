@@ -201,11 +201,12 @@ def _poked(subject: Subject, probe: Probe) -> FoundAnchor | None:
         thread = subject.thread(UP, PLUMB / 3) if _is_in_the_air(image, mask) else None
         if thread and thread.length > 2 and subject.is_poked(thread.base):
             return _hanging(subject, [thread])
-        for way, lean in [] if probe.is_isolated(mask) else [(DOWN, 2 * PLUMB), (UP, PLUMB)]:
-            for stem in (stems := subject.stems(way, named=False)):
-                is_borne = stem.lean(way) < lean and subject.is_poked(stem.base) and bears_its_head(image, stem)
-                if is_borne and probe.label_of(mask) not in SELF_PROPELLED | FLYING:
-                    return _swaying(subject, stem) if way == DOWN else _hanging(subject, [stem, *stems])
+        stems = [] if probe.is_isolated(mask) else [*subject.stems(DOWN, named=False), *subject.stems(UP, named=False)]
+        plumb = [stem for stem in stems if stem.lean(DOWN) < 2 * PLUMB or stem.lean(UP) < PLUMB]
+        bearing = [stem for stem in plumb if subject.is_poked(stem.base) and bears_its_head(image, stem)]
+        if bearing and probe.label_of(mask) not in SELF_PROPELLED | FLYING:
+            stem = max(bearing, key=lambda stem: stem.confidence * stem.length**2)
+            return _swaying(subject, stem) if stem.arm.imag > 0 else _hanging(subject, [stem, *stems])
     if len(cuts := cuts_of(mask)) == 1 and subject.is_poked(base := complex(cuts[0].mean())):
         is_a_neck = max(len(cuts[0]) / 3, deepest(mask)[1]) < 0.3 * abs(subject.grip - base)
         if is_a_neck or bares_a_cut(mask, subject.way):
