@@ -17,7 +17,6 @@ from ..masks import (
     cuts_of,
     deepest,
     dilate,
-    disc,
     nearest,
     positions_in,
     radius_of,
@@ -82,6 +81,13 @@ class Subject:
             return thread_of(self.picture, self.mask, toward, spread)
         return thread_of(self.picture, self.mask, self.pivot - centre_of(self.mask), PLUMB / 3)
 
+    def widened(self) -> "Subject":
+        """A click on something thin often gives only a piece of it: a flag's stripe, or half a ring."""
+        if not self.probe or self.box is not None or deepest(self.mask)[1] > 0.6 * radius_of(self.mask):
+            return self
+        wholes = (one for one in wholes_of(self.mask, self.grip, self.probe) if area(one) > 1.2 * area(self.mask))
+        return replace(self, mask=self.mask | next(wholes, self.mask))
+
     def is_poked(self, base: complex) -> bool:
         """Whether the arrow is straight, short beside the way to a base, and mostly across that way."""
         pull = self.pull / (self.grip - base or 1)
@@ -112,6 +118,7 @@ def find_anchor(motion: str | None, subject: Subject) -> FoundAnchor | None:
                 subject = replace(subject, mask=with_free_end(mask, UP, length**2, probe))
             return _swaying(subject, next(iter(subject.stems(DOWN)), None) or (probe and subject.thread(DOWN, 40)))
         case "pendulum":
+            subject = subject.widened()
             thread = subject.thread(UP, 75)
             # A fitted law cannot give way in a blow, but a body on its string can.
             if pivot is None and not (thread and subject.may_strike) and _spans_the_swing(subject, thread):
@@ -127,9 +134,7 @@ def find_anchor(motion: str | None, subject: Subject) -> FoundAnchor | None:
             rotor, hub = rotor_of(mask, pivot, subject.box, probe)
             return FoundAnchor(motion, rotor, hub, measures=slant_of(rotor, hub))
         case "flutter":
-            is_a_stripe = subject.box is None and deepest(mask)[1] < 0.6 * radius_of(mask)
-            wholes = wholes_of(mask, subject.grip, probe) if probe and is_a_stripe else []
-            cloth = mask | next((whole for whole in wholes if area(whole) > 1.5 * area(mask)), mask)
+            cloth = subject.widened().mask
             return FoundAnchor(motion, cloth, *pinned_side(image, cloth, np.exp(1j * np.angle(subject.pull)), pivot))
         case "flow":
             region = with_room(image, mask) if probe else mask
@@ -176,12 +181,6 @@ def _hanging(subject: Subject, stems: list[Stem]) -> FoundAnchor:
         cords = [first, *[one for one in stems if is_same(mirrored, one) and not is_same(first, one)][:1]]
         mask = union([mask, *(cord.shaft for cord in cords)])
         pivot = complex(np.mean([cord.base for cord in cords]))
-        if subject.probe and len(cords) > 1:
-            # What joins the two is part of it too.
-            necks = (
-                disc(mask.shape, (cord.neck.real, cord.neck.imag), 0.5 * radius_of(subject.mask)) for cord in cords
-            )
-            mask = mask | subject.probe.in_box(bounding_box(union([subject.mask, *necks])), subject.grip)[0]
     return FoundAnchor("pendulum", mask, pivot if subject.pivot is None else subject.pivot)
 
 
@@ -201,12 +200,13 @@ def _poked(subject: Subject, probe: Probe) -> FoundAnchor | None:
         thread = subject.thread(UP, PLUMB / 3) if _is_in_the_air(image, mask) else None
         if thread and thread.length > 2 and subject.is_poked(thread.base):
             return _hanging(subject, [thread])
-        stems = [] if probe.is_isolated(mask) else [*subject.stems(DOWN, named=False), *subject.stems(UP, named=False)]
+        whole = None if probe.is_isolated(mask) else subject.widened()
+        stems = [*whole.stems(DOWN, named=False), *whole.stems(UP, named=False)] if whole else []
         plumb = [stem for stem in stems if stem.lean(DOWN) < 2 * PLUMB or stem.lean(UP) < PLUMB]
         bearing = [stem for stem in plumb if subject.is_poked(stem.base) and bears_its_head(image, stem)]
-        if bearing and probe.label_of(mask) not in SELF_PROPELLED | FLYING:
+        if whole and bearing and probe.label_of(mask) not in SELF_PROPELLED | FLYING:
             stem = max(bearing, key=lambda stem: stem.confidence * stem.length**2)
-            return _swaying(subject, stem) if stem.arm.imag > 0 else _hanging(subject, [stem, *stems])
+            return _swaying(whole, stem) if stem.arm.imag > 0 else _hanging(whole, [stem, *stems])
     if len(cuts := cuts_of(mask)) == 1 and subject.is_poked(base := complex(cuts[0].mean())):
         is_a_neck = max(len(cuts[0]) / 3, deepest(mask)[1]) < 0.3 * abs(subject.grip - base)
         if is_a_neck or bares_a_cut(mask, subject.way):

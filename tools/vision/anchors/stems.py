@@ -89,6 +89,7 @@ def stems_of(
         wholes = ((_with_stem(known, reading, spot), score) for reading, score in probe.at(spot))
         stems = ((_stem_in(image, whole, head, toward), score) for whole, score in wholes if whole is not None)
         stems = (replace(stem, confidence=score) for stem, score in stems if stem)
+        stems = (stem for stem in stems if area(stem.shaft) < SLENDER * abs(stem.base - stem.neck) ** 2)
         # To the side, what ends within the frame is mostly a leaf.
         return [stem for stem in stems if stem.lean(toward) < 40 or runs_out(stem.shaft)]
 
@@ -190,15 +191,13 @@ def _stem_in(image: np.ndarray, mask: np.ndarray, head: np.ndarray, toward: comp
     if not (joint := shaft & dilate(head, 2)).any():
         return None
     stem = Stem(mask, head, shaft, base, centre_of(joint))
-    span = abs(base - stem.neck)
-    width = max(2 * np.quantile(depth[shaft], 0.8), area(shaft) / (span + 1))
-    return stem if stem.length > 0.5 and width < SLENDER * span else None
+    return stem if stem.length > 0.5 and 2 * np.quantile(depth[shaft], 0.8) < SLENDER * abs(base - stem.neck) else None
 
 
 def base_of(image: np.ndarray, mask: np.ndarray, head: complex, toward: complex) -> complex:
     """Its far end: best where the frame cuts it or it meets something, since a leaf's tip ends in the open."""
-    if cuts := [complex(cut.mean()) for cut in cuts_of(mask)]:
-        return max(cuts, key=lambda cut: ((cut - head) / toward).real)
+    if cuts := [complex(cut.mean()) for cut in cuts_of(mask) or cuts_of(dilate(mask, len(mask) // 50))]:
+        return nearest(positions_in(mask), max(cuts, key=lambda cut: ((cut - head) / toward).real))
     positions = positions_in(mask)
     near = window_around(mask, reach := 7)
     image = image[near]
@@ -236,24 +235,23 @@ def thread_of(image: np.ndarray, mask: np.ndarray, toward: complex, spread: floa
 
 
 def bears_its_head(image: np.ndarray, stem: Stem) -> bool:
-    """Whether it is long, thin and single, and leaves the frame or goes into something, as no leg does."""
+    """Whether it is thin and single, and leaves the frame or goes into something, as no leg does."""
     span = stem.base - stem.neck
-    along = np.real((positions_in(stem.shaft) - stem.neck) / span)
-    bands = []
-    for share in np.arange(0.1, 1, 0.2):
-        bands.append(np.zeros_like(stem.whole))
-        bands[-1][stem.shaft] = np.abs(along - share) * abs(span) < 1.5
-    thin = [band for band in bands if area(band) < 3 * radius_of(stem.head) and len([*connected_components(band)]) == 1]
-    if stem.length < 1 or len(thin) < 3:
-        return False
-    if runs_out(stem.shaft):
-        return True
+
+    def is_thin(mask: np.ndarray, share: float) -> bool:
+        band = np.zeros_like(mask)
+        band[mask] = np.abs(np.real((positions_in(mask) - stem.neck) / span) - share) * abs(span) < 1.5
+        return area(band) < 3 * radius_of(stem.head) and len([*connected_components(band)]) == 1
+
     reach = 0.03 * len(image)
+    if runs_out(dilate(stem.shaft, round(1.5 * reach))):  # SAM's mask of a stem often fades before the frame.
+        return is_thin(stem.whole, 0.9)
+    if stem.length < 2 or sum(is_thin(stem.whole, share) for share in np.arange(0.1, 1, 0.2)) < 3:
+        return False
     beyond = stem.base + span / abs(span) * (3 + np.arange(reach) + 1j * np.arange(-5, 6)[:, None])
     foot = stem.shaft & disc(image.shape, (stem.base.real, stem.base.imag), 3 * reach)
     beside = np.median(image[dilate(foot, 8) & ~dilate(stem.head | stem.shaft, 3)], axis=0)
-    is_met = (np.abs(sampled(image, beyond) - beside).max(-1) > UNLIKE).mean() > 0.6
-    return bool(stem.length > 2 and (is_met or not is_in_frame(beyond[:, -1].mean(), image)))
+    return bool((np.abs(sampled(image, beyond) - beside).max(-1) > UNLIKE).mean() > 0.6)
 
 
 def wholes_of(mask: np.ndarray, spot: complex, probe: Probe) -> list[np.ndarray]:
