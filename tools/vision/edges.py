@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from .masks import bounding_box, inner_distance, window_around
+from .masks import erode, strongest_channel, window_around
 
 CLEAR = 13
 """Grey levels per pixel across an edge that is plain to see."""
@@ -14,9 +14,15 @@ IN_FOCUS = 1.6
 
 
 def sampled(image: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """At a table of places; 0 outside the image."""
+    """At a table of positions; 0 outside the image. Only the part that they span is converted to floats."""
     x, y = (np.real(positions) - 0.5).astype(np.float32), (np.imag(positions) - 0.5).astype(np.float32)
-    return cv2.remap(image.astype(np.float32, copy=False), x, y, cv2.INTER_LINEAR)
+    if image.dtype != np.float32:
+        left = int(np.clip(x.min(), 0, image.shape[1] - 1))
+        top = int(np.clip(y.min(), 0, len(image) - 1))
+        image = image[top : max(int(y.max()), top) + 2, left : max(int(x.max()), left) + 2].astype(np.float32)
+        x -= left
+        y -= top
+    return cv2.remap(image, x, y, cv2.INTER_LINEAR)
 
 
 def slopes_of(image: np.ndarray, blur: float = 1.0) -> np.ndarray:
@@ -50,14 +56,11 @@ class Outline:
 def steepness(image: np.ndarray, blur: float = 0.8) -> np.ndarray:
     """Grey levels per pixel, in the channel that changes most."""
     smooth = cv2.GaussianBlur(image.astype(np.float32), (0, 0), blur)
-    red, green, blue = cv2.split(cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)))
-    return np.maximum(np.maximum(red, green), blue) / 8
+    return strongest_channel(cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1))) / 8
 
 
 def outline_in(image: np.ndarray, mask: np.ndarray) -> Outline:
-    left, top, right, bottom = bounding_box(mask)
-    rim = np.zeros_like(mask)
-    rim[top:bottom, left:right] = mask[top:bottom, left:right] & (inner_distance(mask[top:bottom, left:right]) < 1.1)
+    rim = mask & ~erode(mask, 1)
     rim[:3] = rim[-3:] = rim[:, :3] = rim[:, -3:] = False
     near = window_around(mask, 12)
     if not rim.any():

@@ -1,6 +1,6 @@
 """Measuring, growing and spreading over boolean masks, in pixels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 
 import cv2
@@ -51,6 +51,10 @@ def area(mask: np.ndarray) -> int:
 def iou(a: np.ndarray, b: np.ndarray) -> float:
     """Intersection over union."""
     return area(a & b) / max(area(a | b), 1)
+
+
+def union(masks: Iterable[np.ndarray]) -> np.ndarray:
+    return reduce(np.logical_or, masks)
 
 
 def fraction_inside(part: np.ndarray, whole: np.ndarray) -> float:
@@ -115,9 +119,9 @@ def deepest(mask: np.ndarray) -> tuple[Point, float]:
     return (left + x + 0.5, top + y + 0.5), depth
 
 
-def contours_of(mask: np.ndarray) -> list[np.ndarray]:
+def contours_of(mask: np.ndarray, method: int = cv2.CHAIN_APPROX_SIMPLE) -> list[np.ndarray]:
     """The outer contour of each connected piece, the largest first."""
-    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    contours, _ = cv2.findContours(np.asarray(mask, bool).view(np.uint8), cv2.RETR_EXTERNAL, method)
     return sorted(contours, key=cv2.contourArea, reverse=True)
 
 
@@ -197,7 +201,10 @@ def dilate(mask: np.ndarray, pixels: int) -> np.ndarray:
 
 
 def erode(mask: np.ndarray, pixels: int) -> np.ndarray:
-    return ~dilate(~mask, pixels)
+    eroded = np.zeros(mask.shape, bool)
+    near = window_around(mask, 1)
+    eroded[near] = ~dilate(~mask[near], pixels)
+    return eroded
 
 
 def close_gaps(mask: np.ndarray, pixels: int) -> np.ndarray:
