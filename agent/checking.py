@@ -2,9 +2,9 @@
 
 import hashlib
 import json
+import re
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -33,6 +33,7 @@ SUMMARIES = {
     "unchecked": ("Unchecked: no fault was found, but not everything could be measured.", "yellow"),
 }
 EXIT_CODES = {"passed": 0, "failed": 3, "unchecked": 4}
+LONGEST_STEM = 50
 KEPT_SECONDS = 7 * 24 * 3600
 
 
@@ -69,12 +70,17 @@ def rank(
         strict=strict,
     )
     keep = partial(_saved, Path(pictures).absolute()) if pictures else _cached
-    stems = Counter(file.stem[:40] for file in files)
-    reports = []
-    for number, file in enumerate(files, 1):
-        stem = file.stem[:40] if stems[file.stem[:40]] == 1 else f"{number}-{file.stem[:40]}"
-        reports.append(measure(solution, run, file, partial(keep, stem)))
+    reports = [measure(solution, run, file, partial(keep, _stem_of(file, files))) for file in files]
     return sorted(reports, key=lambda report: report.rank)
+
+
+def _stem_of(video: Path, videos: list[Path]) -> str:
+    """What its images are named for: its stem, or the end of its path that tells it from those of the same stem."""
+    alike = [file.absolute() for file in videos if file.stem == video.stem]
+    parents = video.absolute().parents
+    shared = next((one for one in parents if all(file.is_relative_to(one) for file in alike)), parents[-1])
+    name = re.sub(r"\W+", "-", str(video.absolute().relative_to(shared))) if alike[1:] else video.stem
+    return name[-LONGEST_STEM:]
 
 
 def _saved(folder: Path, stem: str, content: bytes, name: str) -> str:

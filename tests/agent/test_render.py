@@ -1,10 +1,11 @@
 """What `render` and `run` say of requests that do not come out as a user might expect."""
 
 import json
+from pathlib import Path
 
 from scripts import phyrpr
 
-from phyrpr.agent import render, run
+from phyrpr.agent import rank, render, run
 from phyrpr.agent.record.trace import Noted
 from phyrpr.tools.render.video import read_video
 
@@ -28,3 +29,12 @@ def test_padding_is_announced(photo, tmp_path):
     events = []
     run(image=photo, arrows=["40,40,150,94"], size="64x128", seconds=1, out=tmp_path / "run", on_event=events.append)
     assert any(isinstance(event, Noted) and "is padded" in event.text for event in events)
+
+
+def test_the_files_of_a_check_are_named_for_their_videos_in_any_order(drafted, tmp_path):
+    videos = [tmp_path / name for name in ("seed2/video.mp4", "seed1/video.mp4", "other.mp4")]
+    for video in videos:
+        video.parent.mkdir(exist_ok=True)
+        video.write_bytes((drafted / "video.mp4").read_bytes())
+    named = {report.video: Path(report.with_paths).name for report in rank(drafted, videos, tmp_path / "shown")}
+    assert [named[video].rpartition("-")[0] for video in videos] == ["seed2-video-mp4", "seed1-video-mp4", "other"]
