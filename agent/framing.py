@@ -1,7 +1,7 @@
 """The part of a photo that the video shows, and carrying marks and planned motion from one frame to another."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import cv2
@@ -11,8 +11,8 @@ from pydantic import BaseModel
 from ..tools.motion.segments import usual_gravity
 from ..tools.spec.arguments import GRID, Spot, Target
 from ..tools.spec.arrows import Arrow
+from ..tools.spec.edits import HandEdits
 from ..tools.spec.motions import MOTIONS
-from ..tools.spec.requests import HeldValue
 from ..tools.vision.images import PixelBox, Size, cropped_to, encode, middle_box, read_image, resized, size_of
 from ..tools.vision.masks import Point, bounding_box
 from ..tools.vision.segmentation.sam import encode_image
@@ -37,6 +37,23 @@ ROOM = 0.02
 """Around them, as a share of the photo's shorter side."""
 LOSSLESS_AREA = 2_500_000
 """In pixels. A larger photo is kept as a JPEG, and is shrunk enough in any frame to hide that."""
+POSITIONS = {"position", "centre", "start", "end", "pivot", "tip", "grip", "base", "target", "spout", "inside"}
+POSITIONS |= {"points", "pins", "edge", "ends", "stream", "stain", "cut", "arrow"}
+LENGTHS = {
+    "gravity",
+    "slowing",
+    "wind",
+    "velocity",
+    "vy",
+    "speed",
+    "radius",
+    "tyre",
+    "reach",
+    "brush",
+    "outline",
+    "focal",
+}
+"""The fields that are in frame heights, as those of `POSITIONS` are in fractions of the frame."""
 M = TypeVar("M", bound=BaseModel)
 LENGTH_POWERS = {name: one.length for kind in MOTIONS.values() for name, one in kind.parameters.items()}
 
@@ -174,42 +191,51 @@ class Reframing:
     def mask(self, mask: np.ndarray) -> np.ndarray:
         return self.picture(mask.astype(np.uint8) * 255) > 127
 
-    def over(self, picture: np.ndarray, backdrop: np.ndarray) -> np.ndarray:
+    def over(self, picture: np.ndarray, backdrop: np.ndarray | int) -> np.ndarray:
         """An image of the old frame, with the new frame's `backdrop` where it does not reach."""
-        known = self.picture(np.full(picture.shape[:2], 255, np.uint8))[..., None] == 255
-        return np.where(known, self.picture(picture), backdrop)
+        known = self.picture(np.full(picture.shape[:2], 255, np.uint8)) == 255
+        return np.where(known[..., None] if picture.ndim == 3 else known, self.picture(picture), backdrop)
 
-    def moved(self, asked: M) -> M:
-        """Part of a storyboard, a scene or a request, with its places, lengths and speeds in the new frame."""
-        fields = {name: self._moved_field(name, value) for name, value in asked if value is not None}
-        if isinstance(asked, HeldValue):
-            fields["value"] *= self._zoom[1] ** LENGTH_POWERS.get(asked.name, 0)
-        return type(asked).model_validate(fields)
+    def moved(self, asked: M, unit: float = GRID) -> M:
+        """A storyboard, a scene, a request or hand edits, with its positions, lengths and speeds in the new frame.
 
-    def _moved_field(self, name: str, value: Any) -> Any:
+        `unit` is what a bare `x` or `y` reaches at the frame's far edge.
+        """
+        return type(asked).model_validate(self._moved("", asked.model_dump(mode="json"), unit))
+
+    def _moved(self, name: str, value: Any, unit: float) -> Any:
         match name, value:
-            case _, BaseModel():
-                return self.moved(value)
-            case _, list():
-                return [self._moved_field(name, one) for one in value]
-            case "additions", dict():
-                return {key: self.moved(one) for key, one in value.items()}
-            case "position" | "centre" | "start" | "end", tuple():
-                return self.place(value)
-            case "box", tuple():
-                return *self.place(value[:2]), *self.place(value[2:])
-            case "size", tuple():
+            # A camera's moves are of the frame, whatever that shows.
+            case ("camera", list()) | (_, None | str() | bool()):
+                return value
+            case "parameters", {"name": held, "value": number}:
+                return value | {"value": self._moved(name, {held: number}, unit)[held]}
+            case "parameters", dict():
+                return {held: number * self._zoom[1] ** LENGTH_POWERS.get(held, 0) for held, number in value.items()}
+            case "wheels", {"centre": centre}:
+                return self._moved("", value, unit) | {"centre": self._moved("radius", centre, unit)}
+            case _, dict():
+                return {key: self._moved(key, inner, unit) for key, inner in value.items()}
+            case _, [] | [dict() | list(), *_]:
+                return [self._moved(name, inner, unit) for inner in value]
+            case _, [x, y] if name in POSITIONS:
+                return self.place((x, y))
+            case _ if name in LENGTHS:
+                return np.multiply(value, self._zoom[1]).tolist()
+            case "box", [left, top, right, bottom]:
+                return *self.place((left, top)), *self.place((right, bottom))
+            case "size", list():
                 return (self._zoom * value).tolist()
+            case "ledge", list():
+                return [self._moved("x", end, unit) for end in value]
             case "horizon", _:
                 return self.place((0, value))[1]
-            case "gravity" | "slowing" | "radius" | "wind" | "vy", _:
-                return np.multiply(value, self._zoom[1]).tolist()
             case "vx", _:
                 return value * self._zoom[0]
             case "x" | "spout_x", _:
-                return GRID * self.place((value / GRID, 0))[0]
+                return unit * self.place((value / unit, 0))[0]
             case "y" | "floor" | "spout_y", _ if value or name != "spout_y":
-                return GRID * self.place((0, value / GRID))[1]
+                return unit * self.place((0, value / unit))[1]
         return value
 
     @property
@@ -223,9 +249,8 @@ class Reframing:
         return add_keyframe(ws, 0, photo, self.size, photo=size_of(photo), shown=self.shown, source=source, marks=marks)
 
 
-def carry_over(ws: Workspace, new: Keyframe) -> None:
+def carry_over(old: Workspace, ws: Workspace, new: Keyframe) -> None:
     """Make `new` the first keyframe. What a director asked for keeps its place in the photo, to be planned again."""
-    old = replace(ws, slots=dict(ws.slots))
     change = Reframing(first := old.need(Keyframe), shown_of(new), new.size)
     setup = old.latest(SceneSetup) or SceneSetup()
     version = old.latest(PlanVersion)
@@ -234,8 +259,7 @@ def carry_over(ws: Workspace, new: Keyframe) -> None:
     if version and is_pushed and (plan := plan_of(old, version)).scene.view == "side":
         # The usual gravity is in frame heights, so the same push would otherwise land elsewhere.
         setup = setup.model_copy(update={"gravity": usual_gravity(plan)})
-    # A camera's moves are of the frame, whatever that shows.
-    ws.add(change.moved(setup.model_copy(update={"camera": []})).model_copy(update={"camera": setup.camera}))
+    ws.add(change.moved(setup))
     arrows = set_arrows(ws, [arrow.mapped(change.place) for arrow in arrows_of(old)])
     if storyboard := old.latest(Storyboard):
         is_current = storyboard.arrows == old.slots.get("arrows")
@@ -247,9 +271,30 @@ def carry_over(ws: Workspace, new: Keyframe) -> None:
         add_keyframe(ws, later.state, picture, new.size, inputs={source.slot: ws.slots[source.slot]}, **said)
         if masks := masks_of(old, old.current(Masks, later.state)):
             add_masks(ws, later.state, {name: change.mask(mask) for name, mask in masks.items()})
-    if version and not all(request.arrow for request in version.motions):
-        motions = [change.moved(request) for request in version.motions]
-        ws.add(PlanVersion(plan=version.plan, motions=motions, inputs={first.slot: first.id}))
+
+
+def carry_plan(old: Workspace, ws: Workspace, arrows: list[Arrow]) -> None:
+    """Once the new frame has its masks, add a stale plan that holds the requests and the hand edits."""
+    version = old.latest(PlanVersion)
+    if not version or (version.edits == HandEdits() and all(request.arrow for request in version.motions)):
+        return
+    change = Reframing(first := old.need(Keyframe), shown_of(new := ws.need(Keyframe)), new.size)
+    edits = change.moved(version.edits, unit=1)
+    masks = [*edits.plan.get("occluders", []), *edits.plan.get("scene", {}).get("containers", [])]
+    for parts, backdrop in (edits.plan.get("backgrounds", []), image_of(ws, new)), (masks, 0):
+        for part in parts:
+            part["image"] = ws.store(encode(change.over(read_image(ws.path(part["image"])), backdrop)), "edited.png")
+    # An edit lapses once its object's arrow changes, and rounding must not pass for a change.
+    set_arrows(ws, [next((one for one in arrows if _is_same(one, moved)), moved) for moved in arrows_of(ws)])
+    motions = [change.moved(request) for request in version.motions]
+    ws.add(PlanVersion(plan=version.plan, motions=motions, edits=edits, inputs=ws.slots | {"earlier frame": first.id}))
+
+
+def _is_same(one: Arrow, other: Arrow) -> bool:
+    def rounded(point: Point) -> Point:
+        return round(point[0], 5), round(point[1], 5)
+
+    return one.mapped(rounded) == other.mapped(rounded)
 
 
 def is_padded(keyframe: Keyframe) -> bool:

@@ -1,12 +1,10 @@
 """What the studio does with an open session, such as bringing back any video that the run has made."""
 
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...tools.errors import InputError
-from ...tools.spec.edits import HandEdits
 from ...tools.workspace.accessors import arrows_of, store_keyframe_images
 from ...tools.workspace.artifacts import Keyframe, Masks, PlanVersion, Refined, Video
 from ...tools.workspace.options import Options
@@ -26,39 +24,41 @@ if TYPE_CHECKING:
     from ..session import Session
 
 
-def take_in_marks(session: "Session", lock: AbstractContextManager, text: str) -> None:
-    """Make the waiting edits a version of the run: by a turn, if there are words or there is a motion to draw."""
+def claim_edits(session: "Session", has_words: bool) -> Edited | None:
+    """The waiting edits, for the next turn. With no words and no motion to draw, they become a version at once."""
     ws = session.ws
-    number = len(session.trace.turns()) + 1
     adopt_edited_plan(ws, session.trace)
-    with lock:
-        if not (edited := waiting(ws)):
-            if not text:
-                return
-        elif text or _has_motion(ws, edited):
-            save(replace(edited, turn=number))
-        else:
-            if unfinished_turn(ws, session.trace.events):
-                session.undo()
-            take_in(ws, adopt(ws, edited))
-            commit(ws, edited.label)
-            write_report(ws.root)
-            return discard(ws)
-    plan = ws.latest(PlanVersion)
-    loses_edits = edited and plan and plan.edits != HandEdits() and edited.frame != ws.latest(Keyframe)
-    request = adopt(ws, edited, text) if edited else Request(text)
+    if not (edited := waiting(ws)):
+        return None
+    if has_words or _has_motion(ws, edited):
+        save(replace(edited, turn=len(session.trace.turns()) + 1))
+        return edited
+    if unfinished_turn(ws, session.trace.events):
+        session.undo()
+    take_in(ws, adopt(ws, edited))
+    commit(ws, edited.label)
+    write_report(ws.root)
+    return discard(ws)
+
+
+def take_turn(session: "Session", edited: Edited | None, text: str) -> None:
+    request = adopt(session.ws, edited, text) if edited else Request(text)
     session.turn(_introducing_objects(session, request) if text else request, "chat", by_rule=not text)
-    if edited and not text and (record := record_of(ws.root)).turn == number:
-        save_record(ws.root, record.model_copy(update={"label": edited.label}))
-    if loses_edits:
-        session.trace.emit(Noted(text="The edits of plan.json belong to the earlier frame. Undo brings them back."))
+    record = record_of(session.ws.root)
+    if edited and not text and record.turn == len(session.trace.turns()):
+        save_record(session.ws.root, record.model_copy(update={"label": edited.label}))
+
+
+def drop_last_turn(session: "Session") -> None:
+    is_kept = record_of(session.ws.root).turn == len(session.trace.turns())
+    if is_kept or unfinished_turn(session.ws, session.trace.events):
+        session.undo()
 
 
 def _has_motion(ws: Workspace, edited: Edited) -> bool:
     """Whether there is a draft to make: of the arrows, or of what was planned in words or by hand."""
     plan = ws.latest(PlanVersion)
-    by_hand = plan and plan.edits.added and edited.frame == ws.latest(Keyframe)
-    return bool(arrows_of(edited) or by_hand or (plan and not all(motion.arrow for motion in plan.motions)))
+    return bool(arrows_of(edited) or (plan and (plan.edits.added or not all(one.arrow for one in plan.motions))))
 
 
 def settle(session: "Session") -> None:

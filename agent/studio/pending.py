@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from ...tools.workspace.artifacts import Arrows, Artifact, Keyframe, Masks, Plan
 from ...tools.workspace.files import write_whole
 from ...tools.workspace.store import A, Workspace
 from ...tools.workspace.stretch import stretch
-from ..framing import carry_over
+from ..framing import carry_over, carry_plan
 from ..record.run_folder import Version
 from ..request import Request, planned_in_words
 
@@ -151,19 +151,21 @@ def adopt(ws: Workspace, edited: Edited, text: str = "") -> Request:
     options = None if edited.options == ws.options else edited.options
     if edited.options.seconds != ws.options.seconds:
         stretch(ws, edited.options.seconds)
-    if edited.slots.get("keyframe:0") != ws.slots.get("keyframe:0"):
-        carry_over(ws, edited.frame)
+    old = replace(ws, slots=dict(ws.slots))
+    if is_reframed := edited.slots.get("keyframe:0") != ws.slots.get("keyframe:0"):
+        carry_over(old, ws, edited.frame)
         ws.slots |= {slot: edited.slots[slot] for slot in FRAME if slot in edited.slots}
-    now = unedited(ws)
     masks = ws.current(Masks)
     arrows = _bound_arrows(edited)
     new_arrows = arrows != arrows_of(ws) or not ws.latest(Arrows)
     bound = masks and any(target.from_arrow for target in masks.prompts.values())
-    if edited.picked() != now.picked() or (new_arrows and bound):
+    if edited.picked() != unedited(ws).picked() or (new_arrows and bound):
         _add_masks(ws, edited.masks.model_copy(deep=True), masks)
+    if is_reframed:
+        carry_plan(old, ws, arrows)
     if edited.roles != roles_of(ws):
         ws.add(Roles(roles=edited.roles))
-    if edited.scene.camera != now.scene.camera:
+    if edited.scene.camera != unedited(ws).scene.camera:
         ws.add((ws.latest(SceneSetup) or SceneSetup()).model_copy(update={"camera": edited.scene.camera}))
     return Request(text, arrows=arrows if new_arrows else None, options=options)
 

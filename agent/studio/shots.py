@@ -13,6 +13,7 @@ from ...tools.errors import InputError
 from ...tools.motion.plan import CameraState
 from ...tools.motion.solver import solve
 from ...tools.spec.arguments import Spot, Target
+from ...tools.spec.edits import HandEdits
 from ...tools.vision.images import Box, PixelBox, Size, encode, read_image, size_of
 from ...tools.vision.masks import bounding_box, deepest
 from ...tools.workspace.accessors import image_of, plan_of
@@ -65,9 +66,11 @@ def reframe(ws: Edited, size: Size | None = None, crop: tuple[Place, Place, Plac
     size = size or old.size
     ws.options = read_options(ws.options, size=size)
     saved = open_run(ws.root)
-    # What a director's search found has no arrow to find it again.
-    for name in ws.masks.others if planned_in_words(saved) else []:
-        set_role(ws, name, "loose")
+    edits = plan.edits if (plan := saved.latest(PlanVersion)) else HandEdits()
+    # What a director's search found has no arrow to find it again, and an edited layer must keep its name.
+    for name in ws.masks.others:
+        if planned_in_words(saved) or name in (*edits.layers, *edits.deleted):
+            set_role(ws, name, "loose")
     marks = _brought_up_to_date(ws)
     change = Reframing(old, _shown(old, crop, size) if crop else _holding_the_movers(ws, saved, marks, size), size)
     arrows = {name: arrow.mapped(change.place) for name, arrow in arrows_by_owner(ws).items()}

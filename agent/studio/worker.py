@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,7 +20,7 @@ from ...tools.workspace.accessors import image_of
 from ...tools.workspace.artifacts import Draft
 from ...tools.workspace.store import Workspace
 from ..record.run_folder import open_run
-from ..record.trace import Decided, Event, Noted, Progress, Said
+from ..record.trace import Decided, Event, Interrupted, Noted, Progress, Said
 from ..settings import Settings
 from ..wording import in_page_words
 from . import jobs
@@ -109,12 +109,12 @@ class Worker:
 
     def draft(self) -> None:
         with self.lock:
-            # Changes that come during a job share the next one.
+            # Changes that come during a job share the next one, and stop a draft that they have outdated.
             if self._take_in_marks not in self.jobs:
                 self.submit(self._take_in_marks)
 
     def say(self, text: str) -> None:
-        self.submit(lambda session: jobs.take_in_marks(session, self.lock, text))
+        self.submit(partial(self._take_in_marks, text=text))
 
     def refine(self, force: bool, **arguments: Any) -> None:
         def job(session: "Session") -> None:
@@ -165,8 +165,24 @@ class Worker:
                 self.thread = threading.Thread(target=self._work, daemon=True)
                 self.thread.start()
 
-    def _take_in_marks(self, session: "Session") -> None:
-        jobs.take_in_marks(session, self.lock, "")
+    @property
+    def _is_outdated(self) -> bool:
+        """Whether a newer edit has come since the draft that is being made took its marks."""
+        return self.is_drafting and self._take_in_marks in self.jobs
+
+    def _take_in_marks(self, session: "Session", text: str = "") -> None:
+        with self.lock:
+            with suppress(ValueError):
+                self.jobs.remove(self._take_in_marks)
+            edited = jobs.claim_edits(session, has_words=bool(text))
+        try:
+            if edited or text:
+                jobs.take_turn(session, edited, text)
+        except Interrupted:
+            if not self._is_outdated:
+                raise
+            # The next draft has these edits too, so this one leaves no version behind.
+            jobs.drop_last_turn(session)
 
     def _finish_drafting(self) -> None:
         """A draft is soon made, and can then be redone. Other work is the user's to stop."""
@@ -233,7 +249,7 @@ class Worker:
         return open_session(self.folder, self.settings, self._watch, approver=self._ask)
 
     def _watch(self, event: Event) -> None:
-        if self.status.stopping and self.session:
+        if self.session and (self.status.stopping or self._is_outdated):
             self.session.stop()
         match event:
             case Progress():

@@ -1,14 +1,19 @@
-"""Motion that was planned in words stays where it is in the photo, whatever the frame."""
+"""Motion that was planned in words or by hand stays where it is in the photo, whatever the frame."""
+
+import json
 
 import numpy as np
 import pytest
 from gemini import call, draws
-from pictures import ball_at, box_around
+from pictures import ball_at, box_around, red_centre
 from scripts import END, FINISH, RENDER, START, STORYBOARD, edits, segments, throws
 from studios import using
 
+from phyrpr.agent import render
 from phyrpr.agent.framing import to_photo
+from phyrpr.agent.record.run_folder import locked
 from phyrpr.tools.motion.solver import solve
+from phyrpr.tools.vision.images import encode
 from phyrpr.tools.workspace.accessors import plan_of
 from phyrpr.tools.workspace.artifacts import Draft, Keyframe, PlanVersion
 
@@ -98,3 +103,27 @@ def test_it_survives_an_arrow_on_another_object(gemini):
         user.do("arrow", arrow={"points": [(40 / 192, 100 / 128), (0.4, 100 / 128)]})
         seen = user.sees()
         assert not seen["outdated"] and [one["t"] > 0 for one in seen["events"] if one["object"] == "other"] == [True]
+
+
+def test_edits_of_the_plan_survive_each_crop_until_their_arrow_changes(drafted):
+    plan = json.loads((drafted / "plan.json").read_text())
+    plan["layers"][0]["motion"]["states"][-1].update(x=0.5, y=0.5)
+    plan["layers"][0]["mass"] = 3
+    (drafted / "blue.png").write_bytes(encode(np.full((128, 192, 3), (0, 0, 255), np.uint8)))
+    plan["backgrounds"][0]["image"] = "blue.png"
+    (drafted / "plan.json").write_text(json.dumps(plan))
+    with using(run=render(drafted).run) as user:
+        before = paths_in_the_photo(user)["object1"]
+        assert before[-1] == pytest.approx((96, 64))
+        for changes in [{"crop": (0.06, 0.05, 0.94, 0.93)}], [{"size": (160, 160)}, {"size": (200, 120)}]:
+            with locked(user.worker.folder):
+                for change in changes:
+                    assert user.client.post(f"{user.path}/frame", json=change).status_code == 200
+            user.do("draft")
+            assert not user.sees()["outdated"], user.sees()["ending"]
+            assert paths_in_the_photo(user)["object1"] == pytest.approx(before, abs=1)
+            assert user.last_frame()[30, 140] == pytest.approx((0, 0, 255), abs=10)
+        tail = user.sees()["objects"][0]["arrow"]["points"][0]
+        user.do("arrow", name="object1", arrow={"points": [tail, (0.8, tail[1])]})
+        assert red_centre(user.last_frame())[0] == pytest.approx(160, abs=2)
+        assert plan_of(ws := user.worker.workspace(), ws.need(Draft)).layers[0].mass == 3

@@ -25,6 +25,7 @@ from phyrpr.agent import run
 from phyrpr.agent.framing import Reframing
 from phyrpr.agent.llm.errors import SLOW
 from phyrpr.agent.record.run_folder import locked, open_run
+from phyrpr.agent.record.trace import Progress
 from phyrpr.agent.studio import edit_routes, routes
 from phyrpr.agent.studio.marking import keys_of
 from phyrpr.agent.studio.server import Studio, in_a_browser
@@ -405,3 +406,23 @@ def test_the_report_shows_nothing_that_was_cropped_away():
         assert user.do("frame", crop=(0, 0, 0.75, 0.75)).status_code == 200
         for page in (user.client.get(f"{user.path}/report").text, (user.worker.folder / "report.html").read_text()):
             assert corners_in(page) and not any(corners_in(page))
+
+
+@pytest.mark.parametrize("has_a_draft", [False, True])
+def test_a_newer_edit_stops_the_draft_that_it_has_outdated(user, monkeypatch, has_a_draft):
+    def watch(event, usual=user.worker._watch):
+        if isinstance(event, Progress) and event.what == "fit_primitive" and newer:
+            user.client.post(f"{user.path}/arrow", json={"arrow": {"points": [TAIL, newer.pop()]}})
+        usual(event)
+
+    if has_a_draft:
+        user.drag(150, 80)
+    before = user.sees()
+    newer = [(120 / 192, 40 / 128)]
+    monkeypatch.setattr(user.worker, "_watch", watch)
+    user.drag(100, 100)
+    assert red_centre(user.last_frame()) == pytest.approx((120, 40), abs=1.5)
+    assert len(user.client.get(f"{user.path}/takes").json()) == 1 + has_a_draft
+    assert (user.sees()["ending"]["status"], user.sees()["pending"]) == ("draft", None)
+    user.do("undo")
+    assert all(user.sees()[key] == before[key] for key in ("video", "objects", "undo", "outdated"))
