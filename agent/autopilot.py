@@ -28,7 +28,7 @@ from ..tools.workspace.store import MAX_ATTEMPTS, A, Workspace
 from ..tools.workspace.verdict import Check, failures
 from .framing import spot_at
 from .request import planned_in_words
-from .state import GraphState
+from .steps import GraphState
 
 Step = tuple[str, str, dict[str, Any]]
 """The reason, the tool and its arguments."""

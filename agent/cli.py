@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import sys
 from collections import Counter
 from importlib.metadata import entry_points
 from importlib.util import find_spec
@@ -13,30 +14,14 @@ import typer
 from typer import Argument, Context, Option
 from typer.core import TyperGroup
 
-from .flags import (
-    AsJson,
-    Budget,
-    Director,
-    Fps,
-    Image,
-    Out,
-    PerMinute,
-    Preset,
-    Ray,
-    RowBudget,
-    RunFolder,
-    Seconds,
-    Seed,
-    Size,
-    View,
-    reported,
-)
+from . import flags
+from .flags import reported
 
 
 def run(
     context: Context,
     prompt: Annotated[str, Argument(help="What should happen.", show_default=False)] = "",
-    image: Image = None,
+    image: flags.Image = None,
     arrows: Annotated[
         list[str] | None,
         Option(
@@ -45,30 +30,34 @@ def run(
             metavar="'[MOTION:]X,Y,X,Y... [key=value ...]'",
         ),
     ] = None,
-    view: View = None,
+    view: flags.View = None,
     horizon: Annotated[
         float | None, Option(help="The ground's vanishing line, in the photo's pixels.", metavar="Y")
     ] = None,
     background: Annotated[Path | None, Option(help="Your own picture of the empty scene.", metavar="FILE")] = None,
-    size: Size = None,
-    seconds: Seconds = None,
-    fps: Fps = None,
-    seed: Seed = None,
-    budget: Budget = None,
-    model: Director = None,
+    size: flags.Size = None,
+    seconds: flags.Seconds = None,
+    fps: flags.Fps = None,
+    seed: flags.Seed = None,
+    budget: flags.Budget = None,
+    model: flags.Director = None,
     refine: Annotated[
         str | None,
         Option(help="Default: ComfyUI or a GPU, or else omni under Gemini.", metavar="PRESET|comfyui|omni|local|none"),
     ] = None,
-    out: Out = None,
-    as_json: AsJson = False,
+    out: flags.Out = None,
+    as_json: flags.AsJson = False,
 ) -> None:
     """Make a video from a prompt, or from a photo and arrows."""
     _as_in_python(context, watched=True)
 
 
 def resume(
-    context: Context, folder: RunFolder, budget: Budget = None, model: Director = None, as_json: AsJson = False
+    context: Context,
+    folder: flags.RunFolder,
+    budget: flags.Budget = None,
+    model: flags.Director = None,
+    as_json: flags.AsJson = False,
 ) -> None:
     """Go on with a run that was stopped. Nothing that was paid for is asked again."""
     _as_in_python(context, watched=True)
@@ -83,32 +72,32 @@ def refine(
     ] = None,
     video_model: Annotated[str | None, Option(help="Replaces the preset's model.", metavar="ID_OR_DIR")] = None,
     prompt: Annotated[str | None, Option(help="Default: the folder's own.", metavar="TEXT")] = None,
-    seed: Seed = None,
-    budget: Budget = None,
+    seed: flags.Seed = None,
+    budget: flags.Budget = None,
     force: Annotated[bool, Option("--force", help="Refine a draft that failed a check.")] = False,
     out: Annotated[
         Path | None, Option(help="For a TTM folder's video. Default: runs/ and its name.", metavar="DIR")
     ] = None,
-    as_json: AsJson = False,
+    as_json: flags.AsJson = False,
 ) -> None:
     """Finish a draft with a video model: on a GPU, on ComfyUI, or with Gemini Omni and a key."""
     _as_in_python(context, watched=True)
 
 
-def keep(context: Context, folder: RunFolder, as_json: AsJson = False) -> None:
+def keep(context: Context, folder: flags.RunFolder, as_json: flags.AsJson = False) -> None:
     """Make the best rejected attempt the run's video, although it failed a check."""
     _as_in_python(context)
 
 
 def render(
     context: Context,
-    folder: RunFolder,
+    folder: flags.RunFolder,
     seconds: Annotated[
         float | None, Option(help="A new length: the same motion, slower or faster.", metavar="S")
     ] = None,
     fps: Annotated[int | None, Option(help="A new frame rate.", metavar="N")] = None,
     out: Annotated[Path | None, Option(help="Render in a copy of the run, made here.", metavar="DIR")] = None,
-    as_json: AsJson = False,
+    as_json: flags.AsJson = False,
 ) -> None:
     """Render plan.json again, with your edits. Loads no model."""
     _as_in_python(context)
@@ -125,7 +114,7 @@ def _as_in_python(context: Context, watched: bool = False) -> None:
 
 
 def export(
-    run: RunFolder,
+    run: flags.RunFolder,
     format: Annotated[str, Option(help="The tool to export for.", metavar="ttm|wan-move|comfyui")],
     out: Annotated[Path, Option(help="A new or empty folder.", metavar="DIR")],
 ) -> None:
@@ -140,14 +129,14 @@ def export(
 def chat(
     run: Annotated[Path | None, Argument(help="A run to go on with.", show_default=False)] = None,
     latest: Annotated[bool, Option("--continue", "-c", help="Go on with the latest run in runs/.")] = False,
-    image: Image = None,
-    view: View = None,
-    size: Size = None,
-    seconds: Seconds = None,
-    fps: Fps = None,
-    model: Director = None,
-    budget: Budget = None,
-    out: Out = None,
+    image: flags.Image = None,
+    view: flags.View = None,
+    size: flags.Size = None,
+    seconds: flags.Seconds = None,
+    fps: flags.Fps = None,
+    model: flags.Director = None,
+    budget: flags.Budget = None,
+    out: flags.Out = None,
 ) -> None:
     """Make and change a video by talking."""
     with reported():
@@ -170,7 +159,7 @@ def chat(
 
 def mcp(
     folder: Annotated[Path, Argument(help="Runs are made in its runs/, and nowhere else.")] = Path(),
-    budget: Budget = None,
+    budget: flags.Budget = None,
 ) -> None:
     """Let an agent direct: serve the tools over standard input and output."""
     with reported():
@@ -186,7 +175,7 @@ def mcp(
         serve(folder, load_settings(budget=budget))
 
 
-def trace(run: RunFolder) -> None:
+def trace(run: flags.RunFolder) -> None:
     """Print a run's tree of decisions: each reason, step, verdict and retry."""
     with reported() as terminal:
         terminal.show_trace(run)
@@ -196,12 +185,12 @@ def studio(
     folder: Annotated[Path, Argument(help="A folder of runs, or one run to open.")] = Path("runs"),
     port: Annotated[int | None, Option(help="Default: 8765, or a free one.", min=0, max=65535, metavar="N")] = None,
     browser: Annotated[bool, Option(help="Open the page in your browser.")] = True,
-    model: Director = None,
-    budget: Budget = None,
-    refine: Preset = None,
-    size: Size = None,
-    seconds: Seconds = None,
-    fps: Fps = None,
+    model: flags.Director = None,
+    budget: flags.Budget = None,
+    refine: flags.Preset = None,
+    size: flags.Size = None,
+    seconds: flags.Seconds = None,
+    fps: flags.Fps = None,
 ) -> None:
     """Open the studio in a browser: drop a photo, drag arrows and see the draft."""
     with reported() as terminal:
@@ -214,7 +203,7 @@ def studio(
 
 
 def check(
-    run: RunFolder,
+    run: flags.RunFolder,
     videos: Annotated[list[Path], Argument(help="Of any size and frame rate. Several are ranked.", metavar="VIDEO...")],
     pictures: Annotated[
         Path | None,
@@ -223,7 +212,7 @@ def check(
     strict: Annotated[
         bool, Option("--strict", help="Hold every object to its planned place and time, even one that moves by itself.")
     ] = False,
-    as_json: AsJson = False,
+    as_json: flags.AsJson = False,
 ) -> None:
     """Measure videos against a run's plan. Exits 0 if the best one passes, 3 if it fails, and 4 if it is unchecked."""
     with reported(as_json) as terminal:
@@ -248,16 +237,16 @@ def batch(
         Path, Argument(help="CSV or JSON Lines, with the columns prompt, image and arrows.", metavar="FILE")
     ],
     out: Annotated[Path | None, Option(help="Default: runs/ and the file's name.", metavar="DIR")] = None,
-    view: View = None,
-    size: Size = None,
-    seconds: Seconds = None,
-    fps: Fps = None,
-    seed: Seed = None,
-    budget: RowBudget = None,
-    model: Director = None,
-    refine: Preset = None,
-    ray: Ray = None,
-    per_minute: PerMinute = None,
+    view: flags.View = None,
+    size: flags.Size = None,
+    seconds: flags.Seconds = None,
+    fps: flags.Fps = None,
+    seed: flags.Seed = None,
+    budget: flags.RowBudget = None,
+    model: flags.Director = None,
+    refine: flags.Preset = None,
+    ray: flags.Ray = None,
+    per_minute: flags.PerMinute = None,
 ) -> None:
     """Make a video for each row of a sheet. Run it again to do what is left; nothing is paid for twice."""
     with reported() as terminal:
@@ -318,6 +307,11 @@ def main() -> None:
     gc.set_threshold(50_000)
     # Nor would the last one, at exit, which takes half a second over torch's objects.
     atexit.register(gc.freeze)
+    if sys.argv[1:2] in (["run"], ["resume"], ["render"]):
+        from pydantic import BaseModel
+
+        # Our libraries define hundreds of models that a run never uses. Servers, with their threads, build them all.
+        BaseModel.model_config["defer_build"] = True
     app(prog_name="phyrpr")
 
 

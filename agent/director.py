@@ -23,19 +23,12 @@ from .llm.clients import Model, picture_block, text_block
 from .record.trace import Event, ToolCalled
 from .report.decisions import standing_turns
 from .settings import is_gemini
-from .state import GraphState
+from .steps import GraphState
 
 TURNS_RECALLED = 8
 NO_WORDS = "(No words: a photo, arrows or a command.)"
 PICTURES_SHOWN = 12
 KEYWORDS = ("type", "description", "enum", "default", "required")
-
-
-def request_in_force(events: list[Event]) -> str:
-    """All that the user has asked for and still wants."""
-    turns = standing_turns(events)
-    kept = [turn for turn in turns[:-1] if not (turn.outcome and turn.outcome.rolled_back)]
-    return " Then: ".join(filter(None, (turn.request.text for turn in kept + turns[-1:])))
 
 
 def earlier_words(events: list[Event]) -> list[AnyMessage]:

@@ -24,13 +24,19 @@ Size = Annotated[str | None, Option(help="Default: the photo's shape, near 832x4
 Seconds = Annotated[float | None, Option(help="Default: 5.", metavar="S")]
 Fps = Annotated[int | None, Option(help="Default: 16.", metavar="N")]
 Out = Annotated[Path | None, Option(help="The run folder. Default: a new one in runs/.", metavar="DIR")]
+Ray = Annotated[
+    str | None, Option(help="Join this Ray cluster: HOST:PORT, ray://HOST:PORT or auto.", metavar="ADDRESS")
+]
+PerMinute = Annotated[float | None, Option(help="Model requests, for the whole batch. Default: 60.", metavar="N")]
+RowBudget = Annotated[float | None, Option(help="The most to spend on each video. Default: 3.", metavar="USD")]
+Preset = Annotated[str | None, Option(help="Default: what the hardware allows.", metavar="PRESET|none")]
 
 
 @contextmanager
 def reported(as_json: bool = False) -> Iterator["Terminal"]:
     """Show progress, and turn each known failure into one line and its exit code."""
     from ..tools.errors import PhyrprError
-    from .record.trace import Interrupted
+    from .record.outcome import Interrupted
     from .terminal import Terminal
 
     terminal = Terminal(as_json)
@@ -47,11 +53,3 @@ def reported(as_json: bool = False) -> Iterator["Terminal"]:
     finally:
         terminal.stop()
     raise Exit(terminal.exit_code)
-
-
-Ray = Annotated[
-    str | None, Option(help="Join this Ray cluster: HOST:PORT, ray://HOST:PORT or auto.", metavar="ADDRESS")
-]
-PerMinute = Annotated[float | None, Option(help="Model requests, for the whole batch. Default: 60.", metavar="N")]
-RowBudget = Annotated[float | None, Option(help="The most to spend on each video. Default: 3.", metavar="USD")]
-Preset = Annotated[str | None, Option(help="Default: what the hardware allows.", metavar="PRESET|none")]

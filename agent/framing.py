@@ -30,6 +30,7 @@ from ..tools.workspace.accessors import (
 from ..tools.workspace.artifacts import Keyframe, Masks, PlanVersion, Role, SceneSetup, Storyboard
 from ..tools.workspace.files import read_record
 from ..tools.workspace.store import Workspace
+from .settings import load_settings
 
 SLIVER = 0.9
 """A crop that keeps this share of the photo is not worth looking for the movers."""
@@ -91,9 +92,7 @@ def spot_at(point: Sequence[float]) -> Spot:
     return Spot(x=round(point[0] * GRID, 1), y=round(point[1] * GRID, 1))
 
 
-def shown_box(
-    photo: np.ndarray, size: Size, arrows: list[Arrow], masks: dict[str, np.ndarray], segmenter: str
-) -> PixelBox:
+def shown_box(photo: np.ndarray, size: Size, arrows: list[Arrow], masks: dict[str, np.ndarray]) -> PixelBox:
     whole = size_of(photo)
     middle = np.reshape(middle_box(whole, size), (2, 2))
     if not (arrows := [arrow for arrow in arrows if not arrow.addition]):
@@ -101,7 +100,7 @@ def shown_box(
     cuts_deep = np.prod(middle[1] - middle[0]) < SLIVER * np.prod(whole)
     positions = [arrow.points[0] for arrow in arrows]
     for arrow in arrows if cuts_deep else ():
-        corners = _extent(photo, arrow, masks, segmenter) + ROOM * min(whole) * np.array([[-1], [1]])
+        corners = _extent(photo, arrow, masks) + ROOM * min(whole) * np.array([[-1], [1]])
         # A point outside the image is meant to be out of sight.
         way = [point for point in arrow.points if 0 <= point[0] <= whole[0] and 0 <= point[1] <= whole[1]]
         positions += [corner + point - arrow.points[0] for point in way for corner in corners]
@@ -122,14 +121,14 @@ def box_holding(positions: np.ndarray, photo: Size, size: Size) -> PixelBox:
     return left, top, right, bottom
 
 
-def _extent(photo: np.ndarray, arrow: Arrow, masks: dict[str, np.ndarray], segmenter: str) -> np.ndarray:
+def _extent(photo: np.ndarray, arrow: Arrow, masks: dict[str, np.ndarray]) -> np.ndarray:
     """Two corners of a box around what an arrow moves."""
     if arrow.box:
         return np.reshape(arrow.box, (2, 2))
     if arrow.mask:
         mask = masks[arrow.mask]
     else:
-        encoded = encode_image(photo, segmenter)
+        encoded = encode_image(photo, load_settings().segmenter)
         zoom = len(encoded.picture) / len(photo)
         tail, *more = ((x * zoom, y * zoom) for x, y in (arrow.points[0], *arrow.include))
         mask = object_at(encoded, tail, more)

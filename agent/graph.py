@@ -17,8 +17,7 @@ from .record.run_folder import create_run, locked, open_run
 from .record.trace import Trace
 from .request import read_request
 from .settings import load_settings
-from .state import Context, GraphState, open_calls
-from .steps import Update, act, approve, direct, review
+from .steps import Context, GraphState, Update, act, approve, direct, open_calls, review
 from .turns import assign_roles, begin_turn, end_turn, first_state
 
 

@@ -31,9 +31,10 @@ from .api import keep
 from .checking import check
 from .director import instructions, plain_schema, tool_schemas
 from .llm.clients import picture_block
-from .mcp_turn import OWN_TOOLS, CheckVideo, KeepAttempt, NewRun, News, OpenRun, OpenTurn, Question, path_in
+from .mcp_turn import OWN_TOOLS, CheckVideo, KeepAttempt, NewRun, News, OpenRun, OpenTurn, path_in
+from .record.outcome import Outcome
 from .record.run_folder import create_run, open_run
-from .record.trace import Outcome, Progress, ToolCalled, Trace, TurnStarted, read_trace, turns_in
+from .record.trace import Progress, ToolCalled, Trace, TurnStarted, read_trace, turns_in
 from .request import check_directable, read_options
 from .settings import AUTOPILOT, OUTSIDE, Settings
 from .turns import assign_roles
@@ -137,7 +138,7 @@ class Tools:
             while not work.done():
                 await self._pause()
             self.slow_work = None
-            if isinstance(result := work.result(), types.CallToolResult):
+            if result := work.result():
                 return result
         if not self.turn:
             raise InputError("No turn is open. Call open_run first; to change a finished run, give it that run's name.")
@@ -148,27 +149,23 @@ class Tools:
             raise StillWorkingError
         await anyio.sleep(0.01)
 
-    def _start(self, asked: Arguments) -> types.CallToolResult | OpenTurn:
+    def _start(self, asked: Arguments) -> types.CallToolResult | None:
         if isinstance(asked, CheckVideo):
             return self._check(asked)
         if isinstance(asked, KeepAttempt):
             return _ending(keep(self._run(asked.run)))
+        if isinstance(asked, OpenRun):
+            _ = self.guide  # It looks at the GPU, which must not hold up the event loop.
+            return self._open(asked, self.settings, asked.prompt, asked.run)
         assert isinstance(asked, NewRun)
-        _ = isinstance(asked, OpenRun) and self.guide  # It looks at the GPU, which must not hold up the event loop.
-        return self._open(asked)
+        return self._open(asked, self.settings.model_copy(update={"model": AUTOPILOT, "refine": "none"}))
 
-    def _open(self, asked: NewRun) -> OpenTurn:
-        text, name = (asked.prompt, asked.run) if isinstance(asked, OpenRun) else ("", None)
-        settings = self.settings.model_copy(
-            update={} if isinstance(asked, OpenRun) else {"model": AUTOPILOT, "refine": "none"}
-        )
+    def _open(self, asked: NewRun, settings: Settings, text: str = "", name: str | None = None) -> None:
         given = asked.model_fields_set - {"run"}
         options = open_run(self._run(name)).options if name else asked.options
-        changed = {
-            key for key in given & {"size", "view", "fps"} if getattr(asked.options, key) != getattr(options, key)
-        }
-        if changed:
-            raise InputError(f"{min(changed)} is for a new run. Leave out one of {min(changed)} and run.")
+        for key in sorted(given & {"size", "view", "fps"}):
+            if getattr(asked.options, key) != getattr(options, key):
+                raise InputError(f"{key} is for a new run. Leave out one of {key} and run.")
         request = asked.request(self.root, text, options) if given or not name else None
         if request and name and "seconds" in given:
             request = replace(request, seconds=read_options(options, seconds=asked.seconds).seconds)
@@ -176,8 +173,7 @@ class Tools:
             check_directable(request, settings)
         self.close()
         folder = self._run(name) if name else create_run(None, options, inside(self.root, "runs"))
-        self.turn = OpenTurn(folder, settings).start(request)
-        return self.turn
+        self.turn = OpenTurn(folder, settings, request)
 
     def close(self) -> None:
         if turn := self.turn:
@@ -198,18 +194,17 @@ class Tools:
 
     async def _follow(self, context: ServerRequestContext, turn: OpenTurn) -> Answer:
         """Wait for the graph's next word. Polling loses nothing if the client gives up on the call."""
+        client = context.session
         steps = 0
         while True:
             if turn.question:
-                form = types.ElicitRequestFormParams(message=turn.question.text, requested_schema=APPROVAL)
-                if not ((can := context.session.client_capabilities) and can.elicitation):
+                if not ((can := client.client_capabilities) and can.elicitation):
                     turn.answer(f"This client cannot ask them. To refine, they can run: phyrpr refine {turn.folder}")
-                elif (
-                    context.session.can_send_request and context.session.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS
-                ):
-                    turn.answer(_yes(await context.session.elicit_form(form.message, APPROVAL)))
+                elif client.can_send_request and client.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS:
+                    turn.answer(_yes(await client.elicit_form(turn.question, APPROVAL)))
                     self.deadline = time.monotonic() + PATIENCE
                 else:
+                    form = types.ElicitRequestFormParams(message=turn.question, requested_schema=APPROVAL)
                     return types.InputRequiredResult(input_requests={"approval": types.ElicitRequest(params=form)})
             if turn.reports.empty():
                 await self._pause()
@@ -217,8 +212,8 @@ class Tools:
             match turn.reports.get():
                 case Progress() as progress:
                     steps += 1
-                    await context.session.report_progress(steps, message=str(progress))
-                case Question() as question:
+                    await client.report_progress(steps, message=str(progress))
+                case str() as question:
                     turn.question = question
                 case News() as news:
                     turn.busy = False
@@ -234,10 +229,9 @@ class Tools:
                     raise error
 
     def _opening(self, turn: OpenTurn) -> str:
-        assert turn.session
         # Each time, since the agent may have forgotten it, or be another.
-        seconds = turn.session.ws.options.seconds
-        resumed = "Its turn goes on from where it stopped. The last result was:\n" * turn.resumed
+        seconds = (turn.request and turn.request.seconds) or open_run(turn.folder).options.seconds
+        resumed = "Its turn goes on from where it stopped. The last result was:\n" * (turn.request is None)
         about = f"The run is {turn.folder.name}, and its video lasts {seconds:g} s."
         return f"{self.guide}\n\n## This run\n\n{about}\n{resumed}"
 

@@ -24,11 +24,12 @@ from ..tools.workspace.services import Draw, Services
 from ..tools.workspace.store import Workspace
 from ..tools.workspace.tool import Picture
 from .llm.painters import DOWNLOAD_GB, KLEIN
-from .record.trace import Event, Outcome, Progress
+from .record.outcome import Outcome
+from .record.trace import Event, Progress, stop_at
 from .request import Request, read_options, read_request
-from .session import Session, open_session
+from .session import open_session
 from .settings import OUTSIDE, Settings, is_gemini
-from .state import Context, GraphState
+from .steps import Context, GraphState
 from .turns import assign_roles
 
 ARROWS = (
@@ -136,37 +137,30 @@ def outside_director(
     return reply
 
 
-@dataclass(frozen=True)
-class Question:
-    text: str
-
-
-Report = Progress | Question | News | Outcome | BaseException
+Report = Progress | str | News | Outcome | BaseException
+"""A string is a question for the user."""
 
 
 @dataclass
 class OpenTurn:
     folder: Path
     settings: Settings
+    request: Request | None
+    """None goes on with the last turn."""
     reports: SimpleQueue[Report] = field(default_factory=SimpleQueue)
     calls: SimpleQueue[AIMessage | None] = field(default_factory=SimpleQueue)
     answers: SimpleQueue[bool | str] = field(default_factory=SimpleQueue)
     busy: bool = True
     """Whether the answer to the last call has yet to be taken."""
-    resumed: bool = False
     briefed: bool = False
     """Whether the director has been given the guide."""
-    question: Question | None = None
+    question: str | None = None
     """What the user has yet to answer."""
-    session: Session | None = None
-    thread: threading.Thread | None = None
+    stopping: bool = False
 
-    def start(self, request: Request | None) -> "OpenTurn":
-        """Without a request, go on with the last turn."""
-        self.resumed = request is None
-        self.thread = threading.Thread(target=self._work, args=[request], daemon=True)
+    def __post_init__(self) -> None:
+        self.thread = threading.Thread(target=self._work, args=[self.request], daemon=True)
         self.thread.start()
-        return self
 
     def call(self, name: str, arguments: dict[str, Any], reason: str) -> None:
         self.busy = True
@@ -178,22 +172,20 @@ class OpenTurn:
 
     def stop(self) -> None:
         """It can be resumed."""
+        self.stopping = True
         self.calls.put(None)
         self.answer("The turn was stopped.")
-        if self.session:
-            self.session.stop()
-        if self.thread:
-            self.thread.join()
+        self.thread.join()
 
     def _work(self, request: Request | None) -> None:
-        hooks = {"assign_roles": self._roles, "approver": self._ask}
         try:
-            with open_session(self.folder, self.settings, self._watch, **hooks) as self.session:
-                if not request and any(turn.goal == "refine" for turn in self.session.trace.turns()[-1:]):
+            with open_session(self.folder, self.settings, self._watch, approver=self._ask) as session:
+                session.assign_roles = self._roles
+                if not request and any(turn.goal == "refine" for turn in session.trace.turns()[-1:]):
                     raise InputError(
                         f"Its last turn was the user's own refinement. They can: phyrpr resume {self.folder}"
                     )
-                ended = self.session.turn(request) if request else self.session.resume()
+                ended = session.turn(request) if request else session.resume()
         except BaseException as error:
             ended = error
         self.reports.put(ended)
@@ -220,9 +212,11 @@ class OpenTurn:
         return draw(*arguments)
 
     def _ask(self, text: str) -> bool | str:
-        self.reports.put(Question(text))
+        self.reports.put(text)
         return self.answers.get()
 
     def _watch(self, event: Event) -> None:
+        if self.stopping:
+            stop_at(event)
         if isinstance(event, Progress):
             self.reports.put(event)

@@ -117,12 +117,18 @@ def read_request(
     return replace(with_arrows(photo, parsed, options, files), text=text, background=empty)
 
 
-def with_arrows(photo: np.ndarray, arrows: list[Arrow], options: Options, files: Mapping[str, bytes] = {}) -> Request:
-    """A new photo, framed around arrows that are in its pixels."""
+def with_arrows(
+    photo: np.ndarray,
+    arrows: list[Arrow],
+    options: Options,
+    files: Mapping[str, bytes] = {},
+    shown: PixelBox | None = None,
+) -> Request:
+    """A photo, framed around arrows that are in its pixels unless its frame is already `shown`."""
     size = size_of(photo)
     placed_arrows(arrows, size, (0, 0, *size))  # Mistakes are named before a model is loaded.
     arrows, masks = read_masks(arrows, photo, files)
-    shown = shown_box(photo, options.size or size_like(size), arrows, masks, load_settings().segmenter)
+    shown = shown or shown_box(photo, options.size or size_like(size), arrows, masks)
     return Request(photo=photo, arrows=placed_arrows(arrows, size, shown) or None, shown=shown, masks=masks)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from itertools import islice
 
 from langchain_core.messages import HumanMessage
@@ -20,12 +21,12 @@ from ..tools.vision.images import encode
 from ..tools.workspace.artifacts import Artifact, Keyframe, PlanVersion, Refined, Storyboard, Video
 from ..tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ..tools.workspace.verdict import ADHERENCE, Check, adherence_of, failures
-from .director import request_in_force
 from .llm.clients import VIDEO_FPS, Block, Model, image_block, picture_block, text_block, video_block
-from .record.trace import Reviewed
+from .record.trace import Event, Reviewed
+from .report.decisions import standing_turns
 from .settings import is_gemini
-from .state import Critic
 
+Critic = Callable[[Workspace, Artifact], Check | None]
 FRAME_AREA = 448 * 256
 MOST_PICTURES = 48
 """In one request. A longer video's frames are put several to an image."""
@@ -92,6 +93,13 @@ def criticise(model: Model, ws: Workspace, artifact: Artifact) -> Check | None:
     t, frame = min(read_video(ws.path(artifact.video), 4 * FRAME_AREA), key=lambda f: abs(f[0] - opinion.t))
     image = ws.store(encode(sheet([(f"{t:.2f} s", frame)]), ".jpg"), "fault.jpg")
     return check.model_copy(update={"picture": image, "t": t})
+
+
+def request_in_force(events: list[Event]) -> str:
+    """All that the user has asked for and still wants."""
+    turns = standing_turns(events)
+    kept = [turn for turn in turns[:-1] if not (turn.outcome and turn.outcome.rolled_back)]
+    return " Then: ".join(filter(None, (turn.request.text for turn in kept + turns[-1:])))
 
 
 def _question(model: Model, ws: Workspace, artifact: Keyframe | Video) -> list[Block]:

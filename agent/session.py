@@ -1,10 +1,9 @@
 """An open run: its turns, and going on with one that was cut short. Every interface works through this."""
 
 import sqlite3
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,29 +20,14 @@ from ..tools.workspace.artifacts import Draft, PlanVersion
 from ..tools.workspace.files import remove_scratch
 from ..tools.workspace.store import Workspace
 from .graph import loop
-from .record.history import adopt_edited_plan, commit, redo, restore, undo
-from .record.run_folder import Version, locked, open_run
-from .record.trace import (
-    Event,
-    Goal,
-    Interrupted,
-    Listener,
-    Outcome,
-    Progress,
-    Said,
-    Trace,
-    TurnEnded,
-    TurnStarted,
-    last_outcome,
-    outcome_of,
-    total_cost,
-    undone_turns,
-)
+from .record.outcome import Interrupted, Outcome, outcome_of
+from .record.run_folder import Version, adopt_edited_plan, commit, locked, open_run, redo, restore, undo
+from .record.trace import Event, Goal, Listener, Trace, TurnEnded, TurnStarted, last_outcome, total_cost, undone_turns
 from .report.page import write_report
 from .request import Request
 from .rerender import adopt_and_measure, redraw_missing, render_plan
 from .settings import AUTOPILOT, NEVER_HOSTED, OUTSIDE, Settings
-from .state import Context, Ending
+from .steps import Context, Ending
 from .turns import REPEATED_ON_RESUME, assign_roles, begin_turn, end_turn, first_state, keep_progress
 
 Approver = Callable[[str], bool | str]
@@ -61,11 +45,10 @@ class Session:
     """Called ahead of every request to a model; it may wait, to keep to a rate limit."""
     assign_roles: Callable[..., Context] = assign_roles
     """Chooses who directs, paints and criticises."""
-    stopping: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
         self.ws.services = self.settings.services()
-        self.trace.listeners.extend([self._stop_if_asked, self._forget_roles])
+        self.trace.listeners.append(self._forget_roles)
 
     def turn(
         self, request: Request, goal: Goal = "run", by_rule: bool = False, refiner: str = "", **refine_arguments: Any
@@ -178,22 +161,12 @@ class Session:
             update={"cost": ended.cost, "total_cost": total_cost(self.trace.events)}
         )
 
-    def stop(self) -> None:
-        """From another thread: end the turn at its next event, as Ctrl-C would."""
-        self.stopping.set()
-
-    def _stop_if_asked(self, event: Event) -> None:
-        if self.stopping.is_set() and isinstance(event, Progress | Said):
-            self.stopping.clear()
-            raise KeyboardInterrupt
-
     def _forget_roles(self, event: Event) -> None:
         """What a turn learnt, such as that the key has no billing, may not hold for the next."""
         if isinstance(event, TurnEnded):
             self.ws.services = self.settings.services()
 
     def _drive(self, turn: TurnStarted, settings: Settings) -> Outcome:
-        self.stopping.clear()
         self.ws.options = turn.options or self.ws.options
         context = self.assign_roles(self.ws, settings, self.trace, turn, self.before_request)
         # The autopilot refines, but a model that has already directed this run is its critic.
@@ -226,10 +199,12 @@ class Session:
         self.saver.setup()
         self.saver.delete_thread(str(number - 1))
         start = self._way_in(graph.get_state(config))
+        kept = None
         while True:
             state: Any
             for state in graph.stream(start, config, stream_mode="values", durability="sync"):
-                if "slots" in state:
+                if state.get("slots", kept) != kept:
+                    kept = state["slots"]
                     restore(self.ws, context.workspace(state))
                     keep_progress(self.ws, self.trace)
             state = graph.get_state(config).values

@@ -1,6 +1,7 @@
 """Settings: flags first, then `PHYRPR_*` variables or `.env`, then defaults. None is saved with a run."""
 
 import json
+import os
 import re
 import unicodedata
 from pathlib import Path
@@ -8,8 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from dotenv import load_dotenv
-from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
 from ..tools.errors import InputError, explain
 from ..tools.workspace.services import ComfyAccess, OmniAccess, Services, is_loopback
@@ -35,18 +35,12 @@ def _keyword(typed: str) -> str:
     return unicodedata.normalize("NFKC", typed).lower().rstrip(".")
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="PHYRPR_", env_ignore_empty=True, allow_inf_nan=False, str_strip_whitespace=True
-    )
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
 
-    api_key: SecretStr | None = Field(default=None, validation_alias=AliasChoices("GOOGLE_API_KEY", "GEMINI_API_KEY"))
-    model: str | None = Field(
-        default=None, description="The director. Gemini when a key is set, otherwise the autopilot"
-    )
-    image_model: str | None = Field(
-        default=None, description="Draws keyframes: a Gemini id, or FLUX.2 klein's id or folder"
-    )
+    api_key: SecretStr | None = None
+    model: str | None = Field(default=None, description="The director. Gemini with a key, otherwise the autopilot")
+    image_model: str | None = Field(default=None, description="Draws keyframes: a Gemini id, or FLUX.2 klein")
     segmenter: str = Field(default=Services.segmenter, description="SAM's hub id or folder")
     refine: str = Field(default=Services.refine, description="A preset, `comfyui`, `omni`, `local`, `auto` or `none`")
     video_model: str | None = Field(default=None, description="A hub id or folder that replaces the preset's model")
@@ -125,7 +119,10 @@ def load_settings(**flags: Any) -> Settings:
             load_dotenv(file, encoding=json.detect_encoding(file.read_bytes()))
     except ValueError:
         raise InputError(".env is not text in one Unicode encoding. Save it again as UTF-8.") from None
+    variables = {name.lower(): value for name, value in os.environ.items() if value}
+    given = {name: variables.get(f"phyrpr_{name}") for name in Settings.model_fields}
+    given["api_key"] = variables.get("google_api_key") or variables.get("gemini_api_key")
     try:
-        return Settings(**{name: value for name, value in flags.items() if value is not None})
+        return Settings(**{name: value for name, value in [*given.items(), *flags.items()] if value is not None})
     except ValidationError as error:
-        raise InputError(f"A setting is wrong. {explain(error)}.") from None
+        raise InputError(f"A setting is wrong. {explain(error).replace('api_key', 'GEMINI_API_KEY')}.") from None

@@ -1,10 +1,12 @@
-"""The graph's steps: direct, approve, act on one call, review. The rules are kept here, not in the prompt."""
+"""The graph's state and its steps: direct, approve, act on one call, review. They keep the rules, not the prompt."""
 
 import time
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, NotRequired, TypedDict
 
-from langchain_core.messages import HumanMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
+from langgraph.graph.message import add_messages
 from langgraph.types import interrupt
 
 from ..prompts import prompt
@@ -16,14 +18,62 @@ from ..tools.workspace.artifacts import Draft, Refined
 from ..tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ..tools.workspace.tool import Result
 from ..tools.workspace.verdict import failures
-from .llm.prices import budgeted
-from .record.trace import Call, Decided, Progress, Reviewed, ToolCalled
-from .review import verdict_for, verdict_text
-from .settings import AUTOPILOT
-from .state import Context, Ending, GraphState, open_calls
+from .llm.clients import budgeted
+from .record.trace import Call, Decided, Goal, Progress, Reviewed, ToolCalled, Trace
+from .review import Critic, verdict_for, verdict_text
+from .settings import AUTOPILOT, Settings
 
 Update = dict[str, Any]
 MAX_SILENT_REPLIES = 3
+
+
+class Ending(TypedDict):
+    summary: str
+    exit_code: int
+    chosen: NotRequired[bool]
+    """Whether the director ended the turn, and no limit did."""
+
+
+class GraphState(TypedDict):
+    """Ids and words only. Messages name their images, which are attached when a request is built."""
+
+    messages: Annotated[list[AnyMessage], add_messages]
+    slots: dict[str, str]
+    accepted: list[str]
+    turn: int
+    goal: Goal
+    ask_before_refining: bool
+    steps: int
+    """The director's replies in this turn."""
+    rejected: dict[str, list[str]]
+    seconds: NotRequired[float]
+    """The video's length, if a tool has changed it."""
+    ending: Ending | None
+
+
+Director = Callable[[Workspace, GraphState], AIMessage]
+
+
+@dataclass
+class Context:
+    base: Workspace
+    settings: Settings
+    trace: Trace
+    director: Director
+    critic: Critic | None = None
+
+    def workspace(self, state: GraphState) -> Workspace:
+        options = self.base.options.model_copy(update={"seconds": state.get("seconds") or self.base.options.seconds})
+        slots = dict(state["slots"])
+        return replace(self.base, options=options, slots=slots, rejected=state["rejected"], accepted=state["accepted"])
+
+
+def open_calls(messages: list[AnyMessage]) -> list[ToolCall]:
+    """The calls of the last reply that have no answer yet."""
+    for answered, message in enumerate(reversed(messages)):
+        if not isinstance(message, ToolMessage):
+            return message.tool_calls[answered:] if isinstance(message, AIMessage) else []
+    return []
 
 
 def direct(state: GraphState, context: Context) -> Update:

@@ -11,19 +11,9 @@ from rich.text import Text
 from rich.tree import Tree
 
 from ..tools.errors import PhyrprError
+from .record.outcome import Outcome
 from .record.run_folder import open_run
-from .record.trace import (
-    Decided,
-    Event,
-    Listener,
-    Noted,
-    Outcome,
-    Progress,
-    Reviewed,
-    ToolCalled,
-    TurnEnded,
-    read_trace,
-)
+from .record.trace import Decided, Event, Listener, Noted, Progress, Reviewed, ToolCalled, TurnEnded, read_trace
 from .report.decisions import Step, Turn, as_text, turns_of
 from .wording import COMMAND, advised, duration, money, quoted, remarks, way_on, without_advice
 

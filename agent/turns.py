@@ -20,28 +20,15 @@ from .framing import is_padded
 from .llm.clients import Model
 from .llm.omni import film
 from .llm.painters import KLEIN, local_painter, paint, why_no_local_painter
-from .record.history import commit, may_replace, restore
-from .record.trace import (
-    Goal,
-    Noted,
-    Outcome,
-    Progress,
-    Reviewed,
-    ToolCalled,
-    Trace,
-    TurnEnded,
-    TurnStarted,
-    best_video,
-    outcome_of,
-    place_of,
-    total_cost,
-)
+from .record.outcome import Outcome, best_video, outcome_of, place_of
+from .record.run_folder import commit, may_replace, restore
+from .record.trace import Goal, Noted, Progress, Reviewed, ToolCalled, Trace, TurnEnded, TurnStarted, total_cost
 from .report.page import write_report
 from .request import Request, take_in
 from .rerender import adopt_and_measure, redraw_missing
 from .review import criticise
 from .settings import AUTOPILOT, Settings, is_gemini
-from .state import Context, Ending, GraphState
+from .steps import Context, Ending, GraphState
 
 REPEATED_ON_RESUME = {"refine", "budget", "max_steps", "review"}
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..tools.checks.findings import Remedy
 from ..tools.spec.arguments import GRID
 from ..tools.workspace.verdict import Check, adherence_text
-from .record.trace import Outcome
+from .record.outcome import Outcome
 
 REMEDIES: dict[Remedy, str] = {
     "mask": "Say exactly what moves: add box=, with= or without= to {arrow}.",

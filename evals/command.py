@@ -8,8 +8,7 @@ from typing import Any
 
 from ..agent.batch.jobs import Job, Stage
 from ..agent.batch.rows import Row
-from ..agent.batch.runners import open_runner
-from ..agent.batch.running import OnStage
+from ..agent.batch.running import OnStage, open_runner
 from ..agent.record.trace import Listener, Noted
 from ..agent.request import read_options
 from ..agent.settings import AUTOPILOT, Settings, load_settings

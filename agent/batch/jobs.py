@@ -1,9 +1,11 @@
-"""A job is a folder and the stages that fill it. A row has planning and refinement, which go on where they stopped."""
+"""A job is a folder and the stages that fill it, each of which goes on where it stopped."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -13,9 +15,8 @@ from ...tools.refiners.refiner import Refiner
 from ...tools.refiners.selection import refiner_for, refiner_named, why_no_refinement
 from ...tools.workspace.artifacts import Draft, Refined
 from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
-from ..record.history import commit
-from ..record.run_folder import create_run, locked, open_run
-from ..record.trace import Listener, Reviewed, last_outcome, read_trace, turns_in
+from ..record.run_folder import commit, create_run, locked, open_run
+from ..record.trace import Event, Listener, Reviewed, last_outcome, read_trace, stop_at, turns_in
 from ..request import check_directable, read_request
 from ..rerender import redraw_missing
 from ..settings import Settings
@@ -158,3 +159,51 @@ def _session(folder: Path, settings: Settings, hooks: Hooks) -> AbstractContextM
     from ..session import open_session
 
     return open_session(folder, settings, hooks.on_event, before_request=hooks.before_request)
+
+
+@dataclass
+class LocalRunner:
+    """Takes every job through one stage before the next, so that each model is loaded once."""
+
+    limit: RateLimit
+    on_event: Listener
+
+    def why_no_gpu(self, settings: Settings) -> str | None:
+        return why_no_refinement_here(settings)
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[Ended]:
+        hooks = Hooks(lambda: time.sleep(self.limit.reserve()), self.on_event)
+        for index in range(max((len(job.stages) for job in jobs), default=0)):
+            due = [(job, job.stages[index]) for job in jobs if index < len(job.stages)]
+            at_once = due[0][1].at_once
+            if at_once > 1:
+                yield from _in_threads(due, hooks, at_once)
+            else:
+                yield from (_work(job, stage, hooks) for job, stage in due)
+
+
+def _work(job: Job, stage: Stage, hooks: Hooks) -> Ended:
+    try:
+        if work := stage.work_left(job.folder):
+            work(job.folder, hooks)
+    except Exception as error:
+        return Ended(job, stage, described(error))
+    return Ended(job, stage)
+
+
+def _in_threads(due: list[tuple[Job, Stage]], hooks: Hooks, count: int) -> Iterator[Ended]:
+    stopping = threading.Event()
+
+    def on_event(event: Event) -> None:
+        # Ctrl-C reaches only the main thread, and each of the others has a job to cancel.
+        if stopping.is_set():
+            stop_at(event)
+        hooks.on_event(event)
+
+    pool = ThreadPoolExecutor(count)
+    try:
+        futures = [pool.submit(_work, job, stage, replace(hooks, on_event=on_event)) for job, stage in due]
+        yield from (future.result() for future in as_completed(futures))
+    finally:
+        stopping.set()
+        pool.shutdown(cancel_futures=True)

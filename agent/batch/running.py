@@ -2,10 +2,11 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,50 @@ from ...tools.refiners.comfyui import COMFYUI
 from ...tools.refiners.injection import LOCAL
 from ...tools.refiners.selection import check_refinement, refinement_cost, refiner_named
 from ...tools.workspace.store import Workspace
-from ..llm.prices import price
+from ..llm.clients import price
+from ..record.run_folder import lock_on
 from ..record.trace import Listener, Noted, TurnEnded, TurnStarted, read_trace
 from ..request import read_options
 from ..settings import AUTOPILOT, Settings, is_gemini, load_settings
-from .jobs import Job, Stage, planning_left, refiner_of, refining_left, why_no_refinement_here
+from .jobs import (
+    Job,
+    LocalRunner,
+    RateLimit,
+    Runner,
+    Stage,
+    planning_left,
+    refiner_of,
+    refining_left,
+    why_no_refinement_here,
+)
 from .rows import COLUMNS, Row, RowResult, earlier_lines, read_rows, updated, write_results
-from .runners import open_runner
+
+REQUESTS_PER_MINUTE = 60
+
+
+@contextmanager
+def open_runner(out: Path, ray: str | None, per_minute: float | None, on_event: Listener) -> Iterator[Runner]:
+    """A runner for the batch in `out`, which nobody else may work on meanwhile. `ray` is a cluster's address."""
+    per_minute = REQUESTS_PER_MINUTE if per_minute is None else per_minute
+    if not per_minute > 0:
+        raise InputError(f"--per-minute must be more than 0, not {per_minute:g}.")
+    if ray is not None and not find_spec("ray"):
+        raise InputError('--ray needs Ray. Install it with: pip install ".[ray]" in PhyRPR\'s clone.')
+    with ExitStack() as stack:
+        if ray is None:
+            runner = LocalRunner(RateLimit(per_minute), on_event)
+        else:
+            from .cluster import ClusterRunner, joined
+
+            stack.enter_context(joined(ray))
+            runner = ClusterRunner(per_minute)
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(lock_on(out))
+        except OSError as error:
+            raise InputError(f"The folder {out} cannot be made: {error.strerror}.") from None
+        yield runner
+
 
 SAVE_EVERY_SECONDS = 2
 OnStage = Callable[[str, int, int], None]

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from ...tools.workspace.tool import Picture
 from ...tools.workspace.verdict import Check, failures
+from ..record.outcome import Outcome
 from ..record.trace import (
     RENDER_COMMAND,
     Call,
@@ -13,7 +14,6 @@ from ..record.trace import (
     Event,
     ModelCalled,
     Noted,
-    Outcome,
     Reviewed,
     ToolCalled,
     TurnEnded,

@@ -24,8 +24,9 @@ from ...tools.vision.images import read_image
 from ...tools.workspace.artifacts import Artifact, Draft, Keyframe, PlanVersion, Refined, Storyboard, Video
 from ...tools.workspace.files import write_whole
 from ...tools.workspace.store import Workspace
+from ..record.outcome import best_video, outcome_of
 from ..record.run_folder import open_run
-from ..record.trace import Noted, best_video, outcome_of, read_trace, total_cost
+from ..record.trace import Noted, read_trace, total_cost
 from ..wording import duration, money
 from .decisions import Turn, as_text, turns_of
 

@@ -11,9 +11,16 @@ from ...tools.workspace.options import Options
 from ...tools.workspace.store import Workspace
 from ...tools.workspace.verdict import failures
 from ..framing import photo_of
-from ..llm.prices import budgeted
-from ..record.history import adopt_edited_plan, commit, recover_from_copies, unfinished_turn
-from ..record.run_folder import Version, record_of, save_record
+from ..llm.clients import budgeted
+from ..record.run_folder import (
+    Version,
+    adopt_edited_plan,
+    commit,
+    record_of,
+    recover_from_copies,
+    save_record,
+    unfinished_turn,
+)
 from ..record.trace import Decided, Event, Noted, ToolCalled, TurnStarted
 from ..report.page import write_report
 from ..request import Request, take_in

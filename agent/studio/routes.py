@@ -1,24 +1,26 @@
-"""What the page can ask about runs, and the files that it can have of them."""
+"""The page's requests: runs and their files, and edits, each of which is checked, saved and then drafted."""
 
 import asyncio
 import io
 import threading
 import zipfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import asdict
+from inspect import signature
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, HTMLResponse, Response
 from fastapi.sse import EventSourceResponse
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, create_model
 
 from ...tools.errors import InputError
+from ...tools.motion.base import Part, View
 from ...tools.refiners.comfyui import COMFYUI
 from ...tools.refiners.exports import FORMATS, FPS, FRAMES
 from ...tools.refiners.refiner import Cost
@@ -26,8 +28,10 @@ from ...tools.refiners.selection import refiner_named, refiners_on_offer, why_no
 from ...tools.render.video import read_video
 from ...tools.spec.additions import Like
 from ...tools.spec.arguments import Arguments
+from ...tools.spec.arrows import Arrow
 from ...tools.spec.motions import MOTIONS, Trajectory
 from ...tools.vision.images import encode
+from ...tools.vision.user_images import read_user_cutout
 from ...tools.workspace.artifacts import Draft
 from ...tools.workspace.files import inside
 from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
@@ -35,8 +39,9 @@ from ..api import export
 from ..report.page import report_of, shrunk
 from ..settings import AUTOPILOT
 from ..wording import in_page_words, money
-from .marking import keys_of
-from .object_views import Json
+from . import jobs, marking, shots
+from .marking import Place, keys_of
+from .object_views import Json, ghosts_of
 from .pending import on_show, undrafted
 from .runs import Runs, card_of, names_of, save_names
 from .views import run_view, takes_view, trace_view
@@ -270,3 +275,96 @@ def _poster(video: Path) -> bytes:
     """Its last second, where takes differ the most."""
     *_, (_, last) = read_video(video, POSTER_AREA, max_fps=1)
     return encode(last, ".jpg")
+
+
+EDITS = {
+    "select": marking.select,
+    "correct": marking.correct,
+    "brush": marking.brush,
+    "box": marking.box,
+    "forget": marking.forget,
+    "role": marking.set_role,
+    "arrow": marking.set_arrow,
+    "add": marking.add_like,
+    "pull": marking.add_pull,
+    "camera": shots.set_camera,
+    "frame": shots.reframe,
+}
+BUTTONS: dict[str, Callable[[Worker], None]] = {
+    "draft": Worker.draft,
+    "stop": Worker.stop,
+    "undo": Worker.undo,
+    "redo": lambda worker: worker.move(jobs.redo),
+    "keep": lambda worker: worker.move(lambda session: session.keep()),
+    "resume": lambda worker: worker.submit(jobs.resume, when_idle=True),
+    "repair": lambda worker: worker.submit(jobs.repair, when_idle=True),
+}
+
+
+def _body_of(function: Callable) -> Any:
+    """Its parameters but for the first, which is the run."""
+    _, *parameters = signature(function).parameters.values()
+    fields: dict[str, Any] = {p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters}
+    return create_model(function.__name__, __base__=Part, **fields)
+
+
+def _edit_route(edit: Callable[..., str | None]) -> Callable:
+    def route(worker: RunWorker, given: Annotated[_body_of(edit), Body()]) -> Json:  # pyright: ignore[reportInvalidTypeForm]
+        with worker.editing(selecting=edit is marking.select) as ws:
+            return {"name": edit(ws, **dict(given))}
+
+    return route
+
+
+def _button_route(press: Callable[[Worker], None]) -> Callable:
+    def route(worker: RunWorker) -> None:
+        press(worker)
+
+    return route
+
+
+for action, edit in EDITS.items():
+    router.post(f"/runs/{{run}}/{action}")(_edit_route(edit))
+for action, press in BUTTONS.items():
+    router.post(f"/runs/{{run}}/{action}")(_button_route(press))
+
+
+class OptionChanges(Part):
+    """What is left out stays. Null is `automatic`."""
+
+    view: View | None = None
+    horizon: Place | None = None
+    seconds: float = 0
+    fps: int = 0
+
+
+@router.post("/runs/{run}/options")
+def set_options(worker: RunWorker, changes: OptionChanges) -> None:
+    with worker.editing() as ws:
+        shots.set_options(ws, changes.model_dump(exclude_unset=True))
+
+
+@router.post("/runs/{run}/cutout")
+async def add_cutout(worker: RunWorker, request: Request, x: Place, y: Place, name: str = "The file") -> Json:
+    def add(content: bytes) -> Json:
+        cutout = read_user_cutout(content, name)
+        with worker.editing() as ws:
+            return {"name": marking.add_cutout(ws, cutout, (x, y))}
+
+    return await run_in_threadpool(add, await uploaded(request, name))
+
+
+@router.post("/runs/{run}/ghost")
+def ghost(worker: RunWorker, name: Words, arrow: Arrow, alone: Annotated[bool, Body()] = True) -> Json:
+    """Changes nothing, and waits for no job."""
+    return ghosts_of(worker.workspace(), name, arrow, alone)
+
+
+@router.post("/runs/{run}/answer")
+def answer(worker: RunWorker, yes: Annotated[bool, Body(embed=True)]) -> None:
+    worker.answer(yes)
+
+
+@router.post("/runs/{run}/bring-back")
+def bring_back(worker: RunWorker, video: Words) -> None:
+    worker.move(lambda session: jobs.bring_back(session, video))

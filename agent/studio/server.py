@@ -34,7 +34,7 @@ from ...tools.workspace.options import Options
 from ..report.page import STATIC as COMMON
 from ..settings import Settings
 from ..wording import in_page_words, quoted
-from . import edit_routes, routes
+from . import routes
 from .jobs import in_words
 from .marking import KEYS
 from .runs import NoSuchRunError, Runs
@@ -125,7 +125,6 @@ def _application(runs: Runs) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.runs = runs
     app.include_router(routes.router)
-    app.include_router(edit_routes.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.mount("/common", StaticFiles(directory=COMMON))
     app.get("/")(lambda: FileResponse(STATIC / "index.html"))

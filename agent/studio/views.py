@@ -18,10 +18,10 @@ from ...tools.workspace.artifacts import Draft, EventRecord, Keyframe, PlanVersi
 from ...tools.workspace.store import Workspace
 from ...tools.workspace.verdict import Check, adherence_of, failures
 from ..framing import photo_marks, photo_size, to_frame
-from ..llm.prices import budgeted
-from ..record.history import unfinished_turn
-from ..record.run_folder import Record, record_of
-from ..record.trace import Event, Finding, best_video, outcome_of, read_trace, total_cost
+from ..llm.clients import budgeted
+from ..record.outcome import Finding, best_video, outcome_of
+from ..record.run_folder import Record, record_of, unfinished_turn
+from ..record.trace import Event, read_trace, total_cost
 from ..report.decisions import Decision, Turn, turns_of
 from ..report.page import Playback, motion_of, render
 from ..settings import Settings

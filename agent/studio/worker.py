@@ -19,8 +19,9 @@ from ...tools.vision.segmentation.sam import encode_image
 from ...tools.workspace.accessors import image_of
 from ...tools.workspace.artifacts import Draft
 from ...tools.workspace.store import Workspace
+from ..record.outcome import Interrupted
 from ..record.run_folder import open_run
-from ..record.trace import Decided, Event, Interrupted, Noted, Progress, Said
+from ..record.trace import Decided, Event, Noted, Progress, Said, stop_at
 from ..settings import Settings
 from ..wording import in_page_words
 from . import jobs
@@ -73,7 +74,6 @@ class Worker:
     """Guards `jobs`, `status.busy` and `sketch.json`."""
     thread: threading.Thread | None = None
     job: Job | None = None
-    session: "Session | None" = None
     refining: bool = False
 
     @property
@@ -147,8 +147,6 @@ class Worker:
         """Takes no lock, since an edit that waits for SAM holds it."""
         self.jobs.clear()
         self.status.stopping = self.status.busy
-        if self.session:
-            self.session.stop()
         self.answer(False)
 
     def answer(self, yes: bool) -> None:
@@ -198,25 +196,27 @@ class Worker:
         if self.status.busy:
             raise InputError("This run is still working. Wait, or press Stop.")
 
+    def _next_job(self) -> Job | None:
+        with self.lock:
+            self.job = None
+            with suppress(IndexError):
+                self.job = self.jobs.popleft()
+            was = self.status
+            error = None if self.job else was.error
+            self.status = Status(bool(self.job), was.finished + (not self.job), was.preparing, error=error)
+            return self.job
+
     def _work(self) -> None:
-        while True:
-            with self.lock:
-                status, self.job, self.session = self.status, None, None
-                status.progress, status.said, status.note, status.stopping = None, "", "", False
-                with suppress(IndexError):
-                    self.job, status.error = self.jobs.popleft(), None
-                if not self.job:
-                    status.busy, status.finished = False, status.finished + 1
-                    return
+        while job := self._next_job():
             try:
-                self._do(self.job)
+                self._do(job)
             except KeyboardInterrupt:
                 pass  # Stopped, which the trace records.
             except (PhyrprError, OSError) as error:
-                status.error = in_page_words(jobs.in_words(error))
+                self.status.error = in_page_words(jobs.in_words(error))
             except Exception as error:
                 logging.getLogger(__name__).exception("A job failed in %s", self.folder)
-                status.error = f"PhyRPR has a bug: {error!r}. The terminal has the details."
+                self.status.error = f"PhyRPR has a bug: {error!r}. The terminal has the details."
             finally:
                 if self.refining:
                     self.refining = False
@@ -228,12 +228,12 @@ class Worker:
             self.status.queued = True
         self.status.queued = False
         if not self.status.stopping:
-            with self._opened() as self.session:
+            with self._opened() as session:
                 try:
-                    job(self.session)
+                    job(session)
                 finally:
                     with self.lock:
-                        jobs.settle(self.session)
+                        jobs.settle(session)
 
     def _is_held(self) -> bool:
         if (lock := self.folder / ".lock").is_symlink():
@@ -249,8 +249,8 @@ class Worker:
         return open_session(self.folder, self.settings, self._watch, approver=self._ask)
 
     def _watch(self, event: Event) -> None:
-        if self.session and (self.status.stopping or self._is_outdated):
-            self.session.stop()
+        if self.status.stopping or self._is_outdated:
+            stop_at(event)
         match event:
             case Progress():
                 self.status.progress = event.model_dump(include={"what", "done", "total"})

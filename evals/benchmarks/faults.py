@@ -13,8 +13,8 @@ from langchain_core.messages import AIMessage
 from ...agent.record.run_folder import create_run
 from ...agent.request import Request
 from ...agent.session import open_session
-from ...agent.settings import Settings
-from ...agent.state import Context, GraphState
+from ...agent.settings import Settings, load_settings
+from ...agent.steps import Context, GraphState
 from ...tools.vision.images import encode, size_of
 from ...tools.workspace.artifacts import Keyframe, Masks, Storyboard
 from ...tools.workspace.options import Options
@@ -161,7 +161,7 @@ def _run(seed: int, review: bool, spoil: float, data: Path | None) -> Row:
 
     with TemporaryDirectory() as name:
         folder = create_run(Path(name), Options(size=size_of(photo)))
-        with open_session(folder, Settings(model="scripted", review=review, refine="none")) as session:
+        with open_session(folder, load_settings(model="scripted", review=review, refine="none")) as session:
             session.assign_roles = roles
             outcome = session.turn(Request("It moves about.", photo), "chat")
             kinds = [crew.drawn[one.instruction] for one in session.ws.all_current(Keyframe)[1:]]

@@ -20,11 +20,11 @@ import numpy as np
 from typer import Option
 
 from ... import agent
-from ...agent.chat import answer
-from ...agent.conversation import Conversation, Screen
+from ...agent.chat import Conversation
 from ...agent.record.run_folder import create_run
 from ...agent.record.trace import last_outcome, read_trace
 from ...agent.request import read_options
+from ...agent.screen import Screen
 from ...agent.session import open_session
 from ...agent.settings import AUTOPILOT, load_settings
 from ...agent.studio.runs import Runs
@@ -205,12 +205,12 @@ def _chat(job: Job, timers: Timers) -> None:
     with open_session(folder, load_settings()) as session, contextlib.redirect_stdout(io.StringIO()):
         chat = Conversation(session, Screen(session.ws))
         with timers["draft"]:
-            answer(chat, str(job.photo))
-            answer(chat, f"/arrow {'; '.join(job.typed)}")
+            chat.answer(str(job.photo))
+            chat.answer(f"/arrow {'; '.join(job.typed)}")
         _require_draft(folder)
         if job.edits:
             with timers["changed arrow"]:
-                answer(chat, f"/arrow {typed(job.changed_arrow)}")
+                chat.answer(f"/arrow {typed(job.changed_arrow)}")
             _require_draft(folder)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import psutil
 
 from ... import agent
-from ...agent.record.trace import Outcome
+from ...agent.record.outcome import Outcome
 from ...agent.settings import AUTOPILOT
 from ...tools.errors import InputError, PhyrprError
 from ...tools.motion import Plan, Solution, solve

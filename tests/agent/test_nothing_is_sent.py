@@ -15,7 +15,7 @@ from studios import serving
 
 from phyrpr.agent import refine, resume, run
 from phyrpr.agent.mcp_server import server_for
-from phyrpr.agent.record.trace import Interrupted
+from phyrpr.agent.record.outcome import Interrupted
 from phyrpr.agent.settings import load_settings
 from phyrpr.tools.errors import InputError
 

@@ -11,9 +11,9 @@ from mcp import Client
 from scripts import FINISH, RENDER, SMALL, SMALL_FLAGS, START, STORYBOARD, phyrpr, segments, throws
 
 from phyrpr.agent import run
-from phyrpr.agent.chat import answer
-from phyrpr.agent.conversation import Conversation, Screen
+from phyrpr.agent.chat import Conversation
 from phyrpr.agent.mcp_server import server_for
+from phyrpr.agent.screen import Screen
 from phyrpr.agent.session import open_session
 from phyrpr.agent.settings import load_settings
 from phyrpr.agent.studio.server import STATIC
@@ -60,7 +60,7 @@ def test_each_interface_names_its_own_controls_and_no_others(interface, photo, m
         said = str(finding)
     if interface == "chat":
         with open_session(outcome.run, load_settings()) as session:
-            answer(Conversation(session, Screen(session.ws)), "/arrow 40,40,140,80")
+            Conversation(session, Screen(session.ws)).answer("/arrow 40,40,140,80")
         said = capsys.readouterr().out
     assert [name for name, control in LENGTHS.items() if control in said] == [interface]
     assert "lower pace" not in said

@@ -12,8 +12,9 @@ from scripts import END, SMALL, SMALL_FLAGS, STORYBOARD, WHOLE_JOB, edits, event
 
 from phyrpr.agent import run
 from phyrpr.agent.llm import clients as models
+from phyrpr.agent.record.outcome import Interrupted
 from phyrpr.agent.record.run_folder import create_run
-from phyrpr.agent.record.trace import Interrupted, Noted, ToolCalled, Trace
+from phyrpr.agent.record.trace import Noted, ToolCalled, Trace, stop_at
 from phyrpr.agent.request import Request
 from phyrpr.agent.session import open_session
 from phyrpr.agent.settings import load_settings
@@ -95,14 +96,19 @@ def test_no_empty_scene_is_drawn_once_the_budget_is_spent(gemini, photo):
 @pytest.mark.parametrize("goal", ["run", "chat"])
 @pytest.mark.parametrize("fault", ["hang", "wait"])
 def test_stop_is_heeded_during_a_hang_or_a_wait(gemini, tmp_path, goal, fault):
-    over, shown = threading.Event(), []
+    over, stopping, shown = threading.Event(), threading.Event(), []
+
+    def watch(event):
+        shown.append(event)
+        if stopping.is_set():
+            stop_at(event)
 
     def hang(handler, body):
-        session.stop()
+        stopping.set()
         return fails(429, details=RETRY_INFO)(handler, body) if fault == "wait" else over.wait(60) and None
 
     gemini.director += [hang, GIVE_UP]
-    with open_session(create_run(tmp_path / "r", Options()), load_settings(), shown.append) as session:
+    with open_session(create_run(tmp_path / "r", Options()), load_settings(), watch) as session:
         with pytest.raises(Interrupted):
             session.turn(Request("A ball falls."), goal)
         over.set()

@@ -19,8 +19,9 @@ from phyrpr.agent import refine, resume, run
 from phyrpr.agent.batch.running import batch
 from phyrpr.agent.llm import clients
 from phyrpr.agent.llm import omni as jobs
+from phyrpr.agent.record.outcome import Interrupted
 from phyrpr.agent.record.run_folder import open_run
-from phyrpr.agent.record.trace import Interrupted, ModelCalled, Noted, Reviewed
+from phyrpr.agent.record.trace import ModelCalled, Noted, Reviewed
 from phyrpr.agent.request import Request
 from phyrpr.agent.session import open_session
 from phyrpr.agent.settings import load_settings

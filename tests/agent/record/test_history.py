@@ -12,11 +12,12 @@ from pictures import ball_at
 from scripts import FINISH, RENDER, SMALL, WHOLE_JOB, phyrpr, throws
 
 from phyrpr.agent import render, run
-from phyrpr.agent.chat import answer
-from phyrpr.agent.conversation import Conversation, Screen
+from phyrpr.agent.chat import Conversation
+from phyrpr.agent.record.outcome import Interrupted
 from phyrpr.agent.record.run_folder import create_run, open_run
-from phyrpr.agent.record.trace import Interrupted, ToolCalled
+from phyrpr.agent.record.trace import ToolCalled
 from phyrpr.agent.request import Request
+from phyrpr.agent.screen import Screen
 from phyrpr.agent.session import open_session
 from phyrpr.agent.settings import load_settings
 from phyrpr.tools.motion import read_plan, solve
@@ -253,9 +254,9 @@ def test_an_edit_is_measured_before_anything_is_built_on_it(session):
 def test_in_chat_a_photo_outlives_a_refused_arrow_and_an_edit_a_change_of_view(session):
     chat = Conversation(session, Screen(session.ws))
     edit(session, lambda plan: plan.update(seconds=2))
-    answer(chat, "/view top")
+    chat.answer("/view top")
     assert plan_in(session).seconds == 2
     chat.photo = ball_at((40, 40))
     for line in "/arrow 120,60,170,60", "/arrow 40,40,150,80":
-        answer(chat, line)
+        chat.answer(line)
     assert chat.photo is None and plan_in(session).layers[0].start.x == pytest.approx(40 / 192, abs=0.01)

@@ -26,7 +26,7 @@ from phyrpr.agent.framing import Reframing
 from phyrpr.agent.llm.errors import SLOW
 from phyrpr.agent.record.run_folder import locked, open_run
 from phyrpr.agent.record.trace import Progress
-from phyrpr.agent.studio import edit_routes, routes
+from phyrpr.agent.studio import routes
 from phyrpr.agent.studio.marking import keys_of
 from phyrpr.agent.studio.server import Studio, in_a_browser
 from phyrpr.agent.wording import in_page_words
@@ -48,8 +48,9 @@ def user():
 
 def test_every_route_is_refused_without_the_token_and_no_file_holds_it(user):
     user.drag(150, 80)
-    declared = [route for module in (routes, edit_routes) for route in module.router.routes]
-    asked = [(min(route.methods), route.path.replace("{run}", user.worker.folder.name)) for route in declared]
+    asked = [
+        (min(route.methods), route.path.replace("{run}", user.worker.folder.name)) for route in routes.router.routes
+    ]
     asked += [("GET", path) for path in ("/", "/?token=wrong", "/static/main.js", "/common/parts.css", "/nothing")]
     cookie = next(iter(user.client.cookies))
     with httpx.Client(base_url=user.studio.url, trust_env=False) as stranger:

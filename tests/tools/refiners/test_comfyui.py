@@ -16,8 +16,9 @@ from studios import serving
 
 from phyrpr.agent import refine, resume, run
 from phyrpr.agent.batch.running import batch
+from phyrpr.agent.record.outcome import Interrupted
 from phyrpr.agent.record.run_folder import open_run
-from phyrpr.agent.record.trace import Interrupted, Progress, Reviewed, TurnEnded
+from phyrpr.agent.record.trace import Progress, Reviewed, TurnEnded
 from phyrpr.agent.session import open_session
 from phyrpr.agent.settings import load_settings
 from phyrpr.tools.errors import InputError
