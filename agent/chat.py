@@ -3,14 +3,18 @@
 import os
 import re
 import shutil
+import sys
 import webbrowser
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 import numpy as np
+from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import FileHistory
 
@@ -30,16 +34,20 @@ from .record.run_folder import adopt_edited_plan, commit, create_run
 from .record.trace import total_cost
 from .report.decisions import standing_turns, turns_of
 from .request import Request, read_options, read_request, with_arrows
-from .screen import Screen, line_reader
 from .session import Session, open_session
 from .settings import AUTOPILOT, Settings
-from .terminal import dollars, tree_of
+from .terminal import Screen, dollars, tree_of
 from .wording import CHAT, quoted, remarks, way_on, without_advice
 
 EXCHANGES_REPEATED = 3
 NO_MODEL = "With no key, words are not read. Move objects with /arrow X,Y,X,Y, or set GEMINI_API_KEY."
 OF_AN_EMPTY_RUN = {"run.json", ".lock", "checkpoints.sqlite", "chat-history.txt", "report.html"}
 SUFFIX = re.compile(r"""\.(?:png|jpe?g|jfif|webp|hei[cf]|avif|gif|bmp|tiff?|mpo)['"]?(?=[\s,.:;!?]|$)""", re.IGNORECASE)
+
+
+def line_reader(**options: Any) -> Callable[[str], str]:
+    """With editing at a terminal. A pipe or a file is read line by line."""
+    return PromptSession[str](**options).prompt if sys.stdin.isatty() else input
 
 
 @dataclass
@@ -91,6 +99,16 @@ class Conversation:
             self.screen.say(f"{'Unchanged' if outcome.rolled_back else kind}: {quoted(outcome.video)}", "bold")
         if outcome.cost != 0:
             self.do_cost("")
+
+    def confirm(self, question: str) -> bool | str:
+        """True for yes; otherwise what was typed, as the reason."""
+        self.screen.stop()
+        self.screen.say(question, "bold")
+        try:
+            answer = line_reader()("Go ahead? [y/N, or say why not] ").strip()
+        except EOFError:
+            answer = ""
+        return answer.lower() in ("y", "yes") or answer
 
     def workspace(self) -> Workspace:
         """With any hand edit of `plan.json` taken in."""
@@ -197,7 +215,7 @@ class Conversation:
         if reason := why_no_refinement(ws):
             raise InputError(f"It stays a draft, because {reason}. On a GPU machine: phyrpr refine {quoted(ws.root)}")
         faults = "".join(f"{without_advice(check)}\n" for check in ws.faults(draft))
-        if faults and self.screen.confirm(f"{faults}Override these?") is not True:
+        if faults and self.confirm(f"{faults}Override these?") is not True:
             return
         if self.session.approval() is True:
             self.report(self.session.refine(force=True))
@@ -231,14 +249,14 @@ def chat(run: Path | None, out: Path | None, options: Options, settings: Setting
     """Talk about `run`, or about a new run in `out`."""
     folder = run or create_run(out, options)
     with open_session(folder, settings) as session:
-        screen = Screen(session.ws)
+        conversation = Conversation(session, screen := Screen(session.ws))
         session.trace.listeners.append(screen.show)
-        session.approver = screen.confirm
+        session.approver = conversation.confirm
         screen.say(f"{quoted(folder)}, directed by {settings.director}. /help lists the commands.", "bold")
         for turn in standing_turns(session.trace.events)[-EXCHANGES_REPEATED:]:
             screen.say(f"> {turn.request.text}\n{turn.answer}", "dim")
         with suppress(EOFError):
-            _converse(Conversation(session, screen), image)
+            _converse(conversation, image)
         said_anything = bool(session.trace.turns())
     if said_anything:
         screen.say(f"Go on later with: phyrpr chat {quoted(folder)}")

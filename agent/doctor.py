@@ -28,10 +28,11 @@ from ..tools.workspace.artifacts import Draft
 from ..tools.workspace.services import ClipOrder, Services
 from ..tools.workspace.store import Workspace
 from .director import tool_schemas, with_pictures
-from .llm.clients import Model, price
+from .llm.clients import Model
 from .llm.errors import without_secrets
 from .llm.omni import film
 from .llm.painters import paint
+from .llm.prices import price
 from .record.trace import Trace, total_cost
 from .review import criticise
 from .settings import AUTOPILOT, Settings, is_gemini, load_settings

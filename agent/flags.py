@@ -48,8 +48,8 @@ def reported(as_json: bool = False) -> Iterator["Terminal"]:
         terminal.fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.", 1)
     except Interrupted as stop:
         terminal.conclude(stop.outcome)
-    except KeyboardInterrupt:
-        terminal.fail("Interrupted.", 130)
+    except KeyboardInterrupt as stop:
+        terminal.fail(f"Interrupted. {stop}".strip(), 130)
     finally:
         terminal.stop()
     raise Exit(terminal.exit_code)

@@ -18,7 +18,7 @@ from ..tools.spec.arguments import Target, on_grid
 from ..tools.spec.arrows import Arrow, in_frame, parse_arrows
 from ..tools.spec.motions import motion_named
 from ..tools.vision.drawn_arrows import drawn_arrows
-from ..tools.vision.images import DEFAULT_SIZE, PixelBox, Size, cropped_to, encode, open_photo, size_like, size_of
+from ..tools.vision.images import DEFAULT_SIZE, PixelBox, cropped_to, encode, open_photo, size_like, size_of
 from ..tools.vision.user_images import read_user_background, read_user_cutout, read_user_mask
 from ..tools.workspace.accessors import add_keyframe, set_arrows, shown_of, store_mask
 from ..tools.workspace.artifacts import CleanPlate, Keyframe, PlanVersion, Storyboard
@@ -126,39 +126,27 @@ def with_arrows(
 ) -> Request:
     """A photo, framed around arrows that are in its pixels unless its frame is already `shown`."""
     size = size_of(photo)
-    placed_arrows(arrows, size, (0, 0, *size))  # Mistakes are named before a model is loaded.
-    arrows, masks = read_masks(arrows, photo, files)
-    shown = shown or shown_box(photo, options.size or size_like(size), arrows, masks)
-    return Request(photo=photo, arrows=placed_arrows(arrows, size, shown) or None, shown=shown, masks=masks)
-
-
-def read_masks(
-    arrows: list[Arrow], photo: np.ndarray, files: Mapping[str, bytes] = {}
-) -> tuple[list[Arrow], dict[str, np.ndarray]]:
-    """The arrows, each naming a mask of its own, since one file may hold several objects; and those masks."""
+    if len(arrows) > MAX_OBJECTS:
+        raise InputError(f"That is {len(arrows)} arrows; the limit is {MAX_OBJECTS} objects.")
     named = []
     masks = {}
     for number, arrow in enumerate(arrows):
-        if file := arrow.mask:
+        # Mistakes are named before a model is loaded.
+        if arrow.motion:
+            motion_named(arrow.motion)
+        in_frame(arrow, size, shown or (0, 0, *size))
+        if file := arrow.mask or arrow.image:
             source = files.get(file) or Path(os.path.expanduser(file))  # noqa: PTH111
-            key = f"{number}: {file}"
-            masks[key] = read_user_mask(source, f"The mask {file}", photo, arrow.points[0], arrow.motion == "flow")
-            arrow = arrow.model_copy(update={"mask": key})
-        elif file := arrow.image:
-            key = f"{number}: {file}"
-            masks[key] = read_user_cutout(files.get(file) or Path(os.path.expanduser(file)), f"The image {file}")  # noqa: PTH111
-            arrow = arrow.model_copy(update={"image": key, "size": arrow.size or size_of(masks[key])})
+            key = f"{number}: {file}"  # One file may hold several objects.
+            if arrow.mask:
+                masks[key] = read_user_mask(source, f"The mask {file}", photo, arrow.points[0], arrow.motion == "flow")
+                arrow = arrow.model_copy(update={"mask": key})
+            else:
+                masks[key] = read_user_cutout(source, f"The image {file}")
+                arrow = arrow.model_copy(update={"image": key, "size": arrow.size or size_of(masks[key])})
         named.append(arrow)
-    return named, masks
-
-
-def placed_arrows(arrows: list[Arrow], photo: Size, shown: PixelBox) -> list[Arrow]:
-    """Arrows in a photo's pixels, as fractions of the frame."""
-    if len(arrows) > MAX_OBJECTS:
-        raise InputError(f"That is {len(arrows)} arrows; the limit is {MAX_OBJECTS} objects.")
-    for motion in filter(None, (arrow.motion for arrow in arrows)):
-        motion_named(motion)
-    return [in_frame(arrow, photo, shown) for arrow in arrows]
+    shown = shown or shown_box(photo, options.size or size_like(size), named, masks)
+    return Request(photo=photo, arrows=[in_frame(one, size, shown) for one in named] or None, shown=shown, masks=masks)
 
 
 def take_in(ws: Workspace, request: Request) -> tuple[str, list[Picture]]:

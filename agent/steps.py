@@ -18,7 +18,7 @@ from ..tools.workspace.artifacts import Draft, Refined
 from ..tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ..tools.workspace.tool import Result
 from ..tools.workspace.verdict import failures
-from .llm.clients import budgeted
+from .llm.prices import budgeted
 from .record.trace import Call, Decided, Goal, Progress, Reviewed, ToolCalled, Trace
 from .review import Critic, verdict_for, verdict_text
 from .settings import AUTOPILOT, Settings

@@ -6,18 +6,26 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+from rich.color import Color
 from rich.console import Console
+from rich.style import Style
 from rich.text import Text
 from rich.tree import Tree
 
-from ..tools.errors import PhyrprError
+from ..tools.render.video import read_video
+from ..tools.vision.images import read_image, resized, size_of
+from ..tools.workspace.store import Workspace
 from .record.outcome import Outcome
 from .record.run_folder import open_run
-from .record.trace import Decided, Event, Listener, Noted, Progress, Reviewed, ToolCalled, TurnEnded, read_trace
+from .record.trace import Decided, Event, Listener, Noted, Progress, Reviewed, Said, ToolCalled, TurnEnded, read_trace
 from .report.decisions import Step, Turn, as_text, turns_of
 from .wording import COMMAND, advised, duration, money, quoted, remarks, way_on, without_advice
 
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+COLUMNS, ROWS = 120, 18
+MOMENTS = (0.15, 0.4, 1.0)
+"""The shares of a video's length at which it is shown; most happens early."""
 STYLES = {"passed": "green", "refined": "green", "rejected": "red", "mistake": "red", "failed": "red"}
 
 
@@ -30,18 +38,13 @@ def dollars(cost: float | None) -> str:
     return "unknown" if cost is None else f"${cost:.2f}"
 
 
-def file_of(event: ToolCalled) -> str | None:
-    """The one file that best stands for a tool's result, relative to the run folder."""
-    files = [*map(event.files.get, ("video", "image", "plan")), *(image.path for image in event.pictures)]
-    return next(filter(None, files), None)
-
-
 def line_for(event: Event) -> Text | None:
     match event:
         case Decided(reason=reason) if reason:
             return plain(reason, "dim")
         case ToolCalled(status="done") if event.call.name != "finish":
-            made = " ".join(filter(None, [event.artifact, f"{event.seconds:.1f} s", file_of(event)]))
+            files = [*map(event.files.get, ("video", "image", "plan")), *(image.path for image in event.pictures)]
+            made = " ".join(filter(None, [event.artifact, f"{event.seconds:.1f} s", next(filter(None, files), None)]))
             return Text.assemble(plain(f"  {event.call.name} ", "bold"), plain(made))
         case ToolCalled(status="mistake"):
             return plain(f"  {event.call.name}: {event.text}", "yellow")
@@ -120,6 +123,55 @@ class Terminal:
             print(failure_json(message, exit_code))
 
 
+class Screen(Terminal):
+    """A chat's terminal, which also shows streamed words and images."""
+
+    def __init__(self, ws: Workspace) -> None:
+        super().__init__()
+        self.ws = ws
+        self.streamed = ""
+        self.last_words = ""
+        """What the director last said as it streamed."""
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, Said):
+            self.stop()
+            self.out.print(plain(event.text), end="")
+            self.streamed += event.text
+            return
+        if self.streamed:
+            self.out.print()
+            self.last_words = self.streamed
+            self.streamed = ""
+        if isinstance(event, Decided) and event.reason == self.last_words:
+            return
+        super().show(event)
+        if isinstance(event, ToolCalled) and event.status == "done":
+            self._show_result(event)
+
+    def picture(self, picture: np.ndarray) -> None:
+        """Two pixels to a character, which any colour terminal can show."""
+        if not self.out.color_system or self.out.no_color:
+            return
+        width, height = size_of(picture)
+        scale = min(min(COLUMNS, self.out.width) / width, 2 * ROWS / height)
+        pixels = resized(picture, (max(1, int(width * scale)), 2 * max(1, round(height * scale / 2)))).tolist()
+        text = Text()
+        for upper, lower in zip(pixels[::2], pixels[1::2], strict=True):
+            for above, below in zip(upper, lower, strict=True):
+                text.append("\u2580", Style(color=Color.from_rgb(*above[:3]), bgcolor=Color.from_rgb(*below[:3])))
+            text.append("\n")
+        self.stop()
+        self.out.print(text, end="")
+
+    def _show_result(self, event: ToolCalled) -> None:
+        if "video" in event.files:
+            frames = [frame[::4, ::4].copy() for _, frame in read_video(self.ws.path(event.files["video"]))]
+            self.picture(np.hstack([frames[round(share * (len(frames) - 1))] for share in MOMENTS]))
+        elif event.pictures and "plan" not in event.files:
+            self.picture(read_image(self.ws.path(event.pictures[0].path)))
+
+
 def failure_json(message: str, exit_code: int) -> str:
     empty = {"status": "failed", "run": None, "video": None, "findings": [], "events": [], "cost": None}
     return json.dumps(empty | {"summary": message, "exit_code": exit_code})
@@ -163,10 +215,6 @@ def _add_step(parent: Tree, step: Step) -> None:
         branch.add(plain(f"All attempts are spent. {step.review.kept}, the best, is kept.", "yellow"))
 
 
-class StoppedError(PhyrprError):
-    exit_code = 130
-
-
 @contextmanager
 def progress_bar(terminal: Terminal) -> Iterator[tuple[Listener, Callable[[str, int, int], None]]]:
     """Yields what to call at each event of a run, and at the end of each stage."""
@@ -191,4 +239,4 @@ def progress_bar(terminal: Terminal) -> Iterator[tuple[Listener, Callable[[str, 
         try:
             yield on_event, on_stage
         except KeyboardInterrupt:
-            raise StoppedError("Interrupted. Give the same command to go on.") from None
+            raise KeyboardInterrupt("Give the same command to go on.") from None

@@ -1,6 +1,7 @@
 import functools
 import gc
 import os
+import shutil
 import ssl
 from pathlib import Path
 
@@ -88,11 +89,19 @@ def photo(tmp_path):
     return path
 
 
+@pytest.fixture(scope="session")
+def drafts():
+    """By the settings that each was made under, since a run records them."""
+    return {}
+
+
 @pytest.fixture
-def drafted(photo, tmp_path):
+def drafted(photo, tmp_path, tmp_path_factory, drafts):
     """A run folder in which the ball goes from (40, 40) to (150, 80) within a second."""
     from phyrpr.agent import run
 
-    return run(
-        image=photo, arrows=["40,40,150,80"], size="192x128", seconds=1, model="autopilot", out=tmp_path / "run"
-    ).run
+    settings = frozenset(pair for pair in os.environ.items() if pair[0].startswith(("PHYRPR_", "GEMINI_")))
+    if settings not in drafts:
+        asked = {"arrows": ["40,40,150,80"], "size": "192x128", "seconds": 1, "model": "autopilot"}
+        drafts[settings] = run(image=photo, **asked, out=tmp_path_factory.mktemp("drafted")).run
+    return shutil.copytree(drafts[settings], tmp_path / "run")

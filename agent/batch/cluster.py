@@ -27,7 +27,7 @@ from ...tools.refiners.selection import JOURNALS
 from ...tools.workspace.files import inside, write_whole
 from ..record.trace import Event, ModelCalled, Progress, ToolCalled
 from ..settings import Settings
-from .jobs import Ended, Hooks, Job, RateLimit, Stage, Work, described, refiner_of, why_no_refinement_here
+from .jobs import Ended, Hooks, Job, RateLimit, Runner, Stage, Work, described, refiner_of
 
 MAX_TRIES = 3
 POLL_SECONDS = 1.0
@@ -37,15 +37,12 @@ Archive = dict[str, bytes]
 TRANSIENT = (".lock", ".part", "-shm")
 
 
-class Hub:
+class Hub(RateLimit):
     """What the workers share: the rate limit, and a place to leave paid results until they are collected."""
 
     def __init__(self, per_minute: float) -> None:
-        self.limit = RateLimit(per_minute)
+        super().__init__(per_minute)
         self.archives: dict[int, Archive] = {}
-
-    def reserve(self) -> float:
-        return self.limit.reserve()
 
     def leave(self, ticket: int, archive: Archive) -> None:
         self.archives[ticket] = archive
@@ -105,7 +102,7 @@ class Errand:
         return self.job.stages[self.index]
 
 
-class ClusterRunner:
+class ClusterRunner(Runner):
     def __init__(self, per_minute: float) -> None:
         # On the head node, so that it does not die with a worker.
         hub = ray.remote(num_cpus=0, resources={"node:__internal_head__": 0.001}, max_restarts=-1, max_task_retries=-1)
@@ -120,7 +117,7 @@ class ClusterRunner:
 
     def why_no_gpu(self, settings: Settings) -> str | None:
         if settings.refine == "none" or refiner_of(settings) is not LOCAL:
-            return why_no_refinement_here(settings)
+            return super().why_no_gpu(settings)
         return None if ray.cluster_resources().get("GPU", 0) >= 1 else "the cluster has no GPU"
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Ended]:

@@ -8,7 +8,6 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
 
 from ...tools.errors import PhyrprError
 from ...tools.refiners.refiner import Refiner
@@ -19,11 +18,9 @@ from ..record.run_folder import commit, create_run, locked, open_run
 from ..record.trace import Event, Listener, Reviewed, last_outcome, read_trace, stop_at, turns_in
 from ..request import check_directable, read_request
 from ..rerender import redraw_missing
+from ..session import Session, open_session
 from ..settings import Settings
 from .rows import Row
-
-if TYPE_CHECKING:
-    from ..session import Session
 
 
 @dataclass(frozen=True)
@@ -61,14 +58,6 @@ class Ended:
     job: Job
     stage: Stage
     fault: str = ""
-
-
-class Runner(Protocol):
-    def why_no_gpu(self, settings: Settings) -> str | None: ...
-
-    def run(self, jobs: Sequence[Job]) -> Iterator[Ended]:
-        """Each job's stages, in order. A fault stops neither the other jobs nor the job's later stages."""
-        ...
 
 
 @dataclass
@@ -144,39 +133,37 @@ def _restore(folder: Path, hooks: Hooks) -> None:
 
 def _refine(settings: Settings, force: bool, refiner: str, folder: Path, hooks: Hooks) -> None:
     with _session(folder, settings, hooks) as session:
-        ws = session.ws
         outcome = last_outcome(session.trace.events)
         turn = session.trace.turns()[-1]
         same_side = refiner_named(turn.settings["refine"]) is refiner_named(refiner or settings.refine)
         if turn.goal == "refine" and same_side and (not outcome or outcome.exit_code in (1, 130)):
             session.resume()
         else:
-            ws.need(Draft)
+            session.ws.need(Draft)
             session.refine(force, refiner)
 
 
-def _session(folder: Path, settings: Settings, hooks: Hooks) -> AbstractContextManager["Session"]:
-    from ..session import open_session
-
+def _session(folder: Path, settings: Settings, hooks: Hooks) -> AbstractContextManager[Session]:
     return open_session(folder, settings, hooks.on_event, before_request=hooks.before_request)
 
 
 @dataclass
-class LocalRunner:
-    """Takes every job through one stage before the next, so that each model is loaded once."""
+class Runner:
+    """Takes every job through one stage before the next, in this process, so that each model is loaded once."""
 
-    limit: RateLimit
+    per_minute: float
     on_event: Listener
 
     def why_no_gpu(self, settings: Settings) -> str | None:
         return why_no_refinement_here(settings)
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Ended]:
-        hooks = Hooks(lambda: time.sleep(self.limit.reserve()), self.on_event)
+        """Each job's stages, in order. A fault stops neither the other jobs nor the job's later stages."""
+        limit = RateLimit(self.per_minute)
+        hooks = Hooks(lambda: time.sleep(limit.reserve()), self.on_event)
         for index in range(max((len(job.stages) for job in jobs), default=0)):
             due = [(job, job.stages[index]) for job in jobs if index < len(job.stages)]
-            at_once = due[0][1].at_once
-            if at_once > 1:
+            if (at_once := due[0][1].at_once) > 1:
                 yield from _in_threads(due, hooks, at_once)
             else:
                 yield from (_work(job, stage, hooks) for job, stage in due)

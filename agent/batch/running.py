@@ -15,25 +15,21 @@ from ...tools.refiners.comfyui import COMFYUI
 from ...tools.refiners.injection import LOCAL
 from ...tools.refiners.selection import check_refinement, refinement_cost, refiner_named
 from ...tools.workspace.store import Workspace
-from ..llm.clients import price
+from ..llm.prices import price
 from ..record.run_folder import lock_on
 from ..record.trace import Listener, Noted, TurnEnded, TurnStarted, read_trace
 from ..request import read_options
 from ..settings import AUTOPILOT, Settings, is_gemini, load_settings
-from .jobs import (
-    Job,
-    LocalRunner,
-    RateLimit,
-    Runner,
-    Stage,
-    planning_left,
-    refiner_of,
-    refining_left,
-    why_no_refinement_here,
-)
+from .jobs import Job, Runner, Stage, planning_left, refiner_of, refining_left, why_no_refinement_here
 from .rows import COLUMNS, Row, RowResult, earlier_lines, read_rows, updated, write_results
 
 REQUESTS_PER_MINUTE = 60
+SAVE_EVERY_SECONDS = 2
+OnStage = Callable[[str, int, int], None]
+"""Told a line about the stage that has just ended (empty if it is not news), and how many of how many have."""
+READ, WRITTEN = 60_000, 3_000
+"""Tokens in a usual run: about six replies of the director, and the critic's."""
+PICTURES_WITH_A_PHOTO, PICTURES_WITHOUT = 1, 4
 
 
 @contextmanager
@@ -46,7 +42,7 @@ def open_runner(out: Path, ray: str | None, per_minute: float | None, on_event: 
         raise InputError('--ray needs Ray. Install it with: pip install ".[ray]" in PhyRPR\'s clone.')
     with ExitStack() as stack:
         if ray is None:
-            runner = LocalRunner(RateLimit(per_minute), on_event)
+            runner = Runner(per_minute, on_event)
         else:
             from .cluster import ClusterRunner, joined
 
@@ -58,14 +54,6 @@ def open_runner(out: Path, ray: str | None, per_minute: float | None, on_event: 
         except OSError as error:
             raise InputError(f"The folder {out} cannot be made: {error.strerror}.") from None
         yield runner
-
-
-SAVE_EVERY_SECONDS = 2
-OnStage = Callable[[str, int, int], None]
-"""Told a line about the stage that has just ended (empty if it is not news), and how many of how many have."""
-READ, WRITTEN = 60_000, 3_000
-"""Tokens in a usual run: about six replies of the director, and the critic's."""
-PICTURES_WITH_A_PHOTO, PICTURES_WITHOUT = 1, 4
 
 
 @dataclass
@@ -108,7 +96,7 @@ def batch(
         results, jobs = _lay_out(rows, out, settings, [] if why_drafts else _refining(settings))
         for result in (result for result in results.values() if result.message):
             on_stage(_line(result), 0, len(jobs))
-        if estimate := _estimate(jobs, rows, results, settings):
+        if estimate := _estimate({job.folder: rows[results[job.folder].row - 1] for job in jobs}, settings):
             on_event(Noted(text=estimate))
         saved = 0.0
         total = sum(len(job.stages) for job in jobs)
@@ -169,28 +157,11 @@ def _lay_out(
     return results, jobs
 
 
-def _estimate(jobs: list[Job], rows: list[Row], results: dict[Path, RowResult], settings: Settings) -> str | None:
-    to_plan = []
-    to_refine = []
-    for job in jobs:
-        # A damaged folder is reported when its turn comes.
-        with suppress(InputError):
-            row = rows[results[job.folder].row - 1]
-            events = read_trace(job.folder)
-            unplanned = not any(isinstance(event, TurnEnded) and not event.outcome.exit_code for event in events)
-            to_plan += [row] * unplanned
-            to_refine += [row] * bool(unplanned or refining_left(settings, job.folder))
-    return likely_cost(to_plan, to_refine, settings)
-
-
 def _key(row: Row, settings: Settings, earlier: dict[str, Path]) -> str:
     """What a model made serves where there is none, as on a GPU machine. What the autopilot made serves no model."""
-    models = [
-        settings.model,
-        *settings.model_dump(include={"image_model", "segmenter"}, exclude_defaults=True).values(),
-    ]
-    plain = row.fingerprint(*models)
-    directed = row.fingerprint(*models, "directed")
+    others = settings.model_dump(include={"image_model", "segmenter"}, exclude_defaults=True).values()
+    plain = row.fingerprint(settings.model, *others)
+    directed = row.fingerprint(settings.model, *others, "directed")
     first_release = row.fingerprint(settings.model)
     if plain not in earlier and first_release in earlier and _is_of_format_1(earlier[first_release]):
         plain = first_release
@@ -208,15 +179,19 @@ def _line(result: RowResult) -> str:
     return f"Row {result.row}: {result.status}. " + " ".join(filter(None, [result.message, result.video]))
 
 
-def likely_cost(to_plan: list[Row], to_refine: list[Row], settings: Settings) -> str | None:
-    """None if nothing is paid for."""
+def _estimate(rows: dict[Path, Row], settings: Settings) -> str | None:
+    """Of what is left to do in the rows' folders. None if nothing is paid for."""
     parts: list[float | None] = []
-    for row in to_plan if settings.director != AUTOPILOT else ():
-        parts.append(price(settings.director, READ, WRITTEN))
-        if is_gemini(painter := settings.painter or ""):
-            parts += [price(painter, 0, 0, 1)] * (PICTURES_WITH_A_PHOTO if row.image else PICTURES_WITHOUT)
-    for row in to_refine if refiner_named(settings.refine).paid else ():
-        parts.append(refinement_cost(Workspace(Path(), row.options, settings.services())).dollars)
+    for folder, row in rows.items():
+        # A damaged folder is reported when its turn comes.
+        with suppress(InputError):
+            planned = any(isinstance(event, TurnEnded) and not event.outcome.exit_code for event in read_trace(folder))
+            if not planned and settings.director != AUTOPILOT:
+                parts.append(price(settings.director, READ, WRITTEN))
+                if is_gemini(painter := settings.painter or ""):
+                    parts += [price(painter, 0, 0, 1)] * (PICTURES_WITH_A_PHOTO if row.image else PICTURES_WITHOUT)
+            if refiner_named(settings.refine).paid and (not planned or refining_left(settings, folder)):
+                parts.append(refinement_cost(Workspace(Path(), row.options, settings.services())).dollars)
     if not parts:
         return None
     likely = "an unknown amount" if None in parts else f"roughly ${sum(filter(None, parts)):.2f}"

@@ -22,9 +22,10 @@ from ...tools.errors import SetupError
 from ...tools.vision.images import encode, read_image
 from ...tools.workspace.files import write_whole
 from ...tools.workspace.store import Workspace
-from ..record.trace import Event, ModelCalled, Noted, Progress, Said, Trace
-from ..settings import DEFAULT_PAINTER, Settings, is_gemini
+from ..record.trace import ModelCalled, Noted, Progress, Said, Trace
+from ..settings import Settings, is_gemini
 from .errors import diagnose
+from .prices import price
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -35,8 +36,6 @@ BEAT_SECONDS = 0.4
 WAITS = (1, 2, 4, 8, 16)
 LONGEST_WAIT = 120
 """Told to wait longer than this many seconds, as for a daily quota, the run stops and can be resumed."""
-PICTURE_TOKENS = 1120
-"""Of one that is drawn. LangChain drops their count, and they cost far more than words."""
 
 
 def text_block(text: str) -> Block:
@@ -194,24 +193,3 @@ class Model:
                     raise fault.error from None
             self.trace.emit(Noted(text=f"{fault.cause} Trying again in {pause:g} s.", transient=True))
             self.wait(partial(sleep, pause), f"waiting {pause:g} s to try {self.id} again")
-
-
-def price(model: str, read: int | None, written: int | None, pictures: int = 0, **parts: int) -> float | None:
-    """Of so many tokens; None if the model is not listed. `parts` count those that have prices of their own."""
-    from genai_prices import Usage, calc_price
-
-    provider, name = model.split(":", 1) if ":" in model else (None, model.removeprefix("models/"))
-    drawn = pictures * PICTURE_TOKENS
-    usage = Usage(input_tokens=read, output_tokens=max(written or 0, drawn), output_image_tokens=drawn, **parts)
-    with suppress(LookupError):
-        return float(calc_price(usage, name, provider_id=provider).total_price)
-
-
-def budgeted(events: list[Event]) -> float:
-    """What counts against the budget. A Gemini model with no listed price counts as a dear one."""
-    total = 0.0
-    for call in (event for event in events if isinstance(event, ModelCalled)):
-        dear = DEFAULT_PAINTER if (drew := call.role == "painter") else "gemini-4-neon"
-        unlisted = call.cost is None and is_gemini(call.model)
-        total += (price(dear, call.input_tokens, call.output_tokens, drew) if unlisted else call.cost) or 0
-    return total

@@ -18,8 +18,9 @@ from ...tools.errors import InputError, PhyrprError
 from ...tools.workspace.files import read_record, write_whole
 from ...tools.workspace.services import CannotRefineError, ClipOrder
 from ..record.trace import ModelCalled, Noted
-from .clients import Model, budgeted, price
+from .clients import Model
 from .errors import AccessError, BarredError, BlockedError, JobFailedError, RefusedError, diagnose, status_of
+from .prices import budgeted, price
 
 POLL_SECONDS = 2.0
 LONGEST_JOB_SECONDS = 1200

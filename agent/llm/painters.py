@@ -20,8 +20,9 @@ from ...tools.refiners.video_model import quiet_libraries
 from ...tools.render.image_model import NATIVE_SIZES
 from ...tools.vision.images import size_like
 from ...tools.workspace.services import Draw, Services
-from .clients import Model, budgeted, image_block, text_block
+from .clients import Model, image_block, text_block
 from .errors import BillingError, BlockedError, QuotaError
+from .prices import budgeted
 
 KLEIN = "black-forest-labs/FLUX.2-klein-4B"
 GPU_GB, DOWNLOAD_GB = 12, 16

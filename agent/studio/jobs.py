@@ -1,18 +1,18 @@
 """What the studio does with an open session, such as bringing back any video that the run has made."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...tools.errors import InputError
 from ...tools.workspace.accessors import arrows_of, store_keyframe_images
 from ...tools.workspace.artifacts import Keyframe, Masks, PlanVersion, Refined, Video
-from ...tools.workspace.options import Options
 from ...tools.workspace.store import Workspace
 from ...tools.workspace.verdict import failures
 from ..framing import photo_of
-from ..llm.clients import budgeted
+from ..llm.prices import budgeted
 from ..record.run_folder import (
+    Record,
     Version,
     adopt_edited_plan,
     commit,
@@ -21,7 +21,8 @@ from ..record.run_folder import (
     save_record,
     unfinished_turn,
 )
-from ..record.trace import Decided, Event, Noted, ToolCalled, TurnStarted
+from ..record.trace import Decided, Noted, ToolCalled
+from ..report.decisions import Step, Turn, turns_of
 from ..report.page import write_report
 from ..request import Request, take_in
 from ..rerender import redraw_missing
@@ -133,50 +134,38 @@ def _introducing_objects(session: "Session", request: Request) -> Request:
     return replace(request, objects=[*unedited(session.ws).masks.prompts.values()])
 
 
-@dataclass(frozen=True)
-class Take:
-    """A draft or a refined video, with the change that it was made for."""
-
-    id: str
-    label: str
-    at: float
-    options: Options | None
-    version: Version | None
-    """The first version of the run that had it. None for an attempt that was not kept."""
+def videos_in(turns: list[Turn]) -> dict[str, tuple[Turn, Step]]:
+    """Each draft and refined video that the run has made, by its id, the oldest first."""
+    made = ((turn, step, step.result) for turn in turns for step in turn.steps if step.result)
+    return {result.artifact: (turn, step) for turn, step, result in made if result.artifact and "video" in result.files}
 
 
-def takes_of(ws: Workspace, events: list[Event]) -> list[Take]:
-    """The newest first."""
-    record, takes, turn = record_of(ws.root), {}, None
-    versions = [*record.past, record, *reversed(record.future)]
-    for event in events:
-        if isinstance(event, TurnStarted):
-            turn = event
-        elif isinstance(event, ToolCalled) and event.artifact and "video" in event.files:
-            version = next((version for version in versions if event.artifact in version.slots.values()), None)
-            label = (version and version.label) or (turn.title if turn else "Render the plan")
-            takes[event.artifact] = Take(event.artifact, label, event.at, turn and turn.options, version)
-    return list(takes.values())[::-1]
+def version_with(record: Record, video_id: str) -> Version | None:
+    """The first that had it. None for an attempt that was not kept."""
+    return next(
+        (one for one in (*record.past, record, *reversed(record.future)) if video_id in one.slots.values()), None
+    )
 
 
-def bring_back(session: "Session", video_id: str) -> None:
+def bring_back(session: "Session", video: str) -> None:
     """Make that video the run's again, as a new version. Whoever chooses one that failed a check accepts its faults."""
     ws = session.ws
     trace = session.trace
     adopt_edited_plan(ws, trace)
-    if not (take := next((take for take in takes_of(ws, trace.events) if take.id == video_id), None)):
-        raise InputError(f"This run has no video {video_id!r}.")
-    lineage = ws.lineage(video := ws.get(video_id, Video))
-    if not ws.path(video.video).is_file():
-        raise InputError(f"The file of {video_id} has been deleted, so it cannot be brought back.")
+    if not (made := videos_in(turns_of(trace.events)).get(video)):
+        raise InputError(f"This run has no video {video!r}.")
+    lineage = ws.lineage(take := ws.get(video, Video))
+    if not ws.path(take.video).is_file():
+        raise InputError(f"The file of {video} has been deleted, so it cannot be brought back.")
     if unfinished_turn(ws, trace.events):
         session.undo()
     followed = {name: value for artifact in lineage for name, value in artifact.options.items()}
-    ws.options = take.version.options if take.version else (take.options or ws.options).model_copy(update=followed)
-    ws.slots = (take.version.slots if take.version else {}) | {artifact.slot: artifact.id for artifact in lineage}
-    if ws.slots.get("refined") != video_id:
+    version = version_with(record_of(ws.root), video)
+    ws.options = version.options if version else (made[0].request.options or ws.options).model_copy(update=followed)
+    ws.slots = (version.slots if version else {}) | {artifact.slot: artifact.id for artifact in lineage}
+    if ws.slots.get("refined") != video:
         ws.slots.pop("refined", None)
     ws.accepted = [*{*ws.accepted, *(check.artifact for check in failures(ws.checks(lineage)) if check.artifact)}]
-    commit(ws, f"Bring back {video_id}")
-    trace.emit(Noted(text=f"{video_id} was brought back."))
+    commit(ws, f"Bring back {video}")
+    trace.emit(Noted(text=f"{video} was brought back."))
     write_report(ws.root)

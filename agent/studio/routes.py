@@ -17,34 +17,28 @@ from fastapi import APIRouter, Body, Depends, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, HTMLResponse, Response
 from fastapi.sse import EventSourceResponse
-from pydantic import Field, TypeAdapter, create_model
+from pydantic import TypeAdapter, create_model
 
 from ...tools.errors import InputError
-from ...tools.motion.base import Part, View
-from ...tools.refiners.comfyui import COMFYUI
+from ...tools.motion.base import Part
 from ...tools.refiners.exports import FORMATS, FPS, FRAMES
-from ...tools.refiners.refiner import Cost
-from ...tools.refiners.selection import refiner_named, refiners_on_offer, why_no_refinement
 from ...tools.render.video import read_video
 from ...tools.spec.additions import Like
-from ...tools.spec.arguments import Arguments
 from ...tools.spec.arrows import Arrow
 from ...tools.spec.motions import MOTIONS, Trajectory
 from ...tools.vision.images import encode
 from ...tools.vision.user_images import read_user_cutout
-from ...tools.workspace.artifacts import Draft
 from ...tools.workspace.files import inside
-from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
+from ...tools.workspace.store import Workspace
 from ..api import export
 from ..report.page import report_of, shrunk
-from ..settings import AUTOPILOT
-from ..wording import in_page_words, money
+from ..settings import AUTOPILOT, Settings
 from . import jobs, marking, shots
 from .marking import Place, keys_of
 from .object_views import Json, ghosts_of
-from .pending import on_show, undrafted
+from .pending import on_show
 from .runs import Runs, card_of, names_of, save_names
-from .views import run_view, takes_view, trace_view
+from .views import refinement_view, run_view, takes_view, trace_view
 from .worker import SEGMENTER, Worker
 
 UPLOAD_MB = 50
@@ -70,12 +64,6 @@ async def _worker(run: str, runs: AllRuns) -> Worker:
 
 RunWorker = Annotated[Worker, Depends(_worker)]
 Words = Annotated[str, Body(embed=True, max_length=20_000)]
-
-
-class RefineOrder(Arguments):
-    refiner: str = ""
-    prompt: str = Field(default="", max_length=20_000)
-    force: bool = False
 
 
 @router.get("/studio")
@@ -121,8 +109,8 @@ async def uploaded(request: Request, name: str) -> bytes:
 
 @router.post("/runs")
 def start_from_words(runs: AllRuns, text: Words) -> Json:
-    _check_readable(runs, text)
-    (worker := runs.start(None)).say(text.strip())
+    text = _readable(runs.settings, text)
+    (worker := runs.start(None)).say(text)
     return {"name": worker.folder.name}
 
 
@@ -135,12 +123,6 @@ def show_run(worker: RunWorker) -> Json:
         # Marks that a job took in meanwhile would be in neither the sketch nor that older workspace.
         if worker.workspace().slots == ws.slots:
             return {"busy": busy} | view
-
-
-@router.post("/runs/{run}/title")
-def set_title(worker: RunWorker, title: Annotated[str, Body(embed=True, max_length=200)]) -> None:
-    with worker.lock:
-        save_names(worker.folder, names_of(worker.folder).model_copy(update={"title": " ".join(title.split())}))
 
 
 @router.get("/runs/{run}/trace")
@@ -166,39 +148,10 @@ async def watch(worker: RunWorker, runs: AllRuns) -> AsyncIterator[Json]:
         await asyncio.sleep(WATCH_EVERY)
 
 
-@router.post("/runs/{run}/say")
-def say(worker: RunWorker, runs: AllRuns, text: Words) -> None:
-    _check_readable(runs, text)
-    worker.say(text.strip())
-
-
 @router.get("/runs/{run}/refinement")
 def refinement(worker: RunWorker) -> Json:
-    """What the user should know before agreeing."""
-    ws = worker.workspace()
-    if not (draft := ws.current(Draft)) or undrafted(ws):
-        raise InputError("There is no draft of these marks to refine yet.")
     with SEGMENTER:
-        offers = refiners_on_offer(ws)
-        obstacle = None if offers else why_no_refinement(ws)
-        lacks = COMFYUI.why_not(ws) if ws.services.comfy else None
-    faults = [in_page_words(check.detail) for check in ws.faults(draft)]
-    return {
-        "offers": [_offer(cost) for cost in offers],
-        "budget": money(worker.settings.budget),
-        "attempts": MAX_ATTEMPTS,
-        "obstacle": obstacle,
-        "comfyui": None if ws.services.refine == "none" else {"lacks": lacks},
-        "faults": faults,
-        "folder": str(ws.root),
-        # The copy may lie anywhere, so the command names no path.
-        "command": "phyrpr refine ." + " --force" * bool(faults),
-    }
-
-
-def _offer(cost: Cost) -> Json:
-    label = refiner_named(cost.preset).label
-    return {"refiner": cost.preset, "label": label, "dollars": cost.dollars, "hosted": cost.hosted, "cost": str(cost)}
+        return refinement_view(worker.workspace(), worker.settings)
 
 
 @router.post("/comfyui")
@@ -206,28 +159,9 @@ def set_comfyui(runs: AllRuns, address: Words) -> None:
     runs.use_comfyui(address.strip())
 
 
-@router.post("/runs/{run}/refine")
-def refine(worker: RunWorker, order: RefineOrder) -> None:
-    known = refinement(worker)
-    if not (on_offer := [offer["refiner"] for offer in known["offers"]]):
-        raise InputError(f"The draft cannot be refined here: {known['obstacle']}.")
-    if order.refiner not in on_offer:
-        raise InputError(f"Choose a refiner from: {', '.join(on_offer)}.")
-    if known["faults"] and not order.force:
-        raise InputError(f"The draft failed a check. {known['faults'][0]}")
-    worker.refine(order.force, refiner=order.refiner, prompt=order.prompt.strip())
-
-
 @router.get("/runs/{run}/takes")
 def show_takes(worker: RunWorker) -> list[Json]:
     return takes_view(worker.workspace())
-
-
-def _check_readable(runs: Runs, text: str) -> None:
-    if runs.settings.director == AUTOPILOT:
-        raise InputError("Words need a model to read them. Set GEMINI_API_KEY, or start the studio with --model.")
-    if not text.strip():
-        raise InputError("Say what should happen.")
 
 
 def _stamp(file: Path) -> tuple[int, int] | None:
@@ -277,6 +211,68 @@ def _poster(video: Path) -> bytes:
     return encode(last, ".jpg")
 
 
+def _readable(settings: Settings, text: str) -> str:
+    if settings.director == AUTOPILOT:
+        raise InputError("Words need a model to read them. Set GEMINI_API_KEY, or start the studio with --model.")
+    if not text.strip():
+        raise InputError("Say what should happen.")
+    return text.strip()
+
+
+@router.post("/runs/{run}/say")
+def say(worker: RunWorker, text: Words) -> None:
+    worker.say(_readable(worker.settings, text))
+
+
+@router.post("/runs/{run}/title")
+def set_title(worker: RunWorker, title: Annotated[str, Body(embed=True, max_length=200)]) -> None:
+    with worker.lock:
+        save_names(worker.folder, names_of(worker.folder).model_copy(update={"title": " ".join(title.split())}))
+
+
+@router.post("/runs/{run}/cutout")
+async def add_cutout(worker: RunWorker, request: Request, x: Place, y: Place, name: str = "The file") -> Json:
+    cutout = await run_in_threadpool(read_user_cutout, await uploaded(request, name), name)
+    return await run_in_threadpool(worker.edit, marking.add_cutout, cutout=cutout, centre=(x, y))
+
+
+@router.post("/runs/{run}/ghost")
+def ghost(worker: RunWorker, name: Words, arrow: Arrow, alone: Annotated[bool, Body()] = True) -> Json:
+    """Changes nothing, and waits for no job."""
+    return ghosts_of(worker.workspace(), name, arrow, alone)
+
+
+@router.post("/runs/{run}/options")
+def set_options(worker: RunWorker, changes: shots.OptionChanges) -> Json:
+    return worker.edit(shots.set_options, changes=changes.model_dump(exclude_unset=True))
+
+
+def refine(worker: Worker, refiner: str = "", prompt: Words = "", force: bool = False) -> None:
+    known = refinement(worker)
+    if not (on_offer := [offer["refiner"] for offer in known["offers"]]):
+        raise InputError(f"The draft cannot be refined here: {known['obstacle']}.")
+    if refiner not in on_offer:
+        raise InputError(f"Choose a refiner from: {', '.join(on_offer)}.")
+    if known["faults"] and not force:
+        raise InputError(f"The draft failed a check. {known['faults'][0]}")
+    worker.refine(force, refiner=refiner, prompt=prompt.strip())
+
+
+def _press(worker: Worker, button: Callable[..., None], **arguments: Any) -> None:
+    button(worker, **arguments)
+
+
+def _add_route(action: str, function: Callable, perform: Callable[..., Json | None]) -> None:
+    """The body of its request is the function's parameters but for the first, which is the run in some form."""
+    _, *parameters = signature(function).parameters.values()
+    fields: dict[str, Any] = {p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters}
+    body = create_model(action, __base__=Part, **fields)
+
+    @router.post(f"/runs/{{run}}/{action}")
+    def route(worker: RunWorker, given: Annotated[body, Body()] = ... if fields else {}) -> Any:  # pyright: ignore[reportInvalidTypeForm]
+        return perform(worker, function, **dict(given))
+
+
 EDITS = {
     "select": marking.select,
     "correct": marking.correct,
@@ -290,81 +286,9 @@ EDITS = {
     "camera": shots.set_camera,
     "frame": shots.reframe,
 }
-BUTTONS: dict[str, Callable[[Worker], None]] = {
-    "draft": Worker.draft,
-    "stop": Worker.stop,
-    "undo": Worker.undo,
-    "redo": lambda worker: worker.move(jobs.redo),
-    "keep": lambda worker: worker.move(lambda session: session.keep()),
-    "resume": lambda worker: worker.submit(jobs.resume, when_idle=True),
-    "repair": lambda worker: worker.submit(jobs.repair, when_idle=True),
-}
-
-
-def _body_of(function: Callable) -> Any:
-    """Its parameters but for the first, which is the run."""
-    _, *parameters = signature(function).parameters.values()
-    fields: dict[str, Any] = {p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters}
-    return create_model(function.__name__, __base__=Part, **fields)
-
-
-def _edit_route(edit: Callable[..., str | None]) -> Callable:
-    def route(worker: RunWorker, given: Annotated[_body_of(edit), Body()]) -> Json:  # pyright: ignore[reportInvalidTypeForm]
-        with worker.editing(selecting=edit is marking.select) as ws:
-            return {"name": edit(ws, **dict(given))}
-
-    return route
-
-
-def _button_route(press: Callable[[Worker], None]) -> Callable:
-    def route(worker: RunWorker) -> None:
-        press(worker)
-
-    return route
-
-
-for action, edit in EDITS.items():
-    router.post(f"/runs/{{run}}/{action}")(_edit_route(edit))
-for action, press in BUTTONS.items():
-    router.post(f"/runs/{{run}}/{action}")(_button_route(press))
-
-
-class OptionChanges(Part):
-    """What is left out stays. Null is `automatic`."""
-
-    view: View | None = None
-    horizon: Place | None = None
-    seconds: float = 0
-    fps: int = 0
-
-
-@router.post("/runs/{run}/options")
-def set_options(worker: RunWorker, changes: OptionChanges) -> None:
-    with worker.editing() as ws:
-        shots.set_options(ws, changes.model_dump(exclude_unset=True))
-
-
-@router.post("/runs/{run}/cutout")
-async def add_cutout(worker: RunWorker, request: Request, x: Place, y: Place, name: str = "The file") -> Json:
-    def add(content: bytes) -> Json:
-        cutout = read_user_cutout(content, name)
-        with worker.editing() as ws:
-            return {"name": marking.add_cutout(ws, cutout, (x, y))}
-
-    return await run_in_threadpool(add, await uploaded(request, name))
-
-
-@router.post("/runs/{run}/ghost")
-def ghost(worker: RunWorker, name: Words, arrow: Arrow, alone: Annotated[bool, Body()] = True) -> Json:
-    """Changes nothing, and waits for no job."""
-    return ghosts_of(worker.workspace(), name, arrow, alone)
-
-
-@router.post("/runs/{run}/answer")
-def answer(worker: RunWorker, yes: Annotated[bool, Body(embed=True)]) -> None:
-    worker.answer(yes)
-
-
-@router.post("/runs/{run}/bring-back")
-def bring_back(worker: RunWorker, video: Words) -> None:
-    worker.move(lambda session: jobs.bring_back(session, video))
+MOVES = {"redo": jobs.redo, "keep": lambda session: session.keep(), "bring-back": jobs.bring_back}
+JOBS = {"resume": jobs.resume, "repair": jobs.repair}
+BUTTONS = {"draft": Worker.draft, "stop": Worker.stop, "undo": Worker.undo, "answer": Worker.answer, "refine": refine}
+for functions, perform in (EDITS, Worker.edit), (MOVES, Worker.move), (JOBS, Worker.start), (BUTTONS, _press):
+    for action, function in functions.items():
+        _add_route(action, function, perform)

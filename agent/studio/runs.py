@@ -9,6 +9,7 @@ from urllib.parse import quote
 from pydantic import BaseModel
 
 from ...tools.errors import InputError
+from ...tools.spec.arrows import Arrow
 from ...tools.workspace.artifacts import Keyframe, Masks
 from ...tools.workspace.files import inside, write_whole
 from ...tools.workspace.options import Options
@@ -20,6 +21,7 @@ from ..report.decisions import standing_turns
 from ..request import add_photo, read_request
 from ..settings import Settings, load_settings
 from .marking import set_arrow
+from .pending import Edited
 from .worker import SEGMENTER, Worker
 
 FILE = "names.json"
@@ -70,6 +72,11 @@ def card_of(folder: Path, search: str) -> dict[str, Any] | None:
     return card if all(word in text for word in search.casefold().split()) else None
 
 
+def _draw(ws: Edited, arrows: list[Arrow]) -> None:
+    for arrow in arrows:
+        set_arrow(ws, arrow=arrow)
+
+
 class NoSuchRunError(InputError):
     pass
 
@@ -107,9 +114,7 @@ class Runs:
             save_names(worker.folder, Names(photo=name[:200]))
         if request.arrows:
             try:
-                with worker.editing() as ws:
-                    for arrow in request.arrows:
-                        set_arrow(ws, arrow=arrow)
+                worker.edit(_draw, arrows=request.arrows)
             except InputError as error:
                 worker.status.error = f"The arrows drawn on the photo were left out. {error}"
         return worker

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from ...tools.errors import InputError
+from ...tools.motion.base import Part, View
 from ...tools.motion.plan import CameraState
 from ...tools.motion.solver import solve
 from ...tools.spec.arguments import Spot, Target
@@ -41,6 +42,15 @@ SMALLEST_CROP = 16
 NAMES = {"seconds": "length", "fps": "frame rate"}
 Versions = list[tuple[str, Marked]]
 """An object as it was marked in each keyframe, the oldest first."""
+
+
+class OptionChanges(Part):
+    """What is left out stays. Null is `automatic`."""
+
+    view: View | None = None
+    horizon: Place | None = None
+    seconds: float = 0
+    fps: int = 0
 
 
 def set_options(ws: Edited, changes: dict[str, Any]) -> None:

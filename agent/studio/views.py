@@ -6,19 +6,22 @@ from pathlib import Path
 
 import numpy as np
 from markdown_it import MarkdownIt
+from pydantic import BaseModel
 
 from ...tools.checks.findings import remedy_for
 from ...tools.errors import InputError
 from ...tools.infer.view import KEPT
 from ...tools.motion.plan import Plan
-from ...tools.spec.scene import Inference
+from ...tools.refiners.comfyui import COMFYUI
+from ...tools.refiners.refiner import Cost
+from ...tools.refiners.selection import refiner_named, refiners_on_offer, why_no_refinement
 from ...tools.vision.images import size_like
 from ...tools.workspace.accessors import plan_of
-from ...tools.workspace.artifacts import Draft, EventRecord, Keyframe, PlanVersion, Refined, Video
-from ...tools.workspace.store import Workspace
+from ...tools.workspace.artifacts import Draft, Keyframe, PlanVersion, Refined, Video
+from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ...tools.workspace.verdict import Check, adherence_of, failures
 from ..framing import photo_marks, photo_size, to_frame
-from ..llm.clients import budgeted
+from ..llm.prices import budgeted
 from ..record.outcome import Finding, best_video, outcome_of
 from ..record.run_folder import Record, record_of, unfinished_turn
 from ..record.trace import Event, read_trace, total_cost
@@ -26,7 +29,7 @@ from ..report.decisions import Decision, Turn, turns_of
 from ..report.page import Playback, motion_of, render
 from ..settings import Settings
 from ..wording import in_page_words, money
-from .jobs import in_words, takes_of
+from .jobs import in_words, version_with, videos_in
 from .object_views import Json, object_views
 from .pending import Edited, undrafted, unedited, waiting
 from .runs import file_url, names_of
@@ -56,8 +59,8 @@ def run_view(ws: Workspace, settings: Settings) -> Json:
         "photo": frame and _photo_view(ws, frame),
         "objects": objects,
         "outside": photo_marks(ws, frame).outside if frame and not damage else [],
-        "events": [_event_view(event) for event in version.events] if version else [],
-        "inferences": [_inference_view(inference) for inference in version.inferences] if version else [],
+        "events": [_worded(event, "text", "reason") for event in version.events] if version else [],
+        "inferences": [_worded(one, "value", "reason") for one in version.inferences] if version else [],
         "attempts": _attempts_view(ws, turns),
         "options": _options_view(edited, plan),
         "pending": pending and pending.label,
@@ -88,23 +91,44 @@ def trace_view(folder: Path, first: int) -> list[str]:
 
 
 def takes_view(ws: Workspace) -> list[Json]:
-    best, views = best_video(ws), []
-    for take in takes_of(ws, read_trace(ws.root)):
-        checks = ws.checks(ws.lineage(video := ws.get(take.id, Video)))
-        if ws.path(video.video).is_file():
-            views.append(
-                {
-                    "id": take.id,
-                    "label": take.label,
-                    "at": take.at,
-                    "url": file_url(ws.root, video.video),
-                    "poster": file_url(ws.root, video.video, small=True),
-                    "current": video == best and not ws.why_stale(video),
-                    "verdict": _verdict(checks),
-                    "findings": [_finding_view(check) for check in checks if check.status != "passed"],
-                }
-            )
-    return views
+    """Every video whose file is still there, the newest first."""
+    record = record_of(ws.root)
+    best = best_video(ws)
+    return [
+        _verdict_view(video, ws.checks(ws.lineage(video)))
+        | {
+            "label": ((version := version_with(record, name)) and version.label) or turn.title,
+            "at": step.result and step.result.at,
+            "url": file_url(ws.root, video.video),
+            "current": video == best and not ws.why_stale(video),
+        }
+        for name, (turn, step) in reversed(videos_in(turns_of(read_trace(ws.root))).items())
+        if ws.path((video := ws.get(name, Video)).video).is_file()
+    ]
+
+
+def refinement_view(ws: Workspace, settings: Settings) -> Json:
+    """What the user should know before agreeing."""
+    if not (draft := ws.current(Draft)) or undrafted(ws):
+        raise InputError("There is no draft of these marks to refine yet.")
+    offers = refiners_on_offer(ws)
+    faults = [in_page_words(check.detail) for check in ws.faults(draft)]
+    return {
+        "offers": [_offer(cost) for cost in offers],
+        "budget": money(settings.budget),
+        "attempts": MAX_ATTEMPTS,
+        "obstacle": None if offers else why_no_refinement(ws),
+        "comfyui": None if ws.services.refine == "none" else {"lacks": ws.services.comfy and COMFYUI.why_not(ws)},
+        "faults": faults,
+        "folder": str(ws.root),
+        # The copy may lie anywhere, so the command names no path.
+        "command": "phyrpr refine ." + " --force" * bool(faults),
+    }
+
+
+def _offer(cost: Cost) -> Json:
+    label = refiner_named(cost.preset).label
+    return {"refiner": cost.preset, "label": label, "dollars": cost.dollars, "hosted": cost.hosted, "cost": str(cost)}
 
 
 def _result(ws: Workspace, frame: Keyframe | None) -> tuple[Plan | None, Playback | None, str | None]:
@@ -120,41 +144,33 @@ def _result(ws: Workspace, frame: Keyframe | None) -> tuple[Plan | None, Playbac
     return plan, motion, None
 
 
-def _event_view(event: EventRecord) -> Json:
-    return event.model_dump() | {"text": in_page_words(event.text), "reason": in_page_words(event.reason)}
-
-
-def _inference_view(inference: Inference) -> Json:
-    words = {"value": in_page_words(inference.value), "reason": in_page_words(inference.reason)}
-    other = inference.other_arrow and inference.other_arrow.motion
-    return inference.model_dump(include={"object", "field"}) | words | {"other_motion": other}
+def _worded(part: BaseModel, *texts: str) -> Json:
+    """As data, with these fields in the page's words."""
+    return part.model_dump() | {name: in_page_words(getattr(part, name)) for name in texts}
 
 
 def _attempts_view(ws: Workspace, turns: list[Turn]) -> Json | None:
     """Every attempt to refine the present draft, and what they cost together."""
     attempts = []
     calls: list[Event] = []
-    for step in (step for turn in turns for step in turn.steps if step.call.name == Refined.maker):
-        video = step.result and step.result.artifact and ws.get(step.result.artifact, Refined)
-        if not video or video.inputs.get("draft") != ws.slots.get("draft"):
-            continue
-        checks = ws.checks([video])
-        calls += step.models
-        attempts.append(
-            {
-                "id": video.id,
-                "verdict": _verdict(checks),
-                "faults": [_finding_view(check) for check in failures(checks)],
-                "cost": _price([*step.models]),
-                "adherence": (note := adherence_of(checks)) and note.score,
-                "events": [in_page_words(str(event)) for event in note.events] if note else [],
-            }
-        )
+    for name, (_, step) in videos_in(turns).items():
+        if step.call.name == Refined.maker and (video := ws.get(name, Video)).inputs.get("draft") == ws.slots.get(
+            "draft"
+        ):
+            attempts.append(_verdict_view(video, ws.checks([video])) | {"cost": _price([*step.models])})
+            calls += step.models
     return {"each": attempts, "cost": _price(calls)} if attempts else None
 
 
-def _verdict(checks: list[Check]) -> str:
-    return "failed" if failures(checks) else "passed" if checks else "unchecked"
+def _verdict_view(video: Video, checks: list[Check]) -> Json:
+    note = adherence_of(checks)
+    return {
+        "id": video.id,
+        "verdict": "failed" if failures(checks) else "passed" if checks else "unchecked",
+        "findings": [_finding_view(check) for check in checks if check.status != "passed"],
+        "adherence": note and note.score,
+        "events": [in_page_words(str(event)) for event in note.events] if note else [],
+    }
 
 
 def _price(events: list[Event]) -> str | None:

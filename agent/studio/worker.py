@@ -4,8 +4,8 @@ import logging
 import queue
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib import import_module
@@ -25,7 +25,8 @@ from ..record.trace import Decided, Event, Noted, Progress, Said, stop_at
 from ..settings import Settings
 from ..wording import in_page_words
 from . import jobs
-from .pending import Edited, discard, on_show, save, undrafted, waiting
+from .marking import select
+from .pending import discard, on_show, save, undrafted, waiting
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -93,28 +94,28 @@ class Worker:
                 _ = encode_image(image_of(ws, ws.frame), ws.services.segmenter).detections
             self.status.preparing = False
 
-    @contextmanager
-    def editing(self, selecting: bool = False) -> Iterator[Edited]:
-        """Yield the run to change. The change is saved if all goes well, and then a job takes it in."""
+    def edit(self, change: Callable[..., str | None], **arguments: Any) -> dict[str, Any]:
+        """Make one change to the run's marks, save it, and have it drafted. Says which object to select."""
         with SEGMENTER, self.lock:
             saved = self.workspace()
-            can_wait = selecting and bool(saved.current(Draft)) and not undrafted(saved)
+            can_wait = change is select and bool(saved.current(Draft)) and not undrafted(saved)
             ws = replace(on_show(saved), turn=None, only_selects=can_wait)
             before = ws.asked()
-            yield ws
+            name = change(ws, **arguments)
             if ws.asked() != before:
                 save(ws)
                 if not can_wait:
                     self.draft()
+            return {"name": name}
 
     def draft(self) -> None:
         with self.lock:
             # Changes that come during a job share the next one, and stop a draft that they have outdated.
             if self._take_in_marks not in self.jobs:
-                self.submit(self._take_in_marks)
+                self._queue(self._take_in_marks)
 
     def say(self, text: str) -> None:
-        self.submit(partial(self._take_in_marks, text=text))
+        self._queue(partial(self._take_in_marks, text=text))
 
     def refine(self, force: bool, **arguments: Any) -> None:
         def job(session: "Session") -> None:
@@ -122,7 +123,7 @@ class Worker:
                 raise InputError("Another run is being refined. Wait for it to end.")
             session.refine(force, **arguments)
 
-        self.submit(job, when_idle=True)
+        self.start(job)
 
     def undo(self) -> None:
         self._finish_drafting()
@@ -132,14 +133,14 @@ class Worker:
                 return discard(ws)
         self.move(jobs.undo)
 
-    def move(self, job: Job) -> None:
+    def move(self, job: Callable[..., object], **arguments: Any) -> None:
         """Go to another version, now. The marks that wait belong to the one that is left."""
         self._finish_drafting()
         import_the_agent()
         with self.lock:
             self._refuse_if_busy()
             with self._opened() as session:
-                job(session)
+                job(session, **arguments)
                 discard(session.ws)
             self.status.error = None
 
@@ -153,10 +154,13 @@ class Worker:
         if self.status.question:
             self.answers.put(yes)
 
-    def submit(self, job: Job, when_idle: bool = False) -> None:
+    def start(self, job: Job) -> None:
         with self.lock:
-            if when_idle:
-                self._refuse_if_busy()
+            self._refuse_if_busy()
+            self._queue(job)
+
+    def _queue(self, job: Job) -> None:
+        with self.lock:
             self.jobs.append(job)
             if not self.status.busy:
                 self.status.busy = True

@@ -24,11 +24,11 @@ from ...agent.chat import Conversation
 from ...agent.record.run_folder import create_run
 from ...agent.record.trace import last_outcome, read_trace
 from ...agent.request import read_options
-from ...agent.screen import Screen
 from ...agent.session import open_session
 from ...agent.settings import AUTOPILOT, load_settings
 from ...agent.studio.runs import Runs
 from ...agent.studio.server import Studio
+from ...agent.terminal import Screen
 from ...tools.errors import PhyrprError
 from ...tools.spec.arrows import Arrow, in_frame, parse_arrows, typed
 from ...tools.spec.motions import MOTIONS

@@ -13,10 +13,10 @@ from scripts import FINISH, RENDER, SMALL, SMALL_FLAGS, START, STORYBOARD, phyrp
 from phyrpr.agent import run
 from phyrpr.agent.chat import Conversation
 from phyrpr.agent.mcp_server import server_for
-from phyrpr.agent.screen import Screen
 from phyrpr.agent.session import open_session
 from phyrpr.agent.settings import load_settings
 from phyrpr.agent.studio.server import STATIC
+from phyrpr.agent.terminal import Screen
 from phyrpr.agent.wording import REMEDIES
 from phyrpr.tools.checks.findings import Remedy, remedy_for
 from phyrpr.tools.checks.video.refined import unvouched

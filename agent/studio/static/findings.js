@@ -36,7 +36,8 @@ function inWords({ object, field, value, reason }) {
   return `The ${field}${object ? ` of ${object}` : ""} is ${value}, because ${reason}.`;
 }
 
-function otherReadings(run, studio, { object, field, value, other_motion: other }) {
+function otherReadings(run, studio, { object, field, value, other_arrow }) {
+  const other = other_arrow?.motion;
   const offer = (label, choose) => button(label, choose, { "data-key": `${label} ${object}` });
   if (field === "view") {
     const others = Object.keys(VIEWS).filter((view) => view !== value);

@@ -66,8 +66,9 @@ function showRemarks(run, studio) {
 }
 
 function attemptList(run, { each, cost }) {
-  function item({ id, verdict, faults, cost, adherence, events }, n) {
+  function item({ id, verdict, findings, cost, adherence, events }, n) {
     const facts = [adherence !== null && `adherence ${adherence.toFixed(2)}`, cost].filter(Boolean).map((fact) => `, ${fact}`);
+    const faults = findings.filter(({ status }) => status === "failed");
     const more = [...faults.slice(0, 1).map(({ detail }) => detail), ...events].map((text) => html("div", { class: "quiet" }, text));
     const see = button("See", () => compare(run, id), { "aria-label": `See attempt ${n + 1}` });
     const keep = button("Keep", () => run.act("bring-back", { video: id }), { "aria-label": `Keep attempt ${n + 1}` });

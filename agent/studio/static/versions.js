@@ -7,10 +7,10 @@ import { finding } from "./findings.js";
 export function showVersions(run) {
   const list = $("#versions");
 
-  function item({ id, label, at, poster, verdict, current }) {
+  function item({ id, label, at, url, verdict, current }) {
     const title = new Date(at * 1000).toLocaleString();
     const facts = html("span", { class: "row quiet" }, badge(verdict), current && badge("current"), id);
-    const parts = [html("img", { src: poster, alt: "", loading: "lazy" }), html("span", {}, label.length > 80 ? `${label.slice(0, 80)}…` : label), facts];
+    const parts = [html("img", { src: `${url}?small=true`, alt: "", loading: "lazy" }), html("span", {}, label.length > 80 ? `${label.slice(0, 80)}…` : label), facts];
     return html("li", {}, button(parts, () => compare(run, id), { class: "take", title, "aria-current": current, "data-key": id }));
   }
 

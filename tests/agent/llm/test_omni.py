@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import threading
 from itertools import repeat
 
 import av
@@ -21,7 +22,7 @@ from phyrpr.agent.llm import clients
 from phyrpr.agent.llm import omni as jobs
 from phyrpr.agent.record.outcome import Interrupted
 from phyrpr.agent.record.run_folder import open_run
-from phyrpr.agent.record.trace import ModelCalled, Noted, Reviewed
+from phyrpr.agent.record.trace import ModelCalled, Noted, Reviewed, stop_at
 from phyrpr.agent.request import Request
 from phyrpr.agent.session import open_session
 from phyrpr.agent.settings import load_settings
@@ -135,10 +136,9 @@ def test_a_kill_during_the_job_pays_once(gemini, drafted):
 
 def test_stop_cancels_the_job_and_deletes_the_upload(gemini, drafted):
     gemini.refiner += [films()] * 2
-    with open_session(drafted, load_settings(refine="omni")) as session:
-        gemini.omni.is_ready = session.stop
-        with pytest.raises(Interrupted):
-            session.refine()
+    gemini.omni.is_ready = (polled := threading.Event()).set
+    with pytest.raises(Interrupted):
+        refine(drafted, preset="omni", on_event=lambda event: polled.is_set() and stop_at(event))
     assert (len(gemini.omni.cancelled), gemini.omni.files, charges(drafted)) == (1, {}, [])
     gemini.omni.is_ready = lambda: True
     assert resume(drafted).status == "refined"

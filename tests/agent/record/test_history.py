@@ -17,9 +17,9 @@ from phyrpr.agent.record.outcome import Interrupted
 from phyrpr.agent.record.run_folder import create_run, open_run
 from phyrpr.agent.record.trace import ToolCalled
 from phyrpr.agent.request import Request
-from phyrpr.agent.screen import Screen
 from phyrpr.agent.session import open_session
 from phyrpr.agent.settings import load_settings
+from phyrpr.agent.terminal import Screen
 from phyrpr.tools.motion import read_plan, solve
 from phyrpr.tools.spec.arrows import Arrow
 from phyrpr.tools.workspace.accessors import arrows_of
