@@ -25,8 +25,9 @@ from ..tools.workspace.artifacts import Draft, PlanVersion
 from ..tools.workspace.files import claim_folder, scratch_in, unused_name, write_whole
 from ..tools.workspace.options import Options
 from ..tools.workspace.services import Services
+from .record.history import adopt_edited_plan, edited_plan
 from .record.outcome import Finding, Outcome
-from .record.run_folder import adopt_edited_plan, create_run, edited_plan, locked, open_run, record_of
+from .record.run_folder import create_run, locked, open_run, record_of
 from .record.trace import Listener, Progress, Trace, read_trace, turns_in
 from .request import Request, check_directable, read_options, read_request
 from .settings import NEVER_HOSTED, Settings, is_gemini, load_settings

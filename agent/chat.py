@@ -29,8 +29,9 @@ from ..tools.workspace.artifacts import Draft, Keyframe, Masks, PlanVersion, Ref
 from ..tools.workspace.options import Options
 from ..tools.workspace.store import Workspace
 from .framing import photo_of
+from .record.history import adopt_edited_plan, commit
 from .record.outcome import Outcome, best_video
-from .record.run_folder import adopt_edited_plan, commit, create_run
+from .record.run_folder import create_run
 from .record.trace import total_cost
 from .report.decisions import standing_turns, turns_of
 from .request import Request, read_options, read_request, with_arrows

@@ -59,11 +59,8 @@ def standing(ws: Workspace, events: list[Event], before: dict[str, str]) -> tupl
     ]
     images = [Picture(path=a.image, caption=a.id) for a in inherited if isinstance(a, Keyframe) and a.state == 0]
     images += [p for a in inherited if a.kind == "draft" and a.id in made for p in made[a.id].pictures]
-    arrows = (
-        [" to ".join(on_grid(*point) for point in arrow.points) for arrow in arrows_of(ws)]
-        if any(a.kind == "arrows" for a in inherited)
-        else []
-    )
+    arrows = [" to ".join(on_grid(*point) for point in arrow.points) for arrow in arrows_of(ws)]
+    arrows = arrows if before.get("arrows") == ws.slots.get("arrows") else []
     return (prompt("standing", artifacts=items, arrows=arrows) if inherited else ""), images
 
 

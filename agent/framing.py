@@ -242,11 +242,6 @@ class Reframing:
         """A length in the new frame's width and height, for each in the old one's."""
         return np.subtract(self.place((1, 1)), self.place((0, 0)))
 
-    def add_keyframe(self, ws: Workspace, marks: str) -> Keyframe:
-        photo = photo_of(ws, self.old)
-        source = self.old.source or keep_photo(ws, photo)
-        return add_keyframe(ws, 0, photo, self.size, photo=size_of(photo), shown=self.shown, source=source, marks=marks)
-
 
 def carry_over(old: Workspace, ws: Workspace, new: Keyframe) -> None:
     """Make `new` the first keyframe. What a director asked for keeps its place in the photo, to be planned again."""

@@ -30,6 +30,7 @@ from ..tools.workspace.verdict import adherence_text
 from .api import keep
 from .checking import check
 from .director import instructions, plain_schema, tool_schemas
+from .graph import assign_roles
 from .llm.clients import picture_block
 from .mcp_turn import OWN_TOOLS, CheckVideo, KeepAttempt, NewRun, News, OpenRun, OpenTurn, path_in
 from .record.outcome import Outcome
@@ -37,7 +38,6 @@ from .record.run_folder import create_run, open_run
 from .record.trace import Progress, ToolCalled, Trace, TurnStarted, read_trace, turns_in
 from .request import check_directable, read_options
 from .settings import AUTOPILOT, OUTSIDE, Settings
-from .turns import assign_roles
 from .wording import MCP, remarks, way_on
 
 Answer = types.CallToolResult | types.InputRequiredResult

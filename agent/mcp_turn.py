@@ -23,6 +23,7 @@ from ..tools.workspace.options import Options
 from ..tools.workspace.services import Draw, Services
 from ..tools.workspace.store import Workspace
 from ..tools.workspace.tool import Picture
+from .graph import assign_roles
 from .llm.painters import DOWNLOAD_GB, KLEIN
 from .record.outcome import Outcome
 from .record.trace import Event, Progress, stop_at
@@ -30,7 +31,6 @@ from .request import Request, read_options, read_request
 from .session import open_session
 from .settings import OUTSIDE, Settings, is_gemini
 from .steps import Context, GraphState
-from .turns import assign_roles
 
 ARROWS = (
     f"{FORM}, in the photo's pixels, from a point on the object to where that point should go. Keys: hit=yes|no, "

@@ -13,8 +13,9 @@ from ..tools.workspace.artifacts import Artifact, Draft, PlanVersion, Refined, V
 from ..tools.workspace.scene_spec import requests_in_force
 from ..tools.workspace.store import Workspace
 from ..tools.workspace.stretch import stretch
+from .record.history import adopt_edited_plan, commit, recover_from_copies
 from .record.outcome import Outcome, outcome_of
-from .record.run_folder import adopt_edited_plan, commit, record_of, recover_from_copies
+from .record.run_folder import record_of
 from .record.trace import RENDER_COMMAND, Reviewed, ToolCalled, Trace, total_cost
 from .report.page import write_report
 

@@ -19,16 +19,16 @@ from ..tools.refiners.selection import refinement_cost, refiner_name, refiner_na
 from ..tools.workspace.artifacts import Draft, PlanVersion
 from ..tools.workspace.files import remove_scratch
 from ..tools.workspace.store import Workspace
-from .graph import loop
+from .graph import REPEATED_ON_RESUME, assign_roles, begin_turn, end_turn, first_state, keep_progress, loop
+from .record.history import adopt_edited_plan, commit, redo, restore, undo
 from .record.outcome import Interrupted, Outcome, outcome_of
-from .record.run_folder import Version, adopt_edited_plan, commit, locked, open_run, redo, restore, undo
-from .record.trace import Event, Goal, Listener, Trace, TurnEnded, TurnStarted, last_outcome, total_cost, undone_turns
+from .record.run_folder import Version, locked, open_run
+from .record.trace import Goal, Listener, Trace, TurnEnded, TurnStarted, last_outcome, total_cost, undone_turns
 from .report.page import write_report
 from .request import Request
 from .rerender import adopt_and_measure, redraw_missing, render_plan
 from .settings import AUTOPILOT, NEVER_HOSTED, OUTSIDE, Settings
 from .steps import Context, Ending
-from .turns import REPEATED_ON_RESUME, assign_roles, begin_turn, end_turn, first_state, keep_progress
 
 Approver = Callable[[str], bool | str]
 """Asked before refinement, with its cost. Answers True, or the reason why not."""
@@ -48,7 +48,6 @@ class Session:
 
     def __post_init__(self) -> None:
         self.ws.services = self.settings.services()
-        self.trace.listeners.append(self._forget_roles)
 
     def turn(
         self, request: Request, goal: Goal = "run", by_rule: bool = False, refiner: str = "", **refine_arguments: Any
@@ -129,10 +128,14 @@ class Session:
         return render_plan(self.ws, self.trace, seconds)
 
     def undo(self) -> Version | None:
-        return self._moved(undo(self.ws, self.trace))
+        version = undo(self.ws, self.trace)
+        write_report(self.ws.root)
+        return version
 
     def redo(self) -> Version | None:
-        return self._moved(redo(self.ws, self.trace))
+        version = redo(self.ws, self.trace)
+        write_report(self.ws.root)
+        return version
 
     def keep(self) -> Outcome:
         """Take the last turn's video although it failed its review."""
@@ -146,11 +149,7 @@ class Session:
         if plan := self.ws.latest(PlanVersion):
             self.ws.options = self.ws.options.model_copy(update={"seconds": plan.options["seconds"]})
         self.ws.accepted += [check.artifact for check in ends[-1].outcome.faults if check.artifact]
-        return end_turn(self.ws, self.trace, Ending(summary="Kept, with its faults.", exit_code=0))
-
-    def _moved(self, version: Version | None) -> Version | None:
-        write_report(self.ws.root)
-        return version
+        return self._end(Ending(summary="Kept, with its faults.", exit_code=0))
 
     def _as_it_stands(self, ended: Outcome) -> Outcome:
         redraw_missing(self.ws)
@@ -160,11 +159,6 @@ class Session:
         return outcome_of(self.ws, ended.summary, inherited=self.ws.slots.values()).model_copy(
             update={"cost": ended.cost, "total_cost": total_cost(self.trace.events)}
         )
-
-    def _forget_roles(self, event: Event) -> None:
-        """What a turn learnt, such as that the key has no billing, may not hold for the next."""
-        if isinstance(event, TurnEnded):
-            self.ws.services = self.settings.services()
 
     def _drive(self, turn: TurnStarted, settings: Settings) -> Outcome:
         self.ws.options = turn.options or self.ws.options
@@ -185,11 +179,17 @@ class Session:
             checkpoints = self.ws.root / "checkpoints.sqlite"
             raise InputError(f"{checkpoints} is damaged. Delete it, and the last turn starts afresh.") from None
         except KeyboardInterrupt:
-            raise Interrupted(end_turn(self.ws, self.trace, Ending(summary="Interrupted.", exit_code=130))) from None
+            raise Interrupted(self._end(Ending(summary="Interrupted.", exit_code=130))) from None
         except Exception as bug:
-            end_turn(self.ws, self.trace, Ending(summary=f"An unexpected {type(bug).__name__}.", exit_code=1))
+            self._end(Ending(summary=f"An unexpected {type(bug).__name__}.", exit_code=1))
             raise
-        return end_turn(self.ws, self.trace, ending)
+        return self._end(ending)
+
+    def _end(self, ending: Ending) -> Outcome:
+        outcome = end_turn(self.ws, self.trace, ending)
+        # What a turn learnt, such as that the key has no billing, may not hold for the next.
+        self.ws.services = self.settings.services()
+        return outcome
 
     def _run_graph(self, context: Context) -> Ending:
         graph = loop(lambda: nullcontext(context)).add_edge(START, "direct").compile(checkpointer=self.saver)

@@ -179,7 +179,9 @@ def failure_json(message: str, exit_code: int) -> str:
 
 def tree_of(turn: Turn) -> Tree:
     facts = [turn.request.director, duration(turn.seconds), money(turn.cost), *(["undone"] if turn.undone else [])]
-    tree = Tree(plain(f"Turn {turn.number}: {turn.title}", "bold") + plain(f"  ({', '.join(facts)})", "dim not bold"))
+    tree = Tree(
+        plain(f"Turn {turn.number}: {turn.request.title}", "bold") + plain(f"  ({', '.join(facts)})", "dim not bold")
+    )
     for part in turn.parts:
         if isinstance(part, Noted):
             tree.add(plain(part.text, "yellow"))

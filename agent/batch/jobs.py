@@ -14,7 +14,8 @@ from ...tools.refiners.refiner import Refiner
 from ...tools.refiners.selection import refiner_for, refiner_named, why_no_refinement
 from ...tools.workspace.artifacts import Draft, Refined
 from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
-from ..record.run_folder import commit, create_run, locked, open_run
+from ..record.history import commit
+from ..record.run_folder import create_run, locked, open_run
 from ..record.trace import Event, Listener, Reviewed, last_outcome, read_trace, stop_at, turns_in
 from ..request import check_directable, read_request
 from ..rerender import redraw_missing

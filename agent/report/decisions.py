@@ -6,22 +6,9 @@ from typing import Any, Literal
 
 from ...tools.workspace.tool import Picture
 from ...tools.workspace.verdict import Check, failures
+from ..record import trace
 from ..record.outcome import Outcome
-from ..record.trace import (
-    RENDER_COMMAND,
-    Call,
-    Decided,
-    Event,
-    ModelCalled,
-    Noted,
-    Reviewed,
-    ToolCalled,
-    TurnEnded,
-    TurnStarted,
-    Undone,
-    total_cost,
-    undone_turns,
-)
+from ..record.trace import Call, Decided, Event, ModelCalled, Noted, Reviewed, ToolCalled, TurnEnded, TurnStarted
 
 Status = Literal["passed", "done", "rejected", "mistake", "skipped", "unfinished"]
 
@@ -51,6 +38,11 @@ class Step:
         if failures(self.checks):
             return "rejected"
         return "passed" if {check.status for check in self.checks} == {"passed"} else "done"
+
+    @property
+    def video(self) -> str | None:
+        """The id of the draft or the refined video that it made."""
+        return self.result.artifact if self.result and "video" in self.result.files else None
 
     @property
     def seconds(self) -> float:
@@ -113,11 +105,7 @@ class Turn:
 
     @property
     def cost(self) -> float | None:
-        return total_cost([*self.models])
-
-    @property
-    def title(self) -> str:
-        return self.request.title
+        return trace.total_cost([*self.models])
 
     @property
     def answer(self) -> str:
@@ -136,7 +124,7 @@ class Turn:
 
 def turns_of(events: list[Event]) -> list[Turn]:
     starts = [n for n, event in enumerate(events) if isinstance(event, TurnStarted)]
-    undone = undone_turns(events)
+    undone = trace.undone_turns(events)
     turns = []
     for number, (start, end) in enumerate(zip(starts, [*starts[1:], None], strict=False), 1):
         request, *rest = events[start:end]
@@ -162,7 +150,7 @@ def _told(turn: Turn, events: list[Event]) -> Turn:
         if isinstance(event, Noted):
             turn.parts.append(event)
             turn.afterwards += [event.text] if turn.outcome and not event.transient else []
-        if isinstance(event, Noted | Undone):
+        if isinstance(event, Noted | trace.Undone):
             continue
         if turn.outcome:
             last = event.at - getattr(event, "seconds", 0)
@@ -201,7 +189,7 @@ def _told(turn: Turn, events: list[Event]) -> Turn:
 
 def _is_a_command(event: Event) -> bool:
     """Whether it may come of rendering or a hand edit, and so does not take an ended turn up again."""
-    return isinstance(event, Reviewed) or (isinstance(event, ToolCalled) and event.call == RENDER_COMMAND)
+    return isinstance(event, Reviewed) or (isinstance(event, ToolCalled) and event.call == trace.RENDER_COMMAND)
 
 
 def _link_retries(steps: list[Step]) -> None:

@@ -8,7 +8,7 @@ import json
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -24,6 +24,7 @@ from ...tools.vision.images import read_image
 from ...tools.workspace.artifacts import Artifact, Draft, Keyframe, PlanVersion, Refined, Storyboard, Video
 from ...tools.workspace.files import write_whole
 from ...tools.workspace.store import Workspace
+from ...tools.workspace.tool import Picture
 from ..record.outcome import best_video, outcome_of
 from ..record.run_folder import open_run
 from ..record.trace import Noted, read_trace, total_cost
@@ -41,6 +42,7 @@ Source = Callable[..., str]
 LARGE, SMALL = (1400, 85), (360, 55)
 """An image's longer side in pixels, and its JPEG quality."""
 LARGEST_VIDEO = 40 * 2**20
+STATIC = Path(__file__).parent / "static"
 
 
 @dataclass(frozen=True)
@@ -60,15 +62,11 @@ class Playback:
     colours: dict[str, str]
 
 
-def css_colour(index: int) -> str:
-    return "#{:02x}{:02x}{:02x}".format(*colour(index))
-
-
 def colours_of(ws: Workspace, names: Iterable[str]) -> dict[str, str]:
     """By the order in which the run first met each name, so that an object keeps its colour whatever others go."""
     files = sorted(ws.root.glob("artifacts/masks-*.json"), key=lambda file: (len(file.name), file.name))
     met = [name for file in files for name in _names_in(file)]
-    return {name: css_colour(number) for number, name in enumerate(dict.fromkeys([*met, *names]))}
+    return {name: "#" + bytes(colour(number)).hex() for number, name in enumerate(dict.fromkeys([*met, *names]))}
 
 
 @lru_cache(maxsize=4096)
@@ -85,12 +83,10 @@ def motion_of(ws: Workspace) -> Playback | None:
     if not (draft := ws.current(Draft)):
         return None
     videos = {"Draft": draft, "Refined": ws.current(Refined)}
-    size = draft.size
-    fps = draft.fps
-    clips = [PlayerVideo(label, video, _measured(ws, video, size)) for label, video in videos.items() if video]
+    clips = [PlayerVideo(label, video, _measured(ws, video, draft.size)) for label, video in videos.items() if video]
     planned = _planned(ws, draft)
     colours = {name: colour for name, colour in colours_of(ws, planned).items() if name in planned}
-    return Playback(clips, planned, size, fps, (draft.frames - 1) / fps, colours)
+    return Playback(clips, planned, draft.size, draft.fps, (draft.frames - 1) / draft.fps, colours)
 
 
 def line(rows: np.ndarray, columns: tuple[int, int], scale: tuple[float, float] = (1, 1), dots: bool = False) -> str:
@@ -123,9 +119,6 @@ def _planned(ws: Workspace, draft: Draft) -> Paths:
     return {name: rows for name, rows in paths.items() if np.any(rows[:, 1:] != rows[0, 1:])} or paths
 
 
-STATIC = Path(__file__).parent / "static"
-
-
 def write_report(folder: Path) -> Path:
     """Write `report.html` for the run as it was last published, however far it got."""
     write_whole(path := folder / "report.html", report_of(open_run(folder)))
@@ -136,15 +129,9 @@ def report_of(ws: Workspace) -> str:
     events = read_trace(ws.root)
     turns = turns_of(events)
     try:
-        state = {
-            "motion": motion_of(ws),
-            "board": _storyboard(ws),
-            "findings": (outcome := outcome_of(ws, "")).findings,
-            "adherence": outcome.adherence,
-            "video_events": outcome.video_events,
-            "plan": ws.current(PlanVersion),
-            "video": best_video(ws),
-        }
+        state = {"outcome": outcome_of(ws, ""), "motion": motion_of(ws), "video": best_video(ws)}
+        state |= {"plan": ws.current(PlanVersion), "board": (board := ws.latest(Storyboard))}
+        state["keyframes"] = [ws.current(Keyframe, number) for number, _ in enumerate(board.states if board else [])]
     except (InputError, OSError) as error:
         # The steps are still worth reading when a file has gone from the folder.
         state = {"damage": getattr(error, "strerror", None) or str(error)}
@@ -153,8 +140,8 @@ def report_of(ws: Workspace) -> str:
     withheld = withheld_pictures(ws, turns)
     return render(
         "report.html",
-        lambda path, small=False: "" if path in withheld else embedded(ws, path, small),
-        **dict.fromkeys(["motion", "board", "adherence", "plan", "video", "damage"]) | {"findings": []} | state,
+        cache(lambda path, small=False: "" if path in withheld else embedded(ws, path, small)),
+        **dict.fromkeys(["outcome", "motion", "board", "plan", "video", "damage"]) | state,
         name=ws.root.name,
         turns=turns,
         detailed={1, *(turn.number for turn in turns[-TURNS_IN_DETAIL:])},
@@ -172,24 +159,13 @@ def render(template: str, source: Source, **values: Any) -> str:
 
 @cache
 def _templates() -> Environment:
+    options: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True, "bytecode_cache": FileSystemBytecodeCache()}
     templates = Environment(
-        loader=FileSystemLoader(STATIC.parent),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        bytecode_cache=FileSystemBytecodeCache(),
+        loader=FileSystemLoader(STATIC.parent), autoescape=True, undefined=StrictUndefined, **options
     )
-    templates.lstrip_blocks = True
     templates.filters |= {"as_text": as_text, "duration": duration, "money": money, "line": line, "date": _date}
     templates.tests["note"] = lambda part: isinstance(part, Noted)
     return templates
-
-
-def _storyboard(ws: Workspace) -> dict[str, Any] | None:
-    if not (storyboard := ws.latest(Storyboard)):
-        return None
-    states = storyboard.states
-    return dict(storyboard) | {"keyframes": [ws.current(Keyframe, n) for n in range(len(states))]}
 
 
 def _date(at: float) -> str:
@@ -228,19 +204,15 @@ def _data_url(media_type: str, content: bytes) -> str:
 
 def withheld_pictures(ws: Workspace, turns: list[Turn]) -> set[str]:
     """The images that were made under another first frame than the present one."""
-    withheld = set()
+    is_another = cache(partial(_is_another_photo, ws))
+    withheld: list[Picture] = []
     for turn in turns:
         frame = turn.slots.get("keyframe:0")
-        if _is_another_photo(ws, frame):
-            withheld |= {image.path for image in turn.request.pictures}
+        withheld += turn.request.pictures if is_another(frame) else []
         for step in turn.steps:
             # A step that a command added may be of another version than its turn.
-            made = step.result and step.result.artifact
-            if _is_another_photo(ws, frame) or (
-                step.result and "video" in step.result.files and _is_another_photo(ws, made)
-            ):
-                withheld |= {image.path for image in step.pictures}
-    return withheld
+            withheld += step.pictures if is_another(frame) or is_another(step.video) else []
+    return {image.path for image in withheld}
 
 
 def _is_another_photo(ws: Workspace, artifact_id: str | None) -> bool:

@@ -11,16 +11,8 @@ from ...tools.workspace.store import Workspace
 from ...tools.workspace.verdict import failures
 from ..framing import photo_of
 from ..llm.prices import budgeted
-from ..record.run_folder import (
-    Record,
-    Version,
-    adopt_edited_plan,
-    commit,
-    record_of,
-    recover_from_copies,
-    save_record,
-    unfinished_turn,
-)
+from ..record.history import adopt_edited_plan, commit, recover_from_copies, unfinished_turn
+from ..record.run_folder import Record, Version, record_of, save_record
 from ..record.trace import Decided, Noted, ToolCalled
 from ..report.decisions import Step, Turn, turns_of
 from ..report.page import write_report
@@ -136,8 +128,7 @@ def _introducing_objects(session: "Session", request: Request) -> Request:
 
 def videos_in(turns: list[Turn]) -> dict[str, tuple[Turn, Step]]:
     """Each draft and refined video that the run has made, by its id, the oldest first."""
-    made = ((turn, step, step.result) for turn in turns for step in turn.steps if step.result)
-    return {result.artifact: (turn, step) for turn, step, result in made if result.artifact and "video" in result.files}
+    return {step.video: (turn, step) for turn in turns for step in turn.steps if step.video}
 
 
 def version_with(record: Record, video_id: str) -> Version | None:

@@ -14,8 +14,9 @@ from ...tools.workspace.artifacts import Keyframe, Masks
 from ...tools.workspace.files import inside, write_whole
 from ...tools.workspace.options import Options
 from ..framing import keep_photo
+from ..record.history import commit
 from ..record.outcome import best_video
-from ..record.run_folder import commit, create_run, open_run
+from ..record.run_folder import create_run, open_run
 from ..record.trace import read_trace
 from ..report.decisions import standing_turns
 from ..request import add_photo, read_request

@@ -17,22 +17,12 @@ from ...tools.spec.arguments import Spot, Target
 from ...tools.spec.edits import HandEdits
 from ...tools.vision.images import Box, PixelBox, Size, encode, read_image, size_of
 from ...tools.vision.masks import bounding_box, deepest
-from ...tools.workspace.accessors import image_of, plan_of
+from ...tools.workspace.accessors import add_keyframe, image_of, plan_of
 from ...tools.workspace.artifacts import CleanPlate, Keyframe, Masks, PlanVersion, Roles, SceneSetup, Storyboard
 from ...tools.workspace.store import Workspace
 from ...tools.workspace.stretch import stretch
-from ..framing import (
-    ROOM,
-    Marked,
-    PhotoMarks,
-    Reframing,
-    box_holding,
-    is_in_frame,
-    photo_marks,
-    photo_size,
-    spot_at,
-    to_photo,
-)
+from .. import framing
+from ..framing import Marked, PhotoMarks, Reframing, is_in_frame, photo_size, spot_at, to_photo
 from ..record.run_folder import open_run
 from ..request import planned_in_words, read_options
 from .marking import Place, attach, set_mask, set_role
@@ -98,7 +88,12 @@ def reframe(ws: Edited, size: Size | None = None, crop: tuple[Place, Place, Plac
     attach(ws, arrows)
     # Later frames refer to these two by their ids.
     on_disk = Workspace(ws.root)
-    new = change.add_keyframe(on_disk, marks=ws.store(marks.model_dump_json().encode(), "marks.json"))
+    photo = framing.photo_of(ws, old)
+    files = {
+        "source": old.source or framing.keep_photo(ws, photo),
+        "marks": ws.store(marks.model_dump_json().encode(), "marks.json"),
+    }
+    new = add_keyframe(on_disk, 0, photo, size, photo=size_of(photo), shown=change.shown, **files)
     if marks.clean_plate:
         keyframe, plate = marks.clean_plate
         empty = read_image(ws.path(ws.get(plate, CleanPlate).image))
@@ -122,7 +117,7 @@ def _needed_by_words(ws: Workspace) -> set[str | None]:
 
 def _brought_up_to_date(ws: Edited) -> PhotoMarks:
     """The photo's marks, with all that was changed in the present frame."""
-    marks = photo_marks(ws, ws.frame)
+    marks = framing.photo_marks(ws, ws.frame)
     for removed in marks.shown.keys() - ws.masks.prompts.keys():
         del marks.objects[removed]
     for name, target in ws.masks.prompts.items():
@@ -185,13 +180,13 @@ def _holding_the_movers(ws: Edited, saved: Workspace, marks: PhotoMarks, size: S
         paths |= {name: _seen(planned_in, rows[:, :2].tolist()) for name, rows in tracks.items() if name in needed}
     paths |= {name: _seen(frame, arrow.points) for name, arrow in arrows_by_owner(ws).items()}
     shown = to_photo(frame, np.array([(0, 0), (1, 1)]))
-    room = ROOM * (shown[1] - shown[0]) * [[-1], [1]]
+    room = framing.ROOM * (shown[1] - shown[0]) * [[-1], [1]]
     places = []
     for name in paths.keys() & marks.objects.keys() or ws.masks.prompts:
         path = paths.get(name, np.zeros((1, 2)))
         places += [corner + point - path[0] for corner in _extent(ws, marks.objects[name]) + room for point in path]
     held = np.array(places) if places else shown.mean(axis=0, keepdims=True)
-    return box_holding(np.clip(held, 0, photo_size(frame)), photo_size(frame), size)
+    return framing.box_holding(np.clip(held, 0, photo_size(frame)), photo_size(frame), size)
 
 
 def _seen(frame: Keyframe, points: list[Any]) -> np.ndarray:

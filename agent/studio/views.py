@@ -22,8 +22,9 @@ from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ...tools.workspace.verdict import Check, adherence_of, failures
 from ..framing import photo_marks, photo_size, to_frame
 from ..llm.prices import budgeted
+from ..record.history import unfinished_turn
 from ..record.outcome import Finding, best_video, outcome_of
-from ..record.run_folder import Record, record_of, unfinished_turn
+from ..record.run_folder import Record, record_of
 from ..record.trace import Event, read_trace, total_cost
 from ..report.decisions import Decision, Turn, turns_of
 from ..report.page import Playback, motion_of, render
@@ -67,7 +68,7 @@ def run_view(ws: Workspace, settings: Settings) -> Json:
         "untried": bool(pending and not pending.turn),
         "outdated": bool(pending) or not ws.current(Draft),
         "damage": damage,
-        "undo": fresh.label if fresh else turns[-1].title if unfinished_turn(ws, events) else undo,
+        "undo": fresh.label if fresh else turns[-1].request.title if unfinished_turn(ws, events) else undo,
         "redo": record.future[-1].label if record.future and not pending else None,
         "video": motion
         and {
@@ -97,7 +98,7 @@ def takes_view(ws: Workspace) -> list[Json]:
     return [
         _verdict_view(video, ws.checks(ws.lineage(video)))
         | {
-            "label": ((version := version_with(record, name)) and version.label) or turn.title,
+            "label": ((version := version_with(record, name)) and version.label) or turn.request.title,
             "at": step.result and step.result.at,
             "url": file_url(ws.root, video.video),
             "current": video == best and not ws.why_stale(video),

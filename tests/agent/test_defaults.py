@@ -9,7 +9,7 @@ from pictures import ball_at, disc, red_centre
 from scripts import SMALL, SMALL_FLAGS, phyrpr
 
 from phyrpr.agent import check, render, run
-from phyrpr.agent.record import run_folder
+from phyrpr.agent.record import history
 from phyrpr.agent.record.trace import read_trace
 from phyrpr.agent.report.decisions import turns_of
 from phyrpr.agent.request import Request
@@ -125,13 +125,13 @@ def test_only_our_own_scratch_files_are_cleared(tmp_path):
 
 
 def test_a_video_that_a_player_holds_open_does_not_stop_the_run(drafted, monkeypatch):
-    write = run_folder.write_whole
+    write = history.write_whole
 
     def as_on_windows(path, content):
         if path.name == "video.mp4":
             raise PermissionError(13, "Access is denied")
         write(path, content)
 
-    monkeypatch.setattr(run_folder, "write_whole", as_on_windows)
+    monkeypatch.setattr(history, "write_whole", as_on_windows)
     assert landing(redirect(drafted, 90).video) == pytest.approx((90, 64), abs=1.5)
     assert (drafted / "trace.jsonl").read_text().count("video.mp4 is open in another program") == 1

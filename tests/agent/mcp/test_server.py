@@ -160,8 +160,8 @@ def test_one_call_keeps_the_best_rejected_video(photo, tiny_wan, monkeypatch):
 
 
 def test_a_large_download_asks_the_user_first(photo, monkeypatch):
-    monkeypatch.setattr("phyrpr.agent.turns.why_no_local_painter", lambda model: None)
-    monkeypatch.setattr("phyrpr.agent.turns.local_painter", lambda *given: lambda *asked: pytest.fail("It drew."))
+    monkeypatch.setattr("phyrpr.agent.graph.why_no_local_painter", lambda model: None)
+    monkeypatch.setattr("phyrpr.agent.graph.local_painter", lambda *given: lambda *asked: pytest.fail("It drew."))
     monkeypatch.setattr("phyrpr.agent.mcp_turn.left_to_download", lambda model, whole: whole)
     asked = []
 

@@ -14,8 +14,9 @@ from pictures import ball_at, red_centre
 from scripts import phyrpr
 from staged import add_refined
 
+from phyrpr.agent.record.history import commit
 from phyrpr.agent.record.outcome import Outcome
-from phyrpr.agent.record.run_folder import commit, create_run, open_run
+from phyrpr.agent.record.run_folder import create_run, open_run
 from phyrpr.agent.record.trace import (
     Call,
     Decided,
