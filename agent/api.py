@@ -10,14 +10,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from phyrpr_refine import Method
-
 from ..prompts import prompt as template
 from ..tools.errors import InputError, PhyrprError
-from ..tools.refiners.injection import LOCAL, digest
-from ..tools.refiners.selection import check_refinement, choice_of, refiner_for, why_no_refinement
-from ..tools.refiners.video_model import VideoJob
-from ..tools.refiners.windowed import Findings, discard, finished_video, run_job
 from ..tools.spec.arrows import Arrow
 from ..tools.vision.images import Size, cropped_to, size_like, size_of
 from ..tools.vision.segmentation.sam import encoding_meanwhile
@@ -60,7 +54,10 @@ def run(
     """Make a video, as `phyrpr run` does. Bad input raises `InputError` before anything is written."""
     settings = load_settings(budget=budget, model=model, refine=refine)
     options = read_options(view=view, horizon=horizon, size=size, seconds=seconds, fps=fps, seed=seed)
-    check_refinement(options, settings.services())
+    if settings.refine not in ("auto", "none") or settings.video_model:
+        from ..tools.refiners.selection import check_refinement
+
+        check_refinement(options, settings.services())
     # The arrow syntax takes brackets, so numbers and pairs are read as they print.
     is_one = isinstance(arrows, str) or any(isinstance(part, int | float) for part in arrows)
     typed = [arrow if isinstance(arrow, Arrow) else str(arrow) for arrow in ([arrows] if is_one else arrows)]
@@ -154,6 +151,7 @@ def refine(
 ) -> Outcome:
     """Finish a draft. `force` overrides a run's failed checks; `out` takes a TTM folder's video."""
     from ..tools.refiners.exports import VIDEO, is_ttm_folder
+    from ..tools.refiners.selection import check_refinement
 
     folder = Path(folder)
     settings = load_settings(refine=preset, video_model=video_model and str(video_model), budget=budget)
@@ -185,6 +183,7 @@ def keep(folder: str | Path) -> Outcome:
 
 
 def _refine_run(session: "Session", force: bool, arguments: dict[str, Any]) -> Outcome:
+    from ..tools.refiners.selection import LOCAL, refiner_for, why_no_refinement
     from .rerender import measure_once
 
     adopt_edited_plan(ws := session.ws, session.trace)
@@ -207,7 +206,13 @@ def _may_send(folder: Path, settings: Settings) -> bool:
 
 
 def _refine_ttm(folder: Path, out: Path, services: Services, prompt: str | None, seed: int) -> Outcome:
+    from phyrpr_refine import Method
+
     from ..tools.refiners.exports import read_ttm_folder
+    from ..tools.refiners.injection import digest
+    from ..tools.refiners.selection import choice_of
+    from ..tools.refiners.video_model import VideoJob
+    from ..tools.refiners.windowed import Findings, discard, finished_video, run_job
 
     draft = read_ttm_folder(folder)
     choice = choice_of(services, draft.clip)

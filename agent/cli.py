@@ -312,6 +312,7 @@ def main() -> None:
 
         # Our libraries define hundreds of models that a run never uses. Servers, with their threads, build them all.
         BaseModel.model_config["defer_build"] = True
+        gc.set_threshold(500_000)
     app(prog_name="phyrpr")
 
 

@@ -197,6 +197,8 @@ class Session:
         config: RunnableConfig = {"configurable": {"thread_id": str(number)}}
         # Only the last turn can be resumed, so earlier checkpoints would only fill the disk.
         self.saver.setup()
+        # A kill still loses nothing, and no step waits for the disk.
+        self.saver.conn.execute("PRAGMA synchronous = NORMAL")
         self.saver.delete_thread(str(number - 1))
         start = self._way_in(graph.get_state(config))
         kept = None

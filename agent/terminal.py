@@ -13,7 +13,6 @@ from rich.style import Style
 from rich.text import Text
 from rich.tree import Tree
 
-from ..tools.render.video import read_video
 from ..tools.vision.images import read_image, resized, size_of
 from ..tools.workspace.store import Workspace
 from .record.outcome import Outcome
@@ -165,6 +164,8 @@ class Screen(Terminal):
         self.out.print(text, end="")
 
     def _show_result(self, event: ToolCalled) -> None:
+        from ..tools.render.video import read_video
+
         if "video" in event.files:
             frames = [frame[::4, ::4].copy() for _, frame in read_video(self.ws.path(event.files["video"]))]
             self.picture(np.hstack([frames[round(share * (len(frames) - 1))] for share in MOMENTS]))
