@@ -205,9 +205,9 @@ class Worker:
             self.job = None
             with suppress(IndexError):
                 self.job = self.jobs.popleft()
-            was = self.status
-            error = None if self.job else was.error
-            self.status = Status(bool(self.job), was.finished + (not self.job), was.preparing, error=error)
+                self.status.error = None
+            vars(self.status).update(progress=None, said="", note="", stopping=False, busy=bool(self.job))
+            self.status.finished += not self.job
             return self.job
 
     def _work(self) -> None:
