@@ -1,8 +1,5 @@
 """With a key set and refinement off or local, no interface uploads a draft or orders a clip."""
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import anyio
@@ -12,8 +9,10 @@ from gemini import call, says
 from mcp import Client, types
 from scripts import FINISH, RENDER, SMALL, SMALL_FLAGS, START, STORYBOARD, phyrpr, segments, throws
 from studios import serving
+from typer.testing import CliRunner
 
 from phyrpr.agent import refine, resume, run
+from phyrpr.agent.cli import app
 from phyrpr.agent.mcp_server import server_for
 from phyrpr.agent.record.outcome import Interrupted
 from phyrpr.agent.settings import load_settings
@@ -54,10 +53,7 @@ def test_every_interface(gemini, photo, monkeypatch, setting):
     assert "1 draft" in phyrpr("batch", "sheet.csv", *SMALL_FLAGS).stdout
 
     gemini.director += [call("refine_video"), says("It stays a draft.")]
-    Path("script.txt").write_text("/refine\nRefine it.\n")
-    with Path("script.txt").open() as script:
-        command = [sys.executable, "-m", "phyrpr.agent.cli", "chat", "runs/r"]
-        chat = subprocess.run(command, stdin=script, capture_output=True, text=True, env=os.environ)
+    chat = CliRunner().invoke(app, ["chat", "runs/r"], input="/refine\nRefine it.\n")
     assert "It stays a draft, because" in chat.stdout and not gemini.director
 
     with serving() as studio, httpx.Client(base_url=studio.url, trust_env=False, timeout=300) as client:
