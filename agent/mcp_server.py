@@ -229,8 +229,8 @@ class Tools:
                     raise error
 
     def _opening(self, turn: OpenTurn) -> str:
-        # Each time, since the agent may have forgotten it, or be another.
-        seconds = (turn.request and turn.request.seconds) or open_run(turn.folder).options.seconds
+        """The guide comes each time, since the agent may have forgotten it, or be another."""
+        seconds = (turns_in(read_trace(turn.folder))[-1].options or open_run(turn.folder).options).seconds
         resumed = "Its turn goes on from where it stopped. The last result was:\n" * (turn.request is None)
         about = f"The run is {turn.folder.name}, and its video lasts {seconds:g} s."
         return f"{self.guide}\n\n## This run\n\n{about}\n{resumed}"

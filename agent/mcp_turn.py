@@ -159,7 +159,7 @@ class OpenTurn:
     stopping: bool = False
 
     def __post_init__(self) -> None:
-        self.thread = threading.Thread(target=self._work, args=[self.request], daemon=True)
+        self.thread = threading.Thread(target=self._work, daemon=True)
         self.thread.start()
 
     def call(self, name: str, arguments: dict[str, Any], reason: str) -> None:
@@ -177,15 +177,15 @@ class OpenTurn:
         self.answer("The turn was stopped.")
         self.thread.join()
 
-    def _work(self, request: Request | None) -> None:
+    def _work(self) -> None:
         try:
             with open_session(self.folder, self.settings, self._watch, approver=self._ask) as session:
                 session.assign_roles = self._roles
-                if not request and any(turn.goal == "refine" for turn in session.trace.turns()[-1:]):
+                if not self.request and any(turn.goal == "refine" for turn in session.trace.turns()[-1:]):
                     raise InputError(
                         f"Its last turn was the user's own refinement. They can: phyrpr resume {self.folder}"
                     )
-                ended = session.turn(request) if request else session.resume()
+                ended = session.turn(self.request) if self.request else session.resume()
         except BaseException as error:
             ended = error
         self.reports.put(ended)
