@@ -281,7 +281,7 @@ def carry_plan(old: Workspace, ws: Workspace, arrows: list[Arrow]) -> None:
     # An edit lapses once its object's arrow changes, and rounding must not pass for a change.
     set_arrows(ws, [next((one for one in arrows if _is_same(one, moved)), moved) for moved in arrows_of(ws)])
     motions = [change.moved(request) for request in version.motions]
-    ws.add(PlanVersion(plan=version.plan, motions=motions, edits=edits, inputs=ws.slots | {"earlier frame": first.id}))
+    ws.add(PlanVersion(plan=version.plan, motions=motions, edits=edits, inputs={**ws.slots, "earlier frame": first.id}))
 
 
 def _is_same(one: Arrow, other: Arrow) -> bool:
