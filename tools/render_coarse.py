@@ -14,6 +14,9 @@ from .workspace.options import frame_count
 from .workspace.store import Workspace
 from .workspace.tool import Result, tool
 
+PROGRESS_FRAMES = 20
+"""Each report of progress is also a chance to stop."""
+
 
 @tool()
 def render_coarse(ws: Workspace) -> Result:
@@ -30,6 +33,8 @@ def render_coarse(ws: Workspace) -> Result:
             for index, (picture, occupancy) in enumerate(render_frames(solution, ws.root, size, times)):
                 write_picture(picture)
                 write_mask(occupancy)
+                if index and index % PROGRESS_FRAMES == 0:
+                    ws.services.progress("render_coarse", index, len(times))
                 if index in chosen:
                     shown.append((f"{times[index]:.2f} s", picture))
         video = ws.store_file(video, "coarse.mp4")

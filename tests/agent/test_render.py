@@ -3,10 +3,12 @@
 import json
 from pathlib import Path
 
+import pytest
 from scripts import phyrpr
 
-from phyrpr.agent import rank, render, run
-from phyrpr.agent.record.trace import Noted
+from phyrpr.agent import rank, resume, run
+from phyrpr.agent.record.outcome import Interrupted
+from phyrpr.agent.record.trace import Noted, Progress, stop_at
 from phyrpr.tools.render.video import read_video
 
 
@@ -38,3 +40,15 @@ def test_the_files_of_a_check_are_named_for_their_videos_in_any_order(drafted, t
         video.write_bytes((drafted / "video.mp4").read_bytes())
     named = {report.video: Path(report.with_paths).name for report in rank(drafted, videos, tmp_path / "shown")}
     assert [named[video].rpartition("-")[0] for video in videos] == ["seed2-video-mp4", "seed1-video-mp4", "other"]
+
+
+def test_a_long_draft_can_be_stopped_half_drawn(photo):
+    with pytest.raises(Interrupted):
+        run(image=photo, arrows=["40,40,150,80"], size="192x128", seconds=2, out="r", on_event=stop_within_a_step)
+    assert not [*Path("r").rglob("*.mp4"), *Path("r").rglob("*.part")]
+    assert resume("r").status == "draft"
+
+
+def stop_within_a_step(event):
+    if isinstance(event, Progress) and event.done:
+        stop_at(event)
