@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from scripts import phyrpr
 
-from phyrpr.agent import rank, resume, run
+from phyrpr.agent import rank, render, resume, run
 from phyrpr.agent.record.outcome import Interrupted
 from phyrpr.agent.record.trace import Noted, Progress, stop_at
 from phyrpr.tools.render.video import read_video
