@@ -146,7 +146,7 @@ def test_stop_cancels_the_job_and_deletes_the_upload(gemini, drafted):
 
 def test_where_uploads_are_barred_it_works_from_two_frames_and_is_measured(gemini, drafted, monkeypatch):
     monkeypatch.setenv("PHYRPR_BUDGET", "0.5")
-    gemini.refiner += [BARRED, films(), films()]
+    gemini.refiner += [BARRED, films(frozen), films(frozen)]
     outcome = refine(drafted, preset="omni")
     kinds = [[part["type"] for part in parts_of(body)] for body in gemini.asked("refiner")]
     assert kinds == [["video", "text"], *[["image", "image", "text"]] * 2] and gemini.omni.files == {}
@@ -228,7 +228,7 @@ def test_a_code_may_be_a_uri(gemini, drafted):
 
 @pytest.mark.parametrize("when", ["ordered", "polled", "ended"])
 def test_an_edit_that_is_refused_for_lacking_its_video_falls_back_to_frames(gemini, drafted, monkeypatch, when):
-    monkeypatch.setenv("PHYRPR_BUDGET", "0.3")
+    monkeypatch.setenv("PHYRPR_REVIEW", "0")
     refusal = errs("invalid_request", NEEDS_A_VIDEO)
     ended = {"status": "failed", "errors": [{"message": NEEDS_A_VIDEO}]}
     gemini.refiner += [refusal if when == "ordered" else ended, films()]
