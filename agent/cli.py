@@ -307,10 +307,10 @@ def main() -> None:
     gc.set_threshold(50_000)
     # Nor would the last one, at exit, which takes half a second over torch's objects.
     atexit.register(gc.freeze)
-    if sys.argv[1:2] in (["run"], ["resume"], ["render"]):
+    if sys.argv[1:2] in (["run"], ["resume"], ["refine"], ["render"], ["check"], ["chat"]):
         from pydantic import BaseModel
 
-        # Our libraries define hundreds of models that a run never uses. Servers, with their threads, build them all.
+        # Our libraries define hundreds of models that go unused. A server builds them all, ahead of its threads.
         BaseModel.model_config["defer_build"] = True
         gc.set_threshold(500_000)
     app(prog_name="phyrpr")
