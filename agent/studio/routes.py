@@ -23,7 +23,7 @@ from ...tools.errors import InputError
 from ...tools.motion.base import Part
 from ...tools.refiners.exports import FORMATS, FPS, FRAMES
 from ...tools.render.video import read_video
-from ...tools.spec.additions import Like
+from ...tools.spec.arguments import Like
 from ...tools.spec.arrows import Arrow
 from ...tools.spec.motions import MOTIONS, Trajectory
 from ...tools.vision.images import encode

@@ -7,26 +7,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from .anchored import start_of
-from .camera import camera_at
+from .anchored import Hinge, start_of
+from .curves import gentle_slopes, spline
 from .ground import InSpace, as_seen, flattened, flights_of, in_space
 from .ground_poses import keeps_to_the_ground, upright_of
-from .laws.primitives import LAWS, Parameters
+from .laws.primitives import Parameters
 from .matter import Mass
 from .physics.colliders import bases_of, level_under
-from .physics.containers import fronts_over, sunk
-from .physics.rigid_bodies import struck_swings
-from .plan import Fitted, Fixed, Layer, Plan, Simulated
+from .physics.containers import stay_in, sunk
+from .physics.rigid_bodies import joint_of
+from .plan import CameraState, Fitted, Fixed, Layer, Plan, Simulated
 from .projection import projection_of
-from .segments import Bend, fit_layer, fit_layers, usual_gravity
-from .tracks import OPACITY, SCALE, Contact, Track, Y, centres, still
+from .segments import Bend, Planned, fit_layer, fit_layers, usual_gravity
+from .tracks import OPACITY, ROTATION, SCALE, Contact, Track, Y, centres, still
 from .warps import carried_tracks, deformations_of, ridden, riding
-from .warps.deformation import Deformation
+from .warps.deformation import Deformation, turned_about
 
 NEARER = 0.08
 """By this share of an object's half height, another must stand lower in the image to be nearer."""
 STEEPEST_GROUND = np.radians(35)
 """An object that travels up the image more steeply than this is being lifted, not going away."""
+MOST_ZOOM = 2.0
+"""A pan never zooms further than this by itself: the image would blur."""
+LAG = np.linspace(-0.4, 0.4, 9)
+"""Seconds over which a followed object's position is averaged, so that the camera does not shake with it."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +54,7 @@ class Solution:
         t = _instants(times)
         states = {name: track(t) for name, track in self.tracks.items()}
         for layer in self.plan.layers:
-            if layer.visible:
-                states[layer.name][:, OPACITY] *= (layer.visible[0] <= t) & (t <= layer.visible[1])
-            states[layer.name][t > layer.breaks_at, OPACITY] = 0
+            states[layer.name][:, OPACITY] *= layer.is_shown(t)
         return states
 
     @cached_property
@@ -63,12 +65,8 @@ class Solution:
         from .masses import masses_of
 
         usual = usual_gravity(self.plan)
-        return masses_of(
-            self.plan,
-            self.tracks,
-            self.warps,
-            {name: one.get("gravity", usual) for name, one in self.parameters.items()},
-        )
+        gravities = {name: one.get("gravity", usual) for name, one in self.parameters.items()}
+        return masses_of(self.plan, self.tracks, self.warps, gravities)
 
     def moves(self, name: str) -> bool:
         rows = self.tracks[name](np.linspace(0, self.plan.seconds, 41))
@@ -83,7 +81,7 @@ class Solution:
         return {name: self.in_space[name].depth(t) if self.in_space else np.ones(len(t)) for name in self.tracks}
 
     def places(self, times: ArrayLike) -> dict[str, np.ndarray]:
-        """The place on the ground under each layer at `times`, as x + iy with y toward the viewer."""
+        """The position on the ground under each layer at `times`, as x + iy with y toward the viewer."""
         t = _instants(times)
         projection = projection_of(self.plan)
         return {
@@ -96,35 +94,42 @@ class Solution:
         nearness = np.zeros((len(self.tracks), len(_instants(times))))
         if self.in_space:
             nearness = np.imag([*self.places(times).values()]).round(6)
+            # A lid or a lever stands on no ground, and closes over what holds it.
+            hinged = [isinstance(one.warp, Hinge) for one in self.plan.layers]
+            fixed = [isinstance(one.motion, Fixed) and not one.warp for one in self.plan.layers]
+            nearness[hinged] = np.maximum(nearness[hinged], nearness[fixed].max(initial=-np.inf))
         return np.argsort(nearness.T, axis=1, kind="stable")
 
-    def hiding(self, times: ArrayLike) -> dict[str, np.ndarray]:
-        """For each layer, time and screen, whether that is in front of it. What stays put is seen as in the photo."""
+    def occlusions(self, times: ArrayLike) -> dict[str, dict[str, np.ndarray]]:
+        """For each layer, the masks of the whole frame that may hide it, and whether each does so at each time.
+
+        Scenery hides what travels further away, a container's front what is inside, and a layer's `behind` always.
+        """
         t = _instants(times)
-        floors = np.array([one.floor for one in self.plan.occluders])
-        hiding = {}
-        grounds = self.ground(t) if len(floors) else {}
+        grounds = self.ground(t) if self.plan.occluders else {}
+        found = {}
         for layer in self.plan.layers:
-            hiding[layer.name] = np.zeros((len(t), len(floors)), bool)
+            hides = found[layer.name] = {}
             if grounds and not layer.warp and self.moves(layer.name):
                 rows = self.tracks[layer.name](t)
                 level = np.fmax(grounds[layer.name], bases := bases_of(self.plan, layer, rows))
-                hiding[layer.name] = floors > (level + NEARER * (bases - rows[:, Y]))[:, None]
-            hiding[layer.name] = np.hstack(
-                [hiding[layer.name], fronts_over(self.plan, layer, self.tracks[layer.name], t)]
-            )
-        return hiding
+                hides |= {one.image: one.floor > level + NEARER * (bases - rows[:, Y]) for one in self.plan.occluders}
+            for container in self.plan.scene.containers:
+                if stay := stay_in(self.plan, container, layer, self.tracks[layer.name]):
+                    hides[container.image] = (stay[0] <= t) & (t < stay[1])
+            hides |= dict.fromkeys(layer.behind, np.ones(len(t), bool))
+        return found
 
     def ground(self, times: ArrayLike) -> dict[str, np.ndarray]:
         """The y of the ground under each layer at `times`: NaN where there is none, as in a top view."""
         t = _instants(times)
-        if self.plan.scene.view == "top":
-            return {name: np.full(len(t), np.nan) for name in self.tracks}
         return {layer.name: self._ground(layer, t) for layer in self.plan.layers}
 
     def _ground(self, layer: Layer, t: np.ndarray) -> np.ndarray:
         plan = self.plan
         motion = layer.motion
+        if plan.scene.view == "top":
+            return np.full(len(t), np.nan)
         rows = self.tracks[layer.name](t)
         if self.in_space:
             return bases_of(plan, layer, rows) + self.in_space[layer.name].lift(t)
@@ -133,7 +138,7 @@ class Solution:
             return np.where(np.isnan(level), bases_of(plan, layer, rows), level)
         if isinstance(motion, Simulated) or motion.release is not None or np.isfinite(level).any():
             return level
-        laws = [LAWS[name] for name in motion.primitives]
+        laws = layer.laws
         keys = self.tracks[layer.name](np.array([state.t for state in motion.states]))
         steps = np.diff(centres(keys, plan.aspect))
         shallow = np.abs(np.imag(steps)) <= np.tan(STEEPEST_GROUND) * np.abs(np.real(steps)) + 0.01
@@ -161,7 +166,10 @@ class Solution:
 def solve(plan: Plan, contacts: bool = True) -> Solution:
     """Fit the planned layers and simulate the rest. Without `contacts`, each layer only does what is planned for it."""
     solution = (_in_perspective if plan.scene.view == "ground" else _in_one_plane)(plan, contacts)
-    warps = deformations_of(plan) | struck_swings(plan, solution.tracks, {hit.name for hit in solution.contacts})
+    warps = deformations_of(plan)
+    for layer in map(plan.layer, {hit.name for hit in solution.contacts}):
+        if (joint := joint_of(plan, layer)) and joint.swing:
+            warps[layer.name] = _swing_along(plan, layer, joint.pivot, solution.tracks[layer.name])
     tracks = solution.tracks | carried_tracks(plan, warps)
     for layer in plan.layers:
         if layer.warp and not layer.stays_anchored:
@@ -170,29 +178,27 @@ def solve(plan: Plan, contacts: bool = True) -> Solution:
     return replace(solution, tracks=tracks, warps=warps)
 
 
+def _swing_along(plan: Plan, layer: Layer, pivot: complex, track: Track) -> Deformation:
+    """The warp of a pendulum that collides, from its simulated track."""
+
+    def turn(t: np.ndarray) -> np.ndarray:
+        return np.radians(track(t.ravel())[:, ROTATION] - layer.start.r).reshape(t.shape)
+
+    return turned_about(pivot, turn, plan.aspect)
+
+
 def _in_perspective(plan: Plan, contacts: bool) -> Solution:
     flights = flights_of(plan)
     flat = _in_one_plane(flattened(plan, flights), contacts)
     seen = {one.name: in_space(plan, one, flat.tracks[one.name], flights.get(one.name)) for one in plan.layers}
     flown = {name: flight.planned for name, flight in flights.items()}
-    landings = [
-        hit
-        for name, one in flown.items()
-        for hit in one.contacts
-        if hit.t <= min(plan.seconds, plan.layer(name).free_from)
-    ]
     bends = flat.bends | {name: one.bend for name, one in flown.items()}
-    for name, bend in bends.items():
-        layer = plan.layer(name)
-        bends[name] = replace(
-            bend, lawful=as_seen(plan, layer, bend.lawful, layer.states[bend.state].t, flights.get(name))
-        )
     return Solution(
         plan,
         {name: one.track for name, one in seen.items()},
         flat.parameters | {name: dict(one.parameters) for name, one in flown.items()},
-        tuple(sorted([*flat.contacts, *landings], key=lambda contact: contact.t)),
-        bends,
+        _in_order([*flat.contacts, *_planned_contacts(plan, flown)]),
+        {name: as_seen(plan, plan.layer(name), bend, flights.get(name)) for name, bend in bends.items()},
         in_space=seen,
         from_above=flat,
     )
@@ -202,12 +208,7 @@ def _in_one_plane(plan: Plan, contacts: bool) -> Solution:
     planned, gravity = fit_layers(plan)
     tracks = {one.name: planned[one.name].track if one.name in planned else still(one.start) for one in plan.layers}
     parameters = {name: dict(planned[name].parameters) if name in planned else {} for name in tracks}
-    impacts = [
-        contact
-        for name, one in planned.items()
-        for contact in one.contacts
-        if contact.t <= min(plan.seconds, plan.layer(name).free_from if contacts else np.inf)
-    ]
+    impacts = _planned_contacts(plan, planned, contacts)
     if contacts and any(layer.free_from < plan.seconds for layer in plan.layers):
         from .physics.simulation import simulate
 
@@ -219,7 +220,16 @@ def _in_one_plane(plan: Plan, contacts: bool) -> Solution:
     if contacts and plan.scene.pockets:
         tracks = {layer.name: sunk(plan, layer, tracks[layer.name]) for layer in plan.layers}
     bends = {name: one.bend for name, one in planned.items()}
-    return Solution(plan, tracks, parameters, tuple(sorted(impacts, key=lambda contact: contact.t)), bends)
+    return Solution(plan, tracks, parameters, _in_order(impacts), bends)
+
+
+def _planned_contacts(plan: Plan, planned: dict[str, Planned], until_release: bool = True) -> list[Contact]:
+    ends = {name: min(plan.seconds, plan.layer(name).free_from if until_release else np.inf) for name in planned}
+    return [contact for name, one in planned.items() for contact in one.contacts if contact.t <= ends[name]]
+
+
+def _in_order(contacts: list[Contact]) -> tuple[Contact, ...]:
+    return tuple(sorted(contacts, key=lambda contact: contact.t))
 
 
 def retimed(plan: Plan, names: list[str]) -> Plan:
@@ -230,23 +240,96 @@ def retimed(plan: Plan, names: list[str]) -> Plan:
             planned = fit_layer(*_in_its_plane(plan, layer), plan.scene.gravity, approximate=True)
             if planned.bend.fault:
                 raise InputError(planned.bend.fault)
-            states = [
-                one.model_copy(update={"t": round(t, 5)}) for one, t in zip(motion.states, planned.times, strict=True)
-            ]
+            states = [one.replace(t=round(t, 5)) for one, t in zip(motion.states, planned.times, strict=True)]
             if plan.scene.view == "ground" and layer.falls:
                 # The depths of its states were judged by their old times, and must not follow the new ones.
-                floors = np.imag(projection_of(plan).to_picture(upright_of(plan, layer).places, 0)[0]).round(5).tolist()
-                states = [one.model_copy(update={"floor": floor}) for one, floor in zip(states, floors, strict=True)]
-            motions[layer.name] = motion.model_copy(update={"states": states})
+                floors = (
+                    np.imag(projection_of(plan).to_picture(upright_of(plan, layer).positions, 0)[0]).round(5).tolist()
+                )
+                states = [one.replace(floor=floor) for one, floor in zip(states, floors, strict=True)]
+            motions[layer.name] = motion.replace(states=states)
     return plan.with_motions(motions)
+
+
+def with_restitution(plan: Plan, name: str) -> Plan:
+    """With a layer's `bounce` held to its material's restitution. A duller one falls as before, and settles sooner."""
+    layer = plan.layer(name)
+    if not (isinstance(motion := layer.motion, Fitted) and "bounce" in motion.primitives):
+        return plan
+    fitted = solve(plan, contacts=False).parameters[name]
+    held = {"restitution": layer.material.restitution}
+    if held["restitution"] < fitted["restitution"] and plan.scene.gravity is None:
+        held["gravity"] = round(fitted["gravity"], 4)
+    return plan.with_motions({name: motion.replace(parameters=motion.parameters | held)})
 
 
 def _in_its_plane(plan: Plan, layer: Layer) -> tuple[Plan, Layer]:
     if plan.scene.view == "ground" and not keeps_to_the_ground(plan, layer):
         return plan.with_scene(view="side"), upright_of(plan, layer).layer
-    flat = flattened(plan.model_copy(update={"layers": [layer]}))
+    flat = flattened(plan.replace(layers=[layer]))
     return flat, flat.layers[0]
 
 
 def _instants(times: ArrayLike) -> np.ndarray:
     return np.atleast_1d(np.asarray(times, dtype=float))
+
+
+def camera_at(plan: Plan, tracks: dict[str, Track], t: np.ndarray) -> np.ndarray:
+    """Rows of [x, y, zoom]. It starts and stops gently."""
+    if not plan.camera:
+        return np.tile((0.5, 0.5, 1.0), (len(t), 1))
+    followed = sorted({shot.follow for shot in plan.camera if shot.follow})
+    shots = {
+        shot.t: (*_aim(shot), np.log(_zoom(plan, tracks, shot)), *(shot.follow == name for name in followed))
+        for shot in plan.camera
+    }
+    knots = np.array(sorted(shots))
+    if len(knots) == 1:
+        rows = np.tile(shots[knots[0]], (len(t), 1))
+    else:
+        inner = np.r_[0, np.ones(len(knots) - 2), 0]
+        columns = np.array([shots[knot] for knot in knots]).T
+        rows = np.stack([spline(knots, one, inner * gentle_slopes(knots, one))(t) for one in columns], axis=-1)
+    offset = rows[:, :2] - 0.5
+    zoom = np.exp(rows[:, 2:3])
+    if plan.border == "zoom":
+        zoom = np.where(offset.any(axis=1, keepdims=True), np.maximum(zoom, _zoom_for(offset)[:, None]), zoom)
+    room = 0.5 - 0.5 / np.maximum(zoom, 1) if plan.border != "fill" else np.inf
+    for name, share in zip(followed, rows[:, 3:].T, strict=True):
+        positions = tracks[name](np.clip(t[:, None] + LAG, 0, plan.seconds).ravel())[:, :2].reshape(len(t), -1, 2)
+        offset += np.clip(share[:, None] * (positions.mean(axis=1) - 0.5), -room, room)
+    return np.hstack([0.5 + (np.clip(offset, -room, room) if plan.border == "stop" else offset), zoom])
+
+
+def camera_note(plan: Plan, tracks: dict[str, Track]) -> str | None:
+    """What the image's edges do to the camera, if anything."""
+    t = np.linspace(0, plan.seconds, 101)
+    asked = camera_at(plan.replace(border="fill"), tracks, t)
+    rows = camera_at(plan, tracks, t)
+    facts = []
+    if (rows[:, 2] > 1.005 * asked[:, 2]).any():
+        facts.append(f"zooms in to {rows[:, 2].max():.2f} times to have room to pan")
+    if np.abs(rows[:, :2] - asked[:, :2]).max() > 0.005:
+        stops = "stops at the picture's edge: set `border` in plan.json to zoom or fill"
+        lags = "cannot keep what it follows in the middle near the edge: set `border` in plan.json to fill"
+        facts.append(stops if plan.border == "stop" else lags)
+    if (np.abs(rows[:, :2] - 0.5) + 0.5 / rows[:, 2:] > 0.502).any():
+        facts.append("looks beyond the picture, where the border is filled with a blur of its edge")
+    return f"The camera {', and '.join(facts)}." if facts else None
+
+
+def _aim(shot: CameraState) -> tuple[float, float]:
+    return (0.5, 0.5) if shot.follow else (shot.x, shot.y)
+
+
+def _zoom(plan: Plan, tracks: dict[str, Track], shot: CameraState) -> float:
+    """One zoom for all of a followed object's path, or it would pump as the object crossed the middle."""
+    if plan.border != "zoom" or (shot.follow and shot.zoom != 1):
+        return shot.zoom
+    positions = tracks[shot.follow](np.linspace(0, plan.seconds, 41))[:, :2] if shot.follow else np.array([_aim(shot)])
+    return max(shot.zoom, float(_zoom_for(positions - 0.5).max())) if (positions != 0.5).any() else shot.zoom
+
+
+def _zoom_for(offsets: np.ndarray) -> np.ndarray:
+    """The least that keeps the frame within the image, when its middle is this far from the image's."""
+    return 1 / np.maximum(1 - 2 * np.abs(offsets).max(axis=1), 1 / MOST_ZOOM)
