@@ -4,10 +4,10 @@ import logging
 import queue
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,12 +19,14 @@ from ...tools.vision.segmentation.sam import encode_image
 from ...tools.workspace.accessors import image_of
 from ...tools.workspace.artifacts import Draft
 from ...tools.workspace.store import Workspace
+from ..record.outcome import Interrupted
 from ..record.run_folder import open_run
-from ..record.trace import Decided, Event, Noted, Progress, Said
+from ..record.trace import Decided, Event, Noted, Progress, Said, stop_at
 from ..settings import Settings
 from ..wording import in_page_words
 from . import jobs
-from .pending import Edited, discard, on_show, save, undrafted, waiting
+from .marking import select
+from .pending import discard, on_show, save, undrafted, waiting
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -73,7 +75,6 @@ class Worker:
     """Guards `jobs`, `status.busy` and `sketch.json`."""
     thread: threading.Thread | None = None
     job: Job | None = None
-    session: "Session | None" = None
     refining: bool = False
 
     @property
@@ -93,28 +94,28 @@ class Worker:
                 _ = encode_image(image_of(ws, ws.frame), ws.services.segmenter).detections
             self.status.preparing = False
 
-    @contextmanager
-    def editing(self, selecting: bool = False) -> Iterator[Edited]:
-        """Yield the run to change. The change is saved if all goes well, and then a job takes it in."""
+    def edit(self, change: Callable[..., str | None], **arguments: Any) -> dict[str, Any]:
+        """Make one change to the run's marks, save it, and have it drafted. Says which object to select."""
         with SEGMENTER, self.lock:
             saved = self.workspace()
-            can_wait = selecting and bool(saved.current(Draft)) and not undrafted(saved)
+            can_wait = change is select and bool(saved.current(Draft)) and not undrafted(saved)
             ws = replace(on_show(saved), turn=None, only_selects=can_wait)
             before = ws.asked()
-            yield ws
+            name = change(ws, **arguments)
             if ws.asked() != before:
                 save(ws)
                 if not can_wait:
                     self.draft()
+            return {"name": name}
 
     def draft(self) -> None:
         with self.lock:
-            # Changes that come during a job share the next one.
+            # Changes that come during a job share the next one, and stop a draft that they have outdated.
             if self._take_in_marks not in self.jobs:
-                self.submit(self._take_in_marks)
+                self._queue(self._take_in_marks)
 
     def say(self, text: str) -> None:
-        self.submit(lambda session: jobs.take_in_marks(session, self.lock, text))
+        self._queue(partial(self._take_in_marks, text=text))
 
     def refine(self, force: bool, **arguments: Any) -> None:
         def job(session: "Session") -> None:
@@ -122,7 +123,7 @@ class Worker:
                 raise InputError("Another run is being refined. Wait for it to end.")
             session.refine(force, **arguments)
 
-        self.submit(job, when_idle=True)
+        self.start(job)
 
     def undo(self) -> None:
         self._finish_drafting()
@@ -132,14 +133,14 @@ class Worker:
                 return discard(ws)
         self.move(jobs.undo)
 
-    def move(self, job: Job) -> None:
+    def move(self, job: Callable[..., object], **arguments: Any) -> None:
         """Go to another version, now. The marks that wait belong to the one that is left."""
         self._finish_drafting()
         import_the_agent()
         with self.lock:
             self._refuse_if_busy()
             with self._opened() as session:
-                job(session)
+                job(session, **arguments)
                 discard(session.ws)
             self.status.error = None
 
@@ -147,26 +148,43 @@ class Worker:
         """Takes no lock, since an edit that waits for SAM holds it."""
         self.jobs.clear()
         self.status.stopping = self.status.busy
-        if self.session:
-            self.session.stop()
         self.answer(False)
 
     def answer(self, yes: bool) -> None:
         if self.status.question:
             self.answers.put(yes)
 
-    def submit(self, job: Job, when_idle: bool = False) -> None:
+    def start(self, job: Job) -> None:
         with self.lock:
-            if when_idle:
-                self._refuse_if_busy()
+            self._refuse_if_busy()
+            self._queue(job)
+
+    def _queue(self, job: Job) -> None:
+        with self.lock:
             self.jobs.append(job)
             if not self.status.busy:
                 self.status.busy = True
                 self.thread = threading.Thread(target=self._work, daemon=True)
                 self.thread.start()
 
-    def _take_in_marks(self, session: "Session") -> None:
-        jobs.take_in_marks(session, self.lock, "")
+    @property
+    def _is_outdated(self) -> bool:
+        """Whether a newer edit has come since the draft that is being made took its marks."""
+        return self.is_drafting and self._take_in_marks in self.jobs
+
+    def _take_in_marks(self, session: "Session", text: str = "") -> None:
+        with self.lock:
+            with suppress(ValueError):
+                self.jobs.remove(self._take_in_marks)
+            edited = jobs.claim_edits(session, has_words=bool(text))
+        try:
+            if edited or text:
+                jobs.take_turn(session, edited, text)
+        except Interrupted:
+            if not self._is_outdated:
+                raise
+            # The next draft has these edits too, so this one leaves no version behind.
+            jobs.drop_last_turn(session)
 
     def _finish_drafting(self) -> None:
         """A draft is soon made, and can then be redone. Other work is the user's to stop."""
@@ -182,25 +200,27 @@ class Worker:
         if self.status.busy:
             raise InputError("This run is still working. Wait, or press Stop.")
 
+    def _next_job(self) -> Job | None:
+        with self.lock:
+            self.job = None
+            with suppress(IndexError):
+                self.job = self.jobs.popleft()
+                self.status.error = None
+            vars(self.status).update(progress=None, said="", note="", stopping=False, busy=bool(self.job))
+            self.status.finished += not self.job
+            return self.job
+
     def _work(self) -> None:
-        while True:
-            with self.lock:
-                status, self.job, self.session = self.status, None, None
-                status.progress, status.said, status.note, status.stopping = None, "", "", False
-                with suppress(IndexError):
-                    self.job, status.error = self.jobs.popleft(), None
-                if not self.job:
-                    status.busy, status.finished = False, status.finished + 1
-                    return
+        while job := self._next_job():
             try:
-                self._do(self.job)
+                self._do(job)
             except KeyboardInterrupt:
                 pass  # Stopped, which the trace records.
             except (PhyrprError, OSError) as error:
-                status.error = in_page_words(jobs.in_words(error))
+                self.status.error = in_page_words(jobs.in_words(error))
             except Exception as error:
                 logging.getLogger(__name__).exception("A job failed in %s", self.folder)
-                status.error = f"PhyRPR has a bug: {error!r}. The terminal has the details."
+                self.status.error = f"PhyRPR has a bug: {error!r}. The terminal has the details."
             finally:
                 if self.refining:
                     self.refining = False
@@ -212,12 +232,12 @@ class Worker:
             self.status.queued = True
         self.status.queued = False
         if not self.status.stopping:
-            with self._opened() as self.session:
+            with self._opened() as session:
                 try:
-                    job(self.session)
+                    job(session)
                 finally:
                     with self.lock:
-                        jobs.settle(self.session)
+                        jobs.settle(session)
 
     def _is_held(self) -> bool:
         if (lock := self.folder / ".lock").is_symlink():
@@ -233,8 +253,8 @@ class Worker:
         return open_session(self.folder, self.settings, self._watch, approver=self._ask)
 
     def _watch(self, event: Event) -> None:
-        if self.status.stopping and self.session:
-            self.session.stop()
+        if self.status.stopping or self._is_outdated:
+            stop_at(event)
         match event:
             case Progress():
                 self.status.progress = event.model_dump(include={"what", "done", "total"})
