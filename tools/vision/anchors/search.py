@@ -207,7 +207,10 @@ def _poked(subject: Subject, probe: Probe) -> FoundAnchor | None:
         if whole and bearing and probe.label_of(mask) not in SELF_PROPELLED | FLYING:
             stem = max(bearing, key=lambda stem: stem.confidence * stem.length**2)
             return _swaying(whole, stem) if stem.arm.imag > 0 else _hanging(whole, [stem, *stems])
-    if len(cuts := cuts_of(mask)) == 1 and subject.is_poked(base := complex(cuts[0].mean())):
+    # A ragged outline may break one cut into several.
+    cuts = cuts_of(mask)
+    is_cut_once = cuts and len(cuts[0]) > 2 * sum(map(len, cuts[1:]))
+    if is_cut_once and subject.is_poked(base := complex(cuts[0].mean())):
         is_a_neck = max(len(cuts[0]) / 3, deepest(mask)[1]) < 0.3 * abs(subject.grip - base)
         if is_a_neck or bares_a_cut(mask, subject.way):
             # The arrow says where the head goes, so it bends there and stays.
