@@ -63,9 +63,9 @@ def test_a_part_leaks_the_share_of_its_object_that_it_leaves_out(columns):
 
 def test_a_badge_gives_its_wearer_unless_sam_is_to_work_alone(encoded, monkeypatch):
     assert iou(object_at(encoded, (110, 190)), FIGURE) > 0.85
-    assert iou(completed(encoded, BADGE, (110, 190)), FIGURE) > 0.85
+    assert iou(completed(encoded, SHIRT, (110, 190)), FIGURE) > 0.85
     monkeypatch.setenv("PHYRPR_DETECTOR", "none")
-    assert completed(encoded, BADGE, (110, 190)) is BADGE
+    assert completed(encoded, SHIRT, (110, 190)) is SHIRT
 
 
 def test_a_small_ball_leaves_the_board_behind_it(encoded):

@@ -41,7 +41,7 @@ PROBES = 4
 GROWTH = 1.1
 DWARFS = 50
 """In areas of the clicked object."""
-TIGHT = 0.1
+TIGHT = 0.15
 """A mask that leaks less is whole, however unsure SAM is of it. SAM is seldom sure of a tail or a wing."""
 LEAKY = 0.45
 """A mask that leaks more is often a part."""
