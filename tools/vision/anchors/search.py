@@ -135,6 +135,9 @@ def find_anchor(motion: str | None, subject: Subject) -> FoundAnchor | None:
             return FoundAnchor(motion, rotor, hub, measures=slant_of(rotor, hub))
         case "flutter":
             cloth = subject.widened().mask
+            if probe and area(cloth) > area(mask):
+                # A doubtful reading is ragged, and SAM's outline from its box is not.
+                cloth = mask | probe.in_box(bounding_box(cloth), subject.grip)[0]
             return FoundAnchor(motion, cloth, *pinned_side(image, cloth, np.exp(1j * np.angle(subject.pull)), pivot))
         case "flow":
             region = with_room(image, mask) if probe else mask
