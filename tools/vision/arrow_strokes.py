@@ -31,7 +31,7 @@ from .masks import (
 TURNS = np.exp(1j * np.radians(np.arange(-48, 49, 4)))
 """How far a shaft may bend from one step to the next."""
 MOST = 12
-"""Of the colours that are tried, and of the lines in a row that may turn out to be no arrow."""
+"""Of the colours that are tried. The search ends after three times as many lines in a row that are no arrow."""
 CONTRAST = 50
 """Grey levels between ink and what lies beside it."""
 TOLERANCES = (75, 25)
@@ -96,7 +96,7 @@ def inked_arrows(image: np.ndarray) -> list[Stroke]:
         strokes = [_stroke_from(head, width, ink, grey) for head, width in _heads_of(contour, ink.mask)]
         ink.strokes += filter(None, strokes)
         misses = 0 if any(strokes) else misses + 1
-        if misses > MOST:
+        if misses > 3 * MOST:
             break
     found = [stroke for ink in inks for stroke in _alone(ink.strokes, ink.mask)]
     # The fullest reading of each arrow is kept.
