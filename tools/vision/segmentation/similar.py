@@ -19,7 +19,7 @@ from ..masks import (
 )
 from ..shapes import likeness
 from .clicks import ZOOM, completed
-from .outlines import FIRM, around, outlined, tidied
+from .outlines import FIRM, around, is_background, outlined, tidied
 from .sam import Encoded, MaskPrediction
 from .whole_object import object_at
 
@@ -109,7 +109,8 @@ def twin_at(encoded: Encoded, point: Point, example: np.ndarray, taken: list[np.
         return None
     if fit > EXACT_SHAPE and prediction.confidence > SURE:
         # A wheel is exactly like a ball.
-        return mask if area(completed(encoded, mask, point)) < 2 * area(mask) else None
+        is_a_part = _is_set_in(encoded, mask, point, taken) or area(completed(encoded, mask, point)) > 2 * area(mask)
+        return None if is_a_part else mask
     # A twin is only roughly alike where another hides some of it. The gap between two bottles is no such object.
     neighbours = (one for one in taken if (dilate(mask, 4) & one).any())
     if fit < VERY_SAME_SHAPE and all(look_of(encoded, mask) @ look_of(encoded, one) < ALIKE for one in neighbours):
@@ -119,6 +120,15 @@ def twin_at(encoded: Encoded, point: Point, example: np.ndarray, taken: list[np.
     if whole is None or fraction_inside(mask, whole) < 0.6 or not is_new(whole, taken):
         return mask
     return whole if likeness(example, whole, ZOOM) > SAME_SHAPE else None
+
+
+def _is_set_in(encoded: Encoded, mask: np.ndarray, point: Point, taken: list[np.ndarray]) -> bool:
+    """Whether a click on it also reads as a new object, a few times its size, that is not made of its like."""
+    whole = largest_component(max((one.mask for one in encoded.at_point(point)), key=area), point)
+    if not 3 < area(whole) / area(mask) < 12 or is_background(whole) or not is_new(whole, taken):
+        return False
+    spot = deepest(whole & ~mask)[0]
+    return all(likeness(mask, largest_component(one.mask, spot), ZOOM) < SAME_SHAPE for one in encoded.at_point(spot))
 
 
 def _is_cut(mask: np.ndarray, prediction: MaskPrediction) -> bool:
