@@ -35,7 +35,7 @@ from .steps import Context, GraphState
 ARROWS = (
     f"{FORM}, in the photo's pixels, from a point on the object to where that point should go. Keys: hit=yes|no, "
     "box=L,T,R,B, with=X,Y, without=X,Y, mask=FILE, at=T,T..., scale=F, turn=DEG|path, pivot=X,Y, goal=X,Y, "
-    "image=FILE, like=KIND, size=W,H, colour=NAME, count=N"
+    "image=FILE, like=KIND, size=W,H, colour=NAME, count=N, mass=F"
 )
 UNASKED = "unasked-"
 """Begins the id of a call that is made on the agent's behalf."""

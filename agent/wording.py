@@ -45,7 +45,7 @@ PHRASES = {
     r"\bscale=": "End size",
     r"\bturn=path": "Face its way",
     r"\bturn=": "End turn",
-    r"\b(goal|pivot|colour|count|size)=": r"\1",
+    r"\b(goal|pivot|colour|count|size|mass)=": r"\1",
 }
 
 

@@ -41,6 +41,7 @@ KEY_HELP = {
     "size": ("W[,H]", "The size of an added cut-out, ball or box, in pixels"),
     "colour": (f"R,G,B, or {', '.join(COLOURS)}", "Of what is added, poured or tinted. Or `color=`"),
     "count": ("N", "The number of shards or particles"),
+    "mass": ("F", "With a plain arrow or `topple`: its mass in collisions, where the scene's median object has 1"),
 }
 ARROW_HELP = {
     "linear": "Eases to the head and stops",
@@ -72,7 +73,7 @@ ARROW_HELP = {
     "tint": "With `colour=`: one point, or the stroke",
     "ride": "One point",
 }
-TRIED = ("hit=yes", "at=1,2", "scale=2", "turn=30", "pivot=0.1,0.1", "goal=0.9,0.9", "count=9", "colour=red")
+TRIED = ("hit=yes", "at=1,2", "scale=2", "turn=30", "pivot=0.1,0.1", "goal=0.9,0.9", "count=9", "colour=red", "mass=9")
 """The keys that say how an object moves. The others select or add it, and go with any motion."""
 REFUSED_LATER = {
     "spin": {"hit"},

@@ -84,7 +84,7 @@ def with_added_paths(
             target = Target(name=name, path=[Spot(x=x * GRID, y=y * GRID) for x, y in path])
             # It was put there in order to meet what is in its path.
             hits = {name: arrow.hit is not False}
-            found, _ = _search(ws, image, masks | {name: mask}, [target], prompts, {**hits})
+            found, _ = _search(ws, image, masks | {name: mask}, [target], prompts, {**hits}, is_added=True)
             masks = masks | _numbered(found, masks)
     return masks, survey.model_copy(update={"added": (earlier.survey.added if earlier else {}) | arrows})
 
@@ -96,6 +96,7 @@ def _search(
     targets: list[Target],
     prompts: dict[str, Target],
     hits: dict[str | None, bool | None],
+    is_added: bool = False,
 ) -> tuple[list[np.ndarray], list[tuple[np.ndarray, str]]]:
     """The new bodies; and the objects that are passed, each with whose path it is in."""
     if not targets:
@@ -107,7 +108,7 @@ def _search(
 
     small = {name: at_size(mask, size_of(encoded.picture)) for name, mask in bodies.items()}
     staying = in_pixels([spot for target in prompts.values() for spot in target.exclude], encoded)
-    search = ObstacleSearch(encoded, list(small.values()), staying)
+    search = ObstacleSearch(encoded, list(small.values()), staying, is_added)
     passed = []
     for target in targets:
         if target.alike:

@@ -63,6 +63,8 @@ class Arrow(Part):
     colour: NamedColour | None = Field(default=None, exclude_if=is_none)
     count: int | None = Field(default=None, exclude_if=is_none)
     """Of shards or particles."""
+    mass: float | None = Field(default=None, ge=0.001, le=1000, exclude_if=is_none)
+    """In collisions. 1 is that of the scene's median object."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -78,6 +80,8 @@ class Arrow(Part):
             raise ValueError("mask= says exactly what moves, so leave out box=, with= and without=")
         if len(set(self.points)) == 1 and self.motion not in ON_THE_SPOT and self.scale is None and self.turn is None:
             raise ValueError("it has no length. Put its head where the object should go")
+        if self.mass and (self.motion not in (None, "topple") or self.hit is False):
+            raise ValueError("mass= counts only in a collision: give it with a plain arrow or topple:, and no hit=no")
         return self
 
     @model_validator(mode="after")
@@ -221,6 +225,6 @@ def _set(arrow: dict[str, Any], key: str, value: str) -> None:
         raise ValueError(f"{key}= is given twice")
     else:
         numbers *= 2 if key == "size" and len(numbers) == 1 else 1
-        single = numbers[0] if key in ("scale", "turn", "count") and len(numbers) == 1 else value.lower()
+        single = numbers[0] if key in ("scale", "turn", "count", "mass") and len(numbers) == 1 else value.lower()
         listed = key in ("box", "at", "pivot", "goal", "size") or (name == "colour" and numbers)
         arrow[name] = value if key in ("mask", "image") else numbers if listed else single

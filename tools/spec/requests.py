@@ -35,7 +35,7 @@ from .scene import Look
 
 SELECTORS = ("milestones", "arrow", "toward", "push", "aim", "launch", "stays")
 """A request has at most one of these."""
-NOT_OF_HANDLES = {"hit", "scale", "turn", "pivot", "goal", "colour", "count"}
+NOT_OF_HANDLES = {"hit", "scale", "turn", "pivot", "goal", "colour", "count", "mass"}
 WORDS = {key: f"{key}=" for key in ("at", "scale", "turn", "goal", "colour")}
 WORDS |= {"law": "primitives", "faces_its_way": "turn=path"}
 """For the fields that people know by another name."""
@@ -196,7 +196,17 @@ def _kind_and_fields(
 
 
 def _with_arrow(name: str, fields: dict[str, Any], arrow: Arrow, strict: bool) -> dict[str, Any]:
-    of_the_object = {"mask", "box", "include", "exclude", "image", "like", "size", *["colour"] * bool(arrow.like)}
+    of_the_object = {
+        "mask",
+        "box",
+        "include",
+        "exclude",
+        "image",
+        "like",
+        "size",
+        "mass",
+        *["colour"] * bool(arrow.like),
+    }
     said = arrow.model_dump(exclude={"motion", "count", *of_the_object}, exclude_none=True)
     if arrow.count is not None:
         fields = fields | {"parameters": fields.get("parameters", {}) | {"count": arrow.count}}

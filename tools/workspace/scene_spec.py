@@ -101,7 +101,7 @@ def read_spec(ws: Workspace, requests: list[MotionRequest]) -> SceneSpec:
         own = [request for request in requests if request.object == name]
         found = _added(ws, name, additions[name]) if name in additions else _segmented(ws, name, sightings[name])
         one = _object(ws, found, own, spec, {request.arrow for request in requests})
-        one.material = setup.materials.get(name, {})
+        one.material = _material(ws, one, setup.materials.get(name, {}))
         if name in stays and not one.motions and (name in roles or not own):
             one.role = stays[name]
         _set_break(one, spec.events)
@@ -218,6 +218,12 @@ def _object(
     return one
 
 
+def _material(ws: Workspace, one: ObjectSpec, given: dict[str, float]) -> dict[str, float]:
+    """An arrow's mass overrules a director's."""
+    mass = arrows_of(ws)[one.arrow - 1].mass if one.arrow else None
+    return given | {"mass": mass} if mass else given
+
+
 def _set_break(one: ObjectSpec, events: list[Event]) -> None:
     """A simulated body breaks where physics takes it. Either a last `shatter` or an event may ask for that."""
     last = one.motions[-1] if one.motions else None
@@ -332,7 +338,7 @@ def _asked_of(ws: Workspace, name: str, requests: list[MotionRequest]) -> dict[s
     return dict.fromkeys(IMAGES, masks) | {
         "motion": motion,
         "warp": motion,
-        "mass": material.get("mass"),
+        "mass": (arrow and arrow.mass) or material.get("mass"),
         "material": (material.get("restitution"), material.get("friction")),
         "visible": (look.visible_from, look.visible_until),
         **look.model_dump(include={"ball", "squash", "shadow", "behind", "liquid"}),

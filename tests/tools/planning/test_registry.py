@@ -6,7 +6,8 @@ from staged import workspace
 from phyrpr.evals.scenes import COLOURS, FLOOR, DrawnScene, Thing, draw, standing
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.fit_primitive import make_plan
-from phyrpr.tools.spec.arrows import KEYS, Arrow
+from phyrpr.tools.motion.solver import solve
+from phyrpr.tools.spec.arrows import KEYS, Arrow, parse_arrows
 from phyrpr.tools.spec.motions import MOTIONS
 from phyrpr.tools.spec.requests import SELECTORS, MotionRequest
 from phyrpr.tools.spec.scene import Look
@@ -30,7 +31,7 @@ ARROW_KEYS = {
     "count": [7],
 }
 """For each, values that must not all give what the plain arrow gives."""
-OF_THE_OBJECT = {"mask", "box", "include", "exclude", "image", "like", "size"}
+OF_THE_OBJECT = {"mask", "box", "include", "exclude", "image", "like", "size", "mass"}
 PLAIN = {"tint": {"points": POINTS[:1] * 2, "colour": "red"}}
 """What some motions need instead."""
 FIELDS = {
@@ -125,6 +126,14 @@ def test_an_arrows_motion_honours_or_refuses_each_option(ws, motion):
         passing = arrow | {"hit": False}
         assert result(ws, passing | {"release": True}, motion=motion) != result(ws, passing, motion=motion)
     assert ignored(plain, holding, values | {"nonsense": [1]}) == []
+
+
+def test_a_heavier_arrow_sends_what_it_hits_further_and_mass_needs_a_collision(ws):
+    light, heavy = (result(ws, REQUESTS["arrow"], hit=True, mass=mass) for mass in (0.2, 9))
+    assert solve(heavy).at(2.2)["b"][0, 0] > solve(light).at(2.2)["b"][0, 0] + 0.02
+    for text in ("linear:1,1,5,5 mass=3", "1,1,5,5 hit=no mass=3", "1,1,5,5 mass=0"):
+        with pytest.raises(InputError, match="mass"):
+            parse_arrows(text)
 
 
 @pytest.mark.parametrize("request_", REQUESTS.values(), ids=REQUESTS)

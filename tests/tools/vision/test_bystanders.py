@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing, draw, standing
-from phyrpr.tools.vision.masks import bounding_box, deepest, iou
+from phyrpr.tools.vision.masks import bounding_box, deepest, disc, iou
 from phyrpr.tools.vision.segmentation.detector import Detection
 from phyrpr.tools.vision.segmentation.obstacles import ObstacleSearch
 from phyrpr.tools.vision.segmentation.sam import encode_image
@@ -70,3 +70,11 @@ def test_bare_ground_needs_no_whole_object_search(monkeypatch):
     monkeypatch.setattr(ObstacleSearch, "_thing_at", lambda *_: pytest.fail("More than one prompt was spent."))
     x, y = deepest(TRUE["head"])[0]
     assert searched("head", (x + 200, y - 120)) == [set(), set()]
+
+
+def test_an_added_ball_meets_what_it_crosses_although_its_arrow_ends_beyond():
+    x, y = deepest(TRUE["cart"])[0]
+    ball = disc(PICTURE.shape, (x - 200, y), 14)
+    search = ObstacleSearch(encode_image(PICTURE, Services.segmenter), [ball], is_added=True)
+    search.in_the_way(ball, [(x - 200, y), (x + 140, y)], True, True)
+    assert any(iou(mask, TRUE["cart"]) > 0.6 for mask in search.found)

@@ -95,6 +95,8 @@ class ObstacleSearch:
     known: list[np.ndarray]
     staying: list[Point] = field(default_factory=list)
     """On what the user said must stay."""
+    is_added: bool = False
+    """Whether the mover is not in the image. Its mask then shows background, and objects are what is unlike that."""
     found: list[np.ndarray] = field(default_factory=list)
     """The bodies."""
     examples: list[np.ndarray] = field(default_factory=list)
@@ -127,7 +129,7 @@ class ObstacleSearch:
         # Where the mover stands out from a plain backdrop, so would its like.
         foreground = self.encoded.derived(foreground_of)
         worth_a_look = near_to(foreground, 4) | (bool(hit) or fraction_inside(mover, foreground) < 0.5)
-        scores = resemblance_to(self.encoded, mover, 0.15 * thickness)
+        scores = resemblance_to(self.encoded, mover, 0.15 * thickness) * (-1 if self.is_added else 1)
         passed = list[np.ndarray]()
         misses = 0
         heads = [path[-1]] * is_in_frame(complex(*path[-1]), mover)
@@ -165,7 +167,7 @@ class ObstacleSearch:
             evidence = self._evidence(mask, mover, path)
             met = bool((mask & way).any())
             spent |= mask if evidence.whole or evidence.size < 1 else mask & self._stuff_at(point)
-            forced = hit and met and (evidence.is_thing or evidence.under_the_head)
+            forced = hit and met and ((evidence.whole and evidence.apart) or evidence.under_the_head)
             reached = met or evidence.twin or (bool(self.found) and contains(reach, point))
             if forced or (hit is not False and evidence.is_body and reached):
                 self.found.append(mask)
@@ -191,7 +193,10 @@ class ObstacleSearch:
         return False
 
     def _resemblance(self, mask: np.ndarray, mover: np.ndarray) -> float:
-        return max(float(look_of(self.encoded, mask) @ look_of(self.encoded, body)) for body in [mover, *self.found])
+        to_mover, *to_bodies = (
+            look_of(self.encoded, mask) @ look_of(self.encoded, one) for one in [mover, *self.found]
+        )
+        return float(max([-to_mover if self.is_added else to_mover, *to_bodies]))
 
     def _thing_at(self, point: Point, mover: np.ndarray) -> np.ndarray | None:
         """A twin is looked for first: knowing its shape, SAM tells it from its neighbours and from what it lies on."""
