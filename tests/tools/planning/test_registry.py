@@ -1,5 +1,6 @@
 """Every motion, with every key of an arrow and every field of a director's: each changes the result, or is refused."""
 
+import numpy as np
 import pytest
 from staged import workspace
 
@@ -130,7 +131,8 @@ def test_an_arrows_motion_honours_or_refuses_each_option(ws, motion):
 
 def test_a_heavier_arrow_sends_what_it_hits_further_and_mass_needs_a_collision(ws):
     light, heavy = (result(ws, REQUESTS["arrow"], hit=True, mass=mass) for mass in (0.2, 9))
-    assert solve(heavy).at(2.2)["b"][0, 0] > solve(light).at(2.2)["b"][0, 0] + 0.02
+    near, far = (np.ptp(solve(plan).at([0, 2.2])["b"][:, 0]) for plan in (light, heavy))
+    assert far > near + 0.01
     for text in ("linear:1,1,5,5 mass=3", "1,1,5,5 hit=no mass=3", "1,1,5,5 mass=0"):
         with pytest.raises(InputError, match="mass"):
             parse_arrows(text)

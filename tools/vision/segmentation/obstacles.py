@@ -33,7 +33,18 @@ from .clicks import ZOOM
 from .detector import FIXTURES, SELF_PROPELLED, VEHICLES, label_of
 from .outlines import foreground_of, is_background, is_plain_ground, outlined, surest
 from .sam import Encoded
-from .similar import ALIKE, VERY_SAME_SHAPE, is_new, look_of, middle_of, on_cells, resemblance_to, twin_at, twins_of
+from .similar import (
+    ALIKE,
+    VERY_SAME_SHAPE,
+    is_new,
+    look_of,
+    middle_of,
+    on_cells,
+    resemblance_to,
+    saliency_of,
+    twin_at,
+    twins_of,
+)
 from .whole_object import REACH, object_at
 
 MOST = 60
@@ -96,7 +107,7 @@ class ObstacleSearch:
     staying: list[Point] = field(default_factory=list)
     """On what the user said must stay."""
     is_added: bool = False
-    """Whether the mover is not in the image. Its mask then shows background, and objects are what is unlike that."""
+    """Whether the mover is not in the image. Its mask then shows background, whose like is no use to look for."""
     found: list[np.ndarray] = field(default_factory=list)
     """The bodies."""
     examples: list[np.ndarray] = field(default_factory=list)
@@ -129,7 +140,7 @@ class ObstacleSearch:
         # Where the mover stands out from a plain backdrop, so would its like.
         foreground = self.encoded.derived(foreground_of)
         worth_a_look = near_to(foreground, 4) | (bool(hit) or fraction_inside(mover, foreground) < 0.5)
-        scores = resemblance_to(self.encoded, mover, 0.15 * thickness) * (-1 if self.is_added else 1)
+        scores = saliency_of(self.encoded) if self.is_added else resemblance_to(self.encoded, mover, 0.15 * thickness)
         passed = list[np.ndarray]()
         misses = 0
         heads = [path[-1]] * is_in_frame(complex(*path[-1]), mover)
@@ -193,10 +204,7 @@ class ObstacleSearch:
         return False
 
     def _resemblance(self, mask: np.ndarray, mover: np.ndarray) -> float:
-        to_mover, *to_bodies = (
-            look_of(self.encoded, mask) @ look_of(self.encoded, one) for one in [mover, *self.found]
-        )
-        return float(max([-to_mover if self.is_added else to_mover, *to_bodies]))
+        return max(float(look_of(self.encoded, mask) @ look_of(self.encoded, body)) for body in [mover, *self.found])
 
     def _thing_at(self, point: Point, mover: np.ndarray) -> np.ndarray | None:
         """A twin is looked for first: knowing its shape, SAM tells it from its neighbours and from what it lies on."""

@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 
 from ..images import Box, Size, resized, size_of, trim
-from ..masks import Point
+from ..masks import Point, area, box_mask
 from .detector import Detection, detect, load_detector
 from .networks import cached_features
 from .segmenters import Answer, Cells, Segmenter, load
@@ -99,10 +99,11 @@ class Encoded:
         return self._decode([point], [INCLUDE], within)[1:]
 
     def in_box(self, box: Box, within: Box | None = None, *holding: Point) -> MaskPrediction:
-        """The reading with the most area that SAM is sure of. Its surest alone often lacks the legs or the tail."""
+        """The reading with the most confident area in the box. SAM's surest often lacks the legs or the tail."""
         labels = [TOP_LEFT, BOTTOM_RIGHT, *[INCLUDE] * len(holding)]
         predictions = self._decode([box[:2], box[2:], *holding], labels, within)
-        return max(predictions, key=lambda one: one.confidence * np.count_nonzero(one.logits > 0))
+        boxed = box_mask(self.picture.shape, box)
+        return max(predictions, key=lambda one: one.confidence * (area(one.mask & boxed) - area(one.mask & ~boxed)))
 
     def by_name(self, text: str) -> list[np.ndarray]:
         """The masks of all that `text` names, the surest first."""

@@ -55,6 +55,13 @@ def resemblance_to(encoded: Encoded, mask: np.ndarray, blur: float) -> np.ndarra
     return cv2.GaussianBlur(encoded.cells @ look_of(encoded, mask), (0, 0), across, sigmaY=down)
 
 
+def saliency_of(encoded: Encoded) -> np.ndarray:
+    """For each cell, how unlike it is to all of the image's border, which is mostly background."""
+    cells = encoded.cells
+    border = np.concatenate([cells[0], cells[-1], cells[:, 0], cells[:, -1]])
+    return 1 - (cells @ border.T).max(axis=2)
+
+
 def is_new(mask: np.ndarray, taken: list[np.ndarray]) -> bool:
     solid = largest_component(mask)
     return fraction_inside(mask, union(taken)) < 0.25 and all(fraction_inside(one, solid) <= 0.5 for one in taken)
