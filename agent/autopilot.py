@@ -102,11 +102,7 @@ def _refits(ws: Workspace) -> Iterator[Step]:
     strikers = _strikers(ws, plan, arrowed)
     arrows = arrows_of(ws)
     # A timed arrow has no pace.
-    paced = [
-        one
-        for one in arrowed
-        if without_unused(one.model_copy(update={"pace": 2}), arrows[(one.arrow or 0) - 1]).pace == 2
-    ]
+    paced = [one for one in arrowed if without_unused(one.replace(pace=2), arrows[(one.arrow or 0) - 1]).pace == 2]
     culprits = [
         one for one in paced if one.object == fault.object or all(fault.object != other.object for other in arrowed)
     ]
@@ -238,7 +234,7 @@ def _names(ws: Workspace, arrows: list[Arrow], masks: Masks | None) -> list[str]
 def _leading(name: str, owners: list[str], arrows: list[Arrow]) -> Arrow:
     """An object with several arrows bends, and so has no way to search."""
     arrow = arrows[owners.index(name)]
-    return arrow if owners.count(name) == 1 else arrow.model_copy(update={"motion": "bend"})
+    return arrow if owners.count(name) == 1 else arrow.replace(motion="bend")
 
 
 def _lists(ws: Workspace, storyboard: Storyboard, names: list[str]) -> bool:

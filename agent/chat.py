@@ -229,7 +229,7 @@ class Conversation:
     def do_model(self, words: str) -> None:
         """[ID] shows or changes the director: a Gemini id, provider:name, or autopilot."""
         if words:
-            self.session.settings = self.session.settings.model_copy(update={"model": words})
+            self.session.settings = self.session.settings.replace(model=words)
         self.screen.say(f"The director is {self.session.settings.director}.")
 
     def do_help(self, words: str) -> None:

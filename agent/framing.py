@@ -252,12 +252,12 @@ def carry_over(old: Workspace, ws: Workspace, new: Keyframe) -> None:
     is_pushed = version and any(request.push or request.aim for request in version.motions)
     if version and is_pushed and (plan := plan_of(old, version)).scene.view == "side":
         # The usual gravity is in frame heights, so the same push would otherwise land elsewhere.
-        setup = setup.model_copy(update={"gravity": usual_gravity(plan)})
+        setup = setup.replace(gravity=usual_gravity(plan))
     ws.add(change.moved(setup))
     arrows = set_arrows(ws, [arrow.mapped(change.place) for arrow in arrows_of(old)])
     if storyboard := old.latest(Storyboard):
         is_current = storyboard.arrows == old.slots.get("arrows")
-        ws.add(change.moved(storyboard).model_copy(update={"inputs": {}, "arrows": arrows.id if is_current else None}))
+        ws.add(change.moved(storyboard).replace(inputs={}, arrows=arrows.id if is_current else None))
     for later in (keyframe for keyframe in old.all_current(Keyframe) if keyframe.state):
         picture = change.over(image_of(old, later), image_of(ws, new))
         source = old.source(later, Keyframe) or first

@@ -49,7 +49,7 @@ def assign_roles(
     turn: TurnStarted,
     before_request: Callable[[], None] = lambda: None,
 ) -> Context:
-    settings = settings.model_copy(update={"model": turn.director})
+    settings = settings.replace(model=turn.director)
     services = settings.services()
     services.progress = lambda what, done, total: trace.emit(Progress(what=what, done=done, total=total))
     services.note = partial(_note_once, trace)

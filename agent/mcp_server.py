@@ -158,7 +158,7 @@ class Tools:
             _ = self.guide  # It looks at the GPU, which must not hold up the event loop.
             return self._open(asked, self.settings, asked.prompt, asked.run)
         assert isinstance(asked, NewRun)
-        return self._open(asked, self.settings.model_copy(update={"model": AUTOPILOT, "refine": "none"}))
+        return self._open(asked, self.settings.replace(model=AUTOPILOT, refine="none"))
 
     def _open(self, asked: NewRun, settings: Settings, text: str = "", name: str | None = None) -> None:
         given = asked.model_fields_set - {"run"}
@@ -282,7 +282,7 @@ def _ending(outcome: Outcome) -> types.CallToolResult:
 
 
 def server_for(root: Path, settings: Settings) -> Server:
-    tools = Tools(root.resolve(), settings.model_copy(update={"model": OUTSIDE}))
+    tools = Tools(root.resolve(), settings.replace(model=OUTSIDE))
 
     @asynccontextmanager
     async def lifespan(server: Server) -> AsyncIterator[None]:

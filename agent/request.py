@@ -140,10 +140,10 @@ def with_arrows(
             key = f"{number}: {file}"  # One file may hold several objects.
             if arrow.mask:
                 masks[key] = read_user_mask(source, f"The mask {file}", photo, arrow.points[0], arrow.motion == "flow")
-                arrow = arrow.model_copy(update={"mask": key})
+                arrow = arrow.replace(mask=key)
             else:
                 masks[key] = read_user_cutout(source, f"The image {file}")
-                arrow = arrow.model_copy(update={"image": key, "size": arrow.size or size_of(masks[key])})
+                arrow = arrow.replace(image=key, size=arrow.size or size_of(masks[key]))
         named.append(arrow)
     shown = shown or shown_box(photo, options.size or size_like(size), named, masks)
     return Request(photo=photo, arrows=[in_frame(one, size, shown) for one in named] or None, shown=shown, masks=masks)

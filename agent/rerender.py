@@ -35,7 +35,7 @@ def render_plan(ws: Workspace, trace: Trace, seconds: float | None = None, fps: 
         commit(ws, f"Stretch to {seconds:g} s")
         plan = ws.need(PlanVersion)
     if fps is not None and fps != ws.options.fps:
-        ws.options = ws.options.model_copy(update={"fps": fps})
+        ws.options = ws.options.replace(fps=fps)
         commit(ws, f"Change the frame rate to {fps}")
     before = ws.current(Draft)
     started = time.perf_counter()

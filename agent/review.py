@@ -89,10 +89,10 @@ def criticise(model: Model, ws: Workspace, artifact: Artifact) -> Check | None:
         return Check(name="critic", status="unchecked", detail="It objected, and gave no reason.")
     check = Check(name="critic", status="failed", detail=f"{opinion.reason.rstrip('. ')}.", advice=opinion.advice)
     if isinstance(artifact, Keyframe):
-        return check.model_copy(update={"picture": artifact.image})
+        return check.replace(picture=artifact.image)
     t, frame = min(read_video(ws.path(artifact.video), 4 * FRAME_AREA), key=lambda f: abs(f[0] - opinion.t))
     image = ws.store(encode(sheet([(f"{t:.2f} s", frame)]), ".jpg"), "fault.jpg")
-    return check.model_copy(update={"picture": image, "t": t})
+    return check.replace(picture=image, t=t)
 
 
 def request_in_force(events: list[Event]) -> str:

@@ -110,7 +110,7 @@ class Session:
         return earlier if earlier in NEVER_HOSTED and may_send else present
 
     def _is_hosted(self, refiner: str) -> bool:
-        return refiner_named(refiner).hosted(self.settings.model_copy(update={"refine": refiner}).services())
+        return refiner_named(refiner).hosted(self.settings.replace(refine=refiner).services())
 
     def _is_barred(self, refiner: str) -> bool:
         if self.settings.refine == "none":
@@ -147,7 +147,7 @@ class Session:
             raise InputError("The plan was edited after that video was made. Resume the turn, to have both.")
         self.ws.slots, self.ws.options = dict(ends[-1].slots), turn.options or self.ws.options
         if plan := self.ws.latest(PlanVersion):
-            self.ws.options = self.ws.options.model_copy(update={"seconds": plan.options["seconds"]})
+            self.ws.options = self.ws.options.replace(seconds=plan.options["seconds"])
         self.ws.accepted += [check.artifact for check in ends[-1].outcome.faults if check.artifact]
         return self._end(Ending(summary="Kept, with its faults.", exit_code=0))
 
@@ -156,8 +156,8 @@ class Session:
         if self.ws.latest(PlanVersion) and not self.ws.current(Draft):
             return self.redraw()
         commit(self.ws, "", amend=True)
-        return outcome_of(self.ws, ended.summary, inherited=self.ws.slots.values()).model_copy(
-            update={"cost": ended.cost, "total_cost": total_cost(self.trace.events)}
+        return outcome_of(self.ws, ended.summary, inherited=self.ws.slots.values()).replace(
+            cost=ended.cost, total_cost=total_cost(self.trace.events)
         )
 
     def _drive(self, turn: TurnStarted, settings: Settings) -> Outcome:
@@ -165,7 +165,7 @@ class Session:
         context = self.assign_roles(self.ws, settings, self.trace, turn, self.before_request)
         # The autopilot refines, but a model that has already directed this run is its critic.
         if turn.goal == "refine" and self.settings.director in {one.director for one in self.trace.turns()}:
-            seen_by = turn.model_copy(update={"director": self.settings.director})
+            seen_by = turn.replace(director=self.settings.director)
             context.critic = self.assign_roles(self.ws, settings, self.trace, seen_by, self.before_request).critic
         self.ws.services = context.base.services
         try:

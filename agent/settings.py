@@ -9,9 +9,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from dotenv import load_dotenv
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic import ConfigDict, Field, SecretStr, ValidationError, field_validator
 
 from ..tools.errors import InputError, explain
+from ..tools.motion.base import Model
 from ..tools.workspace.services import ComfyAccess, OmniAccess, Services, is_loopback
 
 OUTSIDE = "mcp:agent"
@@ -35,7 +36,7 @@ def _keyword(typed: str) -> str:
     return unicodedata.normalize("NFKC", typed).lower().rstrip(".")
 
 
-class Settings(BaseModel):
+class Settings(Model):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
 
     api_key: SecretStr | None = None

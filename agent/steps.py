@@ -63,7 +63,7 @@ class Context:
     critic: Critic | None = None
 
     def workspace(self, state: GraphState) -> Workspace:
-        options = self.base.options.model_copy(update={"seconds": state.get("seconds") or self.base.options.seconds})
+        options = self.base.options.replace(seconds=state.get("seconds") or self.base.options.seconds)
         slots = dict(state["slots"])
         return replace(self.base, options=options, slots=slots, rejected=state["rejected"], accepted=state["accepted"])
 

@@ -96,7 +96,7 @@ def advised(outcome: Outcome, controls: Controls) -> Outcome:
     for finding in findings:
         if finding.remedy:
             finding.advice = REMEDIES[finding.remedy].format(**vars(controls)).format(run=quoted(outcome.run))
-    return outcome.model_copy(update={"findings": findings})
+    return outcome.replace(findings=findings)
 
 
 def remarks(outcome: Outcome, controls: Controls) -> list[tuple[str, str]]:
@@ -121,7 +121,7 @@ def remarks(outcome: Outcome, controls: Controls) -> list[tuple[str, str]]:
 
 
 def without_advice(check: Check) -> str:
-    return str(check.model_copy(update={"advice": ""}))
+    return str(check.replace(advice=""))
 
 
 def way_on(outcome: Outcome, controls: Controls) -> str:

@@ -83,7 +83,7 @@ def planning_left(row: Row, settings: Settings, folder: Path) -> Work | None:
     outcome = last_outcome(events)
     if len(turns_in(events)) > 1 or (outcome and not outcome.exit_code):
         return None if (folder / "video.mp4").exists() else _restore
-    return partial(_plan, row, row.files(), settings.model_copy(update={"refine": "none"}))
+    return partial(_plan, row, row.files(), settings.replace(refine="none"))
 
 
 def refining_left(settings: Settings, folder: Path, force: bool = False, refiner: str = "") -> Work | None:

@@ -122,11 +122,11 @@ def _refining(settings: Settings) -> list[Stage]:
     access = settings.services().comfy
     if refiner is not COMFYUI or not access:
         return [Stage("refining", partial(refining_left, settings), gpu=refiner is LOCAL)]
-    ready = [url for url in access.urls if not why_no_refinement_here(settings.model_copy(update={"comfyui_url": url}))]
+    ready = [url for url in access.urls if not why_no_refinement_here(settings.replace(comfyui_url=url))]
     stages = []
     for url in ready:
         # The others follow, in case it goes down or one of them has the row's job.
-        own = settings.model_copy(update={"comfyui_url": ",".join(dict.fromkeys([url, *access.urls]))})
+        own = settings.replace(comfyui_url=",".join(dict.fromkeys([url, *access.urls])))
         stages.append(Stage("refining", partial(refining_left, own, refiner=refiner.name), at_once=len(ready)))
     return stages
 

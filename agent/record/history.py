@@ -95,7 +95,7 @@ def adopt_edited_plan(ws: Workspace, trace: Trace) -> None:
     # It was edited from an earlier plan if a turn ended meanwhile.
     source = ws.get(record_of(ws.root).plan_copy or version.id, PlanVersion)
     if plan != (before := plan_of(ws, source)):
-        ws.options = ws.options.model_copy(update={"seconds": plan.seconds})
+        ws.options = ws.options.replace(seconds=plan.seconds)
         plan = with_typed_restitution(before, plan)
         kept = {name: getattr(source, name) for name in ("inputs", "motions", "inferences")}
         version = add_plan(ws, plan, edits=source.edits.after(before, plan), edited_by_hand=True, **kept)
@@ -139,7 +139,7 @@ def publish(ws: Workspace, record: Record) -> None:
                 ws.services.note(f"{name} is open in another program, and is out of date until the next change.")
     if not is_edited(ws, record):
         _copy(ws, "plan.json", (plan := ws.latest(PlanVersion)) and plan.plan)
-        save_record(ws.root, record.model_copy(update={"plan_copy": plan and plan.id}))
+        save_record(ws.root, record.replace(plan_copy=plan and plan.id))
 
 
 def is_edited(ws: Workspace, record: Record) -> bool:

@@ -4,9 +4,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
-
 from ...tools.checks.findings import Remedy, remedy_for
+from ...tools.motion.base import Model
 from ...tools.workspace.accessors import arrows_of
 from ...tools.workspace.artifacts import Draft, EventRecord, PlanVersion, Refined, Video
 from ...tools.workspace.store import Workspace, is_copy
@@ -18,7 +17,7 @@ class Finding(Check):
     """What a person can do about it. Each interface puts that into its own words, as the advice."""
 
 
-class Outcome(BaseModel):
+class Outcome(Model):
     status: Literal["refined", "draft", "failed"]
     run: Path
     video: Path | None

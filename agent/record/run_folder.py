@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel
 
 from ...tools.errors import InputError
+from ...tools.motion.base import Model
 from ...tools.workspace.accessors import plan_of
 from ...tools.workspace.artifacts import PlanVersion
 from ...tools.workspace.files import claim_folder, unused_name, write_whole
@@ -20,7 +20,7 @@ from .trace import ModelCalled, TurnEnded, TurnStarted, read_trace
 FORMAT = 3
 
 
-class Version(BaseModel):
+class Version(Model):
     """All that undo takes back."""
 
     options: Options
@@ -44,7 +44,7 @@ class Record(Version):
 
 
 def save_record(folder: Path, record: Record) -> None:
-    write_whole(folder / "run.json", record.model_copy(update={"format": FORMAT}).model_dump_json(indent=1))
+    write_whole(folder / "run.json", record.replace(format=FORMAT).model_dump_json(indent=1))
 
 
 def create_run(folder: Path | None, options: Options, runs: Path = Path("runs")) -> Path:

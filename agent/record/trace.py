@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from ...tools.errors import InputError
+from ...tools.motion.base import Model
 from ...tools.workspace.options import Options
 from ...tools.workspace.tool import Picture
 from ...tools.workspace.verdict import Check
@@ -17,7 +18,7 @@ from .outcome import Outcome
 Goal = Literal["run", "chat", "refine"]
 
 
-class Stamped(BaseModel):
+class Stamped(Model):
     at: float = Field(default_factory=time.time)
 
 

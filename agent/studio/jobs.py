@@ -46,7 +46,7 @@ def take_turn(session: "Session", edited: Edited | None, text: str) -> None:
     session.turn(_introducing_objects(session, request) if text else request, "chat", by_rule=not text)
     record = record_of(session.ws.root)
     if edited and not text and record.turn == len(session.trace.turns()):
-        save_record(session.ws.root, record.model_copy(update={"label": edited.label}))
+        save_record(session.ws.root, record.replace(label=edited.label))
 
 
 def drop_last_turn(session: "Session") -> None:

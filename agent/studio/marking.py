@@ -239,7 +239,7 @@ def attach(ws: Edited, arrows: dict[str, Arrow]) -> None:
         size = size_of(masks[owner])
         shifts = _well_inside(masks[owner], WELL_INSIDE) - np.multiply(arrow.points[0], size)
         shift = shifts[np.hypot(*shifts.T).argmin()] / size
-        return arrow.model_copy(update={"points": [(x, y) for x, y in (arrow.points + shift).tolist()]})
+        return arrow.replace(points=[(x, y) for x, y in (arrow.points + shift).tolist()])
 
     set_arrows(ws, [attached(owner_of(name), arrow) for name, arrow in arrows.items()])
 

@@ -180,7 +180,7 @@ def ghosts_of(saved: Workspace, name: str, arrow: Arrow, alone: bool) -> dict[st
     storyboard = ws.current(Storyboard) or Storyboard(states=[KeyState(t=0, description="")], objects=[])
     # Alone, it keeps the view that all of them together gave.
     view = plan_of(saved, version).scene.view if alone and (version := saved.latest(PlanVersion)) else None
-    ws.add(storyboard.model_copy(update={"view": view or (storyboard.view if planned_in_words(ws) else None)}))
+    ws.add(storyboard.replace(view=view or (storyboard.view if planned_in_words(ws) else None)))
     requests = [MotionRequest(object=one, arrow=number) for number, one in enumerate(arrows, 1) if owner_of(one) == one]
     spec = infer(ws, read_spec(ws, requests_in_force(ws, requests)))
     solution = solve(compile_plan(spec))
@@ -205,9 +205,9 @@ def _decided(ws: Workspace, name: str, arrow: Arrow) -> Arrow:
     warp = next((layer.warp for layer in layers if layer.name == name), None)
     if arrow.hit is None and warp:
         if warp.kind == "mesh":
-            return arrow.model_copy(update={"motion": "bend"})
-        return arrow.model_copy(update={"motion": warp.kind, "pivot": getattr(warp, "pivot", None)})
-    return arrow.model_copy(update={"hit": False})
+            return arrow.replace(motion="bend")
+        return arrow.replace(motion=warp.kind, pivot=getattr(warp, "pivot", None))
+    return arrow.replace(hit=False)
 
 
 def _pieces(mass: Mass, t: float, aspect: float) -> list[list[float]]:

@@ -16,7 +16,7 @@ from ...tools.vision.images import read_image
 from ...tools.vision.masks import area
 from ...tools.vision.shapes import shape_of
 from ...tools.workspace.accessors import arrows_of, object_at_tail, roles_of, set_arrows
-from ...tools.workspace.artifacts import Arrows, Artifact, Keyframe, Masks, PlanVersion, Role, Roles, SceneSetup
+from ...tools.workspace.artifacts import Arrows, Keyframe, Masks, PlanVersion, Role, Roles, SceneSetup
 from ...tools.workspace.files import write_whole
 from ...tools.workspace.store import A, Workspace
 from ...tools.workspace.stretch import stretch
@@ -44,18 +44,12 @@ class Edited(Workspace):
     """Then it waits for the next change, so that a click on the photo replaces no video."""
     framed_from: list[str] = field(default_factory=list)
     """The first keyframes that came before this one, if the crop has changed."""
-    known: dict[str, Any] = field(default_factory=dict)
 
     def add(self, artifact: A) -> A:
-        made = artifact.model_copy(update={"id": f"{artifact.kind}-0{len(self.known)}", "inputs": {}}, deep=True)
-        self.known[made.id] = made
+        made = artifact.model_copy(update={"id": f"{artifact.kind}-0{len(self.loaded)}", "inputs": {}}, deep=True)
+        self.loaded[self.root, made.id] = made
         self.slots[made.slot] = made.id
         return made
-
-    def get(self, artifact_id: str, kind: type[A] = Artifact) -> A:
-        if artifact_id not in self.known:
-            self.known[artifact_id] = super().get(artifact_id, kind)
-        return self.known[artifact_id]
 
     @property
     def frame(self) -> Keyframe:
@@ -166,7 +160,7 @@ def adopt(ws: Workspace, edited: Edited, text: str = "") -> Request:
     if edited.roles != roles_of(ws):
         ws.add(Roles(roles=edited.roles))
     if edited.scene.camera != unedited(ws).scene.camera:
-        ws.add((ws.latest(SceneSetup) or SceneSetup()).model_copy(update={"camera": edited.scene.camera}))
+        ws.add((ws.latest(SceneSetup) or SceneSetup()).replace(camera=edited.scene.camera))
     return Request(text, arrows=arrows if new_arrows else None, options=options)
 
 
@@ -180,7 +174,7 @@ def _add_masks(ws: Workspace, masks: Masks, earlier: Masks | None) -> None:
         files = {name: masks.files[name] for name in masks.prompts}
         masks = Masks(state=0, masks=files, shapes={name: masks.shapes[name] for name in files}, prompts=masks.prompts)
     if masks.files:
-        ws.add(masks.model_copy(update={"inputs": {"keyframe:0": ws.slots["keyframe:0"]}, "confidence": {}}))
+        ws.add(masks.replace(inputs={"keyframe:0": ws.slots["keyframe:0"]}, confidence={}))
     else:
         ws.slots.pop(masks.slot, None)
 
@@ -233,7 +227,7 @@ def _from_a_sketch(ws: Workspace, saved: Any) -> dict[str, Any] | None:
     if isinstance(saved, list):
         if not saved or saved[-1].get("turn"):
             return None
-        saved = saved[-1] | {"options": ws.options.model_copy(update={"view": saved[-1]["view"]})}
+        saved = saved[-1] | {"options": ws.options.replace(view=saved[-1]["view"])}
     objects = {one["target"]["name"]: one for one in saved["objects"]}
     files = {name: one["mask"] for name, one in objects.items()}
     shapes = {name: shape_of(mask_at(ws.path(file))) for name, file in files.items()}

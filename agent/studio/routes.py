@@ -227,7 +227,7 @@ def say(worker: RunWorker, text: Words) -> None:
 @router.post("/runs/{run}/title")
 def set_title(worker: RunWorker, title: Annotated[str, Body(embed=True, max_length=200)]) -> None:
     with worker.lock:
-        save_names(worker.folder, names_of(worker.folder).model_copy(update={"title": " ".join(title.split())}))
+        save_names(worker.folder, names_of(worker.folder).replace(title=" ".join(title.split())))
 
 
 @router.post("/runs/{run}/cutout")

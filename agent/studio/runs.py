@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from pydantic import BaseModel
-
 from ...tools.errors import InputError
+from ...tools.motion.base import Model
 from ...tools.spec.arrows import Arrow
 from ...tools.workspace.artifacts import Keyframe, Masks
 from ...tools.workspace.files import inside, write_whole
@@ -28,7 +27,7 @@ from .worker import SEGMENTER, Worker
 FILE = "names.json"
 
 
-class Names(BaseModel):
+class Names(Model):
     """They are no part of the run's history, so an undo leaves them."""
 
     title: str = ""
@@ -128,7 +127,7 @@ class Runs:
             raise InputError("That is not a ComfyUI's address. Give one such as http://127.0.0.1:8188.") from None
         usual = load_settings()
         key = usual.comfyui_key if given.rstrip("/") == usual.comfyui_url.rstrip("/") else None
-        settings = self.settings.model_copy(update={"comfyui_url": given, "comfyui_key": key})
+        settings = self.settings.replace(comfyui_url=given, comfyui_key=key)
         if not settings.services().comfy:
             raise InputError(f"The studio was started with refinement set to {settings.refine}, which rules that out.")
         self.settings = settings
