@@ -46,9 +46,9 @@ def run(
         from ..agent.terminal import progress_bar
         from ..tools.errors import InputError
         from .command import Evaluation, evaluate
-        from .external import IQ_SECONDS, find_vbench
         from .methods import methods_named
         from .scenarios import load_scenarios
+        from .scoring import IQ_SECONDS, find_vbench
 
         asked = Evaluation(
             load_scenarios(scenarios, pictures, only or []),
@@ -74,7 +74,7 @@ def run(
 def table(out: Folder, vbench: VBench = None) -> None:
     """Write the tables again, with the raters' sheets and VBench's scores."""
     with reported() as terminal:
-        from .external import find_vbench
+        from .scoring import find_vbench
 
         _tabulate(terminal, out, find_vbench(vbench) if vbench else None)
 
@@ -83,8 +83,8 @@ def table(out: Folder, vbench: VBench = None) -> None:
 def study(out: Folder, method: Methods = None) -> None:
     """Prepare blind, shuffled clips and a sheet for people to rate them on."""
     with reported() as terminal:
-        from .external import RATINGS, STUDY, make_study
         from .methods import methods_named
+        from .scoring import RATINGS, STUDY, make_study
 
         count = make_study(out, [one for one in methods_named(method or []) if method or one.name != "draft"])
         terminal.say(f"{count} clips. Give each rater a copy of {out / STUDY}, and nothing else.")
@@ -114,7 +114,7 @@ def bench(context: Context, name: Annotated[str, Argument()] = "--help") -> None
 def _tabulate(terminal: "Terminal", out: Path, vbench: Path | None) -> None:
     from ..agent.terminal import plain
     from ..agent.wording import quoted
-    from .external import IQ_FOLDER, score_with_vbench, write_submissions
+    from .scoring import IQ_FOLDER, score_with_vbench, write_submissions
     from .table import COLUMNS, write_tables
 
     try:

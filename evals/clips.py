@@ -19,7 +19,7 @@ from ..tools.workspace.artifacts import Keyframe
 from ..tools.workspace.files import write_whole
 from ..tools.workspace.options import Options
 from ..tools.workspace.verdict import Check
-from .scenarios.scenario import Scenario
+from .scenarios import Scenario
 
 RUN, UNREVIEWED_RUN, OMNI_RUN = "run", "run-review-off", "run-omni"
 Record = TypeVar("Record", bound=BaseModel)

@@ -20,6 +20,7 @@ from ..tools.vision.images import encode
 from ..tools.workspace.files import write_whole
 from .clips import RUN, UNREVIEWED_RUN, Trial, read_record
 from .methods import (
+    OWN_PRESETS,
     Contender,
     comparison_left,
     methods_named,
@@ -28,11 +29,9 @@ from .methods import (
     shared_run_left,
     unreviewed_run_left,
 )
-from .scenarios.scenario import Scenario, picture_for
+from .scenarios import Scenario
+from .scenes import draw
 from .scoring import judging_left, measuring_left
-
-OWN_MODELS = ["t2v", "ltx_keyframes"]
-"""Comparisons that need another video model than ours. They go last, so that each model is loaded once."""
 
 
 @dataclass
@@ -45,7 +44,7 @@ class Evaluation:
     judge: str | None = None
     """By default the director, if that is a model; or `none`."""
     video_models: dict[str, str | None] = field(default_factory=dict)
-    """Replacements for the models of `OWN_MODELS`."""
+    """Replacements for the models of `OWN_PRESETS`."""
 
 
 def evaluate(
@@ -103,7 +102,7 @@ def _set_up(folder: Path, scenario: Scenario, given: dict[str, Any], settings: S
     options = read_options(view=scenario.view, **given)
     photo = scenario.image
     if scenario.kind != "text" and not photo and not (photo := folder / "picture.png").exists():
-        write_whole(photo, encode(picture_for(scenario)))
+        write_whole(photo, encode(draw(scenario.scene)[0]))
     row = Row(scenario.prompt, photo, tuple(arrow for text in scenario.arrows for arrow in parse_arrows(text)), options)
     trial = Trial(
         scenario=scenario.model_copy(update={"image": photo and Path(photo.name)}),
@@ -149,7 +148,8 @@ def _stages(
     if "review-off" in names:
         stages.append(Stage("review-off", partial(refinement_left, UNREVIEWED_RUN, unreviewed), gpu=True))
     local = (one for one in methods if one.comparison and not one.hosted)
-    for method in sorted(local, key=lambda one: one.comparison in OWN_MODELS):
+    # Those with models of their own go last, so that each model is loaded once.
+    for method in sorted(local, key=lambda one: one.comparison in OWN_PRESETS):
         left = partial(comparison_left, method, settings, asked.video_models.get(str(method.comparison)))
         stages.append(for_method(method, Stage(method.name, left, gpu=True)))
     stages.append(Stage("measuring", partial(measuring_left, scenario, names)))

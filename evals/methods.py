@@ -46,13 +46,13 @@ from ..tools.workspace.services import OmniAccess
 from ..tools.workspace.store import Workspace
 from ..tools.workspace.verdict import failures
 from .clips import OMNI_RUN, RUN, UNREVIEWED_RUN, ClipRecord, Entry, first_frame, read_record
-from .scenarios.scenario import Scenario
+from .scenarios import Scenario
 
 if TYPE_CHECKING:
     from ..agent.llm.clients import Model
 
-COMPARISONS = "t2v", "i2v", "ltx_keyframes", "sdedit", "ttm", "window", "phyrpr"
 OWN_PRESETS = {"t2v": "t2v", "ltx_keyframes": "ltx"}
+"""Of the comparisons that need another video model than ours."""
 
 
 @dataclass(frozen=True)
@@ -260,8 +260,9 @@ def comparison_video(
     """A video at the run's size and length. It becomes no artifact. `video_model` replaces the method's model."""
     clip = clip_of(ws)
     steering = phyrpr_refine.METHODS.get(method, phyrpr_refine.METHODS["plain"])
+    ours = None if method in OWN_PRESETS else ws.services.video_model
     with explained():
-        choice = choice_for(clip, *_preset_and_model(ws, method, video_model))
+        choice = choice_for(clip, OWN_PRESETS.get(method, ws.services.refine), video_model or ours)
     backbone = choice.preset.backbone
     if (method == "t2v") != (choice.preset.name == "t2v") or (method == "ltx_keyframes" and backbone is not LTX):
         raise InputError(f"The method {method} cannot be run on {backbone.name}, which {choice.model} is.")
@@ -271,14 +272,6 @@ def comparison_video(
     scaffold = draft_scaffold(ws) if steering.reads_draft else _blank
     job = VideoJob(choice, clip, prompt or prompt_of(ws), seed, steering)
     return ws.path(video_for(ws, job, scaffold, keyframes, [steering.reads_draft and ws.slots["draft"]])["video"])
-
-
-def _preset_and_model(ws: Workspace, method: str, video_model: str | None) -> tuple[str, str | None]:
-    if method not in COMPARISONS:
-        raise InputError(f"{method!r} is not a method. Choose from: {', '.join(COMPARISONS)}.")
-    if method in OWN_PRESETS:
-        return OWN_PRESETS[method], video_model
-    return ws.services.refine, video_model or ws.services.video_model
 
 
 def _blank(size: Size, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,9 +6,11 @@ from typing import Literal
 
 import cv2
 import numpy as np
+from pydantic import BaseModel
 
 from ..tools.motion.base import View
 from ..tools.vision.images import Size
+from ..tools.vision.masks import Point
 
 Kind = Literal["ball", "puck", "block", "domino", "bottle", "car"]
 Colour = tuple[int, int, int]
@@ -35,6 +37,7 @@ HALF_SIZES: dict[Kind, tuple[float, float]] = {
 """Half the width and height of each kind, in radii."""
 FLOOR = 0.86
 """In a side view, the y at which objects stand."""
+OVERSAMPLING = 4
 LIGHT = np.array([-0.45, -0.6, 0.66])
 
 
@@ -51,6 +54,18 @@ class Thing:
     """Degrees clockwise."""
 
 
+class Prop(BaseModel, extra="forbid"):
+    """A flat shape drawn over the scene: a string, a shelf, a glass. Its lengths are pixels."""
+
+    colour: Colour
+    opacity: float = 1.0
+    polygon: list[Point] = []
+    line: list[Point] = []
+    width: float = 1.0
+    oval: tuple[float, float, float, float] | None = None
+    """Its middle, half its width and half its height."""
+
+
 @dataclass(frozen=True)
 class DrawnScene:
     things: tuple[Thing, ...]
@@ -58,6 +73,7 @@ class DrawnScene:
     size: Size = (832, 480)
     seed: int = 0
     """Chooses the backdrop."""
+    props: tuple[Prop, ...] = ()
 
     def moved(self, index: int, **changes: object) -> "DrawnScene":
         """The same scene with one object changed, as a sound edit would draw it."""
@@ -109,6 +125,9 @@ def draw(stage: DrawnScene) -> tuple[np.ndarray, list[np.ndarray]]:
         mask = np.zeros(image.shape[:2], bool)
         mask[near] = alpha > 0.5
         masks = [*(earlier & ~mask for earlier in masks), mask]
+    image = image.clip(0, 255).round()
+    for prop in stage.props:
+        _paint(image, prop, stage.size)
     return image.clip(0, 255).round().astype(np.uint8), masks
 
 
@@ -209,3 +228,21 @@ def _cast_shadow(
         x = (columns - thing.x * width - 0.15 * radius) / (1.15 * across * radius * faded**0.5)
         shadow = 0.5 / faded * np.exp(-(x**4) - ((rows - FLOOR * height) / (0.16 * radius)) ** 2)
     image *= 1 - shadow[..., None]
+
+
+def _paint(image: np.ndarray, prop: Prop, size: Size) -> None:
+    def fine(lengths: object) -> np.ndarray:
+        return np.round(np.array(lengths) * OVERSAMPLING).astype(np.int32)
+
+    shape = np.zeros(fine(size[::-1]), np.uint8)
+    if prop.oval:
+        cv2.ellipse(shape, fine(prop.oval[:2]).tolist(), fine(prop.oval[2:]).tolist(), 0, 0, 360, 255, cv2.FILLED)
+    if prop.polygon:
+        cv2.fillPoly(shape, [fine(prop.polygon)], 255)
+    if prop.line:
+        cv2.polylines(shape, [fine(prop.line)], False, 255, int(fine(prop.width)))
+    cover = cv2.resize(shape, size, interpolation=cv2.INTER_AREA).astype(np.float32) / 255
+    # A blurred outline serves as the shape's height, which is lit from the upper left.
+    down, across = np.gradient(cv2.GaussianBlur(cover, (0, 0), 6))
+    lit = np.multiply.outer(0.97 + 2 * across + 2.5 * down, prop.colour)
+    image += (prop.opacity * cover)[..., None] * (lit - image)

@@ -12,8 +12,8 @@ from ..agent.batch.sheets import write_sheet
 from ..tools.workspace.files import write_whole
 from ..tools.workspace.verdict import failures
 from .clips import ClipRecord, Entry, Trial, page, trials_in
-from .external import QUALITY, SCALES, TEMPORAL, read_ratings
 from .methods import METHODS, Contender, retries_in
+from .scoring import QUALITY, SCALES, TEMPORAL, read_ratings
 
 TABLE_I = {
     "t2v": (59.79, 95.78, 83.78, 2.95, 2.50, 3.10, 2.15, 2.68, 6.00, 5.51, 6.92, 6.14),

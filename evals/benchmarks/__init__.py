@@ -25,17 +25,17 @@ Rows = Iterator[Row]
 MODULES = {
     "everyday": ("everyday", "clicks", "removal"),
     "drawn_arrows": ("drawn_arrows",),
-    "physics": ("motion", "depth", "events", "scenarios"),
-    "faults": ("faults", "video_faults", "retries"),
+    "physics": ("motion", "depth", "events", "scenarios", "matter"),
+    "faults": ("faults", "video_faults"),
     "real_videos": ("steered", "tracking"),
     "refinement": ("testbed", "injection", "gpu"),
-    "speed": ("drafts", "matter", "batch"),
     "interfaces": ("interfaces",),
 }
 """The benchmarks in each. Only the one that is run is imported, since some load torch."""
 ONE_ARROW = "interfaces --feature move --size usual"
 ALIASES = {
     "startup": f"{ONE_ARROW} --interface command --interface bare-sam --photos 8",
+    "new_photo": f"{ONE_ARROW} --interface python --photos 8",
     "studio": f"{ONE_ARROW} --interface studio --edits --photos 86",
     "features": "interfaces --size usual",
     "attached": "interfaces --size usual --interface python --feature sway --feature spin --feature flutter",

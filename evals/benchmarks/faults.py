@@ -1,69 +1,42 @@
-"""What the measurements are worth with no critic: planted faults that they catch, and runs that their retries save."""
+"""What the measurements are worth with no critic: the planted faults that they catch, and the sound cases they fail.
 
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+Keyframes, masks and plans have modules of their own. The videos here are drawn by `scenes`, with its own shading and
+shadows, and never by the renderer that the checks read. Every one, faulty or sound, is worn by noise, compression, a
+change of light or small deformations.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
+import cv2
 import numpy as np
-from langchain_core.messages import AIMessage
 
-from ...agent.record.run_folder import create_run
-from ...agent.request import Request
-from ...agent.session import open_session
-from ...agent.settings import Settings
-from ...agent.state import Context, GraphState
-from ...tools.vision.images import encode, size_of
-from ...tools.workspace.artifacts import Keyframe, Masks, Storyboard
-from ...tools.workspace.options import Options
-from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
+from ...tools.checks.video.report import check_video
+from ...tools.motion import Solution
+from ...tools.render.video import encode_video
+from ...tools.vision.images import Size
+from ...tools.workspace.store import Workspace
 from ...tools.workspace.verdict import Check, failures
-from . import Row, Rows, chosen, plan_faults
-from .picture_faults import (
-    BAD_MASKS,
-    SOUND,
-    SOUND_MASKS,
-    SPOILED,
-    Pose,
-    Set,
-    box_around,
-    choose_set,
-    edit_of,
-    keyframe_case,
-    mask_case,
-    storyboard,
-)
-from .video_faults import FAULTS, WEAR, video_case
+from ..scenes import DrawnScene, Thing, draw, random_stage
+from . import Rows, chosen, plan_faults
+from .picture_faults import BAD_MASKS, SOUND, SOUND_MASKS, SPOILED, keyframe_case, mask_case
+from .staging import Move, as_jpeg, moving, plan_of_masks
 
+FAULTS = ("path", "timing", "frozen", "slowed", "copy", "vanished", "camera", "return")
+WEAR = ("noise", "compression", "relighting", "deformation", "all wear")
+SIZES = ((416, 240), (320, 320), (480, 272))
+SECONDS = 3.0
 FIRST_SEED = 5000
 """The checks were tuned on seeds below this."""
-KEYFRAMES = 4
-RUNS_A_SCENE = 6
-PLANS = plan_faults.FAULTS | plan_faults.SOUND
-
-
-@dataclass(frozen=True)
-class Part:
-    faulty: Sequence[str]
-    sound: Sequence[str]
-    checked: Callable[[Path, str, int, Path | None], list[Check]]
-    """Given a folder, one of those kinds, a seed and the data."""
-
-
-PARTS = {
-    "keyframes": Part(SPOILED, SOUND, lambda folder, *case: keyframe_case(Workspace(folder), *case)),
-    "masks": Part(BAD_MASKS, SOUND_MASKS, lambda folder, *case: mask_case(Workspace(folder), *case)),
-    "plans": Part(
-        [*plan_faults.FAULTS],
-        [*plan_faults.SOUND],
-        lambda _, kind, seed, data: plan_faults.plan_case(PLANS[kind], seed),
-    ),
-    "videos": Part(
-        FAULTS, WEAR, lambda folder, kind, seed, _: video_case(folder, None if kind in WEAR else kind, seed)
-    ),
+KINDS: dict[str, tuple[Sequence[str], Sequence[str]]] = {
+    "keyframes": (SPOILED, SOUND),
+    "masks": (BAD_MASKS, SOUND_MASKS),
+    "plans": ([*plan_faults.FAULTS], [*plan_faults.SOUND]),
+    "videos": (FAULTS, WEAR),
 }
+"""The faulty ones, and the sound ones."""
 
 
 def faults(data: Path | None = None, each: int = 8, seed: int = FIRST_SEED, only: list[str] | None = None) -> Rows:
@@ -71,8 +44,8 @@ def faults(data: Path | None = None, each: int = 8, seed: int = FIRST_SEED, only
 
     With --data, a third of the keyframes and masks are in photos.
     """
-    for name in chosen(only or [*PARTS], PARTS, "part"):
-        yield from _verdicts(name, range(seed, seed + each * len(PARTS[name].faulty)), data)
+    for part in chosen(only or [*KINDS], KINDS, "part"):
+        yield from _verdicts(part, range(seed, seed + each * len(KINDS[part][0])), data)
 
 
 def video_faults(count: int = 104, seed: int = FIRST_SEED) -> Rows:
@@ -80,91 +53,137 @@ def video_faults(count: int = 104, seed: int = FIRST_SEED) -> Rows:
     return _verdicts("videos", range(seed, seed + count), None)
 
 
-def _verdicts(name: str, seeds: range, data: Path | None) -> Rows:
+def _verdicts(part: str, seeds: range, data: Path | None) -> Rows:
     """A fault that is left unchecked is not caught."""
-    part = PARTS[name]
     for seed in seeds:
-        for group, kinds in [("faulty", part.faulty), ("sound", part.sound)]:
+        for group, kinds in zip(("faulty", "sound"), KINDS[part], strict=True):
             kind = kinds[seed % len(kinds)]
             with TemporaryDirectory() as folder:
-                failed = sorted({check.name for check in failures(part.checked(Path(folder), kind, seed, data))})
-            yield {
-                "group": f"{group} {name}",
-                "case": f"{seed} {kind}",
-                "fails": bool(failed),
-                "notes": ", ".join(failed),
-            }
+                failed = {check.name for check in failures(_checks(part, kind, seed, Path(folder), data))}
+            names = ", ".join(sorted(failed))
+            yield {"group": f"{group} {part}", "case": f"{seed} {kind}", "fails": bool(failed), "notes": names}
 
 
-def retries(data: Path | None = None, runs: int = 60, seed: int = FIRST_SEED + 1000, spoil: float = 0.3) -> Rows:
-    """Runs that end with four sound keyframes when an image model spoils 30% of its edits, with review and without.
-
-    The graph and the segmenter are real, and the director and the image model are scripted.
-    """
-    for number in range(seed, seed + runs):
-        for review in (True, False):
-            yield {"group": f"review {'on' if review else 'off'}", "case": number} | _run(number, review, spoil, data)
+def _checks(part: str, kind: str, seed: int, folder: Path, data: Path | None) -> list[Check]:
+    if part == "plans":
+        return plan_faults.plan_case((plan_faults.FAULTS | plan_faults.SOUND)[kind], seed)
+    if part == "videos":
+        shoot = shoot_of(seed, folder)
+        (video := folder / "video.mp4").write_bytes(filmed(shoot, kind, WEAR[seed % len(WEAR)]))
+        return check_video(shoot.solution, folder, video).checks
+    return (mask_case if part == "masks" else keyframe_case)(Workspace(folder), kind, seed, data)
 
 
 @dataclass
-class Crew:
-    """The director and the image model of one run. The director sees verdicts, and never which edits are spoiled."""
+class Shoot:
+    """A stage whose last objects move, and the plan that says how."""
 
     seed: int
-    scene: Set
-    states: list[list[Pose]]
-    mask: np.ndarray
-    spoil: float
-    drawn: dict[str, str] = field(default_factory=dict)
-    """What befell each instruction."""
-
-    def direct(self, ws: Workspace, state: GraphState) -> AIMessage:
-        name, arguments = self._next_call(ws)
-        return AIMessage("", tool_calls=[{"id": f"call-{state['steps']}", "name": name, "args": arguments}])
-
-    def _next_call(self, ws: Workspace) -> tuple[str, dict[str, Any]]:
-        if not ws.current(Storyboard):
-            places = [[("thing", poses[0])] for poses in self.states]
-            return "write_storyboard", storyboard(places, np.random.default_rng(self.seed))
-        if not ws.current(Masks):
-            return "segment", {"keyframe": "keyframe-1", "objects": [{"name": "thing", "box": box_around(self.mask)}]}
-        for state in range(1, KEYFRAMES):
-            made = ws.current(Keyframe, state)
-            rejected = ws.rejected.get(f"keyframe:{state}", [])
-            if not made or (made.id in rejected and len(rejected) < MAX_ATTEMPTS):
-                source = ws.slots[f"keyframe:{state - 1}"]
-                instruction = f"State {state}, wording {len(rejected)}."
-                return "edit_image", {"source": source, "state": state, "instruction": instruction}
-        return "finish", {"summary": "The keyframes are made."}
-
-    def draw(self, text: str, sources: list[bytes], ratio: str) -> bytes:
-        asked = next(re.finditer(r"State (\d+), wording (\d+)\.", text))
-        state = int(asked[1])
-        rng = np.random.default_rng([self.seed, *map(int, asked.groups())])
-        kind = self.drawn[asked[0]] = str(rng.choice(SPOILED)) if rng.random() < self.spoil else "moved"
-        return encode(edit_of(kind, self.scene, self.states[state - 1], self.states[state], rng))
+    stage: DrawnScene
+    moves: list[Move]
+    solution: Solution
 
 
-def _run(seed: int, review: bool, spoil: float, data: Path | None) -> Row:
-    """It ends once its keyframes are made."""
-    rng = np.random.default_rng([seed, 6])
-    scene = choose_set(FIRST_SEED * 10 + seed // RUNS_A_SCENE, data)
-    states = [scene.poses]
-    for _ in range(1, KEYFRAMES):
-        mover, *rest = states[-1]
-        states.append([replace(scene.free_place(rng, mover.thing, states[-1]), turn=rng.uniform(-90, 90)), *rest])
-    photo, masks = scene.draw(scene.poses, False)
-    crew = Crew(seed, scene, states, masks[0], spoil)
+def shoot_of(seed: int, folder: Path, size: Size | None = None) -> Shoot:
+    rng = np.random.default_rng([seed, 2])
+    size = size or SIZES[rng.integers(len(SIZES))]
+    stage = random_stage(seed, 3, ("top", "side")[rng.integers(2)], size)
+    count = rng.integers(1, len(stage.things) + 1)
+    picture, masks = draw(stage)
+    names = [f"{thing.kind}{n}" for n, thing in enumerate(stage.things[-count:], 1)]
+    moves = [_move(rng, stage, thing) for thing in stage.things[-count:]]
+    plan = plan_of_masks(picture, dict(zip(names, masks[-count:], strict=True)), folder, SECONDS)
+    if rng.random() < 0.2:
+        plan["camera"] = [{"t": 0}, {"t": SECONDS, "x": rng.uniform(0.45, 0.55), "zoom": rng.uniform(1.12, 1.25)}]
+    return Shoot(seed, stage, moves, moving(plan, dict(zip(names, moves, strict=True))))
 
-    def roles(ws: Workspace, settings: Settings, trace: Any, *_: Any) -> Context:
-        return Context(replace(ws, services=replace(ws.services, draw=crew.draw)), settings, trace, crew.direct)
 
-    with TemporaryDirectory() as name:
-        folder = create_run(Path(name), Options(size=size_of(photo)))
-        with open_session(folder, Settings(model="scripted", review=review, refine="none")) as session:
-            session.assign_roles = roles
-            outcome = session.turn(Request("It moves about.", photo), "chat")
-            kinds = [crew.drawn[one.instruction] for one in session.ws.all_current(Keyframe)[1:]]
-    spoiled = [kind for kind in kinds if kind in SPOILED] + ["not made"] * (KEYFRAMES - 1 - len(kinds))
-    truthful = bool(outcome.exit_code) == bool(spoiled)
-    return {"sound": not spoiled, "says so": truthful, "edits": len(crew.drawn), "notes": ", ".join(spoiled)}
+def _move(rng: np.random.Generator, stage: DrawnScene, thing: Thing) -> Move:
+    """A slide, a throw, hops or a swing, across about half of the frame."""
+    across = np.sign(0.5 - thing.x) * rng.uniform(0.3, 0.45)
+    down = 0 if stage.view == "side" else rng.uniform(0.2, 0.8) - thing.y
+    rise = rng.uniform(0.5, 0.85) * (thing.y - 0.15)
+    turn = rng.uniform(-1, 1) * (500 if thing.kind == "ball" else 120)
+    style = rng.integers(4)
+    lasts = rng.uniform(0.75, 1) * SECONDS
+
+    def move(t: np.ndarray) -> np.ndarray:
+        u = np.clip(t / lasts, 0, 1)
+        along = (1 - (1 - u) ** 2, u, u, np.sin(2.1 * u) ** 2)[style]
+        height = (0, 4 * u * (1 - u), abs(np.sin(3 * np.pi * u)) * (1 - 0.8 * u), 0.3 * np.sin(np.pi * along))[style]
+        return np.column_stack([across * along, down * along - rise * height, turn * along])
+
+    return move
+
+
+def filmed(shoot: Shoot, fault: str | None = None, wear: str = "") -> bytes:
+    """The shoot as a video file. A fault in an object strikes the one in front."""
+    rng = np.random.default_rng([shoot.seed, 3])
+    width, height = shoot.stage.size
+    fps = int(rng.choice([10, 12, 16]))
+    onset = rng.uniform(1.2, 2)
+    strength = rng.random()
+    side = rng.choice([-1, 1])
+    times = np.arange(round(SECONDS * fps) + 1) / fps
+    last = shoot.stage.things[-1]
+    clock = {
+        "timing": np.maximum(times - 0.4 - 0.5 * strength, 0),
+        "frozen": np.minimum(times, (onset - 0.9) * (strength > 0.5)),
+        "slowed": times * (0.4 + 0.3 * strength),
+        "return": times * np.clip((onset + 0.5 - times) / 0.5, 0, 1),
+    }.get(fault or "", times)
+    moves = np.stack([move(clock) for move in shoot.moves], 1)
+    cameras = shoot.solution.camera(times)
+    if fault == "path":
+        way = 1 if last.y + moves[:, -1, 1].mean() < 0.5 else -1
+        moves[:, -1, 1] += way * (0.1 + 0.15 * strength) * np.sin(np.pi * times / SECONDS / (1.5 + side / 2))
+    if fault == "camera":
+        pan = side * (0.06 + 0.08 * strength)
+        zoom = 0.12 + 0.12 * strength
+        cameras += np.outer(times / SECONDS, [(pan * height / width, 0, 0), (0, pan, 0), (0, 0, zoom)][rng.integers(3)])
+    if wear in ("deformation", "all wear"):
+        moves[..., 1] += 0.012 * np.sin(5 * times)[:, None]
+
+    def frame(t: float, offsets: np.ndarray, camera: np.ndarray) -> np.ndarray:
+        still = shoot.stage.things[: -len(offsets)]
+        movers = shoot.stage.things[-len(offsets) :]
+        movers = [
+            replace(thing, x=thing.x + right, y=thing.y + down, rotation=thing.rotation + turn)
+            for thing, (right, down, turn) in zip(movers, offsets, strict=True)
+        ]
+        picture = draw(
+            replace(shoot.stage, things=(*still, *movers[: -1 if fault == "vanished" and t > onset else None]))
+        )[0]
+        if fault == "copy":
+            doubled = draw(replace(shoot.stage, things=(*still, last, *movers)))[0]
+            solid = min(1, 0.5 + strength)
+            picture = cv2.addWeighted(doubled, solid, picture, 1 - solid, 0)
+        shift = (0.5 - camera[2] * camera[:2]) * (width, height)
+        view = np.column_stack([camera[2] * np.eye(2), shift + (camera[2] - 1) / 2])
+        picture = cv2.warpAffine(picture, view, (width, height), borderMode=cv2.BORDER_REFLECT)
+        return worn_frame(picture, wear, t / SECONDS, np.random.default_rng([shoot.seed, 4]))
+
+    return encode_video(map(frame, times, moves, cameras), (width, height), fps)
+
+
+def worn_frame(picture: np.ndarray, wear: str, progress: float, rng: np.random.Generator) -> np.ndarray:
+    """`rng` starts alike for each frame, so that the wear is steady."""
+    height, width = picture.shape[:2]
+    if wear in ("deformation", "all wear"):
+        bends = rng.normal(0, 0.005 * height, (2, 6, 10, 2)).astype(np.float32)
+        bend = cv2.resize(
+            bends[0] * np.float32(np.sin(4 * progress)) + bends[1] * np.float32(progress), (width, height)
+        )
+        grid = np.dstack(np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)))
+        across, down = cv2.split(grid + bend)
+        picture = cv2.remap(picture, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    if wear in ("relighting", "all wear"):
+        light = rng.uniform(-0.25, 0.2) + rng.uniform(-0.06, 0.06, 3) + rng.uniform(-0.08, 0.08, (2, 2, 1))
+        gain = cv2.resize((1 + light * (0.3 + 0.7 * progress)).astype(np.float32), (width, height))
+        picture = cv2.multiply(picture, gain, dtype=cv2.CV_8U)
+    if wear in ("noise", "all wear"):
+        grain = np.random.default_rng(round(progress * 1e6)).standard_normal(picture.shape, np.float32)
+        picture = cv2.add(picture, grain * np.float32(rng.uniform(3, 9)), dtype=cv2.CV_8U)
+    if wear in ("compression", "all wear"):
+        picture = as_jpeg(picture, int(rng.integers(20, 50)))
+    return picture

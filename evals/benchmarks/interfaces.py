@@ -5,6 +5,8 @@ import io
 import json
 import math
 import os
+import subprocess
+import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -37,7 +39,6 @@ from ...tools.vision.user_images import drawn
 from ..scenes import COLOURS, FLOOR, DrawnScene, Thing, draw, random_stage, standing
 from . import Row, Rows, Timer, chosen
 from .everyday import PhotoCase, cases_in
-from .staging import COMMAND, run_python
 
 Timers = dict[str, Timer]
 
@@ -62,6 +63,7 @@ SIZES = {
 }
 """The pixels of the photo, if it is resized; those of the video; and its seconds."""
 EDITS = ("click", "preview", "changed arrow", "render", "check")
+COMMAND = "-m", "phyrpr.agent.cli"
 BARE_SAM = """
 import sys, numpy, torch, transformers
 from PIL import Image
@@ -180,18 +182,24 @@ def _command(job: Job, timers: Timers) -> None:
     run = job.photo.with_suffix("")
     flags = [f"--{name}={value}" for name, value in job.shape.items()] + [f"--arrow={one}" for one in job.typed]
     with timers["draft"]:
-        run_python(*COMMAND, "run", "--image", job.photo, *flags, "--out", run)
+        _run_python(*COMMAND, "run", "--image", job.photo, *flags, "--out", run)
     if job.edits:
         with timers["render"]:
-            run_python(*COMMAND, "render", run)
+            _run_python(*COMMAND, "render", run)
         with timers["check"]:
-            run_python(*COMMAND, "check", run, run / "video.mp4")
+            _run_python(*COMMAND, "check", run, run / "video.mp4")
 
 
 def _bare_sam(job: Job, timers: Timers) -> None:
     """The yardstick for a cold start: a process that only loads SAM through transformers, and encodes the photo."""
     with timers["draft"]:
-        run_python("-c", BARE_SAM, load_settings().segmenter, job.photo)
+        _run_python("-c", BARE_SAM, load_settings().segmenter, job.photo)
+
+
+def _run_python(*arguments: object) -> None:
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise PhyrprError(f"Exit {done.returncode}: {(done.stdout + done.stderr)[-200:]}")
 
 
 def _python(job: Job, timers: Timers) -> None:

@@ -1,4 +1,4 @@
-"""Whether motion is right: against measured tracks, and by the events and rules that a draft's video shows."""
+"""Simulated motion: against measured tracks, by the events and rules that its video shows, and by its cost."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -13,13 +13,18 @@ import numpy as np
 from ...agent.settings import AUTOPILOT, load_settings
 from ...tools.checks.measure import measure
 from ...tools.motion import Plan, fit, read_plan, solve
+from ...tools.motion.anchored import Handle, Mesh
+from ...tools.motion.appearance import Appearance, Background
 from ...tools.motion.curves import as_complex
-from ...tools.motion.plan import Scene, Simulated, State
+from ...tools.motion.matter import Particles, Pour, Shards, Splash
+from ...tools.motion.plan import Fitted, Fixed, Layer, Scene, Simulated, State
 from ...tools.motion.tracks import SCALE, centres
 from ...tools.planning.first_shots import Shot
 from ...tools.planning.launch import launched
 from ...tools.registry import call_tool
-from ...tools.vision.images import open_photo
+from ...tools.render.compositor import render_frames
+from ...tools.vision.images import encode, open_photo
+from ...tools.vision.user_images import drawn
 from ...tools.workspace.accessors import add_plan, plan_of
 from ...tools.workspace.artifacts import Draft, PlanVersion
 from ...tools.workspace.store import Workspace
@@ -27,8 +32,7 @@ from ...tools.workspace.verdict import failures
 from ..clips import Entry
 from ..command import Evaluation, evaluate
 from ..methods import methods_named, retries_in
-from ..scenarios import load_scenarios
-from ..scenarios.scenario import HEIGHT
+from ..scenarios import HEIGHT, WIDTH, load_scenarios
 from ..scenes import DrawnScene, draw
 from . import Rows, Timer
 from .event_tasks import IMPOSSIBLE, PAINTS, SIZE, SOLVABLE, Random, Task, on_grid, shows_its_events
@@ -39,7 +43,7 @@ PUCKS = {"collision_pucks_oblique": (631.7, 749.2, 19, 53.0), "collision_pucks_a
 """The two masses, the row of the contact, and how far apart the centres are then."""
 MISSES = {"falls short": 0.15, "no contact": np.exp(0.6j), "never moves": 0, "wrong order": 1}
 """Factors of the launch's velocity."""
-SECONDS = 5
+SECONDS, FPS = 5, 16
 
 
 def motion(data: Path) -> Rows:
@@ -184,3 +188,45 @@ def with_a_miss(plan: Plan, task: Task, miss: str) -> tuple[Plan, Task]:
     motion: Any = plan.layer("a").motion
     factor = MISSES[miss]
     return launched(plan, "a", Shot(complex(*motion.velocity) * factor, motion.spin * abs(factor))), task
+
+
+def matter() -> Rows:
+    """The CPU time to solve and draw 5 s of shards, particles, liquid and meshes at 832x480, without encoding."""
+    with TemporaryDirectory() as folder:
+        Path(folder, "box.png").write_bytes(encode(drawn("box", (144, 144), None)))
+        Path(folder, "wall.png").write_bytes(encode(np.full((HEIGHT, WIDTH, 3), 90, np.uint8)))
+        appearances = [Appearance(image="box.png", size=(144 / WIDTH, 144 / HEIGHT))]
+        outline = [(-0.15, -0.15), (0.15, -0.15), (0.15, 0.15), (-0.15, 0.15)]
+        backgrounds = [Background(image="wall.png")]
+        times = np.arange(SECONDS * FPS + 1) / FPS
+        for name, fields in _kinds_of_matter().items():
+            plan = Plan(seconds=SECONDS, aspect=WIDTH / HEIGHT, scene=Scene(view="side"), backgrounds=backgrounds)
+            plan.layers = [Layer(name="box", appearances=appearances, outline=outline, **fields)]
+            with Timer() as timer:
+                for _ in render_frames(solve(plan), Path(folder), (WIDTH, HEIGHT), times):
+                    pass
+            yield {"case": name, "CPU s": timer.cpu}
+
+
+def _kinds_of_matter() -> dict[str, dict[str, Any]]:
+    """The fields of a layer."""
+    start = State(x=0.4, y=0.3)
+    fall = Fitted(states=[start, State(t=0.7, x=0.5, y=0.75)], primitives=["ballistic"])
+    tip = Fitted(states=[start, State(t=3, x=0.4, y=0.3, r=110)], primitives=["linear"])
+    inside = [(0.32, 0.15), (0.33, 0.45), (0.47, 0.45), (0.48, 0.15)]
+    arrow = ((0.4, 0.2), (0.5, 0.7))
+    kinds: dict[str, dict[str, Any]] = {
+        "no matter": {"motion": fall},
+        "pour": {"motion": tip, "matter": Pour(inside=inside, target=(0.6, 0.85), clear=True)},
+        "splash": {"motion": fall, "matter": Splash()},
+        "bend": {"warp": Mesh(during=(0, 5), handles=[Handle(points=[(0.4, 0.2), (0.46, 0.22)])], pins=[(0.4, 0.45)])},
+        "melt": {"warp": Mesh(during=(0, 5), melts=True, height=0.3)},
+    }
+    for count in (40, 400):
+        kinds[f"{count} shards"] = {"motion": fall, "matter": Shards(count=count)}
+        kinds[f"{count} leaves"] = {"matter": Particles(like="leaves", count=count, arrow=arrow, travel=1, size=0.25)}
+    for like in ("snow", "rain", "bubbles", "sparks", "smoke", "sand"):
+        box = (0, 0, 1, 1) if like in ("snow", "rain", "bubbles") else None
+        for count in (2000, 20_000):
+            kinds[f"{count} {like}"] = {"matter": Particles(like=like, count=count, arrow=arrow, travel=1, box=box)}
+    return {name: {"motion": Fixed(state=start)} | fields for name, fields in kinds.items()}

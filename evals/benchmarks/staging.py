@@ -1,23 +1,18 @@
 """What the benchmarks start from: labelled photos, and workspaces, plans and drafts made of an image and its masks."""
 
 import json
-import sys
-import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any
 
 import cv2
 import numpy as np
-import psutil
 
 from ... import agent
 from ...agent.record.trace import Outcome
 from ...agent.settings import AUTOPILOT
-from ...tools.errors import InputError, PhyrprError
+from ...tools.errors import InputError
 from ...tools.motion import Plan, Solution, solve
 from ...tools.motion.base import View
 from ...tools.motion.tracks import ROTATION, SCALE, X, Y
@@ -31,7 +26,6 @@ from ...tools.workspace.files import write_whole
 from ...tools.workspace.options import Options
 from ...tools.workspace.store import Workspace
 
-COMMAND = "-m", "phyrpr.agent.cli"
 Drawing = tuple[np.ndarray, list[np.ndarray]]
 """An image, and the mask of each object in it."""
 Move = Callable[[np.ndarray], np.ndarray]
@@ -63,21 +57,6 @@ def draft_of(photo: np.ndarray, arrows: list[str], folder: Path, **options: Any)
     return agent.run(
         image=image, arrows=arrows, size=size, model=AUTOPILOT, refine="none", out=folder / "run", **options
     )
-
-
-def run_python(*arguments: object) -> float:
-    """In a new process, which must succeed. Returns its peak memory in megabytes."""
-    peak = 0
-    with TemporaryFile("w+", errors="replace") as log:
-        child = psutil.Popen([sys.executable, *map(str, arguments)], stdout=log, stderr=log)
-        while child.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                peak = max(peak, child.memory_info().rss)
-            time.sleep(0.01)
-        if child.returncode:
-            log.seek(0)
-            raise PhyrprError(f"Exit {child.returncode}: {' '.join(log.read().split())[-200:]}")
-    return peak / 1e6
 
 
 def workspace(

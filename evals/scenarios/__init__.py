@@ -1,20 +1,76 @@
-"""The scenarios that methods are compared on, from files: our TOML, PhyGenBench's JSON, and Physics-IQ's CSV."""
+"""The scenarios that methods are compared on: what is asked, the image that it starts from, and what must happen.
+
+They are read from our TOML, PhyGenBench's JSON or Physics-IQ's CSV.
+"""
 
 import inspect
 import json
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from ...agent.batch.sheets import read_sheet, read_text
 from ...tools.errors import InputError, explain
-from .rules import RULES
-from .scenario import Scenario
+from ...tools.motion.base import View
+from ..scenes import COLOURS, FLOOR, Colour, DrawnScene, Kind, Prop, Thing, standing
+from .rules import ROLES, RULES, Axis
 
+ColourName = Literal["red", "blue", "yellow", "purple", "teal", "pink"]
+FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+
+WIDTH, HEIGHT = 832, 480
+PAINTS = dict(zip(get_args(ColourName), COLOURS[:3] + COLOURS[4:7], strict=True))
 OURS = [Path(__file__).with_name(f"{kind}.toml") for kind in ("texts", "photos", "arrows")]
 PHYSICS_IQ_COLUMNS = ["scenario", "description", "category", "generated_video_name"]
+
+
+class PlacedThing(BaseModel, extra="forbid"):
+    kind: Kind
+    x: float
+    radius: float
+    y: float | None = None
+    on: float | None = None
+    """Without `y`, the level that it stands on. Without either, the floor."""
+    rotation: float = 0.0
+
+    def painted(self, colour: Colour) -> Thing:
+        x = self.x / WIDTH
+        radius = self.radius / HEIGHT
+        if self.y is None:
+            return standing(self.kind, x, radius, colour, FLOOR if self.on is None else self.on / HEIGHT)
+        return Thing(self.kind, x, self.y / HEIGHT, radius, colour, self.rotation)
+
+
+class Scenario(BaseModel, extra="forbid"):
+    name: FileName
+    topic: str = ""
+    prompt: str
+    expect: str = ""
+    """What must happen, in words. The judge is told; the methods are not."""
+    view: View | None = None
+    image: Path | None = None
+    """A photo, in place of an image drawn from `backdrop`, `objects` and `props`."""
+    backdrop: int = 0
+    things: dict[ColourName, PlacedThing] = {}
+    """Each has a colour of its own, by which it is followed."""
+    props: list[Prop] = []
+    arrows: list[str] = []
+    checks: list[dict[str, Any]] = []
+    """What must happen, as rules and their arguments."""
+    submission: FileName | None = None
+    """The name under which Physics-IQ takes the video."""
+
+    @property
+    def kind(self) -> Literal["text", "photo", "arrows"]:
+        return "arrows" if self.arrows else "photo" if self.image or self.things or self.props else "text"
+
+    @property
+    def scene(self) -> DrawnScene:
+        things = tuple(placed.painted(PAINTS[name]) for name, placed in self.things.items())
+        return DrawnScene(things, self.view or "top", (WIDTH, HEIGHT), self.backdrop, tuple(self.props))
 
 
 def load_scenarios(file: Path | None = None, images: Path | None = None, only: Sequence[str] = ()) -> list[Scenario]:
@@ -51,10 +107,14 @@ def _ours(path: Path, name: str, fields: dict) -> Scenario:
     for arguments in map(dict, scenario.checks):
         if (rule := RULES.get(arguments.pop("rule", ""))) is None:
             raise ValueError(f"each check of {name} needs a rule, one of {', '.join(RULES)}")
-        inspect.signature(rule).bind({}, **arguments)
-        named = {arguments[role] for role in ("thing", "other", "after") if role in arguments}
+        inspect.signature(rule).bind(**arguments)
+        named = {arguments[role] for role in ROLES if role in arguments}
         if unknown := named.difference(scenario.things):
             raise ValueError(f"{name} has no object called {min(unknown)}")
+        if not named and len(scenario.things) < 2:
+            raise ValueError(f"{rule.__name__} needs two objects, and {name} has fewer")
+        if arguments.get("axis", "x") not in get_args(Axis):
+            raise ValueError(f"the axis of {rule.__name__} in {name} must be x or y")
     return scenario
 
 

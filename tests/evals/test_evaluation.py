@@ -18,10 +18,9 @@ from phyrpr.agent.batch.sheets import write_sheet
 from phyrpr.agent.llm import omni as jobs
 from phyrpr.agent.settings import load_settings
 from phyrpr.evals.clips import ClipRecord, Entry, Trial
-from phyrpr.evals.external import SCALES, write_submissions
 from phyrpr.evals.methods import METHODS
-from phyrpr.evals.scenarios.scenario import Scenario
-from phyrpr.evals.scoring import judging_left
+from phyrpr.evals.scenarios import Scenario
+from phyrpr.evals.scoring import SCALES, judging_left, write_submissions
 from phyrpr.evals.table import AXES, interval
 from phyrpr.tools.refiners import omni
 from phyrpr.tools.render.video import encode_video, read_video
@@ -186,8 +185,8 @@ def test_bad_input_is_named_and_leaves_nothing_behind(tmp_path, arguments, named
 
 
 def test_a_benchmark_takes_its_own_options():
-    result = phyrpr("eval", "bench", "batch", "--help")
-    assert result.exit_code == 0 and "--rows" in result.stdout and "--data" in result.stdout
+    result = phyrpr("eval", "bench", "events", "--help")
+    assert result.exit_code == 0 and "--solvable" in result.stdout and "--data" in result.stdout
 
 
 def test_omni_is_scored_with_our_plan_and_without_it_and_needs_no_gpu(gemini, monkeypatch):

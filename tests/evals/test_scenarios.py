@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from phyrpr.evals.scenarios import load_scenarios
-from phyrpr.evals.scenarios.rules import RULES, Trail, apply_rules, watch
-from phyrpr.evals.scenarios.scenario import SIZE, picture_for
+from phyrpr.evals.scenarios.rules import RULES, Trajectory, apply_rules, track_colours
+from phyrpr.evals.scenes import draw
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.render.video import encode_video
 
@@ -17,12 +17,14 @@ HIT = np.clip(U - 0.5, 0, 1)
 
 
 def track(x, y=100):
-    return Trail(T, np.stack(np.broadcast_arrays(x, y, T)[:2], axis=1).astype(float), np.zeros(81, bool), 20)
+    points = np.stack(np.broadcast_arrays(x, y, T)[:2], axis=1).astype(float)
+    return Trajectory("it", T, points, np.zeros(81, bool), 20)
 
 
 STILL, STEADY = track(0), track(400 * U)
 ARC, TENT = track(400 * U, 100 - 1200 * U * (1 - U)), track(400 * U, 600 * abs(U - 0.5) - 200)
 STRIKER, STRUCK = track(np.minimum(400 * U, 200)), track(240 + 400 * HIT)
+ONE_BALL = '[a]\nprompt = "a"\nthings.red = { kind = "ball", x = 90, radius = 9 }\n'
 CASES = {
     "ends_at": ({"at": (400, 100)}, STEADY, track(380 * U)),
     "passes": ({"at": (200, -200)}, ARC, STEADY),
@@ -59,14 +61,14 @@ def test_the_forty_cover_every_kind_and_topic():
     assert len({one.name for one in scenarios}) == 40 and all(one.expect for one in scenarios)
 
 
-def video_of(*pictures):
-    Path("v.mp4").write_bytes(encode_video(pictures, SIZE, 16))
-    return Path("v.mp4")
+def tracked(scenario, *pictures):
+    Path("v.mp4").write_bytes(encode_video(pictures, scenario.scene.size, 16))
+    return track_colours(scenario.scene, scenario.things, Path("v.mp4"))
 
 
 @pytest.mark.parametrize("scenario", [one for one in load_scenarios() if one.checks], ids=lambda one: one.name)
 def test_every_thing_is_seen_and_a_frozen_video_fails(scenario):
-    tracks = watch(scenario, video_of(*[picture_for(scenario)] * 2))
+    tracks = tracked(scenario, *[draw(scenario.scene)[0]] * 2)
     assert all(tracks[name].points[0, 0] == pytest.approx(thing.x) for name, thing in scenario.things.items())
     statuses = [check.status for check in apply_rules(scenario.checks, tracks)]
     assert set(statuses[: len(tracks)]) == {"passed"} and "failed" in statuses
@@ -75,8 +77,8 @@ def test_every_thing_is_seen_and_a_frozen_video_fails(scenario):
 def test_a_thing_is_followed_and_a_copy_of_it_is_noticed():
     (scenario,) = load_scenarios(only=["lob"])
     later = scenario.model_copy(update={"things": {"red": scenario.things["red"].model_copy(update={"x": 600})}})
-    first, second = picture_for(scenario), picture_for(later)
-    tracks = watch(scenario, video_of(first, second, np.hstack([first[:, :400], second[:, 400:]])))
+    first, second = draw(scenario.scene)[0], draw(later.scene)[0]
+    tracks = tracked(scenario, first, second, np.hstack([first[:, :400], second[:, 400:]]))
     assert tracks["red"].points[1] == pytest.approx((600, 379), abs=1.5)
     assert tracks["red"].copies.tolist() == [False, False, True]
 
@@ -104,6 +106,8 @@ def test_public_benchmarks_load_from_their_own_files(tmp_path):
         ('[a]\nprompt = "a"\nchecks = [{ rule = "flies" }]', "flies_freely"),
         ('[a]\nprompt = "a"\nchecks = [{ rule = "drops", thing = "red" }]', "by"),
         ('[a]\nprompt = "a"\nchecks = [{ rule = "slows", thing = "red" }]', "no object called red"),
+        (ONE_BALL + 'checks = [{ rule = "keeps_apart" }]', "needs two objects"),
+        (ONE_BALL + 'checks = [{ rule = "never_turns_back", thing = "red", axis = "z" }]', "x or y"),
     ],
 )
 def test_a_faulty_scenario_is_refused_with_its_cause(text, cause):

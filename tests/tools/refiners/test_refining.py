@@ -17,7 +17,7 @@ from phyrpr.agent import run
 from phyrpr.agent.autopilot import refinements
 from phyrpr.agent.llm.painters import KLEIN, local_painter
 from phyrpr.agent.record.run_folder import open_run
-from phyrpr.evals.methods import COMPARISONS, comparison_video
+from phyrpr.evals.methods import comparison_video
 from phyrpr.tools.checks.findings import advise
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion.plan import CameraState
@@ -196,8 +196,9 @@ def test_slow_motion_drops_the_loras_at_once(ws, asked):
 
 def test_every_comparison_gives_its_own_video_and_changes_no_slot(ws, models):
     own, slots = {"t2v": str(models / "t2v"), "ltx_keyframes": str(models / "ltx")}, dict(ws.slots)
-    videos = [comparison_video(ws, method, video_model=own.get(method)) for method in COMPARISONS]
-    assert len(set(videos)) == len(COMPARISONS) and ws.slots == slots
+    methods = "t2v", "i2v", "ltx_keyframes", "sdedit", "ttm", "window", "phyrpr"
+    videos = [comparison_video(ws, method, video_model=own.get(method)) for method in methods]
+    assert len(set(videos)) == len(methods) and ws.slots == slots
     assert all(timed_shapes(video) == timed_shapes(ws.root / "coarse.mp4") for video in videos)
     with pytest.raises(InputError, match="GPU"):
         comparison_video(ws, "t2v")
