@@ -30,7 +30,7 @@ THE_REST = (
 def start_node(hidden, *options):
     """The node sees an empty folder in place of `hidden`, as another machine would."""
     ray = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--node-ip-address=127.0.0.1"]
-    small = ["--num-cpus=1", "--object-store-memory=80000000", "--disable-usage-stats"]
+    small = ["--num-cpus=1", "--object-store-memory=80000000", "--disable-usage-stats", "--include-log-monitor=false"]
     hiding = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', hidden]
     return psutil.Popen([*hiding, *ray, *small, *options], cwd=Path.home(), stdout=subprocess.DEVNULL)
 
@@ -60,6 +60,8 @@ def main(folder):
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     gemini, nodes, seen = Gemini(), [], {"answered": 0, "killed": 0}
     os.environ.update(GEMINI_API_KEY=KEY, GOOGLE_GEMINI_BASE_URL=gemini.url)
+    # At Ray's usual low priority, its workers would starve beside the other tests.
+    os.environ.update(RAY_worker_niceness="0", RAY_enable_metrics_collection="0")
 
     def direct(handler, body):
         begun = any(step["type"] == "function_result" for step in body["input"])
@@ -72,7 +74,7 @@ def main(folder):
     gemini.director += [direct] * 20
     try:
         for options in (
-            ["--head", "--port=6379", "--include-dashboard=false", "--num-gpus=1"],
+            ["--head", "--port=6379", "--include-dashboard=false", "--no-monitor", "--num-gpus=1"],
             ["--address", ADDRESS],
         ):
             nodes.append(start_node(folder, *options))
