@@ -16,7 +16,7 @@ demo: .venv/.installed
 
 test: .venv/.installed-dev
 	$(COMPILE)
-	$(BIN)/pytest -q -n 3 --dist worksteal
+	$(BIN)/pytest -q -n logical --maxprocesses 4 --dist worksteal
 
 test-live: .venv/.installed-dev
 	PHYRPR_TEST_LIVE=1 $(BIN)/pytest -q -s -rs tests/live
