@@ -1,6 +1,7 @@
 import functools
 import gc
 import os
+import shutil
 import ssl
 from pathlib import Path
 
@@ -8,9 +9,12 @@ import hypothesis
 import pytest
 from faithful import following_the_draft
 from gemini import KEY, Gemini
+from memo import memoised
 from pictures import ball_at
 
+from phyrpr.tools.render import clean_plate
 from phyrpr.tools.vision.images import encode
+from phyrpr.tools.vision.segmentation.segmenters import Segmenter
 
 OUTSIDE_SETTINGS = ("PHYRPR_", "GOOGLE_", "GEMINI_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "OLLAMA_")
 CACHE = Path(os.environ.get("PHYRPR_CACHE_DIR") or Path(__file__).parent.parent / ".pytest_cache")
@@ -43,6 +47,18 @@ def isolated(monkeypatch, tmp_path):
     monkeypatch.undo()
     os.environ.clear()
     os.environ.update(before)
+
+
+@pytest.fixture(autouse=True)
+def shared_results(request, monkeypatch):
+    """Layers are extracted, and a prompt is decoded, once for each picture, except in the tests of vision."""
+
+    def prompt(segmenter, features, *rest):
+        return segmenter.fingerprint, features[-1][0, :8].tobytes(), rest
+
+    if request.path.parent.name != "vision":
+        monkeypatch.setattr(clean_plate, "extract_layers", memoised(clean_plate.extract_layers))
+        monkeypatch.setattr(Segmenter, "decode", memoised(Segmenter.decode, prompt))
 
 
 @pytest.fixture
@@ -88,11 +104,19 @@ def photo(tmp_path):
     return path
 
 
+@pytest.fixture(scope="session")
+def drafts():
+    """By the settings that each was made under, since a run records them."""
+    return {}
+
+
 @pytest.fixture
-def drafted(photo, tmp_path):
+def drafted(photo, tmp_path, tmp_path_factory, drafts):
     """A run folder in which the ball goes from (40, 40) to (150, 80) within a second."""
     from phyrpr.agent import run
 
-    return run(
-        image=photo, arrows=["40,40,150,80"], size="192x128", seconds=1, model="autopilot", out=tmp_path / "run"
-    ).run
+    settings = frozenset(pair for pair in os.environ.items() if pair[0].startswith(("PHYRPR_", "GEMINI_")))
+    if settings not in drafts:
+        asked = {"arrows": ["40,40,150,80"], "size": "192x128", "seconds": 1, "model": "autopilot"}
+        drafts[settings] = run(image=photo, **asked, out=tmp_path_factory.mktemp("drafted")).run
+    return shutil.copytree(drafts[settings], tmp_path / "run")

@@ -10,6 +10,16 @@ import transformers
 TEXT_WIDTH = 8
 
 
+def _normalize(x, p=2, dim=1, eps=1e-12, stock=torch.nn.functional.normalize):
+    """The same result. On a CPU, PyTorch's own norm over a video's channels takes most of a tiny VAE's time."""
+    if x.ndim < 5 or p != 2:
+        return stock(x, p, dim, eps)
+    return x / x.square().sum(dim, keepdim=True).sqrt().clamp_min(eps)
+
+
+torch.nn.functional.normalize = _normalize
+
+
 def text_parts(config=transformers.UMT5Config, encoder=transformers.UMT5EncoderModel):
     vocabulary = [(piece, 0.0) for piece in ["<pad>", "</s>", "<unk>", "\u2581", *string.ascii_lowercase]]
     shape = config(vocab_size=len(vocabulary), d_model=TEXT_WIDTH, d_kv=4, d_ff=8, num_heads=1, num_layers=1)
