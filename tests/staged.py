@@ -2,7 +2,7 @@
 
 from attached_scenes import HEIGHT, WIDTH
 
-from phyrpr.evals.benchmarks.staging import workspace
+from phyrpr.evals.benchmarks import workspace
 from phyrpr.evals.scenes import draw
 from phyrpr.tools.infer.selection import as_the_arrow_says, selects
 from phyrpr.tools.motion import Plan, solve

@@ -1,10 +1,11 @@
-"""The measurements behind the documented figures.
+"""The measurements behind the documented figures: their runner, and the photos and workspaces that they start from.
 
 A benchmark is a function that yields the rows of one table, and its parameters are its options. Rows that have a
 `group` are cases, and each group's columns are summed up under the table.
 """
 
 import inspect
+import json
 import os
 import statistics
 import time
@@ -14,20 +15,33 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
+import cv2
 import numpy as np
 from typer import Typer
 
+from ... import agent
+from ...agent.record.trace import Outcome
+from ...agent.settings import AUTOPILOT
 from ...tools.errors import InputError
+from ...tools.motion.base import View
+from ...tools.registry import call_tool
+from ...tools.vision.images import encode, open_photo, size_of
+from ...tools.workspace.accessors import add_keyframe, add_masks
+from ...tools.workspace.files import write_whole
+from ...tools.workspace.options import Options
+from ...tools.workspace.store import Workspace
 
 Row = dict[str, Any]
 Rows = Iterator[Row]
+Drawing = tuple[np.ndarray, list[np.ndarray]]
+"""An image, and the mask of each object in it."""
 
 MODULES = {
     "everyday": ("everyday", "clicks", "removal"),
     "drawn_arrows": ("drawn_arrows",),
     "physics": ("motion", "depth", "events", "scenarios", "matter"),
     "faults": ("faults", "video_faults"),
-    "real_videos": ("steered", "tracking"),
+    "video_checks": ("steered", "tracking"),
     "refinement": ("testbed", "injection", "gpu"),
     "interfaces": ("interfaces",),
 }
@@ -142,3 +156,48 @@ def _text(value: object) -> str:
     if isinstance(value, float | np.floating):
         return np.format_float_positional(value, precision=3, fractional=False, trim="-")
     return "" if value is None else str(value)
+
+
+def listed_cases(data: Path, name: str) -> tuple[Path, list[dict[str, Any]]]:
+    """The folder that holds cases.json, which is `data` or its folder `name`, and those cases."""
+    for folder in (data, data / name):
+        if (folder / "cases.json").exists():
+            return folder, json.loads((folder / "cases.json").read_bytes())
+    raise InputError(f"Give --data DIR: a folder with cases.json, or one that holds such a folder named {name}.")
+
+
+def labelled_photo(data: Path, name: str) -> Drawing:
+    photo, labels = (open_photo(data / f"photos/{name}{suffix}.png") for suffix in ("", ".mask"))
+    return photo, [labels[..., 0] == label for label in np.unique(labels)[1:]]
+
+
+def as_jpeg(picture: np.ndarray, quality: int = 85) -> np.ndarray:
+    saved = cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+    return np.asarray(cv2.imdecode(saved, cv2.IMREAD_COLOR_RGB))
+
+
+def draft_of(photo: np.ndarray, arrows: list[str], folder: Path, **options: Any) -> Outcome:
+    """A keyless run, in `folder`/run, at the photo's own size."""
+    write_whole(image := folder / "photo.png", encode(photo))
+    size = photo.shape[1] // 2 * 2, photo.shape[0] // 2 * 2
+    return agent.run(
+        image=image, arrows=arrows, size=size, model=AUTOPILOT, refine="none", out=folder / "run", **options
+    )
+
+
+def workspace(
+    folder: Path,
+    picture: np.ndarray,
+    masks: dict[str, np.ndarray],
+    view: View,
+    times: Sequence[float] = (0,),
+    events: Sequence[dict[str, Any]] = (),
+    **options: Any,
+) -> Workspace:
+    """With the first keyframe, a storyboard and exact masks, so that no model is needed."""
+    ws = Workspace(folder, Options(view=view, **options))
+    add_keyframe(ws, 0, picture, size_of(picture), photo=size_of(picture))
+    states = [{"t": t, "description": "A moment."} for t in times]
+    call_tool(ws, "write_storyboard", {"states": states, "objects": list(masks), "view": view, "events": list(events)})
+    add_masks(ws, 0, masks)
+    return ws

@@ -12,8 +12,7 @@ from ...tools.vision.drawn_arrows import without
 from ...tools.vision.images import cropped_to, open_photo, size_like, size_of
 from ...tools.vision.masks import distance_from
 from ..scenes import Colour, draw, random_stage
-from . import Rows
-from .staging import Drawing, as_jpeg, labelled_photo
+from . import Drawing, Rows, as_jpeg, labelled_photo
 
 Style = Literal["open", "filled", "tapered", "hand"]
 

@@ -209,12 +209,14 @@ def shows_its_events(video: Path, task: Task) -> bool:
 def _follow(video: Path, task: Task) -> dict[str, Seen]:
     capture = cv2.VideoCapture(str(video))
     hulls: dict[str, list[np.ndarray | None]] = {name: [] for name in list(PAINTS)[: len(task.things)]}
+    hues = {name: 180 * colorsys.rgb_to_hsv(*PAINTS[name])[0] for name in hulls}
+    matches = {name: (abs((np.arange(256) - hue + 90) % 180 - 90) < 7).view(np.uint8) for name, hue in hues.items()}
     while (frame := capture.read()[1]) is not None:
         hue, saturation, value = cv2.split(cv2.cvtColor(frame, cv2.COLOR_BGR2HSV))
+        vivid = (saturation > 95) & (value > 50)
         for name, own in hulls.items():
-            wanted = 180 * colorsys.rgb_to_hsv(*PAINTS[name])[0]
-            mask = (np.abs((hue - wanted + 90) % 180 - 90) < 7) & (saturation > 95) & (value > 50)
-            points = np.argwhere(cv2.medianBlur(mask.astype(np.uint8), 3))[:, ::-1]
+            mask = cv2.medianBlur(cv2.LUT(hue, matches[name]) * vivid, 3)
+            points = np.argwhere(mask.view(bool))[:, ::-1]
             own.append(cv2.convexHull((points + 0.5).astype(np.float32)) / len(frame) if len(points) > 8 else None)
     return {name: _measured(own, thing.radius) for (name, own), thing in zip(hulls.items(), task.things, strict=True)}
 

@@ -18,8 +18,7 @@ from ...tools.vision.segmentation.sam import encode_image
 from ...tools.vision.segmentation.whole_object import confidence_of, object_at
 from ...tools.workspace.files import write_whole
 from ...tools.workspace.services import Services
-from . import Row, Rows, Timer
-from .staging import as_jpeg, draft_of, listed_cases
+from . import Row, Rows, Timer, as_jpeg, draft_of, listed_cases
 
 RIGHT, WRONG = 0.7, 0.5
 """IoUs with the labelled mask."""

@@ -34,10 +34,9 @@ from ..command import Evaluation, evaluate
 from ..methods import methods_named, retries_in
 from ..scenarios import HEIGHT, WIDTH, load_scenarios
 from ..scenes import DrawnScene, draw
-from . import Rows, Timer
+from . import Rows, Timer, draft_of, listed_cases, workspace
 from .event_tasks import IMPOSSIBLE, PAINTS, SIZE, SOLVABLE, Random, Task, on_grid, shows_its_events
 from .plan_faults import PlanSketch
-from .staging import draft_of, listed_cases, workspace
 
 PUCKS = {"collision_pucks_oblique": (631.7, 749.2, 19, 53.0), "collision_pucks_airtable": (29.8, 31.6, 18, 7.4)}
 """The two masses, the row of the contact, and how far apart the centres are then."""

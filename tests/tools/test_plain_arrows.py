@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from phyrpr.evals.benchmarks.staging import workspace
+from phyrpr.evals.benchmarks import workspace
 from phyrpr.tools.motion.anchored import Mesh
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.spec.arguments import Target

@@ -6,7 +6,7 @@ from scripts import events
 
 from phyrpr.agent import run
 from phyrpr.agent.record.trace import ToolCalled
-from phyrpr.evals.benchmarks.picture_faults import box_around
+from phyrpr.evals.benchmarks.faults import box_around
 from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing, draw
 from phyrpr.tools import segment
 from phyrpr.tools.checks import draft as movers

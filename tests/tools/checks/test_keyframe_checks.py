@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from phyrpr.evals.benchmarks.picture_faults import worn
+from phyrpr.evals.benchmarks.faults import worn
 from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing, draw
 from phyrpr.tools.checks.measure import measure
 from phyrpr.tools.errors import InputError

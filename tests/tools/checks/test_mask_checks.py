@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from staged import workspace
 
-from phyrpr.evals.benchmarks.picture_faults import box_around
+from phyrpr.evals.benchmarks.faults import box_around
 from phyrpr.evals.scenes import COLOURS, KINDS, DrawnScene, Thing, draw
 from phyrpr.tools.checks.mask_quality import Prompt, fault_in_mask
 from phyrpr.tools.checks.measure import measure

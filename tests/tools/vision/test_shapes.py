@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from pictures import disc
 from PIL import Image, ImageDraw, ImageFont
 
+from phyrpr.evals.benchmarks import as_jpeg
 from phyrpr.evals.benchmarks.drawn_arrows import STYLES, curve, with_arrow
-from phyrpr.evals.benchmarks.staging import as_jpeg
 from phyrpr.evals.scenes import DrawnScene, Thing, draw, random_stage
 from phyrpr.tools.vision.arrow_strokes import inked_arrows
 from phyrpr.tools.vision.masks import make_disjoint
