@@ -64,7 +64,7 @@ def track_colours(scene: DrawnScene, names: Iterable[str], video: Path) -> dict[
         times.append(t)
         patches.append(np.add(found, (left, top, 0)))
     tracks = {}
-    for name, thing, (largest, second) in zip(names, scene.things, np.moveaxis(patches, 0, 2), strict=True):
+    for name, thing, (largest, second) in zip(names, scene.things, np.stack(patches, 2), strict=True):
         least = SMALLEST_PART * largest[0, 2] or np.inf
         points = np.where(largest[:, 2:] > least, largest[:, :2], np.nan)
         radius = thing.radius * scene.size[1]
