@@ -15,6 +15,7 @@ from pictures import ball_at
 from phyrpr.tools.render import clean_plate
 from phyrpr.tools.vision.images import encode
 from phyrpr.tools.vision.segmentation.segmenters import Segmenter
+from phyrpr.tools.vision.tracking import sam_tracker
 
 OUTSIDE_SETTINGS = ("PHYRPR_", "GOOGLE_", "GEMINI_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "OLLAMA_")
 CACHE = Path(os.environ.get("PHYRPR_CACHE_DIR") or Path(__file__).parent.parent / ".pytest_cache")
@@ -51,14 +52,18 @@ def isolated(monkeypatch, tmp_path):
 
 @pytest.fixture(autouse=True)
 def shared_results(request, monkeypatch):
-    """Layers are extracted, and a prompt is decoded, once for each picture, except in the tests of vision."""
+    """Layer extraction and SAM run once for equal inputs, except in the tests of vision."""
 
     def prompt(segmenter, features, *rest):
         return segmenter.fingerprint, features[-1][0, :8].tobytes(), rest
 
+    def clip(*given):
+        return given, sam_tracker.CPU_SIDE
+
     if request.path.parent.name != "vision":
         monkeypatch.setattr(clean_plate, "extract_layers", memoised(clean_plate.extract_layers))
         monkeypatch.setattr(Segmenter, "decode", memoised(Segmenter.decode, prompt))
+        monkeypatch.setattr(sam_tracker, "follow_masks", memoised(sam_tracker.follow_masks, clip))
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Slow pure functions run once for equal arguments, since most tests start from the same few pictures."""
 
 import pickle
+from inspect import isgenerator
 
 import xxhash
 
@@ -10,11 +11,13 @@ _results = {}
 
 
 def memoised(function, key=lambda *given, **named: (given, named)):
-    """Each caller gets a copy of the result, which it may change."""
+    """Each caller gets a copy of the result, which it may change. What a generator yields becomes a list."""
 
     def call(*given, **named):
         name = function, xxhash.xxh3_128_digest(pickle.dumps(key(*given, **named)))
-        result = _results.pop(name, None) or pickle.dumps(function(*given, **named))
+        if not (result := _results.pop(name, None)):
+            value = function(*given, **named)
+            result = pickle.dumps(list(value) if isgenerator(value) else value)
         _results[name] = result
         while sum(map(len, list(_results.values()))) > ROOM:
             _results.pop(next(iter(_results)), None)
