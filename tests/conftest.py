@@ -12,8 +12,8 @@ from gemini import KEY, Gemini
 from memo import memoised
 from pictures import ball_at
 
-from phyrpr.tools.render import clean_plate
 from phyrpr.tools.vision.images import encode
+from phyrpr.tools.vision.matting import extraction
 from phyrpr.tools.vision.segmentation.segmenters import Segmenter
 from phyrpr.tools.vision.tracking import sam_tracker
 
@@ -52,7 +52,7 @@ def isolated(monkeypatch, tmp_path):
 
 @pytest.fixture(autouse=True)
 def shared_results(request, monkeypatch):
-    """Layer extraction and SAM run once for equal inputs, except in the tests of vision."""
+    """Inpainting and SAM run once for equal inputs, except in the tests of vision."""
 
     def prompt(segmenter, features, *rest):
         return segmenter.fingerprint, features[-1][0, :8].tobytes(), rest
@@ -61,7 +61,7 @@ def shared_results(request, monkeypatch):
         return given, sam_tracker.CPU_SIDE
 
     if request.path.parent.name != "vision":
-        monkeypatch.setattr(clean_plate, "extract_layers", memoised(clean_plate.extract_layers))
+        monkeypatch.setattr(extraction, "inpaint", memoised(extraction.inpaint))
         monkeypatch.setattr(Segmenter, "decode", memoised(Segmenter.decode, prompt))
         monkeypatch.setattr(sam_tracker, "follow_masks", memoised(sam_tracker.follow_masks, clip))
 
