@@ -14,8 +14,7 @@ from ..motion.plan import Fitted, Layer, Simulated
 from ..motion.warps.deformation import fractions, to_point
 from ..motion.warps.from_drag import Drag, bending_strain
 from ..planning.motions import drag_of
-from ..spec.additions import Like
-from ..spec.arguments import GRID, Target, on_grid
+from ..spec.arguments import GRID, Like, Target, on_grid
 from ..spec.motions import ANCHORED, Anchor, Anchored, Deforming, Keyframed, Motion, Trajectory
 from ..spec.scene import Inference, ObjectSpec, SceneSpec
 from ..vision.anchors.cloth import is_one_of_many_specks
@@ -219,6 +218,8 @@ def tether_of(ws: Workspace, plan: Plan, name: str, image: str) -> tuple[str, Te
 def _directions(plan: Plan, layer: Layer) -> list[tuple[int, int]]:
     """The ranges of degrees in which a tether could run. What is pinned outside itself hangs from that point."""
     motion = layer.motion
+    if layer.resizes:
+        return [(-180, 180)]
     if isinstance(motion, Simulated) and motion.pivot:
         arm = plan.point(*motion.pivot) - plan.point(layer.start.x, layer.start.y)
         heading = round(float(np.angle(arm, deg=True)))

@@ -1,33 +1,35 @@
 """The plan for a spec: each object's own motion, its timing, and then what the scene makes of it. It has no images."""
 
+import heapq
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from ..errors import InputError
 from ..motion.appearance import Appearance, Background
 from ..motion.base import time_scaled
-from ..motion.events import events_in
+from ..motion.events import Measured, Tracks, events_in, measure_events, sampled_tracks
 from ..motion.ground import flattened, on_the_ground, raised
 from ..motion.ground_poses import keeps_to_the_ground
 from ..motion.physics.colliders import collider_of, penetration
-from ..motion.plan import CameraState, Event, Fixed, Layer, Material, Plan, Scene, Simulated
+from ..motion.plan import CameraState, Event, Fitted, Fixed, Layer, Material, Plan, Scene, Simulated
 from ..motion.segments import usual_gravity, with_known_gravity
-from ..motion.solver import Solution, retimed, solve
+from ..motion.solver import Solution, retimed, solve, with_restitution
 from ..spec.edits import patched
 from ..spec.motions import Aim, Keyframed, Launch, MatterMotion, Splashing, Trajectory
 from ..spec.scene import ObjectSpec, SceneSpec
-from .aim import aimed
 from .drops import bound_for, dropped_in
 from .ground_motion import over_the_ground, with_headings
-from .implied_events import with_implied_events
 from .impulses import Impulse, with_impulses
-from .launch import with_launches
+from .launch import aimed, with_launches
 from .matter import with_breaks
 from .motions import with_motion
-from .pacing import drawn_out, paced, with_usual_friction
-from .sequencing import arrival_of, chained, is_chain, sequenced, timed, waiting_order
-from .supports import FLOOR, usual_materials, with_pivots
+from .sequencing import chained, drawn_out, is_chain, paced, sequenced, timed, waiting_order, with_usual_friction
+from .supports import FLOOR, surfaces_without, usual_materials, with_pivots
+
+MOST_WAYPOINTS = 4
 
 NO_SPRITE = Appearance(image="", size=(1, 1))
 """Stands in until the motion is settled, which decides the objects that need cutting out."""
@@ -37,9 +39,9 @@ CRASH = Material(restitution=0.1, friction=0.6)
 
 def compile_plan(spec: SceneSpec) -> Plan:
     if spec.slowdown != 1:
-        as_first_planned = time_scaled(spec, 1 / spec.slowdown).model_copy(update={"slowdown": 1.0})
+        as_first_planned = time_scaled(spec, 1 / spec.slowdown).replace(slowdown=1.0)
         plan = time_scaled(with_known_gravity(compile_plan(as_first_planned)), spec.slowdown)
-        return plan.model_copy(update={"seconds": spec.seconds})
+        return plan.replace(seconds=spec.seconds)
     planned = spec.planned
     arrows = {one.name: one.motion for one in planned if isinstance(one.motion, Trajectory)}
     launches = [one for one in planned if one.motions and isinstance(one.motions[-1], Launch)]
@@ -59,6 +61,7 @@ def compile_plan(spec: SceneSpec) -> Plan:
         plan = _aimed(plan, name, aim, spec.object(name).rest.t)
     edited = spec.edits.plan.get("scene", {}).keys()
     friction_is_free = spec.slowing is None and not {"slowing", "drag"} & edited
+    waits_on_physics = any(plan.layer(name).free_from < np.inf for name in early.values())
     if launches:
         plan = with_usual_friction(plan) if friction_is_free else plan
         breaks = [Event(kind="breaks", object=one.name) for one in planned if one.breaks]
@@ -66,9 +69,7 @@ def compile_plan(spec: SceneSpec) -> Plan:
         plan = sequenced(with_launches(plan, launches, events), late)
         plan = _in_slow_motion(plan, launches, events)
     # What is aimed or waited for has been solved with the friction as it is.
-    elif friction_is_free and not (
-        aims or spec.wind or any(plan.layer(one).free_from < np.inf for one in early.values())
-    ):
+    elif friction_is_free and not (aims or spec.wind or waits_on_physics):
         plan = paced(plan)
 
     solution = solve(plan)
@@ -76,7 +77,7 @@ def compile_plan(spec: SceneSpec) -> Plan:
         raise InputError(" ".join(faults))
     solution = replace(solution, plan=with_breaks(solution, spec))
     plan = _without_idle_obstacles(solution, spec)
-    return plan.model_copy(update={"events": with_implied_events(solution, spec)})
+    return plan.replace(events=with_implied_events(solution, spec))
 
 
 def own_motions(spec: SceneSpec) -> Plan:
@@ -89,45 +90,38 @@ def own_motions(spec: SceneSpec) -> Plan:
         plan = plan.with_layer(with_motion(plan, plan.layer(one.name), one, one.motions[0]))
     plan = _with_materials(plan, spec, materials)
     plan = over_the_ground(plan, single)
-    plan = retimed(
-        plan, [one.name for one in single if isinstance(one.motion, Keyframed) and one.motion.approximate_times]
-    )
+    rough = [one.name for one in single if isinstance(one.motion, Keyframed) and one.motion.approximate_times]
+    plan = retimed(plan, rough)
     for one in single:
         motion = one.motions[0]
+        # Key states between its ends would show how it rebounds.
+        is_open = len(plan.layer(one.name).states) == 2 and "restitution" not in getattr(motion, "parameters", {})
+        plan = with_restitution(plan, one.name) if is_open and "restitution" in one.material else plan
         plan = plan.with_layer(timed(plan, plan.layer(one.name), motion, motion.start, getattr(motion, "end", None)))
     chains = {one.name: one for one in spec.planned if is_chain(one)}
     waits = {one.name: later.after for one in chains.values() for later in one.motions[1:] if later.after}
     for name in dict.fromkeys([*waiting_order(plan, waits), *chains]):
         if one := chains.get(name):
-            arrivals = {
-                other: arrival_of(plan, plan.layer(other)) for motion in one.motions[1:] if (other := motion.after)
-            }
-            plan = plan.with_layer(chained(plan, plan.layer(name), one, arrivals))
+            plan = plan.with_layer(chained(plan, one))
     return plan
 
 
 def _still(spec: SceneSpec) -> Plan:
     """Each object where it is first seen."""
-    given = spec.model_dump(include=set(Scene.model_fields), exclude_none=True)
+    scene = Scene(**spec.model_dump(include=set(Scene.model_fields), exclude_none=True))
     plan = Plan(
-        seconds=spec.seconds,
-        aspect=spec.aspect,
-        scene=Scene(**given),
-        border="zoom",
-        backgrounds=[Background(image="")],
+        seconds=spec.seconds, aspect=spec.aspect, scene=scene, border="zoom", backgrounds=[Background(image="")]
     )
     plan = patched(plan, {key: value for key, value in spec.edits.plan.items() if key != "camera"})
     for one in spec.objects:
         look = one.look
+        appears = one.rest.t if look.visible_from is None else look.visible_from
         is_loose = one.role in ("loose", "obstacle")
         layer = Layer(
             name=one.name,
             label=one.label,
             appearances=[NO_SPRITE],
-            visible=(
-                one.rest.t if look.visible_from is None else look.visible_from,
-                look.visible_until or spec.seconds,
-            ),
+            visible=(appears, look.visible_until or spec.seconds),
             outline=one.outline,
             solid=not look.liquid,
             passes=look.behind,
@@ -135,7 +129,7 @@ def _still(spec: SceneSpec) -> Plan:
         )
         plan.layers.append(layer)
     edited = [CameraState(**shot) for shot in spec.edits.plan.get("camera", [])]
-    return plan.model_copy(update={"camera": edited if "camera" in spec.edits.plan else spec.camera})
+    return plan.replace(camera=edited if "camera" in spec.edits.plan else spec.camera)
 
 
 def _with_materials(plan: Plan, spec: SceneSpec, materials: dict[str, Material]) -> Plan:
@@ -151,7 +145,7 @@ def _with_materials(plan: Plan, spec: SceneSpec, materials: dict[str, Material])
         physics = {
             "concave": bool(given.pop("concave", False)),
             "mass": given.pop("mass", None),
-            "material": (CRASH if crashes else usual).model_copy(update=given),
+            "material": (CRASH if crashes else usual).replace(**given),
             "brakes": crashes,
             "slowing": given["friction"] * usual_gravity(plan) if slides else None,
             # A deleted layer is still lifted from the background, as the person saw it, but nothing meets it.
@@ -164,8 +158,8 @@ def _with_materials(plan: Plan, spec: SceneSpec, materials: dict[str, Material])
             physics |= {"outline": one.anchor.outline, "solid": False}
         elif isinstance(one.motion, MatterMotion | Splashing) and spec.edits.moves(one.name):
             physics |= {"matter": with_motion(plan, layer, one, one.motion).matter}
-        layers.append(patched(layer.model_copy(update=physics), changes))
-    return plan.model_copy(update={"layers": layers + spec.edits.added})
+        layers.append(patched(layer.replace(**physics), changes))
+    return plan.replace(layers=layers + spec.edits.added)
 
 
 def _waits(objects: list[ObjectSpec], launched: set[str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -212,10 +206,9 @@ def _in_slow_motion(plan: Plan, launches: list[ObjectSpec], events: list[Event])
 
 def _aimed(plan: Plan, name: str, aim: Aim, appears: float) -> Plan:
     layer = plan.layer(name)
-    flat = flattened(plan)
     waited = layer.start.t - max(aim.start or 0, appears)
-    motion = aimed(flat, name, on_the_ground(plan, aim.position, layer), aim.end + waited, aim.rebound)
-    return raised(plan, flat.with_motions({name: motion}))
+    position = on_the_ground(plan, aim.position, layer)
+    return raised(plan, aimed(flattened(plan), name, position, aim.end + waited, aim.rebound))
 
 
 def _without_idle_obstacles(solution: Solution, spec: SceneSpec) -> Plan:
@@ -224,10 +217,56 @@ def _without_idle_obstacles(solution: Solution, spec: SceneSpec) -> Plan:
     edited = {*spec.edits.layers, *spec.edits.deleted, *spec.edits.names}
     if names & edited or any(map(solution.moves, names)):
         return plan
-    surfaces = [
-        surface.model_copy(update={"under": [name for name in surface.under if name not in names]})
-        for surface in plan.scene.surfaces
-        if not surface.under or set(surface.under) - names
-    ]
     layers = [layer for layer in plan.layers if layer.name not in names]
-    return plan.model_copy(update={"layers": layers}).with_scene(surfaces=surfaces)
+    return plan.replace(layers=layers).with_scene(surfaces=surfaces_without(plan, names))
+
+
+def with_implied_events(solution: Solution, spec: SceneSpec) -> list[Event]:
+    """The spec's own, and among them in order of time those that the plan's other movers make happen."""
+    tracks = sampled_tracks(solution)
+    asked = measure_events(tracks, spec.events)
+    if any(one.t is None for one in asked):
+        return spec.events
+    spoken_of = {event.object for event in spec.events}
+    movers = [solution.plan.layer(one.name) for one in spec.objects if one.motions and one.name not in spoken_of]
+    implied = [
+        one
+        for layer in movers
+        if not (layer.stays_anchored or (layer.matter and not layer.falls))
+        for one in _happening(solution, tracks, layer)
+    ]
+    # The first of two that touch has said so.
+    implied = [one for one in implied if not any(_is_mirror(one.event, other.event) for other in [*asked, *implied])]
+    merged = heapq.merge(asked, sorted(implied, key=lambda one: one.t or 0), key=lambda one: one.t or 0)
+    measured = measure_events(tracks, [one.event for one in merged])
+    if any(one.t is None and one.event in spec.events for one in measured):
+        return spec.events
+    return [one.event for one in measured if one.t is not None]
+
+
+def _is_mirror(event: Event, other: Event) -> bool:
+    return (
+        event.kind == other.kind == "touches"
+        and (event.other, event.object) == (other.object, other.other)
+        and other.object < event.object
+    )
+
+
+def _happening(solution: Solution, tracks: Tracks, layer: Layer) -> list[Measured]:
+    plan = solution.plan
+    event = partial(Event, object=layer.name)
+    struck = next((hit.other for hit in solution.contacts if hit.name == layer.name and hit.other), None)
+    candidates = [[event(kind="enters", other=one.name)] for one in (*plan.scene.containers, *plan.scene.pockets)]
+    if struck:
+        candidates.append([event(kind="touches", other=struck)])
+    if plan.scene.view == "side" and layer.free_from < plan.seconds:
+        candidates.append([event(kind="falls" if collider_of(plan, layer).radius or layer.falls else "topples")])
+    if layer.falls and any(hit.name == layer.name and not hit.other for hit in solution.contacts):
+        candidates.append([event(kind="bounces")])
+    if isinstance(layer.motion, Fitted):
+        stops = [(state.x, state.y) for state in layer.states if state.t <= min(layer.free_from, plan.seconds)]
+        stops = [stop for before, stop in pairwise(stops) if stop != before and all(0 <= n <= 1 for n in stop)]
+        stops = stops if len(stops) <= MOST_WAYPOINTS else stops[-1:]
+        candidates.append([event(kind="reaches", position=stop) for stop in stops])
+    candidates.append([event(kind="leaves")])
+    return [one for events in candidates for one in measure_events(tracks, events) if one.t is not None]

@@ -2,12 +2,11 @@
 
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from ..motion.base import ACCELERATION, RATE, OptionalSeconds, Pair, Part, Seconds, View
+from ..motion.base import ACCELERATION, RATE, Model, OptionalSeconds, Pair, Part, Seconds, View
 from ..motion.plan import CameraState, Container, Event, Pocket, State, Surface
-from .additions import Addition
-from .arguments import Arguments
+from .arguments import Addition, Arguments
 from .arrows import Arrow
 from .edits import HandEdits
 from .motions import Anchor, Anchored, Deforming, Motion, Shattering
@@ -47,6 +46,8 @@ class Footing(NamedTuple):
     """Under the lowest point of an object's planned motion."""
     level: float | None = None
     """The y of the floor, for an object that starts in the air."""
+    shards: Ledge = Ledge()
+    """Under the place where it breaks."""
 
 
 class Inference(Part):
@@ -111,7 +112,7 @@ class ObjectSpec(Part):
         return next((motion.anchor for motion in self.motions if isinstance(motion, Anchored | Deforming)), None)
 
 
-class Environment(BaseModel):
+class Environment(Model):
     """None is what nobody set."""
 
     horizon: float | None = None

@@ -13,9 +13,8 @@ from pydantic import TypeAdapter
 
 from ..errors import InputError
 from ..vision.images import read_image
-from .artifacts import KINDS, Artifact
+from .artifacts import KINDS, Artifact, upgraded
 from .files import inside, read_record, scratch_in, write_whole
-from .migrations import upgraded
 from .options import Options
 from .services import Services
 from .verdict import Check, failures
@@ -38,6 +37,8 @@ class Workspace:
     """Artifacts whose failed checks the user has overridden."""
     reads: dict[str, str | None] | None = None
     """While a tool runs, what it has read."""
+    loaded: dict[tuple[Path, str], Artifact] = field(default_factory=dict, repr=False, compare=False)
+    """Each artifact is read from disk once, since it never changes. To change one, copy it first."""
 
     def path(self, name: str) -> Path:
         return inside(self.root, name)
@@ -87,22 +88,26 @@ class Workspace:
         number = 1 + sum(1 for _ in self.root.glob(f"artifacts/{artifact.kind}-*.json"))
         inputs = {slot: source for slot, source in (self.reads or artifact.inputs).items() if slot != artifact.slot}
         options = self.options.model_dump(mode="json", include=set(artifact.follows))
-        made = artifact.model_copy(update={"id": f"{artifact.kind}-{number}", "inputs": inputs, "options": options})
+        made = artifact.replace(id=f"{artifact.kind}-{number}", inputs=inputs, options=options)
         write_whole(self.path(f"artifacts/{made.id}.json"), made.model_dump_json(indent=1))
         self.slots[made.slot] = made.id
         return made
 
     def get(self, artifact_id: str, kind: type[A] = Artifact) -> A:
+        if not (found := self.loaded.get(key := (self.root, artifact_id))):
+            found = self.loaded[key] = self._read(artifact_id)
+        if not isinstance(found, kind):
+            usable = ", ".join(one.id for one in self.all_current(kind)) or "none yet"
+            raise InputError(f"{artifact_id} is not a {kind.kind}. The current ones: {usable}.")
+        return found
+
+    def _read(self, artifact_id: str) -> Artifact:
         match = re.fullmatch(r"([a-z]+)-\d{1,9}", artifact_id)
         path = match and match[1] in KINDS and self.path(f"artifacts/{artifact_id}.json")
         if not (match and path and (path.exists() or artifact_id in self.slots.values())):
             known = ", ".join(self.slots.values()) or "none yet"
             raise InputError(f"There is no artifact {artifact_id!r}. The current ones: {known}.")
-        found = read_record(path, lambda text: KINDS[match[1]].model_validate(upgraded(self.root, json.loads(text))))
-        if not isinstance(found, kind):
-            usable = ", ".join(one.id for one in self.all_current(kind)) or "none yet"
-            raise InputError(f"{artifact_id} is not a {kind.kind}. The current ones: {usable}.")
-        return found
+        return read_record(path, lambda text: KINDS[match[1]].model_validate(upgraded(self.root, json.loads(text))))
 
     @property
     def aside(self) -> "Workspace":
@@ -128,10 +133,6 @@ class Workspace:
         return [artifact for artifact in found if isinstance(artifact, kind)]
 
     def why_stale(self, artifact: Artifact) -> str | None:
-        return self._why_stale(artifact, set())
-
-    def _why_stale(self, artifact: Artifact, fresh: set[str]) -> str | None:
-        """Sources have sources in common, so those that were found `fresh` are not read again."""
         if self.slots.get(artifact.slot) != artifact.id:
             return f"{artifact.id} was replaced by {self.slots.get(artifact.slot, 'an undo')}"
         if changed := [name for name, value in artifact.options.items() if getattr(self.options, name) != value]:
@@ -139,9 +140,8 @@ class Workspace:
         for slot, source in artifact.inputs.items():
             if source is None and slot in self.slots:
                 return f"{self.slots[slot]} came after it"
-            if source and source not in fresh and (reason := self._why_stale(self.get(source), fresh)):
+            if source and (reason := self.why_stale(self.get(source))):
                 return reason
-        fresh.add(artifact.id)
         return None
 
     def need(self, kind: type[A], state: int = 0) -> A:
@@ -202,7 +202,7 @@ class Workspace:
     def checks(self, artifacts: Iterable[Artifact]) -> list[Check]:
         """Their verdicts, in which each check names its artifact."""
         verdicts = {one.id: self.verdict(one.id) or [] for one in artifacts}
-        return [check.model_copy(update={"artifact": name}) for name, checks in verdicts.items() for check in checks]
+        return [check.replace(artifact=name) for name, checks in verdicts.items() for check in checks]
 
 
 def _media_path(name: str, digest: str) -> str:
