@@ -10,10 +10,10 @@ import transformers
 TEXT_WIDTH = 8
 
 
-def _normalize(x, p=2, dim=1, eps=1e-12, stock=torch.nn.functional.normalize):
+def _normalize(x, p=2, dim=1, eps=1e-12, out=None, stock=torch.nn.functional.normalize):
     """The same result. On a CPU, PyTorch's own norm over a video's channels takes most of a tiny VAE's time."""
-    if x.ndim < 5 or p != 2:
-        return stock(x, p, dim, eps)
+    if x.ndim < 5 or p != 2 or out is not None:
+        return stock(x, p, dim, eps, out)
     return x / x.square().sum(dim, keepdim=True).sqrt().clamp_min(eps)
 
 
