@@ -23,19 +23,12 @@ from .llm.clients import Model, picture_block, text_block
 from .record.trace import Event, ToolCalled
 from .report.decisions import standing_turns
 from .settings import is_gemini
-from .state import GraphState
+from .steps import GraphState
 
 TURNS_RECALLED = 8
 NO_WORDS = "(No words: a photo, arrows or a command.)"
 PICTURES_SHOWN = 12
 KEYWORDS = ("type", "description", "enum", "default", "required")
-
-
-def request_in_force(events: list[Event]) -> str:
-    """All that the user has asked for and still wants."""
-    turns = standing_turns(events)
-    kept = [turn for turn in turns[:-1] if not (turn.outcome and turn.outcome.rolled_back)]
-    return " Then: ".join(filter(None, (turn.request.text for turn in kept + turns[-1:])))
 
 
 def earlier_words(events: list[Event]) -> list[AnyMessage]:
@@ -66,11 +59,8 @@ def standing(ws: Workspace, events: list[Event], before: dict[str, str]) -> tupl
     ]
     images = [Picture(path=a.image, caption=a.id) for a in inherited if isinstance(a, Keyframe) and a.state == 0]
     images += [p for a in inherited if a.kind == "draft" and a.id in made for p in made[a.id].pictures]
-    arrows = (
-        [" to ".join(on_grid(*point) for point in arrow.points) for arrow in arrows_of(ws)]
-        if any(a.kind == "arrows" for a in inherited)
-        else []
-    )
+    arrows = [" to ".join(on_grid(*point) for point in arrow.points) for arrow in arrows_of(ws)]
+    arrows = arrows if before.get("arrows") == ws.slots.get("arrows") else []
     return (prompt("standing", artifacts=items, arrows=arrows) if inherited else ""), images
 
 

@@ -1,5 +1,6 @@
 """The one history of a run: a line of versions, and the copies of the present one at the top of its folder."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ...tools.errors import InputError
@@ -9,8 +10,9 @@ from ...tools.workspace.accessors import add_plan, plan_of
 from ...tools.workspace.artifacts import Draft, Keyframe, PlanVersion, Refined
 from ...tools.workspace.files import unused_name, write_whole
 from ...tools.workspace.store import Workspace, digest_of, is_copy
-from .run_folder import Record, Version, open_run, record_of, save_record
-from .trace import Event, Noted, Trace, Undone, best_video, last_outcome, turns_in, undone_turns
+from .outcome import best_video
+from .run_folder import Record, Version, record_of, save_record
+from .trace import Event, Noted, Trace, Undone, last_outcome, turns_in, undone_turns
 
 NOTHING, FAULTY, DRAFTED, REFINED = range(4)
 
@@ -35,11 +37,11 @@ def restore(ws: Workspace, version: Version | Workspace | None = None) -> None:
 
 def may_replace(ws: Workspace, turn: int, ended: bool) -> bool:
     """Whether what a turn has made so far, or has failed with, may take the place of the run's present version."""
-    saved = open_run(ws.root)
-    old = _worth(saved)
-    new = _worth(ws) if ws.current(Draft) else NOTHING
-    if old == NOTHING or record_of(ws.root).turn == turn:
+    record = record_of(ws.root)
+    saved = replace(ws, options=record.options, slots=record.slots, accepted=record.accepted)
+    if record.turn == turn or (old := _worth(saved)) == NOTHING:
         return True
+    new = _worth(ws) if ws.current(Draft) else NOTHING
     return ended and new >= old and (old == FAULTY or ws.slots["draft"] == saved.slots["draft"])
 
 
@@ -59,7 +61,10 @@ def undo(ws: Workspace, trace: Trace) -> Version | None:
     except InputError:
         if not is_edited(ws, record_of(ws.root)):
             raise
-        return _set_aside_edit(ws)
+        # A hand edit that cannot be read is undone too, and its text is kept.
+        kept = (ws.root / "plan.json").rename(unused_name(ws.root / "plan-undone.json"))
+        publish(ws, record_of(ws.root))
+        return Version(options=ws.options, label=f"The faulty edit of plan.json, which is now {kept.name}")
     record = record_of(ws.root)
     if number := unfinished_turn(ws, trace.events):
         trace.emit(Undone(turn=number))
@@ -92,29 +97,14 @@ def adopt_edited_plan(ws: Workspace, trace: Trace) -> None:
     if plan != (before := plan_of(ws, source)):
         ws.options = ws.options.model_copy(update={"seconds": plan.seconds})
         plan = with_typed_restitution(before, plan)
-        edits = source.edits.after(before, plan)
-        version = add_plan(
-            ws,
-            plan,
-            inputs=source.inputs,
-            motions=source.motions,
-            edits=edits,
-            inferences=source.inferences,
-            edited_by_hand=True,
-        )
+        kept = {name: getattr(source, name) for name in ("inputs", "motions", "inferences")}
+        version = add_plan(ws, plan, edits=source.edits.after(before, plan), edited_by_hand=True, **kept)
         commit(ws, "The hand edit of plan.json")
         trace.emit(Noted(text=f"plan.json was edited by hand, and is now {version.id}."))
     # Its comments and layout are the user's.
     ws.store((ws.root / "plan.json").read_bytes(), "plan-as-typed.json")
     write_whole(ws.root / "plan.json", ws.path(version.plan).read_bytes())
     publish(ws, record_of(ws.root))
-
-
-def _set_aside_edit(ws: Workspace) -> Version:
-    """Undo a hand edit that cannot be read, and keep its text."""
-    kept = (ws.root / "plan.json").rename(unused_name(ws.root / "plan-undone.json"))
-    publish(ws, record_of(ws.root))
-    return Version(options=ws.options, label=f"The faulty edit of plan.json, which is now {kept.name}")
 
 
 def _move(ws: Workspace, record: Record, to: Version, past: list[Version], future: list[Version]) -> None:
@@ -171,11 +161,9 @@ def edited_plan(ws: Workspace) -> Plan | None:
         raise InputError(
             f"plan.json's aspect must stay {before.aspect:.4f}, its pictures'. For another, run with --size."
         )
-    for names in [*(layer.passes for layer in plan.layers), *(surface.under for surface in plan.scene.surfaces)]:
-        if unknown := set(names) - {*plan.names, *before.names}:
-            raise InputError(
-                f"plan.json names {min(unknown)!r} in `passes` or `under`, but its layers are {plan.names}."
-            )
+    named = {name for one in plan.layers for name in one.passes}.union(*(one.under for one in plan.scene.surfaces))
+    if unknown := named - {*plan.names, *before.names}:
+        raise InputError(f"plan.json names {min(unknown)!r} in `passes` or `under`, but its layers are {plan.names}.")
     return plan
 
 

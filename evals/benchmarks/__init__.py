@@ -20,7 +20,7 @@ import numpy as np
 from typer import Typer
 
 from ... import agent
-from ...agent.record.trace import Outcome
+from ...agent.record.outcome import Outcome
 from ...agent.settings import AUTOPILOT
 from ...tools.errors import InputError
 from ...tools.motion.base import View

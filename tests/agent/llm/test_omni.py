@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import threading
 from itertools import repeat
 
 import av
@@ -19,8 +20,9 @@ from phyrpr.agent import refine, resume, run
 from phyrpr.agent.batch.running import batch
 from phyrpr.agent.llm import clients
 from phyrpr.agent.llm import omni as jobs
+from phyrpr.agent.record.outcome import Interrupted
 from phyrpr.agent.record.run_folder import open_run
-from phyrpr.agent.record.trace import Interrupted, ModelCalled, Noted, Reviewed
+from phyrpr.agent.record.trace import ModelCalled, Noted, Reviewed, stop_at
 from phyrpr.agent.request import Request
 from phyrpr.agent.session import open_session
 from phyrpr.agent.settings import load_settings
@@ -134,10 +136,9 @@ def test_a_kill_during_the_job_pays_once(gemini, drafted):
 
 def test_stop_cancels_the_job_and_deletes_the_upload(gemini, drafted):
     gemini.refiner += [films()] * 2
-    with open_session(drafted, load_settings(refine="omni")) as session:
-        gemini.omni.is_ready = session.stop
-        with pytest.raises(Interrupted):
-            session.refine()
+    gemini.omni.is_ready = (polled := threading.Event()).set
+    with pytest.raises(Interrupted):
+        refine(drafted, preset="omni", on_event=lambda event: polled.is_set() and stop_at(event))
     assert (len(gemini.omni.cancelled), gemini.omni.files, charges(drafted)) == (1, {}, [])
     gemini.omni.is_ready = lambda: True
     assert resume(drafted).status == "refined"
@@ -145,7 +146,7 @@ def test_stop_cancels_the_job_and_deletes_the_upload(gemini, drafted):
 
 def test_where_uploads_are_barred_it_works_from_two_frames_and_is_measured(gemini, drafted, monkeypatch):
     monkeypatch.setenv("PHYRPR_BUDGET", "0.5")
-    gemini.refiner += [BARRED, films(), films()]
+    gemini.refiner += [BARRED, films(frozen), films(frozen)]
     outcome = refine(drafted, preset="omni")
     kinds = [[part["type"] for part in parts_of(body)] for body in gemini.asked("refiner")]
     assert kinds == [["video", "text"], *[["image", "image", "text"]] * 2] and gemini.omni.files == {}
@@ -227,7 +228,7 @@ def test_a_code_may_be_a_uri(gemini, drafted):
 
 @pytest.mark.parametrize("when", ["ordered", "polled", "ended"])
 def test_an_edit_that_is_refused_for_lacking_its_video_falls_back_to_frames(gemini, drafted, monkeypatch, when):
-    monkeypatch.setenv("PHYRPR_BUDGET", "0.3")
+    monkeypatch.setenv("PHYRPR_REVIEW", "0")
     refusal = errs("invalid_request", NEEDS_A_VIDEO)
     ended = {"status": "failed", "errors": [{"message": NEEDS_A_VIDEO}]}
     gemini.refiner += [refusal if when == "ordered" else ended, films()]
