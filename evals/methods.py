@@ -217,8 +217,8 @@ def _compare(method: Contender, settings: Settings, model: str | None, folder: P
         clip = ClipRecord(seconds=rewritten.seconds, cost=rewritten.cost)
     started = time.perf_counter()
     if method.hosted:
-        from ..agent.llm.clients import budgeted
         from ..agent.llm.omni import film
+        from ..agent.llm.prices import budgeted
 
         refiner = model_for("refiner", omni.MODEL, settings, folder, hooks)
         # The scenario's trace has no turns, and each clip gets the whole budget.
