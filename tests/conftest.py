@@ -9,9 +9,13 @@ import hypothesis
 import pytest
 from faithful import following_the_draft
 from gemini import KEY, Gemini
+from memo import memoised
 from pictures import ball_at
 
 from phyrpr.tools.vision.images import encode
+from phyrpr.tools.vision.matting import extraction
+from phyrpr.tools.vision.segmentation.segmenters import Segmenter
+from phyrpr.tools.vision.tracking import sam_tracker
 
 OUTSIDE_SETTINGS = ("PHYRPR_", "GOOGLE_", "GEMINI_", "LANGSMITH_", "LANGCHAIN_", "OPENAI_", "OLLAMA_")
 CACHE = Path(os.environ.get("PHYRPR_CACHE_DIR") or Path(__file__).parent.parent / ".pytest_cache")
@@ -44,6 +48,22 @@ def isolated(monkeypatch, tmp_path):
     monkeypatch.undo()
     os.environ.clear()
     os.environ.update(before)
+
+
+@pytest.fixture(autouse=True)
+def shared_results(request, monkeypatch):
+    """Inpainting and SAM run once for equal inputs, except in the tests of vision."""
+
+    def prompt(segmenter, features, *rest):
+        return segmenter.fingerprint, features[-1][0, :8].tobytes(), rest
+
+    def clip(*given):
+        return given, sam_tracker.CPU_SIDE
+
+    if request.path.parent.name != "vision":
+        monkeypatch.setattr(extraction, "inpaint", memoised(extraction.inpaint))
+        monkeypatch.setattr(Segmenter, "decode", memoised(Segmenter.decode, prompt))
+        monkeypatch.setattr(sam_tracker, "follow_masks", memoised(sam_tracker.follow_masks, clip))
 
 
 @pytest.fixture
