@@ -33,7 +33,18 @@ from .clicks import ZOOM
 from .detector import FIXTURES, SELF_PROPELLED, VEHICLES, label_of
 from .outlines import foreground_of, is_background, is_plain_ground, outlined, surest
 from .sam import Encoded
-from .similar import ALIKE, VERY_SAME_SHAPE, is_new, look_of, middle_of, on_cells, resemblance_to, twin_at, twins_of
+from .similar import (
+    ALIKE,
+    VERY_SAME_SHAPE,
+    is_new,
+    look_of,
+    middle_of,
+    on_cells,
+    resemblance_to,
+    saliency_of,
+    twin_at,
+    twins_of,
+)
 from .whole_object import REACH, object_at
 
 MOST = 60
@@ -95,6 +106,8 @@ class ObstacleSearch:
     known: list[np.ndarray]
     staying: list[Point] = field(default_factory=list)
     """On what the user said must stay."""
+    is_added: bool = False
+    """Whether the mover is not in the image. Its mask then shows background, whose like is no use to look for."""
     found: list[np.ndarray] = field(default_factory=list)
     """The bodies."""
     examples: list[np.ndarray] = field(default_factory=list)
@@ -127,7 +140,7 @@ class ObstacleSearch:
         # Where the mover stands out from a plain backdrop, so would its like.
         foreground = self.encoded.derived(foreground_of)
         worth_a_look = near_to(foreground, 4) | (bool(hit) or fraction_inside(mover, foreground) < 0.5)
-        scores = resemblance_to(self.encoded, mover, 0.15 * thickness)
+        scores = saliency_of(self.encoded) if self.is_added else resemblance_to(self.encoded, mover, 0.15 * thickness)
         passed = list[np.ndarray]()
         misses = 0
         heads = [path[-1]] * is_in_frame(complex(*path[-1]), mover)
@@ -165,7 +178,7 @@ class ObstacleSearch:
             evidence = self._evidence(mask, mover, path)
             met = bool((mask & way).any())
             spent |= mask if evidence.whole or evidence.size < 1 else mask & self._stuff_at(point)
-            forced = hit and met and (evidence.is_thing or evidence.under_the_head)
+            forced = hit and met and ((evidence.whole and evidence.apart) or evidence.under_the_head)
             reached = met or evidence.twin or (bool(self.found) and contains(reach, point))
             if forced or (hit is not False and evidence.is_body and reached):
                 self.found.append(mask)
