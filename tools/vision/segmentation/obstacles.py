@@ -31,7 +31,7 @@ from ..masks import (
 from ..shapes import circle_of, likeness
 from .clicks import ZOOM
 from .detector import FIXTURES, SELF_PROPELLED, VEHICLES, label_of
-from .outlines import foreground_of, is_background, is_plain_ground, outlined, surest
+from .outlines import FIRM, foreground_of, is_background, is_plain_ground, outlined, surest
 from .sam import Encoded
 from .similar import (
     ALIKE,
@@ -54,7 +54,7 @@ MISSES = 3
 WORTH_ASKING, RELATED, KINDRED = 0.2, 0.15, 0.45
 """Resemblances to the mover. Objects in the foreground resemble each other, and scenery does not."""
 FAINT = 0.3
-"""SAM's score for a click below which nothing is there."""
+"""SAM's score for a click below which nothing is there, unless the outline is firm."""
 SIZES = (0.1, 10)
 """Of a body's area over the mover's."""
 REGULAR = 0.8
@@ -197,7 +197,8 @@ class ObstacleSearch:
         """Whether one click shows a new object in the foreground. Most points fail, and need no more of any model."""
         for prediction in self.encoded.at_point(point):
             piece = largest_component(prediction.mask, point)
-            if prediction.score > FAINT and not is_background(prediction.mask) and piece.any():
+            is_seen = prediction.score > FAINT or prediction.stability_score > FIRM
+            if is_seen and not is_background(prediction.mask) and piece.any():
                 is_known = fraction_inside(piece, union(self.known)) > 0.5
                 if not is_known and self._resemblance(piece, mover) > RELATED:
                     return True
