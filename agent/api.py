@@ -15,8 +15,8 @@ from phyrpr_refine import Method
 from ..prompts import prompt as template
 from ..tools.errors import InputError, PhyrprError
 from ..tools.refiners.injection import LOCAL, digest
+from ..tools.refiners.refiner import VideoJob
 from ..tools.refiners.selection import check_refinement, choice_of, refiner_for, why_no_refinement
-from ..tools.refiners.video_model import VideoJob
 from ..tools.refiners.windowed import Findings, discard, finished_video, run_job
 from ..tools.spec.arrows import Arrow
 from ..tools.vision.images import Size, cropped_to, size_like, size_of

@@ -19,8 +19,8 @@ from phyrpr_refine.hardware import this_machine
 from ..tools.errors import PhyrprError
 from ..tools.refiners import omni
 from ..tools.refiners.comfyui import survey
+from ..tools.refiners.injection import try_gpu
 from ..tools.refiners.selection import refinement_cost, why_no_refinement
-from ..tools.refiners.video_model import try_gpu
 from ..tools.render.video import encode_video, read_video
 from ..tools.vision.images import encode, open_photo, size_of
 from ..tools.vision.segmentation.detector import detector_name

@@ -35,8 +35,8 @@ from ..agent.settings import Settings
 from ..prompts import prompt
 from ..tools.errors import InputError, PhyrprError
 from ..tools.refiners import omni
-from ..tools.refiners.injection import clip_of, draft_scaffold, video_for
-from ..tools.refiners.video_model import VideoJob, choice_for, explained
+from ..tools.refiners.injection import choice_for, clip_of, draft_scaffold, video_for
+from ..tools.refiners.refiner import VideoJob, explained
 from ..tools.registry import TOOLS
 from ..tools.vision.images import Size
 from ..tools.workspace.accessors import prompt_of

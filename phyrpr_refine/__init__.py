@@ -3,9 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .backbone import Sampling, Sound
-from .errors import RefineError
-from .methods import METHODS, Method
+from .base import METHODS, Method, RefineError, Sampling, Sound
 from .selection import PRESETS
 
 if TYPE_CHECKING:

@@ -5,11 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-import numpy as np
-
-from .errors import RefineError
+from .base import Sampling, Sound
 from .hardware import ModelFile
-from .methods import MIN_SIGMA
 
 NEGATIVE_PROMPT = (
     "still picture, frozen motion, slow motion, camera shake, blurry, overexposed, low quality, compression artefacts, "
@@ -18,29 +15,6 @@ NEGATIVE_PROMPT = (
 Arguments = dict[str, Any]
 Tensor = Any
 """torch's, which is not imported here."""
-
-
-@dataclass(frozen=True)
-class Sampling:
-    steps: int
-    guidance: float
-    shift: float = 5.0
-    """Wan only: the LTX models have their own schedules, and always take Euler steps."""
-    euler: bool = False
-    """Euler steps in place of UniPC's."""
-    late_guidance: float | None = None
-    """For the low-noise expert, if it differs."""
-
-    @property
-    def passes(self) -> int:
-        return self.steps * (2 if self.guidance > 1 else 1)
-
-
-@dataclass(frozen=True)
-class Sound:
-    samples: np.ndarray
-    """(samples, channels), from -1 to 1."""
-    rate: int
 
 
 @dataclass(frozen=True)
@@ -86,14 +60,9 @@ class Backbone:
     """The weights of the text encoder and the VAE."""
     vae_in_fp32: bool = True
     flash_attention: bool = True
+    several_keyframes: bool = False
     loras: tuple[ModelFile, ...] = ()
     """The 4-step LoRA of each expert."""
-    min_sigma: float = MIN_SIGMA
-    """The noise level at which the draft is let go, unless a method names another."""
-
-    @property
-    def max_seconds(self) -> float:
-        return (self.max_frames - 1) / self.fps
 
     def working_frames(self, frames: int) -> int:
         """The fewest that it can make, if it must make this many."""
@@ -122,11 +91,15 @@ class Adapter(Protocol):
     """Whether the pipeline itself can start part of the way down its schedule."""
 
     def scheduler(self, sampling: Sampling) -> Any: ...
-    def packing(self, reference: Tensor, keyframes: int) -> Packing: ...
     def embed(self, prompt: str) -> Arguments: ...
     def conditions(self, keyframes: dict[int, Any], sampling: Sampling, fps: float) -> Arguments: ...
     def start(self, sampling: Sampling, reference: Tensor, noise: Tensor, start_sigma: float) -> Arguments: ...
-    def decode(self, latent: Tensor, generator: Any) -> Tensor: ...
+
+    def packing(self, reference: Tensor, keyframes: int) -> Packing:
+        return Packing()
+
+    def decode(self, latent: Tensor, generator: Any) -> Tensor:
+        return self.pipe.vae.decode(latent).sample
 
     def normalised(self, latent: Tensor) -> Tensor:
         return (latent - _per_channel(self.mean, latent)) / _per_channel(self.std, latent)
@@ -146,12 +119,6 @@ def _per_channel(values: Any, like: Tensor) -> Tensor:
     import torch
 
     return torch.as_tensor(values).to(like).view(1, -1, 1, 1, 1)
-
-
-def first_frame_only(backbone: Backbone, keyframes: dict[int, Any]) -> Any:
-    if len(keyframes) > 1:
-        raise RefineError(f"{backbone.name} takes only a first frame. For several keyframes, use LTX-Video.")
-    return keyframes[0]
 
 
 def first_step(sigmas: Tensor, start_sigma: float) -> int:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from .backbone import Transformer
-from .errors import RefineError, first_line
+from .base import RefineError, first_line
 from .hardware import FORMER_NAMES, ModelFile
 from .wan import WAN_I2V
 
@@ -16,7 +16,6 @@ Shapes = dict[str, tuple[int, ...]]
 PREFIX = "model.diffusion_model."
 SCALES = "scale_weight", "weight_scale"
 """What an fp8 layer's weight is multiplied by, as older and newer versions of ComfyUI name it."""
-NOISES = "high", "low"
 EXPERT_FOLDERS = "diffusion_models", "unet"
 EXPERT_NAME = r"(?=.*wan)(?=.*i2v).*high"
 TEXT_ENCODER_NAME = ".*umt5"
@@ -42,7 +41,9 @@ TEXT_REPOSITORY = "Comfy-Org/Wan_2.1_ComfyUI_repackaged"
 
 
 def _published(name: str, gb: float) -> tuple[ModelFile, ...]:
-    return tuple(ModelFile(REPOSITORY, f"split_files/{name.format(noise)}.safetensors", gb) for noise in NOISES)
+    return tuple(
+        ModelFile(REPOSITORY, f"split_files/{name.format(noise)}.safetensors", gb) for noise in ("high", "low")
+    )
 
 
 PUBLISHED = ComfyFiles(
@@ -70,18 +71,26 @@ def comfy_files(model: str) -> ComfyFiles | None:
     root = next((root for root in roots if any((root / name).is_dir() for name in EXPERT_FOLDERS)), None)
     if not root or Path(model, "model_index.json").exists():
         return None
-    highs = _named(root, EXPERT_FOLDERS, EXPERT_NAME)
-    high = _first([one for one in highs if _low_twin(one)], _is_expert, root, *PUBLISHED.experts)
-    experts = high, _first(_low_twin(high), _is_expert, root, PUBLISHED.experts[1])
-    text = _first(_named(root, ("text_encoders", "clip"), TEXT_ENCODER_NAME), _is_umt5, root, PUBLISHED.text_encoder)
-    vae = _first(_named(root, ("vae",), ".*wan"), _is_vae, root, PUBLISHED.vae)
-    header = header_of(high.path())
+    experts = _first(_found(root, EXPERT_FOLDERS, EXPERT_NAME), _is_expert, root, *PUBLISHED.experts)
+    (text,) = _first(_found(root, ("text_encoders", "clip"), TEXT_ENCODER_NAME), _is_umt5, root, PUBLISHED.text_encoder)
+    (vae,) = _first(_found(root, ("vae",), ".*wan"), _is_vae, root, PUBLISHED.vae)
+    header = header_of(experts[0].path())
     inner, width = header.shapes["blocks.0.ffn.0.weight"]
     transformer = Transformer(count_blocks(header.shapes, "blocks."), width, inner, 2)
-    loras = _named(root, ("loras",), LORA_NAME)
-    pairs = [(one, *_low_twin(one)) for one in loras if _low_twin(one)]
-    pairs += [PUBLISHED.loras if transformer == WAN_I2V.transformer else ()]
-    return ComfyFiles(experts, text, vae, pairs[0], transformer, header.quantised)
+    loras = [*_found(root, ("loras",), LORA_NAME), PUBLISHED.loras if transformer == WAN_I2V.transformer else ()]
+    return ComfyFiles(experts, text, vae, loras[0], transformer, header.quantised)
+
+
+def matching(paths: list[str], pattern: str) -> list[tuple[str, ...]]:
+    """The files whose names fit, the template's own first. A high-noise file counts only with its low-noise twin."""
+    usual = {Path(one.name).name for one in (*PUBLISHED.weights, *PUBLISHED.loras)}
+    names = {path: PureWindowsPath(path).name for path in paths}
+    fitting = [path for path in paths if re.match(pattern, names[path], re.I)]
+    fitting.sort(key=lambda path: names[path] not in usual)
+    if "high" not in pattern:
+        return [(path,) for path in fitting]
+    keys = {path: path.lower().replace("low", "high") for path in paths}
+    return [(high, low) for high in fitting for low in paths if keys[low] == keys[high] and low.lower() != high.lower()]
 
 
 def count_blocks(shapes: Shapes, prefix: str) -> int:
@@ -131,33 +140,24 @@ def _is_vae(shapes: Shapes) -> bool:
     return shapes.get("conv2.weight", ())[:1] == (16,)
 
 
-def _named(root: Path, folders: tuple[str, ...], pattern: str) -> list[ModelFile]:
-    """The template's own files first, and then the smallest, which is the likeliest to fit."""
+def _found(root: Path, folders: tuple[str, ...], pattern: str) -> list[tuple[ModelFile, ...]]:
+    """As `matching`. After the template's own files come the smallest, which are the likeliest to fit."""
     walked = (step for folder in folders for step in os.walk(root / folder, followlinks=True))
-    paths = [Path(folder, name) for folder, _, names in walked for name in names if re.match(pattern, name, re.I)]
-    files = [_local(path) for path in paths if path.suffix in (".safetensors", ".gguf") and path.is_file()]
-    usual = {Path(one.name).name for one in (*PUBLISHED.weights, *PUBLISHED.loras)}
-    return sorted(files, key=lambda one: (one.name not in usual, one.gb, one.name))
+    paths = [Path(folder, name) for folder, _, names in walked for name in sorted(names)]
+    weights = [path for path in paths if path.suffix in (".safetensors", ".gguf") and path.is_file()]
+    files = {str(path): ModelFile(str(path.parent), path.name, path.stat().st_size / 1e9) for path in weights}
+    found = matching(sorted(files, key=lambda path: files[path].gb), pattern)
+    return [tuple(files[path] for path in group) for group in found]
 
 
-def _low_twin(high: ModelFile) -> list[ModelFile]:
-    """The file that is named alike for low noise, beside it or in a folder that is named alike."""
-    name, folder = (re.sub("high", "low", part.lower()) for part in (high.name, Path(high.source).name))
-    folders = [one for one in Path(high.source).parent.iterdir() if one.name.lower() == folder and one.is_dir()]
-    paths = (path for one in [Path(high.source), *folders] for path in one.iterdir())
-    return [_local(path) for path in paths if path.name.lower() == name and path.is_file()][:1]
-
-
-def _local(path: Path) -> ModelFile:
-    return ModelFile(str(path.parent), path.name, path.stat().st_size / 1e9)
-
-
-def _first(files: list[ModelFile], fits: Callable[[Shapes], bool], root: Path, *examples: ModelFile) -> ModelFile:
+def _first(
+    groups: list[tuple[ModelFile, ...]], fits: Callable[[Shapes], bool], root: Path, *examples: ModelFile
+) -> tuple[ModelFile, ...]:
     refusals = []
-    for file in files:
+    for files in groups:
         try:
-            if fits(header_of(file.path()).shapes):
-                return file
+            if all(fits(header_of(file.path()).shapes) for file in files):
+                return files
         except RefineError as refusal:
             refusals.append(refusal)
     wanted = " and ".join(example.name.removeprefix("split_files/") for example in examples)

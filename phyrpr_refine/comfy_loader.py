@@ -23,8 +23,8 @@ from tokenizers.models import Unigram
 from torch import Tensor, nn
 from transformers import T5Tokenizer, UMT5Config, UMT5EncoderModel
 
+from .base import RefineError
 from .comfy_files import SCALES, ComfyFiles, count_blocks, header_of
-from .errors import RefineError
 from .wan import BOUNDARY, WAN_I2V, wan_scheduler
 
 HEAD_WIDTH = 128

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from .errors import RefineError, first_line
+from .base import RefineError, first_line
 
 OFFLOADS = ("none", "models", "blocks")
 """All on the GPU; one model on it at a time; one block at a time. Each needs less of it than the last."""
@@ -56,7 +56,6 @@ class Placement:
     offload: str = "none"
     fp8: bool = False
     """Whether the transformers' weights are stored in 8 bits. They still compute in 16."""
-
     tiled: bool = False
     """Whether the VAE works in tiles."""
 
@@ -113,7 +112,7 @@ def this_machine() -> Machine:
     ram = min(psutil.virtual_memory().total, container_limit())
     machine = Machine(0, ram / 1e9, disk.free / 1e9)
     if not may_have_gpu():
-        return replace(machine, why_no_gpu=NO_GPU)
+        return machine
     import torch
 
     if not torch.cuda.is_available():
@@ -192,7 +191,7 @@ class ModelFile:
     gb: float = 0.0
 
     def is_here(self) -> bool:
-        return Path(self.source).is_dir() or bool(self._cached(self.source) or self._under_former_name())
+        return Path(self.source).is_dir() or any(map(self._cached, (self.source, FORMER_NAMES.get(self.source))))
 
     def check_on_hub(self) -> None:
         if not self.is_here():
@@ -202,15 +201,12 @@ class ModelFile:
         """Downloads it if need be."""
         if Path(self.source).is_dir():
             return Path(self.source, self.name)
-        return self._under_former_name() or Path(_from_hub(self.source, self.name))
+        return self._cached(FORMER_NAMES.get(self.source)) or Path(_from_hub(self.source, self.name))
 
-    def _under_former_name(self) -> Path | None:
-        return self._cached(FORMER_NAMES[self.source]) if self.source in FORMER_NAMES else None
-
-    def _cached(self, repository: str) -> Path | None:
+    def _cached(self, repository: str | None) -> Path | None:
         from huggingface_hub import try_to_load_from_cache
 
-        found = try_to_load_from_cache(repository, self.name)
+        found = repository and try_to_load_from_cache(repository, self.name)
         return Path(found) if isinstance(found, str) else None
 
 

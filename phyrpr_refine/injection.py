@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import adaptive_max_pool2d, max_pool3d
 
 from .backbone import Packing, first_step
-from .methods import MIN_SIGMA, Method
+from .base import Method
 
 
 class WrappedScheduler:
@@ -53,7 +53,7 @@ class InjectingScheduler(WrappedScheduler):
         scheduler: Any,
         reference: Tensor,
         mask: Tensor,
-        min_sigma: float = MIN_SIGMA,
+        min_sigma: float = Method.min_sigma,
         agreement: float | None = Method.agreement,
         *,
         objects: Tensor | None = None,
@@ -123,7 +123,7 @@ class OverwritingScheduler(WrappedScheduler):
     ) -> None:
         super().__init__(scheduler, method.start_sigma)
         self.reference, self.mask, self.noise = (packing.pack(x.expand_as(noise)) for x in (reference, mask, noise))
-        self.min_sigma = _min_sigma(method)
+        self.min_sigma = method.min_sigma
 
     def step(self, model_output: Tensor, timestep: Any, sample: Tensor, **kwargs: Any) -> tuple[Tensor]:
         sigma = float(self.scheduler.sigmas[self._index(timestep) + 1])
@@ -141,12 +141,8 @@ def steered(
         return OverwritingScheduler(scheduler, reference, weights, noise, method, packing)
     if method.steering == "inject":
         options = {"objects": objects, "packing": packing, "start_sigma": method.start_sigma}
-        return InjectingScheduler(scheduler, reference, weights, _min_sigma(method), method.agreement, **options)
+        return InjectingScheduler(scheduler, reference, weights, method.min_sigma, method.agreement, **options)
     return WrappedScheduler(scheduler, method.start_sigma)
-
-
-def _min_sigma(method: Method) -> float:
-    return MIN_SIGMA if method.min_sigma is None else method.min_sigma
 
 
 def connected_objects(covered: Tensor) -> Tensor:

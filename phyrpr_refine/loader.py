@@ -11,13 +11,14 @@ from typing import Any
 import diffusers
 import numpy as np
 import torch
+import transformers
 from diffusers.hooks import apply_group_offloading
 from diffusers.models.attention_dispatch import attention_backend
+from huggingface_hub.utils.tqdm import enable_progress_bars
 from torch._dynamo.exc import TorchDynamoException
-from transformers import AutoTokenizer
 
+from .base import RefineError, SamplingError, first_line
 from .comfy_loader import fill, load_expert, load_others, scaled_weights
-from .errors import RefineError, SamplingError, first_line
 from .hardware import OFFLOADS, ModelFile, Placement
 from .sampler import Kept, refine
 from .selection import Choice
@@ -34,7 +35,6 @@ NATIVE = "native"
 @dataclass
 class LoadedModel:
     pipe: Any
-    source: str
     loras: tuple[ModelFile, ...]
     placement: Placement | None
     compiles: bool = False
@@ -126,7 +126,7 @@ def load(choice: Choice) -> LoadedModel:
 def prepared(pipe: Any, choice: Choice, attention: str) -> LoadedModel:
     """A pipeline that is in RAM, laid out and tuned for the machine."""
     pipe.set_progress_bar_config(disable=True)
-    model = LoadedModel(pipe, choice.model, choice.loras, None)
+    model = LoadedModel(pipe, choice.loras, None)
     if not choice.placement:
         return model
     quantised = choice.placement.fp8 or (choice.comfy and choice.comfy.quantised)
@@ -175,6 +175,14 @@ def try_device(device: torch.device) -> str:
     return NATIVE
 
 
+def quiet_libraries() -> None:
+    """Leave only the bars of downloads, which can take an hour."""
+    for logging in (diffusers.logging, transformers.logging):
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+    enable_progress_bars()
+
+
 def release() -> None:
     if _loaded:
         _loaded.clear()
@@ -195,7 +203,7 @@ def _pipeline(choice: Choice) -> Any:
     dtype = torch.bfloat16 if choice.placement else torch.float32
     for file in choice.loras + (comfy.weights if comfy else ()):
         file.check_on_hub()
-    tokenizer = None if comfy else AutoTokenizer.from_pretrained(choice.model, subfolder="tokenizer")
+    tokenizer = None if comfy else transformers.AutoTokenizer.from_pretrained(choice.model, subfolder="tokenizer")
     paths = [file.path() for file in choice.loras]
     loras = [pipeline.lora_state_dict(str(path.parent), weight_name=path.name) for path in paths]
 

@@ -1,24 +1,12 @@
 """LTX-Video, which takes several keyframes, and LTX-2.3, which makes sound too. Both pack their latents as tokens."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .backbone import (
-    NEGATIVE_PROMPT,
-    Adapter,
-    Arguments,
-    Backbone,
-    Packing,
-    Sampling,
-    Sound,
-    Tensor,
-    Transformer,
-    first_frame_only,
-    first_step,
-)
-from .errors import RefineError
+from .backbone import NEGATIVE_PROMPT, Adapter, Arguments, Backbone, Packing, Tensor, Transformer, first_step
+from .base import RefineError, Sampling, Sound
 
 
 @dataclass
@@ -108,6 +96,7 @@ LTX = Backbone(
     transformer_class="LTXVideoTransformer3DModel",
     vae_in_fp32=False,
     flash_attention=False,  # It takes no mask, which the text needs.
+    several_keyframes=True,
 )
 
 
@@ -124,7 +113,7 @@ class Ltx2(Ltx):
         from diffusers.pipelines.ltx2.pipeline_ltx2_condition import LTX2VideoCondition
 
         return {
-            "conditions": [LTX2VideoCondition(first_frame_only(self.backbone, keyframes))],
+            "conditions": [LTX2VideoCondition(keyframes[0])],
             "frame_rate": fps,
             "sigmas": distilled_sigmas(sampling.steps).tolist(),
             # The pipeline's defaults suit the full model, and would take four passes a step.
@@ -150,7 +139,8 @@ class Ltx2(Ltx):
         return Sound(samples.T, pipe.vocoder.config.output_sampling_rate)
 
 
-LTX2 = Backbone(
+LTX2 = replace(
+    LTX,
     name="LTX-2.3",
     model="diffusers/LTX-2.3-Distilled-Diffusers",
     pipeline="LTX2ConditionPipeline",
@@ -159,8 +149,6 @@ LTX2 = Backbone(
     max_frames=241,
     areas=(768 * 512, 1280 * 704),
     transformer=Transformer(48, 4096, 16384, sound=True),
-    stride=8,
-    multiple=32,
     work_gb=5.5,
     vae_gb=8.2,
     others_gb=33,
@@ -168,6 +156,5 @@ LTX2 = Backbone(
     recognises=lambda name, _: name in ("LTX2Pipeline", "LTX2ImageToVideoPipeline", "LTX2ConditionPipeline"),
     adapter=Ltx2,
     transformer_class="LTX2VideoTransformer3DModel",
-    vae_in_fp32=False,
-    flash_attention=False,
+    several_keyframes=False,
 )

@@ -14,10 +14,9 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from .backbone import Adapter, Arguments, Backbone, Sampling, Sound
-from .errors import RefineError, SamplingError
+from .backbone import Adapter, Arguments, Backbone
+from .base import Method, RefineError, Sampling, SamplingError, Sound
 from .injection import connected_objects, held_cells, pooled_objects, steered
-from .methods import Method
 from .selection import adapter_for
 
 Size = tuple[int, int]
@@ -71,7 +70,7 @@ def refine(
         if latents_file and latents_file.exists():
             latents = load_file(latents_file)
         else:
-            size = working_size(backbone, (width, height))
+            size = _nearest(width, backbone.multiple), _nearest(height, backbone.multiple)
             padded = np.minimum(np.arange(backbone.working_frames(frames)), frames - 1)
             images = {n: _image(image, size) for n, image in ({0: video[0]} | (keyframes or {})).items()}
             sampling = sampling or backbone.official
@@ -102,9 +101,8 @@ def refine(
         pipe.maybe_free_model_hooks()
 
 
-def working_size(backbone: Backbone, size: Size) -> Size:
-    width, height = (backbone.multiple * max(1, math.ceil(side / backbone.multiple - 0.5)) for side in size)
-    return width, height
+def _nearest(side: int, multiple: int) -> int:
+    return multiple * max(1, math.ceil(side / multiple - 0.5))
 
 
 def encode(adapter: Adapter, video: np.ndarray) -> Tensor:
@@ -166,8 +164,6 @@ def _steering(
         weights[:, :, 0] = 0
     noise = torch.randn(draft.shape, generator=torch.Generator().manual_seed(seed)).to(draft)
     start = adapter.start(sampling, draft, noise, method.start_sigma) if method.start_sigma < 1 else {}
-    if method.min_sigma is None:
-        method = replace(method, min_sigma=adapter.backbone.min_sigma)
     if adapter.skips_steps:
         method = replace(method, start_sigma=1.0)
     cells = weights.to(draft), objects.to(draft.device)
@@ -191,6 +187,8 @@ def _checked(
         raise RefineError(f"The video has {len(video)} frames; {backbone.name} makes at most {backbone.max_frames}.")
     if outside := [index for index in keyframes if not 0 <= index < len(video)]:
         raise RefineError(f"The keyframes {outside} are outside the video's frames, 0 to {len(video) - 1}.")
+    if keyframes.keys() - {0} and not backbone.several_keyframes:
+        raise RefineError(f"{backbone.name} takes only a first frame. For several keyframes, use LTX-Video.")
     if video.dtype != np.uint8:
         if not (video.min() >= 0 and video.max() <= 1):
             raise RefineError(f"The video must be bytes or run from 0 to 1, not {video.min():g} to {video.max():g}.")

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from . import hardware
-from .backbone import Adapter, Backbone, Sampling, Transformer
+from .backbone import Adapter, Backbone, Transformer
+from .base import RefineError, Sampling
 from .comfy_files import REPOSITORY, ComfyFiles, comfy_files
-from .errors import RefineError
 from .hardware import PLACEMENTS, Machine, ModelFile, Needs, Placement, left_to_download, placement_for
 from .ltx import LTX, LTX2
 from .wan import WAN_5B, WAN_I2V, WAN_T2V
@@ -51,12 +51,6 @@ PRESETS = {
 }
 
 
-def preset_named(name: str) -> Preset:
-    if name not in PRESETS:
-        raise RefineError(f"{name!r} is not a preset. Choose from: {', '.join(PRESETS)}.")
-    return PRESETS[name]
-
-
 def backbone_for(pipeline: str, config: Mapping[str, Any]) -> Backbone:
     for preset in PRESETS.values():
         if preset.backbone.recognises(pipeline, config):
@@ -84,16 +78,21 @@ class Choice:
     comfy: ComfyFiles | None
     """None for a model in diffusers' layout."""
 
+    @property
+    def name(self) -> str:
+        """Of the model, without the path of a folder, which must not be saved with a run."""
+        if not Path(self.model).is_dir():
+            return self.model
+        return self.comfy.experts[0].name if self.comfy else Path(self.model).resolve().name
+
     def seconds(self, frames: int) -> tuple[float, float] | None:
         """Roughly how long sampling takes on an H100 and on an RTX 4090."""
-        return sampling_seconds(self.preset, self.transformer, frames * self.area) if self.placement else None
-
-
-def sampling_seconds(preset: Preset, shape: Transformer, pixels: int) -> tuple[float, float]:
-    tokens = pixels / (preset.backbone.stride * preset.backbone.multiple**2)
-    per_token = 2 * shape.parameters + 4 * shape.layers * shape.width * tokens
-    operations = preset.sampling.passes * tokens * per_token
-    return operations / TFLOPS[0] / 1e12, operations / TFLOPS[1] / 1e12
+        backbone = self.preset.backbone
+        shape = self.transformer
+        tokens = frames * self.area / (backbone.stride * backbone.multiple**2)
+        per_token = 2 * shape.parameters + 4 * shape.layers * shape.width * tokens
+        teraflops = self.preset.sampling.passes * tokens * per_token / 1e12
+        return self.placement and (teraflops / TFLOPS[0], teraflops / TFLOPS[1])
 
 
 def choose(preset: str = "auto", model: str | None = None, area: int = 832 * 480, seconds: float = 5.0) -> Choice:
@@ -113,8 +112,8 @@ def choose(preset: str = "auto", model: str | None = None, area: int = 832 * 480
 
 def check_request(preset: str, model: str | None) -> None:
     """Refuse what no machine could do. Reads only local files."""
-    if preset != "auto":
-        preset_named(preset)
+    if preset not in ("auto", *PRESETS):
+        raise RefineError(f"{preset!r} is not a preset. Choose from: {', '.join(PRESETS)}.")
     if model and not Path(model).is_dir() and not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model):
         raise RefineError(f"the video model {model} is neither a folder nor a hub id such as {WAN_I2V.model}.")
     if model and Path(model).is_dir():
@@ -123,7 +122,7 @@ def check_request(preset: str, model: str | None) -> None:
 
 def _candidates(preset: str, model: str | None) -> list[Preset]:
     """A preset's settings suit only its own backbone, so another model gets those of its kind."""
-    asked = [preset_named(name) for name in (BY_HARDWARE if preset == "auto" else [preset])]
+    asked = [PRESETS[name] for name in (BY_HARDWARE if preset == "auto" else [preset])]
     if not model:
         return asked
     backbone = described(model)[0]
@@ -161,7 +160,7 @@ def _fitted(preset: Preset, model: str, area: int, seconds: float, machine: Mach
         return choice
     least, most = backbone.areas
     # A tenth of a pass's memory does not shrink with the clip.
-    length = 0.1 + 0.9 * min(seconds / backbone.max_seconds, 1)
+    length = 0.1 + 0.9 * min(seconds * backbone.fps / (backbone.max_frames - 1), 1)
     quantised = bool(comfy and comfy.quantised)
     for working in (min(max(area, least), most), least):
         scale = working / least * transformer.width / backbone.transformer.width

@@ -3,18 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from .backbone import (
-    NEGATIVE_PROMPT,
-    Adapter,
-    Arguments,
-    Backbone,
-    Packing,
-    Sampling,
-    Tensor,
-    Transformer,
-    first_frame_only,
-    first_step,
-)
+from .backbone import NEGATIVE_PROMPT, Adapter, Arguments, Backbone, Tensor, Transformer, first_step
+from .base import Sampling
 from .hardware import ModelFile
 
 I2V, T2V = "WanImageToVideoPipeline", "WanPipeline"
@@ -54,24 +44,17 @@ class Wan(Adapter):
     def scheduler(self, sampling: Sampling) -> Any:
         return wan_scheduler(sampling)
 
-    def packing(self, reference: Tensor, keyframes: int) -> Packing:
-        return Packing()
-
     def embed(self, prompt: str) -> Arguments:
         # The pipeline's own call pads to 512; this method's default is shorter.
         embeddings = self.pipe.encode_prompt(prompt, NEGATIVE_PROMPT, max_sequence_length=512)
         return dict(zip(("prompt_embeds", "negative_prompt_embeds"), embeddings, strict=True))
 
     def conditions(self, keyframes: dict[int, Any], sampling: Sampling, fps: float) -> Arguments:
-        image = first_frame_only(self.backbone, keyframes)
         late = {"guidance_scale_2": sampling.late_guidance} if self.pipe.config.boundary_ratio else {}
-        return late | ({"image": image} if self.takes_image else {})
+        return late | ({"image": keyframes[0]} if self.takes_image else {})
 
     def start(self, sampling: Sampling, reference: Tensor, noise: Tensor, start_sigma: float) -> Arguments:
         return {"latents": noised_start(self.scheduler(sampling), sampling.steps, reference, noise, start_sigma)}
-
-    def decode(self, latent: Tensor, generator: Any) -> Tensor:
-        return self.pipe.vae.decode(latent).sample
 
 
 WAN_I2V = Backbone(

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from .errors import RefineError
+from .base import RefineError
 
 MAX_GAIN = 1.25
 """A greater difference in contrast is one of content, and not a drift."""

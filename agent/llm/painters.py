@@ -12,11 +12,10 @@ from typing import Any
 from langchain_core.messages import HumanMessage
 
 from phyrpr_refine import hardware
-from phyrpr_refine.errors import first_line
+from phyrpr_refine.base import first_line
 from phyrpr_refine.selection import CPU_AREA
 
 from ...tools.errors import InputError, SetupError
-from ...tools.refiners.video_model import quiet_libraries
 from ...tools.render.image_model import NATIVE_SIZES
 from ...tools.vision.images import size_like
 from ...tools.workspace.services import Draw, Services
@@ -102,6 +101,8 @@ def local_painter(model: str, seed: int, run: Path | None = None) -> Draw:
 def _load(model: str, on_gpu: bool) -> Any:
     import torch
     from diffusers import Flux2KleinPipeline
+
+    from phyrpr_refine.loader import quiet_libraries
 
     quiet_libraries()
     try:

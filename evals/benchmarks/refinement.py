@@ -16,9 +16,8 @@ from peft import LoraConfig
 from PIL import Image
 
 from phyrpr_refine import METHODS, PRESETS, InjectingScheduler, Method, Sampling, loader
-from phyrpr_refine.errors import RefineError, SamplingError
+from phyrpr_refine.base import RefineError, SamplingError
 from phyrpr_refine.hardware import this_machine
-from phyrpr_refine.methods import MIN_SIGMA
 from phyrpr_refine.selection import Choice, choose
 from phyrpr_refine.wan import wan_scheduler
 
@@ -91,7 +90,7 @@ def testbed(
     for usual, name in product(SAMPLINGS, ["plain", *SETTINGS, "phyrpr"]) if compare else ():
         method, sampling = _best_setting(model, name, usual) if name in SETTINGS else (METHODS[name], usual)
         setting = f"{'Euler' if sampling.euler else 'UniPC'} from sigma {method.start_sigma}"
-        setting += f", held to {method.min_sigma or MIN_SIGMA}" if method.steering else ""
+        setting += f", held to {method.min_sigma}" if method.steering else ""
         yield _scored(name, sampling, sample(model, test, method, sampling), test, setting)
 
 

@@ -39,8 +39,8 @@ def workflow_on(server, sampling, method, seed=0):
 
 def outputs_of(client, workflow):
     job = new_job_id()
-    with client.events(job, STEP) as next_node:
-        return client.wait(client.submit(workflow, job), next_node, lambda state, node: None)
+    with client.events(job, STEP) as next_step:
+        return client.wait(client.submit(workflow, job), next_step, lambda state, step: None)
 
 
 @pytest.mark.parametrize(
@@ -104,6 +104,6 @@ def test_it_refuses_and_cancels_as_the_stand_in_does(server):
         client.submit(workflow | {vae: {"class_type": "NoSuchNode", "inputs": {}}}, new_job_id())
     assert client.status(new_job_id()).state == "lost"
     job = new_job_id()
-    with client.events(job, STEP) as next_node, pytest.raises(PhyrprError, match="stopped by"):
+    with client.events(job, STEP) as next_step, pytest.raises(PhyrprError, match="stopped by"):
         job = client.submit(workflow, job)
-        client.wait(job, next_node, lambda state, node: node and client.cancel(job))
+        client.wait(job, next_step, lambda state, step: step is None or client.cancel(job))

@@ -16,7 +16,7 @@ from safetensors.torch import load_file
 
 from phyrpr_refine import METHODS, PRESETS, Method, RefineError, Sampling, refine
 from phyrpr_refine.backbone import NEGATIVE_PROMPT
-from phyrpr_refine.errors import SamplingError
+from phyrpr_refine.base import SamplingError
 from phyrpr_refine.loader import experts_of
 from phyrpr_refine.sampler import Kept, decode
 from phyrpr_refine.selection import adapter_for
@@ -169,8 +169,8 @@ def test_injection_takes_no_pass_beyond_the_presets(name, preset, expected, pass
 @pytest.mark.parametrize("name", ["wan_a14b", "wan_t2v", "wan_5b"])
 def test_the_draft_is_held_to_08_whichever_expert_is_at_work(name):
     usual, same, shorter, longer = (
-        refine(built(name), *draft(5), method=Method(one, None), sampling=Sampling(8, 1.0))
-        for one in (None, 0.8, 0.85, 0.7)
+        refine(built(name), *draft(5), method=Method(*given, agreement=None), sampling=Sampling(8, 1.0))
+        for given in [(), (0.8,), (0.85,), (0.7,)]
     )
     assert np.array_equal(usual, same) and not np.array_equal(usual, shorter) and not np.array_equal(usual, longer)
 

@@ -17,7 +17,7 @@ from phyrpr.evals.benchmarks import refinement
 from phyrpr.tools.errors import InputError, SetupError
 from phyrpr_refine import RefineError, hardware, loader
 from phyrpr_refine.backbone import Transformer
-from phyrpr_refine.errors import SamplingError
+from phyrpr_refine.base import SamplingError
 from phyrpr_refine.hardware import Placement
 from phyrpr_refine.selection import choose
 from phyrpr_refine.wan import WAN_I2V

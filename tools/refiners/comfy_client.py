@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -87,15 +86,15 @@ class ComfyClient:
             return Status("cancelled")
         return Status("failed", error=messages.get("execution_error"))
 
-    def wait(self, job: str, next_node: Callable[[], str | None], report: Callable[[str, str | None], None]) -> Json:
-        """The job's outputs. `report` is told its state, and the node that has just begun if one has."""
+    def wait(self, job: str, next_step: Callable[[], int | None], report: Callable[[str, int | None], None]) -> Json:
+        """The job's outputs. `report` is told its state, and the step that it is at if that is known."""
         while True:
             status = self._patiently(lambda: self.status(job), lambda: report("unreachable", None))
             if status.state == "completed":
                 return status.outputs or {}
             if status.state not in ("pending", "in_progress"):
                 raise PhyrprError(self._scrubbed(f"{self.name} {_failure(status)} Resume the run to queue it again."))
-            report(status.state, next_node())
+            report(status.state, next_step())
 
     def cancel(self, job: str) -> None:
         self._request("POST", "queue", json={"delete": [job]})
@@ -108,8 +107,8 @@ class ComfyClient:
         return self._patiently(ask, lambda: None).content
 
     @contextmanager
-    def events(self, client: str, prefix: str) -> Iterator[Callable[[], str | None]]:
-        """Yield a function that waits a moment for a node named `prefix` and a number to begin."""
+    def events(self, client: str, prefix: str) -> Iterator[Callable[[], int | None]]:
+        """Yield a function that waits a moment for news, and gives the number of the last node named after `prefix`."""
         from websockets.exceptions import WebSocketException
         from websockets.sync.client import connect
 
@@ -118,26 +117,28 @@ class ComfyClient:
         # A busy server answers no ping for minutes.
         options: Json = {"open_timeout": 3, "close_timeout": 0.1, "max_size": None, "ping_interval": None}
         stack = ExitStack()
-        socket = None
+        socket = step = None
         with suppress(OSError, ImportError, WebSocketException):
             socket = stack.enter_context(connect(str(address), proxy=self.hosted or None, **options))
 
-        def next_node() -> str | None:
+        def next_step() -> int | None:
+            nonlocal step
             deadline = time.monotonic() + POLL_SECONDS
             with suppress(OSError, ValueError, WebSocketException):
                 while socket and time.monotonic() < deadline:
                     message = socket.recv(deadline - time.monotonic())
                     event = json.loads(message) if isinstance(message, str) else {}
                     if event.get("type") == "executing":
-                        node = event["data"].get("node") or ""
+                        node = event["data"].get("node")
                         # No node means that the job is over.
-                        if not node or re.fullmatch(rf"{prefix}\d+", node):
-                            return node or None
+                        if not node or node.startswith(prefix):
+                            step = int(node.removeprefix(prefix)) if node else step
+                            return step
             time.sleep(max(0, deadline - time.monotonic()))
-            return None
+            return step
 
         with stack:
-            yield next_node
+            yield next_step
 
     def _queue(self) -> dict[str, list[str]]:
         queue = self.get("queue")

@@ -118,7 +118,6 @@ def build_workflow(
     never = flow.add("ConditioningSetTimestepRange", conditioning=(conditions, 0), start=1.0, end=1.0)
     idle = {"positive": never, "negative": never, "cfg": 1.0, "add_noise": False, "noise_seed": 0}
     guided = {"positive": (conditions, 0), "negative": (conditions, 1), "cfg": sampling.guidance, "noise_seed": seed}
-    min_sigma = WAN_I2V.min_sigma if method.min_sigma is None else method.min_sigma
     latent = conditions, 2
     target = None
     for number, sigma in enumerate(sigmas_of(sampling)):
@@ -127,7 +126,7 @@ def build_workflow(
         step = {"model": experts[0 if sigma >= BOUNDARY else 1], "sampler": euler, "sigmas": sigmas}
         name = f"{STEP}{number}"
         latent = flow.add("SamplerCustom", name, latent_image=latent, add_noise=number == 0, **step, **guided)
-        if sigma >= min_sigma:
+        if sigma >= method.min_sigma:
             target = target or _weighted(flow, draft, noise_mask, step | idle)
             estimate = _weighted(flow, (name, 1), noise_mask, step | idle)
             gap = flow.add("LatentSubtract", samples1=target, samples2=estimate)

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -14,9 +13,9 @@ import cv2
 import numpy as np
 
 from phyrpr_refine import PRESETS, selection
-from phyrpr_refine.comfy_files import EXPERT_NAME, LORA_NAME, PUBLISHED, TEXT_ENCODER_NAME
-from phyrpr_refine.hardware import ModelFile
-from phyrpr_refine.selection import Preset
+from phyrpr_refine.comfy_files import EXPERT_NAME, LORA_NAME, PUBLISHED, TEXT_ENCODER_NAME, matching
+from phyrpr_refine.hardware import ModelFile, Placement
+from phyrpr_refine.selection import Choice
 from phyrpr_refine.wan import WAN_I2V
 
 from ..errors import InputError, PhyrprError, SetupError
@@ -24,10 +23,9 @@ from ..workspace.files import write_whole
 from ..workspace.services import ComfyAccess, Progress, Services, is_loopback
 from ..workspace.store import Workspace
 from .comfy_client import ComfyClient, Json, new_job_id
-from .comfy_workflow import OUTPUT, STEP, TEMPLATE_MODELS, ModelNames, build_workflow, core_nodes, input_files
+from .comfy_workflow import OUTPUT, STEP, ModelNames, build_workflow, core_nodes, input_files
 from .injection import cost_of, injecting_refiner
-from .refiner import Cost
-from .video_model import AnyChoice, Clip, VideoJob
+from .refiner import Clip, Cost, RemoteChoice, VideoJob
 
 NAME = "comfyui"
 JOURNAL = "cache/*.job"
@@ -60,26 +58,9 @@ class Server:
 
 
 @dataclass(frozen=True)
-class ServerChoice:
+class ServerChoice(RemoteChoice):
     access: ComfyAccess
     server: Server
-    preset: Preset
-    area: int
-    download_gb: float = 0.0
-
-    @property
-    def model(self) -> str:
-        return PureWindowsPath(self.server.models.experts[0]).name
-
-    def seconds(self, frames: int) -> tuple[float, float] | None:
-        if self.server.gpu_gb is None:
-            return None
-        return selection.sampling_seconds(self.preset, WAN_I2V.transformer, frames * self.area)
-
-    def with_preset(self, name: str | None) -> "ServerChoice":
-        """Or as near to it as the server's files allow."""
-        preset = PRESETS[name] if name and PRESETS[name].backbone is WAN_I2V else self.preset
-        return replace(self, preset=PRESETS["medium"] if preset.distilled and not self.server.models.loras else preset)
 
     def sample(
         self, job: VideoJob, video: np.ndarray, objects: np.ndarray, first: np.ndarray, file: Path, progress: Progress
@@ -88,8 +69,16 @@ class ServerChoice:
         journal = file.with_suffix(Path(JOURNAL).suffix)
         client, job_id = self._earlier_job(journal) or (self.server.client, None)
         socket_id = job_id or new_job_id()
+
+        def report(state: str, step: int | None) -> None:
+            """At every poll, because a report is where a request to stop is heard."""
+            if step is None:
+                progress(f"{STATES[state]} {client.name}", 0, 0)
+            else:
+                progress("refining", step, self.preset.sampling.steps)
+
         try:
-            with client.events(socket_id, STEP) as next_node:
+            with client.events(socket_id, STEP) as next_step:
                 if not job_id:
                     progress(f"sending the draft to {client.name}", 0, 0)
                     workflow = self._workflow(job, video, objects, first)
@@ -97,7 +86,7 @@ class ServerChoice:
                     write_whole(journal, json.dumps([client.id, job_id]))
                     job_id = client.submit(workflow, job_id)
                     write_whole(journal, json.dumps([client.id, job_id]))
-                outputs = client.wait(job_id, next_node, _Reporter(progress, client.name, self.preset.sampling.steps))
+                outputs = client.wait(job_id, next_step, report)
         except KeyboardInterrupt:
             # A finished job is kept for `resume`, and so is one that cannot be reached.
             with suppress(PhyrprError):
@@ -129,23 +118,6 @@ class ServerChoice:
         return build_workflow(models, names, video.shape, job.prompt, job.seed, self.preset.sampling, job.method)
 
 
-@dataclass
-class _Reporter:
-    """Reports at every poll, because a report is where a request to stop is heard."""
-
-    progress: Progress
-    server: str
-    steps: int
-    step: int | None = None
-
-    def __call__(self, state: str, node: str | None) -> None:
-        self.step = int(node.removeprefix(STEP)) if node else self.step
-        if self.step is None or state == "unreachable":
-            self.progress(f"{STATES[state]} {self.server}", 0, 0)
-        else:
-            self.progress("refining", self.step, self.steps)
-
-
 def _frames(client: ComfyClient, outputs: Json, shape: tuple[int, ...]) -> np.ndarray:
     files = outputs.get(OUTPUT, {}).get("images", [])
     if len(files) != shape[0]:
@@ -164,15 +136,15 @@ def _frames(client: ComfyClient, outputs: Json, shape: tuple[int, ...]) -> np.nd
     return frames
 
 
-def choose_server(services: Services, clip: Clip) -> ServerChoice:
-    """The first of the servers that can run the job, at its quickest preset."""
+def choose_server(services: Services, clip: Clip, preset: str | None = None) -> ServerChoice:
+    """The first of the servers that can run the job, at `preset` or as near to it as its files allow."""
     access = services.comfy
     if not access:
         raise SetupError("ComfyUI needs its address in PHYRPR_COMFYUI_URL.")
     refusals = []
     for url in access.urls:
         try:
-            server = survey(access, url, services.video_model if services.refine == NAME else None)
+            server = survey(access, url, services.refiner if services.refine == NAME else None)
         except PhyrprError as refusal:
             refusals.append(refusal)
             continue
@@ -180,7 +152,11 @@ def choose_server(services: Services, clip: Clip) -> ServerChoice:
         area = min(max(math.prod(clip.size), least), most if (server.gpu_gb or 0) >= ROOMY_GB else least)
         if server.gpu_gb is None:
             area = min(math.prod(clip.size), selection.CPU_AREA)
-        return ServerChoice(access, server, PRESETS["fast"], area).with_preset(None)
+        chosen = PRESETS[preset if preset and PRESETS[preset].backbone is WAN_I2V else "fast"]
+        chosen = PRESETS["medium"] if chosen.distilled and not server.models.loras else chosen
+        name = PureWindowsPath(server.models.experts[0]).name
+        placement = None if server.gpu_gb is None else Placement()
+        return ServerChoice(chosen, name, (), WAN_I2V.transformer, area, placement, 0, None, access, server)
     raise refusals[0]
 
 
@@ -199,44 +175,29 @@ def survey(access: ComfyAccess, url: str, expert: str | None = None) -> Server:
 
 
 def _models(client: ComfyClient, nodes: Json, expert: str | None) -> ModelNames:
-    experts = _pairs(_listed(nodes, "unet_name", "UNETLoader", "UnetLoaderGGUF"), EXPERT_NAME)
+    experts = matching(_listed(nodes, "unet_name", "UNETLoader", "UnetLoaderGGUF"), EXPERT_NAME)
     if experts and expert:
         wanted = PureWindowsPath(expert).name
         known = ", ".join(high for high, _ in experts)
         experts = [pair for pair in experts if wanted.lower() in pair[0].lower()]
         if not experts:
             raise SetupError(f"{client.name} has no expert named {wanted}. Give --video-model one of: {known}.")
-    text_encoders = _matching(_listed(nodes, "clip_name", "CLIPLoader", "CLIPLoaderGGUF"), TEXT_ENCODER_NAME)
-    vaes = _matching(_listed(nodes, "vae_name", "VAELoader"), VAE_NAME)
+    text_encoders = matching(_listed(nodes, "clip_name", "CLIPLoader", "CLIPLoaderGGUF"), TEXT_ENCODER_NAME)
+    vaes = matching(_listed(nodes, "vae_name", "VAELoader"), VAE_NAME)
     parts = [(experts, PUBLISHED.experts), (text_encoders, [PUBLISHED.text_encoder]), (vaes, [PUBLISHED.vae])]
     if missing := [_sources(files) for found, files in parts if not found]:
         raise SetupError(f"{client.name} lacks part of {WAN_I2V.name}. Get {'; '.join(missing)}.")
-    loras = _pairs(_listed(nodes, "lora_name", "LoraLoaderModelOnly"), LORA_NAME)
-    return ModelNames(experts[0], text_encoders[0], vaes[0], loras[0] if loras else ())
+    loras = matching(_listed(nodes, "lora_name", "LoraLoaderModelOnly"), LORA_NAME)
+    return ModelNames(experts[0], text_encoders[0][0], vaes[0][0], loras[0] if loras else ())
 
 
 def _listed(nodes: Json, field: str, *loaders: str) -> list[str]:
-    """A choice is declared as its options, or in newer nodes as `COMBO` with them beside it."""
+    """Sizes are not listed, so the files whose names say that they are small come first."""
     declared = (nodes[loader]["input"]["required"][field] for loader in loaders if loader in nodes)
-    return [name for one in declared for name in (one[1]["options"] if one[0] == "COMBO" else one[0])]
-
-
-def _matching(names: list[str], pattern: str) -> list[str]:
-    """The template's own files first. Sizes are not listed, so then come those whose names say that they are small."""
-
-    def rank(name: str) -> tuple[bool, ...]:
-        # `-enc-` marks a text encoder in another node pack's layout.
-        unusual = PureWindowsPath(name).name not in TEMPLATE_MODELS.files
-        return unusual, "-enc-" in name, not name.endswith(".gguf"), "fp8" not in name
-
-    return sorted((name for name in sorted(names) if re.match(pattern, PureWindowsPath(name).name, re.I)), key=rank)
-
-
-def _pairs(names: list[str], pattern: str) -> list[tuple[str, str]]:
-    """Each high-noise file with the one that is named alike for low noise."""
-    twins = {name.lower().replace("low", "high"): name for name in names if "low" in PureWindowsPath(name).name.lower()}
-    keys = ((high, high.lower().replace("low", "high")) for high in _matching(names, pattern))
-    return [(high, twins[key]) for high, key in keys if twins.get(key, high) != high]
+    # A choice is declared as its options, or in newer nodes as `COMBO` with them beside it.
+    names = [name for one in declared for name in (one[1]["options"] if one[0] == "COMBO" else one[0])]
+    # `-enc-` marks a text encoder in another node pack's layout.
+    return sorted(names, key=lambda name: ("-enc-" in name, not name.endswith(".gguf"), "fp8" not in name, name))
 
 
 def _sources(files: Iterable[ModelFile]) -> str:
@@ -254,7 +215,7 @@ def _check(services: Services, seconds: float) -> None:
         raise InputError(f"{reason}.")
 
 
-def _cost(choice: AnyChoice, clip: Clip) -> Cost:
+def _cost(choice: Choice, clip: Clip) -> Cost:
     assert isinstance(choice, ServerChoice)
     client = choice.server.client
     return replace(cost_of(choice, clip), preset=NAME, server=client.name, hosted=client.hosted)

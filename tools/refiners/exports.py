@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 import shapely
 
@@ -21,7 +20,6 @@ from ..motion.matter import Particles, Shards
 from ..motion.plan import Layer
 from ..motion.tracks import OPACITY, ROTATION, SCALE
 from ..render.compositor import render_frames
-from ..render.sprites import image_in
 from ..render.video import read_video, video_writer
 from ..render.warped import bent_points
 from ..vision.images import Size, encode, open_photo, resized, size_like, size_of
@@ -31,7 +29,7 @@ from ..workspace.files import claim_folder, whole, write_whole
 from ..workspace.store import Workspace
 from .comfy_workflow import TEMPLATE_MODELS, build_workflow, input_files
 from .injection import rendered
-from .video_model import Clip
+from .refiner import Clip
 from .windowed import retimed
 
 FRAMES, FPS = 81, 16
@@ -112,39 +110,28 @@ def _comfyui(ws: Workspace, solution: Solution, size: Size, times: np.ndarray, f
 
 def point_tracks(solution: Solution, folder: Path, size: Size, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Points that show in the first frame: their pixels (frames, points, 2) and whether each shows (frames, points)."""
-    states = solution.on_screen(times)
     camera = solution.camera(times)[:, None]
-    hiding = solution.hiding(times)
     grid = camera[0, :, :2] + (BACKGROUND - 0.5) / camera[0, :, 2]
-    layers = list(zip(solution.plan.layers, states.values(), strict=True))
-    carried = [bent_points(solution, one, size, times) if one.warp else _rigid(one, rows, size) for one, rows in layers]
-    for number, (layer, rows) in enumerate(layers):
+    groups = [((0.5 + (grid - camera[..., :2]) * camera[..., 2:]) * size, True)]
+    for layer, rows in zip(solution.plan.layers, solution.on_screen(times).values(), strict=True):
         if isinstance(layer.matter, Shards | Particles):
-            carried[number] = carried[number][0], *_pieces(solution, layer, rows, size, times)
-    pixels = np.hstack([(0.5 + (grid - camera[..., :2]) * camera[..., 2:]) * size, *(one[1] for one in carried)])
-    shows = np.asarray(((pixels >= 0) & (pixels < size)).all(-1))
-    # The background is layer -1, behind all the others.
-    owners = np.repeat(np.arange(-1, len(layers)), [len(grid), *(one[1].shape[1] for one in carried)])
-    ranks = np.pad(solution.order(times).argsort(axis=1), [(0, 0), (0, 1)], constant_values=-1)
-    for number, ((layer, rows), (covers, _, on_it)) in enumerate(zip(layers, carried, strict=True)):
-        shown = rows[:, OPACITY, None] > 0.5
-        own = owners == number
-        shows[:, own] &= on_it if isinstance(layer.matter, Shards | Particles) else shown & on_it
-        if len(layer.outline) > 2:
-            covered = shapely.intersects_xy(shapely.polygons(covers[:, None]), pixels[..., 0], pixels[..., 1])
-            shows &= ~(covered & shown & (ranks[:, owners] < ranks[:, [number]]))
-        nearer = zip((one.image for one in solution.plan.screens), hiding[layer.name].T[..., None], strict=True)
-        for name, hides in (dict(nearer) | dict.fromkeys(layer.behind, True)).items():
-            shows[:, own] &= ~(hides & _on_mask(image_in(folder, name, 1), pixels[:, own] / size, camera))
+            groups.append(_pieces(solution, layer, rows, size, times))
+        elif layer.warp:
+            groups.append(bent_points(solution, layer, size, times)[-2:])
+        else:
+            groups.append((_rigid(layer, rows, size), True))
+    pixels = np.hstack([points for points, _ in groups])
+    shows = np.hstack([np.broadcast_to(there, points.shape[:2]) for points, there in groups])
+    shows &= ((pixels >= 0) & (pixels < size)).all(-1)
+    # A point is hidden where the draft shows another layer. A faint particle may leave no label of its own.
+    owners = np.repeat(np.arange(len(groups)), [points.shape[1] for points, _ in groups])
+    faint = np.array([False, *(isinstance(layer.matter, Particles) for layer in solution.plan.layers)])[owners]
+    for n, (_, labels) in enumerate(render_frames(solution, folder, size, times, labels=True)):
+        x, y = pixels[n].clip(0, np.subtract(size, 1)).astype(int).T
+        shows[n] &= (labels[y, x] == owners) | (faint & (labels[y, x] == 0))
     if not shows[0, 0 if solution.plan.camera else len(grid) :].any():
         raise InputError("Wan-Move follows points of the first frame, and no object shows there. Export as ttm.")
     return pixels[:, shows[0]], shows[:, shows[0]]
-
-
-def _rigid(layer: Layer, rows: np.ndarray, size: Size) -> tuple[np.ndarray, np.ndarray, bool]:
-    """As `bent_points`, for a layer that keeps its shape."""
-    outline = np.array(layer.outline, np.float32).reshape(-1, 2)
-    return _carried(outline, rows, size), _carried(_points_within(outline), rows, size), True
 
 
 def _pieces(
@@ -165,24 +152,17 @@ def _pieces(
     shows = np.logical_and.accumulate(steps <= 4 * np.median(steps[1:], axis=0)) & np.any(
         [one.opacities[chosen] > 0 for one in moments[: len(times) // 8]], axis=0
     )
-    _, own, _ = _rigid(layer, rows, size)
+    own = _rigid(layer, rows, size)
     return np.hstack([own, points]), np.hstack([np.tile(rows[:, OPACITY, None] > 0.5, own.shape[1]), shows])
 
 
-def _on_mask(mask: np.ndarray, points: np.ndarray, camera: np.ndarray) -> np.ndarray:
-    """Whether points of the frame lie on a mask of the image that the camera films."""
-    seen = (camera[..., :2] + (points - 0.5) / camera[..., 2:]) * size_of(mask)
-    columns, rows = np.clip(seen, 0, np.subtract(size_of(mask), 1)).astype(int).transpose(2, 0, 1)
-    return mask[rows, columns] > 127
-
-
-def _points_within(outline: np.ndarray) -> np.ndarray:
-    """The centre, and points spread toward the rim, which tell the model how the object turns."""
-    if len(outline) < 3:
-        return np.zeros((1, 2))
-    spread = outline[np.unique(np.linspace(0, len(outline), POINTS_PER_OBJECT - 1, endpoint=False).astype(int))]
-    candidates = [[0.0, 0.0], *(0.6 * spread).tolist()]
-    return np.array([point for point in candidates if cv2.pointPolygonTest(outline, point, False) > 0] or outline[:1])
+def _rigid(layer: Layer, rows: np.ndarray, size: Size) -> np.ndarray:
+    """A point in its middle, and some toward the rim, which tell the model how the object turns."""
+    if len(layer.outline) < 3:
+        return _carried(np.zeros((1, 2)), rows, size)
+    middle = shapely.get_coordinates(shapely.Polygon(layer.outline).representative_point())
+    chosen = np.unique(np.linspace(0, len(layer.outline), POINTS_PER_OBJECT - 1, endpoint=False).astype(int))
+    return _carried(np.vstack([middle, middle + 0.6 * (np.array(layer.outline)[chosen] - middle)]), rows, size)
 
 
 def _carried(points: np.ndarray, rows: np.ndarray, size: Size) -> np.ndarray:
@@ -215,7 +195,7 @@ class TtmFolder:
 
     def scaffold(self, size: Size, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shown = np.minimum(np.round(times * FPS).astype(int), len(self.video) - 1)
-        video = np.stack(retimed([resized(frame, size) for frame in self.video], FPS, times))
+        video = np.stack([*retimed((resized(frame, size) for frame in self.video), FPS, times)])
         return video, np.stack([resized(self.mask[n], size) for n in shown]) > 127
 
     def digest(self) -> str:

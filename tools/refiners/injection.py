@@ -1,7 +1,8 @@
 """Refining under injection (Eq. 8 to 12): a run's job, here or on a server, and what a retry changes."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -9,23 +10,33 @@ from typing import Any
 
 import numpy as np
 
-from phyrpr_refine import PRESETS, Method, RefineError
-from phyrpr_refine.selection import check_request
+from phyrpr_refine import PRESETS, Method, RefineError, hardware
+from phyrpr_refine.selection import Choice, check_request, choose
 
 from ..errors import PhyrprError
 from ..motion.plan import Plan
 from ..motion.solver import solve
 from ..render.compositor import render_frames
-from ..render.overlays import contact_sheet, spread
 from ..vision.images import DEFAULT_SIZE, Size
 from ..workspace.accessors import image_of, plan_of
 from ..workspace.artifacts import Draft, Keyframe, PlanVersion, Refined
 from ..workspace.options import frame_count
 from ..workspace.services import Services
 from ..workspace.store import Workspace, digest_of
-from .refiner import Cost, Refiner, RefineRequest, Retry, WindowCheck
-from .video_model import AnyChoice, Clip, Scaffold, VideoJob, choice_for, explained, model_clip, windows_of, with_preset
-from .windowed import Findings, Review, discard, finished_video, run_job
+from .refiner import (
+    Clip,
+    Cost,
+    Refiner,
+    RefineRequest,
+    Retry,
+    Scaffold,
+    Span,
+    VideoJob,
+    WindowCheck,
+    explained,
+    stored_video,
+)
+from .windowed import Findings, Review, discard, finished_video, run_job, windows_of
 
 SLUGGISH = {"frozen", "slowed"}
 """Faults that the 4-step LoRAs are known for."""
@@ -37,6 +48,8 @@ REMINDERS = {
 }
 """What is added to the prompt, and after which faults."""
 LOWEST_SIGMA, HIGHEST_SIGMA, WIDEST = 0.5, 0.95, 3
+Choose = Callable[[Services, Clip, str | None], Choice]
+"""The video model for a clip. A retry names its preset."""
 
 
 def retry_video(refined: Refined, faults: set[str]) -> Retry | None:
@@ -78,62 +91,52 @@ def preset_after(name: str, faults: set[str]) -> str | None:
     return preset and preset.name
 
 
-def injecting_refiner(
-    name: str,
-    choose: Callable[[Services, Clip], AnyChoice],
-    cost: Callable[[AnyChoice, Clip], Cost],
-    **particulars: Any,
-) -> Refiner:
+def injecting_refiner(name: str, choose: Choose, cost: Callable[[Choice, Clip], Cost], **particulars: Any) -> Refiner:
     """All that follows from a way to choose a video model."""
 
     def why_not(ws: Workspace) -> str | None:
         try:
-            choose(ws.services, clip_of(ws))
+            choose(ws.services, clip_of(ws), None)
         except (RefineError, PhyrprError) as error:
             return str(error).removesuffix(".")
         return None
 
-    def next_choice(ws: Workspace) -> AnyChoice:
+    def chosen(ws: Workspace, preset: str | None) -> Choice:
         with explained():
-            return with_preset(choose(ws.services, clip_of(ws)), clip_of(ws), stronger_preset(ws))
+            return choose(ws.services, clip_of(ws), preset)
+
+    def run(ws: Workspace, draft: Draft, request: RefineRequest, check: WindowCheck | None) -> Refined:
+        job = _job(chosen(ws, stronger_preset(ws)), clip_of(ws), request)
+        review = check and partial(_review, ws, check, partial(chosen, ws))
+        files = video_for(ws, job, draft_scaffold(ws), {0: 0}, [draft.id, ws.attempt(Refined)], review)
+        preset = job.choice.preset
+        made_by = {"refiner": name, "model": job.choice.name, "preset": preset.name, "passes": preset.sampling.passes}
+        settings = vars(request) | vars(job.clip) | {"min_sigma": job.method.min_sigma}
+        return Refined.model_validate(files | made_by | settings)
 
     return Refiner(
         name=name,
         paid=False,
         controls=("prompt", "seed", "min_sigma", "widen"),
         why_not=why_not,
-        cost=lambda ws: cost(next_choice(ws), clip_of(ws)),
-        run=lambda ws, *asked: _refine(name, next_choice(ws), ws, *asked),
+        cost=lambda ws: cost(chosen(ws, stronger_preset(ws)), clip_of(ws)),
+        run=run,
         retry=retry_video,
-        choose=choose,
+        choose=lambda services, clip: choose(services, clip, None),
         **particulars,
     )
 
 
-def _refine(
-    refiner: str, choice: AnyChoice, ws: Workspace, draft: Draft, request: RefineRequest, check: WindowCheck | None
-) -> Refined:
-    job = _job(choice, clip_of(ws), request)
-    review = check and partial(_review, ws, check)
-    files = video_for(ws, job, draft_scaffold(ws), {0: 0}, [draft.id, ws.attempt(Refined)], review)
-    preset = job.choice.preset
-    made_by = {"refiner": refiner, "model": job.model_name, "preset": preset.name, "passes": preset.sampling.passes}
-    return Refined.model_validate(
-        files | made_by | vars(request) | vars(job.clip) | {"min_sigma": job.method.min_sigma}
-    )
-
-
-def _job(choice: AnyChoice, clip: Clip, request: RefineRequest) -> VideoJob:
-    usual = choice.preset.backbone.min_sigma
-    min_sigma = usual if request.min_sigma is None else request.min_sigma
+def _job(choice: Choice, clip: Clip, request: RefineRequest) -> VideoJob:
+    min_sigma = Method.min_sigma if request.min_sigma is None else request.min_sigma
     # Whoever asks for a longer hold has seen the model stray after it seemed to agree.
-    agreement = Method.agreement if min_sigma >= usual else None
+    agreement = Method.agreement if min_sigma >= Method.min_sigma else None
     method = Method(min_sigma, agreement, background=Method.background * (1 + request.widen), widen=request.widen)
     return VideoJob(choice, clip, request.prompt, request.seed, method)
 
 
 def _review(
-    ws: Workspace, check: WindowCheck, job: VideoJob, video: Path, span: tuple[float, float]
+    ws: Workspace, check: WindowCheck, chosen: Callable[[str], Choice], job: VideoJob, video: Path, span: Span
 ) -> tuple[int, VideoJob]:
     key = ["window", ws.slots["draft"], digest_of(video), span]
     faults = set(ws.cached(key, lambda: [fault.name for fault in check(video, span)]))
@@ -141,8 +144,8 @@ def _review(
         return 0, job
     ws.services.note(f"From {span[0]:.1f} to {span[1]:.1f} s, seed {job.seed} failed on {', '.join(sorted(faults))}.")
     _, request = revised(RefineRequest(job.prompt, job.seed, job.method.min_sigma, job.method.widen), faults)
-    choice = with_preset(job.choice, job.clip, preset_after(job.choice.preset.name, faults))
-    return len(faults), _job(choice, job.clip, request)
+    preset = preset_after(job.choice.preset.name, faults)
+    return len(faults), _job(chosen(preset) if preset else job.choice, job.clip, request)
 
 
 def video_for(
@@ -157,22 +160,13 @@ def video_for(
     frames_at = {t: ws.need(Keyframe, state) for t, state in keyframes.items()}
     key = ["video", *job.key(), *inputs, [(t, keyframe.id) for t, keyframe in frames_at.items()]]
     stem = ws.path(f"cache/{digest(key)}")
-    clip = job.clip
-    shown: list[tuple[str, np.ndarray]] = []
-
-    def frames(findings: Findings) -> Iterator[np.ndarray]:
-        images = {t: image_of(ws, keyframe, detail=True) for t, keyframe in frames_at.items()}
-        on_sheet = spread(clip.frames)
-        for n, frame in enumerate(run_job(job, scaffold, images, stem, ws.services.progress, review, findings)):
-            if n in on_sheet:
-                # A copy, or it would keep its whole window in memory.
-                shown.append((f"{n / clip.fps:.2f} s", frame.copy()))
-            yield frame
 
     def make() -> dict[str, Any]:
+        images = {t: image_of(ws, keyframe, detail=True) for t, keyframe in frames_at.items()}
         findings = Findings()
-        video = ws.store(finished_video(frames(findings), clip, findings), "refined.mp4")
-        return {"video": video, "sheet": contact_sheet(ws, "", shown).path, "failed_windows": findings.failed_windows}
+        frames = run_job(job, scaffold, images, stem, ws.services.progress, review, findings)
+        video = finished_video(frames, job.clip, findings)
+        return stored_video(ws, video, job.clip.frames) | {"failed_windows": findings.failed_windows}
 
     files = ws.cached(key, make)
     discard(stem)
@@ -214,12 +208,12 @@ def rendered(ws: Workspace, plan: Plan, size: Size, times: np.ndarray) -> tuple[
     return video, objects
 
 
-def cost_of(choice: AnyChoice, clip: Clip) -> Cost:
-    windows = windows_of(choice, model_clip(choice, clip))
+def cost_of(choice: Choice, clip: Clip) -> Cost:
+    windows = windows_of(choice, clip)
     each = choice.seconds(windows[0].frames)
     seconds = each and (each[0] * len(windows), each[1] * len(windows))
-    name = VideoJob(choice, clip, "", 0, Method()).model_name
-    return Cost(choice.preset.name, name, choice.preset.sampling.passes * len(windows), choice.download_gb, seconds)
+    passes = choice.preset.sampling.passes * len(windows)
+    return Cost(choice.preset.name, choice.name, passes, choice.download_gb, seconds)
 
 
 def stronger_preset(ws: Workspace) -> str | None:
@@ -235,8 +229,29 @@ def _check(services: Services, seconds: float) -> None:
         check_request(services.refine, services.video_model)
 
 
-def _choose(services: Services, clip: Clip) -> AnyChoice:
-    return choice_for(clip, services.refine, services.video_model)
+def choice_for(clip: Clip, preset: str, model: str | None) -> Choice:
+    return choose("auto" if preset == "none" else preset, model, math.prod(clip.size), clip.seconds)
+
+
+def _choose(services: Services, clip: Clip, preset: str | None) -> Choice:
+    choice = choice_for(clip, services.refine, services.video_model)
+    # A retry keeps the weights that it has, and starts no other download.
+    return choice_for(clip, preset, choice.model) if preset else choice
+
+
+def try_gpu() -> str:
+    """Run one small block of the video model on the GPU, which downloads nothing. Returns what was found."""
+    import torch
+
+    from phyrpr_refine.loader import GPU, try_device
+
+    machine = hardware.this_machine()
+    with explained():
+        if not machine.gpu_gb:
+            raise RefineError(machine.why_no_gpu)
+        attention = try_device(GPU)
+    card = f"{torch.cuda.get_device_name()}, {machine.gpu_gb:.0f} GB"
+    return f"{card}, ran a small block of Wan from fp8 weights, with {attention} attention."
 
 
 LOCAL = injecting_refiner(

@@ -16,7 +16,6 @@ from ...prompts import prompt
 from ..errors import InputError
 from ..motion.solver import solve
 from ..render.compositor import render_frames
-from ..render.overlays import contact_sheet, spread
 from ..render.video import encode_video, read_video, with_sound
 from ..vision.images import Size, encode, resized, size_of
 from ..workspace.accessors import image_of, plan_of
@@ -25,8 +24,7 @@ from ..workspace.services import CannotRefineError, ClipOrder, OmniAccess, Servi
 from ..workspace.store import Workspace
 from ..workspace.verdict import Check, failures
 from .injection import clip_of, digest
-from .refiner import Cost, Refiner, RefineRequest, Retry, WindowCheck
-from .video_model import Clip
+from .refiner import Clip, Cost, Refiner, RefineRequest, Retry, WindowCheck, stored_video
 from .windowed import retimed
 
 NAME, MODEL = "omni", "gemini-omni-1.2-flash"
@@ -209,9 +207,8 @@ def _brought_back(ws: Workspace, box: Letterbox, answer: bytes) -> dict[str, str
         times = np.minimum(times[times < timed[-1][0] + 2 / fps], timed[-1][0])
         frames = retimed([frame for _, frame in timed], fps, times)
         silent = encode_video((resized(frame, clip.size) for frame in frames), clip.size, clip.fps)
-        video = with_sound(silent, file, len(frames) / clip.fps)
-    shown = contact_sheet(ws, "", [(f"{n / clip.fps:.2f} s", frames[n]) for n in spread(len(frames))])
-    return {"video": ws.store(video, "refined.mp4"), "sheet": shown.path}
+        video = with_sound(silent, file, len(times) / clip.fps)
+    return stored_video(ws, video, len(times))
 
 
 def _retry(refined: Refined, faults: set[str]) -> Retry:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from phyrpr_refine.selection import PRESETS
+from phyrpr_refine.selection import PRESETS, Choice
 
 from ..errors import InputError
 from ..workspace.artifacts import Refined
@@ -13,8 +13,7 @@ from ..workspace.store import Workspace
 from .comfyui import COMFYUI, has_open_job
 from .injection import LOCAL
 from .omni import OMNI
-from .refiner import Cost, Refiner
-from .video_model import AnyChoice, Clip, explained
+from .refiner import Clip, Cost, Refiner, explained
 
 REFINERS = {refiner.name: refiner for refiner in (COMFYUI, LOCAL, OMNI)}
 """In the order in which they are offered."""
@@ -55,7 +54,7 @@ def refinement_cost(ws: Workspace) -> Cost:
     return refiner_for(ws).cost(ws)
 
 
-def choice_of(services: Services, clip: Clip) -> AnyChoice:
+def choice_of(services: Services, clip: Clip) -> Choice:
     """The video model for a draft that is in no run."""
     refiner = refiner_for(Workspace(Path(), services=replace(services, omni=None)))
     if not refiner.choose:

@@ -2,9 +2,10 @@
 
 import gc
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from zipfile import BadZipFile
@@ -13,15 +14,16 @@ import cv2
 import numpy as np
 
 from phyrpr_refine import Sound
-from phyrpr_refine.windows import Window, continue_draft, crossfade, join_window
+from phyrpr_refine.selection import Choice
+from phyrpr_refine.windows import Window, continue_draft, crossfade, join_window, split_windows
 
 from ..errors import InputError
 from ..render.video import encode_lossless, encode_video, read_video, with_samples
-from ..vision.images import resized
+from ..vision.images import resized, size_like
 from ..workspace.files import write_whole
 from ..workspace.services import Progress
 from ..workspace.store import MAX_ATTEMPTS
-from .video_model import Clip, Scaffold, VideoJob, model_clip, sample, windows_of
+from .refiner import Clip, RemoteChoice, Scaffold, Span, VideoJob, explained
 
 SEEDS_PER_WINDOW = 100
 """The same noise in every window would repeat its details."""
@@ -30,7 +32,8 @@ NEAR = 0.02
 UNLIKE = 40
 """Levels by which two pixels differ if they show different objects."""
 
-Review = Callable[[VideoJob, Path, tuple[float, float]], tuple[int, VideoJob]]
+Sampled = tuple[np.ndarray, Sound | None]
+Review = Callable[[VideoJob, Path, Span], tuple[int, VideoJob]]
 """Given a window's job, video and times, counts its faults, and gives the job to try if there are any."""
 
 
@@ -38,10 +41,30 @@ Review = Callable[[VideoJob, Path, tuple[float, float]], tuple[int, VideoJob]]
 class Findings:
     """What a job has besides frames. It is whole once the last frame has been read."""
 
-    sounds: list[Sound] = field(default_factory=list)
-    """In order, without overlap."""
+    sound: Sound | None = None
     failed_windows: int = 0
     """Those that failed every try, and of which the best was kept."""
+
+    def add_sound(self, sound: Sound, seconds: float) -> None:
+        """It begins at `seconds`, and fades in over what is there."""
+        if self.sound:
+            kept, tail = np.split(self.sound.samples, [round(seconds * sound.rate)])
+            head, rest = np.split(sound.samples, [len(tail)])
+            sound = Sound(np.concatenate([kept, crossfade(tail, head), rest]), sound.rate)
+        self.sound = sound
+
+
+def model_clip(choice: Choice, clip: Clip) -> Clip:
+    """What the model makes for `clip`: at another rate than its own, objects would move at the wrong pace for it."""
+    backbone = choice.preset.backbone
+    frames = math.ceil((clip.frames - 1) * backbone.fps / clip.fps) + 1
+    return Clip(size_like(clip.size, choice.area, backbone.multiple), backbone.fps, frames)
+
+
+def windows_of(choice: Choice, clip: Clip) -> list[Window]:
+    backbone = choice.preset.backbone
+    frames = backbone.working_frames(model_clip(choice, clip).frames)
+    return split_windows(frames, backbone.max_frames, backbone.stride)
 
 
 def run_job(
@@ -59,30 +82,60 @@ def run_job(
     """
     clip = job.clip
     made = model_clip(job.choice, clip)
+    windows = windows_of(job.choice, clip)
     images = {min(round(t * made.fps), made.frames - 1): image for t, image in keyframes.items()}
-    task = _Task(job, made, scaffold, images, stem, progress, review, findings or Findings())
-    times = np.arange(clip.frames) / clip.fps
-    before: list[np.ndarray] = []
-    for window, frames in task.finished_windows():
-        # With the last frame of the window before, for the times between the two.
-        frames = [*before, *(resized(frame, clip.size) for frame in frames)]
-        start = (window.start - len(before)) / made.fps
-        end = start + (len(frames) - 1) / made.fps if window.overlap else math.inf
-        if clip.fps != made.fps:
-            progress(f"interpolating the model's {made.fps} fps to {clip.fps}", 0, 0)
-        for time in times[times <= end]:
-            yield from retimed(frames, made.fps, [time - start])
-        times = times[times > end]
-        before = [frames[-1].copy()]
+    findings = findings or Findings()
+
+    def best_try(number: int, window: Window, tail: np.ndarray | None) -> Sampled:
+        def report(what: str, done: int, total: int) -> None:
+            progress(f"window {number + 1} of {len(windows)}: {what}" if len(windows) > 1 else what, done, total)
+
+        task = replace(job, seed=job.seed + number * SEEDS_PER_WINDOW)
+        times = np.arange(window.start, window.stop) / made.fps
+        given = {n - window.start: image for n, image in images.items() if window.start <= n < window.stop}
+        given |= {} if tail is None else {0: tail[0]}
+        tries = []
+        for attempt in range(MAX_ATTEMPTS):
+            file = stem.with_name(f"{stem.name}-{number}-{attempt}")
+            if not (result := _read(file, window)):
+                draft, objects = scaffold(made.size, times)
+                frames, sound = _sample(task, continue_draft(draft, tail), objects, given, file, report)
+                if len(windows) == 1:
+                    return frames, sound  # It is the whole video, which is checked and kept as such.
+                # A method that is shown no draft has no colours to return to.
+                result = join_window(window, frames, draft if job.method.reads_draft else frames, objects, tail), sound
+                _write(file, *result, made.fps)
+            if not review:
+                return result
+            report("checking", 0, 0)
+            faults, task = review(task, file.with_suffix(".mp4"), (float(times[0]), float(times[-1])))
+            if not faults:
+                return result
+            tries = [min([(faults, result), *tries], key=lambda one: one[0])]
+        findings.failed_windows += 1
+        return tries[0][1]
+
+    def joined() -> Iterator[np.ndarray]:
+        tail = None
+        for number, window in enumerate(windows):
+            frames, sound = best_try(number, window, tail)
+            tail = frames[window.final :].copy()
+            if sound:
+                findings.add_sound(sound, window.start / made.fps)
+            if clip.fps != made.fps:
+                progress(f"interpolating the model's {made.fps} fps to {clip.fps}", 0, 0)
+            yield from (resized(frame, clip.size) for frame in frames[: window.final])
+            # HTTP responses sit in reference cycles, and the command line seldom collects.
+            gc.collect()
+
+    return retimed(joined(), made.fps, np.arange(clip.frames) / clip.fps)
 
 
 def finished_video(frames: Iterator[np.ndarray], clip: Clip, findings: Findings) -> bytes:
     video = encode_video(frames, clip.size, clip.fps)
-    if not findings.sounds:
+    if not (sound := findings.sound):
         return video
-    rate = findings.sounds[0].rate
-    samples = np.concatenate([sound.samples for sound in findings.sounds])
-    return with_samples(video, samples[: round(clip.frames / clip.fps * rate)], rate)
+    return with_samples(video, sound.samples[: round(clip.frames / clip.fps * sound.rate)], sound.rate)
 
 
 def discard(stem: Path) -> None:
@@ -90,84 +143,40 @@ def discard(stem: Path) -> None:
         file.unlink()
 
 
-@dataclass
-class _Task:
-    job: VideoJob
-    made: Clip
-    scaffold: Scaffold
-    images: dict[int, np.ndarray]
-    stem: Path
-    progress: Progress
-    review: Review | None
-    findings: Findings
+def _sample(
+    job: VideoJob, video: np.ndarray, objects: np.ndarray, images: dict[int, np.ndarray], file: Path, progress: Progress
+) -> Sampled:
+    """One window, at the model's size and rate. What would be slow to make again is kept in `file`, plus a suffix."""
+    choice = job.choice
+    if isinstance(choice, RemoteChoice):
+        return choice.sample(job, video, objects, images[0], file, progress), None
 
-    def finished_windows(self) -> Iterator[tuple[Window, np.ndarray]]:
-        """Each window, and the frames that it adds to the clip."""
-        windows = windows_of(self.job.choice, self.made)
-        if len(windows) == 1:
-            frames, sound = self._sampled(self.job, windows[0], None, self._file("0"), self.progress)
-            self.findings.sounds += [sound] if sound else []
-            yield windows[0], frames
-            return
-        tail = None
-        sound_tail = None
-        for number, window in enumerate(windows):
-            frames, sound = self._best_try(number, window, tail, f"window {number + 1} of {len(windows)}")
-            tail = frames[window.final :].copy()
-            if sound:
-                sound_tail = self._keep_sound(sound, window, sound_tail)
-            yield window, frames[: window.final]
-            # HTTP responses sit in reference cycles, and the command line seldom collects.
-            gc.collect()
+    from phyrpr_refine.loader import load, quiet_libraries
 
-    def _best_try(
-        self, number: int, window: Window, tail: np.ndarray | None, label: str
-    ) -> tuple[np.ndarray, Sound | None]:
-        def progress(what: str, done: int, total: int) -> None:
-            self.progress(f"{label}: {what}", done, total)
+    from ..vision.segmentation import sam
 
-        job = replace(self.job, seed=self.job.seed + number * SEEDS_PER_WINDOW)
-        span = window.start / self.made.fps, (window.stop - 1) / self.made.fps
-        best = None
-        for attempt in range(MAX_ATTEMPTS):
-            file = self._file(f"{number}-{attempt}")
-            result = _read(file, window)
-            if not result:
-                result = self._sampled(job, window, tail, file, progress)
-                _write(file, *result, self.made.fps)
-            if not self.review:
-                return result
-            progress("checking", 0, 0)
-            faults, job = self.review(job, file.with_suffix(".mp4"), span)
-            if not faults:
-                return result
-            if not best or faults <= best[0]:
-                best = faults, result
-        assert best
-        self.findings.failed_windows += 1
-        return best[1]
-
-    def _sampled(
-        self, job: VideoJob, window: Window, tail: np.ndarray | None, file: Path, progress: Progress
-    ) -> tuple[np.ndarray, Sound | None]:
-        draft, objects = self.scaffold(self.made.size, np.arange(window.start, window.stop) / self.made.fps)
-        images = {n - window.start: image for n, image in self.images.items() if window.start <= n < window.stop}
-        if tail is not None:
-            images[0] = tail[0]
-        frames, sound = sample(job, continue_draft(draft, tail), objects, images, file, progress)
-        # A method that is shown no draft has no colours to return to.
-        return join_window(window, frames, draft if job.method.reads_draft else frames, objects, tail), sound
-
-    def _keep_sound(self, sound: Sound, window: Window, tail: np.ndarray | None) -> np.ndarray:
-        samples = sound.samples.copy()
-        if tail is not None:
-            samples[: len(tail)] = crossfade(tail, samples[: len(tail)])
-        final = round(window.final / self.made.fps * sound.rate)
-        self.findings.sounds.append(Sound(samples[:final], sound.rate))
-        return samples[final:]
-
-    def _file(self, name: str) -> Path:
-        return self.stem.with_name(f"{self.stem.name}-{name}")
+    sam.release()
+    quiet_libraries()
+    progress(f"{'downloading' if choice.download_gb else 'loading'} {choice.name}", 0, 0)
+    sounds: list[Sound] = []
+    with explained():
+        model = load(choice)
+        progress("encoding the draft", 0, 0)
+        frames = model.refine(
+            choice,
+            video,
+            objects > 0,
+            job.prompt,
+            objects=None if objects.dtype == bool else objects,
+            keyframes=images,
+            method=job.method,
+            seed=job.seed,
+            latents_file=file.with_suffix(".safetensors"),
+            on_step=partial(progress, "refining"),
+            on_sound=sounds.append,
+            note=lambda text: progress(text, 0, 0),
+        )
+    return frames, sounds[-1] if sounds else None
 
 
 def _write(file: Path, frames: np.ndarray, sound: Sound | None, fps: int) -> None:
@@ -178,7 +187,7 @@ def _write(file: Path, frames: np.ndarray, sound: Sound | None, fps: int) -> Non
     write_whole(file.with_suffix(".mp4"), encode_lossless(frames, fps))
 
 
-def _read(file: Path, window: Window) -> tuple[np.ndarray, Sound | None] | None:
+def _read(file: Path, window: Window) -> Sampled | None:
     """None if the window is missing or damaged."""
     with suppress(InputError, ValueError, EOFError, BadZipFile):
         frames = np.stack([frame for _, frame in read_video(file.with_suffix(".mp4"))])
@@ -191,38 +200,32 @@ def _read(file: Path, window: Window) -> tuple[np.ndarray, Sound | None] | None:
     return None
 
 
-def retimed(frames: Sequence[np.ndarray], fps: float, times: Iterable[float]) -> list[np.ndarray]:
-    """The images at `times`, in seconds. Between two frames, objects are moved along their optical flow."""
-    images = []
+def retimed(frames: Iterable[np.ndarray], fps: float, times: Iterable[float]) -> Iterator[np.ndarray]:
+    """The images at rising `times`, in seconds. Frames are read only as they are needed."""
+    numbered = enumerate(frames)
+    index, after = next(numbered)
+    before = after
     for time in times:
-        position = min(max(time * fps, 0), len(frames) - 1)
-        if abs(position - round(position)) < NEAR:
-            images.append(frames[round(position)])
-            continue
-        before = frames[math.floor(position)]
-        after = frames[math.ceil(position)]
-        share = position % 1
-        early, early_shows = _moved(before, after, share)
-        late, late_shows = _moved(after, before, 1 - share)
-        # What a moving object uncovers shows in only one of the two.
-        weight = np.where(early_shows == late_shows, share, late_shows).astype(np.float32)
-        image = cv2.blendLinear(early, late, 1 - weight, weight)
-        lost = _lost(_unlike(before, after), _unlike(early, late))
-        images.append(np.where(lost[..., None], frames[round(position)], image))
-    return images
+        while index < time * fps - NEAR and (following := next(numbered, None)):
+            before = after
+            index, after = following
+        share = time * fps - index + 1
+        yield after if share > 1 - NEAR else before if share < NEAR else _between(before, after, share)
 
 
-def _unlike(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return cv2.absdiff(one, other).max(2) > UNLIKE
-
-
-def _lost(changed: np.ndarray, still_unlike: np.ndarray) -> np.ndarray:
-    """The patches of change that the flow has not explained. An object there would show twice, so it is not moved."""
-    _, patches = cv2.connectedComponents(
-        cv2.dilate((changed | still_unlike).astype(np.uint8), np.ones((15, 15), np.uint8))
-    )
-    left, whole = (np.bincount(patches.ravel(), marked.ravel()) for marked in (still_unlike, changed))
-    return np.take(left > whole / 2, patches.astype(int)) & (patches > 0)
+def _between(before: np.ndarray, after: np.ndarray, share: float) -> np.ndarray:
+    """Objects are moved along their optical flow."""
+    early, early_shows = _moved(before, after, share)
+    late, late_shows = _moved(after, before, 1 - share)
+    # What a moving object uncovers shows in only one of the two.
+    weight = np.where(early_shows == late_shows, share, late_shows).astype(np.float32)
+    image = cv2.blendLinear(early, late, 1 - weight, weight)
+    # In a patch of change that the flow has not explained an object would show twice, so there it is not moved.
+    changed, left = (cv2.absdiff(a, b).max(2) > UNLIKE for a, b in [(before, after), (early, late)])
+    _, patches = cv2.connectedComponents(cv2.dilate((changed | left).astype(np.uint8), np.ones((15, 15), np.uint8)))
+    unexplained = np.bincount(patches.ravel(), left.ravel()) > np.bincount(patches.ravel(), changed.ravel()) / 2
+    lost = np.take(unexplained, patches.astype(int)) & (patches > 0)
+    return np.where(lost[..., None], after if share > 0.5 else before, image)
 
 
 def _moved(image: np.ndarray, toward: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:

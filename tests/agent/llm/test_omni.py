@@ -26,8 +26,8 @@ from phyrpr.agent.session import open_session
 from phyrpr.agent.settings import load_settings
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.refiners import omni
+from phyrpr.tools.refiners.refiner import Clip
 from phyrpr.tools.refiners.selection import refiners_on_offer
-from phyrpr.tools.refiners.video_model import Clip
 from phyrpr.tools.render.video import read_video
 from phyrpr.tools.workspace.artifacts import Refined
 

@@ -24,8 +24,8 @@ from phyrpr.tools.errors import InputError
 from phyrpr.tools.refiners import comfy_client
 from phyrpr.tools.refiners.comfy_workflow import latent_mask
 from phyrpr.tools.refiners.comfyui import choose_server
+from phyrpr.tools.refiners.refiner import Clip
 from phyrpr.tools.refiners.selection import refiners_on_offer
-from phyrpr.tools.refiners.video_model import Clip
 from phyrpr.tools.render.video import read_video
 from phyrpr.tools.vision.images import encode
 from phyrpr.tools.workspace.artifacts import Refined

@@ -22,11 +22,11 @@ from phyrpr.tools.checks.findings import advise
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion.plan import CameraState
 from phyrpr.tools.refine_video import refine_video
-from phyrpr.tools.refiners import video_model, windowed
+from phyrpr.tools.refiners import injection, windowed
 from phyrpr.tools.refiners.exports import read_ttm_folder
 from phyrpr.tools.refiners.omni import OMNI
+from phyrpr.tools.refiners.refiner import Clip, VideoJob
 from phyrpr.tools.refiners.selection import maker_of, refinement_cost
-from phyrpr.tools.refiners.video_model import Clip, model_clip
 from phyrpr.tools.render import image_model as drawing
 from phyrpr.tools.render.video import encode_video, read_video
 from phyrpr.tools.render_coarse import render_coarse
@@ -73,7 +73,9 @@ def ws(original, tiny_wan, tmp_path, monkeypatch):
 def asked(monkeypatch):
     """What each job hands to the library, which here gives the draft straight back."""
     calls = []
-    monkeypatch.setattr(loader, "refine", lambda pipe, video, *args, **kwargs: calls.append(kwargs) or video)
+    monkeypatch.setattr(
+        loader, "refine", lambda pipe, video, *args, **kwargs: calls.append(kwargs | {"video": video}) or video
+    )
     return calls
 
 
@@ -105,7 +107,7 @@ def test_the_sound_of_ltx2_reaches_the_video(ws, tmp_path):
     [("t2v", 16, 81, (16, 81)), ("t2v", 8, 41, (16, 81)), ("t2v", 24, 49, (16, 33)), ("5b", 16, 81, (24, 121))],
 )
 def test_each_model_runs_at_its_own_rate(models, model, fps, frames, made):
-    clip = model_clip(choose("auto", str(models / model)), Clip((192, 128), fps, frames))
+    clip = windowed.model_clip(choose("auto", str(models / model)), Clip((192, 128), fps, frames))
     assert (clip.fps, clip.frames) == made
 
 
@@ -114,9 +116,9 @@ def test_a_faster_run_gets_new_frames_and_no_repeats(tiny_wan, asked, tmp_path, 
         video = np.stack([ball_at((30 + 120 * t, 60), size=size) for t in times])
         return video, np.ones(video.shape[:3], bool)
 
-    job = video_model.VideoJob(choose("fast", str(tiny_wan), 192 * 128), Clip((192, 128), 30, 16), "", 0, Method())
+    job = VideoJob(choose("fast", str(tiny_wan), 192 * 128), Clip((192, 128), 30, 16), "", 0, Method())
     frames = list(windowed.run_job(job, rolling, {}, tmp_path / "latents", lambda *args: None))
-    assert asked[0]["fps"] == 16 and len({frame.tobytes() for frame in frames}) == 16
+    assert len(asked[0]["video"]) == 9 and len({frame.tobytes() for frame in frames}) == 16
 
 
 def test_a_retry_downloads_no_other_weights(ws, asked, monkeypatch):
@@ -132,17 +134,17 @@ def test_a_retry_downloads_no_other_weights(ws, asked, monkeypatch):
 
 def test_the_gpu_is_tried_without_a_download(monkeypatch):
     with pytest.raises(InputError, match=r"GPU|CUDA"):
-        video_model.try_gpu()
+        injection.try_gpu()
     monkeypatch.setattr(hardware, "this_machine", lambda: hardware.Machine(24, 64, 0))
     monkeypatch.setattr(loader, "GPU", "cpu")
     monkeypatch.setattr("torch.cuda.get_device_name", lambda: "A card")
-    assert video_model.try_gpu().startswith("A card, 24 GB, ran")
+    assert injection.try_gpu().startswith("A card, 24 GB, ran")
 
 
 def test_a_model_that_works_larger_is_conditioned_on_the_sharper_copy(ws, asked, monkeypatch):
     photo = np.random.default_rng(0).integers(0, 256, (256, 384, 3), np.uint8)
     add_keyframe(ws, 0, photo, (192, 128))
-    monkeypatch.setattr(video_model, "choose", lambda *args: replace(choose(*args), area=384 * 256))
+    monkeypatch.setattr(injection, "choose", lambda *args: replace(choose(*args), area=384 * 256))
     video = comparison_video(ws, "i2v")
     assert np.array_equal(asked[0]["keyframes"][0], photo)
     assert timed_shapes(video)[0][1] == (128, 192, 3)
@@ -310,7 +312,7 @@ def rolling_slowly(size, times):
 @pytest.mark.parametrize("fps", [16, 7, 24])
 def test_each_window_starts_from_the_one_before_and_every_frame_is_made_once(tiny_wan, asked, tmp_path, fps):
     clip = Clip((64, 32), fps, 11 * fps + 1)
-    job = video_model.VideoJob(choose("fast", str(tiny_wan), 64 * 32), clip, "", 0, Method())
+    job = VideoJob(choose("fast", str(tiny_wan), 64 * 32), clip, "", 0, Method())
     frames = windowed.run_job(job, rolling_slowly, {}, tmp_path / "job", lambda *args: None)
     first = next(frames)
     assert len(asked) == 1
@@ -324,9 +326,7 @@ def test_each_window_starts_from_the_one_before_and_every_frame_is_made_once(tin
 
 
 def test_a_window_that_always_fails_keeps_its_best_try_and_ends_the_retries(ws, asked, tmp_path):
-    job = video_model.VideoJob(
-        choose("fast", ws.services.video_model, 64 * 32), Clip((64, 32), 16, 100), "", 0, Method()
-    )
+    job = VideoJob(choose("fast", ws.services.video_model, 64 * 32), Clip((64, 32), 16, 100), "", 0, Method())
 
     def review(job, video, span):
         return int(span[0] == 0), replace(job, seed=job.seed + 1)
@@ -348,7 +348,7 @@ def test_a_models_sound_is_joined_and_kept(tiny_wan, tmp_path, monkeypatch, seco
 
     monkeypatch.setattr(loader, "refine", humming)
     clip = Clip((64, 32), 16, 16 * seconds + 1)
-    job = video_model.VideoJob(choose("fast", str(tiny_wan), 64 * 32), clip, "", 0, Method())
+    job = VideoJob(choose("fast", str(tiny_wan), 64 * 32), clip, "", 0, Method())
     # The second time, the windows of the long clip are read back.
     for _ in range(2):
         findings = windowed.Findings()

@@ -24,7 +24,7 @@ def test_a_ball_is_drawn_once_where_it_is_between_two_frames(source, target, spe
 
 
 def test_a_ball_that_is_too_fast_to_follow_still_shows_once():
-    frame = retimed([ball(40), ball(200)], 1, [0.4])[0]
+    (frame,) = retimed([ball(40), ball(200)], 1, [0.4])
     assert np.array_equal(frame[..., 0] > 140, ball(40)[..., 0] > 140)
 
 
@@ -32,4 +32,4 @@ def test_a_ball_that_is_too_fast_to_follow_still_shows_once():
 @given(st.integers(2, 90), st.integers(2, 90), st.floats(-1, 2))
 def test_a_still_clip_of_any_size_stays_as_it_is(height, width, time):
     still = GROUND[:height, :width].copy()
-    assert np.array_equal(retimed([still] * 3, 2, [time])[0], still)
+    assert np.array_equal(next(retimed([still] * 3, 2, [time])), still)
