@@ -18,7 +18,7 @@ from phyrpr_refine.hardware import ModelFile, Placement
 from phyrpr_refine.selection import Choice
 from phyrpr_refine.wan import WAN_I2V
 
-from ..errors import InputError, PhyrprError, SetupError
+from ..errors import PhyrprError, SetupError
 from ..workspace.files import write_whole
 from ..workspace.services import ComfyAccess, Progress, Services, is_loopback
 from ..workspace.store import Workspace
@@ -144,7 +144,7 @@ def choose_server(services: Services, clip: Clip, preset: str | None = None) -> 
     refusals = []
     for url in access.urls:
         try:
-            server = survey(access, url, services.refiner if services.refine == NAME else None)
+            server = survey(access, url, services.video_model if services.refine == NAME else None)
         except PhyrprError as refusal:
             refusals.append(refusal)
             continue
@@ -210,11 +210,6 @@ def has_open_job(ws: Workspace) -> bool:
     return any(ws.root.glob(JOURNAL))
 
 
-def _check(services: Services, seconds: float) -> None:
-    if reason := COMFYUI.why_not(Workspace(Path(), services=services)):
-        raise InputError(f"{reason}.")
-
-
 def _cost(choice: Choice, clip: Clip) -> Cost:
     assert isinstance(choice, ServerChoice)
     client = choice.server.client
@@ -227,6 +222,5 @@ COMFYUI = injecting_refiner(
     _cost,
     label="ComfyUI",
     hosted=lambda services: bool(services.comfy and not all(map(is_loopback, services.comfy.urls))),
-    check=_check,
     journal=JOURNAL,
 )

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from phyrpr_refine import PRESETS, Method, RefineError, hardware
-from phyrpr_refine.selection import Choice, check_request, choose
+from phyrpr_refine.selection import Choice, choose
 
 from ..errors import PhyrprError
 from ..motion.plan import Plan
@@ -224,11 +224,6 @@ def stronger_preset(ws: Workspace) -> str | None:
     return preset_after(failed.preset, {check.name for check in ws.faults(failed)})
 
 
-def _check(services: Services, seconds: float) -> None:
-    with explained():
-        check_request(services.refine, services.video_model)
-
-
 def choice_for(clip: Clip, preset: str, model: str | None) -> Choice:
     return choose("auto" if preset == "none" else preset, model, math.prod(clip.size), clip.seconds)
 
@@ -254,6 +249,4 @@ def try_gpu() -> str:
     return f"{card}, ran a small block of Wan from fp8 weights, with {attention} attention."
 
 
-LOCAL = injecting_refiner(
-    "local", _choose, cost_of, label="On this machine", hosted=lambda services: False, check=_check
-)
+LOCAL = injecting_refiner("local", _choose, cost_of, label="On this machine", hosted=lambda services: False)

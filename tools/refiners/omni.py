@@ -14,13 +14,13 @@ import numpy as np
 
 from ...prompts import prompt
 from ..errors import InputError
-from ..motion.solver import solve
+from ..motion import solve
 from ..render.compositor import render_frames
 from ..render.video import encode_video, read_video, with_sound
 from ..vision.images import Size, encode, resized, size_of
 from ..workspace.accessors import image_of, plan_of
 from ..workspace.artifacts import Draft, Keyframe, Refined
-from ..workspace.services import CannotRefineError, ClipOrder, OmniAccess, Services
+from ..workspace.services import CannotRefineError, ClipOrder, OmniAccess
 from ..workspace.store import Workspace
 from ..workspace.verdict import Check, failures
 from .injection import clip_of, digest
@@ -109,16 +109,9 @@ def clip_price(seconds: float) -> float:
 def _why_not(ws: Workspace) -> str | None:
     if not (omni := ws.services.omni):
         return NO_KEY
-    return omni.refusal or _why_too_long(clip_of(ws).seconds)
-
-
-def _check(services: Services, seconds: float) -> None:
-    if reason := _why_too_long(seconds) if services.omni else NO_KEY:
-        raise InputError(f"{reason}.")
-
-
-def _why_too_long(seconds: float) -> str | None:
-    return f"Gemini Omni makes at most {LONGEST} s, and this video lasts {seconds:g} s" if seconds > LONGEST else None
+    if (seconds := clip_of(ws).seconds) > LONGEST:
+        return f"Gemini Omni makes at most {LONGEST} s, and this video lasts {seconds:g} s"
+    return omni.refusal
 
 
 def _cost(ws: Workspace) -> Cost:
@@ -221,7 +214,6 @@ OMNI = Refiner(
     hosted=lambda services: True,
     paid=True,
     controls=("prompt", "seed"),
-    check=_check,
     why_not=_why_not,
     cost=_cost,
     run=_run,

@@ -115,8 +115,6 @@ class Refiner:
     """Whether it has a price, which counts against the budget."""
     controls: tuple[str, ...]
     """The arguments of `refine_video` that it obeys. Advice names no others."""
-    check: Callable[[Services, float], None]
-    """Before any work, refuses settings under which it could not refine a clip of so many seconds."""
     why_not: Callable[[Workspace], str | None]
     """Why it cannot refine this run here, or None if it can."""
     cost: Callable[[Workspace], Cost]

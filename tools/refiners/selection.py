@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from phyrpr_refine.selection import PRESETS, Choice
+from phyrpr_refine.selection import PRESETS, Choice, check_request
 
 from ..errors import InputError
 from ..workspace.artifacts import Refined
-from ..workspace.options import Options, frame_count
+from ..workspace.options import Options
 from ..workspace.services import Services
 from ..workspace.store import Workspace
 from .comfyui import COMFYUI, has_open_job
@@ -77,6 +77,10 @@ def check_refinement(options: Options, services: Services) -> None:
     """Before any work, refuse a refiner, a preset or a model that was asked for and could not refine this clip."""
     if services.refine not in ("auto", "none", *REFINERS, *PRESETS):
         raise InputError(f"{services.refine!r} is not a preset. Choose from: {', '.join([*PRESETS, *REFINERS])}, none.")
-    if services.refine != "none":
-        seconds = (frame_count(options.seconds, options.fps) - 1) / options.fps
-        refiner_named(services.refine).check(services, seconds)
+    refiner = refiner_named(services.refine)
+    if refiner is not LOCAL and (reason := refiner.why_not(Workspace(Path(), options, services=services))):
+        raise InputError(f"{reason}.")
+    if refiner is LOCAL and services.refine != "none":
+        # A machine with no GPU may still make the draft.
+        with explained():
+            check_request(services.refine, services.video_model)
