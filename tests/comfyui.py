@@ -56,15 +56,14 @@ class ComfyUI:
         listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self.server = uvicorn.Server(uvicorn.Config(self._app(), log_level="critical", lifespan="off"))
-        self.thread = threading.Thread(target=self.server.run, args=([listener],), daemon=True)
-        self.thread.start()
+        threading.Thread(target=self.server.run, args=([listener],), daemon=True).start()
         while not self.server.started:
             time.sleep(0.005)
         return self
 
     def __exit__(self, *error):
+        # It stops within two ticks of a tenth of a second, which no test needs to wait for.
         self.server.should_exit = True
-        self.thread.join()
 
     def announce(self, node):
         for send in self.sockets.values():

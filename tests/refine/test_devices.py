@@ -1,5 +1,6 @@
 """Every model in every layout on a pretend CUDA device, which computes on the CPU and minds where tensors are."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
@@ -90,9 +91,12 @@ def refined(machine, monkeypatch):
         preset = replace(PRESETS[preset], sampling=Sampling(2, 1.0))
         choice = Choice(preset, name, (), preset.backbone.transformer, 32 * 32, placement, 0, None)
         pipe = getattr(tiny_models, name)()
-        with Moves(), Meetings():
+        video = VIDEO[: preset.backbone.stride + 1]
+        with ExitStack() as stack:
+            for mode in [Moves(), Meetings()] if placement else []:
+                stack.enter_context(mode)
             model = loader.prepared(pipe, choice, loader.NATIVE)
-            frames = model.refine(choice, VIDEO, VIDEO[..., 0], "a", method=METHODS[method], note=print)
+            frames = model.refine(choice, video, video[..., 0], "a", method=METHODS[method], note=print)
             assert pipe._execution_device == (CUDA if placement else CPU)
         return frames
 

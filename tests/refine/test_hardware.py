@@ -200,12 +200,15 @@ def test_out_of_memory_steps_down_and_goes_on(machine, tiny_wan):
         refined(choice)
 
 
-def test_a_failure_to_compile_is_survived(machine, tiny_wan):
+def test_a_failure_to_compile_is_survived(machine, tiny_wan, monkeypatch):
     machine(80, 128, 500)
     choice, notes = choose("medium", str(tiny_wan)), []
-    model = loader.load(choice)
-    model.compiles = True
-    model.pipe.transformer.compile_repeated_blocks(backend=lambda *_: 1 / 0)
+    monkeypatch.setattr(loader, "find_spec", lambda name: name == "triton")
+    # Only a small part of a block, since tracing it is slow.
+    monkeypatch.setattr(
+        "diffusers.WanTransformer3DModel.compile_repeated_blocks",
+        lambda expert: expert.blocks[0].ffn.compile(backend=lambda *_: 1 / 0),
+    )
     assert refined(choice, notes).shape == VIDEO.shape and "compiling failed" in notes[0]
 
 
@@ -264,9 +267,9 @@ def test_a_card_that_torch_cannot_use_is_not_called_missing(monkeypatch, cuda, n
 
 def test_a_flash_attention_that_does_not_work_is_passed_over(machine, tiny_wan, monkeypatch):
     machine(80, 128, 500)
-    monkeypatch.setattr(loader, "find_spec", lambda name: True)
+    monkeypatch.setattr(loader, "find_spec", lambda name: name.startswith("flash"))
     assert refined(choose("fast", str(tiny_wan))).shape == VIDEO.shape
-    monkeypatch.setattr(loader, "ATTENTION", {"broken": "flash", "working": "_native_math"})
+    monkeypatch.setattr(loader, "ATTENTION", {"flash_broken": "flash", "flash_working": "_native_math"})
     assert loader.try_device(loader.GPU) == "_native_math"
 
 

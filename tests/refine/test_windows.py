@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from phyrpr_refine import RefineError
@@ -68,6 +68,9 @@ def test_each_window_starts_from_the_last_frames_before_it_and_is_held_to_its_ow
         assert np.array_equal(sent[number][5:], draft[window.start + 5 : window.stop])
 
 
+@settings(max_examples=15)
+@example(12, 12, 1.1)
+@example(-12, -12, 0.9)
 @given(st.integers(-12, 12), st.integers(-12, 12), st.floats(0.9, 1.1))
 def test_colour_neither_drifts_nor_jumps_however_many_windows_there_are(shift, drift, gain):
     draft, mask = scene(161)

@@ -96,6 +96,19 @@ def test_findings_say_by_how_much(checked):
     assert "ends at 0.50 s" in failed(checked([ball_at(place(t)) for t in TIMES[:9]]))["length"]
 
 
+def test_a_swing_that_starts_at_another_phase_fails_though_a_short_wait_does_not(tmp_path):
+    def swing(t):
+        return np.outer(50 * np.sin(2 * np.pi * t), (1, 0))
+
+    middle = np.array([96, 64])
+    plan = plan_of_masks(ball_at(middle), {"ball": disc(middle)}, tmp_path, 2.0)
+    solution = moving(plan, {"ball": lambda t: swing(t) / SIZE})
+    late = np.arange(49) / 24 - 0.15
+    for times, faults in [(late.clip(0), set()), (late, {"timing"})]:
+        video = saved([ball_at(middle + step) for step in swing(times)], tmp_path / "video.mp4", 24)
+        assert set(failed(check_video(solution, tmp_path, video))) == faults
+
+
 def test_a_copy_is_found_away_from_the_start_too(checked):
     frames = [ball_at(place(t), *[(60, 95)] * bool(t > 0.2)) for t in TIMES]
     assert "a copy is at (31" in failed(checked(frames))["copy"]

@@ -13,8 +13,8 @@ from scripts import phyrpr
 
 from phyrpr.agent import check
 from phyrpr.evals.benchmarks.staging import plan_of_masks
-from phyrpr.tools.checks.video.leeway import DRIVEN_SLIP, FREE_SLIP, LAG_STEP, best_lags, lags_up_to
 from phyrpr.tools.checks.video.report import check_video
+from phyrpr.tools.checks.video.trajectories import DRIVEN_SLIP, FREE_SLIP, LAG_STEP, best_lags, lags_up_to
 from phyrpr.tools.motion import Plan, solve
 from phyrpr.tools.render.video import encode_video
 from phyrpr.tools.vision.images import encode

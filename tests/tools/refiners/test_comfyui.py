@@ -42,6 +42,7 @@ class Killed(BaseException):
 @pytest.fixture
 def comfy(monkeypatch):
     monkeypatch.setattr(comfy_client, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr("gc.collect", lambda *args: 0)
     with ComfyUI() as server:
         monkeypatch.setenv("PHYRPR_COMFYUI_URL", server.url)
         yield server

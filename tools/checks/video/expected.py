@@ -1,9 +1,9 @@
 """What a video of a plan should look like, in that video's own pixels, whatever bars, crop, stretch or rate it has."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -33,8 +33,6 @@ BAR = 24
 """Grey levels by which compression may disturb a bar."""
 SURVEYED = 6
 """Seconds that are enough to tell bars by."""
-SAMPLES = 100
-"""About so many frames are looked at, after those of a fade."""
 
 
 @dataclass
@@ -74,17 +72,11 @@ class Expected:
             if t >= self.start:
                 yield planned, self.fitted(frame)
 
-    @cached_property
-    def small(self) -> "Expected":
-        """The same at a size that is quick to draw."""
-        zoom = min(1, 2 * THUMBNAIL[0] / max(self.size))
-        extent, size = (
-            (max(2, round(one[0] * zoom)), max(2, round(one[1] * zoom))) for one in (self.extent, self.size)
-        )
-        return replace(self, extent=extent, size=size)
-
     def thumbnails(self, times: np.ndarray) -> np.ndarray:
-        return np.array([thumbnail(frame) for frame in self.small.frames(times)])
+        """Of the plan, drawn at a size that is quick."""
+        zoom = min(1, 2 * THUMBNAIL[0] / max(self.size))
+        extent, size = ((max(2, round(x * zoom)), max(2, round(y * zoom))) for x, y in (self.extent, self.size))
+        return np.array([*map(thumbnail, replace(self, extent=extent, size=size).frames(times))])
 
     @cached_property
     def corner(self) -> np.ndarray:
@@ -140,39 +132,31 @@ class Expected:
 
     def plate(self, t: float) -> np.ndarray:
         """The bare background, before the camera. It is the same array for as long as it hardly changes."""
-        times = self._stages([background.t for background in self.solution.plan.backgrounds], 3 * STAGES)
-        nearest = float(times[abs(times - t).argmin()])
-        if nearest not in self._plates:
-            self._plates.clear()
-            self._plates[nearest] = next(self._alone([], np.array([nearest])))[0]
-        return self._plates[nearest]
+        times = _stages([background.t for background in self.solution.plan.backgrounds], 3 * STAGES)
+        return self._plate_at(float(times[abs(times - t).argmin()]))
 
     @cached_property
-    def _plates(self) -> dict[float, np.ndarray]:
-        return {}
+    def _plate_at(self) -> Callable[[float], np.ndarray]:
+        return lru_cache(1)(lambda t: next(self._alone([], np.array([t])))[0])
 
     @cached_property
     def looks(self) -> dict[str, dict[float, Template]]:
-        """How each layer that can be followed looks over time. What is liquid or flows has no one place."""
+        """How each layer looks over time; empty if it is too small to follow. What flows has no one position."""
         layers = [layer for layer in self.solution.plan.layers if not (layer.liquid or layer.flows)]
         return {layer.name: self._looks_of(layer) for layer in layers if self.in_view(layer.name, self._moments).any()}
+
+    @property
+    def trackable(self) -> dict[str, dict[float, Template]]:
+        return {name: looks for name, looks in self.looks.items() if looks}
 
     def look(self, name: str, t: float) -> Template:
         looks = self.looks[name]
         return looks[min(looks, key=lambda at: abs(at - t))]
 
     def _looks_of(self, layer: Layer) -> dict[float, Template]:
-        plain = {
-            "motion": Fixed(state=State(x=0.5, y=0.5)),
-            "visible": None,
-            "shadow": None,
-            "ground": None,
-            "behind": [],
-            "warp": None,
-            "matter": None,
-            "rides": None,
-        }
-        times = self._stages([look.t for look in layer.appearances], STAGES)
+        plain = dict.fromkeys(("visible", "shadow", "ground", "warp", "matter", "rides"))
+        plain |= {"motion": Fixed(state=State(x=0.5, y=0.5)), "behind": []}
+        times = _stages([look.t for look in layer.appearances], STAGES)
         looks = {}
         for t, (image, mask) in zip(times, self._alone([layer.model_copy(update=plain)], times), strict=True):
             left, top, width, height = cv2.boundingRect(mask)
@@ -185,9 +169,9 @@ class Expected:
         plan = self.solution.plan.model_copy(update={"layers": layers, "camera": []})
         return render_frames(solve(plan), self.folder, self.extent, times)
 
-    @staticmethod
-    def _stages(keys: list[float], steps: int) -> np.ndarray:
-        return np.unique([keys[0], *(t for a, b in pairwise(keys) for t in np.linspace(a, b, steps + 1))])
+
+def _stages(keys: list[float], steps: int) -> np.ndarray:
+    return np.unique([keys[0], *(t for a, b in pairwise(keys) for t in np.linspace(a, b, steps + 1))])
 
 
 def thumbnail(image: np.ndarray) -> np.ndarray:
@@ -195,48 +179,32 @@ def thumbnail(image: np.ndarray) -> np.ndarray:
     return resized(cv2.resize(image, (4 * THUMBNAIL[0], 4 * THUMBNAIL[1])), THUMBNAIL)
 
 
-@dataclass
-class FrameSurvey:
-    """A first look at a video."""
-
-    times: np.ndarray
-    thumbnails: dict[int, np.ndarray]
-    """By the frame's number."""
-    opening: np.ndarray
-    """The last frame within `FADE`."""
-    content: np.ndarray
-    """The pixels that are ever unlike the frame's corner."""
+def correlation(one: np.ndarray, other: np.ndarray) -> float:
+    """Of two images of one size. It is 0 if either is one flat colour."""
+    return float(cv2.matchTemplate(one, other, cv2.TM_CCOEFF_NORMED)[0, 0]) * (other.std((0, 1)).max() > 1)
 
 
 def expected_for(solution: Solution, folder: Path, video: Path, frame_counts: Collection[int]) -> Expected:
     """A video that has one of `frame_counts` may be the plan at another rate. Its frames tell which reading fits."""
     seconds = solution.plan.seconds
-    survey = _survey(video, seconds, frame_counts)
-    times = survey.times
-    paces = [1.0]
-    # Some tools drop or repeat the last frame.
-    counts = [count for count in frame_counts if abs(count - len(times)) <= 1]
-    if counts and times[-1] > 0:
-        pace = _pace(seconds, counts[0], len(times), times[-1])
-        paces = paces if pace == 1 else [pace, 1.0]
-    framings = list(_framings(solution, folder, survey))
-    opening_at = times[times <= FADE][-1]
+    times, opening, content = _survey(video, seconds, frame_counts)
+    framings = list(_framings(solution, folder, content))
 
     def likeness(framing: Expected) -> float:
-        shown = framing.fitted(survey.opening)
-        planned = next(framing.small.frames(np.array([opening_at])))
-        return float(cv2.matchTemplate(resized(shown, size_of(planned)), planned, cv2.TM_CCOEFF_NORMED)[0, 0])
-
-    expected = framings[0]
-    if len(framings) > 1:
+        [planned] = framing.thumbnails(times[[len(opening) - 1]])
         # The plainest reading stands unless another is clearly better.
-        expected = max(framings, key=lambda framing: likeness(framing) + 0.02 * (framing is framings[0]))
-    expected.start = _end_of_fade(survey)
-    if len(paces) > 1:
-        expected.pace = max(paces, key=lambda pace: _agreement(expected, survey, pace))
-    if expected.start * expected.pace > seconds / 2:
-        expected.start = 0.0
-    return expected
+        return correlation(thumbnail(framing.fitted(opening[-1])), planned) + 0.02 * (framing is framings[0])
+
+    expected = max(framings, key=likeness) if len(framings) > 1 else framings[0]
+    levels = np.array([thumbnail(frame).mean() for frame in opening])
+    full = int((levels >= 0.95 * levels[-1]).argmax())
+    if levels[0] < levels[-1] / 2 and (np.diff(levels[: full + 1]) > 0).all():
+        expected.start = float(times[full])
+    # Some tools drop or repeat the last frame.
+    counts = [count for count in frame_counts if abs(count - len(times)) <= 1]
+    if counts and times[-1] > 0 and (pace := _pace(seconds, counts[0], len(times), times[-1])) != 1:
+        expected = max(replace(expected, pace=pace), expected, key=lambda one: _agreement(one, video))
+    return expected if expected.start * expected.pace <= seconds / 2 else replace(expected, start=0.0)
 
 
 def _pace(seconds: float, count: int, frames: int, t: float) -> float:
@@ -245,37 +213,33 @@ def _pace(seconds: float, count: int, frames: int, t: float) -> float:
     return pace if abs(pace - 1) > 0.03 else 1.0
 
 
-def _survey(video: Path, seconds: float, frame_counts: Collection[int]) -> FrameSurvey:
-    """Of the opening seconds; and of more only while the video may yet prove to be the plan at another rate."""
+def _survey(video: Path, seconds: float, counts: Collection[int]) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
+    """The frames' times, the frames within `FADE`, and the pixels that are ever unlike the frame's corner.
+
+    It reads the opening seconds, and more only while the video may yet prove to be the plan at another rate.
+    """
     times = []
-    thumbnails = {}
-    opening = None
+    opening = []
     content = np.False_
-    due = 0.0
-    for t, image in decode_video(video, AREA):
+    for n, (t, image) in enumerate(decode_video(video, AREA)):
         times.append(t)
-        possible = (count for count in frame_counts if len(times) <= count + 1)
-        if t > min(seconds, SURVEYED) and all(_pace(seconds, count, len(times), t) == 1 for count in possible):
+        if t > min(seconds, SURVEYED) and all(_pace(seconds, one, n + 1, t) == 1 for one in counts if n <= one):
             break
-        if FADE < t < due:
-            continue
-        due = t + seconds / SAMPLES
-        frame = image()
-        opening = frame if t <= FADE else opening
-        if len(thumbnails) % 8 == 0 and opening is not None and frame.shape == opening.shape:
-            grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
+        if t <= FADE:
+            opening.append(image())
+        if n % 8 == 0:
+            grey = cv2.cvtColor(resized(image(), size_of(opening[0])), cv2.COLOR_RGB2GRAY)
             content = content | (abs(grey - np.int16(grey[0, 0])) > BAR)
-        thumbnails[len(times) - 1] = thumbnail(frame)
-    if opening is None:
+    if not opening:
         raise InputError(f"{video} has no frames.")
-    return FrameSurvey(np.array(times), thumbnails, opening, np.asarray(content))
+    return np.array(times), opening, np.asarray(content)
 
 
-def _framings(solution: Solution, folder: Path, survey: FrameSurvey) -> Iterator[Expected]:
+def _framings(solution: Solution, folder: Path, content: np.ndarray) -> Iterator[Expected]:
     """An image of another shape than the plan's was stretched or cropped."""
     aspect = solution.plan.aspect
-    frame = size_of(survey.opening)
-    for box in dict.fromkeys(_boxes(survey.content, aspect)):
+    frame = size_of(content)
+    for box in dict.fromkeys(_boxes(content, aspect)):
         window: Window = box[0] / frame[0], box[1] / frame[1], box[2] / frame[0], box[3] / frame[1]
         width, height = size = box[2] - box[0], box[3] - box[1]
         as_it_is = Expected(solution, folder, size, size, window)
@@ -305,22 +269,11 @@ def _boxes(content: np.ndarray, aspect: float) -> Iterator[tuple[int, int, int, 
         yield across, down, width - across, height - down
 
 
-def _end_of_fade(survey: FrameSurvey) -> float:
-    levels = np.mean([survey.thumbnails[n] for n in range((survey.times <= FADE).sum())], axis=(1, 2, 3))
-    full = int((levels >= 0.95 * levels[-1]).argmax())
-    fades = levels[0] < levels[-1] / 2 and (np.diff(levels[: full + 1]) > 0).all()
-    return float(survey.times[full]) if fades else 0.0
-
-
-def _agreement(expected: Expected, survey: FrameSurvey, pace: float) -> float:
-    """How alike the video and the plan change, at this pace."""
-    times = survey.times * pace
-    usable = np.flatnonzero((survey.times >= expected.start) & (times <= expected.solution.plan.seconds + 1e-3))
-    usable = np.intersect1d(usable, list(survey.thumbnails))
-    if len(some := usable[:: 1 + len(usable) // 24]) < 2:
+def _agreement(expected: Expected, video: Path) -> float:
+    """How alike the video and the plan change."""
+    timed = [(t, thumbnail(frame)) for t, frame in expected.read(video)]
+    if len(some := timed[:: 1 + len(timed) // 24]) < 2:
         return -1.0
-    shown = np.array([thumbnail(expected.fitted(survey.thumbnails[n])) for n in some], np.float32)
-    planned = expected.thumbnails(times[some]).astype(np.float32)
-    shown = shown - shown.mean(0)
-    planned = planned - planned.mean(0)
+    times, thumbnails = map(np.array, zip(*some, strict=True))
+    shown, planned = (frames - frames.mean(0) for frames in (thumbnails, expected.thumbnails(times)))
     return float((shown * planned).sum() / max(np.linalg.norm(shown) * np.linalg.norm(planned), 1))

@@ -17,14 +17,23 @@ from ...vision.images import encode
 from ...vision.tracking.sam_tracker import USUAL_MODEL
 from ...workspace.verdict import Check, EventTime, failures
 from ..findings import advise
-from .adherence import events_of, score_adherence
 from .expected import Expected, expected_for
-from .paths import check_object
+from .paths import check_object, events_of
 from .sam_fallback import track_with_sam
 from .tracked import TrackedVideo, track_video
-from .trajectories import Trajectory, trajectories_of
-from .untracked import check_masses, check_props
-from .whole_clip import check_camera, check_change, check_length, check_pasted, check_scene, drift_of, note_on_time
+from .trajectories import DRIVEN_LAG, Trajectory, lag_for, trajectories_of
+from .whole_clip import (
+    MAX_DRIFT,
+    check_camera,
+    check_change,
+    check_length,
+    check_masses,
+    check_pasted,
+    check_props,
+    check_scene,
+    drift_of,
+    note_on_time,
+)
 
 NO_SAM = "tracker"
 CAUSES = ("scene", "cut", "burnout", "flash", "colour", "length", "camera", "recoloured", "shape")
@@ -116,7 +125,7 @@ def check_video(
     missed = sum((track.due & ~track.found).sum() for track in trajectories.values())
     return VideoReport(
         findings,
-        score_adherence(watched, trajectories, events, findings),
+        _adherence(watched, trajectories, events, findings),
         events,
         times,
         planned={name: expected.fractions(expected.state(name, times)) for name in watched.seen},
@@ -171,7 +180,7 @@ def _followed(
     """Each object's track and verdict. Without a `segmenter`, the video has failed already and doubts are dropped."""
     expected = watched.expected
     verdicts = [*map(check_object, tracks.values())]
-    altered = any(track.lasts(track.shows("altered")) for track in tracks.values())
+    altered = any(track.watched.lasts(track.shows("altered")) for track in tracks.values())
     if not altered and all(verdict.status == "passed" for verdict in verdicts):
         return tracks, verdicts
     # The plan's own rendering is tracked too, to learn where the template cannot be trusted.
@@ -183,7 +192,7 @@ def _followed(
         track
         for track, verdict in zip(tracks.values(), verdicts, strict=True)
         if verdict.status == "failed"
-        or track.lasts(track.shows("altered"))
+        or track.watched.lasts(track.shows("altered"))
         or (verdict.status == "unchecked" and track.name not in expected.bystanders)
         if track.in_doubt
     ]
@@ -198,6 +207,35 @@ def _followed(
         return tracks, [*verdicts, Check(name=NO_SAM, status="unchecked", detail=str(error))]
     tracks = trajectories_of(watched, controls)
     return tracks, [*map(check_object, tracks.values())]
+
+
+def _adherence(
+    watched: TrackedVideo, tracks: dict[str, Trajectory], events: list[EventTime], checks: list[Check]
+) -> float:
+    """The mean of the scores of the paths, the events and any pathless change, times the share of sound frames."""
+    expected = watched.expected
+    seconds = expected.solution.plan.seconds
+    lag = lag_for(DRIVEN_LAG, seconds)
+    parts = [
+        [_closeness(track, lag) for track in tracks.values() if track.name not in expected.bystanders],
+        [0.0 if one.measured is None else 1 / (1 + ((one.measured - one.planned) / lag) ** 2) for one in events],
+        [check.score for check in checks if check.score is not None],
+    ]
+    scores = [np.mean(part) for part in parts if part] or [1.0]
+    sound = watched.recognised
+    if any(check.name == "camera" and check.status == "failed" for check in checks):
+        sound = sound & ~(watched.drift > MAX_DRIFT * expected.extent[1])
+    length = min(1.0, (watched.times[-1] + watched.interval) / seconds)
+    return round(float(np.mean(scores) * sound.mean() * length), 3)
+
+
+def _closeness(track: Trajectory, lag: float) -> float:
+    """A frame scores 1 on the plan, a half at the limit of what is driven, and 0 if the object is lost or spoiled."""
+    lags = np.linspace(-2, 2, 41)[:, None]
+    misfits = (track.gaps(track.times - lag * lags) / track.stray) ** 2 + lags**2
+    intact = track.found & ~track.shows("recoloured") & ~track.shows("ghost")
+    scores = np.where(intact, 1 / (1 + misfits.min(0)), 0)[track.due | track.believed]
+    return float(scores.mean()) if len(scores) else 0.0
 
 
 def _unchecked(why: str, name: str | None = None) -> Check:

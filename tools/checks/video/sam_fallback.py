@@ -14,9 +14,8 @@ import numpy as np
 from ...vision.colour import relit
 from ...vision.masks import deepest, dilate, inner_distance, largest_component, rim_of
 from ...vision.tracking import sam_tracker
-from ...vision.tracking.camera_motion import carried
 from .tracked import CHANGED, TrackedVideo
-from .trajectories import RECOLOURED, Trajectory
+from .trajectories import ELONGATED, RECOLOURED, Trajectory, axis_angle
 
 STEP, LONGEST_STEP = 0.15, 0.6
 """Seconds between the frames that SAM is shown, and the most across which its sightings are joined."""
@@ -120,18 +119,15 @@ def _sighting(track: Trajectory, n: int, found: Cutout, planned: Cutout) -> Seco
     lever = complex(planned_centre[0] - x, planned_centre[1] - y)
     slip = lever - lever / cmath.rect(scale / first[2], math.radians(rotation - first[3]))
     right, down = min((right, down), (right + slip.real, down + slip.imag), key=lambda offset: math.hypot(*offset))
-    turn = (axis - planned_axis + 90) % 180 - 90 if min(elongation, planned_elongation) > 1.8 else math.nan
+    turn = axis_angle(axis - planned_axis) if min(elongation, planned_elongation) > ELONGATED else math.nan
     return SecondOpinion(right, down, cut, other_colours, growth, turn, elongation / planned_elongation)
 
 
 def _taken(track: Trajectory, n: int, position: np.ndarray) -> bool:
     """Whether the template has another object there."""
-    expected = track.watched.expected
-    others = track.watched.seen.keys() - {track.name}
-    poses = {name: track.watched.seen[name]["pose"][n] for name in others if expected.looks[name]}
-    return any(
-        math.dist(pose[:2], position) < 0.7 * expected.look(name, 0).radius * pose[2] for name, pose in poses.items()
-    )
+    poses = {name: track.watched.seen[name]["pose"][n] for name in track.expected.trackable.keys() - {track.name}}
+    radii = {name: track.expected.look(name, 0).radius * pose[2] for name, pose in poses.items()}
+    return any(math.dist(poses[name][:2], position) < 0.7 * radii[name] for name in poses)
 
 
 def _body(mask: np.ndarray) -> np.ndarray:
@@ -160,7 +156,6 @@ def _other_colours(pixels: np.ndarray, own: np.ndarray) -> float:
 
 def _take_in(track: Trajectory, chosen: np.ndarray, rows: np.ndarray) -> None:
     """Between two sightings that are close in time, the object is taken to be as far from its plan as they are."""
-    watched = track.watched
     seen = track.seen
     times = track.times
     plan = track.plan
@@ -174,11 +169,10 @@ def _take_in(track: Trajectory, chosen: np.ndarray, rows: np.ndarray) -> None:
     for n in np.flatnonzero(track.doubtful & (spans <= LONGEST_STEP) & ~np.isnan(joined[:, 0])):
         right, down, cut, other_colours, growth, turn, stretch = joined[n]
         position = plan[n, :2] + (right, down)
-        if track.placed[n] and math.dist(position, track.places[n]) > 2 * track.tight[n]:
+        if track.placed[n] and math.dist(position, track.positions[n]) > 2 * track.tight[n]:
             continue  # The template has it on its path, so SAM has some other object.
         position = seen["pose"][n, :2].copy() if track.placed[n] else position
         seen["pose"][n] = *position, plan[n, 2] * np.nan_to_num(growth, nan=1), plan[n, 3] + np.nan_to_num(turn)
-        seen["steady"][n] = carried(np.linalg.inv(watched.cameras[n]), position)
         seen["cut_off"][n] = cut > 0
         seen["also_as_planned"][n] = False
         seen["by_sam"][n] = True

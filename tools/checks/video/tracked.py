@@ -12,13 +12,15 @@ from itertools import product
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
 
 from ...vision.colour import relighting
 from ...vision.images import resized, size_of
 from ...vision.tracking.camera_motion import Backdrop, backdrop_of, carried, follow_camera
-from ...vision.tracking.templates import Relight, Sight
+from ...vision.tracking.templates import Relight, Sight, Template
 from ...vision.tracking.tracker import FOUND, STRIDES, Track, climb, follow
-from .expected import Expected, thumbnail
+from .expected import Expected, correlation, thumbnail
 
 DOUBLES_EVERY = 0.25
 """Seconds between searches for a second copy of each object."""
@@ -40,7 +42,6 @@ SEEN = np.dtype(
     [
         ("pose", float, 4),  # NaN where the object is lost.
         ("score", float),
-        ("steady", float, 2),  # Its place, had the camera done as planned.
         ("double", float, 2),
         ("also_as_planned", bool),
         ("opacity_as_planned", float),
@@ -83,18 +84,21 @@ class TrackedVideo:
         if not np.isnan(self.drift).any():
             return np.ones(len(self.times), bool)
         sighted = any((seen["score"] > 2 * FOUND).any() for seen in self.seen.values())
-        layout = _correlations(self.thumbnails, self.planned_thumbnails)
+        layout = np.array([*map(correlation, self.thumbnails, self.planned_thumbnails)])
         # Relighting makes any flat frame look like a plain background.
         lit = np.array([np.median(gaps) < 70 for gaps in map(cv2.absdiff, self.thumbnails, self.planned_thumbnails)])
         known = ~np.isnan(self.drift) | (layout > SAME_LAYOUT) | (sighted & lit & (self.bare > 0.4))
-        for n in np.flatnonzero(_correlations(self.thumbnails[1:], self.thumbnails[:-1]) > NEXT_FRAME):
-            known[n + 1] |= known[n] and layout[n + 1] > GROWN_FROM
+        for n in np.flatnonzero(layout[1:] > GROWN_FROM):
+            known[n + 1] |= known[n] and correlation(self.thumbnails[n + 1], self.thumbnails[n]) > NEXT_FRAME
         return known
 
     @cached_property
     def planned_thumbnails(self) -> np.ndarray:
-        fresh = np.isin(np.arange(len(self.times)), self.searched)
-        return self.expected.thumbnails(self.times[fresh])[fresh.cumsum() - 1]
+        return self.held(self.expected.thumbnails(self.times[self.searched]))
+
+    def held(self, values: ArrayLike) -> np.ndarray:
+        """A value for every frame, from those of the frames that were searched."""
+        return np.repeat(values, np.diff([*self.searched, len(self.times)]), axis=0)
 
     @cached_property
     def still_from(self) -> int:
@@ -110,10 +114,8 @@ class TrackedVideo:
         return float(np.median(np.diff(self.times))) if len(self.times) > 1 else 0.0
 
 
-def _correlations(firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-    """Of each pair of images. It is 0 if either is one flat colour."""
-    pairs = zip(firsts, seconds, strict=True)
-    return np.array([cv2.matchTemplate(a, b, cv2.TM_CCOEFF_NORMED)[0, 0] * (b.std((0, 1)).max() > 1) for a, b in pairs])
+def running_median(values: np.ndarray, reach: int) -> np.ndarray:
+    return np.median(sliding_window_view(np.pad(values, reach, mode="edge"), 2 * reach + 1), axis=1)
 
 
 def snapshot(frame: np.ndarray) -> np.ndarray:
@@ -131,22 +133,25 @@ def track_video(
     times = []
     thumbnails = []
     snapshots = {}
-    searched = []
-    results = []
-    for t, frame in frames:
+    results = {}
+    last = 0
+    for n, (t, frame) in enumerate(frames):
         if t - begin >= len(snapshots) * (end - begin) / SNAPSHOTS - 1e-3:
             snapshots[t] = snapshot(frame)
         times.append(t)
         thumbnails.append(small := thumbnail(frame))
-        last = searched[-1] if searched else 0
-        if not (searched and _is_as_before(expected, (times[last], t), thumbnails[last], small)):
-            doubles = t // DOUBLES_EVERY > times[last] // DOUBLES_EVERY
-            searched.append(len(times) - 1)
-            results.append(search.look_at(t, frame, small, doubles))
+        if not (n and _is_as_before(expected, (times[last], t), thumbnails[last], small)):
+            results[n] = search.look_at(t, frame, small, doubles=t // DOUBLES_EVERY > times[last] // DOUBLES_EVERY)
+            last = n
+    searched = list(results)
     latest = np.searchsorted(searched, np.arange(len(times)), "right") - 1
-    records, *background = zip(*results, strict=True)
-    seen = {name: _filled(np.array([one[name] for one in records]), searched, latest) for name in expected.looks}
-    drift, cameras, bare = (np.array(column)[latest] for column in background)
+    records, drift, cameras, bare = (np.array(column)[latest] for column in zip(*results.values(), strict=True))
+    seen = dict(zip(expected.looks, records.T, strict=True))
+    # Between two sightings an object is taken to move evenly.
+    skipped = np.setdiff1d(np.arange(len(times)), searched)
+    for record, axis in product(seen.values(), (0, 1)):
+        record["double"][skipped] = math.nan
+        record["pose"][skipped, axis] = np.interp(skipped, searched, record["pose"][searched, axis])
     return TrackedVideo(
         expected, np.array(times), seen, drift, cameras, bare, blank, np.array(thumbnails), snapshots, searched
     )
@@ -160,47 +165,59 @@ class _Search:
     backdrop: Backdrop
     rendered: bool
     tracks: dict[str, Track] = field(default_factory=dict)
-    starts: dict[str, tuple[float, np.ndarray]] = field(default_factory=dict)
-    """When each object is first in view, and its pose in the background."""
+    starts: dict[str, tuple[Template, np.ndarray]] = field(default_factory=dict)
+    """Each object's first look, and its first pose in the background."""
     relight: Relight = np.asarray
-    lit_for: tuple[np.ndarray, np.ndarray] | None = None
+    lit_for: tuple[np.ndarray, Backdrop] | None = None
     """The thumbnail and the background that `relight` was fitted to."""
 
-    def look_at(
-        self, t: float, frame: np.ndarray, small: np.ndarray, doubles: bool
-    ) -> tuple[dict[str, np.ndarray], float, np.ndarray, float]:
-        """Each object's record, and the frame's drift, camera and bare share."""
+    def look_at(self, t: float, frame: np.ndarray, small: np.ndarray, doubles: bool) -> tuple[np.ndarray | float, ...]:
+        """The objects' records, and the frame's drift, camera and bare share."""
         expected = self.expected
         planned_camera = expected.camera(t)
-        backdrop, landmarks = follow_camera(_at(expected, self.backdrop, t), frame, planned_camera)
+        if (plate := expected.plate(t)) is not self.backdrop.plate:
+            self.backdrop = backdrop_of(plate, self.backdrop.matrix, expected.size)
+        backdrop, landmarks = follow_camera(self.backdrop, frame, planned_camera)
         self.backdrop = backdrop
-        if not (self.rendered or self._has_the_same_light(small)):
+        lit = self.lit_for and self.lit_for[1] is backdrop and _share_changed(self.lit_for[0], small, SAME_LIGHT) < 0.25
+        if not (self.rendered or lit):
             self.relight = relighting(frame, backdrop.picture, degree=1, contrast=False)
-            self.lit_for = small, backdrop.picture
+            self.lit_for = small, backdrop
         sight = Sight(frame, backdrop.picture, self.relight)
-        for name, looks in expected.looks.items():
-            if looks and name not in self.tracks and expected.in_view(name, t):
+        for name, looks in expected.trackable.items():
+            if name not in self.tracks and expected.in_view(name, t):
                 pose = expected.state(name, t)[:4]
-                look = int(abs(np.array(list(looks)) - t).argmin())
-                self.tracks[name] = Track(list(looks.values()), pose, look)
-                self.starts[name] = t, _through(np.linalg.inv(planned_camera), pose)
+                self.tracks[name] = Track(list(looks.values()), pose, int(abs(np.array(list(looks)) - t).argmin()))
+                self.starts[name] = expected.look(name, t), _through(np.linalg.inv(planned_camera), pose)
         follow(list(self.tracks.values()), sight, doubles=doubles)
-        records = {name: _nothing() for name in expected.looks}
-        for name, track in self.tracks.items():
-            _note(record := records[name], track, expected, name, t, sight)
-            record["steady"] = carried(planned_camera @ np.linalg.inv(backdrop.matrix), record["pose"][:2])
-            since, pose = self.starts[name]
-            start = _through(backdrop.matrix, pose)
-            record["start"] = start[:2]
-            record["opacity_at_start"] = sight.opacity(expected.look(name, since), start)
+        records = np.array([self._record(name, t, sight) for name in expected.looks], SEEN)
         gaps = [[math.nan]] if landmarks is None else carried(backdrop.matrix - planned_camera, landmarks)
         drift = np.linalg.norm(gaps, axis=1).mean()
         return records, drift, backdrop.matrix @ np.linalg.inv(planned_camera), sight.bare()
 
-    def _has_the_same_light(self, small: np.ndarray) -> bool:
-        if not self.lit_for or self.lit_for[1] is not self.backdrop.picture:
-            return False
-        return _share_changed(self.lit_for[0], small, SAME_LIGHT) < 0.25
+    def _record(self, name: str, t: float, sight: Sight) -> np.ndarray:
+        record = np.array((*[math.nan] * 3, False, *[math.nan] * 3, False, 0, False, math.nan, math.nan), SEEN)
+        if not (track := self.tracks.get(name)):
+            return record
+        record["score"] = track.score
+        if track.score:
+            record["pose"] = track.pose
+            record["cut_off"] = sight.cuts(track.template, track.pose)
+            record["foreign"] = sight.foreign(track.template, track.pose)
+        if track.double is not None:
+            record["double"] = track.double[:2]
+        first_look, first_pose = self.starts[name]
+        start = _through(self.backdrop.matrix, first_pose)
+        record["start"] = start[:2]
+        record["opacity_at_start"] = sight.opacity(first_look, start)
+        planned = self.expected.state(name, t)[:4]
+        found_there = math.dist(record["pose"][:2], planned[:2]) < 0.3 * track.radius
+        if self.expected.in_view(name, t) and not found_there:
+            look = self.expected.look(name, t)
+            [(_, score)] = climb(look, sight, planned[None], STRIDES[2:])
+            record["also_as_planned"] = score > max(FOUND, 0.8 * track.score)
+            record["opacity_as_planned"] = sight.opacity(look, planned)
+        return record
 
 
 def _share_changed(before: np.ndarray, now: np.ndarray, levels: int) -> float:
@@ -210,45 +227,9 @@ def _share_changed(before: np.ndarray, now: np.ndarray, levels: int) -> float:
 def _is_as_before(expected: Expected, times: tuple[float, float], before: np.ndarray, now: np.ndarray) -> bool:
     if expected.solution.plan.seconds <= LONG_CLIP or times[1] - times[0] > 0.99 * DOUBLES_EVERY:
         return False
-    if _share_changed(before, now, UNCHANGED) > HARDLY_CHANGED:
-        return False
-    moves = (np.ptp(expected.state(name, np.array(times))[:, :2], axis=0).max() for name in expected.looks)
-    return max(moves, default=0) < HARDLY_MOVED * expected.extent[1]
-
-
-def _filled(records: np.ndarray, searched: list[int], latest: np.ndarray) -> np.ndarray:
-    """A record for every frame. Between two sightings an object is taken to move evenly."""
-    filled = records[latest]
-    skipped = np.setdiff1d(np.arange(len(latest)), searched)
-    filled["double"][skipped] = math.nan
-    for part, axis in product(("pose", "steady"), (0, 1)):
-        filled[part][skipped, axis] = np.interp(skipped, searched, records[part][:, axis])
-    return filled
-
-
-def _nothing() -> np.ndarray:
-    return np.array((*[math.nan] * 4, False, *[math.nan] * 3, False, 0, False, math.nan, math.nan), SEEN)
-
-
-def _note(record: np.ndarray, track: Track, expected: Expected, name: str, t: float, sight: Sight) -> None:
-    record["score"] = track.score
-    if track.score:
-        record["pose"] = track.pose
-        record["cut_off"] = sight.cuts(track.template, track.pose)
-        record["foreign"] = sight.foreign(track.template, track.pose)
-    if track.double is not None:
-        record["double"] = track.double[:2]
-    planned = expected.state(name, t)[:4]
-    if expected.in_view(name, t) and not (track.score and math.dist(track.pose[:2], planned[:2]) < 0.3 * track.radius):
-        look = expected.look(name, t)
-        [(_, score)] = climb(look, sight, planned[None], STRIDES[2:])
-        record["also_as_planned"] = score > max(FOUND, 0.8 * track.score)
-        record["opacity_as_planned"] = sight.opacity(look, planned)
-
-
-def _at(expected: Expected, backdrop: Backdrop, t: float) -> Backdrop:
-    plate = expected.plate(t)
-    return backdrop if plate is backdrop.plate else backdrop_of(plate, backdrop.matrix, expected.size)
+    moves = [np.ptp(expected.state(name, np.array(times))[:, :2], axis=0).max() for name in expected.looks]
+    hardly_moved = max(moves, default=0) < HARDLY_MOVED * expected.extent[1]
+    return hardly_moved and _share_changed(before, now, UNCHANGED) <= HARDLY_CHANGED
 
 
 def _through(camera: np.ndarray, pose: np.ndarray) -> np.ndarray:

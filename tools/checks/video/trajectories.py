@@ -1,16 +1,39 @@
-"""An object's measured trajectory beside its planned one, and the frames in which something is amiss."""
+"""An object's measured trajectory beside its planned one, and the frames in which something is amiss.
+
+What is driven, such as a person, an animal, a vehicle or whatever a hand carries, chooses its own pace and pose, and
+has leeway in time and in position. What flies, rolls or has been struck keeps to its law. An inert body on a driven
+path lies between: something else sets its pace, but it has no pose to change and no will to stray.
+"""
 
 import math
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
+import cv2
 import numpy as np
 
+from ...motion import Solution
+from ...motion.laws.primitives import LAWS
+from ...motion.plan import Fitted
 from ...vision.tracking.tracker import WEAK
-from .leeway import best_lags, driven_at, lags_up_to, most_lag, most_stray, share_of_leeway
 from .tracked import LASTING, TrackedVideo
 
+DRIVEN_LAG, FREE_LAG = (0.18, 1.0), (0.04, 0.15)
+"""How early or late an object may be: as a share of the clip, and at most in seconds."""
+DRIVEN_SLIP, FREE_SLIP = (-2.0, 1.0), (-0.15, 0.15)
+"""Seconds of lag gained in a second. What is driven may stop, or go three times as fast, but never goes back."""
+LAG_STEP = 1 / 240
+LAG_COST = 0.3
+"""Of the greatest lag, where a gap at the limit costs 1."""
+STRAY_RADII, STRAY_TRAVEL, STRAY_HEIGHTS = 2.0, 0.4, (0.025, 0.25)
+"""What is driven may stray by its own size, but by no more than this share of its travel or of the frame's height."""
+INERT = {
+    *("sports ball", "frisbee", "apple", "orange", "banana", "donut", "cake", "bottle", "cup", "wine glass", "bowl"),
+    *("vase", "book", "clock", "cell phone", "mouse", "remote", "suitcase", "chair", "potted plant"),
+}
+"""The detector's labels for them. What is worn, ridden or wielded goes as its person does, and is left out."""
+INERT_SHARE = 0.5
+"""Of the leeway of what moves by itself."""
 NEAR_RADII, NEAR_HEIGHTS = 0.6, (0.025, 0.07)
 """An object is on its path within this many radii, but no less or more than these shares of the frame's height."""
 SLACK = np.linspace(-0.06, 0.06, 13)[:, None]
@@ -22,148 +45,71 @@ CLEAR = 0.8
 """The share of its best score from which the template is believed without a second look."""
 RECOLOURED = 0.5
 """The share of an object that must have other colours."""
+ELONGATED = 1.8
+"""From this ratio of length to width, an object shows its turn."""
 ALIKE = 45
 """The colour distance under which two objects may be taken for each other."""
 
 
-@dataclass
 class Trajectory:
     """Everything is in the video's pixels, with one row for each frame."""
 
-    watched: TrackedVideo
-    name: str
-    places: np.ndarray
-    control: "Trajectory | None" = None
-    """What the same tracker makes of a rendering of the plan. Whatever goes wrong there is no fault of the video's."""
+    def __init__(self, watched: TrackedVideo, name: str, positions: np.ndarray, control: "Trajectory | None") -> None:
+        """`control` is the track of a rendering of the plan. Whatever goes wrong there is no fault of the video's."""
+        self.watched = watched
+        self.name = name
+        self.positions = positions
+        self.control = control
+        self.expected = expected = watched.expected
+        self.times = times = watched.times
+        self.seen = seen = watched.seen[name]
+        self.height = height = expected.extent[1]
+        self.look = expected.look(name, 0)
+        self.plan = expected.state(name, times)
+        solution = expected.solution
 
-    @property
-    def seen(self) -> np.ndarray:
-        return self.watched.seen[self.name]
-
-    @property
-    def times(self) -> np.ndarray:
-        return self.watched.times
-
-    @cached_property
-    def plan(self) -> np.ndarray:
-        return self.watched.expected.state(self.name, self.times)
-
-    @cached_property
-    def in_view(self) -> np.ndarray:
-        return self.watched.expected.in_view(self.name, self.times)
-
-    @cached_property
-    def due(self) -> np.ndarray:
-        """Where it should be found: surely in view, and neither hidden nor blurred away."""
-        return self.surely_in_view & (self.control.on_path if self.control else True)
-
-    @cached_property
-    def surely_in_view(self) -> np.ndarray:
-        """Even if it is early or late."""
-        moments = self.times + self.most_lag * np.array([[-1], [0], [1]])
-        return np.logical_and.reduce(self.watched.expected.in_view(self.name, moments))
-
-    @cached_property
-    def driven(self) -> np.ndarray:
-        expected = self.watched.expected
-        return driven_at(expected.solution, self.name, self.times) & (not expected.strict)
-
-    @cached_property
-    def most_lag(self) -> float:
-        expected = self.watched.expected
-        return 0.0 if expected.strict else most_lag(expected.solution, self.name)
-
-    @cached_property
-    def stray(self) -> np.ndarray:
-        """How far from its path it may be while it is driven."""
-        expected = self.watched.expected
-        radii = expected.look(self.name, 0).radius * self.plan[:, 2]
-        return most_stray(share_of_leeway(expected.solution, self.name) * radii, self.travel, expected.extent[1])
-
-    @cached_property
-    def travel(self) -> float:
-        """The extent of its planned path in the scene."""
-        expected = self.watched.expected
-        path = expected.solution.at(np.linspace(0, expected.solution.plan.seconds, 200))[self.name][:, :2]
-        return float(np.linalg.norm(np.ptp(path, axis=0) * expected.extent))
-
-    @cached_property
-    def near(self) -> np.ndarray:
-        return np.maximum(self.tight, self.stray * self.driven)
-
-    @cached_property
-    def exact(self) -> np.ndarray:
-        """The limit with no leeway, which is less for a short move."""
-        return np.where(self.driven, np.minimum(self.tight, self.stray), self.tight)
-
-    @cached_property
-    def tight(self) -> np.ndarray:
-        expected = self.watched.expected
-        radius = expected.look(self.name, 0).radius * np.fmax(self.plan[:, 2], self.seen["pose"][:, 2])
+        self.driven = _driven_at(solution, name, times) & (not expected.strict)
+        self.most_lag = 0.0 if expected.strict else _most_lag(solution, name)
+        path = solution.at(np.linspace(0, solution.plan.seconds, 200))[name][:, :2]
+        self.travel = extent_of(path * expected.extent)
         # The middle of an object that changes its outline is no exact point.
-        radii = np.where(self.seen["by_sam"], 2 * NEAR_RADII, NEAR_RADII)
-        return np.clip(radii * radius, *np.multiply(NEAR_HEIGHTS, expected.extent[1])).clip(2)
+        radii = np.where(seen["by_sam"], 2, 1) * self.look.radius * np.fmax(self.plan[:, 2], seen["pose"][:, 2])
+        self.tight = np.clip(NEAR_RADII * radii, *np.multiply(NEAR_HEIGHTS, height)).clip(2)
+        stray = STRAY_RADII * _share_of_leeway(solution, name) * self.look.radius * self.plan[:, 2]
+        self.stray = np.minimum(stray, STRAY_TRAVEL * self.travel).clip(*np.multiply(STRAY_HEIGHTS, height))
+        self.near = np.maximum(self.tight, self.stray * self.driven)
+        self.exact = np.where(self.driven, np.minimum(self.tight, self.stray), self.tight)
+        """The limit with no leeway, which is less for a short move."""
 
-    @cached_property
-    def found(self) -> np.ndarray:
-        """A stump at the edge of the frame does not say how far out the rest is. A clear sight of its middle does."""
-        inside = ((self.places > 0) & (self.places < self.watched.expected.size)).all(1)
-        stump = self.seen["cut_off"] & ~(inside & self.clear)
-        return ~np.isnan(self.places[:, 0]) & (self.plan[:, 4] > 0) & (self.in_view | ~stump)
+        self.in_view = expected.in_view(name, times)
+        self.surely_in_view = expected.in_view(name, times + self.most_lag * np.array([[-1], [0], [1]])).all(0)
+        self.due = self.surely_in_view & (control.on_path if control else True)
+        """Where it should be found: in view even if early or late, and neither hidden nor blurred away."""
+        self.clear = seen["score"] >= max(WEAK, CLEAR * seen["score"].max())
+        # A stump at the edge of the frame does not say how far out the rest is. A clear sight of its middle does.
+        stump = seen["cut_off"] & ~(self.clear & ((positions > 0) & (positions < expected.size)).all(1))
+        self.found = ~np.isnan(positions[:, 0]) & (self.plan[:, 4] > 0) & (self.in_view | ~stump)
+
+        lags = lags_up_to(self.most_lag)
+        misfits = np.where(self.found, self.gaps(times - lags[:, None]) / np.minimum(self.near, self.stray), 0)
+        self.clock = times - best_lags(misfits.T, lags, self.driven, watched.interval)
+        """The moment of the plan that each frame shows it at."""
+        self.error = self.gaps(self.clock + SLACK).min(0)
+        self.on_path = self.found & (self.error <= self.near)
+        self.placed = self.found & (self.error <= self.exact)
+        """On its path without the leeway to stray, within which a weak match would often fall by chance."""
+        self.believed = self.on_path | (self.found & (self.clear | seen["by_sam"]))
+        """Once an object has left, the template may settle on anything that is a little like it."""
+        far = np.minimum(2 * self.tight, NEAR_HEIGHTS[1] * height)
+        self.far = self.error > np.maximum(far, 1.5 * self.stray * self.driven)
+        planned_turn = expected.state(name, self.clock + SLACK)[..., 3]
+        self.turn = abs(axis_angle(seen["pose"][:, 3] - planned_turn)).min(0)
+        self.growth = seen["pose"][:, 2] / expected.state(name, self.clock)[:, 2]
 
     def gaps(self, plan_times: np.ndarray, frames: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Its distance from where the plan has it at `plan_times`, which may have more axes in front."""
-        planned = self.watched.expected.state(self.name, plan_times)
-        places = self.places[frames]
-        return np.hypot(planned[..., 0] - places[:, 0], planned[..., 1] - places[:, 1])
-
-    @cached_property
-    def clock(self) -> np.ndarray:
-        """The moment of the plan that each frame shows it at."""
-        lags = lags_up_to(self.most_lag)
-        misfits = np.where(self.found, self.gaps(self.times - lags[:, None]) / np.minimum(self.near, self.stray), 0)
-        return self.times - best_lags(misfits.T, lags, self.driven, self.watched.interval)
-
-    @cached_property
-    def error(self) -> np.ndarray:
-        return self.gaps(self.clock + SLACK).min(0)
-
-    @cached_property
-    def on_path(self) -> np.ndarray:
-        return self.found & (self.error <= self.near)
-
-    @cached_property
-    def placed(self) -> np.ndarray:
-        """On its path without the leeway to stray, within which a weak match would often fall by chance."""
-        return self.found & (self.error <= self.exact)
-
-    @cached_property
-    def far(self) -> np.ndarray:
-        far = np.minimum(2 * self.tight, NEAR_HEIGHTS[1] * self.watched.expected.extent[1])
-        return self.error > np.maximum(far, 1.5 * self.stray * self.driven)
-
-    @property
-    def shows_its_turn(self) -> bool:
-        return self.watched.expected.look(self.name, 0).elongation > 1.8
-
-    @cached_property
-    def turn(self) -> np.ndarray:
-        """Degrees between its long axis and the planned one."""
-        planned = self.watched.expected.state(self.name, self.clock + SLACK)[..., 3]
-        return abs((self.seen["pose"][:, 3] - planned + 90) % 180 - 90).min(0)
-
-    @cached_property
-    def growth(self) -> np.ndarray:
-        return self.seen["pose"][:, 2] / self.watched.expected.state(self.name, self.clock)[:, 2]
-
-    @cached_property
-    def clear(self) -> np.ndarray:
-        return self.seen["score"] >= max(WEAK, CLEAR * self.seen["score"].max())
-
-    @cached_property
-    def believed(self) -> np.ndarray:
-        """Once an object has left, the template may settle on anything that is a little like it."""
-        return self.on_path | (self.found & (self.clear | self.seen["by_sam"]))
+        offsets = self.expected.state(self.name, plan_times)[..., :2] - self.positions[frames]
+        return np.hypot(offsets[..., 0], offsets[..., 1])
 
     @cached_property
     def doubtful(self) -> np.ndarray:
@@ -179,39 +125,37 @@ class Trajectory:
         Nor do they if the image stands still while the plan has far to go.
         """
         later = self.plan[self.times >= self.times[self.watched.still_from] + self.most_lag, :2]
-        if len(later) and np.linalg.norm(np.ptp(later, axis=0)) > 2 * self.near.max() and self.found[-1]:
+        if extent_of(later) > 2 * self.near.max() and self.found[-1]:
             return False
-        return self.lasts(self.doubtful) and not self.lasts(self.shows("astray") & self.far & ~self.doubtful)
+        clearly_far = self.shows("astray") & self.far & ~self.doubtful
+        return self.watched.lasts(self.doubtful) and not self.watched.lasts(clearly_far)
 
     @cached_property
     def _signs(self) -> dict[str, np.ndarray]:
-        expected = self.watched.expected
+        expected = self.expected
         seen = self.seen
         # If it also looks right where the plan has it, the tracker may be the one that is wrong.
         sure = self.found & ~seen["also_as_planned"]
         rigid = sure & self.on_path & ~seen["cut_off"] & (len(expected.looks[self.name]) == 1)
         rigid &= expected.solution.plan.layer(self.name).warp is None
         bare = ~self.found & self.due & (seen["opacity_as_planned"] < 0.25)
-        hidden = (self.plan[:, 4] == 0) & (
-            expected.state(self.name, self.times - max(LASTING, self.most_lag))[:, 4] == 0
-        )
+        earlier = expected.state(self.name, self.times - max(LASTING, self.most_lag))
         planned = expected.solution.at(self.times)[self.name]
         turns = np.ptp(planned[:, 3]) > ASKED_TURN
         grows = planned[:, 2].max() > ASKED_GROWTH * planned[:, 2].min()
         # On a background that moves by itself, such as waves, any shape may come and go.
         firm_ground = self.watched.blank | ~np.isnan(self.watched.drift)
-        look = expected.look(self.name, 0)
         # Limbs move, and a stout object may show a side of other proportions, unless its turn was planned.
-        keeps_shape = rigid & (look.solidity > 0.88) & (look.elongation > (1.8 if turns else 3))
+        keeps_shape = rigid & (self.look.solidity > 0.88) & (self.look.elongation > (ELONGATED if turns else 3))
         misfits = (seen["score"] < WEAK) | (abs(np.log(self.growth)) > 0.2)
         return {
             "astray": sure & ~self.on_path & (self.surely_in_view | self.believed),
             "ghost": self.found & (seen["opacity_at_start"] > np.where(firm_ground, 0.3, 0.7)),
             "double": ~np.isnan(seen["double"][:, 0]) & ~self._may_be_another() & firm_ground,
             # A frame of blur is no absence, however often it comes.
-            "gone": bare & (np.convolve(bare, np.ones(3))[1:-1] >= 2),
-            "lingers": hidden & ~np.isnan(seen["pose"][:, 0]),
-            "turn": rigid & turns & (self.turn > MAX_TURN) & self.shows_its_turn,
+            "vanished": bare & (np.convolve(bare, np.ones(3))[1:-1] >= 2),
+            "lingers": (self.plan[:, 4] == 0) & (earlier[:, 4] == 0) & ~np.isnan(seen["pose"][:, 0]),
+            "turn": rigid & turns & (self.turn > MAX_TURN) & (self.look.elongation > ELONGATED),
             "size": rigid & grows & (abs(np.log(self.growth)) > math.log(MAX_GROWTH)),
             "altered": self.found & ((seen["foreign"] > RECOLOURED) | (keeps_shape & misfits)),
             "shape": keeps_shape & (abs(np.log(seen["stretch"])) > math.log(MAX_STRETCH)),
@@ -222,16 +166,12 @@ class Trajectory:
         """The frames with this sign of a fault."""
         return self._signs[sign] & self.watched.recognised & ~(self.control._signs[sign] if self.control else np.False_)
 
-    def lasts(self, frames: np.ndarray) -> bool:
-        return self.watched.lasts(frames)
-
     def _may_be_another(self) -> np.ndarray:
         """The frames in which its seeming double lies where the plan has some other layer."""
-        expected = self.watched.expected
         doubts = np.zeros(len(self.times), bool)
-        for name in expected.looks.keys() - {self.name}:
-            other = expected.state(name, self.times)
-            reach = expected.look(name, 0).radius * other[:, 2] if expected.looks[name] else 0
+        for name in self.expected.trackable.keys() - {self.name}:
+            other = self.expected.state(name, self.times)
+            reach = self.expected.look(name, 0).radius * other[:, 2]
             doubts |= np.linalg.norm(other[:, :2] - self.seen["double"], axis=1) < reach
         return doubts
 
@@ -239,20 +179,20 @@ class Trajectory:
 def trajectories_of(watched: TrackedVideo, controls: dict[str, Trajectory] | None = None) -> dict[str, Trajectory]:
     """A camera that drifts is one fault, not one more for each object, so a trajectory may be right in the scene."""
     _sort_out_look_alikes(watched)
+    undone = np.linalg.inv(watched.cameras)[:, :2]
     tracks = {}
-    for name, seen in watched.seen.items():
-        if watched.expected.looks[name]:
-            track = Trajectory(watched, name, seen["pose"][:, :2], (controls or {}).get(name))
-            steadied = replace(track, places=seen["steady"])
-            better = not track.on_path.all() and steadied.on_path.sum() > track.on_path.sum()
-            tracks[name] = steadied if better else track
+    for name in watched.expected.trackable:
+        in_frame = watched.seen[name]["pose"][:, :2]
+        in_scene = np.einsum("nij,nj->ni", undone[..., :2], in_frame) + undone[..., 2]
+        both = (Trajectory(watched, name, positions, (controls or {}).get(name)) for positions in (in_frame, in_scene))
+        tracks[name] = max(both, key=lambda track: track.on_path.sum())
     return tracks
 
 
 def _sort_out_look_alikes(watched: TrackedVideo) -> None:
     """Nothing in a video says which of two twins is which, so trade their names wherever that suits the plan."""
     expected = watched.expected
-    looks = {name: expected.look(name, 0) for name in watched.seen if expected.looks[name]}
+    looks = {name: expected.look(name, 0) for name in expected.trackable}
     planned = {name: expected.state(name, watched.times)[:, :2] for name in looks}
     twins = [
         (a, b)
@@ -267,7 +207,66 @@ def _sort_out_look_alikes(watched: TrackedVideo) -> None:
 
     for a, b in twins * 3:
         trade = misfit(a, b) + misfit(b, a) < misfit(a, a) + misfit(b, b) - 0.3
-        for part in ("pose", "steady", "cut_off"):
+        for part in ("pose", "cut_off"):
             first = watched.seen[a][part]
             second = watched.seen[b][part]
             first[trade], second[trade] = second[trade], first[trade]
+
+
+def extent_of(points: np.ndarray) -> float:
+    """The diagonal of their bounding box."""
+    return float(np.linalg.norm(np.ptp(points, axis=0))) if len(points) else 0.0
+
+
+def axis_angle(degrees: np.ndarray) -> np.ndarray:
+    """From -90 to 90, since an axis is the same end for end."""
+    return (degrees + 90) % 180 - 90
+
+
+def _driven_at(solution: Solution, name: str, times: np.ndarray) -> np.ndarray:
+    """Whether something other than a law of physics moves the layer, at each time."""
+    layer = solution.plan.layer(name)
+    if not isinstance(motion := layer.motion, Fitted):
+        return np.full(len(times), layer.warp is not None)
+    steered = np.array([not (LAWS[law].passive or LAWS[law].priors) for law in motion.primitives])
+    segments = np.searchsorted([state.t for state in motion.states[1:]], times)
+    return steered.take(segments, mode="clip") & (times < layer.free_from)
+
+
+def _most_lag(solution: Solution, name: str) -> float:
+    """What is thrown or struck by something late is late too."""
+    seconds = solution.plan.seconds
+    causes = {name} | {hit.other for hit in solution.contacts if hit.name == name and hit.other}
+    driven = [cause for cause in causes if _driven_at(solution, cause, np.linspace(0, seconds, 50)).any()]
+    lags = [_share_of_leeway(solution, cause) * lag_for(DRIVEN_LAG, seconds) for cause in driven]
+    return max(lags, default=lag_for(FREE_LAG, seconds))
+
+
+def lag_for(limits: tuple[float, float], seconds: float) -> float:
+    return min(limits[0] * seconds, limits[1])
+
+
+def _share_of_leeway(solution: Solution, name: str) -> float:
+    return INERT_SHARE if solution.plan.layer(name).label in INERT else 1.0
+
+
+def lags_up_to(most: float) -> np.ndarray:
+    steps = math.ceil(most / LAG_STEP)
+    return LAG_STEP * np.arange(-steps, steps + 1)
+
+
+def best_lags(misfits: np.ndarray, lags: np.ndarray, driven: np.ndarray, interval: float) -> np.ndarray:
+    """Dynamic time warping. `misfits` has a row for each frame and a column for each lag, and is 1 at the limit."""
+    costs = np.nan_to_num(misfits).clip(max=3) ** 2 + LAG_COST * (lags / max(lags[-1], LAG_STEP)) ** 2
+    slips = np.where(driven[:, None], DRIVEN_SLIP, FREE_SLIP) * interval / LAG_STEP
+    gains = np.ceil(abs(slips)).astype(int).tolist()
+    for n in range(1, len(costs)):
+        fewer, more = gains[n]
+        window = np.ones((1, fewer + more + 1), np.uint8)
+        costs[n] += cv2.erode(costs[None, n - 1], window, anchor=(more, 0))[0]
+    chosen = [int(costs[-1].argmin())]
+    for n in range(len(costs) - 1, 0, -1):
+        fewer, more = gains[n]
+        first = max(0, chosen[-1] - more)
+        chosen.append(first + int(costs[n - 1, first : chosen[-1] + fewer + 1].argmin()))
+    return lags[chosen[::-1]]
