@@ -160,7 +160,9 @@ def _rigid(layer: Layer, rows: np.ndarray, size: Size) -> np.ndarray:
     """A point in its middle, and some toward the rim, which tell the model how the object turns."""
     if len(layer.outline) < 3:
         return _carried(np.zeros((1, 2)), rows, size)
-    middle = shapely.get_coordinates(shapely.Polygon(layer.outline).representative_point())
+    outline = shapely.Polygon(layer.outline)
+    centre = shapely.Point(0, 0)
+    middle = shapely.get_coordinates(centre if outline.intersects(centre) else outline.representative_point())
     chosen = np.unique(np.linspace(0, len(layer.outline), POINTS_PER_OBJECT - 1, endpoint=False).astype(int))
     return _carried(np.vstack([middle, middle + 0.6 * (np.array(layer.outline)[chosen] - middle)]), rows, size)
 
