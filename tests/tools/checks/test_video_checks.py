@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -76,7 +77,8 @@ def test_the_tracker_reports_where_the_object_is_and_not_where_the_plan_has_it(c
     report = checked([ball_at(centre) for centre in wrong])
     assert abs(report.measured["ball"] * SIZE - wrong).max() < 2
     assert report.track_error == pytest.approx(np.hypot(90, 20) / 2 / SIZE[1], abs=0.02)
-    assert "At 1.00 s it is at (31" in failed(report)["path"]
+    [said] = re.findall(r"At 1.00 s it is at \((\d+), (\d+)\)", failed(report)["path"])
+    assert np.array(said, float) / 1000 * SIZE == pytest.approx(wrong[-1], abs=1)
 
 
 @settings(max_examples=15)
