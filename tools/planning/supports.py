@@ -1,15 +1,25 @@
 """What bodies are made of, and the floors and pivots that hold them up."""
 
 from collections.abc import Collection, Mapping
-from types import MappingProxyType
 
 import numpy as np
 
 from ..errors import InputError
-from ..motion.physics.colliders import TOUCH, Collider, collider_of, disc, level_under, penetration, supporters
+from ..motion.physics.colliders import (
+    TOUCH,
+    Collider,
+    bases_of,
+    collider_of,
+    disc,
+    level_under,
+    offsets_of,
+    penetration,
+    supporters,
+)
 from ..motion.physics.rigid_bodies import turns_in_the_picture
-from ..motion.plan import Fitted, Fixed, Layer, Material, Plan, Simulated, Surface
+from ..motion.plan import Fixed, Layer, Material, Plan, Simulated, Surface
 from ..motion.segments import fit_layer
+from ..motion.tracks import Y
 from ..spec.scene import Footing, Ledge
 
 SMALLEST_RACK = 6
@@ -36,21 +46,12 @@ def usual_materials(plan: Plan) -> dict[str, Material]:
     return {name: RACKED if racked and collider.radius else Material() for name, collider in colliders.items()}
 
 
-Footings = Mapping[str, Footing]
-
-NONE = MappingProxyType({})
-
-
-def with_floors(plan: Plan, footings: Footings = NONE, strikes: Mapping[str, str] = NONE) -> Plan:
+def with_floors(plan: Plan, footings: Mapping[str, Footing] = {}, strikes: Mapping[str, str] = {}) -> Plan:
     """Put a surface under each body that physics may move and that has none yet. `strikes` says who will hit whom."""
     if plan.scene.view != "side":
         return plan
     colliders = {layer.name: collider_of(plan, layer) for layer in plan.layers if layer.solid}
-    bare = [
-        name
-        for name, collider in colliders.items()
-        if np.isnan(level_under(plan, plan.layer(name), np.r_[collider.centre]))
-    ]
+    bare = [name for name, one in colliders.items() if np.isnan(level_under(plan, plan.layer(name), np.r_[one.centre]))]
     floors: list[Surface] = []
     footing: dict[str, list[Surface]] = {}
     for name in sorted(bare, key=lambda name: -colliders[name].base):
@@ -75,6 +76,12 @@ def with_floors(plan: Plan, footings: Footings = NONE, strikes: Mapping[str, str
     return plan.with_scene(surfaces=plan.scene.surfaces + [floor for floor in floors if floor.under])
 
 
+def surfaces_without(plan: Plan, names: set[str]) -> list[Surface]:
+    """Those that held up only these layers are gone."""
+    kept = [one for one in plan.scene.surfaces if not one.under or set(one.under) - names]
+    return [one.replace(under=[name for name in one.under if name not in names]) for one in kept]
+
+
 def _is_dropped(layer: Layer) -> bool:
     """What is let go from rest, or comes off its anchor, was not standing on anything."""
     if isinstance(motion := layer.motion, Simulated):
@@ -82,19 +89,18 @@ def _is_dropped(layer: Layer) -> bool:
     return layer.warp is not None and layer.free_from < np.inf
 
 
-def _driven_colliders(plan: Plan, layer: Layer) -> list[Collider]:
-    """A planned body's colliders until it is let go."""
-    times = np.linspace(0, min(layer.free_from, plan.seconds), 60)
-    return [collider_of(plan, layer, row) for row in fit_layer(plan, layer, plan.scene.gravity).track(times)]
+def _driven_rows(plan: Plan, layer: Layer) -> np.ndarray:
+    """A planned body's track until it is let go."""
+    return fit_layer(plan, layer, plan.scene.gravity).track(np.linspace(0, min(layer.free_from, plan.seconds), 60))
 
 
 def lowest_collider(plan: Plan, layer: Layer) -> Collider:
     """The lowest that a body is meant to go: in its plan, or where a fall would have landed."""
-    if not isinstance(layer.motion, Fitted):
-        return collider_of(plan, layer)
-    landings = [collider_of(plan, layer, np.array(state.row())) for state in layer.motion.states if layer.falls]
     start = collider_of(plan, layer)
-    lowest = max(_driven_colliders(plan, layer) + landings, key=lambda collider: collider.centre.imag)
+    if not layer.laws:
+        return start
+    rows = np.vstack([_driven_rows(plan, layer), *(state.row() for state in layer.states if layer.falls)])
+    lowest = collider_of(plan, layer, rows[(rows[:, Y] + np.imag(offsets_of(layer, rows))).argmax()])
     return lowest if lowest.centre.imag > start.centre.imag + FOOT / 2 else start
 
 
@@ -103,10 +109,8 @@ def _surfaces(level: float, ledge: Ledge, floors: list[Surface]) -> list[Surface
     found = []
     for (left, right), y in [(ledge.ends, level), *([(Ledge().ends, ledge.floor)] if ledge.floor else [])]:
         new = Surface(start=(round(left, 4), round(y, 4)), end=(round(right, 4), round(y, 4)), **dict(FLOOR))
-        same = (
-            one for one in floors if np.abs(np.subtract([one.start, one.end], [new.start, new.end])).max() < FOOT / 2
-        )
-        found.append(next(same, new))
+        ends = np.array([new.start, new.end])
+        found.append(next((one for one in floors if np.abs(ends - [one.start, one.end]).max() < FOOT / 2), new))
         floors += [new] if found[-1] is new else []
     return found
 
@@ -116,7 +120,7 @@ def _landing(plan: Plan, striker: Layer, own: list[Surface], struck: list[Surfac
     level = struck[0].start[1]
     height = collider_of(plan, striker).breadth(1j)
     if striker.falls:
-        return struck if all(collider.base < level + FOOT for collider in _driven_colliders(plan, striker)) else own
+        return struck if bases_of(plan, striker, _driven_rows(plan, striker)).max() < level + FOOT else own
     if level < own[0].start[1] + 0.25 * height:
         return own
     return struck if (own[0].start[0], own[0].end[0]) == Ledge().ends else own + struck

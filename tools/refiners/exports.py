@@ -20,8 +20,8 @@ from ..motion.matter import Particles, Shards
 from ..motion.plan import Layer
 from ..motion.tracks import OPACITY, ROTATION, SCALE
 from ..render.compositor import render_frames
+from ..render.tracks import bent_points
 from ..render.video import read_video, video_writer
-from ..render.warped import bent_points
 from ..vision.images import Size, encode, open_photo, resized, size_like, size_of
 from ..workspace.accessors import plan_of, prompt_of
 from ..workspace.artifacts import Keyframe, PlanVersion

@@ -19,13 +19,18 @@ BT709, SRGB_CURVE = 1, 13
 LUMA = np.array([0.2126, 0.7152, 0.0722])
 BLUE, RED = ((primary - LUMA) / (2 - 2 * primary @ LUMA) for primary in np.eye(3)[[2, 0]])
 RGB_TO_YUV = np.column_stack([np.array([219 * LUMA, 224 * BLUE, 224 * RED]) / 255, [16, 128, 128]])
+QUICK = {"qp": "18", "preset": "ultrafast", "x264-params": "ipratio=2"}
+"""For drafts and masks, in which little moves: the quality of `COMPACT` in a third of the time, at twice the size."""
+COMPACT = {"crf": "18", "preset": "veryfast"}
 
 
 @contextmanager
-def video_writer(file: Path | BytesIO, size: Size, fps: int) -> Iterator[Callable[[np.ndarray], None]]:
+def video_writer(
+    file: Path | BytesIO, size: Size, fps: int, options: dict[str, str] = QUICK
+) -> Iterator[Callable[[np.ndarray], None]]:
     """Yield a function that takes RGB or grey frames and streams them to the encoder."""
     with av.open(file, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", rate=fps, options={"crf": "18", "preset": "veryfast"})
+        stream = container.add_stream("libx264", rate=fps, options=dict(options))
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
         codec = stream.codec_context
@@ -34,13 +39,7 @@ def video_writer(file: Path | BytesIO, size: Size, fps: int) -> Iterator[Callabl
         codec.color_trc = SRGB_CURVE
         codec.color_range = ColorRange.MPEG
         codec.thread_type = "FRAME"  # With slices, the default, each write waits for its frame to be encoded.
-
-        def write(image: np.ndarray) -> None:
-            if image.ndim == 2 and not codec.is_open:
-                codec.options["preset"] = "ultrafast"  # A mask is small at any setting.
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(_yuv420(image), format="yuv420p")))
-
-        yield write
+        yield lambda image: container.mux(stream.encode(av.VideoFrame.from_numpy_buffer(_yuv420(image), "yuv420p")))
         container.mux(stream.encode())
 
 
@@ -58,7 +57,7 @@ def _yuv420(image: np.ndarray) -> np.ndarray:
 
 
 def encode_video(frames: Iterable[np.ndarray], size: Size, fps: int) -> bytes:
-    with video_writer(file := BytesIO(), size, fps) as write:
+    with video_writer(file := BytesIO(), size, fps, COMPACT) as write:
         for frame in frames:
             write(frame)
     return file.getvalue()
@@ -78,9 +77,10 @@ def encode_lossless(frames: np.ndarray, fps: int) -> bytes:
     return file.getvalue()
 
 
-def with_sound(video: bytes, source: Path, seconds: float) -> bytes:
+def with_sound(video: bytes, source: Path | BytesIO, seconds: float) -> bytes:
     """`video` with the first `seconds` of the sound of `source`, if that has any. Nothing is encoded again."""
-    with av.open(BytesIO(video), "r") as seen, av.open(source) as heard, av.open(file := BytesIO(), "w", "mp4") as both:
+    file = BytesIO()
+    with av.open(BytesIO(video), "r") as seen, av.open(source, "r") as heard, av.open(file, "w", "mp4") as both:
         streams = [(seen, seen.streams.video[0]), *((heard, sound) for sound in heard.streams.audio[:1])]
         copies = [both.add_stream_from_template(stream) for _, stream in streams]
         for (container, stream), copy in zip(streams, copies, strict=True):
@@ -92,20 +92,14 @@ def with_sound(video: bytes, source: Path, seconds: float) -> bytes:
 
 
 def with_samples(video: bytes, samples: np.ndarray, rate: int) -> bytes:
-    """`video` with a stereo sound track, of samples shaped (samples, 2) from -1 to 1. Its frames are only copied."""
-    file = BytesIO()
-    with av.open(BytesIO(video), "r") as seen, av.open(file, "w", "mp4") as both:
-        copy = both.add_stream_from_template(seen.streams.video[0])
-        track = both.add_stream("aac", rate, layout="stereo")
-        for packet in seen.demux(video=0):
-            if packet.pts is not None:
-                packet.stream = copy
-                both.mux(packet)
-        sound = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples.T.clip(-1, 1), np.float32), "fltp", "stereo")
-        sound.sample_rate = rate
-        sound.pts = 0
-        both.mux([*track.encode(sound), *track.encode()])
-    return file.getvalue()
+    """`video` with a stereo sound track, of samples shaped (samples, 2) from -1 to 1."""
+    sound = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples.T.clip(-1, 1), np.float32), "fltp", "stereo")
+    sound.sample_rate = rate
+    sound.pts = 0
+    with av.open(file := BytesIO(), "w", "mp4") as container:
+        track = container.add_stream("aac", rate, layout="stereo")
+        container.mux([*track.encode(sound), *track.encode()])
+    return with_sound(video, BytesIO(file.getvalue()), math.inf)
 
 
 def read_video(path: Path, area: float = math.inf, max_fps: float = math.inf) -> Iterator[tuple[float, np.ndarray]]:

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ..errors import InputError, blaming
 from ..motion.physics.colliders import RING
 from ..motion.plan import Event, State
-from ..spec.additions import Addition
-from ..spec.arguments import GRID
-from ..spec.motions import Aim, Anchored, Deforming, Drifting, Keyframed, Launch, Pouring, Push, Riding, Shattering
+from ..spec.arguments import GRID, Addition
+from ..spec.edits import Changes, HandEdits
+from ..spec.motions import Anchored, Deforming, Drifting, Keyframed, Pouring, Riding, Shattering, is_simulated
 from ..spec.requests import MotionRequest, handles_of, motion_of, without_unused
 from ..spec.scene import Environment, Look, ObjectSpec, SceneSpec
 from ..vision.shapes import Shape, circle_of, outline_of, shape_of, turn_between
@@ -25,9 +26,10 @@ from .accessors import (
     roles_of,
     silhouette_of,
 )
-from .artifacts import Keyframe, Masks, PlanVersion, Role, SceneSetup, Storyboard
-from .hand_edits import edits_that_stand
+from .artifacts import Arrows, Keyframe, Masks, PlanVersion, Role, SceneSetup, Storyboard
 from .store import Workspace
+
+IMAGES = ("appearances", "ground", "outline", "reflection", "tether", "wheels")
 
 
 def requests_in_force(ws: Workspace, new: list[MotionRequest]) -> list[MotionRequest]:
@@ -42,9 +44,8 @@ def requests_in_force(ws: Workspace, new: list[MotionRequest]) -> list[MotionReq
     segmented += added
     for request in new:
         if request.object not in segmented:
-            raise InputError(
-                f"{request.object} has no mask. Call segment first. Segmented: {', '.join(segmented) or 'none'}."
-            )
+            listed = ", ".join(segmented) or "none"
+            raise InputError(f"{request.object} has no mask. Call segment first. Segmented: {listed}.")
         if request.arrow is not None and not 1 <= request.arrow <= len(arrows):
             raise InputError(f"There is no arrow {request.arrow}. The user gave {len(arrows)}, numbered from 1.")
     earlier = [one for one in version.motions if one.object in segmented] if version else []
@@ -53,18 +54,14 @@ def requests_in_force(ws: Workspace, new: list[MotionRequest]) -> list[MotionReq
     taken = {request.arrow for request in new}
     free = [(number, arrow) for number, arrow in enumerate(arrows, 1) if number not in taken]
     numbers = {object_at_tail(masks, arrow): number for number, arrow in reversed(free)}
-    numbers |= {
-        one.object: number
-        for one in earlier
-        for number, arrow in free
-        if arrow.addition and one.arrow == number and one.object in added
-    }
+    adding = {number for number, arrow in free if arrow.addition}
+    numbers |= {one.object: one.arrow for one in earlier if one.arrow in adding and one.object in added}
     kept = []
     for request in earlier:
         if not request.arrow:
             kept.append(without_unused(request, None))
         elif number := numbers.get(request.object):
-            kept.append(without_unused(request.model_copy(update={"arrow": number}), arrows[number - 1]))
+            kept.append(without_unused(request.replace(arrow=number), arrows[number - 1]))
     replaced = {request.object for request in new}
     names = dict.fromkeys(request.object for request in [*kept, *new])
     return [one for name in names for one in (new if name in replaced else kept) if one.object == name]
@@ -96,21 +93,7 @@ def read_spec(ws: Workspace, requests: list[MotionRequest]) -> SceneSpec:
         # The user has drawn since, and that binds.
         spec.events = [event for event in storyboard.events if not arrowed & {event.object, event.other}]
 
-    stays = (
-        {name: "obstacle" for name in (masks.files if arrowed else masks.others) if name not in masks.survey.passed}
-        if masks
-        else {}
-    )
-    stays = {name: role for name, role in stays.items() if name not in roles}
-    stays |= dict.fromkeys(
-        _bodies_in(spec.events, {*sightings, *additions}, {*setup.containers, *(one.name for one in setup.pockets)}),
-        "loose",
-    )
-    stays |= {name: "loose" for name, one in additions.items() if one.is_solid}
-    if masks and any(request.launch for request in requests):
-        # The storyboard says that they move, and nothing else would move them.
-        stays |= dict.fromkeys(sorted(masks.files.keys() & set(storyboard.objects) - setup.containers.keys()), "loose")
-    stays |= {name: role for name, role in roles.items() if role in ("loose", "fixed")}
+    stays = _roles_at_rest(ws, requests, spec.events, {*sightings, *additions})
     asked = dict.fromkeys(request.object for request in requests if roles.get(request.object) != "dismissed")
     hiding = {name for request in requests if request.look for name in request.look.behind}
     named = [name for name, role in stays.items() if role != "obstacle"]
@@ -120,13 +103,31 @@ def read_spec(ws: Workspace, requests: list[MotionRequest]) -> SceneSpec:
         one = _object(ws, found, own, spec, {request.arrow for request in requests})
         one.material = setup.materials.get(name, {})
         if name in stays and not one.motions and (name in roles or not own):
-            one.role = stays[name]  # pyright: ignore[reportAttributeAccessIssue]
+            one.role = stays[name]
         _set_break(one, spec.events)
         spec.objects.append(one)
     if idle := [name for name in additions if name not in spec.names]:
         raise InputError(f"{idle[0]} was added, and has no motion. Give it particles or pour, with toward.")
     _order_in_depth(spec, roles, list(masks.files) if masks else [])
     return spec
+
+
+def _roles_at_rest(
+    ws: Workspace, requests: list[MotionRequest], events: list[Event], known: set[str]
+) -> dict[str, Any]:
+    """The role that each object has unless it is given a motion. A later reason overrules an earlier one."""
+    setup = ws.current(SceneSetup) or SceneSetup()
+    masks = ws.current(Masks)
+    roles = roles_of(ws)
+    found = (masks.files if any(request.arrow for request in requests) else masks.others) if masks else []
+    obstacles = [name for name in found if masks and name not in masks.survey.passed and name not in roles]
+    loose = _bodies_in(events, known, {*setup.containers, *(one.name for one in setup.pockets)})
+    loose += [name for name, one in additions_of(ws, requests).items() if one.is_solid]
+    if masks and any(request.launch for request in requests):
+        # The storyboard says that they move, and nothing else would move them.
+        loose += sorted(masks.files.keys() & set(ws.need(Storyboard).objects) - setup.containers.keys())
+    given = {name: role for name, role in roles.items() if role in ("loose", "fixed")}
+    return dict.fromkeys(obstacles, "obstacle") | dict.fromkeys(loose, "loose") | given
 
 
 Sightings = dict[int, tuple[State, Masks | None]]
@@ -149,9 +150,8 @@ def _sightings(ws: Workspace, storyboard: Storyboard) -> dict[str, Sightings]:
 
 def _poses(ws: Workspace, name: str, seen: dict[int, tuple[Shape, Masks | None]], storyboard: Storyboard) -> Sightings:
     # A change of shape is no rotation.
-    morphs = len(seen) > 1 and any(
-        masks and name in ws.need(Keyframe, state).changes for state, (_, masks) in seen.items()
-    )
+    measured = [state for state, (_, masks) in seen.items() if masks]
+    morphs = len(seen) > 1 and any(name in ws.need(Keyframe, state).changes for state in measured)
     first = before = next(iter(seen.values()))[0]
     rotation = 0.0
     poses = {}
@@ -160,10 +160,8 @@ def _poses(ws: Workspace, name: str, seen: dict[int, tuple[Shape, Masks | None]]
         rotation += 0 if morphs or shape is first else turn_between(before, shape)
         before = shape
         scale = round(math.sqrt(shape.area / first.area), 3)
-        pose = State(
-            t=storyboard.states[state].t, x=round(shape.x, 5), y=round(shape.y, 5), s=scale, r=round(rotation, 1)
-        )
-        poses[state] = pose, masks
+        t = storyboard.states[state].t
+        poses[state] = State(t=t, x=round(shape.x, 5), y=round(shape.y, 5), s=scale, r=round(rotation, 1)), masks
     return poses
 
 
@@ -181,9 +179,8 @@ def _segmented(ws: Workspace, name: str, sightings: Sightings) -> ObjectSpec:
     _, masks = next(iter(sightings.values()))
     assert masks
     poses = {state: pose for state, (pose, _) in sightings.items()}
-    return ObjectSpec(
-        name=name, mask=masks.files[name], outline=_outline(read_mask(ws, masks.files[name])), poses=poses
-    )
+    file = masks.files[name]
+    return ObjectSpec(name=name, mask=file, outline=_outline(read_mask(ws, file)), poses=poses)
 
 
 def _added(ws: Workspace, name: str, addition: Addition) -> ObjectSpec:
@@ -208,16 +205,10 @@ def _object(
     if len(numbers) > 1 and all(request.arrow for request in requests):
         motions = [handles_of(name, motions[0], [arrows[n - 1] for n in numbers])]
         requests = requests[:1]
-    staying = next((request for request in requests if request.stays), None)
-    one = found.model_copy(
-        update={
-            "role": staying.stays if staying and staying.stays else "mover",
-            "pivot": staying.pivot.fractions if staying and staying.pivot else None,
-            "look": next((request.look for request in requests if request.look), Look()),
-            "arrow": numbers[0] if numbers else None,
-            "motions": list(filter(None, motions)),
-        }
-    )
+    one = found.replace(arrow=numbers[0] if numbers else None, motions=list(filter(None, motions)))
+    one.look = next((request.look for request in requests if request.look), Look())
+    if staying := next((request for request in requests if request.stays), None):
+        one = one.replace(role=staying.stays, pivot=staying.pivot and staying.pivot.fractions)
     if one.look.ball and one.mask:
         one.outline = _outline(read_mask(ws, one.mask), is_ball=True)
     if one.look.liquid and one.motions == [Keyframed()]:
@@ -232,7 +223,7 @@ def _set_break(one: ObjectSpec, events: list[Event]) -> None:
     last = one.motions[-1] if one.motions else None
     shatter = last if isinstance(last, Shattering) and last.law == "shatter" else None
     before = one.motions[: -1 if shatter else None]
-    is_free = any(isinstance(motion, Push | Aim | Launch) or getattr(motion, "release", False) for motion in before)
+    is_free = any(map(is_simulated, before))
     if shatter and is_free:
         if len(set(shatter.points)) > 1 or shatter.at or shatter.end or shatter.after or shatter.pace != 1:
             raise InputError(f"Physics decides where {one.name} breaks. Give its shatter only parameters or a start.")
@@ -247,10 +238,8 @@ def _check(one: ObjectSpec, requests: list[MotionRequest], seconds: float) -> No
     look = one.look
     if len(requests) > 1 and any(request.stays for request in requests):
         raise InputError("it stays, and has another motion too")
-    if (
-        sum(isinstance(motion, Anchored | Deforming) for motion in one.motions) > 1
-        or sum(bool(r.arrow) for r in requests) > 1
-    ):
+    warps = sum(isinstance(motion, Anchored | Deforming) for motion in one.motions)
+    if warps > 1 or sum(bool(request.arrow) for request in requests) > 1:
         raise InputError("of its motions, only one can be attached or deform it, and only one can follow an arrow")
     if len(one.motions) > 1 and any(isinstance(motion, Drifting | Riding) for motion in one.motions):
         raise InputError("particles or a ride must be its only motion")
@@ -289,7 +278,7 @@ def _order_in_depth(spec: SceneSpec, roles: dict[str, Role], masked: list[str]) 
         own = depth(one.name)
         behind = [other for other in names if depth(other) > own]
         behind += [other for other in one.look.behind if depth(other) == own and roles.get(other) != "dismissed"]
-        one.look = one.look.model_copy(update={"behind": behind})
+        one.look = one.look.replace(behind=behind)
     hiding = {name for one in spec.objects for name in one.look.behind}
     spec.objects = [one for one in spec.objects if one.role != "obstacle" or one.name not in hiding]
 
@@ -305,3 +294,51 @@ def _outline(mask: np.ndarray, is_ball: bool = False) -> list[tuple[float, float
         column, row, radius = circle
         ring = complex(column + 0.5 - shape.x * width, row + 0.5 - shape.y * height) + radius * RING
     return [(round(point.real / height, 4), round(point.imag / height, 4)) for point in ring.tolist()]
+
+
+def edits_that_stand(ws: Workspace, requests: list[MotionRequest]) -> HandEdits:
+    if not (earlier := ws.latest(PlanVersion)) or (edits := earlier.edits) == HandEdits():
+        return HandEdits()
+    then = replace(ws.aside, slots={slot: source for slot, source in earlier.inputs.items() if source})
+    if then.slots.get("keyframe:0") not in (None, ws.slots["keyframe:0"]):
+        return HandEdits()
+
+    def still(name: str, changes: Changes) -> Changes:
+        return _unchanged(changes, _asked_of(then, name, earlier.motions), _asked_of(ws, name, requests))
+
+    asked = _asked_of_the_scene(then), _asked_of_the_scene(ws)
+    return edits.replace(
+        plan=_unchanged(edits.plan, *asked) | {"scene": _unchanged(edits.plan.get("scene", {}), *asked)},
+        layers={name: kept for name, changes in edits.layers.items() if (kept := still(name, changes))},
+        deleted=[name for name in edits.deleted if still(name, {"motion": None})],
+    )
+
+
+def _unchanged(changes: Changes, asked_then: dict[str, Any], asked_now: dict[str, Any]) -> Changes:
+    return {key: value for key, value in changes.items() if asked_then.get(key) == asked_now.get(key)}
+
+
+def _asked_of(ws: Workspace, name: str, requests: list[MotionRequest]) -> dict[str, Any]:
+    """For each field of a layer, the requests that decide it."""
+    own = [request for request in requests if request.object == name]
+    number = next((request.arrow for request in own if request.arrow), None)
+    masks = [ws.get(source, Masks).masks.get(name) for slot, source in sorted(ws.slots.items()) if "masks:" in slot]
+    arrows = ws.latest(Arrows)
+    masks = list(filter(None, masks))
+    arrow = arrows.arrows[number - 1] if arrows and number else None
+    material = (ws.latest(SceneSetup) or SceneSetup()).materials.get(name, {})
+    look = next((request.look for request in own if request.look), Look())
+    motion = [request.model_dump(exclude={"arrow", "look"}) for request in own], arrow, not arrow and masks
+    return dict.fromkeys(IMAGES, masks) | {
+        "motion": motion,
+        "warp": motion,
+        "mass": material.get("mass"),
+        "material": (material.get("restitution"), material.get("friction")),
+        "visible": (look.visible_from, look.visible_until),
+        **look.model_dump(include={"ball", "squash", "shadow", "behind", "liquid"}),
+    }
+
+
+def _asked_of_the_scene(ws: Workspace) -> dict[str, Any]:
+    storyboard = ws.latest(Storyboard)
+    return dict(ws.latest(SceneSetup) or SceneSetup()) | {"view": storyboard and storyboard.view}
