@@ -117,7 +117,7 @@ def point_tracks(solution: Solution, folder: Path, size: Size, times: np.ndarray
         if isinstance(layer.matter, Shards | Particles):
             groups.append(_pieces(solution, layer, rows, size, times))
         elif layer.warp:
-            groups.append(bent_points(solution, layer, size, times)[-2:])
+            groups.append(bent_points(solution, layer, size, times))
         else:
             groups.append((_rigid(layer, rows, size), True))
     pixels = np.hstack([points for points, _ in groups])

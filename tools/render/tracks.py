@@ -43,18 +43,17 @@ def tracks_csv(solution: Solution, size: Size, times: np.ndarray) -> str:
     return text.getvalue()
 
 
-def bent_points(solution: Solution, layer: Layer, size: Size, times: np.ndarray) -> tuple[np.ndarray, ...]:
-    """On the screen, for each frame: its outline, points spread over it, and whether each of those is still on it."""
+def bent_points(solution: Solution, layer: Layer, size: Size, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """On the screen, for each frame: points spread over it, and whether each of those is still on it."""
     plan = solution.plan
     camera = solution.camera(times)[:, None]
     outline = np.array(layer.outline or [(0, 0)]) / (plan.aspect, 1) + (layer.start.x, layer.start.y)
     region = cv2.fillPoly(np.zeros((SIDE, SIDE), np.uint8), [(outline * SIDE).astype(np.int32)], (1,))
     warp = solution.warps[layer.name]
     points = warp.at((_spread(region) + 0.5) / SIDE, times)
-    rims = np.tile(outline, (len(times), 1, 1)) if layer.flows else warp.at(outline, times)
     columns, rows = np.moveaxis((points * SIDE).astype(int).clip(0, SIDE - 1), -1, 0)
     on_it = np.cumprod(region[rows, columns], axis=0) > 0 if layer.flows else np.ones(rows.shape, bool)
-    return *((0.5 + (one - camera[..., :2]) * camera[..., 2:]) * size for one in (rims, points)), on_it
+    return (0.5 + (points - camera[..., :2]) * camera[..., 2:]) * size, on_it
 
 
 def _spread(region: np.ndarray) -> np.ndarray:
