@@ -14,6 +14,7 @@ import torch
 import transformers
 from diffusers.hooks import apply_group_offloading
 from diffusers.models.attention_dispatch import attention_backend
+from diffusers.utils import logging as diffusers_logging
 from huggingface_hub.utils.tqdm import enable_progress_bars
 from torch._dynamo.exc import TorchDynamoException
 
@@ -177,7 +178,7 @@ def try_device(device: torch.device) -> str:
 
 def quiet_libraries() -> None:
     """Leave only the bars of downloads, which can take an hour."""
-    for logging in (diffusers.logging, transformers.logging):
+    for logging in (diffusers_logging, transformers.logging):
         logging.set_verbosity_error()
         logging.disable_progress_bar()
     enable_progress_bars()

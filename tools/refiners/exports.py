@@ -112,7 +112,8 @@ def point_tracks(solution: Solution, folder: Path, size: Size, times: np.ndarray
     """Points that show in the first frame: their pixels (frames, points, 2) and whether each shows (frames, points)."""
     camera = solution.camera(times)[:, None]
     grid = camera[0, :, :2] + (BACKGROUND - 0.5) / camera[0, :, 2]
-    groups = [((0.5 + (grid - camera[..., :2]) * camera[..., 2:]) * size, True)]
+    background = (0.5 + (grid - camera[..., :2]) * camera[..., 2:]) * size
+    groups: list[tuple[np.ndarray, np.ndarray | bool]] = [(background, True)]
     for layer, rows in zip(solution.plan.layers, solution.on_screen(times).values(), strict=True):
         if isinstance(layer.matter, Shards | Particles):
             groups.append(_pieces(solution, layer, rows, size, times))

@@ -200,7 +200,7 @@ def _retimed(track: Trajectory) -> tuple[str, str] | None:
 def _misfits(track: Trajectory, limits: np.ndarray, rates: ArrayLike = 1, delays: ArrayLike = 0) -> np.ndarray:
     """For each rate or delay of the plan, the gap that most frames are within, in units of `limits`."""
     some = np.flatnonzero(track.found)[:: 1 + track.found.sum() // 200]
-    clocks = np.outer(rates, track.times[some]) - np.reshape(delays, (-1, 1))
+    clocks = np.reshape(rates, (-1, 1)) * track.times[some] - np.reshape(delays, (-1, 1))
     return np.quantile(track.gaps(clocks, some) / limits[some], 0.9, axis=1)
 
 

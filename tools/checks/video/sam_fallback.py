@@ -118,7 +118,7 @@ def _sighting(track: Trajectory, n: int, found: Cutout, planned: Cutout) -> Seco
     lever = complex(planned_centre[0] - x, planned_centre[1] - y)
     slip = lever - lever / cmath.rect(scale / first[2], math.radians(rotation - first[3]))
     right, down = min((right, down), (right + slip.real, down + slip.imag), key=lambda offset: math.hypot(*offset))
-    turn = axis_angle(axis - planned_axis) if min(elongation, planned_elongation) > ELONGATED else math.nan
+    turn = float(axis_angle(axis - planned_axis)) if min(elongation, planned_elongation) > ELONGATED else math.nan
     return SecondOpinion(right, down, cut, other_colours, growth, turn, elongation / planned_elongation)
 
 

@@ -11,6 +11,7 @@ from itertools import combinations
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...motion import Solution
 from ...motion.laws.primitives import LAWS
@@ -218,9 +219,9 @@ def extent_of(points: np.ndarray) -> float:
     return float(np.linalg.norm(np.ptp(points, axis=0))) if len(points) else 0.0
 
 
-def axis_angle(degrees: np.ndarray) -> np.ndarray:
+def axis_angle(degrees: ArrayLike) -> np.ndarray:
     """From -90 to 90, since an axis is the same end for end."""
-    return (degrees + 90) % 180 - 90
+    return np.add(degrees, 90) % 180 - 90
 
 
 def _driven_at(solution: Solution, name: str, times: np.ndarray) -> np.ndarray:
