@@ -1,12 +1,13 @@
-"""A job is a folder and the stages that fill it. A row has planning and refinement, which go on where they stopped."""
+"""A job is a folder and the stages that fill it, each of which goes on where it stopped."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
 
 from ...tools.errors import PhyrprError
 from ...tools.refiners.refiner import Refiner
@@ -15,14 +16,12 @@ from ...tools.workspace.artifacts import Draft, Refined
 from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ..record.history import commit
 from ..record.run_folder import create_run, locked, open_run
-from ..record.trace import Listener, Reviewed, last_outcome, read_trace, turns_in
+from ..record.trace import Event, Listener, Reviewed, last_outcome, read_trace, stop_at, turns_in
 from ..request import check_directable, read_request
 from ..rerender import redraw_missing
+from ..session import Session, open_session
 from ..settings import Settings
 from .rows import Row
-
-if TYPE_CHECKING:
-    from ..session import Session
 
 
 @dataclass(frozen=True)
@@ -60,14 +59,6 @@ class Ended:
     job: Job
     stage: Stage
     fault: str = ""
-
-
-class Runner(Protocol):
-    def why_no_gpu(self, settings: Settings) -> str | None: ...
-
-    def run(self, jobs: Sequence[Job]) -> Iterator[Ended]:
-        """Each job's stages, in order. A fault stops neither the other jobs nor the job's later stages."""
-        ...
 
 
 @dataclass
@@ -143,18 +134,64 @@ def _restore(folder: Path, hooks: Hooks) -> None:
 
 def _refine(settings: Settings, force: bool, refiner: str, folder: Path, hooks: Hooks) -> None:
     with _session(folder, settings, hooks) as session:
-        ws = session.ws
         outcome = last_outcome(session.trace.events)
         turn = session.trace.turns()[-1]
         same_side = refiner_named(turn.settings["refine"]) is refiner_named(refiner or settings.refine)
         if turn.goal == "refine" and same_side and (not outcome or outcome.exit_code in (1, 130)):
             session.resume()
         else:
-            ws.need(Draft)
+            session.ws.need(Draft)
             session.refine(force, refiner)
 
 
-def _session(folder: Path, settings: Settings, hooks: Hooks) -> AbstractContextManager["Session"]:
-    from ..session import open_session
-
+def _session(folder: Path, settings: Settings, hooks: Hooks) -> AbstractContextManager[Session]:
     return open_session(folder, settings, hooks.on_event, before_request=hooks.before_request)
+
+
+@dataclass
+class Runner:
+    """Takes every job through one stage before the next, in this process, so that each model is loaded once."""
+
+    per_minute: float
+    on_event: Listener
+
+    def why_no_gpu(self, settings: Settings) -> str | None:
+        return why_no_refinement_here(settings)
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[Ended]:
+        """Each job's stages, in order. A fault stops neither the other jobs nor the job's later stages."""
+        limit = RateLimit(self.per_minute)
+        hooks = Hooks(lambda: time.sleep(limit.reserve()), self.on_event)
+        for index in range(max((len(job.stages) for job in jobs), default=0)):
+            due = [(job, job.stages[index]) for job in jobs if index < len(job.stages)]
+            if (at_once := due[0][1].at_once) > 1:
+                yield from _in_threads(due, hooks, at_once)
+            else:
+                yield from (_work(job, stage, hooks) for job, stage in due)
+
+
+def _work(job: Job, stage: Stage, hooks: Hooks) -> Ended:
+    try:
+        if work := stage.work_left(job.folder):
+            work(job.folder, hooks)
+    except Exception as error:
+        return Ended(job, stage, described(error))
+    return Ended(job, stage)
+
+
+def _in_threads(due: list[tuple[Job, Stage]], hooks: Hooks, count: int) -> Iterator[Ended]:
+    stopping = threading.Event()
+
+    def on_event(event: Event) -> None:
+        # Ctrl-C reaches only the main thread, and each of the others has a job to cancel.
+        if stopping.is_set():
+            stop_at(event)
+        hooks.on_event(event)
+
+    pool = ThreadPoolExecutor(count)
+    try:
+        futures = [pool.submit(_work, job, stage, replace(hooks, on_event=on_event)) for job, stage in due]
+        yield from (future.result() for future in as_completed(futures))
+    finally:
+        stopping.set()
+        pool.shutdown(cancel_futures=True)

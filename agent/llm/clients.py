@@ -12,9 +12,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from threading import Thread
 from time import sleep
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, message_chunk_to_message
 from langchain_core.runnables import Runnable
 from pydantic import BaseModel
@@ -27,6 +26,9 @@ from ..record.trace import ModelCalled, Noted, Progress, Said, Trace
 from ..settings import Settings, is_gemini
 from .errors import diagnose
 from .prices import price
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
 
 Block = dict[str, Any]
 VIDEO_FPS = 8
@@ -99,7 +101,7 @@ class Model:
     """May wait, to keep to a rate limit."""
 
     @cached_property
-    def client(self) -> BaseChatModel:
+    def client(self) -> "BaseChatModel":
         limits: dict[str, Any] = {"timeout": self.settings.timeout, "max_retries": 0}
         if not is_gemini(self.id):
             from langchain.chat_models import init_chat_model
