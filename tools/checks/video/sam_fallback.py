@@ -14,7 +14,6 @@ import numpy as np
 from ...vision.colour import relit
 from ...vision.masks import deepest, dilate, inner_distance, largest_component, rim_of
 from ...vision.tracking import sam_tracker
-from ...vision.tracking.templates import SMALLEST, long_axis
 from .tracked import CHANGED, TrackedVideo
 from .trajectories import ELONGATED, RECOLOURED, Trajectory, axis_angle
 
@@ -23,6 +22,8 @@ STEP, LONGEST_STEP = 0.15, 0.6
 SHADES = np.array([0.5, 0.65, 0.8, 1, 1.2, 1.5])[:, None, None]
 OTHER_COLOUR = 40
 """The distance in RGB from every colour of an object, in every shade, past which a pixel is not of its colours."""
+SMALLEST = 20
+"""Pixels."""
 
 Cutout = tuple[np.ndarray, np.ndarray]
 """An image, and an object's mask in it."""
@@ -141,7 +142,9 @@ def _body(mask: np.ndarray) -> np.ndarray:
 def _moments(mask: np.ndarray) -> tuple[np.ndarray, float, float, float]:
     """The centre, the size, the long axis in degrees, and the elongation."""
     points = np.argwhere(mask)[:, ::-1] + 0.5
-    return points.mean(0), math.sqrt(len(points)), *long_axis(points)
+    spreads, axes = np.linalg.eigh(np.cov(points.T) + 0.1 * np.eye(2))
+    axis = math.degrees(math.atan2(axes[1, 1], axes[0, 1]))
+    return points.mean(0), math.sqrt(len(points)), axis, math.sqrt(spreads[1] / spreads[0])
 
 
 def _other_colours(pixels: np.ndarray, own: np.ndarray) -> float:

@@ -9,13 +9,11 @@ from ..images import Size, size_of
 
 SMALL_SIDE = 288
 WINDOW = 15
-"""The side of the patch around a landmark, and of the blur that takes out shading."""
-GREY = 128
-"""No detail."""
-MIN_MATCHES, MOST_LANDMARKS = 8, 90
-FAINT, CLEAR, EDGE = 1, 3, 12
-"""The contrast of a landmark that is worth trying, of one that compression leaves alone, and of an edge."""
-BENT = 2
+MIN_MATCHES = 8
+FAINT, CLEAR = 1.0, 3.0
+"""The contrast of a landmark that is worth trying, and of one that compression leaves alone."""
+EDGE, EDGE_PIXELS = 12, 200
+BENT = 1.8
 """Small pixels by which a landmark may disagree with the rest: a generated background is never quite rigid."""
 
 
@@ -40,13 +38,12 @@ def backdrop_of(plate: np.ndarray, matrix: np.ndarray, size: Size) -> Backdrop:
     image = cv2.warpAffine(plate, matrix[:2], size, borderMode=cv2.BORDER_REFLECT)
     detail = _detail(image)
     known = cv2.warpAffine(np.ones(plate.shape[:2], np.uint8), (_shrink(size) @ matrix)[:2], size_of(detail))
-    known = cv2.erode(known, np.ones((WINDOW // 2,) * 2, np.uint8), borderValue=0)
+    known = cv2.erode(known, np.ones((9, 9), np.uint8), borderValue=0)
     # Corners are ranked on clipped detail, so that a few strong ones do not crowd out the rest.
-    clipped = detail.clip(GREY - EDGE, GREY + EDGE)
-    corners = cv2.goodFeaturesToTrack(clipped, MOST_LANDMARKS, 0.02, WINDOW - 3, mask=known, blockSize=WINDOW // 2)
+    corners = cv2.goodFeaturesToTrack(detail.clip(112, 144), 90, 0.02, WINDOW - 3, mask=known, blockSize=7)
     landmarks = np.zeros((0, 2), np.float32) if corners is None else corners.reshape(-1, 2)
     columns, rows = landmarks.astype(int).T
-    contrast = cv2.blur(abs(detail.astype(np.float32) - GREY), (WINDOW, WINDOW))[rows, columns]
+    contrast = cv2.blur(abs(detail.astype(np.float32) - 128), (WINDOW, WINDOW))[rows, columns]
     return Backdrop(plate, matrix, image, detail, landmarks[contrast > FAINT], contrast[contrast > FAINT])
 
 
@@ -67,9 +64,9 @@ def follow_camera(before: Backdrop, frame: np.ndarray, prediction: np.ndarray) -
             return _moved_to(backdrop, np.linalg.inv(shrink) @ step @ shrink @ backdrop.matrix), in_plate
     # With too few corners to search by, straight edges can still confirm a camera.
     backdrop = starts[0]
-    edges = abs(relief := backdrop.detail - np.float32(GREY)) > EDGE
-    kept = edges & ((detail - np.float32(GREY)) * np.sign(relief) > EDGE / 2)
-    if kept.sum() < max(WINDOW**2, edges.sum() * 2 / 3):
+    edges = abs(relief := backdrop.detail - np.float32(128)) > EDGE
+    kept = edges & ((detail - np.float32(128)) * np.sign(relief) > EDGE / 2)
+    if kept.sum() < max(EDGE_PIXELS, 0.65 * edges.sum()):
         return backdrop, None
     return backdrop, carried(np.linalg.inv(shrink @ backdrop.matrix), np.argwhere(kept)[:, ::-1])
 
@@ -81,7 +78,7 @@ def carried(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
 def _moved_to(backdrop: Backdrop, matrix: np.ndarray) -> Backdrop:
     size = size_of(backdrop.picture)
     corners = np.array([(0, 0), size_of(backdrop.plate)])
-    if abs(carried(matrix, corners) - carried(backdrop.matrix, corners)).max() < 0.5:
+    if abs(carried(matrix, corners) - carried(backdrop.matrix, corners)).max() < 0.6:
         return backdrop
     return backdrop_of(backdrop.plate, matrix, size)
 
@@ -91,8 +88,9 @@ def _match(backdrop: Backdrop, detail: np.ndarray) -> tuple[np.ndarray, np.ndarr
     points = backdrop.landmarks
     if len(points) < MIN_MATCHES:
         return None
+    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.03)
     moved, status, error = cv2.calcOpticalFlowPyrLK(
-        backdrop.detail, detail, points, points.copy(), winSize=(WINDOW, WINDOW), maxLevel=2
+        backdrop.detail, detail, points, points.copy(), winSize=(WINDOW, WINDOW), maxLevel=2, criteria=stop
     )
     alike = (status.ravel() == 1) & (error.ravel() < 0.8 * backdrop.contrast)
     if alike.sum() < MIN_MATCHES:
@@ -116,5 +114,5 @@ def _small(size: Size) -> Size:
 def _detail(image: np.ndarray) -> np.ndarray:
     """A small grey image without its broad shading, so that relighting leaves it alone."""
     grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), _small(size_of(image)), interpolation=cv2.INTER_AREA)
-    fine = cv2.GaussianBlur(grey.astype(np.float32), (3, 3), 0)
-    return cv2.addWeighted(fine, 3, cv2.blur(fine, (WINDOW, WINDOW)), -3, GREY, dtype=cv2.CV_8U)
+    fine = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 0.8)
+    return cv2.addWeighted(fine, 3, cv2.blur(fine, (WINDOW, WINDOW)), -3, 128, dtype=cv2.CV_8U)

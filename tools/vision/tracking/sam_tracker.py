@@ -59,11 +59,9 @@ def _model(model_id: str) -> Any:
         if config.model_type != "sam2_video" and name != USUAL_MODEL:
             return build(USUAL_MODEL, **options)
         if device() == "cpu":
-            shrink = CPU_SIDE / config.image_size
-            vision = config.vision_config
             config.image_size = config.prompt_encoder_config.image_size = CPU_SIDE
-            vision.backbone_feature_sizes = np.multiply(vision.backbone_feature_sizes, shrink).astype(int).tolist()
-            config.memory_attention_rope_feat_sizes = vision.backbone_feature_sizes[-1]
+            config.memory_attention_rope_feat_sizes = [CPU_SIDE // 16] * 2
+            config.vision_config.backbone_feature_sizes = [[CPU_SIDE // step] * 2 for step in (4, 8, 16)]
         model = whole_model(transformers.Sam2VideoModel, name, config=config, **options)
         model.num_maskmem = model.num_maskmem if device() == "cuda" else CPU_MEMORIES
         return model.to(device())

@@ -15,25 +15,19 @@ import numpy as np
 from ..images import resized, size_of
 from ..masks import distance_from, radius_of
 
-YCRCB = cv2.cvtColor(np.eye(3, dtype=np.float32)[None], cv2.COLOR_RGB2YCrCb)[0].T - [[0], [0.5], [0.5]]
-TONES = np.column_stack([YCRCB * [[0.6], [1], [1]], (0, 127, 127)])
+TONES = np.array([[0.18, 0.35, 0.07, 0], [0.5, -0.42, -0.08, 128], [-0.17, -0.33, 0.5, 128]])
 """From RGB to YCrCb, with less weight on brightness, which shading changes."""
 NOISE, UNLIKE = 10, 90
 """Colour distances: that of noise, and that past which two colours are simply different."""
 BINS = 32
-BIN = 255 // BINS + 1
-INSIDE = 96
-MOST = 0.6
-"""The share of an object that must be in sight for it to be judged in full."""
-SMALLEST, RIM = 20, 1.5
-"""In pixels: the least area that can be followed, and the width over which an edge mixes with the background."""
+INSIDE, AROUND = 96, 40
 Relight = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Template:
     points: np.ndarray
-    """Offsets from the centre as complex numbers: `INSIDE` of them on the object, then half as many just off it."""
+    """Offsets from the centre as complex numbers: `INSIDE` of them on the object, then `AROUND` just off it."""
     colours: np.ndarray
     palette: np.ndarray
     """For every binned colour, the distance to the nearest of the object's."""
@@ -49,39 +43,35 @@ class Template:
 
 def template_of(image: np.ndarray, mask: np.ndarray, centre: np.ndarray) -> Template | None:
     """Of the object that `mask` marks in `image`. None if it is too small to follow."""
-    if mask.sum() < SMALLEST:
+    if mask.sum() < 20:
         return None
-    radius = radius_of(mask)
-    margin = math.ceil(radius) + 3
+    margin = 6 + max(mask.shape) // 5
     sprite = np.dstack([image * mask[..., None], 255 * mask]).astype(np.float32)
     sprite = np.pad(sprite, ((margin, margin), (margin, margin), (0, 0)))
     mask = sprite[..., 3] > 0
     depth = distance_from(~mask)
     gap = distance_from(mask)
+    radius = radius_of(mask)
     grain = min(radius / 5, depth.max() / 2)
-    off = max(2, grain)
-    inside = _spread(depth >= min(max(RIM, grain / 2), MOST * depth.max()), INSIDE)
-    points = np.vstack([inside, _spread((gap >= off) & (gap < off + RIM), INSIDE // 2)])
-    soft = cv2.GaussianBlur(sprite, (0, 0), max(1, grain) / 3)[inside[:, 1], inside[:, 0]]
+    off = max(2.0, 0.9 * grain)
+    inside = _spread(depth >= min(max(1.5, 0.5 * grain), 0.6 * depth.max()), INSIDE)
+    points = np.vstack([inside, _spread((gap >= off) & (gap < off + 1.5), AROUND)])
+    soft = cv2.GaussianBlur(sprite, (0, 0), max(0.4, 0.3 * grain))[inside[:, 1], inside[:, 0]]
     colours = (255 * soft[:, :3] / soft[:, 3:] @ TONES[:, :3].T + TONES[:, 3]).astype(np.float32)
     origin = np.add(centre, margin - 0.5)
     hull = cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8))).reshape(-1, 2)
+    spreads = np.linalg.eigvalsh(np.cov(inside.T) + 0.1 * np.eye(2))
+    elongation = math.sqrt(spreads[1] / spreads[0])
     return Template(
         ((points - origin) @ (1, 1j)).astype(np.complex64),
         colours,
         _palette(colours),
         radius,
         grain,
-        long_axis(inside)[1],
+        elongation,
         (hull - origin) @ (1, 1j),
         mask.sum() / max(cv2.contourArea(hull), 1),
     )
-
-
-def long_axis(points: np.ndarray) -> tuple[float, float]:
-    """The direction in which pixels spread most, in degrees, and how many times further than across it."""
-    spreads, axes = np.linalg.eigh(np.cov(points.T) + np.eye(2) / 12)  # A pixel's own variance.
-    return math.degrees(math.atan2(axes[1, 1], axes[0, 1])), math.sqrt(spreads[1] / spreads[0])
 
 
 class Sight:
@@ -97,8 +87,6 @@ class Sight:
 
     def scores(self, template: Template, poses: np.ndarray) -> np.ndarray:
         """About 0.8 for the object itself, 0 for some other object, and below that for bare background."""
-        *shape, columns = poses.shape
-        poses = poses.reshape(-1, columns)
         x, y = _placed(template.points, poses)
         step = _step(template, poses[0, 2])
         seen = _sampled(self._level(step), x, y, step)
@@ -109,20 +97,20 @@ class Sight:
         own_colour = (
             np.maximum(_vote(change[:, :INSIDE], apart), any_colour[:, :INSIDE].clip(max=0)) * shown[:, :INSIDE]
         )
-        inside = (own_colour + any_colour[:, :INSIDE]).sum(1) / np.maximum(shown[:, :INSIDE].sum(1), MOST * INSIDE)
+        inside = (own_colour + any_colour[:, :INSIDE]).sum(1) / np.maximum(shown[:, :INSIDE].sum(1), 0.6 * INSIDE)
         # More of the same just outside means a wrong size or place, unless it is fainter, as a shadow is.
         strength = (change[:, INSIDE:] / np.clip(change[:, :INSIDE].mean(1, keepdims=True), 1, UNLIKE / 2)).clip(max=1)
-        return (inside - (any_colour[:, INSIDE:].clip(0) * strength**2).mean(1)).reshape(shape) / 2
+        return (inside - (any_colour[:, INSIDE:].clip(0) * strength**2).mean(1)) / 2
 
     def peaks(self, template: Template, scale: float, count: int) -> np.ndarray:
         """The unclaimed places, anywhere in the frame, that have most of the object's colours."""
         step = _step(template, scale)
         level = self._level(step)
         free = self._claimed[step // 2 :: step, step // 2 :: step][: len(level), : level.shape[1]] == 0
-        changed = np.nonzero((level[..., 3] > NOISE) & free)
-        seen = level[changed]
+        changed = np.flatnonzero((level[..., 3] > NOISE) & free)
+        seen = level.reshape(-1, 4)[changed]
         votes = np.zeros(level.shape[:2], np.float32)
-        votes[changed] = _vote(seen[:, 3].astype(np.float32), template.palette.take(_bins(seen))).clip(0)
+        votes.flat[changed] = _vote(seen[:, 3].astype(np.float32), template.palette.take(_bins(seen))).clip(0)
         reach = max(1, round(template.radius * scale / step))
         votes = cv2.blur(cv2.blur(votes, (reach | 1,) * 2), (reach | 1,) * 2)
         # A patch of the object's size beats a wide one of the same colour.
@@ -133,31 +121,34 @@ class Sight:
             if height < 0.04:
                 break
             found.append(position)
-            cv2.circle(votes, position, reach + 1, 0, cv2.FILLED)
+            cv2.circle(votes, position, round(1.3 * reach), 0, cv2.FILLED)
         return (np.reshape(found, (-1, 2)) + 0.5) * step
 
     def opacity(self, template: Template, pose: np.ndarray) -> float:
         """How much of the cut-out lies over the background at `pose`. NaN if neither explains it, or they are alike."""
         free = self._free(template, pose)
+        x, y = _placed(template.points[:INSIDE], pose[None])
         step = _step(template, pose[2])
-        behind = _sampled(self._shrunk(step)[1], *_placed(template.points[:INSIDE], pose[None]), step)[0, free]
-        behind = behind @ TONES[:, :3].T + TONES[:, 3]
+        seen = _sampled(self._level(step), x, y, step)[0, free, :3]
+        behind = _sampled(self._shrunk(step)[1], x, y, step)[0, free] @ TONES[:, :3].T + TONES[:, 3]
         expected = template.colours[free] - behind
-        change = self._under(template, pose)[free, :3] - behind
-        if free.mean() < MOST or (contrast := abs(expected).sum(1).mean()) < 2 * NOISE:
+        change = seen - behind
+        if free.mean() < 0.6 or (contrast := abs(expected).sum(1).mean()) < 2 * NOISE:
             return math.nan
         opacity = float((expected * change).sum() / (expected**2).sum())
         return opacity if abs(change - opacity * expected).sum(1).mean() < 0.25 * contrast + 2 else math.nan
 
     def unlike(self, template: Template, pose: np.ndarray) -> float:
         """How far the mix of colours at `pose` is from the object's, however they are arranged."""
-        seen = self._under(template, pose)[:, :3]
+        step = _step(template, pose[2])
+        seen = _sampled(self._level(step), *_placed(template.points[:INSIDE], pose[None]), step)[0, :, :3]
         return float(abs(np.sort(seen, axis=0) - np.sort(template.colours, axis=0)).sum(1).mean())
 
     def foreign(self, template: Template, pose: np.ndarray) -> float:
         """The share of the object's place that has neither its colours nor the background's."""
-        seen = self._under(template, pose)
-        return float((np.minimum(seen[:, 3], template.palette.take(_bins(seen))) > 3 * NOISE).mean())
+        step = _step(template, pose[2])
+        seen = _sampled(self._level(step), *_placed(template.points[:INSIDE], pose[None]), step)[0]
+        return float((np.minimum(seen[:, 3], template.palette.take(_bins(seen))) > 2.5 * NOISE).mean())
 
     def cuts(self, template: Template, pose: np.ndarray) -> bool:
         """Whether the frame's edge runs through the object."""
@@ -171,7 +162,9 @@ class Sight:
 
     def bare(self) -> float:
         """The share of the frame that shows the background."""
-        return float((self._level(8)[..., 3] < 3 * NOISE).mean())
+        frame, background = (image[::8, ::8] for image in self._pictures[1])
+        apart = cv2.absdiff(cv2.transform(self._relight(frame), TONES), cv2.transform(background, TONES))
+        return float((apart.sum(2) < 3 * NOISE).mean())
 
     def claim(self, template: Template, pose: np.ndarray) -> None:
         """Mark an object's pixels, so that no other is found on them."""
@@ -180,10 +173,6 @@ class Sight:
 
     def unclaimed(self, template: Template, pose: np.ndarray) -> float:
         return float(self._free(template, pose).mean())
-
-    def _under(self, template: Template, pose: np.ndarray) -> np.ndarray:
-        step = _step(template, pose[2])
-        return _sampled(self._level(step), *_placed(template.points[:INSIDE], pose[None]), step)[0]
 
     def _free(self, template: Template, pose: np.ndarray) -> np.ndarray:
         return _sampled(self._claimed, *_placed(template.points[:INSIDE], pose[None]), 1)[0] == 0
@@ -226,12 +215,13 @@ def _sampled(image: np.ndarray, x: np.ndarray, y: np.ndarray, step: int) -> np.n
 
 
 def _bins(tones: np.ndarray) -> np.ndarray:
-    coarse = (tones // BIN).astype(np.uint16)
+    coarse = (tones // (256 // BINS)).astype(np.uint16)
     return (coarse[..., 0] * BINS + coarse[..., 1]) * BINS + coarse[..., 2]
 
 
 def _palette(colours: np.ndarray) -> np.ndarray:
-    gaps = np.maximum(abs((np.arange(BINS, dtype=np.float32) + 0.5) * BIN - colours[..., None]) - BIN / 2, 0)
+    width = 256 // BINS
+    gaps = np.maximum(abs((np.arange(BINS, dtype=np.float32) + 0.5) * width - colours[..., None]) - width / 2, 0)
     nearest = np.full((BINS,) * 3, np.inf, np.float32)
     for first, second, third in gaps:
         np.minimum(nearest, first[:, None, None] + second[:, None] + third, out=nearest)

@@ -7,22 +7,20 @@ from itertools import product
 
 import numpy as np
 
-from .templates import MOST, Sight, Template
+from .templates import Sight, Template
 
 FOUND, WEAK = 0.2, 0.5
 """The least score that counts as a sighting, and the least that shows the turn to be right."""
+DOUBLE = 0.55
+"""The least score of a second copy. Any patch of the right colours scores nearly as much."""
 SURE, LIKELY = 0.85, 0.55
-"""Shares of a score or of an object. Above the first there is no doubt, and a leap or a copy needs the second."""
-BETTER = 0.03
-"""A difference of scores that is more than noise."""
+"""Shares of an object's usual score: above the first nowhere else is searched, and a leap needs the second."""
 SAME_COLOURS = 50
 """How unlike its own colours an object may look after a leap."""
 MOVES = np.array(
     [(x, y, 0, turn) for x, y, turn in product((0, -1, 1), repeat=3)] + [(0, 0, -1, 0), (0, 0, 1, 0)], float
 )
-COSTS = abs(MOVES) @ (1, 1, 12, 3) / 1000
-"""A change must earn its keep, or round objects would wander."""
-STRIDES = tuple(0.5 / 2**n for n in range(4))
+STRIDES = (0.5, 0.25, 0.12, 0.06)
 """In radii."""
 TURNS = np.arange(0, 360, 22.5)
 
@@ -34,7 +32,7 @@ class Track:
     pose: np.ndarray
     """Where it was last seen."""
     look: int = 0
-    step: np.ndarray = field(default_factory=lambda: np.zeros_like(MOVES[0]))
+    step: np.ndarray = field(default_factory=lambda: np.zeros(4))
     """Its last move in one frame."""
     score: float = 0.0
     """In the present frame; 0 if it is lost."""
@@ -81,7 +79,7 @@ def follow(tracks: list[Track], sight: Sight, *, doubles: bool = False) -> None:
     for track in tracks:
         _update(track, settled.get(id(track)), sight)
         spare = _anywhere(track, sight, 1) if doubles and track.score else []
-        track.double = next((s.pose for s in spare if s.score > LIKELY and _is_its_image(s, sight)), None)
+        track.double = next((s.pose for s in spare if s.score > DOUBLE and _is_its_image(s, sight)), None)
         if track.double is not None and _look_alike_left(track, sight):
             track.double = None
 
@@ -89,15 +87,14 @@ def follow(tracks: list[Track], sight: Sight, *, doubles: bool = False) -> None:
 def climb(
     template: Template, sight: Sight, poses: np.ndarray, strides: tuple[float, ...]
 ) -> list[tuple[np.ndarray, float]]:
-    """From each pose, the best one nearby and its score."""
+    """From each pose, the best one nearby and its score. A change must earn its keep, or round objects would wander."""
     scores = np.zeros(len(poses))
     radius = template.radius * poses[0, 2]
     for stride in strides:
-        growth = min(STRIDES[-1], stride / 3) * poses[0, 2]
-        moves = MOVES * (stride * radius, stride * radius, growth, np.degrees(stride))
+        moves = MOVES * (stride * radius, stride * radius, min(0.06, stride / 3) * poses[0, 2], 50 * stride)
         tried = poses[:, None] + moves
-        results = sight.scores(template, tried)
-        best = (results - COSTS).argmax(1)
+        results = sight.scores(template, tried.reshape(-1, 4)).reshape(len(poses), -1)
+        best = (results - abs(MOVES) @ (0.001, 0.001, 0.012, 0.003)).argmax(1)
         poses, scores = tried[np.arange(len(poses)), best], results[np.arange(len(poses)), best]
     return list(zip(poses, scores.tolist(), strict=True))
 
@@ -105,12 +102,12 @@ def climb(
 def _near(track: Track, sight: Sight) -> TrackPoint:
     starts = track.pose + np.outer((0, 1, 0.5, 1.5), track.step * (1 + track.missed))
     scores = sight.scores(track.template, starts)
-    steady = track.score > 0 and scores.max() > track.score - BETTER
+    steady = track.score > 0 and scores.max() > track.score - 0.03
     [(pose, score)] = climb(track.template, sight, starts[[scores.argmax()]], STRIDES[3 * steady :])
     if score < WEAK and track.template.elongation > 1.3:
         # A long object that was found end for end fits well enough to stay so.
         [(flipped, better)] = climb(track.template, sight, pose[None] + (0, 0, 0, 180), STRIDES)
-        pose, score = (flipped, better) if better > score + BETTER else (pose, score)
+        pose, score = (flipped, better) if better > score + 0.03 else (pose, score)
     if len(track.looks) > 1:
         for look, template in enumerate(track.looks):
             if look != track.look and (abs(look - track.look) == 1 or score < FOUND):
@@ -130,7 +127,7 @@ def _anywhere(track: Track, sight: Sight, count: int) -> list[TrackPoint]:
         return []
     turns = rotation + (TURNS + 180) % 360 - 180
     poses = np.array([[(x, y, scale, turn) for turn in turns] for x, y in positions])
-    scores = sight.scores(template, poses)
+    scores = sight.scores(template, poses.reshape(-1, 4)).reshape(len(positions), -1)
     best = np.argsort(-scores.max(1))[:count]
     hopeful = poses[best, scores[best].argmax(1)][scores[best].max(1) > 0]
     found = climb(template, sight, hopeful, STRIDES[1:]) if len(hopeful) else []
@@ -147,7 +144,7 @@ def _settle(sightings: list[TrackPoint], sight: Sight) -> dict[int, TrackPoint]:
             likely = _is_its_image(sighting, sight)  # It was leaving the frame, so anything less is something else.
         if id(track) not in settled and sighting.score >= FOUND and (expected or likely):
             # One object may pass behind another, but only where it was heading.
-            room = MOST / 2 if sighting.leap < 1 else MOST
+            room = 0.35 if sighting.leap < 1 else 0.6
             if sight.unclaimed(track.template, sighting.pose) > room:
                 settled[id(track)] = sighting
                 sight.claim(track.template, sighting.pose)
@@ -157,7 +154,7 @@ def _settle(sightings: list[TrackPoint], sight: Sight) -> dict[int, TrackPoint]:
 def _is_its_image(sighting: TrackPoint, sight: Sight) -> bool:
     track = sighting.track
     alike = sighting.score > 0.75 * track.usual and sighting.unlike < SAME_COLOURS / 2
-    return alike and sight.unclaimed(track.template, sighting.pose) > SURE
+    return alike and sight.unclaimed(track.template, sighting.pose) > 0.8
 
 
 def _look_alike_left(track: Track, sight: Sight) -> bool:
@@ -169,7 +166,7 @@ def _update(track: Track, sighting: TrackPoint | None, sight: Sight) -> None:
     if sighting is None:
         track.score, track.missed = 0.0, track.missed + 1
         if track.missed > 8:
-            track.step = np.zeros_like(track.step)
+            track.step = np.zeros(4)
         return
     pose = sighting.pose.copy()
     if (cut := sight.cuts(track.template, pose)) or sighting.score < LIKELY * track.usual:
