@@ -14,19 +14,17 @@ import numpy as np
 
 from ...prompts import prompt
 from ..errors import InputError
-from ..motion.solver import solve
+from ..motion import solve
 from ..render.compositor import render_frames
-from ..render.overlays import contact_sheet, spread
 from ..render.video import encode_video, read_video, with_sound
 from ..vision.images import Size, encode, resized, size_of
 from ..workspace.accessors import image_of, plan_of
 from ..workspace.artifacts import Draft, Keyframe, Refined
-from ..workspace.services import CannotRefineError, ClipOrder, OmniAccess, Services
+from ..workspace.services import CannotRefineError, ClipOrder, OmniAccess
 from ..workspace.store import Workspace
 from ..workspace.verdict import Check, failures
 from .injection import clip_of, digest
-from .refiner import Cost, Refiner, RefineRequest, Retry, WindowCheck
-from .video_model import Clip
+from .refiner import Clip, Cost, Refiner, RefineRequest, Retry, WindowCheck, stored_video
 from .windowed import retimed
 
 NAME, MODEL = "omni", "gemini-omni-1.2-flash"
@@ -111,16 +109,9 @@ def clip_price(seconds: float) -> float:
 def _why_not(ws: Workspace) -> str | None:
     if not (omni := ws.services.omni):
         return NO_KEY
-    return omni.refusal or _why_too_long(clip_of(ws).seconds)
-
-
-def _check(services: Services, seconds: float) -> None:
-    if reason := _why_too_long(seconds) if services.omni else NO_KEY:
-        raise InputError(f"{reason}.")
-
-
-def _why_too_long(seconds: float) -> str | None:
-    return f"Gemini Omni makes at most {LONGEST} s, and this video lasts {seconds:g} s" if seconds > LONGEST else None
+    if (seconds := clip_of(ws).seconds) > LONGEST:
+        return f"Gemini Omni makes at most {LONGEST} s, and this video lasts {seconds:g} s"
+    return omni.refusal
 
 
 def _cost(ws: Workspace) -> Cost:
@@ -209,9 +200,8 @@ def _brought_back(ws: Workspace, box: Letterbox, answer: bytes) -> dict[str, str
         times = np.minimum(times[times < timed[-1][0] + 2 / fps], timed[-1][0])
         frames = retimed([frame for _, frame in timed], fps, times)
         silent = encode_video((resized(frame, clip.size) for frame in frames), clip.size, clip.fps)
-        video = with_sound(silent, file, len(frames) / clip.fps)
-    shown = contact_sheet(ws, "", [(f"{n / clip.fps:.2f} s", frames[n]) for n in spread(len(frames))])
-    return {"video": ws.store(video, "refined.mp4"), "sheet": shown.path}
+        video = with_sound(silent, file, len(times) / clip.fps)
+    return stored_video(ws, video, len(times))
 
 
 def _retry(refined: Refined, faults: set[str]) -> Retry:
@@ -224,7 +214,6 @@ OMNI = Refiner(
     hosted=lambda services: True,
     paid=True,
     controls=("prompt", "seed"),
-    check=_check,
     why_not=_why_not,
     cost=_cost,
     run=_run,

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -75,7 +76,8 @@ def test_the_tracker_reports_where_the_object_is_and_not_where_the_plan_has_it(c
     report = checked([ball_at(centre) for centre in wrong])
     assert abs(report.measured["ball"] * SIZE - wrong).max() < 2
     assert report.track_error == pytest.approx(np.hypot(90, 20) / 2 / SIZE[1], abs=0.02)
-    assert "At 1.00 s it is at (31" in failed(report)["path"]
+    [said] = re.findall(r"At 1.00 s it is at \((\d+), (\d+)\)", failed(report)["path"])
+    assert np.array(said, float) / 1000 * SIZE == pytest.approx(wrong[-1], abs=1)
 
 
 @settings(max_examples=15)
@@ -93,6 +95,19 @@ def test_findings_say_by_how_much(checked):
     assert "at 50% of the planned speed" in failed(checked([ball_at(place(t / 2)) for t in TIMES]))["slowed"]
     assert "0.25 s late" in failed(checked([ball_at(place(max(t - 0.25, 0))) for t in TIMES]))["timing"]
     assert "ends at 0.50 s" in failed(checked([ball_at(place(t)) for t in TIMES[:9]]))["length"]
+
+
+def test_a_swing_that_starts_at_another_phase_fails_though_a_short_wait_does_not(tmp_path):
+    def swing(t):
+        return np.outer(50 * np.sin(2 * np.pi * t), (1, 0))
+
+    middle = np.array([96, 64])
+    plan = plan_of_masks(ball_at(middle), {"ball": disc(middle)}, tmp_path, 2.0)
+    solution = moving(plan, {"ball": lambda t: swing(t) / SIZE})
+    late = np.arange(49) / 24 - 0.15
+    for times, faults in [(late.clip(0), set()), (late, {"timing"})]:
+        video = saved([ball_at(middle + step) for step in swing(times)], tmp_path / "video.mp4", 24)
+        assert set(failed(check_video(solution, tmp_path, video))) == faults
 
 
 def test_a_copy_is_found_away_from_the_start_too(checked):
