@@ -3,7 +3,6 @@
 import atexit
 import gc
 import os
-import sys
 from collections import Counter
 from importlib.metadata import entry_points
 from importlib.util import find_spec
@@ -307,12 +306,6 @@ def main() -> None:
     gc.set_threshold(50_000)
     # Nor would the last one, at exit, which takes half a second over torch's objects.
     atexit.register(gc.freeze)
-    if sys.argv[1:2] in (["run"], ["resume"], ["refine"], ["render"], ["check"], ["chat"]):
-        from pydantic import BaseModel
-
-        # Our libraries define hundreds of models that go unused. A server builds them all, ahead of its threads.
-        BaseModel.model_config["defer_build"] = True
-        gc.set_threshold(500_000)
     app(prog_name="phyrpr")
 
 

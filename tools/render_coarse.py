@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .motion.solver import camera_note
+from .motion.camera import camera_note
 from .render.compositor import render_frames
 from .render.overlays import contact_sheet, key_frames
 from .render.tracks import tracks_csv

@@ -41,6 +41,8 @@ MODULES = {
     "drawn_arrows": ("drawn_arrows",),
     "physics": ("motion", "depth", "events", "scenarios", "matter"),
     "faults": ("faults", "video_faults"),
+    "retries": ("retries",),
+    "speed": ("drafts", "batch"),
     "video_checks": ("steered", "tracking"),
     "refinement": ("testbed", "injection", "gpu"),
     "interfaces": ("interfaces",),

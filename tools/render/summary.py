@@ -6,10 +6,11 @@ import numpy as np
 
 from ..infer.view import KEPT
 from ..motion.anchored import Flow, Flutter, Hinge, Mesh, Spin, Sway, Swing, Warp
+from ..motion.camera import camera_note
 from ..motion.matter import Particles, Pour, Shards
 from ..motion.physics.containers import entered_by
 from ..motion.plan import Fitted, Layer
-from ..motion.solver import Solution, camera_note, solve
+from ..motion.solver import Solution, solve
 from ..motion.tracks import OPACITY, ROTATION, SCALE, in_sight
 from ..planning.contacts import predict_contacts
 from ..spec.arguments import GRID, on_grid

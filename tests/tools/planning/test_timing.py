@@ -7,7 +7,7 @@ from staged import keyed, planned, staged
 from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion import Plan, read_plan, solve
-from phyrpr.tools.motion.solver import camera_note
+from phyrpr.tools.motion.camera import camera_note
 from phyrpr.tools.motion.tracks import ROTATION, SCALE, X, Y
 from phyrpr.tools.refiners.exports import point_tracks
 from phyrpr.tools.registry import call_tool
