@@ -94,6 +94,9 @@ def confidence_in(ws: Workspace, image: np.ndarray, mask: np.ndarray, target: Ta
     """That a mask is one whole object. For a director's box it is the share of its whole, if it is only a part."""
     if target.is_exact or not (target.is_click or target.box):
         return None
+    # A blade or a stripe is enough for these, which find the rest of their rotor or cloth themselves.
+    if any(starts_at(target, arrow) and arrow.motion in ("spin", "flutter") for arrow in arrows_of(ws.aside)):
+        return None
     encoded = encode_image(image, ws.services.segmenter)
     mask = at_size(mask, size_of(encoded.picture))
     if target.is_click:

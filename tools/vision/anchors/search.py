@@ -183,7 +183,8 @@ def _hanging(subject: Subject, stems: list[Stem]) -> FoundAnchor:
         mirrored = replace(first, base=first.base - 2 * first.arm.real)
         cords = [first, *[one for one in stems if is_same(mirrored, one) and not is_same(first, one)][:1]]
         mask = union([mask, *(cord.shaft for cord in cords)])
-        pivot = complex(np.mean([cord.base for cord in cords]))
+        has_both = abs(nearest(positions_in(mask), mirrored.base) - mirrored.base) < abs(first.arm) / 6
+        pivot = (first.base + mirrored.base) / 2 if has_both else first.base
     return FoundAnchor("pendulum", mask, pivot if subject.pivot is None else subject.pivot)
 
 

@@ -237,14 +237,15 @@ def thread_of(image: np.ndarray, mask: np.ndarray, toward: complex, spread: floa
 def bears_its_head(image: np.ndarray, stem: Stem) -> bool:
     """Whether it is thin and single, and leaves the frame or goes into something, as no leg does."""
     span = stem.base - stem.neck
+    most = 2 if span.imag < 0 else 1  # A pendant hangs by both halves of its chain.
 
     def is_thin(mask: np.ndarray, share: float) -> bool:
         band = np.zeros_like(mask)
         band[mask] = np.abs(np.real((positions_in(mask) - stem.neck) / span) - share) * abs(span) < 1.5
-        return area(band) < 3 * radius_of(stem.head) and len([*connected_components(band)]) == 1
+        return area(band) < 3 * radius_of(stem.head) and 1 <= len([*connected_components(band)]) <= most
 
     reach = 0.03 * len(image)
-    if runs_out(dilate(stem.shaft, round(1.5 * reach))):  # SAM's mask of a stem often fades before the frame.
+    if runs_out(dilate(stem.shaft, round(2 * reach))):  # SAM's mask of a stem often fades before the frame.
         return is_thin(stem.whole, 0.9)
     if stem.length < 2 or sum(is_thin(stem.whole, share) for share in np.arange(0.1, 1, 0.2)) < 3:
         return False
