@@ -101,6 +101,21 @@ def test_a_large_hole_gets_the_grain_that_the_ground_has_at_that_height():
     assert result[40:75, 100:240].std() < 2
 
 
+@pytest.mark.parametrize("cover", [(180, 120, 90), (120, 130, 70)])
+def test_the_lettering_of_a_neighbour_is_not_copied_onto_a_plain_wall(cover):
+    empty = np.full((*SIZE[::-1], 3), (165, 158, 148), np.uint8)
+    empty[130:] = 70, 40, 25
+    for left in (0, 220):
+        empty[85:130, left : left + 100] = cover
+        for line in (102, 122):
+            cv2.putText(empty, "ATLAS OF", (left + 6, line), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (240, 230, 200))
+    picture = (empty + np.random.default_rng(0).normal(0, 5, (*SIZE[::-1], 1))).round().clip(0, 255).astype(np.uint8)
+    hole = np.zeros(SIZE[::-1], bool)
+    hole[70:136, 124:196] = True
+    wall = cv2.blur(inpaint(picture, hole), (3, 3))[75:124, 128:192]
+    assert abs(wall - np.array([165, 158, 148])).max() < 13
+
+
 def with_ball(empty, centre, radius):
     ball = disc(centre, radius, SIZE)
     return np.where(ball[..., None], (230, 60, 120), empty).astype(np.uint8), ball

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ..colour import colours_of
 from ..images import as_bytes, size_of
 from ..masks import area, connected_components, dilate, distance_from, mean_channel, radius_of, smoothed, window_around
 
@@ -42,8 +43,12 @@ AFAR = 1.5 * np.array([1, 1, 1, 3, 3], np.float32)
 """The weights of the sketch's colours and roughness, beside 1 for the colours of a known cell."""
 AWAY = np.array([30, 7])
 """The cost of a squared cell of distance, down and across. Focus and perspective change with height."""
-MARK = 4
+MARK = 6
 """The most that a patch may change a colour, for each level of roughness."""
+VIVID = np.array([40, 15, 15], np.float32)
+"""Lightness and chroma beyond which colours are compared by ratio. A change of a sixth suggests another surface."""
+PLAIN = 6
+"""The roughness under which ground shows the least detail of another surface."""
 WEAR = 1.5
 """Each use of a patch makes it this much dearer, so that none is seen to repeat."""
 
@@ -219,6 +224,8 @@ def texture_for(sketch: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> np.n
     wanted = shrunk(np.pad(piece, side), cell) > 0
     unknown = shrunk(np.pad(hole, side, constant_values=1), cell) > 0
     colours = sketch[..., :3]
+    roughness = mean_channel(sketch[..., 3:])
+    tones = 6 * np.arcsinh(colours_of(as_bytes(cv2.blur(colours, (3 * cell, 3 * cell)))) / VIVID)
     steps = np.linspace(-1, 1, side, dtype=np.float32)
     planes = np.linalg.qr(np.dstack([*np.meshgrid(steps, steps), np.ones((side, side), np.float32)]).reshape(-1, 3))[0]
 
@@ -226,28 +233,30 @@ def texture_for(sketch: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> np.n
     window = np.exp(-np.add.outer((3 * steps) ** 2, (3 * steps) ** 2))[..., None]
     texture = np.zeros_like(colours)
     weights = np.full_like(colours[..., :1], 1e-12)
-    for corners in _matches(shrunk(sketch, cell), wanted, unknown):
+    for corners in _matches(shrunk(sketch, cell), shrunk(tones, cell), wanted, unknown):
         source, target = (np.s_[row : row + side, column : column + side] for row, column in cell * corners)
         # The sketch keeps its own tone and shading.
         change = (colours[source] - colours[target]).reshape(-1, 3)
         change -= planes @ (planes.T @ change)
-        # Plain ground gets no marks.
-        strength = min(MARK * sketch[target][..., 3:].mean() / (np.mean((change**2) ** 2) ** 0.25 + 1e-6), 1)
+        # Plain ground gets no marks, least of all from where the patch has another colour.
+        unlike = mean_channel((tones[source] - tones[target]) ** 2)
+        allowed = MARK * roughness[target] / (1 + unlike * (PLAIN / (roughness[target] + 1)) ** 2)
+        strength = np.minimum(allowed / (np.mean((change**2) ** 2) ** 0.25 + 1e-6), 1)[..., None]
         texture[target] += window * strength * change.reshape(side, side, 3)
         weights[target] += window
     return (texture / weights)[side:-side, side:-side]
 
 
-def _matches(sketch: np.ndarray, wanted: np.ndarray, unknown: np.ndarray) -> list[np.ndarray]:
+def _matches(sketch: np.ndarray, tones: np.ndarray, wanted: np.ndarray, unknown: np.ndarray) -> list[np.ndarray]:
     """The corners of patches, each with that of the place that it covers, from the hole's edge inward.
 
-    A patch should go on from the cells that are known or covered, and from afar look like the sketch.
+    A patch should go on from the cells that are known or covered, from afar look like the sketch, and have its `tones`.
     """
     sources = np.argwhere(~sliding_window_view(unknown, CORE.shape).any((2, 3)))
     sources = np.random.default_rng(0).permutation(sources)[: min(2 * area(wanted), SOURCES)]
     if not len(sources):
         return []
-    # Only a patch's detail is copied, so its tone matters less.
+    # Only a patch's detail is copied, so its shading matters less.
     sketch[..., :3] -= 0.5 * cv2.blur(sketch[..., :3], (SIDE, SIDE))
     colours = sketch[..., :3].copy()
     trust = (~unknown).astype(np.float32)
@@ -257,6 +266,8 @@ def _matches(sketch: np.ndarray, wanted: np.ndarray, unknown: np.ndarray) -> lis
     # The weighted squared differences are multiplied out, so that one product compares every source.
     offered = np.hstack([part.reshape(len(sources), -1) for part in (looks, close, (close**2).sum(1))])
     lengths = (looks**2).sum((1, 2, 3))
+    tones = sliding_window_view(tones, CORE.shape, (0, 1))[..., 1::3, 1::3]
+    offered_tones = tones[*sources.T]
     wear = np.ones(len(sources))
     matches = []
     waiting = np.where(wanted, distance_from(~wanted), np.inf)
@@ -268,6 +279,8 @@ def _matches(sketch: np.ndarray, wanted: np.ndarray, unknown: np.ndarray) -> lis
         look = afar[row, column]
         costs = offered @ np.concatenate([-2 * look, -2 * weight * seen, weight], axis=None) + lengths
         costs += (look**2).sum() + (weight * seen**2).sum() + (sources - target) ** 2 @ AWAY
+        # A factor, so that the wear of the right surface does not make a neighbouring object the cheaper.
+        costs *= 1 + ((offered_tones - tones[row, column]) ** 2).mean((1, 2, 3))
         best = (costs * wear).argmin()
         wear[np.maximum(*abs(sources - sources[best]).T) < 3] *= WEAR
         seen[:, weight == 0] = close[best][:, weight == 0]
