@@ -210,8 +210,8 @@ def _refine_ttm(folder: Path, out: Path, services: Services, prompt: str | None,
 
     from ..tools.refiners.exports import read_ttm_folder
     from ..tools.refiners.injection import digest
+    from ..tools.refiners.refiner import VideoJob
     from ..tools.refiners.selection import choice_of
-    from ..tools.refiners.video_model import VideoJob
     from ..tools.refiners.windowed import Findings, discard, finished_video, run_job
 
     draft = read_ttm_folder(folder)

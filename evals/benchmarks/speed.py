@@ -1,10 +1,14 @@
-"""The CPU time and memory that drafts take: to composite objects, to solve and draw matter, and in a batch."""
+"""The CPU time and memory that drafts take: to composite objects, and in a batch."""
 
+import sys
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from io import BytesIO
 from pathlib import Path
+from subprocess import DEVNULL
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
@@ -16,21 +20,16 @@ from typer import Option
 from ...agent.batch.running import batch as run_batch
 from ...agent.batch.sheets import write_sheet
 from ...agent.settings import AUTOPILOT
-from ...tools.motion import Plan, Solution, solve
-from ...tools.motion.anchored import Handle, Mesh
-from ...tools.motion.appearance import Appearance, Background
+from ...tools.errors import PhyrprError
+from ...tools.motion import Solution, solve
 from ...tools.motion.base import View
-from ...tools.motion.matter import Particles, Pour, Shards, Splash
-from ...tools.motion.plan import Fitted, Fixed, Layer, Scene, State
 from ...tools.registry import call_tool
 from ...tools.render.compositor import render_frames
 from ...tools.vision.images import Size, encode, size_of
-from ...tools.vision.user_images import drawn
 from ...tools.workspace.accessors import plan_of
 from ...tools.workspace.artifacts import PlanVersion
 from ..scenes import draw, random_stage
-from . import Row, Rows, Timer
-from .staging import COMMAND, draft_of, run_python, workspace
+from . import Row, Rows, Timer, draft_of, workspace
 
 FPS, SMALL, LARGE, TINY = 16, (832, 480), (1280, 720), (320, 192)
 TIMES = np.arange(5 * FPS + 1) / FPS
@@ -53,9 +52,22 @@ def drafts(processes: bool = True) -> Rows:
         with TemporaryDirectory() as folder:
             run = draft_of(draw(stage)[0], arrows, Path(folder), seconds=seconds).run
             with Timer() as timer:
-                peak = run_python(*COMMAND, "render", run)
+                peak = _peak_of_render(run)
         frames = seconds * FPS + 1
         yield {"case": f"phyrpr render, {seconds} s", "ms": 1000 * timer.cpu / frames, "x264": None, "peak MB": peak}
+
+
+def _peak_of_render(run: Path) -> float:
+    """The megabytes of `phyrpr render`, in a new process."""
+    child = psutil.Popen([sys.executable, "-m", "phyrpr.agent.cli", "render", run], stdout=DEVNULL)
+    peak = 0
+    while child.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, child.memory_info().rss)
+        time.sleep(0.01)
+    if child.returncode:
+        raise PhyrprError(f"phyrpr render ended with exit {child.returncode}.")
+    return peak / 1e6
 
 
 def _compositing(name: str, size: Size, count: int, view: View = "top", **scene: Any) -> Row:
@@ -106,47 +118,6 @@ def _x264(frames: list[np.ndarray]) -> None:
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode())
-
-
-def matter() -> Rows:
-    """The CPU time to solve and draw 5 s of shards, particles, liquid and meshes at 832x480, without encoding."""
-    with TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        (folder / "box.png").write_bytes(encode(drawn("box", (144, 144), None)))
-        (folder / "wall.png").write_bytes(encode(np.full((*SMALL[::-1], 3), 90, np.uint8)))
-        backgrounds = [Background(image="wall.png")]
-        appearances = [Appearance(image="box.png", size=(144 / SMALL[0], 144 / SMALL[1]))]
-        outline = [(-0.15, -0.15), (0.15, -0.15), (0.15, 0.15), (-0.15, 0.15)]
-        for name, fields in _kinds_of_matter().items():
-            plan = Plan(seconds=5, aspect=SMALL[0] / SMALL[1], scene=Scene(view="side"), backgrounds=backgrounds)
-            plan.layers = [Layer(name="box", appearances=appearances, outline=outline, **fields)]
-            with Timer() as timer:
-                _draw(solve(plan), folder, SMALL)
-            yield {"case": name, "CPU s": timer.cpu}
-
-
-def _kinds_of_matter() -> dict[str, dict[str, Any]]:
-    """The fields of a layer."""
-    start = State(x=0.4, y=0.3)
-    fall = Fitted(states=[start, State(t=0.7, x=0.5, y=0.75)], primitives=["ballistic"])
-    tip = Fitted(states=[start, State(t=3, x=0.4, y=0.3, r=110)], primitives=["linear"])
-    inside = [(0.32, 0.15), (0.33, 0.45), (0.47, 0.45), (0.48, 0.15)]
-    arrow = ((0.4, 0.2), (0.5, 0.7))
-    kinds: dict[str, dict[str, Any]] = {
-        "no matter": {"motion": fall},
-        "pour": {"motion": tip, "matter": Pour(inside=inside, target=(0.6, 0.85), clear=True)},
-        "splash": {"motion": fall, "matter": Splash()},
-        "bend": {"warp": Mesh(during=(0, 5), handles=[Handle(points=[(0.4, 0.2), (0.46, 0.22)])], pins=[(0.4, 0.45)])},
-        "melt": {"warp": Mesh(during=(0, 5), melts=True, height=0.3)},
-    }
-    for count in (40, 400):
-        kinds[f"{count} shards"] = {"motion": fall, "matter": Shards(count=count)}
-        kinds[f"{count} leaves"] = {"matter": Particles(like="leaves", count=count, arrow=arrow, travel=1, size=0.25)}
-    for like in ("snow", "rain", "bubbles", "sparks", "smoke", "sand"):
-        box = (0, 0, 1, 1) if like in ("snow", "rain", "bubbles") else None
-        for count in (2000, 20_000):
-            kinds[f"{count} {like}"] = {"matter": Particles(like=like, count=count, arrow=arrow, travel=1, box=box)}
-    return {name: {"motion": Fixed(state=start)} | fields for name, fields in kinds.items()}
 
 
 def batch(rows: Annotated[int, Option(min=10)] = 100) -> Rows:

@@ -25,8 +25,8 @@ from phyrpr.tools.errors import InputError
 from phyrpr.tools.refiners import comfy_client
 from phyrpr.tools.refiners.comfy_workflow import latent_mask
 from phyrpr.tools.refiners.comfyui import choose_server
+from phyrpr.tools.refiners.refiner import Clip
 from phyrpr.tools.refiners.selection import refiners_on_offer
-from phyrpr.tools.refiners.video_model import Clip
 from phyrpr.tools.render.video import read_video
 from phyrpr.tools.vision.images import encode
 from phyrpr.tools.workspace.artifacts import Refined
@@ -43,6 +43,7 @@ class Killed(BaseException):
 @pytest.fixture
 def comfy(monkeypatch):
     monkeypatch.setattr(comfy_client, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr("gc.collect", lambda *args: 0)
     with ComfyUI() as server:
         monkeypatch.setenv("PHYRPR_COMFYUI_URL", server.url)
         yield server

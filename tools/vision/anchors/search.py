@@ -135,6 +135,9 @@ def find_anchor(motion: str | None, subject: Subject) -> FoundAnchor | None:
             return FoundAnchor(motion, rotor, hub, measures=slant_of(rotor, hub))
         case "flutter":
             cloth = subject.widened().mask
+            if probe and area(cloth) > area(mask):
+                # A doubtful reading is ragged, and SAM's outline from its box is not.
+                cloth = mask | probe.in_box(bounding_box(cloth), subject.grip)[0]
             return FoundAnchor(motion, cloth, *pinned_side(image, cloth, np.exp(1j * np.angle(subject.pull)), pivot))
         case "flow":
             region = with_room(image, mask) if probe else mask
@@ -207,7 +210,10 @@ def _poked(subject: Subject, probe: Probe) -> FoundAnchor | None:
         if whole and bearing and probe.label_of(mask) not in SELF_PROPELLED | FLYING:
             stem = max(bearing, key=lambda stem: stem.confidence * stem.length**2)
             return _swaying(whole, stem) if stem.arm.imag > 0 else _hanging(whole, [stem, *stems])
-    if len(cuts := cuts_of(mask)) == 1 and subject.is_poked(base := complex(cuts[0].mean())):
+    # A ragged outline may break one cut into several.
+    cuts = cuts_of(mask)
+    is_cut_once = cuts and len(cuts[0]) > 2 * sum(map(len, cuts[1:]))
+    if is_cut_once and subject.is_poked(base := complex(cuts[0].mean())):
         is_a_neck = max(len(cuts[0]) / 3, deepest(mask)[1]) < 0.3 * abs(subject.grip - base)
         if is_a_neck or bares_a_cut(mask, subject.way):
             # The arrow says where the head goes, so it bends there and stays.

@@ -31,9 +31,20 @@ from ..masks import (
 from ..shapes import circle_of, likeness
 from .clicks import ZOOM
 from .detector import FIXTURES, SELF_PROPELLED, VEHICLES, label_of
-from .outlines import foreground_of, is_background, is_plain_ground, outlined, surest
+from .outlines import FIRM, foreground_of, is_background, is_plain_ground, outlined, surest
 from .sam import Encoded
-from .similar import ALIKE, VERY_SAME_SHAPE, is_new, look_of, middle_of, on_cells, resemblance_to, twin_at, twins_of
+from .similar import (
+    ALIKE,
+    VERY_SAME_SHAPE,
+    is_new,
+    look_of,
+    middle_of,
+    on_cells,
+    resemblance_to,
+    saliency_of,
+    twin_at,
+    twins_of,
+)
 from .whole_object import REACH, object_at
 
 MOST = 60
@@ -43,7 +54,7 @@ MISSES = 3
 WORTH_ASKING, RELATED, KINDRED = 0.2, 0.15, 0.45
 """Resemblances to the mover. Objects in the foreground resemble each other, and scenery does not."""
 FAINT = 0.3
-"""SAM's score for a click below which nothing is there."""
+"""SAM's score for a click below which nothing is there, unless the outline is firm."""
 SIZES = (0.1, 10)
 """Of a body's area over the mover's."""
 REGULAR = 0.8
@@ -95,6 +106,8 @@ class ObstacleSearch:
     known: list[np.ndarray]
     staying: list[Point] = field(default_factory=list)
     """On what the user said must stay."""
+    is_added: bool = False
+    """Whether the mover is not in the image. Its mask then shows background, whose like is no use to look for."""
     found: list[np.ndarray] = field(default_factory=list)
     """The bodies."""
     examples: list[np.ndarray] = field(default_factory=list)
@@ -127,7 +140,7 @@ class ObstacleSearch:
         # Where the mover stands out from a plain backdrop, so would its like.
         foreground = self.encoded.derived(foreground_of)
         worth_a_look = near_to(foreground, 4) | (bool(hit) or fraction_inside(mover, foreground) < 0.5)
-        scores = resemblance_to(self.encoded, mover, 0.15 * thickness)
+        scores = saliency_of(self.encoded) if self.is_added else resemblance_to(self.encoded, mover, 0.15 * thickness)
         passed = list[np.ndarray]()
         misses = 0
         heads = [path[-1]] * is_in_frame(complex(*path[-1]), mover)
@@ -165,7 +178,7 @@ class ObstacleSearch:
             evidence = self._evidence(mask, mover, path)
             met = bool((mask & way).any())
             spent |= mask if evidence.whole or evidence.size < 1 else mask & self._stuff_at(point)
-            forced = hit and met and (evidence.is_thing or evidence.under_the_head)
+            forced = hit and met and ((evidence.whole and evidence.apart) or evidence.under_the_head)
             reached = met or evidence.twin or (bool(self.found) and contains(reach, point))
             if forced or (hit is not False and evidence.is_body and reached):
                 self.found.append(mask)
@@ -184,7 +197,8 @@ class ObstacleSearch:
         """Whether one click shows a new object in the foreground. Most points fail, and need no more of any model."""
         for prediction in self.encoded.at_point(point):
             piece = largest_component(prediction.mask, point)
-            if prediction.score > FAINT and not is_background(prediction.mask) and piece.any():
+            is_seen = prediction.score > FAINT or prediction.stability_score > FIRM
+            if is_seen and not is_background(prediction.mask) and piece.any():
                 is_known = fraction_inside(piece, union(self.known)) > 0.5
                 if not is_known and self._resemblance(piece, mover) > RELATED:
                     return True
