@@ -254,3 +254,13 @@ def test_a_halo_leaves_no_outline_around_the_hole():
     picture = np.where(ball[..., None], 250, empty + halo).round().astype(np.uint8)
     assert picture[~dilate(ball, 4)].max() > 127
     assert cv2.absdiff(extract_layers(picture, [ball], side=False)[0], empty).max() <= 3
+
+
+def test_the_corner_of_a_shelf_stays_when_a_shadow_beside_it_is_removed():
+    empty = np.full((*SIZE[::-1], 3), 70, np.uint8)
+    empty[130:, 118:] = 235
+    ball = disc((160, 90), 40, SIZE)
+    shade = 0.25 * cv2.GaussianBlur(ball.astype(np.float32), (0, 0), 10)
+    picture = np.where(ball[..., None], (230, 90, 150), empty * (1 - shade[..., None])).astype(np.uint8)
+    corner = box_mask(ball.shape, (108, 122, 128, 140))
+    assert cv2.absdiff(extract_layers(picture, [ball], side=True)[0], empty)[corner].max() < 30

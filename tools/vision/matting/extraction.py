@@ -199,7 +199,10 @@ def _flat_part(image: np.ndarray, known: np.ndarray, where: np.ndarray) -> np.nd
     judged = known & where
     if not judged.any() or np.median(detail[judged]) > 0.8:
         return np.zeros_like(where)
-    return where & ~dilate(known & dilate(~where, RIM) & (detail > 2 * NOISE), 2 * RIM)
+    marks = known & dilate(~where, RIM) & (detail > 2 * NOISE)
+    # A strong edge that runs in from outside, such as the corner of a shelf, could not be made up again.
+    edges = joined_to(dilate(known & (detail > DOUBT), 1), marks)
+    return where & ~dilate(marks | edges, 2 * RIM)
 
 
 def _pasted(image: np.ndarray, empty: np.ndarray, hole: np.ndarray) -> np.ndarray:
