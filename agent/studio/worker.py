@@ -76,6 +76,8 @@ class Worker:
     thread: threading.Thread | None = None
     job: Job | None = None
     refining: bool = False
+    has_newer_edit: bool = False
+    """Whether one was saved since a job last took the marks."""
 
     @property
     def is_drafting(self) -> bool:
@@ -104,6 +106,7 @@ class Worker:
             name = change(ws, **arguments)
             if ws.asked() != before:
                 save(ws)
+                self.has_newer_edit = True
                 if not can_wait:
                     self.draft()
             return {"name": name}
@@ -170,12 +173,13 @@ class Worker:
     @property
     def _is_outdated(self) -> bool:
         """Whether a newer edit has come since the draft that is being made took its marks."""
-        return self.is_drafting and self._take_in_marks in self.jobs
+        return self.is_drafting and self.has_newer_edit and self._take_in_marks in self.jobs
 
     def _take_in_marks(self, session: "Session", text: str = "") -> None:
         with self.lock:
             with suppress(ValueError):
                 self.jobs.remove(self._take_in_marks)
+            self.has_newer_edit = False
             edited = jobs.claim_edits(session, has_words=bool(text))
         try:
             if edited or text:

@@ -427,3 +427,19 @@ def test_a_newer_edit_stops_the_draft_that_it_has_outdated(user, monkeypatch, ha
     assert (user.sees()["ending"]["status"], user.sees()["pending"]) == ("draft", None)
     user.do("undo")
     assert all(user.sees()[key] == before[key] for key in ("video", "objects", "undo", "outdated"))
+
+
+@pytest.mark.parametrize("has_a_draft", [False, True])
+def test_asking_again_for_the_draft_that_is_being_made_loses_no_edit(user, monkeypatch, has_a_draft):
+    def watch(event, usual=user.worker._watch):
+        if isinstance(event, Progress) and event.what == "fit_primitive" and presses:
+            user.client.post(f"{user.path}/{presses.pop()}", json={})
+        usual(event)
+
+    if has_a_draft:
+        user.drag(150, 80)
+    presses = ["draft"]
+    monkeypatch.setattr(user.worker, "_watch", watch)
+    user.drag(100, 100)
+    assert [one["arrow"]["points"][-1] for one in user.sees()["objects"]] == [pytest.approx([100 / 192, 100 / 128])]
+    assert red_centre(user.last_frame()) == pytest.approx((100, 100), abs=1.5)
