@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from ..tools.motion.segments import usual_gravity
+from ..tools.render.sprites import image_in
 from ..tools.spec.arguments import GRID, Spot, Target
 from ..tools.spec.arrows import Arrow
 from ..tools.spec.edits import HandEdits
@@ -274,10 +275,15 @@ def carry_plan(old: Workspace, ws: Workspace, arrows: list[Arrow]) -> None:
         return
     change = Reframing(first := old.need(Keyframe), shown_of(new := ws.need(Keyframe)), new.size)
     edits = change.moved(version.edits, unit=1)
-    masks = [*edits.plan.get("occluders", []), *edits.plan.get("scene", {}).get("containers", [])]
-    for parts, backdrop in (edits.plan.get("backgrounds", []), image_of(ws, new)), (masks, 0):
-        for part in parts:
-            part["image"] = ws.store(encode(change.over(read_image(ws.path(part["image"])), backdrop)), "edited.png")
+
+    def carried(file: str, is_mask: bool = True) -> str:
+        picture = image_in(ws.root, file, 1 if is_mask else 3)
+        return ws.store(encode(change.over(picture, 0 if is_mask else image_of(ws, new))), "edited.png")
+
+    for part in edits.plan.get("backgrounds", []):
+        part["image"] = carried(part["image"], is_mask=False)
+    for part in (*edits.plan.get("occluders", []), *edits.plan.get("scene", {}).get("containers", [])):
+        part["image"] = carried(part["image"])
     # An edit lapses once its object's arrow changes, and rounding must not pass for a change.
     set_arrows(ws, [next((one for one in arrows if _is_same(one, moved)), moved) for moved in arrows_of(ws)])
     motions = [change.moved(request) for request in version.motions]

@@ -1,7 +1,9 @@
 """Motion that was planned in words or by hand stays where it is in the photo, whatever the frame."""
 
 import json
+from contextlib import contextmanager
 
+import cv2
 import numpy as np
 import pytest
 from gemini import call, draws
@@ -127,3 +129,23 @@ def test_edits_of_the_plan_survive_each_crop_until_their_arrow_changes(drafted):
         user.do("arrow", name="object1", arrow={"points": [tail, (0.8, tail[1])]})
         assert red_centre(user.last_frame())[0] == pytest.approx(160, abs=2)
         assert plan_of(ws := user.worker.workspace(), ws.need(Draft)).layers[0].mass == 3
+
+
+@contextmanager
+def cropped_after(drafted, edit):
+    """A studio whose plan was edited and then cropped, with the paths from before the crop."""
+    plan = json.loads((drafted / "plan.json").read_text())
+    edit(plan)
+    (drafted / "plan.json").write_text(json.dumps(plan))
+    with using(run=render(drafted).run) as user:
+        before = paths_in_the_photo(user)
+        assert user.do("frame", crop=(0.1, 0.1, 0.9, 0.9)).status_code == 200
+        assert not user.worker.status.error and not user.sees()["outdated"], user.sees()["ending"]
+        yield user, before
+
+
+@pytest.mark.parametrize("pixel", [np.uint8([90, 90, 90, 255]), np.uint8(90), np.uint16([90 * 257] * 3)])
+def test_a_background_of_any_kind_of_png_survives_a_crop(drafted, pixel):
+    cv2.imwrite(str(drafted / "own.png"), np.broadcast_to(pixel, (128, 192, *pixel.shape)).copy())
+    with cropped_after(drafted, lambda plan: plan["backgrounds"][0].update(image="own.png")) as (user, _):
+        assert user.last_frame()[10, 140] == pytest.approx((90, 90, 90), abs=5)
