@@ -284,6 +284,8 @@ def carry_plan(old: Workspace, ws: Workspace, arrows: list[Arrow]) -> None:
         part["image"] = carried(part["image"], is_mask=False)
     for part in (*edits.plan.get("occluders", []), *edits.plan.get("scene", {}).get("containers", [])):
         part["image"] = carried(part["image"])
+    for files in (*(one.get("behind", []) for one in edits.layers.values()), *(one.behind for one in edits.added)):
+        files[:] = map(carried, files)
     # An edit lapses once its object's arrow changes, and rounding must not pass for a change.
     set_arrows(ws, [next((one for one in arrows if _is_same(one, moved)), moved) for moved in arrows_of(ws)])
     motions = [change.moved(request) for request in version.motions]

@@ -15,7 +15,7 @@ from phyrpr.agent import render
 from phyrpr.agent.framing import to_photo
 from phyrpr.agent.record.run_folder import locked
 from phyrpr.tools.motion.solver import solve
-from phyrpr.tools.vision.images import encode
+from phyrpr.tools.vision.images import encode, read_image
 from phyrpr.tools.workspace.accessors import plan_of
 from phyrpr.tools.workspace.artifacts import Draft, Keyframe, PlanVersion
 
@@ -149,3 +149,20 @@ def test_a_background_of_any_kind_of_png_survives_a_crop(drafted, pixel):
     cv2.imwrite(str(drafted / "own.png"), np.broadcast_to(pixel, (128, 192, *pixel.shape)).copy())
     with cropped_after(drafted, lambda plan: plan["backgrounds"][0].update(image="own.png")) as (user, _):
         assert user.last_frame()[10, 140] == pytest.approx((90, 90, 90), abs=5)
+
+
+def test_masks_that_were_typed_to_hide_a_layer_keep_their_place(drafted):
+    def edit(plan):
+        plan["layers"][0]["behind"] = ["post.png"]
+        added = {"name": "copy", "solid": False, "motion": {"kind": "fixed", "state": {"x": 0.7, "y": 0.25}}}
+        plan["layers"].append(plan["layers"][0] | added | {"appearances": [{"image": "post.png", "size": (0.1, 0.1)}]})
+
+    post = np.zeros((128, 192), np.uint8)
+    post[:, 60:70] = 255
+    (drafted / "post.png").write_bytes(encode(post))
+    with cropped_after(drafted, edit) as (user, _):
+        layers = plan_of(ws := user.worker.workspace(), ws.need(Draft)).layers
+        assert len(layers) == 2
+        for layer in layers:
+            middle = np.nonzero(read_image(ws.path(layer.behind[0])))[1].mean() + 0.5
+            assert to_photo(ws.need(Keyframe), np.array([middle / 192, 0]))[0] == pytest.approx(65, abs=1)
