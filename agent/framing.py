@@ -250,8 +250,7 @@ def carry_over(old: Workspace, ws: Workspace, new: Keyframe) -> None:
     setup = old.latest(SceneSetup) or SceneSetup()
     version = old.latest(PlanVersion)
     ws.slots = {new.slot: new.id}
-    is_pushed = version and any(request.push or request.aim for request in version.motions)
-    if version and is_pushed and (plan := plan_of(old, version)).scene.view == "side":
+    if version and _has_a_given_launch(version) and (plan := plan_of(old, version)).scene.view == "side":
         # The usual gravity is in frame heights, so the same push would otherwise land elsewhere.
         setup = setup.replace(gravity=usual_gravity(plan))
     ws.add(change.moved(setup))
@@ -266,6 +265,13 @@ def carry_over(old: Workspace, ws: Workspace, new: Keyframe) -> None:
         add_keyframe(ws, later.state, picture, new.size, inputs={source.slot: ws.slots[source.slot]}, **said)
         if masks := masks_of(old, old.current(Masks, later.state)):
             add_masks(ws, later.state, {name: change.mask(mask) for name, mask in masks.items()})
+
+
+def _has_a_given_launch(version: PlanVersion) -> bool:
+    """Whether a director or a hand edit says how fast something sets out."""
+    typed = [*version.edits.layers.values(), *(layer.model_dump() for layer in version.edits.added)]
+    is_pushed = any(request.push or request.aim for request in version.motions)
+    return is_pushed or any(layer.get("motion", {}).get("velocity") for layer in typed)
 
 
 def carry_plan(old: Workspace, ws: Workspace, arrows: list[Arrow]) -> None:

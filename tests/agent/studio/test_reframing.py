@@ -166,3 +166,13 @@ def test_masks_that_were_typed_to_hide_a_layer_keep_their_place(drafted):
         for layer in layers:
             middle = np.nonzero(read_image(ws.path(layer.behind[0])))[1].mean() + 0.5
             assert to_photo(ws.need(Keyframe), np.array([middle / 192, 0]))[0] == pytest.approx(65, abs=1)
+
+
+def test_a_launch_that_was_typed_keeps_its_arc(drafted):
+    def edit(plan):
+        start = plan["layers"][0]["motion"]["states"][0]
+        plan["scene"]["view"] = "side"
+        plan["layers"][0]["motion"] = {"kind": "simulated", "state": start, "velocity": (0.5, -26)}
+
+    with cropped_after(drafted, edit) as (user, before):
+        assert paths_in_the_photo(user)["object1"] == pytest.approx(before["object1"], abs=1)
