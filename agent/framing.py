@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from ..tools.motion.segments import usual_gravity
+from ..tools.render.sprites import image_in
 from ..tools.spec.arguments import GRID, Spot, Target
 from ..tools.spec.arrows import Arrow
 from ..tools.spec.edits import HandEdits
@@ -249,8 +250,7 @@ def carry_over(old: Workspace, ws: Workspace, new: Keyframe) -> None:
     setup = old.latest(SceneSetup) or SceneSetup()
     version = old.latest(PlanVersion)
     ws.slots = {new.slot: new.id}
-    is_pushed = version and any(request.push or request.aim for request in version.motions)
-    if version and is_pushed and (plan := plan_of(old, version)).scene.view == "side":
+    if version and _has_a_given_launch(version) and (plan := plan_of(old, version)).scene.view == "side":
         # The usual gravity is in frame heights, so the same push would otherwise land elsewhere.
         setup = setup.replace(gravity=usual_gravity(plan))
     ws.add(change.moved(setup))
@@ -267,6 +267,13 @@ def carry_over(old: Workspace, ws: Workspace, new: Keyframe) -> None:
             add_masks(ws, later.state, {name: change.mask(mask) for name, mask in masks.items()})
 
 
+def _has_a_given_launch(version: PlanVersion) -> bool:
+    """Whether a director or a hand edit says how fast something sets out."""
+    typed = [*version.edits.layers.values(), *(layer.model_dump() for layer in version.edits.added)]
+    is_pushed = any(request.push or request.aim for request in version.motions)
+    return is_pushed or any(layer.get("motion", {}).get("velocity") for layer in typed)
+
+
 def carry_plan(old: Workspace, ws: Workspace, arrows: list[Arrow]) -> None:
     """Once the new frame has its masks, add a stale plan that holds the requests and the hand edits."""
     version = old.latest(PlanVersion)
@@ -274,10 +281,17 @@ def carry_plan(old: Workspace, ws: Workspace, arrows: list[Arrow]) -> None:
         return
     change = Reframing(first := old.need(Keyframe), shown_of(new := ws.need(Keyframe)), new.size)
     edits = change.moved(version.edits, unit=1)
-    masks = [*edits.plan.get("occluders", []), *edits.plan.get("scene", {}).get("containers", [])]
-    for parts, backdrop in (edits.plan.get("backgrounds", []), image_of(ws, new)), (masks, 0):
-        for part in parts:
-            part["image"] = ws.store(encode(change.over(read_image(ws.path(part["image"])), backdrop)), "edited.png")
+
+    def carried(file: str, is_mask: bool = True) -> str:
+        picture = image_in(ws.root, file, 1 if is_mask else 3)
+        return ws.store(encode(change.over(picture, 0 if is_mask else image_of(ws, new))), "edited.png")
+
+    for part in edits.plan.get("backgrounds", []):
+        part["image"] = carried(part["image"], is_mask=False)
+    for part in (*edits.plan.get("occluders", []), *edits.plan.get("scene", {}).get("containers", [])):
+        part["image"] = carried(part["image"])
+    for files in (*(one.get("behind", []) for one in edits.layers.values()), *(one.behind for one in edits.added)):
+        files[:] = map(carried, files)
     # An edit lapses once its object's arrow changes, and rounding must not pass for a change.
     set_arrows(ws, [next((one for one in arrows if _is_same(one, moved)), moved) for moved in arrows_of(ws)])
     motions = [change.moved(request) for request in version.motions]
