@@ -92,10 +92,10 @@ def camera_transforms(solution: Solution, size: Size, times: np.ndarray) -> list
 
 
 def rotation_by(angle: np.ndarray | float) -> np.ndarray:
-    """2x2 matrices that turn clockwise on the screen."""
+    """The 2x2 matrix that turns clockwise on the screen, for an angle or for each in a row."""
     cos = np.cos(angle)
     sin = np.sin(angle)
-    return np.moveaxis(np.array([[cos, -sin], [sin, cos]]), (0, 1), (-2, -1))
+    return np.array([[cos, sin], [-sin, cos]]).T
 
 
 def _radius(layer: Layer, size: Size) -> float:

@@ -144,10 +144,10 @@ def _along(
     def sampled(
         values: np.ndarray, row: np.ndarray, column: np.ndarray, border: int = cv2.BORDER_REPLICATE
     ) -> np.ndarray:
-        at = middle + direction * ((1 - bend * (row + top)) * np.exp(1j * bend * (column + left)) - 1) / (1j * bend)
-        return cv2.remap(
-            values, np.dstack([np.real(at), np.imag(at)]).astype(np.float32), None, cv2.INTER_LINEAR, None, border
-        )
+        heading = direction * np.exp(1j * bend * (column + left))
+        at = middle + (heading - direction) / (1j * bend) + 1j * heading * (row + top)
+        at = at.astype(np.complex64).reshape(len(at), -1, 1).view(np.float32)
+        return cv2.remap(values, at, None, cv2.INTER_LINEAR, None, border)
 
     # 0 is beyond the image, 1 is hole and 2 is known.
     rows, columns = np.ogrid[: across.max() - top + 1, : int(along.max()) + 1 - left + 3]
@@ -156,9 +156,10 @@ def _along(
     gaps = np.zeros(kinds.shape, np.int8)
     gaps[:, 1:-1] = kinds[:, 1:-1] == 1
     gaps[cells] = 1
-    starts, stops = (np.diff(gaps, prepend=0) == step for step in (1, -1))
-    row, before = np.nonzero(starts)
-    after = np.nonzero(stops)[1]
+    # Each row ends outside a gap, so starts and stops alternate.
+    starts, stops = 1 + np.flatnonzero(np.diff(gaps.ravel())).reshape(-1, 2).T
+    row, before = np.divmod(starts, gaps.shape[1])
+    after = before + stops - starts
     ends = np.array([before - 1, after])
     outward = np.array([[-1], [1]])
     known = (kinds[row, ends] == 2) & (kinds[row, (ends + outward).clip(0, kinds.shape[1] - 1)] > 0)
@@ -167,9 +168,10 @@ def _along(
 
     # Each end is a short profile across the course, here and further out.
     beside = row[:, None] + np.arange(-3, 3 + 1)
-    profiles = np.array([sampled(image, beside, end[:, None]) for end in [*ends, *(ends + FURTHER * outward)]])
+    profiles = sampled(image, beside[:, None], np.vstack([ends, ends + FURTHER * outward]).T[..., None])
+    profiles = profiles.reshape(len(row), 4, 7, -1).swapaxes(0, 1)
     tones = profiles[..., :3].copy()
-    shapes = tones - tones.mean(2, keepdims=True)
+    shapes = tones - np.full((7, 7), 1 / 7, np.float32) @ tones
     # The pairs are the two ends, and each end with what lies further out.
     misses = ((tones[[0, 0, 1]] - tones[1:]) ** 2).reshape(3, len(row), -1).mean(2)
     alike = (shapes[[0, 0, 1]] * shapes[1:]).reshape(3, len(row), -1).mean(2).clip(0)
@@ -182,9 +184,9 @@ def _along(
     belief = np.where(known[::-1], ONE_END * is_level_edge, 1)
     lines = np.array([LINE * alike.min(0), *(belief * alike[1:])]) / costs
     worth = ((1 + lines) ** 2 / costs / length) ** 2 * np.array([known.all(0), *known]) + 1e-20
-    gap = np.cumsum(starts).reshape(starts.shape)[cells] - 1
+    gap = starts.searchsorted(cells[0] * gaps.shape[1] + cells[1], "right") - 1
     share = ((cells[1] - before[gap] + 1) / length[gap]).astype(np.float32)
-    both, *alone = worth.astype(np.float32)[:, gap]
+    both, *alone = worth.astype(np.float32).take(gap, axis=1)
     sides = np.array([1 - share, share])
     weights = (sides * both + sides**3 * alone) / (sides.prod(0) + 0.02)
     values = np.dstack([profiles[:2, :, 3, 3:], np.minimum(lines[[0, 0]] / LINE, 1)]).astype(np.float32)
@@ -197,7 +199,7 @@ def _centre_of_rings(normals: np.ndarray, positions: np.ndarray) -> complex:
     terms = np.column_stack([np.imag(normals), -np.real(normals), np.imag(normals * positions.conj())])
 
     def support(centres: np.ndarray) -> np.ndarray:
-        arms = ((centres[:, None] - positions) * normals.conj()).astype(np.complex64)
+        arms = (centres[:, None].astype(np.complex64) - positions.astype(np.complex64)) * normals.conj()
         return np.exp(-np.square(np.imag(arms) / (0.08 * abs(arms) + 1e-9)))
 
     x, y, w = np.cross(terms[::2], terms[1::2]).T
@@ -225,7 +227,9 @@ def texture_for(sketch: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> np.n
     unknown = shrunk(np.pad(hole, side, constant_values=1), cell) > 0
     colours = sketch[..., :3]
     roughness = mean_channel(sketch[..., 3:])
-    tones = 6 * np.arcsinh(colours_of(as_bytes(cv2.blur(colours, (3 * cell, 3 * cell)))) / VIVID)
+    coarse = shrunk(sketch, cell)
+    coarse_tones = 6 * np.arcsinh(colours_of(as_bytes(cv2.blur(coarse[..., :3], (3, 3)))) / VIVID)
+    tones = cv2.resize(coarse_tones, None, fx=cell, fy=cell)
     steps = np.linspace(-1, 1, side, dtype=np.float32)
     planes = np.linalg.qr(np.dstack([*np.meshgrid(steps, steps), np.ones((side, side), np.float32)]).reshape(-1, 3))[0]
 
@@ -233,7 +237,7 @@ def texture_for(sketch: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> np.n
     window = np.exp(-np.add.outer((3 * steps) ** 2, (3 * steps) ** 2))[..., None]
     texture = np.zeros_like(colours)
     weights = np.full_like(colours[..., :1], 1e-12)
-    for corners in _matches(shrunk(sketch, cell), shrunk(tones, cell), wanted, unknown):
+    for corners in _matches(coarse, coarse_tones, wanted, unknown):
         source, target = (np.s_[row : row + side, column : column + side] for row, column in cell * corners)
         # The sketch keeps its own tone and shading.
         change = (colours[source] - colours[target]).reshape(-1, 3)
@@ -252,8 +256,8 @@ def _matches(sketch: np.ndarray, tones: np.ndarray, wanted: np.ndarray, unknown:
 
     A patch should go on from the cells that are known or covered, from afar look like the sketch, and have its `tones`.
     """
-    sources = np.argwhere(~sliding_window_view(unknown, CORE.shape).any((2, 3)))
-    sources = np.random.default_rng(0).permutation(sources)[: min(2 * area(wanted), SOURCES)]
+    sources = np.argwhere(cv2.dilate(unknown.view(np.uint8), np.ones(CORE.shape), anchor=(0, 0)) == 0)
+    sources = sources[np.random.default_rng(0).permutation(len(sources))[: min(2 * area(wanted), SOURCES)]]
     if not len(sources):
         return []
     # Only a patch's detail is copied, so its shading matters less.
