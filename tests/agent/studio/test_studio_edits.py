@@ -238,7 +238,7 @@ def test_a_cutout_is_dropped_on_the_photo_and_snow_is_added_from_the_menu(editor
     editor.drag("Head of the arrow on image1", (160, 70), let_go=False)
     expect(page.locator(".ghost image")).to_be_visible()
     page.mouse.up()
-    assert editor.frames()[-1][70, 160] == pytest.approx((0, 0, 255), abs=30)
+    assert editor.frames()[-1][70, 160].tolist() == pytest.approx((0, 0, 255), abs=30)
 
     editor.label("Add an object").select_option("snow")
     editor.drafted()
