@@ -21,7 +21,7 @@ CELLS = 7000
 """A larger hole is worked out at a lower resolution, so that each costs about the same."""
 NOISE = 6
 """Squared levels by which two ends may differ at no cost."""
-ONE_END = 400
+ONE_END = 800
 """What it costs, in squared levels, to go by one end of a gap; ten times that if there is another."""
 FURTHER = 12
 """How far beyond each end a line must run on."""
