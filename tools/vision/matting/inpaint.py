@@ -158,7 +158,7 @@ def _along(
     gaps[cells] = 1
     # Each row ends outside a gap, so starts and stops alternate.
     starts, stops = 1 + np.flatnonzero(np.diff(gaps.ravel())).reshape(-1, 2).T
-    row, before = np.divmod(starts, gaps.shape[1])
+    row, before = np.divmod(starts, columns.size)
     after = before + stops - starts
     ends = np.array([before - 1, after])
     outward = np.array([[-1], [1]])
@@ -184,9 +184,9 @@ def _along(
     belief = np.where(known[::-1], ONE_END * is_level_edge, 1)
     lines = np.array([LINE * alike.min(0), *(belief * alike[1:])]) / costs
     worth = ((1 + lines) ** 2 / costs / length) ** 2 * np.array([known.all(0), *known]) + 1e-20
-    gap = starts.searchsorted(cells[0] * gaps.shape[1] + cells[1], "right") - 1
+    gap = starts.searchsorted(cells[0] * columns.size + cells[1], "right") - 1
     share = ((cells[1] - before[gap] + 1) / length[gap]).astype(np.float32)
-    both, *alone = worth.astype(np.float32).take(gap, axis=1)
+    both, *alone = worth.astype(np.float32)[:, gap]
     sides = np.array([1 - share, share])
     weights = (sides * both + sides**3 * alone) / (sides.prod(0) + 0.02)
     values = np.dstack([profiles[:2, :, 3, 3:], np.minimum(lines[[0, 0]] / LINE, 1)]).astype(np.float32)
