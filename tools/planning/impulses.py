@@ -12,6 +12,7 @@ from ..motion.physics.colliders import TOUCH, Collider, collider_of, penetration
 from ..motion.plan import Fitted, Layer, Plan, Simulated, tempo_of
 from ..motion.segments import usual_gravity
 from ..motion.solver import solve
+from ..motion.tracks import X, Y
 from ..spec.scene import Footing, Ledge
 from .contacts import GRAZE, LEVEL, PredictedContact, is_level, predict_contacts, runs_along, side_by_side, with_passing
 from .sequencing import drawn_out, is_crowded, still_spreading
@@ -21,6 +22,7 @@ WIND_UP = 0.08
 """The share of the clip for which a striker waits, so that the scene is seen before it changes."""
 BREAK = 1.4
 """How much harder a crowd is struck."""
+GENTLER = (0.85, 0.7, 0.55)
 SHOVE = 2.4
 """How many times as long a shove takes as a run-up."""
 SLENDER = 2.2
@@ -50,10 +52,33 @@ class Impulse:
 def with_impulses(plan: Plan, impulses: dict[str, Impulse], footings: Mapping[str, Footing]) -> Plan:
     """Let go of each layer where it strikes something or leaves its surface, and give the bodies floors."""
     hits = {name: impulse.hit for name, impulse in impulses.items()}
-    result = _played_out(with_passing(plan, hits), impulses, footings)
     untimed = [name for name, impulse in impulses.items() if impulse.plain and impulse.pace == 1]
+    result = _kept_in_view(with_passing(plan, hits), impulses, footings, untimed)
     free = [name for name in untimed if result.layer(name).motion != plan.layer(name).motion]
     return drawn_out(result, free) if plan.scene.gravity is None else result
+
+
+def _kept_in_view(
+    plan: Plan, impulses: dict[str, Impulse], footings: Mapping[str, Footing], untimed: list[str]
+) -> Plan:
+    """A collision that sends a body out at the side is made gentler, if that moves the same bodies."""
+    usual = _played_out(plan, impulses, footings)
+    if not (untimed and plan.scene.view == "side" and any(layer.loose for layer in usual.layers)):
+        return usual
+    moved, lost = _moved_and_lost(usual)
+    for pace in GENTLER if lost else ():
+        gentler = _played_out(plan, impulses | {name: replace(impulses[name], pace=pace) for name in untimed}, footings)
+        if _moved_and_lost(gentler) == (moved, set()):
+            return gentler
+    return usual
+
+
+def _moved_and_lost(plan: Plan) -> tuple[set[str], set[str]]:
+    """The loose bodies that move, and those of them that end beside the frame."""
+    solution = solve(plan)
+    moved = {layer.name for layer in plan.layers if layer.loose and solution.moves(layer.name)}
+    ends = solution.at(plan.seconds)
+    return moved, {name for name in moved if not 0 < ends[name][0, X] < 1 and ends[name][0, Y] < 1}
 
 
 def _played_out(plan: Plan, impulses: dict[str, Impulse], footings: Mapping[str, Footing]) -> Plan:

@@ -130,3 +130,10 @@ def test_neighbours_and_patches_on_the_ground_are_no_ledges():
     picture[:, 200:] = 40
     for base in np.linspace(0.3, 0.7, 9):
         assert ledge_in(picture, 0.1, 0.2, base) == Ledge()
+
+
+def test_a_plain_arrow_strikes_no_harder_than_keeps_the_block_in_view(tmp_path):
+    things = standing("ball", 0.12, 0.1), standing("block", 0.62, 0.06, COLOURS[1])
+    ws = staged(tmp_path, DrawnScene(things, "side", SIZE))
+    start, end = followed(ws, arrow(0.12, things[0].y, 0.95, things[0].y)).at([0, 5])["b"][:, 0]
+    assert start + 0.05 < end < 1

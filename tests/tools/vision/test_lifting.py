@@ -215,6 +215,12 @@ def test_a_reflection_is_lifted_with_its_object():
     )
 
 
+def test_what_lies_below_a_cut_is_no_reflection():
+    picture, _, body, _ = afloat(3)
+    cut = ExcludedRegions([np.zeros_like(body)], dilate(body, 3))
+    assert extract_layers(picture, [body], side=False, offcuts=cut)[1][0].reflection is None
+
+
 def test_a_like_object_beneath_is_no_reflection():
     picture, _, body, other = afloat(0.3)
     background, [lifted] = extract_layers(picture, [body], side=False)

@@ -109,6 +109,8 @@ def extract_layers(
     # A dark object's reflection was taken for its shadow, and goes along as that.
     reflections = [reflection_of(image, mask) & ~objects for mask in masks]
     reflections = [one & (fraction_inside(one, deep) < 0.5) for one in reflections]
+    # What continues below a cut is the rest of the object, as a body is below a boxed head.
+    reflections = [one & (not (offcuts and (one & offcuts.doubtful).any())) for one in reflections]
     for number, reflection in enumerate(reflections):
         owner[reflection] = number
     reflected = np.any(reflections, axis=0)
