@@ -31,8 +31,17 @@ from ..vision.images import resized, size_of
 from ..vision.masks import Point, bounding_box
 from ..vision.matting.shadows import casts_a_shadow
 from ..vision.segmentation.detector import FLYING, SELF_PROPELLED
-from ..vision.shapes import is_prone, outline_of, shape_of
-from ..workspace.accessors import NamedMasks, arrows_of, entering, image_of, masks_of, roles_of, store_mask
+from ..vision.shapes import collider_outline, is_prone, shape_of
+from ..workspace.accessors import (
+    NamedMasks,
+    arrows_of,
+    entering,
+    image_of,
+    masks_of,
+    object_at_tail,
+    roles_of,
+    store_mask,
+)
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
 from .selection import detections_in, labels_of
@@ -153,13 +162,22 @@ def view_for(image: np.ndarray, arrows: NamedArrows, masks: NamedMasks) -> View:
     """`side` if gravity would play a part. `masks` are those of the arrows' objects and of all that may be struck."""
     if any(arrow.motion and motion_named(arrow.motion).needs_gravity for arrow in arrows.values()):
         return "side"
-    if any(arrow.goal and arrow.goal[1] < min(y for _, y in arrow.points) - 2 * SLOPE for arrow in arrows.values()):
-        return "top"  # From the side, nothing could come to rest up there.
+    if any(_has_a_raised_goal(arrow, masks) for arrow in arrows.values()):
+        return "top"
     arrows = {name: arrow for name, arrow in arrows.items() if name in masks and _slides_or_rolls(arrow)}
     plan = with_passing(_outlined(image, arrows, masks), {name: arrow.collides for name, arrow in arrows.items()})
     if image.shape[1] > LEDGE_WIDTH:  # Once, and not for each arrow.
         image = resized(image, (LEDGE_WIDTH, max(round(LEDGE_WIDTH / plan.aspect), 1)))
     return "side" if any(_sets_falling(image, plan, plan.layer(name), one) for name, one in arrows.items()) else "top"
+
+
+def _has_a_raised_goal(arrow: Arrow, masks: NamedMasks) -> bool:
+    """Whether what it hits is to stop higher than it lies, as nothing could when seen from the side."""
+    if not arrow.goal:
+        return False
+    struck = object_at_tail(dict(masks), Arrow(points=arrow.points[::-1]))
+    level = shape_of(masks[struck]).y if struck else min(y for _, y in arrow.points)
+    return arrow.goal[1] < level - 2 * SLOPE
 
 
 def _slides_or_rolls(arrow: Arrow) -> bool:
@@ -196,7 +214,7 @@ def _outlined(image: np.ndarray, arrows: Mapping[str, Arrow], masks: Mapping[str
         start = State(x=(shape := shape_of(mask)).x, y=shape.y)
         motion = along_arrow(start, arrows[name].points, None, aspect, 5) if name in arrows else Fixed(state=start)
         looks = [Appearance(image="", size=(1, 1))]
-        plan.layers.append(Layer(name=name, appearances=looks, outline=outline_of(mask), motion=motion))
+        plan.layers.append(Layer(name=name, appearances=looks, outline=collider_outline(mask), motion=motion))
     return plan
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..motion.physics.colliders import circle_through, has_corners
+from ..motion.physics.colliders import RING, circle_through, has_corners
 from .masks import (
     area,
     bounding_box,
@@ -84,6 +84,19 @@ def outline_of(mask: np.ndarray) -> list[tuple[float, float]]:
     corners = cv2.approxPolyDP(contour, max(0.7, 0.004 * cv2.arcLength(contour, True)), True).reshape(-1, 2)
     around = (corners + 0.5 - (shape.x * width, shape.y * height)) / height
     return [(round(float(x), 4), round(float(y), 4)) for x, y in around]
+
+
+def collider_outline(mask: np.ndarray, is_ball: bool = False) -> list[tuple[float, float]]:
+    """A round object's is a circle of its area, since the true circles of balls that touch overlap in a photo."""
+    if not ((circle := circle_of(mask)) or is_ball):
+        return outline_of(mask)
+    shape = shape_of(mask)
+    height, width = mask.shape
+    ring = np.sqrt(shape.area / np.pi) * RING
+    if circle and shape.area < 0.82 * np.pi * circle[2] ** 2:  # Much of it is hidden, or outside the frame.
+        column, row, radius = circle
+        ring = complex(column + 0.5 - shape.x * width, row + 0.5 - shape.y * height) + radius * RING
+    return [(round(point.real / height, 4), round(point.imag / height, 4)) for point in ring.tolist()]
 
 
 def distance_to(mask: np.ndarray, point: tuple[float, float], within: float) -> float:

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, blaming
-from ..motion.physics.colliders import RING
 from ..motion.plan import Event, State
 from ..spec.arguments import GRID, Addition
 from ..spec.motions import Anchored, Deforming, Drifting, Keyframed, Pouring, Riding, Shattering, is_simulated
 from ..spec.requests import MotionRequest, handles_of, motion_of, without_unused
 from ..spec.scene import Environment, Look, ObjectSpec, SceneSpec
-from ..vision.shapes import Shape, circle_of, outline_of, shape_of, turn_between
+from ..vision.shapes import Shape, collider_outline, turn_between
 from .accessors import (
     additions_of,
     arrows_of,
@@ -178,13 +177,13 @@ def _segmented(ws: Workspace, name: str, sightings: Sightings) -> ObjectSpec:
     assert masks
     poses = {state: pose for state, (pose, _) in sightings.items()}
     file = masks.files[name]
-    return ObjectSpec(name=name, mask=file, outline=_outline(read_mask(ws, file)), poses=poses)
+    return ObjectSpec(name=name, mask=file, outline=collider_outline(read_mask(ws, file)), poses=poses)
 
 
 def _added(ws: Workspace, name: str, addition: Addition) -> ObjectSpec:
     mask, pose = silhouette_of(ws, addition)
     mask = np.pad(mask, 2)
-    outline = np.multiply(_outline(mask), len(mask) / ws.need(Keyframe).size[1]).round(4).tolist()
+    outline = np.multiply(collider_outline(mask), len(mask) / ws.need(Keyframe).size[1]).round(4).tolist()
     return ObjectSpec(name=name, mask="", addition=addition, outline=outline, poses={0: pose})
 
 
@@ -208,7 +207,7 @@ def _object(
     if staying := next((request for request in requests if request.stays), None):
         one = one.replace(role=staying.stays, pivot=staying.pivot and staying.pivot.fractions)
     if one.look.ball and one.mask:
-        one.outline = _outline(read_mask(ws, one.mask), is_ball=True)
+        one.outline = collider_outline(read_mask(ws, one.mask), is_ball=True)
     if one.look.liquid and one.motions == [Keyframed()]:
         one.motions = []
     with blaming(name):
@@ -285,16 +284,3 @@ def _order_in_depth(spec: SceneSpec, roles: dict[str, Role], masked: list[str]) 
         one.look = one.look.replace(behind=behind)
     hiding = {name for one in spec.objects for name in one.look.behind}
     spec.objects = [one for one in spec.objects if one.role != "obstacle" or one.name not in hiding]
-
-
-def _outline(mask: np.ndarray, is_ball: bool = False) -> list[tuple[float, float]]:
-    """A round object's is a circle of its area, since the true circles of balls that touch overlap in a photo."""
-    if not ((circle := circle_of(mask)) or is_ball):
-        return outline_of(mask)
-    shape = shape_of(mask)
-    height, width = mask.shape
-    ring = np.sqrt(shape.area / np.pi) * RING
-    if circle and shape.area < 0.82 * np.pi * circle[2] ** 2:  # Much of it is hidden, or outside the frame.
-        column, row, radius = circle
-        ring = complex(column + 0.5 - shape.x * width, row + 0.5 - shape.y * height) + radius * RING
-    return [(round(point.real / height, 4), round(point.imag / height, 4)) for point in ring.tolist()]

@@ -100,12 +100,24 @@ def test_a_tall_thing_that_shoves_a_short_one_stays_upright_and_stops_at_the_hea
         (DOMINOES, arrow(0.15, 0.7, 0.18, 0.7), "side"),
         ((CUE,), arrow(0.15, 0.5, 0.8, 0.8, motion="bounce"), "side"),
         ((standing("car", 0.2, 0.2),), arrow(0.2, 0.77, 0.8, 0.77), "top"),
+        (DOMINOES, arrow(0.15, 0.62, 0.27, 0.7, goal=(0.5, 0.62)), "top"),
     ],
-    ids=["a rack", "a tower", "through it", "short of it", "dominoes", "a bounce", "a plain move"],
+    ids=["a rack", "a tower", "through it", "short of it", "dominoes", "a bounce", "a plain move", "a goal"],
 )
 def test_auto_has_gravity_only_where_it_would_play_a_part(things, drawn, view):
     picture, masks = draw(DrawnScene(things, "top" if RACK[0] in things else "side", (480, 320)))
     assert view_for(picture, {"a": drawn}, dict(zip("abcdefg", masks, strict=False))) == view
+
+
+def test_small_balls_with_rough_masks_are_not_taken_to_stand():
+    rng = np.random.default_rng(0)
+    rows, columns = np.mgrid[:192, :320]
+    for _ in range(20):
+        masks = {
+            name: np.hypot(columns - x, rows - y) < rng.uniform(8, 12) + rng.uniform(-0.5, 0.5, rows.shape)
+            for name, x, y in (("a", 90, 105), ("b", 175, 108))
+        }
+        assert view_for(np.zeros((192, 320, 3), np.uint8), {"a": arrow(0.28, 0.55, 0.6, 0.56)}, masks) == "top"
 
 
 @pytest.mark.parametrize("kind", ["ball", "block"])
