@@ -25,6 +25,8 @@ HEADROOM = 0.6
 """Paint is stored darker by this much, since taking the shading off makes it brighter."""
 SEAM = 0.3
 """Radians over which the near side gives way to the far one."""
+FOLD = np.radians(60)
+"""From a ball's middle. Beyond it the paint is folded back, since stretching it to the rim would smear it."""
 DEPTHS = 1024
 FIRST_TURN = 0.2
 """Radians over which the photo's ball gives way to the modelled one."""
@@ -242,9 +244,10 @@ class SphereSprite:
         shading = _shading(matt, self.normals, face)
         cover = np.clip((1 - out) * circle[2] + 0.5, 0, 1) if circle else alpha[..., None] / 255
         self.paint = as_bytes(np.dstack([HEADROOM * matt / shading, np.full(alpha.shape, 255 * HEADROOM)]))
-        # The paint of the face is spread over the half sphere, since the rim is foreshortened and mirrors the ground.
+        # The rim is foreshortened and mirrors the ground, so its paint comes from further in.
         angles = np.arccos(np.linspace(0, 0.9999, DEPTHS + 1))
-        seen_at = angles * (1 - (0.3 if tumbles else 0.15) * (2 * angles / np.pi) ** (2 if tumbles else 6))
+        folded = np.minimum(angles, FOLD - 0.6 * (angles - FOLD))
+        seen_at = folded if tumbles else angles * (1 - 0.15 * (2 * angles / np.pi) ** 6)
         self.inward = (np.sin(seen_at) / np.sin(angles)).astype(np.float32)
         if tumbles:
             # The dark rim and the broad sheen that show a sphere's form turn away with the paint, so they are put back.

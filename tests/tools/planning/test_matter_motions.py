@@ -313,6 +313,17 @@ def test_a_ball_does_not_turn_the_grounds_colour_to_its_front():
     assert np.ptp(turned[len(turned) // 2, len(turned) // 2, :3].astype(int)) < 12
 
 
+def test_a_ball_that_rolls_its_rim_to_the_front_is_not_smeared():
+    grain = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 120, (161, 161)), (0, 0), 1.5)
+    inside = cv2.circle(np.zeros((161, 161), np.uint8), (80, 80), 79, 1, -1)[..., None]
+    pixels = np.dstack([150 + grain, 60 + grain / 3, 0 * grain + 30, 0 * grain + 255]).clip(0, 255).astype(np.uint8)
+    ball = SphereSprite(Sprite(pixels * inside, np.array([-80.5, -80.5, 161, 161])), tumbles=True)
+    turned = ball.turned(cv2.Rodrigues(np.array([0, 1.3, 0]))[0]).pixels
+    middle = len(turned) // 2
+    front = turned[middle - 30 : middle + 30, middle - 10 : middle + 10, 0].astype(float)
+    assert np.abs(np.diff(front, axis=1)).mean() > 0.4 * np.abs(np.diff(front, axis=0)).mean()
+
+
 def test_a_heap_is_not_a_mouth_and_a_missing_mouth_is_completed():
     wall = np.zeros((200, 200), np.uint8)
     wall[80:180, 40:160] = 1
