@@ -80,6 +80,8 @@ def test_a_snowflake_is_one_of_many(count, snows):
     picture = np.dstack([np.where(np.any(flakes, axis=0), 240, 40).astype(np.uint8)] * 3)
     picture = cv2.GaussianBlur(picture, (0, 0), 0.8)
     assert is_one_of_many_specks(picture, flakes[0]) == snows
+    picture[flakes[0]] = 250, 160, 20
+    assert not is_one_of_many_specks(picture, flakes[0])
 
 
 @pytest.mark.parametrize("floor", [False, True])

@@ -20,7 +20,17 @@ from ..spec.scene import Inference, ObjectSpec, SceneSpec
 from ..vision.anchors.cloth import is_one_of_many_specks
 from ..vision.anchors.search import Subject, bares_a_cut, find_anchor, is_a_nudge
 from ..vision.images import encode, read_image, resized, size_of
-from ..vision.masks import at_size, box_mask, centre_of, dilate, fraction_inside, positions_in, radius_of, union
+from ..vision.masks import (
+    at_size,
+    bounding_box,
+    box_mask,
+    centre_of,
+    dilate,
+    fraction_inside,
+    positions_in,
+    radius_of,
+    union,
+)
 from ..vision.matting.strings import untied
 from ..vision.segmentation.detector import FLYING, SELF_PROPELLED
 from ..vision.segmentation.outlines import Probe
@@ -30,6 +40,7 @@ from ..workspace.accessors import arrows_of, image_of, masks_of, patch_of, read_
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
 from .selection import as_typed, labels_of, located_in
+from .view import has_a_shadow
 
 
 def with_anchors(ws: Workspace, spec: SceneSpec) -> None:
@@ -178,9 +189,17 @@ def with_other_readings(ws: Workspace, spec: SceneSpec) -> None:
         elif bares_a_cut(mask, path):
             reason = "its arrow takes it away from the frame, although the edge where the frame cuts it then shows"
             spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "bend", "keep it at the frame"))
-        elif is_a_nudge(mask, path) and labels_of(ws, {one.name: mask}).get(one.name) not in SELF_PROPELLED | FLYING:
+        elif is_a_nudge(mask, path) and _may_hang(ws, mask):
             reason = "nothing shows that it hangs"
             spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "pendulum", "swing it"))
+
+
+def _may_hang(ws: Workspace, mask: np.ndarray) -> bool:
+    """Whether the frame has room for what it would hang from, and nothing says that it stands or steers."""
+    _, top, _, bottom = bounding_box(mask)
+    if top < (bottom - top) / 3 or labels_of(ws, {"": mask}).get("") in SELF_PROPELLED | FLYING:
+        return False
+    return not has_a_shadow(ws, mask)
 
 
 def tether_of(ws: Workspace, plan: Plan, name: str, image: str) -> tuple[str, Tether | None]:

@@ -294,11 +294,18 @@ def test_a_bust_that_the_frame_cuts_leans_and_does_not_show_the_cut():
 
 
 def test_a_nudged_object_that_may_hang_slides_and_the_arrow_that_swings_it_is_named(tmp_path):
-    ws = staged_with(scene := replace(SCENES["door"](SIZE), arrow="360,250,400,250"), tmp_path)
-    add_masks(ws, 0, {"thing": scene.mask}, {"thing": Target(name="thing", x=500, y=520)})
-    solution = fitted(ws)
-    (inference,) = (one for one in ws.need(PlanVersion).inferences if one.field == "motion")
-    assert solution.plan.layers[0].warp is None and inference.alternative.endswith(" pendulum:180,125,200,125")
+    def nudged(scene, folder):
+        ws = staged_with(scene, folder)
+        add_masks(ws, 0, {"thing": scene.mask}, {"thing": Target(name="thing", x=500, y=520)})
+        assert fitted(ws).plan.layers[0].warp is None
+        return ws, [one for one in ws.need(PlanVersion).inferences if one.field == "motion"]
+
+    door = replace(SCENES["door"](SIZE), arrow="360,250,400,250")
+    assert not nudged(door, tmp_path / "door")[1]
+    fruit = disc(door.mask.shape, (180, 125), 30)
+    picture = np.where(fruit[..., None], (200, 40, 40), (120, 170, 90)).astype(np.uint8)
+    ws, (inference,) = nudged(replace(door, picture=picture, mask=fruit), tmp_path / "fruit")
+    assert inference.alternative.endswith(" pendulum:180,125,200,125")
     set_arrows(ws, [inference.other_arrow])
     assert fitted(ws).plan.layers[0].warp.kind == "pendulum"
 

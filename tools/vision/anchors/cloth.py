@@ -107,9 +107,10 @@ def softness_of(image: np.ndarray, mask: np.ndarray) -> float:
 
 
 def is_one_of_many_specks(image: np.ndarray, mask: np.ndarray) -> bool:
-    """As a snowflake is: small, and lighter than what is around it."""
+    """As a snowflake is: small, white, and lighter than what is around it."""
     side = 4 * round(radius_of(mask)) + 1
-    if side > len(mask) / 12:
+    colour = np.median(image[mask], axis=0)
+    if side > len(mask) / 12 or colour.min() < colour.max() / 2:
         return False
     light = cv2.morphologyEx(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.MORPH_TOPHAT, np.ones((side, side)))
     contrast = np.median(light[mask])
