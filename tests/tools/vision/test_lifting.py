@@ -11,6 +11,7 @@ from phyrpr.evals.scenes import DrawnScene, Thing, draw, random_stage, standing
 from phyrpr.tools.vision.masks import box_mask, dilate
 from phyrpr.tools.vision.matting.extraction import ExcludedRegions, cut_out, extract_layers, taken_out
 from phyrpr.tools.vision.matting.inpaint import inpaint
+from phyrpr.tools.vision.matting.shadows import reflection_of
 from phyrpr.tools.vision.shapes import balls_among, circle_of
 
 SIZE = (320, 192)
@@ -213,6 +214,15 @@ def test_a_reflection_is_lifted_with_its_object():
     assert np.median(lifted.reflection.pixels[mirrored[lifted.reflection.window]], axis=0) == pytest.approx(
         (183, 115, 140, 255), abs=5
     )
+
+
+@pytest.mark.parametrize(("flipped", "gain", "goes"), [(True, 0.55, True), (False, 0.55, False), (True, 1, False)])
+def test_only_a_dimmer_mirror_image_is_a_sharp_reflection(flipped, gain, goes):
+    picture = np.full((*SIZE[::-1], 3), 150, np.uint8)
+    body, below = (disc((160, row), 30, SIZE) for row in (60, 121))
+    picture[body] = (np.clip(380 - 3.5 * np.indices(body.shape)[0], 0, 250)[..., None] * (0.8, 0.8, 1))[body]
+    picture[below] = gain * picture[body][:: -1 if flipped else 1]
+    assert reflection_of(picture, body)[below].mean() == pytest.approx(float(goes), abs=0.02)
 
 
 def test_what_lies_below_a_cut_is_no_reflection():

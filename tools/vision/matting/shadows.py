@@ -46,8 +46,8 @@ SEEN = 0.05
 """The darkness from which a soft shadow shows."""
 SOFTER = 0.75
 """The most of its object's steepest edges that a reflection keeps."""
-MIRRORED = 0.6
-"""The correlation with an object's mirror image from which the ground reflects it."""
+MIRRORED, SHARPLY_MIRRORED = 0.6, 0.85
+"""The correlations with an object's mirror image from which the ground reflects it: as water does, and as glass."""
 
 
 def shadows_of(
@@ -144,14 +144,17 @@ def reflection_of(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     mirrored = mask[above][::-1]
     if area(mirrored) < 0.2 * area(mask):
         return reflection
-    # A reflection sets the ground off from the rest of its row as the object's own colours would.
-    ground = np.median(image[below][:, ::3], axis=1, keepdims=True).astype(np.float32)
+    reflection[below] = mirrored
     ripple = radius_of(mask) / CELLS
     box = (1 + 2 * round(2 * ripple),) * 2
+    core = erode(mirrored, round(2 * ripple))
+    if core.any() and _is_in_a_mirror(cv2.blur(image[above], box)[::-1][core], cv2.blur(image[below], box)[core]):
+        return dilate(reflection, 2) & ~mask
+    # A reflection sets the ground off from the rest of its row as the object's own colours would.
+    ground = np.median(image[below][:, ::3], axis=1, keepdims=True).astype(np.float32)
     seen = cv2.blur(image[below] - ground, box)
     expected = cv2.blur((image[above][::-1] - ground) * mirrored[..., None], box)
     agreement = mean_channel(seen * expected)
-    reflection[below] = mirrored
     agrees = 3 * agreement.sum() > MIRRORED * np.linalg.norm(seen) * np.linalg.norm(expected)
     if not agrees or not (apart := reflection & ~dilate(mask, 3)).any():
         return np.zeros_like(mask)
@@ -164,6 +167,16 @@ def reflection_of(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     shows = mean_channel(seen**2) > 0.1 * agreement[mirrored].mean()
     reflection[below] |= dilate(mirrored, round(3 * ripple)) & shows
     return reflection
+
+
+def _is_in_a_mirror(own: np.ndarray, seen: np.ndarray) -> bool:
+    """Whether pixels repeat an object's own, more dimly and in its hue. A like object below it is as bright."""
+    logs = [np.log(one.mean(0) + BLACK) for one in (own, seen)]
+    lost = logs[0] - logs[1]
+    if lost.mean() < DEEP or lost.std() > 1.5 * HUE:
+        return False
+    pattern, repeated = (one.mean(1) - one.mean() for one in (own, seen))
+    return bool(pattern @ repeated > SHARPLY_MIRRORED * np.linalg.norm(pattern) * np.linalg.norm(repeated))
 
 
 def _grid(image: np.ndarray, radius: float) -> tuple[int, int]:
