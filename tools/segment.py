@@ -84,7 +84,7 @@ def segment(
     notes += [f"{name} is what its arrow says moves, however you point at it." for name in said]
     before = earlier.confidence if earlier else {}
     confidence = {name: before[name] for name in before if name in kept.keys() - named}
-    measured = {name: confidence_in(ws, picture, mask, prompts[name]) for name, mask in named.items()}
+    measured = {name: confidence_in(ws, picture, mask, prompts[name], earlier) for name, mask in named.items()}
     confidence |= {name: value for name, value in measured.items() if value is not None}
     made = add_masks(ws, frame.state, masks, prompts, survey=survey, confidence=confidence)
     lines = [

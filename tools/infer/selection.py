@@ -16,7 +16,7 @@ from ..vision.anchors.cloth import flowing_region
 from ..vision.colour import ALIKE, colours_of, palette_of, relit
 from ..vision.images import size_of
 from ..vision.masks import Point, area, at_size
-from ..vision.segmentation.clicks import with_load
+from ..vision.segmentation.clicks import holds, wholeness_of, with_load
 from ..vision.segmentation.detector import Detection, detect, detector_name, label_of
 from ..vision.segmentation.outlines import snapped
 from ..vision.segmentation.sam import Encoded, encode_image
@@ -90,7 +90,9 @@ def mask_for(ws: Workspace, keyframe: Keyframe, target: Target) -> np.ndarray:
     return mask if include or exclude or target.flows else snapped(image, mask)
 
 
-def confidence_in(ws: Workspace, image: np.ndarray, mask: np.ndarray, target: Target) -> float | None:
+def confidence_in(
+    ws: Workspace, image: np.ndarray, mask: np.ndarray, target: Target, earlier: Masks | None = None
+) -> float | None:
     """That a mask is one whole object. For a director's box it is the share of its whole, if it is only a part."""
     if target.is_exact or not (target.is_click or target.box):
         return None
@@ -100,7 +102,13 @@ def confidence_in(ws: Workspace, image: np.ndarray, mask: np.ndarray, target: Ta
     encoded = encode_image(image, ws.services.segmenter)
     mask = at_size(mask, size_of(encoded.picture))
     if target.is_click:
-        return confidence_of(encoded, mask)
+        confidence = confidence_of(encoded, mask)
+        # SAM is sure of any crisp detail, so one from within a doubtful mask would pass as its remedy.
+        if confidence < 1 and earlier and target.name in earlier.confidence:
+            tried = at_size(read_mask(ws, earlier.files[target.name]), size_of(mask))
+            if holds(tried, mask) and wholeness_of(encoded, mask) < 0:
+                return min(confidence, earlier.confidence[target.name])
+        return confidence
     whole = whole_around(encoded, mask)
     return None if whole is None else round(area(mask) / area(whole), 2)
 

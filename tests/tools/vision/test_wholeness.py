@@ -13,7 +13,7 @@ from phyrpr.tools.vision.segmentation.clicks import completed, with_load
 from phyrpr.tools.vision.segmentation.sam import encode_image
 from phyrpr.tools.vision.segmentation.whole_object import object_at, object_in
 from phyrpr.tools.vision.segmentation.wholeness import PATCHES, kin_of, leak_of
-from phyrpr.tools.workspace.accessors import add_keyframe
+from phyrpr.tools.workspace.accessors import add_keyframe, add_masks
 from phyrpr.tools.workspace.services import Services
 from phyrpr.tools.workspace.store import Workspace
 
@@ -66,6 +66,22 @@ def test_a_badge_gives_its_wearer_unless_sam_is_to_work_alone(encoded, monkeypat
     assert iou(completed(encoded, SHIRT, (110, 190)), FIGURE) > 0.85
     monkeypatch.setenv("PHYRPR_DETECTOR", "none")
     assert completed(encoded, SHIRT, (110, 190)) is SHIRT
+
+
+def test_a_detail_of_a_doubtful_mask_is_as_doubtful(tmp_path):
+    add_keyframe(ws := Workspace(tmp_path), 0, PICTURE, SHAPE[::-1])
+    target = Target(name="a", x=172, y=400)
+    doubted = add_masks(ws, 0, {"a": SHIRT | HEAD | ARMS}, {"a": target}, confidence={"a": 0.6})
+    assert confidence_in(ws, PICTURE, SHIRT, target) > 0.8
+    assert confidence_in(ws, PICTURE, SHIRT, target, doubted) == 0.6
+    assert confidence_in(ws, PICTURE, FIGURE, target, doubted) > 0.76
+
+
+def test_a_plate_is_no_background_for_having_holes():
+    plate = slab(150, 60, 489, 339)
+    holes = np.any([slab(x - 40, y - 32, x + 40, y + 32) for x, y in [(230, 130), (400, 150), (330, 270)]], axis=0)
+    picture = np.where((plate & ~holes)[..., None], (225, 200, 150), (70, 120, 60)).astype(np.uint8)
+    assert iou(object_at(encode_image(picture, Services.segmenter), (210, 270)) | holes, plate) > 0.9
 
 
 def test_a_small_ball_leaves_the_board_behind_it(encoded):

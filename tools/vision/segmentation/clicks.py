@@ -31,22 +31,22 @@ from .outlines import BELIEVED, FIRM, around, believed, is_background, is_isolat
 from .sam import Encoded
 from .wholeness import PATCHES, backbone_name, kin_of, leak_of
 
-SURE = 0.85
-"""Of SAM's outline from a box."""
+SAME = 0.85
+"""The IoU from which two of SAM's outlines are the same."""
 STEADY = 0.8
 """The stability from which one of SAM's readings is an object's outline, however low its score."""
 ZOOM = 1.35
 """How far two objects of a kind may differ in size."""
 PROBES = 4
 GROWTH = 1.1
-DWARFS = 50
-"""In areas of the clicked object."""
+DWARFS, DWARFS_A_BALL = 50, 10
+"""In areas of the clicked object. The second holds where SAM itself does not join a round one to what is behind it."""
 TIGHT = 0.15
 """A mask that leaks less is whole, however unsure SAM is of it. SAM is seldom sure of a tail or a wing."""
 LEAKY = 0.45
 """A mask that leaks more is often a part."""
-TWIN, SIBLING = 0.85, 0.8
-"""The likenesses from which a neighbour is no part of the object: where SAM joins them, and where only leak does."""
+TWIN = 0.85
+"""The likeness from which a neighbour is no part of the object."""
 
 
 def whole_from(encoded: Encoded, point: Point) -> np.ndarray | None:
@@ -91,11 +91,11 @@ def completed(encoded: Encoded, mask: np.ndarray, point: Point) -> np.ndarray:
     def is_one_object(whole: np.ndarray) -> bool:
         # What leaks only a little is no part of something that goes on beyond the frame.
         spills = runs_out(whole) and not runs_out(mask) and leak_of(encoded.affinities, mask) < LEAKY
-        if spills or _is_backdrop(whole, mask):
+        if spills or is_backdrop(whole, mask):
             return False
         # A flower's petals are alike too, but SAM holds steady on the flower and wavers on a rack.
         is_evident = leak_of(encoded.affinities, whole) < TIGHT and any(
-            iou(whole, reading) > SURE for reading in steady
+            iou(whole, reading) > SAME for reading in steady
         )
         return is_evident or not (_only_touches(mask, whole) or _is_group(encoded, whole, mask))
 
@@ -134,7 +134,7 @@ def holds(whole: np.ndarray, part: np.ndarray) -> bool:
 def _larger(reading: np.ndarray, mask: np.ndarray, point: Point) -> np.ndarray | None:
     """The reading as one piece, if it could be a whole of which `mask` is a part."""
     piece = largest_component(reading, point)
-    if not holds(piece, mask) or is_surface(reading) or _is_backdrop(piece, mask):
+    if not holds(piece, mask) or is_surface(reading) or is_backdrop(piece, mask, DWARFS):
         return None
     return None if _likeness(piece & ~dilate(mask, 2), mask) > TWIN else piece
 
@@ -144,7 +144,7 @@ def _kin(encoded: Encoded, mask: np.ndarray) -> np.ndarray:
 
 
 def _wholes(encoded: Encoded, part: np.ndarray, point: Point, regions: list[np.ndarray]) -> Iterator[np.ndarray]:
-    """SAM's outline of each region, where that holds the part, and hardly leaks or leaks far less."""
+    """SAM's outline of each region, where that holds the part, and hardly leaks or is what the part leaks to."""
     for region in (largest_component(region, point) for region in regions):
         if not holds(region, part):
             continue
@@ -153,14 +153,19 @@ def _wholes(encoded: Encoded, part: np.ndarray, point: Point, regions: list[np.n
         if prediction.confidence < BELIEVED or not holds(whole, part):
             continue
         whole |= part
-        leak = leak_of(encoded.affinities, whole)
-        if leak < TIGHT or (prediction.confidence > SURE and leak < 0.6 * leak_of(encoded.affinities, part)):
+        # A patch of a plain backdrop hardly leaks either, but it has no edge.
+        if outline_in(encoded.picture, whole).contrast < outline_in(encoded.picture, part).contrast / 4:
+            continue
+        # One of several like objects leaks to the others, so there only the part's own leak tells.
+        is_kin = prediction.confidence > STEADY and leak_of(encoded.affinities, part, into=whole) > TIGHT
+        if is_kin or leak_of(encoded.affinities, whole) < TIGHT:
             yield whole
 
 
-def _is_backdrop(whole: np.ndarray, part: np.ndarray) -> bool:
+def is_backdrop(whole: np.ndarray, part: np.ndarray, dwarfs_a_ball: float = DWARFS_A_BALL) -> bool:
     """Whether a small object merely lies before it, as a ball does before a board."""
-    return area(whole) > DWARFS * area(part) > 0 and (runs_out(whole) or circle_of(part) is not None)
+    times = area(whole) / max(area(part), 1)
+    return bool(part.any() and ((times > DWARFS and runs_out(whole)) or (times > dwarfs_a_ball and circle_of(part))))
 
 
 def _only_touches(part: np.ndarray, whole: np.ndarray) -> bool:
@@ -175,7 +180,7 @@ def _is_group(encoded: Encoded, whole: np.ndarray, part: np.ndarray) -> bool:
     for _ in range(PROBES):
         spot = deepest(rest)[0]
         predictions = encoded.at_point(spot, around(encoded, bounding_box(whole)))
-        if any(_likeness(largest_component(prediction.mask, spot), part) > SIBLING for prediction in predictions):
+        if any(_likeness(largest_component(prediction.mask, spot), part) > TWIN for prediction in predictions):
             return True
         rest = rest & ~disc(rest.shape, spot, radius_of(part))
     return False

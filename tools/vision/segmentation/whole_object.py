@@ -23,11 +23,12 @@ from ..masks import (
     iou,
     largest_component,
     opened,
+    runs_out,
 )
 from ..shapes import shape_of
-from .clicks import completed, holds, whole_from, wholeness_of
+from .clicks import completed, holds, is_backdrop, whole_from, wholeness_of
 from .detector import CERTAIN, FURNITURE, LUGGAGE, Detection, goes_with, label_of
-from .outlines import around, is_background, is_isolated, outlined, surest, tidied
+from .outlines import around, believed, is_background, is_isolated, is_surface, outlined, surest, tidied
 from .sam import Encoded
 
 REACH = 0.025
@@ -48,8 +49,13 @@ def object_at(
     `include` and `exclude` correct it: points on what it should also hold, and on what it should not.
     """
     mask = _whole_at(encoded, point, exclude)
-    if mask is None and (mask := _beside(encoded, point, surest(encoded.at_point(point)).mask)) is not None:
-        point = deepest(mask)[0]
+    if mask is None:
+        ground = surest(encoded.at_point(point)).mask
+        if (mask := _beside(encoded, point, ground)) is not None:
+            point = deepest(mask)[0]
+        elif is_surface(ground) and not runs_out(ground):
+            # The holes in a face or a sign are its own features.
+            mask = completed(encoded, tidied(encoded.picture, outlined(encoded, bounding_box(ground))), point)
     return _corrected(encoded, mask, [point, *include], exclude) if include or exclude else mask
 
 
@@ -98,7 +104,9 @@ def confidence_of(encoded: Encoded, mask: np.ndarray) -> float:
     boxed = outlined(encoded, bounding_box(mask))
     # A guess that wavers only within its outline is not firm, yet may be right. Scores from a box run a tenth high.
     outline = boxed.score * iou(boxed.mask, mask) - 0.1
-    return min(0.99, round(float(max(clicked, boxed.confidence, outline)) + 0.1 * wholeness_of(encoded, mask), 2))
+    # One of several like objects leaks too, so a leak counts for less than its absence.
+    by_leak = max(0.1 * wholeness_of(encoded, mask), -0.05)
+    return min(0.99, round(float(max(clicked, boxed.confidence, outline)) + by_leak, 2))
 
 
 def whole_around(encoded: Encoded, mask: np.ndarray) -> np.ndarray | None:
@@ -112,9 +120,11 @@ def whole_around(encoded: Encoded, mask: np.ndarray) -> np.ndarray | None:
 def _whole_at(encoded: Encoded, point: Point, without: Sequence[Point] = ()) -> np.ndarray | None:
     known = known_at(encoded, point)
     predictions = encoded.at_point(point)
-    # A doubtful detection that no reading of the click resembles is what lies behind the object, or round it.
-    if known and known.detection.score < CERTAIN and all(iou(one.mask, known.mask) < 0.3 for one in predictions):
-        known = None
+    if known and known.detection.score < CERTAIN:
+        # It may be what lies behind the object, or round it.
+        is_unlike = all(iou(one.mask, known.mask) < 0.3 for one in predictions)
+        is_behind = any(is_backdrop(known.mask, one.mask) for one in believed(predictions))
+        known = None if is_unlike or is_behind else known
     if known is None or known.confidence < 1 - LENIENCE:
         mask = whole_from(encoded, point)
         if known is None or (mask is not None and _sureness_of(encoded, mask) > known.confidence + LENIENCE):

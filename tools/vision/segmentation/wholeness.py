@@ -39,10 +39,11 @@ def affinities_in(image: np.ndarray) -> np.ndarray:
     return np.maximum(features @ features.T - UNRELATED, 0)
 
 
-def leak_of(affinities: np.ndarray, mask: np.ndarray) -> float:
-    """The share of a mask's affinity that goes outside it. Patches on its rim show some of it, and do not count."""
+def leak_of(affinities: np.ndarray, mask: np.ndarray, into: np.ndarray | None = None) -> float:
+    """The share of a mask's affinity that goes outside it, or only `into` another. Patches on its rim do not count."""
     own = _patches_of(mask)
     beyond = cv2.dilate(own.view(np.uint8), np.ones((3, 3))) == 0
+    beyond &= True if into is None else _patches_of(into)
     received = affinities[own.ravel()].sum(0)
     leaked = received[beyond.ravel()].sum()
     return float(leaked / max(leaked + received[own.ravel()].sum(), 1e-9))
