@@ -46,8 +46,8 @@ SEEN = 0.05
 """The darkness from which a soft shadow shows."""
 SOFTER = 0.75
 """The most of its object's steepest edges that a reflection keeps."""
-MIRRORED, SHARPLY_MIRRORED = 0.6, 0.85
-"""The correlations with an object's mirror image from which the ground reflects it: as water does, and as glass."""
+MIRRORED = 0.85
+"""The correlation with an object's mirror image from which the ground reflects it. Stains and rocks reach 0.8."""
 
 
 def shadows_of(
@@ -176,7 +176,7 @@ def _is_in_a_mirror(own: np.ndarray, seen: np.ndarray) -> bool:
     if lost.mean() < DEEP or lost.std() > 1.5 * HUE:
         return False
     pattern, repeated = (one.mean(1) - one.mean() for one in (own, seen))
-    return bool(pattern @ repeated > SHARPLY_MIRRORED * np.linalg.norm(pattern) * np.linalg.norm(repeated))
+    return bool(pattern @ repeated > MIRRORED * np.linalg.norm(pattern) * np.linalg.norm(repeated))
 
 
 def _grid(image: np.ndarray, radius: float) -> tuple[int, int]:
