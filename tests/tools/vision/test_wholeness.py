@@ -9,7 +9,7 @@ from phyrpr.tools.errors import InputError
 from phyrpr.tools.infer.selection import confidence_in
 from phyrpr.tools.spec.arguments import Region, Target
 from phyrpr.tools.vision.masks import bounding_box, disc, fraction_inside, iou
-from phyrpr.tools.vision.segmentation.clicks import completed, with_load
+from phyrpr.tools.vision.segmentation.clicks import completed, is_backdrop, with_load
 from phyrpr.tools.vision.segmentation.sam import encode_image
 from phyrpr.tools.vision.segmentation.whole_object import object_at, object_in
 from phyrpr.tools.vision.segmentation.wholeness import PATCHES, kin_of, leak_of
@@ -66,6 +66,11 @@ def test_a_badge_gives_its_wearer_unless_sam_is_to_work_alone(encoded, monkeypat
     assert iou(completed(encoded, SHIRT, (110, 190)), FIGURE) > 0.85
     monkeypatch.setenv("PHYRPR_DETECTOR", "none")
     assert completed(encoded, SHIRT, (110, 190)) is SHIRT
+
+
+def test_a_board_is_a_balls_backdrop_but_a_figure_is_not_its_badges():
+    assert is_backdrop(BOARD, disc(SHAPE, (325, 100), 30))
+    assert not is_backdrop(FIGURE, BADGE)
 
 
 def test_a_detail_of_a_doubtful_mask_is_as_doubtful(tmp_path):

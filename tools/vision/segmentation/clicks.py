@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from ..edges import outline_in, sharpest_in
+from ..edges import CLEAR, outline_in, sharpest_in
 from ..images import size_of
 from ..masks import (
     Point,
@@ -27,7 +27,19 @@ from ..masks import (
     runs_out,
 )
 from ..shapes import circle_of, likeness
-from .outlines import BELIEVED, FIRM, around, believed, is_background, is_isolated, is_surface, outlined, surest, tidied
+from .outlines import (
+    BELIEVED,
+    FIRM,
+    LARGE,
+    around,
+    believed,
+    is_background,
+    is_isolated,
+    is_surface,
+    outlined,
+    surest,
+    tidied,
+)
 from .sam import Encoded
 from .wholeness import PATCHES, backbone_name, kin_of, leak_of
 
@@ -40,7 +52,7 @@ ZOOM = 1.35
 PROBES = 4
 GROWTH = 1.1
 DWARFS, DWARFS_A_BALL = 50, 10
-"""In areas of the clicked object. The second holds where SAM itself does not join a round one to what is behind it."""
+"""In areas of the clicked object. The second is for a large backdrop that SAM itself does not join to it."""
 TIGHT = 0.15
 """A mask that leaks less is whole, however unsure SAM is of it. SAM is seldom sure of a tail or a wing."""
 LEAKY = 0.45
@@ -154,17 +166,18 @@ def _wholes(encoded: Encoded, part: np.ndarray, point: Point, regions: list[np.n
             continue
         whole |= part
         # A patch of a plain backdrop hardly leaks either, but it has no edge.
-        if outline_in(encoded.picture, whole).contrast < outline_in(encoded.picture, part).contrast / 4:
+        if outline_in(encoded.picture, whole).contrast < min(outline_in(encoded.picture, part).contrast, 2 * CLEAR) / 4:
             continue
         # One of several like objects leaks to the others, so there only the part's own leak tells.
         is_kin = prediction.confidence > STEADY and leak_of(encoded.affinities, part, into=whole) > TIGHT
-        if is_kin or leak_of(encoded.affinities, whole) < TIGHT:
+        if (is_kin and area(whole) < DWARFS * area(part)) or leak_of(encoded.affinities, whole) < TIGHT:
             yield whole
 
 
 def is_backdrop(whole: np.ndarray, part: np.ndarray, dwarfs_a_ball: float = DWARFS_A_BALL) -> bool:
     """Whether a small object merely lies before it, as a ball does before a board."""
     times = area(whole) / max(area(part), 1)
+    dwarfs_a_ball = dwarfs_a_ball if whole.mean() > LARGE else DWARFS
     return bool(part.any() and ((times > DWARFS and runs_out(whole)) or (times > dwarfs_a_ball and circle_of(part))))
 
 
