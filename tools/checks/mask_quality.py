@@ -58,14 +58,16 @@ def fault_in_mask(name: str, image: np.ndarray, mask: np.ndarray, others: np.nda
     view = _CloseUp(image, mask, others, prompt)
     if view.outline.any() and view.soft.sum() > 0.9 * view.outline.sum():
         return _fault(name, f"is empty: it lies on bare background at {where(mask)}, with no edge.", mask, None)
-    if (whole := view.beyond_a_cut()) is None:
+    # The models know a fluffy outline from a cut, as colours alone do not.
+    is_trusted = prompt.confidence is not None and prompt.confidence >= DOUBTFUL
+    if (whole := None if is_trusted else view.beyond_a_cut()) is None:
         whole = view.rest_of_the_box() if prompt.box else view.enclosing_thing()
     if whole is not None:
         return _only_a_part(name, mask, view.restored(whole))
     own = _boxed(mask, prompt.box) if prompt.box else _lobe(mask, prompt.point)
     if own is not None:
         return _merged(name, mask, own)
-    if prompt.confidence is None or prompt.confidence >= DOUBTFUL:
+    if prompt.confidence is None or is_trusted:
         return None
     if prompt.box:
         detail = (
