@@ -36,7 +36,7 @@ from ..vision.segmentation.detector import FLYING, SELF_PROPELLED
 from ..vision.segmentation.outlines import Probe
 from ..vision.segmentation.sam import working_size
 from ..vision.shapes import outline_of, shape_of
-from ..workspace.accessors import arrows_of, image_of, masks_of, patch_of, read_mask, store_mask
+from ..workspace.accessors import arrows_of, image_of, masks_of, patch_of, photo_window, read_mask, store_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
 from .selection import as_typed, labels_of, located_in
@@ -115,17 +115,23 @@ def _search(ws: Workspace, masks: Masks, name: str, asked: Anchored, drag: Drag)
         mask = read_mask(ws, masks.files[name])
         size = size_of(image) if exact else working_size(image)
         height = size[1]
-        probe = None if exact else Probe(image, ws.services.segmenter, size)
-        box = box_mask(size[::-1], target.box.in_pixels(size)) if target.box else None
-        pivot = None if asked.pivot is None else to_point(asked.pivot, drag.aspect) * height
-        subject = Subject(resized(image, size), at_size(mask, size), drag.path * height, pivot, box, probe, may_collide)
+        # In a padded frame, it is the photo's edge that cuts an object.
+        window = photo_window(keyframe, size)
+        rows, columns = window = window if at_size(mask, size)[window].any() else np.s_[0:, 0:]
+        origin = complex(columns.start, rows.start)
+        picture = resized(image, size)[window]
+        photo = image if size_of(picture) == size else image[photo_window(keyframe, size_of(image))]
+        probe = None if exact else Probe(photo, ws.services.segmenter, size_of(picture))
+        box = box_mask(size[::-1], target.box.in_pixels(size))[window] if target.box else None
+        pivot = None if asked.pivot is None else to_point(asked.pivot, drag.aspect) * height - origin
+        whole = at_size(mask, size).copy()
+        subject = Subject(picture, whole[window].copy(), drag.path * height - origin, pivot, box, probe, may_collide)
         if not (anchor := find_anchor(asked.law, subject)):
             return None
-        whole = at_size(anchor.mask, size_of(mask))
-        whole = whole & ~union([np.zeros_like(mask), *(read_mask(ws, file) for file in theirs)])
-        ends = {
-            key: fractions(point / height, drag.aspect) for key, point in [("pivot", anchor.pivot), ("end", anchor.end)]
-        }
+        whole[window] = anchor.mask
+        whole = at_size(whole, size_of(mask)) & ~union([np.zeros_like(mask), *(read_mask(ws, file) for file in theirs)])
+        points = {"pivot": anchor.pivot, "end": anchor.end}
+        ends = {key: fractions((point + origin) / height, drag.aspect) for key, point in points.items()}
         return {"motion": anchor.motion, "mask": store_mask(ws, whole), "measures": anchor.measures} | ends
 
     path = [fractions(z, 1) for z in drag.path]
@@ -186,7 +192,7 @@ def with_other_readings(ws: Workspace, spec: SceneSpec) -> None:
         if is_one_of_many_specks(image_of(ws, ws.need(Keyframe)), mask):
             reason = "its arrow is on that one of many specks"
             spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "particles", "let it snow", "snow"))
-        elif bares_a_cut(mask, path):
+        elif bares_a_cut(mask[photo_window(ws.need(Keyframe), size_of(mask))], path):
             reason = "its arrow takes it away from the frame, although the edge where the frame cuts it then shows"
             spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "bend", "keep it at the frame"))
         elif is_a_nudge(mask, path) and _may_hang(ws, mask):

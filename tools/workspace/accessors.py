@@ -19,6 +19,7 @@ from ..spec.arguments import Addition, Target
 from ..spec.arrows import Arrow
 from ..spec.requests import MotionRequest
 from ..vision.images import PixelBox, Size, cropped_to, encode, middle_box, read_image, resized, size_of
+from ..vision.masks import Window
 from ..vision.matting.extraction import Matte
 from ..vision.shapes import distance_to, shape_of
 from ..vision.user_images import drawn, placed_mask
@@ -53,6 +54,14 @@ def image_of(ws: Workspace, keyframe: Keyframe, detail: bool = False) -> np.ndar
 def shown_of(keyframe: Keyframe) -> PixelBox:
     """The box, in the pixels that the user types, that the frame shows."""
     return keyframe.shown or middle_box(keyframe.photo or keyframe.size, keyframe.size)
+
+
+def photo_window(keyframe: Keyframe, size: Size) -> Window:
+    """The part of a frame of that size that is not padding."""
+    low, high = np.reshape(shown_of(keyframe), (2, 2))
+    corners = (np.array([(0, 0), keyframe.photo or keyframe.size]) - low) / (high - low)
+    left, top, right, bottom = (corners.clip(0, 1) * size).round().astype(int).ravel().tolist()
+    return np.s_[top:bottom, left:right]
 
 
 def given_horizon(ws: Workspace) -> float | None:

@@ -8,6 +8,7 @@ import pytest
 from attached_scenes import SCENES
 from staged import fitted, staged_with
 
+from phyrpr import agent
 from phyrpr.tools.checks.measure import measure
 from phyrpr.tools.checks.plan.verdict import check_plan
 from phyrpr.tools.errors import InputError
@@ -291,6 +292,26 @@ def test_a_bust_that_the_frame_cuts_leans_and_does_not_show_the_cut():
     hold = held(None, picture, bust > 0, [90 + 70j, 130 + 70j])
     assert hold.motion == "sway" and "stays" in hold.measures
     assert held(None, picture, bust > 0, [90 + 70j, 50 + 70j]) is None
+
+
+def test_a_neck_that_the_photo_cuts_stays_attached_in_a_padded_frame(tmp_path):
+    neck = cv2.line(np.zeros((300, 200), np.uint8), (215, 280), (70, 80), 1, 34)
+    cv2.ellipse(neck, (62, 72), (42, 24), 10, 0, 360, 1, -1)
+    photo = np.where(neck[..., None] > 0, (170, 110, 50), (150, 190, 230)).astype(np.uint8)
+    (image := tmp_path / "neck.png").write_bytes(encode(photo))
+    outcome = agent.run(image=image, arrows=["62,72,30,100"], size=(480, 240), fps=2, out=tmp_path / "run")
+    (layer,) = read_plan((outcome.run / "plan.json").read_bytes()).layers
+    assert layer.warp.kind == "sway"
+
+
+def test_a_stem_that_a_mask_holds_in_part_is_followed_to_the_frame():
+    stem = cv2.line(np.zeros((240, 360), np.uint8), (180, 60), (180, 260), 1, 5) > 0
+    head = disc(stem.shape, (180, 60), 24)
+    picture = np.full((240, 360, 3), 215, np.uint8)
+    picture[stem], picture[head] = (50, 120, 50), (220, 60, 60)
+    upper = (head | stem) & (np.arange(240) < 160)[:, None]
+    hold = held(None, picture, upper, [180 + 60j, 215 + 60j], stem)
+    assert hold.motion == "sway" and abs(hold.pivot - (180 + 239j)) < 5
 
 
 def test_a_nudged_object_that_may_hang_slides_and_the_arrow_that_swings_it_is_named(tmp_path):

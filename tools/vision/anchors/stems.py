@@ -81,7 +81,7 @@ def stems_of(
     """
     head = _head_of(mask, grip)
     own = _stem_in(image, mask, head, toward)
-    if probe is None or (own and own.length > 1):
+    if probe is None:
         return [own] if own else []
     head = head if own else mask
 
@@ -96,16 +96,22 @@ def stems_of(
     def worth(stem: Stem) -> float:
         return (1.2 + (stem.arm / toward).real / abs(stem.arm)) * min(stem.length, 4) * stem.confidence
 
+    def continued(stem: Stem) -> list[Stem]:
+        """To the frame. A reading may stop at a knot or a leaf, or where the stem goes out of focus."""
+        onward = stem.base + 0.1 * (stem.base - stem.neck)
+        longer = stems_at(onward, stem.whole) if is_in_frame(onward, mask) else []
+        return [one for one in longer if runs_out(one.shaft)]
+
+    if own and own.length > 1:
+        return [max((one for one in continued(own) if one.confidence > FAINTEST), key=worth, default=own)]
     found = [stem for spot in _leads_from(image, head, toward, named) for stem in stems_at(spot)]
     # A lead is often on a stem's edge. Asked again in its middle, the segmenter is surer, and gives its whole width.
     for stem in sorted(found, key=worth)[-2:]:
         found += stems_at(_middle(stem))
     if best := max(found, key=worth, default=None):
-        # A reading may stop at a knot or a leaf, and what hangs from a slanting cord has another on its other side.
-        onward = best.base + 0.1 * (best.base - best.neck)
+        found += continued(best)
+        # What hangs from a slanting cord has another on its other side.
         mirrored = 2 * centre_of(head).real - _middle(best).conjugate()
-        longer = stems_at(onward, best.whole) if is_in_frame(onward, mask) else []
-        found += [stem for stem in longer if runs_out(stem.shaft)]
         found += stems_at(mirrored) if toward.imag < 0 and is_in_frame(mirrored, mask) else []
     stems = list[Stem]()
     for stem in sorted(found, key=worth, reverse=True):
@@ -244,10 +250,11 @@ def bears_its_head(image: np.ndarray, stem: Stem) -> bool:
         band[mask] = np.abs(np.real((positions_in(mask) - stem.neck) / span) - share) * abs(span) < 1.5
         return area(band) < 3 * radius_of(stem.head) and 1 <= len([*connected_components(band)]) <= most
 
+    is_mostly_thin = stem.length >= 2 and sum(is_thin(stem.whole, share) for share in np.arange(0.1, 1, 0.2)) >= 3
     reach = 0.03 * len(image)
     if runs_out(dilate(stem.shaft, round(2 * reach))):  # SAM's mask of a stem often fades before the frame.
-        return is_thin(stem.whole, 0.9)
-    if stem.length < 2 or sum(is_thin(stem.whole, share) for share in np.arange(0.1, 1, 0.2)) < 3:
+        return is_mostly_thin or is_thin(stem.whole, 0.9)
+    if not is_mostly_thin:
         return False
     beyond = stem.base + span / abs(span) * (3 + np.arange(reach) + 1j * np.arange(-5, 6)[:, None])
     foot = stem.shaft & disc(image.shape, (stem.base.real, stem.base.imag), 3 * reach)
