@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing, draw
 from phyrpr.tools.checks.mask_quality import Prompt, fault_in_mask
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.infer.selection import confidence_in
@@ -71,6 +72,16 @@ def test_a_badge_gives_its_wearer_unless_sam_is_to_work_alone(encoded, monkeypat
 def test_a_board_is_a_balls_backdrop_but_a_figure_is_not_its_badges():
     assert is_backdrop(BOARD, disc(SHAPE, (325, 100), 30))
     assert not is_backdrop(FIGURE, BADGE)
+
+
+@pytest.mark.parametrize(("radius", "rows"), [(17, 2), (19, 3), (16, 4), (26, 2)])
+def test_a_click_anywhere_on_a_ball_of_a_rack_takes_that_ball(radius, rows):
+    centres = [480 + 240j + radius * complex(1.77 * i, 2.04 * (j - i / 2)) for i in range(rows) for j in range(i + 1)]
+    balls = [Thing("ball", z.real / 832, z.imag / 480, radius / 480, COLOURS[n % 6]) for n, z in enumerate(centres)]
+    picture, masks = draw(DrawnScene(tuple(balls), seed=3))
+    encoded = encode_image(picture, Services.segmenter)
+    for click in centres[1] + radius * np.array([0, -0.6, 0.8j, 0.6 - 0.4j]):
+        assert iou(object_at(encoded, (click.real, click.imag)), masks[1]) > 0.7
 
 
 def test_a_detail_of_a_doubtful_mask_is_as_doubtful(tmp_path):

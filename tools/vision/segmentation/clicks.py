@@ -27,6 +27,7 @@ from ..masks import (
     runs_out,
 )
 from ..shapes import circle_of, likeness
+from .detector import label_of
 from .outlines import (
     BELIEVED,
     FIRM,
@@ -100,20 +101,22 @@ def completed(encoded: Encoded, mask: np.ndarray, point: Point) -> np.ndarray:
     wholes = list(_wholes(encoded, mask, point, [*(one.mask for one in predictions), _kin(encoded, mask)]))
     steady = [prediction.mask for prediction in predictions if prediction.stability_score > STEADY]
 
+    # A gap in a basket's weave is small, round and one of many too, but neither model believes in it.
+    is_believed = surest(predictions).score > BELIEVED or label_of(encoded.detections, mask)
+
     def is_one_object(whole: np.ndarray) -> bool:
+        is_tight = leak_of(encoded.affinities, whole) < TIGHT
+        if is_tight and not is_believed:
+            return True
         # What leaks only a little is no part of something that goes on beyond the frame.
         spills = runs_out(whole) and not runs_out(mask) and leak_of(encoded.affinities, mask) < LEAKY
         if spills or is_backdrop(whole, mask):
             return False
         # A flower's petals are alike too, but SAM holds steady on the flower and wavers on a rack.
-        is_evident = leak_of(encoded.affinities, whole) < TIGHT and any(
-            iou(whole, reading) > SAME for reading in steady
-        )
+        is_evident = is_tight and any(iou(whole, reading) > SAME for reading in steady)
         return is_evident or not (_only_touches(mask, whole) or _is_group(encoded, whole, mask))
 
-    # A gap in a basket's weave is small, round and one of many too, but SAM does not believe in it.
-    wholes = filter(is_one_object, wholes) if surest(predictions).score > BELIEVED else wholes
-    return min(wholes, key=lambda whole: leak_of(encoded.affinities, whole), default=mask)
+    return min(filter(is_one_object, wholes), key=lambda whole: leak_of(encoded.affinities, whole), default=mask)
 
 
 def with_load(encoded: Encoded, mask: np.ndarray, point: Point) -> np.ndarray:

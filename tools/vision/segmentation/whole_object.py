@@ -25,7 +25,7 @@ from ..masks import (
     opened,
     runs_out,
 )
-from ..shapes import shape_of
+from ..shapes import circle_of, shape_of
 from .clicks import completed, holds, is_backdrop, whole_from, wholeness_of
 from .detector import CERTAIN, FURNITURE, LUGGAGE, Detection, goes_with, label_of
 from .outlines import around, believed, is_background, is_isolated, is_surface, outlined, surest, tidied
@@ -223,6 +223,8 @@ def known_at(encoded: Encoded, point: Point) -> KnownThing | None:
     objects = [_outlined(encoded, one) for one in _detections_at(encoded, (*point, *point))]
     objects = [one for one in objects if (one.mask & near).any()]
     objects = [one for one in objects if not _is_scenery(one)]
+    # The detector takes a rack of small balls for one ball.
+    objects = [one for one in objects if one.detection.label != "sports ball" or circle_of(one.mask)]
     return max(objects, key=lambda one: one.confidence, default=None)
 
 
