@@ -45,6 +45,8 @@ class Impulse:
     pace: float = 1.0
     hit: bool | None = None
     """Whether it strikes what is in its path. Left out, only what it is aimed at."""
+    rolls: bool = False
+    """Whether it names a roll, which keeps its timing but ends where its surface does."""
     misses: tuple[str, ...] = ()
     """What lies in its path at first, but will have gone."""
 
@@ -116,13 +118,17 @@ def _let_go(plan: Plan, impulses: dict[str, Impulse], footings: Mapping[str, Foo
         hit = _first_hit(plan, name, impulse.misses)
         path = path_of(layer.start, impulse.points, plan.aspect)
         stands = impulse.plain and plan.scene.view == "side"
+        is_borne = stands or (impulse.rolls and plan.scene.view == "side")
         others = [other for other in plan.layers if other is not layer and layer.collides(other)]
         met = {other.name: colliders[other.name] for other in others}
-        below = [colliders[other] for other in supporters(name, colliders) if other in met] if stands else []
+        below = [colliders[other] for other in supporters(name, colliders) if other in met] if is_borne else []
         # A body that is driven on through others would crush them against any that cannot give way.
         all_yield = all(other.loose for other in others)
-        may_fall = stands and ((not hit and is_level(path[:2])) if below else (not hit or all_yield))
-        if may_fall and (edge := edge_ahead(plan, layer, path, below, footings[name].start)) is not None:
+        may_fall = is_borne and ((not hit and is_level(path[:2])) if below else (not hit or all_yield))
+        edge = edge_ahead(plan, layer, path, below, footings[name].start) if may_fall else None
+        if edge is not None and impulse.rolls and not hit:
+            motions[name] = _rolled_off(plan, layer, edge)
+        elif edge is not None and stands:
             cramped = not below and not plan.scene.surfaces and is_cramped(plan, layer, edge)
             motions[name] = over_the_edge(plan, layer, edge, impulse.pace, cramped)
             corners |= {name: edge} if cramped else {}
@@ -252,6 +258,15 @@ def over_the_edge(plan: Plan, layer: Layer, edge: float, pace: float, cramped: b
         return motion.replace(release=motion.states[-1].t)
     overbalanced = np.insert(path, 1, start + side * (reach + 0.12 * width))
     return motion.replace(release=round(float(eased_schedule(overbalanced, seconds, 0.25, 0.4)[0][1]), 4))
+
+
+def _rolled_off(plan: Plan, layer: Layer, edge: float) -> Fitted:
+    """Its own motion, until its centre is past the edge."""
+    assert isinstance(motion := layer.motion, Fitted)
+    times = np.linspace(motion.states[0].t, min(motion.states[-1].t, layer.free_from), 200)
+    beyond = solve(plan.replace(layers=[layer])).at(times)[layer.name][:, X] * plan.aspect - edge
+    past = times[beyond * beyond[0] < 0]
+    return motion.replace(release=round(float(past[0]), 4)) if len(past) else motion
 
 
 def cut_back(plan: Plan, layer: Layer, edge: float) -> Plan:

@@ -130,6 +130,17 @@ def test_what_is_pushed_off_a_shelf_falls_and_the_fall_fills_the_clip(tmp_path, 
     assert rows[-1, 1] > 0.7 and TIMES[1:][moving].max() > 3 and summary_of(ws) == ["Arrow 1 let its object fall."]
 
 
+@pytest.mark.parametrize("at", [None, [2, 3]])
+def test_a_named_roll_falls_off_its_shelf_and_keeps_its_timing(tmp_path, at):
+    picture, mask = on_a_shelf("ball")
+    ws = workspace(tmp_path, picture, {"a": mask}, "side")
+    off = Arrow(points=[(0.55, 0.26), (0.3, 0.26)], motion="roll", at=at)
+    solution = followed(ws, off)
+    assert solution.at([5])["a"][0, 1] > 0.7 and solution.plan.layer("a").motion.primitives == ["roll"]
+    assert not at or at[0] < solution.plan.layer("a").free_from < at[1]
+    assert not failures(measure(ws, ws.need(PlanVersion)))
+
+
 def test_a_fall_out_of_the_frame_is_no_fault_in_a_long_clip(tmp_path):
     picture, mask = on_a_shelf("ball")
     ws = workspace(tmp_path, picture, {"a": mask}, "side", seconds=60, fps=1)
