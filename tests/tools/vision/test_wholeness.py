@@ -11,6 +11,7 @@ from phyrpr.tools.infer.selection import confidence_in
 from phyrpr.tools.spec.arguments import Region, Target
 from phyrpr.tools.vision.masks import bounding_box, disc, fraction_inside, iou
 from phyrpr.tools.vision.segmentation.clicks import completed, is_backdrop, with_load
+from phyrpr.tools.vision.segmentation.obstacles import ObstacleSearch
 from phyrpr.tools.vision.segmentation.sam import encode_image
 from phyrpr.tools.vision.segmentation.whole_object import object_at, object_in
 from phyrpr.tools.vision.segmentation.wholeness import PATCHES, kin_of, leak_of
@@ -82,6 +83,18 @@ def test_a_click_anywhere_on_a_ball_of_a_rack_takes_that_ball(radius, rows):
     encoded = encode_image(picture, Services.segmenter)
     for click in centres[1] + radius * np.array([0, -0.6, 0.8j, 0.6 - 0.4j]):
         assert iou(object_at(encoded, (click.real, click.imag)), masks[1]) > 0.7
+
+
+@pytest.mark.parametrize("radius", [25, 30])
+@pytest.mark.parametrize("depth", [1.1, 1.2])
+def test_an_arrow_that_ends_between_the_balls_of_a_rack_finds_them_all(radius, depth):
+    centres = [400 + 240j + radius * complex(1.77 * i, 2.04 * (j - i / 2)) for i in range(5) for j in range(i + 1)]
+    centres.append(120 + 240j)
+    balls = [Thing("ball", z.real / 832, z.imag / 480, radius / 480, COLOURS[n % 6]) for n, z in enumerate(centres)]
+    picture, masks = draw(DrawnScene(tuple(balls), seed=114))
+    search = ObstacleSearch(encode_image(picture, Services.segmenter), masks[-1:])
+    search.in_the_way(masks[-1], [(120, 240), (400 + depth * radius, 241)], upright=False)
+    assert len(search.found) == 15
 
 
 def test_a_detail_of_a_doubtful_mask_is_as_doubtful(tmp_path):

@@ -141,7 +141,7 @@ class ObstacleSearch:
         foreground = self.encoded.derived(foreground_of)
         worth_a_look = near_to(foreground, 4) | (bool(hit) or fraction_inside(mover, foreground) < 0.5)
         scores = saliency_of(self.encoded) if self.is_added else resemblance_to(self.encoded, mover, 0.15 * thickness)
-        passed = list[np.ndarray]()
+        passed, groups = list[np.ndarray](), list[np.ndarray]()
         misses = 0
         heads = [path[-1]] * is_in_frame(complex(*path[-1]), mover)
         while misses < MISSES + 2 * bool(hit or self.found) and len(self.found) < MOST:
@@ -163,7 +163,9 @@ class ObstacleSearch:
             misses = misses + 1
             spent |= disc(mover.shape, point, max(0.5 * thickness, len(mover) / len(self.encoded.cells)))
             if not (hit or self._stands_out(point, mover)):
-                spent |= surest(self.encoded.at_point(point)).mask & self._stuff_at(point)
+                # In the gap between two balls, SAM's faint guess is one of them.
+                if (ground := surest(self.encoded.at_point(point))).score > FAINT or is_background(ground.mask):
+                    spent |= ground.mask & self._stuff_at(point)
                 continue
             mask = self._thing_at(point, mover)
             if mask is None or self._stays(mask):
@@ -177,15 +179,17 @@ class ObstacleSearch:
                 continue
             evidence = self._evidence(mask, mover, path)
             met = bool((mask & way).any())
-            spent |= mask if evidence.whole or evidence.size < 1 else mask & self._stuff_at(point)
+            # What looks like the mover and is many times its size may be a group of its twins.
+            if not (is_group := evidence.resemblance > ALIKE and evidence.size > SIZES[1]):
+                spent |= mask if evidence.whole or evidence.size < 1 else mask & self._stuff_at(point)
             forced = hit and met and ((evidence.whole and evidence.apart) or evidence.under_the_head)
             reached = met or evidence.twin or (bool(self.found) and contains(reach, point))
             if forced or (hit is not False and evidence.is_body and reached):
                 self.found.append(mask)
                 struck, misses = ([], misses) if evidence.steers and not evidence.twin else ([mask], 0)
             elif evidence.is_thing and met:
-                passed.append(mask)
-        return [mask for mask in passed if is_new(mask, self.taken)]
+                (groups if is_group else passed).append(mask)
+        return [mask for mask in passed + groups[:1] if is_new(mask, self.taken)]
 
     def _off_the_ground(self, head: Point, free: np.ndarray) -> Point:
         """An arrow may end just beside its object, which then shows as a gap in the ground."""
