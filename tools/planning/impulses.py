@@ -262,7 +262,8 @@ def over_the_edge(plan: Plan, layer: Layer, edge: float, pace: float, cramped: b
 
 def _rolled_off(plan: Plan, layer: Layer, edge: float) -> Fitted:
     """Its own motion, until its centre is past the edge."""
-    assert isinstance(motion := layer.motion, Fitted)
+    motion = layer.motion
+    assert isinstance(motion, Fitted)
     times = np.linspace(motion.states[0].t, min(motion.states[-1].t, layer.free_from), 200)
     beyond = solve(plan.replace(layers=[layer])).at(times)[layer.name][:, X] * plan.aspect - edge
     past = times[beyond * beyond[0] < 0]
