@@ -75,11 +75,19 @@ def test_a_board_is_a_balls_backdrop_but_a_figure_is_not_its_badges():
     assert not is_backdrop(FIGURE, BADGE)
 
 
+def rack(apex, radius, rows):
+    return [apex + radius * complex(1.77 * i, 2.04 * (j - i / 2)) for i in range(rows) for j in range(i + 1)]
+
+
+def draw_balls(centres, radius, seed):
+    balls = [Thing("ball", z.real / 832, z.imag / 480, radius / 480, COLOURS[n % 6]) for n, z in enumerate(centres)]
+    return draw(DrawnScene(tuple(balls), seed=seed))
+
+
 @pytest.mark.parametrize(("radius", "rows"), [(17, 2), (19, 3), (16, 4), (26, 2)])
 def test_a_click_anywhere_on_a_ball_of_a_rack_takes_that_ball(radius, rows):
-    centres = [480 + 240j + radius * complex(1.77 * i, 2.04 * (j - i / 2)) for i in range(rows) for j in range(i + 1)]
-    balls = [Thing("ball", z.real / 832, z.imag / 480, radius / 480, COLOURS[n % 6]) for n, z in enumerate(centres)]
-    picture, masks = draw(DrawnScene(tuple(balls), seed=3))
+    centres = rack(480 + 240j, radius, rows)
+    picture, masks = draw_balls(centres, radius, seed=3)
     encoded = encode_image(picture, Services.segmenter)
     for click in centres[1] + radius * np.array([0, -0.6, 0.8j, 0.6 - 0.4j]):
         assert iou(object_at(encoded, (click.real, click.imag)), masks[1]) > 0.7
@@ -88,10 +96,7 @@ def test_a_click_anywhere_on_a_ball_of_a_rack_takes_that_ball(radius, rows):
 @pytest.mark.parametrize("radius", [25, 30])
 @pytest.mark.parametrize("depth", [1.1, 1.2])
 def test_an_arrow_that_ends_between_the_balls_of_a_rack_finds_them_all(radius, depth):
-    centres = [400 + 240j + radius * complex(1.77 * i, 2.04 * (j - i / 2)) for i in range(5) for j in range(i + 1)]
-    centres.append(120 + 240j)
-    balls = [Thing("ball", z.real / 832, z.imag / 480, radius / 480, COLOURS[n % 6]) for n, z in enumerate(centres)]
-    picture, masks = draw(DrawnScene(tuple(balls), seed=114))
+    picture, masks = draw_balls([*rack(400 + 240j, radius, 5), 120 + 240j], radius, seed=114)
     search = ObstacleSearch(encode_image(picture, Services.segmenter), masks[-1:])
     search.in_the_way(masks[-1], [(120, 240), (400 + depth * radius, 241)], upright=False)
     assert len(search.found) == 15

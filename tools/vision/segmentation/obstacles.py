@@ -163,8 +163,9 @@ class ObstacleSearch:
             misses = misses + 1
             spent |= disc(mover.shape, point, max(0.5 * thickness, len(mover) / len(self.encoded.cells)))
             if not (hit or self._stands_out(point, mover)):
+                ground = surest(self.encoded.at_point(point))
                 # In the gap between two balls, SAM's faint guess is one of them.
-                if (ground := surest(self.encoded.at_point(point))).score > FAINT or is_background(ground.mask):
+                if ground.score > FAINT or is_background(ground.mask):
                     spent |= ground.mask & self._stuff_at(point)
                 continue
             mask = self._thing_at(point, mover)
@@ -180,7 +181,8 @@ class ObstacleSearch:
             evidence = self._evidence(mask, mover, path)
             met = bool((mask & way).any())
             # What looks like the mover and is many times its size may be a group of its twins.
-            if not (is_group := evidence.resemblance > ALIKE and evidence.size > SIZES[1]):
+            is_group = evidence.resemblance > ALIKE and evidence.size > SIZES[1]
+            if not is_group:
                 spent |= mask if evidence.whole or evidence.size < 1 else mask & self._stuff_at(point)
             forced = hit and met and ((evidence.whole and evidence.apart) or evidence.under_the_head)
             reached = met or evidence.twin or (bool(self.found) and contains(reach, point))
