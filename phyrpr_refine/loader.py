@@ -212,12 +212,7 @@ def _pipeline(choice: Choice) -> Any:
         """One by one, so that with fp8 only one is ever in RAM at full size."""
         if loras:
             pipeline.load_lora_into_transformer(loras.pop(0), expert, adapter_name="distilled")
-            # Beside a packed layer they are made in float32.
-            for weight in (weight for name, weight in expert.named_parameters() if "lora_" in name):
-                weight.data = weight.data.to(dtype)
-        if choice.placement and choice.placement.fp8:
-            expert.enable_layerwise_casting(torch.float8_e4m3fn, dtype)
-        return expert
+        return cast(expert, choice)
 
     if comfy:
         others = load_others(comfy, dtype)
@@ -228,6 +223,18 @@ def _pipeline(choice: Choice) -> Any:
     parts = {name: finished(transformer.from_pretrained(folder, subfolder=name, **options)) for name in names}
     dtypes = {"vae": torch.float32 if backbone.vae_in_fp32 else dtype, "default": dtype}
     return pipeline.from_pretrained(folder, **parts, tokenizer=tokenizer, dtype=dtypes, use_safetensors=True)
+
+
+def cast(expert: Any, choice: Choice) -> Any:
+    """Give an expert's weights the types that they are stored in on the GPU."""
+    if not choice.placement:
+        return expert
+    # Beside a packed layer, a LoRA is made in float32.
+    for weight in (weight for name, weight in expert.named_parameters() if "lora_" in name):
+        weight.data = weight.data.to(torch.bfloat16)
+    if choice.placement.fp8:
+        expert.enable_layerwise_casting(torch.float8_e4m3fn, torch.bfloat16)
+    return expert
 
 
 def _free_memory() -> None:

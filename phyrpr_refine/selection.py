@@ -95,10 +95,16 @@ class Choice:
         return self.placement and (teraflops / TFLOPS[0], teraflops / TFLOPS[1])
 
 
-def choose(preset: str = "auto", model: str | None = None, area: int = 832 * 480, seconds: float = 5.0) -> Choice:
+def choose(
+    preset: str = "auto",
+    model: str | None = None,
+    area: int = 832 * 480,
+    seconds: float = 5.0,
+    machine: Machine | None = None,
+) -> Choice:
     """What to run for a clip of `area` pixels. `auto` takes the best preset that fits."""
     check_request(preset, model)
-    machine = hardware.this_machine()
+    machine = machine or hardware.this_machine()
     if not machine.gpu_gb and not (model and _is_toy(model)):
         raise RefineError(machine.why_no_gpu)
     refusals = []

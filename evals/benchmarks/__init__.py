@@ -44,7 +44,8 @@ MODULES = {
     "retries": ("retries",),
     "speed": ("drafts", "batch"),
     "video_checks": ("steered", "tracking"),
-    "refinement": ("testbed", "injection", "gpu"),
+    "refinement": ("testbed", "injection"),
+    "gpu": ("gpu",),
     "interfaces": ("interfaces",),
 }
 """The benchmarks in each. Only the one that is run is imported, since some load torch."""

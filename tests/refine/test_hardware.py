@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import save_file
 
 from phyrpr.agent.llm.painters import KLEIN, local_painter, why_no_local_painter
-from phyrpr.evals.benchmarks import refinement
+from phyrpr.evals.benchmarks import gpu
 from phyrpr.tools.errors import InputError, SetupError
 from phyrpr_refine import RefineError, hardware, loader
 from phyrpr_refine.backbone import Transformer
@@ -302,9 +302,11 @@ def test_presets_are_read_without_torch():
 def test_the_gpu_benchmark_runs_at_toy_size(machine, monkeypatch, preset, experts):
     machine(80, 128, 500)
     toy = {"base_dim": 2, "decoder_base_dim": 2, "dim_mult": [1] * 4, "num_res_blocks": 1}
-    monkeypatch.setattr(refinement, "TEXT", {"d_model": 4, "d_ff": 4, "num_layers": 1, "num_heads": 1})
-    monkeypatch.setattr(refinement, "WAN_VAE", toy)
-    monkeypatch.setattr(refinement, "WAN_5B_VAE", refinement.WAN_5B_VAE | toy)
-    choice = replace(choose(preset), transformer=Transformer(1, 128, 8, experts))
-    made = {label: run() for label, run in refinement.gpu_runs(choice, (32, 32), 5)}
-    assert made["ours, a retry"].shape == VIDEO.shape and ("stock" in made) == (preset == "small")
+    monkeypatch.setattr(gpu, "TEXT", {"vocab_size": 4, "d_model": 4, "d_ff": 4, "num_layers": 1, "num_heads": 1})
+    monkeypatch.setattr(gpu, "WAN_VAE", toy)
+    monkeypatch.setattr(gpu, "WAN_5B_VAE", gpu.WAN_5B_VAE | toy)
+    choice = replace(gpu.shortened(choose(preset), 2), transformer=Transformer(1, 128, 8, experts))
+    steps = []
+    made = gpu.refiner(choice, (32, 32), 5, print)(lambda: steps.append(1))
+    gpu.stock(choice, (32, 32), 5)(lambda: steps.append(1))
+    assert made.shape == VIDEO.shape and len(steps) == 4
