@@ -14,6 +14,8 @@ from .tracks import centres
 WOBBLE = 0.01
 """A drawn arrow's wobble that is smaller than this share of its extent is the hand's, and is not followed."""
 LAW_WOBBLE = 0.08
+CONTACT = 0.005
+"""Seconds on the ground between two hops."""
 
 
 def path_of(start: State, arrow: list[Pair], aspect: float, wobble: float = WOBBLE) -> np.ndarray:
@@ -46,15 +48,18 @@ def along_arrow(
     if not extent_of(path) and law.priors:
         raise InputError(f"An arrow with the motion {name} needs a length. Put its head where the object should go.")
     if at or not extent_of(path):
-        return _on_time(start, arrow, name, aspect, at or [0, ARRIVAL * seconds], held or {})
+        return _with_landings(_on_time(start, arrow, name, aspect, at or [0, ARRIVAL * seconds], held or {}))
     if law.priors and not law.grounded:
         # A hand cannot draw a law exactly, so only the arrow's landmarks are kept.
         path = path_of(start, arrow, aspect, LAW_WOBBLE)
+        if name == "ballistic" and _landings(np.imag(path)):
+            # Once it is known to hop, a lower hop is no wobble.
+            path = path_of(start, arrow, aspect, LAW_WOBBLE / 2)
+            return _with_landings(_hops(start, path, aspect, min(ARRIVAL / pace, 1) * seconds, held or {}))
         if not law.impacts and len(path) > 3 and name != "orbit":
             path = path[[0, distance_to_segment(path, path[0], path[-1]).argmax(), -1]]
         # A bounce that is drawn with no landing on the way finds its own hops.
-        y = np.imag(path)
-        if law.impacts and path[0] != path[-1] and not (y[1:-1] > np.maximum(y[:-2], y[2:])).any():
+        if law.impacts and path[0] != path[-1] and not _landings(np.imag(path)):
             path = path[[0, -1]]
     times, parameters = law.schedule(path, seconds)
     parameters |= held or {}
@@ -63,6 +68,33 @@ def along_arrow(
     if law.priors and len(path) > 2:
         times = fit_law(law, times, path, parameters, approximate=True).times
     return through(start, path, name, (times, parameters), aspect)
+
+
+def _landings(y: np.ndarray) -> list[int]:
+    """The inner points that lie below both of their neighbours."""
+    return (1 + np.flatnonzero(y[1:-1] > np.maximum(y[:-2], y[2:]))).tolist()
+
+
+def _hops(start: State, path: np.ndarray, aspect: float, seconds: float, held: Parameters) -> Fitted:
+    """Through the path's apexes and landings. A rise or a fall takes the root of its height."""
+    rises = np.diff(np.imag(path)) < 0
+    path = path[np.r_[True, rises[:-1] != rises[1:], True]]
+    times = np.r_[0, np.cumsum(np.sqrt(np.maximum(np.abs(np.diff(np.imag(path))), WOBBLE)))]
+    return through(start, path, "ballistic", (times / times[-1] * seconds, held), aspect)
+
+
+def _with_landings(motion: Fitted) -> Fitted:
+    """One parabola cannot turn upward or keep level, so a throw lands at such points and takes off again."""
+    states = list(motion.states)
+    segments = list(motion.segments)
+    y = np.array([state.y for state in states])
+    is_level = np.ptp(y) < LAW_WOBBLE * abs(states[-1].x - states[0].x)
+    for n in reversed(range(1, len(y) - 1) if is_level else _landings(y)):
+        if segments[n - 1] == segments[n] == "ballistic":
+            stay = min(CONTACT, (states[n + 1].t - states[n].t) / 2)
+            states.insert(n + 1, states[n].replace(t=round(states[n].t + stay, 4)))
+            segments.insert(n, "hold")
+    return motion.replace(states=states, primitives=segments) if len(states) > len(y) else motion
 
 
 def _on_time(start: State, arrow: list[Pair], name: str, aspect: float, at: list[float], held: Parameters) -> Fitted:

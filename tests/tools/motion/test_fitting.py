@@ -8,6 +8,7 @@ from staged import layer, plan_with
 
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion import PRIMITIVES, fit, solve
+from phyrpr.tools.motion.arrow_paths import along_arrow
 from phyrpr.tools.motion.plan import CameraState, Fitted, State
 from phyrpr.tools.motion.solver import retimed
 
@@ -187,3 +188,17 @@ def test_a_bounce_told_that_it_rests_stays_at_its_last_state():
     times, places = [0, 0.7, 1.3, 4.5], [(0.3, 0.25), (0.6, 0.75), (0.8, 0.45), (1.5, 0.75)]
     assert np.ptp(fit("bounce", times, places, {"rests": 1}).at([4.5, 4.7, 5]), axis=0).max() < 1e-3
     assert np.ptp(fit("bounce", times, places).at([4.5, 4.7, 5]), axis=0).max() > 0.01
+
+
+@given(hops=st.integers(2, 5), height=st.floats(0.1, 0.4), drawn=st.sampled_from(["apexes", "timed", "level"]))
+@settings(max_examples=20)
+def test_a_throw_lands_wherever_its_arrow_turns_upward(hops, height, drawn):
+    arrow = [(x, 0.8 - height * (n % 2)) for n, x in enumerate(np.linspace(0.1, 0.9, 2 * hops + 1).tolist())]
+    arrow = arrow[::2] if drawn == "level" else arrow
+    at = None if drawn == "apexes" else np.linspace(0.5, 2.5, len(arrow)).tolist()
+    motion = along_arrow(State(x=0.1, y=0.8), arrow, "ballistic", 1, 3, at=at)
+    solution = solve(plan_with([layer("a", motion, [])], view="side"))
+    y = solution.at(np.linspace(0, 3, 600))["a"][:, 1]
+    assert np.count_nonzero(np.diff((y < 0.79).astype(int)) == 1) == hops
+    assert y.max() < 0.801 and solution.bends["a"].share < 0.05
+    assert drawn == "level" or y.min() == pytest.approx(0.8 - height, abs=0.01)
