@@ -60,7 +60,7 @@ ARROW_HELP = {
     "flutter": "The wind. Half the frame's height is a strong one",
     "flow": "How far it streams in two seconds. It may curve",
     "topple": "The side to which it falls",
-    "shatter": "With one point, it breaks where it is",
+    "shatter": "With one point, it breaks where it is: at `at=`'s END, or else when it is hit, or else after a moment",
     "cut": "The line of the cut",
     "particles": "Their direction. With one point, their natural one",
     "pour": "Into the container there, or as a puddle",

@@ -30,7 +30,7 @@ from . import Row, Rows, chosen
 
 Run = Callable[[Callable[[], None]], Any]
 """Makes a clip, and calls its argument after each step."""
-TEXT = {"vocab_size": 256384, "d_model": 4096, "d_ff": 10240, "num_layers": 24, "num_heads": 64}
+TEXT: dict[str, Any] = {"vocab_size": 256384, "d_model": 4096, "d_ff": 10240, "num_layers": 24, "num_heads": 64}
 WAN_VAE: dict[str, Any] = {}
 WAN_5B_VAE = {
     **{"base_dim": 160, "decoder_base_dim": 256, "z_dim": 48, "in_channels": 12, "out_channels": 12},

@@ -17,6 +17,7 @@ from ..workspace.accessors import image_of, masks_of, object_at_tail, read_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
 from .anchors import with_anchors, with_other_readings, with_string_lengths
+from .collisions import with_breaks_on_impact, with_concave_colliders
 from .matter import with_ledges, with_matter
 from .selection import labels_of, located_in, refuse_outdated
 from .vessels import with_containers
@@ -41,6 +42,7 @@ def infer(ws: Workspace, asked: SceneSpec) -> SceneSpec:
     _with_labels(ws, spec)
     _with_flight(ws, spec)
     _with_goals(ws, spec)
+    with_concave_colliders(spec)
     side = spec.edits.plan.get("scene", {}).get("view", spec.view) == "side"
     laws = [getattr(one.motion, "law", None) or getattr(one.motion, "primitives", None) for one in spec.objects]
     if side or "pendulum" in laws or ["pendulum"] in laws:
@@ -49,6 +51,7 @@ def infer(ws: Workspace, asked: SceneSpec) -> SceneSpec:
         if side:
             _with_footings(ws, spec, plan)
             with_ledges(ws, spec, plan)
+    with_breaks_on_impact(spec)
     return spec
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import shapely
 
 from .curves import distance_to_segment, dot
 from .ground import flattened
 from .ground_poses import ground_pose_of, keeps_to_the_ground
 from .matter import Particles, Pour
-from .physics.colliders import Collider, collider_of, offsets_of
+from .physics.colliders import Collider, collider_of, offsets_of, regions_of
 from .physics.containers import capture_radius, entry_of, inside_of, is_within
 from .plan import Event, EventKind, Layer, Plan
 from .solver import Solution
@@ -198,9 +199,12 @@ def gaps_between(tracks: Tracks, name: str, other: str) -> tuple[np.ndarray, np.
     steps = np.diff(apart, append=apart[-1])
     gaps = distance_to_segment(np.array(0j), apart, apart + steps)
     gaps -= colliders[0].reach * rows[0][:, SCALE] + colliders[1].reach * rows[1][:, SCALE]
-    # Separating axes are slow, so they are tried only where the enclosing circles meet or are nearest.
-    if not (colliders[0].radius and colliders[1].radius):
-        near = np.flatnonzero(gaps <= max(gaps.min(), 0) + 0.01 + tracks.slack)
+    # Outlines are slow, so they are tried only where the enclosing circles meet or are nearest.
+    near = np.flatnonzero(gaps <= max(gaps.min(), 0) + 0.01 + tracks.slack)
+    if any(layer.concave for layer in layers):
+        shapes = (regions_of(plan, layer, own[near]) for layer, own in zip(layers, rows, strict=True))
+        gaps[near] = shapely.distance(*shapes)
+    elif not (colliders[0].radius and colliders[1].radius):
         spans = []
         for collider, own, middle in zip(colliders, rows, middles, strict=True):
             turned = (own[near, SCALE] * np.exp(1j * np.radians(own[near, ROTATION])))[:, None] * collider.corners

@@ -1,7 +1,6 @@
 """The plan for a spec: each object's own motion, its timing, and then what the scene makes of it. It has no images."""
 
 import heapq
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -75,7 +74,9 @@ def compile_plan(spec: SceneSpec) -> Plan:
     solution = solve(plan)
     if faults := [bend.fault for name, bend in solution.bends.items() if bend.fault and not spec.edits.moves(name)]:
         raise InputError(" ".join(faults))
-    solution = replace(solution, plan=with_breaks(solution, spec))
+    if any(one.breaks for one in spec.objects):
+        # What has broken is in nothing's way any longer.
+        solution = solve(with_breaks(solution, spec))
     plan = _without_idle_obstacles(solution, spec)
     return plan.replace(events=with_implied_events(solution, spec))
 

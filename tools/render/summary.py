@@ -124,7 +124,8 @@ def summary_of(ws: Workspace) -> list[str]:
         passed += [other for other in layer.passes if other not in plan.names and other in masks.masks]
         passed += _run_through(solution, name)
         passed = [obj for obj in dict.fromkeys(passed) if obj not in roles]
-        if arrows[number - 1].motion == "topple" and not _set_moving(solution, name):
+        motion = arrows[number - 1].motion
+        if layer.loose or motion == "hold" or (motion == "topple" and not _set_moving(solution, name)):
             continue
         if container := entered_by(plan, layer, solution.tracks[name]):
             told = f"dropped its object into the {container.name}; add hit=no to stop at the head"

@@ -123,6 +123,29 @@ def test_a_directors_ball_comes_from_outside_and_breaks_what_it_meets(ws):
     assert mask[104, 80] and later[104, 80, 0] > 2 * int(later[104, 80, 2])
 
 
+@pytest.mark.parametrize("head, keys, on_impact", [(0.4, {}, True), (0.1, {}, False), (0.4, {"at": [0, 2.5]}, False)])
+def test_an_untimed_shatter_waits_for_what_hits_it(ws, head, keys, on_impact):
+    ball = Arrow(points=[(-0.1, 0.45), (head, 0.45)], like="ball", at=[0, 2])
+    set_arrows(ws, [ball, Arrow(points=[ON, ON], motion="shatter", **keys)])
+    solution = planned(ws, {"object": "ball", "arrow": 1}, {"object": "block", "arrow": 2})
+    broke = solution.plan.layer("block").breaks_at
+    assert broke < 3 and any(abs(hit.t - broke) < 0.03 for hit in solution.contacts if hit.other) == on_impact
+    assert all(one.t is not None for one in events_in(solution)) and faults(ws) == []
+
+
+@pytest.mark.parametrize("given, x", [({}, 125), ({"concave": False}, 100)])
+def test_a_small_ball_hits_the_outline_of_a_hollow_body_and_the_event_says_when(tmp_path, given, x):
+    hollow = BLOCK.copy()
+    hollow[70:110, :125] = False
+    ws = workspace(tmp_path, PICTURE, {"block": hollow}, "top", seconds=3)
+    call_tool(ws, "set_scene", {"materials": [{"object": "block", **given}]} if given else {})
+    set_arrows(ws, [Arrow(points=[(0.1, 0.47), (0.42, 0.47)], like="ball", size=(10 / 320, 10 / 192), at=[0, 2])])
+    solution = planned(ws, {"object": "ball", "arrow": 1}, {"object": "block", "stays": "fixed"})
+    (touched,) = (one.t for one in events_in(solution) if one.event.kind == "touches")
+    assert touched == pytest.approx(solution.contacts[0].t, abs=0.06)
+    assert solution.at(touched)["ball"][0, 0] * SIZE[0] + 5 == pytest.approx(x, abs=3)
+
+
 def test_an_added_box_collides(ws):
     set_arrows(ws, [Arrow(points=[(-0.1, 0.555), (0.6, 0.555)], like="box")])
     solution = planned(ws, {"object": "box", "arrow": 1}, {"object": "block", "stays": "loose"})

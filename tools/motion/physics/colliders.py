@@ -101,6 +101,21 @@ def collider_of(plan: Plan, layer: Layer, row: np.ndarray | None = None) -> Coll
     return Collider(centre, collider.corners * row[SCALE] * np.exp(1j * np.radians(row[ROTATION])))
 
 
+def regions_of(plan: Plan, layer: Layer, rows: np.ndarray) -> np.ndarray:
+    """The polygon that collides, in each row of a layer's track: its own outline if it is concave."""
+    outline = as_complex(np.array(layer.outline)) if layer.concave and len(layer.outline) > 2 else None
+    corners = _upright(tuple(layer.outline)).points if outline is None else outline
+    turns = rows[:, SCALE, None] * np.exp(1j * np.radians(rows[:, ROTATION, None]))
+    points = centres(rows, plan.aspect)[:, None] + turns * corners
+    return np.asarray(shapely.polygons(np.stack([np.real(points), np.imag(points)], axis=-1)))
+
+
+def hollow_depth(outline: list[Pair]) -> float:
+    """How far an outline's convex hull can be from it."""
+    ring = shapely.LineString([*outline, outline[0]])
+    return shapely.hausdorff_distance(ring, ring.convex_hull.boundary, densify=0.1)
+
+
 def bases_of(plan: Plan, layer: Layer, rows: np.ndarray) -> np.ndarray:
     """The y of a layer's lowest point in each row of its track."""
     collider = _upright(tuple(layer.outline))

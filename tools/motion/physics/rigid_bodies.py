@@ -13,7 +13,7 @@ from shapely.geometry.base import BaseGeometry
 from ..anchored import PIVOT_DAMPING, Hinge, Swing, Warp
 from ..curves import as_complex, as_rows
 from ..plan import Layer, Plan, Simulated, Surface
-from .colliders import CLEARANCE, Collider, collider_of, ends_of, trimmed_apart, trimmed_to
+from .colliders import CLEARANCE, Collider, collider_of, ends_of, regions_of, trimmed_apart, trimmed_to
 
 Tangles = set[frozenset[Hashable]]
 """Pairs that start deep in one another, and so do not collide until they have parted. A surface goes by its number."""
@@ -75,9 +75,7 @@ def _polygon(collider: Collider) -> shapely.Polygon:
 
 
 def _region(plan: Plan, layer: Layer) -> BaseGeometry:
-    start = layer.start
-    corners = as_complex(np.array(layer.outline)) * start.s * np.exp(1j * np.radians(start.r))
-    outline = shapely.Polygon(as_rows(plan.point(start.x, start.y) + corners))
+    outline = regions_of(plan, layer, np.array([layer.start.row()]))[0]
     return shapely.make_valid(outline, method="structure", keep_collapsed=False)
 
 
