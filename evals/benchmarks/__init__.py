@@ -43,7 +43,7 @@ MODULES = {
     "faults": ("faults", "video_faults"),
     "retries": ("retries",),
     "speed": ("drafts", "batch"),
-    "video_checks": ("steered", "tracking"),
+    "footage": ("steered", "tracking"),
     "refinement": ("testbed", "injection"),
     "gpu": ("gpu",),
     "interfaces": ("interfaces",),

@@ -26,7 +26,7 @@ from ...tools.workspace.services import Services
 from ...tools.workspace.store import Workspace
 from ...tools.workspace.verdict import Check, failures
 from ..scenes import COLOURS, KINDS, DrawnScene, draw, random_stage
-from . import Drawing, Rows, as_jpeg, chosen, labelled_photo, plan_faults, video_checks
+from . import Drawing, Rows, as_jpeg, chosen, labelled_photo, plan_faults, planted_videos
 
 PHOTOS = ("car", "curling", "dominoes", "pool")
 SPOILED = ("unchanged", "repainted", "missing", "doubled", "swapped", "misplaced", "cropped")
@@ -51,7 +51,7 @@ PARTS: dict[str, tuple[Sequence[str], Sequence[str]]] = {
     "keyframes": (SPOILED, SOUND),
     "masks": (BAD_MASKS, SOUND_MASKS),
     "plans": ([*plan_faults.FAULTS], [*plan_faults.SOUND]),
-    "videos": (video_checks.FAULTS, video_checks.WEAR),
+    "videos": (planted_videos.FAULTS, planted_videos.WEAR),
 }
 """The faulty ones, and the sound ones."""
 
@@ -85,7 +85,7 @@ def _checks(part: str, kind: str, seed: int, folder: Path, data: Path | None) ->
     if part == "plans":
         return plan_faults.plan_case((plan_faults.FAULTS | plan_faults.SOUND)[kind], seed)
     if part == "videos":
-        return video_checks.video_case(folder, kind, seed)
+        return planted_videos.video_case(folder, kind, seed)
     return (mask_case if part == "masks" else keyframe_case)(Workspace(folder), kind, seed, data)
 
 

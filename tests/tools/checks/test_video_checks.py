@@ -14,7 +14,7 @@ from scripts import everything_in, phyrpr
 from staged import add_refined
 
 from phyrpr.agent.record.run_folder import open_run
-from phyrpr.evals.benchmarks.video_checks import FAULTS, filmed, moving, plan_of_masks, shoot_of
+from phyrpr.evals.benchmarks.planted_videos import FAULTS, filmed, moving, plan_of_masks, shoot_of
 from phyrpr.tools.checks.video.refined import measure_video, measured_tracks
 from phyrpr.tools.checks.video.report import check_video
 from phyrpr.tools.registry import call_tool

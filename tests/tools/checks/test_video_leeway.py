@@ -12,7 +12,7 @@ from pictures import SIZE, ball_at, disc
 from scripts import phyrpr
 
 from phyrpr.agent import check
-from phyrpr.evals.benchmarks.video_checks import plan_of_masks
+from phyrpr.evals.benchmarks.planted_videos import plan_of_masks
 from phyrpr.tools.checks.video.report import check_video
 from phyrpr.tools.checks.video.trajectories import DRIVEN_SLIP, FREE_SLIP, LAG_STEP, best_lags, lags_up_to
 from phyrpr.tools.motion import Plan, solve

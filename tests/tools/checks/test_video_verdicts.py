@@ -16,7 +16,7 @@ from phyrpr.agent.autopilot import refinements
 from phyrpr.agent.record.run_folder import open_run
 from phyrpr.agent.record.trace import Reviewed
 from phyrpr.agent.review import verdict_for
-from phyrpr.evals.benchmarks.video_checks import moving, plan_of_masks
+from phyrpr.evals.benchmarks.planted_videos import moving, plan_of_masks
 from phyrpr.tools.checks.video.report import check_video
 from phyrpr.tools.errors import SetupError
 from phyrpr.tools.render.video import encode_video, read_video
