@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from pydantic import BaseModel
 
+from ..tools.motion.matter import crosses_the_frame
 from ..tools.motion.segments import usual_gravity
 from ..tools.render.sprites import image_in
 from ..tools.spec.arguments import GRID, Spot, Target
@@ -96,16 +97,17 @@ def spot_at(point: Sequence[float]) -> Spot:
 def shown_box(photo: np.ndarray, size: Size, arrows: list[Arrow], masks: dict[str, np.ndarray]) -> PixelBox:
     whole = size_of(photo)
     middle = np.reshape(middle_box(whole, size), (2, 2))
-    if not (arrows := [arrow for arrow in arrows if not arrow.addition]):
-        return middle_box(whole, size)
+    arrows = [arrow for arrow in arrows if arrow.box or not crosses_the_frame(arrow.like)]
     cuts_deep = np.prod(middle[1] - middle[0]) < SLIVER * np.prod(whole)
-    positions = [arrow.points[0] for arrow in arrows]
+    positions = [arrow.points[0] for arrow in arrows if not arrow.addition]
     for arrow in arrows if cuts_deep else ():
         corners = _extent(photo, arrow, masks) + ROOM * min(whole) * np.array([[-1], [1]])
         # A point outside the image is meant to be out of sight.
         way = [point for point in arrow.points if 0 <= point[0] <= whole[0] and 0 <= point[1] <= whole[1]]
+        # The box of added particles stays where it is.
+        way = arrow.points[:1] if arrow.addition and arrow.box else way
         positions += [corner + point - arrow.points[0] for point in way for corner in corners]
-    return box_holding(np.clip(positions, 0, whole), whole, size)
+    return box_holding(np.clip(positions, 0, whole), whole, size) if positions else middle_box(whole, size)
 
 
 def box_holding(positions: np.ndarray, photo: Size, size: Size) -> PixelBox:
@@ -126,6 +128,8 @@ def _extent(photo: np.ndarray, arrow: Arrow, masks: dict[str, np.ndarray]) -> np
     """Two corners of a box around what an arrow moves."""
     if arrow.box:
         return np.reshape(arrow.box, (2, 2))
+    if arrow.addition:
+        return arrow.points[0] + max(arrow.size or [0]) / 2 * np.array([[-1], [1]])
     if arrow.mask:
         mask = masks[arrow.mask]
     else:

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from pictures import RADIUS, disc
 
 from phyrpr.agent import run
-from phyrpr.agent.framing import box_holding
+from phyrpr.agent.framing import box_holding, shown_box
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.render.video import read_video
+from phyrpr.tools.spec.arrows import parse_arrows
 from phyrpr.tools.vision.images import encode, middle_box
 
 sides = st.tuples(st.integers(32, 900), st.integers(32, 900))
@@ -25,6 +26,20 @@ def test_the_box_has_the_videos_form_holds_every_place_and_overhangs_only_if_it_
     assert abs(extent[0] / size[0] - extent[1] / size[1]) <= 1 / min(size)
     if (np.ptp(places, axis=0) + 2 <= middle[1] - middle[0]).all():
         assert (extent == middle[1] - middle[0]).all() and (box[0] >= 0).all() and (box[1] <= photo).all()
+
+
+@pytest.mark.parametrize(
+    ("arrow", "right"),
+    [
+        ("splash:500,-20,560,200 like=box size=40", 588),
+        ("particles:560,190,560,40 like=smoke", 568),
+        ("particles:300,40,300,90 like=snow box=400,0,600,400", 600),
+        ("particles:560,40,580,240 like=snow", 500),
+    ],
+)
+def test_a_crop_holds_what_is_added_unless_that_fills_any_frame(arrow, right):
+    box = shown_box(np.zeros((400, 600, 3), np.uint8), (64, 64), parse_arrows(arrow), {})
+    assert box == (right - 400, 0, right, 400)
 
 
 def red_pixels(frame):

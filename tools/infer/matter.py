@@ -16,11 +16,11 @@ from ..motion.solver import solve
 from ..motion.tracks import Y
 from ..motion.warps.deformation import fractions, to_point
 from ..spec.arguments import GRID, on_grid
-from ..spec.motions import Anchor, Anchored, Deforming, Drifting, Pouring, Riding, Trajectory
+from ..spec.motions import Anchor, Anchored, Deforming, Drifting, Pouring, Riding, Splashing, Trajectory
 from ..spec.scene import Inference, Ledge, ObjectSpec, SceneSpec
 from ..vision.ground import ledge_in
 from ..vision.images import size_of
-from ..vision.masks import bounding_box, contains, dilate, fraction_inside, hull_of, largest_component, radius_of
+from ..vision.masks import bounding_box, contains, dilate, disc, fraction_inside, hull_of, largest_component, radius_of
 from ..vision.matting.shadows import level_of, shadow_below
 from ..vision.segmentation.outlines import Probe
 from ..vision.vessels import Vessel, looks_clear, vessel_of
@@ -39,6 +39,7 @@ DENT = 2.5
 VIVID = 70
 """The spread of red, green and blue from which what shows through a glass is a drink, and not the room."""
 TOUCHING = 0.04
+AERATION = 0.5
 SHALLOW = 2.8
 """The width over the depth from which a vessel is a plate, and a liquid lies on it as a puddle."""
 SLENDER = 4
@@ -62,8 +63,18 @@ def with_matter(ws: Workspace, spec: SceneSpec) -> None:
                     _with_similar(spec, one, motion)
                 case Riding():
                     _with_carrier(spec, one, motion)
+                case Splashing() if not motion.colour:
+                    motion.colour = _spray_at(image_of(ws, ws.need(Keyframe)), motion.points[-1])
                 case _:
                     pass
+
+
+def _spray_at(image: np.ndarray, head: Pair) -> Colour:
+    """The liquid's own colour, paler for the air in it."""
+    point = tuple(np.clip(head, 0, 1) * size_of(image))
+    liquid = np.median(image[disc(image.shape[:2], point, max(STEP * len(image), 2))], axis=0)
+    red, green, blue = (liquid + AERATION * (255 - liquid)).round().astype(int).tolist()
+    return red, green, blue
 
 
 def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deforming) -> None:

@@ -96,6 +96,8 @@ def _likeliest_view(ws: Workspace, spec: SceneSpec, arrows: NamedArrows, masks: 
         if entry := entering(ws, arrow):
             bodies[name] = entry[0]
     view = view_for(image_of(ws, ws.need(Keyframe)), arrows, bodies)
+    # Snow falls as well over the ground as it does from the side.
+    arrows = {name: one for name, one in arrows.items() if not (one.like and one.motion == "particles")}
     if any(map(may_go_into_depth, arrows.values())):
         grounded = {name: one for name, one in arrows.items() if not (name in bodies and swims(ws, bodies[name]))}
         if goes_into_depth(ws, grounded, bodies, view):

@@ -193,3 +193,8 @@ KINDS: dict[ParticleKind | None, Kind] = {
     "sand": Kind(2000, 0.0026, 0.7, 0.4j, spread=0.02, weight=1),
     None: Kind(24, 1.0, 1.3, 0.35 + 0.1j, sway=0.04),
 }
+
+
+def crosses_the_frame(like: str | None) -> bool:
+    """Whether particles of this kind fill the frame, so that their arrow gives only a direction."""
+    return any(name == like and not kind.spread for name, kind in KINDS.items() if name)

@@ -86,7 +86,9 @@ SPOILED = {
 @pytest.mark.parametrize("kind", SPOILED)
 def test_what_is_driven_must_still_get_to_each_bend_and_the_head_near_its_time(walk, tmp_path, kind):
     path, fault = SPOILED[kind]
-    assert names(check_video(*walk, filmed(tmp_path, path))) == [fault]
+    report = check_video(*walk, filmed(tmp_path, path))
+    assert names(report) == [fault]
+    assert fault != "frozen" or report.events[0].measured is None
 
 
 def test_a_large_object_must_make_a_move_that_is_smaller_than_itself(tmp_path):

@@ -146,6 +146,11 @@ def test_a_small_ball_hits_the_outline_of_a_hollow_body_and_the_event_says_when(
     assert solution.at(touched)["ball"][0, 0] * SIZE[0] + 5 == pytest.approx(x, abs=3)
 
 
+def test_a_splash_is_a_paler_shade_of_its_liquid(ws):
+    set_arrows(ws, [Arrow(points=[(0.8, 0.1), (0.375, 0.27)], motion="splash", like="ball", colour="red", hit=False)])
+    assert planned(ws, {"object": "ball", "arrow": 1}).plan.layer("ball").matter.colour == (142, 228, 158)
+
+
 def test_an_added_box_collides(ws):
     set_arrows(ws, [Arrow(points=[(-0.1, 0.555), (0.6, 0.555)], like="box")])
     solution = planned(ws, {"object": "box", "arrow": 1}, {"object": "block", "stays": "loose"})

@@ -13,7 +13,7 @@ from phyrpr.tools.render.compositor import render_frames
 from phyrpr.tools.spec.arrows import Arrow
 from phyrpr.tools.vision.ground import ROWS, scores_from_lines, scores_from_sizes
 from phyrpr.tools.vision.segmentation.detector import Detection
-from phyrpr.tools.workspace.accessors import add_masks
+from phyrpr.tools.workspace.accessors import add_masks, set_arrows
 from phyrpr.tools.workspace.artifacts import ObstacleSurvey, PlanVersion
 from phyrpr.tools.workspace.verdict import failures
 
@@ -158,6 +158,17 @@ def test_people_at_several_depths_are_evidence_and_a_bird_over_the_ground_is_not
     assert goes_into_depth(scene(tmp_path / "dog", lines=False)[0], arrows, masks, "side")
     detections[-1] = Detection("bird", 0.9, WALKER)
     assert not goes_into_depth(scene(tmp_path / "bird", lines=False)[0], arrows, masks)
+
+
+def test_snow_does_not_keep_a_walker_from_going_into_depth(tmp_path, detections):
+    detections.append(Detection("person", 0.9, WALKER))
+    ws, _ = scene(tmp_path)
+    ws.options = ws.options.model_copy(update={"view": None})
+    snow = Arrow(points=[(0.5, 0.1), (0.5, 0.4)], motion="particles", like="snow")
+    set_arrows(ws, [Arrow(points=[(0.23, 0.75), (0.5, 0.5)]), snow])
+    call_tool(ws, "write_storyboard", {"states": [{"t": 0, "description": "A street."}], "objects": ["a"]})
+    solution = planned(ws, {"object": "a", "arrow": 1}, {"object": "snow", "arrow": 2})
+    assert solution.at(5)["a"][0, SCALE] == pytest.approx(0.5, abs=0.05) and passes(ws)
 
 
 def test_a_walker_passes_another_first_behind_and_then_in_front_unless_told_to_strike(tmp_path, detections):

@@ -291,6 +291,9 @@ def events_of(watched: TrackedVideo, tracks: dict[str, Trajectory]) -> tuple[lis
         involved = [tracks[name] for name in (event.object, event.other) if name in tracks]
         if event.object not in tracks or len(watched.times) < 3:
             continue
+        # The leeway of a large object may reach from where it froze to where it should have gone.
+        if t > watched.times[watched.still_from] and _stalled(tracks[event.object]):
+            continue
         loosest = max(_slack_for(track, event, t) for track in involved)
         # The plan is measured alike, since a slack or a low frame rate moves an event, or hides it.
         pairs = [(measured("plan", one)[number], measured("video", one)[number]) for one in (TRACKER_ERROR, loosest)]
