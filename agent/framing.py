@@ -38,6 +38,8 @@ SLIVER = 0.9
 """A crop that keeps this share of the photo is not worth looking for the movers."""
 ROOM = 0.02
 """Around them, as a share of the photo's shorter side."""
+TARGET = 0.2
+"""The same around the head of an added object's arrow, for what it lands in or hits, if there is room."""
 LOSSLESS_AREA = 2_500_000
 """In pixels. A larger photo is kept as a JPEG, and is shrunk enough in any frame to hide that."""
 POSITIONS = {"position", "centre", "start", "end", "pivot", "tip", "grip", "base", "target", "spout", "inside"}
@@ -107,7 +109,13 @@ def shown_box(photo: np.ndarray, size: Size, arrows: list[Arrow], masks: dict[st
         # The box of added particles stays where it is.
         way = arrow.points[:1] if arrow.addition and arrow.box else way
         positions += [corner + point - arrow.points[0] for point in way for corner in corners]
-    return box_holding(np.clip(positions, 0, whole), whole, size) if positions else middle_box(whole, size)
+    if not positions:
+        return middle_box(whole, size)
+    heads = [arrow.points[-1] for arrow in arrows if arrow.addition and cuts_deep and not arrow.box]
+    targets = [np.add(head, side * TARGET * min(whole)) for head in heads for side in (-1, 1)]
+    roomy = np.clip(np.array(positions + targets), 0, whole)
+    fits = (np.ptp(roomy, axis=0) + 2 <= middle[1] - middle[0]).all()
+    return box_holding(roomy if fits else roomy[: len(positions)], whole, size)
 
 
 def box_holding(positions: np.ndarray, photo: Size, size: Size) -> PixelBox:

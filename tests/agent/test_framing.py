@@ -31,8 +31,9 @@ def test_the_box_has_the_videos_form_holds_every_place_and_overhangs_only_if_it_
 @pytest.mark.parametrize(
     ("arrow", "right"),
     [
-        ("splash:500,-20,560,200 like=box size=40", 588),
-        ("particles:560,190,560,40 like=smoke", 568),
+        ("splash:400,-20,500,200 like=box size=40", 580),
+        ("particles:560,190,560,40 like=smoke", 600),
+        ("200,200,560,200 like=ball", 568),
         ("particles:300,40,300,90 like=snow box=400,0,600,400", 600),
         ("particles:560,40,580,240 like=snow", 500),
     ],
