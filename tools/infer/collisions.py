@@ -25,7 +25,7 @@ def with_concave_colliders(spec: SceneSpec) -> None:
 
 def with_breaks_on_impact(spec: SceneSpec) -> None:
     """What is to shatter where it stands, at no given time, does so when another object hits it, if one does."""
-    waiting = {one.name for one in spec.planned if _shatters_untimed(one)}
+    waiting = {one.name for one in spec.planned if shatters_untimed(one)}
     if not waiting or not any(one.motions and one.name not in waiting for one in spec.objects):
         return
     trial = spec.replace(objects=[_loose(one) if one.name in waiting else one for one in spec.objects])
@@ -46,7 +46,7 @@ def with_breaks_on_impact(spec: SceneSpec) -> None:
             spec.inferences.append(inference)
 
 
-def _shatters_untimed(one: ObjectSpec) -> bool:
+def shatters_untimed(one: ObjectSpec) -> bool:
     asked = one.motion
     if not (isinstance(asked, Shattering) and asked.law == "shatter" and len(set(asked.points)) == 1):
         return False

@@ -4,21 +4,21 @@ import numpy as np
 
 from ..errors import InputError
 from ..motion.base import Pair
-from ..motion.physics.colliders import collider_of
+from ..motion.physics.colliders import TOUCH, collider_of
 from ..motion.plan import Plan
 from ..planning.compile import own_motions
 from ..planning.supports import lowest_collider
 from ..spec.arrows import Arrow
 from ..spec.motions import Keyframed, Launch, Motion, Push, Trajectory
-from ..spec.scene import Footing, Inference, ObjectSpec, SceneSpec
+from ..spec.scene import Footing, Inference, Ledge, ObjectSpec, SceneSpec
 from ..vision.masks import bounding_box
 from ..vision.segmentation.detector import FLYING, SELF_PROPELLED
 from ..workspace.accessors import image_of, masks_of, object_at_tail, read_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
 from .anchors import with_anchors, with_other_readings, with_string_lengths
-from .collisions import with_breaks_on_impact, with_concave_colliders
-from .matter import with_ledges, with_matter
+from .collisions import shatters_untimed, with_breaks_on_impact, with_concave_colliders
+from .matter import pedestal_under, with_ledges, with_matter
 from .selection import labels_of, located_in, refuse_outdated
 from .vessels import with_containers
 from .view import has_a_shadow, ledge_under, swims, with_horizon, with_view
@@ -58,10 +58,7 @@ def infer(ws: Workspace, asked: SceneSpec) -> SceneSpec:
 def _with_labels(ws: Workspace, spec: SceneSpec) -> None:
     """They say who steers over the ground, and who brakes in a collision."""
     masks = ws.current(Masks)
-    # Masks that were put into the workspace ready-made need no model, and get none.
-    may_collide = (
-        spec.view == "top" and len(spec.objects) > 1 and masks and any(one.is_located for one in masks.prompts.values())
-    )
+    may_collide = spec.view == "top" and len(spec.objects) > 1 and masks and masks.by_model
     if not (spec.view == "ground" or may_collide):
         return
     labels = labels_of(ws, {one.name: read_mask(ws, one.mask) for one in spec.objects if 0 in one.poses and one.mask})
@@ -136,6 +133,23 @@ def _with_footings(ws: Workspace, spec: SceneSpec, plan: Plan) -> None:
             level = max(_bases(ws, spec), default=USUAL_FLOOR if lands else 0)
             if level > start.base + start.reach:
                 one.footing = Footing(level=level)
+    _with_pedestal(ws, spec, plan, image)
+
+
+def _with_pedestal(ws: Workspace, spec: SceneSpec, plan: Plan, image: np.ndarray) -> None:
+    """What is hit falls off the object that it stands on, even if that shows no corner against a plain wall."""
+    colliders = {one.name: collider_of(plan, plan.layer(one.name)) for one in spec.objects}
+    waiting = [one for one in spec.objects if one.mask and (one.role in ("loose", "obstacle") or shatters_untimed(one))]
+    if not waiting or len(spec.objects) < 2:
+        return
+    lowest = max((colliders[one.name] for one in waiting), key=lambda collider: collider.base)
+    standing = [one for one in spec.objects if abs(colliders[one.name].base - lowest.base) < TOUCH]
+    if any(one.footing.start != Ledge() for one in standing):
+        return
+    x = np.real(lowest.points) / plan.aspect
+    ledge = pedestal_under(ws, image, float(x.min()), float(x.max()), lowest.base)
+    for one in (one for one in standing if ledge.ends[0] < one.rest.x < ledge.ends[1]):
+        one.footing = one.footing._replace(start=ledge)
 
 
 def _bases(ws: Workspace, spec: SceneSpec) -> list[float]:

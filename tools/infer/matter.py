@@ -290,22 +290,25 @@ def _ledge_under(ws: Workspace, plan: Plan, one: ObjectSpec, row: np.ndarray) ->
             return Ledge(0, 0, level_of(shadow_below(image, mask, mask)))
     x = np.real(collider_of(plan, layer, row).points) / plan.aspect
     ledge = ledge_in(image, float(x.min()), float(x.max()), level)
-    masks = ws.current(Masks)
-    # Masks that were put into the workspace ready-made need no model, and get none.
-    if ledge == Ledge() and masks and any(target.is_located for target in masks.prompts.values()):
-        return _support(Probe(image, ws.services.segmenter), float(x.min()), float(x.max()), level)
-    return ledge
+    return ledge if ledge != Ledge() else pedestal_under(ws, image, float(x.min()), float(x.max()), level)
 
 
-def _support(probe: Probe, left: float, right: float, level: float) -> Ledge:
+def pedestal_under(ws: Workspace, image: np.ndarray, left: float, right: float, level: float) -> Ledge:
     """The widest object whose top is just under these sides. It stands on a floor of its own, if that is in view."""
-    spot = np.multiply(((left + right) / 2, level + TOUCHING / 2), probe.size)
-    masks = [mask for mask, score in probe.at(complex(*spot)) if score > 0.8 and contains(mask, tuple(spot))]
-    boxes = [np.divide(bounding_box(mask), np.tile(probe.size, 2)).round(4).tolist() for mask in masks]
-    boxes = [box for box in boxes if level - box[1] < 0.3 * (box[2] - box[0]) and box[2] - box[0] > right - left]
-    if not boxes:
+    segmented = ws.current(Masks)
+    if level > 1 - TOUCHING or not (segmented and segmented.by_model):
         return Ledge()
-    start, _, end, bottom = max(boxes, key=lambda box: box[2] - box[0])
+    probe = Probe(image, ws.services.segmenter)
+    spot = np.multiply(((left + right) / 2, level + TOUCHING / 2), probe.size)
+    seen = [(mask, score) for mask, score in probe.at(complex(*spot)) if contains(mask, tuple(spot))]
+    boxes = [np.divide(bounding_box(mask), np.tile(probe.size, 2)).round(4).tolist() for mask, _ in seen]
+    sure = [box for box, (_, score) in zip(boxes, seen, strict=True) if score > 0.8]
+    sure = [box for box in sure if level - box[1] < 0.3 * (box[2] - box[0]) and box[2] - box[0] > right - left]
+    if not sure:
+        return Ledge()
+    start, _, end, _ = max(sure, key=lambda box: box[2] - box[0])
+    # SAM may be sure only of a lid or a table's top.
+    bottom = max(box[3] for box in boxes if max(abs(box[0] - start), abs(box[2] - end)) < TOUCHING)
     start, end, bottom = (n if abs(n - 0.5) < 0.5 - TOUCHING / 2 else None for n in (start, end, bottom))
     return Ledge(start, end, bottom) if start or end else Ledge()
 

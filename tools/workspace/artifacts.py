@@ -145,6 +145,11 @@ class Masks(Artifact):
         return self.masks
 
     @property
+    def by_model(self) -> bool:
+        """Masks that were put into the workspace ready-made need no model, and get none."""
+        return bool(self.survey.added) or any(target.is_located for target in self.prompts.values())
+
+    @property
     def others(self) -> list[str]:
         """The bodies that were found, and not asked for."""
         return [name for name in self.masks if name not in self.prompts and name not in self.survey.passed]
