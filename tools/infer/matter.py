@@ -299,18 +299,29 @@ def pedestal_under(ws: Workspace, image: np.ndarray, left: float, right: float, 
     if level > 1 - TOUCHING or not (segmented and segmented.by_model):
         return Ledge()
     probe = Probe(image, ws.services.segmenter)
-    spot = np.multiply(((left + right) / 2, level + TOUCHING / 2), probe.size)
-    seen = [(mask, score) for mask, score in probe.at(complex(*spot)) if contains(mask, tuple(spot))]
-    boxes = [np.divide(bounding_box(mask), np.tile(probe.size, 2)).round(4).tolist() for mask, _ in seen]
-    sure = [box for box, (_, score) in zip(boxes, seen, strict=True) if score > 0.8]
-    sure = [box for box in sure if level - box[1] < 0.3 * (box[2] - box[0]) and box[2] - box[0] > right - left]
+    # SAM is unsure of a point near an edge, and the base may lie on the top's far edge.
+    spots = [np.multiply(((left + right) / 2, level + depth), probe.size) for depth in (TOUCHING / 2, TOUCHING)]
+    seen = [(mask, score) for spot in spots for mask, score in probe.at(complex(*spot)) if contains(mask, tuple(spot))]
+    sure = [_sides(mask) for mask, score in seen if score > 0.8 and _is_pedestal(mask, right - left, level)]
     if not sure:
         return Ledge()
     start, _, end, _ = max(sure, key=lambda box: box[2] - box[0])
     # SAM may be sure only of a lid or a table's top.
+    boxes = [_sides(mask) for mask, _ in seen]
     bottom = max(box[3] for box in boxes if max(abs(box[0] - start), abs(box[2] - end)) < TOUCHING)
     start, end, bottom = (n if abs(n - 0.5) < 0.5 - TOUCHING / 2 else None for n in (start, end, bottom))
     return Ledge(start, end, bottom) if start or end else Ledge()
+
+
+def _is_pedestal(mask: np.ndarray, width: float, level: float) -> bool:
+    """It has its full width at the top, while a rug or a road widens toward the camera."""
+    left, top, right, _ = _sides(mask)
+    at_the_top = mask[: round((level + TOUCHING) * len(mask)) + 1].any(axis=0).mean()
+    return right - left > width and level - top < 0.3 * (right - left) and at_the_top > 0.9 * (right - left)
+
+
+def _sides(mask: np.ndarray) -> list[float]:
+    return np.divide(bounding_box(mask), np.tile(mask.shape[::-1], 2)).round(4).tolist()
 
 
 def _lab(image: np.ndarray) -> np.ndarray:

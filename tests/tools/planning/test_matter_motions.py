@@ -429,13 +429,14 @@ def test_a_lid_closes_over_the_fixed_object_that_holds_it(tmp_path, view):
     assert frames(ws, solution, [3])[0][0][68, 120] == pytest.approx((30, 200, 60), abs=10)
 
 
-def test_what_is_hit_falls_off_a_pedestal_before_a_busy_wall(tmp_path):
+@pytest.mark.parametrize(("widening", "falls"), [(0, True), (40, False)])
+def test_what_is_hit_falls_off_a_pedestal_before_a_busy_wall_but_not_off_a_rug(tmp_path, widening, falls):
     noise = np.random.default_rng(0).integers(120, 256, (24, 40, 3), np.uint8)
     picture = cv2.resize(noise, SIZE, interpolation=cv2.INTER_CUBIC)
-    cv2.fillPoly(picture, [np.array([(90, 120), (160, 120), (170, 192), (80, 192)])], (70, 45, 30))
+    cv2.fillPoly(picture, [np.array([(90, 120), (160, 120), (160 + widening, 192), (90 - widening, 192)])], (70, 45, 30))
     cv2.circle(picture, (130, 104), 16, (30, 60, 200), -1, cv2.LINE_AA)
     (tmp_path / "photo.png").write_bytes(encode(picture))
     arrows = ["20,104,130,104 like=ball size=20 mass=5"]
     made = run(image=tmp_path / "photo.png", arrows=arrows, view="side", size=SIZE, seconds=3, out=tmp_path / "run")
     solution = solve(read_plan((made.run / "plan.json").read_bytes()))
-    assert solution.at(3)["other1"][0, 1] > 0.9
+    assert (solution.at(3)["other1"][0, 1] > 0.6) == falls

@@ -77,9 +77,9 @@ class Probe:
 
 
 BELIEVED = 0.5
+"""The score from which SAM's guess is believed."""
 FEW_CELLS = 0.035
 """A radius, as a share of the image's side: six of the cells in which SAM answers."""
-"""The score from which SAM's guess is believed."""
 FIRM = 0.9
 """The stability_score of a real outline. SAM draws a whole firmly even when it scores it low."""
 ON_THE_FRAME = 0.33
