@@ -57,7 +57,6 @@ def test_every_layout_gives_the_video_of_the_cpu(name, preset, method, fp8, tmp_
     expected = refined(replace(choice, placement=None), method)
     unguided = np.abs(refined(replace(choice, placement=None), "plain") - expected).mean()
     videos = [refined(replace(choice, placement=Placement(offload, fp8)), method) for offload in OFFLOADS]
-    print(name, fp8, unguided, [(np.abs(one - expected).mean(), np.abs(one - videos[0]).max()) for one in videos])
     assert all(np.abs(one - videos[0]).max() <= 1 for one in videos)
     assert np.abs(videos[0] - expected).mean() < unguided / 2
 
