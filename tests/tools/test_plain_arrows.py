@@ -62,6 +62,12 @@ def test_only_what_stands_or_lands_has_a_shadow(tmp_path, shadow, motion, has_on
     assert (layer.shadow is not None) == has_one
 
 
+def test_what_casts_no_shadow_on_rough_ground_gets_none(tmp_path):
+    picture = picture_of(KITE)
+    picture[124:, ::4] += 30
+    assert layer_after(tmp_path, picture, KITE, "side", [(120, 100), (400, 110)]).shadow is None
+
+
 def test_a_bloom_with_no_stem_in_view_nods_in_one_piece(tmp_path):
     sway = layer_after(tmp_path, picture_of(KITE), KITE, "side", [(120, 100), (140, 100)], "sway").warp
     assert sway.shear == 0 and sway.tip[1] == pytest.approx(124 / 320, abs=0.01) and sway.bend > 15

@@ -1,5 +1,7 @@
 """What the motions of matter need of the photo: where a mesh is held, what a vessel holds, and what carries what."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 import shapely
@@ -245,26 +247,37 @@ def _inferred(spec: SceneSpec, one: ObjectSpec, value: str, reason: str, alterna
     )
 
 
-def shows_no_ground(image: np.ndarray, mask: np.ndarray, behind_too: bool = False) -> bool:
-    """Whether only sky, a wall or a blurred backdrop is under an object. Ground has detail or shadow at its foot.
+class Surroundings(NamedTuple):
+    """What the photo shows around an object's foot."""
 
-    A smooth table may have neither, so `behind_too` also asks that no far edge of one passes behind it.
-    """
+    shade: bool = True
+    detail: bool = True
+    far_edge: bool = True
+    """Whether an edge, such as a smooth table's, passes behind it."""
+
+    @property
+    def in_the_air(self) -> bool:
+        return not (self.shade or self.detail)
+
+
+def surroundings_of(image: np.ndarray, mask: np.ndarray) -> Surroundings:
+    """Sky, a wall or a blurred backdrop has none of the signs of ground."""
     left, top, right, bottom = bounding_box(mask)
     depth = max(round(0.4 * radius_of(mask)), 6)
     below = np.s_[bottom + 3 : bottom + 3 + depth]
     if below.stop >= len(mask):
-        return False
+        return Surroundings()
     light = _lab(image)[..., 0]
     detail = np.abs(light - cv2.GaussianBlur(light, (0, 0), 2))
     foot = np.flatnonzero(mask[max(bottom - depth // 2, 0) : bottom].any(axis=0))
     sides = (np.array([[left - 2 * depth], [right + depth]]) + np.arange(depth)).clip(0, mask.shape[1] - 1)
-    if behind_too and min(np.quantile(detail[top : below.stop, side], 0.99) for side in sides) > SMOOTH:
-        return False
-    is_smooth = np.quantile(detail[below, max(foot[0] - depth, 0) : foot[-1] + depth], 0.97) < SMOOTH
     under = np.quantile(light[below][:3, foot].mean(axis=0), 0.2)
     around = np.median(light[below][:3, sides], axis=(0, 2)).min()
-    return bool(is_smooth and under > around - SHADED)
+    return Surroundings(
+        shade=bool(under <= around - SHADED),
+        detail=bool(np.quantile(detail[below, max(foot[0] - depth, 0) : foot[-1] + depth], 0.97) >= SMOOTH),
+        far_edge=bool(min(np.quantile(detail[top : below.stop, side], 0.99) for side in sides) > SMOOTH),
+    )
 
 
 def with_ledges(ws: Workspace, spec: SceneSpec, plan: Plan) -> None:
@@ -286,7 +299,7 @@ def _ledge_under(ws: Workspace, plan: Plan, one: ObjectSpec, row: np.ndarray) ->
     if row[Y] < layer.start.y + TOUCHING and one.mask:
         mask = read_mask(ws, one.mask)
         hangs = isinstance(layer.warp, Swing | Sway) and layer.warp.pivot[1] < layer.start.y
-        if hangs or shows_no_ground(image, mask, behind_too=True):
+        if hangs or not any(surroundings_of(image, mask)):
             return Ledge(0, 0, level_of(shadow_below(image, mask, mask)))
     x = np.real(collider_of(plan, layer, row).points) / plan.aspect
     ledge = ledge_in(image, float(x.min()), float(x.max()), level)

@@ -140,7 +140,9 @@ def _first_from(times: np.ndarray, shortfall: Shortfall, event: Event, first: fl
     by = np.where(times >= first, shortfall.by, np.inf)
     happens = by <= 0
     sample = int(happens.argmax() if happens.any() else by.argmin())
-    closest = sample + int(by[sample : sample + int(np.r_[~happens[sample:], True].argmax()) + 1].argmin())
+    near = by[sample : sample + int(np.r_[~happens[sample:], True].argmax()) + 1]
+    # An object that waits at a point reaches it when it arrives, whatever the rounding.
+    closest = sample + int((near <= near.min() + 1e-5).argmax())
     offset = None if shortfall.offsets is None else complex(shortfall.offsets[closest])
     if happens.any():
         return Measured(event, round(float(times[closest if event.kind == "reaches" else sample]), 3), 0.0, offset)

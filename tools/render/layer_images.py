@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..infer.anchors import tether_of
-from ..infer.matter import shows_no_ground
+from ..infer.matter import Surroundings, surroundings_of
 from ..infer.obstacles import occluders_in
 from ..motion import Plan
 from ..motion.anchored import Hinge, Mesh, Wheel
@@ -150,7 +150,7 @@ def _layer_images(ws: Workspace, plan: Plan, subjects: list[Subject]) -> tuple[l
     tethers = {}
     for one in subjects:
         # Beside an object that melts on the ground, a thin line is more likely a seam than a string.
-        if one.is_lifted and (not one.layer.resizes or _flies(ws, plan, one)):
+        if one.is_lifted and (not one.layer.resizes or _surroundings(ws, plan, one).in_the_air):
             background, tethers[one.layer.name] = tether_of(ws, plan, one.layer.name, background)
     if lifted:
         still = [one.layer.name for one in subjects if one.is_lifted and one.is_still]
@@ -225,11 +225,13 @@ def _solid(ws: Workspace, plan: Plan, one: Subject, lifted: Parts | None) -> dic
         # A far car is a shaded blob, and would be set rolling.
         ball = last.ball and not (one.asked.self_propelled and plan.scene.view == "ground")
     cast = parts.shadow if lifted or plan.scene.view == "top" else None
-    flies = not (cast or parts.floor) and _flies(ws, plan, one)
+    around = Surroundings() if cast or parts.floor else _surroundings(ws, plan, one)
+    # What tips or is left to physics was taken to stand, so more must speak against its shadow.
+    shaded = any(around) if layer.matter or layer.free_from < plan.seconds else around.shade
     fields = {
         "appearances": appearances,
         "ground": parts.ground and Ground(**dict(parts.ground), centre=(round(shape.x, 6), round(shape.y, 6))),
-        "shadow": None if flies else _shadow(plan, one.asked, cast, not parts.round, parts.floor),
+        "shadow": _shadow(plan, one.asked, cast, not parts.round, parts.floor) if shaded else None,
         "reflection": parts.reflection,
         "ball": ball and not layer.warp,
         "squash": one.asked.look.squash or 0.0,
@@ -240,13 +242,11 @@ def _solid(ws: Workspace, plan: Plan, one: Subject, lifted: Parts | None) -> dic
     return fields
 
 
-def _flies(ws: Workspace, plan: Plan, one: Subject) -> bool:
-    """Whether it starts in the air, and nothing says where a ground is that its shadow could fall on."""
+def _surroundings(ws: Workspace, plan: Plan, one: Subject) -> Surroundings:
+    """The photo is not asked if the plan says that there is a ground."""
     if plan.scene.view == "top" or plan.scene.surfaces or one.layer.falls or 0 not in one.seen:
-        return False
-    # What tips or is left to physics was taken to stand, so more must speak against that.
-    stands = bool(one.layer.matter) or one.layer.free_from < plan.seconds
-    return shows_no_ground(image_of(ws, ws.need(Keyframe)), read_mask(ws, one.asked.mask), behind_too=stands)
+        return Surroundings()
+    return surroundings_of(image_of(ws, ws.need(Keyframe)), read_mask(ws, one.asked.mask))
 
 
 def _then(keys: list, times: dict[int, float], state: int, key: Appearance | Background) -> list:

@@ -8,6 +8,8 @@ from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion import Plan, read_plan, solve
 from phyrpr.tools.motion.camera import camera_note
+from phyrpr.tools.motion.events import events_in
+from phyrpr.tools.motion.plan import Event
 from phyrpr.tools.motion.tracks import ROTATION, SCALE, X, Y
 from phyrpr.tools.refiners.exports import point_tracks
 from phyrpr.tools.registry import call_tool
@@ -36,6 +38,13 @@ def test_at_gives_a_delay_a_pause_and_a_change_of_speed(ws):
     )
     steady = keyed(ws, "a", [(0.2, 0.7), (0.8, 0.7)], at=[0, 5])
     assert shift(steady, [1, 2.5])[:, X] == pytest.approx([0.12, 0.3], abs=1e-4)
+
+
+def test_an_object_that_pauses_at_a_point_reaches_it_when_it_arrives(ws):
+    solution = keyed(ws, "a", [(0.2, 0.7), (0.3, 0.7), (0.3, 0.7), (0.8, 0.7)], at=[0, 1.5, 3, 5])
+    x, y = solution.at(2)["a"][0, :2]
+    [reached] = events_in(solution, [Event(kind="reaches", object="a", position=(x + 5e-6, y))])
+    assert reached.t == pytest.approx(1.5, abs=0.03)
 
 
 def test_a_throw_keeps_its_times_and_may_wait_first(ws):
