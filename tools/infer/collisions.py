@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 import numpy as np
+import shapely
 
 from ..errors import InputError
 from ..motion.physics.colliders import TOUCH, hollow_depth
@@ -18,9 +19,16 @@ def with_concave_colliders(spec: SceneSpec) -> None:
         return
     radii = {one.name: float(np.hypot(*np.transpose(one.outline)).max()) for one in spec.objects if one.motions}
     for one in spec.objects:
-        smallest = min((radius for name, radius in radii.items() if name != one.name), default=np.inf)
+        # What a mover starts inside of is more likely behind it than around it.
+        movers = [other for other in spec.objects if other.motions and not _starts_inside(spec, other, one)]
+        smallest = min((radii[other.name] for other in movers if other is not one), default=np.inf)
         if smallest < np.inf and len(one.outline) > 2 and hollow_depth(one.outline) > max(smallest, TOUCH):
             one.material = {"concave": True} | one.material
+
+
+def _starts_inside(spec: SceneSpec, mover: ObjectSpec, body: ObjectSpec) -> bool:
+    offset = (mover.rest.x - body.rest.x) * spec.aspect, mover.rest.y - body.rest.y
+    return bool(shapely.contains_xy(shapely.MultiPoint(body.outline).convex_hull, *offset))
 
 
 def with_breaks_on_impact(spec: SceneSpec) -> None:

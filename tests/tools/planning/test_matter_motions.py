@@ -146,6 +146,15 @@ def test_a_small_ball_hits_the_outline_of_a_hollow_body_and_the_event_says_when(
     assert solution.at(touched)["ball"][0, 0] * SIZE[0] + 5 == pytest.approx(x, abs=3)
 
 
+def test_a_body_that_a_mover_starts_inside_of_keeps_its_hull(tmp_path):
+    hollow = BLOCK.copy()
+    hollow[70:110, :125] = False
+    ws = workspace(tmp_path, PICTURE, {"block": hollow}, "top", seconds=3)
+    set_arrows(ws, [Arrow(points=[(0.35, 0.47), (0.6, 0.47)], like="ball", size=(10 / 320, 10 / 192))])
+    solution = planned(ws, {"object": "ball", "arrow": 1}, {"object": "block", "stays": "fixed"})
+    assert not solution.plan.layer("block").concave
+
+
 def test_a_splash_is_a_paler_shade_of_its_liquid(ws):
     set_arrows(ws, [Arrow(points=[(0.8, 0.1), (0.375, 0.27)], motion="splash", like="ball", colour="red", hit=False)])
     assert planned(ws, {"object": "ball", "arrow": 1}).plan.layer("ball").matter.colour == (142, 228, 158)
