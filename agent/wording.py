@@ -14,7 +14,7 @@ from .record.outcome import Outcome
 
 REMEDIES: dict[Remedy, str] = {
     "mask": "Say exactly what moves: add box=, with= or without= to {arrow}.",
-    "pivot": "Add pivot=X,Y to {arrow}, or shorten it.",
+    "pivot": "Give {arrow} a pivot=X,Y where the object is held, or shorten it.",
     "slow_down": "Make the video longer with {length}, or add later times with at= to {arrow}.",
     "retime": "Add other times with at=, or hit=yes, to {arrow}.",
     "change_path": "Move the points of {arrow}, or begin it with another motion.",

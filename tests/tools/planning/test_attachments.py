@@ -245,6 +245,17 @@ def test_any_stripe_of_a_flag_takes_the_whole_flag(stripe):
     assert fraction_inside(scene.mask, mask) < 0.4 and iou(find_anchor("flutter", subject).mask, scene.mask) > 0.9
 
 
+@pytest.mark.parametrize(
+    ("pull", "pivot", "on_the_twig"), [(20j, None, True), (20, None, False), (20, 120 + 130j, False)]
+)
+def test_a_level_twig_is_a_stem_only_if_it_can_bend_that_way(pull, pivot, on_the_twig):
+    mask = disc(SIZE[::-1], (120, 100), 30)
+    mask[98:102, :120] = True
+    picture = np.where(mask[..., None], (230, 110, 50), 200).astype(np.uint8)
+    anchor = find_anchor("sway", Subject(picture, mask, 120 + 100j + np.array([0, pull]), pivot, None, None))
+    assert ("load" in anchor.measures) == on_the_twig
+
+
 def test_a_stem_is_found_in_a_large_picture_too():
     scene = SCENES["flower"]((1440, 960))
     bloom, probe = scene.mask & (np.arange(960) < 344)[:, None], Probe(scene.picture, Services.segmenter)

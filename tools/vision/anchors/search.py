@@ -116,7 +116,8 @@ def find_anchor(motion: str | None, subject: Subject) -> FoundAnchor | None:
             is_bare = deepest(mask)[1] < length / 12 and not stems_of(image, mask, subject.grip, DOWN, None)
             if probe and is_bare:
                 subject = replace(subject, mask=with_free_end(mask, UP, length**2, probe))
-            return _swaying(subject, next(iter(subject.stems(DOWN)), None) or (probe and subject.thread(DOWN, 40)))
+            stems = (stem for stem in subject.stems(DOWN) if _may_bend(stem, subject))
+            return _swaying(subject, next(stems, None) or (probe and subject.thread(DOWN, 40)))
         case "pendulum":
             subject = subject.widened()
             thread = subject.thread(UP, 75)
@@ -144,6 +145,13 @@ def find_anchor(motion: str | None, subject: Subject) -> FoundAnchor | None:
             return FoundAnchor(motion, region, centre_of(mask), measures={"softness": softness_of(image, mask)})
     evident = probe and (_poked(subject, probe) or _on_a_cable(subject, probe))
     return evident or (None if pivot is None else find_anchor("hinge", subject))
+
+
+def _may_bend(stem: Stem, subject: Subject) -> bool:
+    """What leads away from the pivot, or lies level and along the arrow, is a blade of grass beside the object."""
+    if subject.pivot is not None:
+        return stem.lean(subject.pivot - centre_of(stem.head) or DOWN) < 4 * PLUMB
+    return stem.lean(DOWN) < 4 * PLUMB or 2 * PLUMB < stem.lean(subject.pull or 1) < 180 - 2 * PLUMB
 
 
 def _swaying(subject: Subject, stem: Stem | None) -> FoundAnchor:
