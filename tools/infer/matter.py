@@ -12,7 +12,7 @@ from ..motion.anchored import Sway, Swing
 from ..motion.base import Colour, Pair
 from ..motion.curves import as_complex, as_rows
 from ..motion.matter import KINDS, Shards
-from ..motion.physics.colliders import bases_of, collider_of
+from ..motion.physics.colliders import bases_of, collider_of, level_under
 from ..motion.plan import Plan
 from ..motion.solver import solve
 from ..motion.tracks import Y
@@ -108,7 +108,7 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
     motion.pins += [motion.pivot] if motion.pivot and motion.law in ("bend", "dent") else []
     if alone and not motion.pivot and not any(guess.object == one.name for guess in spec.inferences):
         value = f"bend, held at {on_grid(*np.mean(motion.pins, axis=0))} of {GRID}"
-        _inferred(spec, one, value, "it leaves the frame or is attached there", "To hold it elsewhere, give its pivot.")
+        _inferred(spec, one, value, "it stands or is attached there", "To hold it elsewhere, give its pivot.")
 
 
 def _stays_with_the_trunk(rim: np.ndarray, tail: complex) -> np.ndarray:
@@ -275,7 +275,8 @@ def surroundings_of(image: np.ndarray, mask: np.ndarray) -> Surroundings:
     around = np.median(light[below][:3, sides], axis=(0, 2)).min()
     return Surroundings(
         shade=bool(under <= around - SHADED),
-        detail=bool(np.quantile(detail[below, max(foot[0] - depth, 0) : foot[-1] + depth], 0.97) >= SMOOTH),
+        # A pole or a stem is too thin to count.
+        detail=bool(np.quantile(detail[below, max(foot[0] - depth, 0) : foot[-1] + depth], 0.8) >= SMOOTH),
         far_edge=bool(min(np.quantile(detail[top : below.stop, side], 0.99) for side in sides) > SMOOTH),
     )
 
@@ -284,7 +285,8 @@ def with_ledges(ws: Workspace, spec: SceneSpec, plan: Plan) -> None:
     """What the photo shows under each object where it breaks. `plan` has each object's own motion."""
     for one in spec.objects:
         layer = plan.layer(one.name)
-        if one.breaks or isinstance(layer.matter, Shards):
+        is_on_a_given_surface = np.isfinite(level_under(plan, layer, np.r_[collider_of(plan, layer).centre])[0])
+        if (one.breaks or isinstance(layer.matter, Shards)) and not is_on_a_given_surface:
             # Where physics will take it is not known yet, and its shards then land as it would have.
             row = solve(plan, contacts=False).tracks[one.name](np.array([0 if one.breaks else layer.breaks_at]))[0]
             one.footing = one.footing._replace(shards=_ledge_under(ws, plan, one, row))

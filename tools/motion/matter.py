@@ -36,7 +36,7 @@ class Shards(Seeded):
     burst: float = Field(default=1.0, ge=0, le=5)
     """How hard the pieces fly apart."""
     ledge: Pair | None = None
-    """The left and right ends of what it breaks on, unless that is a surface. Left out, the ground runs on."""
+    """The left and right ends of what it breaks on. Left out, that is a surface, or else ground that runs on."""
     floor: float | None = None
     """The y at which the pieces land that fall off that. Left out, they leave the frame."""
 

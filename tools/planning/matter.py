@@ -11,12 +11,14 @@ from ..motion.arrow_paths import along_arrow, path_of, through
 from ..motion.base import Pair
 from ..motion.curves import as_complex, distances, shares_of
 from ..motion.events import TOGETHER, events_in
+from ..motion.masses.shards import breaking_level
 from ..motion.matter import KINDS, MAX_COPIES, WATER, Particles, Pour, Shards, Splash
+from ..motion.physics.colliders import TOUCH
 from ..motion.physics.containers import inside_of
 from ..motion.plan import Event, Fitted, Fixed, Plan, State, tempo_of
 from ..motion.segments import usual_gravity
 from ..motion.solver import Solution
-from ..motion.tracks import in_sight
+from ..motion.tracks import Y, in_sight
 from ..motion.warps.deformation import fractions, progress
 from ..spec.motions import Deforming, Drifting, MatterMotion, Pouring, Riding, Shattering, Splashing, Timing
 from ..spec.scene import Ledge, ObjectSpec, SceneSpec
@@ -264,7 +266,12 @@ def with_breaks(solution: Solution, spec: SceneSpec) -> Plan:
             hard = next(hit for hit in hits if hit.speed >= 0.5 * max(other.speed for other in hits))
             t = hard.t + (IMPACT if hard.other else -IMPACT)
         shards = _shards(one, asked, round(max(t, 0), 4))
-        plan = plan.with_layer(plan.layer(one.name).model_copy(update={"matter": shards}))
+        layer = plan.layer(one.name)
+        row = track(np.array([max(t, 0)]))[0]
+        if breaking_level(plan, layer, row)[1] and abs(row[Y] - layer.start.y) > TOUCH:
+            # It has left the ledge that it stood on.
+            shards = shards.replace(ledge=None, floor=None)
+        plan = plan.with_layer(layer.model_copy(update={"matter": shards}))
     return plan
 
 

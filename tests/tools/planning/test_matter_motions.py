@@ -335,6 +335,16 @@ def test_only_what_stands_has_a_shadow_and_a_floor_for_its_shards(tmp_path, stan
     assert (planned(ws, asking("shatter")).masses["block"].centre(3).imag < 0.63) == stands
 
 
+def test_the_shards_of_a_sign_that_is_hit_fall_past_its_pole(tmp_path):
+    picture = np.full_like(PICTURE, 180)
+    picture[120:, 120] = 60
+    picture[BLOCK] = (30, 60, 200)
+    ws = workspace(tmp_path, picture, {"block": BLOCK}, "side", seconds=3)
+    set_arrows(ws, [Arrow(points=[(-0.1, 0.45), ON], like="ball", at=[0, 1]), Arrow(points=[ON, ON], motion="shatter")])
+    solution = planned(ws, {"object": "ball", "arrow": 1}, {"object": "block", "arrow": 2})
+    assert solution.plan.scene.surfaces and solution.masses["block"].centre(3).imag > 0.9
+
+
 def test_a_sheet_shows_the_fast_moment(ws):
     solution = planned(ws, asking("linear", milestones=[{"t": 2, "x": 375}, {"t": 2.4, "x": 900}]))
     times = np.arange(49) / 16
@@ -442,7 +452,9 @@ def test_a_lid_closes_over_the_fixed_object_that_holds_it(tmp_path, view):
 def test_what_is_hit_falls_off_a_pedestal_before_a_busy_wall_but_not_off_a_rug(tmp_path, widening, falls):
     noise = np.random.default_rng(0).integers(120, 256, (24, 40, 3), np.uint8)
     picture = cv2.resize(noise, SIZE, interpolation=cv2.INTER_CUBIC)
-    cv2.fillPoly(picture, [np.array([(90, 120), (160, 120), (160 + widening, 192), (90 - widening, 192)])], (70, 45, 30))
+    cv2.fillPoly(
+        picture, [np.array([(90, 120), (160, 120), (160 + widening, 192), (90 - widening, 192)])], (70, 45, 30)
+    )
     cv2.circle(picture, (130, 104), 16, (30, 60, 200), -1, cv2.LINE_AA)
     (tmp_path / "photo.png").write_bytes(encode(picture))
     arrows = ["20,104,130,104 like=ball size=20 mass=5"]

@@ -118,13 +118,13 @@ def launched(
     return speed + burst * (outward - np.average(outward, weights=areas)), spins
 
 
-def _breaking_level(plan: Plan, layer: Layer, row: np.ndarray) -> float | None:
-    """The y of what it breaks on in this pose, or else of what it stood on. None if the scene has a surface there."""
+def breaking_level(plan: Plan, layer: Layer, row: np.ndarray) -> tuple[float, bool]:
+    """The y of what it breaks on in this pose, or else of what it stood on; and whether a surface is there."""
     # On a ground, what is higher in the image has gone further away.
     rows = [row] if plan.scene.view == "ground" else [row, layer.start.row()]
     level = float(bases_of(plan, layer, np.array(rows)).max())
     below = level_under(plan, layer, centres(row[None], plan.aspect))[0]
-    return None if below < level + THICKNESS or (np.isfinite(below) and layer.free_from < np.inf) else level
+    return level, bool(below < level + THICKNESS or (np.isfinite(below) and layer.free_from < np.inf))
 
 
 def _space(plan: Plan, layer: Layer, shards: Shards, row: np.ndarray, gravity: float) -> pymunk.Space:
@@ -137,10 +137,13 @@ def _space(plan: Plan, layer: Layer, shards: Shards, row: np.ndarray, gravity: f
     else:
         space.gravity = (0, gravity * UNIT)
         space.damping = 0.6
-        if (level := _breaking_level(plan, layer, row)) is not None:
+        level, on_a_surface = breaking_level(plan, layer, row)
+        if shards.ledge and on_a_surface:
+            surfaces = [ends for ends in surfaces if np.abs(np.imag(ends) - level).max() > THICKNESS]
+        if shards.ledge or not on_a_surface:
             left, right = shards.ledge or (-FAR, FAR)
             surfaces += [(plan.point(left, level), plan.point(right, level))] * (left < right)
-            surfaces += [(plan.point(-FAR, y), plan.point(FAR, y)) for y in [shards.floor] if y]
+        surfaces += [(plan.point(-FAR, y), plan.point(FAR, y)) for y in [shards.floor] if y]
     centre = complex(centres(row, plan.aspect))
     solids = []
     for start, end in surfaces:
