@@ -42,6 +42,12 @@ def test_no_outline_stays_on_a_flat_colour():
     assert cv2.absdiff(extract_layers(picture.round().astype(np.uint8), [car], side=False)[0], empty).max() <= 2
 
 
+def test_a_tip_that_the_mask_missed_is_no_shadow():
+    mask = disc((160, 96), 25, SIZE)
+    picture = np.where((mask | disc((185, 96), 3, SIZE))[..., None], 40, np.full((*mask.shape, 3), 170, np.uint8))
+    assert extract_layers(picture, [mask], side=False)[1][0].shadow is None
+
+
 def test_a_long_hard_shadow_is_lifted_whole():
     empty, ball = ground(), disc((100, 90), 20, SIZE)
     shadow = cv2.ellipse(np.zeros(SIZE[::-1], np.uint8), (128, 104), (36, 16), 25, 0, 360, 1, -1) > 0

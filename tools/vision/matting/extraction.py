@@ -297,6 +297,9 @@ def _shadow(
     if crowded or (rim_of(mask).any() and not is_deep):
         # Its own shadow cannot be seen whole.
         return even_shadow(cutout, min(1.5 * float(np.quantile(lost[dilate(mask, RIM)], 0.75)), 1 / 3))
+    if not is_deep and np.quantile(lost[dilate(mask, RIM) & ~mask], 0.75) < 3 * FAINT:
+        # A few dark specks on its outline are what the mask missed of it.
+        return None
     near = window_around(mask | deep & is_deep, round(2 * radius))
     if is_deep:
         around = np.clip(1.5 - 3 * distance_from(deep[near]) / radius, 0, 1)
