@@ -15,6 +15,8 @@ from .tracks import ROTATION, SOFTEST_IMPACT, Contact, Track, centres, interpola
 
 USUAL_GRAVITY = 2.0
 """In frame heights per second squared: a fall through the frame takes a second, slow enough to be seen."""
+THROW_GRAVITY = 0.6
+"""For a throw that hits something, as a share of the usual, so that drops and shards can be seen."""
 SMALL_MOTION = 0.15
 """In frame heights. A bend is judged against at least this, or a mask's jitter would count as one."""
 SHARP_TURN = np.radians(70)

@@ -186,7 +186,8 @@ def _with_collisions(plan: Plan, spec: SceneSpec, arrows: dict[str, Trajectory],
         steers = spec.object(name).self_propelled and plan.scene.view == "ground"
         steers |= bool(arrow.faces_its_way) and _ends_clear(plan, plan.layer(name))
         hit = False if arrow.hit is None and (steers or name in bound) else arrow.hit
-        impulses[name] = Impulse(points, plain, arrow.pace, hit, arrow.law == "roll")
+        thrown = arrow.is_an_untimed_throw and name not in awaited and not spec.edits.moves(name)
+        impulses[name] = Impulse(points, plain, arrow.pace, hit, arrow.law == "roll", thrown)
     footings = {one.name: one.footing for one in spec.objects}
     return dropped_in(raised(plan, with_impulses(flat, impulses, footings)), bound, arrows)
 

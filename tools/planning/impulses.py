@@ -10,7 +10,7 @@ from ..motion.curves import as_complex, distances
 from ..motion.laws.travel import eased_schedule
 from ..motion.physics.colliders import TOUCH, Collider, collider_of, penetration, supporters
 from ..motion.plan import Fitted, Layer, Plan, Simulated, tempo_of
-from ..motion.segments import usual_gravity
+from ..motion.segments import THROW_GRAVITY, fit_layer, usual_gravity
 from ..motion.solver import solve
 from ..motion.tracks import X, Y
 from ..spec.scene import Footing, Ledge
@@ -47,6 +47,8 @@ class Impulse:
     """Whether it strikes what is in its path. Left out, only what it is aimed at."""
     rolls: bool = False
     """Whether it names a roll, which keeps its timing but ends where its surface does."""
+    thrown: bool = False
+    """Whether it is a throw whose timing is left open."""
     misses: tuple[str, ...] = ()
     """What lies in its path at first, but will have gone."""
 
@@ -144,6 +146,8 @@ def _let_go(plan: Plan, impulses: dict[str, Impulse], footings: Mapping[str, Foo
             # Two objects on arrows meet only because of their timing, which must then stay.
             if impulse.plain and hit.other not in impulses:
                 motions[name] = _run_up(plan, layer, path, impulse.pace * (BREAK if is_crowded(plan) else 1))
+            elif impulse.thrown and hit.other not in impulses and plan.scene.gravity is None:
+                motions[name] = _thrown_briskly(plan, layer, impulse.pace)
     plan = plan.with_motions(motions)
     releases = {}
     for name in strikers:
@@ -155,6 +159,17 @@ def _let_go(plan: Plan, impulses: dict[str, Impulse], footings: Mapping[str, Foo
     for name, edge in corners.items():
         plan = cut_back(plan, plan.layer(name), edge)
     return plan
+
+
+def _thrown_briskly(plan: Plan, layer: Layer, pace: float) -> Fitted:
+    """The same arc in less time. The scene takes its gravity from the throw, and all that is hit would float."""
+    assert isinstance(motion := layer.motion, Fitted)
+    gravity = fit_layer(plan, layer, None).parameters.get("gravity", 0)
+    share = np.sqrt(gravity / (THROW_GRAVITY * usual_gravity(plan))) / pace
+    if not 0.2 < share < 1:
+        return motion
+    start = motion.states[0].t
+    return motion.replace(states=[one.replace(t=round(start + (one.t - start) * share, 4)) for one in motion.states])
 
 
 def _first_hit(plan: Plan, name: str, misses: tuple[str, ...]) -> PredictedContact | None:

@@ -16,7 +16,7 @@ from ..motion.matter import KINDS, MAX_COPIES, WATER, Particles, Pour, Shards, S
 from ..motion.physics.colliders import TOUCH
 from ..motion.physics.containers import inside_of
 from ..motion.plan import Event, Fitted, Fixed, Plan, State, tempo_of
-from ..motion.segments import usual_gravity
+from ..motion.segments import THROW_GRAVITY, usual_gravity
 from ..motion.solver import Solution
 from ..motion.tracks import Y, in_sight
 from ..motion.warps.deformation import fractions, progress
@@ -29,8 +29,6 @@ OVER = 0.85
 """The share of the clip by which a change is complete."""
 TUMBLE = 35
 """Degrees, in a fall."""
-SPLASH_GRAVITY = 0.6
-"""As a share of the usual, so that the drops can be seen."""
 POURING_TILT = 105
 TIPPING = 0.28
 """The share of a spill's time in which its vessel falls over."""
@@ -74,7 +72,7 @@ def shattering(plan: Plan, start: State, one: ObjectSpec, asked: Shattering) -> 
 def splashing(plan: Plan, thrown: Fitted, asked: Splashing) -> dict[str, Any]:
     """A throw that fills the clip would be weightless, and so would its drops."""
     if not (asked.at or asked.parameters) and len(thrown.states) == 2 and (gravity := usual_gravity(plan)):
-        gravity *= SPLASH_GRAVITY if plan.scene.gravity is None else 1
+        gravity *= THROW_GRAVITY if plan.scene.gravity is None else 1
         first, last = (state.model_copy() for state in thrown.states)
         flight = _flight(plan.point(last.x, last.y) - plan.point(first.x, first.y), gravity) / asked.pace
         first.t = _wait(plan, first, asked)

@@ -60,6 +60,10 @@ class Trajectory(AlongArrow):
         said = (self.law, self.at, self.scale, self.turn, self.start, self.end, self.after, self.faces_its_way or None)
         return all(value is None for value in said) and not self.release
 
+    @property
+    def is_an_untimed_throw(self) -> bool:
+        return self.law == "ballistic" and not (self.at or self.end or self.parameters)
+
 
 class Milestone(Arguments):
     t: Seconds = Field(ge=0)

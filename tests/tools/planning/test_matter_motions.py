@@ -345,6 +345,14 @@ def test_the_shards_of_a_sign_that_is_hit_fall_past_its_pole(tmp_path):
     assert solution.plan.scene.surfaces and solution.masses["block"].centre(3).imag > 0.9
 
 
+@pytest.mark.parametrize(("keys", "brisk"), [({}, True), ({"at": [0, 2]}, False)])
+def test_an_untimed_throw_that_hits_something_is_not_weightless(ws, keys, brisk):
+    throw = Arrow(points=[(0.1, 0.45), ON], motion="ballistic", like="ball", **keys)
+    set_arrows(ws, [throw, Arrow(points=[ON, ON], motion="shatter")])
+    solution = planned(ws, {"object": "ball", "arrow": 1}, {"object": "block", "arrow": 2})
+    assert (solution.parameters["ball"]["gravity"] > 1) == brisk
+
+
 def test_a_sheet_shows_the_fast_moment(ws):
     solution = planned(ws, asking("linear", milestones=[{"t": 2, "x": 375}, {"t": 2.4, "x": 900}]))
     times = np.arange(49) / 16
