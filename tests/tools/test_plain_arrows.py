@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from phyrpr.evals.benchmarks import workspace
+from phyrpr.tools.infer import completion
 from phyrpr.tools.motion.anchored import Mesh
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.spec.arguments import Target
@@ -45,6 +46,13 @@ def test_a_plug_trails_its_cable_while_that_is_slack(tmp_path, head, trails):
     layer = layer_after(tmp_path, picture_of(PLUG), PLUG, "top", [(300, 110), head])
     assert isinstance(layer.warp, Mesh) == trails
     assert not trails or np.mean(layer.warp.pins, axis=0) == pytest.approx((150 / 480, 1), abs=0.04)
+
+
+@pytest.mark.parametrize(("view", "turns"), [(None, False), ("top", True)])
+def test_a_boat_stays_level_unless_it_is_seen_from_above(tmp_path, monkeypatch, view, turns):
+    monkeypatch.setattr(completion, "labels_of", lambda ws, masks: dict.fromkeys(masks, "boat"))
+    layer = layer_after(tmp_path, picture_of(FISH), FISH, view, [(340, 250), (240, 215), (140, 250)])
+    assert (layer.motion.facing is not None) == turns
 
 
 def test_a_fish_swims_nose_first(tmp_path):

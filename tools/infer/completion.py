@@ -73,9 +73,11 @@ def _with_flight(ws: Workspace, spec: SceneSpec) -> None:
         motion = one.motion
         mask = read_mask(ws, one.mask)
         if spec.view == "top":
-            if not (isinstance(motion, Trajectory) and motion.is_plain and motion.faces_its_way is None):
+            if not (isinstance(motion, Trajectory) and len(motion.points) > 2 and motion.faces_its_way is None):
                 continue
-            if len(motion.points) > 2 and swims(ws, mask):
+            if spec.was_inferred("view") and _is_seen_side_on(ws, mask):
+                motion.faces_its_way = False
+            elif motion.is_plain and swims(ws, mask):
                 motion.faces_its_way = True
                 reason = "it is long, and stands on no ground"
                 alternative = "Give its arrow turn=0 to keep it as it lies."
@@ -86,6 +88,12 @@ def _with_flight(ws: Workspace, spec: SceneSpec) -> None:
                 )
         elif one.look.shadow and _stays_aloft(motion, labels_of(ws, {"": mask}).get("")) and not has_a_shadow(ws, mask):
             one.look = one.look.model_copy(update={"shadow": False})
+
+
+def _is_seen_side_on(ws: Workspace, mask: np.ndarray) -> bool:
+    """The detector knows vehicles and animals from the side, where turning along a path would tip them."""
+    left, top, right, bottom = bounding_box(mask)
+    return right - left > bottom - top and labels_of(ws, {"": mask}).get("") in SELF_PROPELLED
 
 
 def _stays_aloft(motion: Motion | None, label: str | None) -> bool:

@@ -163,7 +163,8 @@ def _let_go(plan: Plan, impulses: dict[str, Impulse], footings: Mapping[str, Foo
 
 def _thrown_briskly(plan: Plan, layer: Layer, pace: float) -> Fitted:
     """The same arc in less time. The scene takes its gravity from the throw, and all that is hit would float."""
-    assert isinstance(motion := layer.motion, Fitted)
+    motion = layer.motion
+    assert isinstance(motion, Fitted)
     gravity = fit_layer(plan, layer, None).parameters.get("gravity", 0)
     share = np.sqrt(gravity / (THROW_GRAVITY * usual_gravity(plan))) / pace
     if not 0.2 < share < 1:
