@@ -104,7 +104,9 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
         pinned |= gaps <= gaps.min() + 0.2 * np.sqrt(shapely.Polygon(anchor.outline).area) + STEP
         if not motion.pivot:
             pinned |= _stays_with_the_trunk(rim, tail)
-    motion.pins += [fractions(point, spec.aspect) for point in rim[pinned].tolist()]
+    # One point would be a pivot, so each `hold:` clamps a patch.
+    clamps = [to_point(pin, spec.aspect) + 2 * STEP * 1j**turn for pin in motion.pins for turn in range(4)]
+    motion.pins += [fractions(point, spec.aspect) for point in [*clamps, *rim[pinned].tolist()]]
     motion.pins += [motion.pivot] if motion.pivot and motion.law in ("bend", "dent") else []
     if alone and not motion.pivot and not any(guess.object == one.name for guess in spec.inferences):
         value = f"bend, held at {on_grid(*np.mean(motion.pins, axis=0))} of {GRID}"
