@@ -4,8 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
+from phyrpr.agent import run
 from phyrpr.evals.benchmarks import workspace
 from phyrpr.tools.infer import completion
+from phyrpr.tools.motion import read_plan
 from phyrpr.tools.motion.anchored import Mesh
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.spec.arguments import Target
@@ -14,6 +16,7 @@ from phyrpr.tools.spec.scene import Ledge
 from phyrpr.tools.vision.anchors.cloth import is_one_of_many_specks
 from phyrpr.tools.vision.anchors.search import hangs_in_clutter
 from phyrpr.tools.vision.ground import ledge_in
+from phyrpr.tools.vision.images import encode
 from phyrpr.tools.vision.masks import box_mask, disc
 from phyrpr.tools.vision.segmentation.outlines import Probe
 from phyrpr.tools.workspace.accessors import add_masks, plan_of, set_arrows
@@ -48,10 +51,12 @@ def test_a_plug_trails_its_cable_while_that_is_slack(tmp_path, head, trails):
     assert not trails or np.mean(layer.warp.pins, axis=0) == pytest.approx((150 / 480, 1), abs=0.04)
 
 
-@pytest.mark.parametrize(("view", "turns"), [(None, False), ("top", True)])
+@pytest.mark.parametrize(("view", "turns"), [("auto", False), ("top", True)])
 def test_a_boat_stays_level_unless_it_is_seen_from_above(tmp_path, monkeypatch, view, turns):
     monkeypatch.setattr(completion, "labels_of", lambda ws, masks: dict.fromkeys(masks, "boat"))
-    layer = layer_after(tmp_path, picture_of(FISH), FISH, view, [(340, 250), (240, 215), (140, 250)])
+    (tmp_path / "photo.png").write_bytes(encode(picture_of(FISH)))
+    made = run(image=tmp_path / "photo.png", arrows=["340,250,240,215,140,250"], view=view, fps=2, out=tmp_path / "run")
+    [layer] = read_plan((made.run / "plan.json").read_bytes()).layers
     assert (layer.motion.facing is not None) == turns
 
 

@@ -94,6 +94,7 @@ class Solution:
             hinged = [isinstance(one.warp, Hinge) for one in self.plan.layers]
             fixed = [isinstance(one.motion, Fixed) and not one.warp for one in self.plan.layers]
             nearness[hinged] = np.maximum(nearness[hinged], nearness[fixed].max(initial=-np.inf))
+            nearness[[one.flows for one in self.plan.layers]] = -np.inf
         return np.argsort(nearness.T, axis=1, kind="stable")
 
     def occlusions(self, times: ArrayLike) -> dict[str, dict[str, np.ndarray]]:

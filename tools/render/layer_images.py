@@ -119,9 +119,10 @@ def _back_to_front(plan: Plan, subjects: list[Subject]) -> list[Subject]:
 
     def depth(one: Subject) -> tuple[int, float, bool]:
         layer = one.layer
-        # What is painted on lies behind its brush. A rider is in front of its carrier, and particles in front of all.
+        # What flows is part of the background, and what is painted on lies behind its brush.
+        # A rider is in front of its carrier, and particles are in front of all.
         painted = isinstance(layer.warp, Mesh) and bool(layer.warp.stain) and layer.stays_anchored
-        tier = bool(layer.rides) + 2 * isinstance(layer.matter, Particles) - painted
+        tier = bool(layer.rides) + 2 * isinstance(layer.matter, Particles) - painted - 2 * layer.flows
         # A lid or a lever stands on no ground, and closes over what holds it.
         hinged = isinstance(layer.warp, Hinge)
         return tier, max([bases[layer.name], *fixed * hinged]), hinged

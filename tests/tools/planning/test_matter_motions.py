@@ -8,6 +8,7 @@ from staged import keyed, planned, workspace
 from phyrpr.agent import run
 from phyrpr.evals.scenes import DrawnScene, Thing, draw
 from phyrpr.tools.checks.measure import measure
+from phyrpr.tools.checks.video.refined import measure_video
 from phyrpr.tools.checks.video.report import check_video
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.infer.matter import with_mouth
@@ -22,11 +23,12 @@ from phyrpr.tools.render.overlays import key_frames
 from phyrpr.tools.render.sprites import SphereSprite, Sprite
 from phyrpr.tools.render.tracks import tracks_csv
 from phyrpr.tools.render.video import video_writer
+from phyrpr.tools.spec.arguments import Target
 from phyrpr.tools.spec.arrows import Arrow, parse_arrows
 from phyrpr.tools.vision.images import encode
 from phyrpr.tools.vision.masks import bounding_box, iou
 from phyrpr.tools.vision.vessels import vessel_of
-from phyrpr.tools.workspace.accessors import set_arrows
+from phyrpr.tools.workspace.accessors import add_masks, set_arrows
 from phyrpr.tools.workspace.artifacts import PlanVersion
 from phyrpr.tools.workspace.verdict import failures
 
@@ -351,6 +353,34 @@ def test_an_untimed_throw_that_hits_something_is_not_weightless(ws, keys, brisk)
     set_arrows(ws, [throw, Arrow(points=[ON, ON], motion="shatter")])
     solution = planned(ws, {"object": "ball", "arrow": 1}, {"object": "block", "arrow": 2})
     assert (solution.parameters["ball"]["gravity"] > 1) == brisk
+
+
+def test_a_hold_clamps_what_two_handles_bend(ws):
+    pulls = [Arrow(points=[(x, 0.33), (x + 0.09, 0.38)], motion="bend") for x in (0.33, 0.42)]
+    set_arrows(ws, [*pulls, Arrow(points=[(0.375, 0.52)] * 2, motion="hold")])
+    solution = planned(ws, {"object": "block", "arrow": 1})
+    foot = solution.plan.point(0.375, 0.62)
+    assert abs(solution.warps["block"].move(np.r_[foot], np.array([[3.0]]))[0, 0] - foot) < 0.015
+
+
+def test_a_sign_on_a_narrow_foot_topples_and_does_not_cartwheel(tmp_path):
+    sign = np.zeros_like(BLOCK)
+    sign[65:110, 92:148] = sign[58:150, 116:124] = True
+    ws = workspace(tmp_path, PICTURE, {"block": sign}, "side", seconds=5)
+    set_arrows(ws, [Arrow(points=[ON, (0.7, 0.4)], motion="topple")])
+    turns = planned(ws, {"object": "block", "arrow": 1}).at(np.linspace(0, 5, 50))["block"][:, 3]
+    assert 60 < turns[-1] <= turns.max() < 115
+
+
+def test_a_flow_lies_behind_what_moves_and_is_no_drift_of_the_camera(tmp_path):
+    picture = cv2.resize(np.random.default_rng(0).integers(90, 256, (48, 80, 3), np.uint8), SIZE)
+    picture[BLOCK] = (30, 60, 200)
+    ws = workspace(tmp_path, picture, {"block": BLOCK, "water": ~BLOCK}, "top", seconds=3, fps=8)
+    set_arrows(ws, [Arrow(points=[ON, (0.7, 0.4)]), Arrow(points=[(0.6, 0.8), (0.8, 0.8)], motion="flow")])
+    add_masks(ws, 0, {"block": BLOCK, "water": ~BLOCK}, {"water": Target(name="water", x=600, y=800, flows=True)})
+    solution = planned(ws, {"object": "block", "arrow": 1}, {"object": "water", "arrow": 2})
+    assert frames(ws, solution, [3])[0][0][90, 224] == pytest.approx((30, 60, 200), abs=10)
+    assert failures(measure_video(ws, call_tool(ws, "render_coarse", {}).artifact)) == []
 
 
 def test_a_sheet_shows_the_fast_moment(ws):

@@ -102,6 +102,9 @@ def check_change(watched: TrackedVideo) -> Check | None:
 
 def drift_of(watched: TrackedVideo) -> float | None:
     """The camera's greatest lasting distance from the planned one, in frame heights."""
+    layers = watched.expected.solution.plan.layers
+    if any(layer.flows and math.prod(layer.appearances[0].size) > 0.5 for layer in layers):
+        return None  # Most landmarks are meant to stream.
     measured = np.sort(watched.drift[~np.isnan(watched.drift)])
     frames = max(1, min(math.ceil(LASTING / max(watched.interval, 1e-3)), len(watched.times) // 5))
     return float(measured[-frames]) / watched.expected.extent[1] if len(measured) >= frames else None
