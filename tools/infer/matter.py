@@ -22,8 +22,19 @@ from ..spec.motions import Anchor, Anchored, Deforming, Drifting, Pouring, Ridin
 from ..spec.scene import Inference, Ledge, ObjectSpec, SceneSpec
 from ..vision.ground import ledge_in
 from ..vision.images import size_of
-from ..vision.masks import bounding_box, contains, dilate, disc, fraction_inside, hull_of, largest_component, radius_of
+from ..vision.masks import (
+    area,
+    bounding_box,
+    contains,
+    dilate,
+    disc,
+    fraction_inside,
+    hull_of,
+    largest_component,
+    radius_of,
+)
 from ..vision.matting.shadows import level_of, shadow_below
+from ..vision.segmentation.detector import SELF_PROPELLED
 from ..vision.segmentation.outlines import Probe
 from ..vision.vessels import Vessel, looks_clear, vessel_of
 from ..workspace.accessors import image_of, read_mask
@@ -146,10 +157,14 @@ def _holder(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deforming) 
 
 
 def _held_as_a_stem(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deforming) -> Anchor | None:
-    """With its neck, stem or cable."""
+    """With its neck, stem or cable. A recognised animal is whole, and what touches it is no part of it."""
     swaying = one.model_copy(update={"motions": [Anchored(points=motion.points, law="sway", pivot=motion.pivot)]})
     with_anchors(ws, spec.model_copy(update={"objects": [swaying], "inferences": []}))
-    return swaying.anchored and swaying.anchored.anchor
+    if not (anchor := swaying.anchored and swaying.anchored.anchor):
+        return None
+    mask = read_mask(ws, one.mask)
+    has_grown = area(read_mask(ws, anchor.mask)) > 1.05 * area(mask)
+    return None if has_grown and labels_of(ws, {"": mask}).get("") in {"bird", *SELF_PROPELLED} else anchor
 
 
 def _rim(one: ObjectSpec, outline: list[Pair], aspect: float) -> np.ndarray:

@@ -25,6 +25,7 @@ from phyrpr.tools.render.tracks import tracks_csv
 from phyrpr.tools.render.video import video_writer
 from phyrpr.tools.spec.arguments import Target
 from phyrpr.tools.spec.arrows import Arrow, parse_arrows
+from phyrpr.tools.vision.anchors.search import FoundAnchor
 from phyrpr.tools.vision.images import encode
 from phyrpr.tools.vision.masks import bounding_box, iou
 from phyrpr.tools.vision.vessels import vessel_of
@@ -499,3 +500,15 @@ def test_what_is_hit_falls_off_a_pedestal_before_a_busy_wall_but_not_off_a_rug(t
     made = run(image=tmp_path / "photo.png", arrows=arrows, view="side", size=SIZE, seconds=3, out=tmp_path / "run")
     solution = solve(read_plan((made.run / "plan.json").read_bytes()))
     assert (solution.at(3)["other1"][0, 1] > 0.6) == falls
+
+
+@pytest.mark.parametrize(("label", "takes_it"), [(None, True), ("bird", False)])
+def test_a_bent_animal_takes_no_stem_along(ws, monkeypatch, label, takes_it):
+    with_stem = BLOCK.copy()
+    with_stem[120:, 115:125] = True
+    found = FoundAnchor("sway", with_stem, 120 + 191j, 120 + 120j)
+    monkeypatch.setattr("phyrpr.tools.infer.anchors.find_anchor", lambda *_: found)
+    monkeypatch.setattr("phyrpr.tools.infer.matter.labels_of", lambda *_: {"": label})
+    set_arrows(ws, [Arrow(points=[ON, (0.42, 0.42)], motion="bend")])
+    pins = planned(ws, {"object": "block", "arrow": 1}).plan.layer("block").warp.pins
+    assert (max(y for _, y in pins) > 0.9) == takes_it
