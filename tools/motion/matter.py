@@ -184,8 +184,8 @@ class Kind:
 
 
 KINDS: dict[ParticleKind | None, Kind] = {
-    "snow": Kind(900, 0.0045, 1.5, 0.03 + 0.3j, sway=0.015),
-    "rain": Kind(1200, 0.0014, 0.22, 0.04 + 0.35j),
+    "snow": Kind(500, 0.004, 1.5, 0.03 + 0.3j, sway=0.015),
+    "rain": Kind(700, 0.0014, 0.22, 0.04 + 0.35j),
     "leaves": Kind(70, 1.0, 1.0, 0.3 + 0.15j, sway=0.04),
     "bubbles": Kind(70, 0.018, 2.0, 0.03 - 0.3j, sway=0.015),
     "sparks": Kind(220, 0.0022, 0.7, -0.25j, spread=0.3, weight=0.3),
