@@ -16,6 +16,8 @@ WOBBLE = 0.01
 LAW_WOBBLE = 0.08
 CONTACT = 0.005
 """Seconds on the ground between two hops."""
+FIRST_HOP = 0.8
+"""The most of a bouncing object's way that its first hop may take."""
 
 
 def path_of(start: State, arrow: list[Pair], aspect: float, wobble: float = WOBBLE) -> np.ndarray:
@@ -58,9 +60,10 @@ def along_arrow(
             return _with_landings(_hops(start, path, aspect, min(ARRIVAL / pace, 1) * seconds, held or {}))
         if not law.impacts and len(path) > 3 and name != "orbit":
             path = path[[0, distance_to_segment(path, path[0], path[-1]).argmax(), -1]]
-        # A bounce that is drawn with no landing on the way finds its own hops.
+        # A bounce that is drawn with no landing on the way finds its own hops, after any apex that was drawn.
         if law.impacts and path[0] != path[-1] and not _landings(np.imag(path)):
-            path = path[[0, -1]]
+            path = _first_hop(path)
+            held = {"rests": 1.0} | (held or {}) if len(path) > 2 else held
     times, parameters = law.schedule(path, seconds)
     parameters |= held or {}
     if "period" not in parameters and times[-1] <= seconds:
@@ -73,6 +76,19 @@ def along_arrow(
 def _landings(y: np.ndarray) -> list[int]:
     """The inner points that lie below both of their neighbours."""
     return (1 + np.flatnonzero(y[1:-1] > np.maximum(y[:-2], y[2:]))).tolist()
+
+
+def _first_hop(path: np.ndarray) -> np.ndarray:
+    """Its ends, and any apex between them, which is moved back if the hop would leave no room for the others."""
+    start, apex, end = path[[0, np.imag(path).argmin(), -1]]
+    rise = (start - apex).imag
+    fall = (end - apex).imag
+    if min(rise, fall) < WOBBLE:
+        return path[[0, -1]]
+    way = (end - start).real
+    furthest = FIRST_HOP / (1 + np.sqrt(fall / rise))
+    share = np.clip((apex - start).real / (way or 1), furthest / 3, furthest)
+    return np.array([start, complex(start.real + share * way, apex.imag), end])
 
 
 def _hops(start: State, path: np.ndarray, aspect: float, seconds: float, held: Parameters) -> Fitted:

@@ -47,6 +47,13 @@ def test_an_object_that_pauses_at_a_point_reaches_it_when_it_arrives(ws):
     assert reached.t == pytest.approx(1.5, abs=0.03)
 
 
+@pytest.mark.parametrize(("drawn", "reached"), [(0.35, 0.35), (0.7, 0.44)])
+def test_a_bounce_rises_to_the_apex_of_its_arrow_and_rests_at_the_head(ws, drawn, reached):
+    rows = shift(keyed(ws, "a", [(0.2, 0.7), (drawn, 0.3), (0.8, 0.7)], motion="bounce"), TIMES) + np.array([0.2, 0.7])
+    assert rows[rows[:, Y].argmin()] == pytest.approx([reached, 0.3], abs=0.04)
+    assert rows[-1] == pytest.approx([0.8, 0.7], abs=0.01)
+
+
 def test_a_throw_keeps_its_times_and_may_wait_first(ws):
     solution = keyed(ws, "a", [(0.2, 0.7), (0.2, 0.7), (0.8, 0.7)], motion="ballistic", at=[0, 2, 4])
     x, y = shift(solution, [1.9, 3, 4]).T

@@ -175,6 +175,9 @@ def _bounce_priors(p: Values, t: np.ndarray, keys: Keys) -> list[Any]:
     priors.append(np.log(p["fall"] / t[:, landings[:1]]) / (0.2 if len(landings) > 1 else 3))
     if floor > 0.1 and 1 not in keys.peaks:
         priors.append(launch / impact / (0.08 if keys.approximate else 0.3))
+    if 1 in keys.peaks and _rests(keys):
+        # It rises above its start only before it first lands.
+        priors.append(np.maximum(t[:, 1:2] - p["fall"], 0) / 0.002)
     peaks = t[:, keys.peaks]
     return [*priors, np.imag(_bounce(peaks + 1e-4, p, keys) - _bounce(peaks, p, keys)) / 1e-4 / impact / 0.03]
 
