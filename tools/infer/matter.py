@@ -119,6 +119,10 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
     clamps = [to_point(pin, spec.aspect) + 2 * STEP * 1j**turn for pin in motion.pins for turn in range(4)]
     motion.pins += [fractions(point, spec.aspect) for point in [*clamps, *rim[pinned].tolist()]]
     motion.pins += [motion.pivot] if motion.pivot and motion.law in ("bend", "dent") else []
+    if motion.others and not motion.pins:
+        _inferred(
+            spec, one, "a bend", "several arrows start on it", "If they are on different objects, give each box=."
+        )
     if alone and not motion.pivot and not any(guess.object == one.name for guess in spec.inferences):
         value = f"bend, held at {on_grid(*np.mean(motion.pins, axis=0))} of {GRID}"
         _inferred(spec, one, value, "it stands or is attached there", "To hold it elsewhere, give its pivot.")
