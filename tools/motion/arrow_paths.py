@@ -1,5 +1,7 @@
 """The motion that an arrow asks for, where nothing is in its path."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ..errors import InputError
@@ -50,7 +52,8 @@ def along_arrow(
     if not extent_of(path) and law.priors:
         raise InputError(f"An arrow with the motion {name} needs a length. Put its head where the object should go.")
     if at or not extent_of(path):
-        return _with_landings(_on_time(start, arrow, name, aspect, at or [0, ARRIVAL * seconds], held or {}))
+        timed = _on_time(start, arrow, name, aspect, at or [0, ARRIVAL * seconds], held or {})
+        return _with_landings(timed if held else _with_apexes(timed, aspect))
     if law.priors and not law.grounded:
         # A hand cannot draw a law exactly, so only the arrow's landmarks are kept.
         path = path_of(start, arrow, aspect, LAW_WOBBLE)
@@ -97,6 +100,24 @@ def _hops(start: State, path: np.ndarray, aspect: float, seconds: float, held: P
     path = path[np.r_[True, rises[:-1] != rises[1:], True]]
     times = np.r_[0, np.cumsum(np.sqrt(np.maximum(np.abs(np.diff(np.imag(path))), WOBBLE)))]
     return through(start, path, "ballistic", (times / times[-1] * seconds, held), aspect)
+
+
+def _with_apexes(motion: Fitted, aspect: float) -> Fitted:
+    """No parabola passes three points on a slope, so they are landings, with a hop between each two."""
+    path = np.array([complex(state.x * aspect, state.y) for state in motion.states])
+    way = path[-1] - path[0]
+    is_a_slope = LAW_WOBBLE * abs(way.real) <= abs(way.imag) < 2 * abs(way.real)
+    is_straight = is_a_slope and distance_to_segment(path, path[0], path[-1]).max() < 3 * WOBBLE * abs(way)
+    if not (is_straight and motion.segments.count("ballistic") > 1):
+        return motion
+    states = [motion.states[0]]
+    segments = []
+    for (before, after), step, law in zip(pairwise(motion.states), np.diff(path), motion.segments, strict=True):
+        middle = {key: (getattr(before, key) + getattr(after, key)) / 2 for key in "txy"}
+        hops = law == "ballistic"
+        states += [before.replace(**middle | {"y": middle["y"] - 0.6 * abs(step)})] * hops + [after]
+        segments += [law] * (1 + hops)
+    return motion.replace(states=states, primitives=segments)
 
 
 def _with_landings(motion: Fitted) -> Fitted:

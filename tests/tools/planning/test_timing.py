@@ -54,6 +54,14 @@ def test_a_bounce_rises_to_the_apex_of_its_arrow_and_rests_at_the_head(ws, drawn
     assert rows[-1] == pytest.approx([0.8, 0.7], abs=0.01)
 
 
+@pytest.mark.parametrize("drop", [-0.15, 0.1])
+def test_timed_points_on_a_slope_are_landings(ws, drop):
+    points = [(0.2 + 0.1 * n, 0.7 + drop * n) for n in range(3)]
+    solution = keyed(ws, "a", points, motion="ballistic", at=[1, 2, 3])
+    assert shift(solution, [2, 3])[:, Y] == pytest.approx([drop, 2 * drop], abs=0.005)
+    assert (shift(solution, [1.5, 2.5])[:, Y] < np.array([0, drop]) + min(drop, 0)).all()
+
+
 def test_a_throw_keeps_its_times_and_may_wait_first(ws):
     solution = keyed(ws, "a", [(0.2, 0.7), (0.2, 0.7), (0.8, 0.7)], motion="ballistic", at=[0, 2, 4])
     x, y = shift(solution, [1.9, 3, 4]).T
