@@ -158,6 +158,7 @@ def _excluded_regions(
 ) -> ExcludedRegions:
     parts = [np.zeros_like(mask) for mask in masks]
     doubtful = np.zeros_like(masks[0])
+    pointed = np.zeros_like(doubtful)
     width, height = size_of(doubtful)
     for target, mask, part in zip(targets, masks, parts, strict=True):
         if not (target and target.is_exact):
@@ -174,5 +175,5 @@ def _excluded_regions(
                 missing = mask_for(ws, keyframe, target.model_copy(update={"exclude": []})) & ~mask
                 part |= opened(missing, 1)
             for spot in target.exclude:
-                doubtful |= disc(mask.shape, (spot.x / GRID * width, spot.y / GRID * height), 1) & ~part
-    return ExcludedRegions(parts, doubtful)
+                pointed |= disc(mask.shape, (spot.x / GRID * width, spot.y / GRID * height), 1) & ~part
+    return ExcludedRegions(parts, doubtful | pointed, pointed)

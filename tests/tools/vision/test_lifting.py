@@ -42,6 +42,17 @@ def test_no_outline_stays_on_a_flat_colour():
     assert cv2.absdiff(extract_layers(picture.round().astype(np.uint8), [car], side=False)[0], empty).max() <= 2
 
 
+@pytest.mark.parametrize(("foot", "pointed_at", "stays"), [(192, False, True), (182, True, True), (182, False, False)])
+def test_a_dark_post_stays_if_it_leaves_the_frame_or_is_pointed_at(foot, pointed_at, stays):
+    sign = disc((160, 90), 75, SIZE)
+    picture = np.full((*sign.shape, 3), 60, np.uint8)
+    picture[160:foot, 143:177] = 25
+    picture[sign] = 230
+    pointed = disc((160, 175), 1.5, SIZE) & pointed_at
+    background, _ = extract_layers(picture, [sign], True, offcuts=ExcludedRegions([sign & False], pointed, pointed))
+    assert (background[foot - 3, 160, 0] < 45) == stays
+
+
 def test_a_tip_that_the_mask_missed_is_no_shadow():
     mask = disc((160, 96), 25, SIZE)
     picture = np.where((mask | disc((185, 96), 3, SIZE))[..., None], 40, np.full((*mask.shape, 3), 170, np.uint8))
@@ -233,7 +244,7 @@ def test_only_a_dimmer_mirror_image_is_a_sharp_reflection(flipped, gain, goes):
 
 def test_what_lies_below_a_cut_is_no_reflection():
     picture, _, body, _ = afloat(3)
-    cut = ExcludedRegions([np.zeros_like(body)], dilate(body, 3))
+    cut = ExcludedRegions([np.zeros_like(body)], dilate(body, 3), np.zeros_like(body))
     assert extract_layers(picture, [body], side=False, offcuts=cut)[1][0].reflection is None
 
 
@@ -247,7 +258,7 @@ def test_a_flat_shadow_goes_with_a_drawn_mask():
     empty, car = ground(), box_mask(SIZE[::-1], (90, 60, 230, 120))
     shadow = box_mask(car.shape, (86, 120, 234, 130))
     picture = np.where(car[..., None], (240, 200, 30), empty * np.where(shadow, 0.2, 1)[..., None]).astype(np.uint8)
-    drawn = ExcludedRegions([np.zeros_like(car)], dilate(car, 4))
+    drawn = ExcludedRegions([np.zeros_like(car)], dilate(car, 4), np.zeros_like(car))
     background, _ = extract_layers(picture, [car], side=False, offcuts=drawn)
     assert error(background, empty, shadow) < 0.2 * error(picture, empty, shadow)
 

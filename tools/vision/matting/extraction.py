@@ -72,6 +72,8 @@ class ExcludedRegions:
     """For each mask, what is known to be cut from it."""
     doubtful: np.ndarray
     """Where more may have been."""
+    pointed: np.ndarray
+    """The points that are to stay."""
 
 
 def extract_layers(
@@ -92,6 +94,8 @@ def extract_layers(
     moving = np.any(masks, axis=0)
     objects = np.any(wholes, axis=0)
     darkness, deep = shadows_of(image, wholes, empty, offcuts and offcuts.doubtful)
+    if offcuts and (deep & offcuts.pointed).any():
+        deep &= ~joined_to(deep, offcuts.pointed)
     if neighbours is not None:
         darkness *= ~neighbours[..., None]
         deep = opened(deep & ~neighbours, 1) if (deep & neighbours).any() else deep

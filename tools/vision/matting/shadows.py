@@ -205,7 +205,10 @@ def _opened(values: np.ndarray) -> np.ndarray:
 
 def _casts(mask: np.ndarray, piece: np.ndarray) -> bool:
     """Whether a dark patch is an object's shadow. In doubt it is not: better a shadow stays than an object goes."""
-    _, top, _, bottom = bounding_box(mask)
+    left, top, right, bottom = bounding_box(mask)
+    _, _, width, height = cv2.boundingRect(piece.view(np.uint8))
+    if piece[-3:].any() and width < min((right - left) / 2, 1.5 * height):
+        return False  # It is a post that the frame cuts.
     gap = 3 + round(radius_of(mask) / CELLS)
     near = window_around(mask, gap)
     contact = area(piece[near] & (distance_from(mask[near]) < gap)) / (gap - 2)
