@@ -69,7 +69,9 @@ def segment(
         raise InputError("That would leave no mask. Give at least one object.")
     for name, other in combinations([name for name in masks if name in prompts], 2):
         if iou(masks[name], masks[other]) > 0.8:
-            raise InputError(f"{name} and {other} are one and the same object. Point at each again, or forget one.")
+            raise InputError(
+                f"{name} and {other} are one and the same object. Give each a box of its own, or leave one out."
+            )
     known = set(masks)
     masks, survey = with_others(ws, picture, masks, prompts, objects, earlier.survey if earlier else ObstacleSurvey())
     masks, survey = with_added_paths(ws, picture, masks, prompts, added, survey, earlier)

@@ -286,7 +286,7 @@ def _bounces(tracks: Tracks, event: Event) -> Shortfall:
             rebounds &= np.convolve(gaps_between(tracks, event.object, other.name)[0] <= 0, np.ones(7), "same") == 0
     rebounds = np.convolve(rebounds, np.ones(3), "same") > 0
     if not event.position:
-        return Shortfall(np.where(rebounds, 0, 1.0), "it does not rebound, or not so often")
+        return Shortfall(np.where(rebounds, 0, 1.0), "no such rebound is seen")
     offsets = tracks.plan.point(*event.position) - path
     by = np.abs(offsets) - 3 * _tolerance(tracks, event.object)
     words = "it rebounds {:.0%} of the frame's height away" if rebounds.any() else "it does not rebound"

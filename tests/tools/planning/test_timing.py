@@ -120,8 +120,8 @@ def test_one_thing_waits_for_another_and_both_hurry_to_fit(tmp_path):
     ("border", "x", "end", "said"),
     [
         ("zoom", 0.6, (0.6, 0.5, 1.25), "zooms in to 1.25"),
-        ("zoom", 0.9, (0.9, 0.5, 2), "blur of its edge"),
-        ("fill", 0.6, (0.6, 0.5, 1), "blur of its edge"),
+        ("zoom", 0.9, (0.9, 0.5, 2), "blurred outward"),
+        ("fill", 0.6, (0.6, 0.5, 1), "blurred outward"),
         ("stop", 0.6, (0.5, 0.5, 1), "stops at the picture's edge"),
     ],
 )
