@@ -12,7 +12,7 @@ from .camera import camera_at
 from .ground import InSpace, as_seen, flattened, flights_of, in_space
 from .ground_poses import keeps_to_the_ground, upright_of
 from .laws.primitives import Parameters
-from .matter import Mass
+from .matter import Mass, Particles, crosses_the_frame
 from .physics.colliders import bases_of, level_under
 from .physics.containers import stay_in, sunk
 from .physics.rigid_bodies import joint_of
@@ -95,6 +95,9 @@ class Solution:
             fixed = [isinstance(one.motion, Fixed) and not one.warp for one in self.plan.layers]
             nearness[hinged] = np.maximum(nearness[hinged], nearness[fixed].max(initial=-np.inf))
             nearness[[one.flows for one in self.plan.layers]] = -np.inf
+            # The arrow of snow or rain gives only its direction.
+            matter = [one.matter for one in self.plan.layers]
+            nearness[[isinstance(one, Particles) and crosses_the_frame(one.like) for one in matter]] = np.inf
         return np.argsort(nearness.T, axis=1, kind="stable")
 
     def occlusions(self, times: ArrayLike) -> dict[str, dict[str, np.ndarray]]:

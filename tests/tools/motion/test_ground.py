@@ -11,8 +11,9 @@ from staged import layer, plan_with
 from phyrpr.tools.checks.plan.verdict import check_plan
 from phyrpr.tools.motion import solve
 from phyrpr.tools.motion.curves import as_rows
+from phyrpr.tools.motion.matter import Particles
 from phyrpr.tools.motion.physics.colliders import RING
-from phyrpr.tools.motion.plan import Fitted, Simulated, State
+from phyrpr.tools.motion.plan import Fitted, Fixed, Simulated, State
 from phyrpr.tools.motion.projection import projection_of
 from phyrpr.tools.workspace.verdict import failures
 
@@ -135,6 +136,17 @@ def test_only_things_at_one_depth_and_height_collide_and_the_nearer_is_drawn_in_
     if not meets:
         assert not failures(check_plan(solution))
         assert hop or solution.order(1).tolist() == [[0, 1] if z > 6 else [1, 0]]
+
+
+@pytest.mark.parametrize(("like", "order"), [("rain", [0, 1]), ("smoke", [1, 0])])
+def test_rain_falls_in_front_of_all_and_smoke_rises_at_its_own_depth(like, order):
+    camera = Pinhole(1.2, 0.1, 1.5)
+    near, far = (
+        camera.ball(name, (0, RADIUS, z), Fixed(state=camera.state(0, (0, RADIUS, z))))
+        for name, z in [("a", 5), ("b", 9)]
+    )
+    far.matter = Particles(like=like, arrow=((0.5, 0.2), (0.5, 0.4)), count=10, travel=1)
+    assert solve(camera.plan([near, far])).order(1).tolist() == [order]
 
 
 def test_planned_ways_that_cross_on_the_ground_fail_and_are_marked_in_the_picture():
