@@ -91,9 +91,12 @@ def _with_flight(ws: Workspace, spec: SceneSpec) -> None:
 
 
 def _is_seen_side_on(ws: Workspace, mask: np.ndarray) -> bool:
-    """The detector knows vehicles and animals from the side, where turning along a path would tip them."""
+    """The detector knows vehicles and animals from the side, where turning along a path would tip them.
+
+    A frisbee that looks long is seen edge on.
+    """
     left, top, right, bottom = bounding_box(mask)
-    return right - left > bottom - top and labels_of(ws, {"": mask}).get("") in SELF_PROPELLED
+    return right - left > bottom - top and labels_of(ws, {"": mask}).get("") in {"frisbee", *SELF_PROPELLED}
 
 
 def _stays_aloft(motion: Motion | None, label: str | None) -> bool:
