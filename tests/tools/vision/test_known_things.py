@@ -65,6 +65,17 @@ def test_ground_that_the_detector_half_takes_for_a_thing_is_not_what_moves():
     assert known_at(encoded, (260, 40)) is None
 
 
+def test_a_lid_in_a_sink_moves_alone():
+    picture = np.full((320, 480, 3), (120, 90, 60), np.uint8)
+    picture[40:290, 50:430] = 215
+    lid = cv2.circle(np.zeros(picture.shape[:2], np.uint8), (200, 150), 16, 1, -1) > 0
+    picture[lid] = (190, 180, 225)
+    vars(encoded := encode_image(picture, Services.segmenter))["detections"] = [
+        Detection("sink", 0.99, (50, 40, 430, 290))
+    ]
+    assert iou(object_at(encoded, (200, 150)), lid) > 0.8
+
+
 def test_an_unknown_thing_takes_its_load():
     assert iou(object_at(seen_as("horse"), (375, 235)), BASKET | LOAD) > 0.9
 

@@ -32,6 +32,8 @@ VESSELS = {"cup", "bowl", "vase", "wine glass"}
 FIXTURES = {"traffic light", "fire hydrant", "stop sign", "parking meter", "bench", "couch", "bed", "dining table"}
 FURNITURE = {"dining table", "bed", "couch", "bench", "chair"}
 """Scenery, where it runs out of the image."""
+SUPPORTS = {"dining table", "bed", "couch", "bench", "sink"}
+"""A small object within their outline lies on them, and is no part of them."""
 SADDLED = {"horse", "elephant", "bicycle", "motorcycle", "boat"}
 """Ridden with the feet off the ground."""
 FITTED = {"surfboard", "skateboard", "snowboard", "skis", "backpack", "tie"}

@@ -27,7 +27,7 @@ from ..masks import (
 )
 from ..shapes import circle_of, shape_of
 from .clicks import completed, holds, is_backdrop, whole_from, wholeness_of
-from .detector import CERTAIN, FURNITURE, LUGGAGE, Detection, goes_with, label_of
+from .detector import CERTAIN, FURNITURE, LUGGAGE, SUPPORTS, Detection, goes_with, label_of
 from .outlines import around, believed, is_background, is_isolated, is_surface, outlined, surest, tidied
 from .sam import Encoded
 
@@ -120,9 +120,9 @@ def whole_around(encoded: Encoded, mask: np.ndarray) -> np.ndarray | None:
 def _whole_at(encoded: Encoded, point: Point, without: Sequence[Point] = ()) -> np.ndarray | None:
     known = known_at(encoded, point)
     predictions = encoded.at_point(point)
-    if known and known.detection.score < CERTAIN:
+    if known and ((is_doubtful := known.detection.score < CERTAIN) or known.detection.label in SUPPORTS):
         # It may be what lies behind the object, or round it.
-        is_unlike = all(iou(one.mask, known.mask) < 0.3 for one in predictions)
+        is_unlike = is_doubtful and all(iou(one.mask, known.mask) < 0.3 for one in predictions)
         is_behind = any(is_backdrop(known.mask, one.mask) for one in believed(predictions))
         known = None if is_unlike or is_behind else known
     if known is None or known.confidence < 1 - LENIENCE:
