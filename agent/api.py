@@ -216,7 +216,8 @@ def _refine_ttm(folder: Path, out: Path, services: Services, prompt: str | None,
 
     draft = read_ttm_folder(folder)
     choice = choice_of(services, draft.clip)
-    job = VideoJob(choice, draft.clip, prompt or draft.prompt or template("neutral_video"), seed, Method())
+    prompt = prompt or draft.prompt or template("neutral_video", camera="fixed")
+    job = VideoJob(choice, draft.clip, prompt, seed, Method())
     try:
         # Now, so that a folder that cannot be written costs no GPU time.
         with scratch_in(out) as probe:

@@ -119,7 +119,10 @@ def arrows_of(ws: Workspace) -> list[Arrow]:
 
 def prompt_of(ws: Workspace) -> str:
     """What a video model is told."""
-    return ((storyboard := ws.latest(Storyboard)) and storyboard.prompt) or prompt("neutral_video")
+    if (storyboard := ws.latest(Storyboard)) and storyboard.prompt:
+        return storyboard.prompt
+    moves = (version := ws.latest(PlanVersion)) and plan_of(ws, version).camera
+    return prompt("neutral_video", camera="smoothly moving" if moves else "fixed")
 
 
 def add_plan(ws: Workspace, plan: Plan, **fields: Any) -> PlanVersion:

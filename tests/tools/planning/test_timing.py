@@ -14,6 +14,7 @@ from phyrpr.tools.motion.tracks import ROTATION, SCALE, X, Y
 from phyrpr.tools.refiners.exports import point_tracks
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.spec.edits import with_typed_restitution
+from phyrpr.tools.workspace.accessors import prompt_of
 
 SIZE = (120, 80)
 TIMES = np.linspace(0, 5, 201)
@@ -138,6 +139,7 @@ def test_the_camera_follows_an_object(tmp_path):
     call_tool(ws, "set_scene", {"camera": [{"t": 0}, {"t": 1, "follow": "a"}]})
     solution = keyed(ws, "a", [(0.2, 0.7), (0.7, 0.4)], at=[0, 5])
     assert solution.camera(0)[0] == pytest.approx((0.5, 0.5, 1))
+    assert "moving camera" in prompt_of(ws)
     assert solution.on_screen([1.5, 3, 4.5])["a"][:, :2] == pytest.approx(0.5, abs=0.002)
     with pytest.raises(InputError, match="the camera follows 'gone'"):
         read_plan(solution.plan.to_json().replace('"follow": "a"', '"follow": "gone"').encode())
