@@ -4,29 +4,25 @@ import numpy as np
 
 from ..errors import InputError
 from ..motion.base import Pair
-from ..motion.physics.colliders import TOUCH, collider_of
-from ..motion.plan import Plan
 from ..planning.compile import own_motions
-from ..planning.supports import lowest_collider
 from ..spec.arrows import Arrow
-from ..spec.motions import Keyframed, Launch, Motion, Push, Trajectory
-from ..spec.scene import Footing, Inference, Ledge, ObjectSpec, SceneSpec
+from ..spec.motions import Keyframed, Launch, Motion, Trajectory
+from ..spec.scene import Inference, ObjectSpec, SceneSpec
 from ..vision.masks import bounding_box
 from ..vision.segmentation.detector import FLYING, SELF_PROPELLED
-from ..workspace.accessors import image_of, masks_of, object_at_tail, read_mask
-from ..workspace.artifacts import Keyframe, Masks
+from ..workspace.accessors import object_at_tail, read_mask
+from ..workspace.artifacts import Masks
 from ..workspace.store import Workspace
 from .anchors import with_anchors, with_other_readings, with_string_lengths
-from .collisions import shatters_untimed, with_breaks_on_impact, with_concave_colliders
-from .matter import pedestal_under, with_ledges, with_matter
+from .collisions import with_breaks_on_impact, with_concave_colliders
+from .footings import with_footings, with_ledges
+from .matter import with_matter
 from .selection import labels_of, located_in, refuse_outdated
 from .vessels import with_containers
-from .view import has_a_shadow, ledge_under, swims, with_horizon, with_view
+from .view import has_a_shadow, swims, with_horizon, with_view
 
 AT_THE_HEAD = 0.05
 """In frame heights."""
-USUAL_FLOOR = 0.9
-"""The y of a floor that an event needs, and that nothing shows."""
 
 
 def infer(ws: Workspace, asked: SceneSpec) -> SceneSpec:
@@ -49,7 +45,7 @@ def infer(ws: Workspace, asked: SceneSpec) -> SceneSpec:
         plan = own_motions(spec)
         with_string_lengths(ws, spec, plan)
         if side:
-            _with_footings(ws, spec, plan)
+            with_footings(ws, spec, plan)
             with_ledges(ws, spec, plan)
     with_breaks_on_impact(spec)
     return spec
@@ -129,41 +125,3 @@ def _pointed_at(ws: Workspace, spec: SceneSpec, striker: ObjectSpec, points: lis
         if name := object_at_tail(masks, Arrow(points=[(x, y), (x + 1, y)]), AT_THE_HEAD):
             return name
     raise InputError(f"The arrow on {striker.name} has a goal=, but no object lies at its head to be sent there.")
-
-
-def _with_footings(ws: Workspace, spec: SceneSpec, plan: Plan) -> None:
-    image = image_of(ws, ws.need(Keyframe))
-    for one in spec.objects:
-        start = collider_of(plan, plan.layer(one.name))
-        lowest = lowest_collider(plan, plan.layer(one.name))
-        ledge = ledge_under(image, plan, start)
-        one.footing = Footing(ledge, ledge if lowest.centre == start.centre else ledge_under(image, plan, lowest))
-        if one.addition and isinstance(one.motion, Launch | Push):
-            # It is in no photo, so nothing says that it stands. The photo's own objects show where the floor is.
-            lands = any(event.object == one.name and event.kind in ("bounces", "rests") for event in spec.events)
-            level = max(_bases(ws, spec), default=USUAL_FLOOR if lands else 0)
-            if level > start.base + start.reach:
-                one.footing = Footing(level=level)
-    _with_pedestal(ws, spec, plan, image)
-
-
-def _with_pedestal(ws: Workspace, spec: SceneSpec, plan: Plan, image: np.ndarray) -> None:
-    """What is hit falls off the object that it stands on, even if that shows no corner against a plain wall."""
-    colliders = {one.name: collider_of(plan, plan.layer(one.name)) for one in spec.objects}
-    waiting = [one for one in spec.objects if one.mask and (one.role in ("loose", "obstacle") or shatters_untimed(one))]
-    if not waiting or len(spec.objects) < 2:
-        return
-    lowest = max((colliders[one.name] for one in waiting), key=lambda collider: collider.base)
-    standing = [one for one in spec.objects if abs(colliders[one.name].base - lowest.base) < TOUCH]
-    if any(one.footing.start != Ledge() for one in standing):
-        return
-    x = np.real(lowest.points) / plan.aspect
-    ledge = pedestal_under(ws, image, float(x.min()), float(x.max()), lowest.base)
-    for one in (one for one in standing if ledge.ends[0] < one.rest.x < ledge.ends[1]):
-        one.footing = one.footing._replace(start=ledge)
-
-
-def _bases(ws: Workspace, spec: SceneSpec) -> list[float]:
-    masks = masks_of(ws, ws.current(Masks))
-    names = masks.keys() & {*spec.names, *(container.name for container in spec.containers)}
-    return [bounding_box(masks[name])[3] / len(masks[name]) for name in names]

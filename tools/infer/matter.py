@@ -1,44 +1,24 @@
 """What the motions of matter need of the photo: where a mesh is held, what a vessel holds, and what carries what."""
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
 from ..errors import InputError, blaming
-from ..motion.anchored import Sway, Swing
 from ..motion.base import Colour, Pair
 from ..motion.curves import as_complex, as_rows
-from ..motion.matter import KINDS, Shards
-from ..motion.physics.colliders import bases_of, collider_of, level_under
-from ..motion.plan import Plan
-from ..motion.solver import solve
-from ..motion.tracks import Y
+from ..motion.matter import KINDS
 from ..motion.warps.deformation import fractions, to_point
 from ..spec.arguments import GRID, on_grid
 from ..spec.motions import Anchor, Anchored, Deforming, Drifting, Pouring, Riding, Splashing, Trajectory
-from ..spec.scene import Inference, Ledge, ObjectSpec, SceneSpec
-from ..vision.ground import ledge_in
-from ..vision.images import size_of
-from ..vision.masks import (
-    area,
-    bounding_box,
-    contains,
-    dilate,
-    disc,
-    fraction_inside,
-    hull_of,
-    largest_component,
-    radius_of,
-)
-from ..vision.matting.shadows import level_of, shadow_below
+from ..spec.scene import Inference, ObjectSpec, SceneSpec
+from ..vision.images import lab_of, size_of
+from ..vision.masks import area, bounding_box, dilate, disc, fraction_inside, hull_of, largest_component
 from ..vision.segmentation.detector import SELF_PROPELLED
-from ..vision.segmentation.outlines import Probe
 from ..vision.vessels import Vessel, looks_clear, vessel_of
 from ..workspace.accessors import image_of, read_mask
-from ..workspace.artifacts import Keyframe, Masks
+from ..workspace.artifacts import Keyframe
 from ..workspace.store import Workspace
 from .anchors import with_anchors
 from .selection import labels_of
@@ -59,8 +39,6 @@ SLENDER = 4
 """A candle is at least this many times as tall as it is wide."""
 OTHER_MATERIAL, CANDLESTICK = 40, 10
 """The distance in Lab from which two parts are of different materials, and from which a candle's are."""
-SMOOTH, SHADED = 2.0, 4.0
-"""Levels of lightness: the fine detail of a sky or a blurred backdrop, and the least shadow under what stands."""
 
 
 def with_matter(ws: Workspace, spec: SceneSpec) -> None:
@@ -139,7 +117,7 @@ def _stays_with_the_trunk(rim: np.ndarray, tail: complex) -> np.ndarray:
 def _holder(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deforming) -> Pair | None:
     """The top of a candlestick or a cone: where the colour and the width of the rows change most, below the head."""
     mask = read_mask(ws, one.mask)
-    lab = _lab(image_of(ws, ws.need(Keyframe)))
+    lab = lab_of(image_of(ws, ws.need(Keyframe)))
     rows = np.flatnonzero(mask.any(axis=1))
     widths = mask[rows].sum(axis=1)
     if len(rows) < 20:
@@ -266,99 +244,3 @@ def _inferred(spec: SceneSpec, one: ObjectSpec, value: str, reason: str, alterna
     spec.inferences.append(
         Inference(object=one.name, field="motion", value=value, reason=reason, alternative=alternative)
     )
-
-
-class Surroundings(NamedTuple):
-    """What the photo shows around an object's foot."""
-
-    shade: bool = True
-    detail: bool = True
-    far_edge: bool = True
-    """Whether an edge, such as a smooth table's, passes behind it."""
-
-    @property
-    def in_the_air(self) -> bool:
-        return not (self.shade or self.detail)
-
-
-def surroundings_of(image: np.ndarray, mask: np.ndarray) -> Surroundings:
-    """Sky, a wall or a blurred backdrop has none of the signs of ground."""
-    left, top, right, bottom = bounding_box(mask)
-    depth = max(round(0.4 * radius_of(mask)), 6)
-    below = np.s_[bottom + 3 : bottom + 3 + depth]
-    if below.stop >= len(mask):
-        return Surroundings()
-    light = _lab(image)[..., 0]
-    detail = np.abs(light - cv2.GaussianBlur(light, (0, 0), 2))
-    foot = np.flatnonzero(mask[max(bottom - depth // 2, 0) : bottom].any(axis=0))
-    sides = (np.array([[left - 2 * depth], [right + depth]]) + np.arange(depth)).clip(0, mask.shape[1] - 1)
-    under = np.quantile(light[below][:3, foot].mean(axis=0), 0.2)
-    around = np.median(light[below][:3, sides], axis=(0, 2)).min()
-    return Surroundings(
-        shade=bool(under <= around - SHADED),
-        # A pole or a stem is too thin to count.
-        detail=bool(np.quantile(detail[below, max(foot[0] - depth, 0) : foot[-1] + depth], 0.8) >= SMOOTH),
-        far_edge=bool(min(np.quantile(detail[top : below.stop, side], 0.99) for side in sides) > SMOOTH),
-    )
-
-
-def with_ledges(ws: Workspace, spec: SceneSpec, plan: Plan) -> None:
-    """What the photo shows under each object where it breaks. `plan` has each object's own motion."""
-    for one in spec.objects:
-        layer = plan.layer(one.name)
-        is_on_a_given_surface = np.isfinite(level_under(plan, layer, np.r_[collider_of(plan, layer).centre])[0])
-        if (one.breaks or isinstance(layer.matter, Shards)) and not is_on_a_given_surface:
-            # Where physics will take it is not known yet, and its shards then land as it would have.
-            row = solve(plan, contacts=False).tracks[one.name](np.array([0 if one.breaks else layer.breaks_at]))[0]
-            one.footing = one.footing._replace(shards=_ledge_under(ws, plan, one, row))
-
-
-def _ledge_under(ws: Workspace, plan: Plan, one: ObjectSpec, row: np.ndarray) -> Ledge:
-    layer = plan.layer(one.name)
-    level = float(bases_of(plan, layer, np.array([row, layer.start.row()])).max())
-    if level > 1 - TOUCHING:
-        return Ledge()
-    image = image_of(ws, ws.need(Keyframe))
-    if row[Y] < layer.start.y + TOUCHING and one.mask:
-        mask = read_mask(ws, one.mask)
-        hangs = isinstance(layer.warp, Swing | Sway) and layer.warp.pivot[1] < layer.start.y
-        if hangs or not any(surroundings_of(image, mask)):
-            return Ledge(0, 0, level_of(shadow_below(image, mask, mask)))
-    x = np.real(collider_of(plan, layer, row).points) / plan.aspect
-    ledge = ledge_in(image, float(x.min()), float(x.max()), level)
-    return ledge if ledge != Ledge() else pedestal_under(ws, image, float(x.min()), float(x.max()), level)
-
-
-def pedestal_under(ws: Workspace, image: np.ndarray, left: float, right: float, level: float) -> Ledge:
-    """The widest object whose top is just under these sides. It stands on a floor of its own, if that is in view."""
-    segmented = ws.current(Masks)
-    if level > 1 - TOUCHING or not (segmented and segmented.by_model):
-        return Ledge()
-    probe = Probe(image, ws.services.segmenter)
-    # SAM is unsure of a point near an edge, and the base may lie on the top's far edge.
-    spots = [np.multiply(((left + right) / 2, level + depth), probe.size) for depth in (TOUCHING / 2, TOUCHING)]
-    seen = [(mask, score) for spot in spots for mask, score in probe.at(complex(*spot)) if contains(mask, tuple(spot))]
-    sure = [_sides(mask) for mask, score in seen if score > 0.8 and _is_pedestal(mask, right - left, level)]
-    if not sure:
-        return Ledge()
-    start, _, end, _ = max(sure, key=lambda box: box[2] - box[0])
-    # SAM may be sure only of a lid or a table's top.
-    boxes = [_sides(mask) for mask, _ in seen]
-    bottom = max(box[3] for box in boxes if max(abs(box[0] - start), abs(box[2] - end)) < TOUCHING)
-    start, end, bottom = (n if abs(n - 0.5) < 0.5 - TOUCHING / 2 else None for n in (start, end, bottom))
-    return Ledge(start, end, bottom) if start or end else Ledge()
-
-
-def _is_pedestal(mask: np.ndarray, width: float, level: float) -> bool:
-    """It has its full width at the top, while a rug or a road widens toward the camera."""
-    left, top, right, _ = _sides(mask)
-    at_the_top = mask[: round((level + TOUCHING) * len(mask)) + 1].any(axis=0).mean()
-    return right - left > width and level - top < 0.3 * (right - left) and at_the_top > 0.9 * (right - left)
-
-
-def _sides(mask: np.ndarray) -> list[float]:
-    return np.divide(bounding_box(mask), np.tile(mask.shape[::-1], 2)).round(4).tolist()
-
-
-def _lab(image: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(image.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)

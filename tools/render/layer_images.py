@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..infer.anchors import tether_of
-from ..infer.matter import Surroundings, surroundings_of
+from ..infer.footings import Surroundings, surroundings_of
 from ..infer.obstacles import occluders_in
 from ..motion import Plan
 from ..motion.anchored import Hinge, Mesh, Wheel

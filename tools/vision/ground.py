@@ -10,7 +10,7 @@ import numpy as np
 
 from ..motion.curves import distance_to_segment
 from ..spec.scene import Ledge
-from .images import resized, size_of
+from .images import lab_of, resized, size_of
 from .masks import Point, Window
 
 ROWS = 0.5 - np.sinh(np.linspace(-0.45, 2.3, 276))
@@ -145,7 +145,7 @@ def ledge_in(image: np.ndarray, left: float, right: float, base: float) -> Ledge
     """
     height = max(round(LEDGE_WIDTH * image.shape[0] / image.shape[1]), 1)
     small = cv2.resize(image, (LEDGE_WIDTH, height), interpolation=cv2.INTER_AREA)
-    lab = cv2.cvtColor(small.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
+    lab = lab_of(small)
     row = round(base * height)
     depth = max(round(0.035 * height), 3)
     if not 2 * depth <= row <= height - depth - 1:

@@ -81,6 +81,11 @@ def _cut_short(heif: bytes) -> bool:
     return end > len(heif)
 
 
+def lab_of(image: np.ndarray) -> np.ndarray:
+    """In CIELAB, with lightness from 0 to 100."""
+    return cv2.cvtColor(image.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
+
+
 def size_of(image: np.ndarray) -> Size:
     return image.shape[1], image.shape[0]
 
