@@ -20,15 +20,17 @@ def with_concave_colliders(spec: SceneSpec) -> None:
     radii = {one.name: float(np.hypot(*np.transpose(one.outline)).max()) for one in spec.objects if one.motions}
     for one in spec.objects:
         # What a mover starts inside of is more likely behind it than around it.
-        movers = [other for other in spec.objects if other.motions and not _starts_inside(spec, other, one)]
-        smallest = min((radii[other.name] for other in movers if other is not one), default=np.inf)
+        smallest = min((radii[other.name] for other in _movers_outside(spec, one)), default=np.inf)
         if smallest < np.inf and len(one.outline) > 2 and hollow_depth(one.outline) > max(smallest, TOUCH):
             one.material = {"concave": True} | one.material
 
 
-def _starts_inside(spec: SceneSpec, mover: ObjectSpec, body: ObjectSpec) -> bool:
-    offset = (mover.rest.x - body.rest.x) * spec.aspect, mover.rest.y - body.rest.y
-    return bool(shapely.contains_xy(shapely.MultiPoint(body.outline).convex_hull, *offset))
+def _movers_outside(spec: SceneSpec, body: ObjectSpec) -> list[ObjectSpec]:
+    """The others that start outside its convex hull."""
+    hull = shapely.MultiPoint(body.outline).convex_hull
+    x, y = body.rest.x, body.rest.y
+    movers = (one for one in spec.objects if one.motions and one is not body)
+    return [one for one in movers if not shapely.contains_xy(hull, (one.rest.x - x) * spec.aspect, one.rest.y - y)]
 
 
 def with_breaks_on_impact(spec: SceneSpec) -> None:

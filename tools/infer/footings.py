@@ -50,16 +50,15 @@ def with_footings(ws: Workspace, spec: SceneSpec, plan: Plan) -> None:
 
 def _with_pedestal(ws: Workspace, spec: SceneSpec, plan: Plan, image: np.ndarray) -> None:
     """What is hit falls off the object that it stands on, even if that shows no corner against a plain wall."""
-    colliders = {one.name: collider_of(plan, plan.layer(one.name)) for one in spec.objects}
     waiting = [one for one in spec.objects if one.mask and (one.role in ("loose", "obstacle") or shatters_untimed(one))]
     if not waiting or len(spec.objects) < 2:
         return
+    colliders = {one.name: collider_of(plan, plan.layer(one.name)) for one in spec.objects}
     lowest = max((colliders[one.name] for one in waiting), key=lambda collider: collider.base)
     standing = [one for one in spec.objects if abs(colliders[one.name].base - lowest.base) < TOUCH]
     if any(one.footing.start != Ledge() for one in standing):
         return
-    x = np.real(lowest.points) / plan.aspect
-    ledge = _pedestal_under(ws, image, float(x.min()), float(x.max()), lowest.base)
+    ledge = _pedestal_under(ws, image, *lowest.sides(plan.aspect), lowest.base)
     for one in (one for one in standing if ledge.ends[0] < one.rest.x < ledge.ends[1]):
         one.footing = one.footing._replace(start=ledge)
 
@@ -108,8 +107,10 @@ def with_ledges(ws: Workspace, spec: SceneSpec, plan: Plan) -> None:
     """What the photo shows under each object where it breaks. `plan` has each object's own motion."""
     for one in spec.objects:
         layer = plan.layer(one.name)
+        if not (one.breaks or isinstance(layer.matter, Shards)):
+            continue
         is_on_a_given_surface = np.isfinite(level_under(plan, layer, np.r_[collider_of(plan, layer).centre])[0])
-        if (one.breaks or isinstance(layer.matter, Shards)) and not is_on_a_given_surface:
+        if not is_on_a_given_surface:
             # Where physics will take it is not known yet, and its shards then land as it would have.
             row = solve(plan, contacts=False).tracks[one.name](np.array([0 if one.breaks else layer.breaks_at]))[0]
             one.footing = one.footing._replace(shards=_shards_ledge(ws, plan, one, row))
@@ -126,9 +127,9 @@ def _shards_ledge(ws: Workspace, plan: Plan, one: ObjectSpec, row: np.ndarray) -
         hangs = isinstance(layer.warp, Swing | Sway) and layer.warp.pivot[1] < layer.start.y
         if hangs or not any(surroundings_of(image, mask)):
             return Ledge(0, 0, level_of(shadow_below(image, mask, mask)))
-    x = np.real(collider_of(plan, layer, row).points) / plan.aspect
-    ledge = ledge_in(image, float(x.min()), float(x.max()), level)
-    return ledge if ledge != Ledge() else _pedestal_under(ws, image, float(x.min()), float(x.max()), level)
+    sides = collider_of(plan, layer, row).sides(plan.aspect)
+    ledge = ledge_in(image, *sides, level)
+    return ledge if ledge != Ledge() else _pedestal_under(ws, image, *sides, level)
 
 
 def _pedestal_under(ws: Workspace, image: np.ndarray, left: float, right: float, level: float) -> Ledge:

@@ -156,8 +156,7 @@ def with_horizon(ws: Workspace, spec: SceneSpec) -> None:
 
 
 def ledge_under(image: np.ndarray, plan: Plan, collider: Collider) -> Ledge:
-    x = np.real(collider.points) / plan.aspect
-    return ledge_in(image, float(x.min()), float(x.max()), collider.base)
+    return ledge_in(image, *collider.sides(plan.aspect), collider.base)
 
 
 def view_for(image: np.ndarray, arrows: NamedArrows, masks: NamedMasks) -> View:

@@ -113,10 +113,12 @@ def _with_apexes(motion: Fitted, aspect: float) -> Fitted:
     states = [motion.states[0]]
     segments = []
     for (before, after), step, law in zip(pairwise(motion.states), np.diff(path), motion.segments, strict=True):
-        middle = {key: (getattr(before, key) + getattr(after, key)) / 2 for key in "txy"}
-        hops = law == "ballistic"
-        states += [before.replace(**middle | {"y": middle["y"] - 0.6 * abs(step)})] * hops + [after]
-        segments += [law] * (1 + hops)
+        if law == "ballistic":
+            top = (before.y + after.y) / 2 - 0.6 * abs(step)
+            states.append(before.replace(t=(before.t + after.t) / 2, x=(before.x + after.x) / 2, y=top))
+            segments.append(law)
+        states.append(after)
+        segments.append(law)
     return motion.replace(states=states, primitives=segments)
 
 

@@ -202,7 +202,7 @@ def topples(plan: Plan, layer: Layer, others: list[Collider], path: np.ndarray) 
 def tipping_spin(plan: Plan, collider: Collider, side: float, push: float, pace: float = 1) -> tuple[complex, float]:
     """A turn about its leading foot: always enough to go over, and harder for a longer `push`. Velocity, and spin."""
     height = collider.breadth(1j)
-    foot = np.real(collider.cut(-1j, 0.05 * height - collider.base).points)
+    foot = np.real(collider.foot.points)
     arm = collider.centre - complex(foot.max() if side > 0 else foot.min(), collider.base)
     just_over = np.sqrt(1.5 * usual_gravity(plan) * (abs(arm) + arm.imag)) / abs(arm)
     extra = np.sqrt(usual_gravity(plan) / height) * (0.2 + 0.35 * np.tanh(push / height / 2)) * pace

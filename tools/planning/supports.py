@@ -150,8 +150,7 @@ def _stands(plan: Plan, layer: Layer, swinging: Layer) -> bool:
     collider = collider_of(plan, layer)
     if plan.scene.view != "side" or collider.radius or collider.base < collider_of(plan, swinging).base + TOUCH:
         return False
-    foot: Collider = collider.cut(-1j, 0.05 * collider.breadth(1j) - collider.base)
-    return foot.breadth(1) > FOOTING * collider.breadth(1)
+    return collider.foot.breadth(1) > FOOTING * collider.breadth(1)
 
 
 def _mount(plan: Plan, layer: Layer, pivot: complex) -> None:

@@ -47,6 +47,16 @@ class Collider:
     def base(self) -> float:
         return float(np.imag(self.points).max())
 
+    @property
+    def foot(self) -> "Collider":
+        """Its lowest twentieth."""
+        return self.cut(-1j, 0.05 * self.breadth(1j) - self.base)
+
+    def sides(self, aspect: float) -> tuple[float, float]:
+        """Its left and right, as fractions of the frame."""
+        x = np.real(self.points) / aspect
+        return float(x.min()), float(x.max())
+
     def breadth(self, direction: complex) -> float:
         return float(np.ptp(dot(direction, self.corners)))
 
