@@ -10,6 +10,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from threadpoolctl import ThreadpoolController
+
 from ..prompts import prompt as template
 from ..tools.errors import InputError, PhyrprError
 from ..tools.spec.arrows import Arrow
@@ -77,7 +79,9 @@ def _in_session(
 ) -> Outcome:
     from .session import open_session
 
-    with open_session(Path(folder), settings, on_event) as session:
+    # Our matrices are small, and idle BLAS threads spin. The command sets this before NumPy loads.
+    blas = ThreadpoolController().select(internal_api="openblas")
+    with blas.limit(limits=1), open_session(Path(folder), settings, on_event) as session:
         return advised(work(session), PYTHON)
 
 

@@ -39,7 +39,7 @@ from ...errors import PhyrprError, SetupError
 T = TypeVar("T")
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 """The mean and the spread of each channel."""
-FORMAT = 7
+FORMAT = 8
 """Raise it when an exported method changes, so that graphs on disk are made again."""
 STALE_SECONDS = 86400
 """Another version's graph is deleted only from this age, so that two installs do not keep evicting each other."""

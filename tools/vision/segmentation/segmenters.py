@@ -81,6 +81,7 @@ def _sam2(name: str, **options: Any) -> Model:
 
     config = transformers.Sam2Config.from_pretrained(name, **options)
     sam = whole_model(transformers.Sam2Model, name, config=config, **options).to(device())
+    _streamline(sam.vision_encoder.backbone)
 
     def encode(pixels: Any) -> list[Any]:
         finest, finer, coarse = sam.vision_encoder(pixels).fpn_hidden_states
@@ -96,6 +97,26 @@ def _sam2(name: str, **options: Any) -> Model:
     constants = _constants(sam, sam.prompt_encoder.input_image_size, IMAGENET)
     constants |= {"size": CPU_SIZE} if device() == "cpu" else {}
     return Model(sam, {"encode": encode, "decode": _decoder_of(sam)}, constants, examples, varying)
+
+
+def _streamline(hiera: Any) -> None:
+    """The same sums in forms that ONNX Runtime does quickly. Its bicubic resize alone took a fifth of the encoder."""
+    import torch
+    from torch.nn.functional import interpolate, linear
+
+    def position_embedding(size: tuple[int, int]) -> Any:
+        identity = torch.eye(hiera.pos_embed.shape[-1], device=hiera.pos_embed.device)[None, None]
+        down, across = (interpolate(identity, (side, identity.shape[-1]), mode="bicubic")[0, 0] for side in size)
+        windows = hiera.pos_embed_window.tile([side // hiera.pos_embed_window.shape[-1] for side in size])
+        return (down @ hiera.pos_embed @ across.T + windows).permute(0, 2, 3, 1)
+
+    def in_one_product(layer: Any, tokens: Any) -> Any:
+        return linear(tokens.flatten(0, -2), layer.weight, layer.bias).reshape(*tokens.shape[:-1], -1)
+
+    hiera._get_pos_embed = position_embedding
+    for layer in hiera.modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.forward = partial(in_one_product, layer)
 
 
 def _sam3(name: str, **options: Any) -> Model:
