@@ -16,7 +16,7 @@ from ...tools.workspace.artifacts import Draft, Refined
 from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ..record.history import commit
 from ..record.run_folder import create_run, locked, open_run
-from ..record.trace import Event, Listener, Reviewed, last_outcome, read_trace, stop_at, turns_in
+from ..record.trace import Event, Listener, Noted, Reviewed, last_outcome, read_trace, stop_at, turns_in
 from ..request import check_directable, read_request
 from ..rerender import redraw_missing
 from ..session import Session, open_session
@@ -171,9 +171,12 @@ class Runner:
 
 
 def _work(job: Job, stage: Stage, hooks: Hooks) -> Ended:
+    def on_event(event: Event) -> None:
+        hooks.on_event(event.replace(text=f"{job.folder.name}: {event.text}") if isinstance(event, Noted) else event)
+
     try:
         if work := stage.work_left(job.folder):
-            work(job.folder, hooks)
+            work(job.folder, replace(hooks, on_event=on_event))
     except Exception as error:
         return Ended(job, stage, described(error))
     return Ended(job, stage)

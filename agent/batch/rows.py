@@ -38,6 +38,7 @@ class Row:
     typed: str = field(default="", compare=False)
     """The arrows as the sheet has them."""
     background: Path | None = None
+    typed_image: str = field(default="", compare=False)
 
     def files(self) -> dict[str, bytes]:
         """Its images by their paths, for a worker that cannot see them."""
@@ -99,7 +100,7 @@ def _row(line: SheetLine, folder: Path, defaults: dict[str, Any]) -> Row:
     photo = _beside(folder, image)
     background = _beside(folder, cells.get("background", ""))
     fault = fault and f"Line {line.number}: {fault}"
-    return Row(" ".join(prompt.split()), photo, tuple(parsed), options, fault, arrows, background)
+    return Row(" ".join(prompt.split()), photo, tuple(parsed), options, fault, arrows, background, image)
 
 
 def _beside(folder: Path, name: str) -> Path | None:

@@ -140,7 +140,7 @@ def _lay_out(
     jobs = []
     seen = Counter[str]()
     for number, row in enumerate(rows, 1):
-        result = RowResult(number, row.prompt, row.image.name if row.image else "", row.typed)
+        result = RowResult(number, row.prompt, row.typed_image, row.typed)
         try:
             if row.fault:
                 raise InputError(row.fault)

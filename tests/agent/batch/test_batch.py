@@ -14,7 +14,7 @@ from phyrpr.agent.batch import jobs
 from phyrpr.agent.batch.rows import Row, read_rows
 from phyrpr.agent.batch.running import batch
 from phyrpr.agent.batch.sheets import write_sheet
-from phyrpr.agent.record.trace import Progress
+from phyrpr.agent.record.trace import Noted, Progress
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.spec.arrows import parse_arrows
 
@@ -203,3 +203,13 @@ def test_without_ray_a_cluster_is_refused_with_the_way_to_install_it(monkeypatch
     (sheet := tmp_path / "rows.csv").write_text("prompt\nA ball falls.\n")
     with pytest.raises(InputError, match="pip install"):
         batch(sheet, "out", ray="127.0.0.1:9")
+
+
+def test_results_name_the_photo_as_the_sheet_does_and_a_note_names_its_run(photo):
+    Path("in").mkdir()
+    Path("ball.png").rename("in/ball.png")
+    sheet("image;arrows;size\nin/ball.png;40,40,100,80;128x128\n")
+    told = []
+    (result,) = batch("rows.csv", "out", refine="none", on_event=told.append, seconds=1).results
+    notes = [event.text for event in told if isinstance(event, Noted)]
+    assert result.image == "in/ball.png" and notes and all(note.startswith(f"{result.run}: ") for note in notes)
