@@ -73,7 +73,7 @@ def test_shards_keep_the_momentum_of_the_whole(seed, speed):
 def test_in_flight_the_shards_centre_goes_on_as_the_object_went():
     slide = Fitted(states=[State(x=0.2, y=0.5), State(t=2, x=0.8, y=0.5)], primitives=["sampled"])
     mass = solve(plan_with([layer("it", slide, SQUARE, matter=Shards(t=1))], view="top")).masses["it"]
-    assert (mass.centre(1.02) - mass.centre(1.01)) / 0.01 == pytest.approx(0.3, abs=0.02)
+    assert (mass.centre(1.004) - mass.centre(1.001)) / 0.003 == pytest.approx(0.3, abs=0.01)
 
 
 @few
@@ -129,6 +129,13 @@ def test_particles_show_only_in_their_box_and_not_in_the_first_frame():
 def test_a_longer_video_shows_the_same_more_slowly(plan):
     quick, slow = (solve(time_scaled(plan, factor)).masses["it"] for factor in (1, 2))
     assert abs(quick.centre(1.5) - slow.centre(3)) < 1e-3
+
+
+@pytest.mark.parametrize("view", ["side", "top"])
+def test_shards_land_alike_in_slow_motion(view):
+    plan = plan_with([layer("it", FALL, ELL, matter=Shards(count=12))], view=view, gravity=2)
+    quick, slow = (solve(time_scaled(plan, factor)).masses["it"] for factor in (1, 4))
+    assert np.median(abs(quick.at(2.5).positions - slow.at(10).positions)) < 0.005
 
 
 @pytest.mark.parametrize(

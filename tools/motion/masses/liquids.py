@@ -156,7 +156,9 @@ def splashed(plan: Plan, layer: Layer, splash: Splash, track: Track, gravity: fl
     origins = centre + reach * side
     back = -2 * np.imag(launches) / gravity
     escapes = np.abs(np.real(origins + launches * back) - middle) > mouth
-    flights = np.where(escapes, back / 2 + np.sqrt(back**2 / 4 + 2 * (floor - centre.imag) / gravity), back)
+    # Some land nearer the viewer and some further away, which is lower and higher in the image.
+    falls = np.maximum(floor - centre.imag + 0.3 * reach * np.imag(swarm.noise), 0)
+    flights = np.where(escapes, back / 2 + np.sqrt(back**2 / 4 + 2 * falls / gravity), back)
     births = start + 0.15 * back * swarm.phase / (2 * np.pi)
     surfaces = surfaces_under(plan, layer)
 

@@ -11,6 +11,7 @@ from ..matter import Mass, Pieces, Shards, area_of
 from ..physics.colliders import bases_of, collider_of, level_under
 from ..physics.simulation import TICK, UNIT
 from ..plan import Fixed, Layer, Plan
+from ..segments import USUAL_GRAVITY
 from ..tracks import ROTATION, SCALE, Track, centres
 from ..warps.deformation import Deformation
 from .particles import Segment, surfaces_under
@@ -51,10 +52,12 @@ def shattered(plan: Plan, layer: Layer, shards: Shards, track: Track, warp: Defo
         outline = as_complex(np.array(layer.outline))
         positions = warp.move(rest + origins, np.array([[start]]))[0]
         turn *= np.sqrt(area_of(warp.move(rest + outline, np.array([[start]]))[0]) / area_of(outline)) / abs(turn)
-    speed = complex(velocity(lambda t: centres(track(t), plan.aspect), start, -1))
-    velocities, spins = launched(origins * turn, areas, speed, gravity, shards, random)
+    # They are simulated on a clock that makes gravity the usual, so slow motion shows the same pieces land alike.
+    pace = np.sqrt(gravity / USUAL_GRAVITY)
+    speed = complex(velocity(lambda t: centres(track(t), plan.aspect), start, -1)) / pace
+    velocities, spins = launched(origins * turn, areas, speed, USUAL_GRAVITY, shards, random)
 
-    space = _space(plan, layer, shards, row, gravity)
+    space = _space(plan, layer, shards, row)
     bodies = []
     for piece, position, launch, spin in zip(pieces, positions, velocities, spins, strict=True):
         body = pymunk.Body()
@@ -69,12 +72,12 @@ def shattered(plan: Plan, layer: Layer, shards: Shards, track: Track, warp: Defo
         body.velocity = launch.real * UNIT, launch.imag * UNIT
         body.angular_velocity = spin
         bodies.append(body)
-    poses = _run(space, bodies, min(plan.seconds - start, LONGEST))
+    poses = _run(space, bodies, min((plan.seconds - start) * pace, LONGEST))
     scatter = 0.3j * np.sqrt(areas.sum()) * abs(turn) if plan.scene.view == "ground" else 0
     depths = scatter * random.uniform(-1, 1, len(pieces))
 
     def at(t: float) -> Pieces:
-        tick = float(np.clip((t - start) / TICK, 0, len(poses) - 1))
+        tick = float(np.clip((t - start) * pace / TICK, 0, len(poses) - 1))
         pose = poses[int(tick)] + tick % 1 * (poses[int(np.ceil(tick))] - poses[int(tick)])
         ones = np.ones(len(pose))
         positions = as_complex(pose[:, :2]) / UNIT - depths * np.expm1(-3 * tick * TICK)
@@ -127,7 +130,7 @@ def breaking_level(plan: Plan, layer: Layer, row: np.ndarray) -> tuple[float, bo
     return level, bool(below < level + THICKNESS or (np.isfinite(below) and layer.free_from < np.inf))
 
 
-def _space(plan: Plan, layer: Layer, shards: Shards, row: np.ndarray, gravity: float) -> pymunk.Space:
+def _space(plan: Plan, layer: Layer, shards: Shards, row: np.ndarray) -> pymunk.Space:
     space = pymunk.Space()
     space.sleep_time_threshold = 0.2
     space.idle_speed_threshold = 0.01 * UNIT
@@ -135,7 +138,7 @@ def _space(plan: Plan, layer: Layer, shards: Shards, row: np.ndarray, gravity: f
     if plan.scene.view == "top":
         space.damping = SLIDING
     else:
-        space.gravity = (0, gravity * UNIT)
+        space.gravity = (0, USUAL_GRAVITY * UNIT)
         space.damping = 0.6
         level, on_a_surface = breaking_level(plan, layer, row)
         if shards.ledge and on_a_surface:
