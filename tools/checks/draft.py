@@ -230,11 +230,13 @@ def _detail(image: np.ndarray) -> np.ndarray:
     return cv2.GaussianBlur(grey, (0, 0), 0.7) - cv2.GaussianBlur(grey, (0, 0), 1.5)
 
 
-def calm(stills: Stills) -> Check | None:
+def calm(stills: Stills, reflected: bool) -> Check | None:
+    """What is `reflected` also changes the ground beneath it."""
     stirred = []
     watched = 0.0
     for occupied, changed in zip(stills.occupied, stills.changed, strict=True):
         objects = occupied | stills.occupied[0]
+        objects = np.logical_or.accumulate(objects) if reflected else objects
         away = distance_from(objects) > 0.6 * math.sqrt(max(area(occupied), area(stills.occupied[0]))) + 4
         stirred = [*stirred, changed & away]
         watched = max(watched, float(away.mean()))
@@ -268,7 +270,8 @@ def measure_draft(ws: Workspace, draft: Draft) -> list[Check]:
     pixels = {layer.name: read_mask(ws, files[layer.name]) for layer in movers if solution.moves(layer.name)}
     arrows = {} if version.edited_by_hand else {object_at_tail(pixels, one): one for one in arrows_of(ws)}
     photo = resized(image_of(ws, ws.need(Keyframe)), size)
-    checks = [calm(stills) if steady and not any(layer.liquid or layer.matter for layer in plan.layers) else None]
+    has_matter = any(layer.liquid or layer.matter for layer in plan.layers)
+    checks = [calm(stills, any(layer.reflection for layer in plan.layers)) if steady and not has_matter else None]
     for name, mask in pixels.items():
         figure = figure_of(plan.layer(name), mask, rows[name], size)
         arrow = arrows.get(name)

@@ -6,6 +6,7 @@ from staged import following, staged
 
 from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing, draw
 from phyrpr.tools import render_coarse
+from phyrpr.tools.checks.draft import Stills, calm
 from phyrpr.tools.checks.measure import measure
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.workspace.verdict import failures
@@ -84,3 +85,11 @@ def test_a_shadow_that_stays_behind_is_reported_and_blocks_nothing(reviewed):
 def test_what_could_not_be_measured_is_not_passed(reviewed):
     checks = reviewed([(0.15, 0.3), (1.4, 0.3)])
     assert "arrives" not in checks and set(checks.values()) == {"passed"}
+
+
+@pytest.mark.parametrize(("below", "status"), [(True, "passed"), (False, "failed")])
+def test_a_reflection_may_change_the_ground_beneath_its_object_only(below, status):
+    changed = PHOTO.copy()
+    changed[120:, np.s_[20:55] if below else np.s_[180:215]] = 255
+    stills = Stills(np.arange(2), [PHOTO, changed], [BLOCK, BLOCK])
+    assert (calm(stills, reflected=True).status, calm(stills, reflected=False).status) == (status, "failed")

@@ -112,7 +112,8 @@ def check_video(
     events, missing = events_of(watched, trajectories)
     findings += [] if failures(findings) else missing
     if not failures(findings) and (pasted := check_pasted(watched)):
-        findings.append(pasted if refined else Check(name=pasted.name, status="passed", detail=pasted.detail))
+        noted = Check(name=pasted.name, status="passed", detail=f"Not a fault, but it ranks lower. {pasted.detail}")
+        findings.append(pasted if refined else noted)
     findings = _merged(findings)
     times = watched.times
     faults = failures(findings)
