@@ -36,6 +36,7 @@ def infer(ws: Workspace, asked: SceneSpec) -> SceneSpec:
     with_other_readings(ws, spec)
     with_horizon(ws, spec)
     _with_labels(ws, spec)
+    _without_rolling(ws, spec)
     _with_flight(ws, spec)
     _with_goals(ws, spec)
     with_concave_colliders(spec)
@@ -61,6 +62,15 @@ def _with_labels(ws: Workspace, spec: SceneSpec) -> None:
     for one in spec.objects:
         one.label = labels.get(one.name)
         one.self_propelled = one.label in SELF_PROPELLED
+
+
+def _without_rolling(ws: Workspace, spec: SceneSpec) -> None:
+    """A far car and a curled-up dog are round and shaded, but no balls."""
+    labels = labels_of(ws, {one.name: read_mask(ws, one.mask) for one in located_in(ws, spec)}, certain=True)
+    for one in spec.objects:
+        steers = labels.get(one.name) in {"bird", *SELF_PROPELLED} or (one.self_propelled and spec.view == "ground")
+        if steers and one.look.ball is None:
+            one.look = one.look.replace(ball=False)
 
 
 def _with_flight(ws: Workspace, spec: SceneSpec) -> None:

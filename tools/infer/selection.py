@@ -4,6 +4,7 @@ An arrow's `mask=`, `box=`, `with=` and `without=` bind every director.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -259,17 +260,17 @@ def detections_in(ws: Workspace) -> list[Detection]:
     return [Detection(**one) for one in ws.cached(key, lambda: [vars(one) for one in detect(image_of(ws, keyframe))])]
 
 
-def labels_of(ws: Workspace, masks: NamedMasks) -> dict[str, str]:
+def labels_of(ws: Workspace, masks: NamedMasks, certain: bool = False) -> dict[str, str]:
     """For each mask that was recognised."""
     detections = detections_in(ws) if masks else []
-    return {name: label for name, mask in masks.items() if (label := label_of(detections, mask))}
+    return {name: label for name, mask in masks.items() if (label := label_of(detections, mask, certain))}
+
+
+def in_the_photo(ws: Workspace, point: Pair) -> Pair:
+    """A fraction of the frame, in the photo's pixels."""
+    left, top, right, bottom = shown_of(ws.need(Keyframe))
+    return round(left + point[0] * (right - left)), round(top + point[1] * (bottom - top))
 
 
 def as_typed(ws: Workspace, arrow: Arrow) -> str:
-    """In the photo's pixels."""
-    left, top, right, bottom = shown_of(ws.need(Keyframe))
-
-    def in_the_photo(point: Pair) -> Pair:
-        return round(left + point[0] * (right - left)), round(top + point[1] * (bottom - top))
-
-    return typed(arrow.mapped(in_the_photo))
+    return typed(arrow.mapped(partial(in_the_photo, ws)))

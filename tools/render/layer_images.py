@@ -222,9 +222,7 @@ def _solid(ws: Workspace, plan: Plan, one: Subject, lifted: Parts | None) -> dic
         last = cutout_alone(ws, one.seen[state], layer.name)
         scale = (one.seen[state].shapes[layer.name].area / shape.area) ** 0.5
         appearances = _then(appearances, one.times, state, Appearance(**dict(last.cutout), scale=round(scale, 3)))
-    if (ball := one.asked.look.ball) is None:
-        # A far car is a shaded blob, and would be set rolling.
-        ball = last.ball and not (one.asked.self_propelled and plan.scene.view == "ground")
+    ball = last.ball if one.asked.look.ball is None else one.asked.look.ball
     cast = parts.shadow if lifted or plan.scene.view == "top" else None
     around = Surroundings() if cast or parts.floor else _surroundings(ws, plan, one)
     # What tips or is left to physics was taken to stand, so more must speak against its shadow.

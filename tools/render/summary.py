@@ -1,9 +1,11 @@
 """A solved plan in words: for the director to judge, and for the user."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 
+from ..infer.selection import in_the_photo
 from ..infer.view import KEPT
 from ..motion.anchored import Flow, Flutter, Hinge, Mesh, Spin, Sway, Swing, Warp
 from ..motion.camera import camera_note
@@ -117,6 +119,7 @@ def summary_of(ws: Workspace) -> list[str]:
     kinds = {layer.name: "ball" for layer in plan.layers if layer.ball}
     kinds = masks.survey.kinds | kinds
     roles = roles_of(ws)
+    counted = partial(_counted, ws, masks, kinds)
     for name, number in sorted(numbers.items(), key=lambda pair: pair[1]):
         layer = plan.layer(name)
         hit = arrows[number - 1].hit
@@ -130,13 +133,13 @@ def summary_of(ws: Workspace) -> list[str]:
         if container := entered_by(plan, layer, solution.tracks[name]):
             told = f"dropped its object into the {container.name}; add hit=no to stop at the head"
         elif struck := _set_moving(solution, name):
-            told = f"struck {_counted(struck, kinds)}"
+            told = f"struck {counted(struck)}"
         elif layer.free_from < plan.seconds:
             told = "let its object fall"
         elif hit:
             told = "found nothing to strike"
         elif passed and hit is None:
-            told = f"passed {_counted(set(passed), kinds)}; add hit=yes to strike {'them' if passed[1:] else 'it'}"
+            told = f"passed {counted(set(passed))}; add hit=yes to strike {'them' if passed[1:] else 'it'}"
         else:
             continue
         sentences.append(f"Arrow {number} {told}.")
@@ -161,10 +164,12 @@ def _run_through(solution: Solution, name: str) -> list[str]:
     return [one.other for one in predict_contacts(solid, name) if one.other in plan.layer(name).passes]
 
 
-def _counted(names: set[str], kinds: dict[str, str]) -> str:
-    """Such as `a cup and 2 objects`."""
+def _counted(ws: Workspace, masks: Masks, kinds: dict[str, str], names: set[str]) -> str:
+    """Such as `a cup and 2 objects`. One alone is told by its place, in the pixels that an arrow takes."""
     counts = Counter(kinds.get(name, "object") for name in sorted(names))
     *first, last = (_so_many(count, kind) for kind, count in counts.most_common())
+    if len(names) == 1 and (shape := masks.shapes.get(min(names))):
+        return "{} at {},{}".format(last, *in_the_photo(ws, (shape.x, shape.y)))
     return f"{', '.join(first)} and {last}" if first else last
 
 

@@ -7,14 +7,18 @@ from staged import planned, staged, workspace
 
 from phyrpr.evals.scenes import COLOURS, FLOOR, DrawnScene, Thing, draw, standing
 from phyrpr.tools.checks.measure import measure
+from phyrpr.tools.infer import selection
 from phyrpr.tools.infer.view import view_for
 from phyrpr.tools.motion.tracks import in_sight
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.summary import summary_of
+from phyrpr.tools.spec.arguments import Target
 from phyrpr.tools.spec.arrows import Arrow
 from phyrpr.tools.spec.scene import Ledge
 from phyrpr.tools.vision.ground import ledge_in
-from phyrpr.tools.workspace.accessors import set_arrows
+from phyrpr.tools.vision.masks import bounding_box
+from phyrpr.tools.vision.segmentation.detector import Detection
+from phyrpr.tools.workspace.accessors import add_masks, set_arrows
 from phyrpr.tools.workspace.artifacts import PlanVersion
 from phyrpr.tools.workspace.verdict import failures
 
@@ -51,10 +55,10 @@ def on_a_shelf(kind):
 @pytest.mark.parametrize(
     ("y", "hit", "told"),
     [
-        (0.5, None, ["Arrow 1 struck an object."]),
+        (0.5, None, ["Arrow 1 struck an object at 120,80."]),
         (0.5, False, []),
-        (0.35, None, ["Arrow 1 passed an object; add hit=yes to strike it."]),
-        (0.35, True, ["Arrow 1 struck an object."]),
+        (0.35, None, ["Arrow 1 passed an object at 120,80; add hit=yes to strike it."]),
+        (0.35, True, ["Arrow 1 struck an object at 120,80."]),
         (0.15, True, ["Arrow 1 found nothing to strike."]),
     ],
 )
@@ -160,3 +164,12 @@ def test_a_plain_arrow_strikes_no_harder_than_keeps_the_block_in_view(tmp_path):
     ws = staged(tmp_path, DrawnScene(things, "side", SIZE))
     start, end = followed(ws, arrow(0.12, things[0].y, 0.95, things[0].y)).at([0, 5])["b"][:, 0]
     assert start + 0.05 < end < 1
+
+
+@pytest.mark.parametrize(("label", "score", "rolls"), [("dog", 0.99, False), ("dog", 0.8, True), ("apple", 0.99, True)])
+def test_a_round_animal_is_not_rolled_as_a_ball(tmp_path, monkeypatch, label, score, rolls):
+    picture, (mask,) = draw(DrawnScene((Thing("ball", 0.2, 0.5, 0.12),), "top", SIZE))
+    monkeypatch.setattr(selection, "detections_in", lambda ws: [Detection(label, score, bounding_box(mask))])
+    ws = workspace(tmp_path, picture, {"a": mask}, "top")
+    add_masks(ws, 0, {"a": mask}, {"a": Target(name="a", x=200, y=500)})
+    assert followed(ws, arrow(0.2, 0.5, 0.7, 0.5)).plan.layer("a").ball == rolls
