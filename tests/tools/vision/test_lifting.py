@@ -42,6 +42,14 @@ def test_no_outline_stays_on_a_flat_colour():
     assert cv2.absdiff(extract_layers(picture.round().astype(np.uint8), [car], side=False)[0], empty).max() <= 2
 
 
+def test_a_soft_perch_on_a_flat_colour_is_not_erased_with_the_shadow():
+    bird, perch = disc((160, 80), 40, SIZE), box_mask(SIZE[::-1], (0, 124, 165, 134))
+    shade = 0.2 * cv2.GaussianBlur(bird.astype(np.float32), (0, 0), 12) + cv2.GaussianBlur(0.25 * perch, (0, 0), 2)
+    picture = np.where(bird[..., None], (200, 90, 60), (1 - shade[..., None]) * (170, 150, 100)).astype(np.uint8)
+    background, _ = extract_layers(picture, [bird], side=False)
+    assert (background[129, 100:160, 0] < background[170, 100:160, 0] - 20).all()
+
+
 @pytest.mark.parametrize(("foot", "pointed_at", "stays"), [(192, False, True), (182, True, True), (182, False, False)])
 def test_a_dark_post_stays_if_it_leaves_the_frame_or_is_pointed_at(foot, pointed_at, stays):
     sign = disc((160, 90), 75, SIZE)

@@ -205,10 +205,10 @@ def _flat_part(image: np.ndarray, known: np.ndarray, where: np.ndarray) -> np.nd
     judged = known & where
     if not judged.any() or np.median(detail[judged]) > 0.8:
         return np.zeros_like(where)
-    marks = known & dilate(~where, RIM) & (detail > 2 * NOISE)
-    # A strong edge that runs in from outside, such as the corner of a shelf, could not be made up again.
-    edges = joined_to(dilate(known & (detail > DOUBT), 1), marks)
-    return where & ~dilate(marks | edges, 2 * RIM)
+    unlike = strongest_channel(abs(image - np.median(image[judged], axis=0).astype(np.float32))) > DOUBT
+    # What runs in from outside, such as a perch or the corner of a shelf, could not be made up again.
+    scenery = joined_to(dilate(known & (unlike | (detail > 2 * NOISE)), 1), dilate(~where, RIM))
+    return where & ~dilate(scenery, 2 * RIM)
 
 
 def _pasted(image: np.ndarray, empty: np.ndarray, hole: np.ndarray) -> np.ndarray:
