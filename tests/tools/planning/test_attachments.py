@@ -256,6 +256,15 @@ def test_a_level_twig_is_a_stem_only_if_it_can_bend_that_way(pull, pivot, on_the
     assert ("load" in anchor.measures) == on_the_twig
 
 
+@pytest.mark.parametrize(("foot", "hangs"), [(170, True), (230, False)])
+def test_only_what_has_room_beneath_it_swings_on_its_rod(foot, hangs):
+    mask = np.zeros(SIZE[::-1], bool)
+    mask[foot - 70 : foot, 150:210] = mask[:foot, 176:184] = True
+    picture = np.where(mask[..., None], (60, 40, 40), 200).astype(np.uint8)
+    grip = 180 + 1j * (foot - 35)
+    assert (held(None, picture, mask, [grip, grip + 45]).motion == "pendulum") == hangs
+
+
 def test_a_stem_is_found_in_a_large_picture_too():
     scene = SCENES["flower"]((1440, 960))
     bloom, probe = scene.mask & (np.arange(960) < 344)[:, None], Probe(scene.picture, Services.segmenter)

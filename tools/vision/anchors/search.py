@@ -214,7 +214,7 @@ def _poked(subject: Subject, probe: Probe) -> FoundAnchor | None:
             return _hanging(subject, [thread])
         whole = None if probe.is_isolated(mask) else subject.widened()
         stems = [*whole.stems(DOWN, named=False), *whole.stems(UP, named=False)] if whole else []
-        plumb = [stem for stem in stems if stem.lean(DOWN) < 2 * PLUMB or stem.lean(UP) < PLUMB]
+        plumb = [stem for stem in stems if stem.lean(DOWN) < 2 * PLUMB or _may_hang_from(stem)]
         bearing = [stem for stem in plumb if subject.is_poked(stem.base) and bears_its_head(image, stem)]
         if whole and bearing and probe.label_of(mask) not in SELF_PROPELLED | FLYING:
             stem = max(bearing, key=lambda stem: stem.confidence * stem.length**2)
@@ -230,6 +230,12 @@ def _poked(subject: Subject, probe: Probe) -> FoundAnchor | None:
     if is_a_nudge(mask, subject.way) and not subject.may_strike and hangs_in_clutter(image, mask, probe):
         return _hanging(subject, [])
     return None
+
+
+def _may_hang_from(stem: Stem) -> bool:
+    """With no room beneath its head, it is more likely a spire, a neck or a flue on something that stands."""
+    _, top, _, bottom = bounding_box(stem.head)
+    return stem.lean(UP) < PLUMB and len(stem.head) - bottom > 0.3 * (bottom - top)
 
 
 def _on_a_cable(subject: Subject, probe: Probe) -> FoundAnchor | None:
