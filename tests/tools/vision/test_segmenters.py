@@ -132,9 +132,12 @@ def test_the_sam2_package_gives_the_masks_of_its_own_predictor(tmp_path, monkeyp
 
 def test_the_exported_sam_answers_as_the_stock_one_and_needs_no_torch(monkeypatch):
     import torch
+    from transformers import Sam2Config, Sam2Model
 
     features = sam.encode_image(PICTURE, name := "facebook/sam2.1-hiera-tiny").features
-    stock = segmenters._from_transformers(name, local_files_only=True).module
+    stock = networks.whole_model(
+        Sam2Model, name, config=Sam2Config.from_pretrained(name, local_files_only=True), local_files_only=True
+    )
     pixels = networks.pixels_of(resized(PICTURE, segmenters.CPU_SIZE), *networks.IMAGENET)
     stock.backbone_feature_sizes = [level.shape[2:] for level in features]
     for ours, theirs in zip(features, stock.get_image_embeddings(torch.tensor(pixels)), strict=True):
