@@ -14,6 +14,7 @@ from ...tools.errors import InputError
 from ...tools.render.video import read_video
 from ...tools.vision.images import encode, open_photo, read_image, size_of
 from ...tools.vision.masks import Point, area, at_size, inner_distance, iou
+from ...tools.vision.segmentation.appendages import with_appendages
 from ...tools.vision.segmentation.sam import encode_image
 from ...tools.vision.segmentation.whole_object import confidence_of, object_at
 from ...tools.workspace.files import write_whole
@@ -88,6 +89,7 @@ def clicks(data: Path, first: int | None = None, varied: int = VARIED) -> Rows:
         point = case.tail[0] * zoom, case.tail[1] * zoom
         if (mask := object_at(encoded, point)) is None:
             return {"grade": "refused", "IoU": 0.0}
+        mask = with_appendages(encoded, mask, point)
         prompt = Prompt(point=point, confidence=confidence_of(encoded, mask))
         failed = fault_in_mask("it", encoded.picture, mask, np.zeros_like(mask), prompt) is not None
         score = iou(at_size(mask, size_of(case.photo)), case.target)

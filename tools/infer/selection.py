@@ -17,6 +17,7 @@ from ..vision.anchors.cloth import flowing_region
 from ..vision.colour import ALIKE, colours_of, palette_of, relit
 from ..vision.images import size_of
 from ..vision.masks import Point, area, at_size
+from ..vision.segmentation.appendages import with_appendages
 from ..vision.segmentation.clicks import holds, wholeness_of, with_load
 from ..vision.segmentation.detector import Detection, detect, detector_name, label_of
 from ..vision.segmentation.outlines import snapped
@@ -82,8 +83,9 @@ def mask_for(ws: Workspace, keyframe: Keyframe, target: Target) -> np.ndarray:
         where = f"like {target.text!r}"
     else:
         mask = object_at(encoded, point, include, exclude)
-        if mask is not None and target.path[1:] and not exclude:
-            mask = with_load(encoded, mask, point)
+        if mask is not None and not exclude:
+            mask = with_load(encoded, mask, point) if target.path[1:] else mask
+            mask = with_appendages(encoded, mask, point)
     if mask is None:
         message = f"There is nothing {where} for {target.name}, only background. Point at the object itself."
         raise InputError(message, _at_a_tail(ws, target))

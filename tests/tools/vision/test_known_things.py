@@ -1,16 +1,19 @@
 """What goes along with a clicked object. The boxes are given; the outlines are the real SAM's."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+from skimage import data
 
 from phyrpr.tools.vision.images import open_photo
 from phyrpr.tools.vision.masks import bounding_box, disc, iou
 from phyrpr.tools.vision.segmentation.detector import Detection, detect
+from phyrpr.tools.vision.segmentation.outlines import outlined
 from phyrpr.tools.vision.segmentation.sam import Encoded, encode_image
-from phyrpr.tools.vision.segmentation.whole_object import confidence_of, known_at, object_at
+from phyrpr.tools.vision.segmentation.whole_object import _overrules, confidence_of, known_at, object_at
 from phyrpr.tools.workspace.services import Services
 
 SHAPE = (320, 480)
@@ -85,3 +88,11 @@ def test_the_detector_boxes_a_ball_at_any_shape_of_picture():
     wide, tall = (detect(np.ascontiguousarray(part))[0].box for part in (photo, photo[:, :320]))
     assert wide == pytest.approx(tall, abs=6)
     assert wide[3] - wide[1] == pytest.approx(90, rel=0.15)
+
+
+def test_a_crisp_name_tag_does_not_overrule_its_doubtfully_outlined_person():
+    encoded = encode_image(data.astronaut(), Services.segmenter)
+    person = replace(known_at(encoded, (225, 120)), confidence=0.3)
+    tag = outlined(encoded, (275, 330, 335, 385)).mask
+    helmet = outlined(encoded, (280, 345, 505, 512)).mask
+    assert (_overrules(encoded, tag, person), _overrules(encoded, helmet, person)) == (False, True)

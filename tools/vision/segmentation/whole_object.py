@@ -127,7 +127,7 @@ def _whole_at(encoded: Encoded, point: Point, without: Sequence[Point] = ()) -> 
         known = None if is_unlike or is_behind else known
     if known is None or known.confidence < 1 - LENIENCE:
         mask = whole_from(encoded, point)
-        if known is None or (mask is not None and _sureness_of(encoded, mask) > known.confidence + LENIENCE):
+        if known is None or (mask is not None and _overrules(encoded, mask, known)):
             return mask
     # The detector's box may cut off a wing or a tail that the click takes in.
     if (clicked := surest(predictions)).score > 0.8 and iou(clicked.mask, known.mask) > 0.7:
@@ -140,8 +140,10 @@ def _whole_at(encoded: Encoded, point: Point, without: Sequence[Point] = ()) -> 
     return completed(encoded, mask, point) if in_doubt and not without else mask
 
 
-def _sureness_of(encoded: Encoded, mask: np.ndarray) -> float:
-    return outlined(encoded, bounding_box(mask)).confidence
+def _overrules(encoded: Encoded, mask: np.ndarray, known: "KnownThing") -> bool:
+    """Whether a click's own mask is far surer than a detected object's, and is no part of that, as a face is."""
+    is_surer = outlined(encoded, bounding_box(mask)).confidence > known.confidence + LENIENCE
+    return is_surer and not (holds(known.mask, mask) and wholeness_of(encoded, mask) < 0)
 
 
 def _beside(encoded: Encoded, point: Point, ground: np.ndarray) -> np.ndarray | None:
