@@ -53,7 +53,7 @@ def test_a_plug_trails_its_cable_while_that_is_slack(tmp_path, head, trails):
 
 @pytest.mark.parametrize(("view", "turns"), [("auto", False), ("top", True)])
 def test_a_boat_stays_level_unless_it_is_seen_from_above(tmp_path, monkeypatch, view, turns):
-    monkeypatch.setattr(completion, "labels_of", lambda ws, masks: dict.fromkeys(masks, "boat"))
+    monkeypatch.setattr(completion, "labels_of", lambda ws, masks, certain=False: dict.fromkeys(masks, "boat"))
     (tmp_path / "photo.png").write_bytes(encode(picture_of(FISH)))
     made = run(image=tmp_path / "photo.png", arrows=["340,250,240,215,140,250"], view=view, fps=2, out=tmp_path / "run")
     [layer] = read_plan((made.run / "plan.json").read_bytes()).layers

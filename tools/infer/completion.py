@@ -10,6 +10,7 @@ from ..spec.motions import Keyframed, Launch, Motion, Trajectory
 from ..spec.scene import Inference, ObjectSpec, SceneSpec
 from ..vision.masks import bounding_box
 from ..vision.segmentation.detector import FLYING, SELF_PROPELLED
+from ..vision.shapes import circle_of
 from ..workspace.accessors import object_at_tail, read_mask
 from ..workspace.artifacts import Masks
 from ..workspace.store import Workspace
@@ -66,7 +67,8 @@ def _with_labels(ws: Workspace, spec: SceneSpec) -> None:
 
 def _without_rolling(ws: Workspace, spec: SceneSpec) -> None:
     """A far car and a curled-up dog are round and shaded, but no balls."""
-    labels = labels_of(ws, {one.name: read_mask(ws, one.mask) for one in located_in(ws, spec)}, certain=True)
+    masks = {one.name: read_mask(ws, one.mask) for one in located_in(ws, spec)}
+    labels = labels_of(ws, {name: mask for name, mask in masks.items() if circle_of(mask)}, certain=True)
     for one in spec.objects:
         steers = labels.get(one.name) in {"bird", *SELF_PROPELLED} or (one.self_propelled and spec.view == "ground")
         if steers and one.look.ball is None:

@@ -110,8 +110,8 @@ def _streamline(hiera: Any) -> None:
         windows = hiera.pos_embed_window.tile([side // hiera.pos_embed_window.shape[-1] for side in size])
         return (down @ hiera.pos_embed @ across.T + windows).permute(0, 2, 3, 1)
 
-    def in_one_product(layer: Any, tokens: Any) -> Any:
-        return linear(tokens.flatten(0, -2), layer.weight, layer.bias).reshape(*tokens.shape[:-1], -1)
+    def in_one_product(layer: Any, input: Any) -> Any:
+        return linear(input.flatten(0, -2), layer.weight, layer.bias).reshape(*input.shape[:-1], -1)
 
     hiera._get_pos_embed = position_embedding
     for layer in hiera.modules():
