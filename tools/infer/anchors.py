@@ -193,7 +193,7 @@ def with_other_readings(ws: Workspace, spec: SceneSpec) -> None:
             reason = "its arrow is on that one of many specks"
             spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "particles", "let it snow", "snow"))
         elif bares_a_cut(mask[photo_window(ws.need(Keyframe), size_of(mask))], path):
-            reason = "its arrow takes it away from the frame, although the edge where the frame cuts it then shows"
+            reason = "its arrow takes it away from the frame, and what the frame hid of it is made up"
             spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "bend", "keep it at the frame"))
         elif is_a_nudge(mask, path) and _may_hang(ws, mask):
             reason = "nothing shows that it hangs"

@@ -23,7 +23,6 @@ from ..vision.masks import dilate, disc, opened
 from ..vision.matting.extraction import (
     ExcludedRegions,
     Lifted,
-    Matte,
     cut_out,
     even_shadow,
     extract_layers,
@@ -31,6 +30,7 @@ from ..vision.matting.extraction import (
     taken_out,
 )
 from ..vision.matting.inpaint import RIM
+from ..vision.matting.matte import Matte
 from ..vision.shapes import balls_among, circle_of, is_ball
 from ..workspace.accessors import image_of, patch_of, read_mask
 from ..workspace.artifacts import Keyframe, Masks, Storyboard

@@ -24,7 +24,8 @@ from ..spec.scene import ObjectSpec, SceneSpec
 from ..vision.anchors.rotors import wheels_in
 from ..vision.images import encode, size_of
 from ..vision.masks import bounding_box, centre_of, runs_out
-from ..vision.matting.extraction import Matte, even_shadow
+from ..vision.matting.extraction import even_shadow
+from ..vision.matting.matte import Matte
 from ..workspace.accessors import appearance_of, image_of, read_mask
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
 from ..workspace.store import Workspace

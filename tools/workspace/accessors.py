@@ -20,7 +20,7 @@ from ..spec.arrows import Arrow
 from ..spec.requests import MotionRequest
 from ..vision.images import PixelBox, Size, cropped_to, encode, middle_box, read_image, resized, size_of
 from ..vision.masks import Window
-from ..vision.matting.extraction import Matte
+from ..vision.matting.matte import Matte
 from ..vision.shapes import distance_to, shape_of
 from ..vision.user_images import drawn, placed_mask
 from .artifacts import Arrows, Artifact, EventRecord, Keyframe, Masks, PlanVersion, Role, Roles, SceneSetup, Storyboard

@@ -207,6 +207,14 @@ def test_a_disc_that_the_frame_cuts_is_made_whole():
     assert (cut_out(picture, mask).pixels[..., 3] / 255).sum() == pytest.approx(np.pi * (0.15 * SIZE[1]) ** 2, rel=0.04)
 
 
+def test_a_body_that_the_frame_cuts_is_rounded_off_in_its_own_colour():
+    body = box_mask(SIZE[::-1], (0, 60, 120, 120))
+    cutout = cut_out(np.where(body[..., None], (200, 60, 40), ground()).astype(np.uint8), body)
+    beyond = cutout.pixels[:, : -cutout.window[1].start]
+    assert (beyond[..., 3] / 255).sum() == pytest.approx(np.pi * 30 * 36 / 2, rel=0.1)
+    assert np.abs(beyond[beyond[..., 3] > 0, :3] - (200, 60, 40)).max() < 12
+
+
 def test_balls_are_told_from_discs_and_the_rest():
     for seed in range(30, 36):
         picture, masks = draw(stage := random_stage(seed, 5, size=(416, 240)))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ...motion.curves import distance_to_segment
-from ..images import as_bytes, size_of
+from ..images import as_bytes
 from ..masks import (
     Window,
     area,
@@ -28,8 +28,8 @@ from ..masks import (
     strongest_channel,
     window_around,
 )
-from ..shapes import circle_of
 from .inpaint import RIM, inpaint
+from .matte import Matte, completed, continued, padded, trimmed
 from .shadows import BLACK, FAINT, level_of, reflection_of, shadow_below, shadows_of
 
 OPAQUE = 40
@@ -40,16 +40,6 @@ FRINGE = 8
 """Pixels."""
 DOUBT = 30
 """Levels of contrast across an edge under which its mask says more of its opacity than its colours do."""
-BEYOND = 0.15
-"""How much is made up of an object beyond the frame that cuts it, in frame heights."""
-
-
-@dataclass(frozen=True)
-class Matte:
-    """A small image, and where it lies in the whole."""
-
-    pixels: np.ndarray
-    window: Window
 
 
 @dataclass(frozen=True)
@@ -242,30 +232,7 @@ def _peeled(image: np.ndarray, mask: np.ndarray, others: np.ndarray, behind: np.
     under = as_bytes(np.where(alpha < 1, (seen - alpha * colour) / np.maximum(clear, 1e-6), below))
     colour = np.where(alpha > 0, (seen - clear * under) / np.maximum(alpha, 1e-6), inner)
     image[near] = under
-    return _completed(Matte(as_bytes(np.dstack([colour, 255 * alpha])), near), mask)
-
-
-def _completed(cutout: Matte, mask: np.ndarray) -> Matte:
-    """A round object that the frame cuts gets its missing part from its other side."""
-    if not (rim_of(mask).any() and (circle := circle_of(mask))):
-        return cutout
-    pixels, window = _padded(cutout, round(circle[2]))
-    half_turn = cv2.getRotationMatrix2D((circle[0] - window[1].start, circle[1] - window[0].start), 180, 1)
-    rows, columns = np.ogrid[window]
-    beyond = (rows < 0) | (rows >= mask.shape[0]) | (columns < 0) | (columns >= mask.shape[1])
-    pixels = np.where(beyond[..., None], cv2.warpAffine(pixels, half_turn, size_of(pixels)), pixels)
-    return _trimmed(Matte(pixels, window), pixels[..., 3] > 0)
-
-
-def _trimmed(matte: Matte, shown: np.ndarray) -> Matte:
-    near = window_around(shown, 2)
-    rows, columns = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(matte.window, near, strict=True))
-    return Matte(matte.pixels[near], (rows, columns))
-
-
-def _padded(piece: Matte, pad: int) -> tuple[np.ndarray, Window]:
-    rows, columns = (slice(side.start - pad, side.stop + pad) for side in piece.window)
-    return np.pad(piece.pixels, ((pad, pad), (pad, pad), (0, 0))), (rows, columns)
+    return completed(Matte(as_bytes(np.dstack([colour, 255 * alpha])), near), mask)
 
 
 def _ground(ground: np.ndarray, own: np.ndarray, radius: float) -> Matte:
@@ -285,9 +252,9 @@ def _reflection(image: np.ndarray, background: np.ndarray, mask: np.ndarray) -> 
 def even_shadow(cutout: Matte, darkness: float = 0.25) -> Matte:
     """A shadow all round, as under a light overhead."""
     reach = max(0.7 * radius_of(cutout.pixels[..., 3] > 127), 1)
-    pixels, window = _padded(cutout, round(reach))
-    shade = darkness * np.clip(1 - distance_from(pixels[..., 3] > 127) / reach, 0, 1) ** 2
-    return Matte(as_bytes(255 * np.exp(-shade)), window)
+    wider = padded(cutout, round(reach))
+    shade = darkness * np.clip(1 - distance_from(wider.pixels[..., 3] > 127) / reach, 0, 1) ** 2
+    return Matte(as_bytes(255 * np.exp(-shade)), wider.window)
 
 
 def _shadow(
@@ -314,7 +281,7 @@ def _shadow(
     # It fades toward the frame, or it would travel with a straight edge.
     shade *= np.minimum(inner_distance(np.ones(shade.shape, bool)) / (0.2 * radius), 1)
     light = as_bytes(255 * np.exp(-shade) + NOISE)
-    return _trimmed(Matte(light, near), light < 255) if light.min() < 255 else None
+    return trimmed(Matte(light, near), light < 255) if light.min() < 255 else None
 
 
 def taken_out(
@@ -342,17 +309,9 @@ def taken_out(
     empty = np.where(hole[..., None], empty, image)
     window = window_around(hole, 1)
     solid = np.clip((distance_from(~mask[window]) - 1) / 1.5, 0, 1)
-    return empty, _beyond_the_frame(difference_matte(image, empty, window, solid), mask)
+    return empty, continued(difference_matte(image, empty, window, solid), mask)
 
 
 def soft_piece(image: np.ndarray, mask: np.ndarray) -> Matte:
     window = window_around(mask, 1)
     return Matte(np.dstack([image[window], as_bytes(255 * np.minimum(distance_from(~mask[window]) / 2, 1))]), window)
-
-
-def _beyond_the_frame(piece: Matte, mask: np.ndarray) -> Matte:
-    """Drawn straight on where the frame cuts it, so that no edge swings into view. A mirror would show it twice."""
-    pads = [round(BEYOND * len(mask)) * bool(rim.any()) for rim in (mask[:2], mask[-2:], mask[:, :2], mask[:, -2:])]
-    rows, columns = piece.window
-    window = np.s_[rows.start - pads[0] : rows.stop + pads[1], columns.start - pads[2] : columns.stop + pads[3]]
-    return Matte(cv2.copyMakeBorder(piece.pixels, *pads, borderType=cv2.BORDER_REPLICATE), window)

@@ -65,6 +65,13 @@ def inpaint(image: np.ndarray, hole: np.ndarray, margin: int = RIM) -> np.ndarra
     return image
 
 
+def outpaint(image: np.ndarray, known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """`image` with new pixels in `wanted`, made from those of `known` alone."""
+    image = image.copy()
+    image[wanted] = _fill(image, wanted, ~known)
+    return image
+
+
 def _fill(image: np.ndarray, piece: np.ndarray, hole: np.ndarray) -> np.ndarray:
     """The colours for the pixels of `piece`, which is a part of `hole`."""
     soft = smoothed(image, ~hole, 1)

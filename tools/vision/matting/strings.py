@@ -5,8 +5,9 @@ import numpy as np
 
 from ..edges import sampled
 from ..masks import centre_of, dilate, radius_of, strongest_channel, window_around
-from .extraction import OPAQUE, Matte, difference_matte
+from .extraction import OPAQUE, difference_matte
 from .inpaint import inpaint
+from .matte import Matte
 
 MIDDLE = 0.5 + 0.5j
 """Of a pixel."""
