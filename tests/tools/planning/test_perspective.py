@@ -10,6 +10,7 @@ from phyrpr.tools.infer.view import KEPT, goes_into_depth, horizon_of
 from phyrpr.tools.motion.tracks import SCALE, Y
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.compositor import render_frames
+from phyrpr.tools.render.summary import summary_of
 from phyrpr.tools.spec.arrows import Arrow
 from phyrpr.tools.vision.ground import ROWS, scores_from_lines, scores_from_sizes
 from phyrpr.tools.vision.segmentation.detector import Detection
@@ -158,6 +159,13 @@ def test_people_at_several_depths_are_evidence_and_a_bird_over_the_ground_is_not
     assert goes_into_depth(scene(tmp_path / "dog", lines=False)[0], arrows, masks, "side")
     detections[-1] = Detection("bird", 0.9, WALKER)
     assert not goes_into_depth(scene(tmp_path / "bird", lines=False)[0], arrows, masks)
+
+
+@pytest.mark.parametrize(("y", "scale", "is_told"), [(0.4, None, True), (0.65, None, False), (0.4, 0.3, False)])
+def test_a_large_change_of_size_that_nobody_gave_is_told(tmp_path, y, scale, is_told):
+    ws, _ = scene(tmp_path, horizon=HORIZON * HEIGHT)
+    keyed(ws, "a", [(0.23, 0.75), (0.5, y)], scale=scale)
+    assert summary_of(ws) == ["Arrow 1 goes into depth, to 0.3 times the size; add scale= to choose that."] * is_told
 
 
 def test_snow_does_not_keep_a_walker_from_going_into_depth(tmp_path, detections):
