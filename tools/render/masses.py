@@ -149,7 +149,7 @@ class MassPainter:
             cells = y[chosen].astype(int) * width + x[chosen].astype(int)
             counts = np.bincount(cells, (pieces.opacities * radii)[chosen], width * height).astype(np.float32)
             density += cv2.GaussianBlur(counts.reshape(height, width), (0, 0), 2 ** (octave / 1.5))
-        return cv2.resize(as_bytes(-235 * np.expm1(-0.75 * density)), self.size)
+        return cv2.resize(as_bytes(215 * density / (density + 1.4)), self.size)
 
 
 def molten(

@@ -118,7 +118,7 @@ def handles_of(name: str, first: Motion | None, arrows: list[Arrow]) -> Deformin
         if arrow.motion not in (None, "bend", "hold") or arrow.model_dump(include=NOT_OF_HANDLES, exclude_none=True):
             raise InputError(
                 f"{name} has several arrows, so each can only be plain, bend: or hold:, with at=. "
-                "One motion after another needs a director."
+                "If they are on different objects, give each box=. One motion after another needs a director."
             )
     clamps = any(arrow.motion == "bend" for arrow in arrows)
     pins = [arrow.points[0] for arrow in arrows if arrow.motion == "hold" and clamps]

@@ -21,7 +21,7 @@ from phyrpr.tools.spec.arguments import Target
 from phyrpr.tools.vision.anchors.rotors import wheels_in
 from phyrpr.tools.vision.anchors.search import Subject, find_anchor
 from phyrpr.tools.vision.images import encode
-from phyrpr.tools.vision.masks import dilate, disc, fraction_inside, iou, largest_component
+from phyrpr.tools.vision.masks import box_mask, dilate, disc, fraction_inside, iou, largest_component
 from phyrpr.tools.vision.segmentation.outlines import Probe
 from phyrpr.tools.workspace.accessors import add_masks, set_arrows
 from phyrpr.tools.workspace.artifacts import CleanPlate, PlanVersion
@@ -263,6 +263,15 @@ def test_only_what_has_room_beneath_it_swings_on_its_rod(foot, hangs):
     picture = np.where(mask[..., None], (60, 40, 40), 200).astype(np.uint8)
     grip = 180 + 1j * (foot - 35)
     assert (held(None, picture, mask, [grip, grip + 45]).motion == "pendulum") == hangs
+
+
+@pytest.mark.parametrize(("own_foot", "is_a_stem"), [(130, True), (230, False)])
+def test_a_line_that_ends_above_a_plants_own_foot_is_not_its_stem(own_foot, is_a_stem):
+    plant = box_mask(SIZE[::-1], (150, 70, 210, 130)) | box_mask(SIZE[::-1], (140, 70, 172, own_foot))
+    stalk = box_mask(SIZE[::-1], (185, 130, 191, 215))
+    picture = np.where((plant | stalk)[..., None], (60, 140, 40), 200).astype(np.uint8)
+    anchor = held("sway", picture, plant, [180 + 100j, 210 + 100j], stalk)
+    assert (fraction_inside(stalk, anchor.mask) > 0.5) == is_a_stem
 
 
 def test_a_stem_is_found_in_a_large_picture_too():

@@ -117,7 +117,8 @@ def find_anchor(motion: str | None, subject: Subject) -> FoundAnchor | None:
             if probe and is_bare:
                 subject = replace(subject, mask=with_free_end(mask, UP, length**2, probe))
             stems = (stem for stem in subject.stems(DOWN) if _may_bend(stem, subject))
-            return _swaying(subject, next(stems, None) or (probe and subject.thread(DOWN, 40)))
+            stem = next(stems, None) or (probe and subject.thread(DOWN, 40))
+            return _swaying(subject, stem if stem and _reaches_below(stem) else None)
         case "pendulum":
             subject = subject.widened()
             thread = subject.thread(UP, 75)
@@ -152,6 +153,11 @@ def _may_bend(stem: Stem, subject: Subject) -> bool:
     if subject.pivot is not None:
         return stem.lean(subject.pivot - centre_of(stem.head) or DOWN) < 4 * PLUMB
     return stem.lean(DOWN) < 4 * PLUMB or 2 * PLUMB < stem.lean(subject.pull or 1) < 180 - 2 * PLUMB
+
+
+def _reaches_below(stem: Stem) -> bool:
+    """An upright one that ends above its object's own foot is a leaf or a seam beside it."""
+    return stem.lean(DOWN) > 4 * PLUMB or stem.base.imag > bounding_box(stem.head)[3]
 
 
 def _swaying(subject: Subject, stem: Stem | None) -> FoundAnchor:
