@@ -267,11 +267,10 @@ def test_only_what_has_room_beneath_it_swings_on_its_rod(foot, hangs):
 
 @pytest.mark.parametrize(("own_foot", "is_a_stem"), [(130, True), (230, False)])
 def test_a_line_that_ends_above_a_plants_own_foot_is_not_its_stem(own_foot, is_a_stem):
-    plant = box_mask(SIZE[::-1], (150, 70, 210, 130)) | box_mask(SIZE[::-1], (140, 70, 172, own_foot))
-    stalk = box_mask(SIZE[::-1], (185, 130, 191, 215))
-    picture = np.where((plant | stalk)[..., None], (60, 140, 40), 200).astype(np.uint8)
-    anchor = held("sway", picture, plant, [180 + 100j, 210 + 100j], stalk)
-    assert (fraction_inside(stalk, anchor.mask) > 0.5) == is_a_stem
+    plant = box_mask(SIZE[::-1], (165, 60, 195, own_foot))
+    line = cv2.line(np.zeros(plant.shape, np.uint8), (180, (60 + own_foot) // 2), (235, 215), (1,), 2) > 0
+    picture = np.where((plant | line)[..., None], (60, 140, 40), 200).astype(np.uint8)
+    assert (held("sway", picture, plant, [180 + 80j, 210 + 80j]).pivot.real > 220) == is_a_stem
 
 
 def test_a_stem_is_found_in_a_large_picture_too():
