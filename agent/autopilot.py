@@ -194,7 +194,7 @@ def _plan(ws: Workspace, text: str) -> Step | None:
         return reason, "segment", {"keyframe": photo.id, "objects": targets}
     if ws.current(PlanVersion):
         return None
-    motions = [{"object": name, "arrow": owners.index(name) + 1} for name in names]
+    motions = [{"object": name, "arrow": _own_arrows(name, owners, arrows)[0] + 1} for name in names]
     return "Carry each object along its arrow.", "fit_primitive", {"motions": motions}
 
 
@@ -231,10 +231,16 @@ def _names(ws: Workspace, arrows: list[Arrow], masks: Masks | None) -> list[str]
     ]
 
 
+def _own_arrows(name: str, owners: list[str], arrows: list[Arrow]) -> list[int]:
+    """Their indices. A rider's arrow does not count where it was selected as one with its carrier."""
+    own = [index for index, owner in enumerate(owners) if owner == name]
+    return [index for index in own if arrows[index].motion != "ride"] or own
+
+
 def _leading(name: str, owners: list[str], arrows: list[Arrow]) -> Arrow:
     """An object with several arrows bends, and so has no way to search."""
-    arrow = arrows[owners.index(name)]
-    return arrow if owners.count(name) == 1 else arrow.replace(motion="bend")
+    first, *more = _own_arrows(name, owners, arrows)
+    return arrows[first].replace(motion="bend") if more else arrows[first]
 
 
 def _lists(ws: Workspace, storyboard: Storyboard, names: list[str]) -> bool:

@@ -115,3 +115,12 @@ def test_an_ornament_hangs_in_a_tree_unless_a_floor_is_beneath_it(floor):
     ornament = disc(SHAPE, (240, 160), 30) | box_mask(SHAPE, (225, 110, 255, 140))
     picture[ornament] = 200, 40, 40
     assert hangs_in_clutter(picture, ornament, Probe(picture, Services.segmenter)) != floor
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_rider_that_is_selected_as_one_with_its_carrier_goes_along(tmp_path, order):
+    (photo := tmp_path / "fish.png").write_bytes(encode(picture_of(FISH)))
+    arrows = ["linear:320,245,120,245", "ride:375,258"][::order]
+    outcome = run(image=photo, arrows=arrows, size="480x320", seconds=1, fps=4, refine="none")
+    (layer,) = read_plan((outcome.run / "plan.json").read_bytes()).layers
+    assert outcome.exit_code == 0 and (layer.states[-1].x - layer.start.x) * 480 == pytest.approx(-200, abs=2)

@@ -198,7 +198,8 @@ def _object(
     numbers = list(dict.fromkeys(request.arrow for request in requests if request.arrow))
     if numbers and found.mask and (spare := [n for n in range(1, len(arrows) + 1) if n not in followed]):
         masks = masks_of(ws, ws.current(Masks))
-        numbers += [n for n in spare if object_at_tail(masks, arrows[n - 1]) == name]
+        # A rider that was selected as one with its carrier goes along already.
+        numbers += [n for n in spare if object_at_tail(masks, arrows[n - 1]) == name and arrows[n - 1].motion != "ride"]
     if len(numbers) > 1 and all(request.arrow for request in requests):
         motions = [handles_of(name, motions[0], [arrows[n - 1] for n in numbers])]
         requests = requests[:1]
