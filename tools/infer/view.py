@@ -10,6 +10,7 @@ from ..motion.appearance import Appearance, Background
 from ..motion.arrow_paths import along_arrow, path_of
 from ..motion.base import View
 from ..motion.laws.primitives import PRIMITIVES
+from ..motion.matter import crosses_the_frame
 from ..motion.physics.colliders import Collider, collider_of, supporters
 from ..motion.plan import Fixed, Layer, Plan, Scene, State
 from ..planning.contacts import predict_contacts, runs_along, with_passing
@@ -95,8 +96,9 @@ def _likeliest_view(ws: Workspace, spec: SceneSpec, arrows: NamedArrows, masks: 
     for name, arrow in arrows.items():
         if entry := entering(ws, arrow):
             bodies[name] = entry[0]
-    view = view_for(image_of(ws, ws.need(Keyframe)), arrows, bodies)
-    # Snow falls as well over the ground as it does from the side.
+    # Snow falls alike in any view, so the other arrows decide.
+    deciding = {name: one for name, one in arrows.items() if not crosses_the_frame(one.like)}
+    view = view_for(image_of(ws, ws.need(Keyframe)), deciding or arrows, bodies)
     arrows = {name: one for name, one in arrows.items() if not (one.like and one.motion == "particles")}
     if any(map(may_go_into_depth, arrows.values())):
         grounded = {name: one for name, one in arrows.items() if not (name in bodies and swims(ws, bodies[name]))}
@@ -137,9 +139,9 @@ def with_horizon(ws: Workspace, spec: SceneSpec) -> None:
     masks = masks_of(ws, ws.current(Masks))
     if spec.horizon is None and "horizon" not in edited:
         spec.horizon = horizon_of(ws, arrows, masks)
-        if spec.horizon is None:
+        if spec.horizon is None and not (arrows and all(one.scale or one.addition for one in arrows.values())):
             ws.services.note(KEPT)
-        else:
+        elif spec.horizon is not None:
             value = f"at {spec.horizon:.0%} of the frame's height"
             reason = "the ground's lines, the sizes of like objects or its grain point there"
             spec.inferences.append(

@@ -179,6 +179,15 @@ def test_snow_does_not_keep_a_walker_from_going_into_depth(tmp_path, detections)
     assert solution.at(5)["a"][0, SCALE] == pytest.approx(0.5, abs=0.05) and passes(ws)
 
 
+def test_rain_does_not_put_a_walker_who_recedes_by_scale_in_the_air(tmp_path):
+    ws, _ = scene(tmp_path, lines=False)
+    ws.options = ws.options.model_copy(update={"view": None})
+    rain = Arrow(points=[(0.5, 0.1), (0.5, 0.4)], motion="particles", like="rain")
+    set_arrows(ws, [Arrow(points=[(0.23, 0.75), (0.3, 0.6)], scale=0.6), rain])
+    call_tool(ws, "write_storyboard", {"states": [{"t": 0, "description": "A path."}], "objects": ["a"]})
+    assert planned(ws, {"object": "a", "arrow": 1}, {"object": "rain", "arrow": 2}).plan.scene.view == "top"
+
+
 def test_a_walker_passes_another_first_behind_and_then_in_front_unless_told_to_strike(tmp_path, detections):
     picture, far, near = ground(), (114, 60, 122, 80), (111, 70, 125, 115)
     detections += [Detection("person", 0.9, far), Detection("person", 0.9, near)]
