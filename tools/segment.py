@@ -23,7 +23,7 @@ from .render.overlays import with_masks
 from .spec.arguments import KeyframeId, Target, on_grid
 from .spec.arrows import Arrow
 from .vision.images import encode
-from .vision.masks import iou, make_disjoint
+from .vision.masks import area, iou, make_disjoint
 from .workspace.accessors import NamedMasks, add_masks, arrows_of, image_of, masks_of, object_at_tail
 from .workspace.artifacts import Keyframe, Masks, ObstacleSurvey
 from .workspace.store import Workspace
@@ -82,6 +82,7 @@ def segment(
         "segment it under a name."
         for name, mover in survey.passed.items()
     ]
+    masks = _trimmed(masks, prompts)
     masks = _disjoint(masks, [name for name in masks if name in prompts and prompts[name].is_exact])
     notes += [f"{name} is what its arrow says moves, however you point at it." for name in said]
     before = earlier.confidence if earlier else {}
@@ -128,6 +129,15 @@ def _again(masks: NamedMasks, prompts: dict[str, Target], arrows: list[Arrow]) -
         if first != later
         and object_at_tail({first: masks[first]}, arrow, 0)
         and (arrow.motion in ("bend", "hold") or iou(masks[first], masks[later]) > 0.8)
+    }
+
+
+def _trimmed(masks: NamedMasks, prompts: dict[str, Target]) -> NamedMasks:
+    """What was only found takes no pixel from a named object, unless it lies on that."""
+    named = np.any([mask for name, mask in masks.items() if name in prompts], axis=0)
+    return {
+        name: mask if name in prompts or area(mask & named) > area(mask) / 2 else mask & ~named
+        for name, mask in masks.items()
     }
 
 

@@ -10,6 +10,7 @@ from phyrpr.tools.infer import completion
 from phyrpr.tools.motion import read_plan
 from phyrpr.tools.motion.anchored import Mesh
 from phyrpr.tools.registry import call_tool
+from phyrpr.tools.segment import _trimmed
 from phyrpr.tools.spec.arguments import Target
 from phyrpr.tools.spec.arrows import Arrow
 from phyrpr.tools.spec.scene import Ledge
@@ -124,3 +125,20 @@ def test_a_rider_that_is_selected_as_one_with_its_carrier_goes_along(tmp_path, o
     outcome = run(image=photo, arrows=arrows, size="480x320", seconds=1, fps=4, refine="none")
     (layer,) = read_plan((outcome.run / "plan.json").read_bytes()).layers
     assert outcome.exit_code == 0 and (layer.states[-1].x - layer.start.x) * 480 == pytest.approx(-200, abs=2)
+
+
+@pytest.mark.parametrize(("key", "struck"), [("", False), (" hit=yes", True)])
+def test_an_added_ball_that_is_aimed_at_an_arrowed_object_passes_the_others(tmp_path, key, struck):
+    between, target = box_mask(SHAPE, (180, 130, 230, 190)), box_mask(SHAPE, (380, 130, 430, 190))
+    (photo := tmp_path / "two.png").write_bytes(encode(picture_of(between | target)))
+    arrows = [f"30,160,405,160 like=ball size=36{key}", "hold:405,160"]
+    outcome = run(image=photo, arrows=arrows, size="480x320", seconds=2, fps=4, view="top", refine="none")
+    assert ("other1" in read_plan((outcome.run / "plan.json").read_bytes()).names) == struck
+
+
+def test_a_found_object_takes_no_pixel_from_a_named_one_unless_it_lies_on_that():
+    bottle, screen, label = (
+        box_mask(SHAPE, box) for box in [(90, 40, 130, 200), (20, 20, 220, 100), (95, 150, 125, 170)]
+    )
+    masks = _trimmed({"bottle": bottle, "screen": screen, "label": label}, {"bottle": Target(name="bottle")})
+    assert all(map(np.array_equal, masks.values(), [bottle, screen & ~bottle, label]))

@@ -70,8 +70,8 @@ def _without_rolling(ws: Workspace, spec: SceneSpec) -> None:
     masks = {one.name: read_mask(ws, one.mask) for one in located_in(ws, spec)}
     labels = labels_of(ws, {name: mask for name, mask in masks.items() if circle_of(mask)}, certain=True)
     for one in spec.objects:
-        steers = labels.get(one.name) in {"bird", *SELF_PROPELLED} or (one.self_propelled and spec.view == "ground")
-        if steers and one.look.ball is None:
+        steers = labels.get(one.name) in SELF_PROPELLED or (one.self_propelled and spec.view == "ground")
+        if steers and one.look.ball is None and getattr(one.motion, "law", None) != "roll":
             one.look = one.look.replace(ball=False)
 
 
