@@ -24,7 +24,7 @@ from ..shapes import circle_of
 from .clicks import SAME, STEADY, wholeness_of
 from .outlines import around, believed, is_isolated
 from .sam import Encoded
-from .similar import resemblance_to
+from .similar import on_cells, resemblance_to
 from .whole_object import known_beside
 from .wholeness import PATCHES, backbone_name
 
@@ -41,7 +41,9 @@ AGREED = 0.75
 
 
 def with_appendages(encoded: Encoded, mask: np.ndarray, click: Point) -> np.ndarray:
-    if backbone_name() == "none" or circle_of(mask) or is_isolated(encoded, mask):
+    # What covers only a few cells has no features of its own.
+    is_tiny = on_cells(encoded, mask).sum() < 4
+    if backbone_name() == "none" or is_tiny or circle_of(mask) or is_isolated(encoded, mask):
         return mask
     mask = _fullest_reading(encoded, mask, click)
     cells = encoded.cells.reshape(-1, encoded.cells.shape[-1])
