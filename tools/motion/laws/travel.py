@@ -88,7 +88,7 @@ def _roll_priors(p: Values, t: np.ndarray, keys: Keys) -> list[Any]:
 
 
 ROLL = Primitive(
-    "Rolls or slides, slowed by friction, on the level or on a slope. It spins from the side, and a ball in any view.",
+    "Rolls or slides, slowed by friction, on the level or a slope; it spins in the side view, and a ball in any view.",
     {
         "speed": Parameter("at the start", 1, -1, low=0),
         "friction": Parameter("how fast it slows", 1, -2, low=0),
