@@ -139,14 +139,14 @@ def with_horizon(ws: Workspace, spec: SceneSpec) -> None:
     masks = masks_of(ws, ws.current(Masks))
     if spec.horizon is None and "horizon" not in edited:
         spec.horizon = horizon_of(ws, arrows, masks)
-        if spec.horizon is None and not (arrows and all(one.scale or one.addition for one in arrows.values())):
-            ws.services.note(KEPT)
-        elif spec.horizon is not None:
+        if spec.horizon is not None:
             value = f"at {spec.horizon:.0%} of the frame's height"
             reason = "the ground's lines, the sizes of like objects or its grain point there"
             spec.inferences.append(
                 Inference(field="horizon", value=value, reason=reason, alternative="It can be given.")
             )
+        elif not (arrows and all(one.scale or one.addition for one in arrows.values())):
+            ws.services.note(KEPT)
     for name in sorted(lifted(ws, arrows, masks, edited.get("horizon", spec.horizon))):
         if isinstance(motion := spec.object(name).motion, Trajectory):
             motion.airborne = True

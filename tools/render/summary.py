@@ -16,7 +16,6 @@ from ..motion.solver import Solution, solve
 from ..motion.tracks import OPACITY, ROTATION, SCALE, in_sight
 from ..planning.contacts import predict_contacts
 from ..spec.arguments import GRID, on_grid
-from ..spec.arrows import Arrow
 from ..spec.motions import Keyframed
 from ..spec.scene import ObjectSpec, SceneSpec
 from ..vision.images import encode
@@ -144,16 +143,21 @@ def summary_of(ws: Workspace) -> list[str]:
         else:
             continue
         sentences.append(f"Arrow {number} {told}.")
-    sentences += [told for name, number in numbers.items() if (told := _depth_in_words(solution, name, arrows, number))]
+    sentences += _depths_in_words(solution, {name: n for name, n in numbers.items() if not arrows[n - 1].scale})
     return sentences + [str(inference) for inference in version.inferences if inference.field == "motion"]
 
 
-def _depth_in_words(solution: Solution, name: str, arrows: list[Arrow], number: int) -> str | None:
-    """A tail just below the horizon makes a short arrow a long way."""
-    first, last = solution.at([0, solution.plan.seconds])[name][:, SCALE]
-    if solution.plan.scene.view != "ground" or arrows[number - 1].scale or 0.5 < last / first < 2:
-        return None
-    return f"Arrow {number} goes into depth, to {last / first:.2g} times the size; add scale= to choose that."
+def _depths_in_words(solution: Solution, numbers: dict[str, int]) -> list[str]:
+    """A tail just below the horizon makes a short arrow a long way. `numbers` are the objects' arrows."""
+    if solution.plan.scene.view != "ground":
+        return []
+    ends = solution.at([0, solution.plan.seconds])
+    growths = {name: ends[name][1, SCALE] / ends[name][0, SCALE] for name in numbers}
+    return [
+        f"Arrow {numbers[name]} goes into depth, to {growth:.2g} times the size; add scale= to choose that."
+        for name, growth in growths.items()
+        if not 0.5 < growth < 2
+    ]
 
 
 def _set_moving(solution: Solution, name: str) -> set[str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..images import size_of
 from ..masks import Window, connected_components, distance_from, radius_of, rim_of, window_around
-from ..shapes import circle_of
+from ..shapes import Circle, circle_of
 from .inpaint import outpaint
 
 STRAIGHT, ROUNDED = 0.15, 0.4
@@ -48,7 +48,7 @@ def completed(cutout: Matte, mask: np.ndarray) -> Matte:
     return trimmed(whole, whole.pixels[..., 3] > 0)
 
 
-def _half_turned(cutout: Matte, mask: np.ndarray, circle: tuple[float, float, float]) -> Matte:
+def _half_turned(cutout: Matte, mask: np.ndarray, circle: Circle) -> Matte:
     """A round object gets its missing part from its other side."""
     whole = padded(cutout, round(circle[2]))
     rows, columns = whole.window
