@@ -59,7 +59,7 @@ ARROW_HELP = {
     "sway": "Is pushed to the head, and released",
     "flutter": "The wind. Half the frame's height is a strong one",
     "flow": "How far it streams in two seconds. It may curve",
-    "topple": "The side to which it falls",
+    "topple": "The side to which it falls. It waits for another arrow's object that would hit it",
     "shatter": "With one point, it breaks where it is: at `at=`'s END, or else when it is hit, or else after a moment",
     "cut": "The line of the cut",
     "particles": "Their direction. With one point, their natural one",

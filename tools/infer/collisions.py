@@ -1,15 +1,16 @@
-"""What nobody said about collisions: which bodies need their true outline, and which break when they are hit."""
-
-from contextlib import suppress
+"""What nobody said about collisions: which bodies need their true outline, and which wait to be hit."""
 
 import numpy as np
 import shapely
 
 from ..errors import InputError
+from ..motion.events import events_in
 from ..motion.physics.colliders import TOUCH, hollow_depth
-from ..motion.solver import solve
+from ..motion.plan import Event
+from ..motion.solver import Solution, solve
+from ..motion.tracks import ROTATION
 from ..planning.compile import compile_plan
-from ..spec.motions import Shattering
+from ..spec.motions import Launch, Shattering
 from ..spec.scene import Inference, ObjectSpec, SceneSpec
 
 
@@ -33,34 +34,49 @@ def _movers_outside(spec: SceneSpec, body: ObjectSpec) -> list[ObjectSpec]:
     return [one for one in movers if not shapely.contains_xy(hull, (one.rest.x - x) * spec.aspect, one.rest.y - y)]
 
 
-def with_breaks_on_impact(spec: SceneSpec) -> None:
-    """What is to shatter where it stands, at no given time, does so when another object hits it, if one does."""
-    waiting = {one.name for one in spec.planned if shatters_untimed(one)}
+def with_waits_for_impact(spec: SceneSpec) -> None:
+    """What is to shatter or topple where it stands, at no given time, waits for another object that would hit it."""
+    waiting = {one.name for one in spec.planned if may_await_impact(one)}
     if not waiting or not any(one.motions and one.name not in waiting for one in spec.objects):
         return
     trial = spec.replace(objects=[_loose(one) if one.name in waiting else one for one in spec.objects])
-    trial.events = [event for event in spec.events if not (event.kind == "breaks" and event.object in waiting)]
-    strikers = {}
-    with suppress(InputError):  # The spec's own compilation reports it.
-        strikers = {hit.name: hit.other for hit in reversed(solve(compile_plan(trial)).contacts) if hit.other}
-    for number, one in enumerate(spec.objects):
-        if one.name in waiting and one.name in strikers:
-            spec.objects[number] = _loose(one).replace(breaks=one.motion)
-            inference = Inference(
-                object=one.name,
-                field="motion",
-                value="a break on impact",
-                reason=f"{strikers[one.name]} hits it",
-                alternative="Give it at= to choose the time.",
-            )
-            spec.inferences.append(inference)
+    trial.events = [one for one in spec.events if not (one.kind in ("breaks", "topples") and one.object in waiting)]
+    try:
+        solution = solve(compile_plan(trial))
+    except InputError:  # The spec's own compilation reports it.
+        return
+    hits = {hit.name: hit for hit in reversed(solution.contacts) if hit.other and hit.name in waiting}
+    for name, hit in hits.items():
+        one = spec.object(name)
+        if isinstance(one.motion, Launch):
+            # A blow that does not knock it over, or not that way, only sets off its own fall.
+            pushed = one.replace(motions=[one.motion.replace(start=round(hit.t, 3))])
+            struck = _loose(one) if _is_knocked_over(solution, name, one.motion) else pushed
+            value, alternative = "a fall on impact", "Give the other arrow hit=no to let it fall at once."
+        else:
+            struck = _loose(one).replace(breaks=one.motion)
+            value, alternative = "a break on impact", "Give it at= to choose the time."
+        spec.objects[spec.names.index(name)] = struck
+        reason = f"{hit.other} hits it"
+        spec.inferences.append(
+            Inference(object=name, field="motion", value=value, reason=reason, alternative=alternative)
+        )
 
 
-def shatters_untimed(one: ObjectSpec) -> bool:
+def may_await_impact(one: ObjectSpec) -> bool:
     asked = one.motion
-    if not (isinstance(asked, Shattering) and asked.law == "shatter" and len(set(asked.points)) == 1):
+    if not isinstance(asked, Shattering | Launch) or asked.start is not None or asked.after or asked.pace != 1:
         return False
-    return asked.start is None and asked.pace == 1 and not (asked.at or asked.end or asked.after)
+    if isinstance(asked, Launch):
+        return asked.law == "topple" and not asked.goal
+    return asked.law == "shatter" and len(set(asked.points)) == 1 and not (asked.at or asked.end)
+
+
+def _is_knocked_over(solution: Solution, name: str, asked: Launch) -> bool:
+    """Toward its arrow's head, if it has one."""
+    (fall,) = events_in(solution, [Event(kind="topples", object=name)])
+    side = asked.points[-1][0] - asked.points[0][0] if asked.points else 0
+    return fall.t is not None and solution.at(fall.t)[name][0, ROTATION] * side >= 0
 
 
 def _loose(one: ObjectSpec) -> ObjectSpec:

@@ -15,7 +15,7 @@ from ..workspace.accessors import object_at_tail, read_mask
 from ..workspace.artifacts import Masks
 from ..workspace.store import Workspace
 from .anchors import with_anchors, with_other_readings, with_string_lengths
-from .collisions import with_breaks_on_impact, with_concave_colliders
+from .collisions import with_concave_colliders, with_waits_for_impact
 from .footings import with_footings, with_ledges
 from .matter import with_matter
 from .selection import labels_of, located_in, refuse_outdated
@@ -49,7 +49,7 @@ def infer(ws: Workspace, asked: SceneSpec) -> SceneSpec:
         if side:
             with_footings(ws, spec, plan)
             with_ledges(ws, spec, plan)
-    with_breaks_on_impact(spec)
+    with_waits_for_impact(spec)
     return spec
 
 

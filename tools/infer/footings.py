@@ -22,7 +22,7 @@ from ..vision.segmentation.outlines import Probe
 from ..workspace.accessors import image_of, masks_of, read_mask
 from ..workspace.artifacts import Keyframe, Masks
 from ..workspace.store import Workspace
-from .collisions import shatters_untimed
+from .collisions import may_await_impact
 from .matter import TOUCHING
 from .view import ledge_under
 
@@ -50,7 +50,7 @@ def with_footings(ws: Workspace, spec: SceneSpec, plan: Plan) -> None:
 
 def _with_pedestal(ws: Workspace, spec: SceneSpec, plan: Plan, image: np.ndarray) -> None:
     """What is hit falls off the object that it stands on, even if that shows no corner against a plain wall."""
-    waiting = [one for one in spec.objects if one.mask and (one.role in ("loose", "obstacle") or shatters_untimed(one))]
+    waiting = [one for one in spec.objects if one.mask and (one.role in ("loose", "obstacle") or may_await_impact(one))]
     if not waiting or len(spec.objects) < 2:
         return
     colliders = {one.name: collider_of(plan, plan.layer(one.name)) for one in spec.objects}

@@ -120,6 +120,8 @@ def summary_of(ws: Workspace) -> list[str]:
     kinds = masks.survey.kinds | kinds
     roles = roles_of(ws)
     counted = partial(_counted, ws, masks, kinds)
+    guesses = [inference for inference in version.inferences if inference.field == "motion"]
+    inferred = {inference.object for inference in guesses}
     for name, number in sorted(numbers.items(), key=lambda pair: pair[1]):
         layer = plan.layer(name)
         hit = arrows[number - 1].hit
@@ -128,11 +130,12 @@ def summary_of(ws: Workspace) -> list[str]:
         passed += _run_through(solution, name)
         passed = [obj for obj in dict.fromkeys(passed) if obj not in roles]
         motion = arrows[number - 1].motion
-        if layer.loose or motion == "hold" or (motion == "topple" and not _set_moving(solution, name)):
+        struck = _set_moving(solution, name)
+        if layer.loose or motion == "hold" or (motion == "topple" and (name in inferred or not struck)):
             continue
         if container := entered_by(plan, layer, solution.tracks[name]):
             told = f"dropped its object into the {container.name}; add hit=no to stop at the head"
-        elif struck := _set_moving(solution, name):
+        elif struck:
             told = f"struck {counted(struck)}"
         elif layer.free_from < plan.seconds:
             told = "let its object fall"
@@ -144,7 +147,7 @@ def summary_of(ws: Workspace) -> list[str]:
             continue
         sentences.append(f"Arrow {number} {told}.")
     sentences += _depths_in_words(solution, {name: n for name, n in numbers.items() if not arrows[n - 1].scale})
-    return sentences + [str(inference) for inference in version.inferences if inference.field == "motion"]
+    return sentences + list(map(str, guesses))
 
 
 def _depths_in_words(solution: Solution, numbers: dict[str, int]) -> list[str]:

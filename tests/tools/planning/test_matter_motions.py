@@ -15,6 +15,7 @@ from phyrpr.tools.infer.matter import with_mouth
 from phyrpr.tools.infer.view import view_for
 from phyrpr.tools.motion import read_plan, solve
 from phyrpr.tools.motion.events import events_in
+from phyrpr.tools.motion.tracks import ROTATION
 from phyrpr.tools.refiners.exports import point_tracks
 from phyrpr.tools.refiners.injection import rendered
 from phyrpr.tools.registry import call_tool
@@ -134,6 +135,22 @@ def test_an_untimed_shatter_waits_for_what_hits_it(ws, head, keys, on_impact):
     broke = solution.plan.layer("block").breaks_at
     assert broke < 3 and any(abs(hit.t - broke) < 0.03 for hit in solution.contacts if hit.other) == on_impact
     assert all(one.t is not None for one in events_in(solution)) and faults(ws) == []
+
+
+@pytest.mark.parametrize("side, size", [(1, 30), (1, 6), (-1, 30)])
+def test_a_topple_waits_for_what_hits_it_however_weak_the_blow(tmp_path, side, size):
+    post = np.zeros_like(BLOCK)
+    post[50:160, 150:176] = True
+    ws = workspace(tmp_path, PICTURE, {"post": post}, "side", seconds=5)
+    ball = Arrow(points=[(-0.1, 0.35), (0.5, 0.35)], like="ball", size=(size / 320, size / 192), at=[0, 2])
+    set_arrows(ws, [ball, Arrow(points=[(0.51, 0.5), (0.51 + 0.3 * side, 0.5)], motion="topple")])
+    solution = planned(ws, {"object": "ball", "arrow": 1}, {"object": "post", "arrow": 2})
+    times = np.linspace(0, 5, 501)
+    rows = solution.at(times)
+    reached = times[(rows["ball"][:, 0] * 320 + size / 2 > 149).argmax()]
+    assert times[(rows["post"][:, ROTATION] != 0).argmax()] == pytest.approx(reached, abs=0.05) and reached > 1
+    assert rows["post"][-1, ROTATION] * side > 45
+    assert faults(ws) == []
 
 
 @pytest.mark.parametrize("given, x", [({}, 125), ({"concave": False}, 100)])
