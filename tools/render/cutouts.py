@@ -174,6 +174,11 @@ def _excluded_regions(
             with suppress(InputError):
                 missing = mask_for(ws, keyframe, target.model_copy(update={"exclude": []})) & ~mask
                 part |= opened(missing, 1)
-            for spot in target.exclude:
-                pointed |= disc(mask.shape, (spot.x / GRID * width, spot.y / GRID * height), 1) & ~part
+        for spot in target.exclude:
+            point = disc(mask.shape, (spot.x / GRID * width, spot.y / GRID * height), 1) & ~part
+            pointed |= point
+            if point.any():
+                with suppress(InputError):
+                    other = mask_for(ws, keyframe, Target(name=target.name, x=spot.x, y=spot.y))
+                    pointed |= opened(other & ~dilate(mask | part, 2), 1)
     return ExcludedRegions(parts, doubtful | pointed, pointed)

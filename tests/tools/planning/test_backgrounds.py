@@ -148,3 +148,17 @@ def test_a_mask_of_two_balls_moves_both(tmp_path):
     following(ws, "pair", (0.15, 0.3), (0.65, 0.3))
     [(last, _)] = frames_of(ws, 5)
     assert cv2.absdiff(np.roll(last, -160, axis=1), picture)[~dilate(~pair, 2)].mean() < 10
+
+
+def test_a_dark_neighbour_stays_when_a_point_on_its_bright_label_is_excluded(tmp_path, monkeypatch):
+    picture = np.full((*SIZE[::-1], 3), 190, np.uint8)
+    bottle, keyboard = np.zeros((2, *SIZE[::-1]), bool)
+    bottle[30:150, 180:220], keyboard[130:154, 100:180] = True, True
+    picture[bottle], picture[keyboard] = (30, 80, 200), 90
+    picture[137:147, 140:152] = 190
+    ws = workspace(tmp_path, picture, {"bottle": bottle}, "side")
+    add_masks(ws, 0, {"bottle": bottle}, {"bottle": Target(name="bottle", x=625, y=450, exclude=[Spot(x=456, y=740)])})
+    monkeypatch.setattr(cutouts, "mask_for", lambda _, __, target: bottle if target.x == 625 else bottle | keyboard)
+    following(ws, "bottle", (0.625, 0.45), (0.9, 0.45))
+    [(last, _)] = frames_of(ws, 5)
+    assert cv2.absdiff(last, picture)[130:154, 100:170].max() <= 3

@@ -63,7 +63,7 @@ class ExcludedRegions:
     doubtful: np.ndarray
     """Where more may have been."""
     pointed: np.ndarray
-    """The points that are to stay."""
+    """What was pointed at beside the objects. It stays, with any dark patch that it touches."""
 
 
 def extract_layers(
@@ -84,9 +84,11 @@ def extract_layers(
     moving = np.any(masks, axis=0)
     objects = np.any(wholes, axis=0)
     darkness, deep = shadows_of(image, wholes, empty, offcuts and offcuts.doubtful)
-    if offcuts and (deep & offcuts.pointed).any():
-        deep &= ~joined_to(deep, offcuts.pointed)
-    if neighbours is not None:
+    neighbours = np.zeros_like(objects) if neighbours is None else neighbours
+    if offcuts and offcuts.pointed.any():
+        deep &= ~joined_to(deep, dilate(offcuts.pointed, 3))
+        neighbours = neighbours | offcuts.pointed
+    if neighbours.any():
         darkness *= ~neighbours[..., None]
         deep = opened(deep & ~neighbours, 1) if (deep & neighbours).any() else deep
     owner = _nearest(masks)
@@ -113,6 +115,7 @@ def extract_layers(
     rim = min(max(round(max(objects.shape) / 170), 2), RIM)
     _remove_halo(lit, objects, rim)
     hole = _hole(lit, np.logical_or(objects, reflected), rim, deep, mean_channel(darkness))
+    hole &= ~neighbours | dilate(objects | reflected, rim)
     background = inpaint(lit, hole, 0) if empty is None else _pasted(lit, empty, hole)
 
     lost = np.log((_grey(background) + 1) / (_grey(image) + 1))
