@@ -7,7 +7,7 @@ import pytest
 from phyrpr.agent import run
 from phyrpr.evals.benchmarks import workspace
 from phyrpr.tools.infer import completion
-from phyrpr.tools.motion import read_plan
+from phyrpr.tools.motion import read_plan, solve
 from phyrpr.tools.motion.anchored import Mesh
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.segment import _trimmed
@@ -127,13 +127,18 @@ def test_a_rider_that_is_selected_as_one_with_its_carrier_goes_along(tmp_path, o
     assert outcome.exit_code == 0 and (layer.states[-1].x - layer.start.x) * 480 == pytest.approx(-200, abs=2)
 
 
-@pytest.mark.parametrize(("key", "struck"), [("", False), (" hit=yes", True)])
-def test_an_added_ball_that_is_aimed_at_an_arrowed_object_passes_the_others(tmp_path, key, struck):
-    between, target = box_mask(SHAPE, (180, 130, 230, 190)), box_mask(SHAPE, (380, 130, 430, 190))
-    (photo := tmp_path / "two.png").write_bytes(encode(picture_of(between | target)))
-    arrows = [f"30,160,405,160 like=ball size=36{key}", "hold:405,160"]
+@pytest.mark.parametrize(
+    ("key", "more", "met"), [("", [], "target"), ("", ["hold:405,160"], "target"), (" hit=yes", [], "board")]
+)
+def test_an_added_ball_that_is_aimed_at_an_object_passes_the_scenery(tmp_path, key, more, met):
+    picture = picture_of(box_mask(SHAPE, (380, 130, 430, 190)))
+    picture[disc(SHAPE, (210, 150), 110)] = 40, 60, 150
+    (photo := tmp_path / "two.png").write_bytes(encode(picture))
+    arrows = [f"30,160,405,160 like=ball size=36{key}", *more]
     outcome = run(image=photo, arrows=arrows, size="480x320", seconds=2, fps=4, view="top", refine="none")
-    assert ("other1" in read_plan((outcome.run / "plan.json").read_bytes()).names) == struck
+    solution = solve(read_plan((outcome.run / "plan.json").read_bytes()))
+    first = next(hit.other for hit in solution.contacts if hit.name == "ball1" and hit.other)
+    assert ("target" if solution.plan.layer(first).start.x > 0.7 else "board") == met
 
 
 def test_a_found_object_takes_no_pixel_from_a_named_one_unless_it_lies_on_that():

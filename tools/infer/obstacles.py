@@ -82,11 +82,8 @@ def with_added_paths(
         if (entry := entering(ws, arrow)) and motion_named(arrow.motion or "linear").type in (Trajectory, Launch):
             mask, path = entry
             target = Target(name=name, path=[Spot(x=x * GRID, y=y * GRID) for x, y in path])
-            # It was put there in order to meet what is in its path, unless it is aimed at a named object.
-            named = {other: masks[other] for other in prompts if other in masks}
-            is_aimed = not arrow.goal and object_at_tail(named, Arrow(points=arrow.points[::-1]), 0)
-            hits = {name: not is_aimed if arrow.hit is None else arrow.hit}
-            found, _ = _search(ws, image, masks | {name: mask}, [target], prompts, {**hits}, is_added=True)
+            bodies = masks | {name: mask}
+            found, _ = _search(ws, image, bodies, [target], prompts, {name: arrow.collides}, is_added=True)
             masks = masks | _numbered(found, masks)
     return masks, survey.model_copy(update={"added": (earlier.survey.added if earlier else {}) | arrows})
 

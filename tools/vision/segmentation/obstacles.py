@@ -130,6 +130,10 @@ class ObstacleSearch:
         In an image that may be `upright`, a blow also reaches what rests on those. `hit` is the user's word.
         """
         way, beyond = _ways(mover, path)
+        # An added object was put there to meet what is in its path, unless its arrow ends on one object.
+        is_aimed = any(contains(mask, path[-1]) for mask in self.taken if mask is not mover)
+        is_open = self.is_added and hit is None and not is_aimed
+        hit = True if is_open else hit
         swept = window_around(way, 0)
         struck = [
             mask for mask in self.taken if hit is not False and mask is not mover and mask[swept][way[swept]].any()
@@ -188,6 +192,7 @@ class ObstacleSearch:
             reached = met or evidence.twin or (bool(self.found) and contains(reach, point))
             if forced or (hit is not False and evidence.is_body and reached):
                 self.found.append(mask)
+                hit = None if is_open and evidence.under_the_head else hit
                 struck, misses = ([], misses) if evidence.steers and not evidence.twin else ([mask], 0)
             elif evidence.is_thing and met:
                 (groups if is_group else passed).append(mask)
