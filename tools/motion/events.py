@@ -229,6 +229,8 @@ def _topples(tracks: Tracks, event: Event) -> Shortfall:
     if tracks.colliders[event.object].radius:
         return Shortfall(np.ones(len(rotation)), "it is round, and only rolls")
     tilt = np.abs(rotation - rotation[0])
+    if tracks.plan.layer(event.object).free_from < np.inf and tilt[-1] < TOPPLED <= tilt.max():
+        return Shortfall(np.full(len(tilt), 1 - tilt[-1] / TOPPLED), "it rocks back upright")
     return Shortfall(1 - tilt / TOPPLED, f"it tilts by only {tilt.max():.0f} degrees")
 
 
