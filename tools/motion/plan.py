@@ -211,6 +211,8 @@ class Layer(LayerImages):
     """Whether it collides at all."""
     concave: bool = False
     """Whether it collides by its outline, hollows and all, and not by the hull of that."""
+    balanced: bool = False
+    """Whether its collider has a flat foot under its centre, which perspective or thin legs leave out of an outline."""
     passes: list[str] = []
     """The layers that it passes in front of or behind."""
     motion: Annotated[Fitted | Simulated | Fixed, Field(discriminator="kind")]

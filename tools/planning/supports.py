@@ -73,7 +73,20 @@ def with_floors(plan: Plan, footings: Mapping[str, Footing] = {}, strikes: Mappi
     for layer in plan.layers:
         for floor in footing.get(layer.name, []) if layer.free_from < np.inf else ():
             floor.under += [] if layer.name in floor.under else [layer.name]
-    return plan.with_scene(surfaces=plan.scene.surfaces + [floor for floor in floors if floor.under])
+    plan = plan.with_scene(surfaces=plan.scene.surfaces + [floor for floor in floors if floor.under])
+    unsteady = [layer.name for layer in plan.layers if _would_tip(plan, layer, colliders)]
+    return plan.replace(layers=[one.replace(balanced=True) if one.name in unsteady else one for one in plan.layers])
+
+
+def _would_tip(plan: Plan, layer: Layer, colliders: dict[str, Collider]) -> bool:
+    """Whether a body that stands alone in the photo would fall over by its own weight, or at the least touch."""
+    collider = colliders.get(layer.name)
+    if not (collider and isinstance(layer.motion, Simulated) and layer.loose) or layer.motion.pivot or collider.radius:
+        return False
+    stands = abs(level_under(plan, layer, np.r_[collider.centre])[0] - collider.base) < TOUCH
+    leans = any(other is not collider and penetration(collider, other)[0] > -TOUCH for other in colliders.values())
+    foot = np.real(collider.foot.corners)
+    return stands and not leans and min(-foot.min(), foot.max()) < collider.stance[1].real
 
 
 def surfaces_without(plan: Plan, names: set[str]) -> list[Surface]:

@@ -10,10 +10,13 @@ from phyrpr.tools.checks.plan.verdict import check_plan
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion import solve
 from phyrpr.tools.motion.anchored import Swing
+from phyrpr.tools.motion.events import TOPPLED, events_in
 from phyrpr.tools.motion.physics.colliders import collider_of
-from phyrpr.tools.motion.plan import Fitted, Fixed, Material, Simulated, State, Surface
+from phyrpr.tools.motion.plan import Event, Fitted, Fixed, Material, Simulated, State, Surface
+from phyrpr.tools.motion.tracks import ROTATION
 from phyrpr.tools.planning.launch import aimed
 from phyrpr.tools.planning.supports import with_floors
+from phyrpr.tools.spec.scene import Footing
 
 RADIUS = 0.05
 DISC = [(RADIUS * np.cos(a), RADIUS * np.sin(a)) for a in np.linspace(0, 2 * np.pi, 24, endpoint=False)]
@@ -179,3 +182,22 @@ def test_a_pendulum_swings_as_alone_until_it_hits_and_then_has_less_energy(push,
     angles = np.radians(rows[:, 3] + lean)
     left = (np.diff(angles) * 120) ** 2 / 2 + np.pi**2 * (1 - np.cos((angles[1:] + angles[:-1]) / 2))
     assert left.max() < 1.01 * left[0] and left[-1] < 0.98 * left[0]
+
+
+@pytest.mark.parametrize("concave", [False, True])
+def test_a_body_whose_base_slants_in_perspective_stays_level_when_it_is_tapped(concave):
+    car = [(-0.2, -0.08), (0.2, -0.08), (0.2, 0.1), (0.15, 0.1), (0.1, 0.03), (-0.2, 0.02)]
+    tap = body("ball", 0.2, 0.5, (0.3, 0), mass=0.01)
+    plan = plan_with([tap, body("car", 0.5, 0.8, outline=car, concave=concave)], view="side")
+    solution = solve(with_floors(plan, {"ball": Footing(level=0.9)}))
+    assert any(hit.other for hit in solution.contacts)
+    assert np.abs(solution.at(TIMES)["car"][:, ROTATION]).max() < 1
+
+
+@pytest.mark.parametrize(("spin", "falls"), [(7.2, False), (9, True)])
+def test_what_rocks_back_has_not_toppled(spin, falls):
+    slab = [(-0.15, -0.02), (0.15, -0.02), (0.15, 0.02), (-0.15, 0.02)]
+    motion = Simulated(state=State(x=0.5, y=0.88), velocity=(0.02 * spin, -0.15 * spin), spin=np.degrees(spin))
+    solution = solve(plan_with([layer("slab", motion, slab)], view="side", surfaces=[FLOOR], gravity=6))
+    (event,) = events_in(solution, [Event(kind="topples", object="slab")])
+    assert solution.at(TIMES)["slab"][:, ROTATION].max() > TOPPLED and (event.t is not None) == falls

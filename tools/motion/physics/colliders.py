@@ -16,6 +16,8 @@ ROUND = 0.8
 TOUCH = 0.015
 """In frame heights: masks that are this close are of objects that touch."""
 CLEARANCE = 2e-4
+STANCE = 0.4
+"""As a share of the body's breadth. An ellipse's lowest twentieth is just wider, so an egg or an apple still rolls."""
 RING = np.exp(2j * np.pi * np.arange(24) / 24)
 MOST_CORNERS = 8
 """A polygon with more than this rolls as a circle does."""
@@ -51,6 +53,11 @@ class Collider:
     def foot(self) -> "Collider":
         """Its lowest twentieth."""
         return self.cut(-1j, 0.05 * self.breadth(1j) - self.base)
+
+    @property
+    def stance(self) -> np.ndarray:
+        """The ends of a foot on which it would stand firmly, around the centre."""
+        return np.array([-STANCE, STANCE]) * self.breadth(1) / 2 + 1j * np.imag(self.corners).max()
 
     def sides(self, aspect: float) -> tuple[float, float]:
         """Its left and right, as fractions of the frame."""
@@ -96,6 +103,12 @@ def _upright(outline: tuple[Pair, ...]) -> Collider:
     return disc(*circle_through(collider.corners)) if is_round and not has_corners(points) else collider
 
 
+@lru_cache(maxsize=256)
+def _balanced(outline: tuple[Pair, ...]) -> Collider:
+    collider = _upright(outline)
+    return replace(collider, corners=_hull(shapely.MultiPoint(as_rows(np.r_[collider.corners, collider.stance]))))
+
+
 def offsets_of(layer: Layer, rows: np.ndarray) -> np.ndarray:
     """From a layer's centre to its collider's. They differ for a ball that is partly hidden."""
     return _upright(tuple(layer.outline)).centre * rows[..., SCALE] * np.exp(1j * np.radians(rows[..., ROTATION]))
@@ -108,6 +121,8 @@ def collider_of(plan: Plan, layer: Layer, row: np.ndarray | None = None) -> Coll
     centre = complex(centres(row, plan.aspect) + offsets_of(layer, row))
     if collider.radius:
         return disc(centre, collider.radius * row[SCALE])
+    if layer.balanced:
+        collider = _balanced(tuple(layer.outline))
     return Collider(centre, collider.corners * row[SCALE] * np.exp(1j * np.radians(row[ROTATION])))
 
 

@@ -76,7 +76,11 @@ def _polygon(collider: Collider) -> shapely.Polygon:
 
 def _region(plan: Plan, layer: Layer) -> BaseGeometry:
     outline = regions_of(plan, layer, np.array([layer.start.row()]))[0]
-    return shapely.make_valid(outline, method="structure", keep_collapsed=False)
+    region = shapely.make_valid(outline, method="structure", keep_collapsed=False)
+    if not layer.balanced:
+        return region
+    collider = collider_of(plan, layer)
+    return region | shapely.Polygon(as_rows(collider.centre + np.r_[0, collider.stance]))
 
 
 def _pieces(region: BaseGeometry, centre: complex) -> list[np.ndarray]:
