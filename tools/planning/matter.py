@@ -29,6 +29,8 @@ OVER = 0.85
 """The share of the clip by which a change is complete."""
 TUMBLE = 35
 """Degrees, in a fall."""
+LOWEST_FLOOR = 0.94
+"""The y at which shards still lie in view."""
 POURING_TILT = 105
 TIPPING = 0.28
 """The share of a spill's time in which its vessel falls over."""
@@ -45,6 +47,8 @@ Asked = TypeVar("Asked", bound=MatterMotion | Splashing)
 
 def shattering(plan: Plan, start: State, one: ObjectSpec, asked: Shattering) -> dict[str, Any]:
     shards = _shards(one, asked)
+    if asked.law == "shatter" and plan.scene.view != "top":
+        asked = asked.replace(points=_landing_in_view(start, one, asked.points))
     path = path_of(start, asked.points, plan.aspect)
     wait = _wait(plan, start, asked)
     if asked.law == "cut" or not np.ptp(path):
@@ -67,6 +71,18 @@ def shattering(plan: Plan, start: State, one: ObjectSpec, asked: Shattering) -> 
         law = "ballistic" if motion.primitives == ["ballistic"] else None
         motion = along_arrow(start, asked.points, law, plan.aspect, plan.seconds, at=asked.at)
     return {"motion": motion, "matter": shards}
+
+
+def _landing_in_view(start: State, one: ObjectSpec, points: list[Pair]) -> list[Pair]:
+    """The arrow, cut short if its object would break below the frame although its head is on a floor in view."""
+    (tail_x, tail_y), (x, y) = points[0], points[-1]
+    if not tail_y < y <= 1:
+        return points
+    outline = as_complex(np.array(one.outline)) * start.s * np.exp(1j * np.radians(start.r))
+    tumbled = outline * np.exp(1j * np.radians(TUMBLE if x >= tail_x else -TUMBLE))
+    floor = max(y, LOWEST_FLOOR, start.y + np.imag(outline).max())
+    below = start.y + y - tail_y + np.imag(np.r_[outline, tumbled]).max() - floor
+    return [*points[:-1], (x, y - max(float(below), 0))]
 
 
 def splashing(plan: Plan, thrown: Fitted, asked: Splashing) -> dict[str, Any]:

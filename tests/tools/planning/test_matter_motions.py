@@ -137,6 +137,15 @@ def test_an_untimed_shatter_waits_for_what_hits_it(ws, head, keys, on_impact):
     assert all(one.t is not None for one in events_in(solution)) and faults(ws) == []
 
 
+@pytest.mark.parametrize("at", [None, [0.5, 1.5]])
+@pytest.mark.parametrize("y", [0.85, 0.97])
+def test_what_falls_to_a_floor_near_the_frames_edge_leaves_its_shards_in_view(ws, y, at):
+    set_arrows(ws, [Arrow(points=[ON, (0.6, y)], motion="shatter", at=at)])
+    solution = planned(ws, {"object": "block", "arrow": 1})
+    ends = solution.masses["block"].at(solution.plan.seconds).positions
+    assert y - 0.1 < np.median(ends.imag) < max(y, 0.94) and faults(ws) == []
+
+
 @pytest.mark.parametrize("side, size", [(1, 30), (1, 6), (-1, 30)])
 def test_a_topple_waits_for_what_hits_it_however_weak_the_blow(tmp_path, side, size):
     post = np.zeros_like(BLOCK)

@@ -8,6 +8,7 @@ from ...motion.arrow_paths import path_of
 from ...motion.curves import distance_to_segment, dot, route
 from ...motion.laws.primitives import LAWS
 from ...motion.matter import Particles, Pour, Shards
+from ...motion.physics.colliders import bases_of
 from ...motion.physics.containers import ends_at, entered_by, is_within
 from ...motion.plan import Fitted, Layer
 from ...motion.tracks import SCALE, centres, key_points
@@ -173,8 +174,11 @@ def _matter_fault(arrow: Arrow, layer: Layer, solution: Solution) -> str | None:
     if mass.start >= plan.seconds:
         return "has not broken, spilt or splashed when the video ends"
     if isinstance(layer.matter, Shards) and not layer.matter.cut:
-        where = centres(solution.tracks[layer.name](np.array([mass.start])), plan.aspect)[0]
-        miss = abs(where - path_of(layer.start, arrow.points, plan.aspect)[-1])
+        rows = solution.tracks[layer.name](np.array([mass.start]))
+        short = path_of(layer.start, arrow.points, plan.aspect)[-1] - centres(rows, plan.aspect)[0]
+        # A fall may end once the object's base is at the head.
+        short -= 1j * np.clip(short.imag, 0, max(bases_of(plan, layer, rows)[0] + short.imag - head.imag, 0))
+        miss = abs(short)
         return f"breaks {of_the_height(miss)} from {words}" if miss > MASS_TOLERANCE else None
     if isinstance(layer.matter, Pour):
         landed = [pool for pool in mass.pools(plan.seconds) if pool.where != "vessel"]
