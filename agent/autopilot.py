@@ -38,7 +38,7 @@ NUDGES = ((15, 0), (-8, 13), (-8, -13))
 """Where it offers none, the point is tried a little to each side, in the director's units."""
 PACES = {"pace": (0.6, 0.35, 0.2), "jumps": (0.6, 0.35, 0.2), "overlaps": (1.7, 0.6, 2.8), "arrow": (1.5, 0.6, 2.2)}
 PACES |= {"whole": (0.6, 0.35), "strikes": (1.7,), "falls": (1.7,)}
-PACES |= dict.fromkeys(["moves", "events", "arrives", "trace", "calm"], ())
+PACES |= dict.fromkeys(["moves", "events", "arrives", "trace", "calm", "pivot"], ())
 """For each fault of a plan or a draft. Objects that meet by chance miss if one is early; a weak blow falls short."""
 OTHER_PACES = (0.7, 1.5, 0.45)
 ON = 0.004
