@@ -27,6 +27,8 @@ LONGER = 1.4
 RINGS = np.geomspace(0.08, 0.35, 4)
 """The distances from a hub at which arms are counted, in the lengths of the longest."""
 CIRCLE = np.exp(2j * np.pi * np.arange(180) / 180)
+DISC, BLADES = 0.08, 0.6
+"""How lobed a disc or a fan is at most, and a propeller at least: 0 for a circle, 0.27 for a square, 1 for spokes."""
 WIDTH = 200
 """Pixels, at which a vehicle is looked at."""
 RADII = np.geomspace(7, 30, 13)
@@ -97,9 +99,16 @@ def slant_of(rotor: np.ndarray, hub: complex) -> dict[str, float]:
     stretch = np.mean(arms**2) / spread
     tilt = np.sqrt(max(1 - abs(stretch), 0) / (1 + abs(stretch)))
     lopsided = abs(arms.mean()) > 0.25 * np.sqrt(spread)
-    if lopsided or not 0.3 < tilt < 0.95:
+    along = arms * np.exp(-0.5j * np.angle(stretch))
+    if lopsided or not 0.3 < tilt < 0.95 or not _is_a_rotor(np.real(along) + 1j * np.imag(along) / tilt):
         return {"tilt": 1.0, "long_axis": 0.0}
     return {"tilt": float(tilt), "long_axis": float(np.angle(stretch, deg=True) / 2)}
+
+
+def _is_a_rotor(arms: np.ndarray) -> bool:
+    """Whether pixels around a hub, seen face on, make a disc or distinct blades. A car or a phone is merely long."""
+    lobes = max(abs(np.average(np.exp(1j * count * np.angle(arms)), weights=np.abs(arms) ** 2)) for count in (3, 4, 5))
+    return not DISC < lobes < BLADES
 
 
 @dataclass(frozen=True)
