@@ -1,11 +1,12 @@
 """Cups, bowls and bins as an image shows them: the mouth, the room inside, and what the front wall hides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import cv2
 import numpy as np
 
+from .edges import edginess, slopes_of
 from .images import as_bytes
 from .masks import area, bounding_box, dilate, hull_of, largest_component
 
@@ -17,6 +18,8 @@ TANGENT = 0.5
 """The slope at which the rim's ellipse is measured. Walls are steeper, and so do not disturb it."""
 HEAPED = 0.95
 """The share of its hull that the part above a mouth fills, below which it is a heap."""
+RIM_EDGE = 0.3
+"""How clearly an edge must follow an arc to be the rim, where 1 is perfectly."""
 HAZE, GLINT = 0.22, 0.48
 """How much clear glass hides, where it is plain and where it glints. Below a half, an object counts as seen."""
 SAME_COLOUR, NEAR_COLOUR, FACETS = 18, 50, 1.8
@@ -84,7 +87,9 @@ def vessel_of(mask: np.ndarray) -> Vessel:
     axes = np.arange(0, right - left + 0.5, 0.5)[:, None]
     halves = np.maximum(np.minimum(axes - starts, ends - axes), 0)
     # A handle shifts the middle of its own rows only, so the axis is where most rows are in balance.
-    balance = (halves * np.exp(-np.abs((starts + ends) / 2 - axes) / (0.02 * (right - left) + 1))).sum(axis=1)
+    # Those may be the most, but they have a gap.
+    weights = np.where(part.sum(axis=1) < 0.97 * spans.sum(axis=1), 0.1, 1)
+    balance = (halves * np.exp(-np.abs((starts + ends) / 2 - axes) / (0.02 * (right - left) + 1))) @ weights
     axis = float(axes[balance.argmax(), 0])
     radii = np.maximum(halves[balance.argmax()], 1)
     first = int(np.argmax(radii > 0.15 * radii.max()))
@@ -134,10 +139,25 @@ def shows_its_inside(image: np.ndarray, vessel: Vessel) -> bool:
 
 def cover_of(image: np.ndarray, vessel: Vessel, clear: bool) -> np.ndarray:
     """A grey mask of how much its front hides. The glints and facets of glass hide more than the rest of it."""
+    vessel = _at_its_rim(image, vessel)
     if not clear:
         return as_bytes(255.0 * vessel.front)
     glints = np.clip(_detail(image, vessel) / 12, 0, 1)
     return as_bytes(255 * vessel.front * (HAZE + (GLINT - HAZE) * glints))
+
+
+def _at_its_rim(image: np.ndarray, vessel: Vessel) -> Vessel:
+    """With the near side of its mouth on the highest clear edge, since an outline tells the slant only roughly."""
+    angles = np.linspace(0.15, 0.85, 40) * np.pi
+    dips = vessel.dip * np.linspace(0.55, 1.1, 40)[:, None]
+    top = vessel.lip - vessel.dip
+    arcs = vessel.axis + 0.95 * vessel.radii[0] * np.cos(angles) + 1j * (top + dips * (1 + np.sin(angles)))
+    ways = np.gradient(arcs, axis=1)
+    fits = edginess(slopes_of(image), arcs, ways / abs(ways)).mean(axis=1)
+    if fits.max() < RIM_EDGE:
+        return vessel
+    dip = float(dips[np.argmax(fits > 0.8 * fits.max()), 0])
+    return replace(vessel, lip=round(top + dip), dip=dip)
 
 
 def _detail(image: np.ndarray, vessel: Vessel) -> np.ndarray:

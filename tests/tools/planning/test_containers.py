@@ -1,5 +1,7 @@
 """Objects that drop into cups, bins and hoops."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -15,7 +17,7 @@ from phyrpr.tools.motion.plan import read_plan
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.spec.arguments import Target
 from phyrpr.tools.vision.segmentation.detector import Detection
-from phyrpr.tools.vision.vessels import looks_clear, shows_its_inside, vessel_of
+from phyrpr.tools.vision.vessels import cover_of, looks_clear, shows_its_inside, vessel_of
 from phyrpr.tools.workspace.accessors import add_masks, masks_of
 from phyrpr.tools.workspace.artifacts import Masks, PlanVersion
 from phyrpr.tools.workspace.verdict import failures
@@ -62,6 +64,21 @@ def test_a_mug_is_read_without_its_handle():
     vessel = vessel_of(scene()[1]["mug"])
     assert (vessel.axis, vessel.lip, vessel.radii[0], vessel.dip) == pytest.approx((AXIS, 125, RADIUS, DIP), abs=3)
     assert vessel.front[140, AXIS] and not vessel.front[122, AXIS]
+
+
+def test_a_handle_as_tall_as_its_mug_is_no_part_of_the_mouth():
+    mask = np.zeros((200, 200), np.uint8)
+    cv2.ellipse(mask, (70, 100), (40, 55), 0, 0, 360, 1, 10)
+    mask[20:180, 70:180] = 1
+    vessel = vessel_of(mask > 0)
+    assert (vessel.axis, vessel.lip, vessel.radii[0]) == pytest.approx((125, 20, 55), abs=3)
+
+
+def test_the_front_wall_begins_at_the_rim_that_the_photo_shows():
+    picture, masks = scene()
+    vessel = vessel_of(masks["mug"])
+    too_open = replace(vessel, lip=vessel.lip + 5, dip=vessel.dip + 5)
+    assert cover_of(picture, too_open, clear=False)[:, AXIS].argmax() == pytest.approx(125 + DIP, abs=2)
 
 
 def test_glass_and_an_open_top_are_told_from_china_and_a_lid():
