@@ -161,7 +161,8 @@ def typed(arrow: Arrow) -> str:
         return ",".join(f"{number:g}" for number in np.ravel(value))
 
     given = {key: getattr(arrow, name) for key, name in KEYS.items() if key != "color"}
-    keys = [f"{key}={written(value)}" for key, value in given.items() if value not in (None, [])]
+    given = {key: value if key in ("with", "without") else [value] for key, value in given.items()}
+    keys = [f"{key}={written(value)}" for key, values in given.items() for value in values if value is not None]
     return " ".join([f"{arrow.motion}:" * bool(arrow.motion) + written(arrow.points), *keys])
 
 

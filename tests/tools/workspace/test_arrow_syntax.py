@@ -82,7 +82,7 @@ def test_no_text_crashes_it(text):
     [
         "1,2,3.5,4",
         "pour:1,2,3,4 colour=5,6,7",
-        "sway:1,2,3,4 with=5,6,7,8 hit=no box=0,0,9,9 at=0,1 turn=path",
+        "sway:1,2,3,4 with=5,6 with=7,8 hit=no box=0,0,9,9 at=0,1 turn=path",
         '1,2,3,4 mask="a b.png" scale=2',
     ],
 )
