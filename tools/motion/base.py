@@ -46,7 +46,7 @@ class Part(Model):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-def time_scaled(model: M, factor: float) -> M:
+def time_scaled(model: M, factor: float, digits: int = 6) -> M:
     """The same motion taking `factor` times as long: its times, speeds and accelerations all change together."""
     if factor == 1:
         return model
@@ -55,21 +55,21 @@ def time_scaled(model: M, factor: float) -> M:
     changes = {}
     for name, field in type(model).model_fields.items():
         power = next((mark.power for mark in field.metadata if isinstance(mark, TimePower)), 0)
-        changes[name] = _scaled(getattr(model, name), factor, power)
+        changes[name] = _scaled(getattr(model, name), factor, power, digits)
     return model.model_copy(update=changes)
 
 
-def _scaled(value: Any, factor: float, power: int | dict[str, int]) -> Any:
+def _scaled(value: Any, factor: float, power: int | dict[str, int], digits: int) -> Any:
     if isinstance(value, BaseModel):
-        return time_scaled(value, factor)
+        return time_scaled(value, factor, digits)
     if isinstance(value, dict):
         powers = power if isinstance(power, dict) else {}
-        return {key: _scaled(item, factor, powers.get(key, 0)) for key, item in value.items()}
+        return {key: _scaled(item, factor, powers.get(key, 0), digits) for key, item in value.items()}
     # A named tuple has no marks, and so holds no time.
     if hasattr(value, "_fields"):
         return value
     if isinstance(value, list | tuple):
-        return type(value)(_scaled(item, factor, power) for item in value)
+        return type(value)(_scaled(item, factor, power, digits) for item in value)
     if isinstance(power, int) and power and value is not None:
-        return round(value * factor**power, 6)
+        return round(value * factor**power, digits)
     return value

@@ -113,6 +113,8 @@ class Scene(Part):
     pockets: list[Pocket] = []
     wind: Annotated[Pair | None, RATE] = None
     """In frame heights a second. It drags each simulated body by its size, and so moves a heavy one less."""
+    slowdown: Seconds = Field(default=1.0, ge=0.001, le=1000)
+    """How many times as long it has become. The simulator runs at the first speed, since a collapse is chaotic."""
 
 
 class CameraState(Part):
@@ -398,4 +400,4 @@ def read_plan(content: bytes) -> Plan:
 
 def tempo_of(plan: Plan) -> float:
     """How much faster than usual objects must happen to fit the clip. A long clip is not slowed to fill it."""
-    return USUAL_CLIP / min(plan.seconds, 1.2 * USUAL_CLIP)
+    return USUAL_CLIP / min(plan.seconds, 1.2 * USUAL_CLIP * plan.scene.slowdown)

@@ -6,6 +6,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
+from .base import time_scaled
 from .curves import as_rows, distances, dot, velocity
 from .laws.fit import Fit, fit_law
 from .laws.primitives import LAWS, Parameters
@@ -210,8 +211,13 @@ def with_heading(plan: Plan, layer: Layer, track: Track) -> Track:
     return turned
 
 
+def stretched(plan: Plan, factor: float) -> Plan:
+    """Taking `factor` times as long, with digits enough to give the same plan when it is scaled back."""
+    return time_scaled(plan, factor, digits=12)
+
+
 def with_known_gravity(plan: Plan) -> Plan:
-    """The usual gravity follows the clip's length, so it must be written down before a plan is scaled in time."""
+    """The usual gravity follows the clip's length, so it must be written down before motions hurry within it."""
     if plan.scene.gravity is not None or any(layer.falls for layer in plan.layers):
         return plan
     return plan.with_scene(gravity=usual_gravity(plan))

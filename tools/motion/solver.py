@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from .anchored import Hinge, start_of
+from .base import time_scaled
 from .camera import camera_at
 from .ground import InSpace, as_seen, flattened, flights_of, in_space
 from .ground_poses import keeps_to_the_ground, upright_of
@@ -206,13 +207,11 @@ def _in_perspective(plan: Plan, contacts: bool) -> Solution:
 
 def _in_one_plane(plan: Plan, contacts: bool) -> Solution:
     planned, gravity = fit_layers(plan)
-    tracks = {one.name: planned[one.name].track if one.name in planned else still(one.start) for one in plan.layers}
+    tracks = _planned_tracks(plan, planned)
     parameters = {name: dict(planned[name].parameters) if name in planned else {} for name in tracks}
     impacts = _planned_contacts(plan, planned, contacts)
     if contacts and any(layer.free_from < plan.seconds for layer in plan.layers):
-        from .physics.simulation import simulate
-
-        simulated, struck = simulate(plan, tracks, gravity)
+        simulated, struck = _simulated(plan, tracks, gravity)
         tracks = tracks | simulated
         impacts = impacts + struck
         for name in simulated if plan.scene.view == "side" else ():
@@ -221,6 +220,22 @@ def _in_one_plane(plan: Plan, contacts: bool) -> Solution:
         tracks = {layer.name: sunk(plan, layer, tracks[layer.name]) for layer in plan.layers}
     bends = {name: one.bend for name, one in planned.items()}
     return Solution(plan, tracks, parameters, _in_order(impacts), bends)
+
+
+def _planned_tracks(plan: Plan, planned: dict[str, Planned]) -> dict[str, Track]:
+    return {one.name: planned[one.name].track if one.name in planned else still(one.start) for one in plan.layers}
+
+
+def _simulated(plan: Plan, tracks: dict[str, Track], gravity: float) -> tuple[dict[str, Track], list[Contact]]:
+    from .physics.simulation import simulate
+
+    if (factor := plan.scene.slowdown) == 1:
+        return simulate(plan, tracks, gravity)
+    first = time_scaled(plan, 1 / factor)
+    planned, gravity = fit_layers(first)
+    moved, contacts = simulate(first, _planned_tracks(first, planned), gravity)
+    slowed = {name: (lambda t, track=track: track(t / factor)) for name, track in moved.items()}
+    return slowed, [replace(one, t=one.t * factor, speed=one.speed / factor) for one in contacts]
 
 
 def _planned_contacts(plan: Plan, planned: dict[str, Planned], until_release: bool = True) -> list[Contact]:

@@ -14,7 +14,7 @@ from ..motion.ground import flattened, on_the_ground, raised
 from ..motion.ground_poses import keeps_to_the_ground
 from ..motion.physics.colliders import collider_of, penetration
 from ..motion.plan import CameraState, Event, Fitted, Fixed, Layer, Material, Plan, Scene, Simulated
-from ..motion.segments import usual_gravity, with_known_gravity
+from ..motion.segments import stretched, usual_gravity
 from ..motion.solver import Solution, retimed, solve, with_restitution
 from ..spec.edits import patched
 from ..spec.motions import Aim, Keyframed, Launch, MatterMotion, Splashing, Trajectory
@@ -39,8 +39,7 @@ CRASH = Material(restitution=0.1, friction=0.6)
 def compile_plan(spec: SceneSpec) -> Plan:
     if spec.slowdown != 1:
         as_first_planned = time_scaled(spec, 1 / spec.slowdown).replace(slowdown=1.0)
-        plan = time_scaled(with_known_gravity(compile_plan(as_first_planned)), spec.slowdown)
-        return plan.replace(seconds=spec.seconds)
+        return stretched(compile_plan(as_first_planned), spec.slowdown).replace(seconds=spec.seconds)
     planned = spec.planned
     arrows = {one.name: one.motion for one in planned if isinstance(one.motion, Trajectory)}
     launches = [one for one in planned if one.motions and isinstance(one.motions[-1], Launch)]

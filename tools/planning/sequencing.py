@@ -144,7 +144,7 @@ def sequenced(plan: Plan, after: Mapping[str, str], known: Mapping[str, float] =
     if any(plan.layer(name).free_from < np.inf for name in order):
         # They share their gravity and their friction with the rest of the scene.
         order = plan.names
-        plan = plan.replace(scene=time_scaled(with_known_gravity(plan).scene, factor))
+        plan = plan.replace(scene=time_scaled(with_known_gravity(plan).scene, factor).replace(slowdown=1.0))
     for layer in map(plan.layer, order):
         plan = plan.with_layer(time_scaled(layer, factor).replace(visible=layer.visible))
     return plan

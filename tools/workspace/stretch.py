@@ -1,7 +1,7 @@
 """A new length for a run. All that was asked is scaled in time, so that the same motion is slower or faster."""
 
 from ..motion.base import time_scaled
-from ..motion.segments import with_known_gravity
+from ..motion.segments import stretched
 from .accessors import add_plan, plan_of
 from .artifacts import Arrows, PlanVersion, SceneSetup, Storyboard
 from .store import Workspace
@@ -24,7 +24,7 @@ def stretch(ws: Workspace, seconds: float) -> None:
             new = new.replace(arrows=renewed.get(new.arrows, new.arrows))
         renewed[old.id or old.slot] = aside.add(new).id
     if version:
-        plan = time_scaled(with_known_gravity(plan_of(ws, version)), factor).replace(seconds=seconds)
+        plan = stretched(plan_of(ws, version), factor).replace(seconds=seconds)
         scaled = time_scaled(version, factor)
         inputs = {slot: renewed.get(source or slot, source) for slot, source in version.inputs.items()}
         kept = {name: getattr(scaled, name) for name in ("motions", "edits", "inferences", "edited_by_hand")}

@@ -8,11 +8,12 @@ from staged import layer, plan_with
 
 from phyrpr.tools.checks.plan.verdict import check_plan
 from phyrpr.tools.errors import InputError
-from phyrpr.tools.motion import solve
+from phyrpr.tools.motion import read_plan, solve
 from phyrpr.tools.motion.anchored import Swing
 from phyrpr.tools.motion.events import TOPPLED, events_in
 from phyrpr.tools.motion.physics.colliders import collider_of
 from phyrpr.tools.motion.plan import Event, Fitted, Fixed, Material, Simulated, State, Surface
+from phyrpr.tools.motion.segments import stretched
 from phyrpr.tools.motion.tracks import ROTATION
 from phyrpr.tools.planning.launch import aimed
 from phyrpr.tools.planning.supports import with_floors
@@ -201,3 +202,12 @@ def test_what_rocks_back_has_not_toppled(spin, falls):
     solution = solve(plan_with([layer("slab", motion, slab)], view="side", surfaces=[FLOOR], gravity=6))
     (event,) = events_in(solution, [Event(kind="topples", object="slab")])
     assert solution.at(TIMES)["slab"][:, ROTATION].max() > TOPPLED and (event.t is not None) == falls
+
+
+@pytest.mark.parametrize("factor", [0.7, 1.4, 3])
+@pytest.mark.parametrize("view", ["top", "side"])
+def test_a_break_ends_the_same_in_slow_motion(view, factor):
+    plan = plan_with(rack((2.5, 0.1)), view=view, surfaces=[FLOOR]).replace(seconds=7)
+    slow = solve(read_plan(stretched(plan, factor).model_dump_json().encode()))
+    for name, rows in solve(plan).at(TIMES).items():
+        assert slow.at(factor * TIMES)[name] == pytest.approx(rows, abs=1e-6)

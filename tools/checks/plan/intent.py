@@ -75,7 +75,7 @@ def _uncaused(tracks: Tracks, events: list[Event]) -> list[Check]:
         falls = plan.scene.view == "side" and layer.loose
         if not (touched or falls) and path[1] == path[0]:
             detail = f"{name} sets off at {times[first]:.2f} s, before {event.object} or anything else touches it."
-            advice = f"Give {name} launch: true or stays: loose, so that it leaves when it is touched."
+            advice = f"Give {name} stays: loose or, if it is kicked, launch: true. It then leaves when it is touched."
             checks.append(Check(name="events", object=name, t=float(times[first]), detail=detail, advice=advice))
     return checks
 
