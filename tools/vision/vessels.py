@@ -18,8 +18,8 @@ TANGENT = 0.5
 """The slope at which the rim's ellipse is measured. Walls are steeper, and so do not disturb it."""
 HEAPED = 0.95
 """The share of its hull that the part above a mouth fills, below which it is a heap."""
-RIM_EDGE = 0.3
-"""How clearly an edge must follow an arc to be the rim, where 1 is perfectly."""
+RIM_EDGE = 0.05
+"""How clearly an edge must follow an arc to be the rim: 1 is perfectly, and chance is below 0."""
 HAZE, GLINT = 0.22, 0.48
 """How much clear glass hides, where it is plain and where it glints. Below a half, an object counts as seen."""
 SAME_COLOUR, NEAR_COLOUR, FACETS = 18, 50, 1.8
@@ -149,15 +149,17 @@ def cover_of(image: np.ndarray, vessel: Vessel, clear: bool) -> np.ndarray:
 def _at_its_rim(image: np.ndarray, vessel: Vessel) -> Vessel:
     """With the near side of its mouth on the highest clear edge, since an outline tells the slant only roughly."""
     angles = np.linspace(0.15, 0.85, 40) * np.pi
-    dips = vessel.dip * np.linspace(0.55, 1.1, 40)[:, None]
-    top = vessel.lip - vessel.dip
-    arcs = vessel.axis + 0.95 * vessel.radii[0] * np.cos(angles) + 1j * (top + dips * (1 + np.sin(angles)))
+    # A heap or a lid stands above the rim, whose arc is then flatter than its depth in the outline would say.
+    depths, flatness = (one.reshape(-1, 1) for one in np.mgrid[0.55:1.1:40j, 1:0.2:5j])
+    dips = vessel.dip * depths * flatness
+    lips = vessel.lip + vessel.dip * (2 * depths - 1) - dips
+    arcs = vessel.axis + 0.95 * vessel.radii[0] * np.cos(angles) + 1j * (lips + dips * np.sin(angles))
     ways = np.gradient(arcs, axis=1)
     fits = edginess(slopes_of(image), arcs, ways / abs(ways)).mean(axis=1)
     if fits.max() < RIM_EDGE:
         return vessel
-    dip = float(dips[np.argmax(fits > 0.8 * fits.max()), 0])
-    return replace(vessel, lip=round(top + dip), dip=dip)
+    best = np.argmax(fits > 0.8 * fits.max())
+    return replace(vessel, lip=round(lips[best, 0]), dip=float(dips[best, 0]))
 
 
 def _detail(image: np.ndarray, vessel: Vessel) -> np.ndarray:
