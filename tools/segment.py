@@ -87,7 +87,8 @@ def segment(
     notes += [f"{name} is what its arrow says moves, however you point at it." for name in said]
     before = earlier.confidence if earlier else {}
     confidence = {name: before[name] for name in before if name in kept.keys() - named}
-    measured = {name: confidence_in(ws, picture, mask, prompts[name], earlier) for name, mask in named.items()}
+    chosen = [mask for name, mask in masks.items() if name in prompts]
+    measured = {name: confidence_in(ws, picture, one, prompts[name], earlier, chosen) for name, one in named.items()}
     confidence |= {name: value for name, value in measured.items() if value is not None}
     made = add_masks(ws, frame.state, masks, prompts, survey=survey, confidence=confidence)
     lines = [

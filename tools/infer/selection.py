@@ -4,6 +4,7 @@ An arrow's `mask=`, `box=`, `with=` and `without=` bind every director.
 """
 
 import math
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -94,9 +95,17 @@ def mask_for(ws: Workspace, keyframe: Keyframe, target: Target) -> np.ndarray:
 
 
 def confidence_in(
-    ws: Workspace, image: np.ndarray, mask: np.ndarray, target: Target, earlier: Masks | None = None
+    ws: Workspace,
+    image: np.ndarray,
+    mask: np.ndarray,
+    target: Target,
+    earlier: Masks | None = None,
+    named: Sequence[np.ndarray] = (),
 ) -> float | None:
-    """That a mask is one whole object. For a director's box it is the share of its whole, if it is only a part."""
+    """That a mask is one whole object. For a director's box it is the share of its whole, if it is only a part.
+
+    What is among the `named` masks is not missing from it.
+    """
     if target.is_exact or not (target.is_click or target.box):
         return None
     # A blade or a stripe is enough for these, which find the rest of their rotor or cloth themselves.
@@ -112,7 +121,7 @@ def confidence_in(
             if holds(tried, mask) and wholeness_of(encoded, mask) < 0:
                 return min(confidence, earlier.confidence[target.name])
         return confidence
-    whole = whole_around(encoded, mask)
+    whole = whole_around(encoded, mask, [at_size(one, size_of(mask)) for one in named])
     return None if whole is None else round(area(mask) / area(whole), 2)
 
 

@@ -146,3 +146,10 @@ def test_a_directors_box_round_a_part_is_doubted(tmp_path, mask, is_part):
         "a", PICTURE, mask, np.zeros_like(mask), Prompt(box=bounding_box(mask), confidence=confidence)
     )
     assert (fault is not None and "only a part" in fault.detail) == is_part
+
+
+def test_a_part_is_not_doubted_when_the_rest_has_a_name_of_its_own(tmp_path):
+    add_keyframe(ws := Workspace(tmp_path), 0, PICTURE, SHAPE[::-1])
+    target = Target(name="a", box=Region(left=0, top=0, right=1000, bottom=1000))
+    assert confidence_in(ws, PICTURE, SHIRT, target) < 0.7
+    assert confidence_in(ws, PICTURE, SHIRT, target, named=[FIGURE & ~SHIRT]) is None

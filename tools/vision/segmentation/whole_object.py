@@ -24,6 +24,7 @@ from ..masks import (
     largest_component,
     opened,
     runs_out,
+    union,
 )
 from ..shapes import circle_of, shape_of
 from .clicks import completed, holds, is_backdrop, whole_from, wholeness_of
@@ -109,11 +110,11 @@ def confidence_of(encoded: Encoded, mask: np.ndarray) -> float:
     return min(0.99, round(float(max(clicked, boxed.confidence, outline)) + by_leak, 2))
 
 
-def whole_around(encoded: Encoded, mask: np.ndarray) -> np.ndarray | None:
-    """The object of which a boxed mask is evidently only a part, if there is one."""
+def whole_around(encoded: Encoded, mask: np.ndarray, taken: Sequence[np.ndarray] = ()) -> np.ndarray | None:
+    """The object of which a boxed mask is evidently only a part, if there is one, less what is `taken`."""
     if label_of(encoded.detections, mask, certain=True):
         return None
-    whole = completed(encoded, mask, deepest(mask)[0])
+    whole = mask | completed(encoded, mask, deepest(mask)[0]) & ~union([mask, *taken])
     return whole if area(whole) > 1.5 * area(mask) else None
 
 
