@@ -29,7 +29,7 @@ def fit_primitive(
         float | None, Field(ge=0.25, le=120, description="With no motions: stretch the video to this length")
     ] = None,
 ) -> Result:
-    """Give objects their motion. Those left out keep theirs. What `segment` found moves if hit."""
+    """Give objects their motion. Those left out keep theirs. What `segment` found unnamed moves if hit."""
     ws.attempt(PlanVersion)
     if seconds not in (None, ws.options.seconds):
         if motions:

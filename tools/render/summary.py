@@ -18,8 +18,9 @@ from ..planning.contacts import predict_contacts
 from ..spec.arguments import GRID, on_grid
 from ..spec.motions import Keyframed
 from ..spec.scene import ObjectSpec, SceneSpec
-from ..vision.images import encode
-from ..workspace.accessors import arrows_of, image_of, plan_of, roles_of
+from ..vision.images import encode, size_of
+from ..vision.masks import contains
+from ..workspace.accessors import arrows_of, image_of, masks_of, plan_of, roles_of
 from ..workspace.artifacts import Keyframe, Masks, PlanVersion
 from ..workspace.store import Workspace
 from ..workspace.tool import Picture, Result
@@ -44,6 +45,9 @@ def plan_result(ws: Workspace, artifact: PlanVersion, spec: SceneSpec, solution:
         notes.append(f"The horizon is at y = {(plan.scene.horizon or 0) * GRID:.0f}." if known else KEPT)
     if plan.scene.view != "side" and any(layer.free_from < plan.seconds for layer in plan.layers):
         notes.append(f"The ground's slowing is {plan.scene.slowing:.3g}.")
+    if plan.scene.view == "side" and spec.gravity is None and plan.scene.gravity is not None:
+        notes.append(f"Gravity was set to {plan.scene.gravity:.2g} to fill the clip. Give set_scene's to choose it.")
+    notes += _crossings(ws, solution, spec)
     notes += [str(inference) for inference in spec.inferences if inference.field != "horizon"]
     notes += [f"Events: {'; '.join(map(str, artifact.events[:MOST_EVENTS]))}."] * bool(artifact.events)
     notes += filter(None, [camera_note(plan, solution.tracks)])
@@ -53,6 +57,23 @@ def plan_result(ws: Workspace, artifact: PlanVersion, spec: SceneSpec, solution:
     caption = f"{artifact.id}: the paths, with a dot every {plan.seconds / 40:.3g} s"
     image = Picture(path=ws.store(encode(drawing, ".jpg"), "paths.jpg"), caption=caption)
     return Result("\n".join([f"{artifact.id}:", *lines, *notes]), artifact, [image])
+
+
+def _crossings(ws: Workspace, solution: Solution, spec: SceneSpec) -> list[str]:
+    """Where a simulated body goes through a named object that was given no part in the plan."""
+    plan = solution.plan
+    masks = ws.current(Masks)
+    placed = {*spec.names, *(one.name for one in (*plan.scene.containers, *plan.scene.pockets))}
+    placed |= {name for one in spec.objects for name in one.look.behind}
+    idle = {name: mask for name, mask in masks_of(ws, masks).items() if masks and name in masks.prompts.keys() - placed}
+    notes = []
+    for layer in (one for one in plan.layers if idle and one.free_from < plan.seconds):
+        path = solution.tracks[layer.name](np.linspace(layer.free_from, plan.seconds, 200))[:, :2]
+        for name, mask in idle.items():
+            start, *later = (contains(mask, tuple(point)) for point in path * size_of(mask))
+            if any(later) and not start:
+                notes.append(f"{layer.name} passes over {name}. For a collision, give {name} stays: loose or fixed.")
+    return notes
 
 
 def _facts(solution: Solution, name: str, asked: ObjectSpec | None, times: np.ndarray, rows: np.ndarray) -> str:

@@ -13,8 +13,9 @@ from phyrpr.evals.scenes import COLOURS, FLOOR, DrawnScene, Thing, standing
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion.physics.colliders import collider_of
 from phyrpr.tools.registry import call_tool
-from phyrpr.tools.workspace.accessors import add_plan
-from phyrpr.tools.workspace.artifacts import PlanVersion
+from phyrpr.tools.spec.arguments import Target
+from phyrpr.tools.workspace.accessors import add_masks, add_plan, masks_of
+from phyrpr.tools.workspace.artifacts import Masks, PlanVersion
 
 SIZE = (240, 160)
 
@@ -237,3 +238,11 @@ def test_what_steers_passes_an_object_unless_its_head_is_on_that(tmp_path, head,
     balls = (Thing("ball", 0.15, 0.5, 0.05), Thing("ball", 0.5, 0.5, 0.05, COLOURS[1]))
     solution = keyed(staged(tmp_path, DrawnScene(balls, "top", SIZE)), "a", [(0.15, 0.5), (head, 0.5)], turn="path")
     assert any(contact.other for contact in solution.contacts) == strikes
+
+
+@pytest.mark.parametrize("stays", [[], [{"object": "b", "stays": "loose"}]])
+def test_the_director_is_told_of_a_named_object_that_a_body_passes_over(tmp_path, stays):
+    ws = staged(tmp_path, DrawnScene((Thing("ball", 0.2, 0.5, 0.07), Thing("ball", 0.5, 0.5, 0.07)), "top", SIZE))
+    add_masks(ws, 0, masks_of(ws, ws.need(Masks)), {name: Target(name=name) for name in "ab"})
+    reply = call_tool(ws, "fit_primitive", {"motions": [{"object": "a", "push": {"vx": 400, "vy": 0}}, *stays]})
+    assert ("a passes over b" in reply.text) == (not stays)
