@@ -24,9 +24,9 @@ from .ground_motion import over_the_ground, with_headings
 from .impulses import Impulse, with_impulses
 from .launch import aimed, with_launches
 from .matter import with_breaks
-from .motions import with_motion
+from .motions import drop_of, with_motion
 from .sequencing import chained, drawn_out, is_chain, paced, sequenced, timed, waiting_order, with_usual_friction
-from .supports import FLOOR, surfaces_without, usual_materials, with_pivots
+from .supports import FLOOR, off_the_front, surfaces_without, usual_materials, with_pivots
 
 MOST_WAYPOINTS = 4
 
@@ -88,6 +88,8 @@ def own_motions(spec: SceneSpec) -> Plan:
     single = [one for one in spec.planned if one.motion and not is_chain(one)]
     for one in single:
         plan = plan.with_layer(with_motion(plan, plan.layer(one.name), one, one.motions[0]))
+        if drop := drop_of(plan, one.motion):
+            plan = off_the_front(plan, one.name, drop)
     plan = _with_materials(plan, spec, materials)
     plan = over_the_ground(plan, single)
     rough = [one.name for one in single if isinstance(one.motion, Keyframed) and one.motion.approximate_times]

@@ -144,11 +144,16 @@ def _push(plan: Plan, start: State, one: ObjectSpec, push: Push) -> dict[str, An
 
 def _unsolved(plan: Plan, start: State, one: ObjectSpec, asked: Aim | Launch) -> dict[str, Any]:
     """Its launch needs the whole plan."""
-    arrow = asked.points if isinstance(asked, Launch) and not asked.goal else []
-    path = plan.point(*np.subtract(arrow[-1], arrow[0])) if arrow else 0j
-    # What is sent straight down goes over the front edge of what it stands on, so no floor is guessed there.
-    drops = plan.scene.view == "side" and abs(path.real) < np.tan(STEEP) * path.imag and not getattr(asked, "law", None)
-    return {"motion": Simulated(state=start, velocity=(0, 0) if drops else None)}
+    return {"motion": Simulated(state=start, velocity=(0, 0) if drop_of(plan, asked) else None)}
+
+
+def drop_of(plan: Plan, motion: Motion | None) -> float:
+    """How far it sends its object straight down, which is over the front edge of what that stands on. Or else 0."""
+    is_launch = isinstance(motion, Launch) and not (motion.goal or motion.law)
+    if not (isinstance(motion, Launch | Shattering) and motion.points and (is_launch or motion.law == "shatter")):
+        return 0
+    path = plan.point(*np.subtract(motion.points[-1], motion.points[0]))
+    return path.imag if plan.scene.view == "side" and abs(path.real) < np.tan(STEEP) * path.imag else 0
 
 
 def _anchored(plan: Plan, start: State, one: ObjectSpec, asked: Anchored) -> dict[str, Any]:

@@ -95,6 +95,25 @@ def surfaces_without(plan: Plan, names: set[str]) -> list[Surface]:
     return [one.replace(under=[name for name in one.under if name not in names]) for one in kept]
 
 
+def off_the_front(plan: Plan, name: str, drop: float) -> Plan:
+    """With a layer that goes down by `drop` passing in front of the shelf that it stands on, and of those below.
+
+    The lowest surface is the floor, unless the layer stands on that.
+    """
+    layer = plan.layer(name)
+    collider = collider_of(plan, layer)
+    centre = np.r_[collider.centre]
+    levels = [level_under(plan.with_scene(surfaces=[one]), layer, centre)[0] for one in plan.scene.surfaces]
+    floor = max(np.fmax.reduce(levels, initial=0), collider.base + 2 * TOUCH)
+    surfaces = []
+    for surface, level in zip(plan.scene.surfaces, levels, strict=True):
+        if not level < min(floor, collider.centre.imag + drop):
+            surfaces.append(surface)
+        elif others := [other for other in surface.under or plan.names if other != name]:
+            surfaces.append(surface.replace(under=others))
+    return plan.with_scene(surfaces=surfaces)
+
+
 def _is_dropped(layer: Layer) -> bool:
     """What is let go from rest, or comes off its anchor, was not standing on anything."""
     if isinstance(motion := layer.motion, Simulated):

@@ -246,3 +246,14 @@ def test_the_director_is_told_of_a_named_object_that_a_body_passes_over(tmp_path
     add_masks(ws, 0, masks_of(ws, ws.need(Masks)), {name: Target(name=name) for name in "ab"})
     reply = call_tool(ws, "fit_primitive", {"motions": [{"object": "a", "push": {"vx": 400, "vy": 0}}, *stays]})
     assert ("a passes over b" in reply.text) == (not stays)
+
+
+@pytest.mark.parametrize("motion", [{"launch": True}, {"primitives": ["shatter"]}])
+def test_what_is_sent_straight_down_falls_off_the_front_of_its_shelf_and_breaks_on_the_floor(tmp_path, motion):
+    ws = staged(tmp_path, DrawnScene((Thing("ball", 0.5, 0.23, 0.07),), "side", SIZE))
+    events = [{"object": "a", "kind": kind} for kind in ("falls", "breaks")]
+    call_tool(ws, "write_storyboard", {"objects": ["a"], "view": "side", "events": events})
+    call_tool(ws, "set_scene", {"surfaces": [{"x1": 0, "y1": y, "x2": 1000, "y2": y} for y in (300, 600, 900)]})
+    solution = planned(ws, {"object": "a", "toward": {"x": 500, "y": 830}} | motion)
+    broke = solution.plan.layer("a").breaks_at
+    assert failures(ws) == [] and solution.at(broke)["a"][0, 1] == pytest.approx(0.83, abs=0.03)
