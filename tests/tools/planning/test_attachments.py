@@ -404,3 +404,11 @@ def test_a_pendant_hangs_by_both_halves_of_its_chain(motion):
     hold = held(motion, picture, pendant, [180 + 180j, 205 + 180j], pendant, *halves)
     assert hold.motion == "pendulum" and abs(hold.pivot - 180) < 6
     assert min(fraction_inside(half, hold.mask) for half in halves) > 0.9
+
+
+def test_a_hook_swings_without_the_bracket_that_was_selected_with_it():
+    hook, bracket = np.zeros((2, 240, 320), bool)
+    hook[100:190, 152:168], bracket[40:100, 90:230] = True, True
+    picture = np.where((hook | bracket)[..., None], np.uint8(40), np.full((240, 320, 3), 200, np.uint8))
+    anchor = held("pendulum", picture, hook | bracket, [160 + 180j, 195 + 170j], hook | bracket, pivot=160 + 100j)
+    assert fraction_inside(hook, anchor.mask) > 0.95 and fraction_inside(bracket, anchor.mask) < 0.1

@@ -17,6 +17,7 @@ from ..masks import (
     cuts_of,
     deepest,
     dilate,
+    largest_component,
     nearest,
     positions_in,
     radius_of,
@@ -88,6 +89,17 @@ class Subject:
         wholes = (one for one in wholes_of(self.mask, self.grip, self.probe) if area(one) > 1.2 * area(self.mask))
         return replace(self, mask=self.mask | next(wholes, self.mask))
 
+    def without_its_holder(self) -> "Subject":
+        """A mask that lies mostly beyond a given pivot includes what it hangs from."""
+        if not self.probe or self.pivot is None or self.pivot.imag >= self.grip.imag:
+            return self
+        beyond = np.real((positions_in(self.mask) - self.pivot) / (self.grip - self.pivot)) < 0
+        if not 0.5 < beyond.mean() < 1:
+            return self
+        hanging = self.mask.copy()
+        hanging[self.mask] = ~beyond
+        return replace(self, mask=largest_component(hanging, (self.grip.real, self.grip.imag)) & hanging)
+
     def is_poked(self, base: complex) -> bool:
         """Whether the arrow is straight, short beside the way to a base, and mostly across that way."""
         pull = self.pull / (self.grip - base or 1)
@@ -120,7 +132,7 @@ def find_anchor(motion: str | None, subject: Subject) -> FoundAnchor | None:
             stem = next(stems, None) or (probe and subject.thread(DOWN, 40))
             return _swaying(subject, stem if stem and _reaches_below(stem) else None)
         case "pendulum":
-            subject = subject.widened()
+            subject = subject.widened().without_its_holder()
             thread = subject.thread(UP, 75)
             # A fitted law cannot give way in a blow, but a body on its string can.
             if pivot is None and not (thread and subject.may_strike) and _spans_the_swing(subject, thread):
