@@ -21,7 +21,7 @@ from prompt_toolkit.history import FileHistory
 from ..tools.errors import InputError, PhyrprError
 from ..tools.motion import solve
 from ..tools.refiners.selection import why_no_refinement
-from ..tools.spec.arguments import on_grid
+from ..tools.render.summary import layers_in_words
 from ..tools.spec.arrows import Arrow, parse_arrows
 from ..tools.vision.images import size_of
 from ..tools.workspace.accessors import arrows_of, masks_of, object_at_tail, plan_of, set_arrows, shown_of
@@ -180,10 +180,8 @@ class Conversation:
             raise InputError("There is no plan yet.")
         solution = solve(plan := plan_of(ws, version))
         self.screen.say(f"{version.id}: {plan.seconds:g} s, {plan.scene.view} view. Positions run from 0 to 1000.")
-        for layer, (name, rows) in zip(plan.layers, solution.at([0, plan.seconds]).items(), strict=True):
-            motion = ", ".join(getattr(layer.motion, "primitives", [layer.motion.kind]))
-            found = "".join(f", {key} {value:.3g}" for key, value in solution.parameters.get(name, {}).items())
-            self.screen.say(f"  {name}: {motion} from {on_grid(*rows[0, :2])} to {on_grid(*rows[1, :2])}{found}")
+        for line in layers_in_words(solution, plan.names):
+            self.screen.say(f"  {line}")
         self.screen.say(quoted(ws.root / "plan.json"))
 
     def do_trace(self, words: str) -> None:

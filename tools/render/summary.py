@@ -1,7 +1,9 @@
 """A solved plan in words: for the director to judge, and for the user."""
 
 from collections import Counter
+from collections.abc import Mapping
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 
@@ -36,8 +38,7 @@ def plan_result(ws: Workspace, artifact: PlanVersion, spec: SceneSpec, solution:
     asked = {edits.names.get(one.name, one.name): one for one in spec.objects if one.role != "obstacle"}
     notes = [f"{edits.names.get(name, name)} is kept as it was edited by hand." for name in edits.layers]
     names = sorted((layer.name for layer in plan.layers), key=lambda name: (name not in asked, len(name), name))
-    sampled = solution.at(times := np.linspace(0, plan.seconds, 51))
-    lines = [f"{name}: {_facts(solution, name, asked.get(name), times, sampled[name])}" for name in names]
+    lines = layers_in_words(solution, names, asked)
     if plan.scene.view == "top" and plan.scene.walls and any(hit.other is None for hit in solution.contacts):
         notes = [*notes, "Bodies rebound from the frame's edges. To let them leave, turn off set_scene's walls."]
     if plan.scene.view == "ground":
@@ -57,6 +58,11 @@ def plan_result(ws: Workspace, artifact: PlanVersion, spec: SceneSpec, solution:
     caption = f"{artifact.id}: the paths, with a dot every {plan.seconds / 40:.3g} s"
     image = Picture(path=ws.store(encode(drawing, ".jpg"), "paths.jpg"), caption=caption)
     return Result("\n".join([f"{artifact.id}:", *lines, *notes]), artifact, [image])
+
+
+def layers_in_words(solution: Solution, names: list[str], asked: Mapping[str, ObjectSpec] = {}) -> list[str]:
+    sampled = solution.at(times := np.linspace(0, solution.plan.seconds, 51))
+    return [f"{name}: {_facts(solution, name, asked.get(name), times, sampled[name])}" for name in names]
 
 
 def _crossings(ws: Workspace, solution: Solution, spec: SceneSpec) -> list[str]:
@@ -104,6 +110,7 @@ def _facts(solution: Solution, name: str, asked: ObjectSpec | None, times: np.nd
     if abs((grown := end[SCALE] / start[SCALE]) - 1) > 0.05:
         facts.append(f"ends at {grown:.2g} times its size")
     if isinstance(layer.motion, Fitted):
+        facts += [] if asked else ["by " + " then ".join(law for law, _ in groupby(layer.motion.primitives))]
         facts += [f"{key} {value:.3g}" for key, value in solution.parameters[name].items()]
         if asked and isinstance(asked.motion, Keyframed) and asked.motion.approximate_times:
             facts.append("states at " + " ".join(f"{state.t:.2f}" for state in layer.motion.states) + " s")
