@@ -412,3 +412,11 @@ def test_a_hook_swings_without_the_bracket_that_was_selected_with_it():
     picture = np.where((hook | bracket)[..., None], np.uint8(40), np.full((240, 320, 3), 200, np.uint8))
     anchor = held("pendulum", picture, hook | bracket, [160 + 180j, 195 + 170j], hook | bracket, pivot=160 + 100j)
     assert fraction_inside(hook, anchor.mask) > 0.95 and fraction_inside(bracket, anchor.mask) < 0.1
+
+
+def test_nothing_above_a_given_pivot_swings():
+    bob, string = np.zeros((2, 240, 320), bool)
+    bob[150:190, 140:180], string[:150, 159:162] = True, True
+    picture = np.where((bob | string)[..., None], np.uint8(40), np.full((240, 320, 3), 200, np.uint8))
+    anchor = held("pendulum", picture, bob, [160 + 170j, 195 + 165j], bob, pivot=160 + 80j)
+    assert anchor.mask[85:150, 160].all() and not anchor.mask[:75].any()

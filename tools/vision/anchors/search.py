@@ -208,10 +208,15 @@ def _hanging(subject: Subject, stems: list[Stem]) -> FoundAnchor:
         first = stems[0]
         mirrored = replace(first, base=first.base - 2 * first.arm.real)
         cords = [first, *[one for one in stems if is_same(mirrored, one) and not is_same(first, one)][:1]]
-        mask = union([mask, *(cord.shaft for cord in cords)])
+        mask = union([mask, *(cord.shaft & _below(subject.pivot, mask) for cord in cords)])
         has_both = abs(nearest(positions_in(mask), mirrored.base) - mirrored.base) < abs(first.arm) / 6
         pivot = (first.base + mirrored.base) / 2 if has_both else first.base
     return FoundAnchor("pendulum", mask, pivot if subject.pivot is None else subject.pivot)
+
+
+def _below(pivot: complex | None, mask: np.ndarray) -> np.ndarray:
+    """The rows that hang from a given pivot. With none, all."""
+    return np.arange(len(mask))[:, None] >= (0 if pivot is None else pivot.imag - 1)
 
 
 def _spans_the_swing(subject: Subject, thread: Stem | None) -> bool:
