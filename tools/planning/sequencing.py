@@ -165,7 +165,7 @@ def chained(plan: Plan, one: ObjectSpec) -> Layer:
         if isinstance(motion, Push):
             return _sampled(layer, states, release=start, velocity=motion.velocity, spin=motion.spin)
         if isinstance(motion, Launch):
-            return _sampled(layer, states, release=start, velocity=(0, 0))
+            return _sampled(layer, states, release=start)
         leg = _leg(plan, one, number, states[-1], origins)
         if is_last and isinstance(own := leg.motion, Fitted):
             primitives = ["sampled"] * (len(states) - 1) + own.segments

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from ..errors import InputError
+from ..motion.laws.primitives import LAWS
 from ..motion.physics.colliders import (
     TOUCH,
     Collider,
@@ -17,7 +18,7 @@ from ..motion.physics.colliders import (
     supporters,
 )
 from ..motion.physics.rigid_bodies import turns_in_the_picture
-from ..motion.plan import Fixed, Layer, Material, Plan, Simulated, Surface
+from ..motion.plan import Fitted, Fixed, Layer, Material, Plan, Simulated, Surface
 from ..motion.segments import fit_layer
 from ..motion.tracks import Y
 from ..spec.scene import Footing, Ledge
@@ -59,7 +60,7 @@ def with_floors(plan: Plan, footings: Mapping[str, Footing] = {}, strikes: Mappi
             footing[name] = next((footing[other] for other in below if other in footing), [])
         elif (level := footings.get(name, Footing()).level) is not None:
             footing[name] = _surfaces(level, Ledge(), floors)
-        elif _is_dropped(plan.layer(name)):
+        elif _is_dropped(plan.layer(name), name in strikes):
             footing[name] = [floor for floor in floors if floor.start[1] > colliders[name].base + FOOT]
         else:
             lowest = lowest_collider(plan, plan.layer(name))
@@ -114,11 +115,13 @@ def off_the_front(plan: Plan, name: str, drop: float) -> Plan:
     return plan.with_scene(surfaces=surfaces)
 
 
-def _is_dropped(layer: Layer) -> bool:
+def _is_dropped(layer: Layer, strikes: bool) -> bool:
     """What is let go from rest, or comes off its anchor, was not standing on anything."""
     if isinstance(motion := layer.motion, Simulated):
         return motion.velocity == (0, 0) and not (motion.spin or motion.pivot)
-    return layer.warp is not None and layer.free_from < np.inf
+    let_fall = isinstance(motion, Fitted) and motion.velocity == (0, 0) and not motion.spin
+    cut_loose = layer.laws[-1:] == [LAWS["pendulum"]] and not strikes
+    return (let_fall or cut_loose or layer.warp is not None) and layer.free_from < np.inf
 
 
 def _driven_rows(plan: Plan, layer: Layer) -> np.ndarray:

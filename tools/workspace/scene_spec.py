@@ -46,6 +46,8 @@ def requests_in_force(ws: Workspace, new: list[MotionRequest]) -> list[MotionReq
         if request.arrow is not None and not 1 <= request.arrow <= len(arrows):
             raise InputError(f"There is no arrow {request.arrow}. The user gave {len(arrows)}, numbered from 1.")
     earlier = [one for one in version.motions if one.object in segmented] if version else []
+    if version and any(request.launch for request in new) and _events_were_replaced(ws, version):
+        earlier = [one for one in earlier if one.arrow or not one.launch]
     # Arrows may since have been moved, deleted or renumbered: an object follows the one that is on it now.
     masks = masks_of(ws, ws.current(Masks)) if any(request.arrow for request in earlier) else {}
     taken = {request.arrow for request in new}
@@ -62,6 +64,13 @@ def requests_in_force(ws: Workspace, new: list[MotionRequest]) -> list[MotionReq
     replaced = {request.object for request in new}
     names = dict.fromkeys(request.object for request in [*kept, *new])
     return [one for name in names for one in (new if name in replaced else kept) if one.object == name]
+
+
+def _events_were_replaced(ws: Workspace, version: PlanVersion) -> bool:
+    """And not only added to. The launches that were found for them then have no purpose."""
+    before = ws.source(version, Storyboard)
+    now = iter(ws.need(Storyboard).events)
+    return bool(before) and not all(event in now for event in before.events)
 
 
 def read_spec(ws: Workspace, requests: list[MotionRequest]) -> SceneSpec:

@@ -97,7 +97,11 @@ def test_a_launch_needs_events(tmp_path):
 
 @pytest.mark.parametrize(
     "before",
-    [[], [{"primitives": ["pendulum"], "toward": {"x": 550, "y": 300}, "pivot": {"x": 500, "y": 0}, "end": 2}]],
+    [
+        [],
+        [{"primitives": ["pendulum"], "toward": {"x": 550, "y": 300}, "pivot": {"x": 500, "y": 0}, "end": 2}],
+        [{"primitives": ["linear"], "milestones": [{"t": 1, "x": 600, "y": 300}]}],
+    ],
 )
 def test_what_is_dropped_gets_no_floor_at_its_own_base(tmp_path, before):
     ws = staged(tmp_path, DrawnScene((Thing("ball", 0.5, 0.3, 0.07),), "side", SIZE))
@@ -257,3 +261,21 @@ def test_what_is_sent_straight_down_falls_off_the_front_of_its_shelf_and_breaks_
     solution = planned(ws, {"object": "a", "toward": {"x": 500, "y": 830}} | motion)
     broke = solution.plan.layer("a").breaks_at
     assert failures(ws) == [] and solution.at(broke)["a"][0, 1] == pytest.approx(0.83, abs=0.03)
+
+
+def test_a_bob_that_is_cut_loose_gets_no_floor_under_its_swing(tmp_path):
+    ws = staged(tmp_path, DrawnScene((Thing("ball", 0.4, 0.3, 0.07),), "side", SIZE))
+    milestones = [{"t": 0.5, "x": 500, "y": 340}, {"t": 0.8, "x": 580, "y": 314}]
+    solution = planned(ws, {"object": "a", "primitives": ["pendulum"], "milestones": milestones, "release": True})
+    assert solution.at(5)["a"][0, 1] > 1
+
+
+@pytest.mark.parametrize(("toppling", "launched"), [("ba", "b"), ("ab", "ab")])
+def test_a_launch_lapses_when_its_events_are_replaced(tmp_path, toppling, launched):
+    blocks = standing("domino", 0.42, 0.18), standing("domino", 0.58, 0.18, COLOURS[1])
+    ws = staged(tmp_path, DrawnScene(blocks, "side", SIZE))
+    for order, name, x in [("ab", "a", 900), (toppling, "b", 100)]:
+        events = [{"object": one, "kind": "topples"} for one in order]
+        call_tool(ws, "write_storyboard", {"objects": ["a", "b"], "view": "side", "events": events})
+        planned(ws, {"object": name, "launch": True, "toward": {"x": x, "y": 700}})
+    assert "".join(one.object for one in ws.need(PlanVersion).motions if one.launch) == launched
