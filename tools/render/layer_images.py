@@ -228,6 +228,8 @@ def _solid(ws: Workspace, plan: Plan, one: Subject, lifted: Parts | None) -> dic
     around = Surroundings() if cast or parts.floor else _surroundings(ws, plan, one)
     # What tips or is left to physics was taken to stand, so more must speak against its shadow.
     shaded = any(around) if layer.matter or layer.free_from < plan.seconds else around.shade
+    # A vessel that is lifted to pour has no ground under it.
+    shaded &= not (isinstance(layer.matter, Pour) and layer.matter.into)
     fields = {
         "appearances": appearances,
         "ground": parts.ground and Ground(**dict(parts.ground), centre=(round(shape.x, 6), round(shape.y, 6))),

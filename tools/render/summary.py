@@ -48,6 +48,9 @@ def plan_result(ws: Workspace, artifact: PlanVersion, spec: SceneSpec, solution:
         notes.append(f"The ground's slowing is {plan.scene.slowing:.3g}.")
     if plan.scene.view == "side" and spec.gravity is None and plan.scene.gravity is not None:
         notes.append(f"Gravity was set to {plan.scene.gravity:.2g} to fill the clip. Give set_scene's to choose it.")
+    guessed = [one for one in plan.scene.surfaces if not spec.surfaces and any(map(solution.moves, one.under))]
+    if ends := [on_grid(*end) for one in guessed for end in (one.start, one.end) if 0 < end[0] < 1]:
+        notes.append(f"The ground was guessed to end at {', '.join(ends)}. If it runs on, give set_scene's surfaces.")
     notes += _crossings(ws, solution, spec)
     notes += [str(inference) for inference in spec.inferences if inference.field != "horizon"]
     notes += [f"Events: {'; '.join(map(str, artifact.events[:MOST_EVENTS]))}."] * bool(artifact.events)

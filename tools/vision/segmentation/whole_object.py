@@ -64,7 +64,11 @@ def object_in(
     encoded: Encoded, box: Box, include: Sequence[Point] = (), exclude: Sequence[Point] = ()
 ) -> np.ndarray | None:
     """The mask of the object in a tight box, or None if only background is there."""
-    return _corrected(encoded, tidied(encoded.picture, outlined(encoded, box)), include, exclude)
+    boxed = tidied(encoded.picture, outlined(encoded, box))
+    mask = _corrected(encoded, boxed, include, exclude)
+    within = box_mask(boxed.shape, box)
+    # A point in the box adds nothing beyond it.
+    return mask & (within | boxed) if mask is not None and all(contains(within, one) for one in include) else mask
 
 
 def object_boxed(
