@@ -14,6 +14,7 @@ from ..motion.plan import Fitted, Layer, Simulated
 from ..motion.warps.deformation import fractions, to_point
 from ..motion.warps.from_drag import Drag, bending_strain
 from ..planning.motions import drag_of
+from ..planning.sequencing import CROWD
 from ..spec.arguments import GRID, Like, Target, on_grid
 from ..spec.motions import ANCHORED, Anchor, Anchored, Deforming, Keyframed, Motion, Trajectory
 from ..spec.scene import Inference, ObjectSpec, SceneSpec
@@ -183,6 +184,8 @@ def motion_inferred(
 
 def with_other_readings(ws: Workspace, spec: SceneSpec) -> None:
     """Of each object that is carried off, although it may be attached."""
+    # An offer to swing each one of a crowd would bury the rest of the summary.
+    is_a_crowd = sum(bool(one.arrow) for one in spec.objects) >= CROWD
     for one in located_in(ws, spec):
         motion = one.motion
         if not (one.arrow and isinstance(motion, Trajectory) and motion.is_plain and motion.hit is None):
@@ -195,7 +198,7 @@ def with_other_readings(ws: Workspace, spec: SceneSpec) -> None:
         elif bares_a_cut(mask[photo_window(ws.need(Keyframe), size_of(mask))], path):
             reason = "its arrow takes it away from the frame, and what the frame hid of it is made up"
             spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "bend", "keep it at the frame"))
-        elif is_a_nudge(mask, path) and _may_hang(ws, mask):
+        elif not is_a_crowd and is_a_nudge(mask, path) and _may_hang(ws, mask):
             reason = "nothing shows that it hangs"
             spec.inferences.append(motion_inferred(ws, one, "a slide", reason, "pendulum", "swing it"))
 
