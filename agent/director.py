@@ -15,7 +15,7 @@ from ..tools.registry import TOOLS, schema_of
 from ..tools.spec.arguments import on_grid
 from ..tools.spec.motions import MOTIONS
 from ..tools.workspace.accessors import arrows_of
-from ..tools.workspace.artifacts import Keyframe, PlanVersion
+from ..tools.workspace.artifacts import Keyframe, PlanVersion, SceneSetup, Storyboard
 from ..tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ..tools.workspace.tool import Picture
 from ..tools.workspace.verdict import failures
@@ -43,12 +43,17 @@ def earlier_words(events: list[Event]) -> list[AnyMessage]:
 def standing(ws: Workspace, events: list[Event], before: dict[str, str]) -> tuple[str, list[Picture]]:
     """The artifacts that the turn inherits, each with the call that made it, and the images worth seeing again."""
     made = {event.artifact: event for event in events if isinstance(event, ToolCalled)}
-    inherited = [ws.get(artifact) for slot, artifact in ws.slots.items() if before.get(slot) == artifact]
+    # A new length makes these anew before the director's first call.
+    timed = {kind.slot_at(0) for kind in (Storyboard, SceneSetup, PlanVersion)} & before.keys()
+    carried = {new: before[slot] for slot, new in ws.slots.items() if slot in timed and new not in made}
+    made |= {new: made[old] for new, old in carried.items() if old in made}
+    inherited = [ws.get(one) for slot, one in ws.slots.items() if before.get(slot) == one or one in carried]
     items = [
         {
             "id": artifact.id,
             "stale": ws.why_stale(artifact),
             "edited": isinstance(artifact, PlanVersion) and artifact.edited_by_hand,
+            "carried": carried.get(artifact.id, artifact.id) != artifact.id,
             "call": (event := made.get(artifact.id)) and f"{event.call.name} {json.dumps(event.call.arguments)}",
             "result": event and event.text,
             "faults": failures(ws.verdict(artifact.id) or []),

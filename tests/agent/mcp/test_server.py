@@ -226,4 +226,5 @@ def test_a_new_length_comes_back_with_its_draft(photo):
         return text_of(await client.call_tool("open_run", {"run": run.name, "seconds": 2, "fps": 4}))
 
     answer = talking(conversation)
+    assert "- plan-2, since scaled to the new length or frame, from fit_primitive" in answer
     assert "draft-2: 9 frames" in answer and "goes on from where it stopped" not in answer
