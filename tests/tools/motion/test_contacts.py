@@ -211,3 +211,9 @@ def test_a_break_ends_the_same_in_slow_motion(view, factor):
     slow = solve(read_plan(stretched(plan, factor).model_dump_json().encode()))
     for name, rows in solve(plan).at(TIMES).items():
         assert slow.at(factor * TIMES)[name] == pytest.approx(rows, abs=1e-6)
+
+
+def test_a_body_that_comes_loose_while_another_leans_on_it_gives_way():
+    late = layer("box", Simulated(state=State(t=1, x=0.5, y=0.5)), BOX)
+    solution = solve(plan_with([body("ball", 0.5, 0.4, (0, 0)), late], view="side", gravity=2))
+    assert solution.at(0.9)["box"][0, 1] == 0.5 and solution.at(1.5)["box"][0, 1] > 0.7

@@ -191,6 +191,8 @@ class World:
         body = actor.body
         collider = actor.collider
         ground = self.space.static_body
+        touching = list[pymunk.Arbiter]()
+        body.each_arbiter(touching.append)
         body.body_type = pymunk.Body.DYNAMIC
         body.mass = mass = actor.solid.mass
         if actor.layer.concave:
@@ -210,7 +212,9 @@ class World:
         elif collider.radius:
             self._brake(pymunk.GearJoint(ground, body, 0, 1), ROLLING * mass * self.gravity * UNIT * arm)
         if actor.layer.loose:
-            body.sleep()
+            # Chipmunk corrupts its memory if a body is put to sleep in the middle of a contact.
+            if not touching:
+                body.sleep()
             return
         speed, body.angular_velocity = self._launch(actor)
         if actor.joint:  # Its spin is about the pivot.
