@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from ..motion import Solution, solve
+from ..motion.physics.colliders import collider_of
 from ..motion.physics.containers import entered_by
 from ..motion.plan import Layer
 from ..render.compositor import filmed
@@ -230,14 +231,26 @@ def _detail(image: np.ndarray) -> np.ndarray:
     return cv2.GaussianBlur(grey, (0, 0), 0.7) - cv2.GaussianBlur(grey, (0, 0), 1.5)
 
 
-def calm(stills: Stills, reflected: bool) -> Check | None:
-    """What is `reflected` also changes the ground beneath it."""
+def _shaded_rows(stills: Stills, solution: Solution) -> np.ndarray:
+    """Where a tumbling body's soft shadow is drawn, which reaches far to each side of it."""
+    plan = solution.plan
+    rows = np.linspace(0, 1, len(stills.pictures[0]))[:, None]
+    grounds = solution.ground(stills.times)
+    shaded = np.zeros(rows.shape, bool)
+    for layer in (one for one in plan.layers if one.shadow and one.free_from < plan.seconds):
+        shaded |= (abs(rows - grounds[layer.name]) < 0.3 * collider_of(plan, layer).reach).any(axis=1, keepdims=True)
+    return shaded
+
+
+def calm(stills: Stills, reflected: bool, shaded: np.ndarray | bool = False) -> Check | None:
+    """What is `reflected` also changes the ground beneath it. What is `shaded` is not watched."""
     stirred = []
     watched = 0.0
     for occupied, changed in zip(stills.occupied, stills.changed, strict=True):
         objects = occupied | stills.occupied[0]
         objects = np.logical_or.accumulate(objects) if reflected else objects
         away = distance_from(objects) > 0.6 * math.sqrt(max(area(occupied), area(stills.occupied[0]))) + 4
+        away &= np.logical_not(shaded)
         stirred = [*stirred, changed & away]
         watched = max(watched, float(away.mean()))
     if watched <= DISTURBED:
@@ -271,7 +284,8 @@ def measure_draft(ws: Workspace, draft: Draft) -> list[Check]:
     arrows = {} if version.edited_by_hand else {object_at_tail(pixels, one): one for one in arrows_of(ws)}
     photo = resized(image_of(ws, ws.need(Keyframe)), size)
     has_matter = any(layer.liquid or layer.matter for layer in plan.layers)
-    checks = [calm(stills, any(layer.reflection for layer in plan.layers)) if steady and not has_matter else None]
+    reflected = any(layer.reflection for layer in plan.layers)
+    checks = [calm(stills, reflected, _shaded_rows(stills, solution)) if steady and not has_matter else None]
     for name, mask in pixels.items():
         figure = figure_of(plan.layer(name), mask, rows[name], size)
         arrow = arrows.get(name)
