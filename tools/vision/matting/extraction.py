@@ -84,13 +84,13 @@ def extract_layers(
     moving = np.any(masks, axis=0)
     objects = np.any(wholes, axis=0)
     darkness, deep = shadows_of(image, wholes, empty, offcuts and offcuts.doubtful)
-    neighbours = np.zeros_like(objects) if neighbours is None else neighbours
+    kept = np.zeros(objects.shape, bool) if neighbours is None else neighbours
     if offcuts and offcuts.pointed.any():
         deep &= ~joined_to(deep, dilate(offcuts.pointed, 3))
-        neighbours = neighbours | offcuts.pointed
-    if neighbours.any():
-        darkness *= ~neighbours[..., None]
-        deep = opened(deep & ~neighbours, 1) if (deep & neighbours).any() else deep
+        kept = kept | offcuts.pointed
+    if kept.any():
+        darkness *= ~kept[..., None]
+        deep = opened(deep & ~kept, 1) if (deep & kept).any() else deep
     owner = _nearest(masks)
     crowded = [bool((dilate(mask, round(radius_of(mask) / 4)) & moving & ~mask).any()) for mask in masks]
     floors = {}
@@ -115,7 +115,7 @@ def extract_layers(
     rim = min(max(round(max(objects.shape) / 170), 2), RIM)
     _remove_halo(lit, objects, rim)
     hole = _hole(lit, np.logical_or(objects, reflected), rim, deep, mean_channel(darkness))
-    hole &= ~neighbours | dilate(objects | reflected, rim)
+    hole &= ~kept | dilate(np.logical_or(objects, reflected), rim)
     background = inpaint(lit, hole, 0) if empty is None else _pasted(lit, empty, hole)
 
     lost = np.log((_grey(background) + 1) / (_grey(image) + 1))
