@@ -18,7 +18,7 @@ from ..motion.physics.colliders import collider_of, penetration
 from ..motion.plan import Event, Fitted, Fixed, Plan, Simulated
 from ..motion.segments import usual_gravity
 from ..motion.solver import Solution, solve
-from ..motion.tracks import centres
+from ..motion.tracks import ROTATION, centres
 from ..spec.motions import Launch
 from ..spec.scene import ObjectSpec
 from .first_shots import Shot, first_shots, is_supported, timed_shots
@@ -122,7 +122,7 @@ def launched(plan: Plan, name: str, shot: Shot) -> Plan:
 
 def find_launch(plan: Plan, name: str, events: list[Event], direction: complex | None = None, pace: float = 1) -> Shot:
     """`direction` is where an arrow points."""
-    search = Search(plan, name, partial(events_in, events=events), round(TRIALS * min(1, 4 / len(plan.layers)) ** 0.7))
+    search = Search(plan, name, partial(_as_meant, name, events), round(TRIALS * min(1, 4 / len(plan.layers)) ** 0.7))
     named = {one for event in events for one in (event.object, event.other)} - {name}
     has_moving_target = any(layer.name in named and layer.laws for layer in plan.layers)
     may_wait = has_moving_target and plan.layer(name).free_from == 0
@@ -135,6 +135,19 @@ def find_launch(plan: Plan, name: str, events: list[Event], direction: complex |
         if search.left <= 0:
             break
     return min(search.trials, key=lambda trial: trial.rank).shot
+
+
+def _as_meant(name: str, events: list[Event], solution: Solution) -> list[Measured]:
+    """The events of a launch. What rocks back and falls toward the blow has not been knocked over."""
+    measured = events_in(solution, events)
+    for number, one in enumerate(measured):
+        struck = one.event.object
+        if one.event.kind == "topples" and one.t is not None and struck != name:
+            blow = next((hit.normal[0] for hit in solution.contacts if hit.name == struck and hit.other), 0)
+            start, end = solution.tracks[struck](np.array([0, one.t]))[:, ROTATION]
+            if blow * np.sign(end - start) < -0.5:
+                measured[number] = Measured(one.event, None, 0.5)
+    return measured
 
 
 def aimed(plan: Plan, name: str, position: Pair, t: float, rebound: bool = False) -> Plan:
