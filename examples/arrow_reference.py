@@ -61,7 +61,7 @@ ARROW_HELP = {
     "flow": "How far it streams in two seconds. It may curve",
     "topple": "The side to which it falls. It waits for another arrow's object that would hit it",
     "shatter": "With one point, it breaks where it is: at `at=`'s END, or else when it is hit, or else after a moment",
-    "cut": "The line of the cut",
+    "cut": "The line of the cut. It waits for another arrow's object that would hit it",
     "particles": "Their direction. With one point, their natural one",
     "pour": "Into the container there, or as a puddle",
     "splash": "Lands at the head",

@@ -10,6 +10,7 @@ from ..motion.plan import Event
 from ..motion.solver import Solution, solve
 from ..motion.tracks import ROTATION
 from ..planning.compile import compile_plan
+from ..planning.matter import IMPACT
 from ..spec.motions import Launch, Shattering
 from ..spec.scene import Inference, ObjectSpec, SceneSpec
 
@@ -35,7 +36,7 @@ def _movers_outside(spec: SceneSpec, body: ObjectSpec) -> list[ObjectSpec]:
 
 
 def with_waits_for_impact(spec: SceneSpec) -> None:
-    """What is to shatter or topple where it stands, at no given time, waits for another object that would hit it."""
+    """What is to break or topple where it stands, at no given time, waits for another object that would hit it."""
     waiting = {one.name for one in spec.planned if may_await_impact(one)}
     if not waiting or not any(one.motions and one.name not in waiting for one in spec.objects):
         return
@@ -53,6 +54,9 @@ def with_waits_for_impact(spec: SceneSpec) -> None:
             pushed = one.replace(motions=[one.motion.replace(start=round(hit.t, 3))])
             struck = _loose(one) if _is_knocked_over(solution, name, one.motion) else pushed
             value, alternative = "a fall on impact", "Give the other arrow hit=no to let it fall at once."
+        elif isinstance(one.motion, Shattering) and one.motion.law == "cut":
+            struck = one.replace(motions=[one.motion.replace(at=[0, round(hit.t + IMPACT, 3)])])
+            value, alternative = "a cut on impact", "Give it at= to choose the time."
         else:
             struck = _loose(one).replace(breaks=one.motion)
             value, alternative = "a break on impact", "Give it at= to choose the time."
@@ -69,7 +73,7 @@ def may_await_impact(one: ObjectSpec) -> bool:
         return False
     if isinstance(asked, Launch):
         return asked.law == "topple" and not asked.goal
-    return asked.law == "shatter" and len(set(asked.points)) == 1 and not (asked.at or asked.end)
+    return (asked.law == "cut" or len(set(asked.points)) == 1) and not (asked.at or asked.end)
 
 
 def _is_knocked_over(solution: Solution, name: str, asked: Launch) -> bool:

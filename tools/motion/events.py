@@ -237,6 +237,11 @@ def _topples(tracks: Tracks, event: Event) -> Shortfall:
 def _enters(tracks: Tracks, event: Event) -> Shortfall:
     plan = tracks.plan
     path = tracks.path(event.object)
+    layer = plan.layer(event.object)
+    if isinstance(layer.matter, Pour) and layer.start.alpha == 0:
+        # A stream has no one centre that goes in.
+        pours = (layer.matter.into == event.other) & (tracks.times >= layer.start.t)
+        return Shortfall(np.where(pours, 0, 1.0), "it is poured elsewhere")
     if event.other in [pocket.name for pocket in plan.scene.pockets]:
         return _is_potted(tracks, event)
     if not (container := next((one for one in plan.scene.containers if one.name == event.other), None)):

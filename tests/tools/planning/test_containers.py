@@ -178,3 +178,14 @@ def test_an_arrow_finds_a_container_only_on_evidence(tmp_path, monkeypatch, labe
     hides = solution.occlusions(5)["ball"]
     assert any(hides.get(one.image, False) for one in solution.plan.scene.containers) == goes_in
     assert ("mug" in solution.plan.names) != goes_in and not (goes_in and faults(ws))
+
+
+@pytest.mark.parametrize(("x", "goes_in"), [(AXIS / 0.416, True), (450, False)])
+def test_a_stream_enters_the_container_that_it_is_poured_into(tmp_path, x, goes_in):
+    ws = workspace(tmp_path, *scene(), "side")
+    events = [{"object": "milk", "kind": "enters", "other": "mug"}]
+    call_tool(ws, "write_storyboard", {"objects": ["milk"], "view": "side", "events": events})
+    milk = {"name": "milk", "like": "water", "x": x, "y": 0}
+    call_tool(ws, "set_scene", {"containers": [{"object": "mug"}], "added": [milk]})
+    planned(ws, {"object": "milk", "primitives": ["pour"], "toward": {"x": x, "y": 600}})
+    assert ("events" not in faults(ws)) == goes_in

@@ -15,6 +15,7 @@ from phyrpr.tools.infer.matter import with_mouth
 from phyrpr.tools.infer.view import view_for
 from phyrpr.tools.motion import read_plan, solve
 from phyrpr.tools.motion.events import events_in
+from phyrpr.tools.motion.plan import Event
 from phyrpr.tools.motion.tracks import ROTATION
 from phyrpr.tools.refiners.exports import point_tracks
 from phyrpr.tools.refiners.injection import rendered
@@ -135,6 +136,20 @@ def test_an_untimed_shatter_waits_for_what_hits_it(ws, head, keys, on_impact):
     broke = solution.plan.layer("block").breaks_at
     assert broke < 3 and any(abs(hit.t - broke) < 0.03 for hit in solution.contacts if hit.other) == on_impact
     assert all(one.t is not None for one in events_in(solution)) and faults(ws) == []
+
+
+def test_a_cut_waits_for_what_hits_it(ws):
+    ball = Arrow(points=[(-0.1, 0.45), (ON[0], 0.45)], like="ball", at=[0, 2.8])
+    set_arrows(ws, [ball, Arrow(points=[ON, (ON[0], 0.9)], motion="cut")])
+    solution = planned(ws, {"object": "ball", "arrow": 1}, {"object": "block", "arrow": 2})
+    (touched,) = events_in(solution, [Event(kind="touches", object="ball", other="block")])
+    assert solution.plan.layer("block").breaks_at == pytest.approx(touched.t, abs=0.08) and touched.t > 1.5
+
+
+def test_shards_fall_to_the_floor_that_was_given(ws):
+    call_tool(ws, "set_scene", {"surfaces": [{"x1": -2000, "y1": 950, "x2": 3000, "y2": 950}]})
+    solution = planned(ws, {"object": "block", "primitives": ["cut"]})
+    assert solution.masses["block"].at(solution.plan.seconds).positions.imag.min() > 0.8
 
 
 @pytest.mark.parametrize("at", [None, [0.5, 1.5]])

@@ -122,12 +122,12 @@ def launched(
 
 
 def breaking_level(plan: Plan, layer: Layer, row: np.ndarray) -> tuple[float, bool]:
-    """The y of what it breaks on in this pose, or else of what it stood on; and whether a surface is there."""
+    """The y of what it breaks on in this pose, or else of what it stood on; and whether a surface is under it."""
     # On a ground, what is higher in the image has gone further away.
     rows = [row] if plan.scene.view == "ground" else [row, layer.start.row()]
     level = float(bases_of(plan, layer, np.array(rows)).max())
     below = level_under(plan, layer, centres(row[None], plan.aspect))[0]
-    return level, bool(below < level + THICKNESS or (np.isfinite(below) and layer.free_from < np.inf))
+    return level, bool(np.isfinite(below))
 
 
 def _space(plan: Plan, layer: Layer, shards: Shards, row: np.ndarray) -> pymunk.Space:
