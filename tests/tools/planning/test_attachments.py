@@ -21,7 +21,7 @@ from phyrpr.tools.spec.arguments import Target
 from phyrpr.tools.vision.anchors.rotors import wheels_in
 from phyrpr.tools.vision.anchors.search import Subject, find_anchor
 from phyrpr.tools.vision.images import encode
-from phyrpr.tools.vision.masks import box_mask, dilate, disc, fraction_inside, iou, largest_component
+from phyrpr.tools.vision.masks import box_mask, dilate, disc, fraction_inside, iou, largest_component, positions_in
 from phyrpr.tools.vision.segmentation.outlines import Probe
 from phyrpr.tools.workspace.accessors import add_masks, set_arrows
 from phyrpr.tools.workspace.artifacts import CleanPlate, PlanVersion
@@ -420,3 +420,10 @@ def test_nothing_above_a_given_pivot_swings():
     picture = np.where((bob | string)[..., None], np.uint8(40), np.full((240, 320, 3), 200, np.uint8))
     anchor = held("pendulum", picture, bob, [160 + 170j, 195 + 165j], bob, pivot=160 + 80j)
     assert anchor.mask[85:150, 160].all() and not anchor.mask[:75].any()
+
+
+def test_a_star_with_no_tower_spins_whole():
+    arms = positions_in(np.ones((240, 320), bool)).reshape(240, 320) - (160 + 120j)
+    star = abs(arms) < 35 + 65 * np.maximum(np.cos(5 * np.angle(arms)), 0) ** 2
+    picture = np.where(star[..., None], np.uint8(40), np.full((240, 320, 3), 200, np.uint8))
+    assert np.array_equal(held("spin", picture, star, [240 + 120j, 235 + 150j], star).mask, star)

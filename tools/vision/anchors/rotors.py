@@ -80,6 +80,8 @@ def rotor_of(
     blades = [arm for arm, still in zip(arms, stays, strict=True) if not still]
     if not blades:
         return mask, hub
+    if not any(stays):
+        return whole & within, hub
     # Near the hub the tower and the housing lie behind the blades, which run straight in.
     roots = [
         distance_to_segment(positions, hub, centre_of(blade & (away < 1.5 * away[blade].min())))
