@@ -112,7 +112,7 @@ def check_video(
     events, missing = events_of(watched, trajectories)
     findings += [] if failures(findings) else missing
     if not failures(findings) and (pasted := check_pasted(watched)):
-        noted = Check(name=pasted.name, status="passed", detail=f"{pasted.detail} A refined one would fail.")
+        noted = Check(name=pasted.name, status="passed", detail="This is the draft itself, and not a refined video.")
         findings.append(pasted if refined else noted)
     findings = _merged(findings)
     times = watched.times

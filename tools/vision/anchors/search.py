@@ -89,15 +89,20 @@ class Subject:
         wholes = (one for one in wholes_of(self.mask, self.grip, self.probe) if area(one) > 1.2 * area(self.mask))
         return replace(self, mask=self.mask | next(wholes, self.mask))
 
+    def short_of_the_pivot(self, mask: np.ndarray) -> np.ndarray:
+        """The part of a mask on the grip's side of a given pivot."""
+        kept = mask.copy()
+        if self.pivot is not None:
+            kept[mask] = np.real((positions_in(mask) - self.pivot) * np.conj(self.grip - self.pivot)) >= 0
+        return kept
+
     def without_its_holder(self) -> "Subject":
         """A mask that lies mostly beyond a given pivot includes what it hangs from."""
         if not self.probe or self.pivot is None or self.pivot.imag >= self.grip.imag:
             return self
-        beyond = np.real((positions_in(self.mask) - self.pivot) / (self.grip - self.pivot)) < 0
-        if not 0.5 < beyond.mean() < 1:
+        hanging = self.short_of_the_pivot(self.mask)
+        if not 0 < area(hanging) < area(self.mask) / 2:
             return self
-        hanging = self.mask.copy()
-        hanging[self.mask] = ~beyond
         return replace(self, mask=largest_component(hanging, (self.grip.real, self.grip.imag)) & hanging)
 
     def is_poked(self, base: complex) -> bool:
@@ -208,15 +213,10 @@ def _hanging(subject: Subject, stems: list[Stem]) -> FoundAnchor:
         first = stems[0]
         mirrored = replace(first, base=first.base - 2 * first.arm.real)
         cords = [first, *[one for one in stems if is_same(mirrored, one) and not is_same(first, one)][:1]]
-        mask = union([mask, *(cord.shaft & _below(subject.pivot, mask) for cord in cords)])
+        mask = union([mask, *(subject.short_of_the_pivot(cord.shaft) for cord in cords)])
         has_both = abs(nearest(positions_in(mask), mirrored.base) - mirrored.base) < abs(first.arm) / 6
         pivot = (first.base + mirrored.base) / 2 if has_both else first.base
     return FoundAnchor("pendulum", mask, pivot if subject.pivot is None else subject.pivot)
-
-
-def _below(pivot: complex | None, mask: np.ndarray) -> np.ndarray:
-    """The rows that hang from a given pivot. With none, all."""
-    return np.arange(len(mask))[:, None] >= (0 if pivot is None else pivot.imag - 1)
 
 
 def _spans_the_swing(subject: Subject, thread: Stem | None) -> bool:
