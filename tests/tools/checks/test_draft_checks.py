@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
-from staged import following, staged
+from staged import following, layer, plan_with, staged
 
 from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing, draw
 from phyrpr.tools import render_coarse
-from phyrpr.tools.checks.draft import Stills, calm
+from phyrpr.tools.checks.draft import Stills, _shaded_rows, calm
 from phyrpr.tools.checks.measure import measure
+from phyrpr.tools.motion import solve
+from phyrpr.tools.motion.appearance import Shadow
+from phyrpr.tools.motion.plan import Simulated, State, Surface
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.workspace.verdict import failures
 
@@ -93,3 +96,15 @@ def test_a_reflection_may_change_the_ground_beneath_its_object_only(below, statu
     changed[120:, np.s_[20:55] if below else np.s_[180:215]] = 255
     stills = Stills(np.arange(2), [PHOTO, changed], [BLOCK, BLOCK])
     assert (calm(stills, reflected=True).status, calm(stills, reflected=False).status) == (status, "failed")
+
+
+@pytest.mark.parametrize(("share", "status"), [(0.9, "passed"), (0.3, "failed")])
+def test_only_the_floor_of_a_tumbling_body_may_darken_far_from_it(share, status):
+    post = [(-0.03, -0.2), (0.03, -0.2), (0.03, 0.2), (-0.03, 0.2)]
+    falling = layer("post", Simulated(state=State(x=0.15, y=0.7), spin=-200), post, shadow=Shadow())
+    solution = solve(plan_with([falling], view="side", surfaces=[Surface(start=(-9, 0.9), end=(9, 0.9))]))
+    changed = PHOTO.copy()
+    row = round(share * len(PHOTO))
+    changed[row - 6 : row + 6, 120:] //= 3
+    stills = Stills(np.arange(2), [PHOTO, changed], [BLOCK, BLOCK])
+    assert calm(stills, False, _shaded_rows(stills, solution)).status == status

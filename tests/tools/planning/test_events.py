@@ -4,14 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from staged import keyed, planned, staged
+from staged import keyed, layer, plan_with, planned, staged
 
 from phyrpr.evals.benchmarks.event_tasks import IMPOSSIBLE, SOLVABLE
 from phyrpr.evals.benchmarks.physics import MISSES, directed, is_seen, with_a_miss
 from phyrpr.evals.benchmarks.physics import faults_of as failures
 from phyrpr.evals.scenes import COLOURS, FLOOR, DrawnScene, Thing, standing
 from phyrpr.tools.errors import InputError
+from phyrpr.tools.motion import solve
+from phyrpr.tools.motion.events import events_in
 from phyrpr.tools.motion.physics.colliders import collider_of
+from phyrpr.tools.motion.plan import Event, Simulated, State, Surface
+from phyrpr.tools.planning.launch import _as_meant
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.spec.arguments import Target
 from phyrpr.tools.workspace.accessors import add_masks, add_plan, masks_of
@@ -279,3 +283,15 @@ def test_a_launch_lapses_when_its_events_are_replaced(tmp_path, toppling, launch
         call_tool(ws, "write_storyboard", {"objects": ["a", "b"], "view": "side", "events": events})
         planned(ws, {"object": name, "launch": True, "toward": {"x": x, "y": 700}})
     assert "".join(one.object for one in ws.need(PlanVersion).motions if one.launch) == launched
+
+
+@pytest.mark.parametrize("push", [1, -1])
+def test_a_launch_counts_only_a_fall_away_from_its_blow(push):
+    post = [(-0.03, -0.15), (0.03, -0.15), (0.03, 0.15), (-0.03, 0.15)]
+    pellet = Simulated(state=State(x=0.4, y=0.65), velocity=(2, 0))
+    falling = Simulated(state=State(x=0.5, y=0.75), velocity=(0.3 * push, 0), spin=115 * push)
+    layers = [layer("a", pellet, np.divide(post, 6).tolist(), mass=0.01), layer("b", falling, post)]
+    plan = plan_with(layers, view="side", surfaces=[Surface(start=(-9, 0.9), end=(9, 0.9))])
+    events = [Event(kind="topples", object="b")]
+    assert events_in(solve(plan), events)[0].t is not None
+    assert (_as_meant("a", events, solve(plan))[0].t is not None) == (push > 0)

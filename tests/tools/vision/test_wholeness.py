@@ -153,3 +153,9 @@ def test_a_part_is_not_doubted_when_the_rest_has_a_name_of_its_own(tmp_path):
     target = Target(name="a", box=Region(left=0, top=0, right=1000, bottom=1000))
     assert confidence_in(ws, PICTURE, SHIRT, target) < 0.7
     assert confidence_in(ws, PICTURE, SHIRT, target, named=[FIGURE & ~SHIRT]) is None
+
+
+def test_a_point_in_a_box_adds_nothing_beyond_it():
+    encoded = encode_image(PICTURE, Services.segmenter)
+    mask = object_in(encoded, (312, 28, 338, 80), include=[(325, 72)])
+    assert fraction_inside(BALL, mask) > 0.9 and not mask[100:].any()
