@@ -22,7 +22,7 @@ from ..spec.motions import Keyframed
 from ..spec.scene import ObjectSpec, SceneSpec
 from ..vision.images import encode, size_of
 from ..vision.masks import contains
-from ..workspace.accessors import arrows_of, image_of, masks_of, plan_of, roles_of
+from ..workspace.accessors import arrows_of, image_of, plan_of, read_mask, roles_of
 from ..workspace.artifacts import Keyframe, Masks, PlanVersion
 from ..workspace.store import Workspace
 from ..workspace.tool import Picture, Result
@@ -74,9 +74,12 @@ def _crossings(ws: Workspace, solution: Solution, spec: SceneSpec) -> list[str]:
     masks = ws.current(Masks)
     placed = {*spec.names, *(one.name for one in (*plan.scene.containers, *plan.scene.pockets))}
     placed |= {name for one in spec.objects for name in one.look.behind}
-    idle = {name: mask for name, mask in masks_of(ws, masks).items() if masks and name in masks.prompts.keys() - placed}
+    bodies = [one for one in plan.layers if one.free_from < plan.seconds]
+    if not (masks and bodies):
+        return []
+    idle = {name: read_mask(ws, file) for name, file in masks.masks.items() if name in masks.prompts.keys() - placed}
     notes = []
-    for layer in (one for one in plan.layers if idle and one.free_from < plan.seconds):
+    for layer in bodies if idle else ():
         path = solution.tracks[layer.name](np.linspace(layer.free_from, plan.seconds, 200))[:, :2]
         for name, mask in idle.items():
             start, *later = (contains(mask, tuple(point)) for point in path * size_of(mask))
