@@ -149,10 +149,11 @@ def _unsolved(plan: Plan, start: State, one: ObjectSpec, asked: Aim | Launch) ->
 
 def drop_of(plan: Plan, motion: Motion | None) -> float:
     """How far it sends its object straight down, which is over the front edge of what that stands on. Or else 0."""
-    is_launch = isinstance(motion, Launch) and not (motion.goal or motion.law)
-    if not (isinstance(motion, Launch | Shattering) and motion.points and (is_launch or motion.law == "shatter")):
-        return 0
-    path = plan.point(*np.subtract(motion.points[-1], motion.points[0]))
+    match motion:
+        case Launch(points=[tail, *_, head], goal=None, law=None) | Shattering(points=[tail, *_, head], law="shatter"):
+            path = plan.point(*np.subtract(head, tail))
+        case _:
+            return 0
     return path.imag if plan.scene.view == "side" and abs(path.real) < np.tan(STEEP) * path.imag else 0
 
 

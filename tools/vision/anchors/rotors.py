@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from ...motion.curves import distance_to_segment
+from ...motion.warps.deformation import squeezed
 from ..edges import sampled, slopes_of
 from ..masks import (
     area,
@@ -101,10 +102,10 @@ def slant_of(rotor: np.ndarray, hub: complex) -> dict[str, float]:
     stretch = np.mean(arms**2) / spread
     tilt = np.sqrt(max(1 - abs(stretch), 0) / (1 + abs(stretch)))
     lopsided = abs(arms.mean()) > 0.25 * np.sqrt(spread)
-    along = arms * np.exp(-0.5j * np.angle(stretch))
-    if lopsided or not 0.3 < tilt < 0.95 or not _is_a_rotor(np.real(along) + 1j * np.imag(along) / tilt):
+    long_axis = float(np.angle(stretch, deg=True) / 2)
+    if lopsided or not 0.3 < tilt < 0.95 or not _is_a_rotor(squeezed(arms, 1 / tilt, long_axis)):
         return {"tilt": 1.0, "long_axis": 0.0}
-    return {"tilt": float(tilt), "long_axis": float(np.angle(stretch, deg=True) / 2)}
+    return {"tilt": float(tilt), "long_axis": long_axis}
 
 
 def _is_a_rotor(arms: np.ndarray) -> bool:

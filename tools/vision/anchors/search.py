@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ...motion.curves import dot
 from ..edges import steepness
 from ..masks import (
     area,
@@ -93,7 +94,7 @@ class Subject:
         """The part of a mask on the grip's side of a given pivot."""
         kept = mask.copy()
         if self.pivot is not None:
-            kept[mask] = np.real((positions_in(mask) - self.pivot) * np.conj(self.grip - self.pivot)) >= 0
+            kept[mask] = dot(self.grip - self.pivot, positions_in(mask) - self.pivot) >= 0
         return kept
 
     def without_its_holder(self) -> "Subject":

@@ -114,8 +114,9 @@ def extract_layers(
     lit = as_bytes((image + np.float32(BLACK)) * np.exp(darkness) - BLACK)
     rim = min(max(round(max(objects.shape) / 170), 2), RIM)
     _remove_halo(lit, objects, rim)
-    hole = _hole(lit, np.logical_or(objects, reflected), rim, deep, mean_channel(darkness))
-    hole &= ~kept | dilate(np.logical_or(objects, reflected), rim)
+    removed = np.logical_or(objects, reflected)
+    hole = _hole(lit, removed, rim, deep, mean_channel(darkness))
+    hole &= ~kept | dilate(removed, rim)
     background = inpaint(lit, hole, 0) if empty is None else _pasted(lit, empty, hole)
 
     lost = np.log((_grey(background) + 1) / (_grey(image) + 1))
