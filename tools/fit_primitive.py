@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from .errors import InputError
+from .infer.appearance import with_appearance
 from .infer.completion import infer
 from .motion.plan import Plan
 from .planning.compile import compile_plan
@@ -44,4 +45,6 @@ def fit_primitive(
 
 def make_plan(ws: Workspace, requests: list[MotionRequest]) -> tuple[Plan, SceneSpec]:
     spec = infer(ws, read_spec(ws, requests))
-    return with_images(ws, compile_plan(spec), spec), spec
+    plan = compile_plan(spec)
+    with_appearance(ws, spec, plan)
+    return with_images(ws, plan, spec), spec

@@ -12,7 +12,7 @@ from ..motion.tracks import ROTATION
 from ..planning.compile import compile_plan
 from ..planning.matter import IMPACT
 from ..spec.motions import Launch, Shattering
-from ..spec.scene import Inference, ObjectSpec, SceneSpec
+from ..spec.scene import ObjectSpec, SceneSpec
 
 
 def with_concave_colliders(spec: SceneSpec) -> None:
@@ -23,8 +23,11 @@ def with_concave_colliders(spec: SceneSpec) -> None:
     for one in spec.objects:
         # What a mover starts inside of is more likely behind it than around it.
         smallest = min((radii[other.name] for other in _movers_outside(spec, one)), default=np.inf)
-        if smallest < np.inf and len(one.outline) > 2 and hollow_depth(one.outline) > max(smallest, TOUCH):
+        is_open = "concave" not in one.material and smallest < np.inf and len(one.outline) > 2
+        if is_open and hollow_depth(one.outline) > max(smallest, TOUCH):
             one.material = {"concave": True} | one.material
+            reason = "a mover fits into its hollows"
+            spec.record(one.name, "collider", "concave", reason, "Its material's concave overrules that.")
 
 
 def _movers_outside(spec: SceneSpec, body: ObjectSpec) -> list[ObjectSpec]:
@@ -61,10 +64,7 @@ def with_waits_for_impact(spec: SceneSpec) -> None:
             struck = _loose(one).replace(breaks=one.motion)
             value, alternative = "a break on impact", "Give it at= to choose the time."
         spec.objects[spec.names.index(name)] = struck
-        reason = f"{hit.other} hits it"
-        spec.inferences.append(
-            Inference(object=name, field="motion", value=value, reason=reason, alternative=alternative)
-        )
+        spec.record(name, "motion", value, f"{hit.other} hits it", alternative)
 
 
 def may_await_impact(one: ObjectSpec) -> bool:

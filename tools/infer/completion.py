@@ -6,28 +6,28 @@ from ..errors import InputError
 from ..motion.base import Pair
 from ..planning.compile import own_motions
 from ..spec.arrows import Arrow
-from ..spec.motions import Keyframed, Launch, Motion, Trajectory
-from ..spec.scene import Inference, ObjectSpec, SceneSpec
+from ..spec.motions import Launch, Trajectory
+from ..spec.scene import ObjectSpec, SceneSpec
 from ..vision.masks import bounding_box
-from ..vision.segmentation.detector import FLYING, SELF_PROPELLED
-from ..vision.shapes import circle_of
+from ..vision.segmentation.detector import SELF_PROPELLED
 from ..workspace.accessors import object_at_tail, read_mask
 from ..workspace.artifacts import Masks
 from ..workspace.store import Workspace
-from .anchors import with_anchors, with_other_readings, with_string_lengths
+from .anchors import with_anchors, with_other_readings
 from .collisions import with_concave_colliders, with_waits_for_impact
 from .footings import with_footings, with_ledges
 from .matter import with_matter
 from .selection import labels_of, located_in, refuse_outdated
+from .tethers import with_string_lengths
 from .vessels import with_containers
-from .view import has_a_shadow, swims, with_horizon, with_view
+from .view import swims, with_horizon, with_view
 
 AT_THE_HEAD = 0.05
 """In frame heights."""
 
 
 def infer(ws: Workspace, asked: SceneSpec) -> SceneSpec:
-    """The spec with all that nobody set filled in."""
+    """The spec with all that nobody set, and that its motion depends on, filled in."""
     spec = asked.model_copy(deep=True)
     refuse_outdated(ws)
     with_view(ws, spec)
@@ -37,8 +37,7 @@ def infer(ws: Workspace, asked: SceneSpec) -> SceneSpec:
     with_other_readings(ws, spec)
     with_horizon(ws, spec)
     _with_labels(ws, spec)
-    _without_rolling(ws, spec)
-    _with_flight(ws, spec)
+    _with_headings(ws, spec)
     _with_goals(ws, spec)
     with_concave_colliders(spec)
     side = spec.edits.plan.get("scene", {}).get("view", spec.view) == "side"
@@ -65,37 +64,19 @@ def _with_labels(ws: Workspace, spec: SceneSpec) -> None:
         one.self_propelled = one.label in SELF_PROPELLED
 
 
-def _without_rolling(ws: Workspace, spec: SceneSpec) -> None:
-    """A far car and a curled-up dog are round and shaded, but no balls."""
-    masks = {one.name: read_mask(ws, one.mask) for one in located_in(ws, spec)}
-    labels = labels_of(ws, {name: mask for name, mask in masks.items() if circle_of(mask)}, certain=True)
-    for one in spec.objects:
-        steers = labels.get(one.name) in SELF_PROPELLED or (one.self_propelled and spec.view == "ground")
-        if steers and one.look.ball is None and getattr(one.motion, "law", None) != "roll":
-            one.look = one.look.replace(ball=False)
-
-
-def _with_flight(ws: Workspace, spec: SceneSpec) -> None:
-    """What flies or swims has no shadow on the ground, and a long one goes nose first along a path."""
-    for one in located_in(ws, spec):
+def _with_headings(ws: Workspace, spec: SceneSpec) -> None:
+    """From the top, a long object that flies or swims goes nose first along a path."""
+    for one in located_in(ws, spec) if spec.view == "top" else ():
         motion = one.motion
+        if not (isinstance(motion, Trajectory) and len(motion.points) > 2 and motion.faces_its_way is None):
+            continue
         mask = read_mask(ws, one.mask)
-        if spec.view == "top":
-            if not (isinstance(motion, Trajectory) and len(motion.points) > 2 and motion.faces_its_way is None):
-                continue
-            if spec.was_inferred("view") and _is_seen_side_on(ws, mask):
-                motion.faces_its_way = False
-            elif motion.is_plain and swims(ws, mask):
-                motion.faces_its_way = True
-                reason = "it is long, and stands on no ground"
-                alternative = "Give its arrow turn=0 to keep it as it lies."
-                spec.inferences.append(
-                    Inference(
-                        object=one.name, field="motion", value="nose first", reason=reason, alternative=alternative
-                    )
-                )
-        elif one.look.shadow and _stays_aloft(motion, labels_of(ws, {"": mask}).get("")) and not has_a_shadow(ws, mask):
-            one.look = one.look.model_copy(update={"shadow": False})
+        if spec.was_inferred("view") and _is_seen_side_on(ws, mask):
+            motion.faces_its_way = False
+        elif motion.is_plain and swims(ws, mask):
+            motion.faces_its_way = True
+            alternative = "Give its arrow turn=0 to keep it as it lies."
+            spec.record(one.name, "motion", "nose first", "it is long, and stands on no ground", alternative)
 
 
 def _is_seen_side_on(ws: Workspace, mask: np.ndarray) -> bool:
@@ -105,15 +86,6 @@ def _is_seen_side_on(ws: Workspace, mask: np.ndarray) -> bool:
     """
     left, top, right, bottom = bounding_box(mask)
     return right - left > bottom - top and labels_of(ws, {"": mask}).get("") in {"frisbee", *SELF_PROPELLED}
-
-
-def _stays_aloft(motion: Motion | None, label: str | None) -> bool:
-    """Whether it may be in the air, and nothing brings it down."""
-    if label in SELF_PROPELLED or not isinstance(motion, Trajectory | Keyframed) or motion.release:
-        return False
-    laws = [motion.law or "linear"] if isinstance(motion, Trajectory) else motion.primitives
-    # With no law named, it may be fitted with one that falls.
-    return set(laws) <= {"linear", "path", "drifting", "hold"} and (bool(laws) or label in FLYING)
 
 
 def _with_goals(ws: Workspace, spec: SceneSpec) -> None:

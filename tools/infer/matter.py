@@ -12,7 +12,7 @@ from ..motion.matter import KINDS
 from ..motion.warps.deformation import fractions, to_point
 from ..spec.arguments import GRID, on_grid
 from ..spec.motions import Anchor, Anchored, Deforming, Drifting, Pouring, Riding, Splashing, Trajectory
-from ..spec.scene import Inference, ObjectSpec, SceneSpec
+from ..spec.scene import ObjectSpec, SceneSpec
 from ..vision.images import lab_of, size_of
 from ..vision.masks import area, bounding_box, dilate, disc, fraction_inside, hull_of, largest_component
 from ..vision.segmentation.detector import SELF_PROPELLED
@@ -98,12 +98,12 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
     motion.pins += [fractions(point, spec.aspect) for point in [*clamps, *rim[pinned].tolist()]]
     motion.pins += [motion.pivot] if motion.pivot and motion.law in ("bend", "dent") else []
     if motion.others and not motion.pins:
-        _inferred(
-            spec, one, "a bend", "several arrows start on it", "If they are on different objects, give each box=."
-        )
+        alternative = "If they are on different objects, give each box=."
+        spec.record(one.name, "motion", "a bend", "several arrows start on it", alternative)
     if alone and not motion.pivot and not any(guess.object == one.name for guess in spec.inferences):
         value = f"bend, held at {on_grid(*np.mean(motion.pins, axis=0))} of {GRID}"
-        _inferred(spec, one, value, "it stands or is attached there", "To hold it elsewhere, give its pivot.")
+        alternative = "To hold it elsewhere, give its pivot."
+        spec.record(one.name, "motion", value, "it stands or is attached there", alternative)
 
 
 def _stays_with_the_trunk(rim: np.ndarray, tail: complex) -> np.ndarray:
@@ -134,7 +134,8 @@ def _holder(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deforming) 
     if not (differs and (slender if len(set(motion.points)) == 1 else motion.points[-1][1] < y)):
         return None
     value = f"melt, down to {on_grid(x, y)} of {GRID}"
-    _inferred(spec, one, value, "what is below that looks like its holder", "To melt it further down, give its pivot.")
+    alternative = "To melt it further down, give its pivot."
+    spec.record(one.name, "motion", value, "what is below that looks like its holder", alternative)
     return x, y
 
 
@@ -237,10 +238,4 @@ def _with_carrier(spec: SceneSpec, one: ObjectSpec, motion: Riding) -> None:
     if not (touching := [name for name, (_, gap) in gaps.items() if gap < TOUCHING]):
         raise InputError("it touches nothing that moves, so nothing can carry it. Give that a motion too")
     motion.carrier = min(touching, key=gaps.__getitem__)
-    _inferred(spec, one, f"to ride on {motion.carrier}", "it touches that")
-
-
-def _inferred(spec: SceneSpec, one: ObjectSpec, value: str, reason: str, alternative: str = "") -> None:
-    spec.inferences.append(
-        Inference(object=one.name, field="motion", value=value, reason=reason, alternative=alternative)
-    )
+    spec.record(one.name, "motion", f"to ride on {motion.carrier}", "it touches that")

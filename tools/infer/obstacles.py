@@ -1,16 +1,13 @@
-"""The other objects that take part: similar instances, obstacles in an object's path, and occluders."""
+"""The other objects that take part: similar instances, obstacles in an object's path, and neighbours."""
 
 import numpy as np
 
-from ..motion.plan import Occluder, Plan
-from ..motion.solver import solve
 from ..spec.arguments import GRID, Spot, Target
 from ..spec.arrows import Arrow
 from ..spec.motions import Launch, Trajectory, motion_named
-from ..spec.scene import SceneSpec
 from ..vision.images import size_of
-from ..vision.masks import at_size, bounding_box, contains, dilate, opened
-from ..vision.segmentation.detector import SELF_PROPELLED, label_of
+from ..vision.masks import at_size, dilate, opened
+from ..vision.segmentation.detector import label_of
 from ..vision.segmentation.obstacles import ObstacleSearch
 from ..vision.segmentation.sam import encode_image
 from ..vision.segmentation.similar import is_new
@@ -23,16 +20,12 @@ from ..workspace.accessors import (
     image_of,
     masks_of,
     object_at_tail,
-    read_mask,
-    roles_of,
 )
 from ..workspace.artifacts import Keyframe, Masks, ObstacleSurvey, Storyboard
 from ..workspace.store import Workspace
-from .selection import in_pixels, labels_of
+from .selection import in_pixels
 
 OTHER = "other"
-UPRIGHT, SLENDER = 1.2, 2.5
-"""Heights over widths. What is less than upright, and of no known kind, may be a mark on the ground."""
 
 
 def with_others(
@@ -132,35 +125,6 @@ def _numbered(found: list[np.ndarray], named: NamedMasks) -> NamedMasks:
     """Free names, given from left to right."""
     names = (name for n in range(1, len(found) + len(named) + 1) if (name := f"{OTHER}{n}") not in named)
     return dict(zip(names, sorted(found, key=lambda mask: shape_of(mask).x), strict=False))
-
-
-def occluders_in(ws: Workspace, plan: Plan, spec: SceneSpec) -> list[Occluder]:
-    """Of the masks that have no layer, and no place that the user chose."""
-    masks = ws.current(Masks)
-    from_above = plan.scene.view == "top" and not spec.was_inferred("view")
-    placed = {*plan.names, *roles_of(ws), *(one.name for one in plan.scene.pockets)}
-    if from_above or not masks or not (names := sorted(masks.files.keys() - placed)):
-        return []
-    pixels = masks_of(ws, masks)
-    solution = solve(plan)
-    occluders = []
-    movers = [name for name in plan.names if name in pixels and solution.moves(name)]
-    ends = solution.at(plan.seconds)
-    labels = labels_of(ws, pixels) if plan.scene.view == "ground" else {}
-    known = {name for name, label in labels.items() if label in SELF_PROPELLED} | masks.survey.kinds.keys()
-    for name in names:
-        left, top, right, foot = bounding_box(mask := pixels[name])
-        shape = (foot - top) / (right - left)
-        near = dilate(mask, 2)
-        if any((read_mask(ws, one.image) & mask).sum() > mask.sum() / 3 for one in plan.scene.containers):
-            continue
-        # A mover may stand on what it touches at the start, and must be seen where the arrow ends.
-        met = any(
-            (near & pixels[one]).any() or contains(mask, tuple(ends[one][0, :2] * size_of(mask))) for one in movers
-        )
-        if shape > SLENDER or (not met and (shape > UPRIGHT or name in known)):
-            occluders.append(Occluder(image=masks.files[name], floor=round(foot / len(mask), 4)))
-    return occluders
 
 
 def neighbours_of(ws: Workspace, keyframe: Keyframe, masks: Masks, movers: list[str]) -> np.ndarray:

@@ -60,6 +60,8 @@ def with_containers(ws: Workspace, spec: SceneSpec) -> None:
         same = next((old for old in spec.containers if old.catches and old.inside == new.inside), new)
         spec.containers += [new] * (same is new)
         same.catches.append(one.name)
+        reason = "its arrow comes down at the mouth"
+        spec.record(one.name, "container", f"the {found['kind']}", reason, "With hit set to no it stops in front.")
         taken |= parts
     spec.objects = [one for one in spec.objects if one.name not in taken]
 

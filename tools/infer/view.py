@@ -17,7 +17,7 @@ from ..planning.contacts import predict_contacts, runs_along, with_passing
 from ..planning.impulses import edge_ahead, topples
 from ..spec.arrows import Arrow
 from ..spec.motions import Trajectory, motion_named
-from ..spec.scene import Inference, Ledge, SceneSpec
+from ..spec.scene import Ledge, SceneSpec
 from ..vision.ground import (
     LEDGE_WIDTH,
     ROWS,
@@ -81,9 +81,7 @@ def with_view(ws: Workspace, spec: SceneSpec) -> None:
     )
     others = " or ".join(name for name in get_args(View) if name != view)
     spec.view = view
-    spec.inferences.append(
-        Inference(field="view", value=view, reason=reason, alternative=f"It can be set to {others}.")
-    )
+    spec.record(None, "view", view, reason, f"It can be set to {others}.")
 
 
 def _likeliest_view(ws: Workspace, spec: SceneSpec, arrows: NamedArrows, masks: Masks | None) -> tuple[View, str]:
@@ -142,19 +140,14 @@ def with_horizon(ws: Workspace, spec: SceneSpec) -> None:
         if spec.horizon is not None:
             value = f"at {spec.horizon:.0%} of the frame's height"
             reason = "the ground's lines, the sizes of like objects or its grain point there"
-            spec.inferences.append(
-                Inference(field="horizon", value=value, reason=reason, alternative="It can be given.")
-            )
+            spec.record(None, "horizon", value, reason, "It can be given.")
         elif not (arrows and all(one.scale or one.addition for one in arrows.values())):
             ws.services.note(KEPT)
     for name in sorted(lifted(ws, arrows, masks, edited.get("horizon", spec.horizon))):
         if isinstance(motion := spec.object(name).motion, Trajectory):
             motion.airborne = True
             reason = "it flies, jumps or leaves the ground that is in view"
-            alternative = "Give its arrow a scale to send it into depth."
-            spec.inferences.append(
-                Inference(object=name, field="path", value="through the air", reason=reason, alternative=alternative)
-            )
+            spec.record(name, "path", "through the air", reason, "Give its arrow a scale to send it into depth.")
 
 
 def ledge_under(image: np.ndarray, plan: Plan, collider: Collider) -> Ledge:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..motion.arrow_paths import path_of, through
-from ..motion.physics.colliders import Collider, collider_of
+from ..motion.physics.colliders import collider_of
 from ..motion.physics.containers import ends_at, entered_by, entry_of, inside_of
 from ..motion.plan import Container, Fitted, Layer, Plan
 from ..motion.segments import fit_layer, usual_gravity
@@ -19,6 +19,8 @@ SLOPES = 1.0, 2.0
 """A lob comes down as steeply as the frame has room for, within these. A flatter one would skim out again."""
 LOB_GRAVITY = 0.4
 """As a share of the usual, so that the flight fills a good part of the clip."""
+REBOUND = 0.9
+"""The restitution of a ball that bounces in. A duller one would have to be thrown out of the frame."""
 
 
 def bound_for(plan: Plan, arrows: Mapping[str, Trajectory]) -> dict[str, Container]:
@@ -72,38 +74,66 @@ def _into(plan: Plan, layer: Layer, container: Container, arrow: Trajectory) -> 
 
 
 def _lob(plan: Plan, layer: Layer, container: Container, head: complex, arrow: Trajectory) -> Fitted:
-    """The lowest throw that comes down steeply into the mouth, clear of the rim."""
+    """The lowest throw that comes down steeply into the mouth, clear of the rim. A bounce meets the ground first."""
     collider = collider_of(plan, layer)
-    lips = inside_of(plan, container)[[0, -1]]
-    start = layer.start
+    inside = inside_of(plan, container)
+    lips = inside[[0, -1]]
     middle = lips.mean()
-    here = plan.point(start.x, start.y)
+    here = plan.point(layer.start.x, layer.start.y)
     room = max(abs(lips[1] - lips[0]) / 2 - 1.5 * collider.reach, 0) / 2
     goal = complex(np.clip(head.real, middle.real - room, middle.real + room), middle.imag - collider.reach)
-    path = goal - here
+    # Each point has the root of how far gravity alone would have taken it by then, which is in proportion to its time.
+    path = np.array([here, goal])
+    roots = np.sqrt([0, _least_fall(collider.reach, here, goal, lips)])
+    if arrow.law == "bounce":
+        floor = max(here.imag, np.imag(inside).max() - collider.reach)
+        path, roots = _off_the_floor(collider.reach, here, floor, goal, lips)
     gravity = plan.scene.gravity or LOB_GRAVITY * usual_gravity(plan) or 1.0
-    # Flights are told apart by how far gravity alone would take it in their time.
-    in_frame = sum(max(end.imag - collider.reach, 0) ** 0.5 for end in (here, goal)) ** 2
-    gentle, steep = (slope * abs(path.real) - path.imag for slope in SLOPES)
-    least = max(abs(path.imag), float(np.clip(in_frame, gentle, steep)), 1e-3)
-    fall = next((one for one in least * np.linspace(1, 3, 21) if _clears(collider, path, one, lips)), least)
     waits = WIND_UP * plan.seconds
-    flies = float(np.sqrt(2 * fall / gravity))
+    flies = float(roots[-1] * np.sqrt(2 / gravity))
     if arrow.at:
         waits = arrow.at[0]
         flies = arrow.at[-1] - arrow.at[0]
     elif plan.scene.gravity is None:
         flies = min(flies, 0.55 * plan.seconds)
-    schedule = np.array([waits, waits + flies]), {"gravity": 2 * fall / flies**2, "drag": 0.0}
-    motion = through(start, np.array([here, goal]), "ballistic", schedule, plan.aspect)
+    held = {"gravity": 2 * (roots[-1] / flies) ** 2} | ({"rests": 0.0} if arrow.law == "bounce" else {"drag": 0.0})
+    schedule = waits + flies * roots / roots[-1], held
+    motion = through(layer.start, path, arrow.law or "ballistic", schedule, plan.aspect)
     if arrow.turn is not None:
         motion.states[-1].r = arrow.turn
     return motion.replace(release=motion.states[-1].t)
 
 
-def _clears(collider: Collider, step: complex, fall: float, lips: np.ndarray) -> bool:
+def _least_fall(radius: float, start: complex, goal: complex, lips: np.ndarray) -> float:
+    """Flights are told apart by how far gravity alone would take a body in their time."""
+    step = goal - start
+    in_frame = sum(max(end.imag - radius, 0) ** 0.5 for end in (start, goal)) ** 2
+    gentle, steep = (slope * abs(step.real) - step.imag for slope in SLOPES)
+    least = max(abs(step.imag), float(np.clip(in_frame, gentle, steep)), 1e-3)
+    return next((one for one in least * np.linspace(1, 3, 21) if _clears(radius, start, step, one, lips)), least)
+
+
+def _off_the_floor(
+    radius: float, start: complex, floor: float, goal: complex, lips: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The start, landing, second apex and end of a bounce that keeps its speed across, and the roots of their falls."""
+    height = floor - start.imag
+    share = 0.5
+    for _ in range(4):
+        landing = complex(start.real + share * (goal - start).real, floor)
+        second = np.sqrt(_least_fall(radius, landing, goal, lips))
+        rise = (second**2 + floor - goal.imag) / (2 * second)
+        apex = max((rise / REBOUND) ** 2, height)
+        first = np.sqrt(apex - height) + np.sqrt(apex)
+        share = first / (first + second)
+    roots = np.array([0, first, first + min(rise, 0.9 * second), first + second])
+    rows = np.r_[start.imag, floor - rise**2 + (roots[1:] - first - rise) ** 2]
+    return start.real + (goal - start).real * roots / roots[-1] + 1j * rows, roots
+
+
+def _clears(radius: float, start: complex, step: complex, fall: float, lips: np.ndarray) -> bool:
     """Whether its descent misses the rim. It may rise in front of the container."""
     share = np.linspace(0, 1.2, 80)
-    path = collider.centre + step * share + 1j * fall * share * (share - 1)
+    path = start + step * share + 1j * fall * share * (share - 1)
     descent = path[np.imag(path).argmin() :]
-    return bool(np.abs(descent[:, None] - lips).min() > min(collider.reach, 0.4 * np.ptp(np.real(lips))))
+    return bool(np.abs(descent[:, None] - lips).min() > min(radius, 0.4 * np.ptp(np.real(lips))))

@@ -31,7 +31,7 @@ from ..vision.matting.extraction import (
 )
 from ..vision.matting.inpaint import RIM
 from ..vision.matting.matte import Matte
-from ..vision.shapes import balls_among, circle_of, is_ball
+from ..vision.shapes import circle_of
 from ..workspace.accessors import image_of, patch_of, read_mask
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
 from ..workspace.store import Workspace
@@ -47,7 +47,6 @@ class Parts(BaseModel):
     shadow: Patch | None = None
     reflection: Patch | None = None
     floor: float | None = None
-    ball: bool
     round: bool
 
 
@@ -87,7 +86,7 @@ def keyframe_layers(
         excluded = _excluded_regions(ws, keyframe, targets, chosen)
         neighbours = neighbours_of(ws, keyframe, masks, movable)
         background, objects = extract_layers(picture, wholes, side, empty, excluded, neighbours)
-        parts = [_stored(ws, *one) for one in zip(objects, chosen, balls_among(picture, chosen), strict=True)]
+        parts = [_stored(ws, *one) for one in zip(objects, chosen, strict=True)]
         return ws.store(encode(background), "background.png"), parts
 
     mended = [target.model_dump(exclude={"name", "path"}) for target in targets if target and target.is_exact]
@@ -117,7 +116,7 @@ def cutout_alone(ws: Workspace, masks: Masks, name: str) -> Parts:
         image = image_of(ws, keyframe)
         mask = read_mask(ws, masks.files[name])
         cutout = cut_out(image, mask)
-        return _stored(ws, Lifted(cutout, shadow=even_shadow(cutout)), mask, is_ball(image, mask))
+        return _stored(ws, Lifted(cutout, shadow=even_shadow(cutout)), mask)
 
     return Parts(**ws.cached(["cut", keyframe.image, masks.files[name]], compute))
 
@@ -146,11 +145,11 @@ def anchored_cutout(ws: Workspace, image: str, layer: Layer, anchor: Anchor) -> 
     return background, Appearance(**patch)
 
 
-def _stored(ws: Workspace, lifted: Lifted, mask: np.ndarray, ball: bool) -> dict[str, Any]:
+def _stored(ws: Workspace, lifted: Lifted, mask: np.ndarray) -> dict[str, Any]:
     """The fields of its `Parts`."""
     mattes = {kind: one for kind, one in vars(lifted).items() if isinstance(one, Matte)}
     patches = {kind: patch_of(ws, matte, mask, kind).model_dump() for kind, matte in mattes.items()}
-    return patches | {"ball": ball, "floor": lifted.floor, "round": ball or bool(circle_of(mask))}
+    return patches | {"floor": lifted.floor, "round": bool(circle_of(mask))}
 
 
 def _excluded_regions(

@@ -6,27 +6,23 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..infer.anchors import tether_of
-from ..infer.footings import Surroundings, surroundings_of
-from ..infer.obstacles import occluders_in
+from ..infer.appearance import is_cut_at_its_anchor
 from ..motion import Plan
-from ..motion.anchored import Hinge, Mesh, Wheel
+from ..motion.anchored import Hinge, Mesh
 from ..motion.appearance import Appearance, Background, Ground, LayerImages, Level, Liquid, Patch, Shadow
 from ..motion.matter import Particles, Pour
 from ..motion.physics.colliders import collider_of
 from ..motion.plan import Fitted, Fixed, Layer
-from ..motion.warps.deformation import fractions
 from ..planning.motions import milestones_of
 from ..spec.arguments import GRID, Addition
 from ..spec.edits import patched
-from ..spec.motions import Drifting, Keyframed, Push
+from ..spec.motions import Keyframed
 from ..spec.scene import ObjectSpec, SceneSpec
-from ..vision.anchors.rotors import wheels_in
 from ..vision.images import encode, size_of
-from ..vision.masks import bounding_box, centre_of, runs_out
+from ..vision.masks import bounding_box
 from ..vision.matting.extraction import even_shadow
 from ..vision.matting.matte import Matte
-from ..workspace.accessors import appearance_of, image_of, read_mask
+from ..workspace.accessors import appearance_of, read_mask
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
 from ..workspace.store import Workspace
 from .cutouts import Parts, anchored_cutout, cutout_alone, keyframe_layers
@@ -75,10 +71,10 @@ def with_images(ws: Workspace, plan: Plan, spec: SceneSpec) -> Plan:
     """The plan with its backgrounds, cut-outs and occluders, and with its layers as they were arranged by hand."""
     edits = spec.edits
     subjects = [_subject(ws, one, plan.layer(one.name)) for one in spec.objects if one.name in plan.names]
-    backgrounds, images = _layer_images(ws, plan, _back_to_front(plan, subjects))
+    backgrounds, images = _layer_images(ws, plan, _back_to_front(plan, subjects), spec.backdrop)
     layers = [plan.layer(one.name).model_copy(update=dict(patched(one, edits.of_look(one.name)))) for one in images]
     backgrounds = plan.backgrounds if "backgrounds" in edits.plan else backgrounds
-    occluders = plan.occluders if "occluders" in edits.plan else occluders_in(ws, plan, spec)
+    occluders = plan.occluders if "occluders" in edits.plan else spec.occluders
     plan = plan.model_copy(update={"backgrounds": backgrounds, "occluders": occluders, "layers": layers})
     plan = edits.arranged(plan)
     # What the camera followed may have lost its arrow since. The shot then looks at its own x and y.
@@ -99,18 +95,7 @@ def _subject(ws: Workspace, one: ObjectSpec, layer: Layer) -> Subject:
         reached = zip(milestones_of(one, one.motion, one.rest), layer.states, strict=False)
         times |= {milestone.state: state.t for milestone, state in reached if milestone.state is not None}
     morphs = [state for state in seen if one.name in ws.need(Keyframe, state).changes]
-    return Subject(one, layer, seen, times, morphs, bool(one.anchor) and not _is_free(ws, one, layer))
-
-
-def _is_free(ws: Workspace, one: ObjectSpec, layer: Layer) -> bool:
-    """Whether a mesh or its layer's own motion changes all of an object, so that its shadow must follow."""
-    if not isinstance(mesh := layer.warp, Mesh):
-        return False
-    if mesh.handles or not layer.stays_anchored:
-        return not (mesh.pins and layer.stays_anchored)
-    # A holder stays as it is. What the frame cuts is extended beyond it, which only an anchored object can be.
-    has_holder = mesh.base is not None and mesh.base[1] < one.rest.y + 0.9 * max(y for _, y in one.outline)
-    return layer.resizes and not has_holder and not runs_out(read_mask(ws, one.mask))
+    return Subject(one, layer, seen, times, morphs, is_cut_at_its_anchor(ws, one, layer))
 
 
 def _back_to_front(plan: Plan, subjects: list[Subject]) -> list[Subject]:
@@ -138,9 +123,10 @@ def _back_to_front(plan: Plan, subjects: list[Subject]) -> list[Subject]:
     return order
 
 
-def _layer_images(ws: Workspace, plan: Plan, subjects: list[Subject]) -> tuple[list[Background], list[LayerImages]]:
+def _layer_images(
+    ws: Workspace, plan: Plan, subjects: list[Subject], background: str
+) -> tuple[list[Background], list[LayerImages]]:
     side = plan.scene.view != "top"
-    background = ws.need(Keyframe).image
     anchored = {}
     for one in sorted(subjects, key=lambda one: one.layer.flows):
         if one.is_anchored and one.asked.anchor:
@@ -149,11 +135,6 @@ def _layer_images(ws: Workspace, plan: Plan, subjects: list[Subject]) -> tuple[l
     fixed |= {one.layer.name for one in subjects if one.asked.look.liquid}
     lifted = [one.layer.name for one in subjects if one.is_lifted]
     parts = {}
-    tethers = {}
-    for one in subjects:
-        # Beside an object that melts on the ground, a thin line is more likely a seam than a string.
-        if one.is_lifted and (not one.layer.resizes or _surroundings(ws, plan, one).in_the_air):
-            background, tethers[one.layer.name] = tether_of(ws, plan, one.layer.name, background)
     if lifted:
         still = [one.layer.name for one in subjects if one.is_lifted and one.is_still]
         vessels = [one.name for one in plan.layers if isinstance(one.matter, Pour) and one.matter.inside]
@@ -174,7 +155,7 @@ def _layer_images(ws: Workspace, plan: Plan, subjects: list[Subject]) -> tuple[l
             start = fields.get("visible", [0])[0] if look.visible_from is None else look.visible_from
             fields |= {"visible": (start, look.visible_until or ws.options.seconds), "fade": FADE_SECONDS}
         behind = [_occluder(ws, name, other) for other in look.behind if other not in plan.names]
-        drawn.append(LayerImages(name=name, behind=behind, tether=tethers.get(name), warp=one.layer.warp, **fields))
+        drawn.append(LayerImages(name=name, behind=behind, tether=one.asked.tether, warp=one.layer.warp, **fields))
     solids = [images for images, one in zip(drawn, subjects, strict=True) if one.seen and not images.liquid]
     return _backgrounds(ws, background, solids, fixed, side), drawn
 
@@ -186,9 +167,7 @@ def _occluder(ws: Workspace, name: str, other: str) -> str:
 
 
 def _shadow(plan: Plan, one: ObjectSpec, cast: Patch | None, turns: bool, floor: float | None = None) -> Shadow | None:
-    # The soft shadow of an object that has toppled would be a dark pool under a seesaw.
-    pinned = one.pivot or (isinstance(one.motion, Push) and one.motion.pivot)
-    if pinned or isinstance(one.motion, Drifting) or not one.look.shadow:
+    if one.look.shadow is False or not (cast or floor or one.soft_shadow):
         return None
     # The shadows of a pile fall on one another, and would add up to black.
     darkness = round(Shadow().darkness * min(1, 2 / len(plan.layers) ** 0.5), 2)
@@ -198,10 +177,9 @@ def _shadow(plan: Plan, one: ObjectSpec, cast: Patch | None, turns: bool, floor:
 def _added(ws: Workspace, plan: Plan, one: Subject, addition: Addition) -> dict[str, Any]:
     look = one.asked.look
     cutout = appearance_of(ws, addition)
-    ball = addition.like == "ball" if look.ball is None else look.ball
     cast = _drop_shadow(ws, cutout) if addition.is_solid and plan.scene.view == "top" else None
-    shadow = _shadow(plan, one.asked, cast, turns=not ball) if addition.is_solid else None
-    return {"appearances": [cutout], "ball": ball, "shadow": shadow, "squash": look.squash or 0.0}
+    shadow = _shadow(plan, one.asked, cast, turns=not look.ball) if addition.is_solid else None
+    return {"appearances": [cutout], "ball": bool(look.ball), "shadow": shadow, "squash": look.squash or 0.0}
 
 
 def _drop_shadow(ws: Workspace, cutout: Patch) -> Patch:
@@ -217,38 +195,25 @@ def _solid(ws: Workspace, plan: Plan, one: Subject, lifted: Parts | None) -> dic
     layer = one.layer
     start = one.first.state
     shape = one.first.shapes[layer.name]
-    parts = last = lifted or cutout_alone(ws, one.first, layer.name)
+    parts = lifted or cutout_alone(ws, one.first, layer.name)
     appearances = [Appearance(**dict(parts.cutout))]
     for state in (state for state in one.morphs if state > start):
         last = cutout_alone(ws, one.seen[state], layer.name)
         scale = (one.seen[state].shapes[layer.name].area / shape.area) ** 0.5
         appearances = _then(appearances, one.times, state, Appearance(**dict(last.cutout), scale=round(scale, 3)))
-    ball = last.ball if one.asked.look.ball is None else one.asked.look.ball
     cast = parts.shadow if lifted or plan.scene.view == "top" else None
-    around = Surroundings() if cast or parts.floor else _surroundings(ws, plan, one)
-    # What tips or is left to physics was taken to stand, so more must speak against its shadow.
-    shaded = any(around) if layer.matter or layer.free_from < plan.seconds else around.shade
-    # A vessel that is lifted to pour has no ground under it.
-    shaded &= not (isinstance(layer.matter, Pour) and layer.matter.into)
     fields = {
         "appearances": appearances,
         "ground": parts.ground and Ground(**dict(parts.ground), centre=(round(shape.x, 6), round(shape.y, 6))),
-        "shadow": _shadow(plan, one.asked, cast, not parts.round, parts.floor) if shaded else None,
+        "shadow": _shadow(plan, one.asked, cast, not (parts.round or one.asked.look.ball), parts.floor),
         "reflection": parts.reflection,
-        "ball": ball and not layer.warp,
+        "ball": bool(one.asked.look.ball) and not layer.warp,
         "squash": one.asked.look.squash or 0.0,
-        "wheels": _wheels(ws, layer, one.first),
+        "wheels": one.asked.wheels,
     }
     if start > 0:
         fields |= {"visible": (max(one.times[start] - FADE_SECONDS, 1e-3), ws.options.seconds), "fade": FADE_SECONDS}
     return fields
-
-
-def _surroundings(ws: Workspace, plan: Plan, one: Subject) -> Surroundings:
-    """The photo is not asked if the plan says that there is a ground."""
-    if plan.scene.view == "top" or plan.scene.surfaces or one.layer.falls or 0 not in one.seen:
-        return Surroundings()
-    return surroundings_of(image_of(ws, ws.need(Keyframe)), read_mask(ws, one.asked.mask))
 
 
 def _then(keys: list, times: dict[int, float], state: int, key: Appearance | Background) -> list:
@@ -304,25 +269,3 @@ def _backgrounds(ws: Workspace, first: str, solids: list[LayerImages], fixed: se
         image = keyframe_layers(ws, masks, image, side, there, fixed)[0] if masks else image
         backgrounds = _then(backgrounds, times, state, Background(image=image))
     return backgrounds
-
-
-def _wheels(ws: Workspace, layer: Layer, masks: Masks) -> list[Wheel]:
-    in_place = isinstance(layer.motion, Fitted) and len({state.x for state in layer.states}) == 1
-    if layer.loose or layer.falls or layer.matter or layer.rides or layer.warp or in_place:
-        return []
-    keyframe = ws.need(Keyframe, masks.state)
-    file = masks.files[layer.name]
-
-    def find() -> list[dict[str, Any]]:
-        mask = read_mask(ws, file)
-        return [
-            Wheel(
-                centre=fractions((ring.centre - centre_of(mask)) / len(mask), 1),
-                radius=round(min(1.05 * ring.radius, 0.85 * ring.to_ground) / len(mask), 5),
-                tyre=round(max(ring.to_ground, ring.radius) / len(mask), 5),
-                tilt=ring.tilt,
-            ).model_dump()
-            for ring in wheels_in(image_of(ws, keyframe), mask)
-        ]
-
-    return [Wheel(**wheel) for wheel in ws.cached(["wheels", keyframe.image, file], find)]

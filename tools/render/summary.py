@@ -11,14 +11,15 @@ from ..infer.selection import in_the_photo
 from ..infer.view import KEPT
 from ..motion.anchored import Flow, Flutter, Hinge, Mesh, Spin, Sway, Swing, Warp
 from ..motion.camera import camera_note
+from ..motion.events import events_in
 from ..motion.matter import Particles, Pour, Shards
 from ..motion.physics.containers import entered_by
-from ..motion.plan import Fitted, Layer
+from ..motion.plan import Event, Fitted, Layer
 from ..motion.solver import Solution, solve
 from ..motion.tracks import OPACITY, ROTATION, SCALE, in_sight
 from ..planning.contacts import predict_contacts
 from ..spec.arguments import GRID, on_grid
-from ..spec.motions import Keyframed
+from ..spec.motions import Anchored, Keyframed, Trajectory
 from ..spec.scene import ObjectSpec, SceneSpec
 from ..vision.images import encode, size_of
 from ..vision.masks import contains
@@ -123,6 +124,7 @@ def _facts(solution: Solution, name: str, asked: ObjectSpec | None, times: np.nd
         if (bend := solution.bends[name]).share >= 0.01:
             when = layer.motion.states[bend.state].t
             facts.append(f"law bent by {bend.share:.0%} at {when:.2f} s, where it alone gives {on_grid(*bend.lawful)}")
+    facts += _short_of_its_target(solution, name, asked) if asked and not asked.arrow else []
     if velocity := getattr(layer.motion, "velocity", None):
         vx, vy = velocity[0] / plan.aspect * GRID, velocity[1] * GRID
         spin = getattr(layer.motion, "spin", 0)
@@ -138,6 +140,19 @@ def _facts(solution: Solution, name: str, asked: ObjectSpec | None, times: np.nd
     if later := hits[1:7]:
         facts.append(f"has further impacts at {' '.join(f'{hit.t:.2f}' for hit in later)} s")
     return ", ".join(facts)
+
+
+def _short_of_its_target(solution: Solution, name: str, asked: ObjectSpec) -> list[str]:
+    """A `toward` binds no plan as the user's arrow does, so the director is told if it is not reached."""
+    motion = asked.motion
+    # For these it is only a direction.
+    if not isinstance(motion, Trajectory | Anchored) or motion.law in ("spin", "flutter", "flow"):
+        return []
+    (arrival,) = events_in(solution, [Event(kind="reaches", object=name, position=motion.points[-1])])
+    released = solution.plan.layer(name).free_from
+    if released < (motion.end or 0) or (arrival.t is None and released < solution.plan.seconds):
+        return [f"is let go at {released:.2f} s, so physics overrules toward and end (hit: false keeps to them)"]
+    return [] if arrival.t is not None else [f"does not reach its toward: {arrival.reason}"]
 
 
 def summary_of(ws: Workspace) -> list[str]:

@@ -4,8 +4,10 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
+from ..motion.anchored import Wheel
+from ..motion.appearance import Tether
 from ..motion.base import ACCELERATION, RATE, Model, OptionalSeconds, Pair, Part, Seconds, View
-from ..motion.plan import CameraState, Container, Event, Pocket, State, Surface
+from ..motion.plan import CameraState, Container, Event, Occluder, Pocket, State, Surface
 from .arguments import Addition, Arguments
 from .arrows import Arrow
 from .edits import HandEdits
@@ -19,7 +21,7 @@ class Look(Arguments):
     visible_until: OptionalSeconds = Field(default=None, gt=0)
     ball: bool | None = Field(default=None, description="Whether it rolls as a sphere")
     squash: float | None = Field(default=None, ge=0, le=0.6, description="Height lost in an impact: volleyball 0.25")
-    shadow: bool = True
+    shadow: bool | None = None
     behind: list[str] = Field(default=[], description="Segmented objects that hide it")
     liquid: Literal["poured", "still"] | None = Field(
         default=None, description="In a container, with its level from its masks. poured adds a stream"
@@ -91,6 +93,10 @@ class ObjectSpec(Part):
     breaks: Shattering | None = None
     """After a launch or a release, where physics takes it."""
     footing: Footing = Footing()
+    soft_shadow: bool = True
+    """Whether it gets a shadow where the photo shows none of its own."""
+    tether: Tether | None = None
+    wheels: list[Wheel] = []
 
     @property
     def rest(self) -> State:
@@ -133,6 +139,9 @@ class SceneSpec(Environment):
     view: View | None = None
     objects: list[ObjectSpec] = []
     containers: list[Container] = []
+    occluders: list[Occluder] = []
+    backdrop: str = ""
+    """The file of the first keyframe, without the objects' tethers."""
     events: list[Event] = []
     edits: HandEdits = HandEdits()
     inferences: list[Inference] = []
@@ -148,6 +157,10 @@ class SceneSpec(Environment):
     def planned(self) -> list[ObjectSpec]:
         """Those whose motion was not edited by hand."""
         return [one for one in self.objects if not self.edits.moves(one.name)]
+
+    def record(self, name: str | None, field: str, value: str, reason: str, alternative: str = "") -> None:
+        """A guess about an object or, with no name, the scene."""
+        self.inferences.append(Inference(object=name, field=field, value=value, reason=reason, alternative=alternative))
 
     def was_inferred(self, field: str) -> bool:
         return any(one.field == field for one in self.inferences)

@@ -268,7 +268,7 @@ def _check(one: ObjectSpec, requests: list[MotionRequest], seconds: float) -> No
         raise InputError("a liquid is poured only up to its level in a later keyframe. Draw one, and segment it there")
     if look.liquid != "poured" and (look.spout_x is not None or look.spout_y):
         raise InputError("only a poured liquid has a spout")
-    if (look.liquid or isinstance(one.motion, Anchored)) and (look.ball or look.squash or not look.shadow):
+    if (look.liquid or isinstance(one.motion, Anchored)) and (look.ball or look.squash or look.shadow is False):
         raise InputError("what is attached or liquid takes no ball, squash or shadow")
     for motion in one.motions:
         times = [*(getattr(motion, "at", None) or []), *(stop.t for stop in getattr(motion, "milestones", []))]

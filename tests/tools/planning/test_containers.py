@@ -104,6 +104,18 @@ def test_a_ball_passes_behind_the_front_wall_only_and_stays(tmp_path):
     assert read_plan(solution.plan.to_json().encode()) == solution.plan
 
 
+@pytest.mark.parametrize("lifted", [0, 60, 150])
+def test_a_bounce_meets_the_ground_once_and_goes_in(tmp_path, lifted):
+    picture, masks = scene(lip=150)
+    masks["ball"] = np.roll(masks["ball"], -lifted, 0)
+    ws = declared(tmp_path, (picture, masks))
+    solution = following(ws, "ball", (BALL.x, BALL.y - lifted / 240), (AXIS / 416, 0.72), motion="bounce")
+    (landing,) = (hit.t for hit in solution.contacts if hit.t < solution.plan.layer("ball").free_from)
+    (x, y), end = solution.at([landing, 5])["ball"][:, :2] * SIZE
+    assert BALL.x * 416 < x < AXIS - RADIUS and y > 175
+    assert abs(end[0] - AXIS) < RADIUS and end[1] > 175 and faults(ws) == []
+
+
 def test_it_shows_through_clear_glass(tmp_path):
     ws = declared(tmp_path, scene(opacity=0.15), clear=True)
     following(ws, "ball", TAIL, IN_THE_CUP, motion="ballistic")

@@ -17,6 +17,7 @@ from phyrpr.tools.spec.arrows import Arrow
 from phyrpr.tools.vision.images import read_image
 from phyrpr.tools.vision.masks import dilate
 from phyrpr.tools.workspace.accessors import set_arrows
+from phyrpr.tools.workspace.artifacts import PlanVersion
 
 SIZE = WIDTH, HEIGHT = 320, 192
 
@@ -191,3 +192,14 @@ def test_a_wrong_occluder_is_named(tmp_path, behind, message):
     act = replace(acts.described_path(SIZE), motions=[moves("puck", 800, 800, look={"behind": [behind]})])
     with pytest.raises(InputError, match=message):
         acts.planned(act, tmp_path)
+
+
+@pytest.mark.parametrize("said", [None, True, False])
+def test_a_shadow_and_a_sphere_are_guessed_with_a_reason_unless_they_are_declared(tmp_path, said):
+    picture, (ball,) = draw(DrawnScene((Thing("ball", 0.3, 0.2, 0.08),), "side", SIZE))
+    picture[~ball] = 150, 190, 240
+    ws = workspace(tmp_path, picture, {"ball": ball}, "side")
+    (layer,) = following(ws, "ball", (0.3, 0.2), (0.7, 0.2), look={"shadow": said, "ball": said}).plan.layers
+    guesses = {one.field: one.value for one in ws.need(PlanVersion).inferences}
+    assert (bool(layer.shadow), layer.ball) == ((False, True) if said is None else (said, said))
+    assert guesses == ({"shape of ball": "a sphere", "shadow of ball": "at most the photo's"} if said is None else {})

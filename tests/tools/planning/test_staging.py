@@ -173,3 +173,18 @@ def test_a_round_animal_is_not_rolled_as_a_ball(tmp_path, monkeypatch, label, sc
     ws = workspace(tmp_path, picture, {"a": mask}, "top")
     add_masks(ws, 0, {"a": mask}, {"a": Target(name="a", x=200, y=500)})
     assert followed(ws, arrow(0.2, 0.5, 0.7, 0.5)).plan.layer("a").ball == rolls
+
+
+@pytest.mark.parametrize(
+    ("asked", "told"),
+    [
+        ({"toward": {"x": 800, "y": 500}, "end": 2}, "physics overrules toward and end"),
+        ({"toward": {"x": 800, "y": 500}, "end": 2, "hit": False}, None),
+        ({"toward": {"x": 200, "y": 950}, "primitives": ["hinge"], "pivot": {"x": 150, "y": 400}}, "does not reach"),
+    ],
+)
+def test_a_director_is_told_when_toward_is_not_reached(tmp_path, asked, told):
+    ws = staged(tmp_path, DrawnScene((Thing("ball", 0.2, 0.5, 0.06), Thing("ball", 0.5, 0.5, 0.06)), "top"))
+    motions = [{"object": "a", **asked}, {"object": "b", "stays": "loose"}]
+    text = call_tool(ws, "fit_primitive", {"motions": motions}).text
+    assert told in text if told else "toward" not in text
