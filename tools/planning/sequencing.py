@@ -12,7 +12,7 @@ from ..motion.base import time_scaled
 from ..motion.matter import Particles
 from ..motion.plan import Fitted, Fixed, Layer, Plan, Simulated, State, tempo_of
 from ..motion.segments import usual_gravity, with_known_gravity
-from ..motion.solver import Solution, solve
+from ..motion.solver import Solution, retimed, solve
 from ..motion.tracks import centres, in_sight
 from ..spec.motions import (
     Aim,
@@ -200,6 +200,8 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
     origin = origins[number]
     assert isinstance(motion, AlongArrow | Keyframed)
     leg = _from_pose(plan, one, motion, pose, origin)
+    if isinstance(motion, Keyframed) and motion.approximate_times:
+        leg = retimed(plan.with_layer(leg), [one.name]).layer(one.name)
     is_matter = isinstance(motion, MatterMotion)
     has_times = isinstance(motion, Keyframed) or motion.at
     if has_times:
@@ -227,6 +229,10 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
         return timed(plan, leg, motion, None, own_end)
     if is_matter:  # It is hurried to fit its share, but not slowed to fill it.
         share = min(pose.t + arrival_of(plan, leg), share if share > pose.t else np.inf)
+    elif isinstance(motion, Trajectory) and "period" not in getattr(leg.motion, "parameters", {}):
+        # A slow one leaves some time for those that follow.
+        latest = (share + plan.seconds) / 2 if following else plan.seconds
+        share = min(pose.t + (share - pose.t) / motion.pace, latest)
     return timed(plan, leg, motion, pose.t, end or share)
 
 

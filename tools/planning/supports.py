@@ -166,6 +166,8 @@ def with_pivots(plan: Plan, hits: Mapping[str, bool | None], found: Collection[s
     if plan.scene.view == "ground":
         for layer in (one for one in plan.layers if isinstance(one.motion, Simulated) and one.motion.pivot):
             raise InputError(f"{layer.name} can be pinned only in the side or top view. Write the storyboard so.")
+        for name in (name for name, hit in hits.items() if hit):
+            raise InputError(f"{name} is attached, and hits others only in the side or top view. Choose one of those.")
         return plan
     plan = plan.model_copy(deep=True)
     for layer in plan.layers:

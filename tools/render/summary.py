@@ -52,6 +52,7 @@ def plan_result(ws: Workspace, artifact: PlanVersion, spec: SceneSpec, solution:
     guessed = [one for one in plan.scene.surfaces if not spec.surfaces and any(map(solution.moves, one.under))]
     if ends := [on_grid(*end) for one in guessed for end in (one.start, one.end) if 0 < end[0] < 1]:
         notes.append(f"The ground was guessed to end at {', '.join(ends)}. If it runs on, give set_scene's surfaces.")
+    notes += _idle_settings(solution, spec)
     notes += _crossings(ws, solution, spec)
     notes += [str(inference) for inference in spec.inferences if inference.field != "horizon"]
     notes += [f"Events: {'; '.join(map(str, artifact.events[:MOST_EVENTS]))}."] * bool(artifact.events)
@@ -67,6 +68,17 @@ def plan_result(ws: Workspace, artifact: PlanVersion, spec: SceneSpec, solution:
 def layers_in_words(solution: Solution, names: list[str], asked: Mapping[str, ObjectSpec] = {}) -> list[str]:
     sampled = solution.at(times := np.linspace(0, solution.plan.seconds, 51))
     return [f"{name}: {_facts(solution, name, asked.get(name), times, sampled[name])}" for name in names]
+
+
+def _idle_settings(solution: Solution, spec: SceneSpec) -> list[str]:
+    """A scene outlives each plan, so what one has no use for is told, and not refused."""
+    plan = solution.plan
+    given = {"wind": spec.wind, "slowing": spec.slowing}
+    given |= {f"{key} of {one.name}": one.material.get(key) for one in spec.objects for key in ("mass", "friction")}
+    idle = [name for name, value in given.items() if value is not None]
+    if not idle or any(layer.free_from < plan.seconds for layer in plan.layers):
+        return []
+    return [f"These act only on what is launched, pushed, released or hit, so they have no effect: {', '.join(idle)}."]
 
 
 def _crossings(ws: Workspace, solution: Solution, spec: SceneSpec) -> list[str]:

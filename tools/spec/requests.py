@@ -36,6 +36,8 @@ from .scene import Look
 SELECTORS = ("milestones", "arrow", "toward", "push", "aim", "launch", "stays")
 """A request has at most one of these."""
 NOT_OF_HANDLES = {"hit", "scale", "turn", "pivot", "goal", "colour", "count", "mass"}
+REPEATING = ("spring", "pendulum", "sway", "spin", "flutter", "flow", "particles")
+"""These have a pace besides their end. Any other motion's is set by that."""
 WORDS = {key: f"{key}=" for key in ("at", "scale", "turn", "goal", "colour")}
 WORDS |= {"law": "primitives", "faces_its_way": "turn=path"}
 """For the fields that people know by another name."""
@@ -105,7 +107,8 @@ def motion_of(request: MotionRequest, arrow: Arrow | None, centre: Pair, aspect:
     if unused := _unused(kind, fields):
         what = "stays" if kind is None else fields.get("law") or kind.__name__.lower()
         listed = " or ".join(WORDS.get(name, name) for name in sorted(unused))
-        raise InputError(f"{request.object}: {what} takes no {listed}. Leave that out.")
+        timed = " with its times given" * bool("pace" in unused and kind and "pace" in kind.model_fields)
+        raise InputError(f"{request.object}: {what}{timed} takes no {listed}. Leave that out.")
     if kind and issubclass(kind, MatterMotion):
         with blaming(request.object):
             check_values(fields["law"], motion_named(fields["law"]).parameters, fields.get("parameters", {}))
@@ -132,6 +135,8 @@ def without_unused(request: MotionRequest, arrow: Arrow | None) -> MotionRequest
     kind, fields = _kind_and_fields(request, arrow, (0.5, 0.5), 1, strict=False)
     if (look := request.look) and (kind is Anchored or look.liquid):
         request = request.replace(look=Look(**look.model_dump(exclude={"ball", "squash", "shadow"})))
+    elif look and kind is Deforming:
+        request = request.replace(look=look.replace(ball=None, squash=None))
     unused = _unused(kind, fields)
     unused |= {"primitives"} if "law" in unused or (arrow and arrow.motion) else set()
     unused |= {"hit"} if arrow and arrow.hit is not None else set()
@@ -141,6 +146,8 @@ def without_unused(request: MotionRequest, arrow: Arrow | None) -> MotionRequest
 def _unused(kind: type[Timing] | None, fields: dict[str, Any]) -> set[str]:
     unused = fields.keys() - (kind.model_fields if kind else set())
     unused |= fields.keys() & {"start", "after"} if kind is Riding else set()
+    if "end" in fields and fields.get("law") not in REPEATING:
+        unused |= fields.keys() & {"pace"}
     # The user's times bind.
     return unused | (fields.keys() & {"pace", "start", "end"} if "at" in fields else set())
 

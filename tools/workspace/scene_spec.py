@@ -256,6 +256,8 @@ def _check(one: ObjectSpec, requests: list[MotionRequest], seconds: float) -> No
         raise InputError("of its motions, only one can be attached or deform it, and only one can follow an arrow")
     if len(one.motions) > 1 and any(isinstance(motion, Drifting | Riding) for motion in one.motions):
         raise InputError("particles or a ride must be its only motion")
+    for field in (field for field in ("hit", "faces_its_way") if len(one.said(field)) > 1):
+        raise InputError(f"{field} holds for all of its motions, so give it once")
     if one.addition and (one.anchored or look.liquid):
         raise InputError("what is added is attached to nothing. Give it a law, or pin it with push and pivot")
     if one.addition and not one.addition.is_solid and not isinstance(one.motion, Drifting | Pouring):
@@ -270,6 +272,8 @@ def _check(one: ObjectSpec, requests: list[MotionRequest], seconds: float) -> No
         raise InputError("only a poured liquid has a spout")
     if (look.liquid or isinstance(one.motion, Anchored)) and (look.ball or look.squash or look.shadow is False):
         raise InputError("what is attached or liquid takes no ball, squash or shadow")
+    if isinstance(one.motion, Deforming) and (look.ball or look.squash):
+        raise InputError("what deforms takes no ball or squash")
     for motion in one.motions:
         times = [*(getattr(motion, "at", None) or []), *(stop.t for stop in getattr(motion, "milestones", []))]
         last = max([*times, getattr(motion, "end", None) or 0])

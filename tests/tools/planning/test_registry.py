@@ -85,13 +85,13 @@ def masks_stand(monkeypatch):
     monkeypatch.setattr("phyrpr.tools.infer.matter.labels_of", lambda *_: {})
 
 
-def result(ws, request, **keys):
+def result(ws, request, then=(), **keys):
     """The plan, or None if it is refused."""
     try:
         set_arrows(
             ws, [Arrow(**{"points": POINTS} | PLAIN.get(keys.get("motion"), {}) | keys)] if "arrow" in request else []
         )
-        return make_plan(ws, [MotionRequest(**one) for one in [{"object": "a"} | request, *OTHERS]])[0]
+        return make_plan(ws, [MotionRequest(**{"object": "a"} | one) for one in [request, *then, *OTHERS]])[0]
     except InputError as error:
         assert str(error).startswith(("a:", "a ", "The arrow on a")), "A refusal names its object."
         return None
@@ -144,3 +144,24 @@ def test_a_directors_motion_honours_or_refuses_each_field(ws, request_):
     assert plain
     assert ignored(plain, lambda field: result(ws, request_ | field), FIELDS) == []
     assert ignored(plain, lambda look: result(ws, request_ | {"look": look}), LOOKS) == []
+
+
+@pytest.mark.parametrize("first", [True, False])
+@pytest.mark.parametrize("request_", [{"toward": {"x": 440, "y": 640}}, REQUESTS["milestones"]])
+def test_in_a_sequence_each_field_changes_the_tracks_or_is_refused(ws, request_, first):
+    def tracks(field):
+        own = request_ | field
+        rise = {"toward": {"x": 150, "y": 400}} | ({} if first else {"end": 0.6})
+        plan = result(ws, own, [rise]) if first else result(ws, rise, [own])
+        return plan and [rows.round(4).tolist() for rows in solve(plan).at(np.linspace(0, 2.2, 23)).values()]
+
+    assert (plain := tracks({}))
+    assert ignored(plain, tracks, FIELDS) == []
+
+
+def test_what_cannot_hold_together_is_refused(ws):
+    toward = {"toward": {"x": 440, "y": 640}}
+    assert result(ws, toward | {"end": 1, "pace": 2}) is None
+    assert result(ws, toward | {"end": 1, "pace": 2, "primitives": ["spring"]})
+    assert result(ws, toward | {"hit": True}, [{"toward": {"x": 150, "y": 400}, "hit": False}]) is None
+    assert result(ws, toward | {"primitives": ["dent"], "look": {"squash": 0.2}}) is None

@@ -7,6 +7,7 @@ from staged import planned, staged, workspace
 
 from phyrpr.evals.scenes import COLOURS, FLOOR, DrawnScene, Thing, draw, standing
 from phyrpr.tools.checks.measure import measure
+from phyrpr.tools.errors import InputError
 from phyrpr.tools.infer import selection
 from phyrpr.tools.infer.view import view_for
 from phyrpr.tools.motion.tracks import in_sight
@@ -188,3 +189,20 @@ def test_a_director_is_told_when_toward_is_not_reached(tmp_path, asked, told):
     motions = [{"object": "a", **asked}, {"object": "b", "stays": "loose"}]
     text = call_tool(ws, "fit_primitive", {"motions": motions}).text
     assert told in text if told else "toward" not in text
+
+
+def test_a_director_is_told_of_a_wind_that_blows_nothing(tmp_path):
+    ws = staged(tmp_path, DrawnScene((Thing("ball", 0.2, 0.5, 0.06),), "top"))
+    call_tool(ws, "set_scene", {"wind": {"vx": 200}, "materials": [{"object": "a", "mass": 3}]})
+    driven, pushed = (
+        call_tool(ws, "fit_primitive", {"motions": [{"object": "a", **asked}]}).text
+        for asked in ({"toward": {"x": 800, "y": 500}}, {"push": {"vx": 100, "vy": 0}})
+    )
+    assert "no effect: wind, mass of a." in driven and "no effect" not in pushed
+
+
+def test_an_attached_object_hits_nothing_in_the_ground_view_and_says_so(tmp_path):
+    ws = staged(tmp_path, DrawnScene((Thing("block", 0.2, 0.5, 0.1),), "ground"))
+    hinge = {"primitives": ["hinge"], "pivot": {"x": 150, "y": 400}, "toward": {"x": 250, "y": 400}, "hit": True}
+    with pytest.raises(InputError, match="only in the side or top view"):
+        call_tool(ws, "fit_primitive", {"motions": [{"object": "a", **hinge}]})
