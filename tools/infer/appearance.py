@@ -32,6 +32,8 @@ UPRIGHT, SLENDER = 1.2, 2.5
 def with_appearance(ws: Workspace, spec: SceneSpec, plan: Plan) -> None:
     """`plan` is the spec's own."""
     shown = [one for one in spec.objects if one.name in plan.names]
+    # An obstacle that nothing hit has left the plan.
+    spec.inferences = [one for one in spec.inferences if one.object in (None, *plan.names)]
     spec.backdrop = ws.need(Keyframe).image
     _with_balls(ws, spec, shown)
     _with_shadows(ws, spec, plan, shown)

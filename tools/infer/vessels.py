@@ -91,7 +91,9 @@ def vessel_under(ws: Workspace, name: str, arrow: Trajectory, radius: float | No
         path = points @ (1, 1j)
         for kind, mask in _candidates(ws, path[-1], reach):
             vessel = vessel_of(mask)
-            if fraction_inside(mover, vessel.mask) < 0.5 and vessel.takes(path, reach, thrown=motion in THROWS):
+            # A ball would skim out of one that is shallower.
+            has_room = fraction_inside(mover, vessel.mask) < 0.5 and np.ptp(np.imag(vessel.inside())) > reach
+            if has_room and vessel.takes(path, reach, thrown=motion in THROWS):
                 return {"kind": kind, "mask": store_mask(ws, mask)}
         return None
 

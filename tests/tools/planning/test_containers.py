@@ -10,15 +10,17 @@ from staged import following, keyed, planned, workspace
 
 from phyrpr.evals.scenes import DrawnScene, draw, standing
 from phyrpr.tools.checks.draft import measure_draft
+from phyrpr.tools.checks.plan.arrows import check_arrow
 from phyrpr.tools.checks.plan.verdict import measure_plan
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.infer import vessels as containers
 from phyrpr.tools.motion.plan import read_plan
+from phyrpr.tools.motion.solver import solve
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.spec.arguments import Target
 from phyrpr.tools.vision.segmentation.detector import Detection
 from phyrpr.tools.vision.vessels import cover_of, looks_clear, shows_its_inside, vessel_of
-from phyrpr.tools.workspace.accessors import add_masks, masks_of
+from phyrpr.tools.workspace.accessors import add_masks, arrows_of, masks_of
 from phyrpr.tools.workspace.artifacts import Masks, PlanVersion
 from phyrpr.tools.workspace.verdict import failures
 
@@ -114,6 +116,15 @@ def test_a_bounce_meets_the_ground_once_and_goes_in(tmp_path, lifted):
     (x, y), end = solution.at([landing, 5])["ball"][:, :2] * SIZE
     assert BALL.x * 416 < x < AXIS - RADIUS and y > 175
     assert abs(end[0] - AXIS) < RADIUS and end[1] > 175 and faults(ws) == []
+
+
+def test_an_arrow_into_a_container_fails_if_its_object_flies_past(tmp_path):
+    ws = declared(tmp_path)
+    plan = following(ws, "ball", TAIL, IN_THE_CUP, motion="ballistic").plan
+    plan.scene.containers[0].catches = ["ball"]
+    assert check_arrow(1, arrows_of(ws)[0], solve(plan), "ball").status == "passed"
+    plan.layer("ball").motion.velocity = 2, -1
+    assert "does not stay in the mug" in check_arrow(1, arrows_of(ws)[0], solve(plan), "ball").detail
 
 
 def test_it_shows_through_clear_glass(tmp_path):

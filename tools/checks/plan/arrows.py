@@ -70,9 +70,10 @@ def _path_fault(arrow: Arrow, layer: Layer, solution: Solution, offset: complex)
         return "never moves"
     if arrow.motion and not (fitted and arrow.motion in fitted.primitives):
         return f"does not move by {arrow.motion}, which its arrow names"
-    container = entered_by(plan, layer, solution.tracks[layer.name])
+    entered = entered_by(plan, layer, solution.tracks[layer.name])
+    container = entered or next((one for one in plan.scene.containers if layer.name in one.catches), None)
     if container and ends_at(plan, container, layer, arrow.points[-1]):
-        stays = container.bottomless or is_within(plan, container, path[-1])
+        stays = entered and (container.bottomless or is_within(plan, container, path[-1]))
         return None if stays else f"does not stay in the {container.name} at its arrow's head, {head}"
     # A law goes its own way from the tail to the head.
     lawful = any(law.priors for law in layer.laws) and (arrow.motion or len(arrow_path) == 2)
