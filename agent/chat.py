@@ -30,13 +30,13 @@ from ..tools.workspace.options import Options
 from ..tools.workspace.store import Workspace
 from .framing import photo_of
 from .record.history import adopt_edited_plan, commit
-from .record.outcome import Outcome, best_video
+from .record.outcome import Outcome, best_video, place_of
 from .record.run_folder import create_run
 from .record.trace import total_cost
 from .report.decisions import standing_turns, turns_of
 from .request import Request, read_options, read_request, with_arrows
 from .session import Session, open_session
-from .settings import AUTOPILOT, Settings
+from .settings import AUTOPILOT, Settings, load_settings
 from .terminal import Screen, dollars, tree_of
 from .wording import CHAT, quoted, remarks, way_on, without_advice
 
@@ -200,7 +200,8 @@ class Conversation:
     def do_open(self, words: str) -> None:
         """opens the video; `/open report`, the report."""
         ws = self.session.ws
-        if not (file := ws.root / ("video.mp4" if best_video(ws) and not words else "report.html")).exists():
+        video = best_video(ws)
+        if not (file := place_of(ws, video) if video and not words else ws.root / "report.html").exists():
             raise InputError("There is nothing to open yet.")
         self.screen.say(f"{'Opened' if webbrowser.open(file.as_uri()) else 'No viewer was found for'} {quoted(file)}")
 
@@ -227,7 +228,8 @@ class Conversation:
     def do_model(self, words: str) -> None:
         """[ID] shows or changes the director: a Gemini id, provider:name, or autopilot."""
         if words:
-            self.session.settings = self.session.settings.replace(model=words)
+            self.session.settings = self.session.settings.replace(model=load_settings(model=words).model)
+            self.session.ws.services = self.session.settings.services()
         self.screen.say(f"The director is {self.session.settings.director}.")
 
     def do_help(self, words: str) -> None:

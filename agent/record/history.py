@@ -55,7 +55,7 @@ def unfinished_turn(ws: Workspace, events: list[Event]) -> int | None:
 
 
 def undo(ws: Workspace, trace: Trace) -> Version | None:
-    """Take back the last change, or drop an unfinished turn, and return it. The spend and the trace stay."""
+    """Take back the last change, or drop an unfinished turn, and return it to be reported. The spend stays."""
     try:
         adopt_edited_plan(ws, trace)
     except InputError:
@@ -72,19 +72,19 @@ def undo(ws: Workspace, trace: Trace) -> Version | None:
     if not record.past:
         return None
     _move(ws, record, record.past[-1], record.past[:-1], [*record.future, Version(**dict(record))])
-    trace.emit(Undone(turn=record.turn) if record.turn else Noted(text=f"Undone: {record.label}"))
+    trace.save(Undone(turn=record.turn) if record.turn else Noted(text=f"Undone: {record.label}"))
     return record
 
 
 def redo(ws: Workspace, trace: Trace) -> Version | None:
-    """Bring back the change that was last undone, and return it."""
+    """Bring back the change that was last undone, and return it to be reported."""
     adopt_edited_plan(ws, trace)
     if not (record := record_of(ws.root)).future:
         return None
     if number := unfinished_turn(ws, trace.events):
         trace.emit(Undone(turn=number))
     _move(ws, record, version := record.future[-1], [*record.past, Version(**dict(record))], record.future[:-1])
-    trace.emit(Undone(turn=version.turn, redone=True) if version.turn else Noted(text=f"Redone: {version.label}"))
+    trace.save(Undone(turn=version.turn, redone=True) if version.turn else Noted(text=f"Redone: {version.label}"))
     return version
 
 

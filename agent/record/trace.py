@@ -170,11 +170,15 @@ class Trace:
 
     def emit(self, event: Event) -> None:
         if not isinstance(event, Progress | Said):
-            with self.path.open("ab") as file:
-                file.write(event.model_dump_json().encode() + b"\n")
-            self.events.append(event)
+            self.save(event)
         for listener in self.listeners:
             listener(event)
+
+    def save(self, event: Event) -> None:
+        """Without telling the listeners."""
+        with self.path.open("ab") as file:
+            file.write(event.model_dump_json().encode() + b"\n")
+        self.events.append(event)
 
     def turns(self) -> list[TurnStarted]:
         return turns_in(self.events)

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import webbrowser
 from functools import partial
 from pathlib import Path
 
@@ -13,9 +14,11 @@ import pytest
 from gemini import call, draws, says
 from pictures import backdrop, red_centre
 from scripts import RENDER, SMALL_FLAGS, START, STORYBOARD, events, segments, throws
+from typer.testing import CliRunner
 
 from phyrpr.agent.chat import split_image
-from phyrpr.agent.record.trace import ToolCalled
+from phyrpr.agent.cli import app
+from phyrpr.agent.record.trace import Noted, ToolCalled
 from phyrpr.agent.request import Request
 from phyrpr.agent.session import open_session
 from phyrpr.agent.settings import load_settings
@@ -115,6 +118,34 @@ def test_with_no_key_arrows_still_work(photo, tmp_path):
     assert "phyrpr refine r" in chat.say("/refine")
     assert "no command /nope" in chat.say("/nope")
     chat.quit()
+
+
+def piped(folder, *lines):
+    return CliRunner().invoke(app, ["chat", str(folder)], input="\n".join(lines), catch_exceptions=False)
+
+
+def test_undo_and_redo_are_each_reported_once(drafted):
+    result = piped(drafted, "/arrow clear", "/undo", "/redo")
+    assert result.stdout.count("Undone: Clear the arrows") == result.stdout.count("Redone: Clear the arrows") == 1
+    assert result.stderr == ""
+    assert [note.text for note in events(drafted, Noted)][-2:] == [
+        "Undone: Clear the arrows",
+        "Redone: Clear the arrows",
+    ]
+
+
+def test_a_new_director_is_read_as_the_flag_is_and_decides_the_refiner_at_once(gemini, drafted, monkeypatch):
+    monkeypatch.delenv("PHYRPR_REFINE")
+    assert "Refine the draft?" in piped(drafted, "/refine", "n").stdout
+    shown = piped(drafted, "/model Autopilot", "/refine", "n").stdout
+    assert "The director is autopilot." in shown and "It stays a draft" in shown
+
+
+def test_open_shows_the_run_s_video_and_not_a_file_in_its_place(drafted, monkeypatch):
+    monkeypatch.setattr(webbrowser, "open", (opened := []).append)
+    (drafted / "video.mp4").write_text("mine")
+    piped(drafted, "/open", "/open report")
+    assert opened == [next(drafted.glob("media/coarse-*.mp4")).as_uri(), (drafted / "report.html").as_uri()]
 
 
 def test_turn_50_costs_about_what_turn_5_does(gemini, drafted):
