@@ -68,7 +68,7 @@ def run(
     )
     check_directable(request, settings)
     # A model that will not load fails again within the run, which can then be resumed.
-    with suppress(PhyrprError), _looking_at(request, options, settings):
+    with suppress(PhyrprError), _encoding_photo(request, options, settings):
         import_module(".session", __package__)
     folder = create_run(Path(out) if out else None, options)
     return _in_session(folder, settings, on_event, lambda session: session.turn(request))
@@ -85,7 +85,7 @@ def _in_session(
         return advised(work(session), PYTHON)
 
 
-def _looking_at(request: Request, options: Options, settings: Settings) -> AbstractContextManager[None]:
+def _encoding_photo(request: Request, options: Options, settings: Settings) -> AbstractContextManager[None]:
     """The photo is encoded while the graph's libraries are imported."""
     if request.photo is None or all(arrow.mask for arrow in request.arrows or []):
         return nullcontext()

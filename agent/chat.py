@@ -33,16 +33,16 @@ from .record.history import adopt_edited_plan, commit
 from .record.outcome import Outcome, best_video, place_of
 from .record.run_folder import create_run
 from .record.trace import total_cost
-from .report.decisions import standing_turns, turns_of
+from .report.decisions import turns_in_force, turns_of
 from .request import Request, read_options, read_request, with_arrows
 from .session import Session, open_session
 from .settings import AUTOPILOT, Settings, load_settings
 from .terminal import Screen, dollars, tree_of
-from .wording import CHAT, quoted, remarks, way_on, without_advice
+from .wording import CHAT, quoted, remarks, resume_hint, without_advice
 
 EXCHANGES_REPEATED = 3
 NO_MODEL = "With no key, words are not read. Move objects with /arrow X,Y,X,Y, or set GEMINI_API_KEY."
-OF_AN_EMPTY_RUN = {"run.json", ".lock", "checkpoints.sqlite", "chat-history.txt", "report.html"}
+EMPTY_RUN_FILES = {"run.json", ".lock", "checkpoints.sqlite", "chat-history.txt", "report.html"}
 SUFFIX = re.compile(r"""\.(?:png|jpe?g|jfif|webp|hei[cf]|avif|gif|bmp|tiff?|mpo)['"]?(?=[\s,.:;!?]|$)""", re.IGNORECASE)
 
 
@@ -91,7 +91,7 @@ class Conversation:
 
     def report(self, outcome: Outcome) -> None:
         if outcome.summary and outcome.summary != self.screen.last_words:
-            self.screen.say(outcome.summary + way_on(outcome, CHAT), "red" if outcome.exit_code else "")
+            self.screen.say(outcome.summary + resume_hint(outcome, CHAT), "red" if outcome.exit_code else "")
         # The events of a turn that was not kept would be taken for the video's.
         for text, style in remarks(outcome.model_copy(update={"events": []} if outcome.rolled_back else {}), CHAT):
             self.screen.say(text, style or "dim")
@@ -254,14 +254,14 @@ def chat(run: Path | None, out: Path | None, options: Options, settings: Setting
         session.trace.listeners.append(screen.show)
         session.approver = conversation.confirm
         screen.say(f"{quoted(folder)}, directed by {settings.director}. /help lists the commands.", "bold")
-        for turn in standing_turns(session.trace.events)[-EXCHANGES_REPEATED:]:
+        for turn in turns_in_force(session.trace.events)[-EXCHANGES_REPEATED:]:
             screen.say(f"> {turn.request.text}\n{turn.answer}", "dim")
         with suppress(EOFError):
             _converse(conversation, image)
         said_anything = bool(session.trace.turns())
     if said_anything:
         screen.say(f"Go on later with: phyrpr chat {quoted(folder)}")
-    elif not (run or out) and all(file.name in OF_AN_EMPTY_RUN for file in folder.iterdir()):
+    elif not (run or out) and all(file.name in EMPTY_RUN_FILES for file in folder.iterdir()):
         shutil.rmtree(folder)
 
 

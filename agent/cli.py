@@ -48,7 +48,7 @@ def run(
     as_json: flags.AsJson = False,
 ) -> None:
     """Make a video from a prompt, or from a photo and arrows."""
-    _as_in_python(context, watched=True)
+    _call_api(context, watched=True)
 
 
 def resume(
@@ -59,7 +59,7 @@ def resume(
     as_json: flags.AsJson = False,
 ) -> None:
     """Go on with a run that was stopped. Nothing that was paid for is asked again."""
-    _as_in_python(context, watched=True)
+    _call_api(context, watched=True)
 
 
 def refine(
@@ -80,12 +80,12 @@ def refine(
     as_json: flags.AsJson = False,
 ) -> None:
     """Finish a draft with a video model: on a GPU, on ComfyUI, or with Gemini Omni and a key."""
-    _as_in_python(context, watched=True)
+    _call_api(context, watched=True)
 
 
 def keep(context: Context, folder: flags.RunFolder, as_json: flags.AsJson = False) -> None:
     """Make the best rejected attempt the run's video, although it failed a check."""
-    _as_in_python(context)
+    _call_api(context)
 
 
 def render(
@@ -99,10 +99,10 @@ def render(
     as_json: flags.AsJson = False,
 ) -> None:
     """Render plan.json again, with your edits. Loads no model."""
-    _as_in_python(context)
+    _call_api(context)
 
 
-def _as_in_python(context: Context, watched: bool = False) -> None:
+def _call_api(context: Context, watched: bool = False) -> None:
     """Call the function that has the command's name and parameters. If it is `watched`, its events are shown."""
     given = {name: value for name, value in context.params.items() if value is not None}
     with reported(given.pop("as_json")) as terminal:
@@ -260,8 +260,8 @@ def batch(
             outcome = batch(**given, on_event=on_event, on_stage=on_stage)
         counts = Counter(result.status for result in outcome.results)
         if counts["draft"] and outcome.why_drafts:
-            way_on = "To refine them, run the batch again in this folder, with a GPU and refinement on."
-            terminal.warn(f"These are drafts, because {outcome.why_drafts}. {way_on}")
+            hint = "To refine them, run the batch again in this folder, with a GPU and refinement on."
+            terminal.warn(f"These are drafts, because {outcome.why_drafts}. {hint}")
         terminal.say(", ".join(f"{count} {status}" for status, count in sorted(counts.items())) + ".")
         terminal.say(f"Results: {quoted(out / RESULTS)}", "bold")
         terminal.exit_code = outcome.exit_code

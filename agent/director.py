@@ -21,7 +21,7 @@ from ..tools.workspace.tool import Picture
 from ..tools.workspace.verdict import failures
 from .llm.clients import Model, picture_block, text_block
 from .record.trace import Event, ToolCalled
-from .report.decisions import standing_turns
+from .report.decisions import turns_in_force
 from .settings import is_gemini
 from .steps import GraphState
 
@@ -31,16 +31,16 @@ PICTURES_SHOWN = 12
 KEYWORDS = ("type", "description", "enum", "default", "required")
 
 
-def earlier_words(events: list[Event]) -> list[AnyMessage]:
+def chat_history(events: list[Event]) -> list[AnyMessage]:
     """The first exchange and the latest ones, before the present turn."""
-    earlier = standing_turns(events)[:-1]
+    earlier = turns_in_force(events)[:-1]
     recalled = earlier[:1] + earlier[1:][1 - TURNS_RECALLED :]
     return [
         message for one in recalled for message in (HumanMessage(one.request.text or NO_WORDS), AIMessage(one.answer))
     ]
 
 
-def standing(ws: Workspace, events: list[Event], before: dict[str, str]) -> tuple[str, list[Picture]]:
+def recap_of(ws: Workspace, events: list[Event], before: dict[str, str]) -> tuple[str, list[Picture]]:
     """The artifacts that the turn inherits, each with the call that made it, and the images worth seeing again."""
     made = {event.artifact: event for event in events if isinstance(event, ToolCalled)}
     # A new length makes these anew before the director's first call.
@@ -108,9 +108,9 @@ def instructions(ws: Workspace, chat: bool, outside: bool = False) -> str:
 def model_director(model: Model, ws: Workspace, state: GraphState) -> AIMessage:
     opening = max(n for n, message in enumerate(state["messages"]) if message.additional_kwargs.get("opens_turn"))
     this_turn = with_pictures(ws, state["messages"][opening:], inside_results=is_gemini(model.id))
-    request = [SystemMessage(instructions(ws, state["goal"] == "chat")), *earlier_words(model.trace.events), *this_turn]
+    request = [SystemMessage(instructions(ws, state["goal"] == "chat")), *chat_history(model.trace.events), *this_turn]
     unusable = [name for name, tool in TOOLS.items() if tool.why_unusable(ws)]
-    reply = model.ask(request, model.client.bind_tools(tool_schemas(unusable)), aloud=state["goal"] == "chat")
+    reply = model.ask(request, model.client.bind_tools(tool_schemas(unusable)), stream=state["goal"] == "chat")
     # Every call needs an answer, so one that could not be read goes on to be refused like any other mistake.
     reply.tool_calls += [
         ToolCall(id=call["id"] or f"unread-{n}", name=call["name"] or "", args={"not_valid_json": call["args"]})

@@ -37,6 +37,7 @@ from .record.trace import Trace, total_cost
 from .review import criticise
 from .settings import AUTOPILOT, Settings, is_gemini, load_settings
 from .terminal import Terminal, dollars
+from .wording import error_text
 
 SIZE = (640, 360)
 
@@ -91,7 +92,7 @@ def examine() -> Iterator[tuple[str, bool, str]]:
 
 
 @dataclass(frozen=True)
-class LiveTry:
+class Probe:
     subject: str
     dollars: float | None
     """What it is likely to cost; None if that is not known."""
@@ -102,23 +103,22 @@ class LiveTry:
             return True, without_secrets(self.work())
         except Exception as error:
             # Whatever a first real call raises belongs in the report, and must not keep the others from being tried.
-            kind = "" if isinstance(error, PhyrprError) else f"{type(error).__name__}: "
-            return False, without_secrets(f"{kind}{error}")
+            return False, without_secrets(error_text(error))
 
 
-def probes(settings: Settings, trace: Trace) -> Iterator[LiveTry]:
+def probes(settings: Settings, trace: Trace) -> Iterator[Probe]:
     """Of what these settings would use. Their files go beside `trace`."""
     ws = Workspace(trace.path.parent)
     model = partial(Model, settings=settings, trace=trace)
     if (director := settings.director) != AUTOPILOT:
-        yield LiveTry("director", price(director, 16000, 600), partial(_direct, model("director", director), ws))
-        yield LiveTry("critic", price(director, 3000, 600), partial(_criticise, model("critic", director), ws))
+        yield Probe("director", price(director, 16000, 600), partial(_direct, model("director", director), ws))
+        yield Probe("critic", price(director, 3000, 600), partial(_criticise, model("critic", director), ws))
     if director != AUTOPILOT and is_gemini(painter := settings.painter or ""):
-        yield LiveTry("painter", price(painter, 600, 0, pictures=1), partial(_paint, model("painter", painter)))
+        yield Probe("painter", price(painter, 600, 0, pictures=1), partial(_paint, model("painter", painter)))
     if (access := settings.services().omni) and (access.by_default or settings.refine == omni.NAME):
-        yield LiveTry("omni", omni.clip_price(omni.SHORTEST), partial(_film, model("refiner", omni.MODEL), ws.root))
+        yield Probe("omni", omni.clip_price(omni.SHORTEST), partial(_film, model("refiner", omni.MODEL), ws.root))
     if this_machine().gpu_gb:
-        yield LiveTry("gpu", 0, try_gpu)
+        yield Probe("gpu", 0, try_gpu)
 
 
 def _ball(share: float = 0.0) -> np.ndarray:
@@ -138,7 +138,7 @@ def _direct(model: Model, ws: Workspace) -> str:
         raise PhyrprError(f"{model.id} called no tool. It said: {reply.text or 'nothing'}")
     shown = {"pictures": [{"path": ws.store(encode(_ball()), "ball.png"), "caption": "the draft"}]}
     results = [ToolMessage("Done.", tool_call_id=c["id"], name=c["name"], artifact=shown) for c in reply.tool_calls]
-    answer = model.ask(with_pictures(ws, [asked, reply, *results], is_gemini(model.id)), client, aloud=True)
+    answer = model.ask(with_pictures(ws, [asked, reply, *results], is_gemini(model.id)), client, stream=True)
     if "red" not in answer.text.lower().replace("rendered", ""):
         raise PhyrprError(f"{model.id} did not see a red ball in a tool's picture. It said: {answer.text or 'nothing'}")
     return f"{model.id} called a tool, and saw its picture."

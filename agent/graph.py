@@ -22,7 +22,7 @@ from ..tools.workspace.artifacts import Draft, Keyframe, Refined
 from ..tools.workspace.options import Options
 from ..tools.workspace.store import Workspace
 from .autopilot import autopilot
-from .director import model_director, standing
+from .director import model_director, recap_of
 from .framing import is_padded
 from .llm.clients import Model
 from .llm.omni import film
@@ -83,7 +83,7 @@ def begin_turn(
     message, images = take_in(ws, request)
     if goal == "refine":
         ws.slots.pop("refined", None)
-    recap, earlier_pictures = standing(ws, trace.events, before)
+    recap, earlier_pictures = recap_of(ws, trace.events, before)
     turn = TurnStarted(
         goal=goal,
         text=request.text,
@@ -186,7 +186,7 @@ def begin(state: Thread) -> Update:
 
 
 @contextmanager
-def lend() -> Iterator[Context]:
+def _thread_context() -> Iterator[Context]:
     with locked(folder := _folder()):
         trace = Trace(folder)
         yield assign_roles(open_run(folder), load_settings(), trace, trace.turns()[-1])
@@ -194,7 +194,7 @@ def lend() -> Iterator[Context]:
 
 def end(state: GraphState) -> Update:
     assert state["ending"]
-    with lend() as context:
+    with _thread_context() as context:
         outcome = end_turn(context.workspace(state), context.trace, state["ending"])
     return {"messages": [AIMessage(f"{outcome.summary}\n\n{outcome.status}: {outcome.video or outcome.run}")]}
 
@@ -203,19 +203,14 @@ def _folder() -> Path:
     return Path("runs") / re.sub(r"[^\w-]", "-", str(get_config().get("configurable", {})["thread_id"]))
 
 
-Lend = Callable[[], AbstractContextManager[Context]]
-"""Lends each step its context."""
-
-
-def loop(lend: Lend, schema: type[GraphState] = GraphState, then: str = END) -> StateGraph:
+def loop(
+    open_context: Callable[[], AbstractContextManager[Context]], schema: type[GraphState] = GraphState, then: str = END
+) -> StateGraph:
     """The graph without its path in. It goes to `then` when the turn ends."""
 
-    def node(step: Callable[[GraphState, Context], Update]) -> Callable:
-        def run(state: GraphState) -> Update:
-            with lend() as context:
-                return step(state, context)
-
-        return run
+    def run(step: Callable[[GraphState, Context], Update], state: GraphState) -> Update:
+        with open_context() as context:
+            return step(state, context)
 
     def next_step(state: GraphState) -> str:
         calls = open_calls(state["messages"])
@@ -234,7 +229,7 @@ def loop(lend: Lend, schema: type[GraphState] = GraphState, then: str = END) -> 
     builder = StateGraph(schema)
     onward = ["direct", "approve", "act", then]
     for step in (direct, approve, act, review):
-        builder.add_node(step.__name__, node(step))
+        builder.add_node(step.__name__, partial(run, step))
     builder.add_conditional_edges("direct", next_step, onward)
     builder.add_conditional_edges("approve", after_approve, ["act", "direct"])
     builder.add_conditional_edges("act", after_act, ["review", *onward])
@@ -243,7 +238,7 @@ def loop(lend: Lend, schema: type[GraphState] = GraphState, then: str = END) -> 
 
 
 graph = (
-    loop(lend, Thread, then="end_turn")
+    loop(_thread_context, Thread, then="end_turn")
     .add_node("begin_turn", begin)
     .add_node("end_turn", end)
     .add_edge(START, "begin_turn")

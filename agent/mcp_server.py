@@ -32,13 +32,13 @@ from .checking import check
 from .director import instructions, plain_schema, tool_schemas
 from .graph import assign_roles
 from .llm.clients import picture_block
-from .mcp_turn import OWN_TOOLS, CheckVideo, KeepAttempt, NewRun, News, OpenRun, OpenTurn, path_in
+from .mcp_turn import OWN_TOOLS, CheckVideo, KeepAttempt, NewRun, Observation, OpenRun, OpenTurn, path_in
 from .record.outcome import Outcome
 from .record.run_folder import create_run, open_run
 from .record.trace import Progress, ToolCalled, Trace, TurnStarted, read_trace, turns_in
 from .request import check_directable, read_options
 from .settings import AUTOPILOT, OUTSIDE, Settings
-from .wording import MCP, remarks, way_on
+from .wording import MCP, remarks, resume_hint
 
 Answer = types.CallToolResult | types.InputRequiredResult
 REASON = {"type": "string"}
@@ -48,7 +48,7 @@ APPROVAL = {
     "required": ["approve"],
 }
 """Some hosts accept a form with no fields by themselves."""
-PATIENCE = 45.0
+ANSWER_WITHIN = 45.0
 """Seconds. Hosts give up on a call after a minute or two, and may not say so."""
 
 
@@ -64,7 +64,7 @@ class Tools:
     turn: OpenTurn | None = None
     unanswered: tuple[str, dict[str, Any]] | None = None
     """The call whose result has yet to be handed over."""
-    slow_work: Future | None = None
+    background_work: Future | None = None
     """That call's, if it is outside a turn."""
     deadline: float = 0.0
     lock: anyio.Lock = field(default_factory=anyio.Lock)
@@ -80,22 +80,22 @@ class Tools:
     def guide(self) -> str:
         return prompt("outside", director=instructions(self.blank, chat=False, outside=True))
 
-    async def listed(self, context: ServerRequestContext, params: Any) -> types.ListToolsResult:
-        tools = [_listed(name, plain_schema(arguments)) for name, arguments in OWN_TOOLS.items()]
-        for schema in (one["function"] for one in tool_schemas(self._never_usable())):
+    async def list_tools(self, context: ServerRequestContext, params: Any) -> types.ListToolsResult:
+        tools = [_tool_definition(name, plain_schema(arguments)) for name, arguments in OWN_TOOLS.items()]
+        for schema in (one["function"] for one in tool_schemas(self._unusable_tools())):
             given = schema["parameters"]
             properties = {"reason": REASON} | given.get("properties", {})
             parameters = given | {"properties": properties, "required": ["reason", *given.get("required", [])]}
-            tools.append(_listed(schema["name"], schema | {"parameters": parameters}))
+            tools.append(_tool_definition(schema["name"], schema | {"parameters": parameters}))
         return types.ListToolsResult(tools=tools)
 
-    def _never_usable(self) -> list[str]:
+    def _unusable_tools(self) -> list[str]:
         """By the settings alone: to look at the GPU would load PyTorch, and hosts wait only so long at the start."""
         may_have_gpu = shutil.which("nvidia-smi")
         return [] if self.settings.image_model or may_have_gpu else ["generate_image", "edit_image"]
 
-    async def called(self, context: ServerRequestContext, params: types.CallToolRequestParams) -> Answer:
-        self.deadline = time.monotonic() + PATIENCE
+    async def call_tool(self, context: ServerRequestContext, params: types.CallToolRequestParams) -> Answer:
+        self.deadline = time.monotonic() + ANSWER_WITHIN
         async with self.lock:
             try:
                 answer = await self._answer(context, params)
@@ -115,29 +115,29 @@ class Tools:
         reason = str(arguments.pop("reason", ""))
         is_repeat = self.unanswered == (params.name, arguments)
         if self.turn and self.turn.question and (reply := (params.input_responses or {}).get("approval")):
-            self.turn.answer(_yes(reply))
+            self.turn.answer(_approval_in(reply))
             self.unanswered = params.name, arguments
             return await self._follow(context, self.turn)
-        if params.name in OWN_TOOLS and not is_repeat and not self.slow_work:
+        if params.name in OWN_TOOLS and not is_repeat and not self.background_work:
             asked = OWN_TOOLS[params.name].model_validate(arguments)
             self.unanswered = params.name, arguments
-            self.slow_work = ThreadPoolExecutor(1).submit(self._start, asked)
-        elif self.slow_work or (self.turn and self.turn.busy):
-            late = await self._result(context)
+            self.background_work = ThreadPoolExecutor(1).submit(self._start, asked)
+        elif self.background_work or (self.turn and self.turn.busy):
+            late = await self._wait_for_result(context)
             if isinstance(late, types.CallToolResult) and not is_repeat:
                 notice = f"{params.name} was not called. This is the answer to your call before it."
-                late.content.insert(0, _text(notice))
+                late.content.insert(0, types.TextContent(text=notice))
             return late
         elif self.turn:
             self.unanswered = params.name, arguments
             self.turn.call(params.name, arguments, reason)
-        return await self._result(context)
+        return await self._wait_for_result(context)
 
-    async def _result(self, context: ServerRequestContext) -> Answer:
-        if work := self.slow_work:
+    async def _wait_for_result(self, context: ServerRequestContext) -> Answer:
+        if work := self.background_work:
             while not work.done():
                 await self._pause()
-            self.slow_work = None
+            self.background_work = None
             if result := work.result():
                 return result
         if not self.turn:
@@ -153,7 +153,7 @@ class Tools:
         if isinstance(asked, CheckVideo):
             return self._check(asked)
         if isinstance(asked, KeepAttempt):
-            return _ending(keep(self._run(asked.run)))
+            return _outcome_result(keep(self._run(asked.run)))
         if isinstance(asked, OpenRun):
             _ = self.guide  # It looks at the GPU, which must not hold up the event loop.
             return self._open(asked, self.settings, asked.prompt, asked.run)
@@ -162,7 +162,8 @@ class Tools:
 
     def _open(self, asked: NewRun, settings: Settings, text: str = "", name: str | None = None) -> None:
         given = asked.model_fields_set - {"run"}
-        options = open_run(self._run(name)).options if name else asked.options
+        folder = self._run(name) if name else None
+        options = open_run(folder).options if folder else asked.options
         for key in sorted(given & {"size", "view", "fps"}):
             if getattr(asked.options, key) != getattr(options, key):
                 raise InputError(f"{key} is for a new run. Leave out one of {key} and run.")
@@ -172,8 +173,7 @@ class Tools:
         if request and not name:
             check_directable(request, settings)
         self.close()
-        folder = self._run(name) if name else create_run(None, options, inside(self.root, "runs"))
-        self.turn = OpenTurn(folder, settings, request)
+        self.turn = OpenTurn(folder or create_run(None, options, inside(self.root, "runs")), settings, request)
 
     def close(self) -> None:
         if turn := self.turn:
@@ -201,8 +201,8 @@ class Tools:
                 if not ((can := client.client_capabilities) and can.elicitation):
                     turn.answer(f"This client cannot ask them. To refine, they can run: phyrpr refine {turn.folder}")
                 elif client.can_send_request and client.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS:
-                    turn.answer(_yes(await client.elicit_form(turn.question, APPROVAL)))
-                    self.deadline = time.monotonic() + PATIENCE
+                    turn.answer(_approval_in(await client.elicit_form(turn.question, APPROVAL)))
+                    self.deadline = time.monotonic() + ANSWER_WITHIN
                 else:
                     form = types.ElicitRequestFormParams(message=turn.question, requested_schema=APPROVAL)
                     return types.InputRequiredResult(input_requests={"approval": types.ElicitRequest(params=form)})
@@ -215,20 +215,20 @@ class Tools:
                     await client.report_progress(steps, message=str(progress))
                 case str() as question:
                     turn.question = question
-                case News() as news:
+                case Observation() as observation:
                     turn.busy = False
                     if turn.briefed:
-                        return _result(news.text, turn.folder, news.pictures, news.is_mistake)
+                        return _result(observation.text, turn.folder, observation.pictures, observation.is_mistake)
                     turn.briefed = True
-                    return _result(self._opening(turn) + news.text, turn.folder, news.pictures)
+                    return _result(self._briefing(turn) + observation.text, turn.folder, observation.pictures)
                 case Outcome() as outcome:
                     self.turn = None
-                    return _ending(outcome)
+                    return _outcome_result(outcome)
                 case error:
                     self.turn = None
                     raise error
 
-    def _opening(self, turn: OpenTurn) -> str:
+    def _briefing(self, turn: OpenTurn) -> str:
         """The guide comes each time, since the agent may have forgotten it, or be another."""
         seconds = (turns_in(read_trace(turn.folder))[-1].options or open_run(turn.folder).options).seconds
         resumed = "Its turn goes on from where it stopped. The last result was:\n" * (turn.request is None)
@@ -236,12 +236,12 @@ class Tools:
         return f"{self.guide}\n\n## This run\n\n{about}\n{resumed}"
 
 
-def _yes(reply: object) -> bool | str:
+def _approval_in(reply: object) -> bool | str:
     approved = (getattr(reply, "content", None) or {}).get("approve") is True
     return (getattr(reply, "action", "") == "accept" and approved) or "They declined."
 
 
-def _listed(name: str, schema: dict[str, Any]) -> types.Tool:
+def _tool_definition(name: str, schema: dict[str, Any]) -> types.Tool:
     """Every change can be undone. Only the paid tools reach outside this machine."""
     hints = types.ToolAnnotations(
         read_only_hint=name in ("inspect", "check"),
@@ -253,29 +253,25 @@ def _listed(name: str, schema: dict[str, Any]) -> types.Tool:
     )
 
 
-def _text(text: str) -> types.TextContent:
-    return types.TextContent(type="text", text=text)
-
-
 def _result(
     text: str, folder: Path = Path(), images: Sequence[Picture] = (), is_error: bool = False
 ) -> types.CallToolResult:
-    content: list[types.ContentBlock] = [_text(text)]
+    content: list[types.ContentBlock] = [types.TextContent(text=text)]
     for image in images:
         block = picture_block(Workspace(folder), image.path)
         content += [
-            _text(f"Picture: {image.caption}"),
-            types.ImageContent(type="image", data=block["base64"], mime_type=block["mime_type"]),
+            types.TextContent(text=f"Picture: {image.caption}"),
+            types.ImageContent(data=block["base64"], mime_type=block["mime_type"]),
         ]
     return types.CallToolResult(content=content, is_error=is_error)
 
 
-def _ending(outcome: Outcome) -> types.CallToolResult:
+def _outcome_result(outcome: Outcome) -> types.CallToolResult:
     """An agent that directed has seen the frames already."""
     events = read_trace(outcome.run)
     by_rule = turns_in(events)[-1].director == AUTOPILOT
     shown = [event.pictures for event in events if by_rule and isinstance(event, ToolCalled) and event.pictures]
-    lines = [outcome.summary + way_on(outcome, MCP), *(text for text, _ in remarks(outcome, MCP))]
+    lines = [outcome.summary + resume_hint(outcome, MCP), *(text for text, _ in remarks(outcome, MCP))]
     lines.append(f"Run: {outcome.run.name}. Status: {outcome.status}.")
     lines += [f"Video: {outcome.video}"] * bool(outcome.video) + [f"Report: {outcome.run / 'report.html'}"]
     return _result("\n".join(lines), outcome.run, shown[-1] if shown else (), bool(outcome.exit_code))
@@ -296,8 +292,8 @@ def server_for(root: Path, settings: Settings) -> Server:
         version=version("phyrpr"),
         instructions=prompt("mcp"),
         lifespan=lifespan,
-        on_list_tools=tools.listed,
-        on_call_tool=tools.called,
+        on_list_tools=tools.list_tools,
+        on_call_tool=tools.call_tool,
     )
 
 

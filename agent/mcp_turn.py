@@ -37,7 +37,7 @@ ARROWS = (
     "box=L,T,R,B, with=X,Y, without=X,Y, mask=FILE, at=T,T..., scale=F, turn=DEG|path, pivot=X,Y, goal=X,Y, "
     "image=FILE, like=KIND, size=W,H, colour=NAME, count=N, mass=F"
 )
-UNASKED = "unasked-"
+AUTOMATIC = "unasked-"
 """Begins the id of a call that is made on the agent's behalf."""
 
 
@@ -105,7 +105,7 @@ def path_in(root: Path, name: str) -> Path:
 
 
 @dataclass(frozen=True)
-class News:
+class Observation:
     """What the director is told and shown before its next call."""
 
     text: str
@@ -114,7 +114,7 @@ class News:
 
 
 def outside_director(
-    tell: Callable[[News], None], calls: SimpleQueue[AIMessage | None], ws: Workspace, state: GraphState
+    tell: Callable[[Observation], None], calls: SimpleQueue[AIMessage | None], ws: Workspace, state: GraphState
 ) -> AIMessage:
     """None in place of a call stops the turn, as Ctrl-C would."""
     *earlier, last = state["messages"]
@@ -122,22 +122,22 @@ def outside_director(
     is_new_plan = not isinstance(last, ToolMessage) or (last.name == "fit_primitive" and last.status == "success")
     plan = ws.current(PlanVersion) if is_new_plan and not ws.current(Draft) else None
     if plan and not ws.faults(plan):
-        call = {"id": f"{UNASKED}{state['turn']}-{state['steps']}", "name": "render_coarse", "args": {}}
+        call = {"id": f"{AUTOMATIC}{state['turn']}-{state['steps']}", "name": "render_coarse", "args": {}}
         return AIMessage("The plan is sound, so render it.", tool_calls=[call])
-    was_unasked = isinstance(last, ToolMessage) and last.tool_call_id.startswith(UNASKED)
-    answers = [earlier[-2], last] if was_unasked else [last]
+    was_automatic = isinstance(last, ToolMessage) and last.tool_call_id.startswith(AUTOMATIC)
+    answers = [earlier[-2], last] if was_automatic else [last]
     shown = [one.artifact if isinstance(one, ToolMessage) else one.additional_kwargs for one in answers]
     images = [Picture(**image) for one in shown for image in one.get("pictures", [])]
     text = "\n\n".join(one.text for one in answers)
     if plan and (blocking := [fault for fault in ws.faults(plan) if fault.artifact != plan.id]):
         text += f"\nIt was not rendered, since {blocking[0].artifact} failed. Mend that, or call render_coarse."
-    tell(News(text, images, isinstance(last, ToolMessage) and last.status == "error"))
+    tell(Observation(text, images, isinstance(last, ToolMessage) and last.status == "error"))
     if (reply := calls.get()) is None:
         raise KeyboardInterrupt
     return reply
 
 
-Report = Progress | str | News | Outcome | BaseException
+TurnUpdate = Progress | str | Observation | Outcome | BaseException
 """A string is a question for the user."""
 
 
@@ -147,7 +147,7 @@ class OpenTurn:
     settings: Settings
     request: Request | None
     """None goes on with the last turn."""
-    reports: SimpleQueue[Report] = field(default_factory=SimpleQueue)
+    reports: SimpleQueue[TurnUpdate] = field(default_factory=SimpleQueue)
     calls: SimpleQueue[AIMessage | None] = field(default_factory=SimpleQueue)
     answers: SimpleQueue[bool | str] = field(default_factory=SimpleQueue)
     busy: bool = True

@@ -23,7 +23,7 @@ from ..tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ..tools.workspace.verdict import ADHERENCE, Check, adherence_of, failures
 from .llm.clients import VIDEO_FPS, Block, Model, image_block, picture_block, text_block, video_block
 from .record.trace import Event, Reviewed
-from .report.decisions import standing_turns
+from .report.decisions import turns_in_force
 from .settings import is_gemini
 
 Critic = Callable[[Workspace, Artifact], Check | None]
@@ -97,7 +97,7 @@ def criticise(model: Model, ws: Workspace, artifact: Artifact) -> Check | None:
 
 def request_in_force(events: list[Event]) -> str:
     """All that the user has asked for and still wants."""
-    turns = standing_turns(events)
+    turns = turns_in_force(events)
     kept = [turn for turn in turns[:-1] if not (turn.outcome and turn.outcome.rolled_back)]
     return " Then: ".join(filter(None, (turn.request.text for turn in kept + turns[-1:])))
 

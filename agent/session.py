@@ -80,7 +80,7 @@ class Session:
         remove_scratch(self.ws.root)
         adopt_and_measure(self.ws, self.trace)
         if (ended := last_outcome(self.trace.events)) and not ended.exit_code:
-            return self._as_it_stands(ended)
+            return self._finished_outcome(ended)
         if turns[-1].director == OUTSIDE and not self.settings.model:
             raise InputError("An outside agent was directing. Have it open the run again, or give another --model.")
         if turns[-1].settings.get("own_video_model") and not self.settings.video_model:
@@ -151,7 +151,7 @@ class Session:
         self.ws.accepted += [check.artifact for check in ends[-1].outcome.faults if check.artifact]
         return self._end(Ending(summary="Kept, with its faults.", exit_code=0))
 
-    def _as_it_stands(self, ended: Outcome) -> Outcome:
+    def _finished_outcome(self, ended: Outcome) -> Outcome:
         redraw_missing(self.ws)
         if self.ws.latest(PlanVersion) and not self.ws.current(Draft):
             return self.redraw()
@@ -200,7 +200,7 @@ class Session:
         # A kill still loses nothing, and no step waits for the disk.
         self.saver.conn.execute("PRAGMA synchronous = NORMAL")
         self.saver.delete_thread(str(number - 1))
-        start = self._way_in(graph.get_state(config))
+        start = self._graph_input(graph.get_state(config))
         kept = None
         while True:
             state: Any
@@ -215,7 +215,7 @@ class Session:
                 return ending
             start = Command(resume=self.approval() or "No reason was given.")
 
-    def _way_in(self, saved: StateSnapshot) -> Any:
+    def _graph_input(self, saved: StateSnapshot) -> Any:
         """The graph's input: the turn's first state, or what lets it go on from its checkpoint."""
         turn = self.trace.turns()[-1]
         plan = self.ws.latest(PlanVersion)

@@ -54,7 +54,7 @@ class Settings(Model):
 
     @field_validator("api_key", "comfyui_key")
     @classmethod
-    def _pasted_cleanly(cls, key: SecretStr | None) -> SecretStr | None:
+    def _check_key(cls, key: SecretStr | None) -> SecretStr | None:
         if key and not re.fullmatch(r"[!-~]+", key.get_secret_value()):
             raise ValueError(
                 "the key has a space, a line break, a curly quote or an invisible character. Paste it again"
@@ -63,14 +63,14 @@ class Settings(Model):
 
     @field_validator("model", "image_model", "segmenter", "video_model")
     @classmethod
-    def _no_escapes(cls, name: str | None) -> str | None:
+    def _check_model_name(cls, name: str | None) -> str | None:
         if name and not name.isprintable():
             raise ValueError(f"{name!r} has a control character. In .env, put a Windows path in single quotes")
         return AUTOPILOT if name and _keyword(name) == AUTOPILOT else name
 
     @field_validator("comfyui_url")
     @classmethod
-    def _web_addresses(cls, listed: str) -> str:
+    def _check_urls(cls, listed: str) -> str:
         for url in _split(listed):
             parts = urlsplit(url)
             is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -80,7 +80,7 @@ class Settings(Model):
 
     @field_validator("refine")
     @classmethod
-    def _in_any_case(cls, name: str) -> str:
+    def _normalise_refiner(cls, name: str) -> str:
         return _keyword(name)
 
     @property

@@ -81,7 +81,7 @@ def direct(state: GraphState, context: Context) -> Update:
     started = time.perf_counter()
     if steps >= context.settings.max_steps:
         return {"ending": Ending(summary=f"Stopped after {steps} steps. Raise PHYRPR_MAX_STEPS.", exit_code=3)}
-    if ending := _out_of_money(context):
+    if ending := _over_budget(context):
         return {"ending": ending}
     ws = context.workspace(state)
     context.trace.emit(Progress(what="thinking"))
@@ -111,14 +111,14 @@ def approve(state: GraphState, context: Context) -> Update:
 def act(state: GraphState, context: Context) -> Update:
     call = open_calls(state["messages"])[0]
     started = time.perf_counter()
-    if (tool := TOOLS.get(call["name"])) and tool.paid and (ending := _out_of_money(context)):
+    if (tool := TOOLS.get(call["name"])) and tool.paid and (ending := _over_budget(context)):
         return {"messages": _skip(open_calls(state["messages"]), context, ending["summary"]), "ending": ending}
     ws = context.workspace(state)
     context.trace.emit(Progress(what=call["name"]))
     try:
         _refuse_a_repeat(ws, call, context)
         result = call_tool(ws, call["name"], call["args"])
-        ending = _finished(ws, state, result) if result.ends else None
+        ending = _ending_for(ws, state, result) if result.ends else None
     except InputError as mistake:
         return {"messages": _refuse(state, context, str(mistake), mistake.for_user)}
     made = result.artifact
@@ -216,7 +216,7 @@ def _traced(call: ToolCall) -> Call:
     return Call(id=call["id"] or "", name=call["name"], arguments=call["args"])
 
 
-def _out_of_money(context: Context) -> Ending | None:
+def _over_budget(context: Context) -> Ending | None:
     spent = budgeted(context.trace.this_turn())
     budget = context.settings.budget
     if spent < budget or context.settings.director == AUTOPILOT:
@@ -224,7 +224,7 @@ def _out_of_money(context: Context) -> Ending | None:
     return Ending(summary=f"Stopped: ${spent:.2f} of the ${budget:.2f} budget is spent. Raise --budget.", exit_code=3)
 
 
-def _finished(ws: Workspace, state: GraphState, result: Result) -> Ending:
+def _ending_for(ws: Workspace, state: GraphState, result: Result) -> Ending:
     """A run may end only with its video made, with its attempts spent, or by giving up in so many words."""
     if any(len(attempts) >= MAX_ATTEMPTS for attempts in state["rejected"].values()) and not ws.current(Draft):
         return Ending(summary=result.text, chosen=True, exit_code=3)

@@ -19,7 +19,7 @@ from .record.outcome import Outcome
 from .record.run_folder import open_run
 from .record.trace import Decided, Event, Listener, Noted, Progress, Reviewed, Said, ToolCalled, TurnEnded, read_trace
 from .report.decisions import Step, Turn, as_text, turns_of
-from .wording import COMMAND, advised, duration, money, quoted, remarks, way_on, without_advice
+from .wording import COMMAND, advised, duration, money, quoted, remarks, resume_hint, without_advice
 
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 COLUMNS, ROWS = 120, 18
@@ -83,7 +83,7 @@ class Terminal:
         self.stop()
         self.exit_code = outcome.exit_code
         if outcome.exit_code:
-            self.warn(outcome.summary + way_on(outcome, COMMAND), "red")
+            self.warn(outcome.summary + resume_hint(outcome, COMMAND), "red")
         if outcome.why_draft:
             command = f"phyrpr refine {quoted(outcome.run)}"
             self.warn(f"This is a draft, because {outcome.why_draft}. To finish it on a GPU machine:\n  {command}")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..tools.checks.findings import Remedy
+from ..tools.errors import PhyrprError
 from ..tools.spec.arguments import GRID
 from ..tools.workspace.verdict import Check, adherence_text
 from .record.outcome import Outcome
@@ -124,7 +125,7 @@ def without_advice(check: Check) -> str:
     return str(check.replace(advice=""))
 
 
-def way_on(outcome: Outcome, controls: Controls) -> str:
+def resume_hint(outcome: Outcome, controls: Controls) -> str:
     """To follow its summary."""
     return f" Go on with: {controls.resume.format(run=quoted(outcome.run))}" if outcome.resumable else ""
 
@@ -133,6 +134,11 @@ def quoted(path: Path) -> str:
     """A path as it would be typed here."""
     shown = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
     return subprocess.list2cmdline([shown]) if os.name == "nt" else shlex.quote(shown)
+
+
+def error_text(error: Exception) -> str:
+    """With its class, unless it is one of ours."""
+    return str(error) if isinstance(error, PhyrprError) else f"{type(error).__name__}: {error}"
 
 
 def money(cost: float | None) -> str:

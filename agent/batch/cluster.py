@@ -23,11 +23,12 @@ from ray.exceptions import RayError
 
 from ...tools.errors import InputError
 from ...tools.refiners.injection import LOCAL
-from ...tools.refiners.selection import JOURNALS
+from ...tools.refiners.selection import JOURNALS, refiner_for
 from ...tools.workspace.files import inside, write_whole
 from ..record.trace import Event, ModelCalled, Progress, ToolCalled
 from ..settings import Settings
-from .jobs import Ended, Hooks, Job, RateLimit, Runner, Stage, Work, described, refiner_of
+from ..wording import error_text
+from .jobs import Ended, Hooks, Job, RateLimit, Runner, Stage, Work, blank_workspace
 
 MAX_TRIES = 3
 POLL_SECONDS = 1.0
@@ -44,8 +45,8 @@ class Hub(RateLimit):
         super().__init__(per_minute)
         self.archives: dict[int, Archive] = {}
 
-    def leave(self, ticket: int, archive: Archive) -> None:
-        self.archives[ticket] = archive
+    def leave(self, task_id: int, archive: Archive) -> None:
+        self.archives[task_id] = archive
 
     def collect(self) -> dict[int, Archive]:
         archives = self.archives
@@ -53,7 +54,7 @@ class Hub(RateLimit):
         return archives
 
 
-def work_on_copy(work: Work, archive: Archive, hub: Any, ticket: int) -> tuple[Archive, str]:
+def work_on_copy(work: Work, archive: Archive, hub: Any, task_id: int) -> tuple[Archive, str]:
     """The folder afterwards, and the fault if there was one."""
     with TemporaryDirectory(prefix="phyrpr-") as scratch:
         folder = Path(scratch) / "run"
@@ -72,29 +73,29 @@ def work_on_copy(work: Work, archive: Archive, hub: Any, ticket: int) -> tuple[A
                     return
                 paid = False
                 journals[:] = now
-                ray.get(hub.leave.remote(ticket, pack(folder)))
+                ray.get(hub.leave.remote(task_id, pack(folder)))
 
         unpack(archive, folder)
         try:
             work(folder, Hooks(lambda: time.sleep(ray.get(hub.reserve.remote())), keep_what_was_paid_for))
         except Exception as error:
-            fault = described(error)
+            fault = error_text(error)
         return pack(folder), fault
 
 
 class GpuWorker:
     """Its process outlives each job, and so does the video model that it has loaded."""
 
-    def run(self, work: Work, archive: Archive, hub: Any, ticket: int) -> tuple[Archive, str]:
-        return work_on_copy(work, archive, hub, ticket)
+    def run(self, work: Work, archive: Archive, hub: Any, task_id: int) -> tuple[Archive, str]:
+        return work_on_copy(work, archive, hub, task_id)
 
 
 @dataclass(frozen=True)
-class Errand:
+class Task:
     job: Job
     index: int = 0
     tries: int = 0
-    ticket: int = 0
+    task_id: int = 0
     actor: Any = None
 
     @property
@@ -107,22 +108,22 @@ class ClusterRunner(Runner):
         # On the head node, so that it does not die with a worker.
         hub = ray.remote(num_cpus=0, resources={"node:__internal_head__": 0.001}, max_restarts=-1, max_task_retries=-1)
         self.hub: Any = hub(Hub).remote(per_minute)
-        self.task: Any = ray.remote(num_cpus=1, max_retries=0)(work_on_copy)
+        self.cpu_worker: Any = ray.remote(num_cpus=1, max_retries=0)(work_on_copy)
         self.gpu_worker: Any = ray.remote(num_cpus=0, num_gpus=1)(GpuWorker)
         self.idle: list[Any] = []
-        self.waiting: dict[bool, deque[Errand]] = {False: deque(), True: deque()}
+        self.waiting: dict[bool, deque[Task]] = {False: deque(), True: deque()}
         """By whether a GPU is needed."""
-        self.running: dict[Any, Errand] = {}
-        self.tickets = itertools.count()
+        self.running: dict[Any, Task] = {}
+        self.task_ids = itertools.count()
 
     def why_no_gpu(self, settings: Settings) -> str | None:
-        if settings.refine == "none" or refiner_of(settings) is not LOCAL:
+        if settings.refine == "none" or refiner_for(blank_workspace(settings)) is not LOCAL:
             return super().why_no_gpu(settings)
         return None if ray.cluster_resources().get("GPU", 0) >= 1 else "the cluster has no GPU"
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Ended]:
         for job in jobs:
-            self._queue(Errand(job))
+            self._queue(Task(job))
         while self.running or any(self.waiting.values()):
             yield from self._start()
             if self.running:
@@ -131,9 +132,9 @@ class ClusterRunner(Runner):
                 for result in finished:
                     yield from self._finish(result)
 
-    def _queue(self, errand: Errand) -> None:
-        if errand.index < len(errand.job.stages):
-            self.waiting[errand.stage.gpu].append(errand)
+    def _queue(self, task: Task) -> None:
+        if task.index < len(task.job.stages):
+            self.waiting[task.stage.gpu].append(task)
 
     def _start(self) -> Iterator[Ended]:
         """Only as much as can run at once is sent, so memory does not grow with the batch."""
@@ -142,46 +143,46 @@ class ClusterRunner(Runner):
             room = int(resources.get("GPU", 0)) if gpu else max(1, int(resources.get("CPU", 0)))
             while waiting and (not room or sum(other.stage.gpu == gpu for other in self.running.values()) < room):
                 # Earlier stages first: jobs at one stage use one model.
-                waiting.remove(errand := min(waiting, key=lambda other: other.index) if gpu else waiting[0])
+                waiting.remove(task := min(waiting, key=lambda other: other.index) if gpu else waiting[0])
                 try:
-                    if not (work := errand.stage.work_left(errand.job.folder)):
-                        yield self._end(errand)
+                    if not (work := task.stage.work_left(task.job.folder)):
+                        yield self._end(task)
                     elif not room:
-                        yield self._end(errand, "The cluster has no GPU left. Run the batch again once it has.")
+                        yield self._end(task, "The cluster has no GPU left. Run the batch again once it has.")
                     else:
-                        self._send(errand, work)
+                        self._send(task, work)
                 except Exception as error:
-                    yield self._end(errand, described(error))
+                    yield self._end(task, error_text(error))
 
-    def _send(self, errand: Errand, work: Work) -> None:
-        actor = (self.idle.pop() if self.idle else self.gpu_worker.remote()) if errand.stage.gpu else None
-        errand = replace(errand, tries=errand.tries + 1, ticket=next(self.tickets), actor=actor)
-        result = (actor.run if actor else self.task).remote(work, pack(errand.job.folder), self.hub, errand.ticket)
-        self.running[result] = errand
+    def _send(self, task: Task, work: Work) -> None:
+        actor = (self.idle.pop() if self.idle else self.gpu_worker.remote()) if task.stage.gpu else None
+        task = replace(task, tries=task.tries + 1, task_id=next(self.task_ids), actor=actor)
+        result = (actor.run if actor else self.cpu_worker).remote(work, pack(task.job.folder), self.hub, task.task_id)
+        self.running[result] = task
 
     def _collect(self) -> None:
         archives: Any = ray.get(self.hub.collect.remote())
-        for errand in self.running.values():
-            if errand.ticket in archives:
-                unpack(archives[errand.ticket], errand.job.folder)
+        for task in self.running.values():
+            if task.task_id in archives:
+                unpack(archives[task.task_id], task.job.folder)
 
     def _finish(self, result: Any) -> Iterator[Ended]:
-        errand = self.running.pop(result)
+        task = self.running.pop(result)
         try:
             archive, fault = ray.get(result)
         except RayError as error:
-            if errand.tries < MAX_TRIES:
-                self.waiting[errand.stage.gpu].appendleft(errand)
+            if task.tries < MAX_TRIES:
+                self.waiting[task.stage.gpu].appendleft(task)
             else:
-                yield self._end(errand, f"Its worker failed {MAX_TRIES} times. {str(error).strip().splitlines()[-1]}")
+                yield self._end(task, f"Its worker failed {MAX_TRIES} times. {str(error).strip().splitlines()[-1]}")
             return
-        self.idle += [errand.actor] if errand.actor else []
-        unpack(archive, errand.job.folder)
-        yield self._end(errand, fault)
+        self.idle += [task.actor] if task.actor else []
+        unpack(archive, task.job.folder)
+        yield self._end(task, fault)
 
-    def _end(self, errand: Errand, fault: str = "") -> Ended:
-        self._queue(Errand(errand.job, errand.index + 1))
-        return Ended(errand.job, errand.stage, fault)
+    def _end(self, task: Task, fault: str = "") -> Ended:
+        self._queue(Task(task.job, task.index + 1))
+        return Ended(task.job, task.stage, fault)
 
 
 @contextmanager

@@ -9,10 +9,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from ...tools.errors import PhyrprError
-from ...tools.refiners.refiner import Refiner
-from ...tools.refiners.selection import refiner_for, refiner_named, why_no_refinement
+from ...tools.refiners.selection import refiner_named, why_no_refinement
 from ...tools.workspace.artifacts import Draft, Refined
+from ...tools.workspace.options import Options
 from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
 from ..record.history import commit
 from ..record.run_folder import create_run, locked, open_run
@@ -21,6 +20,7 @@ from ..request import check_directable, read_request
 from ..rerender import redraw_missing
 from ..session import Session, open_session
 from ..settings import Settings
+from ..wording import error_text
 from .rows import Row
 
 
@@ -74,10 +74,6 @@ class RateLimit:
         return start - now
 
 
-def described(error: Exception) -> str:
-    return str(error) if isinstance(error, PhyrprError) else f"{type(error).__name__}: {error}"
-
-
 def planning_left(row: Row, settings: Settings, folder: Path) -> Work | None:
     events = read_trace(folder)
     outcome = last_outcome(events)
@@ -105,12 +101,9 @@ def refining_left(settings: Settings, folder: Path, force: bool = False, refiner
     return None if done else partial(_refine, settings, force, refiner)
 
 
-def refiner_of(settings: Settings) -> Refiner:
-    return refiner_for(Workspace(Path(), services=settings.services()))
-
-
-def why_no_refinement_here(settings: Settings) -> str | None:
-    return why_no_refinement(Workspace(Path(), services=settings.services()))
+def blank_workspace(settings: Settings, options: Options | None = None) -> Workspace:
+    """For asking which refiner these settings choose, and whether it can run, before there is a run."""
+    return Workspace(Path(), options or Options(), settings.services())
 
 
 def _plan(row: Row, files: dict[str, bytes], settings: Settings, folder: Path, hooks: Hooks) -> None:
@@ -156,7 +149,7 @@ class Runner:
     on_event: Listener
 
     def why_no_gpu(self, settings: Settings) -> str | None:
-        return why_no_refinement_here(settings)
+        return why_no_refinement(blank_workspace(settings))
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Ended]:
         """Each job's stages, in order. A fault stops neither the other jobs nor the job's later stages."""
@@ -178,7 +171,7 @@ def _work(job: Job, stage: Stage, hooks: Hooks) -> Ended:
         if work := stage.work_left(job.folder):
             work(job.folder, replace(hooks, on_event=on_event))
     except Exception as error:
-        return Ended(job, stage, described(error))
+        return Ended(job, stage, error_text(error))
     return Ended(job, stage)
 
 

@@ -53,12 +53,12 @@ class Row:
     def fingerprint(self, *more: object) -> str:
         """The same for the same request, wherever its row and its images now are."""
         asked = json.dumps(
-            [self.prompt, [*map(_spelled, self.arrows)], self.options.model_dump(exclude_defaults=True), more]
+            [self.prompt, [*map(_canonical, self.arrows)], self.options.model_dump(exclude_defaults=True), more]
         )
         return hashlib.sha256(asked.encode() + b"".join(self.files().values())).hexdigest()[:10]
 
 
-def _spelled(arrow: Arrow) -> str:
+def _canonical(arrow: Arrow) -> str:
     keys = arrow.model_dump(exclude={"points", "motion", "mask"}, exclude_defaults=True)
     points = ",".join(f"{number:g}" for point in arrow.points for number in point)
     return f"{arrow.motion}:" * bool(arrow.motion) + points + " mask" * bool(arrow.mask) + str(keys or "")
@@ -96,14 +96,14 @@ def _row(line: SheetLine, folder: Path, defaults: dict[str, Any]) -> Row:
         fault = fault or str(error).removeprefix("--")
     if TOTAL.fullmatch(prompt) and not (image or arrows):
         fault = f"{prompt!r} looks like a spreadsheet's sum, not a video. Delete the row, or say more."
-    parsed = [one.with_files(lambda file: str(_beside(folder, file))) for one in parsed]
-    photo = _beside(folder, image)
-    background = _beside(folder, cells.get("background", ""))
+    parsed = [one.with_files(lambda file: str(_resolved(folder, file))) for one in parsed]
+    photo = _resolved(folder, image)
+    background = _resolved(folder, cells.get("background", ""))
     fault = fault and f"Line {line.number}: {fault}"
     return Row(" ".join(prompt.split()), photo, tuple(parsed), options, fault, arrows, background, image)
 
 
-def _beside(folder: Path, name: str) -> Path | None:
+def _resolved(folder: Path, name: str) -> Path | None:
     # A sheet that was made on Windows may be run anywhere.
     return folder / os.path.expanduser(name.replace("\\", "/")) if name else None  # noqa: PTH111
 
@@ -167,14 +167,14 @@ def write_results(out: Path, sheet: Path, results: Iterable[RowResult]) -> None:
     noted = [line for line in earlier if any(cell for _, cell in line.unknown)]
     rows = []
     for result in results:
-        line = next((line for line in noted if _is_about(line.cells, result)), SheetLine(0))
+        line = next((line for line in noted if _matches(line.cells, result)), SheetLine(0))
         noted = [other for other in noted if other is not line]
         rows.append([*astuple(result), *_own_cells(line)])
     rows += [["", *(line.cells.get(name, "") for name in HEADER[1:]), *_own_cells(line)] for line in noted]
     write_sheet(out / RESULTS, [*HEADER, *added], (row + [""] * (len(HEADER) + len(added) - len(row)) for row in rows))
 
 
-def _is_about(cells: dict[str, str], result: RowResult) -> bool:
+def _matches(cells: dict[str, str], result: RowResult) -> bool:
     return cells["run"] == result.run if cells["run"] else cells["row"] == str(result.row)
 
 

@@ -13,14 +13,13 @@ from typing import Any
 from ...tools.errors import InputError
 from ...tools.refiners.comfyui import COMFYUI
 from ...tools.refiners.injection import LOCAL
-from ...tools.refiners.selection import check_refinement, refinement_cost, refiner_named
-from ...tools.workspace.store import Workspace
+from ...tools.refiners.selection import check_refinement, refinement_cost, refiner_for, refiner_named, why_no_refinement
 from ..llm.prices import price
 from ..record.run_folder import lock_on
 from ..record.trace import Listener, Noted, TurnEnded, TurnStarted, read_trace
 from ..request import read_options
 from ..settings import AUTOPILOT, Settings, is_gemini, load_settings
-from .jobs import Job, Runner, Stage, planning_left, refiner_of, refining_left, why_no_refinement_here
+from .jobs import Job, Runner, Stage, blank_workspace, planning_left, refining_left
 from .rows import COLUMNS, Row, RowResult, earlier_lines, read_rows, updated, write_results
 
 REQUESTS_PER_MINUTE = 60
@@ -93,7 +92,7 @@ def batch(
         on_event(Noted(text=f"Not used: {', '.join(unused)}. The columns are {', '.join(COLUMNS)}."))
     with open_runner(out, ray, per_minute, on_event) as runner:
         why_drafts = runner.why_no_gpu(settings)
-        results, jobs = _lay_out(rows, out, settings, [] if why_drafts else _refining(settings))
+        results, jobs = _assign_folders(rows, out, settings, [] if why_drafts else _refining(settings))
         for result in (result for result in results.values() if result.message):
             on_stage(_line(result), 0, len(jobs))
         if estimate := _estimate({job.folder: rows[results[job.folder].row - 1] for job in jobs}, settings):
@@ -118,11 +117,11 @@ def batch(
 
 def _refining(settings: Settings) -> list[Stage]:
     """One stage for each server that can refine, which the rows take in turn; or else the only one."""
-    refiner = refiner_of(settings)
+    refiner = refiner_for(blank_workspace(settings))
     access = settings.services().comfy
     if refiner is not COMFYUI or not access:
         return [Stage("refining", partial(refining_left, settings), gpu=refiner is LOCAL)]
-    ready = [url for url in access.urls if not why_no_refinement_here(settings.replace(comfyui_url=url))]
+    ready = [url for url in access.urls if not why_no_refinement(blank_workspace(settings.replace(comfyui_url=url)))]
     stages = []
     for url in ready:
         # The others follow, in case it goes down or one of them has the row's job.
@@ -131,7 +130,7 @@ def _refining(settings: Settings) -> list[Stage]:
     return stages
 
 
-def _lay_out(
+def _assign_folders(
     rows: list[Row], out: Path, settings: Settings, refining: list[Stage]
 ) -> tuple[dict[Path, RowResult], list[Job]]:
     """A folder is found again by what its row asks, so rows may be added, moved and mended between sittings."""
@@ -191,7 +190,7 @@ def _estimate(rows: dict[Path, Row], settings: Settings) -> str | None:
                 if is_gemini(painter := settings.painter or ""):
                     parts += [price(painter, 0, 0, 1)] * (PICTURES_WITH_A_PHOTO if row.image else PICTURES_WITHOUT)
             if refiner_named(settings.refine).paid and (not planned or refining_left(settings, folder)):
-                parts.append(refinement_cost(Workspace(Path(), row.options, settings.services())).dollars)
+                parts.append(refinement_cost(blank_workspace(settings, row.options)).dollars)
     if not parts:
         return None
     likely = "an unknown amount" if None in parts else f"roughly ${sum(filter(None, parts)):.2f}"

@@ -66,13 +66,13 @@ def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]
     """A `UserString` is the user's own cell, and is written as it was."""
     writer = csv.writer(buffer := io.StringIO(), lineterminator="\n")
     writer.writerow(header)
-    writer.writerows([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    writer.writerows([_escaped(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     text = buffer.getvalue()
     # Without the mark, Excel shows letters beyond ASCII wrongly.
     write_whole(path, text if text.isascii() else f"\ufeff{text}")
 
 
-def _inert(text: str) -> str:
+def _escaped(text: str) -> str:
     """Where the list separator is a semicolon, a spreadsheet starts a new cell at each one."""
     printable = "".join(letter for letter in " ".join(text.split()) if unicodedata.category(letter) != "Cc")
     return ";".join(map(as_text_cell, printable.split(";")))

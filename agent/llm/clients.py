@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 Block = dict[str, Any]
 VIDEO_FPS = 8
-BEAT_SECONDS = 0.4
+HEARTBEAT_SECONDS = 0.4
 WAITS = (1, 2, 4, 8, 16)
 LONGEST_WAIT = 120
 """Told to wait longer than this many seconds, as for a daily quota, the run stops and can be resumed."""
@@ -66,8 +66,8 @@ def video_block(ws: Workspace, path: str) -> Block:
 T = TypeVar("T")
 
 
-def awaited(work: Callable[[], T], beat: Callable[[], None]) -> T:
-    """The result of `work`, done on another thread. `beat` is called meanwhile; if it raises, the wait ends."""
+def in_background(work: Callable[[], T], heartbeat: Callable[[], None]) -> T:
+    """The result of `work`, done on another thread. `heartbeat` is called meanwhile; if it raises, the wait ends."""
     result = Future[T]()
 
     def do() -> None:
@@ -78,8 +78,8 @@ def awaited(work: Callable[[], T], beat: Callable[[], None]) -> T:
 
     # A daemon, since a request that hangs cannot be broken off, and must not keep the process alive.
     Thread(target=copy_context().run, args=(do,), daemon=True).start()
-    while not wait([result], BEAT_SECONDS).done:
-        beat()
+    while not wait([result], HEARTBEAT_SECONDS).done:
+        heartbeat()
     return result.result()
 
 
@@ -124,9 +124,9 @@ class Model:
         )
 
     def ask(
-        self, messages: Sequence[BaseMessage], through: Runnable | None = None, aloud: bool = False, **options: Any
+        self, messages: Sequence[BaseMessage], client: Runnable | None = None, stream: bool = False, **options: Any
     ) -> AIMessage:
-        """One answer. `through` is the client with tools bound to it; `aloud` streams its words to the trace."""
+        """One answer. `client` is this model's with tools bound to it; `stream` sends its words to the trace."""
         asked = [len(self.trace.turns()), self.id, [message.content for message in messages], options]
         request = hashlib.sha256(json.dumps(asked, default=str).encode()).hexdigest()
         # The answer goes to disk before anything else is done with it, so that a killed run need not pay again.
@@ -136,8 +136,8 @@ class Model:
             answer = Answer.model_validate_json(kept.read_bytes())
         if answer is None or answer.request != request:
             started = time.perf_counter()
-            client = through or self.client
-            if aloud:
+            client = client or self.client
+            if stream:
                 reply = self.retrying(lambda: self._streamed(client, messages))
             else:
                 reply = self.retrying(lambda: self.wait(lambda: client.invoke(messages, **options)))
@@ -164,12 +164,12 @@ class Model:
     def _streamed(self, client: Runnable, messages: Sequence[BaseMessage]) -> BaseMessage:
         whole = AIMessageChunk(content="")
 
-        def beat() -> None:
+        def heartbeat() -> None:
             # Anything but words would break their line.
             self.trace.emit(Said(text="") if whole.text else Progress(what=f"waiting for {self.id}"))
 
         stream = client.stream(messages)
-        while (piece := awaited(lambda: next(stream, None), beat)) is not None:
+        while (piece := in_background(lambda: next(stream, None), heartbeat)) is not None:
             whole += piece
             if piece.text:
                 self.trace.emit(Said(text=piece.text))
@@ -177,7 +177,7 @@ class Model:
 
     def wait(self, work: Callable[[], T], what: str = "") -> T:
         """Do `work`, which must not touch the trace, and meanwhile give the session its chances to stop."""
-        return awaited(work, lambda: self.trace.emit(Progress(what=what or f"waiting for {self.id}")))
+        return in_background(work, lambda: self.trace.emit(Progress(what=what or f"waiting for {self.id}")))
 
     def retrying(self, request: Callable[[], Any]) -> Any:
         waits = iter(WAITS)
@@ -188,7 +188,7 @@ class Model:
             except Exception as error:
                 if (fault := diagnose(error, self.id)) is None:
                     raise
-                pause = next(waits, None) if fault.passing else None
+                pause = next(waits, None) if fault.transient else None
                 if pause is None or (pause := max(pause, fault.retry_after)) > LONGEST_WAIT:
                     raise fault.error from None
             self.trace.emit(Noted(text=f"{fault.cause} Trying again in {pause:g} s.", transient=True))

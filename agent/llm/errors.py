@@ -14,8 +14,8 @@ CLIENT_MODULES = ("httpx", "httpcore", "openai", "ollama", "google.genai")
 
 
 class ModelFailedError(PhyrprError):
-    def __init__(self, cause: str, way_on: str = "") -> None:
-        super().__init__(f"{cause} {way_on}".strip())
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{cause} {remedy}".strip())
         self.reason = re.sub(r"^The(re)? ", lambda word: word[0].lower(), cause).rstrip(".")
         """The cause alone, to follow the word "because"."""
 
@@ -57,14 +57,14 @@ class JobFailedError(Exception):
 @dataclass(frozen=True)
 class Diagnosis:
     cause: str
-    way_on: str
+    remedy: str
     kind: type[ModelFailedError] = ModelFailedError
-    passing: bool = False
+    transient: bool = False
     retry_after: float = 0.0
 
     @property
     def error(self) -> ModelFailedError:
-        return self.kind(self.cause, self.way_on)
+        return self.kind(self.cause, self.remedy)
 
 
 BAD_KEY = Diagnosis("The key for {} was refused", "Correct {key}, then resume.", AccessError)
@@ -83,10 +83,10 @@ NO_PICTURE = Diagnosis("{} drew no picture", "Reword it.", BlockedError)
 REFUSED = Diagnosis("{} refused the request", "Try another model.", RefusedError)
 BARRED = Diagnosis("{} takes no uploaded video in this region", "", BarredError)
 CANCELLED = Diagnosis("The request to {} was cancelled", "Resume to send it again.")
-LIMITED = Diagnosis("{} is rate-limited", "Wait, or raise the quota, then resume.", passing=True)
-SLOW = Diagnosis("{} did not answer in time", "Raise PHYRPR_TIMEOUT, or wait, then resume.", passing=True)
-DOWN = Diagnosis("{} failed", "Check the connection, or wait, then resume.", passing=True)
-GARBLED = Diagnosis("{} gave a malformed reply", "Resume, or try another model.", passing=True)
+LIMITED = Diagnosis("{} is rate-limited", "Wait, or raise the quota, then resume.", transient=True)
+SLOW = Diagnosis("{} did not answer in time", "Raise PHYRPR_TIMEOUT, or wait, then resume.", transient=True)
+DOWN = Diagnosis("{} failed", "Check the connection, or wait, then resume.", transient=True)
+GARBLED = Diagnosis("{} gave a malformed reply", "Resume, or try another model.", transient=True)
 
 CODES = {
     BAD_KEY: "authentication permission_denied API_KEY_INVALID 401 403",
@@ -142,8 +142,8 @@ def diagnose(error: Exception, model: str) -> Diagnosis | None:
     detail = f"{f'{code}: ' if code.islower() else ''}{' '.join(message.split())[:300].rstrip('.')}"
     key = "the provider's API key" if ":" in model else "GEMINI_API_KEY (GOOGLE_API_KEY wins over it)"
     cause = f"{found.cause.format(model)} ({detail})."
-    way_on = found.way_on.format(key=key)
-    return replace(found, cause=cause, way_on=way_on, retry_after=_retry_after(error))
+    remedy = found.remedy.format(key=key)
+    return replace(found, cause=cause, remedy=remedy, retry_after=_retry_after(error))
 
 
 def status_of(error: BaseException) -> int | None:

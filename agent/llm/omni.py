@@ -26,7 +26,7 @@ POLL_SECONDS = 2.0
 LONGEST_JOB_SECONDS = 1200
 CANCEL_SECONDS = 1.0
 """How long a stop waits for Google to confirm it."""
-PATIENCE = {400: 5, 403: 450, 404: 30, 500: 30}
+MAX_FAILED_POLLS = {400: 5, 403: 450, 404: 30, 500: 30}
 """How many polls may give each status, with no answer between, before the job is taken for dead.
 
 A new job can answer 404, and a running one 403 until it ends. A dead one answers 400 or 500 for ever.
@@ -54,7 +54,7 @@ def film(model: Model, order: ClipOrder, path: Path) -> bytes | None:
         model.trace.emit(Noted(text=asking, transient=True))
     if not record.charge:
         try:
-            job.see_through()
+            job.run()
         except BarredError:
             return None
         finally:
@@ -62,7 +62,7 @@ def film(model: Model, order: ClipOrder, path: Path) -> bytes | None:
                 model.trace.emit(charge)
     if record.charge and record.charge not in model.trace.events:
         model.trace.emit(record.charge)
-    model.wait(job.clear_away)
+    model.wait(job.clean_up)
     if job.video.exists():
         return job.video.read_bytes()
     if order.video and record.charge and not record.charge.output_tokens:
@@ -96,7 +96,7 @@ class OmniJob:
         options = types.HttpOptions(timeout=round(1000 * self.model.settings.timeout), retry_options=once)
         return Client(vertexai=False, api_key=key.get_secret_value() if key else None, http_options=options)
 
-    def see_through(self) -> None:
+    def run(self) -> None:
         try:
             self.model.retrying(lambda: self.model.wait(self._work))
         except KeyboardInterrupt:
@@ -109,14 +109,14 @@ class OmniJob:
         except PhyrprError as error:
             if self.record.id:
                 raise
-            self.model.wait(self.clear_away)
+            self.model.wait(self.clean_up)
             if isinstance(error, BarredError) and self.order.video:
                 raise
             if isinstance(error, AccessError | RefusedError):
                 raise CannotRefineError(error.reason) from None
             raise InputError(str(error)) if isinstance(error, BlockedError) else error from None
 
-    def clear_away(self) -> None:
+    def clean_up(self) -> None:
         """Delete what Google holds of this job. What cannot be deleted now expires by itself."""
         record = self.record
         for name in filter(None, [record.upload, record.output]):
@@ -137,7 +137,7 @@ class OmniJob:
         if failure := _failure(job):
             if charge.cost:
                 self.wasted.append(charge)
-            self.clear_away()
+            self.clean_up()
             raise JobFailedError(failure)
         if video := job.output_video:
             write_whole(self.video, base64.b64decode(video.data) if video.data else self._download(video.uri))
@@ -179,23 +179,23 @@ class OmniJob:
                 statuses[status] += 1
                 if not fault or (status == 400 and issubclass(fault.kind, AccessError)):
                     raise
-                lasts = statuses[status] >= PATIENCE.get(status, PATIENCE[500])
+                lasts = statuses[status] >= MAX_FAILED_POLLS.get(status, MAX_FAILED_POLLS[500])
                 if fault.kind in (BlockedError, BarredError) or (lasts and status == 400):
-                    self.clear_away()
+                    self.clean_up()
                     raise
-                if lasts and status in PATIENCE:
-                    self.clear_away()
+                if lasts and status in MAX_FAILED_POLLS:
+                    self.clean_up()
                     raise LostJobError(
                         f"The job at {self.model.id} keeps answering {status}, and was given up. "
                         "Google may charge for it. Resume to order another."
                     ) from None
                 # A wrong key, a rate limit or an outage says nothing of the job, which can still be collected.
-                if status not in PATIENCE and (lasts or fault.retry_after or not fault.passing):
+                if status not in MAX_FAILED_POLLS and (lasts or fault.retry_after or not fault.transient):
                     raise
             self._pause(started)
 
     def _send(self) -> Any:
-        self.clear_away()
+        self.clean_up()
         order = self.order
         left = self.model.settings.budget - budgeted(self.model.trace.this_turn())
         if order.dollars > left:

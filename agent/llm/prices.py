@@ -21,10 +21,10 @@ def price(model: str, read: int | None, written: int | None, pictures: int = 0, 
 
 
 def budgeted(events: list[Event]) -> float:
-    """What counts against the budget. A Gemini model with no listed price counts as a dear one."""
+    """What counts against the budget. A Gemini model with no listed price counts as an expensive one."""
     total = 0.0
     for call in (event for event in events if isinstance(event, ModelCalled)):
-        dear = DEFAULT_PAINTER if (drew := call.role == "painter") else "gemini-4-neon"
+        fallback = DEFAULT_PAINTER if (drew := call.role == "painter") else "gemini-4-neon"
         unlisted = call.cost is None and is_gemini(call.model)
-        total += (price(dear, call.input_tokens, call.output_tokens, drew) if unlisted else call.cost) or 0
+        total += (price(fallback, call.input_tokens, call.output_tokens, drew) if unlisted else call.cost) or 0
     return total

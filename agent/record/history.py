@@ -39,9 +39,9 @@ def may_replace(ws: Workspace, turn: int, ended: bool) -> bool:
     """Whether what a turn has made so far, or has failed with, may take the place of the run's present version."""
     record = record_of(ws.root)
     saved = replace(ws, options=record.options, slots=record.slots, accepted=record.accepted)
-    if record.turn == turn or (old := _worth(saved)) == NOTHING:
+    if record.turn == turn or (old := _quality(saved)) == NOTHING:
         return True
-    new = _worth(ws) if ws.current(Draft) else NOTHING
+    new = _quality(ws) if ws.current(Draft) else NOTHING
     return ended and new >= old and (old == FAULTY or ws.slots["draft"] == saved.slots["draft"])
 
 
@@ -112,7 +112,7 @@ def _move(ws: Workspace, record: Record, to: Version, past: list[Version], futur
     publish(ws, Record(**dict(to), past=past, future=future, plan_copy=record.plan_copy))
 
 
-def _worth(ws: Workspace) -> int:
+def _quality(ws: Workspace) -> int:
     video = best_video(ws)
     return NOTHING if not video else FAULTY if ws.faults(video) else REFINED if isinstance(video, Refined) else DRAFTED
 

@@ -51,7 +51,7 @@ def create_run(folder: Path | None, options: Options, runs: Path = Path("runs"))
     """Start a run in `folder`, which must be new or empty, or else in a new folder under `runs`."""
     if folder is None:
         folder = _new_folder(runs)
-    elif not _came_to_nothing(folder):
+    elif not _is_reusable(folder):
         claim_folder(folder)
     save_record(folder, Record(options=options))
     return folder
@@ -90,7 +90,7 @@ def record_of(folder: Path) -> Record:
         raise InputError(f"{folder / 'run.json'} is damaged.") from None
 
 
-def _came_to_nothing(folder: Path) -> bool:
+def _is_reusable(folder: Path) -> bool:
     """Whether `folder` holds a run that never began, or that was refused before anything was planned or paid."""
     try:
         record_of(folder)

@@ -129,11 +129,11 @@ def turns_of(events: list[Event]) -> list[Turn]:
     for number, (start, end) in enumerate(zip(starts, [*starts[1:], None], strict=False), 1):
         request, *rest = events[start:end]
         assert isinstance(request, TurnStarted)
-        turns.append(_told(Turn(number, request, undone=number in undone, slots=request.slots), rest))
+        turns.append(_filled_in(Turn(number, request, undone=number in undone, slots=request.slots), rest))
     return turns
 
 
-def standing_turns(events: list[Event]) -> list[Turn]:
+def turns_in_force(events: list[Event]) -> list[Turn]:
     """Those that have not been undone."""
     return [turn for turn in turns_of(events) if not turn.undone]
 
@@ -142,7 +142,7 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _told(turn: Turn, events: list[Event]) -> Turn:
+def _filled_in(turn: Turn, events: list[Event]) -> Turn:
     # A model's call is recorded just before the decision, result or review that it served.
     calls: list[ModelCalled] = []
     last = turn.request.at

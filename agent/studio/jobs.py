@@ -43,7 +43,7 @@ def claim_edits(session: "Session", has_words: bool) -> Edited | None:
 
 def take_turn(session: "Session", edited: Edited | None, text: str) -> None:
     request = adopt(session.ws, edited, text) if edited else Request(text)
-    session.turn(_introducing_objects(session, request) if text else request, "chat", by_rule=not text)
+    session.turn(_with_unreported_objects(session, request) if text else request, "chat", by_rule=not text)
     record = record_of(session.ws.root)
     if edited and not text and record.turn == len(session.trace.turns()):
         save_record(session.ws.root, record.replace(label=edited.label))
@@ -118,7 +118,7 @@ def in_words(error: Exception) -> str:
     return str(error)
 
 
-def _introducing_objects(session: "Session", request: Request) -> Request:
+def _with_unreported_objects(session: "Session", request: Request) -> Request:
     """A director knows only the masks that a tool has reported."""
     masks = session.ws.current(Masks)
     if not masks or any(isinstance(event, ToolCalled) and event.artifact == masks.id for event in session.trace.events):

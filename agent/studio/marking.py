@@ -56,7 +56,7 @@ def select(ws: Edited, point: tuple[Fraction, Fraction]) -> str:
 
 def correct(ws: Edited, name: str, point: tuple[Fraction, Fraction], kind: Correction) -> str:
     """Add the part at `point` to a mask, or cut it out."""
-    old = take_over(ws, name)
+    old = claim_mask(ws, name)
     target = ws.masks.prompts[name]
     adding = kind == "include"
     spot = spot_at(point)
@@ -91,7 +91,7 @@ def brush(
     line = np.round(np.multiply([points[0], *points], (width, height)) - 0.5).astype(np.int32)
     thickness = max(1, round(2 * radius * height))
     painted = cv2.polylines(np.zeros((height, width), np.uint8), [line], False, (1,), thickness) > 0
-    old = take_over(ws, name) if name else np.zeros_like(painted)
+    old = claim_mask(ws, name) if name else np.zeros_like(painted)
     if np.array_equal(mask := old | painted if kind == "include" else old & ~painted, old):
         raise InputError("That stroke changed no mask. Select the object, and brush over its edge.")
     name = name or _new_name(ws)
@@ -116,7 +116,7 @@ def forget(ws: Edited, name: str) -> None:
 
 
 def set_role(ws: Edited, name: str, role: Role | None = None) -> None:
-    take_over(ws, name)
+    claim_mask(ws, name)
     if role in ("loose", "fixed", "dismissed"):
         set_arrow(ws, name)
     if role == "dismissed":
@@ -134,9 +134,9 @@ def set_arrow(ws: Edited, name: str | None = None, arrow: Arrow | None = None) -
         owner = arrow and checked(ws, arrow, arrows[name]) and name
     else:
         if name:
-            take_over(ws, name)
+            claim_mask(ws, name)
         if owner := arrow and select(ws, checked(ws, arrow).points[0]):
-            take_over(ws, owner)
+            claim_mask(ws, owner)
     if name and owner != name and owner in arrows:
         raise InputError(f"{owner} has an arrow already. Delete that one first, or drag from {owner} to replace it.")
     ws.label = f"{_change_in_words(arrows.get(owner or ''), arrow)} {owner or name}"
@@ -153,7 +153,7 @@ def set_arrow(ws: Edited, name: str | None = None, arrow: Arrow | None = None) -
 def add_like(ws: Edited, like: Like) -> str:
     if like in SOLIDS:
         width, height = ws.frame.size
-        arrow = Arrow(points=_onward((0.2, 0.3)), like=like, size=(USUAL_SIZE * height / width, USUAL_SIZE))
+        arrow = Arrow(points=_default_path((0.2, 0.3)), like=like, size=(USUAL_SIZE * height / width, USUAL_SIZE))
     elif like == "water":
         arrow = Arrow(points=[(0.45, 0.05), (0.5, 0.7)], motion="pour", like=like)
     else:
@@ -167,13 +167,13 @@ def add_cutout(ws: Edited, cutout: np.ndarray, centre: Point) -> str:
     left, top, right, bottom = shown_of(ws.frame)
     size = np.divide(size_of(cutout), (right - left, bottom - top))
     width, height = (size * min(1, LARGEST / size.max())).tolist()
-    arrow = Arrow(points=_onward(centre), image=ws.store(encode(cutout), "added.png"), size=(width, height))
+    arrow = Arrow(points=_default_path(centre), image=ws.store(encode(cutout), "added.png"), size=(width, height))
     return _append(ws, arrow, "Add a cut-out")
 
 
 def add_pull(ws: Edited, name: str) -> str:
     """One more arrow on an object that bends. It starts on the part that is furthest from the others."""
-    mask = take_over(ws, name)
+    mask = claim_mask(ws, name)
     own = [arrow for key, arrow in arrows_by_owner(ws).items() if owner_of(key) == name]
     if not own or own[0].motion != "bend":
         raise InputError(f"Give {name} an arrow with the motion Bend first.")
@@ -213,7 +213,7 @@ def keys_of(motion: str | None, has_goal: bool = False) -> set[str]:
     return keys | {"pivot"} if kind.type is Trajectory and motion in ANCHORED else keys
 
 
-def take_over(ws: Edited, name: str) -> np.ndarray:
+def claim_mask(ws: Edited, name: str) -> np.ndarray:
     """An object's mask. One that was only found becomes the user's, so that no later search drops it."""
     if not (file := ws.masks.files.get(name)):
         raise InputError(f"There is no object {name!r}. Click an object first.")
@@ -281,7 +281,7 @@ def _append(ws: Edited, arrow: Arrow, label: str) -> str:
     return list(arrows_by_owner(ws))[-1]
 
 
-def _onward(tail: Point) -> list[Point]:
+def _default_path(tail: Point) -> list[Point]:
     return [tail, (tail[0] + (0.25 if tail[0] < 0.5 else -0.25), tail[1])]
 
 

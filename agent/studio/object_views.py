@@ -29,8 +29,8 @@ from ...tools.workspace.scene_spec import read_spec, requests_in_force
 from ...tools.workspace.store import Workspace
 from ..report.page import Paths, Playback, colours_of
 from ..request import planned_in_words, take_in
-from .marking import checked, keys_of, take_over
-from .pending import NO_SELECTION, Edited, adopt, arrows_by_owner, mask_at, on_show, owner_of
+from .marking import checked, claim_mask, keys_of
+from .pending import NO_SELECTION, Edited, adopt, arrows_by_owner, current_marks, mask_at, owner_of
 from .runs import file_url
 
 Json = dict[str, Any]
@@ -163,15 +163,15 @@ def _span(rows: np.ndarray) -> tuple[float, float] | None:
 
 def ghosts_of(saved: Workspace, name: str, arrow: Arrow, alone: bool) -> dict[str, Any]:
     """The motion with `arrow` on `name`, at even times. `alone` leaves the others out, and is the quicker."""
-    edited = on_show(saved)
+    edited = current_marks(saved)
     arrows = arrows_by_owner(edited)
     if name not in arrows:
-        take_over(edited, name)
+        claim_mask(edited, name)
     arrows[name] = checked(edited, arrow, arrows.get(name))
     ws = Edited(saved.root, saved.options, saved.services, dict(saved.slots))
     if alone:
         arrows = {key: one for key, one in arrows.items() if owner_of(key) == owner_of(name)}
-        arrows = arrows if len(arrows) > 1 else {name: _decided(ws, name, arrow)}
+        arrows = arrows if len(arrows) > 1 else {name: _with_known_motion(ws, name, arrow)}
         edited.masks.prompts = {key: one for key, one in edited.masks.prompts.items() if key == owner_of(name)}
         edited.scene.camera = []
         ws.slots = {slot: ws.slots[slot] for slot in ("keyframe:0", "scene") if slot in ws.slots}
@@ -197,7 +197,7 @@ def ghosts_of(saved: Workspace, name: str, arrow: Arrow, alone: bool) -> dict[st
     return {"seconds": spec.seconds, "objects": ghosts}
 
 
-def _decided(ws: Workspace, name: str, arrow: Arrow) -> Arrow:
+def _with_known_motion(ws: Workspace, name: str, arrow: Arrow) -> Arrow:
     """Whether the object is held somewhere is taken from the last plan, as finding that out is slow."""
     if not arrow.is_plain or arrow.pivot:
         return arrow

@@ -127,7 +127,7 @@ def undrafted(ws: Workspace) -> Edited | None:
     return edited if edited and not edited.only_selects and edited.asked() != unedited(ws).asked() else None
 
 
-def on_show(ws: Workspace) -> Edited:
+def current_marks(ws: Workspace) -> Edited:
     return waiting(ws) or unedited(ws)
 
 

@@ -1,9 +1,8 @@
 """The page's requests: runs and their files, and edits, each of which is checked, saved and then drafted."""
 
 import asyncio
-import io
+import shutil
 import threading
-import zipfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import asdict
@@ -36,7 +35,7 @@ from ..settings import AUTOPILOT, Settings
 from . import jobs, marking, shots
 from .marking import Place, keys_of
 from .object_views import Json, ghosts_of
-from .pending import on_show
+from .pending import current_marks
 from .runs import Runs, card_of, names_of, save_names
 from .views import refinement_view, run_view, takes_view, trace_view
 from .worker import SEGMENTER, Worker
@@ -185,24 +184,23 @@ def media(worker: RunWorker, path: str, small: bool = False) -> Response:
 def report(worker: RunWorker) -> Response:
     """Made afresh, never the folder's own report.html, and sandboxed out of the studio's origin."""
     policy = "sandbox allow-scripts; frame-ancestors 'none'"
-    return HTMLResponse(report_of(_as_cropped(worker.workspace())), headers={"Content-Security-Policy": policy})
+    _require_drafted_crop(ws := worker.workspace())
+    return HTMLResponse(report_of(ws), headers={"Content-Security-Policy": policy})
 
 
 @router.get("/runs/{run}/export/{name}")
 def exported(worker: RunWorker, name: str) -> Response:
-    _as_cropped(worker.workspace())
-    with TemporaryDirectory() as scratch, zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+    _require_drafted_crop(worker.workspace())
+    with TemporaryDirectory() as scratch:
         export(worker.folder, name, out := Path(scratch) / "export")
-        for file in sorted(out.rglob("*")):
-            archive.write(file, file.relative_to(out))
-    return Response(content.getvalue(), media_type="application/zip")
+        archive = Path(shutil.make_archive(str(out), "zip", out))
+        return Response(archive.read_bytes(), media_type="application/zip")
 
 
-def _as_cropped(ws: Workspace) -> Workspace:
+def _require_drafted_crop(ws: Workspace) -> None:
     """Until a new crop has been drafted, the run's files still show what it leaves out."""
-    if on_show(ws).slots.get("keyframe:0") != ws.slots.get("keyframe:0"):
+    if current_marks(ws).slots.get("keyframe:0") != ws.slots.get("keyframe:0"):
         raise InputError("The new crop has no draft yet. Wait for it, or undo the crop.")
-    return ws
 
 
 def _poster(video: Path) -> bytes:
@@ -258,11 +256,7 @@ def refine(worker: Worker, refiner: str = "", prompt: Words = "", force: bool = 
     worker.refine(force, refiner=refiner, prompt=prompt.strip())
 
 
-def _press(worker: Worker, button: Callable[..., None], **arguments: Any) -> None:
-    button(worker, **arguments)
-
-
-def _add_route(action: str, function: Callable, perform: Callable[..., Json | None]) -> None:
+def _add_route(action: str, function: Callable, perform: Callable[..., Json | None] | None) -> None:
     """The body of its request is the function's parameters but for the first, which is the run in some form."""
     _, *parameters = signature(function).parameters.values()
     fields: dict[str, Any] = {p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters}
@@ -270,7 +264,7 @@ def _add_route(action: str, function: Callable, perform: Callable[..., Json | No
 
     @router.post(f"/runs/{{run}}/{action}")
     def route(worker: RunWorker, given: Annotated[body, Body()] = ... if fields else {}) -> Any:  # pyright: ignore[reportInvalidTypeForm]
-        return perform(worker, function, **dict(given))
+        return perform(worker, function, **dict(given)) if perform else function(worker, **dict(given))
 
 
 EDITS = {
@@ -289,6 +283,6 @@ EDITS = {
 MOVES = {"redo": jobs.redo, "keep": lambda session: session.keep(), "bring-back": jobs.bring_back}
 JOBS = {"resume": jobs.resume, "repair": jobs.repair}
 BUTTONS = {"draft": Worker.draft, "stop": Worker.stop, "undo": Worker.undo, "answer": Worker.answer, "refine": refine}
-for functions, perform in (EDITS, Worker.edit), (MOVES, Worker.move), (JOBS, Worker.start), (BUTTONS, _press):
+for functions, perform in (EDITS, Worker.edit), (MOVES, Worker.move), (JOBS, Worker.start), (BUTTONS, None):
     for action, function in functions.items():
         _add_route(action, function, perform)

@@ -17,7 +17,7 @@ from ..record.history import commit
 from ..record.outcome import best_video
 from ..record.run_folder import create_run, open_run
 from ..record.trace import read_trace
-from ..report.decisions import standing_turns
+from ..report.decisions import turns_in_force
 from ..request import add_photo, read_request
 from ..settings import Settings, load_settings
 from .marking import set_arrow
@@ -57,7 +57,7 @@ def card_of(folder: Path, search: str) -> dict[str, Any] | None:
     words = [folder.name, names.title, names.photo]
     try:
         ws = open_run(folder)
-        turns = standing_turns(read_trace(folder))
+        turns = turns_in_force(read_trace(folder))
         said = [turn.request.text for turn in turns if turn.request.text]
         photo, masks, video = ws.latest(Keyframe), ws.latest(Masks), best_video(ws)
         words += [*said, *masks.files, *masks.survey.kinds.values()] if masks else said

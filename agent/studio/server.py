@@ -10,6 +10,7 @@ import threading
 import webbrowser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from secrets import compare_digest
 from tempfile import mkstemp
@@ -19,13 +20,10 @@ from urllib.parse import quote
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse, RedirectResponse, Response
 from fastapi.staticfiles import StaticFiles
-from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
-from starlette.requests import HTTPConnection
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 
 from ...tools.errors import InputError, PhyrprError
 from ...tools.refiners.selection import check_refinement
@@ -38,7 +36,7 @@ from . import routes
 from .jobs import in_words
 from .marking import KEYS
 from .runs import NoSuchRunError, Runs
-from .worker import SEGMENTER, import_the_agent
+from .worker import SEGMENTER, import_session
 
 USUAL_PORT = 8765
 BROWSER_START = 60
@@ -64,7 +62,9 @@ class Studio(uvicorn.Server):
 
     def __init__(self, runs: Runs, port: int | None = None) -> None:
         self.token = secrets.token_urlsafe(24)
-        super().__init__(uvicorn.Config(guarded(_application(runs), self.token), log_level="warning", ws="none"))
+        # Around the whole application, so that even its answer to a bug has the headers.
+        app = BaseHTTPMiddleware(_application(runs), partial(_guard, self.token))
+        super().__init__(uvicorn.Config(app, log_level="warning", ws="none"))
         self.runs, self.socket = runs, _listening(port)
         self.url = f"http://127.0.0.1:{self.socket.getsockname()[1]}"
         self.address = f"{self.url}/?token={self.token}"
@@ -81,7 +81,7 @@ class Studio(uvicorn.Server):
     def _warm_up(self) -> None:
         """Load what the first click and the first draft need, while the user looks for a photo."""
         with SEGMENTER, suppress(PhyrprError):
-            import_the_agent()
+            import_session()
             load(self.runs.settings.segmenter)
 
 
@@ -161,22 +161,14 @@ def _listening(port: int | None) -> socket.socket:
         raise InputError(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from None
 
 
-def guarded(app: ASGIApp, token: str) -> ASGIApp:
-    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
-                for name, value in HEADERS.items():
-                    headers.setdefault(name, value)
-            await send(message)
-
-        answer = scope["type"] != "lifespan" and _own_answer(HTTPConnection(scope), token)
-        await (answer or app)(scope, receive, send_with_headers)
-
-    return guard
+async def _guard(token: str, request: Request, call_next: RequestResponseEndpoint) -> Response:
+    response = _authenticate(request, token) or await call_next(request)
+    for name, value in HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
 
 
-def _own_answer(request: HTTPConnection, token: str) -> Response | None:
+def _authenticate(request: Request, token: str) -> Response | None:
     """A refusal, or the cookie for the token. None lets the request in."""
     headers, is_front = request.headers, request.scope["path"] == "/"
 

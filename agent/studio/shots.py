@@ -71,8 +71,8 @@ def reframe(ws: Edited, size: Size | None = None, crop: tuple[Place, Place, Plac
     for name in ws.masks.others:
         if planned_in_words(saved) or name in (*edits.layers, *edits.deleted):
             set_role(ws, name, "loose")
-    marks = _brought_up_to_date(ws)
-    change = Reframing(old, _shown(old, crop, size) if crop else _holding_the_movers(ws, saved, marks, size), size)
+    marks = _updated_marks(ws)
+    change = Reframing(old, _shown(old, crop, size) if crop else _crop_around_movers(ws, saved, marks, size), size)
     arrows = {name: arrow.mapped(change.place) for name, arrow in arrows_by_owner(ws).items()}
     needed = {shot.follow for shot in ws.scene.camera} | _needed_by_words(saved)
     ws.add(Masks(state=0, masks={}, shapes={}, prompts={}))
@@ -115,7 +115,7 @@ def _needed_by_words(ws: Workspace) -> set[str | None]:
     }
 
 
-def _brought_up_to_date(ws: Edited) -> PhotoMarks:
+def _updated_marks(ws: Edited) -> PhotoMarks:
     """The photo's marks, with all that was changed in the present frame."""
     marks = framing.photo_marks(ws, ws.frame)
     for removed in marks.shown.keys() - ws.masks.prompts.keys():
@@ -169,7 +169,7 @@ def _shown(frame: Keyframe, crop: Box, size: Size) -> PixelBox:
     return left, top, right, bottom
 
 
-def _holding_the_movers(ws: Edited, saved: Workspace, marks: PhotoMarks, size: Size) -> PixelBox:
+def _crop_around_movers(ws: Edited, saved: Workspace, marks: PhotoMarks, size: Size) -> PixelBox:
     frame = ws.frame
     if abs(size[0] / size[1] * frame.size[1] / frame.size[0] - 1) < 0.01:
         return _shown(frame, (0, 0, 1, 1), size)
@@ -177,8 +177,8 @@ def _holding_the_movers(ws: Edited, saved: Workspace, marks: PhotoMarks, size: S
     paths = {name: np.zeros((1, 2)) for name in needed if name}
     if (version := saved.latest(PlanVersion)) and (planned_in := saved.latest(Keyframe)) and needed:
         tracks = solve(plan := plan_of(saved, version)).at(np.linspace(0, plan.seconds, 41))
-        paths |= {name: _seen(planned_in, rows[:, :2].tolist()) for name, rows in tracks.items() if name in needed}
-    paths |= {name: _seen(frame, arrow.points) for name, arrow in arrows_by_owner(ws).items()}
+        paths |= {name: _visible(planned_in, rows[:, :2].tolist()) for name, rows in tracks.items() if name in needed}
+    paths |= {name: _visible(frame, arrow.points) for name, arrow in arrows_by_owner(ws).items()}
     shown = to_photo(frame, np.array([(0, 0), (1, 1)]))
     room = framing.ROOM * (shown[1] - shown[0]) * [[-1], [1]]
     places = []
@@ -189,7 +189,7 @@ def _holding_the_movers(ws: Edited, saved: Workspace, marks: PhotoMarks, size: S
     return framing.box_holding(np.clip(held, 0, photo_size(frame)), photo_size(frame), size)
 
 
-def _seen(frame: Keyframe, points: list[Any]) -> np.ndarray:
+def _visible(frame: Keyframe, points: list[Any]) -> np.ndarray:
     """In the photo's pixels. A point outside the image is meant to be out of sight."""
     return to_photo(frame, np.array([points[0], *filter(is_in_frame, points)]))
 

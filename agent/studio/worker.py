@@ -26,7 +26,7 @@ from ..settings import Settings
 from ..wording import in_page_words
 from . import jobs
 from .marking import select
-from .pending import discard, on_show, save, undrafted, waiting
+from .pending import current_marks, discard, save, undrafted, waiting
 
 if TYPE_CHECKING:
     from ..session import Session
@@ -39,7 +39,7 @@ VIDEO_MODEL = threading.Lock()
 
 
 @cache
-def import_the_agent() -> None:
+def import_session() -> None:
     """Never while SAM loads: two threads that import the same libraries can see them half made."""
     with SEGMENTER:
         import_module("..session", __package__)
@@ -92,7 +92,7 @@ class Worker:
             self.status.preparing = True
             # If it fails, the click that needs it says why.
             with SEGMENTER, suppress(PhyrprError):
-                ws = on_show(self.workspace())
+                ws = current_marks(self.workspace())
                 _ = encode_image(image_of(ws, ws.frame), ws.services.segmenter).detections
             self.status.preparing = False
 
@@ -101,7 +101,7 @@ class Worker:
         with SEGMENTER, self.lock:
             saved = self.workspace()
             can_wait = change is select and bool(saved.current(Draft)) and not undrafted(saved)
-            ws = replace(on_show(saved), turn=None, only_selects=can_wait)
+            ws = replace(current_marks(saved), turn=None, only_selects=can_wait)
             before = ws.asked()
             name = change(ws, **arguments)
             if ws.asked() != before:
@@ -139,7 +139,7 @@ class Worker:
     def move(self, job: Callable[..., object], **arguments: Any) -> None:
         """Go to another version, now. The marks that wait belong to the one that is left."""
         self._finish_drafting()
-        import_the_agent()
+        import_session()
         with self.lock:
             self._refuse_if_busy()
             with self._opened() as session:
@@ -231,7 +231,7 @@ class Worker:
                     VIDEO_MODEL.release()
 
     def _do(self, job: Job) -> None:
-        import_the_agent()
+        import_session()
         while not self.status.stopping and self._is_held():
             self.status.queued = True
         self.status.queued = False

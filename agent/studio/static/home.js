@@ -1,6 +1,6 @@
 // Starting a run from a photo or from words, and the list of earlier runs.
 
-import { get, post, request } from "./api.js";
+import { get, post } from "./api.js";
 import { keepUntilHeard } from "./chat.js";
 import { $, badge, html, remembered, warn } from "./dom.js";
 
@@ -17,8 +17,8 @@ export function acceptPhotos(studio) {
     warn("");
     document.body.classList.add("uploading");
     try {
-      const response = await request(`/photos?name=${encodeURIComponent(file.name)}`, { method: "POST", body: file });
-      location.hash = address((await response.json()).name);
+      const { name } = await post(`/photos?name=${encodeURIComponent(file.name)}`, file);
+      location.hash = address(name);
     } catch (error) {
       warn(error.message);
       document.body.classList.remove("uploading");

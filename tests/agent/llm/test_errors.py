@@ -52,7 +52,7 @@ def ask(gemini, tmp_path):
     model = models.Model("critic", "gemini-4-hydrogen", load_settings(), Trace(tmp_path))
 
     def asked(streamed):
-        return model.ask([HumanMessage("Well?")], aloud=streamed).text
+        return model.ask([HumanMessage("Well?")], stream=streamed).text
 
     asked.shown = model.trace.events
     return asked

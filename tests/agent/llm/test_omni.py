@@ -181,7 +181,7 @@ def test_errors_that_pass_while_polling_are_waited_out(gemini, drafted):
 
 @pytest.mark.parametrize("code", ["invalid_request", "api_error", "not_found", "permission_denied"])
 def test_a_dead_job_is_cleared_away_and_only_the_user_orders_another(gemini, drafted, monkeypatch, code):
-    monkeypatch.setattr(jobs, "PATIENCE", dict.fromkeys(jobs.PATIENCE, 3))
+    monkeypatch.setattr(jobs, "MAX_FAILED_POLLS", dict.fromkeys(jobs.MAX_FAILED_POLLS, 3))
     gemini.refiner += [films(), films()]
     gemini.omni.faults = repeat(errs(code, "You will not be charged."))
     outcome = refine(drafted, preset="omni")
@@ -196,7 +196,7 @@ def test_a_dead_job_is_cleared_away_and_only_the_user_orders_another(gemini, dra
     "fault", [errs("service_unavailable"), fails(400, details=[{"reason": "API_KEY_INVALID"}])], ids=["outage", "key"]
 )
 def test_a_job_outlives_an_outage_or_a_wrong_key(gemini, drafted, monkeypatch, fault):
-    monkeypatch.setattr(jobs, "PATIENCE", dict.fromkeys(jobs.PATIENCE, 2))
+    monkeypatch.setattr(jobs, "MAX_FAILED_POLLS", dict.fromkeys(jobs.MAX_FAILED_POLLS, 2))
     gemini.refiner.append(films())
     gemini.omni.faults = repeat(fault)
     assert refine(drafted, preset="omni").exit_code in (1, 2)

@@ -178,7 +178,7 @@ def test_a_large_download_asks_the_user_first(photo, monkeypatch):
 
 
 def test_a_slow_call_says_so_and_its_repeat_gets_the_result(photo, monkeypatch):
-    monkeypatch.setattr("phyrpr.agent.mcp_server.PATIENCE", 0)
+    monkeypatch.setattr("phyrpr.agent.mcp_server.ANSWER_WITHIN", 0)
 
     async def patiently(client, tool, arguments):
         answers = [await client.call_tool(tool, arguments)]

@@ -213,7 +213,7 @@ def test_every_key_that_the_page_offers_for_a_motion_is_one_that_it_honours(moti
 
 
 def test_messages_name_the_pages_controls(user):
-    said = [KEPT, f"{SLOW.cause.format('A model')} (Use the `timeout` argument). {SLOW.way_on}"]
+    said = [KEPT, f"{SLOW.cause.format('A model')} (Use the `timeout` argument). {SLOW.remedy}"]
     said.append("It is attached at (250, 500) of 1000. To carry it instead, start the arrow with linear:")
     assert not re.search(r"\w=|--|linear:|1000|timeout", " ".join(map(in_page_words, said)), re.IGNORECASE)
     assert "25% across and 50% down" in in_page_words(said[-1])

@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 from studios import SMALL, serving
 
 from phyrpr.agent.record.run_folder import locked, open_run
-from phyrpr.agent.studio.pending import arrows_by_owner, on_show
+from phyrpr.agent.studio.pending import arrows_by_owner, current_marks
 from phyrpr.tools.vision.images import encode
 
 QUICK = SMALL.model_copy(update={"fps": 2, "seconds": 3, "view": "top"})
@@ -34,7 +34,7 @@ def two(page, tmp_path):
 
 
 def stored(editor):
-    ws = on_show(open_run(editor.folder))
+    ws = current_marks(open_run(editor.folder))
     return ws, arrows_by_owner(ws)
 
 
