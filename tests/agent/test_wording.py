@@ -46,7 +46,7 @@ def test_each_interface_names_its_own_controls_and_no_others(interface, photo, m
     failing(monkeypatch, "pace")
     monkeypatch.setattr("phyrpr.agent.autopilot.PACES", {"pace": ()})
     if interface == "mcp":
-        monkeypatch.setattr("phyrpr.agent.mcp_server.PATIENCE", 600)
+        monkeypatch.setattr("phyrpr.agent.mcp_server.ANSWER_WITHIN", 600)
         said = anyio.run(over_mcp)
     elif interface == "command":
         command = ["run", "--image", photo, "--arrow", ARROW, "--fps", 2, *SMALL_FLAGS]

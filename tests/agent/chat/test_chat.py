@@ -148,7 +148,8 @@ def test_open_shows_the_run_s_video_and_not_a_file_in_its_place(drafted, monkeyp
     assert opened == [next(drafted.glob("media/coarse-*.mp4")).as_uri(), (drafted / "report.html").as_uri()]
 
 
-def test_turn_50_costs_about_what_turn_5_does(gemini, drafted):
+def test_turn_50_costs_about_what_turn_5_does(gemini, drafted, monkeypatch):
+    monkeypatch.setattr("phyrpr.agent.graph.write_report", lambda folder: None)
     sizes = []
     with open_session(drafted, load_settings()) as session:
         for turn in range(50):

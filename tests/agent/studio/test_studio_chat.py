@@ -23,6 +23,13 @@ from phyrpr.tools.workspace.artifacts import Refined
 STORYBOARD = call("write_storyboard", states=[{"t": 0, "description": "A ball."}], objects=["ball"], view="top")
 
 
+@pytest.fixture
+def quick_omni(gemini, monkeypatch):
+    monkeypatch.delenv("PHYRPR_REFINE")
+    monkeypatch.setattr("phyrpr.agent.llm.omni.POLL_SECONDS", 0.01)
+    monkeypatch.setattr("phyrpr.tools.refiners.omni.SIZE", (320, 180))
+
+
 def stops_half_way(frames):
     return [frames[min(number, len(frames) // 2)] for number in range(len(frames))]
 
@@ -131,8 +138,7 @@ def test_words_wait_for_a_command_and_come_back_if_they_are_stopped(page, photo,
         assert editor.label("Message").input_value() == "" and page.is_hidden("#trouble")
 
 
-def test_refine_offers_each_refiner_and_a_rejected_attempt_can_be_kept(page, photo, gemini, tiny_wan, monkeypatch):
-    monkeypatch.delenv("PHYRPR_REFINE")
+def test_refine_offers_each_refiner_and_a_rejected_attempt_can_be_kept(page, photo, gemini, tiny_wan, quick_omni):
     gemini.refiner += [films(frozen)] * 4
     with serving(SMALL.model_copy(update={"fps": 4, "seconds": 3}), video_model=str(tiny_wan), budget=0.3) as studio:
         editor = Editor(page, studio, photo)
@@ -154,8 +160,7 @@ def test_refine_offers_each_refiner_and_a_rejected_attempt_can_be_kept(page, pho
         assert (editor.folder / "video.mp4").read_bytes() == (editor.folder / refined.video).read_bytes()
 
 
-def test_the_best_attempt_is_kept_in_one_click_though_it_was_not_the_last(page, photo, gemini, monkeypatch):
-    monkeypatch.delenv("PHYRPR_REFINE")
+def test_the_best_attempt_is_kept_in_one_click_though_it_was_not_the_last(page, photo, gemini, quick_omni):
     gemini.refiner += [films(stops_half_way), *[films(frozen)] * 3]
     with serving(SMALL.model_copy(update={"fps": 4, "seconds": 3}), budget=0.6) as studio:
         editor = Editor(page, studio, photo)
@@ -173,8 +178,7 @@ def test_the_best_attempt_is_kept_in_one_click_though_it_was_not_the_last(page, 
         assert (editor.folder / "video.mp4").read_bytes() == (editor.folder / best.video).read_bytes()
 
 
-def test_a_refined_video_is_largest_with_each_attempt_and_the_total_and_is_never_lost(page, photo, gemini, monkeypatch):
-    monkeypatch.delenv("PHYRPR_REFINE")
+def test_a_refined_video_is_largest_with_each_attempt_and_the_total_and_is_never_lost(page, photo, gemini, quick_omni):
     gemini.refiner += [films(frozen), films()]
     page.set_viewport_size({"width": 1280, "height": 800})
     with serving(SMALL.model_copy(update={"fps": 4, "seconds": 3})) as studio:
