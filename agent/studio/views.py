@@ -37,6 +37,8 @@ from .runs import file_url, names_of
 
 # A model's words may hold no markup, link or image of their own.
 MARKDOWN = MarkdownIt("zero", {"breaks": True}).enable(["emphasis", "backticks", "list", "fence", "newline", "heading"])
+CHOICES = ("view", "horizon", "motion", "path", "container")
+"""The guesses that the page can overrule. The report has the others too."""
 
 
 def run_view(ws: Workspace, settings: Settings) -> Json:
@@ -49,6 +51,7 @@ def run_view(ws: Workspace, settings: Settings) -> Json:
     frame = edited.latest(Keyframe)
     plan, motion, damage = _result(ws, frame)
     version = ws.current(PlanVersion)
+    inferences = version.inferences if version else []
     last = turns[-1] if turns and not turns[-1].undone else None
     undo = (record.label or "The last change") if record.past else None
     try:
@@ -61,7 +64,7 @@ def run_view(ws: Workspace, settings: Settings) -> Json:
         "objects": objects,
         "outside": photo_marks(ws, frame).outside if frame and not damage else [],
         "events": [_worded(event, "text", "reason") for event in version.events] if version else [],
-        "inferences": [_worded(one, "value", "reason") for one in version.inferences] if version else [],
+        "inferences": [_worded(one, "value", "reason") for one in inferences if one.field in CHOICES],
         "attempts": _attempts_view(ws, turns),
         "options": _options_view(edited, plan),
         "pending": pending and pending.label,
