@@ -62,7 +62,7 @@ def segment(
     prompts = {name: target for name, target in prompts.items() if name in kept or name in new}
     named, notes = with_identities(ws.aside, frame, picture, new)
     notes += [f"{name} is {first}, which has several arrows. Fit it with one." for name, first in again.items()]
-    prompts |= {n: prompts[old].model_copy(update={"name": n}) for n in named for old in new if named[n] is new[old]}
+    prompts |= {n: prompts[old].replace(name=n) for n in named for old in new if named[n] is new[old]}
     # An object that was merely found gives way when the director names it.
     kept = {n: old for n, old in kept.items() if n in prompts or all(iou(old, m) < 0.5 for m in new.values())}
     if not ((masks := kept | named) or added):

@@ -185,7 +185,7 @@ def _bound_arrows(ws: Edited) -> list[Arrow]:
     def bound(arrow: Arrow, target: Target) -> Arrow:
         box = target.box and tuple(edge / GRID for _, edge in target.box)
         spots = {key: [spot.fractions for spot in getattr(target, key)] for key in ("include", "exclude")}
-        return arrow.model_copy(update={"mask": target.mask, "box": box, **spots})
+        return arrow.replace(mask=target.mask, box=box, **spots)
 
     if all(arrow.motion != "flow" for arrow in arrows_of(ws)):
         return arrows_of(ws)

@@ -184,7 +184,7 @@ def trace(stills: Stills, figure: Figure, photo: np.ndarray) -> Check | None:
     detail += "It may be its shadow, a smear or a part of it."
     advice = "If so, correct its mask, or give --background."
     doubt = stills.fault("trace", still, detail, advice, stain, name)
-    return doubt.model_copy(update={"status": "unchecked"})
+    return doubt.replace(status="unchecked")
 
 
 def _stain(stills: Stills, mask: np.ndarray) -> np.ndarray | None:

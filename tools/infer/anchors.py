@@ -84,7 +84,7 @@ def _anchored(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Motion) -
     if asked.law is None:
         reason = f"it is attached at {on_grid(*found['pivot'])} of {GRID}"
         spec.inferences.append(motion_inferred(ws, one, law, reason, other, "carry it along instead"))
-    return asked.model_copy(update={"law": law, "anchor": _anchor(ws, one, found, drag)})
+    return asked.replace(law=law, anchor=_anchor(ws, one, found, drag))
 
 
 def _as_anchored(one: ObjectSpec, motion: Motion) -> Anchored | None:
@@ -172,7 +172,7 @@ def motion_inferred(
         inference.alternative = f"To {aim}, ask for {other}."
         return inference
     arrow = arrows_of(ws)[one.arrow - 1]
-    inference.other_arrow = arrow.model_copy(update={"motion": other, "pivot": None, "like": like})
+    inference.other_arrow = arrow.replace(motion=other, pivot=None, like=like)
     inference.alternative = f"To {aim}, give the arrow as {as_typed(ws, inference.other_arrow)}"
     return inference
 

@@ -141,8 +141,8 @@ def _holder(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deforming) 
 
 def _held_as_a_stem(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deforming) -> Anchor | None:
     """With its neck, stem or cable. A recognised animal is whole, and what touches it is no part of it."""
-    swaying = one.model_copy(update={"motions": [Anchored(points=motion.points, law="sway", pivot=motion.pivot)]})
-    with_anchors(ws, spec.model_copy(update={"objects": [swaying], "inferences": []}))
+    swaying = one.replace(motions=[Anchored(points=motion.points, law="sway", pivot=motion.pivot)])
+    with_anchors(ws, spec.replace(objects=[swaying], inferences=[]))
     if not (anchor := swaying.anchored and swaying.anchored.anchor):
         return None
     mask = read_mask(ws, one.mask)
@@ -225,7 +225,7 @@ def _with_similar(spec: SceneSpec, one: ObjectSpec, motion: Drifting) -> None:
     count = round(motion.parameters.get("count", KINDS[None].count))
     for number, other in enumerate([one, *similar]):
         share = len(range(number, count, len(similar) + 1))
-        other.motions = [motion.model_copy(update={"parameters": motion.parameters | {"count": share}})]
+        other.motions = [motion.replace(parameters=motion.parameters | {"count": share})]
         other.role = "mover"
 
 

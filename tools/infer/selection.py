@@ -141,7 +141,7 @@ def in_pixels(spots: list[Spot], encoded: Encoded) -> list[Point]:
 def _at_a_tail(ws: Workspace, target: Target) -> str:
     for number, arrow in enumerate(arrows_of(ws.aside), 1):
         if starts_at(target, arrow):
-            flowing = as_typed(ws.aside, arrow.model_copy(update={"motion": "flow"}))
+            flowing = as_typed(ws.aside, arrow.replace(motion="flow"))
             return (
                 f"There is nothing but background at the tail of arrow {number}. Start it on the object to move, "
                 f"or add box=LEFT,TOP,RIGHT,BOTTOM around that. For fog, smoke or water, give it as {flowing}, "

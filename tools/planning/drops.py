@@ -118,17 +118,20 @@ def _off_the_floor(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The start, landing, second apex and end of a bounce that keeps its speed across, and the roots of their falls."""
     height = floor - start.imag
-    share = 0.5
-    for _ in range(4):
-        landing = complex(start.real + share * (goal - start).real, floor)
-        second = np.sqrt(_least_fall(radius, landing, goal, lips))
-        rise = (second**2 + floor - goal.imag) / (2 * second)
+    across = (goal - start).real
+
+    def roots_landing_at(share: float) -> np.ndarray:
+        second = np.sqrt(_least_fall(radius, complex(start.real + share * across, floor), goal, lips))
+        rise = min((second**2 + floor - goal.imag) / (2 * second), 0.9 * second)
         apex = max((rise / REBOUND) ** 2, height)
         first = np.sqrt(apex - height) + np.sqrt(apex)
-        share = first / (first + second)
-    roots = np.array([0, first, first + min(rise, 0.9 * second), first + second])
-    rows = np.r_[start.imag, floor - rise**2 + (roots[1:] - first - rise) ** 2]
-    return start.real + (goal - start).real * roots / roots[-1] + 1j * rows, roots
+        return np.array([0, first, first + rise, first + second])
+
+    roots = roots_landing_at(0.5)
+    for _ in range(3):
+        roots = roots_landing_at(roots[1] / roots[-1])
+    rows = np.array([start.imag, floor, floor - (roots[2] - roots[1]) ** 2, goal.imag])
+    return start.real + across * roots / roots[-1] + 1j * rows, roots
 
 
 def _clears(radius: float, start: complex, step: complex, fall: float, lips: np.ndarray) -> bool:

@@ -53,10 +53,10 @@ def shattering(plan: Plan, start: State, one: ObjectSpec, asked: Shattering) -> 
     wait = _wait(plan, start, asked)
     if asked.law == "cut" or not np.ptp(path):
         when = asked.at[-1] if asked.at else wait + 0.02 + (wait != start.t) * WAIT * plan.seconds / asked.pace
-        motion = Fitted(states=[start, start.model_copy(update={"t": round(when, 4)})], primitives=["hold"])
+        motion = Fitted(states=[start, start.replace(t=round(when, 4))], primitives=["hold"])
         if asked.law == "cut":
             line = (asked.points[0], asked.points[-1]) if np.ptp(path) else ((start.x, 0), (start.x, 1))
-            shards = shards.model_copy(update={"cut": line, "count": 2})
+            shards = shards.replace(cut=line, count=2)
     elif len(path) > 2 or plan.scene.view == "top" or not usual_gravity(plan):
         along = distances(path)
         times = wait + along / along[-1] * min(along[-1] / tempo_of(plan) / asked.pace, 0.5 * plan.seconds)
@@ -95,7 +95,7 @@ def splashing(plan: Plan, thrown: Fitted, asked: Splashing) -> dict[str, Any]:
         last.t = round(first.t + max(flight, 0.05), 4)
         release = last.t if asked.release else None
         parameters = {"gravity": gravity, "drag": 0.0}
-        thrown = thrown.model_copy(update={"states": [first, last], "parameters": parameters, "release": release})
+        thrown = thrown.replace(states=[first, last], parameters=parameters, release=release)
     return {"motion": thrown, "matter": Splash(colour=asked.colour or WATER)}
 
 
@@ -126,9 +126,9 @@ def drifting(plan: Plan, start: State, one: ObjectSpec, asked: Drifting) -> dict
         count=round(asked.parameters.get("count", kind.count)),
         size=asked.parameters.get("size", 1.0),
     )
-    start = start.model_copy(update={"t": begins})
+    start = start.replace(t=begins)
     if like:
-        return {"motion": Fixed(state=start.model_copy(update={"alpha": 0.0})), "matter": particles, "solid": False}
+        return {"motion": Fixed(state=start.replace(alpha=0.0)), "matter": particles, "solid": False}
     # The object itself leaves on the same wind as its copies.
     random = np.random.default_rng(particles.seed)
     age = np.linspace(0, max(plan.seconds - begins, 0.1), SAMPLES)
@@ -158,7 +158,7 @@ def pouring(plan: Plan, start: State, one: ObjectSpec, asked: Pouring) -> dict[s
     wait = asked.at[0] if asked.at else _wait(plan, start, asked)
     end = asked.at[-1] if asked.at else min(wait + (0.7 * plan.seconds) / asked.pace, plan.seconds)
     if not asked.inside:
-        states = [start.model_copy(update={"t": round(t, 4), "alpha": 0.0}) for t in (wait, end)]
+        states = [start.replace(t=round(t, 4), alpha=0.0) for t in (wait, end)]
         return {"motion": Fitted(states=states, primitives=["hold"]), "matter": pour, "solid": False}
 
     centre = plan.point(start.x, start.y)
@@ -258,7 +258,7 @@ def from_pose(one: ObjectSpec, asked: Asked, pose: State) -> Asked:
         in_photo = isinstance(asked, Deforming) or asked.law == "cut"
         x, y = points[-1]
         points = [rest, (x - pose.x + rest[0], y - pose.y + rest[1])] if in_photo else [(pose.x, pose.y), (x, y)]
-    return asked.model_copy(update={"points": points, "start": None if asked.at else 0.0})
+    return asked.replace(points=points, start=None if asked.at else 0.0)
 
 
 def with_breaks(solution: Solution, spec: SceneSpec) -> Plan:
@@ -285,7 +285,7 @@ def with_breaks(solution: Solution, spec: SceneSpec) -> Plan:
         if breaking_level(plan, layer, row)[1] and abs(row[Y] - layer.start.y) > TOUCH:
             # It has left the ledge that it stood on.
             shards = shards.replace(ledge=None, floor=None)
-        plan = plan.with_layer(layer.model_copy(update={"matter": shards}))
+        plan = plan.with_layer(layer.replace(matter=shards))
     return plan
 
 
@@ -317,5 +317,5 @@ def _sampled(plan: Plan, start: State, times: np.ndarray, path: np.ndarray, turn
     states = []
     for t, point, turn in zip(times.tolist(), path.tolist(), turns.tolist(), strict=True):
         x, y = fractions(point, plan.aspect)
-        states.append(start.model_copy(update={"t": round(t, 4), "x": x, "y": y, "r": round(start.r + turn, 2)}))
+        states.append(start.replace(t=round(t, 4), x=x, y=y, r=round(start.r + turn, 2)))
     return Fitted(states=states, primitives=["sampled"])

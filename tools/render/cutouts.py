@@ -171,7 +171,7 @@ def _excluded_regions(
             doubtful |= beyond
         if target.exclude:
             with suppress(InputError):
-                missing = mask_for(ws, keyframe, target.model_copy(update={"exclude": []})) & ~mask
+                missing = mask_for(ws, keyframe, target.replace(exclude=[])) & ~mask
                 part |= opened(missing, 1)
         for spot in target.exclude:
             point = disc(mask.shape, (spot.x / GRID * width, spot.y / GRID * height), 1) & ~part

@@ -75,12 +75,10 @@ def with_images(ws: Workspace, plan: Plan, spec: SceneSpec) -> Plan:
     layers = [plan.layer(one.name).model_copy(update=dict(patched(one, edits.of_look(one.name)))) for one in images]
     backgrounds = plan.backgrounds if "backgrounds" in edits.plan else backgrounds
     occluders = plan.occluders if "occluders" in edits.plan else spec.occluders
-    plan = plan.model_copy(update={"backgrounds": backgrounds, "occluders": occluders, "layers": layers})
+    plan = plan.replace(backgrounds=backgrounds, occluders=occluders, layers=layers)
     plan = edits.arranged(plan)
     # What the camera followed may have lost its arrow since. The shot then looks at its own x and y.
-    plan.camera = [
-        shot if shot.follow in plan.names else shot.model_copy(update={"follow": None}) for shot in plan.camera
-    ]
+    plan.camera = [shot if shot.follow in plan.names else shot.replace(follow=None) for shot in plan.camera]
     return plan
 
 
@@ -218,8 +216,8 @@ def _solid(ws: Workspace, plan: Plan, one: Subject, lifted: Parts | None) -> dic
 
 def _then(keys: list, times: dict[int, float], state: int, key: Appearance | Background) -> list:
     """`keys` and a change into `key`, which lasts from the state before `state` until that one."""
-    held = [keys[-1].model_copy(update={"t": times[state - 1]})] if keys[-1].t < times[state - 1] < times[state] else []
-    return [*keys, *held, key.model_copy(update={"t": max(times[state], keys[-1].t + 1e-3)})]
+    held = [keys[-1].replace(t=times[state - 1])] if keys[-1].t < times[state - 1] < times[state] else []
+    return [*keys, *held, key.replace(t=max(times[state], keys[-1].t + 1e-3))]
 
 
 def _liquid(ws: Workspace, one: Subject, lifted: Parts | None) -> dict[str, Any]:

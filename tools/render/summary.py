@@ -238,7 +238,7 @@ def _run_through(solution: Solution, name: str) -> list[str]:
     """The layers that it is let through."""
     if not (plan := solution.plan).layer(name).passes:
         return []
-    solid = plan.model_copy(update={"layers": [layer.model_copy(update={"passes": []}) for layer in plan.layers]})
+    solid = plan.replace(layers=[layer.replace(passes=[]) for layer in plan.layers])
     return [one.other for one in predict_contacts(solid, name) if one.other in plan.layer(name).passes]
 
 

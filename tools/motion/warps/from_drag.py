@@ -67,8 +67,8 @@ def hinge_for(drag: Drag, pivot: complex, axis: Axis | None, lens: Projection) -
     for other in ("upright", "level"):
         facing = Hinge(pivot=at, axis=other, turn=0, during=during)
         misses = np.abs(opened(drag.path[:1], facing, np.radians(turns), lens) - drag.head)
-        fits.append((misses.min(), facing.model_copy(update={"turn": float(turns[misses.argmin()])})))
-        shutting = [facing.model_copy(update={"ajar": float(ajar), "turn": -float(ajar)}) for ajar in range(-75, 76, 3)]
+        fits.append((misses.min(), facing.replace(turn=float(turns[misses.argmin()]))))
+        shutting = [facing.replace(ajar=float(ajar), turn=-float(ajar)) for ajar in range(-75, 76, 3)]
         fits += [
             (abs(opened(drag.path[:1], one, np.radians([one.turn]), lens)[0] - drag.head) + 0.01, one)
             for one in shutting

@@ -37,9 +37,7 @@ def meshed(mesh: Mesh, layer: Layer, aspect: float) -> Deformation:
     outline = centre + as_complex(np.array(layer.outline or [(0, 0)], float))
     # It sinks toward the ground, however it has turned by then.
     turn = np.exp(1j * _turn_of(layer, mesh))
-    upright = _resized(
-        mesh if turn == 1 else mesh.model_copy(update={"base": None}), centre + (outline - centre) * turn, aspect
-    )
+    upright = _resized(mesh if turn == 1 else mesh.replace(base=None), centre + (outline - centre) * turn, aspect)
 
     def resized(points: np.ndarray, t: np.ndarray) -> np.ndarray:
         return centre + (upright(centre + (points - centre) * turn, t) - centre) / turn
