@@ -139,16 +139,19 @@ def upright_of(plan: Plan, layer: Layer) -> Upright:
     if not (layer.falls or floors_given(states[1:])):
         depths = np.full(len(states), pose.depth)
         return Upright(pose, layer, depths, projection.from_picture(points, depths)[0], None)
-    ends = np.array(_end_depths(pose, states, points, layer.falls))
+    ends = np.array(_end_depths(pose, states, points, layer.falls or _stands(layer, len(states) - 1)))
     first, last = projection.from_picture(points[[0, -1]], ends)[0].tolist()
     shares = [(state.t - states[0].t) / (states[-1].t - states[0].t) for state in states]
-    between = [
-        _depth_on_the_way(pose, point, share, first, last, ends[0])
-        if state.floor is None
-        else pose.depth_above(point, state.floor)
-        for state, point, share in list(zip(states, points.tolist(), shares, strict=True))[1:-1]
-    ]
-    depths = np.array([ends[0], *between, ends[1]])
+
+    def depth_of(number: int) -> float:
+        point = complex(points[number])
+        if (floor := states[number].floor) is not None:
+            return pose.depth_above(point, floor)
+        if _stands(layer, number):
+            return float(projection.depth_at(point.imag, pose.rise * ends[0]))
+        return _depth_on_the_way(pose, point, shares[number], first, last, ends[0])
+
+    depths = np.array([ends[0], *map(depth_of, range(1, len(states) - 1)), ends[1]])
     positions, heights = projection.from_picture(points, depths)
     heading = (last - first) / abs(last - first) if abs(last - first) > 1e-6 else 1 + 0j
     heading *= -1 if heading.real < 0 else 1
@@ -160,7 +163,13 @@ def upright_of(plan: Plan, layer: Layer) -> Upright:
     return Upright(pose, seen, depths, positions, heading)
 
 
-def _end_depths(pose: GroundPose, states: list[State], points: np.ndarray, falls: bool) -> tuple[float, float]:
+def _stands(layer: Layer, number: int) -> bool:
+    """Whether a state with no `floor` is on the ground for certain: it is of a roll, or was sampled there."""
+    beside = layer.motion.segments[number - 1 : number + 1] if isinstance(layer.motion, Fitted) else []
+    return "roll" in beside or "sampled" in beside
+
+
+def _end_depths(pose: GroundPose, states: list[State], points: np.ndarray, lands: bool) -> tuple[float, float]:
     """Where nothing says otherwise it starts on the ground and lands on it, or failing that, keeps its depth."""
     start = pose.depth
     head = complex(points[-1])
@@ -168,7 +177,7 @@ def _end_depths(pose: GroundPose, states: list[State], points: np.ndarray, falls
     if (floor := states[-1].floor) is not None:
         end = pose.depth_above(head, floor)
         return start if start < FARTHEST else end, end
-    if not falls:
+    if not lands:
         given = max(n for n, state in enumerate(states) if state.floor is not None)
         return start, pose.depth_above(complex(points[given]), states[given].floor or 0)
     dropped = abs(step.real) < np.tan(STEEP) * step.imag and states[1].y >= states[0].y

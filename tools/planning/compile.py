@@ -19,6 +19,7 @@ from ..motion.solver import Solution, retimed, solve, with_restitution
 from ..spec.edits import patched
 from ..spec.motions import Aim, Keyframed, Launch, MatterMotion, Splashing, Trajectory
 from ..spec.scene import ObjectSpec, SceneSpec
+from .chains import chained, is_chain
 from .contacts import with_passing
 from .drops import bound_for, dropped_in
 from .ground_motion import over_the_ground, with_headings
@@ -26,7 +27,7 @@ from .impulses import Impulse, with_impulses
 from .launch import aimed, with_launches
 from .matter import with_breaks
 from .motions import drop_of, with_motion
-from .sequencing import chained, drawn_out, is_chain, paced, sequenced, timed, waiting_order, with_usual_friction
+from .sequencing import drawn_out, paced, sequenced, timed, waiting_order, with_usual_friction
 from .supports import FLOOR, off_the_front, surfaces_without, usual_materials, with_pivots
 
 MOST_WAYPOINTS = 4
@@ -49,12 +50,12 @@ def compile_plan(spec: SceneSpec) -> Plan:
 
     plan = own_motions(spec)
     hits = {one.name: one.anchored.hit for one in planned if one.anchored}
-    plan = with_passing(plan, {one.name: False for one in planned if is_chain(one) and False in one.said("hit")})
+    plan = with_passing(plan, {one.name: False for one in planned if is_chain(one) and False in one.hits})
     plan = with_pivots(plan, hits, [one.name for one in spec.objects if one.role == "obstacle"])
     plan = sequenced(plan, early, {name: aim.end for name, aim in aims.items()})
     plan = _with_collisions(plan, spec, arrows, {*early.values(), *late.values()})
     facing = {name: False if arrow.turn is not None else arrow.faces_its_way for name, arrow in arrows.items()}
-    facing |= {one.name: True for one in planned if one.name not in arrows and True in one.said("faces_its_way")}
+    facing |= {one.name: bool(one.motion.faces_its_way) for one in planned if isinstance(one.motion, Keyframed)}
     plan = with_headings(plan, facing, from_above=not spec.was_inferred("view"))
 
     for name, aim in aims.items():

@@ -1,7 +1,7 @@
 """The motions of matter that breaks, drifts, pours and deforms, as the fields of a layer."""
 
 import zlib
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from ..motion.segments import THROW_GRAVITY, usual_gravity
 from ..motion.solver import Solution
 from ..motion.tracks import Y, in_sight
 from ..motion.warps.deformation import fractions, progress
-from ..spec.motions import Deforming, Drifting, MatterMotion, Pouring, Riding, Shattering, Splashing, Timing
+from ..spec.motions import Deforming, Drifting, Pouring, Riding, Shattering, Splashing, Timing
 from ..spec.scene import Ledge, ObjectSpec, SceneSpec
 
 WAIT = 0.12
@@ -42,7 +42,6 @@ BRUSH = 0.04
 IMPACT = 0.02
 """Seconds."""
 WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
-Asked = TypeVar("Asked", bound=MatterMotion | Splashing)
 
 
 def shattering(plan: Plan, start: State, one: ObjectSpec, asked: Shattering) -> dict[str, Any]:
@@ -247,18 +246,6 @@ def _stroke(plan: Plan, asked: Deforming) -> list[Pair]:
 
 def riding(plan: Plan, start: State, one: ObjectSpec, asked: Riding) -> dict[str, Any]:
     return {"rides": asked.carrier, "solid": False}
-
-
-def from_pose(one: ObjectSpec, asked: Asked, pose: State) -> Asked:
-    """A later motion of a sequence. It begins at once, and a director's `toward` keeps its place in the frame."""
-    rest = one.rest.x, one.rest.y
-    points = asked.points
-    if points[0] == rest != points[-1]:
-        # A mesh and a cut are given over the photo, wherever the object has gone since.
-        in_photo = isinstance(asked, Deforming) or asked.law == "cut"
-        x, y = points[-1]
-        points = [rest, (x - pose.x + rest[0], y - pose.y + rest[1])] if in_photo else [(pose.x, pose.y), (x, y)]
-    return asked.replace(points=points, start=None if asked.at else 0.0)
 
 
 def with_breaks(solution: Solution, spec: SceneSpec) -> Plan:

@@ -1,44 +1,25 @@
-"""When each motion happens: its start and end, its turn in a sequence, what it waits for, and its pace in the clip."""
+"""When each motion happens: its start and end, what it waits for, and its pace in the clip."""
 
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, blaming
+from ..errors import InputError
 from ..motion.anchored import Flow, Flutter, Hinge, Mesh, Spin, Sway, Swing, Warp, start_of
 from ..motion.base import time_scaled
 from ..motion.matter import Particles
-from ..motion.plan import Fitted, Fixed, Layer, Plan, Simulated, State, tempo_of
+from ..motion.plan import Fitted, Fixed, Layer, Plan, Simulated, tempo_of
 from ..motion.segments import usual_gravity, with_known_gravity
-from ..motion.solver import Solution, retimed, solve
+from ..motion.solver import Solution, solve
 from ..motion.tracks import centres, in_sight
 from ..spec.motions import (
-    Aim,
-    AlongArrow,
-    Anchored,
-    Deforming,
     Keyframed,
-    Launch,
-    MatterMotion,
     Motion,
-    Pouring,
-    Push,
-    Shattering,
-    Splashing,
-    Trajectory,
-    is_simulated,
 )
-from ..spec.scene import ObjectSpec
-from .matter import from_pose
-from .motions import with_motion
 
 LAST_ARRIVAL = 0.92
 """The share of the clip by which a sequence is over."""
-SAMPLES_A_SECOND = 40
-RELEASE = 0.6
-"""The share of its first swing at which an attached object is let go, while it still has speed."""
 AT_REST = 0.88
 """The share of the clip by which the last body should have stopped."""
 DRAG, DRAG_IN_A_CROWD = 0.35, 0.6
@@ -148,136 +129,6 @@ def sequenced(plan: Plan, after: Mapping[str, str], known: Mapping[str, float] =
     for layer in map(plan.layer, order):
         plan = plan.with_layer(time_scaled(layer, factor).replace(visible=layer.visible))
     return plan
-
-
-def chained(plan: Plan, one: ObjectSpec) -> Layer:
-    """An object's motions as one. All but the last are solved here, and kept as samples."""
-    layer = plan.layer(one.name)
-    states = [layer.start]
-    origins = [0, *(arrival_of(plan, plan.layer(later.after)) if later.after else 0 for later in one.motions[1:])]
-    for number, (motion, origin) in enumerate(zip(one.motions, origins, strict=True)):
-        is_last = number == len(one.motions) - 1
-        with blaming(one.name):
-            _check_link(motion, not is_last)
-        start = max(origin + (motion.start or 0), states[-1].t)
-        if start > states[-1].t:
-            states.append(states[-1].replace(t=start))
-        if isinstance(motion, Push):
-            return _sampled(layer, states, release=start, velocity=motion.velocity, spin=motion.spin)
-        if isinstance(motion, Launch):
-            return _sampled(layer, states, release=start)
-        leg = _leg(plan, one, number, states[-1], origins)
-        if is_last and isinstance(own := leg.motion, Fitted):
-            primitives = ["sampled"] * (len(states) - 1) + own.segments
-            return layer.replace(
-                motion=own.replace(states=states + own.states[1:], primitives=primitives), matter=leg.matter
-            )
-        states += _samples(plan, leg, states[-1])
-        if leg.warp:
-            layer = layer.replace(warp=leg.warp, outline=leg.outline)
-    last = one.motions[-1]
-    return _sampled(layer, states, release=states[-1].t if isinstance(last, Anchored) and last.release else None)
-
-
-def is_chain(one: ObjectSpec) -> bool:
-    return len(one.motions) > 1 or bool(one.anchored and one.anchored.release)
-
-
-def _check_link(motion: Motion, followed: bool) -> None:
-    if followed and is_simulated(motion):
-        raise InputError("physics decides what follows a launch or a release, so that must be its last motion")
-    if followed and (isinstance(motion, Shattering | Pouring | Splashing) or getattr(motion, "law", "") == "melt"):
-        raise InputError("nothing follows breaking, pouring, a splash or melting, so that must be its last motion")
-    if isinstance(motion, Aim) or (isinstance(motion, Push) and (motion.by_mass or motion.pivot)):
-        raise InputError("aim, by_mass and a pinned push are for an object's only motion. Use launch or push")
-    if isinstance(motion, Anchored) and motion.law == "flow":
-        raise InputError("what flows stays where it is, and has no other motion")
-
-
-def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[float]) -> Layer:
-    """One motion of a sequence, in its own span of time. Each motion's times count from its origin."""
-    motion, *following = one.motions[number:]
-    origin = origins[number]
-    assert isinstance(motion, AlongArrow | Keyframed)
-    leg = _from_pose(plan, one, motion, pose, origin)
-    if isinstance(motion, Keyframed) and motion.approximate_times:
-        leg = retimed(plan.with_layer(leg), [one.name]).layer(one.name)
-    is_matter = isinstance(motion, MatterMotion)
-    has_times = isinstance(motion, Keyframed) or motion.at
-    if has_times:
-        leg = delayed(leg, origin)
-        begins = (
-            origin + motion.at[0] if is_matter and motion.at else start_of(leg.warp) if leg.warp else leg.states[1].t
-        )
-        if begins < pose.t:
-            raise InputError(f"{one.name}'s motions overlap: one is under way until {pose.t:g} s. Give later times.")
-    own_end = motion.end and origin + motion.end
-    end = own_end or (_given_start(following[0], origins[number + 1]) if following else None)
-    share = pose.t + (LAST_ARRIVAL * plan.seconds - pose.t) / (1 + len(following))
-    if isinstance(motion, Anchored) and leg.warp:
-        leg = timed(plan, leg, motion, None if motion.at else max(pose.t, start_of(leg.warp)), own_end)
-        warp = leg.warp
-        assert warp
-        if motion.release and isinstance(warp, Hinge | Sway | Swing):
-            share = start_of(warp) + RELEASE * (arrival_of(plan, leg) - start_of(warp))
-        elif isinstance(warp, Hinge):
-            share = warp.during[1]
-        elif not (following or motion.release):
-            share = plan.seconds
-        return leg.replace(warp=warp.replace(end=end or share))
-    if has_times:
-        return timed(plan, leg, motion, None, own_end)
-    if is_matter:  # It is hurried to fit its share, but not slowed to fill it.
-        share = min(pose.t + arrival_of(plan, leg), share if share > pose.t else np.inf)
-    elif isinstance(motion, Trajectory) and "period" not in getattr(leg.motion, "parameters", {}):
-        # A slow one leaves some time for those that follow.
-        latest = (share + plan.seconds) / 2 if following else plan.seconds
-        share = min(pose.t + (share - pose.t) / motion.pace, latest)
-    return timed(plan, leg, motion, pose.t, end or share)
-
-
-def _from_pose(plan: Plan, one: ObjectSpec, motion: Motion, pose: State, origin: float) -> Layer:
-    """A warp is planned on the photo, and any other motion from where the object has come to."""
-    still = plan.layer(one.name)
-    is_matter = isinstance(motion, MatterMotion)
-    start = pose.replace(t=0.0 if is_matter else max(pose.t - origin, 0))
-    if not isinstance(motion, Anchored | Deforming):
-        still = still.replace(motion=Fixed(state=start))
-    leg = with_motion(
-        plan, still, one, from_pose(one, motion, pose) if isinstance(motion, MatterMotion | Splashing) else motion
-    )
-    if isinstance(leg.motion, Fixed) and not leg.warp:
-        raise InputError(f"{one.name} has a motion with no later milestone. Give it one, or leave it out.")
-    if plan.scene.view == "ground" and leg.falls and not is_matter:
-        raise InputError(f"In the ground view a flight must be {one.name}'s only motion. Give it milestones instead.")
-    for state in leg.states if isinstance(motion, Trajectory) else ():
-        state.s *= pose.s
-        state.r += pose.r
-    return leg
-
-
-def _given_start(motion: Motion, origin: float) -> float | None:
-    if motion.after:
-        return origin + (motion.start or 0)
-    return motion.at[0] if isinstance(motion, AlongArrow) and motion.at else motion.start
-
-
-def _samples(plan: Plan, leg: Layer, pose: State) -> list[State]:
-    """The states of a motion, after `pose`."""
-    end = arrival_of(plan, leg)
-    times = np.linspace(pose.t, end, 2 + int(SAMPLES_A_SECOND * max(end - pose.t, 0)))
-    if isinstance(leg.warp, Mesh):
-        return [pose.replace(t=end)]
-    alone = plan.replace(layers=[leg]).with_scene(view="top" if plan.scene.view == "top" else "side")
-    rows = solve(alone, contacts=False).tracks[leg.name](times)
-    if leg.warp:
-        rows += np.subtract(pose.row(), leg.start.row())
-    states = np.column_stack([times, rows])[1:].round(5).tolist()
-    return [State(t=t, x=x, y=y, s=s, r=r, alpha=alpha) for t, x, y, s, r, alpha in states]
-
-
-def _sampled(layer: Layer, states: list[State], **release: Any) -> Layer:
-    return layer.replace(motion=Fitted(states=states, primitives=["sampled"], **release))
 
 
 def paced(plan: Plan) -> Plan:

@@ -156,15 +156,16 @@ def _facts(solution: Solution, name: str, asked: ObjectSpec | None, times: np.nd
 
 def _short_of_its_target(solution: Solution, name: str, asked: ObjectSpec) -> list[str]:
     """A `toward` binds no plan as the user's arrow does, so the director is told if it is not reached."""
-    motion = asked.motion
+    motions = [one for one in asked.motions if isinstance(one, Trajectory | Anchored) and len(set(one.points)) > 1]
     # For these it is only a direction.
-    if not isinstance(motion, Trajectory | Anchored) or motion.law in ("spin", "flutter", "flow"):
-        return []
-    (arrival,) = events_in(solution, [Event(kind="reaches", object=name, position=motion.points[-1])])
+    motions = [one for one in motions if one.law not in ("spin", "flutter", "flow")]
+    arrivals = events_in(solution, [Event(kind="reaches", object=name, position=one.points[-1]) for one in motions])
+    missed = [one for one in arrivals if one.t is None]
     released = solution.plan.layer(name).free_from
-    if released < (motion.end or 0) or (arrival.t is None and released < solution.plan.seconds):
+    is_cut_short = missed or any(released < (one.end or 0) for one in motions)
+    if isinstance(asked.motion, Trajectory) and released < solution.plan.seconds and is_cut_short:
         return [f"is let go at {released:.2f} s, so physics overrules toward and end (hit: false keeps to them)"]
-    return [] if arrival.t is not None else [f"does not reach its toward: {arrival.reason}"]
+    return [f"does not reach {on_grid(*one.event.position or (0, 0))}: {one.reason}" for one in missed]
 
 
 def summary_of(ws: Workspace) -> list[str]:

@@ -108,9 +108,10 @@ class ObjectSpec(Part):
         """Its only motion. None if it has none or several."""
         return self.motions[0] if len(self.motions) == 1 else None
 
-    def said(self, field: str) -> set[bool]:
-        """What its motions say of `hit` or `faces_its_way`, each of which holds for all of them."""
-        return {value for motion in self.motions if (value := getattr(motion, field, None)) is not None}
+    @property
+    def hits(self) -> set[bool]:
+        """What its motions say of `hit`, which holds for all of them."""
+        return {hit for motion in self.motions if (hit := getattr(motion, "hit", None)) is not None}
 
     @property
     def anchored(self) -> Anchored | None:

@@ -256,8 +256,8 @@ def _check(one: ObjectSpec, requests: list[MotionRequest], seconds: float) -> No
         raise InputError("of its motions, only one can be attached or deform it, and only one can follow an arrow")
     if len(one.motions) > 1 and any(isinstance(motion, Drifting | Riding) for motion in one.motions):
         raise InputError("particles or a ride must be its only motion")
-    for field in (field for field in ("hit", "faces_its_way") if len(one.said(field)) > 1):
-        raise InputError(f"{field} holds for all of its motions, so give it once")
+    if len(one.hits) > 1:
+        raise InputError("hit holds for all of its motions, so give it once")
     if one.addition and (one.anchored or look.liquid):
         raise InputError("what is added is attached to nothing. Give it a law, or pin it with push and pivot")
     if one.addition and not one.addition.is_solid and not isinstance(one.motion, Drifting | Pouring):

@@ -13,7 +13,8 @@ from phyrpr.tools.motion.anchored import start_of
 from phyrpr.tools.motion.base import time_scaled
 from phyrpr.tools.motion.plan import Fitted, Scene, State
 from phyrpr.tools.registry import call_tool
-from phyrpr.tools.workspace.accessors import plan_of
+from phyrpr.tools.spec.arrows import Arrow
+from phyrpr.tools.workspace.accessors import plan_of, set_arrows
 
 SIZE = (240, 160)
 TIMES = np.linspace(0, 5, 251)
@@ -121,3 +122,58 @@ def test_nothing_hides_a_ball_in_a_directors_top_view(tmp_path):
     ws = staged(tmp_path, DrawnScene((Thing("ball", 0.15, 0.5, 0.06), Thing("block", 0.5, 0.55, 0.15)), "top", SIZE))
     ws.options = ws.options.model_copy(update={"view": None})
     assert planned(ws, {"object": "a", "milestones": [{"t": 3, "x": 850}]}).plan.occluders == []
+
+
+def leg(x, y, law="linear", **more):
+    return {"object": "b", "primitives": [law], "toward": {"x": x, "y": y}, **more}
+
+
+@pytest.mark.parametrize("view", ["top", "side", "ground"])
+def test_each_toward_of_a_sequence_is_a_place_in_the_picture(tmp_path, view):
+    ws = staged(tmp_path, DrawnScene(THINGS, view, SIZE))
+    wait = {"object": "b", "primitives": ["hold"], "end": 3}
+    solution = planned(ws, leg(400, 800, end=1), leg(500, 600, "roll", end=2), wait, leg(150, 500, end=4))
+    expected = [(0.4, 0.8), (0.5, 0.6), (0.5, 0.6), (0.15, 0.5)]
+    assert solution.at([1, 2, 3, 4])["b"][:, :2] == pytest.approx(np.array(expected), abs=0.003)
+
+
+def test_a_later_arrow_ends_at_its_head(ws):
+    set_arrows(ws, [Arrow(points=[(0.15, 0.22), (0.5, 0.12)])])
+    end = planned(ws, leg(300, 600, end=1), {"object": "b", "arrow": 1}).at(5)["b"][0]
+    assert end[:2] == pytest.approx((0.5, 0.1), abs=0.003)
+
+
+def test_a_sequence_steers_only_where_it_is_told_to_and_so_can_reverse(tmp_path):
+    ws = staged(tmp_path, DrawnScene((Thing("domino", 0.7, 0.8, 0.12),), "top", SIZE))
+    up, left = (leg(x, 300, object="a", faces_its_way=True, end=t) for x, t in ((700, 1.5), (300, 3)))
+    turns = planned(ws, up, left, leg(500, 300, object="a")).at([1.5, 3, 4, 5])["a"][:, 3]
+    assert turns == pytest.approx([0, -90, -90, -90], abs=2)
+
+
+class TestInPerspective:
+    @pytest.fixture
+    def ws(self, tmp_path):
+        ws = staged(tmp_path, DrawnScene((THINGS[0], Thing("ball", 0.3, 0.8, 0.06, COLOURS[1])), "ground", SIZE))
+        call_tool(ws, "set_scene", {"horizon": 0})
+        return ws
+
+    def on_the_ground(self, solution, times):
+        """Each time's height over the ground, and the scale that standing there would give, less its own."""
+        rows = solution.at(times)["b"]
+        return solution.in_space["b"].lift(np.array(times)), rows[:, 1] / 0.8 - rows[:, 2]
+
+    def test_a_hop_lands_and_rolls_on(self, ws):
+        stops = [{"t": 0.5, "x": 400, "y": 400, "floor": 760}, {"t": 1, "x": 500, "y": 600}, {"t": 3, "y": 900}]
+        as_one = [{"object": "b", "primitives": ["ballistic", "ballistic", "roll"], "milestones": stops}]
+        for motions in (as_one, [leg(500, 600, "ballistic", end=1), leg(500, 900, "roll", end=3)]):
+            lifts, errors = self.on_the_ground(planned(ws, *motions), [0.5, 1, 2, 3])
+            assert lifts[0] > 0.03 and np.abs([*lifts[1:], *errors[1:]]).max() < 0.01
+
+    def test_a_second_leg_recedes_as_a_first_one_does(self, ws):
+        solution = planned(ws, leg(400, 600, end=2), leg(400, 300, end=4))
+        assert np.abs(self.on_the_ground(solution, [1, 2, 3, 4])).max() < 0.01
+        assert solution.at(3)["b"][0, 1] == pytest.approx(0.4, abs=0.01), "Half way over the ground."
+
+    def test_a_later_milestone_has_the_scale_that_it_is_given(self, ws):
+        later = {"object": "b", "milestones": [{"t": 4, "y": 500, "scale": 0.4}]}
+        assert planned(ws, leg(400, 600, end=2), later).at(4)["b"][0, 2] == pytest.approx(0.4, abs=0.005)
