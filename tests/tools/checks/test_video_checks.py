@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis.strategies import floats
 from pictures import SIZE, backdrop, ball_at, disc
 from scripts import everything_in, phyrpr
-from staged import add_refined
+from staged import add_refined, planned, workspace
 
 from phyrpr.agent.record.run_folder import open_run
 from phyrpr.evals.benchmarks.planted_videos import FAULTS, filmed, moving, plan_of_masks, shoot_of
@@ -19,9 +19,11 @@ from phyrpr.tools.checks.video.refined import measure_video, measured_tracks
 from phyrpr.tools.checks.video.report import check_video
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.render.video import encode_video, read_video
+from phyrpr.tools.spec.arrows import Arrow
 from phyrpr.tools.vision.colour import relit
 from phyrpr.tools.vision.images import cropped_to, encode, read_image, resized, size_of
 from phyrpr.tools.vision.tracking.camera_motion import backdrop_of, carried, follow_camera
+from phyrpr.tools.workspace.accessors import set_arrows
 from phyrpr.tools.workspace.verdict import failures
 
 TIMES = np.arange(17) / 16
@@ -193,6 +195,15 @@ def test_a_change_of_setting_must_happen_though_nothing_has_a_path(tmp_path):
 def test_a_draft_passes_where_its_object_is_hidden_under_a_moving_camera(tmp_path):
     ws = acts.planned(acts.filmed(acts.described_path((256, 160))), tmp_path)
     assert {check.status for check in measure_video(ws, call_tool(ws, "render_coarse", {}).artifact)} == {"passed"}
+
+
+def test_snow_that_is_missing_gets_a_picture_of_a_moment_when_it_should_show(tmp_path):
+    ws = workspace(tmp_path, ball_at(START), {"ball": disc(START)}, "side", seconds=1)
+    set_arrows(ws, [Arrow(points=[(0.5, 0.2), (0.55, 0.5)], motion="particles", like="snow", colour="black")])
+    solution = planned(ws, {"object": "snow", "arrow": 1})
+    video = saved([ball_at(place(t)) for t in TIMES], tmp_path / "video.mp4")
+    [fault] = [one for one in check_video(solution, ws.root, video, ws.store).findings if one.name == "mass"]
+    assert fault.t > 0 and ws.path(fault.picture).exists()
 
 
 def backwards(run, path):

@@ -274,7 +274,7 @@ def illustrate(watched: TrackedVideo, video: Path, findings: list[Check], keep: 
             shown = frame.copy()
             radius = 0.04 * expected.size[1]
             name = finding.object
-            if name and expected.looks[name]:
+            if name and name in expected.trackable:
                 radius = 1.3 * expected.look(name, t).radius * expected.state(name, t)[2]
                 trail(planned, expected.state(name, watched.times)[:, :2], PLANNED_INK)
                 _draw_paths(shown, watched, name)

@@ -260,10 +260,11 @@ def check_masses(expected: Expected, video: Path, times: np.ndarray) -> list[Che
             _differing(drafts[n], bare)
             for n, bare in zip(chosen, _without(expected, layer, times[chosen]), strict=True)
         ]
-        if sum(cover.sum() for cover in covers) < FEWEST_PIXELS:
+        areas = [cover.sum() for cover in covers]
+        if sum(areas) < FEWEST_PIXELS:
             continue
         found = sum(_found(cover, _differing(frames[n], frames[0])) for n, cover in zip(chosen, covers, strict=True))
-        share = found / sum(cover.sum() for cover in covers)
+        share = found / sum(areas)
         fault = "is not where the plan has it" if share < THERE else None
         if isinstance(layer.matter, Particles) and not fault:
             plan = expected.solution.plan
@@ -274,7 +275,8 @@ def check_masses(expected: Expected, video: Path, times: np.ndarray) -> list[Che
         detail = f"The matter of {layer.name} {fault or 'is as planned'}: {share:.0%} of it shows near its place."
         score = 0.0 if fault else round(float(share), 3)
         status = "failed" if fault else "passed"
-        checks.append(Check(name="mass", status=status, object=layer.name, detail=detail, score=score))
+        fullest = times[chosen[np.argmax(areas)]] if fault else None
+        checks.append(Check(name="mass", status=status, object=layer.name, detail=detail, score=score, t=fullest))
     return checks
 
 
