@@ -11,7 +11,7 @@ from ..agent.batch.rows import Row
 from ..agent.batch.running import OnStage, open_runner
 from ..agent.record.trace import Listener, Noted
 from ..agent.request import read_options
-from ..agent.settings import AUTOPILOT, Settings, load_settings
+from ..agent.settings import AUTOPILOT, Settings
 from ..tools.errors import InputError
 from ..tools.refiners.selection import check_refinement
 from ..tools.spec.arrows import parse_arrows
@@ -36,8 +36,8 @@ from .scoring import judging_left, measuring_left
 @dataclass
 class Evaluation:
     scenarios: Sequence[Scenario]
-    methods: Sequence[Contender] = tuple(methods_named([]))
-    settings: Settings = field(default_factory=load_settings)
+    methods: Sequence[Contender]
+    settings: Settings
     options: dict[str, Any] = field(default_factory=dict)
     """Such as `size` and `seed`, for every video."""
     judge: str | None = None

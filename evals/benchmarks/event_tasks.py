@@ -186,7 +186,7 @@ IMPOSSIBLE: dict[str, Callable[[Random], Task]] = {
 
 
 @dataclass(frozen=True)
-class Seen:
+class ColourTrack:
     """One value a frame. Out of sight they are NaN, and the hull is None."""
 
     centres: np.ndarray
@@ -206,7 +206,7 @@ def shows_its_events(video: Path, task: Task) -> bool:
     return True
 
 
-def _follow(video: Path, task: Task) -> dict[str, Seen]:
+def _follow(video: Path, task: Task) -> dict[str, ColourTrack]:
     capture = cv2.VideoCapture(str(video))
     hulls: dict[str, list[np.ndarray | None]] = {name: [] for name in list(PAINTS)[: len(task.things)]}
     hues = {name: 180 * colorsys.rgb_to_hsv(*PAINTS[name])[0] for name in hulls}
@@ -221,15 +221,15 @@ def _follow(video: Path, task: Task) -> dict[str, Seen]:
     return {name: _measured(own, thing.radius) for (name, own), thing in zip(hulls.items(), task.things, strict=True)}
 
 
-def _measured(hulls: list[np.ndarray | None], radius: float) -> Seen:
+def _measured(hulls: list[np.ndarray | None], radius: float) -> ColourTrack:
     boxes = [((np.nan, np.nan), (0, 0), np.nan) if hull is None else cv2.minAreaRect(hull) for hull in hulls]
     centres = np.array([complex(*centre) for centre, _, _ in boxes])
     tilts = np.array([abs((angle + 90 * (width > height) + 90) % 180 - 90) for _, (width, height), angle in boxes])
-    return Seen(centres, tilts, hulls, radius)
+    return ColourTrack(centres, tilts, hulls, radius)
 
 
 def _frames_showing(
-    seen: dict[str, Seen], task: Task, own: Seen, kind: str, target: str | complex | None
+    seen: dict[str, ColourTrack], task: Task, own: ColourTrack, kind: str, target: str | complex | None
 ) -> np.ndarray:
     path = own.centres
     steps = np.diff(path, prepend=path[0])
@@ -267,7 +267,7 @@ def _frames_showing(
             return (frames == last) & inside & (last < frames[-1])
 
 
-def _touching(striker: Seen, struck: Seen) -> np.ndarray:
+def _touching(striker: ColourTrack, struck: ColourTrack) -> np.ndarray:
     """The frame in which the struck object first moves, if the striker is at it then."""
     moved = (np.abs(struck.centres - struck.centres[0]) > 1.5 * PIXEL) | np.isnan(struck.centres)
     frame = int(moved.argmax())

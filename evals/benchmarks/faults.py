@@ -91,7 +91,7 @@ def _checks(part: str, kind: str, seed: int, folder: Path, data: Path | None) ->
 
 @dataclass(frozen=True)
 class Pose:
-    """One of a set's objects, somewhere. The place is in fractions of the frame."""
+    """One of a scene's objects, somewhere. The place is in fractions of the frame."""
 
     thing: int
     x: float
@@ -103,7 +103,7 @@ class Pose:
 
 
 @dataclass(frozen=True)
-class Set:
+class PosedScene:
     poses: list[Pose]
     radii: list[float]
     """Each object's reach from its centre, in frame heights."""
@@ -123,11 +123,11 @@ class Set:
         return Pose(thing, *tries[np.minimum(np.min(gaps, axis=0), 0).argmax()])
 
 
-def choose_set(seed: int, data: Path | None) -> Set:
+def _random_scene(seed: int, data: Path | None) -> PosedScene:
     """One in three is a photo, if there are photos. Of our own, some have look-alikes and some one large object."""
     rng = np.random.default_rng([seed, 2])
     if data and rng.random() < 1 / 3:
-        return _photo_set(data, PHOTOS[rng.integers(len(PHOTOS))])
+        return _photo_scene(data, PHOTOS[rng.integers(len(PHOTOS))])
     size = [(832, 480), (640, 640), (480, 832)][rng.choice(3, p=[0.6, 0.3, 0.1])]
     style = rng.random()
     radii = np.multiply((0.2, 0.26) if style < 0.12 else (0.05, 0.12), min(1, size[0] / size[1]))
@@ -135,10 +135,10 @@ def choose_set(seed: int, data: Path | None) -> Set:
     if style > 0.8:
         model = min(stage.things, key=lambda thing: thing.radius)
         stage = replace(stage, things=tuple(replace(model, x=thing.x, y=thing.y) for thing in stage.things))
-    return _staged_set(stage)
+    return _drawn_scene(stage)
 
 
-def _staged_set(stage: DrawnScene) -> Set:
+def _drawn_scene(stage: DrawnScene) -> PosedScene:
     def drawn(poses: list[Pose], elsewhere: bool) -> Drawing:
         things = []
         for pose in poses:
@@ -151,11 +151,11 @@ def _staged_set(stage: DrawnScene) -> Set:
 
     poses = [Pose(n, thing.x, thing.y) for n, thing in enumerate(stage.things)]
     radii = [thing.radius * (1.4 if thing.kind == "block" else 1.05) for thing in stage.things]
-    return Set(poses, radii, stage.size[0] / stage.size[1], drawn)
+    return PosedScene(poses, radii, stage.size[0] / stage.size[1], drawn)
 
 
 @cache
-def _photo_set(data: Path, name: str) -> Set:
+def _photo_scene(data: Path, name: str) -> PosedScene:
     photo, masks = labelled_photo(data, name)
     size = size_of(photo)
     plate = cv2.inpaint(photo, (~dilate(~dilate(np.any(masks, axis=0), 16), 12)).astype(np.uint8), 3, cv2.INPAINT_NS)
@@ -177,16 +177,16 @@ def _photo_set(data: Path, name: str) -> Set:
         return picture, shown
 
     reach = [cv2.minEnclosingCircle(cv2.findNonZero(mask.astype(np.uint8)))[1] / size[1] for mask in masks]
-    return Set(home, reach, size[0] / size[1], drawn)
+    return PosedScene(home, reach, size[0] / size[1], drawn)
 
 
 def keyframe_case(ws: Workspace, kind: str, seed: int, data: Path | None = None) -> list[Check]:
     rng = np.random.default_rng([seed, 3])
-    scene = choose_set(seed, data)
+    scene = _random_scene(seed, data)
     before = [scene.poses[n] for n in rng.permutation(len(scene.poses))]
     wanted, changes = _asked(kind, scene, before, rng)
     picture, masks = scene.draw(before, False)
-    edit = edit_of(kind, scene, before, wanted, rng)
+    edit = _edit(kind, scene, before, wanted, rng)
     # A director names the objects that move, and only some of the others.
     named = range(len(wanted) if kind == "all moved" else int(rng.integers(1, len(before) + 1)))
     names = [f"thing{n}" for n in named]
@@ -195,14 +195,14 @@ def keyframe_case(ws: Workspace, kind: str, seed: int, data: Path | None = None)
         states[1].append(("newcomer", wanted[-1]))
     ws.services = Services(draw=lambda *_: encode(edit))
     add_keyframe(ws, 0, picture, size_of(picture))
-    call_tool(ws, "write_storyboard", storyboard(states, rng))
+    call_tool(ws, "write_storyboard", _storyboard(states, rng))
     add_masks(ws, 0, {names[n]: _rough(masks[n], rng) for n in named})
     arguments = {"source": "keyframe-1", "state": 1, "instruction": kind, "changes": changes}
     made = call_tool(ws, "edit_image", arguments).artifact
     return measure(ws, made) if made else []
 
 
-def edit_of(kind: str, scene: Set, before: list[Pose], wanted: list[Pose], rng: np.random.Generator) -> np.ndarray:
+def _edit(kind: str, scene: PosedScene, before: list[Pose], wanted: list[Pose], rng: np.random.Generator) -> np.ndarray:
     """What the image model draws when asked for `wanted`. Whatever goes wrong befalls the first object."""
     mover, *rest = wanted
     poses = {
@@ -222,10 +222,10 @@ def edit_of(kind: str, scene: Set, before: list[Pose], wanted: list[Pose], rng: 
     elif kind == "frost":
         frozen = (spot < 0.25) & ~np.any(scene.draw(poses, False)[1], axis=0)[..., None]
         picture = np.where(frozen, 0.3 * picture + rng.normal(160, 12, spot.shape), picture)
-    return worn(picture.clip(0, 255).astype(np.uint8), rng, zoom=rng.uniform(1.25, 1.4) if kind == "cropped" else 1)
+    return degraded(picture.clip(0, 255).astype(np.uint8), rng, zoom=rng.uniform(1.25, 1.4) if kind == "cropped" else 1)
 
 
-def worn(picture: np.ndarray, rng: np.random.Generator, zoom: float = 1.0) -> np.ndarray:
+def degraded(picture: np.ndarray, rng: np.random.Generator, zoom: float = 1.0) -> np.ndarray:
     """As an image model returns it: resized, shifted, cropped, slightly bent and relit, noisy and compressed."""
     size = np.array(size_of(picture))
     out = tuple((size * rng.uniform(0.9, 1.2) * rng.uniform(0.97, 1.03, 2)).astype(int))
@@ -245,7 +245,7 @@ def _smooth(rng: np.random.Generator, size: tuple[int, ...], cells: int, spread:
     return cv2.resize(rng.normal(0, spread, (cells, cells)).astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
 
 
-def storyboard(states: list[list[tuple[str, Pose]]], rng: np.random.Generator) -> dict[str, Any]:
+def _storyboard(states: list[list[tuple[str, Pose]]], rng: np.random.Generator) -> dict[str, Any]:
     """The arguments of `write_storyboard`, with centres as rough as a director's."""
 
     def roughly(name: str, pose: Pose) -> dict[str, Any]:
@@ -269,7 +269,7 @@ def box_around(mask: np.ndarray, errors: np.ndarray | float = 0.0) -> dict[str, 
 def mask_case(ws: Workspace, kind: str, seed: int, data: Path | None = None) -> list[Check]:
     """A mask in a first keyframe or a later one, asked for with a rough box or with a point."""
     rng = np.random.default_rng([seed, 4])
-    scene = choose_set(seed, data)
+    scene = _random_scene(seed, data)
     before = [scene.poses[n] for n in rng.permutation(len(scene.poses))]
     poses = [scene.free_place(rng, before[0].thing, before), *before[1:]]
     if kind == "large":
@@ -282,7 +282,7 @@ def mask_case(ws: Workspace, kind: str, seed: int, data: Path | None = None) -> 
     if later := rng.random() < 0.4:
         first, masks = scene.draw(before, False)
         source = add_keyframe(ws, 0, first, size_of(first))
-        call_tool(ws, "write_storyboard", storyboard([[("thing", before[0])], [("thing", poses[0])]], rng))
+        call_tool(ws, "write_storyboard", _storyboard([[("thing", before[0])], [("thing", poses[0])]], rng))
         add_masks(ws, 0, {"thing": masks[0]})
         keyframe = add_keyframe(ws, 1, picture, size_of(picture), inputs={source.slot: source.id})
         ws.save_verdict(keyframe.id, [Check(name="objects", status="passed")])
@@ -296,7 +296,7 @@ def mask_case(ws: Workspace, kind: str, seed: int, data: Path | None = None) -> 
     )
 
 
-def _asked(kind: str, scene: Set, before: list[Pose], rng: np.random.Generator) -> tuple[list[Pose], list[str]]:
+def _asked(kind: str, scene: PosedScene, before: list[Pose], rng: np.random.Generator) -> tuple[list[Pose], list[str]]:
     """The poses that the director asks for, and what it says will change. It does not announce light or frost."""
     start, *rest = before
     moved = replace(scene.free_place(rng, start.thing, before), turn=rng.uniform(-90, 90))
@@ -315,7 +315,7 @@ def _asked(kind: str, scene: Set, before: list[Pose], rng: np.random.Generator) 
     return poses, {"morphed": ["thing0"], "new setting": [BACKGROUND]}.get(kind, [])
 
 
-def _touching(scene: Set, poses: list[Pose], rng: np.random.Generator) -> list[Pose]:
+def _touching(scene: PosedScene, poses: list[Pose], rng: np.random.Generator) -> list[Pose]:
     """The first object, and a second that is slid up against it."""
     first = replace(poses[0], x=0.5, y=0.5)
     second = poses[-1]

@@ -70,7 +70,7 @@ def moving(plan: dict[str, Any], moves: dict[str, Move]) -> Solution:
 
 
 @dataclass
-class Shoot:
+class MovingScene:
     """A stage whose last objects move, and the plan that says how."""
 
     seed: int
@@ -79,7 +79,7 @@ class Shoot:
     solution: Solution
 
 
-def shoot_of(seed: int, folder: Path, size: Size | None = None) -> Shoot:
+def moving_scene(seed: int, folder: Path, size: Size | None = None) -> MovingScene:
     rng = np.random.default_rng([seed, 2])
     size = size or SIZES[rng.integers(len(SIZES))]
     stage = random_stage(seed, 3, ("top", "side")[rng.integers(2)], size)
@@ -90,7 +90,7 @@ def shoot_of(seed: int, folder: Path, size: Size | None = None) -> Shoot:
     plan = plan_of_masks(picture, dict(zip(names, masks[-count:], strict=True)), folder, SECONDS)
     if rng.random() < 0.2:
         plan["camera"] = [{"t": 0}, {"t": SECONDS, "x": rng.uniform(0.45, 0.55), "zoom": rng.uniform(1.12, 1.25)}]
-    return Shoot(seed, stage, moves, moving(plan, dict(zip(names, moves, strict=True))))
+    return MovingScene(seed, stage, moves, moving(plan, dict(zip(names, moves, strict=True))))
 
 
 def _move(rng: np.random.Generator, stage: DrawnScene, thing: Thing) -> Move:
@@ -111,24 +111,24 @@ def _move(rng: np.random.Generator, stage: DrawnScene, thing: Thing) -> Move:
     return move
 
 
-def filmed(shoot: Shoot, fault: str | None = None, wear: str = "") -> bytes:
-    """The shoot as a video file. A fault in an object strikes the one in front."""
-    rng = np.random.default_rng([shoot.seed, 3])
-    width, height = shoot.stage.size
+def filmed(scene: MovingScene, fault: str | None = None, wear: str = "") -> bytes:
+    """The scene as a video file. A fault in an object strikes the one in front."""
+    rng = np.random.default_rng([scene.seed, 3])
+    width, height = scene.stage.size
     fps = int(rng.choice([10, 12, 16]))
     onset = rng.uniform(1.2, 2)
     strength = rng.random()
     side = rng.choice([-1, 1])
     times = np.arange(round(SECONDS * fps) + 1) / fps
-    last = shoot.stage.things[-1]
+    last = scene.stage.things[-1]
     clock = {
         "timing": np.maximum(times - 0.4 - 0.5 * strength, 0),
         "frozen": np.minimum(times, (onset - 0.9) * (strength > 0.5)),
         "slowed": times * (0.4 + 0.3 * strength),
         "return": times * np.clip((onset + 0.5 - times) / 0.5, 0, 1),
     }.get(fault or "", times)
-    moves = np.stack([move(clock) for move in shoot.moves], 1)
-    cameras = shoot.solution.camera(times)
+    moves = np.stack([move(clock) for move in scene.moves], 1)
+    cameras = scene.solution.camera(times)
     if fault == "path":
         way = 1 if last.y + moves[:, -1, 1].mean() < 0.5 else -1
         moves[:, -1, 1] += way * (0.1 + 0.15 * strength) * np.sin(np.pi * times / SECONDS / (1.5 + side / 2))
@@ -140,28 +140,28 @@ def filmed(shoot: Shoot, fault: str | None = None, wear: str = "") -> bytes:
         moves[..., 1] += 0.012 * np.sin(5 * times)[:, None]
 
     def frame(t: float, offsets: np.ndarray, camera: np.ndarray) -> np.ndarray:
-        still = shoot.stage.things[: -len(offsets)]
-        movers = shoot.stage.things[-len(offsets) :]
+        still = scene.stage.things[: -len(offsets)]
+        movers = scene.stage.things[-len(offsets) :]
         movers = [
             replace(thing, x=thing.x + right, y=thing.y + down, rotation=thing.rotation + turn)
             for thing, (right, down, turn) in zip(movers, offsets, strict=True)
         ]
         picture = draw(
-            replace(shoot.stage, things=(*still, *movers[: -1 if fault == "vanished" and t > onset else None]))
+            replace(scene.stage, things=(*still, *movers[: -1 if fault == "vanished" and t > onset else None]))
         )[0]
         if fault == "copy":
-            doubled = draw(replace(shoot.stage, things=(*still, last, *movers)))[0]
+            doubled = draw(replace(scene.stage, things=(*still, last, *movers)))[0]
             solid = min(1, 0.5 + strength)
             picture = cv2.addWeighted(doubled, solid, picture, 1 - solid, 0)
         shift = (0.5 - camera[2] * camera[:2]) * (width, height)
         view = np.column_stack([camera[2] * np.eye(2), shift + (camera[2] - 1) / 2])
         picture = cv2.warpAffine(picture, view, (width, height), borderMode=cv2.BORDER_REFLECT)
-        return worn_frame(picture, wear, t / SECONDS, np.random.default_rng([shoot.seed, 4]))
+        return _degraded(picture, wear, t / SECONDS, np.random.default_rng([scene.seed, 4]))
 
     return encode_video(map(frame, times, moves, cameras), (width, height), fps)
 
 
-def worn_frame(picture: np.ndarray, wear: str, progress: float, rng: np.random.Generator) -> np.ndarray:
+def _degraded(picture: np.ndarray, wear: str, progress: float, rng: np.random.Generator) -> np.ndarray:
     """`rng` starts alike for each frame, so that the wear is steady."""
     height, width = picture.shape[:2]
     if wear in ("deformation", "all wear"):
@@ -185,6 +185,6 @@ def worn_frame(picture: np.ndarray, wear: str, progress: float, rng: np.random.G
 
 
 def video_case(folder: Path, kind: str, seed: int) -> list[Check]:
-    shoot = shoot_of(seed, folder)
-    (video := folder / "video.mp4").write_bytes(filmed(shoot, kind, WEAR[seed % len(WEAR)]))
-    return check_video(shoot.solution, folder, video).checks
+    scene = moving_scene(seed, folder)
+    (video := folder / "video.mp4").write_bytes(filmed(scene, kind, WEAR[seed % len(WEAR)]))
+    return check_video(scene.solution, folder, video).checks

@@ -24,7 +24,6 @@ SETTINGS = {
     "window": [replace(METHODS["window"], min_sigma=sigma) for sigma in SIGMAS[1:]],
     "sdedit": [replace(METHODS["sdedit"], start_sigma=sigma) for sigma in SIGMAS[1:]],
     "ttm": [replace(METHODS["ttm"], start_sigma=weak, min_sigma=strong) for weak, strong in combinations(SIGMAS, 2)],
-    "tuned": [replace(METHODS["phyrpr"], min_sigma=sigma) for sigma in SIGMAS[1:]],
 }
 """What each tuned method may choose from."""
 MASKS = {

@@ -23,7 +23,7 @@ PLAINLY = 0.72
 
 
 @dataclass(frozen=True)
-class Wish:
+class Intent:
     """What the storyboard asks of an object. Points are fractions of the frame."""
 
     place: Point | None = None
@@ -38,7 +38,7 @@ class Search:
 
     name: str
     mask: np.ndarray
-    wish: Wish
+    intent: Intent
     palette: Palette
     before: list[Sighting]
     after: list[Sighting]
@@ -54,8 +54,8 @@ class Search:
     @property
     def places(self) -> list[np.ndarray]:
         """Where it may rightly be: at the storyboard's point, or as far from its start as the storyboard moves it."""
-        position = self.wish.place
-        start = self.wish.start
+        position = self.intent.place
+        start = self.intent.start
         size = size_of(self.mask)
         if position is None:
             return []
@@ -67,7 +67,7 @@ class Search:
     @property
     def must_show(self) -> bool:
         size = np.array(size_of(self.mask))
-        return not self.wish.may_leave and all(((p > 0) & (p < size)).all() for p in self.places)
+        return not self.intent.may_leave and all(((p > 0) & (p < size)).all() for p in self.places)
 
     @property
     def stays(self) -> bool:
@@ -79,7 +79,7 @@ class Search:
         return min(float(np.linalg.norm(points - position, axis=1).min()) for position in self.places)
 
 
-def search(comparison: Comparison, name: str, wish: Wish) -> Search | None:
+def search(comparison: Comparison, name: str, intent: Intent) -> Search | None:
     """None if the object cannot be found by its colours even where it is known to be."""
     mask = comparison.masks[name]
     if mask.sum() < SMALLEST:
@@ -88,7 +88,7 @@ def search(comparison: Comparison, name: str, wish: Wish) -> Search | None:
     before, after = comparison.sightings(palette, int(mask.sum()))
     if not any((sighting.mask & mask).sum() > 0.6 * mask.sum() for sighting in before):
         return None
-    return Search(name, mask, wish, palette, before, after)
+    return Search(name, mask, intent, palette, before, after)
 
 
 def check_objects(comparison: Comparison, searches: dict[str, Search | None], newcomers: int = 0) -> list[Check]:
@@ -148,8 +148,8 @@ def _left_behind(comparison: Comparison, one: Search, twins: list[Search]) -> bo
     if one.stays or comparison.changed[one.mask].mean() > 0.1:
         return False
     arrived = any(one.miss(sighting.mask) <= one.leeway for sighting in one.after)
-    heirs = [twin for twin in twins if not twin.stays and twin.miss(one.mask) <= twin.leeway]
-    return arrived and not heirs
+    successors = [twin for twin in twins if not twin.stays and twin.miss(one.mask) <= twin.leeway]
+    return arrived and not successors
 
 
 def _absent(comparison: Comparison, one: Search) -> Check:
@@ -158,13 +158,13 @@ def _absent(comparison: Comparison, one: Search) -> Check:
     at = on_grid(*position / size_of(one.mask))
     if _camouflaged(comparison, one):
         return _unchecked(one.name, f"has the colours of what lies behind it at {at}")
-    stranger = comparison.things[1] & comparison.changed & (near if one.places else True)
+    intruder = comparison.things[1] & comparison.changed & (near if one.places else True)
     meant = f"If it is meant to change or go out of sight, repeat the call with {one.name!r} in changes: that is free."
-    if stranger.sum() > 0.5 * one.mask.sum():
-        likeness = one.palette.likeness(comparison.colours[1][stranger])
-        detail = f"{one.name} was swapped: what is at {where(stranger)} has {likeness:.0%} of its colours."
+    if intruder.sum() > 0.5 * one.mask.sum():
+        likeness = one.palette.likeness(comparison.colours[1][intruder])
+        detail = f"{one.name} was swapped: what is at {where(intruder)} has {likeness:.0%} of its colours."
         advice = f"Edit again, and describe {one.name} as it looks. {meant}"
-        marks = {f"not {one.name}": stranger}
+        marks = {f"not {one.name}": intruder}
     else:
         detail = f"{one.name} is missing: nothing like it is {'near ' + at if one.places else 'in the picture'}."
         advice = f"Edit again, and say that {one.name} stays whole and in view. {meant}"
@@ -173,7 +173,7 @@ def _absent(comparison: Comparison, one: Search) -> Check:
 
 
 def _misplaced(comparison: Comparison, one: Search) -> list[Check]:
-    if not (one.places and one.after and one.wish.place):
+    if not (one.places and one.after and one.intent.place):
         return []
     nearest = min(one.after, key=lambda sighting: one.miss(sighting.mask))
     # One that is to leave the frame is misplaced only if it is still where it was: the others are its look-alikes.

@@ -14,7 +14,7 @@ from ..workspace.accessors import changes_until, image_of, keyframes_until, mask
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
 from ..workspace.store import Workspace
 from ..workspace.verdict import Check, failures
-from .edited_objects import Search, Wish, check_objects, search
+from .edited_objects import Intent, Search, check_objects, search
 from .findings import where, with_passes
 from .mask_quality import Prompt, fault_against_first, fault_in_mask
 
@@ -136,16 +136,16 @@ def _compared(ws: Workspace, keyframe: Keyframe) -> tuple[Comparison, dict[str, 
     masks = masks_of(ws, known) if known and not ws.faults(known) else {}
     comparison = Comparison(image_of(ws, first), image_of(ws, keyframe), masks)
     changing = changes_until(ws, keyframe)
-    wishes = _wishes(ws, keyframe.state)
-    steady = [name for name in wishes if name in masks and name not in changing]
-    return comparison, {name: search(comparison, name, wishes[name]) for name in steady}
+    intents = _intents(ws, keyframe.state)
+    steady = [name for name in intents if name in masks and name not in changing]
+    return comparison, {name: search(comparison, name, intents[name]) for name in steady}
 
 
 def _against_first(
     ws: Workspace, keyframe: Keyframe, comparison: Comparison, searches: dict[str, Search | None]
 ) -> list[Check]:
     changing = changes_until(ws, keyframe)
-    newcomers = _wishes(ws, 0).keys() - comparison.masks.keys()
+    newcomers = _intents(ws, 0).keys() - comparison.masks.keys()
     objects = check_objects(comparison, searches, len(newcomers))
     seen = [sighting.mask for one in searches.values() if one for sighting in one.after if sighting.size < 5]
     all_known = searches and all(searches.values()) and not (changing - {BACKGROUND} or newcomers)
@@ -158,13 +158,13 @@ def _against_first(
     return objects
 
 
-def _wishes(ws: Workspace, state: int) -> dict[str, Wish]:
+def _intents(ws: Workspace, state: int) -> dict[str, Intent]:
     if (storyboard := ws.latest(Storyboard)) is None:
         return {}
     positions = [{at.object: (at.x / GRID, at.y / GRID) for at in one.centres} for one in ws.need(Storyboard).states]
     now = positions[state] if state < len(positions) else {}
     return {
-        name: Wish(now.get(name), positions[0].get(name), name not in now and any(name in then for then in positions))
+        name: Intent(now.get(name), positions[0].get(name), name not in now and any(name in then for then in positions))
         for name in storyboard.objects
     }
 

@@ -55,7 +55,7 @@ def fault_in_mask(name: str, image: np.ndarray, mask: np.ndarray, others: np.nda
         return _fault(name, detail, mask, None)
     if prompt.confidence == 1:
         return None
-    view = _CloseUp(image, mask, others, prompt)
+    view = _Crop(image, mask, others, prompt)
     if view.outline.any() and view.soft.sum() > 0.9 * view.outline.sum():
         return _fault(name, f"is empty: it lies on bare background at {where(mask)}, with no edge.", mask, None)
     # The models know a fluffy outline from a cut, as colours alone do not.
@@ -90,14 +90,14 @@ def fault_against_first(comparison: Comparison, one: Search, mask: np.ndarray, o
         return _fault(one.name, f"is on something else, at {where(mask)}; the object is at {where(seen)}.", mask, seen)
     if under.room == 1 and size < 0.65 and (seen & mask).any() and seen.sum() > 1.5 * mask.sum():
         return _only_a_part(one.name, mask, seen | mask)
-    if 1.15 < size < 4 and (own := _without_strangers(comparison, one, mask)) is not None:
+    if 1.15 < size < 4 and (own := _without_neighbour(comparison, one, mask)) is not None:
         return _merged(one.name, mask, own)
     if one.places and one.miss(mask) > one.leeway:
         return misplaced(one, mask, "If that is its look-alike, segment the right one. If not, edit this state again.")
     return None
 
 
-def _without_strangers(comparison: Comparison, one: Search, mask: np.ndarray) -> np.ndarray | None:
+def _without_neighbour(comparison: Comparison, one: Search, mask: np.ndarray) -> np.ndarray | None:
     """The object in a mask that has grown, if it grew by a lump of other colours or by a second of its kind."""
     own = mask & ~dilate(opened(mask & ~_matching(one.palette, comparison.colours[1]), 1), 1)
     if own.sum() < 0.87 * mask.sum() and 0.8 < own.sum() / one.mask.sum() < 1.25:
@@ -111,7 +111,7 @@ def _without_strangers(comparison: Comparison, one: Search, mask: np.ndarray) ->
     return None
 
 
-class _CloseUp:
+class _Crop:
     """The part of an image around one mask."""
 
     def __init__(self, picture: np.ndarray, mask: np.ndarray, others: np.ndarray, prompt: Prompt) -> None:

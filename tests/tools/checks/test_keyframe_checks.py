@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from phyrpr.evals.benchmarks.faults import worn
+from phyrpr.evals.benchmarks.faults import degraded
 from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing, draw
 from phyrpr.tools.checks.measure import measure
 from phyrpr.tools.errors import InputError
@@ -49,7 +49,7 @@ def started(folder, things=(BALL, BLOCK), places=(MOVED, BLOCK), segmented=True)
 
 
 def edit(ws, picture, zoom=1.0, **arguments):
-    ws.services.draw = lambda *_: encode(worn(picture, np.random.default_rng(1), zoom))
+    ws.services.draw = lambda *_: encode(degraded(picture, np.random.default_rng(1), zoom))
     made = call_tool(ws, "edit_image", {"source": "keyframe-1", "state": 1, "instruction": "Go.", **arguments}).artifact
     ws.save_verdict(made.id, checks := measure(ws, made))
     return made, checks

@@ -14,7 +14,7 @@ from scripts import everything_in, phyrpr
 from staged import add_refined, planned, workspace
 
 from phyrpr.agent.record.run_folder import open_run
-from phyrpr.evals.benchmarks.planted_videos import FAULTS, filmed, moving, plan_of_masks, shoot_of
+from phyrpr.evals.benchmarks.planted_videos import FAULTS, filmed, moving, moving_scene, plan_of_masks
 from phyrpr.tools.checks.video.refined import measure_video, measured_tracks
 from phyrpr.tools.checks.video.report import check_video
 from phyrpr.tools.registry import call_tool
@@ -46,7 +46,7 @@ def ball(tmp_path_factory):
 @pytest.fixture(scope="module")
 def shoot(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shoot")
-    return shoot_of(1, folder, (224, 128)), folder
+    return moving_scene(1, folder, (224, 128)), folder
 
 
 def saved(frames, path, fps=16):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike
 
 from ...motion.curves import as_complex, distance_to_segment, dot
@@ -36,12 +37,12 @@ WELL_SEEN = 0.8
 
 def check_object(track: Trajectory) -> Check:
     """The main cause only. An object that has changed colour misleads the tracker, so that comes before its path."""
-    fault = _changed(track, "recoloured") or _strayed(track) or _stalled(track)
+    fault = _lasting_fault(track, "recoloured") or _strayed(track) or _stalled(track)
     fault = fault or _fell_short(track) or _off_pace(track)
     # Seeming to be back at its start, or still there, is what a copy left behind looks like.
     if fault and fault.name in ("return", "frozen"):
         return _copy(track) or fault
-    if fault := fault or _changed(track, "vanished") or _copy(track) or _changed(track, "lingers", *POSES):
+    if fault := fault or _lasting_fault(track, "vanished") or _copy(track) or _lasting_fault(track, "lingers", *POSES):
         return fault
     name = track.name
     followed = track.on_path
@@ -60,11 +61,11 @@ def check_object(track: Trajectory) -> Check:
     return Check(name="path", status="unchecked", detail=detail, object=name, weight=len(lost))
 
 
-def _changed(track: Trajectory, *signs: str) -> Check | None:
+def _lasting_fault(track: Trajectory, *signs: str) -> Check | None:
     """The first of these signs that lasts. Lost is not vanished: that takes bare background where it should be."""
     for sign in signs:
         frames = track.shows(sign)
-        if track.watched.lasts(frames) and (sign not in POSES or frames.mean() > 0.15):
+        if track.tracked.lasts(frames) and (sign not in POSES or frames.mean() > 0.15):
             at = _middle(frames)
             what = {
                 "recoloured": f"changes colour, and {track.seen['other_colours'][at]:.0%} of it has none of its own",
@@ -75,7 +76,7 @@ def _changed(track: Trajectory, *signs: str) -> Check | None:
                 "shape": f"is out of shape, {track.seen['stretch'][at]:.1f} times as slender as it was",
             }[sign]
             position = _where(track, (track.plan if sign == "vanished" else track.seen["pose"])[at])
-            lasting = f"{frames.sum() * track.watched.interval:.1f} s in all, from {track.times[frames][0]:.2f} s"
+            lasting = f"{frames.sum() * track.tracked.interval:.1f} s in all, from {track.times[frames][0]:.2f} s"
             return _failure(track, sign, f"{what}: at {position} at {track.times[at]:.2f} s, and for {lasting}.", at)
     return None
 
@@ -83,10 +84,10 @@ def _changed(track: Trajectory, *signs: str) -> Check | None:
 def _strayed(track: Trajectory) -> Check | None:
     astray = track.shows("astray")
     # A near miss, such as a corner that is cut, is a fault only if it goes on.
-    goes_on = track.watched.lasts(astray) and astray.sum() > (1 - FOLLOWED) * track.in_view.sum()
+    goes_on = track.tracked.lasts(astray) and astray.sum() > (1 - FOLLOWED) * track.in_view.sum()
     # A video opens on the plan's first frame, so a wrong start is no passing slip. In a swing it may be the only sign.
     starts_wrong = track.times[0] == 0 and (astray & track.far)[:2].all()
-    if not (goes_on or starts_wrong or track.watched.lasts(astray & track.far)):
+    if not (goes_on or starts_wrong or track.tracked.lasts(astray & track.far)):
         return None
     worst = int(np.where(astray, track.error * np.where(track.in_view, 1, 1e-6), 0).argmax())
     t = track.times[worst]
@@ -101,8 +102,8 @@ def _strayed(track: Trajectory) -> Check | None:
 
 def _stalled(track: Trajectory) -> Check | None:
     """Leeway is for what moves. An image that stands still on the way has stopped, however near the end."""
-    watched = track.watched
-    at = watched.still_from
+    tracked = track.tracked
+    at = tracked.still_from
     if not (track.driven[at] and track.found[at] and track.times[-1] - track.times[at] >= LASTING):
         return None
     nearest = abs(as_complex(track.plan[:, :2] - track.positions[at]))[::-1].argmin()
@@ -134,7 +135,7 @@ def _fell_short(track: Trajectory) -> Check | None:
     covered = (times + track.most_lag <= times[-1] + 1e-3) & (times >= begin + track.most_lag * (begin > 0))
     last_turn = 0
     for n in np.flatnonzero(track.driven & track.due & covered):
-        window = abs(times - times[n]) <= track.most_lag + track.watched.interval
+        window = abs(times - times[n]) <= track.most_lag + track.tracked.interval
         steps = window[found][:-1] | window[found][1:]
         # It may have been there while it was lost.
         if not steps.any() or track.found[window & track.in_view].mean() < FOLLOWED:
@@ -215,7 +216,7 @@ def _returned(track: Trajectory) -> tuple[str, str] | None:
 def _copy(track: Trajectory) -> Check | None:
     seen = track.seen
     times = track.times
-    if track.watched.lasts(frames := track.shows("ghost")):
+    if track.tracked.lasts(frames := track.shows("ghost")):
         positions = seen["start"]
     elif (frames := track.shows("double")).sum() >= np.clip(times[-1] / DOUBLES_EVERY / 2, 2, 3):
         positions = seen["double"]
@@ -228,9 +229,7 @@ def _copy(track: Trajectory) -> Check | None:
         f"is there twice from {times[frames][0]:.2f} s: at {times[at]:.2f} s it is at {_where(track, own)}, "
         f"and a copy is {'left behind ' * bool(behind)}at {_where(track, copy)}."
     )
-    finding = _failure(track, "copy", detail, at)
-    finding.marks = {"found": own, "copy": copy}
-    return finding
+    return _failure(track, "copy", detail, at).replace(marks={"found": own, "copy": copy})
 
 
 def _failure(track: Trajectory, name: str, detail: str, at: int) -> Check:
@@ -255,32 +254,26 @@ def _far(track: Trajectory, pixels: float) -> str:
 def _bends_of(path: np.ndarray, least: float) -> Iterator[tuple[int, float, bool]]:
     """Douglas and Peucker's corners of a path: each one's index, how far it stands out, and whether it turns back."""
     points = as_complex(path)
-    corners = [0, len(points) - 1]
-    spans = [(0, len(points) - 1)]
-    while spans:
-        first, last = spans.pop()
-        depths = distance_to_segment(points[first : last + 1], points[first], points[last])
-        if depths.max() > least:
-            corners.append(corner := first + int(depths.argmax()))
-            spans += [(first, corner), (corner, last)]
-    corners.sort()
+    # Each point's index rides along as its z, which the simplification ignores.
+    line = shapely.LineString(np.column_stack([path, np.arange(len(path))])).simplify(least, preserve_topology=False)
+    corners = shapely.get_coordinates(line, include_z=True)[:, 2].astype(int).tolist()
     for n, corner in enumerate(corners[1:-1]):
         before, at, after = points[corners[n : n + 3]]
         yield corner, float(distance_to_segment(at, before, after)), bool(dot(at - before, after - at) < 0)
 
 
-def events_of(watched: TrackedVideo, tracks: dict[str, Trajectory]) -> tuple[list[EventTime], list[Check]]:
+def events_of(tracked: TrackedVideo, tracks: dict[str, Trajectory]) -> tuple[list[EventTime], list[Check]]:
     """Each event's planned and measured time, and a fault for each that is seen not to happen."""
-    solution = watched.expected.solution
+    solution = tracked.expected.solution
     plan = solution.plan
     planned = [one for one in events_in(solution) if one.t is not None]
     events = [one.event for one in planned]
-    ideal = solution.at(watched.times)
+    ideal = solution.at(tracked.times)
     rows = {"plan": ideal, "video": ideal | {name: _in_scene(track, ideal[name]) for name, track in tracks.items()}}
 
     @cache
     def measured(source: str, slack: float) -> list[Measured]:
-        return measure_events(Tracks(plan, watched.times, rows[source], slack), events)
+        return measure_events(Tracks(plan, tracked.times, rows[source], slack), events)
 
     times = []
     faults = []
@@ -289,10 +282,10 @@ def events_of(watched: TrackedVideo, tracks: dict[str, Trajectory]) -> tuple[lis
         t = one.t or 0.0
         times.append(time := EventTime(text=str(event), kind=event.kind, object=event.object, planned=t))
         involved = [tracks[name] for name in (event.object, event.other) if name in tracks]
-        if event.object not in tracks or len(watched.times) < 3:
+        if event.object not in tracks or len(tracked.times) < 3:
             continue
         # The leeway of a large object may reach from where it froze to where it should have gone.
-        if t > watched.times[watched.still_from] and _stalled(tracks[event.object]):
+        if t > tracked.times[tracked.still_from] and _stalled(tracks[event.object]):
             continue
         loosest = max(_slack_for(track, event, t) for track in involved)
         # The plan is measured alike, since a slack or a low frame rate moves an event, or hides it.
@@ -327,7 +320,7 @@ def _in_scene(track: Trajectory, ideal: np.ndarray) -> np.ndarray:
     offsets *= (1 - error / np.linalg.norm(offsets, axis=1, keepdims=True).clip(error)) / expected.extent / zoom
     turn = axis_angle(track.seen["pose"][:, 3] - aligned[:, 3]) * (track.look.elongation > ELONGATED)
     # Nor may a frame or two in which it slipped.
-    reach = int(LASTING / 2 / max(track.watched.interval, 0.01))
+    reach = int(LASTING / 2 / max(track.tracked.interval, 0.01))
     for column, offset in zip((0, 1, 3), (*offsets.T, turn), strict=True):
         rows[:, column] += np.interp(times, times[found], running_median(offset[found], reach))
     return rows
@@ -343,5 +336,5 @@ def _slack_for(track: Trajectory, event: Event, t: float) -> float:
 
 def _share_seen(track: Trajectory, t: float) -> float:
     around = track.in_view & (abs(track.times - t) <= max(LASTING, track.most_lag))
-    seen = track.believed & track.watched.recognised
+    seen = track.believed & track.tracked.recognised
     return float(seen[around].mean() if around.any() else track.believed.any())

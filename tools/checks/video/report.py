@@ -107,62 +107,62 @@ def check_video(
     """
     expected = expected_for(solution, folder, video, frame_counts)
     expected.strict = strict
-    watched = track_video(expected, expected.read(video))
-    findings, trajectories = _findings(watched, video, segmenter)
-    events, missing = events_of(watched, trajectories)
+    tracked = track_video(expected, expected.read(video))
+    findings, trajectories = _findings(tracked, video, segmenter)
+    events, missing = events_of(tracked, trajectories)
     findings += [] if failures(findings) else missing
-    if not failures(findings) and (pasted := check_pasted(watched)):
+    if not failures(findings) and (pasted := check_pasted(tracked)):
         noted = Check(name=pasted.name, status="passed", detail="This is the draft itself, and not a refined video.")
         findings.append(pasted if refined else noted)
     findings = _merged(findings)
-    times = watched.times
+    times = tracked.times
     faults = failures(findings)
     for fault in faults:
         fault.t = round(float(fault.t or 0), 3)
     advise(findings)
     if keep and faults:
-        illustrate(watched, video, faults, keep)
+        illustrate(tracked, video, faults, keep)
     gaps = [gap for c in trajectories.values() for gap in (c.seen["pose"] - c.plan[:, :4])[c.found & c.in_view, :2]]
     missed = sum((track.due & ~track.found).sum() for track in trajectories.values())
     return VideoReport(
         findings,
-        _adherence(watched, trajectories, events, findings),
+        _adherence(tracked, trajectories, events, findings),
         events,
         times,
-        planned={name: expected.fractions(expected.state(name, times)) for name in watched.seen},
-        measured={name: expected.fractions(seen["pose"]) for name, seen in watched.seen.items()},
+        planned={name: expected.fractions(expected.state(name, times)) for name in tracked.seen},
+        measured={name: expected.fractions(seen["pose"]) for name, seen in tracked.seen.items()},
         track_error=float(np.linalg.norm(gaps, axis=1).mean()) / expected.extent[1] if gaps else None,
         coverage=float(len(gaps) / (len(gaps) + missed)) if missed else 1.0,
-        drift=drift_of(watched),
+        drift=drift_of(tracked),
         video=video,
-        asked_sam=any(seen["by_sam"].any() for seen in watched.seen.values()),
-        with_paths=keep(with_paths_drawn(watched, video), "paths.mp4") if keep and draw_paths else None,
+        asked_sam=any(seen["by_sam"].any() for seen in tracked.seen.values()),
+        with_paths=keep(with_paths_drawn(tracked, video), "paths.mp4") if keep and draw_paths else None,
     )
 
 
 def check_part(expected: Expected, video: Path, segmenter: str) -> list[Check]:
     """The faults of a video that shows only `expected.part`. What cannot be measured is left to the whole."""
-    watched = track_video(expected, expected.read(video))
-    return failures(_merged(_findings(watched, video, segmenter)[0]))
+    tracked = track_video(expected, expected.read(video))
+    return failures(_merged(_findings(tracked, video, segmenter)[0]))
 
 
-def _findings(watched: TrackedVideo, video: Path, segmenter: str) -> tuple[list[Check], dict[str, Trajectory]]:
-    camera = check_camera(watched)
-    tracks = trajectories_of(watched)
-    findings = [finding for finding in (note_on_time(watched), check_length(watched)) if finding]
+def _findings(tracked: TrackedVideo, video: Path, segmenter: str) -> tuple[list[Check], dict[str, Trajectory]]:
+    camera = check_camera(tracked)
+    tracks = trajectories_of(tracked)
+    findings = [finding for finding in (note_on_time(tracked), check_length(tracked)) if finding]
     strays = [camera] if camera and camera.status == "failed" else []
-    if spoiled := check_scene(watched, bool(strays)):
+    if spoiled := check_scene(tracked, bool(strays)):
         # Nothing that was measured through a spoiled image can be trusted, but a camera may have left the scene.
         return [*findings, *spoiled, *(strays if spoiled[0].name == "scene" else [])], tracks
-    findings += [finding for finding in (check_change(watched), camera) if finding]
+    findings += [finding for finding in (check_change(tracked), camera) if finding]
     if any(finding.name == "frozen" for finding in findings):
         return findings, tracks
-    if len(watched.times) < 3:
+    if len(tracked.times) < 3:
         return [*findings, _unchecked("The video has too few frames to follow anything in.")], tracks
-    tracks, verdicts = _followed(watched, tracks, video, None if failures(findings) else segmenter)
-    expected = watched.expected
-    verdicts += check_masses(expected, video, watched.times)
-    if not strays and (lost_prop := check_props(watched)):
+    tracks, verdicts = _followed(tracked, tracks, video, None if failures(findings) else segmenter)
+    expected = tracked.expected
+    verdicts += check_masses(expected, video, tracked.times)
+    if not strays and (lost_prop := check_props(tracked)):
         findings.append(lost_prop)
     verdicts += [_unchecked(f"{name} is too small to follow.", name) for name, one in expected.looks.items() if not one]
     lost = [one for one in verdicts if one.status == "unchecked" and one.object in expected.bystanders]
@@ -176,24 +176,24 @@ def _findings(watched: TrackedVideo, video: Path, segmenter: str) -> tuple[list[
 
 
 def _followed(
-    watched: TrackedVideo, tracks: dict[str, Trajectory], video: Path, segmenter: str | None
+    tracked: TrackedVideo, tracks: dict[str, Trajectory], video: Path, segmenter: str | None
 ) -> tuple[dict[str, Trajectory], list[Check]]:
     """Each object's track and verdict. Without a `segmenter`, the video has failed already and doubts are dropped."""
-    expected = watched.expected
+    expected = tracked.expected
     verdicts = [*map(check_object, tracks.values())]
-    altered = any(track.watched.lasts(track.shows("altered")) for track in tracks.values())
+    altered = any(track.tracked.lasts(track.shows("altered")) for track in tracks.values())
     if not altered and all(verdict.status == "passed" for verdict in verdicts):
         return tracks, verdicts
     # The plan's own rendering is tracked too, to learn where the template cannot be trusted.
-    rendering = zip(watched.times, expected.frames(watched.times), strict=True)
+    rendering = zip(tracked.times, expected.frames(tracked.times), strict=True)
     controls = trajectories_of(track_video(expected, rendering, rendered=True))
-    tracks = trajectories_of(watched, controls)
+    tracks = trajectories_of(tracked, controls)
     verdicts = [*map(check_object, tracks.values())]
     doubted = [
         track
         for track, verdict in zip(tracks.values(), verdicts, strict=True)
         if verdict.status == "failed"
-        or track.watched.lasts(track.shows("altered"))
+        or track.tracked.lasts(track.shows("altered"))
         or (verdict.status == "unchecked" and track.name not in expected.bystanders)
         if track.in_doubt
     ]
@@ -202,19 +202,19 @@ def _followed(
     try:
         with _one_at_sam:
             track_with_sam(
-                watched, sorted(doubted, key=lambda track: track.name in expected.bystanders), video, segmenter
+                tracked, sorted(doubted, key=lambda track: track.name in expected.bystanders), video, segmenter
             )
     except SetupError as error:
         return tracks, [*verdicts, Check(name=NO_SAM, status="unchecked", detail=str(error))]
-    tracks = trajectories_of(watched, controls)
+    tracks = trajectories_of(tracked, controls)
     return tracks, [*map(check_object, tracks.values())]
 
 
 def _adherence(
-    watched: TrackedVideo, tracks: dict[str, Trajectory], events: list[EventTime], checks: list[Check]
+    tracked: TrackedVideo, tracks: dict[str, Trajectory], events: list[EventTime], checks: list[Check]
 ) -> float:
     """The mean of the scores of the paths, the events and any pathless change, times the share of sound frames."""
-    expected = watched.expected
+    expected = tracked.expected
     seconds = expected.solution.plan.seconds
     lag = lag_for(DRIVEN_LAG, seconds)
     parts = [
@@ -223,10 +223,10 @@ def _adherence(
         [check.score for check in checks if check.score is not None],
     ]
     scores = [np.mean(part) for part in parts if part] or [1.0]
-    sound = watched.recognised
+    sound = tracked.recognised
     if any(check.name == "camera" and check.status == "failed" for check in checks):
-        sound = sound & ~(watched.drift > MAX_DRIFT * expected.extent[1])
-    length = min(1.0, (watched.times[-1] + watched.interval) / seconds)
+        sound = sound & ~(tracked.drift > MAX_DRIFT * expected.extent[1])
+    length = min(1.0, (tracked.times[-1] + tracked.interval) / seconds)
     return round(float(np.mean(scores) * sound.mean() * length), 3)
 
 
@@ -261,9 +261,9 @@ def _merged(findings: list[Check]) -> list[Check]:
     return merged
 
 
-def illustrate(watched: TrackedVideo, video: Path, findings: list[Check], keep: Keep) -> None:
+def illustrate(tracked: TrackedVideo, video: Path, findings: list[Check], keep: Keep) -> None:
     """Give each finding an image: the plan beside the video, at its moment."""
-    expected = watched.expected
+    expected = tracked.expected
     waiting = sorted(findings, key=lambda finding: finding.t or 0)
     for t, frame in expected.read(video):
         if not waiting:
@@ -276,31 +276,31 @@ def illustrate(watched: TrackedVideo, video: Path, findings: list[Check], keep: 
             name = finding.object
             if name and name in expected.trackable:
                 radius = 1.3 * expected.look(name, t).radius * expected.state(name, t)[2]
-                trail(planned, expected.state(name, watched.times)[:, :2], PLANNED_INK)
-                _draw_paths(shown, watched, name)
+                trail(planned, expected.state(name, tracked.times)[:, :2], PLANNED_INK)
+                _draw_paths(shown, tracked, name)
             for text, point in finding.marks.items():
                 ring(shown, point, radius, text, PLANNED_INK if text == "planned" else FOUND_INK)
             pair = sheet([(f"plan, {t:.2f} s", planned), (f"video, {t:.2f} s", shown)])
             finding.picture = keep(encode(pair, ".jpg"), f"{finding.name}.jpg")
 
 
-def with_paths_drawn(watched: TrackedVideo, video: Path) -> bytes:
+def with_paths_drawn(tracked: TrackedVideo, video: Path) -> bytes:
     """The video as it was measured, with the planned paths in white and the measured ones in magenta."""
-    expected = watched.expected
+    expected = tracked.expected
     width, height = (side + side % 2 for side in expected.size)
 
     def drawn(index: int, t: float, frame: np.ndarray) -> np.ndarray:
         frame = np.pad(frame, ((0, height - frame.shape[0]), (0, width - frame.shape[1]), (0, 0)), mode="edge")
-        for name, seen in watched.seen.items():
-            _draw_paths(frame, watched, name)
+        for name, seen in tracked.seen.items():
+            _draw_paths(frame, tracked, name)
             ring(frame, expected.state(name, t)[:2], 6, "", PLANNED_INK)
             ring(frame, seen["pose"][index, :2], 9, "", FOUND_INK)
         return frame
 
     frames = (drawn(index, t, frame) for index, (t, frame) in enumerate(expected.read(video)))
-    return encode_video(frames, (width, height), max(1, round(1 / (watched.interval or 1))))
+    return encode_video(frames, (width, height), max(1, round(1 / (tracked.interval or 1))))
 
 
-def _draw_paths(image: np.ndarray, watched: TrackedVideo, name: str) -> None:
-    trail(image, watched.expected.state(name, watched.times)[:, :2], PLANNED_INK)
-    trail(image, watched.seen[name]["pose"][:, :2], FOUND_INK)
+def _draw_paths(image: np.ndarray, tracked: TrackedVideo, name: str) -> None:
+    trail(image, tracked.expected.state(name, tracked.times)[:, :2], PLANNED_INK)
+    trail(image, tracked.seen[name]["pose"][:, :2], FOUND_INK)

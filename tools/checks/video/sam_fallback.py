@@ -29,7 +29,7 @@ Cutout = tuple[np.ndarray, np.ndarray]
 """An image, and an object's mask in it."""
 
 
-class SecondOpinion(NamedTuple):
+class Deviation(NamedTuple):
     """How an object differs from the planned one. NaN for what cannot be told."""
 
     right: float = math.nan
@@ -41,67 +41,65 @@ class SecondOpinion(NamedTuple):
     stretch: float = math.nan
 
 
-def track_with_sam(watched: TrackedVideo, tracks: list[Trajectory], video: Path, model: str) -> None:
+def track_with_sam(tracked: TrackedVideo, tracks: list[Trajectory], video: Path, model: str) -> None:
     """Put what SAM sees in place of the template's doubtful sightings. The first tracks matter most."""
-    expected = watched.expected
-    times = watched.times
+    expected = tracked.expected
+    times = tracked.times
     tracks = tracks[: sam_tracker.most_objects()]
-    chosen = _frames_for(np.any([track.doubtful for track in tracks], axis=0), watched, len(tracks))
-    lessons: dict[float, list[str]] = {}
+    chosen = _frames_for(np.any([track.doubtful for track in tracks], axis=0), tracked, len(tracks))
+    prompts: dict[float, list[str]] = {}
     for track in tracks:
         # SAM loses a small object that leaps, so it starts from the last clear sighting before the doubts.
         clear = np.flatnonzero((track.on_path & track.in_view & track.clear)[: chosen[0] + 1])
-        lessons.setdefault(float(times[clear[-1] if len(clear) else track.in_view.argmax()]), []).append(track.name)
-    lessons = dict(sorted(lessons.items()))
+        prompts.setdefault(float(times[clear[-1] if len(clear) else track.in_view.argmax()]), []).append(track.name)
+    prompts = dict(sorted(prompts.items()))
     shown = [
-        (image, {name: _body(labels == expected.label(name)) for name in names})
-        for names, (image, labels) in zip(lessons.values(), expected.labelled(np.array([*lessons])), strict=True)
+        (image, {name: _without_limbs(labels == expected.label(name)) for name in names})
+        for names, (image, labels) in zip(prompts.values(), expected.labelled(np.array([*prompts])), strict=True)
     ]
     frames = [frame for t, frame in expected.read(video) if t in times[chosen]]
     found = sam_tracker.follow_masks(model, shown, frames)
-    sightings: dict[str, list[SecondOpinion]] = {track.name: [] for track in tracks}
+    sightings: dict[str, list[Deviation]] = {track.name: [] for track in tracks}
     for n, frame, masks, (image, labels) in zip(chosen, frames, found, expected.labelled(times[chosen]), strict=True):
-        changed = _changed(watched, n, frame)
+        changed = _changed(tracked, n, frame)
         for track in tracks:
             mask = masks[track.name]
             planned = labels == expected.label(track.name)
             # When its object is gone, SAM may settle on a part of the scenery.
             there = mask.sum() >= SMALLEST and changed[mask].mean() > 0.3
-            sightings[track.name].append(
-                _sighting(track, n, (frame, mask), (image, planned)) if there else SecondOpinion()
-            )
+            sightings[track.name].append(_sighting(track, n, (frame, mask), (image, planned)) if there else Deviation())
     for track in tracks:
-        _take_in(track, chosen, np.array(sightings[track.name], float))
+        _merge_sightings(track, chosen, np.array(sightings[track.name], float))
 
 
-def _frames_for(doubtful: np.ndarray, watched: TrackedVideo, objects: int) -> np.ndarray:
+def _frames_for(doubtful: np.ndarray, tracked: TrackedVideo, objects: int) -> np.ndarray:
     """The doubtful frames, and one to each side, thinned evenly to what can be afforded."""
     wanted = np.flatnonzero(np.convolve(doubtful, np.ones(3))[1:-1])
-    count = min(sam_tracker.most_frames(objects), 1 + math.ceil(len(wanted) * watched.interval / STEP))
+    count = min(sam_tracker.most_frames(objects), 1 + math.ceil(len(wanted) * tracked.interval / STEP))
     return np.unique(wanted[np.linspace(0, len(wanted) - 1, count).round().astype(int)])
 
 
-def _changed(watched: TrackedVideo, n: int, frame: np.ndarray) -> np.ndarray:
+def _changed(tracked: TrackedVideo, n: int, frame: np.ndarray) -> np.ndarray:
     """Where a frame is not the bare background."""
-    expected = watched.expected
-    t = watched.times[n]
-    camera = (watched.cameras[n] @ expected.camera(t))[:2]
+    expected = tracked.expected
+    t = tracked.times[n]
+    camera = (tracked.cameras[n] @ expected.camera(t))[:2]
     bare = cv2.warpAffine(expected.plate(t), camera, expected.size, borderMode=cv2.BORDER_REFLECT)
     lit = relit(frame, bare, degree=1, contrast=False)
     return cv2.absdiff(cv2.blur(lit, (5, 5)), cv2.blur(bare, (5, 5))).max(2) > CHANGED
 
 
-def _sighting(track: Trajectory, n: int, found: Cutout, planned: Cutout) -> SecondOpinion:
+def _sighting(track: Trajectory, n: int, found: Cutout, planned: Cutout) -> Deviation:
     """It is measured against the plan's rendering, which the frame's edge and other objects cut in the same way."""
-    body = _body(found[1])
-    planned_body = _body(planned[1])
+    body = _without_limbs(found[1])
+    planned_body = _without_limbs(planned[1])
     cut = bool(rim_of(found[1]).any())
     if body.sum() < SMALLEST:
-        return SecondOpinion()
+        return Deviation()
     centre, size, axis, elongation = _moments(body)
     if planned_body.sum() < SMALLEST:
         right, down = centre - track.plan[n, :2]
-        return SecondOpinion(right, down, cut)
+        return Deviation(right, down, cut)
     planned_centre, planned_size, planned_axis, planned_elongation = _moments(planned_body)
     right, down = centre - planned_centre
     growth = size / planned_size
@@ -109,10 +107,10 @@ def _sighting(track: Trajectory, n: int, found: Cutout, planned: Cutout) -> Seco
     unlike = other_colours > RECOLOURED
     misplaced = math.hypot(right, down) > 3 * track.near[n]
     # Any one sign may be the video's fault. These pairs mean that SAM has some other object.
-    if ((unlike or misplaced) and _taken(track, n, centre)) or (unlike and not 0.5 < growth < 2):
-        return SecondOpinion()
+    if ((unlike or misplaced) and _is_another_object(track, n, centre)) or (unlike and not 0.5 < growth < 2):
+        return Deviation()
     if cut or rim_of(planned[1]).any():
-        return SecondOpinion(right, down, cut, other_colours)
+        return Deviation(right, down, cut, other_colours)
     # A plan says where an object goes and how it grows or turns, but not about which of its points.
     x, y, scale, rotation = track.plan[n, :4]
     first = track.plan[0]
@@ -120,17 +118,17 @@ def _sighting(track: Trajectory, n: int, found: Cutout, planned: Cutout) -> Seco
     slip = lever - lever / cmath.rect(scale / first[2], math.radians(rotation - first[3]))
     right, down = min((right, down), (right + slip.real, down + slip.imag), key=lambda offset: math.hypot(*offset))
     turn = float(axis_angle(axis - planned_axis)) if min(elongation, planned_elongation) > ELONGATED else math.nan
-    return SecondOpinion(right, down, cut, other_colours, growth, turn, elongation / planned_elongation)
+    return Deviation(right, down, cut, other_colours, growth, turn, elongation / planned_elongation)
 
 
-def _taken(track: Trajectory, n: int, position: np.ndarray) -> bool:
+def _is_another_object(track: Trajectory, n: int, position: np.ndarray) -> bool:
     """Whether the template has another object there."""
-    poses = {name: track.watched.seen[name]["pose"][n] for name in track.expected.trackable.keys() - {track.name}}
+    poses = {name: track.tracked.seen[name]["pose"][n] for name in track.expected.trackable.keys() - {track.name}}
     radii = {name: track.expected.look(name, 0).radius * pose[2] for name, pose in poses.items()}
     return any(math.dist(poses[name][:2], position) < 0.7 * radii[name] for name in poses)
 
 
-def _body(mask: np.ndarray) -> np.ndarray:
+def _without_limbs(mask: np.ndarray) -> np.ndarray:
     """Without its thin parts: limbs swing, and a cue or a string that the mask took in goes its own way."""
     if not mask.any():
         return mask
@@ -154,7 +152,7 @@ def _other_colours(pixels: np.ndarray, own: np.ndarray) -> float:
     return float((np.quantile(gaps, 0.05, axis=1) > OTHER_COLOUR).mean())
 
 
-def _take_in(track: Trajectory, chosen: np.ndarray, rows: np.ndarray) -> None:
+def _merge_sightings(track: Trajectory, chosen: np.ndarray, rows: np.ndarray) -> None:
     """Between two sightings that are close in time, the object is taken to be as far from its plan as they are."""
     seen = track.seen
     times = track.times

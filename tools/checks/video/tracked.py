@@ -18,8 +18,8 @@ from numpy.typing import ArrayLike
 from ...vision.colour import relighting
 from ...vision.images import resized, size_of
 from ...vision.tracking.camera_motion import Backdrop, backdrop_of, carried, follow_camera
-from ...vision.tracking.templates import Relight, Sight, Template
-from ...vision.tracking.tracker import FOUND, STRIDES, Track, climb, follow
+from ...vision.tracking.templates import FramePyramid, Relight, Template
+from ...vision.tracking.tracker import FOUND, STRIDES, Track, follow, hill_climb
 from .expected import Expected, correlation, thumbnail
 
 DOUBLES_EVERY = 0.25
@@ -183,40 +183,40 @@ class _Search:
         if not (self.rendered or lit):
             self.relight = relighting(frame, backdrop.picture, degree=1, contrast=False)
             self.lit_for = small, backdrop
-        sight = Sight(frame, backdrop.picture, self.relight)
+        pyramid = FramePyramid(frame, backdrop.picture, self.relight)
         for name, looks in expected.trackable.items():
             if name not in self.tracks and expected.in_view(name, t):
                 pose = expected.state(name, t)[:4]
                 self.tracks[name] = Track(list(looks.values()), pose, int(abs(np.array(list(looks)) - t).argmin()))
-                self.starts[name] = expected.look(name, t), _through(np.linalg.inv(planned_camera), pose)
-        follow(list(self.tracks.values()), sight, doubles=doubles)
-        records = np.array([self._record(name, t, sight) for name in expected.looks], SEEN)
+                self.starts[name] = expected.look(name, t), _transformed_pose(np.linalg.inv(planned_camera), pose)
+        follow(list(self.tracks.values()), pyramid, doubles=doubles)
+        records = np.array([self._record(name, t, pyramid) for name in expected.looks], SEEN)
         gaps = [[math.nan]] if landmarks is None else carried(backdrop.matrix - planned_camera, landmarks)
         drift = np.linalg.norm(gaps, axis=1).mean()
-        return records, drift, backdrop.matrix @ np.linalg.inv(planned_camera), sight.bare()
+        return records, drift, backdrop.matrix @ np.linalg.inv(planned_camera), pyramid.bare()
 
-    def _record(self, name: str, t: float, sight: Sight) -> np.ndarray:
+    def _record(self, name: str, t: float, pyramid: FramePyramid) -> np.ndarray:
         record = np.array((*[math.nan] * 3, False, *[math.nan] * 3, False, 0, False, math.nan, math.nan), SEEN)
         if not (track := self.tracks.get(name)):
             return record
         record["score"] = track.score
         if track.score:
             record["pose"] = track.pose
-            record["cut_off"] = sight.cuts(track.template, track.pose)
-            record["foreign"] = sight.foreign(track.template, track.pose)
+            record["cut_off"] = pyramid.cuts(track.template, track.pose)
+            record["foreign"] = pyramid.foreign(track.template, track.pose)
         if track.double is not None:
             record["double"] = track.double[:2]
         first_look, first_pose = self.starts[name]
-        start = _through(self.backdrop.matrix, first_pose)
+        start = _transformed_pose(self.backdrop.matrix, first_pose)
         record["start"] = start[:2]
-        record["opacity_at_start"] = sight.opacity(first_look, start)
+        record["opacity_at_start"] = pyramid.opacity(first_look, start)
         planned = self.expected.state(name, t)[:4]
         found_there = math.dist(record["pose"][:2], planned[:2]) < 0.3 * track.radius
         if self.expected.in_view(name, t) and not found_there:
             look = self.expected.look(name, t)
-            [(_, score)] = climb(look, sight, planned[None], STRIDES[2:])
+            [(_, score)] = hill_climb(look, pyramid, planned[None], STRIDES[2:])
             record["also_as_planned"] = score > max(FOUND, 0.8 * track.score)
-            record["opacity_as_planned"] = sight.opacity(look, planned)
+            record["opacity_as_planned"] = pyramid.opacity(look, planned)
         return record
 
 
@@ -232,6 +232,6 @@ def _is_as_before(expected: Expected, times: tuple[float, float], before: np.nda
     return hardly_moved and _share_changed(before, now, UNCHANGED) <= HARDLY_CHANGED
 
 
-def _through(camera: np.ndarray, pose: np.ndarray) -> np.ndarray:
+def _transformed_pose(camera: np.ndarray, pose: np.ndarray) -> np.ndarray:
     turn = complex(camera[0, 0], camera[1, 0])
     return np.array([*carried(camera, pose[:2] - 0.5) + 0.5, pose[2] * abs(turn), pose[3] + np.angle(turn, deg=True)])

@@ -55,15 +55,15 @@ ALIKE = 45
 class Trajectory:
     """Everything is in the video's pixels, with one row for each frame."""
 
-    def __init__(self, watched: TrackedVideo, name: str, positions: np.ndarray, control: "Trajectory | None") -> None:
+    def __init__(self, tracked: TrackedVideo, name: str, positions: np.ndarray, control: "Trajectory | None") -> None:
         """`control` is the track of a rendering of the plan. Whatever goes wrong there is no fault of the video's."""
-        self.watched = watched
+        self.tracked = tracked
         self.name = name
         self.positions = positions
         self.control = control
-        self.expected = expected = watched.expected
-        self.times = times = watched.times
-        self.seen = seen = watched.seen[name]
+        self.expected = expected = tracked.expected
+        self.times = times = tracked.times
+        self.seen = seen = tracked.seen[name]
         self.height = height = expected.extent[1]
         self.look = expected.look(name, 0)
         self.plan = expected.state(name, times)
@@ -93,7 +93,7 @@ class Trajectory:
 
         lags = lags_up_to(self.most_lag)
         misfits = np.where(self.found, self.gaps(times - lags[:, None]) / np.minimum(self.near, self.stray), 0)
-        self.clock = times - best_lags(misfits.T, lags, self.driven, watched.interval)
+        self.clock = times - best_lags(misfits.T, lags, self.driven, tracked.interval)
         """The moment of the plan that each frame shows it at."""
         self.error = self.gaps(self.clock + SLACK).min(0)
         self.on_path = self.found & (self.error <= self.near)
@@ -125,11 +125,11 @@ class Trajectory:
 
         Nor do they if the image stands still while the plan has far to go.
         """
-        later = self.plan[self.times >= self.times[self.watched.still_from] + self.most_lag, :2]
+        later = self.plan[self.times >= self.times[self.tracked.still_from] + self.most_lag, :2]
         if extent_of(later) > 2 * self.near.max() and self.found[-1]:
             return False
         clearly_far = self.shows("astray") & self.far & ~self.doubtful
-        return self.watched.lasts(self.doubtful) and not self.watched.lasts(clearly_far)
+        return self.tracked.lasts(self.doubtful) and not self.tracked.lasts(clearly_far)
 
     @cached_property
     def _signs(self) -> dict[str, np.ndarray]:
@@ -145,7 +145,7 @@ class Trajectory:
         turns = np.ptp(planned[:, 3]) > ASKED_TURN
         grows = planned[:, 2].max() > ASKED_GROWTH * planned[:, 2].min()
         # On a background that moves by itself, such as waves, any shape may come and go.
-        firm_ground = self.watched.blank | ~np.isnan(self.watched.drift)
+        firm_ground = self.tracked.blank | ~np.isnan(self.tracked.drift)
         # Limbs move, and a stout object may show a side of other proportions, unless its turn was planned.
         keeps_shape = rigid & (self.look.solidity > 0.88) & (self.look.elongation > (ELONGATED if turns else 3))
         misfits = (seen["score"] < WEAK) | (abs(np.log(self.growth)) > 0.2)
@@ -165,7 +165,7 @@ class Trajectory:
 
     def shows(self, sign: str) -> np.ndarray:
         """The frames with this sign of a fault."""
-        return self._signs[sign] & self.watched.recognised & ~(self.control._signs[sign] if self.control else np.False_)
+        return self._signs[sign] & self.tracked.recognised & ~(self.control._signs[sign] if self.control else np.False_)
 
     def _may_be_another(self) -> np.ndarray:
         """The frames in which its seeming double lies where the plan has some other layer."""
@@ -177,24 +177,24 @@ class Trajectory:
         return doubts
 
 
-def trajectories_of(watched: TrackedVideo, controls: dict[str, Trajectory] | None = None) -> dict[str, Trajectory]:
+def trajectories_of(tracked: TrackedVideo, controls: dict[str, Trajectory] | None = None) -> dict[str, Trajectory]:
     """A camera that drifts is one fault, not one more for each object, so a trajectory may be right in the scene."""
-    _sort_out_look_alikes(watched)
-    undone = np.linalg.inv(watched.cameras)[:, :2]
+    _resolve_identity_swaps(tracked)
+    undone = np.linalg.inv(tracked.cameras)[:, :2]
     tracks = {}
-    for name in watched.expected.trackable:
-        in_frame = watched.seen[name]["pose"][:, :2]
+    for name in tracked.expected.trackable:
+        in_frame = tracked.seen[name]["pose"][:, :2]
         in_scene = np.einsum("nij,nj->ni", undone[..., :2], in_frame) + undone[..., 2]
-        both = (Trajectory(watched, name, positions, (controls or {}).get(name)) for positions in (in_frame, in_scene))
+        both = (Trajectory(tracked, name, positions, (controls or {}).get(name)) for positions in (in_frame, in_scene))
         tracks[name] = max(both, key=lambda track: track.on_path.sum())
     return tracks
 
 
-def _sort_out_look_alikes(watched: TrackedVideo) -> None:
+def _resolve_identity_swaps(tracked: TrackedVideo) -> None:
     """Nothing in a video says which of two twins is which, so trade their names wherever that suits the plan."""
-    expected = watched.expected
+    expected = tracked.expected
     looks = {name: expected.look(name, 0) for name in expected.trackable}
-    planned = {name: expected.state(name, watched.times)[:, :2] for name in looks}
+    planned = {name: expected.state(name, tracked.times)[:, :2] for name in looks}
     twins = [
         (a, b)
         for a, b in combinations(looks, 2)
@@ -203,14 +203,14 @@ def _sort_out_look_alikes(watched: TrackedVideo) -> None:
     ]
 
     def misfit(track: str, plan: str) -> np.ndarray:
-        gaps = np.linalg.norm(watched.seen[track]["pose"][:, :2] - planned[plan], axis=1) / looks[plan].radius
+        gaps = np.linalg.norm(tracked.seen[track]["pose"][:, :2] - planned[plan], axis=1) / looks[plan].radius
         return np.fmin(gaps, 1)
 
     for a, b in twins * 3:
         trade = misfit(a, b) + misfit(b, a) < misfit(a, a) + misfit(b, b) - 0.3
         for part in ("pose", "cut_off"):
-            first = watched.seen[a][part]
-            second = watched.seen[b][part]
+            first = tracked.seen[a][part]
+            second = tracked.seen[b][part]
             first[trade], second[trade] = second[trade], first[trade]
 
 

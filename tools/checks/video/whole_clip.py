@@ -15,7 +15,8 @@ from ...motion.curves import dot
 from ...motion.matter import Particles
 from ...motion.plan import Layer
 from ...vision.colour import relit
-from ...vision.masks import dilate
+from ...vision.masks import connected_components, dilate
+from ...vision.tracking.camera_motion import carried
 from ...workspace.verdict import Check
 from ..findings import where
 from .expected import THUMBNAIL, Expected
@@ -53,19 +54,19 @@ MOVED = 0.07
 """The share of its contrast that turns up beside it, from which it has moved or been covered."""
 
 
-def check_length(watched: TrackedVideo) -> Check | None:
-    length = watched.times[-1]
-    seconds = watched.expected.span[1]
-    if length + watched.interval >= 0.9 * seconds:
+def check_length(tracked: TrackedVideo) -> Check | None:
+    length = tracked.times[-1]
+    seconds = tracked.expected.span[1]
+    if length + tracked.interval >= 0.9 * seconds:
         return None
     detail = f"The video ends at {length:.2f} s, and the plan at {seconds:.2f} s."
     advice = "Make it as long as the plan, or give it as many frames as the draft."
     return Check(name="length", status="failed", detail=detail, advice=advice, t=length)
 
 
-def note_on_time(watched: TrackedVideo) -> Check | None:
-    seconds = watched.expected.solution.plan.seconds
-    pace = watched.expected.pace
+def note_on_time(tracked: TrackedVideo) -> Check | None:
+    seconds = tracked.expected.solution.plan.seconds
+    pace = tracked.expected.pace
     detail = (
         f"The video takes {seconds / pace:.2f} s and the plan {seconds:.2f} s, so they were compared frame by frame. "
         f"Times are the plan's. For the planned speed, play it at {1 / pace:.0%} of its rate."
@@ -73,16 +74,16 @@ def note_on_time(watched: TrackedVideo) -> Check | None:
     return None if pace == 1 else Check(name="rate", status="passed", detail=detail)
 
 
-def check_change(watched: TrackedVideo) -> Check | None:
+def check_change(tracked: TrackedVideo) -> Check | None:
     """By pixels alone, so it also holds for what has no path: a spin, a rising liquid, a change of setting."""
 
     def changes(frames: list[np.ndarray]) -> np.ndarray:
         return np.array(frames, np.int16) - frames[0]
 
-    plan = watched.expected.solution.plan
-    times = np.array(list(watched.snapshots))
-    shown = changes(list(watched.snapshots.values()))
-    planned = changes([snapshot(frame) for frame in watched.expected.frames(times)])
+    plan = tracked.expected.solution.plan
+    times = np.array(list(tracked.snapshots))
+    shown = changes(list(tracked.snapshots.values()))
+    planned = changes([snapshot(frame) for frame in tracked.expected.frames(times)])
     areas, moved = ((abs(change).max(3) > CHANGED).sum((1, 2)) for change in (planned, shown))
     if areas[at := int(areas.argmax())] < 12:
         return None
@@ -100,26 +101,27 @@ def check_change(watched: TrackedVideo) -> Check | None:
     return Check(name="change", status="passed", detail=detail, score=score) if pathless else None
 
 
-def drift_of(watched: TrackedVideo) -> float | None:
+def drift_of(tracked: TrackedVideo) -> float | None:
     """The camera's greatest lasting distance from the planned one, in frame heights."""
-    layers = watched.expected.solution.plan.layers
+    layers = tracked.expected.solution.plan.layers
     if any(layer.flows and math.prod(layer.appearances[0].size) > 0.5 for layer in layers):
         return None  # Most landmarks are meant to stream.
-    measured = np.sort(watched.drift[~np.isnan(watched.drift)])
-    frames = max(1, min(math.ceil(LASTING / max(watched.interval, 1e-3)), len(watched.times) // 5))
-    return float(measured[-frames]) / watched.expected.extent[1] if len(measured) >= frames else None
+    measured = np.sort(tracked.drift[~np.isnan(tracked.drift)])
+    frames = max(1, min(math.ceil(LASTING / max(tracked.interval, 1e-3)), len(tracked.times) // 5))
+    return float(measured[-frames]) / tracked.expected.extent[1] if len(measured) >= frames else None
 
 
-def check_camera(watched: TrackedVideo) -> Check | None:
-    drift = drift_of(watched)
-    measured = ~np.isnan(watched.drift)
+def check_camera(tracked: TrackedVideo) -> Check | None:
+    drift = drift_of(tracked)
+    measured = ~np.isnan(tracked.drift)
     # Landmarks on water or smoke drift a little and dissolve. Those of a camera that moves stay, or go far.
     if drift is not None and drift > MAX_DRIFT * (1 if measured.mean() > 0.5 else 2):
-        index = int(np.nanargmax(watched.drift))
-        middle = np.divide(watched.expected.size, 2)
-        matrix = watched.cameras[index]
-        height = watched.expected.extent[1]
-        right, down = (matrix[:2] @ (*middle, 1) - middle) / height
+        index = int(np.nanargmax(tracked.drift))
+        middle = np.divide(tracked.expected.size, 2)
+        matrix = tracked.cameras[index]
+        height = tracked.expected.extent[1]
+        found = carried(matrix, middle)
+        right, down = (found - middle) / height
         zoom = math.hypot(*matrix[:2, 0])
         roll = math.degrees(math.atan2(matrix[1, 0], matrix[0, 0]))
         parts = {
@@ -129,38 +131,35 @@ def check_camera(watched: TrackedVideo) -> Check | None:
             f"turned {roll:.0f} degrees": abs(roll) > 1,
         }
         detail = (
-            f"At {watched.times[index]:.2f} s the background is {watched.drift[index] / height:.0%} of the frame's "
+            f"At {tracked.times[index]:.2f} s the background is {tracked.drift[index] / height:.0%} of the frame's "
             f"height from where the planned camera puts it ({', '.join(part for part in parts if parts[part])})."
         )
-        check = Check(name="camera", status="failed", detail=detail)
-        check.t = watched.times[index]
-        check.marks = {"planned": middle, "found": matrix[:2] @ (*middle, 1)}
-        return check
+        return Check(name="camera", detail=detail, t=tracked.times[index], marks={"planned": middle, "found": found})
     if drift is not None and measured.mean() > 0.7:
         detail = f"The background stays within {drift:.1%} of the frame's height of its planned place."
         return Check(name="camera", status="passed", detail=detail)
-    if watched.blank:
+    if tracked.blank:
         return None
-    if not watched.expected.solution.plan.camera and watched.recognised.all():
+    if not tracked.expected.solution.plan.camera and tracked.recognised.all():
         detail = "The background moves by itself. It keeps its layout, but a slight drift of the camera would not show."
         return Check(name="layout", status="passed", detail=detail)
     detail = f"The background could not be matched in {(~measured).sum()} of {len(measured)} frames."
     return Check(name="camera", status="unchecked", detail=detail)
 
 
-def check_scene(watched: TrackedVideo, camera_strays: bool) -> list[Check]:
+def check_scene(tracked: TrackedVideo, camera_strays: bool) -> list[Check]:
     """The faults of the whole image. Frames that one explains are not held against the video again."""
-    shown = watched.thumbnails
-    planned = watched.planned_thumbnails
-    times = watched.times
+    shown = tracked.thumbnails
+    planned = tracked.planned_thumbnails
+    times = tracked.times
     (level, contrast, white), (planned_level, planned_contrast, planned_white) = map(_exposure, (shown, planned))
     lift = level - planned_level
-    flashes = abs(lift - running_median(lift, max(1, round(FLASH_SECONDS / max(watched.interval, 0.01))))) > FLASH
+    flashes = abs(lift - running_median(lift, max(1, round(FLASH_SECONDS / max(tracked.interval, 0.01))))) > FLASH
     # Much more of the image is at the top of its range than planned, and its contrast has gone with it.
     burnt = (white - planned_white > 0.3) & ((contrast < 0.4 * planned_contrast) | (lift > 80))
     # The frames that lead into it are washed out, and not another scene.
-    burnt = (burnt | (burnt.any() & (lift > FLASH) & ~watched.recognised)) & ~flashes
-    foreign = ~(watched.recognised | flashes | burnt)
+    burnt = (burnt | (burnt.any() & (lift > FLASH) & ~tracked.recognised)) & ~flashes
+    foreign = ~(tracked.recognised | flashes | burnt)
     findings = []
 
     def found(name: str, frames: np.ndarray, what: str) -> None:
@@ -183,16 +182,16 @@ def check_scene(watched: TrackedVideo, camera_strays: bool) -> list[Check]:
     found("burnout", burnt, "The picture burns out to white")
     found("flash", flashes, "The picture flashes")
     if not (findings or camera_strays):
-        tinted = watched.held([_tinted(shown[n], planned[n]) for n in watched.searched])
-        found("colour", tinted & watched.lasts(tinted), "The picture's colours drift from the plan's")
+        tinted = tracked.held([_tinted(shown[n], planned[n]) for n in tracked.searched])
+        found("colour", tinted & tracked.lasts(tinted), "The picture's colours drift from the plan's")
     return findings
 
 
-def check_pasted(watched: TrackedVideo) -> Check | None:
+def check_pasted(tracked: TrackedVideo) -> Check | None:
     """Whether the objects look just as the draft has them. That is a fault only in a video that should be refined."""
-    times = np.array(list(watched.snapshots))
+    times = np.array(list(tracked.snapshots))
     gaps = []
-    for shown, (image, labels) in zip(watched.snapshots.values(), watched.expected.labelled(times), strict=True):
+    for shown, (image, labels) in zip(tracked.snapshots.values(), tracked.expected.labelled(times), strict=True):
         planned = snapshot(image)
         near = snapshot(255 * (labels > 0).astype(np.uint8)) > 0
         near = cv2.dilate(near.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0 if near.any() else ~near
@@ -258,18 +257,18 @@ def check_masses(expected: Expected, video: Path, times: np.ndarray) -> list[Che
     for layer in layers:
         covers = [
             _differing(drafts[n], bare)
-            for n, bare in zip(chosen, _without(expected, layer, times[chosen]), strict=True)
+            for n, bare in zip(chosen, _frames_without_matter(expected, layer, times[chosen]), strict=True)
         ]
         areas = [cover.sum() for cover in covers]
         if sum(areas) < FEWEST_PIXELS:
             continue
-        found = sum(_found(cover, _differing(frames[n], frames[0])) for n, cover in zip(chosen, covers, strict=True))
+        found = sum(_matched(cover, _differing(frames[n], frames[0])) for n, cover in zip(chosen, covers, strict=True))
         share = found / sum(areas)
         fault = "is not where the plan has it" if share < THERE else None
         if isinstance(layer.matter, Particles) and not fault:
             plan = expected.solution.plan
             way = plan.point(*layer.matter.arrow[1]) - plan.point(*layer.matter.arrow[0])
-            planned, seen = (dot(way, _drift(one, chosen, covers)) for one in (drafts, frames))
+            planned, seen = (dot(way, _mean_flow(one, chosen, covers)) for one in (drafts, frames))
             # What is too quick to be followed in the draft cannot be held against the video.
             fault = "does not go the planned way" if planned > 0.3 * abs(way) and seen < 0.2 * planned else None
         detail = f"The matter of {layer.name} {fault or 'is as planned'}: {share:.0%} of it shows near its place."
@@ -280,7 +279,7 @@ def check_masses(expected: Expected, video: Path, times: np.ndarray) -> list[Che
     return checks
 
 
-def _without(expected: Expected, layer: Layer, times: np.ndarray) -> list[np.ndarray]:
+def _frames_without_matter(expected: Expected, layer: Layer, times: np.ndarray) -> list[np.ndarray]:
     plan = expected.solution.plan
     visible = (0, layer.breaks_at) if layer.breaks_at < plan.seconds else layer.visible
     bare = solve(plan.with_layer(layer.model_copy(update={"matter": None, "visible": visible})))
@@ -291,14 +290,14 @@ def _differing(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return cv2.absdiff(one, other).max(axis=2) > DIFFERING
 
 
-def _found(planned: np.ndarray, changed: np.ndarray) -> int:
+def _matched(planned: np.ndarray, changed: np.ndarray) -> int:
     """How many of the planned pixels have enough change near them."""
     side = round(REACH * len(planned))
     wanted, seen = (cv2.blur(one.astype(np.float32), (side, side)) for one in (planned, changed))
     return int((seen >= SPARSEST * wanted)[planned].sum())
 
 
-def _drift(frames: dict[int, np.ndarray], chosen: np.ndarray, covers: list[np.ndarray]) -> complex:
+def _mean_flow(frames: dict[int, np.ndarray], chosen: np.ndarray, covers: list[np.ndarray]) -> complex:
     """The mean direction in which all that is new since the first frame moves, around the planned cover."""
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     steps = []
@@ -311,14 +310,14 @@ def _drift(frames: dict[int, np.ndarray], chosen: np.ndarray, covers: list[np.nd
     return complex(np.mean(moves / (np.abs(moves) + 0.2))) if len(moves) else 0j
 
 
-def check_props(watched: TrackedVideo) -> Check | None:
-    planned = watched.planned_thumbnails
+def check_props(tracked: TrackedVideo) -> Check | None:
+    planned = tracked.planned_thumbnails
     # A shadow or a reflection rightly goes with its object.
     stirred = dilate(np.ptp(planned, axis=0).max(2) > CHANGED, NEARBY)
-    for prop, frame in dissolving(watched.thumbnails, ~stirred & (_contrast(planned[0]) > FAINT)):
-        t = watched.times[frame]
+    for prop, frame in dissolving(tracked.thumbnails, ~stirred & (_contrast(planned[0]) > FAINT)):
+        t = tracked.times[frame]
         detail = f"What the first frame shows at {where(prop)} has faded away by {t:.2f} s. Nothing moved it or hid it."
-        middle = (np.argwhere(prop).mean(0)[::-1] + 0.5) / THUMBNAIL * watched.expected.size
+        middle = (np.argwhere(prop).mean(0)[::-1] + 0.5) / THUMBNAIL * tracked.expected.size
         return Check(name="vanished", detail=detail, t=t, marks={"planned": middle})
     return None
 
@@ -329,8 +328,7 @@ def dissolving(frames: np.ndarray, watch: np.ndarray) -> Iterator[tuple[np.ndarr
     What moves off, or is covered, goes from one side and leaves something new beside it. What fades does neither.
     """
     lost = (_contrast(frames[0]) > BOLD) & (_contrast(frames[-1]) < FAINT)
-    count, patches = cv2.connectedComponents(lost.astype(np.uint8))
-    props = [prop for n in range(1, count) if ((prop := patches == n) & watch).mean() >= SMALLEST_PROP]
+    props = [prop for prop in connected_components(lost) if (prop & watch).mean() >= SMALLEST_PROP]
     contrasts = np.array([*map(_contrast, frames)] if props else [], np.int16)
     for prop in props:
         left = contrasts[:, prop].mean(1) / contrasts[0, prop].mean()

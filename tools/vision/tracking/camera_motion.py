@@ -76,11 +76,10 @@ def carried(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def _moved_to(backdrop: Backdrop, matrix: np.ndarray) -> Backdrop:
-    size = size_of(backdrop.picture)
     corners = np.array([(0, 0), size_of(backdrop.plate)])
     if abs(carried(matrix, corners) - carried(backdrop.matrix, corners)).max() < 0.6:
         return backdrop
-    return backdrop_of(backdrop.plate, matrix, size)
+    return backdrop_of(backdrop.plate, matrix, size_of(backdrop.picture))
 
 
 def _match(backdrop: Backdrop, detail: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:

@@ -26,8 +26,8 @@ def most_frames(objects: int) -> int:
     return 200 if device() == "cuda" else int(CPU_WORK / (1 + OBJECT_WORK * objects))
 
 
-def follow_masks(model_id: str, lessons: list[tuple[np.ndarray, Masks]], frames: list[np.ndarray]) -> Iterator[Masks]:
-    """Each object's mask in each frame; empty where it is not seen. `lessons` are images that show what to follow."""
+def follow_masks(model_id: str, prompts: list[tuple[np.ndarray, Masks]], frames: list[np.ndarray]) -> Iterator[Masks]:
+    """Each object's mask in each frame; empty where it is not seen. `prompts` are images that show what to follow."""
     import torch
     from transformers import Sam2VideoInferenceSession
 
@@ -35,7 +35,7 @@ def follow_masks(model_id: str, lessons: list[tuple[np.ndarray, Masks]], frames:
     names = []
     side = model.config.image_size
     session = Sam2VideoInferenceSession(inference_device=model.device, dtype=torch.float32)
-    for index, (image, masks) in enumerate([*lessons, *((frame, {}) for frame in frames)]):
+    for index, (image, masks) in enumerate([*prompts, *((frame, {}) for frame in frames)]):
         for name, mask in masks.items():
             prompt = torch.as_tensor(resized(mask.astype(np.float32), (side, side)) > 0.5).float()
             session.add_mask_inputs(session.obj_id_to_idx(len(names)), index, prompt[None, None])
@@ -45,7 +45,7 @@ def follow_masks(model_id: str, lessons: list[tuple[np.ndarray, Masks]], frames:
         with low_precision():
             logits = model(session, frame=pixels).pred_masks[:, 0]
         (session.processed_frames or {})[index] = torch.empty(0)  # It would keep every frame.
-        if index >= len(lessons):
+        if index >= len(prompts):
             found = zip(names, logits.float().cpu().numpy(), strict=True)
             yield {name: cv2.resize(one, size_of(image)) > 0 for name, one in found}
 

@@ -54,8 +54,8 @@ def template_of(image: np.ndarray, mask: np.ndarray, centre: np.ndarray) -> Temp
     radius = radius_of(mask)
     grain = min(radius / 5, depth.max() / 2)
     off = max(2.0, 0.9 * grain)
-    inside = _spread(depth >= min(max(1.5, 0.5 * grain), 0.6 * depth.max()), INSIDE)
-    points = np.vstack([inside, _spread((gap >= off) & (gap < off + 1.5), AROUND)])
+    inside = _farthest_points(depth >= min(max(1.5, 0.5 * grain), 0.6 * depth.max()), INSIDE)
+    points = np.vstack([inside, _farthest_points((gap >= off) & (gap < off + 1.5), AROUND)])
     soft = cv2.GaussianBlur(sprite, (0, 0), max(0.4, 0.3 * grain))[inside[:, 1], inside[:, 0]]
     colours = (255 * soft[:, :3] / soft[:, 3:] @ TONES[:, :3].T + TONES[:, 3]).astype(np.float32)
     origin = np.add(centre, margin - 0.5)
@@ -74,7 +74,7 @@ def template_of(image: np.ndarray, mask: np.ndarray, centre: np.ndarray) -> Temp
     )
 
 
-class Sight:
+class FramePyramid:
     """One frame beside its bare background under the same light, at whichever coarseness each object needs."""
 
     def __init__(self, frame: np.ndarray, background: np.ndarray, relight: Relight = np.asarray) -> None:
@@ -126,10 +126,10 @@ class Sight:
 
     def opacity(self, template: Template, pose: np.ndarray) -> float:
         """How much of the cut-out lies over the background at `pose`. NaN if neither explains it, or they are alike."""
-        free = self._free(template, pose)
+        free = self.unclaimed(template, pose)
         x, y = _placed(template.points[:INSIDE], pose[None])
         step = _step(template, pose[2])
-        seen = _sampled(self._level(step), x, y, step)[0, free, :3]
+        seen = self._tones_under(template, pose)[free, :3]
         behind = _sampled(self._shrunk(step)[1], x, y, step)[0, free] @ TONES[:, :3].T + TONES[:, 3]
         expected = template.colours[free] - behind
         change = seen - behind
@@ -140,14 +140,12 @@ class Sight:
 
     def unlike(self, template: Template, pose: np.ndarray) -> float:
         """How far the mix of colours at `pose` is from the object's, however they are arranged."""
-        step = _step(template, pose[2])
-        seen = _sampled(self._level(step), *_placed(template.points[:INSIDE], pose[None]), step)[0, :, :3]
+        seen = self._tones_under(template, pose)[:, :3]
         return float(abs(np.sort(seen, axis=0) - np.sort(template.colours, axis=0)).sum(1).mean())
 
     def foreign(self, template: Template, pose: np.ndarray) -> float:
         """The share of the object's place that has neither its colours nor the background's."""
-        step = _step(template, pose[2])
-        seen = _sampled(self._level(step), *_placed(template.points[:INSIDE], pose[None]), step)[0]
+        seen = self._tones_under(template, pose)
         return float((np.minimum(seen[:, 3], template.palette.take(_bins(seen))) > 2.5 * NOISE).mean())
 
     def cuts(self, template: Template, pose: np.ndarray) -> bool:
@@ -155,10 +153,10 @@ class Sight:
         x, y = _placed(template.points[INSIDE:], pose[None])
         return bool(min(x.min(), y.min(), self.size[0] - x.max(), self.size[1] - y.max()) < 0)
 
-    def swapped(self) -> "Sight":
+    def swapped(self) -> "FramePyramid":
         """In which the objects are what the background has and the frame has not."""
         frame, background = self._pictures[1]
-        return Sight(background, self._relight(frame))
+        return FramePyramid(background, self._relight(frame))
 
     def bare(self) -> float:
         """The share of the frame that shows the background."""
@@ -171,11 +169,13 @@ class Sight:
         x, y = _placed(template.hull, pose[None])
         cv2.fillConvexPoly(self._claimed, np.column_stack([x[0], y[0]]).astype(np.int32), 1)
 
-    def unclaimed(self, template: Template, pose: np.ndarray) -> float:
-        return float(self._free(template, pose).mean())
-
-    def _free(self, template: Template, pose: np.ndarray) -> np.ndarray:
+    def unclaimed(self, template: Template, pose: np.ndarray) -> np.ndarray:
+        """Which of the object's points lie on no other object."""
         return _sampled(self._claimed, *_placed(template.points[:INSIDE], pose[None]), 1)[0] == 0
+
+    def _tones_under(self, template: Template, pose: np.ndarray) -> np.ndarray:
+        step = _step(template, pose[2])
+        return _sampled(self._level(step), *_placed(template.points[:INSIDE], pose[None]), step)[0]
 
     def _shrunk(self, step: int) -> tuple[np.ndarray, np.ndarray]:
         if step not in self._pictures:
@@ -228,7 +228,7 @@ def _palette(colours: np.ndarray) -> np.ndarray:
     return nearest.ravel()
 
 
-def _spread(region: np.ndarray, count: int) -> np.ndarray:
+def _farthest_points(region: np.ndarray, count: int) -> np.ndarray:
     """`count` pixels of `region`, each as far as can be from those before it."""
     pixels = np.argwhere(region)[:, ::-1]
     pixels = pixels[np.random.default_rng(0).permutation(len(pixels))[: 12 * count]]
