@@ -3,6 +3,7 @@
 import csv
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from phyrpr.evals.table import AXES, interval
 from phyrpr.tools.refiners import omni
 from phyrpr.tools.render.video import encode_video, read_video
 from phyrpr.tools.workspace.options import Options
+from phyrpr_refine import PRESETS
 
 SCENARIOS = """
 [lob]
@@ -84,6 +86,11 @@ def script(gemini):
 @pytest.mark.skipif(sys.platform == "win32", reason="The stand-in for VBench is a script.")
 def test_one_command_gives_the_whole_table(gemini, tiny_wan, monkeypatch):
     monkeypatch.setenv("PHYRPR_VIDEO_MODEL", str(tiny_wan))
+    # The tiny models draw noise at any size and number of steps, and freeing one takes longer than running it.
+    monkeypatch.setattr("phyrpr_refine.selection.CPU_AREA", 96 * 64)
+    monkeypatch.setattr("gc.collect", lambda *args: 0)
+    for name in ("paper", "t2v", "ltx"):
+        monkeypatch.setitem(PRESETS, name, replace(PRESETS[name], sampling=replace(PRESETS[name].sampling, steps=4)))
     tiny_models.wan_t2v().save_pretrained("t2v")
     tiny_models.ltx().save_pretrained("ltx")
     Path("s.toml").write_text(SCENARIOS)
