@@ -34,6 +34,9 @@ class PlanSketch:
     def between(self, low: float, high: float) -> float:
         return float(self.rng.uniform(low, high))
 
+    def one_of(self, *names: str) -> str:
+        return str(self.rng.choice(names))
+
     def from_above(self) -> None:
         self.scene = Scene(view="top")
 
@@ -67,7 +70,7 @@ class PlanSketch:
 
 def _arrow(s: PlanSketch) -> None:
     """Any primitive, along an arrow."""
-    name = str(s.rng.choice(list(PRIMITIVES)))
+    name = s.one_of(*PRIMITIVES)
     s.scene = Scene(view="side" if s.rng.random() < 0.5 else "top")
     start = State(x=s.between(0.25, 0.4), y=s.between(0.35, 0.45))
     arrow = [(start.x, start.y), (start.x + s.between(0.1, 0.3), start.y + s.between(0.05, 0.2))]
@@ -163,16 +166,14 @@ def _into_a_cup(s: PlanSketch) -> None:
 def _through_the_floor(s: PlanSketch) -> None:
     s.scene.surfaces = [Surface(start=(0, level := s.between(0.5, 0.7)), end=(1, level))]
     end = level + s.between(0, 0.25)
-    s.add(
-        s.through(str(s.rng.choice(["ballistic", "linear", "bounce"])), (0, 0.3, 0.15), (s.between(0.2, 0.6), 0.6, end))
-    )
+    s.add(s.through(s.one_of("ballistic", "linear", "bounce"), (0, 0.3, 0.15), (s.between(0.2, 0.6), 0.6, end)))
 
 
 def _through_another(s: PlanSketch) -> None:
     s.from_above()
     offset = s.between(-0.8, 0.8) * s.radius
     half = [None, (s.radius, s.radius), (0.01, 0.12)][s.rng.integers(3)]
-    s.add(s.through(str(s.rng.choice(["linear", "roll"])), (0, 0.1, 0.5), (s.between(0.4, 0.9), 0.9, 0.5)))
+    s.add(s.through(s.one_of("linear", "roll"), (0, 0.1, 0.5), (s.between(0.4, 0.9), 0.9, 0.5)))
     oncoming = s.through("linear", (0, 0.9, 0.5 + offset), (0.9, 0.1, 0.5 + offset))
     s.add(oncoming if s.rng.random() < 0.4 else Fixed(state=State(x=s.between(0.4, 0.7), y=0.5 + offset)), half)
 
@@ -182,9 +183,8 @@ def _gains_energy(s: PlanSketch) -> None:
         (_bounce if choice < 0.4 else _swing)(s, s.between(1.15, 1.35))
         return
     s.from_above()
-    s.add(
-        s.through("linear", (0, 0.3 - 2 * s.radius / s.aspect - 0.08, 0.5), (0.5, 0.3 - 2 * s.radius / s.aspect, 0.5))
-    )
+    contact = 0.3 - 2 * s.radius / s.aspect
+    s.add(s.through("linear", (0, contact - 0.08, 0.5), (0.5, contact, 0.5)))
     s.add(s.through("hold roll", (0, 0.3, 0.5), (0.5, 0.3, 0.5), (s.between(0.7, 1), 0.9, 0.5)))
 
 
@@ -216,11 +216,8 @@ def _leaves(s: PlanSketch) -> None:
         return
     s.from_above()
     turns = np.radians([200, 270, 340])
-    s.add(
-        s.through(
-            "orbit", *((0.1 * n, 0.5 + 0.4 * np.cos(a) / s.aspect, 0.9 + 0.4 * np.sin(a)) for n, a in enumerate(turns))
-        )
-    )
+    keys = [(0.1 * n, 0.5 + 0.4 * np.cos(a) / s.aspect, 0.9 + 0.4 * np.sin(a)) for n, a in enumerate(turns)]
+    s.add(s.through("orbit", *keys))
 
 
 def _too_quick(s: PlanSketch) -> None:
@@ -229,11 +226,7 @@ def _too_quick(s: PlanSketch) -> None:
         s.add(Simulated(state=State(x=0.5, y=0.3), velocity=(0, -s.between(4, 9))))
         s.scene.gravity = 0.5
     else:
-        s.add(
-            s.through(
-                str(s.rng.choice(["linear", "ballistic", "path"])), (0, 0.2, 0.3), (end, s.between(0.3, 0.9), s.rest)
-            )
-        )
+        s.add(s.through(s.one_of("linear", "ballistic", "path"), (0, 0.2, 0.3), (end, s.between(0.3, 0.9), s.rest)))
 
 
 Maker = Callable[[PlanSketch], None]

@@ -73,7 +73,6 @@ def moving(plan: dict[str, Any], moves: dict[str, Move]) -> Solution:
 class MovingScene:
     """A stage whose last objects move, and the plan that says how."""
 
-    seed: int
     stage: DrawnScene
     moves: list[Move]
     solution: Solution
@@ -90,7 +89,7 @@ def moving_scene(seed: int, folder: Path, size: Size | None = None) -> MovingSce
     plan = plan_of_masks(picture, dict(zip(names, masks[-count:], strict=True)), folder, SECONDS)
     if rng.random() < 0.2:
         plan["camera"] = [{"t": 0}, {"t": SECONDS, "x": rng.uniform(0.45, 0.55), "zoom": rng.uniform(1.12, 1.25)}]
-    return MovingScene(seed, stage, moves, moving(plan, dict(zip(names, moves, strict=True))))
+    return MovingScene(stage, moves, moving(plan, dict(zip(names, moves, strict=True))))
 
 
 def _move(rng: np.random.Generator, stage: DrawnScene, thing: Thing) -> Move:
@@ -113,7 +112,7 @@ def _move(rng: np.random.Generator, stage: DrawnScene, thing: Thing) -> Move:
 
 def filmed(scene: MovingScene, fault: str | None = None, wear: str = "") -> bytes:
     """The scene as a video file. A fault in an object strikes the one in front."""
-    rng = np.random.default_rng([scene.seed, 3])
+    rng = np.random.default_rng([scene.stage.seed, 3])
     width, height = scene.stage.size
     fps = int(rng.choice([10, 12, 16]))
     onset = rng.uniform(1.2, 2)
@@ -146,9 +145,8 @@ def filmed(scene: MovingScene, fault: str | None = None, wear: str = "") -> byte
             replace(thing, x=thing.x + right, y=thing.y + down, rotation=thing.rotation + turn)
             for thing, (right, down, turn) in zip(movers, offsets, strict=True)
         ]
-        picture = draw(
-            replace(scene.stage, things=(*still, *movers[: -1 if fault == "vanished" and t > onset else None]))
-        )[0]
+        shown = movers[:-1] if fault == "vanished" and t > onset else movers
+        picture = draw(replace(scene.stage, things=(*still, *shown)))[0]
         if fault == "copy":
             doubled = draw(replace(scene.stage, things=(*still, last, *movers)))[0]
             solid = min(1, 0.5 + strength)
@@ -156,7 +154,7 @@ def filmed(scene: MovingScene, fault: str | None = None, wear: str = "") -> byte
         shift = (0.5 - camera[2] * camera[:2]) * (width, height)
         view = np.column_stack([camera[2] * np.eye(2), shift + (camera[2] - 1) / 2])
         picture = cv2.warpAffine(picture, view, (width, height), borderMode=cv2.BORDER_REFLECT)
-        return _degraded(picture, wear, t / SECONDS, np.random.default_rng([scene.seed, 4]))
+        return _degraded(picture, wear, t / SECONDS, np.random.default_rng([scene.stage.seed, 4]))
 
     return encode_video(map(frame, times, moves, cameras), (width, height), fps)
 

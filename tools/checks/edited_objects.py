@@ -10,7 +10,6 @@ from ..spec.arguments import on_grid
 from ..vision.colour import SAME, Comparison, Palette, Sighting, distances, palette_of
 from ..vision.images import size_of
 from ..vision.masks import Point, dilate, disc, radius_of
-from ..vision.shapes import shape_of
 from ..workspace.verdict import Check
 from .findings import where, with_passes
 
@@ -59,10 +58,8 @@ class Search:
         size = size_of(self.mask)
         if position is None:
             return []
-        return [
-            np.multiply(position, size),
-            *([_centre(self.mask) + np.subtract(position, start) * size] if start else []),
-        ]
+        shifted = [_centre(self.mask) + np.subtract(position, start) * size] if start else []
+        return [np.multiply(position, size), *shifted]
 
     @property
     def must_show(self) -> bool:
@@ -224,5 +221,4 @@ def _unchecked(name: str, reason: str) -> Check:
 
 
 def _centre(mask: np.ndarray) -> np.ndarray:
-    shape = shape_of(mask)
-    return np.multiply((shape.x, shape.y), size_of(mask))
+    return np.argwhere(mask).mean(axis=0)[::-1] + 0.5

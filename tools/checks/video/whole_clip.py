@@ -61,7 +61,7 @@ def check_length(tracked: TrackedVideo) -> Check | None:
         return None
     detail = f"The video ends at {length:.2f} s, and the plan at {seconds:.2f} s."
     advice = "Make it as long as the plan, or give it as many frames as the draft."
-    return Check(name="length", status="failed", detail=detail, advice=advice, t=length)
+    return Check(name="length", detail=detail, advice=advice, t=length)
 
 
 def note_on_time(tracked: TrackedVideo) -> Check | None:
@@ -97,7 +97,7 @@ def check_change(tracked: TrackedVideo) -> Check | None:
     detail = f"By {times[at]:.2f} s the video shows {share:.0%} of the planned change."
     score = round(min(1.0, float(share)), 3)
     if share < least:
-        return Check(name="frozen", status="failed", detail=detail, t=times[at], score=score)
+        return Check(name="frozen", detail=detail, t=times[at], score=score)
     return Check(name="change", status="passed", detail=detail, score=score) if pathless else None
 
 
