@@ -274,7 +274,7 @@ def check_masses(expected: Expected, video: Path, times: np.ndarray) -> list[Che
         detail = f"The matter of {layer.name} {fault or 'is as planned'}: {share:.0%} of it shows near its place."
         score = 0.0 if fault else round(float(share), 3)
         status = "failed" if fault else "passed"
-        fullest = times[chosen[np.argmax(areas)]] if fault else None
+        fullest = float(times[chosen[np.argmax(areas)]]) if fault else None
         checks.append(Check(name="mass", status=status, object=layer.name, detail=detail, score=score, t=fullest))
     return checks
 
