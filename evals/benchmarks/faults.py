@@ -123,7 +123,7 @@ class PosedScene:
         return Pose(thing, *tries[np.minimum(np.min(gaps, axis=0), 0).argmax()])
 
 
-def _random_scene(seed: int, data: Path | None) -> PosedScene:
+def random_scene(seed: int, data: Path | None) -> PosedScene:
     """One in three is a photo, if there are photos. Of our own, some have look-alikes and some one large object."""
     rng = np.random.default_rng([seed, 2])
     if data and rng.random() < 1 / 3:
@@ -182,11 +182,11 @@ def _photo_scene(data: Path, name: str) -> PosedScene:
 
 def keyframe_case(ws: Workspace, kind: str, seed: int, data: Path | None = None) -> list[Check]:
     rng = np.random.default_rng([seed, 3])
-    scene = _random_scene(seed, data)
+    scene = random_scene(seed, data)
     before = [scene.poses[n] for n in rng.permutation(len(scene.poses))]
     wanted, changes = _asked(kind, scene, before, rng)
     picture, masks = scene.draw(before, False)
-    edit = _edit(kind, scene, before, wanted, rng)
+    edit = edit_of(kind, scene, before, wanted, rng)
     # A director names the objects that move, and only some of the others.
     named = range(len(wanted) if kind == "all moved" else int(rng.integers(1, len(before) + 1)))
     names = [f"thing{n}" for n in named]
@@ -195,14 +195,16 @@ def keyframe_case(ws: Workspace, kind: str, seed: int, data: Path | None = None)
         states[1].append(("newcomer", wanted[-1]))
     ws.services = Services(draw=lambda *_: encode(edit))
     add_keyframe(ws, 0, picture, size_of(picture))
-    call_tool(ws, "write_storyboard", _storyboard(states, rng))
+    call_tool(ws, "write_storyboard", storyboard(states, rng))
     add_masks(ws, 0, {names[n]: _rough(masks[n], rng) for n in named})
     arguments = {"source": "keyframe-1", "state": 1, "instruction": kind, "changes": changes}
     made = call_tool(ws, "edit_image", arguments).artifact
     return measure(ws, made) if made else []
 
 
-def _edit(kind: str, scene: PosedScene, before: list[Pose], wanted: list[Pose], rng: np.random.Generator) -> np.ndarray:
+def edit_of(
+    kind: str, scene: PosedScene, before: list[Pose], wanted: list[Pose], rng: np.random.Generator
+) -> np.ndarray:
     """What the image model draws when asked for `wanted`. Whatever goes wrong befalls the first object."""
     mover, *rest = wanted
     poses = {
@@ -245,7 +247,7 @@ def _smooth(rng: np.random.Generator, size: tuple[int, ...], cells: int, spread:
     return cv2.resize(rng.normal(0, spread, (cells, cells)).astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
 
 
-def _storyboard(states: list[list[tuple[str, Pose]]], rng: np.random.Generator) -> dict[str, Any]:
+def storyboard(states: list[list[tuple[str, Pose]]], rng: np.random.Generator) -> dict[str, Any]:
     """The arguments of `write_storyboard`, with centres as rough as a director's."""
 
     def roughly(name: str, pose: Pose) -> dict[str, Any]:
@@ -269,7 +271,7 @@ def box_around(mask: np.ndarray, errors: np.ndarray | float = 0.0) -> dict[str, 
 def mask_case(ws: Workspace, kind: str, seed: int, data: Path | None = None) -> list[Check]:
     """A mask in a first keyframe or a later one, asked for with a rough box or with a point."""
     rng = np.random.default_rng([seed, 4])
-    scene = _random_scene(seed, data)
+    scene = random_scene(seed, data)
     before = [scene.poses[n] for n in rng.permutation(len(scene.poses))]
     poses = [scene.free_place(rng, before[0].thing, before), *before[1:]]
     if kind == "large":
@@ -282,7 +284,7 @@ def mask_case(ws: Workspace, kind: str, seed: int, data: Path | None = None) -> 
     if later := rng.random() < 0.4:
         first, masks = scene.draw(before, False)
         source = add_keyframe(ws, 0, first, size_of(first))
-        call_tool(ws, "write_storyboard", _storyboard([[("thing", before[0])], [("thing", poses[0])]], rng))
+        call_tool(ws, "write_storyboard", storyboard([[("thing", before[0])], [("thing", poses[0])]], rng))
         add_masks(ws, 0, {"thing": masks[0]})
         keyframe = add_keyframe(ws, 1, picture, size_of(picture), inputs={source.slot: source.id})
         ws.save_verdict(keyframe.id, [Check(name="objects", status="passed")])

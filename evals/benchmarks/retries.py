@@ -19,7 +19,7 @@ from ...tools.workspace.artifacts import Keyframe, Masks, Storyboard
 from ...tools.workspace.options import Options
 from ...tools.workspace.store import MAX_ATTEMPTS, Workspace
 from . import Row, Rows
-from .faults import FIRST_SEED, SPOILED, Pose, Set, box_around, choose_set, edit_of, storyboard
+from .faults import FIRST_SEED, SPOILED, Pose, PosedScene, box_around, edit_of, random_scene, storyboard
 
 KEYFRAMES = 4
 RUNS_A_SCENE = 6
@@ -40,7 +40,7 @@ class Crew:
     """The director and the image model of one run. The director sees verdicts, and never which edits are spoiled."""
 
     seed: int
-    scene: Set
+    scene: PosedScene
     states: list[list[Pose]]
     mask: np.ndarray
     spoil: float
@@ -77,7 +77,7 @@ class Crew:
 def _run(seed: int, review: bool, spoil: float, data: Path | None) -> Row:
     """It ends once its keyframes are made."""
     rng = np.random.default_rng([seed, 6])
-    scene = choose_set(FIRST_SEED * 10 + seed // RUNS_A_SCENE, data)
+    scene = random_scene(FIRST_SEED * 10 + seed // RUNS_A_SCENE, data)
     states = [scene.poses]
     for _ in range(1, KEYFRAMES):
         mover, *rest = states[-1]
