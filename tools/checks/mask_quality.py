@@ -219,7 +219,7 @@ def _fault(name: str, detail: str, mask: np.ndarray, better: np.ndarray | None) 
         box = dict(zip(Region.model_fields, edges.round().tolist(), strict=True))
         marks = {"try": box_mask(mask.shape, bounding_box(better)), **marks}
         advice = f"Segment it again with a tight box, such as {', '.join(f'{k} {v:.0f}' for k, v in box.items())}."
-    advice = f"{advice} {USERS_WAY}"
+    advice = f"{advice} If it is right as it is, add an include point on it, which vouches for it. {USERS_WAY}"
     return Check(name="mask", object=name, detail=f"The mask of {name} {detail}", advice=advice, box=box, marks=marks)
 
 

@@ -291,6 +291,11 @@ def _bounces(tracks: Tracks, event: Event) -> Shortfall:
     for other in tracks.plan.layers if rebounds.any() else ():
         if other.name != event.object and other.free_from < np.inf:
             rebounds &= np.convolve(gaps_between(tracks, event.object, other.name)[0] <= 0, np.ones(7), "same") == 0
+    for container in tracks.plan.scene.containers if not event.position else ():
+        # A shot that rattles in the rim is no bounce shot.
+        wall = inside_of(tracks.plan, container)
+        gaps = distance_to_segment(path[:, None], wall[:-1], wall[1:]).min(axis=1)
+        rebounds &= gaps > tracks.radius(event.object) + NEAR + tracks.slack
     rebounds = np.convolve(rebounds, np.ones(3), "same") > 0
     if not event.position:
         return Shortfall(np.where(rebounds, 0, 1.0), "no such rebound is seen")

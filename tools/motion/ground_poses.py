@@ -139,7 +139,7 @@ def upright_of(plan: Plan, layer: Layer) -> Upright:
     if not (layer.falls or floors_given(states[1:])):
         depths = np.full(len(states), pose.depth)
         return Upright(pose, layer, depths, projection.from_picture(points, depths)[0], None)
-    ends = np.array(_end_depths(pose, states, points, layer.falls or _stands(layer, len(states) - 1)))
+    ends = np.array(_end_depths(pose, layer, points))
     first, last = projection.from_picture(points[[0, -1]], ends)[0].tolist()
     shares = [(state.t - states[0].t) / (states[-1].t - states[0].t) for state in states]
 
@@ -165,22 +165,23 @@ def upright_of(plan: Plan, layer: Layer) -> Upright:
 
 def _stands(layer: Layer, number: int) -> bool:
     """Whether a state with no `floor` is on the ground for certain: it is of a roll, or was sampled there."""
-    beside = layer.motion.segments[number - 1 : number + 1] if isinstance(layer.motion, Fitted) else []
-    return "roll" in beside or "sampled" in beside
+    beside = layer.motion.segments[max(number - 1, 0) : number + 1] if isinstance(layer.motion, Fitted) else []
+    return "roll" in beside or ("sampled" in beside and floors_given(layer.states))
 
 
-def _end_depths(pose: GroundPose, states: list[State], points: np.ndarray, lands: bool) -> tuple[float, float]:
+def _end_depths(pose: GroundPose, layer: Layer, points: np.ndarray) -> tuple[float, float]:
     """Where nothing says otherwise it starts on the ground and lands on it, or failing that, keeps its depth."""
+    states = layer.states
     start = pose.depth
     head = complex(points[-1])
     step = complex(points[-1] - points[0])
     if (floor := states[-1].floor) is not None:
         end = pose.depth_above(head, floor)
         return start if start < FARTHEST else end, end
-    if not lands:
+    if not (layer.falls or _stands(layer, len(states) - 1)):
         given = max(n for n, state in enumerate(states) if state.floor is not None)
         return start, pose.depth_above(complex(points[given]), states[given].floor or 0)
-    dropped = abs(step.real) < np.tan(STEEP) * step.imag and states[1].y >= states[0].y
+    dropped = abs(step.real) < np.tan(STEEP) * step.imag and states[1].y >= states[0].y and not _stands(layer, 0)
     if pose.floor is None and (dropped or start == FARTHEST):
         return pose.resting_depth(head.imag), pose.resting_depth(head.imag)
     end = float(pose.projection.depth_at(head.imag, pose.rise * start))

@@ -10,7 +10,7 @@ from ..motion.ground_poses import ground_pose_of
 from ..motion.plan import Fitted, Fixed, Layer, Plan, State
 from ..motion.projection import projection_of
 from ..motion.solver import retimed, solve
-from ..motion.tracks import SCALE
+from ..motion.tracks import SCALE, key_points
 from ..spec.motions import (
     Aim,
     AlongArrow,
@@ -28,7 +28,7 @@ from ..spec.motions import (
     is_simulated,
 )
 from ..spec.scene import ObjectSpec
-from .ground_motion import over_the_ground, with_headings
+from .ground_motion import REVERSAL, over_the_ground, with_headings
 from .motions import with_motion
 from .sequencing import LAST_ARRIVAL, arrival_of, delayed, timed
 
@@ -57,7 +57,8 @@ def chained(plan: Plan, one: ObjectSpec) -> Layer:
         if isinstance(motion, Launch):
             return _sampled(layer, states, release=start)
         leg = _leg(plan, one, number, states[-1], origins)
-        if turns := getattr(motion, "faces_its_way", False):
+        said = getattr(motion, "faces_its_way", False)
+        if turns := said or (said is None and nose is not None and not _reverses(plan, leg, nose)):
             leg, nose = _facing(plan, leg, nose)
         # A heading and a depth are the whole layer's, so a motion that has its own is sampled too.
         is_own = turns or _is_in_perspective(plan, motion)
@@ -66,7 +67,11 @@ def chained(plan: Plan, one: ObjectSpec) -> Layer:
             return layer.replace(
                 motion=own.replace(states=states + own.states[1:], primitives=primitives), matter=leg.matter
             )
-        states += _samples(plan, leg, states[-1], _is_in_perspective(plan, motion))
+        first, *later = _samples(plan, leg, states[-1], _is_in_perspective(plan, motion))
+        if _is_first_in_perspective(plan, one, number):  # Only a fall can tell that the photo shows it in the air.
+            states = [state.replace(floor=first.floor) for state in states]
+            plan = plan.with_motions({one.name: Fixed(state=states[0])})
+        states += later
         layer = layer.replace(warp=leg.warp, outline=leg.outline) if leg.warp else layer.replace(matter=leg.matter)
     return _sampled(layer, states, release=states[-1].t if is_simulated(one.motions[-1]) else None)
 
@@ -93,7 +98,14 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
     if isinstance(motion, Keyframed) and motion.primitives == ["hold"] and not motion.milestones:
         motion = Trajectory(points=[(pose.x, pose.y)] * 2, law="hold", end=motion.end)
     assert isinstance(motion, AlongArrow | Keyframed)
-    leg = _from_pose(plan, one, motion, pose, origin)
+    own_end = motion.end and origin + motion.end
+    end = own_end or (_given_start(following[0], origins[number + 1]) if following else None)
+    share = pose.t + (LAST_ARRIVAL * plan.seconds - pose.t) / (1 + len(following))
+    # What repeats fills the time that it is planned for, and would be a blur if that were then shortened.
+    repeats = isinstance(motion, Trajectory) and motion.law in ("spring", "pendulum")
+    span = (end or share) - pose.t if repeats else 0
+    is_placed = not _is_first_in_perspective(plan, one, number)
+    leg = _from_pose(plan.replace(seconds=span) if span > 0 else plan, one, motion, pose, origin, is_placed)
     if isinstance(motion, Keyframed) and motion.approximate_times:
         leg = retimed(plan.with_layer(leg), [one.name]).layer(one.name)
     is_matter = isinstance(motion, MatterMotion)
@@ -105,9 +117,6 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
         )
         if begins < pose.t:
             raise InputError(f"{one.name}'s motions overlap: one is under way until {pose.t:g} s. Give later times.")
-    own_end = motion.end and origin + motion.end
-    end = own_end or (_given_start(following[0], origins[number + 1]) if following else None)
-    share = pose.t + (LAST_ARRIVAL * plan.seconds - pose.t) / (1 + len(following))
     if isinstance(motion, Anchored) and leg.warp:
         leg = timed(plan, leg, motion, None if motion.at else max(pose.t, start_of(leg.warp)), own_end)
         warp = leg.warp
@@ -123,14 +132,14 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
         return timed(plan, leg, motion, None, own_end)
     if is_matter:  # It is hurried to fit its share, but not slowed to fill it.
         share = min(pose.t + arrival_of(plan, leg), share if share > pose.t else np.inf)
-    elif isinstance(motion, Trajectory) and "period" not in getattr(leg.motion, "parameters", {}):
+    elif isinstance(motion, Trajectory) and not repeats:
         # A slow one leaves some time for those that follow.
         latest = (share + plan.seconds) / 2 if following else plan.seconds
         share = min(pose.t + (share - pose.t) / motion.pace, latest)
     return timed(plan, leg, motion, pose.t, end or share)
 
 
-def _from_pose(plan: Plan, one: ObjectSpec, motion: Motion, pose: State, origin: float) -> Layer:
+def _from_pose(plan: Plan, one: ObjectSpec, motion: Motion, pose: State, origin: float, is_placed: bool) -> Layer:
     """A warp is planned on the photo, and any other motion from where the object has come to."""
     still = plan.layer(one.name)
     motion = _with_moved_tail(one, motion, pose)
@@ -141,7 +150,7 @@ def _from_pose(plan: Plan, one: ObjectSpec, motion: Motion, pose: State, origin:
     if isinstance(leg.motion, Fixed) and not leg.warp:
         raise InputError(f"{one.name} has a motion with no toward and no later milestone. Give one, or leave it out.")
     if _is_in_perspective(plan, motion):
-        leg = _over_the_ground(plan, one, motion, leg, pose)
+        leg = _over_the_ground(plan, one, motion, leg, pose, is_placed)
     for state in leg.states if isinstance(motion, Trajectory) else ():
         state.s *= pose.s
         state.r += pose.r
@@ -167,13 +176,30 @@ def _is_in_perspective(plan: Plan, motion: Motion) -> bool:
     return plan.scene.view == "ground" and isinstance(motion, Trajectory | Keyframed)
 
 
-def _over_the_ground(plan: Plan, one: ObjectSpec, motion: Motion, leg: Layer, pose: State) -> Layer:
-    """As if the photo showed the object where this motion begins, at the size that its depth gives it there."""
+def _is_first_in_perspective(plan: Plan, one: ObjectSpec, number: int) -> bool:
+    return number == next((n for n, motion in enumerate(one.motions) if _is_in_perspective(plan, motion)), None)
+
+
+def _over_the_ground(plan: Plan, one: ObjectSpec, motion: Motion, leg: Layer, pose: State, is_placed: bool) -> Layer:
+    """As if the photo showed the object where this motion begins, at the size that its depth gives it there.
+
+    It `is_placed` once an earlier motion has fixed that depth, and a steep fall is then no drop from the air.
+    """
     first = ground_pose_of(plan, plan.layer(one.name))
     centre = plan.point(pose.x, pose.y)
-    size = float(first.scale_at(pose.y) if pose.floor is None else first.depth / first.depth_above(centre, pose.floor))
+    if pose.floor is not None:
+        size = first.depth / first.depth_above(centre, pose.floor)
+    elif first.floor is not None:
+        size = first.depth / float(first.projection.depth_at(pose.y, first.rise * first.depth))
+    else:
+        size = float(first.scale_at(pose.y))
     leg = leg.replace(outline=[(x * size, y * size) for x, y in leg.outline])
+    if leg.start.floor is None and (pose.floor is not None or (leg.falls and is_placed)):
+        leg.start.floor = first.floor_under(centre, first.depth / size)
     if isinstance(motion, Trajectory):
+        # What is aloft stays at its depth, unless it falls or rolls.
+        for state in leg.states[1:] if leg.falls or motion.law == "roll" else ():
+            state.floor = None
         return over_the_ground(plan.with_layer(leg), [one.replace(motions=[motion])]).layer(one.name)
     # A milestone's scale is as seen, and has the perspective in it already.
     seen = solve(plan.replace(layers=[leg]), contacts=False).at([state.t for state in leg.states])[one.name][:, SCALE]
@@ -191,6 +217,11 @@ def _facing(plan: Plan, leg: Layer, nose: float | None) -> tuple[Layer, float | 
     return leg.replace(motion=leg.motion.replace(facing=nose + leg.start.r)), nose
 
 
+def _reverses(plan: Plan, leg: Layer, nose: float) -> bool:
+    step = np.diff(key_points(plan, leg)[[0, -1]])[0]
+    return bool(abs(np.angle(step * np.exp(-1j * np.radians(nose + leg.start.r)))) > REVERSAL)
+
+
 def _given_start(motion: Motion, origin: float) -> float | None:
     if motion.after:
         return origin + (motion.start or 0)
@@ -198,11 +229,11 @@ def _given_start(motion: Motion, origin: float) -> float | None:
 
 
 def _samples(plan: Plan, leg: Layer, pose: State, in_perspective: bool) -> list[State]:
-    """The states of a motion, after `pose`."""
+    """The states of a motion, from `pose` on."""
     end = arrival_of(plan, leg)
     times = np.linspace(pose.t, end, 2 + int(SAMPLES_A_SECOND * max(end - pose.t, 0)))
     if isinstance(leg.warp, Mesh):
-        return [pose.replace(t=end)]
+        return [pose, pose.replace(t=end)]
     view = "side" if plan.scene.view == "ground" and not in_perspective else plan.scene.view
     solution = solve(plan.replace(layers=[leg]).with_scene(view=view), contacts=False)
     rows = solution.tracks[leg.name](times)
@@ -216,7 +247,7 @@ def _samples(plan: Plan, leg: Layer, pose: State, in_perspective: bool) -> list[
         lifts = solution.in_space[leg.name].lift(times)
         floors = [None if lift <= ALOFT else floor for floor, lift in zip(beneath.tolist(), lifts, strict=True)]
     states = zip(np.column_stack([times, rows]).round(5).tolist(), floors, strict=True)
-    return [State(t=t, x=x, y=y, s=s, r=r, alpha=alpha, floor=floor) for (t, x, y, s, r, alpha), floor in states][1:]
+    return [State(t=t, x=x, y=y, s=s, r=r, alpha=alpha, floor=floor) for (t, x, y, s, r, alpha), floor in states]
 
 
 def _sampled(layer: Layer, states: list[State], **release: Any) -> Layer:

@@ -14,7 +14,8 @@ from phyrpr.tools.checks.plan.arrows import check_arrow
 from phyrpr.tools.checks.plan.verdict import measure_plan
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.infer import vessels as containers
-from phyrpr.tools.motion.plan import read_plan
+from phyrpr.tools.motion.events import events_in
+from phyrpr.tools.motion.plan import Event, read_plan
 from phyrpr.tools.motion.solver import solve
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.spec.arguments import Target
@@ -125,6 +126,13 @@ def test_an_arrow_into_a_container_fails_if_its_object_flies_past(tmp_path):
     assert check_arrow(1, arrows_of(ws)[0], solve(plan), "ball").status == "passed"
     plan.layer("ball").motion.velocity = 2, -1
     assert "does not stay in the mug" in check_arrow(1, arrows_of(ws)[0], solve(plan), "ball").detail
+
+
+def test_rattling_in_a_container_is_no_bounce(tmp_path):
+    ws = declared(tmp_path, scene(lip=150))
+    events = [Event(kind="bounces", object="ball")]
+    thrown, bounced = (following(ws, "ball", TAIL, (AXIS / 416, 0.72), motion=law) for law in ("ballistic", "bounce"))
+    assert events_in(thrown, events)[0].t is None and events_in(bounced, events)[0].t
 
 
 def test_it_shows_through_clear_glass(tmp_path):

@@ -137,15 +137,20 @@ def test_each_toward_of_a_sequence_is_a_place_in_the_picture(tmp_path, view):
     assert solution.at([1, 2, 3, 4])["b"][:, :2] == pytest.approx(np.array(expected), abs=0.003)
 
 
+def test_a_spring_in_a_sequence_keeps_a_period_that_can_be_seen(ws):
+    x = planned(ws, leg(400, 200, "spring", end=1.5), leg(400, 600)).at(np.linspace(0, 1.5, 61))["b"][:, 0]
+    assert 1 <= np.count_nonzero(np.diff(np.sign(np.diff(x)))) <= 3
+
+
 def test_a_later_arrow_ends_at_its_head(ws):
     set_arrows(ws, [Arrow(points=[(0.15, 0.22), (0.5, 0.12)])])
     end = planned(ws, leg(300, 600, end=1), {"object": "b", "arrow": 1}).at(5)["b"][0]
     assert end[:2] == pytest.approx((0.5, 0.1), abs=0.003)
 
 
-def test_a_sequence_steers_only_where_it_is_told_to_and_so_can_reverse(tmp_path):
+def test_a_sequence_goes_on_steering_except_where_it_backs_up(tmp_path):
     ws = staged(tmp_path, DrawnScene((Thing("domino", 0.7, 0.8, 0.12),), "top", SIZE))
-    up, left = (leg(x, 300, object="a", faces_its_way=True, end=t) for x, t in ((700, 1.5), (300, 3)))
+    up, left = leg(700, 300, object="a", faces_its_way=True, end=1.5), leg(300, 300, object="a", end=3)
     turns = planned(ws, up, left, leg(500, 300, object="a")).at([1.5, 3, 4, 5])["a"][:, 3]
     assert turns == pytest.approx([0, -90, -90, -90], abs=2)
 
@@ -168,6 +173,17 @@ class TestInPerspective:
         for motions in (as_one, [leg(500, 600, "ballistic", end=1), leg(500, 900, "roll", end=3)]):
             lifts, errors = self.on_the_ground(planned(ws, *motions), [0.5, 1, 2, 3])
             assert lifts[0] > 0.03 and np.abs([*lifts[1:], *errors[1:]]).max() < 0.01
+
+    def test_what_has_drifted_up_falls_to_the_ground(self, ws):
+        solution = planned(ws, leg(500, 300, "drifting", end=2), leg(700, 700, "ballistic", end=3))
+        lifts, errors = self.on_the_ground(solution, [2, 3])
+        assert lifts[0] > 0.3 and abs(lifts[1]) + abs(errors[1]) < 0.01
+
+    @pytest.mark.parametrize("laws", [("ballistic", "roll"), ("roll", "bounce")])
+    def test_a_steep_fall_changes_its_size_by_no_jump(self, ws, laws):
+        solution = planned(ws, leg(310, 880, laws[0], end=2), leg(320, 980, laws[1], end=4))
+        assert np.abs(np.diff(solution.at(TIMES)["b"][:, 2])).max() < 0.01
+        assert solution.in_space["b"].lift(np.array([2.0, 5])).max() < 0.005
 
     def test_a_second_leg_recedes_as_a_first_one_does(self, ws):
         solution = planned(ws, leg(400, 600, end=2), leg(400, 300, end=4))
