@@ -109,8 +109,8 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
     if isinstance(motion, Keyframed) and motion.approximate_times:
         leg = retimed(plan.with_layer(leg), [one.name]).layer(one.name)
     is_matter = isinstance(motion, MatterMotion)
-    has_times = isinstance(motion, Keyframed) or motion.at
-    if has_times:
+    is_timed = isinstance(motion, Keyframed) or motion.at
+    if is_timed:
         leg = delayed(leg, origin)
         begins = (
             origin + motion.at[0] if is_matter and motion.at else start_of(leg.warp) if leg.warp else leg.states[1].t
@@ -128,7 +128,7 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
         elif not (following or motion.release):
             share = plan.seconds
         return leg.replace(warp=warp.replace(end=end or share))
-    if has_times:
+    if is_timed:
         return timed(plan, leg, motion, None, own_end)
     if is_matter:  # It is hurried to fit its share, but not slowed to fill it.
         share = min(pose.t + arrival_of(plan, leg), share if share > pose.t else np.inf)

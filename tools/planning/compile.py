@@ -17,7 +17,7 @@ from ..motion.plan import CameraState, Event, Fitted, Fixed, Layer, Material, Pl
 from ..motion.segments import stretched, usual_gravity
 from ..motion.solver import Solution, retimed, solve, with_restitution
 from ..spec.edits import patched
-from ..spec.motions import Aim, Keyframed, Launch, MatterMotion, Splashing, Trajectory
+from ..spec.motions import Aim, Keyframed, Launch, MatterMotion, Splashing, Trajectory, has_times
 from ..spec.scene import ObjectSpec, SceneSpec
 from .chains import chained, is_chain
 from .contacts import with_passing
@@ -47,12 +47,13 @@ def compile_plan(spec: SceneSpec) -> Plan:
     launches = [one for one in planned if one.motions and isinstance(one.motions[-1], Launch)]
     early, late = _waits(planned, {one.name for one in launches})
     aims = {one.name: one.motion for one in planned if isinstance(one.motion, Aim)}
+    with_times = [one.name for one in planned if any(map(has_times, one.motions))]
 
     plan = own_motions(spec)
     hits = {one.name: one.anchored.hit for one in planned if one.anchored}
     plan = with_passing(plan, {one.name: False for one in planned if is_chain(one) and False in one.hits})
     plan = with_pivots(plan, hits, [one.name for one in spec.objects if one.role == "obstacle"])
-    plan = sequenced(plan, early, {name: aim.end for name, aim in aims.items()})
+    plan = sequenced(plan, early, with_times, {name: aim.end for name, aim in aims.items()})
     plan = _with_collisions(plan, spec, arrows, {*early.values(), *late.values()})
     facing = {name: False if arrow.turn is not None else arrow.faces_its_way for name, arrow in arrows.items()}
     facing |= {one.name: bool(one.motion.faces_its_way) for one in planned if isinstance(one.motion, Keyframed)}
@@ -67,7 +68,7 @@ def compile_plan(spec: SceneSpec) -> Plan:
         plan = with_usual_friction(plan) if friction_is_free else plan
         breaks = [Event(kind="breaks", object=one.name) for one in planned if one.breaks]
         events = [event for event in spec.events if event not in breaks]
-        plan = sequenced(with_launches(plan, launches, events), late)
+        plan = sequenced(with_launches(plan, launches, events), late, with_times)
         plan = _in_slow_motion(plan, launches, events)
     # What is aimed or waited for has been solved with the friction as it is.
     elif friction_is_free and not (aims or spec.wind or waits_on_physics):

@@ -1,6 +1,6 @@
 """When each motion happens: its start and end, what it waits for, and its pace in the clip."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -20,6 +20,8 @@ from ..spec.motions import (
 
 LAST_ARRIVAL = 0.92
 """The share of the clip by which a sequence is over."""
+BRIEFEST = 0.1
+"""The least share of the clip for which the last motion of a sequence is seen."""
 AT_REST = 0.88
 """The share of the clip by which the last body should have stopped."""
 DRAG, DRAG_IN_A_CROWD = 0.35, 0.6
@@ -105,18 +107,25 @@ def waiting_order(plan: Plan, after: Mapping[str, str]) -> list[str]:
         raise InputError(f"{' and '.join(error.args[1][1:])} would wait for ever. Leave out one `after`.") from None
 
 
-def sequenced(plan: Plan, after: Mapping[str, str], known: Mapping[str, float] = {}) -> Plan:
+def sequenced(plan: Plan, after: Mapping[str, str], given: Collection[str], known: Mapping[str, float] = {}) -> Plan:
     """With each layer of `after` delayed until the one that it names arrives. If that overruns the clip, all hurry.
 
+    The layers whose times were `given` keep them if what waits can hurry alone.
     `known` are arrivals that the plan cannot tell yet.
     """
     order = waiting_order(plan, after)
     ends: dict[str, float] = {}
     for name in order:
         layer = plan.layer(name)
-        endless = layer.stays_anchored and name not in after.values() and isinstance(layer.warp, Spin | Flutter | Flow)
-        own = 0.1 * plan.seconds if endless else known.get(name) or arrival_of(plan, layer)
+        streams = layer.stays_anchored and isinstance(layer.warp, Spin | Flutter | Flow)
+        endless = (streams or isinstance(layer.matter, Particles)) and name not in after.values()
+        own = BRIEFEST * plan.seconds if endless else known.get(name) or arrival_of(plan, layer)
         delay = ends[after[name]] if name in after else 0
+        left = LAST_ARRIVAL * plan.seconds - delay
+        may_hurry = after.get(name) in given and name not in given and layer.free_from == np.inf
+        if may_hurry and own + delay > plan.seconds and left > BRIEFEST * plan.seconds:
+            layer = time_scaled(layer, left / own).replace(visible=layer.visible)
+            own = left
         plan = plan.with_layer(delayed(layer, delay))
         ends[name] = own + delay
     if (end := max(ends.values(), default=0)) <= plan.seconds:

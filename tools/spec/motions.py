@@ -226,6 +226,11 @@ OfMatter = Splashing | Shattering | Drifting | Pouring | Deforming | Riding
 Motion = Annotated[Trajectory | Keyframed | Push | Aim | Launch | Anchored | OfMatter, Field(discriminator="kind")]
 
 
+def has_times(motion: Motion) -> bool:
+    """Whether someone said when it arrives."""
+    return isinstance(motion, Keyframed) or bool(getattr(motion, "at", None) or getattr(motion, "end", None))
+
+
 def is_simulated(motion: Motion) -> bool:
     """Whether it ends by handing its object to physics."""
     return isinstance(motion, Push | Aim | Launch) or getattr(motion, "release", False)

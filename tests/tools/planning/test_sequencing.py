@@ -142,6 +142,12 @@ def test_a_spring_in_a_sequence_keeps_a_period_that_can_be_seen(ws):
     assert 1 <= np.count_nonzero(np.diff(np.sign(np.diff(x)))) <= 3
 
 
+@pytest.mark.parametrize("law", ["linear", "spring", "particles"])
+def test_what_waits_hurries_alone_if_the_other_was_given_its_time(ws, law):
+    solution = planned(ws, leg(400, 200, end=3), leg(800, 300, law, object="a", after="b"))
+    assert solution.plan.layer("b").states[-1].t == 3 and sets_off(solution, "a") == pytest.approx(3, abs=0.1)
+
+
 def test_a_later_arrow_ends_at_its_head(ws):
     set_arrows(ws, [Arrow(points=[(0.15, 0.22), (0.5, 0.12)])])
     end = planned(ws, leg(300, 600, end=1), {"object": "b", "arrow": 1}).at(5)["b"][0]
@@ -184,6 +190,11 @@ class TestInPerspective:
         solution = planned(ws, leg(310, 880, laws[0], end=2), leg(320, 980, laws[1], end=4))
         assert np.abs(np.diff(solution.at(TIMES)["b"][:, 2])).max() < 0.01
         assert solution.in_space["b"].lift(np.array([2.0, 5])).max() < 0.005
+
+    def test_a_vessel_spills_nothing_by_going_away(self, ws, monkeypatch):
+        monkeypatch.setattr("phyrpr.tools.infer.matter.labels_of", lambda *_: {})
+        solution = planned(ws, leg(700, 250, object="a", end=2), leg(500, 500, "pour", object="a"))
+        assert 2 < solution.masses["a"].start < 5
 
     def test_a_second_leg_recedes_as_a_first_one_does(self, ws):
         solution = planned(ws, leg(400, 600, end=2), leg(400, 300, end=4))

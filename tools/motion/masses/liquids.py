@@ -60,7 +60,7 @@ def stream_of(plan: Plan, layer: Layer, pour: Pour, track: Track, gravity: float
         lips = np.array([max(one[0], one[-1], key=lambda lip: lip.imag) for one in walls])
         gone = [0.0]
         for corners, lip in zip(walls[1:], lips[1:], strict=True):
-            spilt = 1 - _below(_polygon(corners), lip.imag).area / volume
+            spilt = 1 - _below(_polygon(corners), lip.imag).area / (pour.full * area_of(corners))
             gone.append(float(np.clip(spilt, gone[-1], gone[-1] + (1.15 - gone[-1]) * 2 / EMPTYING / STEPS)))
         step = np.searchsorted(gone, shares).clip(1, STEPS)
         before, after = np.take(gone, [step - 1, step])
