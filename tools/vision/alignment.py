@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from .colour import relit
-from .images import Size, resized, size_of
+from .images import Size, resized, size_of, zoomed
 from .masks import distance_from
 
 SIDE = 400
@@ -28,9 +28,8 @@ def drift_of(edit: np.ndarray, reference: np.ndarray, moving: np.ndarray | None 
 
     None if the two share too little to tell. `moving` marks the objects in `reference` that are no landmarks.
     """
-    zoom = SIDE / max(size_of(reference))
-    size = max(8, round(reference.shape[1] * zoom)), max(8, round(reference.shape[0] * zoom))
-    reference = resized(reference, size)
+    reference = zoomed(reference, SIDE / max(size_of(reference)), least=CELLS)
+    size = size_of(reference)
     free = np.ones(size[::-1], bool)
     greys = [cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in (relit(resized(edit, size), reference), reference)]
     if moving is not None:

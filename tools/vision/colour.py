@@ -7,8 +7,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from .images import resized, size_of
-from .masks import contours_of, inside
+from .images import resized, size_of, zoomed
+from .masks import contours_of, inside, strongest_channel
 
 SAMPLES = (40, 30)
 DEGREE = 4
@@ -139,8 +139,7 @@ def working_copy(image: np.ndarray) -> np.ndarray:
     """An image or a mask at the size at which keyframes are compared."""
     if image.dtype == bool:
         return working_copy(image.astype(np.uint8) * 255) > 127
-    zoom = min(1, COMPARED_SIDE / max(size_of(image)))
-    return resized(image, (max(1, round(image.shape[1] * zoom)), max(1, round(image.shape[0] * zoom))))
+    return zoomed(image, min(1, COMPARED_SIDE / max(size_of(image))))
 
 
 def differing(one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -151,7 +150,7 @@ def differing(one: np.ndarray, other: np.ndarray) -> np.ndarray:
         for a, b in [(one, other), (other, one)]
         for gap in (cv2.subtract(a, cv2.dilate(b, NEIGHBOURS)), cv2.subtract(cv2.erode(b, NEIGHBOURS), a))
     ]
-    worst = np.maximum.reduce(cv2.split(np.maximum.reduce(gaps)))
+    worst = strongest_channel(np.maximum.reduce(gaps))
     noise = np.median(cv2.absdiff(one, other)[::4, ::4])
     return cv2.morphologyEx((worst > max(FAINTEST, 4 * noise)).astype(np.uint8), cv2.MORPH_OPEN, NEIGHBOURS) > 0
 

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from .arrow_strokes import CONTRAST, WIDEST, Stroke, backdrop_of, inked_arrows
-from .images import Size, cropped_to, middle_box, resized, size_like, size_of
-from .masks import Point, contains, deepest, dilate, disc, distance_from, inner_distance
+from .images import Size, cropped_to, middle_box, resized, size_like, size_of, zoomed
+from .masks import Point, contains, deepest, dilate, disc, fraction_inside, inner_distance, near_to, union
 from .matting.inpaint import inpaint
 from .segmentation.sam import Encoded, encode_image
 from .segmentation.whole_object import object_at
@@ -29,8 +29,7 @@ def drawn_arrows(photo: np.ndarray, segmenter: str, size: Size | None = None) ->
     marking, or lies wholly on one object, like a sign, is part of the scene. `size` is the video's.
     """
     zoom = min(1, WORKING_SIDE / max(size_of(photo)))
-    small = resized(photo, (max(1, round(photo.shape[1] * zoom)), max(1, round(photo.shape[0] * zoom))))
-    if not (strokes := inked_arrows(small)):
+    if not (strokes := inked_arrows(zoomed(photo, zoom))):
         return photo, []
     # SAM sees the very image that will be the first keyframe, so the run need not encode it again.
     clean = without(photo, strokes)
@@ -70,7 +69,7 @@ def without(photo: np.ndarray, strokes: list[Stroke]) -> np.ndarray:
     if not strokes:
         return photo
     # The margin takes in soft edges, JPEG's ringing, and the outline or shadow that markup tools add.
-    hole = np.logical_or.reduce([dilate(stroke.mask, 3 + round(0.4 * stroke.width)) for stroke in strokes])
+    hole = union(dilate(stroke.mask, 3 + round(0.4 * stroke.width)) for stroke in strokes)
     patched = resized(inpaint(resized(photo, size_of(hole)), hole, margin=0), size_of(photo))
     return cv2.copyTo(patched, resized(hole.view(np.uint8), size_of(photo)), photo.copy())
 
@@ -80,9 +79,7 @@ def stroke_along(image: np.ndarray, points: np.ndarray) -> Stroke | None:
     side = max(image.shape[:2])
     course = np.zeros(image.shape[:2], np.uint8)
     cv2.polylines(course, [points.round().astype(np.int32)], False, (1,))
-    near = distance_from(course > 0) < ASTRAY * side
-    head = np.zeros_like(course)
-    near |= cv2.circle(head, points[-1].round().astype(int).tolist(), round(WIDEST * side), (1,), cv2.FILLED) > 0
+    near = near_to(course > 0, ASTRAY * side) | disc(course.shape, points[-1], WIDEST * side)
     ground = backdrop_of(image).astype(np.float32)
     change = image - ground
     strength = np.linalg.norm(change, axis=2)
@@ -101,7 +98,7 @@ def stroke_along(image: np.ndarray, points: np.ndarray) -> Stroke | None:
         own = (within > 0.7 * whole) & (whole >= 12)
         long = np.hypot(*boxes[:, 2:4].T) > 0.4 * math.hypot(*np.ptp(points, 0))
         ink = own[pieces]
-        inked = np.mean(distance_from((own & long)[pieces])[course > 0] < ASTRAY * side)
+        inked = fraction_inside(course > 0, near_to((own & long)[pieces], ASTRAY * side))
         if inked > INKED and (amount := inked * gain[ink].sum()) > most:
             best = ink
             most = amount

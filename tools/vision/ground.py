@@ -10,7 +10,7 @@ import numpy as np
 
 from ..motion.curves import distance_to_segment
 from ..spec.scene import Ledge
-from .images import lab_of, resized, size_of
+from .images import lab_of, size_of, zoomed
 from .masks import Point, Window
 
 ROWS = 0.5 - np.sinh(np.linspace(-0.45, 2.3, 276))
@@ -80,8 +80,7 @@ def _ends(channel: np.ndarray) -> np.ndarray:
 
 
 def _at_working_size(image: np.ndarray) -> np.ndarray:
-    zoom = (AREA / image[..., 0].size) ** 0.5
-    return resized(image, (round(image.shape[1] * zoom), round(image.shape[0] * zoom)))
+    return zoomed(image, (AREA / image[..., 0].size) ** 0.5)
 
 
 def scores_from_sizes(objects: Sequence[Thing], spread: float) -> np.ndarray:

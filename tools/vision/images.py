@@ -96,6 +96,11 @@ def resized(image: np.ndarray, size: Size) -> np.ndarray:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if size[0] < image.shape[1] else cv2.INTER_CUBIC)
 
 
+def zoomed(image: np.ndarray, zoom: float, least: int = 1) -> np.ndarray:
+    """With no side shorter than `least`."""
+    return resized(image, (max(least, round(image.shape[1] * zoom)), max(least, round(image.shape[0] * zoom))))
+
+
 def middle_box(photo: Size, shape: Size) -> PixelBox:
     """The largest box in the middle of the photo that has the form of `shape`."""
     scale = min(photo[0] / shape[0], photo[1] / shape[1])

@@ -10,7 +10,7 @@ from ..motion.base import Colour
 from ..motion.matter import WATER
 from .colour import relit
 from .images import Size, as_bytes, open_channels, open_photo, resized, size_of
-from .masks import Point, contains
+from .masks import Point, contains, rim_of
 from .matting.inpaint import inpaint
 
 NEAR_TONE = 0.2
@@ -110,7 +110,7 @@ def _is_label_map(codes: np.ndarray, values: np.ndarray) -> bool:
 
 
 def _surrounds(mask: np.ndarray) -> bool:
-    return mask.mean() > 0.5 and np.r_[mask[0], mask[-1], mask[:, 0], mask[:, -1]].mean() > SURROUND
+    return mask.mean() > 0.5 and rim_of(mask).mean() > SURROUND
 
 
 def _is_black_and_white(image: np.ndarray) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from ..images import Box, resized, size_of
+from ..images import Box, size_of, zoomed
 from ..masks import bounding_box
 from .networks import IMAGENET, Model, Network, cached_features, from_hub, pixels_of, whole_model
 
@@ -30,6 +30,7 @@ SELF_PROPELLED = {"person", "cat", "dog", "horse", "sheep", "cow", "elephant", "
 """They find their own way over the ground, round whatever is in it."""
 VESSELS = {"cup", "bowl", "vase", "wine glass"}
 FIXTURES = {"traffic light", "fire hydrant", "stop sign", "parking meter", "bench", "couch", "bed", "dining table"}
+FIXTURES |= {"toilet", "sink", "oven", "refrigerator"}
 FURNITURE = {"dining table", "bed", "couch", "bench", "chair"}
 """Scenery, where it runs out of the image."""
 SUPPORTS = {"dining table", "bed", "couch", "bench", "sink"}
@@ -69,14 +70,13 @@ def detect(image: np.ndarray) -> list[Detection]:
     """The surest first, in the image's pixels."""
     if (name := detector_name()) == "none":
         return []
-    zoom = math.sqrt(AREA / math.prod(size := size_of(image)))
+    size = size_of(image)
     network = load_detector(name)
-    shown = resized(image, (max(32, round(size[0] * zoom)), max(32, round(size[1] * zoom))))
+    shown = zoomed(image, math.sqrt(AREA / math.prod(size)), least=32)
     key = repr([name, network.constants["fingerprint"], shown.shape, hashlib.sha256(shown.tobytes()).hexdigest()])
     scores, boxes = cached_features(key, lambda: network.run("look", pixels_of(shown, *IMAGENET)))
-    corners = np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2]).clip(0, 1) * np.tile(
-        size, 2
-    )
+    middles, sides = np.hsplit(boxes, 2)
+    corners = np.hstack([middles - sides / 2, middles + sides / 2]).clip(0, 1) * np.tile(size, 2)
     labels = network.constants["labels"]
     found = [
         Detection(labels[str(row.argmax())], float(row.max()), tuple(box.tolist()))
@@ -112,9 +112,6 @@ def _detr(name: str, **options: Any) -> Model:
     constants = {"labels": labels, "fingerprint": detr.class_labels_classifier.bias.tolist()}
     examples = {"look": {"pixels": np.zeros((1, 3, 96, 128), np.float32)}}
     return Model(detr, {"look": look}, constants, examples, {"pixels": [2, 3]})
-
-
-FIXTURES |= {"toilet", "sink", "oven", "refrigerator"}
 
 
 def label_of(detections: Iterable[Detection], mask: np.ndarray, certain: bool = False) -> str | None:

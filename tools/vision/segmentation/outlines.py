@@ -46,10 +46,7 @@ class Probe:
         self.size = size or size_of(picture)
 
     def at(self, spot: complex) -> list[Reading]:
-        return [
-            self._read(prediction)
-            for prediction in self._encoded.at_point((spot.real * self._zoom, spot.imag * self._zoom))
-        ]
+        return [self._read(one) for one in self._encoded.at_point((spot.real * self._zoom, spot.imag * self._zoom))]
 
     def in_box(self, box: Box, spot: complex) -> Reading:
         left, top, right, bottom, x, y = (n * self._zoom for n in (*box, spot.real, spot.imag))
@@ -179,6 +176,5 @@ def is_plain_ground(image: np.ndarray, mask: np.ndarray) -> bool:
     """Whether the mask is one flat colour that also runs out of the image, as paint on a floor or a skirting does."""
     pixels = image[mask].astype(np.int16)
     colour = np.median(pixels, axis=0)
-    frame = np.vstack([image[0], image[-1], image[:, 0], image[:, -1]])
     flat = np.mean(abs(pixels - colour).max(1) < SAME_COLOUR) > 0.62
-    return bool(flat and np.mean(abs(frame - colour).max(1) < SAME_COLOUR) > 0.004)
+    return bool(flat and np.mean(abs(rim_of(image) - colour).max(1) < SAME_COLOUR) > 0.004)

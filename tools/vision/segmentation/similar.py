@@ -15,6 +15,7 @@ from ..masks import (
     disc,
     fraction_inside,
     largest_component,
+    rim_of,
     union,
 )
 from ..shapes import likeness
@@ -57,9 +58,7 @@ def resemblance_to(encoded: Encoded, mask: np.ndarray, blur: float) -> np.ndarra
 
 def saliency_of(encoded: Encoded) -> np.ndarray:
     """For each cell, how unlike it is to all of the image's border, which is mostly background."""
-    cells = encoded.cells
-    border = np.concatenate([cells[0], cells[-1], cells[:, 0], cells[:, -1]])
-    return 1 - (cells @ border.T).max(axis=2)
+    return 1 - (encoded.cells @ rim_of(encoded.cells).T).max(axis=2)
 
 
 def is_new(mask: np.ndarray, taken: list[np.ndarray]) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..images import resized
+from ..images import Size, resized
 from ..masks import coverage, reconstruct
 from .detector import detector_name
 from .networks import IMAGENET, Model, Network, cached_features, from_hub, pixels_of, whole_model
@@ -41,9 +41,9 @@ def affinities_in(image: np.ndarray) -> np.ndarray:
 
 def leak_of(affinities: np.ndarray, mask: np.ndarray, into: np.ndarray | None = None) -> float:
     """The share of a mask's affinity that goes outside it, or only `into` another. Patches on its rim do not count."""
-    own = _patches_of(mask)
+    own = patches_of(mask)
     beyond = cv2.dilate(own.view(np.uint8), np.ones((3, 3))) == 0
-    beyond &= True if into is None else _patches_of(into)
+    beyond &= True if into is None else patches_of(into)
     received = affinities[own.ravel()].sum(0)
     leaked = received[beyond.ravel()].sum()
     return float(leaked / max(leaked + received[own.ravel()].sum(), 1e-9))
@@ -51,18 +51,18 @@ def leak_of(affinities: np.ndarray, mask: np.ndarray, into: np.ndarray | None = 
 
 def kin_of(affinities: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """A mask's patches, and those joined to them that it leaks to."""
-    own = _patches_of(mask)
+    own = patches_of(mask)
     received = affinities[own.ravel()].mean(0).reshape(own.shape)
     return reconstruct((own | (received > KIN * received[own].mean())).view(np.uint8), own) > 0
 
 
 def affinity_of(affinities: np.ndarray, one: np.ndarray, other: np.ndarray) -> float:
     """The mean, between the patches of two masks."""
-    return float(affinities[_patches_of(one).ravel()][:, _patches_of(other).ravel()].mean())
+    return float(affinities[patches_of(one).ravel()][:, patches_of(other).ravel()].mean())
 
 
-def _patches_of(mask: np.ndarray) -> np.ndarray:
-    cover = coverage(mask, (PATCHES, PATCHES))
+def patches_of(mask: np.ndarray, grid: Size = (PATCHES, PATCHES)) -> np.ndarray:
+    cover = coverage(mask, grid)
     return cover >= min(0.5, cover.max())
 
 
