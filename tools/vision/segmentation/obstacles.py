@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 
 from ..edges import outline_in
-from ..images import size_of
 from ..masks import (
     Point,
     area,
@@ -31,7 +30,7 @@ from ..masks import (
 from ..shapes import circle_of, likeness
 from .clicks import ZOOM
 from .detector import FIXTURES, SELF_PROPELLED, VEHICLES, label_of
-from .outlines import FIRM, foreground_of, is_background, is_plain_ground, outlined, surest
+from .outlines import foreground_of, is_background, is_plain_ground, outlined, surest
 from .sam import Encoded
 from .similar import (
     ALIKE,
@@ -54,7 +53,7 @@ MISSES = 3
 WORTH_ASKING, RELATED, KINDRED = 0.2, 0.15, 0.45
 """Resemblances to the mover. Objects in the foreground resemble each other, and scenery does not."""
 FAINT = 0.3
-"""SAM's score for a click below which nothing is there, unless the outline is firm."""
+"""SAM's score for a click below which nothing is there."""
 SIZES = (0.1, 10)
 """Of a body's area over the mover's."""
 REGULAR = 0.8
@@ -93,9 +92,8 @@ class Evidence:
     @property
     def is_body(self) -> bool:
         meant = self.twin or self.under_the_head or (self.resemblance > KINDRED and not (self.steers or self.avoided))
-        return (
-            self.is_thing and meant and (self.twin or (self.loose and self.level)) and SIZES[0] < self.size < SIZES[1]
-        )
+        is_free = self.twin or (self.loose and self.level)
+        return self.is_thing and meant and is_free and SIZES[0] < self.size < SIZES[1]
 
 
 @dataclass
@@ -145,7 +143,7 @@ class ObstacleSearch:
         foreground = self.encoded.derived(foreground_of)
         worth_a_look = near_to(foreground, 4) | (bool(hit) or fraction_inside(mover, foreground) < 0.5)
         scores = saliency_of(self.encoded) if self.is_added else resemblance_to(self.encoded, mover, 0.15 * thickness)
-        passed, groups = list[np.ndarray](), list[np.ndarray]()
+        passed = list[np.ndarray]()
         misses = 0
         heads = [path[-1]] * is_in_frame(complex(*path[-1]), mover)
         while misses < MISSES + 2 * bool(hit or self.found) and len(self.found) < MOST:
@@ -167,27 +165,13 @@ class ObstacleSearch:
             misses = misses + 1
             spent |= disc(mover.shape, point, max(0.5 * thickness, len(mover) / len(self.encoded.cells)))
             if not (hit or self._stands_out(point, mover)):
-                ground = surest(self.encoded.at_point(point))
-                # In the gap between two balls, SAM's faint guess is one of them.
-                if ground.score > FAINT or is_background(ground.mask):
-                    spent |= ground.mask & self._stuff_at(point)
                 continue
             mask = self._thing_at(point, mover)
-            if mask is None or self._stays(mask):
-                continue
-            if not is_new(mask, [*self.taken, *passed]):
-                # A small object that reaches into a body is the rest of it, and must not be left in the air.
-                self.found = [
-                    body | mask if fraction_inside(mask, body) > 0.25 and area(mask) < area(body) / 2 else body
-                    for body in self.found
-                ]
+            if mask is None or self._stays(mask) or not is_new(mask, [*self.taken, *passed]):
                 continue
             evidence = self._evidence(mask, mover, path)
             met = bool((mask & way).any())
-            # What looks like the mover and is many times its size may be a group of its twins.
-            is_group = evidence.resemblance > ALIKE and evidence.size > SIZES[1]
-            if not is_group:
-                spent |= mask if evidence.whole or evidence.size < 1 else mask & self._stuff_at(point)
+            spent |= mask
             forced = hit and met and ((evidence.whole and evidence.apart) or evidence.under_the_head)
             reached = met or evidence.twin or (bool(self.found) and contains(reach, point))
             if forced or (hit is not False and evidence.is_body and reached):
@@ -195,8 +179,8 @@ class ObstacleSearch:
                 hit = None if is_open and evidence.under_the_head else hit
                 struck, misses = ([], misses) if evidence.steers and not evidence.twin else ([mask], 0)
             elif evidence.is_thing and met:
-                (groups if is_group else passed).append(mask)
-        return [mask for mask in passed + groups[:1] if is_new(mask, self.taken)]
+                passed.append(mask)
+        return [mask for mask in passed if is_new(mask, self.taken)]
 
     def _off_the_ground(self, head: Point, free: np.ndarray) -> Point:
         """An arrow may end just beside its object, which then shows as a gap in the ground."""
@@ -208,8 +192,7 @@ class ObstacleSearch:
         """Whether one click shows a new object in the foreground. Most points fail, and need no more of any model."""
         for prediction in self.encoded.at_point(point):
             piece = largest_component(prediction.mask, point)
-            is_seen = prediction.score > FAINT or prediction.stability_score > FIRM
-            if is_seen and not is_background(prediction.mask) and piece.any():
+            if prediction.score > FAINT and not is_background(prediction.mask) and piece.any():
                 is_known = fraction_inside(piece, union(self.known)) > 0.5
                 if not is_known and self._resemblance(piece, mover) > RELATED:
                     return True
@@ -227,13 +210,6 @@ class ObstacleSearch:
     def _stays(self, mask: np.ndarray) -> bool:
         return any(contains(mask, point) for point in self.staying)
 
-    def _stuff_at(self, point: Point) -> np.ndarray:
-        """Where the image is the same stuff as at `point`. SAM's mask of a floor often covers what lies on it."""
-        cells = self.encoded.cells
-        size = size_of(self.encoded.picture)
-        column, row = (np.divide(point, size) * size_of(cells)).astype(int)
-        return cv2.resize(cells @ cells[row, column], size) > KINDRED
-
     def _evidence(self, mask: np.ndarray, mover: np.ndarray, path: list[Point]) -> Evidence:
         encoded = self.encoded
         image = self.encoded.picture
@@ -241,13 +217,11 @@ class ObstacleSearch:
         twin = likeness(mover, mask, ZOOM) > VERY_SAME_SHAPE
         under_the_head = contains(dilate(mask, 3), path[-1])
         prediction = outlined(encoded, box)
-        clear = outline_in(image, mask).is_clear(outline_in(image, mover), share=0.6 if twin else 0.75)
+        clear = outline_in(image, mask).is_clear(outline_in(image, mover), share=0.75)
         resemblance = self._resemblance(mask, mover)
         # SAM is less sure of one block in a stack, and of stripes and thin limbs. Resemblance makes up for it.
         alike = resemblance > ALIKE
-        firm = (prediction.score > 0.9 - 0.1 * alike and prediction.stability_score > 0.85) or (
-            under_the_head and alike
-        )
+        firm = prediction.score > 0.9 - 0.1 * alike and prediction.stability_score > 0.85
         kind = label_of(encoded.detections, mask, certain=True)
         steers = label_of(encoded.detections, mask) in SELF_PROPELLED
         # Shelves, kerbs and hedges have good outlines too.
@@ -279,10 +253,7 @@ def _is_level(mask: np.ndarray, mover: np.ndarray, path: list[Point], under_the_
     step = min(_step_between(mask, mover), _step_between(mask, mover, steps[misses.argmin(), 1]))
     if not circle_of(mover):
         return bool(step < (AIMED_DEPTH if under_the_head and not steers else SAME_DEPTH))
-    # Beside a post, a ball's depth shows only at its own small scale.
-    beside = step * max(bottom - top, 2 * radius) < 2 * AIMED_DEPTH * radius
-    squarely = bool(misses.min() < radius) and bottom - top < 6 * radius
-    return beside or squarely or under_the_head or bool(circle_of(mask))
+    return bool(step < SAME_DEPTH or misses.min() < radius or under_the_head or circle_of(mask))
 
 
 def _stands_with(mask: np.ndarray, body: np.ndarray) -> bool:

@@ -19,13 +19,11 @@ from ..masks import (
     union,
 )
 from ..shapes import likeness
-from .clicks import ZOOM, completed
-from .outlines import FIRM, around, is_background, outlined, tidied
-from .sam import Encoded, MaskPrediction
+from .clicks import ZOOM
+from .outlines import around, outlined, tidied
+from .sam import Encoded
 from .whole_object import object_at
 
-SURE = 0.8
-"""SAM is less sure than this of an outline that is only a part."""
 PATIENCE = 5
 """Prompts in a row that may find nothing before a search ends."""
 SIMILAR, ALIKE = 0.3, 0.7
@@ -95,35 +93,27 @@ def twin_at(encoded: Encoded, point: Point, example: np.ndarray, taken: list[np.
     x, y = point
     half = max(right - left, bottom - top) / 2
     predictions = encoded.at_point(point, around(encoded, (x - half, y - half, x + half, y + half)))
-    pieces = [
-        piece
-        for prediction in predictions
-        if not _is_cut(piece := largest_component(prediction.mask, point), prediction)
-    ]
+    pieces = [largest_component(prediction.mask, point) for prediction in predictions]
     fits = [likeness(example, piece, ZOOM) for piece in pieces]
-    if max(fits, default=0) < SAME_SHAPE - 0.25:
+    if max(fits) < SAME_SHAPE - 0.25:
         return None
     box = bounding_box(pieces[np.argmax(fits)])
-    mask = tidied(image, prediction := outlined(encoded, box))
-    # With a box, SAM will cut any shape out of a plain surface, but then without conviction.
-    needed = SAME_SHAPE if prediction.stability_score > FIRM else VERY_SAME_SHAPE
-    if not is_new(mask, taken) or (fit := likeness(largest_component(example), largest_component(mask), ZOOM)) < needed:
+    mask = tidied(image, outlined(encoded, box))
+    fit = likeness(largest_component(example), largest_component(mask), ZOOM)
+    if fit < SAME_SHAPE or not is_new(mask, taken):
         return None
-    # Any two discs are roughly alike, however they differ in size.
-    too_large = area(mask) > 1.15 * ZOOM**2 * area(example)
-    if too_large or not outline_in(image, mask).is_clear(outline_in(image, example), share=0.6):
+    if not outline_in(image, mask).is_clear(outline_in(image, example), share=0.6):
         return None
-    if fit > EXACT_SHAPE and prediction.confidence > SURE:
+    if fit > EXACT_SHAPE:
         # A wheel is exactly like a ball.
-        is_a_part = _is_set_in(encoded, mask, point, taken) or area(completed(encoded, mask, point)) > 2 * area(mask)
-        return None if is_a_part else mask
+        return None if _is_set_in(encoded, mask, point, taken) else mask
     # A twin is only roughly alike where another hides some of it. The gap between two bottles is no such object.
     neighbours = (one for one in taken if (dilate(mask, 4) & one).any())
     if fit < VERY_SAME_SHAPE and all(look_of(encoded, mask) @ look_of(encoded, one) < ALIKE for one in neighbours):
         return None
     # It may lack a part, such as the white of a striped ball, or be one, as a wheel is of a car.
     whole = object_at(encoded, deepest(mask)[0])
-    if whole is None or fraction_inside(mask, whole) < 0.6 or not is_new(whole, taken):
+    if whole is None or not is_new(whole, taken):
         return mask
     return whole if likeness(example, whole, ZOOM) > SAME_SHAPE else None
 
@@ -131,13 +121,7 @@ def twin_at(encoded: Encoded, point: Point, example: np.ndarray, taken: list[np.
 def _is_set_in(encoded: Encoded, mask: np.ndarray, point: Point, taken: list[np.ndarray]) -> bool:
     """Whether a click on it also reads as a new object, a few times its size, that is not made of its like."""
     whole = largest_component(max((one.mask for one in encoded.at_point(point)), key=area), point)
-    if not 3 < area(whole) / area(mask) < 12 or is_background(whole) or not is_new(whole, taken):
+    if not 3 < area(whole) / area(mask) < 12 or not is_new(whole, taken):
         return False
     spot = deepest(whole & ~mask)[0]
     return all(likeness(mask, largest_component(one.mask, spot), ZOOM) < SAME_SHAPE for one in encoded.at_point(spot))
-
-
-def _is_cut(mask: np.ndarray, prediction: MaskPrediction) -> bool:
-    """Whether the mask reaches an edge of the guess's window beyond which the image goes on."""
-    edges = zip(bounding_box(mask), prediction.window, (0, 0, *size_of(mask)), strict=True)
-    return any(abs(edge - limit) < 3 and limit != end for edge, limit, end in edges)
