@@ -7,7 +7,7 @@ A shadow is given as darkness, the logarithm of the light that is lost.
 import cv2
 import numpy as np
 
-from ..edges import outline_in, steepness
+from ..edges import outline_in
 from ..images import resized, size_of
 from ..masks import (
     area,
@@ -44,8 +44,6 @@ BUSY = 0.15
 """The share of edges in the ground from which a soft shadow cannot be told from its pattern, and hardly shows."""
 SEEN = 0.05
 """The darkness from which a soft shadow shows."""
-SOFTER = 0.75
-"""The most of its object's steepest edges that a reflection keeps."""
 MIRRORED = 0.85
 """The correlation with an object's mirror image from which the ground reflects it. Stains and rocks reach 0.8."""
 
@@ -156,13 +154,10 @@ def reflection_of(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     expected = cv2.blur((image[above][::-1] - ground) * mirrored[..., None], box)
     agreement = mean_channel(seen * expected)
     agrees = 3 * agreement.sum() > MIRRORED * np.linalg.norm(seen) * np.linalg.norm(expected)
-    if not agrees or not (apart := reflection & ~dilate(mask, 3)).any():
+    if not agrees:
         return np.zeros_like(mask)
-    # A like object below it agrees too, but is as sharp as it is: along the mirrored outline, or within that.
-    slopes = steepness(image)
-    is_outlined = outline_in(image, reflection).contrast > outline_in(image, mask).contrast / 2
-    steepest, own = (np.quantile(slopes[part], 0.95) for part in (apart, dilate(mask, 2)))
-    if is_outlined or steepest > SOFTER * own:
+    # A like object below it agrees too, but is as sharp as it is.
+    if outline_in(image, reflection).contrast > outline_in(image, mask).contrast / 2:
         return np.zeros_like(mask)
     shows = mean_channel(seen**2) > 0.1 * agreement[mirrored].mean()
     reflection[below] |= dilate(mirrored, round(3 * ripple)) & shows
@@ -170,10 +165,8 @@ def reflection_of(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 def _is_in_a_mirror(own: np.ndarray, seen: np.ndarray) -> bool:
-    """Whether pixels repeat an object's own, more dimly and in its hue. A like object below it is as bright."""
-    logs = [np.log(one.mean(0) + BLACK) for one in (own, seen)]
-    lost = logs[0] - logs[1]
-    if lost.mean() < DEEP or lost.std() > 1.5 * HUE:
+    """Whether pixels repeat an object's own, more dimly. A like object below it is as bright."""
+    if np.log((own.mean() + BLACK) / (seen.mean() + BLACK)) < DEEP:
         return False
     pattern, repeated = (one.mean(1) - one.mean() for one in (own, seen))
     return bool(pattern @ repeated > MIRRORED * np.linalg.norm(pattern) * np.linalg.norm(repeated))
