@@ -26,7 +26,7 @@ from .outlines import around, believed, is_isolated
 from .sam import Encoded
 from .similar import on_cells, resemblance_to
 from .whole_object import known_beside
-from .wholeness import PATCHES, backbone_name
+from .wholeness import PATCHES, backbone_name, patches_of
 
 AFAR = 5
 """Cells. The background is looked for further away than this, or a part would be its own nearest match."""
@@ -91,7 +91,7 @@ def _belongs(encoded: Encoded, part: np.ndarray, mask: np.ndarray) -> bool:
 def _margins(similarities: np.ndarray, mask: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
     """For each pixel, how much more its cell is like the object than like the background."""
     cover = coverage(mask, grid)
-    own = (cover >= min(0.5, cover.max())).ravel()
+    own = patches_of(mask, grid).ravel()
     clear = ~dilate(cover > 0, 1).ravel()
     rows, columns = np.indices(cover.shape, np.int16).reshape(2, -1)
     afar = (rows[:, None] - rows[clear]) ** 2 + (columns[:, None] - columns[clear]) ** 2 > AFAR**2

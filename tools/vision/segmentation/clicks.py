@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from ..edges import CLEAR, outline_in, sharpest_in
+from ..edges import outline_in, sharpest_in
 from ..images import size_of
 from ..masks import (
     Point,
@@ -53,7 +53,7 @@ ZOOM = 1.35
 PROBES = 4
 GROWTH = 1.1
 DWARFS, DWARFS_A_BALL = 50, 10
-"""In areas of the clicked object. The second is for a large backdrop that SAM itself does not join to it."""
+"""In areas of the clicked object. The second is for a large backdrop."""
 TIGHT = 0.15
 """A mask that leaks less is whole, however unsure SAM is of it. SAM is seldom sure of a tail or a wing."""
 LEAKY = 0.45
@@ -69,27 +69,23 @@ def whole_from(encoded: Encoded, point: Point) -> np.ndarray | None:
     if is_background(chosen.mask) or is_surface(chosen.mask):
         return None
     best = largest_component(chosen.mask, point)
-    confidence = chosen.score
     leads = sorted(predictions, key=lambda prediction: area(prediction.mask))
     # The largest gets two looks: the first may find only the inner disc of a puck, and the second is then on its rim.
     for lead in [*leads, leads[-1]]:
         if (piece := _larger(lead.mask, best, point)) is None:
-            continue
-        if not is_isolated(encoded, piece) and wholeness_of(encoded, best) > 0:
             continue
         second_look = encoded.at_point(deepest(piece & ~best)[0], around(encoded, bounding_box(piece)))
         trusted = [lead] if lead.stability_score > FIRM or lead in believed(predictions) else []
         for prediction in [*trusted, *believed(second_look)]:
             if (piece := _larger(prediction.mask, best, point)) is not None:
                 best = piece
-                confidence = max(confidence, prediction.score)
     mask = tidied(encoded.picture, outlined(encoded, bounding_box(best)))
     mask = mask if fraction_inside(best, mask) > 0.5 else best
     whole = completed(encoded, mask, point)
-    if whole is not mask or confidence > FIRM:
+    if whole is not mask or chosen.score > FIRM:
         return whole
     # A thumbnail that has been enlarged has no sharp edge anywhere.
-    is_clear = outline_in(encoded.picture, mask).is_clear(encoded.derived(sharpest_in), share=1.2 - confidence)
+    is_clear = outline_in(encoded.picture, mask).is_clear(encoded.derived(sharpest_in), share=1.2 - chosen.score)
     return mask if is_clear else None
 
 
@@ -149,7 +145,7 @@ def holds(whole: np.ndarray, part: np.ndarray) -> bool:
 def _larger(reading: np.ndarray, mask: np.ndarray, point: Point) -> np.ndarray | None:
     """The reading as one piece, if it could be a whole of which `mask` is a part."""
     piece = largest_component(reading, point)
-    if not holds(piece, mask) or is_surface(reading) or is_backdrop(piece, mask, DWARFS):
+    if not holds(piece, mask) or is_surface(reading) or is_backdrop(piece, mask):
         return None
     return None if _likeness(piece & ~dilate(mask, 2), mask) > TWIN else piece
 
@@ -165,23 +161,21 @@ def _wholes(encoded: Encoded, part: np.ndarray, point: Point, regions: list[np.n
             continue
         prediction = outlined(encoded, bounding_box(region))
         whole = tidied(encoded.picture, prediction)
-        if prediction.confidence < BELIEVED or not holds(whole, part):
+        if not holds(whole, part):
             continue
         whole |= part
-        # A patch of a plain backdrop hardly leaks either, but it has no edge.
-        if outline_in(encoded.picture, whole).contrast < min(outline_in(encoded.picture, part).contrast, 2 * CLEAR) / 4:
-            continue
         # One of several like objects leaks to the others, so there only the part's own leak tells.
         is_kin = prediction.confidence > STEADY and leak_of(encoded.affinities, part, into=whole) > TIGHT
         if (is_kin and area(whole) < DWARFS * area(part)) or leak_of(encoded.affinities, whole) < TIGHT:
             yield whole
 
 
-def is_backdrop(whole: np.ndarray, part: np.ndarray, dwarfs_a_ball: float = DWARFS_A_BALL) -> bool:
+def is_backdrop(whole: np.ndarray, part: np.ndarray) -> bool:
     """Whether a small object merely lies before it, as a ball does before a board."""
     times = area(whole) / max(area(part), 1)
-    dwarfs_a_ball = dwarfs_a_ball if whole.mean() > LARGE else DWARFS
-    return bool(part.any() and ((times > DWARFS and runs_out(whole)) or (times > dwarfs_a_ball and circle_of(part))))
+    if times > DWARFS and runs_out(whole):
+        return True
+    return bool(part.any() and times > DWARFS_A_BALL and whole.mean() > LARGE and circle_of(part))
 
 
 def _only_touches(part: np.ndarray, whole: np.ndarray) -> bool:

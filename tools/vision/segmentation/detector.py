@@ -138,5 +138,5 @@ def goes_with(other: Detection, mover: Detection) -> bool:
     its_left, its_top, its_right, its_bottom = obj.box
     size = (its_right - its_left) * (its_bottom - its_top) / ((right - left) * (bottom - top))
     if obj.label in SADDLED:
-        return _is_mounted(person, obj) and size > 0.3 and (person is other or size < LARGEST_MOUNT)
-    return size < 2.5 and (obj.label in FITTED or (obj.label in HELD and person is mover))
+        return _is_mounted(person, obj) and (person is other or size < LARGEST_MOUNT)
+    return obj.label in FITTED or (obj.label in HELD and person is mover)

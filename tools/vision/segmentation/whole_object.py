@@ -28,7 +28,7 @@ from ..masks import (
 )
 from ..shapes import circle_of, shape_of
 from .clicks import completed, holds, is_backdrop, whole_from, wholeness_of
-from .detector import CERTAIN, FURNITURE, LUGGAGE, SUPPORTS, Detection, goes_with, label_of
+from .detector import CERTAIN, FURNITURE, SUPPORTS, Detection, goes_with, label_of
 from .outlines import around, believed, is_background, is_isolated, is_surface, outlined, surest, tidied
 from .sam import Encoded
 
@@ -253,11 +253,6 @@ def with_riders(encoded: Encoded, obj: KnownThing, without: Sequence[Point] = ()
         for found in _detections_at(encoded, tuple(np.add(member.detection.box, (-reach, -reach, reach, reach)))):
             if any(found is one.detection for one in group) or not goes_with(found, member.detection):
                 continue
-            # One board or horse leads to its rider, but a rider not on to a second horse.
-            if found.label not in {"person", *LUGGAGE} and any(found.label == one.detection.label for one in group):
-                continue
-            if found.label == "person" and member is not obj:
-                continue
             other = _outlined(encoded, found)
             touches = (dilate(member.mask, reach) & other.mask).any()
             if touches and not any(contains(other.mask, point) for point in without):
@@ -266,7 +261,7 @@ def with_riders(encoded: Encoded, obj: KnownThing, without: Sequence[Point] = ()
         return obj.mask
     masks = [one.mask for one in group]
     seams = np.sum([dilate(mask, reach) for mask in masks], axis=0) > 1
-    whole = np.logical_or.reduce(masks)
+    whole = union(masks)
     return whole | seams & close_gaps(whole, reach)
 
 
