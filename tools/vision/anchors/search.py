@@ -263,13 +263,12 @@ def _may_hang_from(stem: Stem) -> bool:
 
 
 def _on_a_cable(subject: Subject, probe: Probe) -> FoundAnchor | None:
-    """It trails a cord that leaves the frame, and that is long enough. An upright one is a pole."""
+    """It trails a cord that leaves the frame, and that is long enough."""
     if subject.pivot is not None or not runs_out(subject.mask):
         return None
     for cord in stems_of(subject.picture, subject.mask, subject.grip, DOWN, None):
         is_slack = np.abs(subject.way - cord.base).max() < 1.1 * abs(subject.grip - cord.base)
-        is_a_cable = cord.length > 3 and cord.lean(DOWN) > PLUMB and not runs_out(cord.head)
-        if is_slack and is_a_cable and probe.label_of(subject.mask) not in SELF_PROPELLED:
+        if is_slack and cord.length > 3 and probe.label_of(subject.mask) not in SELF_PROPELLED:
             return FoundAnchor("bend", subject.mask, cord.base)
     return None
 
@@ -295,7 +294,7 @@ def hangs_in_clutter(image: np.ndarray, mask: np.ndarray, probe: Probe) -> bool:
     left, top, right, bottom = bounding_box(mask)
     reach = (bottom - top) // 2
     # What fills the frame is the subject of a close-up, with too little above it to tell by.
-    if bottom - top < 0.9 * (right - left) or top < reach or runs_out(mask):
+    if bottom - top < 0.9 * (right - left) or top < reach:
         return False
     if not _is_in_clutter(image, mask) or probe.label_of(mask, certain=True) not in {None, *FRUIT}:
         return False

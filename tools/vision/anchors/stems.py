@@ -103,16 +103,13 @@ def stems_of(
         return [one for one in longer if runs_out(one.shaft)]
 
     if own and own.length > 1:
-        return [max((one for one in continued(own) if one.confidence > FAINTEST), key=worth, default=own)]
+        return [max(continued(own), key=worth, default=own)]
     found = [stem for spot in _leads_from(image, head, toward, named) for stem in stems_at(spot)]
     # A lead is often on a stem's edge. Asked again in its middle, the segmenter is surer, and gives its whole width.
     for stem in sorted(found, key=worth)[-2:]:
         found += stems_at(_middle(stem))
     if best := max(found, key=worth, default=None):
         found += continued(best)
-        # What hangs from a slanting cord has another on its other side.
-        mirrored = 2 * centre_of(head).real - _middle(best).conjugate()
-        found += stems_at(mirrored) if toward.imag < 0 and is_in_frame(mirrored, mask) else []
     stems = list[Stem]()
     for stem in sorted(found, key=worth, reverse=True):
         if stem.confidence > FAINTEST and stem.length > 1 and not any(is_same(stem, other) for other in stems):
@@ -197,7 +194,7 @@ def _stem_in(image: np.ndarray, mask: np.ndarray, head: np.ndarray, toward: comp
     if not (joint := shaft & dilate(head, 2)).any():
         return None
     stem = Stem(mask, head, shaft, base, centre_of(joint))
-    return stem if stem.length > 0.5 and 2 * np.quantile(depth[shaft], 0.8) < SLENDER * abs(base - stem.neck) else None
+    return stem if 2 * np.quantile(depth[shaft], 0.8) < SLENDER * abs(base - stem.neck) else None
 
 
 def base_of(image: np.ndarray, mask: np.ndarray, head: complex, toward: complex) -> complex:
@@ -248,7 +245,7 @@ def bears_its_head(image: np.ndarray, stem: Stem) -> bool:
     def is_thin(mask: np.ndarray, share: float) -> bool:
         band = np.zeros_like(mask)
         band[mask] = np.abs(np.real((positions_in(mask) - stem.neck) / span) - share) * abs(span) < 1.5
-        return area(band) < 3 * radius_of(stem.head) and 1 <= len([*connected_components(band)]) <= most
+        return 1 <= len([*connected_components(band)]) <= most
 
     is_mostly_thin = stem.length >= 2 and sum(is_thin(stem.whole, share) for share in np.arange(0.1, 1, 0.2)) >= 3
     reach = 0.03 * len(image)
@@ -263,10 +260,9 @@ def bears_its_head(image: np.ndarray, stem: Stem) -> bool:
 
 
 def wholes_of(mask: np.ndarray, spot: complex, probe: Probe) -> list[np.ndarray]:
-    """The readings that hold a long mask, the surest first. A click often gives only one blade or stripe."""
-    square = (2 * np.abs(positions_in(mask) - centre_of(mask)).max()) ** 2
+    """The readings that hold a mask, the surest first. A click often gives only one blade or stripe."""
     readings = sorted(probe.at(spot), key=lambda reading: -reading[1])
-    return [one for one, _ in readings if fraction_inside(mask, one) > 2 / 3 and area(one) < square]
+    return [one for one, _ in readings if fraction_inside(mask, one) > 2 / 3]
 
 
 def with_free_end(mask: np.ndarray, way: complex, largest: float, probe: Probe) -> np.ndarray:
