@@ -209,7 +209,7 @@ def _as_head(outline: np.ndarray, width: float) -> Head | None:
     backward = first / abs(first) + second / abs(second)
     head = Head(corners[1], corners[::2], (z[0] + z[-1]) / 2, backward / abs(backward), outline)
     to_neck = (head.neck - head.tip) / head.backward
-    return head if to_neck.real < 1.2 * head.length + 2 and abs(to_neck.imag) < abs(first - second) / 4 + 1 else None
+    return head if abs(to_neck.imag) < abs(first - second) / 4 + 1 else None
 
 
 def _shaft(depth: np.ndarray, head: Head, step: float) -> np.ndarray:
@@ -249,30 +249,28 @@ def _across_a_break(depth: np.ndarray, points: list[complex], step: float) -> co
 
 
 def _stroke_from(head: Head, width: float, ink: Ink, grey: np.ndarray) -> Stroke | None:
-    """The arrow that ends in `head`, if a smooth shaft of ink leads there."""
+    """The arrow that ends in `head`, if an even shaft of ink leads there."""
     depth = ink.depth
     unlike = ink.unlike
     side = max(depth.shape)
     shaft = _shaft(depth, head, max(width, 2.5))
     line = np.r_[shaft[::-1], head.tip]
     length = abs(np.diff(line)).sum()
-    radii, off, greys = (sampled(values, shaft[None])[0] for values in (depth, unlike, grey))
-    steps = np.flatnonzero(radii > INKED)
+    radii, greys = (sampled(values, shaft[None])[0] for values in (depth, grey))
+    inked = radii[radii > INKED]
     reach = abs(shaft - head.tip)
-    if len(steps) < 3 or length < max(SHORTEST * side, 40) or reach.max() < 2 * head.length:
+    if len(inked) < 3 or length < max(SHORTEST * side, 40) or reach.max() < 2 * head.length:
         return None
-    thickness = 2 * float(np.median(radii[steps]))
-    swelling = abs(radii - np.polyval(np.polyfit(steps, radii[steps], 1), np.arange(len(radii))))
+    thickness = 2 * float(np.median(inked))
     kink = np.angle((shaft[np.argmax(reach > 1.5 * head.length)] - head.tip) / head.backward)
-    if np.percentile(swelling, 75) > INKED + 0.1 * thickness or abs(kink) > 0.5:
+    if abs(kink) > 0.5:
         return None
     # Light and wear vary whatever is part of the scene. No pixel of a hairline is wholly ink, so it may vary more.
     hairline = thickness < 3.5 and length > 0.2 * side
     aside = 1j * np.exp(1j * np.angle(np.gradient(shaft))) * (thickness / 2 + 3)
     contrast = np.quantile(sampled(unlike, shaft + np.array([aside, -aside])).min(0), 1 / 3)
     variation = np.percentile(abs(greys - np.median(greys)), 75)
-    is_even = variation < contrast / (14 if hairline else 35) and np.median(off) < 12 + CONTRAST / thickness
-    if contrast < CONTRAST or not is_even:
+    if contrast < max(CONTRAST, variation * (14 if hairline else 35)):
         return None
     points = np.column_stack([np.real(line), np.imag(line)]) - 0.5
     pen = round(2 * np.percentile(radii, 85)) + 2
@@ -281,9 +279,8 @@ def _stroke_from(head: Head, width: float, ink: Ink, grey: np.ndarray) -> Stroke
     tip, *barbs = (nearest(positions_in(mask), corner) for corner in (head.tip, *head.barbs))
     near = dilate(mask, 2)
     is_inked = sampled(near, np.linspace(tip, barbs, 12)).mean(0).min() > 0.93
-    has_barbs = is_inked and abs(barbs[0] - barbs[1]) > 1.5 * thickness
     surround = unlike[dilate(mask, round(thickness / 2) + 7) & ~near]
-    if not has_barbs or area(mask) < (SHORTEST * side) ** 2 / 5 or np.percentile(surround, 20) < CONTRAST:
+    if not is_inked or np.percentile(surround, 20) < CONTRAST:
         return None
     points[-1] = tip.real - 0.5, tip.imag - 0.5
     return Stroke(points, thickness, mask)
