@@ -189,7 +189,7 @@ def _swaying(subject: Subject, stem: Stem | None) -> FoundAnchor:
         # Its stem is hidden, so it nods as one piece, on a neck just below it.
         neck = nearest(positions_in(mask), complex(centre.real, bounding_box(mask)[3]))
         return FoundAnchor("sway", mask, neck + 0.04 * len(mask) * DOWN, neck, {"load": HEAVIEST, "strain": 0})
-    base = base_of(subject.picture, mask, centre, DOWN) if base is None else base
+    base = base_of(mask, centre, DOWN) if base is None else base
     way = np.exp(1j * np.angle(centre - base))
     return FoundAnchor("sway", mask, base, base + way * max(0.8 * np.real((positions_in(mask) - base) / way).max(), 2))
 

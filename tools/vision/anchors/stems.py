@@ -80,14 +80,14 @@ def stems_of(
     Unless the user `named` a motion that needs one, it is looked for only where edges lead that way.
     """
     head = _head_of(mask, grip)
-    own = _stem_in(image, mask, head, toward)
+    own = _stem_in(mask, head, toward)
     if probe is None:
         return [own] if own else []
     head = head if own else mask
 
     def stems_at(spot: complex, known: np.ndarray = mask) -> list[Stem]:
         wholes = ((_with_stem(known, reading, spot), score) for reading, score in probe.at(spot))
-        stems = ((_stem_in(image, whole, head, toward), score) for whole, score in wholes if whole is not None)
+        stems = ((_stem_in(whole, head, toward), score) for whole, score in wholes if whole is not None)
         stems = (replace(stem, confidence=score) for stem, score in stems if stem)
         stems = (stem for stem in stems if area(stem.shaft) < SLENDER * abs(stem.base - stem.neck) ** 2)
         # To the side, what ends within the frame is mostly a leaf.
@@ -176,13 +176,13 @@ def _head_of(mask: np.ndarray, grip: complex) -> np.ndarray:
     return mask & near_to(joined_to(depth > thin, core), 1.5 * thin + 2)
 
 
-def _stem_in(image: np.ndarray, mask: np.ndarray, head: np.ndarray, toward: complex) -> Stem | None:
+def _stem_in(mask: np.ndarray, head: np.ndarray, toward: complex) -> Stem | None:
     """A mask as a head on a slender stem, if it is that. A second lump at the stem's base is a vase."""
     if not (rest := mask & ~head).any():
         return None
     depth = inner_distance(mask)
     thin = SLENDER * depth[head].max()
-    base = base_of(image, rest, centre_of(head), toward)
+    base = base_of(rest, centre_of(head), toward)
     lumps = (depth > thin) & rest
     if lumps.any() and abs((foot := nearest(positions_in(lumps), base)) - base) < 2 * thin:
         vase = near_to(joined_to(lumps, _around(foot, mask)), 1.2 * thin + 1)
@@ -197,20 +197,13 @@ def _stem_in(image: np.ndarray, mask: np.ndarray, head: np.ndarray, toward: comp
     return stem if 2 * np.quantile(depth[shaft], 0.8) < SLENDER * abs(base - stem.neck) else None
 
 
-def base_of(image: np.ndarray, mask: np.ndarray, head: complex, toward: complex) -> complex:
-    """Its far end: best where the frame cuts it or it meets something, since a leaf's tip ends in the open."""
+def base_of(mask: np.ndarray, head: complex, toward: complex) -> complex:
+    """Its far end: where the frame cuts it, or else what lies furthest and most squarely that way."""
     if cuts := [complex(cut.mean()) for cut in cuts_of(mask) or cuts_of(dilate(mask, len(mask) // 50))]:
         return nearest(positions_in(mask), max(cuts, key=lambda cut: ((cut - head) / toward).real))
     positions = positions_in(mask)
-    near = window_around(mask, reach := 7)
-    image = image[near]
-    mask = mask[near]
-    beside = dilate(mask, reach) & ~dilate(mask, 2)
-    unlike = beside & (np.abs(image - np.median(image[beside], axis=0)).max(-1) > UNLIKE)
-    meets, seen = (cv2.blur(one.astype(np.float32), (2 * reach + 1,) * 2)[mask] for one in (unlike, beside))
     arms = (positions - head) / toward
-    worth = 2 * np.real(arms) - np.abs(np.imag(arms)) + np.abs(arms) * meets / (seen + 0.1)
-    return complex(positions[np.abs(positions - positions[worth.argmax()]) < reach / 2].mean())
+    return complex(positions[(2 * np.real(arms) - np.abs(np.imag(arms))).argmax()])
 
 
 def _around(position: complex, like: np.ndarray) -> np.ndarray:
