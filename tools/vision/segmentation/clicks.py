@@ -27,7 +27,6 @@ from ..masks import (
     runs_out,
 )
 from ..shapes import circle_of, likeness
-from .detector import label_of
 from .outlines import (
     BELIEVED,
     FIRM,
@@ -97,8 +96,8 @@ def completed(encoded: Encoded, mask: np.ndarray, point: Point) -> np.ndarray:
     wholes = list(_wholes(encoded, mask, point, [*(one.mask for one in predictions), _kin(encoded, mask)]))
     steady = [prediction.mask for prediction in predictions if prediction.stability_score > STEADY]
 
-    # A gap in a basket's weave is small, round and one of many too, but neither model believes in it.
-    is_believed = surest(predictions).score > BELIEVED or label_of(encoded.detections, mask)
+    # A gap in a basket's weave is small, round and one of many too, but SAM does not believe in it.
+    is_believed = surest(predictions).score > BELIEVED
 
     def is_one_object(whole: np.ndarray) -> bool:
         is_tight = leak_of(encoded.affinities, whole) < TIGHT
@@ -127,14 +126,14 @@ def with_load(encoded: Encoded, mask: np.ndarray, point: Point) -> np.ndarray:
 
 
 def wholeness_of(encoded: Encoded, mask: np.ndarray) -> int:
-    """1 if it is evidently whole, -1 if it leaks as a part does, and else 0. A ball leaks to the rest of its rack."""
+    """1 if it is evidently whole, -1 if it leaks as a part does, and else 0."""
     if is_isolated(encoded, mask):
         return 1
     # What is hardly larger than a patch has no features of its own.
     if backbone_name() == "none" or mask.mean() < 4 / PATCHES**2:
         return 0
     leak = leak_of(encoded.affinities, mask)
-    return 1 if leak < TIGHT else -1 if leak > LEAKY and not circle_of(mask) else 0
+    return 1 if leak < TIGHT else -1 if leak > LEAKY else 0
 
 
 def holds(whole: np.ndarray, part: np.ndarray) -> bool:

@@ -29,11 +29,12 @@ from ..masks import (
 )
 from ..shapes import circle_of, likeness
 from .clicks import ZOOM
-from .detector import FIXTURES, SELF_PROPELLED, VEHICLES, label_of
+from .detector import FIXTURES, SELF_PROPELLED, label_of
 from .outlines import foreground_of, is_background, is_plain_ground, outlined, surest
 from .sam import Encoded
 from .similar import (
     ALIKE,
+    FAINTER,
     VERY_SAME_SHAPE,
     is_new,
     look_of,
@@ -78,8 +79,6 @@ class Evidence:
     """It is at the mover's depth."""
     steers: bool
     """It is a person, an animal or a vehicle. A street is full of those, and they keep out of each other's way."""
-    avoided: bool
-    """The mover is a person or an animal, and walks round what its arrow does not end on."""
     twin: bool
     under_the_head: bool
     resemblance: float
@@ -91,7 +90,7 @@ class Evidence:
 
     @property
     def is_body(self) -> bool:
-        meant = self.twin or self.under_the_head or (self.resemblance > KINDRED and not (self.steers or self.avoided))
+        meant = self.twin or self.under_the_head or (self.resemblance > KINDRED and not self.steers)
         is_free = self.twin or (self.loose and self.level)
         return self.is_thing and meant and is_free and SIZES[0] < self.size < SIZES[1]
 
@@ -138,11 +137,12 @@ class ObstacleSearch:
         ]
         reach = way | (_above(mover) | _toppled(mover, beyond)) & upright
         thickness = deepest(mover)[1]
+        blur = 0.15 * thickness
         spent = np.zeros_like(mover)
         # Where the mover stands out from a plain backdrop, so would its like.
         foreground = self.encoded.derived(foreground_of)
         worth_a_look = near_to(foreground, 4) | (bool(hit) or fraction_inside(mover, foreground) < 0.5)
-        scores = saliency_of(self.encoded) if self.is_added else resemblance_to(self.encoded, mover, 0.15 * thickness)
+        scores = saliency_of(self.encoded) if self.is_added else resemblance_to(self.encoded, mover, blur)
         passed = list[np.ndarray]()
         misses = 0
         heads = [path[-1]] * is_in_frame(complex(*path[-1]), mover)
@@ -150,7 +150,7 @@ class ObstacleSearch:
             for obj in struck:
                 if solidity(obj) > REGULAR:
                     self.like(obj)
-                scores = np.maximum(scores, resemblance_to(self.encoded, obj, 0.15 * thickness))
+                scores = np.maximum(scores, resemblance_to(self.encoded, obj, blur))
                 reach |= beyond | _above(union(self.taken)) & upright
             free = ~(spent | dilate(union(self.taken), 2))
             struck = []
@@ -217,7 +217,7 @@ class ObstacleSearch:
         twin = likeness(mover, mask, ZOOM) > VERY_SAME_SHAPE
         under_the_head = contains(dilate(mask, 3), path[-1])
         prediction = outlined(encoded, box)
-        clear = outline_in(image, mask).is_clear(outline_in(image, mover), share=0.75)
+        clear = outline_in(image, mask).is_clear(outline_in(image, mover), share=FAINTER)
         resemblance = self._resemblance(mask, mover)
         # SAM is less sure of one block in a stack, and of stripes and thin limbs. Resemblance makes up for it.
         alike = resemblance > ALIKE
@@ -236,7 +236,6 @@ class ObstacleSearch:
             level=_is_level(mask, mover, path, under_the_head, steers)
             or any(_stands_with(mask, one) for one in self.found),
             steers=steers,
-            avoided=label_of(encoded.detections, mover, certain=True) in SELF_PROPELLED - VEHICLES,
             twin=twin,
             under_the_head=under_the_head,
             resemblance=resemblance,

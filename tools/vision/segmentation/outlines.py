@@ -22,7 +22,6 @@ from ..masks import (
     near_to,
     radius_of,
     rim_of,
-    runs_out,
     solidity,
     strongest_channel,
     window_around,
@@ -166,8 +165,8 @@ def is_background(mask: np.ndarray) -> bool:
 def is_surface(mask: np.ndarray) -> bool:
     if area(mask) < LARGE * mask.size:
         return False
-    # An object's mask has pinholes too, so within the frame only a hole of some size is an object.
-    smallest = (5e-5 if runs_out(mask) else 4e-4) * mask.size
+    # An object's mask has pinholes too, so only a hole of some size is an object.
+    smallest = 5e-5 * mask.size
     holes = [hole for hole in contours_of(largest_component(mask) & ~mask) if cv2.contourArea(hole) > smallest]
     return len(holes) >= 2 and solidity(mask) > 0.6
 

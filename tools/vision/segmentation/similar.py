@@ -24,6 +24,8 @@ from .outlines import around, outlined, tidied
 from .sam import Encoded
 from .whole_object import object_at
 
+FAINTER = 0.75
+"""The share of a known object's contrast that the outline of another must have."""
 PATIENCE = 5
 """Prompts in a row that may find nothing before a search ends."""
 SIMILAR, ALIKE = 0.3, 0.7
@@ -102,7 +104,7 @@ def twin_at(encoded: Encoded, point: Point, example: np.ndarray, taken: list[np.
     fit = likeness(largest_component(example), largest_component(mask), ZOOM)
     if fit < SAME_SHAPE or not is_new(mask, taken):
         return None
-    if not outline_in(image, mask).is_clear(outline_in(image, example), share=0.6):
+    if not outline_in(image, mask).is_clear(outline_in(image, example), share=FAINTER):
         return None
     if fit > EXACT_SHAPE:
         # A wheel is exactly like a ball.

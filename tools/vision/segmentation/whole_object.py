@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...errors import InputError
-from ..edges import CLEAR, steepness
 from ..images import Box
 from ..masks import (
     Point,
@@ -152,24 +151,13 @@ def _overrules(encoded: Encoded, mask: np.ndarray, known: "KnownThing") -> bool:
 
 
 def _beside(encoded: Encoded, point: Point, ground: np.ndarray) -> np.ndarray | None:
-    """The object next to a point that lies on `ground`: in a gap of that ground, or across the nearest edge."""
+    """The object in a gap of the `ground` on which a point lies, if that is within reach."""
     reach = REACH * min(ground.shape)
-    near = disc(ground.shape, point, reach)
-    left, top, right, bottom = bounding_box(near)
-    rows, columns = np.mgrid[top:bottom, left:right] + 0.5
-    away = np.hypot(columns - point[0], rows - point[1])
-    edges = steepness(encoded.picture[top:bottom, left:right]) * (away > 1.5) * near[top:bottom, left:right]
-    if edges.max() < CLEAR / 2:
-        return None
-    edge = np.unravel_index((edges * (1 - 0.6 * away / reach)).argmax(), edges.shape)
-    onward = 1 + 0.4 * reach / away[edge]
-    across = point[0] + (columns[edge] - point[0]) * onward, point[1] + (rows[edge] - point[1]) * onward
     gaps = disc(ground.shape, point, 2 * reach) & ~ground
-    in_gap, depth = deepest(largest_component(gaps, point) & gaps)
-    for spot in [in_gap, across] if depth > 1.5 else [across]:
-        if (mask := _whole_at(encoded, spot)) is not None and (mask & near).any():
-            return mask
-    return None
+    if not (gap := largest_component(gaps, point) & gaps).any():
+        return None
+    mask = _whole_at(encoded, deepest(gap)[0])
+    return mask if mask is not None and (mask & disc(ground.shape, point, reach)).any() else None
 
 
 def _corrected(
