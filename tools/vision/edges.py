@@ -9,6 +9,8 @@ from .masks import erode, strongest_channel, window_around
 
 CLEAR = 13
 """Grey levels per pixel across an edge that is plain to see."""
+DISTINCT = 40
+"""Levels by which the colours of two surfaces plainly differ."""
 IN_FOCUS = 1.6
 """How many times steeper such an edge is than a blurred copy of it."""
 

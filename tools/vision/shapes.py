@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from ..motion.physics.colliders import RING, circle_through, has_corners
+from .edges import DISTINCT
 from .masks import (
     area,
     bounding_box,
@@ -31,8 +32,6 @@ Circle = tuple[float, float, float]
 """The centre's column and row, and the radius."""
 MOST = 0.62
 """The share of a disc, and of its rim, that a mask must hold."""
-ALIKE = 45
-"""The distance in colour within which a cap and what lies beyond it are one surface."""
 
 
 @dataclass(frozen=True)
@@ -152,11 +151,8 @@ def circle_of(mask: np.ndarray) -> Circle | None:
     centre, radius = circle_through(points[on])
     inside = abs(points - centre).max() < 1.25 * radius + 1
     # A few pixels of anything lie near a circle, so a small one must be more complete.
-    if (
-        near(on).mean() > np.clip(0.45 + 4.5 / radius, 0.55, 0.9)
-        and inside
-        and np.count_nonzero(mask) > 0.7 * np.pi * radius**2
-    ):
+    is_followed = near(on).mean() > np.clip(0.45 + 4.5 / radius, 0.55, 0.9)
+    if is_followed and inside and area(mask) > 0.7 * np.pi * radius**2:
         return centre.real, centre.imag, radius + 0.5
     return None
 
@@ -195,15 +191,13 @@ def with_caps(image: np.ndarray, masks: list[np.ndarray], others: list[np.ndarra
         centre, radius = cv2.minEnclosingCircle(contours_of(mask)[0])
         whole = disc(mask.shape, tuple(np.round(centre)), radius + 0.5)
         slack = 1 + round(radius / 12)
-        if (
-            min(fraction_inside(whole, mask), fraction_inside(dilate(whole, 1) & ~whole, dilate(mask, slack + 1)))
-            < MOST
-        ):
+        rim = dilate(whole, 1) & ~whole
+        if min(fraction_inside(whole, mask), fraction_inside(rim, dilate(mask, slack + 1))) < MOST:
             continue
         for core in connected_components(erode(whole & ~taken, slack), area(whole) / 100):
             beyond = image[dilate(core, 3 * slack + 2) & ~dilate(whole, slack) & ~dilate(taken, 1)]
             # The ground behind a dent, and an object in front of the ball, both run on.
-            runs_on = np.linalg.norm(beyond - np.median(image[core], axis=0), axis=-1) < ALIKE
+            runs_on = np.linalg.norm(beyond - np.median(image[core], axis=0), axis=-1) < DISTINCT
             if runs_on.sum() < 0.15 * len(beyond):
                 mask |= dilate(core, 3 * slack) & whole & ~taken
     return masks

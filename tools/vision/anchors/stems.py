@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from ..edges import edginess, sampled, slopes_of, steepness
+from ..edges import DISTINCT, edginess, sampled, slopes_of, steepness
 from ..masks import (
     area,
     bounding_box,
@@ -30,7 +30,7 @@ from ..masks import (
     window_around,
 )
 from ..matting.strings import string_from
-from ..segmentation.outlines import Probe
+from ..segmentation.outlines import BELIEVED, Probe
 
 SLENDER = 0.36
 """A stem is thinner than this share of what it carries, and of its own length."""
@@ -40,8 +40,6 @@ FAINTEST = 0.2
 """The lowest score at which the segmenter is believed. It is seldom sure of a thin object."""
 TRACE = 0.1
 """The edginess without which the segmenter is not asked for a stem that nobody named. Real stems have 0.4 or more."""
-UNLIKE = 35
-"""Levels by which a vase or a branch differs from what is beside the stem."""
 PLAIN = 3.0
 """Levels a pixel. Among twigs or leaves some line always leads away, so a thread is believed only against less."""
 
@@ -249,7 +247,7 @@ def bears_its_head(image: np.ndarray, stem: Stem) -> bool:
     beyond = stem.base + span / abs(span) * (3 + np.arange(reach) + 1j * np.arange(-5, 6)[:, None])
     foot = stem.shaft & disc(image.shape, (stem.base.real, stem.base.imag), 3 * reach)
     beside = np.median(image[dilate(foot, 8) & ~dilate(stem.head | stem.shaft, 3)], axis=0)
-    return bool((np.abs(sampled(image, beyond) - beside).max(-1) > UNLIKE).mean() > 0.6)
+    return bool((np.abs(sampled(image, beyond) - beside).max(-1) > DISTINCT).mean() > 0.6)
 
 
 def wholes_of(mask: np.ndarray, spot: complex, probe: Probe) -> list[np.ndarray]:
@@ -264,6 +262,6 @@ def with_free_end(mask: np.ndarray, way: complex, largest: float, probe: Probe) 
     along = np.real(positions / way)
     spot = complex(positions[along > along.max() - 3].mean()) + way * (3 + np.sqrt(largest) / 20)
     for reading, score in sorted(probe.at(spot) if is_in_frame(spot, mask) else [], key=lambda one: -area(one[0])):
-        if score > 0.5 and area(reading & ~mask) < largest and not runs_out(reading):
+        if score > BELIEVED and area(reading & ~mask) < largest and not runs_out(reading):
             return joined_to(mask | reading | (dilate(reading, 2) & dilate(mask, 2)), mask)
     return mask

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from ...motion.curves import distance_to_segment
+from ..edges import DISTINCT
 from ..images import as_bytes
 from ..masks import (
     Window,
@@ -32,8 +33,6 @@ from .inpaint import RIM, inpaint
 from .matte import Matte, completed, continued, padded, trimmed
 from .shadows import BLACK, FAINT, level_of, reflection_of, shadow_below, shadows_of
 
-OPAQUE = 40
-"""Levels of difference from the background at which a pixel is all string."""
 NOISE = 3
 """Levels of change too small to see."""
 FRINGE = 8
@@ -149,7 +148,7 @@ def cut_out(image: np.ndarray, mask: np.ndarray) -> Matte:
 def difference_matte(image: np.ndarray, empty: np.ndarray, window: Window, solid: np.ndarray | float = 0.0) -> Matte:
     """The RGBA that gives `image` when it is laid on `empty`. It is at least as opaque as `solid`, from 0 to 1."""
     difference = image[window] - empty[window].astype(np.float32)
-    room = np.where(difference > 0, 255 - empty[window], empty[window]).clip(1, OPAQUE)
+    room = np.where(difference > 0, 255 - empty[window], empty[window]).clip(1, DISTINCT)
     alpha = np.ceil(255 * np.maximum(strongest_channel(abs(difference) / room), solid).clip(0, 1))[..., None]
     pixels = as_bytes(np.dstack([empty[window] + 255 * difference / np.maximum(alpha, 1), alpha]))
     return Matte(pixels, window)

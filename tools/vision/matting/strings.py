@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from ..edges import sampled
+from ..edges import DISTINCT, sampled
 from ..masks import centre_of, dilate, radius_of, strongest_channel, window_around
-from .extraction import OPAQUE, difference_matte
+from .extraction import difference_matte
 from .inpaint import inpaint
 from .matte import Matte
 
@@ -86,7 +86,7 @@ def _extent(image: np.ndarray, near: complex, far: complex, widest: int) -> tupl
     left, right = (2 + int(np.append(side, True).argmax()) for side in (calm[: widest - 3][::-1], calm[widest + 1 :]))
     # A knob or a bar near its end shows on both sides at once.
     sides = strip[[widest - left, widest + right]]
-    met = 5 + np.flatnonzero(abs(sides[:, 5:] - sides[:, :-5]).max(-1).min(0) > OPAQUE)
+    met = 5 + np.flatnonzero(abs(sides[:, 5:] - sides[:, :-5]).max(-1).min(0) > DISTINCT)
     return float(min(met[met > 0.8 * length], default=length)), left + 1, right + 1
 
 

@@ -34,6 +34,7 @@ from .outlines import foreground_of, is_background, is_plain_ground, outlined, s
 from .sam import Encoded
 from .similar import (
     ALIKE,
+    COVERED,
     FAINTER,
     VERY_SAME_SHAPE,
     is_new,
@@ -154,7 +155,7 @@ class ObstacleSearch:
                 reach |= beyond | _above(union(self.taken)) & upright
             free = ~(spent | dilate(union(self.taken), 2))
             struck = []
-            open_cells = on_cells(self.encoded, reach & free & worth_a_look) > 0.35
+            open_cells = on_cells(self.encoded, reach & free & worth_a_look) > COVERED
             _, score, _, cell = cv2.minMaxLoc(np.where(open_cells, scores, -1))
             if heads and contains(free, heads[0]):
                 point = self._off_the_ground(heads.pop(), free)

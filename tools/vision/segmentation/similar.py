@@ -26,6 +26,8 @@ from .whole_object import object_at
 
 FAINTER = 0.75
 """The share of a known object's contrast that the outline of another must have."""
+COVERED = 0.3
+"""The share of a cell from which it counts as a mask's."""
 PATIENCE = 5
 """Prompts in a row that may find nothing before a search ends."""
 SIMILAR, ALIKE = 0.3, 0.7
@@ -71,8 +73,9 @@ def twins_of(encoded: Encoded, example: np.ndarray, taken: list[np.ndarray], mos
     thickness = deepest(example)[1]
     found = list[np.ndarray]()
     misses = 0
-    scores = resemblance_to(encoded, example, 0.35 * thickness)
-    spent = on_cells(encoded, union(taken)) > 0.3
+    blur = 0.35 * thickness
+    scores = resemblance_to(encoded, example, blur)
+    spent = on_cells(encoded, union(taken)) > COVERED
     while misses < PATIENCE and len(found) < most:
         _, score, _, (column, row) = cv2.minMaxLoc(np.where(spent, -1, scores))
         if score < SIMILAR:
@@ -81,10 +84,10 @@ def twins_of(encoded: Encoded, example: np.ndarray, taken: list[np.ndarray], mos
         spent[row, column] = True
         misses = misses + 1
         twin = twin_at(encoded, point, example, [*taken, *found])
-        spent |= on_cells(encoded, disc(example.shape, point, 0.7 * thickness) if twin is None else twin) > 0.3
+        spent |= on_cells(encoded, disc(example.shape, point, 0.7 * thickness) if twin is None else twin) > COVERED
         if twin is not None:
             found.append(twin)
-            scores = np.maximum(scores, resemblance_to(encoded, twin, 0.35 * thickness))
+            scores = np.maximum(scores, resemblance_to(encoded, twin, blur))
             misses = 0
     return found
 

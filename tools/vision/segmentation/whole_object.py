@@ -226,9 +226,8 @@ def known_at(encoded: Encoded, point: Point) -> KnownThing | None:
 def known_beside(encoded: Encoded, mask: np.ndarray) -> list[np.ndarray]:
     """The masks of the other detected objects that touch a mask. Furniture takes shadows, and is left out."""
     rim = dilate(mask, 6) & ~mask
-    touching = [
-        one for one in encoded.detections if one.score > DETECTED and (rim & box_mask(mask.shape, one.box)).any()
-    ]
+    detected = _detections_at(encoded, bounding_box(rim))
+    touching = [one for one in detected if (rim & box_mask(mask.shape, one.box)).any()]
     others = [one for one in touching if one.label not in FURNITURE and not label_of([one], mask)]
     return [known.mask for known in (_outlined(encoded, one) for one in others) if not _is_scenery(known)]
 
