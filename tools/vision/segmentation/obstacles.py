@@ -168,7 +168,14 @@ class ObstacleSearch:
             if not (hit or self._stands_out(point, mover)):
                 continue
             mask = self._thing_at(point, mover)
-            if mask is None or self._stays(mask) or not is_new(mask, [*self.taken, *passed]):
+            if mask is None or self._stays(mask):
+                continue
+            if not is_new(mask, [*self.taken, *passed]):
+                # A small object that reaches into a body is the rest of it, and must not be left in the air.
+                self.found = [
+                    body | mask if fraction_inside(mask, body) > 0.25 and area(mask) < area(body) / 2 else body
+                    for body in self.found
+                ]
                 continue
             evidence = self._evidence(mask, mover, path)
             met = bool((mask & way).any())
