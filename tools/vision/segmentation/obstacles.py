@@ -29,7 +29,7 @@ from ..masks import (
 )
 from ..shapes import circle_of, likeness
 from .clicks import ZOOM
-from .detector import FIXTURES, SELF_PROPELLED, label_of
+from .detector import FIXTURES, SELF_PROPELLED, VEHICLES, label_of
 from .outlines import foreground_of, is_background, is_plain_ground, outlined, surest
 from .sam import Encoded
 from .similar import (
@@ -80,6 +80,8 @@ class Evidence:
     """It is at the mover's depth."""
     steers: bool
     """It is a person, an animal or a vehicle. A street is full of those, and they keep out of each other's way."""
+    avoided: bool
+    """The mover is a person or an animal, and walks round what its arrow does not end on."""
     twin: bool
     under_the_head: bool
     resemblance: float
@@ -91,7 +93,7 @@ class Evidence:
 
     @property
     def is_body(self) -> bool:
-        meant = self.twin or self.under_the_head or (self.resemblance > KINDRED and not self.steers)
+        meant = self.twin or self.under_the_head or (self.resemblance > KINDRED and not (self.steers or self.avoided))
         is_free = self.twin or (self.loose and self.level)
         return self.is_thing and meant and is_free and SIZES[0] < self.size < SIZES[1]
 
@@ -244,6 +246,7 @@ class ObstacleSearch:
             level=_is_level(mask, mover, path, under_the_head, steers)
             or any(_stands_with(mask, one) for one in self.found),
             steers=steers,
+            avoided=label_of(encoded.detections, mover, certain=True) in SELF_PROPELLED - VEHICLES,
             twin=twin,
             under_the_head=under_the_head,
             resemblance=resemblance,

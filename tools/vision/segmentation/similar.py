@@ -26,7 +26,7 @@ from .whole_object import object_at
 
 FAINTER = 0.75
 """The share of a known object's contrast that the outline of another must have."""
-COVERED = 0.3
+COVERED = 0.35
 """The share of a cell from which it counts as a mask's."""
 PATIENCE = 5
 """Prompts in a row that may find nothing before a search ends."""
