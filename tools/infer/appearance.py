@@ -60,6 +60,8 @@ def _record(spec: SceneSpec, names: list[str], field: str, value: str, reason: s
 
 def is_cut_at_its_anchor(ws: Workspace, one: ObjectSpec, layer: Layer) -> bool:
     """That leaves its shadow where it is. Not so if a mesh or its layer's own motion changes all of it."""
+    if one.anchored and one.anchored is not one.motions[0]:
+        return False
     if not (one.anchor and isinstance(mesh := layer.warp, Mesh)):
         return bool(one.anchor)
     if mesh.handles or not layer.stays_anchored:

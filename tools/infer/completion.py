@@ -1,12 +1,16 @@
 """Completing a spec: each guess in its turn, since the later ones depend on the earlier."""
 
+import math
+from functools import partial
+
 import numpy as np
 
 from ..errors import InputError
 from ..motion.base import Pair
 from ..planning.compile import own_motions
+from ..spec.arguments import on_grid
 from ..spec.arrows import Arrow
-from ..spec.motions import Launch, Trajectory
+from ..spec.motions import Anchored, Deforming, Keyframed, Launch, Trajectory
 from ..spec.scene import ObjectSpec, SceneSpec
 from ..vision.masks import bounding_box
 from ..vision.segmentation.detector import SELF_PROPELLED
@@ -32,6 +36,7 @@ def infer(ws: Workspace, asked: SceneSpec) -> SceneSpec:
     refuse_outdated(ws)
     with_view(ws, spec)
     with_containers(ws, spec)
+    _with_pivots_in_the_photo(spec)
     with_anchors(ws, spec)
     with_matter(ws, spec)
     with_other_readings(ws, spec)
@@ -50,6 +55,31 @@ def infer(ws: Workspace, asked: SceneSpec) -> SceneSpec:
             with_ledges(ws, spec, plan)
     with_waits_for_impact(spec)
     return spec
+
+
+def _with_pivots_in_the_photo(spec: SceneSpec) -> None:
+    """An anchor is found on the photo. After a travel it may have been given there, or where the object has gone."""
+    for one in spec.objects:
+        rest = position = one.rest.x, one.rest.y
+        for motion in one.motions:
+            if isinstance(motion, Trajectory):
+                position = tuple(np.add(rest, motion.points[-1]) - motion.points[0])
+            for milestone in motion.milestones if isinstance(motion, Keyframed) else ():
+                position = milestone.position(position)
+            if isinstance(motion, Anchored | Deforming) and position != rest:
+                back = partial(_in_the_photo, rest, position)
+                if motion.pivot and back(motion.pivot) != motion.pivot:
+                    motion.pivot = back(motion.pivot)
+                    value = f"{on_grid(*motion.pivot)} in the photo"
+                    spec.record(one.name, "pivot", value, "the given one lies nearer to where it has travelled")
+                if isinstance(motion, Anchored) and not one.arrow:
+                    motion.points = [rest, *map(back, motion.points[1:])]
+
+
+def _in_the_photo(rest: Pair, position: Pair, point: Pair) -> Pair:
+    if math.dist(point, rest) <= math.dist(point, position):
+        return point
+    return point[0] - position[0] + rest[0], point[1] - position[1] + rest[1]
 
 
 def _with_labels(ws: Workspace, spec: SceneSpec) -> None:

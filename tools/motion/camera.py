@@ -48,12 +48,12 @@ def camera_note(plan: Plan, tracks: dict[str, Track]) -> str | None:
     if (rows[:, 2] > 1.005 * asked[:, 2]).any():
         facts.append(f"zooms in to {rows[:, 2].max():.2f} times to have room to pan")
     if np.abs(rows[:, :2] - asked[:, :2]).max() > 0.005:
-        stops = "stops at the picture's edge; `border` in plan.json can be zoom or fill to go further"
-        lags = "cannot keep what it follows in the middle near the edge; `border` in plan.json can be fill for that"
+        stops = "stops at the picture's edge; the user can set plan.json's `border` to zoom or fill to go further"
+        lags = "cannot keep what it follows in the middle near the edge; the user can set plan.json's `border` to fill"
         facts.append(stops if plan.border == "stop" else lags)
     if (np.abs(rows[:, :2] - 0.5) + 0.5 / rows[:, 2:] > 0.502).any():
         facts.append(
-            "looks beyond the picture, where the edge is blurred outward; `border` can be stop to prevent that"
+            "looks beyond the picture, where the edge is blurred outward; the user can set plan.json's `border` to stop"
         )
     return " ".join(f"The camera {fact}." for fact in facts) or None
 

@@ -67,7 +67,7 @@ def chained(plan: Plan, one: ObjectSpec) -> Layer:
             return layer.replace(
                 motion=own.replace(states=states + own.states[1:], primitives=primitives), matter=leg.matter
             )
-        first, *later = _samples(plan, leg, states[-1], _is_in_perspective(plan, motion))
+        first, *later = _samples(plan, leg, states[-1], motion)
         if _is_first_in_perspective(plan, one, number):  # Only a fall can tell that the photo shows it in the air.
             states = [state.replace(floor=first.floor) for state in states]
             plan = plan.with_motions({one.name: Fixed(state=states[0])})
@@ -228,12 +228,15 @@ def _given_start(motion: Motion, origin: float) -> float | None:
     return motion.at[0] if isinstance(motion, AlongArrow) and motion.at else motion.start
 
 
-def _samples(plan: Plan, leg: Layer, pose: State, in_perspective: bool) -> list[State]:
+def _samples(plan: Plan, leg: Layer, pose: State, motion: Motion) -> list[State]:
     """The states of a motion, from `pose` on."""
     end = arrival_of(plan, leg)
     times = np.linspace(pose.t, end, 2 + int(SAMPLES_A_SECOND * max(end - pose.t, 0)))
     if isinstance(leg.warp, Mesh):
         return [pose, pose.replace(t=end)]
+    if leg.warp and is_simulated(motion):  # It is let go at speed, and so does not settle first.
+        leg = leg.replace(warp=leg.warp.replace(end=None))
+    in_perspective = _is_in_perspective(plan, motion)
     view = "side" if plan.scene.view == "ground" and not in_perspective else plan.scene.view
     solution = solve(plan.replace(layers=[leg]).with_scene(view=view), contacts=False)
     rows = solution.tracks[leg.name](times)

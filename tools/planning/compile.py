@@ -9,7 +9,8 @@ import numpy as np
 from ..errors import InputError
 from ..motion.appearance import Appearance, Background
 from ..motion.base import time_scaled
-from ..motion.events import Measured, Tracks, events_in, measure_events, sampled_tracks
+from ..motion.curves import as_complex, as_rows, simplified
+from ..motion.events import NEAR, Measured, Tracks, events_in, measure_events, sampled_tracks
 from ..motion.ground import flattened, on_the_ground, raised
 from ..motion.ground_poses import keeps_to_the_ground
 from ..motion.physics.colliders import collider_of, penetration
@@ -273,6 +274,10 @@ def _happening(solution: Solution, tracks: Tracks, layer: Layer) -> list[Measure
     if isinstance(layer.motion, Fitted):
         stops = [(state.x, state.y) for state in layer.states if state.t <= min(layer.free_from, plan.seconds)]
         stops = [stop for before, stop in pairwise(stops) if stop != before and all(0 <= n <= 1 for n in stop)]
+        if layer.motion.primitives[0] == "sampled" and len(stops) > MOST_WAYPOINTS and not layer.matter:
+            # A sequence may pass its last position earlier, so its corners come first.
+            corners = as_rows(simplified(as_complex(np.array(stops)), NEAR))[1:][-MOST_WAYPOINTS:]
+            stops = [(x, y) for x, y in corners.tolist()]
         stops = stops if len(stops) <= MOST_WAYPOINTS else stops[-1:]
         candidates.append([event(kind="reaches", position=stop) for stop in stops])
     candidates.append([event(kind="leaves")])

@@ -44,7 +44,8 @@ def timed(plan: Plan, layer: Layer, motion: Motion, start: float | None, end: fl
     if isinstance(layer.motion, Simulated) or isinstance(layer.matter, Particles):
         return delayed(layer, max(start - first, 0))
     if end is not None and end <= start:
-        raise InputError(f"{layer.name} would end at {end:g} s, and start only at {start:g} s.")
+        detail = f"{layer.name} would end at {end:g} s, and start only at {start:g} s"
+        raise InputError(f"{detail}. An object's motions come one after another, and never overlap.")
     if warp := layer.warp:
         warp = _delayed_warp(warp, start - first)
         if isinstance(warp, Hinge | Mesh):

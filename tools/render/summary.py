@@ -116,12 +116,13 @@ def _facts(solution: Solution, name: str, asked: ObjectSpec | None, times: np.nd
         facts.append("still moving at the end" if moving[-1] else f"at rest from {times[1:][moving][-1]:.1f} s")
     if layer.matter:
         facts = [*facts[: bool(start[OPACITY])], _matter_in_words(layer)]
-        facts = [_warp_in_words(layer.warp), *facts] if layer.warp else facts
+    if layer.stays_anchored and layer.warp:
+        facts = [_warp_in_words(layer.warp)]
     elif layer.warp:
-        facts = [_warp_in_words(layer.warp), *([] if layer.stays_anchored else facts)]
+        facts = [f"{_warp_in_words(layer.warp)} (as placed in the photo)", *facts]
     elif layer.liquid:
         facts = [f"its level is {level.height:.0%} at {level.t:g} s" for level in layer.liquid.levels]
-    elif len(layer.appearances) > 1:
+    elif len(layer.appearances) > 1 and not layer.matter:
         facts.append("changes its look")
     turn = end[ROTATION] - start[ROTATION]
     if abs(turn) >= 10 and plan.scene.view != "top" and not (layer.ball or layer.warp):

@@ -251,9 +251,10 @@ def _check(one: ObjectSpec, requests: list[MotionRequest], seconds: float) -> No
     look = one.look
     if len(requests) > 1 and any(request.stays for request in requests):
         raise InputError("it stays, and has another motion too")
-    warps = sum(isinstance(motion, Anchored | Deforming) for motion in one.motions)
-    if warps > 1 or sum(bool(request.arrow) for request in requests) > 1:
-        raise InputError("of its motions, only one can be attached or deform it, and only one can follow an arrow")
+    if sum(isinstance(motion, Anchored | Deforming) for motion in one.motions) > 1:
+        raise InputError("only one of its motions can be attached or deform it. Milestones can scale or rotate it too")
+    if sum(bool(request.arrow) for request in requests) > 1:
+        raise InputError("only one of its motions can follow an arrow")
     if len(one.motions) > 1 and any(isinstance(motion, Drifting | Riding) for motion in one.motions):
         raise InputError("particles or a ride must be its only motion")
     if len(one.hits) > 1:

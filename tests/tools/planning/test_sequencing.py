@@ -11,7 +11,9 @@ from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion import solve
 from phyrpr.tools.motion.anchored import start_of
 from phyrpr.tools.motion.base import time_scaled
+from phyrpr.tools.motion.events import events_in
 from phyrpr.tools.motion.plan import Fitted, Scene, State
+from phyrpr.tools.motion.warps.mesh import melted_away
 from phyrpr.tools.registry import call_tool
 from phyrpr.tools.spec.arrows import Arrow
 from phyrpr.tools.workspace.accessors import plan_of, set_arrows
@@ -204,3 +206,25 @@ class TestInPerspective:
     def test_a_later_milestone_has_the_scale_that_it_is_given(self, ws):
         later = {"object": "b", "milestones": [{"t": 4, "y": 500, "scale": 0.4}]}
         assert planned(ws, leg(400, 600, end=2), later).at(4)["b"][0, 2] == pytest.approx(0.4, abs=0.005)
+
+    def test_a_puddle_lies_under_what_has_rolled_away_and_melts(self, ws):
+        solution = planned(ws, leg(400, 400, "roll", end=2), {"object": "b", "primitives": ["melt"]})
+        centre, _ = melted_away(solution.plan.layer("b"), solution.warps["b"], 5)
+        assert centre.imag == pytest.approx(0.4 + 0.06 / 2, abs=0.005)
+
+
+@pytest.mark.parametrize("pivot", [{"x": 700, "y": 260}, {"x": 300, "y": 360}])
+def test_after_a_travel_a_pivot_may_be_given_in_the_photo_or_where_it_has_gone(ws, pivot):
+    solution = planned(ws, leg(300, 500, object="a", end=2), HINGE | TURN | {"pivot": pivot})
+    assert solution.warps["a"].at((0.7, 0.26), [2, 5])[:, 0] == pytest.approx(np.array([(0.3, 0.36)] * 2), abs=0.005)
+
+
+def test_a_pendulum_is_let_go_at_the_speed_of_its_swing(ws):
+    swing = leg(800, 400, "pendulum", object="a", pivot={"x": 700, "y": 50})
+    free, released = (planned(ws, swing | more).at([0.95, 1])["a"][:, 0] for more in ({}, {"end": 1, "release": True}))
+    assert released == pytest.approx(free, abs=0.001) and abs(free[1] - free[0]) > 0.005
+
+
+def test_a_sequence_reaches_a_place_that_it_has_passed_only_when_it_comes_back(ws):
+    solution = planned(ws, leg(500, 200, end=2), leg(300, 200, end=4))
+    assert [one.t for one in events_in(solution)] == pytest.approx([2, 4], abs=0.1)

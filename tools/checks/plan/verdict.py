@@ -58,7 +58,7 @@ def check_plan(solution: Solution, heads: Mapping[str, complex] = {}, in_view: C
         footprints = [replace(one, pictured=body) for one, body in zip(flat, bodies, strict=True)]
     for body, footprint in zip(bodies, footprints, strict=True):
         found += [off_its_pivot(body), stretching(body)]
-        if body.layer.warp or body.layer.rides or (body.layer.matter and not body.layer.solid):
+        if body.layer.stays_anchored or body.layer.rides or (body.layer.matter and not body.layer.solid):
             continue
         found += [
             through_a_surface(footprint) or through_a_wall(body),
@@ -81,7 +81,7 @@ def _measured(solution: Solution, bodies: list[Body]) -> list[str]:
     """The checks that had something to look at."""
     scene = solution.plan.scene
     layers = solution.plan.layers
-    moving = [body.layer for body in bodies if body.moves and not body.layer.warp]
+    moving = [body.layer for body in bodies if body.moves and not body.layer.stays_anchored]
     fitted = any(isinstance(layer.motion, Fitted) for layer in moving)
     applies = dict.fromkeys(["law", "energy", "jumps", "in frame"], fitted) | {
         "surfaces": any(layer.collides(surface) for layer in moving for surface in scene.surfaces)

@@ -125,9 +125,9 @@ def melted_away(layer: Layer, deformation: Deformation, t: float) -> tuple[compl
     rim = to_point((layer.start.x, layer.start.y), deformation.aspect) + as_complex(rim)
     whole, left = deformation.move(rim, np.array([[mesh.during[0]], [max(t, mesh.during[0])]]))
     base = _base_of(mesh, rim, deformation.aspect)
-    base = (
-        complex(np.real(whole).mean(), np.imag(whole).max()) if _turn_of(layer, mesh) else base + (whole - rim).mean()
-    )
+    base = deformation.move(np.array([base]), np.array([[mesh.during[0]]])).item()
+    if _turn_of(layer, mesh):
+        base = complex(np.real(whole).mean(), np.imag(whole).max())
     holder = whole[np.imag(whole) > base.imag + 0.1 * np.ptp(np.imag(whole))]
     room = np.pi * (0.6 * np.ptp(np.real(holder))) ** 2 if len(holder) else np.inf
     return base, min(max(area_of(whole) - area_of(left), 0) / FILM, room)
