@@ -1,5 +1,6 @@
 """A layer's `warp` in the plan. Positions are fractions of the frame, as the photo shows them."""
 
+from operator import not_
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -26,14 +27,27 @@ class AnchoredMotion(Part):
     """When it has come to rest, or the layer's own motion takes over. Left out, it goes on."""
 
 
-class Hinge(AnchoredMotion):
+class Change(AnchoredMotion):
+    """It eases into a new pose."""
+
+    during: Span
+    keys: list[Pair] = Field(default=[], exclude_if=not_)
+    """For one that pauses or goes back: shares of `during`, each with the share of its turn or its size by then."""
+
+    @model_validator(mode="after")
+    def _keys_in_order(self) -> Self:
+        if (shares := [0, *(share for share, _ in self.keys)]) != sorted(set(shares)) or shares[-1] > 1:
+            raise ValueError("each key starts with a share of `during`, and those must rise from above 0 to at most 1")
+        return self
+
+
+class Hinge(Change):
     kind: Literal["hinge"] = "hinge"
     pivot: Pair
     axis: Axis = "view"
     """Through the pivot: toward the viewer as a lever's, upright as a door's, or level as a lid's."""
     turn: float = Field(ge=-3600, le=3600)
     """Degrees clockwise. About the other axes, positive brings what is right of or below the pivot nearer."""
-    during: Span
     ajar: float = Field(default=0.0, ge=-80, le=80)
     """How far the photo shows it turned from facing the camera, about an upright or level axis."""
 
@@ -63,6 +77,9 @@ class Spin(AnchoredMotion):
     long_axis: float = 0.0
     """In degrees clockwise from level."""
     t: Seconds = Field(default=0.0, ge=0)
+    ease_in: float = Field(default=0.0, ge=0, le=1)
+    ease_out: float = Field(default=0.0, ge=0, le=1)
+    """The shares of its time in which it speeds up from rest, and slows to rest."""
 
 
 class Sway(AnchoredMotion):
@@ -130,11 +147,10 @@ class Handle(Part):
         return self
 
 
-class Mesh(AnchoredMotion):
+class Mesh(Change):
     """It follows its handles as rigidly as it can, and changes its size and colour."""
 
     kind: Literal["mesh"] = "mesh"
-    during: Span
     handles: list[Handle] = Field(default=[], max_length=50)
     pins: list[Pair] = []
     """Where it is clamped."""

@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 Curve = Callable[[np.ndarray], np.ndarray]
+REVERSAL = np.radians(120)
 
 
 def as_complex(rows: np.ndarray) -> np.ndarray:
@@ -71,6 +72,20 @@ def spline(knots: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> Curve:
         return values[k] + u * rise + u * (1 - u) * bow
 
     return curve
+
+
+def through_keys(t: np.ndarray, knots: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """It starts and stops gently, and never overshoots a value."""
+    slopes = gentle_slopes(knots, values)
+    slopes[[0, -1]] = 0
+    return spline(knots, values, slopes)(t)
+
+
+def reversals(points: np.ndarray) -> list[int]:
+    """The points at which a path turns back."""
+    moves = np.flatnonzero(np.diff(points))
+    steps = np.diff(points)[moves]
+    return (moves[:-1] + 1)[np.abs(np.angle(steps[1:] / steps[:-1])) > REVERSAL].tolist()
 
 
 def route(points: np.ndarray, corner: float = np.pi) -> tuple[np.ndarray, Curve]:

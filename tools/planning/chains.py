@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, blaming
-from ..motion.anchored import Hinge, Mesh, Sway, Swing, start_of
+from ..motion.anchored import Hinge, Mesh, Sway, Swing, Warp, start_of
+from ..motion.curves import REVERSAL
 from ..motion.ground_poses import ground_pose_of
 from ..motion.plan import Fitted, Fixed, Layer, Plan, State
 from ..motion.projection import projection_of
 from ..motion.solver import retimed, solve
 from ..motion.tracks import SCALE, key_points
 from ..spec.motions import (
+    POSES,
     Aim,
     AlongArrow,
     Anchored,
@@ -28,13 +30,16 @@ from ..spec.motions import (
     is_simulated,
 )
 from ..spec.scene import ObjectSpec
-from .ground_motion import REVERSAL, over_the_ground, with_headings
+from .ground_motion import over_the_ground, with_headings
 from .motions import with_motion
 from .sequencing import LAST_ARRIVAL, arrival_of, delayed, timed
+from .warp_keys import with_later_motion
 
 SAMPLES_A_SECOND = 40
 RELEASE = 0.6
 """The share of its first swing at which an attached object is let go, while it still has speed."""
+STROKE = 0.4
+"""The share of the clip that a later turn of a hinge, or change of a mesh, takes at most."""
 ALOFT = 1e-3
 """In frame heights."""
 
@@ -56,7 +61,14 @@ def chained(plan: Plan, one: ObjectSpec) -> Layer:
             return _sampled(layer, states, release=start, velocity=motion.velocity, spin=motion.spin)
         if isinstance(motion, Launch):
             return _sampled(layer, states, release=start)
-        leg = _leg(plan, one, number, states[-1], origins)
+        goes_on = layer.warp if isinstance(motion, Anchored | Deforming) else None
+        leg = _leg(plan, one, number, states[-1], origins, goes_on)
+        if isinstance(goes_on, Hinge | Mesh):
+            moved = _with_moved_tail(one, motion, states[-1])
+            assert isinstance(leg.warp, Hinge | Mesh) and isinstance(moved, Anchored | Deforming)
+            with blaming(one.name):
+                warp = with_later_motion(plan, goes_on, moved, leg.warp.during)
+            leg = leg.replace(warp=warp.replace(end=leg.warp.end), outline=layer.outline)
         said = getattr(motion, "faces_its_way", False)
         if turns := said or (said is None and nose is not None and not _reverses(plan, leg, nose)):
             leg, nose = _facing(plan, leg, nose)
@@ -73,11 +85,22 @@ def chained(plan: Plan, one: ObjectSpec) -> Layer:
             plan = plan.with_motions({one.name: Fixed(state=states[0])})
         states += later
         layer = layer.replace(warp=leg.warp, outline=leg.outline) if leg.warp else layer.replace(matter=leg.matter)
+    if layer.warp and all(map(_keeps_its_place, one.motions)):
+        return layer.replace(warp=layer.warp.replace(end=None), solid=False)
     return _sampled(layer, states, release=states[-1].t if is_simulated(one.motions[-1]) else None)
 
 
 def is_chain(one: ObjectSpec) -> bool:
     return len(one.motions) > 1 or bool(one.anchored and one.anchored.release)
+
+
+def _keeps_its_place(motion: Motion) -> bool:
+    """Whether a warp alone can show it."""
+    return _is_a_wait(motion) or (getattr(motion, "law", None) in POSES and not is_simulated(motion))
+
+
+def _is_a_wait(motion: Motion) -> bool:
+    return isinstance(motion, Keyframed) and motion.primitives == ["hold"] and not motion.milestones
 
 
 def _check_link(motion: Motion, followed: bool) -> None:
@@ -91,11 +114,14 @@ def _check_link(motion: Motion, followed: bool) -> None:
         raise InputError("what flows stays where it is, and has no other motion")
 
 
-def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[float]) -> Layer:
-    """One motion of a sequence, in its own span of time. Each motion's times count from its origin."""
+def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[float], goes_on: Warp | None) -> Layer:
+    """One motion of a sequence, in its own span of time. Each motion's times count from its origin.
+
+    Of one with which an earlier warp `goes_on`, only that span is planned.
+    """
     motion, *following = one.motions[number:]
     origin = origins[number]
-    if isinstance(motion, Keyframed) and motion.primitives == ["hold"] and not motion.milestones:
+    if isinstance(motion, Keyframed) and _is_a_wait(motion):
         motion = Trajectory(points=[(pose.x, pose.y)] * 2, law="hold", end=motion.end)
     assert isinstance(motion, AlongArrow | Keyframed)
     own_end = motion.end and origin + motion.end
@@ -105,7 +131,11 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
     repeats = isinstance(motion, Trajectory) and motion.law in ("spring", "pendulum")
     span = (end or share) - pose.t if repeats else 0
     is_placed = not _is_first_in_perspective(plan, one, number)
-    leg = _from_pose(plan.replace(seconds=span) if span > 0 else plan, one, motion, pose, origin, is_placed)
+    if goes_on and isinstance(motion, AlongArrow):
+        during = (motion.at[0], motion.at[-1]) if motion.at else (0, STROKE * plan.seconds / motion.pace)
+        leg = plan.layer(one.name).replace(warp=goes_on.replace(during=during, end=None))
+    else:
+        leg = _from_pose(plan.replace(seconds=span) if span > 0 else plan, one, motion, pose, origin, is_placed)
     if isinstance(motion, Keyframed) and motion.approximate_times:
         leg = retimed(plan.with_layer(leg), [one.name]).layer(one.name)
     is_matter = isinstance(motion, MatterMotion)
@@ -118,7 +148,12 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
         if begins < pose.t:
             raise InputError(f"{one.name}'s motions overlap: one is under way until {pose.t:g} s. Give later times.")
     if isinstance(motion, Anchored) and leg.warp:
-        leg = timed(plan, leg, motion, None if motion.at else max(pose.t, start_of(leg.warp)), own_end)
+        start = None if motion.at else max(pose.t, start_of(leg.warp))
+        if isinstance(leg.warp, Hinge) and start is not None and not own_end:
+            # It is hurried to fit its share, but not slowed to fill it.
+            latest = end or start + (share - pose.t) / min(motion.pace, 1)
+            own_end = min(start + np.ptp(leg.warp.during), latest, plan.seconds) if latest > start else None
+        leg = timed(plan, leg, motion, start, own_end)
         warp = leg.warp
         assert warp
         if motion.release and isinstance(warp, Hinge | Sway | Swing):
@@ -241,7 +276,7 @@ def _samples(plan: Plan, leg: Layer, pose: State, motion: Motion) -> list[State]
     solution = solve(plan.replace(layers=[leg]).with_scene(view=view), contacts=False)
     rows = solution.tracks[leg.name](times)
     if leg.warp:
-        rows += np.subtract(pose.row(), leg.start.row())
+        rows += pose.row() - rows[0]
     floors = [pose.floor] * len(times)
     if in_perspective:
         depths = solution.depths(times)[leg.name]

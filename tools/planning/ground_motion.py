@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from ..motion.arrow_paths import scaled_about_tail, with_end_pose
+from ..motion.curves import REVERSAL
 from ..motion.ground import flattened, flights_of, on_the_ground, raised
 from ..motion.ground_poses import SMALLEST, ground_pose_of, keeps_to_the_ground
 from ..motion.physics.colliders import collider_of
@@ -21,7 +22,7 @@ LONG = 1.6
 ALONG = np.radians(50)
 """A long object that sets out within this of its axis is going nose first."""
 UPRIGHT = np.radians(20)
-BEND, REVERSAL = np.radians([15, 120])
+BEND = np.radians(15)
 
 
 def over_the_ground(plan: Plan, objects: list[ObjectSpec]) -> Plan:

@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..motion.anchored import Handle, Mesh
 from ..motion.arrow_paths import along_arrow, path_of, through
 from ..motion.base import Pair
-from ..motion.curves import as_complex, distances, shares_of
+from ..motion.curves import as_complex, distances, reversals, shares_of
 from ..motion.events import TOGETHER, events_in
 from ..motion.masses.shards import breaking_level
 from ..motion.matter import KINDS, MAX_COPIES, WATER, Particles, Pour, Shards, Splash
@@ -20,7 +20,7 @@ from ..motion.segments import THROW_GRAVITY, usual_gravity
 from ..motion.solver import Solution
 from ..motion.tracks import Y, in_sight
 from ..motion.warps.deformation import fractions, progress
-from ..spec.motions import Deforming, Drifting, Pouring, Riding, Shattering, Splashing, Timing
+from ..spec.motions import POSES, Deforming, Drifting, Pouring, Riding, Shattering, Splashing, Timing
 from ..spec.scene import Ledge, ObjectSpec, SceneSpec
 
 WAIT = 0.12
@@ -36,6 +36,8 @@ TIPPING = 0.28
 """The share of a spill's time in which its vessel falls over."""
 SKID = 0.3
 """How far that vessel's foot may slide, as a share of its height."""
+SWELL = 1.5
+"""The factor by which an object inflates, if nobody says."""
 SAMPLES = 51
 BRUSH = 0.04
 """In frame heights."""
@@ -197,7 +199,8 @@ def deforming(plan: Plan, start: State, one: ObjectSpec, asked: Deforming) -> di
     during = (min(times), max(times)) if times else (round(wait, 4), round(min(wait + lasts, plan.seconds), 4))
     outline = plan.point(start.x, start.y) + as_complex(np.array(anchor.outline))
     height = float(np.ptp(np.imag(outline)))
-    length = abs(plan.point(*asked.points[-1]) - plan.point(*asked.points[0]))
+    path = plan.points(asked.points)
+    length = abs(path[[*reversals(path), -1][0] if asked.law in POSES else -1] - path[0])
     scale = asked.scale or asked.parameters.get("scale")
     fields: dict[str, Any] = {"tint": _colour(asked), "pins": asked.pins}
     if asked.law in ("bend", "dent"):
@@ -226,9 +229,9 @@ def deforming(plan: Plan, start: State, one: ObjectSpec, asked: Deforming) -> di
         fields["stain"] = _stroke(plan, asked) if length else [asked.pivot] * bool(asked.pivot)
         fields["brush"] = round(min(BRUSH * (scale or 1), 1), 4)
     else:
-        change = 1 + (2 * length / max(height, float(np.ptp(np.real(outline)))) or 0.5)
+        change = 1 + (2 * length / max(height, float(np.ptp(np.real(outline)))) or SWELL - 1)
         scale = scale or (change if asked.law == "inflate" else 1 / change)
-        if (scale > 1) != (asked.law == "inflate"):
+        if (scale > 1) != (asked.law == "inflate") and not (asked.milestones and scale != 1):
             raise InputError("inflate needs a scale over 1, and deflate one under 1")
         # What loses its air sags more than it narrows.
         fields |= {"width": round(max(scale, scale**0.4), 4), "height": round(scale, 4)}

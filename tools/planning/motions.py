@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from typing import Any
@@ -11,14 +12,15 @@ import numpy as np
 from ..errors import InputError, blaming
 from ..motion.arrow_paths import along_arrow, scaled_about_tail, with_end_pose
 from ..motion.base import time_scaled
-from ..motion.curves import as_complex, extent_of, shares_of
+from ..motion.curves import as_complex, extent_of, reversals, shares_of
 from ..motion.ground_poses import STEEP
 from ..motion.laws.primitives import check_parameters, primitive_named
 from ..motion.plan import Fitted, Fixed, Layer, Plan, Simulated, State
 from ..motion.warps.deformation import hinge_projection
-from ..motion.warps.from_drag import Drag, flow_for, flutter_for, hinge_for, spin_for, sway_for, swing_for
+from ..motion.warps.from_drag import WAIT, Drag, flow_for, flutter_for, hinge_for, spin_for, sway_for, swing_for
 from ..spec.arguments import GRID
 from ..spec.motions import (
+    POSES,
     Aim,
     Anchored,
     Deforming,
@@ -36,7 +38,8 @@ from ..spec.motions import (
     Trajectory,
 )
 from ..spec.scene import ObjectSpec
-from .matter import deforming, drifting, pouring, riding, shattering, splashing
+from .matter import OVER, deforming, drifting, pouring, riding, shattering, splashing
+from .warp_keys import with_keys
 
 CLEAR_TURN = 8
 """Degrees. Less may be a mask's jitter."""
@@ -167,10 +170,15 @@ def _anchored(plan: Plan, start: State, one: ObjectSpec, asked: Anchored) -> dic
     match asked.law:
         case "hinge":
             warp = hinge_for(drag, pivot, asked.axis, hinge_projection(plan))
+            if asked.at or reversals(plan.points(asked.points)):
+                warp.during = (asked.at[0], asked.at[-1]) if asked.at else (WAIT, _there_and_back(plan, asked))
+            warp = with_keys(plan, warp, asked)
         case "pendulum":
             warp = swing_for(drag, pivot, plan.point(*anchor.centre))
         case "spin":
-            warp = spin_for(drag, pivot, **anchor.measures)
+            span = max((asked.end or plan.seconds) - (asked.start or 0), WAIT)
+            stops = bool(asked.end) and not asked.release
+            warp = spin_for(replace(drag, seconds=span), pivot, **anchor.measures, stops=stops)
         case "sway":
             warp = sway_for(drag, pivot, end, **anchor.measures)
         case "flutter":
@@ -180,12 +188,26 @@ def _anchored(plan: Plan, start: State, one: ObjectSpec, asked: Anchored) -> dic
     return {"warp": warp, "outline": anchor.outline, "solid": False}
 
 
+def _there_and_back(plan: Plan, asked: Anchored) -> float:
+    return round(max(min(OVER / asked.pace, 1) * plan.seconds, 2 * WAIT), 3)
+
+
+def _deforming(plan: Plan, start: State, one: ObjectSpec, asked: Deforming) -> dict[str, Any]:
+    fields = deforming(plan, start, one, asked)
+    return fields | {"warp": with_keys(plan, fields["warp"], asked)} if asked.law in POSES else fields
+
+
 def drag_of(asked: Anchored, aspect: float, seconds: float) -> Drag:
+    """Of an arrow that comes back, the first stroke."""
     path = as_complex(np.multiply(asked.points, (aspect, 1)))
+    if asked.law in ("hinge", "sway", "pendulum") and (turns := reversals(path)):
+        path = path[: turns[0] + 1]
     if np.abs(path - path[0]).max() < 1e-4 and not {"turn", "rate"} & asked.parameters.keys():
         advice = {"spin": "give it a rate", "hinge": "give it a turn, or toward"}
         raise InputError(advice.get(asked.law or "", "give toward"))
-    during = (asked.at[0], asked.at[-1]) if asked.at else None
+    if {"turn", "rate"} <= asked.parameters.keys():
+        raise InputError("give it a rate or a turn, and not both")
+    during = (asked.at[0], asked.at[: len(path)][-1]) if asked.at else None
     return Drag(path, aspect, seconds, during, asked.parameters, asked.pace)
 
 
@@ -200,7 +222,7 @@ PLANNERS: dict[type[Timing], Callable[[Plan, State, ObjectSpec, Any], dict[str, 
     Shattering: shattering,
     Drifting: drifting,
     Pouring: pouring,
-    Deforming: deforming,
+    Deforming: _deforming,
     Riding: riding,
 }
 """Each gives the fields of the layer that it sets."""

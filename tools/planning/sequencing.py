@@ -118,7 +118,7 @@ def sequenced(plan: Plan, after: Mapping[str, str], given: Collection[str], know
     ends: dict[str, float] = {}
     for name in order:
         layer = plan.layer(name)
-        streams = layer.stays_anchored and isinstance(layer.warp, Spin | Flutter | Flow)
+        streams = layer.stays_anchored and isinstance(layer.warp, Spin | Flutter | Flow) and not layer.warp.end
         endless = (streams or isinstance(layer.matter, Particles)) and name not in after.values()
         own = BRIEFEST * plan.seconds if endless else known.get(name) or arrival_of(plan, layer)
         delay = ends[after[name]] if name in after else 0

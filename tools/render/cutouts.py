@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..infer.matter import with_mouth
 from ..infer.obstacles import neighbours_of
 from ..infer.selection import mask_for
-from ..motion.anchored import Hinge, Mesh, pins_of
+from ..motion.anchored import Hinge, Mesh, Spin, pins_of
 from ..motion.appearance import Appearance, Patch
 from ..motion.curves import as_complex
 from ..motion.plan import Layer
@@ -30,7 +30,7 @@ from ..vision.matting.extraction import (
     taken_out,
 )
 from ..vision.matting.inpaint import RIM
-from ..vision.matting.matte import Matte
+from ..vision.matting.matte import Matte, within_its_circle
 from ..vision.shapes import circle_of
 from ..workspace.accessors import image_of, patch_of, read_mask
 from ..workspace.artifacts import Keyframe, Masks, Storyboard
@@ -127,6 +127,7 @@ def anchored_cutout(ws: Workspace, image: str, layer: Layer, anchor: Anchor) -> 
     segmented = masks.files[layer.name]
     pins = pins_of(layer.warp) if layer.warp and not isinstance(layer.warp, Mesh) else [anchor.pivot]
     door = isinstance(layer.warp, Hinge) and layer.warp.axis == "upright" and not layer.warp.ajar
+    spins = isinstance(layer.warp, Spin)
     # Only the user's own will do: the image model is told of the segmented part, and would leave the stem.
     plate = clean_plate(ws, masks, [])
 
@@ -135,13 +136,15 @@ def anchored_cutout(ws: Workspace, image: str, layer: Layer, anchor: Anchor) -> 
         mask = read_mask(ws, anchor.mask)
         if pins:
             behind = cleared(ws, plate, picture, [mask]) if plate else None
-            picture, piece = taken_out(picture, mask, as_complex(np.multiply(pins, size_of(mask))), door, behind)
+            held = as_complex(np.multiply(pins, size_of(mask)))
+            picture, piece = taken_out(picture, mask, held, door, behind)
+            piece = within_its_circle(piece, mask, held[0]) if spins else piece
         else:
             piece = soft_piece(picture, mask)
         patch = patch_of(ws, piece, read_mask(ws, segmented), "cutout")
         return ws.store(encode(picture), "background.png") if pins else image, patch.model_dump()
 
-    background, patch = ws.cached(["lift held", image, anchor.mask, segmented, pins, door, plate], compute)
+    background, patch = ws.cached(["lift held", image, anchor.mask, segmented, pins, door, spins, plate], compute)
     return background, Appearance(**patch)
 
 

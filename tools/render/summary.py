@@ -9,8 +9,9 @@ import numpy as np
 
 from ..infer.selection import in_the_photo
 from ..infer.view import KEPT
-from ..motion.anchored import Flow, Flutter, Hinge, Mesh, Spin, Sway, Swing, Warp
+from ..motion.anchored import Flow, Flutter, Handle, Hinge, Mesh, Spin, Sway, Swing, Warp, start_of
 from ..motion.camera import camera_note
+from ..motion.curves import as_complex, reversals
 from ..motion.events import events_in
 from ..motion.matter import Particles, Pour, Shards
 from ..motion.physics.containers import entered_by
@@ -108,16 +109,22 @@ def _facts(solution: Solution, name: str, asked: ObjectSpec | None, times: np.nd
     rows = solution.at(np.minimum(times, layer.breaks_at))[name] if layer.breaks_at < plan.seconds else rows
     start, end = rows[[0, -1]]
     facts = [f"from {on_grid(*start[:2])} to {on_grid(*end[:2])}" if solution.moves(name) else "stays still"]
-    moving = np.abs(np.diff(rows[:, :2], axis=0)).max(1) > 5e-4
+    moving = np.abs(np.diff(rows[:, [0, 1, ROTATION]] / (1, 1, 1000), axis=0)).max(1) > 5e-4
+    last_steps = np.diff(
+        solution.at(plan.seconds - np.array([1e-3, 0]))[name][:, [0, 1, ROTATION]] / (1, 1, 1000), axis=0
+    )
+    goes_on = moving[-1] and np.abs(last_steps).max() / 1e-3 * times[1] > 5e-4
     in_frame = in_sight(rows)
     if in_frame.any() and not in_frame[-1]:
         facts.append(f"leaves the frame at {times[in_frame][-1]:.1f} s")
     elif moving.any():
-        facts.append("still moving at the end" if moving[-1] else f"at rest from {times[1:][moving][-1]:.1f} s")
+        facts.append("still moving at the end" if goes_on else f"at rest from {times[1:][moving][-1]:.1f} s")
     if layer.matter:
         facts = [*facts[: bool(start[OPACITY])], _matter_in_words(layer)]
+    if isinstance(layer.matter, Pour):
+        facts.append(f"from {layer.start.t:.2f} s")
     if layer.stays_anchored and layer.warp:
-        facts = [_warp_in_words(layer.warp)]
+        facts = [_warp_in_words(layer.warp), _span_in_words(layer.warp)]
     elif layer.warp:
         facts = [f"{_warp_in_words(layer.warp)} (as placed in the photo)", *facts]
     elif layer.liquid:
@@ -271,10 +278,28 @@ def _matter_in_words(layer: Layer) -> str:
             return "splashes"
 
 
+def _span_in_words(warp: Warp) -> str:
+    end = warp.during[1] if isinstance(warp, Hinge | Mesh) else warp.end
+    return f"from {start_of(warp):.2f} s" + (f" to {end:.2f} s" if end else "")
+
+
+def _handle_in_words(handle: Handle) -> str:
+    turns = reversals(as_complex(np.array(handle.points)))
+    tail, *stops = (on_grid(*handle.points[number]) for number in [0, *turns, -1])
+    return f"{tail} goes to {' and then '.join(stops)}"
+
+
+def _timed_keys(warp: Hinge | Mesh) -> list[tuple[float, float]]:
+    start, end = warp.during
+    return [(start + share * (end - start), amount) for share, amount in warp.keys]
+
+
 def _warp_in_words(warp: Warp) -> str:
     match warp:
         case Hinge():
-            return f"turns by {warp.turn:.0f} degrees about the {warp.axis} axis through {on_grid(*warp.pivot)}"
+            axis = f"about the {warp.axis} axis through {on_grid(*warp.pivot)}"
+            poses = ", ".join(f"{amount * warp.turn:.0f} degrees at {t:.3g} s" for t, amount in _timed_keys(warp))
+            return f"turns {axis}: {poses}" if poses else f"turns by {warp.turn:.0f} degrees {axis}"
         case Swing():
             return f"swings from {on_grid(*warp.pivot)}, period {warp.period:.3g}"
         case Spin():
@@ -285,8 +310,9 @@ def _warp_in_words(warp: Warp) -> str:
         case Flutter():
             return f"flutters, pinned from {on_grid(*warp.edge[0])} to {on_grid(*warp.edge[1])}"
         case Mesh():
-            handles = [f"{on_grid(*one.points[0])} goes to {on_grid(*one.points[-1])}" for one in warp.handles]
-            size = [f"ends {warp.height:.2g} times as tall"] * (warp.height != 1)
+            handles = [_handle_in_words(one) for one in warp.handles]
+            size = [f"is {warp.height**amount:.2g} times as tall at {t:.3g} s" for t, amount in _timed_keys(warp)]
+            size = size or [f"ends {warp.height:.2g} times as tall"] * (warp.height != 1)
             tint = ["changes colour"] * bool(warp.tint)
             return ", ".join(["melts" if warp.melts else "deforms", *handles, *size, *tint])
         case Flow():

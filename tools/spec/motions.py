@@ -156,6 +156,8 @@ class Anchored(AlongArrow):
     axis: Axis | None = None
     hit: bool | None = None
     release: bool = False
+    milestones: list[Milestone] = []
+    """A hinge's, within `at`."""
     anchor: Anchor | None = None
 
 
@@ -210,6 +212,7 @@ class Deforming(MatterMotion):
     pivot: Pair | None = None
     scale: float | None = None
     colour: Colour | None = None
+    milestones: list[Milestone] = []
     anchor: Anchor | None = None
 
 
@@ -248,6 +251,7 @@ class MotionKind:
 
 
 TURN = {"turn": Parameter("degrees clockwise", low=-3600, high=3600)}
+EASING = {key: PRIMITIVES["linear"].parameters[key] for key in ("ease_in", "ease_out")}
 SPEED = {"speed": Parameter("of the wind or the stream", 1, -1, low=0.01, high=5)}
 SWINGING = TURN | {
     "period": Parameter("seconds for one full cycle", 0, 1, low=0.2, high=60),
@@ -274,7 +278,7 @@ MOTIONS = {
     "spin": MotionKind(
         "Keeps turning about its pivot: a rotor, a wheel.",
         Anchored,
-        {"rate": Parameter("degrees clockwise a second", 0, -1, low=-7200, high=7200)} | TURN,
+        {"rate": Parameter("degrees clockwise a second", 0, -1, low=-7200, high=7200)} | TURN | EASING,
     ),
     "sway": MotionKind("Is pushed and let go, and bends on its base: a flower, a branch, a neck.", Anchored, SWINGING),
     "flutter": MotionKind("Is pinned along an edge, in a wind: cloth, a flag, hair.", Anchored, SPEED),
@@ -319,6 +323,8 @@ MOTIONS = {
 """All that an arrow, a director or the studio may name."""
 ANCHORED = {name: kind.parameters for name, kind in MOTIONS.items() if kind.type is Anchored} | {"pendulum": SWINGING}
 """The parameters of each motion of an attached object. A pendulum is one if it hangs at rest, and a law if not."""
+POSES = {"hinge": "rotation", "bend": "position", "dent": "position", "inflate": "scale", "deflate": "scale"}
+"""The attached and deforming motions that can pause or go back, and what each changes."""
 ON_THE_SPOT = {"hold", *(name for name, kind in MOTIONS.items() if kind.on_the_spot)}
 
 

@@ -3,6 +3,8 @@
 A request is flat, since models fill in a union badly. A field that its motion does not have is refused.
 """
 
+import math
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -16,6 +18,7 @@ from .arguments import GRID, Arguments, Name, Spot
 from .arrows import Arrow
 from .motions import (
     ANCHORED,
+    POSES,
     Aim,
     Anchored,
     Deforming,
@@ -130,13 +133,15 @@ def handles_of(name: str, first: Motion | None, arrows: list[Arrow]) -> Deformin
     return Deforming(law="bend", points=pulls[0].points, at=pulls[0].at, others=pulls[1:], pins=pins, **timing)
 
 
-def without_unused(request: MotionRequest, arrow: Arrow | None) -> MotionRequest:
+def without_unused(request: MotionRequest, arrow: Arrow | None, centre: Pair = (0.5, 0.5)) -> MotionRequest:
     """Without the fields that would be refused, for a request that was accepted under another arrow or release."""
-    kind, fields = _kind_and_fields(request, arrow, (0.5, 0.5), 1, strict=False)
+    kind, fields = _kind_and_fields(request, arrow, centre, 1, strict=False)
     if (look := request.look) and (kind is Anchored or look.liquid):
         request = request.replace(look=Look(**look.model_dump(exclude={"ball", "squash", "shadow"})))
     elif look and kind is Deforming:
         request = request.replace(look=look.replace(ball=None, squash=None))
+    if kind not in (None, Keyframed):
+        request = request.replace(milestones=_honoured(request.milestones, centre, fields.get("law")))
     unused = _unused(kind, fields)
     unused |= {"primitives"} if "law" in unused or (arrow and arrow.motion) else set()
     unused |= {"hit"} if arrow and arrow.hit is not None else set()
@@ -184,7 +189,11 @@ def _kind_and_fields(
     elif request.toward:
         fields["points"] = [centre, request.toward.fractions]
     elif not request.launch:
-        fields = _from_milestones(request.milestones, centre) | fields
+        with blaming(request.object):
+            timed = _from_milestones(request.milestones, centre, fields.get("law"), strict)
+            if strict and (twice := timed.keys() & fields.keys()):
+                raise InputError(f"its milestones give its {min(twice)}. Leave that out")
+        fields = timed | fields
     law = fields.get("law")
     if law == "hold" and arrow and len(set(arrow.points)) > 1 and strict:
         raise InputError(f"{request.object}: hold keeps it where it is, so its arrow has one point. Write hold:X,Y.")
@@ -228,16 +237,51 @@ def _with_arrow(name: str, fields: dict[str, Any], arrow: Arrow, strict: bool) -
     return fields | said
 
 
-def _from_milestones(milestones: list[Milestone], centre: Pair) -> dict[str, Any]:
-    """An attached object is dragged to its furthest milestone, from the time of the last one before it sets out."""
-    stops = [one.position(centre) for one in milestones]
-    reach = [float(np.hypot(*np.subtract(stop, centre))) for stop in stops]
-    turns = [abs(one.rotation or 0) for one in milestones]
-    if not any(reach + turns):
+def _honoured(milestones: list[Milestone], centre: Pair, law: str | None) -> list[Milestone]:
+    """What an attached or deforming motion can keep to. Only one of `POSES` has more than a start and an end."""
+    own = {"scale"} if POSES.get(law or "") == "scale" else {"x", "y", *["rotation"] * (law in (None, *ANCHORED))}
+    milestones = [Milestone(**one.model_dump(include={"t", "state", *own})) for one in milestones]
+    sets_out, furthest = _stroke_of(milestones, centre)
+    return milestones if law in POSES else milestones[:sets_out] + milestones[furthest : furthest + 1]
+
+
+def _stroke_of(milestones: list[Milestone], centre: Pair) -> tuple[int, int]:
+    """The first milestone by which it has moved, and the furthest. If it never moves, both are the last."""
+    reach = [math.dist(one.position(centre), centre) for one in milestones]
+    # A millionth orders those that only turn or swell.
+    changes = [1e-6 * (abs(one.rotation or 0) + abs((one.scale or 1) - 1)) for one in milestones]
+    if not (progress := np.add(reach, changes)).any():
+        return len(milestones) - 1, len(milestones) - 1
+    return int((progress >= 0.1 * progress.max()).argmax()), int(progress.argmax())
+
+
+def _from_milestones(milestones: list[Milestone], centre: Pair, law: str | None, strict: bool) -> dict[str, Any]:
+    """It is dragged to its furthest milestone, from the time of the last one before it sets out."""
+    if not milestones:
         return {"points": [centre, centre]}
-    # A millionth orders those that only turn.
-    progress = np.add(reach, np.multiply(turns, 1e-6))
-    furthest = int(progress.argmax())
-    waits = [one.t for one, far in zip(milestones[:furthest], progress, strict=False) if far < 0.1 * progress.max()]
-    fields = {"points": [centre, stops[furthest]], "at": [max(waits, default=0.0), milestones[furthest].t]}
-    return fields | ({"turn": milestones[furthest].rotation} if turns[furthest] else {})
+    if strict:
+        _check_milestones(milestones, _honoured(milestones, centre, law), law or "what is attached")
+    sets_out, furthest = _stroke_of(milestones, centre)
+    start = milestones[sets_out - 1].t if sets_out else 0.0
+    stop = milestones[furthest]
+    fields: dict[str, Any] = {"points": [centre, stop.position(centre)]}
+    fields |= {"turn": stop.rotation} if stop.rotation else {}
+    if law == "spin":
+        return fields | {"start": start, "end": stop.t}
+    if law not in POSES:
+        return fields | {"at": [start, stop.t]}
+    fields |= {"scale": milestones[sets_out].scale} if POSES[law] == "scale" else {}
+    return fields | {"at": [start, milestones[-1].t], "milestones": milestones}
+
+
+def _check_milestones(given: list[Milestone], honoured: list[Milestone], law: str) -> None:
+    if given[-1].t == 0 or any(before.t >= one.t for before, one in pairwise(given)):
+        raise InputError("its milestones' times must increase from 0")
+    if len(honoured) < len(given):
+        raise InputError(
+            f"{law} is set going once, so give it one milestone. For several poses at set times, use hinge "
+            "(with rotation, of any number of turns), bend or dent (x and y), or inflate (scale)"
+        )
+    for one, kept in zip(given, honoured, strict=True):
+        if unused := [key for key, value in one if value != getattr(kept, key)]:
+            raise InputError(f"a milestone of {law} takes no {unused[0]}. Leave that out")

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import InputError, blaming
 from ..motion.plan import Event, State
 from ..spec.arguments import GRID, Addition
-from ..spec.motions import Anchored, Deforming, Drifting, Keyframed, Pouring, Riding, Shattering, is_simulated
+from ..spec.motions import POSES, Anchored, Deforming, Drifting, Keyframed, Pouring, Riding, Shattering, is_simulated
 from ..spec.requests import MotionRequest, handles_of, motion_of, without_unused
 from ..spec.scene import Environment, Look, ObjectSpec, SceneSpec
 from ..vision.shapes import Shape, collider_outline, turn_between
@@ -55,10 +55,11 @@ def requests_in_force(ws: Workspace, new: list[MotionRequest]) -> list[MotionReq
     numbers = {object_at_tail(masks, arrow): number for number, arrow in reversed(free)}
     adding = {number for number, arrow in free if arrow.addition}
     numbers |= {one.object: one.arrow for one in earlier if one.arrow in adding and one.object in added}
+    centres = {name: (one.x, one.y) for masks in ws.all_current(Masks)[:1] for name, one in masks.shapes.items()}
     kept = []
     for request in earlier:
         if not request.arrow:
-            kept.append(without_unused(request, None))
+            kept.append(without_unused(request, None, centres.get(request.object, (0.5, 0.5))))
         elif number := numbers.get(request.object):
             kept.append(without_unused(request.replace(arrow=number), arrows[number - 1]))
     replaced = {request.object for request in new}
@@ -251,8 +252,7 @@ def _check(one: ObjectSpec, requests: list[MotionRequest], seconds: float) -> No
     look = one.look
     if len(requests) > 1 and any(request.stays for request in requests):
         raise InputError("it stays, and has another motion too")
-    if sum(isinstance(motion, Anchored | Deforming) for motion in one.motions) > 1:
-        raise InputError("only one of its motions can be attached or deform it. Milestones can scale or rotate it too")
+    _check_warps([motion for motion in one.motions if isinstance(motion, Anchored | Deforming)])
     if sum(bool(request.arrow) for request in requests) > 1:
         raise InputError("only one of its motions can follow an arrow")
     if len(one.motions) > 1 and any(isinstance(motion, Drifting | Riding) for motion in one.motions):
@@ -283,6 +283,21 @@ def _check(one: ObjectSpec, requests: list[MotionRequest], seconds: float) -> No
                 f"it has a time of {max(last, motion.start or 0):g} s, but the video ends at {seconds:g} s. "
                 "Give earlier times, or more --seconds"
             )
+
+
+def _check_warps(motions: list[Anchored | Deforming]) -> None:
+    """An object has one warp, which its later motions can only take to other poses."""
+    for first, later in ((motions[0], motion) for motion in motions[1:]):
+        if POSES.get(first.law or "", 0) != POSES.get(later.law or "") or getattr(first, "others", None):
+            raise InputError(
+                f"{later.law} cannot follow {first.law}. Of the motions that are attached or deform it, "
+                "only hinge can follow hinge, bend or dent each other, and inflate or deflate each other"
+            )
+        said = later.model_dump(include={"pivot", "axis", "colour"}, exclude_none=True)
+        differ = [key for key, value in said.items() if value != getattr(first, key)]
+        own = {"turn"} if later.law == "hinge" else {"scale"} if POSES[later.law or ""] == "scale" else set()
+        if differ := differ + sorted(later.parameters.keys() - own):
+            raise InputError(f"its first {first.law} sets the {differ[0]}. Leave that out of the later {later.law}")
 
 
 def _order_in_depth(spec: SceneSpec, roles: dict[str, Role], masked: list[str]) -> None:

@@ -340,7 +340,7 @@ def test_a_thrown_object_breaks_where_it_lands(ws):
         ([asking("shatter"), ACROSS], "must be its last"),
         ([asking("melt"), ACROSS], "must be its last"),
         ([ACROSS, asking("particles")], "its only motion"),
-        ([asking("inflate"), asking("melt")], "only one of its motions can be attached or deform"),
+        ([asking("inflate"), asking("melt")], "melt cannot follow inflate"),
         ([{"object": "block", "push": {"vx": 200, "vy": 0}}, asking("shatter", 500, 800)], "Physics decides"),
     ],
 )

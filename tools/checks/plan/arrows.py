@@ -1,11 +1,13 @@
 """Whether a plan does what the user's arrows ask."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ...motion import Solution
 from ...motion.anchored import Flow, Flutter, Hinge, Mesh, Spin, Swing, Warp
 from ...motion.arrow_paths import path_of
-from ...motion.curves import distance_to_segment, dot, route
+from ...motion.curves import distance_to_segment, dot, reversals, route
 from ...motion.laws.primitives import LAWS
 from ...motion.matter import Particles, Pour, Shards
 from ...motion.physics.colliders import bases_of
@@ -154,10 +156,16 @@ def _warp_fault(arrow: Arrow, layer: Layer, warp: Warp, solution: Solution) -> s
     struck = isinstance(warp, Swing) and any(contact.name == layer.name for contact in solution.contacts)
     if arrow.turn is not None or isinstance(warp, Spin) or struck:
         return None if solution.moves(layer.name) else "never moves"
-    path = solution.warps[layer.name].move(points[:1], np.linspace(0, plan.seconds, 801)[:, None])
-    # It keeps to its own arc, so it need only come nearer.
-    if (miss := np.abs(path - points[-1]).min()) > max(TOLERANCE, 0.8 * abs(points[-1] - points[0])):
-        return f"stays {of_the_height(miss)} from the arrow's head, {on_grid(*arrow.points[-1])}, out of its reach"
+    path = solution.warps[layer.name].move(points[:1], np.linspace(0, plan.seconds, 801)[:, None])[:, 0]
+    stops = [0, *reversals(points), len(points) - 1]
+    # What is let go finds its own way after the first stroke.
+    for before, stop in pairwise(stops if isinstance(warp, Hinge) else stops[:2]):
+        gaps = np.abs(path - points[stop])
+        # It keeps to its own arc, so it need only come nearer.
+        if gaps.min() > max(TOLERANCE, 0.8 * abs(points[stop] - points[before])):
+            place = f"the arrow's {'head' if stop == stops[-1] else 'bend'}, {on_grid(*arrow.points[stop])}"
+            return f"stays {of_the_height(gaps.min())} from {place}, out of its reach"
+        path = path[(gaps <= gaps.min() + TOLERANCE / 2).argmax() :]
     return None
 
 

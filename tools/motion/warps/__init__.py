@@ -70,7 +70,7 @@ def _endless(warp: Warp, layer: Layer, plan: Plan) -> Deformation:
         case Swing():
             return swung(warp, aspect, plan.seconds)
         case Spin():
-            return spun(warp, aspect)
+            return spun(warp, aspect, plan.seconds)
         case Sway():
             return swayed(warp, aspect)
         case Flutter():

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..anchored import Hinge, Spin, Swing
+from ..anchored import Change, Hinge, Spin, Swing
 from ..base import Pair
-from ..curves import as_complex
+from ..curves import as_complex, eased, through_keys
 from ..plan import Plan
 from ..projection import Projection, projection_of
 
@@ -45,12 +45,18 @@ def progress(t: np.ndarray, start: float, end: float) -> np.ndarray:
     return share**2 * (3 - 2 * share)
 
 
+def amount_of(change: Change, t: np.ndarray) -> np.ndarray:
+    """The share of its turn or its change of size."""
+    shares, amounts = np.array([(0, 0), *(change.keys or [(1, 1)])], float).T
+    return through_keys(np.interp(t, change.during, (0, 1)), shares, amounts)
+
+
 def hinged(hinge: Hinge, lens: Projection) -> Deformation:
     pivot = to_point(hinge.pivot, lens.aspect)
     aspect = lens.aspect
 
     def turn(t: np.ndarray) -> np.ndarray:
-        return np.radians(hinge.turn) * progress(t, *hinge.during)
+        return np.radians(hinge.turn) * amount_of(hinge, t)
 
     if hinge.axis == "view":
         return turned_about(pivot, turn, aspect)
@@ -102,11 +108,20 @@ def swing_angles(swing: Swing, seconds: float) -> tuple[np.ndarray, np.ndarray]:
     return swing.t + step * np.arange(len(angles)), np.array(angles)
 
 
-def spun(spin: Spin, aspect: float) -> Deformation:
+def mean_rate_of(ease_in: float, ease_out: float) -> float:
+    """As a share of the full rate."""
+    return 1 - min(ease_in + ease_out, 1) / 2
+
+
+def spun(spin: Spin, aspect: float, seconds: float) -> Deformation:
     pivot = to_point(spin.pivot, aspect)
+    span = max((spin.end or seconds) - spin.t, 1e-9)
+    whole = np.radians(spin.rate) * span * mean_rate_of(spin.ease_in, spin.ease_out)
 
     def turn(t: np.ndarray) -> np.ndarray:
-        return np.radians(spin.rate) * np.maximum(t, 0)
+        # A shutter is still open just after the last frame.
+        beyond = np.radians(spin.rate) * np.maximum(t - span, 0) * (not spin.ease_out)
+        return whole * eased(t / span, spin.ease_in, spin.ease_out) + beyond
 
     def move(points: np.ndarray, t: np.ndarray) -> np.ndarray:
         face_on = squeezed(points - pivot, 1 / spin.tilt, spin.long_axis)

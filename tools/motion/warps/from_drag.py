@@ -11,7 +11,7 @@ from ..base import Pair
 from ..curves import distances, simplified
 from ..projection import Projection
 from .bending import JOINTS, LINKS, bent, stiffness_for, under_a_push
-from .deformation import fractions, opened, squeezed, swing_angles
+from .deformation import fractions, mean_rate_of, opened, squeezed, swing_angles, to_point
 
 WAIT = 0.15
 """Seconds for which the photo is seen before a push."""
@@ -19,6 +19,8 @@ PLUMB = 12
 """Degrees. An object that seems to hang less askew than this is at rest, and heavier on one side than it looks."""
 STRAIN = 0.2
 """The most by which bending should stretch a leaf."""
+RUN_DOWN = 0.3
+"""The share of its time in which a spin that has an end slows to rest."""
 SLIGHTEST = 0.5
 """Degrees."""
 
@@ -78,6 +80,16 @@ def hinge_for(drag: Drag, pivot: complex, axis: Axis | None, lens: Projection) -
     return hinge
 
 
+def angles_along(hinge: Hinge, path: np.ndarray, lens: Projection) -> np.ndarray:
+    """The degrees that bring the first point of a path nearest to each."""
+    if hinge.axis == "view":
+        arms = path - to_point(hinge.pivot, lens.aspect)
+        return np.r_[0, np.angle(arms[1:] * np.conj(arms[:-1]), deg=True).cumsum()]
+    # Toward the viewer and away look much alike, so it keeps to its side.
+    turns = np.sign(hinge.turn) * np.arange(171)
+    return turns[np.abs(opened(path[:1], hinge, np.radians(turns), lens) - path[:, None]).argmin(axis=1)]
+
+
 def swing_for(drag: Drag, pivot: complex, centre: complex) -> Swing:
     """It is pushed just hard enough to turn back at the head, or merely let go if that takes it far enough."""
     lean = float(np.angle((centre - pivot) / 1j, deg=True))
@@ -103,7 +115,10 @@ def swing_for(drag: Drag, pivot: complex, centre: complex) -> Swing:
     return swing
 
 
-def spin_for(drag: Drag, pivot: complex, radius: float, tilt: float, long_axis: float) -> Spin:
+def spin_for(drag: Drag, pivot: complex, radius: float, tilt: float, long_axis: float, stops: bool) -> Spin:
+    """A `turn` is made in the drag's `seconds`. One that `stops` runs down, unless that is ruled out."""
+    ease_in = drag.values.get("ease_in", 0)
+    ease_out = drag.values.get("ease_out", RUN_DOWN * stops)
     arms = squeezed(drag.path - pivot, 1 / tilt, long_axis)
     if abs(arms[0]) < 0.15 * radius:  # From the hub, it is as if drawn over the top.
         rate = math.copysign(math.degrees(abs(drag.velocity) / radius), drag.velocity.real)
@@ -111,12 +126,20 @@ def spin_for(drag: Drag, pivot: complex, radius: float, tilt: float, long_axis: 
         rate = math.degrees(((arms[1] - arms[0]) / arms[0]).imag) / drag.duration
     else:
         rate = _swept(arms) / drag.duration
-    rate = drag.values.get("rate", drag.values["turn"] / drag.seconds if "turn" in drag.values else rate)
+    if "turn" in drag.values:
+        rate = drag.values["turn"] / drag.seconds / mean_rate_of(ease_in, ease_out)
+    rate = drag.values.get("rate", rate)
     _must_turn(rate)
     rate = min(max(round(rate, 2), -7200), 7200)
     start = drag.during[0] if drag.during else 0.0
     return Spin(
-        pivot=fractions(pivot, drag.aspect), rate=rate, t=start, tilt=round(tilt, 3), long_axis=round(long_axis, 1)
+        pivot=fractions(pivot, drag.aspect),
+        rate=rate,
+        t=start,
+        tilt=round(tilt, 3),
+        long_axis=round(long_axis, 1),
+        ease_in=ease_in,
+        ease_out=ease_out,
     )
 
 

@@ -8,10 +8,10 @@ import shapely
 
 from ..anchored import Handle, Mesh
 from ..base import Pair
-from ..curves import as_complex, as_rows, shares_of
+from ..curves import as_complex, as_rows, shares_of, through_keys
 from ..matter import area_of
 from ..plan import Layer
-from .deformation import Deformation, progress, to_point
+from .deformation import Deformation, amount_of, progress, to_point
 
 NODES = 260
 KEYS = 24
@@ -65,7 +65,7 @@ def handle_at(handle: Handle, during: Pair, t: np.ndarray, aspect: float) -> np.
     path = as_complex(np.multiply(handle.points, (aspect, 1)))
     share = progress(t, *during)
     if handle.shares:
-        return np.interp((t - during[0]) / (during[1] - during[0]), handle.shares, path)
+        return through_keys(np.interp(t, during, (0, 1)), np.array(handle.shares), path)
     return np.interp(share, shares_of(path), path) if np.ptp(path) else np.full(len(t), path[0])
 
 
@@ -90,9 +90,9 @@ def _resized(mesh: Mesh, outline: np.ndarray, aspect: float) -> Move:
     half = max(float(np.abs(np.real(outline - base))[np.imag(outline) <= base.imag].max(initial=0)), 1e-6)
 
     def scaled(points: np.ndarray, t: np.ndarray) -> np.ndarray:
-        share = progress(t, *mesh.during)
+        share = amount_of(mesh, t)
         arms = points - base
-        return base + np.real(arms) * (1 + share * (mesh.width - 1)) + 1j * np.imag(arms) * mesh.height**share
+        return base + np.real(arms) * mesh.width**share + 1j * np.imag(arms) * mesh.height**share
 
     def melted(points: np.ndarray, t: np.ndarray) -> np.ndarray:
         """Its levels thin from the base up, and its sides sag. What is below the base holds it, and stays."""
@@ -101,7 +101,7 @@ def _resized(mesh: Mesh, outline: np.ndarray, aspect: float) -> Move:
         strengths = np.r_[0, np.geomspace(0.01, 1e4, 80)]
         thinnest = THINNEST * min(mesh.height, 1)
         heights = np.trapezoid(thinnest + (1 - thinnest) / (1 + strengths[:, None] * softness), levels)
-        wanted = 1 + progress(t.ravel(), *mesh.during) * (mesh.height - 1)
+        wanted = 1 + amount_of(mesh, t.ravel()) * (mesh.height - 1)
         across = np.real(points - base)
         level = np.imag(base - points) / height
         rows = []

@@ -72,7 +72,8 @@ def rotor_of(
         [*connected_components(whole & (away > cut * away[whole & within].max()), area(whole) / 100)] for cut in RINGS
     )
     if len(arms := max(splits, key=len)) < 3:
-        return mask & within, hub_of(mask) if pivot is None else pivot
+        # A box that only clips its rim is a rough one, and parts it from nothing.
+        return mask if fraction_inside(mask, within) > 0.9 else mask & within, hub_of(mask) if pivot is None else pivot
     lengths = np.array([away[arm].max() for arm in arms])
     stays = [
         length > LONGER * np.median(np.delete(lengths, n)) or fraction_inside(arm, within) < 2 / 3

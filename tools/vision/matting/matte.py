@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ..images import size_of
-from ..masks import Window, connected_components, distance_from, radius_of, rim_of, window_around
+from ..masks import Window, connected_components, distance_from, positions_in, radius_of, rim_of, window_around
 from ..shapes import Circle, circle_of
 from .inpaint import outpaint
 
@@ -38,6 +38,13 @@ def continued(cutout: Matte, mask: np.ndarray, length: float = STRAIGHT) -> Matt
     rows, columns = cutout.window
     window = np.s_[rows.start - pads[0] : rows.stop + pads[1], columns.start - pads[2] : columns.stop + pads[3]]
     return Matte(cv2.copyMakeBorder(cutout.pixels, *pads, borderType=cv2.BORDER_REPLICATE), window)
+
+
+def within_its_circle(cutout: Matte, mask: np.ndarray, hub: complex) -> Matte:
+    """What is made up of a rotor comes into view, and so may reach no further from its hub than the rest does."""
+    rows, columns = np.ogrid[cutout.window]
+    too_far = np.abs(columns + 1j * rows - hub) > np.abs(positions_in(mask) - hub).max()
+    return Matte(cutout.pixels * ~(too_far & _beyond(cutout, mask))[..., None], cutout.window)
 
 
 def completed(cutout: Matte, mask: np.ndarray) -> Matte:
