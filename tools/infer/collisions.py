@@ -1,5 +1,7 @@
 """What nobody said about collisions: which bodies need their true outline, and which wait to be hit."""
 
+from statistics import median
+
 import numpy as np
 import shapely
 
@@ -13,6 +15,9 @@ from ..planning.compile import compile_plan
 from ..planning.matter import IMPACT
 from ..spec.motions import Launch, Shattering
 from ..spec.scene import ObjectSpec, SceneSpec
+
+STRIKER = 0.5
+"""The least mass of an added object, as a share of what it is to knock over."""
 
 
 def with_concave_colliders(spec: SceneSpec) -> None:
@@ -28,6 +33,22 @@ def with_concave_colliders(spec: SceneSpec) -> None:
             one.material = {"concave": True} | one.material
             reason = "a mover fits into its hollows"
             spec.record(one.name, "collider", "concave", reason, "Its material's concave overrules that.")
+
+
+def with_masses_of_added(spec: SceneSpec) -> None:
+    """By its size alone, an added ball would have to fly like a bullet to knock a larger object over."""
+    areas = {one.name: shapely.MultiPoint(one.outline).convex_hull.area for one in spec.objects}
+    toppled = {event.object for event in spec.events if event.kind == "topples"}
+    for event in spec.events:
+        if event.kind != "touches" or event.other not in toppled or not {event.object, event.other} <= areas.keys():
+            continue
+        one, struck = spec.object(event.object), spec.object(event.other)
+        is_open = one.addition and "mass" not in one.material | struck.material
+        if is_open and one.motions and areas[one.name] < STRIKER * areas[struck.name]:
+            mass = round(STRIKER * areas[struck.name] / median(areas.values()), 3)
+            one.material = one.material | {"mass": mass}
+            reason = f"it must knock {struck.name} over"
+            spec.record(one.name, "mass", f"{mass:g}", reason, "Its material's mass overrules that.")
 
 
 def _movers_outside(spec: SceneSpec, body: ObjectSpec) -> list[ObjectSpec]:

@@ -18,7 +18,7 @@ from ..workspace.accessors import object_at_tail, read_mask
 from ..workspace.artifacts import Masks
 from ..workspace.store import Workspace
 from .anchors import with_anchors, with_other_readings
-from .collisions import with_concave_colliders, with_waits_for_impact
+from .collisions import with_concave_colliders, with_masses_of_added, with_waits_for_impact
 from .footings import with_footings, with_ledges
 from .matter import with_matter
 from .selection import labels_of, located_in, refuse_outdated
@@ -45,6 +45,7 @@ def infer(ws: Workspace, asked: SceneSpec) -> SceneSpec:
     _with_headings(ws, spec)
     _with_goals(ws, spec)
     with_concave_colliders(spec)
+    with_masses_of_added(spec)
     side = spec.edits.plan.get("scene", {}).get("view", spec.view) == "side"
     laws = [getattr(one.motion, "law", None) or getattr(one.motion, "primitives", None) for one in spec.objects]
     if side or "pendulum" in laws or ["pendulum"] in laws:

@@ -1,12 +1,13 @@
 """Measuring events on tracks: those of a solved plan, or those of a tracked video. Lengths are frame heights."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import shapely
 
+from .anchored import Mesh
 from .curves import distance_to_segment, dot
 from .ground import flattened
 from .ground_poses import ground_pose_of, keeps_to_the_ground
@@ -113,7 +114,10 @@ def measure_events(tracks: Tracks, events: Sequence[Event]) -> list[Measured]:
         earlier = [one.t for one in measured if one.t is not None and _is_same_kind(one.event, event)]
         # The same event twice is two of them.
         first = max(since - TOGETHER, _ends_at(tracks, shortfall, earlier[-1]) if earlier else 0)
-        measured.append(_first_from(tracks.times, shortfall, event, first))
+        found = _first_from(tracks.times, shortfall, event, first)
+        # What has held from the start, as a contact may, is of its turn and no earlier.
+        is_standing = found.t is not None and (shortfall.by[tracks.times <= since] <= 0).all()
+        measured.append(replace(found, t=since) if is_standing else found)
         since = max(since, measured[-1].t or 0)
     return measured
 
@@ -192,7 +196,9 @@ def gaps_between(tracks: Tracks, name: str, other: str) -> tuple[np.ndarray, np.
     layers = [plan.layer(name), plan.layer(other)]
     rows = [tracks.rows[name], tracks.rows[other]]
     shown = (rows[0][:, OPACITY] > 0) & (rows[1][:, OPACITY] > 0)
-    if plan.scene.view == "ground" and all(keeps_to_the_ground(plan, layer) for layer in layers):
+    # A leg or a bat that turns on its pivot has no footprint.
+    stand = (isinstance(layer.warp, Mesh | None) and keeps_to_the_ground(plan, layer) for layer in layers)
+    if plan.scene.view == "ground" and all(stand):
         rows = [_footprint_rows(plan, layer, own) for layer, own in zip(layers, rows, strict=True)]
         layers = [tracks.from_above.layer(layer.name) for layer in layers]
     middles = [centres(own, plan.aspect) + offsets_of(layer, own) for layer, own in zip(layers, rows, strict=True)]

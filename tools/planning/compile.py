@@ -192,10 +192,17 @@ def _with_collisions(plan: Plan, spec: SceneSpec, arrows: dict[str, Trajectory],
         steers = spec.object(name).self_propelled and plan.scene.view == "ground"
         steers |= bool(arrow.faces_its_way) and _ends_clear(plan, plan.layer(name))
         hit = False if arrow.hit is None and (steers or name in bound) else arrow.hit
+        hit = True if arrow.hit is None and name not in bound and _is_to_strike(plan, spec, name) else hit
         thrown = arrow.is_an_untimed_throw and name not in awaited and not spec.edits.moves(name)
         impulses[name] = Impulse(points, plain, arrow.pace, hit, arrow.law == "roll", thrown)
     footings = {one.name: one.footing for one in spec.objects}
     return dropped_in(raised(plan, with_impulses(flat, impulses, footings)), bound, arrows)
+
+
+def _is_to_strike(plan: Plan, spec: SceneSpec, name: str) -> bool:
+    """Whether an event has it touch a loose body, which it must then not pass."""
+    pairs = [{event.object, event.other} for event in spec.events if event.kind == "touches"]
+    return any({name, one.name} in pairs and plan.layer(one.name).loose for one in spec.objects if not one.motions)
 
 
 def _ends_clear(plan: Plan, layer: Layer) -> bool:

@@ -7,6 +7,7 @@ a launch still works when it is perturbed. If none works, the nearest miss is va
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -36,12 +37,16 @@ NUDGES = np.array([1.015 * np.exp(0.002j), 0.985 * np.exp(-0.002j)])
 """Of a velocity."""
 FASTEST = 8.0
 """Frame heights a second."""
+PROMPT = 3.0
+"""The time that a topple may take, in units of the root of the body's height over gravity."""
 
 
 @dataclass(frozen=True)
 class Trial:
     shot: Shot
     measured: list[Measured]
+    lag: float = 0.0
+    """Seconds for which what it knocks over hangs in the balance."""
 
     @cached_property
     def met(self) -> int:
@@ -55,7 +60,7 @@ class Trial:
     @property
     def rank(self) -> tuple[int, float]:
         """Lower is better."""
-        return -self.met, 0.0 if self.works else self.measured[self.met].miss
+        return -self.met, self.lag if self.works else self.measured[self.met].miss
 
     @property
     def aimed_at(self) -> int | None:
@@ -78,7 +83,8 @@ class Search:
 
     def run(self, shot: Shot) -> Trial:
         self.left -= 1
-        self.trials.append(Trial(shot, self.measure(solve(launched(self.plan, self.name, shot)))))
+        measured = self.measure(solve(launched(self.plan, self.name, shot)))
+        self.trials.append(Trial(shot, measured, _lag_of(self.plan, measured)))
         return self.trials[-1]
 
     def is_robust(self, trial: Trial) -> bool:
@@ -127,14 +133,24 @@ def find_launch(plan: Plan, name: str, events: list[Event], direction: complex |
     has_moving_target = any(layer.name in named and layer.laws for layer in plan.layers)
     may_wait = has_moving_target and plan.layer(name).free_from == 0
     for trial in _promising(search, first_shots(plan, name, events, direction, pace), may_wait):
-        if search.is_robust(trial):
+        if not trial.lag and search.is_robust(trial):
             return trial.shot
         # One that works is enough, if a good while brings none that is safer.
-        if trial.works:
+        if trial.works and not trial.lag:
             search.left = min(search.left, TRIALS // 4) - 4
         if search.left <= 0:
             break
     return min(search.trials, key=lambda trial: trial.rank).shot
+
+
+def _lag_of(plan: Plan, measured: list[Measured]) -> float:
+    """The gentlest blow that topples a body only just does so, and leaves it teetering."""
+    lag = 0.0
+    for blow, fall in pairwise(measured):
+        if (blow.event.kind, fall.event.kind) == ("touches", "topples") and blow.t is not None and fall.t is not None:
+            height = collider_of(plan, plan.layer(fall.event.object)).breadth(1j)
+            lag += max(fall.t - blow.t - PROMPT * np.sqrt(height / (usual_gravity(plan) or 1)), 0)
+    return lag
 
 
 def _as_meant(name: str, events: list[Event], solution: Solution) -> list[Measured]:

@@ -47,7 +47,7 @@ LEAVING_PACE = 0.6
 """A fall out of the frame is slowed, or most of the clip would show nothing."""
 KEEPS_TO_THE_GROUND = (
     "in the ground view a launch or a push keeps to the ground. For a flight, give ballistic or bounce, with toward "
-    "where it ends. For a topple or a collision in the air, give the storyboard the view side."
+    "where it ends. For a topple, a fall off an edge or a collision in the air, give the storyboard the view side."
 )
 
 

@@ -8,15 +8,13 @@ import numpy as np
 from ..errors import InputError
 from ..motion.anchored import Flow, Flutter, Hinge, Mesh, Spin, Sway, Swing, Warp, start_of
 from ..motion.base import time_scaled
+from ..motion.events import events_in
 from ..motion.matter import Particles
-from ..motion.plan import Fitted, Fixed, Layer, Plan, Simulated, tempo_of
+from ..motion.plan import Event, Fitted, Fixed, Layer, Plan, Simulated, tempo_of
 from ..motion.segments import usual_gravity, with_known_gravity
 from ..motion.solver import Solution, solve
 from ..motion.tracks import centres, in_sight
-from ..spec.motions import (
-    Keyframed,
-    Motion,
-)
+from ..spec.motions import Keyframed, Motion
 
 LAST_ARRIVAL = 0.92
 """The share of the clip by which a sequence is over."""
@@ -99,6 +97,16 @@ def arrival_of(plan: Plan, layer: Layer) -> float:
     return next(hits, float(moving.max(initial=0)))
 
 
+def _touched_at(plan: Plan, name: str, other: str) -> float:
+    """When a launched body comes to a layer that it cannot hit, such as a vessel that waits for it to tip."""
+    layer = plan.layer(name)
+    if layer.solid or plan.layer(other).free_from == np.inf:
+        return np.inf
+    still = plan.with_layer(layer.replace(motion=Fixed(state=layer.start.replace(t=0)), warp=None, matter=None))
+    (touch,) = events_in(solve(still), [Event(kind="touches", object=other, other=name)])
+    return touch.t or np.inf
+
+
 def waiting_order(plan: Plan, after: Mapping[str, str]) -> list[str]:
     if unknown := sorted(set(after.values()) - set(plan.names)):
         raise InputError(f"Nothing can wait for {unknown[0]}, which has no motion. There are: {', '.join(plan.names)}.")
@@ -121,7 +129,7 @@ def sequenced(plan: Plan, after: Mapping[str, str], given: Collection[str], know
         streams = layer.stays_anchored and isinstance(layer.warp, Spin | Flutter | Flow) and not layer.warp.end
         endless = (streams or isinstance(layer.matter, Particles)) and name not in after.values()
         own = BRIEFEST * plan.seconds if endless else known.get(name) or arrival_of(plan, layer)
-        delay = ends[after[name]] if name in after else 0
+        delay = min(ends[after[name]], _touched_at(plan, name, after[name])) if name in after else 0
         left = LAST_ARRIVAL * plan.seconds - delay
         may_hurry = after.get(name) in given and name not in given and layer.free_from == np.inf
         if may_hurry and own + delay > plan.seconds and left > BRIEFEST * plan.seconds:

@@ -57,6 +57,7 @@ def plan_result(ws: Workspace, artifact: PlanVersion, spec: SceneSpec, solution:
     notes += _crossings(ws, solution, spec)
     notes += [str(inference) for inference in spec.inferences if inference.field != "horizon"]
     notes += [f"Events: {'; '.join(map(str, artifact.events[:MOST_EVENTS]))}."] * bool(artifact.events)
+    notes += _off_screen(solution)
     notes += filter(None, [camera_note(plan, solution.tracks)])
     rows = solution.at(np.linspace(0, plan.seconds, 41))
     first = image_of(ws, ws.need(Keyframe))
@@ -80,6 +81,17 @@ def _idle_settings(solution: Solution, spec: SceneSpec) -> list[str]:
     if not idle or any(layer.free_from < plan.seconds for layer in plan.layers):
         return []
     return [f"These act only on what is launched, pushed, released or hit, so they have no effect: {', '.join(idle)}."]
+
+
+def _off_screen(solution: Solution) -> list[str]:
+    """Events are measured in the scene, which a camera that pans or zooms does not show whole."""
+    happened = [one for one in events_in(solution) if one.t is not None] if solution.plan.camera else []
+    hidden = [
+        str(one.event)
+        for one in happened
+        if one.event.kind != "leaves" and not in_sight(solution.on_screen(one.t or 0)[one.event.object])[0]
+    ]
+    return [f"The camera looks elsewhere when {', and when '.join(hidden)}."] if hidden else []
 
 
 def _crossings(ws: Workspace, solution: Solution, spec: SceneSpec) -> list[str]:

@@ -1,0 +1,79 @@
+"""When events ask for a blow, it lands, and what it sets off follows at once."""
+
+import pytest
+from staged import planned, workspace
+
+from phyrpr.evals.scenes import COLOURS, FLOOR, DrawnScene, Thing, draw, standing
+from phyrpr.tools.motion.events import events_in
+from phyrpr.tools.registry import call_tool
+
+SIZE = (240, 160)
+TOUCH = {"object": "a", "kind": "touches", "other": "b"}
+TOPPLE = {"object": "b", "kind": "topples"}
+
+
+def scene(tmp_path, things, events, view="side"):
+    image, masks = draw(DrawnScene(things, "side" if view == "side" else "top", SIZE))
+    ws = workspace(tmp_path, image, dict(zip("abc", masks, strict=False)), view, seconds=5)
+    objects = sorted({event[key] for event in events for key in ("object", "other") if key in event})
+    call_tool(ws, "write_storyboard", {"objects": objects, "view": view, "events": events})
+    return ws
+
+
+def times(solution):
+    return [one.t for one in events_in(solution)]
+
+
+@pytest.mark.parametrize("radius", [0.04, 0.05, 0.06, 0.07])
+def test_what_is_knocked_over_does_not_teeter(tmp_path, radius):
+    things = standing("ball", 0.15, radius), standing("bottle", 0.5, 0.2, COLOURS[1])
+    solution = planned(scene(tmp_path, things, [TOUCH, TOPPLE]), {"object": "a", "launch": True})
+    touch, fall = times(solution)
+    assert fall - touch < 3.05 * (0.4 / solution.parameters["b"]["gravity"]) ** 0.5
+
+
+def test_an_added_ball_is_heavy_enough_unless_its_mass_is_given(tmp_path):
+    events = [{"object": "ball", "kind": "touches", "other": "a"}, TOPPLE | {"object": "a"}]
+    ws = scene(tmp_path, (standing("bottle", 0.6, 0.25),), events)
+    added = {"added": [{"name": "ball", "like": "ball", "x": 100, "y": 400, "width": 40}]}
+    call_tool(ws, "set_scene", added)
+    solution = planned(ws, {"object": "ball", "launch": True})
+    assert None not in times(solution) and solution.plan.layer("ball").mass > 0.5
+    call_tool(ws, "set_scene", added | {"materials": [{"object": "ball", "mass": 0.2}]})
+    assert planned(ws, {"object": "ball", "launch": True}).plan.layer("ball").mass == 0.2
+
+
+def test_a_glancing_touch_that_is_asked_for_moves_what_is_touched(tmp_path):
+    things = Thing("block", 0.2, 0.5, 0.08), Thing("block", 0.5, 0.63, 0.08, COLOURS[1])
+    ws = scene(tmp_path, things, [TOUCH], "top")
+    assert planned(ws, {"object": "a", "toward": {"x": 900, "y": 500}}).moves("b")
+
+
+def test_a_vessel_that_waits_for_a_launch_tips_when_it_is_touched(tmp_path):
+    things = standing("ball", 0.15, 0.05), standing("bottle", 0.5, 0.2, COLOURS[1])
+    spill = {"object": "b", "primitives": ["pour"], "toward": {"x": 750, "y": 1000 * FLOOR}, "after": "a"}
+    solution = planned(scene(tmp_path, things, [TOUCH]), {"object": "a", "launch": True}, spill)
+    assert solution.plan.layer("b").start.t == pytest.approx(times(solution)[0], abs=0.05)
+
+
+def test_a_leg_on_its_pivot_kicks_in_the_ground_view(tmp_path):
+    things = Thing("domino", 0.2, 0.55, 0.2), Thing("ball", 0.33, 0.74, 0.05, COLOURS[1])
+    ws = scene(tmp_path, things, [TOUCH, {"object": "b", "kind": "rests", "x": 700, "y": 760}], "ground")
+    call_tool(ws, "set_scene", {"horizon": 200})
+    turn = {"primitives": ["hinge"], "pivot": {"x": 200, "y": 360}, "parameters": [{"name": "turn", "value": -50}]}
+    assert None not in times(planned(ws, {"object": "a", "end": 1} | turn, {"object": "b", "launch": True}))
+
+
+def test_a_contact_that_holds_from_the_start_is_reported_in_its_turn(tmp_path):
+    things = tuple(Thing("ball", x, 0.5, 0.075, colour) for x, colour in zip((0.2, 0.5, 0.6), COLOURS, strict=False))
+    ws = scene(tmp_path, things, [TOUCH, {"object": "b", "kind": "touches", "other": "c"}], "top")
+    first, second = times(planned(ws, {"object": "a", "launch": True}))[:2]
+    assert first <= second
+
+
+def test_the_director_is_told_what_the_camera_misses(tmp_path):
+    ws = scene(tmp_path, (standing("bottle", 0.15, 0.1),), [TOPPLE | {"object": "a"}])
+    for x, told in [(150, False), (850, True)]:
+        call_tool(ws, "set_scene", {"camera": [{"t": 0, "x": x, "y": 700, "zoom": 2.5}]})
+        text = call_tool(ws, "fit_primitive", {"motions": [{"object": "a", "launch": True}]}).text
+        assert ("The camera looks elsewhere when a topples" in text) == told
