@@ -238,8 +238,9 @@ def _over_the_ground(plan: Plan, one: ObjectSpec, motion: Motion, leg: Layer, po
         return over_the_ground(plan.with_layer(leg), [one.replace(motions=[motion])]).layer(one.name)
     # A milestone's scale is as seen, and has the perspective in it already.
     seen = solve(plan.replace(layers=[leg]), contacts=False).at([state.t for state in leg.states])[one.name][:, SCALE]
+    given = {stop.t for stop in getattr(motion, "milestones", []) if stop.scale}
     for state, scale in zip(leg.states, seen.tolist(), strict=True):
-        state.s *= 1 if state.s == pose.s else state.s / scale / size
+        state.s *= 1 if state.s == pose.s and state.t not in given else state.s / scale / size
     return leg
 
 

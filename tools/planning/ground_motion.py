@@ -31,7 +31,7 @@ def over_the_ground(plan: Plan, objects: list[ObjectSpec]) -> Plan:
         if not isinstance(motion := layer.motion, Fitted) or one.motion is None or layer.warp:
             continue
         if not isinstance(arrow := one.motion, Trajectory):
-            plan = plan.with_motions({one.name: _sized_as_seen(plan, one.name, motion)})
+            plan = plan.with_motions({one.name: _sized_as_seen(plan, one, motion)})
         elif layer.falls:
             plan = _thrown(plan, layer, motion, arrow)
         elif arrow.airborne:
@@ -41,13 +41,15 @@ def over_the_ground(plan: Plan, objects: list[ObjectSpec]) -> Plan:
     return plan
 
 
-def _sized_as_seen(plan: Plan, name: str, motion: Fitted) -> Fitted:
+def _sized_as_seen(plan: Plan, one: ObjectSpec, motion: Fitted) -> Fitted:
     """A size that was given or measured in the image has the perspective in it already."""
-    if all(state.s == 1 for state in motion.states):
+    given = {stop.t for stop in getattr(one.motion, "milestones", []) if stop.scale}
+    sized = [state.s != 1 or state.t in given for state in motion.states]
+    if not any(sized):
         return motion
-    seen = solve(plan, contacts=False).at([state.t for state in motion.states])[name][:, SCALE].tolist()
-    own = [state.s if state.s == 1 else state.s**2 / scale for state, scale in zip(motion.states, seen, strict=True)]
-    return _changed(motion, [{"s": round(scale, 4)} for scale in own])
+    seen = solve(plan, contacts=False).at([state.t for state in motion.states])[one.name][:, SCALE].tolist()
+    states = zip(motion.states, seen, sized, strict=True)
+    return _changed(motion, [{"s": round(state.s**2 / scale, 4)} if said else {} for state, scale, said in states])
 
 
 def _at_one_depth(plan: Plan, layer: Layer, motion: Fitted) -> Fitted:

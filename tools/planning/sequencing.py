@@ -20,6 +20,7 @@ LAST_ARRIVAL = 0.92
 """The share of the clip by which a sequence is over."""
 BRIEFEST = 0.1
 """The least share of the clip for which the last motion of a sequence is seen."""
+MOMENT = 0.001
 AT_REST = 0.88
 """The share of the clip by which the last body should have stopped."""
 DRAG, DRAG_IN_A_CROWD = 0.35, 0.6
@@ -58,7 +59,19 @@ def timed(plan: Plan, layer: Layer, motion: Motion, start: float | None, end: fl
     if end <= start:
         raise InputError(f"{layer.name} would start at {start:g} s, after its last milestone.")
     factor = (end - start) / (last - first)
-    return delayed(layer.replace(motion=time_scaled(layer.motion, factor)), start - first * factor)
+    scaled = time_scaled(layer.motion, factor)
+    assert isinstance(scaled, Fitted)
+    scaled = scaled.replace(parameters=scaled.parameters | getattr(motion, "parameters", {}))
+    if getattr(motion, "end", None) and scaled.release is None and "period" in layer.laws[-1].parameters:
+        scaled = _stopped(scaled)
+    return delayed(layer.replace(motion=scaled), start - first * factor)
+
+
+def _stopped(motion: Fitted) -> Fitted:
+    """A law that repeats would go on after its last state."""
+    last = motion.states[-1]
+    states = [*motion.states, last.replace(t=last.t + MOMENT)]
+    return motion.replace(states=states, primitives=[*motion.segments, "hold"])
 
 
 def delayed(layer: Layer, seconds: float) -> Layer:

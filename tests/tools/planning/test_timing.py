@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from staged import keyed, planned, staged
+from staged import keyed, planned, staged, workspace
 
-from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing
+from phyrpr.evals.scenes import COLOURS, DrawnScene, Thing, draw
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.motion import Plan, read_plan, solve
 from phyrpr.tools.motion.camera import camera_note
@@ -180,3 +180,24 @@ def test_a_plan_may_have_comments_and_trailing_commas(ws):
     assert read_plan(edited.encode()) == read_plan(plan.to_json().encode())
     with pytest.raises(InputError, match="not valid JSON"):
         read_plan(b'{"seconds": 5 5}')
+
+
+@pytest.mark.parametrize("law", ["spring", "orbit"])
+def test_what_repeats_keeps_its_period_and_stops_at_its_end(ws, law):
+    period = [{"name": "period", "value": 0.7}]
+    asked = {"object": "a", "primitives": [law], "toward": {"x": 400, "y": 500}, "parameters": period}
+    solution = planned(ws, asked | {"start": 1, "end": 2.5})
+    assert solution.parameters["a"]["period"] == pytest.approx(0.7)
+    assert np.ptp(shift(solution, np.linspace(2.5, 5, 50)), axis=0).max() < 1e-6 < np.abs(shift(solution, [1.1])).max()
+
+
+@pytest.mark.parametrize("earlier", [[], [{"object": "a", "toward": {"x": 300, "y": 700}, "end": 1}]])
+def test_a_milestones_scale_of_1_keeps_the_size_in_perspective(tmp_path, earlier):
+    image, masks = draw(DrawnScene(THINGS[:1], "top", SIZE))
+    ws = workspace(tmp_path, image, {"a": masks[0]}, "ground")
+    call_tool(ws, "set_scene", {"horizon": 100})
+    free, kept = (
+        planned(ws, *earlier, {"object": "a", "milestones": [{"t": 3, "x": 600, "y": 400} | said]}).at(3)["a"][0, SCALE]
+        for said in ({}, {"scale": 1})
+    )
+    assert free < 0.7 and kept == pytest.approx(1, abs=0.01)
