@@ -46,4 +46,5 @@ def blaming(name: str) -> Iterator[None]:
         yield
     except (ValidationError, InputError) as error:
         cause = explain(error) if isinstance(error, ValidationError) else str(error)
-        raise InputError(f"{name} cannot move so: {cause.rstrip('.')}.") from None
+        opening = f"{name} cannot move so: "
+        raise InputError(f"{opening}{cause.removeprefix(opening).rstrip('.')}.") from None

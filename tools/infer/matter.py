@@ -86,7 +86,7 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
     )
     tail = to_point(motion.points[0], spec.aspect)
     if motion.law == "dent":
-        depth = abs(to_point(motion.points[-1], spec.aspect) - tail)
+        depth = max(abs(to_point(point, spec.aspect) - tail) for point in motion.points)
         pinned = np.abs(rim - tail) >= min(DENT * depth, 0.9 * np.abs(rim - tail).max())
     elif alone and (motion.pivot or not pinned.any()):
         gaps = np.abs(rim - to_point(anchor.pivot, spec.aspect))

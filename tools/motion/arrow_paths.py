@@ -68,12 +68,21 @@ def along_arrow(
             path = _first_hop(path)
             held = {"rests": 1.0} | (held or {}) if len(path) > 2 else held
     times, parameters = law.schedule(path, seconds)
+    if held and "period" in held and (len(path) == 2 or "period" in parameters):
+        times = _in_step(times, parameters.get("period") or 2 * times[-1], held["period"], seconds)
     parameters |= held or {}
     if "period" not in parameters and times[-1] <= seconds:
         times = times * min(1 / pace, seconds / times[-1])
     if law.priors and len(path) > 2:
         times = fit_law(law, times, path, parameters, approximate=True).times
     return through(start, path, name, (times, parameters), aspect)
+
+
+def _in_step(times: np.ndarray, usual: float, period: float, seconds: float) -> np.ndarray:
+    """The times at which a law is in the same phases with another period. The last is as late as the clip allows."""
+    cycles = times / usual
+    cycles[-1] += max(np.floor(seconds / period - cycles[-1]), np.floor(cycles[-2] - cycles[-1]) + 1)
+    return cycles * period
 
 
 def _landings(y: np.ndarray) -> list[int]:

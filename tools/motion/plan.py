@@ -154,6 +154,8 @@ class Fitted(Part):
     """Values to hold; the primitives' other parameters are fitted."""
     release: OptionalSeconds = Field(default=None, ge=0)
     """When it is let go, with the speed that it has, to be simulated. Until then nothing deflects it."""
+    until: OptionalSeconds = Field(default=None, gt=0, exclude_if=is_none)
+    """When it stops. Left out, a law that repeats or drifts goes on after its last state."""
     velocity: Annotated[Pair | None, RATE] = None
     """Given, it is let go with this velocity and `spin`, and not with its own."""
     spin: Annotated[float, RATE] = 0.0

@@ -75,7 +75,7 @@ def fit_layer(plan: Plan, layer: Layer, gravity: float | None, approximate: bool
     keys = tuple(zip([state.t for state in motion.states], points.tolist(), strict=True))
     fits = _fits(tuple(motion.segments), keys, frozenset(held.items()), approximate)
     times = np.concatenate([fits[0].times[:1], *(fit.times[1:] for fit in fits)])
-    stops = [*(fit.times[-1] for fit in fits[:-1]), np.inf if fits[-1].goes_on else times[-1]]
+    stops = [*(fit.times[-1] for fit in fits[:-1]), (motion.until or np.inf) if fits[-1].goes_on else times[-1]]
     collider = collider_of(plan, layer)
     side = plan.scene.view == "side"
     radius = (collider.radius or np.inf) if side and layer.outline else np.inf

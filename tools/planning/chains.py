@@ -22,7 +22,6 @@ from ..spec.motions import (
     Launch,
     MatterMotion,
     Motion,
-    Pouring,
     Push,
     Shattering,
     Splashing,
@@ -40,6 +39,8 @@ RELEASE = 0.6
 """The share of its first swing at which an attached object is let go, while it still has speed."""
 STROKE = 0.4
 """The share of the clip that a later turn of a hinge, or change of a mesh, takes at most."""
+MOMENT = 0.01
+"""Seconds."""
 ALOFT = 1e-3
 """In frame heights."""
 
@@ -49,12 +50,20 @@ def chained(plan: Plan, one: ObjectSpec) -> Layer:
     layer = plan.layer(one.name)
     states = [layer.start]
     nose = None
-    origins = [0, *(arrival_of(plan, plan.layer(later.after)) if later.after else 0 for later in one.motions[1:])]
+    # The first motion's wait delays the whole sequence, later.
+    arrivals = [arrival_of(plan, plan.layer(later.after)) if later.after else 0 for later in one.motions[1:]]
+    awaited = one.motions[0].after
+    delay = arrival_of(plan, plan.layer(awaited)) if awaited and any(arrivals) else 0
+    origins = [0, *(max(arrival - delay, 0) for arrival in arrivals)]
     for number, (motion, origin) in enumerate(zip(one.motions, origins, strict=True)):
         is_last = number == len(one.motions) - 1
         with blaming(one.name):
             _check_link(motion, not is_last)
         start = max(origin + (motion.start or 0), states[-1].t)
+        if start >= plan.seconds and number and not is_simulated(motion):
+            raise InputError(f"{one.name}'s earlier motions last until the video ends. Give them an earlier end.")
+        if motion.start and not motion.after and motion.start < states[-1].t - MOMENT:
+            raise _overlap(one, states[-1])
         if start > states[-1].t:
             states.append(states[-1].replace(t=start))
         if isinstance(motion, Push):
@@ -63,6 +72,8 @@ def chained(plan: Plan, one: ObjectSpec) -> Layer:
             return _sampled(layer, states, release=start)
         goes_on = layer.warp if isinstance(motion, Anchored | Deforming) else None
         leg = _leg(plan, one, number, states[-1], origins, goes_on)
+        if arrival_of(plan, leg) <= states[-1].t:
+            raise _overlap(one, states[-1])
         if isinstance(goes_on, Hinge | Mesh):
             moved = _with_moved_tail(one, motion, states[-1])
             assert isinstance(leg.warp, Hinge | Mesh) and isinstance(moved, Anchored | Deforming)
@@ -77,14 +88,16 @@ def chained(plan: Plan, one: ObjectSpec) -> Layer:
         if is_last and isinstance(own := leg.motion, Fitted) and not is_own:
             primitives = ["sampled"] * (len(states) - 1) + own.segments
             return layer.replace(
-                motion=own.replace(states=states + own.states[1:], primitives=primitives), matter=leg.matter
+                motion=own.replace(states=states + own.states[1:], primitives=primitives),
+                matter=leg.matter or layer.matter,
             )
         first, *later = _samples(plan, leg, states[-1], motion)
         if _is_first_in_perspective(plan, one, number):  # Only a fall can tell that the photo shows it in the air.
             states = [state.replace(floor=first.floor) for state in states]
             plan = plan.with_motions({one.name: Fixed(state=states[0])})
         states += later
-        layer = layer.replace(warp=leg.warp, outline=leg.outline) if leg.warp else layer.replace(matter=leg.matter)
+        layer = layer.replace(warp=leg.warp, outline=leg.outline) if leg.warp else layer
+        layer = layer.replace(matter=leg.matter or layer.matter)
     if layer.warp and all(map(_keeps_its_place, one.motions)):
         return layer.replace(warp=layer.warp.replace(end=None), solid=False)
     return _sampled(layer, states, release=states[-1].t if is_simulated(one.motions[-1]) else None)
@@ -92,6 +105,10 @@ def chained(plan: Plan, one: ObjectSpec) -> Layer:
 
 def is_chain(one: ObjectSpec) -> bool:
     return len(one.motions) > 1 or bool(one.anchored and one.anchored.release)
+
+
+def _overlap(one: ObjectSpec, pose: State) -> InputError:
+    return InputError(f"{one.name}'s motions overlap: one is under way until {pose.t:g} s. Give later times.")
 
 
 def _keeps_its_place(motion: Motion) -> bool:
@@ -106,8 +123,8 @@ def _is_a_wait(motion: Motion) -> bool:
 def _check_link(motion: Motion, followed: bool) -> None:
     if followed and is_simulated(motion):
         raise InputError("physics decides what follows a launch or a release, so that must be its last motion")
-    if followed and (isinstance(motion, Shattering | Pouring | Splashing) or getattr(motion, "law", "") == "melt"):
-        raise InputError("nothing follows breaking, pouring, a splash or melting, so that must be its last motion")
+    if followed and (isinstance(motion, Shattering | Splashing) or getattr(motion, "law", "") == "melt"):
+        raise InputError("nothing follows breaking, a splash or melting, so that must be its last motion")
     if isinstance(motion, Aim) or (isinstance(motion, Push) and (motion.by_mass or motion.pivot)):
         raise InputError("aim, by_mass and a pinned push are for an object's only motion. Use launch or push")
     if isinstance(motion, Anchored) and motion.law == "flow":
@@ -122,10 +139,14 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
     motion, *following = one.motions[number:]
     origin = origins[number]
     if isinstance(motion, Keyframed) and _is_a_wait(motion):
-        motion = Trajectory(points=[(pose.x, pose.y)] * 2, law="hold", end=motion.end)
+        # A last wait has nothing to wait for, and must not hold up what comes after its object.
+        until = motion.end or (None if following else pose.t - origin + MOMENT)
+        motion = Trajectory(points=[(pose.x, pose.y)] * 2, law="hold", end=until)
     assert isinstance(motion, AlongArrow | Keyframed)
     own_end = motion.end and origin + motion.end
     end = own_end or (_given_start(following[0], origins[number + 1]) if following else None)
+    if not own_end and following and following[0].after and (end or 0) <= pose.t:
+        end = None  # What the next one waits for has arrived already.
     share = pose.t + (LAST_ARRIVAL * plan.seconds - pose.t) / (1 + len(following))
     # What repeats fills the time that it is planned for, and would be a blur if that were then shortened.
     repeats = isinstance(motion, Trajectory) and motion.law in ("spring", "pendulum")
@@ -134,8 +155,10 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
     if goes_on and isinstance(motion, AlongArrow):
         during = (motion.at[0], motion.at[-1]) if motion.at else (0, STROKE * plan.seconds / motion.pace)
         leg = plan.layer(one.name).replace(warp=goes_on.replace(during=during, end=None))
+    elif span > 0:
+        leg = _from_pose(plan.replace(seconds=span), one, motion.replace(start=None, end=None), pose, origin, is_placed)
     else:
-        leg = _from_pose(plan.replace(seconds=span) if span > 0 else plan, one, motion, pose, origin, is_placed)
+        leg = _from_pose(plan, one, motion, pose, origin, is_placed)
     if isinstance(motion, Keyframed) and motion.approximate_times:
         leg = retimed(plan.with_layer(leg), [one.name]).layer(one.name)
     is_matter = isinstance(motion, MatterMotion)
@@ -146,12 +169,14 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
             origin + motion.at[0] if is_matter and motion.at else start_of(leg.warp) if leg.warp else leg.states[1].t
         )
         if begins < pose.t:
-            raise InputError(f"{one.name}'s motions overlap: one is under way until {pose.t:g} s. Give later times.")
+            raise _overlap(one, pose)
     if isinstance(motion, Anchored) and leg.warp:
         start = None if motion.at else max(pose.t, start_of(leg.warp))
         if isinstance(leg.warp, Hinge) and start is not None and not own_end:
             # It is hurried to fit its share, but not slowed to fill it.
-            latest = end or start + (share - pose.t) / min(motion.pace, 1)
+            deadline = getattr(following[0], "end", None) if following else None
+            share = min(share, (pose.t + deadline) / 2) if deadline else share
+            latest = end or min(start + (share - pose.t) / min(motion.pace, 1), (share + plan.seconds) / 2)
             own_end = min(start + np.ptp(leg.warp.during), latest, plan.seconds) if latest > start else None
         leg = timed(plan, leg, motion, start, own_end)
         warp = leg.warp
@@ -160,6 +185,7 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
             share = start_of(warp) + RELEASE * (arrival_of(plan, leg) - start_of(warp))
         elif isinstance(warp, Hinge):
             share = warp.during[1]
+            end = end and max(end, share)
         elif not (following or motion.release):
             share = plan.seconds
         return leg.replace(warp=warp.replace(end=end or share))

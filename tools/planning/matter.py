@@ -20,7 +20,7 @@ from ..motion.segments import THROW_GRAVITY, usual_gravity
 from ..motion.solver import Solution
 from ..motion.tracks import Y, in_sight
 from ..motion.warps.deformation import fractions, progress
-from ..spec.motions import POSES, Deforming, Drifting, Pouring, Riding, Shattering, Splashing, Timing
+from ..spec.motions import Deforming, Drifting, Pouring, Riding, Shattering, Splashing, Timing
 from ..spec.scene import Ledge, ObjectSpec, SceneSpec
 
 WAIT = 0.12
@@ -181,7 +181,7 @@ def pouring(plan: Plan, start: State, one: ObjectSpec, asked: Pouring) -> dict[s
         path -= side * np.clip(beyond, 0, SKID * height) * falling**2
     else:
         rims = [np.imag(inside_of(plan, other)).min() for other in plan.scene.containers if other.name == asked.into]
-        turns = side * np.radians(45 * progress(share, 0.2, 0.5) + (POURING_TILT - 45) * progress(share, 0.35, 1))
+        turns = side * np.radians(45 * progress(share, 0.2, 0.45) + (POURING_TILT - 45) * progress(share, 0.3, 0.8))
         spout = complex(target.real - side * 0.2 * height, min([target.imag - 0.3 * height, *rims]) - 0.6 * height)
         carried = progress(share, 0, 0.3)
         path = centre + lip + (spout - centre - lip) * carried - lip * np.exp(1j * turns)
@@ -200,7 +200,7 @@ def deforming(plan: Plan, start: State, one: ObjectSpec, asked: Deforming) -> di
     outline = plan.point(start.x, start.y) + as_complex(np.array(anchor.outline))
     height = float(np.ptp(np.imag(outline)))
     path = plan.points(asked.points)
-    length = abs(path[[*reversals(path), -1][0] if asked.law in POSES else -1] - path[0])
+    length = abs(path[[*reversals(path), -1][0]] - path[0])
     scale = asked.scale or asked.parameters.get("scale")
     fields: dict[str, Any] = {"tint": _colour(asked), "pins": asked.pins}
     if asked.law in ("bend", "dent"):
@@ -224,9 +224,9 @@ def deforming(plan: Plan, start: State, one: ObjectSpec, asked: Deforming) -> di
     elif asked.law == "tint":
         if not fields["tint"]:
             raise InputError("tint takes a colour. Write tint:X,Y colour=red")
-        if scale and not length:
+        if scale and not np.ptp(path):
             raise InputError("tint's scale is the width of its stroke. Draw that, or leave scale out")
-        fields["stain"] = _stroke(plan, asked) if length else [asked.pivot] * bool(asked.pivot)
+        fields["stain"] = _stroke(plan, asked) if np.ptp(path) else [asked.pivot] * bool(asked.pivot)
         fields["brush"] = round(min(BRUSH * (scale or 1), 1), 4)
     else:
         change = 1 + (2 * length / max(height, float(np.ptp(np.real(outline)))) or SWELL - 1)

@@ -20,8 +20,8 @@ from ..motion.warps.deformation import hinge_projection
 from ..motion.warps.from_drag import WAIT, Drag, flow_for, flutter_for, hinge_for, spin_for, sway_for, swing_for
 from ..spec.arguments import GRID
 from ..spec.motions import (
-    POSES,
     Aim,
+    AlongArrow,
     Anchored,
     Deforming,
     Drifting,
@@ -41,6 +41,8 @@ from ..spec.scene import ObjectSpec
 from .matter import OVER, deforming, drifting, pouring, riding, shattering, splashing
 from .warp_keys import with_keys
 
+NO_PAUSE = {"spin", "sway", "pendulum", "flutter", "flow", "pour", "cut", "particles"}
+NO_RETURN = {"flutter", "pour", "cut", "particles", "melt"}
 CLEAR_TURN = 8
 """Degrees. Less may be a mask's jitter."""
 LEAVING_PACE = 0.6
@@ -54,7 +56,18 @@ KEEPS_TO_THE_GROUND = (
 def with_motion(plan: Plan, layer: Layer, one: ObjectSpec, motion: Motion) -> Layer:
     """`layer` is still, in the pose and at the time from which the motion starts."""
     with blaming(one.name):
+        if isinstance(motion, AlongArrow) and not isinstance(motion, Trajectory):
+            _check_stroke(plan, motion)
         return layer.replace(**PLANNERS[type(motion)](plan, layer.start, one, motion))
+
+
+def _check_stroke(plan: Plan, asked: AlongArrow) -> None:
+    """Some motions are set going once, and take only a direction or a target from their arrow."""
+    path = plan.points(asked.points)
+    if asked.at and asked.law in NO_PAUSE and np.ptp(path) and not np.diff(path).all():
+        raise InputError(f"{asked.law} cannot pause, so leave the repeated point out. hinge and bend can")
+    if asked.law in NO_RETURN and reversals(path):
+        raise InputError(f"{asked.law} goes one way, so its arrow cannot turn back")
 
 
 def _trajectory(plan: Plan, start: State, one: ObjectSpec, arrow: Trajectory) -> dict[str, Any]:
@@ -72,6 +85,8 @@ def _splashing(plan: Plan, start: State, one: ObjectSpec, arrow: Splashing) -> d
 def arrow_motion(arrow: Trajectory, start: State, aspect: float, seconds: float) -> Fitted:
     check_parameters([arrow.law or "linear"], arrow.parameters)
     law = primitive_named(arrow.law or "linear")
+    if "period" in arrow.parameters:
+        seconds = max((arrow.end or seconds) - (arrow.start or 0), arrow.parameters["period"])
     leaves = law.falls and not all(0 <= n <= 1 for n in arrow.points[-1])
     pace = arrow.pace * (LEAVING_PACE if leaves else 1)
     # What repeats fills the clip at any pace, and so is planned for a longer or a shorter one.
@@ -104,7 +119,9 @@ def _keyframed(plan: Plan, start: State, one: ObjectSpec, asked: Keyframed) -> d
     if len(primitives) == 1 and len(states) > 2 and primitive_named(primitives[0]).priors:
         # A law cannot wait, and would take the wait for a part of its motion.
         waits = len(list(takewhile(lambda state: state.row() == states[0].row(), states[1:-1])))
-        waits *= primitives[0] not in ("orbit", "spring", "pendulum")
+        # What repeats comes back to where it began, so only a first milestone there is a wait.
+        if primitives[0] in ("orbit", "spring", "pendulum"):
+            waits = min(waits, int(bool(asked.milestones) and milestones[0] is not asked.milestones[0]))
         primitives = ["hold"] * waits + primitives * (len(states) - 1 - waits) if waits else primitives
     release = states[-1].t if asked.release else None
     return {"motion": Fitted(states=states, primitives=primitives, parameters=parameters, release=release)}
@@ -123,6 +140,9 @@ def _state(one: ObjectSpec, milestone: Milestone, before: State) -> State:
         raise InputError(f"it is not segmented in state {milestone.state}. Segment it there, or give x and y")
     pose = before if milestone.state is None else one.poses[milestone.state]
     x, y = milestone.position((pose.x, pose.y))
+    if math.dist((x, y), (pose.x, pose.y)) < 1 / GRID:
+        # A director knows where it is only to the nearest unit, and means a wait.
+        x, y = pose.x, pose.y
     rotation = pose.r if milestone.rotation is None else milestone.rotation
     floor = None if milestone.floor is None else milestone.floor / GRID
     scale = milestone.scale or pose.s
@@ -194,7 +214,7 @@ def _there_and_back(plan: Plan, asked: Anchored) -> float:
 
 def _deforming(plan: Plan, start: State, one: ObjectSpec, asked: Deforming) -> dict[str, Any]:
     fields = deforming(plan, start, one, asked)
-    return fields | {"warp": with_keys(plan, fields["warp"], asked)} if asked.law in POSES else fields
+    return fields | {"warp": with_keys(plan, fields["warp"], asked)} if asked.law != "tint" else fields
 
 
 def drag_of(asked: Anchored, aspect: float, seconds: float) -> Drag:

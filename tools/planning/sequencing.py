@@ -20,7 +20,7 @@ LAST_ARRIVAL = 0.92
 """The share of the clip by which a sequence is over."""
 BRIEFEST = 0.1
 """The least share of the clip for which the last motion of a sequence is seen."""
-MOMENT = 0.001
+FOR_EVER = "{} goes on for ever, so nothing can wait for it. Give it an end."
 AT_REST = 0.88
 """The share of the clip by which the last body should have stopped."""
 DRAG, DRAG_IN_A_CROWD = 0.35, 0.6
@@ -58,20 +58,15 @@ def timed(plan: Plan, layer: Layer, motion: Motion, start: float | None, end: fl
         end = last if isinstance(motion, Keyframed) else fits if fits > start else plan.seconds
     if end <= start:
         raise InputError(f"{layer.name} would start at {start:g} s, after its last milestone.")
-    factor = (end - start) / (last - first)
+    given = {key: value for key, value in getattr(motion, "parameters", {}).items() if key in layer.motion.parameters}
+    # A period that was given sets its pace, and its end only stops it.
+    factor = 1 if "period" in given and not isinstance(motion, Keyframed) else (end - start) / (last - first)
     scaled = time_scaled(layer.motion, factor)
-    assert isinstance(scaled, Fitted)
-    scaled = scaled.replace(parameters=scaled.parameters | getattr(motion, "parameters", {}))
-    if getattr(motion, "end", None) and scaled.release is None and "period" in layer.laws[-1].parameters:
-        scaled = _stopped(scaled)
+    scaled = scaled.replace(parameters=scaled.parameters | given)
+    law = layer.laws[-1]
+    if getattr(motion, "end", None) and scaled.release is None and law.priors and not (law.falls or law.grounded):
+        scaled = scaled.replace(until=end - start + first * factor)
     return delayed(layer.replace(motion=scaled), start - first * factor)
-
-
-def _stopped(motion: Fitted) -> Fitted:
-    """A law that repeats would go on after its last state."""
-    last = motion.states[-1]
-    states = [*motion.states, last.replace(t=last.t + MOMENT)]
-    return motion.replace(states=states, primitives=[*motion.segments, "hold"])
 
 
 def delayed(layer: Layer, seconds: float) -> Layer:
@@ -80,6 +75,8 @@ def delayed(layer: Layer, seconds: float) -> Layer:
         state.t = max(round(state.t + seconds, 4), 0.0)
     if isinstance(layer.motion, Fitted) and layer.motion.release is not None:
         layer.motion.release = round(layer.motion.release + seconds, 4)
+    if isinstance(layer.motion, Fitted) and layer.motion.until is not None:
+        layer.motion.until = round(layer.motion.until + seconds, 4)
     layer.warp = layer.warp and _delayed_warp(layer.warp, seconds)
     return layer
 
@@ -93,16 +90,20 @@ def _delayed_warp(warp: Warp, seconds: float) -> Warp:
 
 def arrival_of(plan: Plan, layer: Layer) -> float:
     """At its last key state or its head. A launched body arrives when it first hits something, or else lies still."""
+    if isinstance(particles := layer.matter, Particles) and particles.like:
+        if not particles.lasts:
+            raise InputError(FOR_EVER.format(layer.name))
+        return layer.start.t + particles.lasts
     if layer.stays_anchored and (warp := layer.warp):
         if isinstance(warp, Hinge | Sway | Mesh):
             return warp.end or warp.during[1]
         if isinstance(warp, Swing):
             return warp.end or warp.t + warp.period / 4
         if warp.end is None:
-            raise InputError(f"{layer.name} goes on for ever, so nothing can wait for it. Give it an end.")
+            raise InputError(FOR_EVER.format(layer.name))
         return warp.end
     if isinstance(layer.motion, Fitted) and not layer.motion.velocity:
-        return layer.motion.states[-1].t
+        return layer.motion.until or layer.motion.states[-1].t
     solution = solve(plan)
     times = np.linspace(0, plan.seconds, 201)
     moving = times[1:][np.abs(np.diff(solution.at(times)[layer.name], axis=0)).max(axis=1) > 1e-5]

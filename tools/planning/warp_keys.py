@@ -108,6 +108,10 @@ def _keys_of(plan: Plan, warp: Hinge | Mesh) -> Keys:
 
 def _keyed(plan: Plan, warp: Hinge | Mesh, keys: Keys) -> Hinge | Mesh:
     times, poses = map(np.array, zip(*keys, strict=True))
+    if not np.ptp(poses):
+        raise InputError("its milestones all leave it as it is")
+    if np.diff(times).min() <= 0:
+        raise InputError("its motions leave each other no time. Give each an end")
     shares = ((times - times[0]) / np.ptp(times)).round(5).tolist()
     warp = warp.replace(during=(round(keys[0][0], 4), round(keys[-1][0], 4)))
     if isinstance(warp, Mesh) and warp.handles:

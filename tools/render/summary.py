@@ -133,8 +133,9 @@ def _facts(solution: Solution, name: str, asked: ObjectSpec | None, times: np.nd
         facts.append("still moving at the end" if goes_on else f"at rest from {times[1:][moving][-1]:.1f} s")
     if layer.matter:
         facts = [*facts[: bool(start[OPACITY])], _matter_in_words(layer)]
-    if isinstance(layer.matter, Pour):
-        facts.append(f"from {layer.start.t:.2f} s")
+    if isinstance(layer.matter, Pour | Particles) and (begins := solution.masses[name].start) < plan.seconds:
+        lasts = getattr(layer.matter, "lasts", None)
+        facts.append(f"from {begins:.2f} s" + (f" to {begins + lasts:.2f} s" if lasts else ""))
     if layer.stays_anchored and layer.warp:
         facts = [_warp_in_words(layer.warp), _span_in_words(layer.warp)]
     elif layer.warp:

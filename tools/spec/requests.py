@@ -110,7 +110,7 @@ def motion_of(request: MotionRequest, arrow: Arrow | None, centre: Pair, aspect:
     if unused := _unused(kind, fields):
         what = "stays" if kind is None else fields.get("law") or kind.__name__.lower()
         listed = " or ".join(WORDS.get(name, name) for name in sorted(unused))
-        timed = " with its times given" * bool("pace" in unused and kind and "pace" in kind.model_fields)
+        timed = " with its times given" * bool(kind and unused & kind.model_fields.keys() & {"pace", "start", "end"})
         raise InputError(f"{request.object}: {what}{timed} takes no {listed}. Leave that out.")
     if kind and issubclass(kind, MatterMotion):
         with blaming(request.object):
@@ -248,8 +248,8 @@ def _honoured(milestones: list[Milestone], centre: Pair, law: str | None) -> lis
 def _stroke_of(milestones: list[Milestone], centre: Pair) -> tuple[int, int]:
     """The first milestone by which it has moved, and the furthest. If it never moves, both are the last."""
     reach = [math.dist(one.position(centre), centre) for one in milestones]
-    # A millionth orders those that only turn or swell.
-    changes = [1e-6 * (abs(one.rotation or 0) + abs((one.scale or 1) - 1)) for one in milestones]
+    # As far as they move a point at a tenth of the frame from the centre.
+    changes = [0.1 * (math.radians(abs(one.rotation or 0)) + abs((one.scale or 1) - 1)) for one in milestones]
     if not (progress := np.add(reach, changes)).any():
         return len(milestones) - 1, len(milestones) - 1
     return int((progress >= 0.1 * progress.max()).argmax()), int(progress.argmax())
@@ -262,6 +262,8 @@ def _from_milestones(milestones: list[Milestone], centre: Pair, law: str | None,
     if strict:
         _check_milestones(milestones, _honoured(milestones, centre, law), law or "what is attached")
     sets_out, furthest = _stroke_of(milestones, centre)
+    if strict and milestones[sets_out].t == 0:
+        raise InputError("at 0 s it is as the photo shows it, so give its first change a later time")
     start = milestones[sets_out - 1].t if sets_out else 0.0
     stop = milestones[furthest]
     fields: dict[str, Any] = {"points": [centre, stop.position(centre)]}
@@ -275,8 +277,8 @@ def _from_milestones(milestones: list[Milestone], centre: Pair, law: str | None,
 
 
 def _check_milestones(given: list[Milestone], honoured: list[Milestone], law: str) -> None:
-    if given[-1].t == 0 or any(before.t >= one.t for before, one in pairwise(given)):
-        raise InputError("its milestones' times must increase from 0")
+    if any(before.t >= one.t for before, one in pairwise(given)):
+        raise InputError("its milestones' times must increase")
     if len(honoured) < len(given):
         raise InputError(
             f"{law} is set going once, so give it one milestone. For several poses at set times, use hinge "

@@ -10,7 +10,18 @@ import numpy as np
 from ..errors import InputError, blaming
 from ..motion.plan import Event, State
 from ..spec.arguments import GRID, Addition
-from ..spec.motions import POSES, Anchored, Deforming, Drifting, Keyframed, Pouring, Riding, Shattering, is_simulated
+from ..spec.motions import (
+    POSES,
+    Anchored,
+    Deforming,
+    Drifting,
+    Keyframed,
+    Pouring,
+    Riding,
+    Shattering,
+    Splashing,
+    is_simulated,
+)
 from ..spec.requests import MotionRequest, handles_of, motion_of, without_unused
 from ..spec.scene import Environment, Look, ObjectSpec, SceneSpec
 from ..vision.shapes import Shape, collider_outline, turn_between
@@ -257,6 +268,8 @@ def _check(one: ObjectSpec, requests: list[MotionRequest], seconds: float) -> No
         raise InputError("only one of its motions can follow an arrow")
     if len(one.motions) > 1 and any(isinstance(motion, Drifting | Riding) for motion in one.motions):
         raise InputError("particles or a ride must be its only motion")
+    if sum(isinstance(motion, Pouring | Shattering | Splashing) for motion in one.motions) > 1:
+        raise InputError("only one of its motions can pour, splash or break")
     if len(one.hits) > 1:
         raise InputError("hit holds for all of its motions, so give it once")
     if one.addition and (one.anchored or look.liquid):

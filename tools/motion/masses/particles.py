@@ -8,7 +8,7 @@ import numpy as np
 from ..curves import as_complex
 from ..matter import KINDS, Mass, Particles, Pieces
 from ..physics.colliders import collider_of, ends_of
-from ..plan import Layer, Plan
+from ..plan import Layer, Plan, tempo_of
 
 Segment = tuple[complex, complex]
 
@@ -85,6 +85,7 @@ def _crossing(plan: Plan, layer: Layer, particles: Particles, swarm: Swarm) -> C
     speeds = abs(arrow) / particles.travel * swarm.depth**0.6
     lives = (np.ptp(np.real(corners)) + 2 * margin) / speeds
     surfaces = surfaces_under(plan, layer)
+    ends = (particles.lasts or np.inf) + FADE
     # An edge that lies on the frame's needs no fading.
     edges = np.where([left > 0, top > 0, right < 1, bottom < 1], [left, top, right, bottom], [-9, -9, 9, 9])
 
@@ -100,7 +101,7 @@ def _crossing(plan: Plan, layer: Layer, particles: Particles, swarm: Swarm) -> C
         y = np.imag(positions)
         inside = np.min([x - edges[0], y - edges[1], edges[2] - x, edges[3] - y], axis=0)
         # A leaf is too large to appear from nowhere, so it blows in.
-        begun = cycle >= 0 if particles.are_sprites else np.clip(since / FADE, 0, 1)
+        begun = cycle >= 0 if particles.are_sprites else np.clip(min(since, ends - since) / FADE, 0, 1)
         opacities = np.clip(inside / SOFT_EDGE, 0, 1) * begun * (since - age <= (particles.lasts or np.inf))
         return Pieces(positions, swarm.phase + 2 * np.real(swarm.noise) * clock, sizes, opacities)
 
@@ -115,7 +116,9 @@ def _streaming(
     size = kind.size * particles.size
     life = particles.travel
     lasts = particles.lasts or max(plan.seconds - layer.start.t, life)
-    fall = 0.5j * gravity * kind.weight * life**2 * (plan.scene.view != "top")
+    # Slower than usual, they keep to the same arc. Under the same gravity they would have to be shot upward.
+    flight = min(life, kind.travel / tempo_of(plan))
+    fall = 0.5j * gravity * kind.weight * flight**2 * (plan.scene.view != "top")
     surfaces = surfaces_under(plan, layer)
     heaps = particles.like == "sand"
     origins = tail + size * swarm.noise

@@ -125,7 +125,10 @@ def spin_for(drag: Drag, pivot: complex, radius: float, tilt: float, long_axis: 
     elif len(arms) == 2:
         rate = math.degrees(((arms[1] - arms[0]) / arms[0]).imag) / drag.duration
     else:
-        rate = _swept(arms) / drag.duration
+        sweeps = np.angle(arms[1:] * np.conj(arms[:-1]), deg=True)
+        if np.abs(sweeps).sum() > 2 * abs(sweeps.sum()):
+            raise InputError("spin turns one way, so its arrow cannot turn back. hinge can")
+        rate = sweeps.sum() / drag.duration
     if "turn" in drag.values:
         rate = drag.values["turn"] / drag.seconds / mean_rate_of(ease_in, ease_out)
     rate = drag.values.get("rate", rate)

@@ -175,14 +175,19 @@ def _solved(mesh_json: str, outline: tuple[Pair, ...], aspect: float) -> tuple[n
     goals = _goals(mesh, times, aspect)
     positions = [nodes]
     rotations = [np.ones(len(nodes), complex)]
+    near, weights = _nearest(nodes, tails)
+    slip = np.zeros_like(tails)
     for goal in goals[1:]:
         moved = positions[-1]
         turns = rotations[-1] ** 2 / rotations[-2:][0]
         for _ in range(ROUNDS):
             pulls = np.add.reduceat(rest * (turns[starts] + turns[ends]) / 2, firsts)
-            held = goal - (grips @ turns) * (tails - grips @ nodes)
+            held = goal + slip - (grips @ turns) * (tails - grips @ nodes)
             moved = inverse @ (pulls + pinned * nodes + 1e-9 * moved + FIRM * held @ grips)
             turns = np.exp(1j * np.angle(np.add.reduceat((moved[starts] - moved[ends]) * np.conj(rest), firsts)))
+            if mesh.dents:
+                # What is gripped is itself crushed, so the pressed point is not carried rigidly with it.
+                slip += (goal - ((moved[near] + turns[near] * (tails[:, None] - nodes[near])) * weights).sum(-1)) / 2
         positions.append(moved)
         rotations.append(turns)
     return nodes, np.array(positions), np.array(rotations)

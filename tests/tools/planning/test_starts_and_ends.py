@@ -1,0 +1,106 @@
+"""Matter, and the laws that go on, keep to their start and their end; an arrow is followed whole or refused."""
+
+import numpy as np
+import pytest
+from staged import keyed, planned, staged
+
+from phyrpr.evals.benchmarks.physics import faults_of
+from phyrpr.evals.scenes import COLOURS, FLOOR, DrawnScene, Thing, standing
+from phyrpr.tools.errors import InputError
+from phyrpr.tools.registry import call_tool
+
+THINGS = standing("block", 0.3, 0.18), Thing("ball", 0.7, 0.3, 0.05, COLOURS[1])
+TOP = (0.3, THINGS[0].y - 0.15)
+WEATHER = [{"name": like, "like": like, "x": 500, "y": 500} for like in ("snow", "rain")]
+
+
+@pytest.fixture
+def ws(tmp_path):
+    return staged(tmp_path, DrawnScene(THINGS, "side", (160, 160)), seconds=5)
+
+
+def held(**values):
+    return {"parameters": [{"name": name, "value": value} for name, value in values.items()]}
+
+
+def test_an_orbit_makes_its_laps_and_stops(ws):
+    asked = {"object": "b", "primitives": ["orbit"], "toward": {"x": 900, "y": 300}, "start": 1, "end": 4}
+    x = planned(ws, asked | held(period=1.5)).at([1, 1.75, 2.5, 3.25, 4, 5])["b"][:, 0]
+    assert x == pytest.approx([0.7, 0.9, 0.7, 0.9, 0.7, 0.7], abs=0.01) and faults_of(ws) == []
+
+
+def test_a_late_first_milestone_delays_an_orbit(ws):
+    stops = [{"t": t, "x": x, "y": 300} for t, x in [(1, 700), (1.75, 900), (2.5, 700), (3.25, 900)]]
+    solution = planned(ws, {"object": "b", "primitives": ["orbit"], "milestones": stops})
+    assert np.ptp(solution.at([0, 0.3, 1])["b"], axis=0).max() == 0
+    assert solution.parameters["b"]["period"] == pytest.approx(1.5, abs=0.01)
+
+
+@pytest.mark.parametrize("then", [[], [{"object": "b", "primitives": ["hold"]}]])
+def test_a_drift_stops_at_its_end_and_what_waits_for_it_starts_then(ws, then):
+    call_tool(ws, "set_scene", {"added": WEATHER[:1]})
+    drift = {"object": "b", "primitives": ["drifting"], "toward": {"x": 500, "y": 100}, "start": 1, "end": 3}
+    solution = planned(ws, drift, *then, {"object": "snow", "primitives": ["particles"], "after": "b"})
+    assert solution.at([1, 3, 5])["b"][:, 0] == pytest.approx([0.7, 0.5, 0.5], abs=0.005)
+    assert solution.masses["snow"].start == pytest.approx(3, abs=0.02)
+
+
+def test_snow_clears_at_its_end_and_rain_can_wait_for_it(ws):
+    call_tool(ws, "set_scene", {"added": WEATHER})
+    snow = {"object": "snow", "primitives": ["particles"], "start": 1}
+    rain = {"object": "rain", "primitives": ["particles"], "after": "snow"}
+    masses = planned(ws, snow | {"end": 3}, rain).masses
+    assert [masses["snow"].at(t).opacities.any() for t in (0.9, 2.9, 3.5)] == [False, True, False]
+    assert masses["rain"].start == 3
+    with pytest.raises(InputError, match="snow goes on for ever"):
+        planned(ws, snow, rain)
+
+
+def test_slow_sparks_keep_to_their_arrow(ws):
+    solution = keyed(ws, "sparks", [(0.2, 0.2), (0.5, 0.7)], motion="particles", like="sparks", at=[0, 3])
+    assert np.imag(solution.masses["sparks"].at(4).positions).min() > 0.15
+
+
+def test_a_vessel_empties_by_its_end_and_can_be_put_back(ws):
+    pour = {"object": "a", "primitives": ["pour"], "toward": {"x": 900, "y": 950}, "start": 1, "end": 3}
+    mass = planned(ws, pour | held(red=200)).masses["a"]
+    assert mass.at(2).opacities.any() and not mass.at(3.3).opacities.any()
+    back = planned(ws, pour, {"object": "a", "milestones": [{"t": 4.5, "state": 0}]})
+    assert back.at(5)["a"][0] == pytest.approx(back.at(0)["a"][0], abs=1e-3) and back.masses["a"].start < 3
+
+
+def test_a_melt_pauses_at_a_repeated_point(ws):
+    points = [TOP, (0.3, TOP[1] + 0.05), (0.3, TOP[1] + 0.05), (0.3, FLOOR - 0.1)]
+    _, paused, still, last = keyed(ws, "a", points, motion="melt", at=[0, 1, 3, 4]).at([0, 1, 3, 4])["a"][:, 1]
+    assert paused == pytest.approx(still) and last > still + 0.03
+
+
+def test_a_dent_that_springs_back_is_the_dent_that_stays(ws):
+    edge, deep = (0.3, THINGS[0].y - 0.175), (0.3, THINGS[0].y - 0.09)
+    stays = keyed(ws, "a", [edge, deep], motion="dent", at=[0, 1])
+    assert stays.warps["a"].at(edge, 1)[0, 0] == pytest.approx(deep, abs=0.015)
+    returns = keyed(ws, "a", [edge, deep, edge], motion="dent", at=[0, 1, 2])
+    assert returns.plan.layer("a").warp.pins == stays.plan.layer("a").warp.pins
+
+
+def test_a_closed_stroke_is_painted_as_a_stroke(ws):
+    ring = [TOP, (0.35, TOP[1]), (0.35, TOP[1] + 0.1), TOP]
+    assert len(keyed(ws, "a", ring, motion="tint", colour="red").plan.layer("a").warp.stain) > 2
+
+
+@pytest.mark.parametrize("motion", ["spin", "sway", "flutter", "pour", "cut", "particles"])
+def test_what_cannot_pause_says_so(ws, motion):
+    with pytest.raises(InputError, match=f"{motion} cannot pause"):
+        keyed(ws, "a", [TOP, (0.4, TOP[1]), (0.4, TOP[1]), (0.5, 0.8)], motion=motion, at=[0, 1, 3, 4])
+
+
+@pytest.mark.parametrize("motion", ["spin", "flutter", "melt", "cut"])
+def test_what_cannot_turn_back_says_so(ws, motion):
+    with pytest.raises(InputError, match="cannot turn back"):
+        keyed(ws, "a", [TOP, (0.4, TOP[1] + 0.05), TOP], motion=motion)
+
+
+def test_a_later_start_that_falls_within_milestones_is_refused(ws):
+    first = {"object": "b", "milestones": [{"t": 3, "x": 500}]}
+    with pytest.raises(InputError, match="overlap"):
+        planned(ws, first, {"object": "b", "toward": {"x": 500, "y": 100}, "start": 2})
