@@ -9,7 +9,7 @@ import numpy as np
 
 from ...tools.infer.completion import infer
 from ...tools.motion.anchored import Hinge, Mesh, Sway, Swing, Warp, start_of
-from ...tools.motion.curves import as_complex, extent_of, shares_of
+from ...tools.motion.curves import as_complex, extent_of, reversals, shares_of
 from ...tools.motion.laws.law import ARRIVAL
 from ...tools.motion.matter import Mass
 from ...tools.motion.plan import Fitted, Layer, Plan
@@ -143,6 +143,9 @@ def _times(arrow: Arrow, layer: Layer | None, seconds: float) -> list[float]:
     way, even = as_complex(np.array(arrow.points)), np.linspace(0, 1, len(arrow.points))
     # A little of the even spread keeps the times of a repeated point apart.
     shares = 0.9 * shares_of(way) + 0.1 * even if extent_of(way) else even
+    if layer and isinstance(layer.warp, Sway | Swing) and (turns := reversals(way)):
+        # Only its first stroke is a push.
+        end = start + (end - start) / shares[turns[0]]
     start, end = (start, min(end, seconds)) if start < seconds else (0, seconds)
     return (start + (end - start) * shares).round(3).tolist()
 

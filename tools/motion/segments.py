@@ -88,6 +88,7 @@ def fit_layer(plan: Plan, layer: Layer, gravity: float | None, approximate: bool
         return positions
 
     def track(t: np.ndarray) -> np.ndarray:
+        t = np.minimum(t, motion.until or np.inf)
         result = interpolated(t, times, rows)
         result[:, :2] = as_rows(path(t)) / (plan.aspect, 1)
         for fit, stop in zip(fits, stops, strict=True):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, blaming
-from ..motion.anchored import Hinge, Mesh, Sway, Swing, Warp, start_of
+from ..motion.anchored import Hinge, Mesh, Spin, Sway, Swing, Warp, start_of
 from ..motion.curves import REVERSAL
 from ..motion.ground_poses import ground_pose_of
 from ..motion.plan import Fitted, Fixed, Layer, Plan, State
@@ -143,6 +143,10 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
         until = motion.end or (None if following else pose.t - origin + MOMENT)
         motion = Trajectory(points=[(pose.x, pose.y)] * 2, law="hold", end=until)
     assert isinstance(motion, AlongArrow | Keyframed)
+    if isinstance(motion, Anchored | Deforming) and motion.milestones:
+        if (begins := max(pose.t - origin, 0)) >= motion.milestones[-1].t or begins > motion.milestones[0].t + MOMENT:
+            raise _overlap(one, pose)
+        motion = motion.replace(at=[begins, motion.milestones[-1].t])
     own_end = motion.end and origin + motion.end
     end = own_end or (_given_start(following[0], origins[number + 1]) if following else None)
     if not own_end and following and following[0].after and (end or 0) <= pose.t:
@@ -168,7 +172,7 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
         begins = (
             origin + motion.at[0] if is_matter and motion.at else start_of(leg.warp) if leg.warp else leg.states[1].t
         )
-        if begins < pose.t:
+        if begins < pose.t - 1e-4:
             raise _overlap(one, pose)
     if isinstance(motion, Anchored) and leg.warp:
         start = None if motion.at else max(pose.t, start_of(leg.warp))
@@ -178,6 +182,8 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
             share = min(share, (pose.t + deadline) / 2) if deadline else share
             latest = end or min(start + (share - pose.t) / min(motion.pace, 1), (share + plan.seconds) / 2)
             own_end = min(start + np.ptp(leg.warp.during), latest, plan.seconds) if latest > start else None
+        if isinstance(leg.warp, Spin) and following and not motion.release:
+            own_end = end or share
         leg = timed(plan, leg, motion, start, own_end)
         warp = leg.warp
         assert warp
@@ -188,11 +194,17 @@ def _leg(plan: Plan, one: ObjectSpec, number: int, pose: State, origins: list[fl
             end = end and max(end, share)
         elif not (following or motion.release):
             share = plan.seconds
-        return leg.replace(warp=warp.replace(end=end or share))
+        if (end := end or share) <= start_of(warp):
+            raise InputError(
+                f"{one.name}'s {motion.law} would start at {start_of(warp):g} s, too late. Give earlier times."
+            )
+        return leg.replace(warp=warp.replace(end=end))
     if is_timed:
         return timed(plan, leg, motion, None, own_end)
     if is_matter:  # It is hurried to fit its share, but not slowed to fill it.
         share = min(pose.t + arrival_of(plan, leg), share if share > pose.t else np.inf)
+    elif isinstance(motion, Trajectory) and "period" in motion.parameters:
+        share = share if following or motion.release else plan.seconds
     elif isinstance(motion, Trajectory) and not repeats:
         # A slow one leaves some time for those that follow.
         latest = (share + plan.seconds) / 2 if following else plan.seconds

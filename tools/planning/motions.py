@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from typing import Any
@@ -196,9 +195,7 @@ def _anchored(plan: Plan, start: State, one: ObjectSpec, asked: Anchored) -> dic
         case "pendulum":
             warp = swing_for(drag, pivot, plan.point(*anchor.centre))
         case "spin":
-            span = max((asked.end or plan.seconds) - (asked.start or 0), WAIT)
-            stops = bool(asked.end) and not asked.release
-            warp = spin_for(replace(drag, seconds=span), pivot, **anchor.measures, stops=stops)
+            warp = spin_for(drag, pivot, **anchor.measures, stops=bool(asked.end) and not asked.release)
         case "sway":
             warp = sway_for(drag, pivot, end, **anchor.measures)
         case "flutter":
@@ -222,11 +219,9 @@ def drag_of(asked: Anchored, aspect: float, seconds: float) -> Drag:
     path = as_complex(np.multiply(asked.points, (aspect, 1)))
     if asked.law in ("hinge", "sway", "pendulum") and (turns := reversals(path)):
         path = path[: turns[0] + 1]
-    if np.abs(path - path[0]).max() < 1e-4 and not {"turn", "rate"} & asked.parameters.keys():
+    if np.abs(path - path[0]).max() < 1e-4 and not ({"turn", "rate"} & asked.parameters.keys() or asked.milestones):
         advice = {"spin": "give it a rate", "hinge": "give it a turn, or toward"}
         raise InputError(advice.get(asked.law or "", "give toward"))
-    if {"turn", "rate"} <= asked.parameters.keys():
-        raise InputError("give it a rate or a turn, and not both")
     during = (asked.at[0], asked.at[: len(path)][-1]) if asked.at else None
     return Drag(path, aspect, seconds, during, asked.parameters, asked.pace)
 

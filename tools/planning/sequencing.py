@@ -14,6 +14,7 @@ from ..motion.plan import Event, Fitted, Fixed, Layer, Plan, Simulated, tempo_of
 from ..motion.segments import usual_gravity, with_known_gravity
 from ..motion.solver import Solution, solve
 from ..motion.tracks import centres, in_sight
+from ..motion.warps.deformation import mean_rate_of
 from ..spec.motions import Keyframed, Motion
 
 LAST_ARRIVAL = 0.92
@@ -36,8 +37,12 @@ TOO_SOON, SLOWEST = 0.6, 2.0
 
 def timed(plan: Plan, layer: Layer, motion: Motion, start: float | None, end: float | None) -> Layer:
     """The layer's motion from `start` until `end`. What is None stays as near as it can to how it was planned."""
+    parameters = getattr(motion, "parameters", {})
+    if isinstance(layer.warp, Spin) and "turn" in parameters and motion.after:
+        end = end or plan.seconds  # So it is hurried after its wait, and not cut short.
     if start is None and end is None:
         return layer
+    has_end = end is not None
     first = start_of(layer.warp) if layer.warp else layer.start.t
     start = first if start is None else start
     if isinstance(layer.motion, Simulated) or isinstance(layer.matter, Particles):
@@ -49,6 +54,9 @@ def timed(plan: Plan, layer: Layer, motion: Motion, start: float | None, end: fl
         warp = _delayed_warp(warp, start - first)
         if isinstance(warp, Hinge | Mesh):
             warp = warp.replace(during=(start, end or min(warp.during[1], plan.seconds)))
+        if isinstance(warp, Spin) and "turn" in parameters and "rate" not in parameters:
+            rate = parameters["turn"] / ((end or plan.seconds) - start) / mean_rate_of(warp.ease_in, warp.ease_out)
+            warp = warp.replace(rate=round(rate, 3))
         return layer.replace(warp=warp.replace(end=end))
     if isinstance(layer.motion, Fixed):
         raise InputError(f"{layer.name} has no motion to start or end. Give it milestones.")
@@ -58,14 +66,16 @@ def timed(plan: Plan, layer: Layer, motion: Motion, start: float | None, end: fl
         end = last if isinstance(motion, Keyframed) else fits if fits > start else plan.seconds
     if end <= start:
         raise InputError(f"{layer.name} would start at {start:g} s, after its last milestone.")
-    given = {key: value for key, value in getattr(motion, "parameters", {}).items() if key in layer.motion.parameters}
+    given = {key: value for key, value in parameters.items() if key in layer.motion.parameters}
     # A period that was given sets its pace, and its end only stops it.
-    factor = 1 if "period" in given and not isinstance(motion, Keyframed) else (end - start) / (last - first)
+    is_paced = "period" in given and not isinstance(motion, Keyframed)
+    factor = 1 if is_paced else (end - start) / (last - first)
     scaled = time_scaled(layer.motion, factor)
     scaled = scaled.replace(parameters=scaled.parameters | given)
     law = layer.laws[-1]
-    if getattr(motion, "end", None) and scaled.release is None and law.priors and not (law.falls or law.grounded):
-        scaled = scaled.replace(until=end - start + first * factor)
+    goes_on = law.priors and not (law.falls or law.grounded)
+    if (is_paced and has_end) or (goes_on and getattr(motion, "end", None)):
+        scaled = scaled.replace(**{"until" if scaled.release is None else "release": end - start + first * factor})
     return delayed(layer.replace(motion=scaled), start - first * factor)
 
 

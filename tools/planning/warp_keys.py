@@ -27,13 +27,15 @@ def with_keys(plan: Plan, warp: Hinge | Mesh, motion: Anchored | Deforming) -> H
         return _keyed(plan, warp, [rest, *_at_milestones(plan, warp, motion, warp.during, rest[1])])
     path = plan.points(motion.points)
     turns = reversals(path)
-    if len(path) < 3 or not (turns or motion.at) or (isinstance(warp, Mesh) and warp.handles):
+    if len(path) < 3 or not (np.ptp(path) and (turns or motion.at)) or (isinstance(warp, Mesh) and warp.handles):
         return warp
     if isinstance(warp, Hinge) and "turn" not in motion.parameters:
         poses = angles_along(warp, path, hinge_projection(plan))
     else:
-        stroke = path[turns[0] if turns else -1] - path[0]
-        poses = _keys_of(plan, warp)[-1][1] * dot(stroke, path - path[0]) / abs(stroke) ** 2
+        # Its first stroke makes the whole change.
+        stroke = path[turns[0]] - path[0] if turns else 0
+        shares = dot(stroke, path - path[0]) / abs(stroke) ** 2 if stroke else shares_of(path)
+        poses = _keys_of(plan, warp)[-1][1] * shares
     times = motion.at or np.interp(shares_of(path), (0, 1), warp.during).tolist()
     stops = range(len(path)) if motion.at else [0, *turns, -1]
     return _keyed(plan, warp, [(times[stop], poses[stop]) for stop in stops])
@@ -70,7 +72,7 @@ def _next_size(motion: Deforming, size: float) -> float:
 def _at_milestones(
     plan: Plan, warp: Hinge | Mesh, motion: Anchored | Deforming, during: tuple[float, float], pose: complex
 ) -> Keys:
-    assert motion.at
+    delay = during[1] - motion.milestones[-1].t
     keys = []
     position = motion.points[0]
     for stop in motion.milestones:
@@ -83,8 +85,8 @@ def _at_milestones(
             pose = _keys_of(plan, warp)[0][1]
         elif stop.x is not None or stop.y is not None:
             pose = _pose_at(plan, warp, motion, position)
-        if stop.t > motion.at[0]:
-            keys.append((float(np.interp(stop.t, motion.at, during)), pose))
+        if (t := stop.t + delay) > during[0] + 1e-3:
+            keys.append((t, pose))
     return keys
 
 
@@ -107,9 +109,10 @@ def _keys_of(plan: Plan, warp: Hinge | Mesh) -> Keys:
 
 
 def _keyed(plan: Plan, warp: Hinge | Mesh, keys: Keys) -> Hinge | Mesh:
-    times, poses = map(np.array, zip(*keys, strict=True))
-    if not np.ptp(poses):
+    if not (sets_out := next((n for n, (_, pose) in enumerate(keys) if pose != keys[0][1]), 0)):
         raise InputError("its milestones all leave it as it is")
+    keys = keys[sets_out - 1 :]
+    times, poses = map(np.array, zip(*keys, strict=True))
     if np.diff(times).min() <= 0:
         raise InputError("its motions leave each other no time. Give each an end")
     shares = ((times - times[0]) / np.ptp(times)).round(5).tolist()

@@ -142,10 +142,20 @@ def without_unused(request: MotionRequest, arrow: Arrow | None, centre: Pair = (
         request = request.replace(look=look.replace(ball=None, squash=None))
     if kind not in (None, Keyframed):
         request = request.replace(milestones=_honoured(request.milestones, centre, fields.get("law")))
+    request = request.replace(parameters=[one for one in request.parameters if one.name not in _overruled(request)])
     unused = _unused(kind, fields)
     unused |= {"primitives"} if "law" in unused or (arrow and arrow.motion) else set()
     unused |= {"hit"} if arrow and arrow.hit is not None else set()
     return MotionRequest(**request.model_dump(exclude=unused))
+
+
+def _overruled(request: MotionRequest) -> set[str]:
+    """The parameters for which something else says how far it turns or swells."""
+    names = {one.name for one in request.parameters}
+    is_posed = _give_poses(request.milestones) and not POSES.keys().isdisjoint(request.primitives)
+    if is_posed:
+        return names & {"turn", *["scale"] * (POSES.get(request.primitives[0]) == "scale")}
+    return names & {"turn"} if "rate" in names else set()
 
 
 def _unused(kind: type[Timing] | None, fields: dict[str, Any]) -> set[str]:
@@ -194,6 +204,8 @@ def _kind_and_fields(
             if strict and (twice := timed.keys() & fields.keys()):
                 raise InputError(f"its milestones give its {min(twice)}. Leave that out")
         fields = timed | fields
+    if strict and (twice := _overruled(request)):
+        raise InputError(f"{request.object}: its milestones or its rate give its {min(twice)}. Leave that out.")
     law = fields.get("law")
     if law == "hold" and arrow and len(set(arrow.points)) > 1 and strict:
         raise InputError(f"{request.object}: hold keeps it where it is, so its arrow has one point. Write hold:X,Y.")
@@ -270,10 +282,15 @@ def _from_milestones(milestones: list[Milestone], centre: Pair, law: str | None,
     fields |= {"turn": stop.rotation} if stop.rotation else {}
     if law == "spin":
         return fields | {"start": start, "end": stop.t}
-    if law not in POSES:
+    if law not in POSES or not _give_poses(milestones):
         return fields | {"at": [start, stop.t]}
-    fields |= {"scale": milestones[sets_out].scale} if POSES[law] == "scale" else {}
-    return fields | {"at": [start, milestones[-1].t], "milestones": milestones}
+    fields |= {"scale": stop.scale} if POSES[law] == "scale" else {}
+    return fields | {"at": [0.0, milestones[-1].t], "milestones": milestones}
+
+
+def _give_poses(milestones: list[Milestone]) -> bool:
+    """And not only times."""
+    return any(one != Milestone(t=one.t) for one in milestones)
 
 
 def _check_milestones(given: list[Milestone], honoured: list[Milestone], law: str) -> None:

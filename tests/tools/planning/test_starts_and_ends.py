@@ -29,6 +29,14 @@ def test_an_orbit_makes_its_laps_and_stops(ws):
     assert x == pytest.approx([0.7, 0.9, 0.7, 0.9, 0.7, 0.7], abs=0.01) and faults_of(ws) == []
 
 
+@pytest.mark.parametrize("period", [1, 2, 8])
+def test_an_orbit_with_a_period_hands_over_on_time(ws, period):
+    orbit = {"object": "b", "primitives": ["orbit"], "toward": {"x": 900, "y": 300}} | held(period=period)
+    assert planned(ws, orbit | {"end": 2.5, "release": True}).plan.layer("b").free_from == 2.5
+    states = planned(ws, orbit, {"object": "b", "toward": {"x": 500, "y": 100}}).plan.layer("b").states
+    assert [state.t for state in states[-2:]] == pytest.approx([2.3, 4.6])
+
+
 def test_a_late_first_milestone_delays_an_orbit(ws):
     stops = [{"t": t, "x": x, "y": 300} for t, x in [(1, 700), (1.75, 900), (2.5, 700), (3.25, 900)]]
     solution = planned(ws, {"object": "b", "primitives": ["orbit"], "milestones": stops})

@@ -185,6 +185,52 @@ def test_a_spin_that_waits_is_seen_to_its_end(ws):
     assert angles(planned(ws, rolls, turn(360, after="b", end=1) | SPIN), [5]) == pytest.approx([360], abs=0.1)
 
 
+@pytest.mark.parametrize(
+    ("motions", "expected"),
+    [
+        ([HINGE | {"milestones": [{"t": 1, "rotation": 8}, {"t": 2}, {"t": 3, "rotation": 90}]}], [8, 8, 90]),
+        ([turn(60, end=1), HINGE | {"milestones": [{"t": 2, "rotation": 0}, {"t": 3, "rotation": 60}]}], [60, 0, 60]),
+        ([turn(60, end=1), HINGE | {"milestones": [{"t": 2}, {"t": 3, "rotation": 0}]}], [60, 60, 0]),
+        ([turn(60, end=1), HINGE | {"milestones": [{"t": 3, "rotation": 20}]}], [60, 40, 20]),
+        ([turn(60, milestones=[{"t": 1}, {"t": 2}])], [0, 60, 60]),
+    ],
+)
+def test_milestones_count_from_the_pose_by_then(ws, motions, expected):
+    assert angles(planned(ws, *motions), [1, 2, 3]) == pytest.approx(expected, abs=0.1)
+
+
+def test_a_given_turn_is_shared_along_a_timed_arc(ws):
+    arc = [turned(degrees) for degrees in range(0, 241, 60)]
+    solution = keyed(ws, "a", arc, motion="hinge", pivot=PIVOT, turn=120, at=[0, 1, 2, 3, 4])
+    assert angles(solution, range(5)) == pytest.approx([0, 30, 60, 90, 120], abs=0.1)
+
+
+@pytest.mark.parametrize("points", [[TOP] * 3, [TOP, (0.35, TOP[1]), (0.35, 0.6), (0.3, 0.6), TOP]])
+def test_a_timed_arrow_that_ends_at_its_tail_still_inflates(ws, points):
+    solution = keyed(ws, "a", points, motion="inflate", at=list(range(len(points))))
+    assert heights(solution, [5]) == pytest.approx([1.5], abs=0.03)
+
+
+@pytest.mark.parametrize("case", ["after a travel", "before a travel", "after another"])
+def test_a_spin_makes_its_whole_turn_in_the_time_that_it_gets(ws, case):
+    travel = {"object": "a", "toward": {"x": 600, "y": 1000 * (FLOOR - 0.2)}}
+    motions = {
+        "after a travel": [travel | {"end": 2}, turn(360, end=4) | SPIN],
+        "before a travel": [turn(360) | SPIN, travel],
+        "after another": [turn(360, after="b") | SPIN, {"object": "b", "milestones": [{"t": 3, "x": 600}]}],
+    }
+    assert angles(planned(ws, *motions[case]), [5]) == pytest.approx([360], abs=0.5)
+
+
+@pytest.mark.parametrize("more", [{"milestones": [{"t": 2, "rotation": 30}]}, {"primitives": ["spin"]}])
+def test_a_turn_that_is_overruled_is_refused_and_dropped_from_a_saved_request(ws, more):
+    asked = turn(90) | more
+    asked["parameters"] += [{"name": "rate", "value": 15}] * ("primitives" in more)
+    with pytest.raises(InputError, match="give its turn"):
+        planned(ws, asked)
+    assert angles(planned(ws, without_unused(MotionRequest(**asked), None).model_dump()), [2]) == pytest.approx([30])
+
+
 def test_a_saved_request_loses_what_its_milestones_never_honoured(ws):
     saved = MotionRequest(**HINGE | {"milestones": [{"t": 2, "rotation": 30, "scale": 2}]})
     assert angles(planned(ws, without_unused(saved, None).model_dump()), [2]) == pytest.approx([30])

@@ -83,8 +83,7 @@ def hinge_for(drag: Drag, pivot: complex, axis: Axis | None, lens: Projection) -
 def angles_along(hinge: Hinge, path: np.ndarray, lens: Projection) -> np.ndarray:
     """The degrees that bring the first point of a path nearest to each."""
     if hinge.axis == "view":
-        arms = path - to_point(hinge.pivot, lens.aspect)
-        return np.r_[0, np.angle(arms[1:] * np.conj(arms[:-1]), deg=True).cumsum()]
+        return np.r_[0, _sweeps(path - to_point(hinge.pivot, lens.aspect)).cumsum()]
     # Toward the viewer and away look much alike, so it keeps to its side.
     turns = np.sign(hinge.turn) * np.arange(171)
     return turns[np.abs(opened(path[:1], hinge, np.radians(turns), lens) - path[:, None]).argmin(axis=1)]
@@ -116,7 +115,7 @@ def swing_for(drag: Drag, pivot: complex, centre: complex) -> Swing:
 
 
 def spin_for(drag: Drag, pivot: complex, radius: float, tilt: float, long_axis: float, stops: bool) -> Spin:
-    """A `turn` is made in the drag's `seconds`. One that `stops` runs down, unless that is ruled out."""
+    """A `turn` is made over the whole clip. One that `stops` runs down, unless that is ruled out."""
     ease_in = drag.values.get("ease_in", 0)
     ease_out = drag.values.get("ease_out", RUN_DOWN * stops)
     arms = squeezed(drag.path - pivot, 1 / tilt, long_axis)
@@ -125,7 +124,7 @@ def spin_for(drag: Drag, pivot: complex, radius: float, tilt: float, long_axis: 
     elif len(arms) == 2:
         rate = math.degrees(((arms[1] - arms[0]) / arms[0]).imag) / drag.duration
     else:
-        sweeps = np.angle(arms[1:] * np.conj(arms[:-1]), deg=True)
+        sweeps = _sweeps(arms)
         if np.abs(sweeps).sum() > 2 * abs(sweeps.sum()):
             raise InputError("spin turns one way, so its arrow cannot turn back. hinge can")
         rate = sweeps.sum() / drag.duration
@@ -213,7 +212,11 @@ def _turn_to_the_head(drag: Drag, pivot: complex) -> float:
 
 
 def _swept(arms: np.ndarray) -> float:
-    return float(np.angle(arms[1:] * np.conj(arms[:-1]), deg=True).sum())
+    return float(_sweeps(arms).sum())
+
+
+def _sweeps(arms: np.ndarray) -> np.ndarray:
+    return np.angle(arms[1:] * np.conj(arms[:-1]), deg=True)
 
 
 def _must_turn(degrees: float) -> None:
