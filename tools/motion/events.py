@@ -187,6 +187,11 @@ def _touches(tracks: Tracks, event: Event) -> Shortfall:
     touching = gaps <= 0
     lasting = touching & np.r_[np.zeros(LAG, bool), touching[:-LAG]] & ~np.logical_and.accumulate(touching)
     gaps = np.where(lasting, 1e-4, gaps)
+    layer, other = map(tracks.plan.layer, (event.object, event.other or ""))
+    # With nothing to hold it, a loose body moves at the least touch.
+    is_free = other.loose and layer.collides(other) and tracks.plan.scene.view != "side"
+    if is_free and touching.any() and not (touching[0] or np.ptp(tracks.rows[other.name], axis=0).any()):
+        return Shortfall(np.maximum(gaps, 1e-4), "it only brushes past", offsets)
     return Shortfall(gaps, "they stay {:.1%} of the frame's height apart", offsets)
 
 
@@ -276,6 +281,8 @@ def _is_potted(tracks: Tracks, event: Event) -> Shortfall:
     radius = capture_radius(pocket, tracks.colliders[name])
     near = radius + tracks.radius(name) * (plan.scene.view == "ground") + max(tracks.slack, 0.002)
     inside = _until_the_end(np.abs(tracks.path(name) - centre) < near) & gone
+    if not tracks.slack:  # A plan says when it begins to sink.
+        inside &= tracks.rows[name][:, OPACITY] < 1
     offsets = _toward(tracks, name, centre)
     by = np.where(inside, 0, np.maximum(np.abs(offsets) - radius, 1e-3))
     # Once it sinks it is drawn to the middle, which says nothing of its aim.

@@ -60,7 +60,7 @@ def first_shots(plan: Plan, name: str, events: list[Event], direction: complex |
         path = None if nearest is None else nearest - start
         return _from_the_side(plan, legs[0], events, path, direction, pace)
     toward = direction if nearest is None else nearest - start
-    aimed = [] if target is None else _shots_through(flat, legs, target, stops)
+    aimed = [] if target is None else _shots_through(flat, legs, target, stops, direction)
     headings = [np.exp(1j * np.angle(toward))] if toward else np.exp(2j * np.pi * np.array([0, 0.5, 0.3, 0.8]))
     sweep = [Shot(complex(heading * speed)) for heading in headings for speed in SPEEDS[1:] * tempo_of(plan)]
     is_a_break = is_crowded(plan) and events[-1].kind == "touches"
@@ -173,14 +173,14 @@ def _target(plan: Plan, flat: Plan, event: Event) -> complex | None:
     return next(pockets, None) or next(mouths, None)
 
 
-def _shots_through(plan: Plan, legs: list[Leg], target: complex, stops: bool) -> list[Shot]:
+def _shots_through(plan: Plan, legs: list[Leg], target: complex, stops: bool, direction: complex | None) -> list[Shot]:
     """Worked backward from the target, for each choice of the surfaces to rebound from."""
     choices = []
     for leg in legs:
         surfaces = filter(leg.layer.collides, surfaces_of(plan))
         choices.append(list(permutations(surfaces, min(leg.rebounds, MOST_REBOUNDS))))
     velocities = (_backward(plan, legs, rebounds, target, stops) for rebounds in product(*choices))
-    found = sorted(filter(None, velocities), key=abs)[:4]
+    found = sorted(filter(None, velocities), key=lambda one: abs(np.angle(one / direction) if direction else one))[:4]
     return [Shot(velocity * boost, aimed=True) for boost in (1, 1.35) for velocity in found]
 
 

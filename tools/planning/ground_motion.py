@@ -6,7 +6,7 @@ import numpy as np
 from ..motion.arrow_paths import scaled_about_tail, with_end_pose
 from ..motion.curves import REVERSAL
 from ..motion.ground import flattened, flights_of, on_the_ground, raised
-from ..motion.ground_poses import SMALLEST, ground_pose_of, keeps_to_the_ground
+from ..motion.ground_poses import LEAST_LEVER, SMALLEST, ground_pose_of, keeps_to_the_ground
 from ..motion.physics.colliders import collider_of
 from ..motion.plan import Fitted, Layer, Plan
 from ..motion.projection import FARTHEST
@@ -30,7 +30,9 @@ def over_the_ground(plan: Plan, objects: list[ObjectSpec]) -> Plan:
         layer = plan.layer(one.name)
         if not isinstance(motion := layer.motion, Fitted) or one.motion is None or layer.warp:
             continue
-        if not isinstance(arrow := one.motion, Trajectory):
+        if not one.arrow and (floors := _floors_of_a_tall_object(plan, layer)):
+            plan = plan.with_motions({one.name: _changed(motion, [{"floor": floor} for floor in floors])})
+        elif not isinstance(arrow := one.motion, Trajectory):
             plan = plan.with_motions({one.name: _sized_as_seen(plan, one, motion)})
         elif layer.falls:
             plan = _thrown(plan, layer, motion, arrow)
@@ -39,6 +41,20 @@ def over_the_ground(plan: Plan, objects: list[ObjectSpec]) -> Plan:
         elif keeps_to_the_ground(plan, layer) and len(set(arrow.points)) > 1:
             plan = plan.with_motions({one.name: _driven(plan, layer, arrow)})
     return plan
+
+
+def _floors_of_a_tall_object(plan: Plan, layer: Layer) -> list[float] | None:
+    """A centre that is above the horizon sinks toward it as it goes away. A hand-drawn arrow means down as nearer."""
+    pose = ground_pose_of(plan, layer)
+    if plan.scene.horizon is None or not keeps_to_the_ground(plan, layer) or any(one.s != 1 for one in layer.states):
+        return None
+    above = plan.scene.horizon - np.array([state.y for state in layer.states])
+    foot = pose.floor_under(pose.centre, pose.depth) - plan.scene.horizon
+    if pose.depth >= FARTHEST or above[0] < LEAST_LEVER * foot:
+        return None
+    scales = above / above[0]
+    recedes = SMALLEST < scales.min() < 1 and scales.max() <= 1
+    return (plan.scene.horizon + foot * scales).round(5).tolist() if recedes else None
 
 
 def _sized_as_seen(plan: Plan, one: ObjectSpec, motion: Fitted) -> Fitted:

@@ -11,7 +11,7 @@ from ..motion import Plan
 from ..motion.anchored import Hinge, Mesh
 from ..motion.appearance import Appearance, Background, Ground, LayerImages, Level, Liquid, Patch, Shadow
 from ..motion.matter import Particles, Pour
-from ..motion.physics.colliders import collider_of
+from ..motion.physics.colliders import collider_of, penetration
 from ..motion.plan import Fitted, Fixed, Layer
 from ..planning.motions import milestones_of
 from ..spec.arguments import GRID, Addition
@@ -98,7 +98,13 @@ def _subject(ws: Workspace, one: ObjectSpec, layer: Layer) -> Subject:
 
 def _back_to_front(plan: Plan, subjects: list[Subject]) -> list[Subject]:
     """What stands lower in the image is nearer, unless the director says otherwise."""
-    bases = {one.layer.name: collider_of(plan, one.layer).base for one in subjects}
+    colliders = {one.layer.name: collider_of(plan, one.layer) for one in subjects}
+    bases = {name: collider.base for name, collider in colliders.items()}
+    for name in (one.layer.name for one in subjects if one.asked.addition):
+        # What is added within another object lies on it. Behind it, it would never be seen.
+        own = colliders[name]
+        around = [other.base for other in colliders.values() if penetration(own, other)[0] > own.reach]
+        bases[name] = max([own.base, *around]) + 1e-6
     fixed = [bases[one.layer.name] for one in subjects if one.is_still]
 
     def depth(one: Subject) -> tuple[int, float, bool]:

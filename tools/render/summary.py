@@ -11,7 +11,7 @@ from ..infer.selection import in_the_photo
 from ..infer.view import KEPT
 from ..motion.anchored import Flow, Flutter, Handle, Hinge, Mesh, Spin, Sway, Swing, Warp, start_of
 from ..motion.camera import camera_note
-from ..motion.curves import as_complex, reversals
+from ..motion.curves import as_complex, dot, reversals
 from ..motion.events import events_in
 from ..motion.matter import Particles, Pour, Shards
 from ..motion.physics.containers import entered_by
@@ -20,7 +20,7 @@ from ..motion.solver import Solution, solve
 from ..motion.tracks import OPACITY, ROTATION, SCALE, in_sight
 from ..planning.contacts import predict_contacts
 from ..spec.arguments import GRID, on_grid
-from ..spec.motions import Anchored, Keyframed, Trajectory
+from ..spec.motions import Anchored, Keyframed, Launch, Trajectory
 from ..spec.scene import ObjectSpec, SceneSpec
 from ..vision.images import encode, size_of
 from ..vision.masks import contains
@@ -177,6 +177,10 @@ def _facts(solution: Solution, name: str, asked: ObjectSpec | None, times: np.nd
 
 def _short_of_its_target(solution: Solution, name: str, asked: ObjectSpec) -> list[str]:
     """A `toward` binds no plan as the user's arrow does, so the director is told if it is not reached."""
+    last = asked.motions[-1] if asked.motions else None
+    velocity = complex(*getattr(solution.plan.layer(name).motion, "velocity", None) or (0, 0))
+    if isinstance(last, Launch) and last.points and dot(np.diff(solution.plan.points(last.points))[0], velocity) < 0:
+        return ["sets out away from toward, since no launch that way was found to meet the events"]
     motions = [one for one in asked.motions if isinstance(one, Trajectory | Anchored) and len(set(one.points)) > 1]
     # For these it is only a direction.
     motions = [one for one in motions if one.law not in ("spin", "flutter", "flow")]

@@ -267,7 +267,9 @@ def _check(one: ObjectSpec, requests: list[MotionRequest], seconds: float) -> No
     if sum(bool(request.arrow) for request in requests) > 1:
         raise InputError("only one of its motions can follow an arrow")
     if len(one.motions) > 1 and any(isinstance(motion, Drifting | Riding) for motion in one.motions):
-        raise InputError("particles or a ride must be its only motion")
+        raise InputError(
+            "particles or a ride must be its only motion. To leave a carrier, copy that one's motion first"
+        )
     if sum(isinstance(motion, Pouring | Shattering | Splashing) for motion in one.motions) > 1:
         raise InputError("only one of its motions can pour, splash or break")
     if len(one.hits) > 1:

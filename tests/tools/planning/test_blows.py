@@ -1,13 +1,17 @@
 """When events ask for a blow, it lands, and what it sets off follows at once."""
 
+import numpy as np
 import pytest
-from staged import planned, workspace
+from staged import layer, plan_with, planned, workspace
 
 from phyrpr.evals.scenes import COLOURS, FLOOR, DrawnScene, Thing, draw, standing
 from phyrpr.tools.motion.events import events_in
+from phyrpr.tools.motion.plan import Event, Simulated, State
+from phyrpr.tools.motion.solver import solve
 from phyrpr.tools.registry import call_tool
 
 SIZE = (240, 160)
+RING = [(0.05 * np.cos(angle), 0.05 * np.sin(angle)) for angle in np.arange(32) * np.pi / 16]
 TOUCH = {"object": "a", "kind": "touches", "other": "b"}
 TOPPLE = {"object": "b", "kind": "topples"}
 
@@ -47,6 +51,40 @@ def test_a_glancing_touch_that_is_asked_for_moves_what_is_touched(tmp_path):
     things = Thing("block", 0.2, 0.5, 0.08), Thing("block", 0.5, 0.63, 0.08, COLOURS[1])
     ws = scene(tmp_path, things, [TOUCH], "top")
     assert planned(ws, {"object": "a", "toward": {"x": 900, "y": 500}}).moves("b")
+
+
+def test_a_ball_that_brushes_past_has_not_touched(tmp_path):
+    def touched(y):
+        ball = layer("a", Simulated(state=State(x=0.2, y=y), velocity=(1.5, 0)), RING)
+        other = layer("b", Simulated(state=State(x=0.6, y=0.5)), RING)
+        (touch,) = events_in(solve(plan_with([ball, other], walls=False)), [Event(**TOUCH)])
+        return touch.t is not None
+
+    assert touched(0.41) and not touched(0.397)
+
+
+def test_toward_chooses_the_cushion_of_a_bank_shot(tmp_path):
+    things = Thing("ball", 0.8, 0.5, 0.05), Thing("ball", 0.3, 0.5, 0.05, COLOURS[1])
+    ws = scene(tmp_path, things, [{"object": "a", "kind": "bounces"}, TOUCH], "top")
+    for y in (0, 1000):
+        solution = planned(ws, {"object": "a", "launch": True, "toward": {"x": 550, "y": y}})
+        vx, vy = solution.plan.layer("a").motion.velocity
+        assert None not in times(solution) and vx < 0 and (vy > 0) == (y > 500)
+
+
+def test_what_is_added_is_drawn_over_what_it_starts_on(tmp_path):
+    ws = scene(tmp_path, (Thing("block", 0.3, 0.5, 0.2),), [{"object": "a", "kind": "leaves"}], "top")
+    call_tool(ws, "set_scene", {"added": [{"name": "box", "like": "box", "x": 300, "y": 500, "width": 60}]})
+    both = [{"object": name, "milestones": [{"t": 4, "x": 1300}]} for name in ("box", "a")]
+    assert planned(ws, *both).plan.names == ["a", "box"]
+
+
+def test_a_centre_above_the_horizon_sinks_as_it_goes_away(tmp_path):
+    ws = scene(tmp_path, (Thing("domino", 0.7, 0.4, 0.3),), [{"object": "a", "kind": "rests"}], "ground")
+    call_tool(ws, "set_scene", {"horizon": 550})
+    away = planned(ws, {"object": "a", "toward": {"x": 560, "y": 505}, "end": 4})
+    start, middle, end = away.at([0, 2, 4])["a"]
+    assert end[:3] == pytest.approx([0.56, 0.505, 0.3], abs=0.02) and middle[2] < (start[2] + end[2]) / 2
 
 
 def test_a_vessel_that_waits_for_a_launch_tips_when_it_is_touched(tmp_path):
