@@ -106,7 +106,7 @@ def own_motions(spec: SceneSpec) -> Plan:
         plan = with_restitution(plan, one.name) if is_open and "restitution" in one.material else plan
         plan = plan.with_layer(timed(plan, plan.layer(one.name), motion, motion.start, getattr(motion, "end", None)))
     chains = {one.name: one for one in spec.planned if is_chain(one)}
-    waits = {one.name: later.after for one in chains.values() for later in one.motions[1:] if later.after}
+    waits = {name: [motion.after for motion in one.motions if motion.after] for name, one in chains.items()}
     for name in dict.fromkeys([*waiting_order(plan, waits), *chains]):
         if one := chains.get(name):
             plan = plan.with_layer(chained(plan, one))

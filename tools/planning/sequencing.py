@@ -131,11 +131,11 @@ def _touched_at(plan: Plan, name: str, other: str) -> float:
     return touch.t or np.inf
 
 
-def waiting_order(plan: Plan, after: Mapping[str, str]) -> list[str]:
-    if unknown := sorted(set(after.values()) - set(plan.names)):
+def waiting_order(plan: Plan, after: Mapping[str, Collection[str]]) -> list[str]:
+    if unknown := sorted(set().union(*after.values()) - set(plan.names)):
         raise InputError(f"Nothing can wait for {unknown[0]}, which has no motion. There are: {', '.join(plan.names)}.")
     try:
-        return list(TopologicalSorter({name: [other] for name, other in after.items()}).static_order())
+        return list(TopologicalSorter(after).static_order())
     except CycleError as error:
         raise InputError(f"{' and '.join(error.args[1][1:])} would wait for ever. Leave out one `after`.") from None
 
@@ -146,7 +146,7 @@ def sequenced(plan: Plan, after: Mapping[str, str], given: Collection[str], know
     The layers whose times were `given` keep them if what waits can hurry alone.
     `known` are arrivals that the plan cannot tell yet.
     """
-    order = waiting_order(plan, after)
+    order = waiting_order(plan, {name: [other] for name, other in after.items()})
     ends: dict[str, float] = {}
     for name in order:
         layer = plan.layer(name)
