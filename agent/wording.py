@@ -106,8 +106,8 @@ def remarks(outcome: Outcome, controls: Controls) -> list[tuple[str, str]]:
     lines = []
     if events := outcome.events:
         more = f"; and {len(events) - EVENTS_SHOWN} more" if len(events) > EVENTS_SHOWN else ""
-        lines.append((f"Events: {'; '.join(map(str, events[:EVENTS_SHOWN]))}{more}.", ""))
-    lines += [(str(finding), "yellow") for finding in advised(outcome, controls).findings]
+        lines.append((f"Events: {in_percent('; '.join(map(str, events[:EVENTS_SHOWN])))}{more}.", ""))
+    lines += [(in_percent(str(finding)), "yellow") for finding in advised(outcome, controls).findings]
     if outcome.adherence is not None:
         lines.append((adherence_text(outcome.adherence, outcome.video_events), ""))
     if count := outcome.attempts:
@@ -152,4 +152,9 @@ def duration(seconds: float) -> str:
 def in_page_words(text: str) -> str:
     for pattern, words in PHRASES.items():
         text = re.sub(pattern, words, text)
+    return in_percent(text)
+
+
+def in_percent(text: str) -> str:
+    """A director's positions, from 0 to 1000, would be taken for the pixels of an arrow."""
     return POSITION.sub(lambda found: f"{int(found[1]) / GRID:.0%} across and {int(found[2]) / GRID:.0%} down", text)

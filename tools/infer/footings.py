@@ -113,10 +113,15 @@ def with_ledges(ws: Workspace, spec: SceneSpec, plan: Plan) -> None:
         if not is_on_a_given_surface:
             # Where physics will take it is not known yet, and its shards then land as it would have.
             row = solve(plan, contacts=False).tracks[one.name](np.array([0 if one.breaks else layer.breaks_at]))[0]
-            one.footing = one.footing._replace(shards=_shards_ledge(ws, plan, one, row))
+            one.footing = one.footing._replace(shards=_shards_ledge(ws, plan, one, row, _bounces(spec, one)))
 
 
-def _shards_ledge(ws: Workspace, plan: Plan, one: ObjectSpec, row: np.ndarray) -> Ledge:
+def _bounces(spec: SceneSpec, one: ObjectSpec) -> bool:
+    laws = [law for motion in one.motions for law in getattr(motion, "primitives", [getattr(motion, "law", None)])]
+    return "bounce" in laws or any((event.kind, event.object) == ("bounces", one.name) for event in spec.events)
+
+
+def _shards_ledge(ws: Workspace, plan: Plan, one: ObjectSpec, row: np.ndarray, has_a_floor: bool) -> Ledge:
     layer = plan.layer(one.name)
     level = float(bases_of(plan, layer, np.array([row, layer.start.row()])).max())
     if level > 1 - TOUCHING:
@@ -125,7 +130,7 @@ def _shards_ledge(ws: Workspace, plan: Plan, one: ObjectSpec, row: np.ndarray) -
     if row[Y] < layer.start.y + TOUCHING and one.mask:
         mask = read_mask(ws, one.mask)
         hangs = isinstance(layer.warp, Swing | Sway) and layer.warp.pivot[1] < layer.start.y
-        if hangs or not any(surroundings_of(image, mask)):
+        if hangs or not (has_a_floor or any(surroundings_of(image, mask))):
             return Ledge(0, 0, level_of(shadow_below(image, mask, mask)))
     sides = collider_of(plan, layer, row).sides(plan.aspect)
     ledge = ledge_in(image, *sides, level)

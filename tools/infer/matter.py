@@ -84,6 +84,8 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
     pinned = (
         (np.min([x, spec.aspect - x, y, 1 - y], axis=0) < ON_THE_EDGE) & (motion.law == "bend") & (not one.addition)
     )
+    if motion.law == "dent" and not one.arrow:
+        _pressed_at_the_rim(spec, one, motion, rim)
     tail = to_point(motion.points[0], spec.aspect)
     if motion.law == "dent":
         depth = max(abs(to_point(point, spec.aspect) - tail) for point in motion.points)
@@ -104,6 +106,20 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
         value = f"bend, held at {on_grid(*np.mean(motion.pins, axis=0))} of {GRID}"
         alternative = "To hold it elsewhere, give its pivot."
         spec.record(one.name, "motion", value, "it stands or is attached there", alternative)
+
+
+def _pressed_at_the_rim(spec: SceneSpec, one: ObjectSpec, motion: Deforming, rim: np.ndarray) -> None:
+    """A director gives only which way and how deep. Pressed at its centre, its outline would not change."""
+    centre = to_point(motion.points[0], spec.aspect)
+    if not (press := to_point(motion.points[-1], spec.aspect) - centre):
+        return
+    edge = rim[np.abs(np.angle((centre - rim) / press)).argmin()]
+    dx, dy = fractions(edge - centre, spec.aspect)
+    motion.points = [(x + dx, y + dy) for x, y in motion.points]
+    for stop in motion.milestones:
+        stop.x = stop.x and stop.x + GRID * dx
+        stop.y = stop.y and stop.y + GRID * dy
+    spec.record(one.name, "dent", f"at {on_grid(*motion.points[0])}", "that is the side from which toward presses")
 
 
 def _stays_with_the_trunk(rim: np.ndarray, tail: complex) -> np.ndarray:

@@ -115,8 +115,8 @@ def measure_events(tracks: Tracks, events: Sequence[Event]) -> list[Measured]:
         # The same event twice is two of them.
         first = max(since - TOGETHER, _ends_at(tracks, shortfall, earlier[-1]) if earlier else 0)
         found = _first_from(tracks.times, shortfall, event, first)
-        # What has held from the start, as a contact may, is of its turn and no earlier.
-        is_standing = found.t is not None and (shortfall.by[tracks.times <= since] <= 0).all()
+        # A contact that has held from the start is of its turn, and no earlier.
+        is_standing = found.t is not None and found.t < since and (shortfall.by[tracks.times <= since] <= 0).all()
         measured.append(replace(found, t=since) if is_standing else found)
         since = max(since, measured[-1].t or 0)
     return measured

@@ -21,6 +21,7 @@ THROW_GRAVITY = 0.6
 SMALL_MOTION = 0.15
 """In frame heights. A bend is judged against at least this, or a mask's jitter would count as one."""
 SHARP_TURN = np.radians(70)
+GRAZING = np.radians(10)
 SAMPLES = 400
 
 
@@ -175,6 +176,8 @@ def _joint(before: Fit, after: Fit) -> complex | None:
     if after.primitive.falls:
         # Nothing changes its speed across the image in flight, so the landing point gives that much.
         steep = abs(heading.real) < 0.3 * abs(heading) or len(after.times) > 2
+        if steep and before.primitive.passive and abs(np.angle(leaving * np.conj(heading))) > GRAZING:
+            return None  # A roll would have to dip into its ground to leave at that angle.
         return leaving if steep or not heading else heading * leaving.real / heading.real
     return leaving if after.primitive.passive else arriving if before.primitive.passive else (arriving + leaving) / 2
 

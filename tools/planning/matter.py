@@ -262,9 +262,13 @@ def with_breaks(solution: Solution, spec: SceneSpec) -> Plan:
         breaking = Event(kind="breaks", object=one.name)
         earlier = spec.events[: spec.events.index(breaking)] if breaking in spec.events else []
         since = max((event.t or 0 for event in events_in(solution, earlier)), default=0)
-        hits = [hit for hit in hits if hit.t > since - TOGETHER] or hits
+        # It survives an impact from which it is to rebound.
+        rebounds = earlier and (earlier[-1].kind, earlier[-1].object) == ("bounces", one.name)
+        hits = [hit for hit in hits if hit.t > since + (TOGETHER if rebounds else -TOGETHER)]
         if asked.start is None and not hits:
-            raise InputError(f"{one.name} hits nothing that could break it. Add a surface, or give shatter a start.")
+            when = f" after {earlier[-1]}" if since else ""
+            advice = "Add a surface, or give shatter a start."
+            raise InputError(f"{one.name} hits nothing in view{when} that could break it. {advice}")
         if (t := asked.start) is None:
             # It must still be whole to knock another object away. On the ground its shards take the blow.
             hard = next(hit for hit in hits if hit.speed >= 0.5 * max(other.speed for other in hits))

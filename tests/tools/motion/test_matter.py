@@ -65,7 +65,7 @@ def test_shards_add_up_to_the_object(seed, count):
 def test_shards_keep_the_momentum_of_the_whole(seed, speed):
     random = np.random.default_rng(seed)
     areas = random.uniform(0.1, 1, 30)
-    velocities, _ = launched(random.normal(size=(30, 2)) @ (0.1, 0.1j), areas, speed, 2, Shards(), random)
+    velocities, _ = launched(random.normal(size=(30, 2)) @ (0.1, 0.1j), areas, speed, True, Shards(), random)
     assert np.average(velocities, weights=areas) == pytest.approx(speed, abs=1e-9)
     assert np.abs(velocities - speed).max() > 0.05
 

@@ -55,7 +55,7 @@ def shattered(plan: Plan, layer: Layer, shards: Shards, track: Track, warp: Defo
     # They are simulated on a clock that makes gravity the usual, so slow motion shows the same pieces land alike.
     pace = np.sqrt(gravity / USUAL_GRAVITY)
     speed = complex(velocity(lambda t: centres(track(t), plan.aspect), start, -1)) / pace
-    velocities, spins = launched(origins * turn, areas, speed, USUAL_GRAVITY, shards, random)
+    velocities, spins = launched(origins * turn, areas, speed, plan.scene.view != "top", shards, random)
 
     space = _space(plan, layer, shards, row)
     bodies = []
@@ -107,13 +107,15 @@ def fractured(plan: Plan, layer: Layer, shards: Shards, random: np.random.Genera
 
 
 def launched(
-    arms: np.ndarray, areas: np.ndarray, speed: complex, gravity: float, shards: Shards, random: np.random.Generator
+    arms: np.ndarray, areas: np.ndarray, speed: complex, falls: bool, shards: Shards, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Velocities and spins. Together the pieces have the momentum of the whole."""
     reach = max(float(np.abs(arms).max()), 1e-3)
-    burst = shards.burst * (SCATTER * abs(speed) + 0.5 * np.sqrt(gravity * reach))
+    burst = shards.burst * (SCATTER * abs(speed) + 0.5 * np.sqrt(USUAL_GRAVITY * reach))
     outward = arms / reach
     spins = burst / reach * np.real(outward)
+    if shards.cut and not falls:
+        spins = 0 * spins  # Seen from the top, the halves slide apart, and neither falls over.
     if not shards.cut:
         lightness = np.clip((areas.mean() / areas) ** 0.25, 0.5, 2)
         outward = lightness * (outward + 0.4 * as_complex(random.normal(size=(len(arms), 2))))

@@ -22,6 +22,7 @@ from ..masks import (
     disc,
     fraction_inside,
     iou,
+    joined_to,
     largest_component,
     radius_of,
     runs_out,
@@ -122,7 +123,9 @@ def with_load(encoded: Encoded, mask: np.ndarray, point: Point) -> np.ndarray:
     # A reading often stops short of the pile's top.
     left, _, right, bottom = bounding_box(mask)
     piles += [_kin(encoded, pile) & box_mask(mask.shape, (left, 0, right, bottom)) for pile in piles]
-    return min(_wholes(encoded, mask, point, piles), key=lambda one: leak_of(encoded.affinities, one), default=mask)
+    # Like objects in a row into the distance are above one another too, but do not touch.
+    loads = [joined_to(whole, mask) for whole in _wholes(encoded, mask, point, piles)]
+    return min(loads, key=lambda one: leak_of(encoded.affinities, one), default=mask)
 
 
 def wholeness_of(encoded: Encoded, mask: np.ndarray) -> int:
