@@ -6,7 +6,7 @@ from staged import layer, plan_with, planned, workspace
 
 from phyrpr.evals.scenes import COLOURS, FLOOR, DrawnScene, Thing, draw, standing
 from phyrpr.tools.motion.events import events_in
-from phyrpr.tools.motion.plan import Event, Simulated, State
+from phyrpr.tools.motion.plan import Event, Fitted, Simulated, State
 from phyrpr.tools.motion.solver import solve
 from phyrpr.tools.registry import call_tool
 
@@ -115,3 +115,33 @@ def test_the_director_is_told_what_the_camera_misses(tmp_path):
         call_tool(ws, "set_scene", {"camera": [{"t": 0, "x": x, "y": 700, "zoom": 2.5}]})
         text = call_tool(ws, "fit_primitive", {"motions": [{"object": "a", "launch": True}]}).text
         assert ("The camera looks elsewhere when a topples" in text) == told
+
+
+def test_what_bounces_and_then_breaks_leaves_its_shards_on_that_floor(tmp_path):
+    events = [{"object": "a", "kind": "bounces"}, {"object": "a", "kind": "breaks"}]
+    ws = scene(tmp_path, (Thing("ball", 0.4, 0.4, 0.08),), events)
+    solution = planned(ws, {"object": "a", "launch": True, "toward": {"x": 420, "y": 100}})
+    bounce, breaking = times(solution)
+    assert breaking > bounce + 0.1
+    assert np.imag(solution.masses["a"].at(5).positions).max() < 0.5
+
+
+def test_halves_seen_from_the_top_slide_apart(tmp_path):
+    ws = scene(tmp_path, (Thing("ball", 0.5, 0.5, 0.2),), [{"object": "a", "kind": "breaks"}], "top")
+    mass = planned(ws, {"object": "a", "primitives": ["cut"], "toward": {"x": 500, "y": 900}}).masses["a"]
+    before, after = mass.at(mass.start), mass.at(5)
+    assert np.ptp(np.real(after.positions)) > np.ptp(np.real(before.positions)) + 0.05
+    assert after.rotations == pytest.approx(0)
+
+
+def test_a_directors_dent_presses_the_rim(tmp_path):
+    ws = scene(tmp_path, (Thing("ball", 0.5, 0.5, 0.2),), [{"object": "a", "kind": "rests"}])
+    solution = planned(ws, {"object": "a", "primitives": ["dent"], "toward": {"x": 500, "y": 580}})
+    assert solution.warps["a"].at([(0.5, 0.3), (0.5, 0.7)], 5)[0, :, 1] == pytest.approx([0.38, 0.7], abs=0.02)
+
+
+def test_a_level_roll_does_not_dip_before_a_bounce():
+    keys = [(0, 0.43, 0.45), (1.5, 0.21, 0.45), (2.1, 0.15, 0.82), (2.7, 0.1, 0.82), (3, 0.075, 0.82)]
+    states = [State(t=t, x=x, y=y) for t, x, y in keys]
+    ball = layer("a", Fitted(states=states, primitives=["roll", "bounce", "bounce", "bounce"]), RING)
+    assert solve(plan_with([ball], view="side")).at(np.linspace(0, 1.5, 31))["a"][:, 1] == pytest.approx(0.45, abs=1e-3)

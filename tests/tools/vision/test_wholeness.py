@@ -127,6 +127,11 @@ def test_the_lowest_book_carries_the_pile_and_the_top_one_goes_alone(encoded):
     assert iou(with_load(encoded, object_at(encoded, (488, 265)), (488, 265)), BOOKS[2]) > 0.85
 
 
+def test_a_like_object_above_that_does_not_touch_is_no_load(encoded, monkeypatch):
+    monkeypatch.setattr("phyrpr.tools.vision.segmentation.clicks._wholes", lambda *_: [BOOKS[0] | BOOKS[2]])
+    assert iou(with_load(encoded, BOOKS[0], (482, 325)), BOOKS[0]) == 1
+
+
 @pytest.mark.parametrize("point", [(110, 160), (110, 230), (93, 300), (67, 200), (110, 120)])
 def test_one_excluded_point_never_leaves_only_a_scrap_of_what_fills_a_box(encoded, point):
     try:
