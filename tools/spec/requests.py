@@ -3,11 +3,8 @@
 A request is flat, since models fill in a union badly. A field that its motion does not have is refused.
 """
 
-import math
-from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from ..errors import InputError, blaming
@@ -16,6 +13,7 @@ from ..motion.base import RATE, OptionalSeconds, Pair, Seconds
 from ..motion.laws.primitives import TIME_POWERS, check_values
 from .arguments import GRID, Arguments, Name, Spot
 from .arrows import Arrow
+from .milestones import from_milestones, give_poses, honoured
 from .motions import (
     ANCHORED,
     POSES,
@@ -141,7 +139,7 @@ def without_unused(request: MotionRequest, arrow: Arrow | None, centre: Pair = (
     elif look and kind is Deforming:
         request = request.replace(look=look.replace(ball=None, squash=None))
     if kind not in (None, Keyframed):
-        request = request.replace(milestones=_honoured(request.milestones, centre, fields.get("law")))
+        request = request.replace(milestones=honoured(request.milestones, centre, fields.get("law")))
     request = request.replace(parameters=[one for one in request.parameters if one.name not in _overruled(request)])
     unused = _unused(kind, fields)
     unused |= {"primitives"} if "law" in unused or (arrow and arrow.motion) else set()
@@ -152,7 +150,7 @@ def without_unused(request: MotionRequest, arrow: Arrow | None, centre: Pair = (
 def _overruled(request: MotionRequest) -> set[str]:
     """The parameters for which something else says how far it turns or swells."""
     names = {one.name for one in request.parameters}
-    is_posed = _give_poses(request.milestones) and not POSES.keys().isdisjoint(request.primitives)
+    is_posed = give_poses(request.milestones) and not POSES.keys().isdisjoint(request.primitives)
     if is_posed:
         return names & {"turn", *["scale"] * (POSES.get(request.primitives[0]) == "scale")}
     return names & {"turn"} if "rate" in names else set()
@@ -200,7 +198,7 @@ def _kind_and_fields(
         fields["points"] = [centre, request.toward.fractions]
     elif not request.launch:
         with blaming(request.object):
-            timed = _from_milestones(request.milestones, centre, fields.get("law"), strict)
+            timed = from_milestones(request.milestones, centre, fields.get("law"), strict)
             if strict and (twice := timed.keys() & fields.keys()):
                 raise InputError(f"its milestones give its {min(twice)}. Leave that out")
         fields = timed | fields
@@ -247,60 +245,3 @@ def _with_arrow(name: str, fields: dict[str, Any], arrow: Arrow, strict: bool) -
         if said[key] != fields[key]:
             raise InputError(f"{name}: its arrow already gives {WORDS.get(key, key)}, which binds. Leave that out.")
     return fields | said
-
-
-def _honoured(milestones: list[Milestone], centre: Pair, law: str | None) -> list[Milestone]:
-    """What an attached or deforming motion can keep to. Only one of `POSES` has more than a start and an end."""
-    own = {"scale"} if POSES.get(law or "") == "scale" else {"x", "y", *["rotation"] * (law in (None, *ANCHORED))}
-    milestones = [Milestone(**one.model_dump(include={"t", "state", *own})) for one in milestones]
-    sets_out, furthest = _stroke_of(milestones, centre)
-    return milestones if law in POSES else milestones[:sets_out] + milestones[furthest : furthest + 1]
-
-
-def _stroke_of(milestones: list[Milestone], centre: Pair) -> tuple[int, int]:
-    """The first milestone by which it has moved, and the furthest. If it never moves, both are the last."""
-    reach = [math.dist(one.position(centre), centre) for one in milestones]
-    # As far as they move a point at a tenth of the frame from the centre.
-    changes = [0.1 * (math.radians(abs(one.rotation or 0)) + abs((one.scale or 1) - 1)) for one in milestones]
-    if not (progress := np.add(reach, changes)).any():
-        return len(milestones) - 1, len(milestones) - 1
-    return int((progress >= 0.1 * progress.max()).argmax()), int(progress.argmax())
-
-
-def _from_milestones(milestones: list[Milestone], centre: Pair, law: str | None, strict: bool) -> dict[str, Any]:
-    """It is dragged to its furthest milestone, from the time of the last one before it sets out."""
-    if not milestones:
-        return {"points": [centre, centre]}
-    if strict:
-        _check_milestones(milestones, _honoured(milestones, centre, law), law or "what is attached")
-    sets_out, furthest = _stroke_of(milestones, centre)
-    if strict and milestones[sets_out].t == 0:
-        raise InputError("at 0 s it is as the photo shows it, so give its first change a later time")
-    start = milestones[sets_out - 1].t if sets_out else 0.0
-    stop = milestones[furthest]
-    fields: dict[str, Any] = {"points": [centre, stop.position(centre)]}
-    fields |= {"turn": stop.rotation} if stop.rotation else {}
-    if law == "spin":
-        return fields | {"start": start, "end": stop.t}
-    if law not in POSES or not _give_poses(milestones):
-        return fields | {"at": [start, stop.t]}
-    fields |= {"scale": stop.scale} if POSES[law] == "scale" else {}
-    return fields | {"at": [0.0, milestones[-1].t], "milestones": milestones}
-
-
-def _give_poses(milestones: list[Milestone]) -> bool:
-    """And not only times."""
-    return any(one != Milestone(t=one.t) for one in milestones)
-
-
-def _check_milestones(given: list[Milestone], honoured: list[Milestone], law: str) -> None:
-    if any(before.t >= one.t for before, one in pairwise(given)):
-        raise InputError("its milestones' times must increase")
-    if len(honoured) < len(given):
-        raise InputError(
-            f"{law} is set going once, so give it one milestone. For several poses at set times, use hinge "
-            "(with rotation, of any number of turns), bend or dent (x and y), or inflate (scale)"
-        )
-    for one, kept in zip(given, honoured, strict=True):
-        if unused := [key for key, value in one if value != getattr(kept, key)]:
-            raise InputError(f"a milestone of {law} takes no {unused[0]}. Leave that out")
