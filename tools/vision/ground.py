@@ -154,9 +154,25 @@ def ledge_in(image: np.ndarray, left: float, right: float, base: float) -> Ledge
     end = _end(lab, row, depth, first, last)
     if start is not None and end is not None and start + end - LEDGE_WIDTH < 1.3 * (last - first):
         return Ledge()  # No wider than the object itself: its own shadow or reflection.
+    below = np.median(lab[row + 1 : row + 1 + depth], axis=0)
+    if start is None and end is not None and not _runs_on(below, first, last, end):
+        return Ledge()
+    if (
+        end is None
+        and start is not None
+        and not _runs_on(below[::-1], LEDGE_WIDTH - 1 - last, LEDGE_WIDTH - 1 - first, start)
+    ):
+        return Ledge()
     beside = np.r_[: LEDGE_WIDTH - (start or LEDGE_WIDTH), end or LEDGE_WIDTH : LEDGE_WIDTH]
     floor = _floor(lab[row + depth :], beside) if len(beside) else None
     return Ledge(start and 1 - start / LEDGE_WIDTH, end and end / LEDGE_WIDTH, floor and (row + depth + floor) / height)
+
+
+def _runs_on(below: np.ndarray, first: int, last: int, end: int) -> bool:
+    """Whether a surface with only its right `end` in view is seen for an object's width to the left of that object."""
+    surface = np.median(below[first : min(last, end) + 1], axis=0)
+    onward = below[max(2 * first - last, 0) : first + 1]
+    return bool((np.linalg.norm(onward - surface, axis=-1) < LEDGE_CONTRAST).mean() > 0.5)
 
 
 def _floor(lab: np.ndarray, beside: np.ndarray) -> float | None:
