@@ -187,12 +187,19 @@ def _touches(tracks: Tracks, event: Event) -> Shortfall:
     touching = gaps <= 0
     lasting = touching & np.r_[np.zeros(LAG, bool), touching[:-LAG]] & ~np.logical_and.accumulate(touching)
     gaps = np.where(lasting, 1e-4, gaps)
-    layer, other = map(tracks.plan.layer, (event.object, event.other or ""))
-    # With nothing to hold it, a loose body moves at the least touch.
-    is_free = other.loose and layer.collides(other) and tracks.plan.scene.view != "side"
-    if is_free and touching.any() and not (touching[0] or np.ptp(tracks.rows[other.name], axis=0).any()):
+    if _only_brushes(tracks, event, touching):
         return Shortfall(np.maximum(gaps, 1e-4), "it only brushes past", offsets)
     return Shortfall(gaps, "they stay {:.1%} of the frame's height apart", offsets)
+
+
+def _only_brushes(tracks: Tracks, event: Event, touching: np.ndarray) -> bool:
+    """With nothing to hold it, a loose body moves at the least touch."""
+    pair = tracks.plan.layer(event.object), tracks.plan.layer(event.other or "")
+    passes = touching.any() and not (touching[0] or touching[-1])
+    if not (passes and pair[0].collides(pair[1])) or tracks.plan.scene.view == "side":
+        return False
+    until = np.flatnonzero(touching)[-1] + LAG
+    return any(one.loose and not np.ptp(tracks.rows[one.name][:until], axis=0).any() for one in pair)
 
 
 def gaps_between(tracks: Tracks, name: str, other: str) -> tuple[np.ndarray, np.ndarray]:
