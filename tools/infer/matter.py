@@ -10,6 +10,7 @@ from ..motion.base import Colour, Pair
 from ..motion.curves import as_complex, as_rows
 from ..motion.matter import KINDS
 from ..motion.warps.deformation import fractions, to_point
+from ..planning.matter import STEP, pin_sites
 from ..spec.arguments import GRID, on_grid
 from ..spec.motions import Anchor, Anchored, Deforming, Drifting, Pouring, Riding, Splashing, Trajectory
 from ..spec.scene import ObjectSpec, SceneSpec
@@ -25,10 +26,6 @@ from .selection import labels_of
 from .vessels import container_of, vessel_under
 
 ON_THE_EDGE = 0.008
-STEP = 0.02
-"""In frame heights, between pins."""
-DENT = 2.5
-"""How far a dent reaches, as a multiple of its depth."""
 VIVID = 70
 """The spread of red, green and blue from which what shows through a glass is a drink, and not the room."""
 TOUCHING = 0.04
@@ -79,22 +76,16 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
     if alone and not one.addition:
         anchor = _held_as_a_stem(ws, spec, one, motion) or anchor
     motion.anchor = anchor
-    rim = _rim(one, anchor.outline, spec.aspect)
+    rim = pin_sites(anchor, spec.aspect)
     x, y = np.real(rim), np.imag(rim)
     pinned = (
         (np.min([x, spec.aspect - x, y, 1 - y], axis=0) < ON_THE_EDGE) & (motion.law == "bend") & (not one.addition)
     )
-    if motion.law == "dent" and not one.arrow:
-        _pressed_at_the_rim(spec, one, motion, rim)
-    tail = to_point(motion.points[0], spec.aspect)
-    if motion.law == "dent":
-        depth = max(abs(to_point(point, spec.aspect) - tail) for point in motion.points)
-        pinned = np.abs(rim - tail) >= min(DENT * depth, 0.9 * np.abs(rim - tail).max())
-    elif alone and (motion.pivot or not pinned.any()):
+    if alone and (motion.pivot or not pinned.any()):
         gaps = np.abs(rim - to_point(anchor.pivot, spec.aspect))
         pinned |= gaps <= gaps.min() + 0.2 * np.sqrt(shapely.Polygon(anchor.outline).area) + STEP
         if not motion.pivot:
-            pinned |= _stays_with_the_trunk(rim, tail)
+            pinned |= _stays_with_the_trunk(rim, to_point(motion.points[0], spec.aspect))
     # One point would be a pivot, so each `hold:` clamps a patch.
     clamps = [to_point(pin, spec.aspect) + 2 * STEP * 1j**turn for pin in motion.pins for turn in range(4)]
     motion.pins += [fractions(point, spec.aspect) for point in [*clamps, *rim[pinned].tolist()]]
@@ -106,20 +97,6 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
         value = f"bend, held at {on_grid(*np.mean(motion.pins, axis=0))} of {GRID}"
         alternative = "To hold it elsewhere, give its pivot."
         spec.record(one.name, "motion", value, "it stands or is attached there", alternative)
-
-
-def _pressed_at_the_rim(spec: SceneSpec, one: ObjectSpec, motion: Deforming, rim: np.ndarray) -> None:
-    """A director gives only which way and how deep. Pressed at its centre, its outline would not change."""
-    centre = to_point(motion.points[0], spec.aspect)
-    if not (press := to_point(motion.points[-1], spec.aspect) - centre):
-        return
-    edge = rim[np.abs(np.angle((centre - rim) / press)).argmin()]
-    dx, dy = fractions(edge - centre, spec.aspect)
-    motion.points = [(x + dx, y + dy) for x, y in motion.points]
-    for stop in motion.milestones:
-        stop.x = stop.x and stop.x + GRID * dx
-        stop.y = stop.y and stop.y + GRID * dy
-    spec.record(one.name, "dent", f"at {on_grid(*motion.points[0])}", "that is the side from which toward presses")
 
 
 def _stays_with_the_trunk(rim: np.ndarray, tail: complex) -> np.ndarray:
@@ -164,11 +141,6 @@ def _held_as_a_stem(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Def
     mask = read_mask(ws, one.mask)
     has_grown = area(read_mask(ws, anchor.mask)) > 1.05 * area(mask)
     return None if has_grown and labels_of(ws, {"": mask}).get("") in {"bird", *SELF_PROPELLED} else anchor
-
-
-def _rim(one: ObjectSpec, outline: list[Pair], aspect: float) -> np.ndarray:
-    ring = shapely.get_coordinates(shapely.LinearRing(outline).segmentize(STEP))
-    return to_point((one.rest.x, one.rest.y), aspect) + as_complex(ring)
 
 
 def _with_vessels(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Pouring) -> None:

@@ -30,7 +30,7 @@ class GroundPose:
     rise: float
     """The height of its centre over its foot, in the image's units at the start."""
     lever: float
-    """How far up the image its centre would go to reach the horizon."""
+    """How far up the image its centre would go to reach the horizon. Negative if that is down."""
     spread: complex
     """Half of its footprint's width and depth, in the same units."""
     round: bool
@@ -85,7 +85,9 @@ def ground_pose_of(plan: Plan, layer: Layer) -> GroundPose:
     across = collider.breadth(1) / 2
     along = min(across, drop)
     rise = drop if collider.radius else min((drop - along * projection.sin) / projection.cos, 2 * drop)
-    lever = max(centre.imag - projection.horizon, LEAST_LEVER * (collider.base - projection.horizon), 1e-3)
+    lever = centre.imag - projection.horizon
+    if not (layer.above_horizon and lever < 0):
+        lever = max(lever, LEAST_LEVER * (collider.base - projection.horizon), 1e-3)
     return GroundPose(projection, centre, rise, lever, complex(across, along), bool(collider.radius), start.floor)
 
 

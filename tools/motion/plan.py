@@ -217,6 +217,8 @@ class Layer(LayerImages):
     """Whether it collides by its outline, hollows and all, and not by the hull of that."""
     balanced: bool = False
     """Whether its collider has a flat foot under its centre, which perspective or thin legs leave out of an outline."""
+    above_horizon: bool = False
+    """Ground view: whether its centre is above eye level, so that it sinks in the image as it goes away."""
     passes: list[str] = []
     """The layers that it passes in front of or behind."""
     motion: Annotated[Fitted | Simulated | Fixed, Field(discriminator="kind")]

@@ -23,12 +23,12 @@ from ..spec.scene import ObjectSpec, SceneSpec
 from .chains import chained, is_chain
 from .contacts import with_passing
 from .drops import bound_for, dropped_in
-from .ground_motion import over_the_ground, with_headings
+from .ground_motion import over_the_ground, recedes_downward, with_headings
 from .impulses import Impulse, with_impulses
 from .launch import aimed, with_launches
 from .matter import with_breaks
 from .motions import drop_of, with_motion
-from .sequencing import drawn_out, paced, sequenced, timed, waiting_order, with_usual_friction
+from .sequencing import BRIEFEST, drawn_out, paced, sequenced, timed, waiting_order, with_usual_friction
 from .supports import FLOOR, off_the_front, surfaces_without, usual_materials, with_pivots
 
 MOST_WAYPOINTS = 4
@@ -54,7 +54,7 @@ def compile_plan(spec: SceneSpec) -> Plan:
     hits = {one.name: one.anchored.hit for one in planned if one.anchored}
     plan = with_passing(plan, {one.name: False for one in planned if is_chain(one) and False in one.hits})
     plan = with_pivots(plan, hits, [one.name for one in spec.objects if one.role == "obstacle"])
-    plan = sequenced(plan, early, with_times, {name: aim.end for name, aim in aims.items()})
+    plan = sequenced(plan, early, with_times, _known_arrivals(spec, aims, early))
     plan = _with_collisions(plan, spec, arrows, {*early.values(), *late.values()})
     facing = {name: False if arrow.turn is not None else arrow.faces_its_way for name, arrow in arrows.items()}
     facing |= {one.name: bool(one.motion.faces_its_way) for one in planned if isinstance(one.motion, Keyframed)}
@@ -134,7 +134,7 @@ def _still(spec: SceneSpec) -> Plan:
             passes=look.behind,
             motion=Simulated(state=one.rest, pivot=one.pivot) if is_loose else Fixed(state=one.rest),
         )
-        plan.layers.append(layer)
+        plan.layers.append(layer.replace(above_horizon=recedes_downward(plan, layer, one)))
     edited = [CameraState(**shot) for shot in spec.edits.plan.get("camera", [])]
     return plan.replace(camera=edited if "camera" in spec.edits.plan else spec.camera)
 
@@ -167,6 +167,18 @@ def _with_materials(plan: Plan, spec: SceneSpec, materials: dict[str, Material])
             physics |= {"matter": with_motion(plan, layer, one, one.motion).matter}
         layers.append(patched(layer.replace(**physics), changes))
     return plan.replace(layers=layers + spec.edits.added)
+
+
+def _known_arrivals(spec: SceneSpec, aims: dict[str, Aim], waits: dict[str, str]) -> dict[str, float]:
+    """What repeats at a given period only has to be seen after its wait, and is not hurried."""
+    known = {name: aim.end for name, aim in aims.items()}
+    for one in spec.planned:
+        motion = one.motion
+        if not isinstance(motion, Trajectory) or "period" not in motion.parameters or is_chain(one):
+            continue
+        if not (has_times(motion) or motion.release or one.name in waits.values()):
+            known[one.name] = BRIEFEST * spec.seconds
+    return known
 
 
 def _waits(objects: list[ObjectSpec], launched: set[str]) -> tuple[dict[str, str], dict[str, str]]:

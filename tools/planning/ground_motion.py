@@ -12,7 +12,8 @@ from ..motion.plan import Fitted, Layer, Plan
 from ..motion.projection import FARTHEST
 from ..motion.solver import retimed, solve
 from ..motion.tracks import SCALE, Y, key_points
-from ..spec.motions import Trajectory
+from ..spec.arguments import GRID
+from ..spec.motions import Keyframed, Trajectory
 from ..spec.scene import ObjectSpec
 from .motions import arrow_motion
 
@@ -30,9 +31,7 @@ def over_the_ground(plan: Plan, objects: list[ObjectSpec]) -> Plan:
         layer = plan.layer(one.name)
         if not isinstance(motion := layer.motion, Fitted) or one.motion is None or layer.warp:
             continue
-        if not one.arrow and (floors := _floors_of_a_tall_object(plan, layer)):
-            plan = plan.with_motions({one.name: _changed(motion, [{"floor": floor} for floor in floors])})
-        elif not isinstance(arrow := one.motion, Trajectory):
+        if not isinstance(arrow := one.motion, Trajectory):
             plan = plan.with_motions({one.name: _sized_as_seen(plan, one, motion)})
         elif layer.falls:
             plan = _thrown(plan, layer, motion, arrow)
@@ -43,18 +42,18 @@ def over_the_ground(plan: Plan, objects: list[ObjectSpec]) -> Plan:
     return plan
 
 
-def _floors_of_a_tall_object(plan: Plan, layer: Layer) -> list[float] | None:
+def recedes_downward(plan: Plan, layer: Layer, one: ObjectSpec) -> bool:
     """A centre that is above the horizon sinks toward it as it goes away. A hand-drawn arrow means down as nearer."""
-    pose = ground_pose_of(plan, layer)
-    if plan.scene.horizon is None or not keeps_to_the_ground(plan, layer) or any(one.s != 1 for one in layer.states):
-        return None
-    above = plan.scene.horizon - np.array([state.y for state in layer.states])
-    foot = pose.floor_under(pose.centre, pose.depth) - plan.scene.horizon
-    if pose.depth >= FARTHEST or above[0] < LEAST_LEVER * foot:
-        return None
-    scales = above / above[0]
-    recedes = SMALLEST < scales.min() < 1 and scales.max() <= 1
-    return (plan.scene.horizon + foot * scales).round(5).tolist() if recedes else None
+    if plan.scene.view != "ground" or (horizon := plan.scene.horizon) is None or one.arrow:
+        return False
+    poses = list(one.poses.values())
+    milestones = [stop for motion in one.motions if isinstance(motion, Keyframed) for stop in motion.milestones]
+    rows = [pose.y for pose in poses] + [stop.position((0, layer.start.y))[1] for stop in milestones]
+    rows += [motion.points[-1][1] for motion in one.motions if isinstance(motion, Trajectory)]
+    foot = collider_of(plan, layer).base - horizon
+    is_tall = 0 < LEAST_LEVER * foot < horizon - layer.start.y
+    grows = any(pose.s > 1 for pose in poses) or any((stop.scale or 1) > 1 for stop in milestones)
+    return is_tall and not grows and layer.start.y + 1 / GRID < max(rows) < horizon
 
 
 def _sized_as_seen(plan: Plan, one: ObjectSpec, motion: Fitted) -> Fitted:
@@ -78,12 +77,12 @@ def _driven(plan: Plan, layer: Layer, arrow: Trajectory) -> Fitted:
     pose = ground_pose_of(plan, layer)
     start = layer.start
     rows = np.array(arrow.points)[:, 1]
-    lever = pose.lever + rows[0] - start.y
-    scales = 1 + (rows - rows[0]) / max(lever, 1e-9)
+    leverage = 1 + (rows[0] - start.y) / pose.lever
+    scales = 1 + (rows - rows[0]) / pose.lever / max(leverage, 1e-9)
     if arrow.scale:
         scales = arrow.scale ** np.linspace(0, 1, len(rows)) if len(rows) == 2 else np.ones(len(rows))
     # A tail near the horizon, as on a head, would leave the size to a pixel or two. The centre then leads.
-    if not arrow.scale and (lever < pose.lever / 2 or scales.min() < SMALLEST):
+    if not arrow.scale and (leverage < 0.5 or scales.min() < SMALLEST):
         scales = np.ones(len(rows))
     path = np.array(scaled_about_tail(start, arrow.points, scales)) - arrow.points[0] + (start.x, start.y)
     points = [on_the_ground(plan, (x, y), layer) for x, y in path.tolist()]

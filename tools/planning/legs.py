@@ -199,12 +199,16 @@ def with_moved_tail(one: ObjectSpec, motion: Motion, pose: State) -> Motion:
     if not isinstance(motion, Trajectory | MatterMotion):
         return motion
     points = np.array(motion.points)
-    shift = np.subtract((pose.x, pose.y), (one.rest.x, one.rest.y)) * np.ptp(points, axis=0).any()
+    shift = np.subtract((pose.x, pose.y), (one.rest.x, one.rest.y))
     if isinstance(motion, Deforming) or motion.law == "cut":
         # A mesh and a cut are given over the photo, and so are moved with it unless they start at its centre.
-        points[1:] -= shift * (motion.points[0] == (one.rest.x, one.rest.y))
-    else:
-        points[(points == points[0]).all(axis=1).cumprod() > 0] += shift
+        shift *= motion.points[0] == (one.rest.x, one.rest.y)
+        points[1:] -= shift * (points[1:] != points[0])
+    elif np.ptp(points, axis=0).any() or (isinstance(motion, Trajectory) and motion.law != "hold"):
+        leading = points[:-1]
+        leading[(leading == points[0]).all(axis=1).cumprod() > 0] += shift
+    if isinstance(motion, Deforming):
+        motion = motion.replace(milestones=[stop.moved(*-shift) for stop in motion.milestones])
     at_once = {"start": None if motion.at else 0.0} if isinstance(motion, MatterMotion | Splashing) else {}
     return motion.replace(points=[(x, y) for x, y in points.tolist()], **at_once)
 

@@ -4,6 +4,7 @@ import zlib
 from typing import Any
 
 import numpy as np
+import shapely
 
 from ..errors import InputError
 from ..motion.anchored import Handle, Mesh
@@ -19,8 +20,8 @@ from ..motion.plan import Event, Fitted, Fixed, Plan, State, tempo_of
 from ..motion.segments import THROW_GRAVITY, usual_gravity
 from ..motion.solver import Solution
 from ..motion.tracks import Y, in_sight
-from ..motion.warps.deformation import fractions, progress
-from ..spec.motions import Deforming, Drifting, Pouring, Riding, Shattering, Splashing, Timing
+from ..motion.warps.deformation import fractions, progress, to_point
+from ..spec.motions import Anchor, Deforming, Drifting, Pouring, Riding, Shattering, Splashing, Timing
 from ..spec.scene import Ledge, ObjectSpec, SceneSpec
 
 WAIT = 0.12
@@ -38,6 +39,10 @@ SKID = 0.3
 """How far that vessel's foot may slide, as a share of its height."""
 SWELL = 1.5
 """The factor by which an object inflates, if nobody says."""
+STEP = 0.02
+"""In frame heights, between pins."""
+DENT = 2.5
+"""How far a dent reaches, as a multiple of its depth."""
 SAMPLES = 51
 BRUSH = 0.04
 """In frame heights."""
@@ -192,6 +197,8 @@ def pouring(plan: Plan, start: State, one: ObjectSpec, asked: Pouring) -> dict[s
 def deforming(plan: Plan, start: State, one: ObjectSpec, asked: Deforming) -> dict[str, Any]:
     anchor = asked.anchor
     assert anchor
+    if asked.law == "dent":
+        asked = _pressed(plan, asked, anchor)
     drags = [asked, *asked.others]
     times = [t for drag in drags for t in drag.at or []]
     wait = _wait(plan, start, asked) / 2
@@ -236,6 +243,24 @@ def deforming(plan: Plan, start: State, one: ObjectSpec, asked: Deforming) -> di
         # What loses its air sags more than it narrows.
         fields |= {"width": round(max(scale, scale**0.4), 4), "height": round(scale, 4)}
     return {"warp": Mesh(during=during, base=anchor.pivot, **fields), "outline": anchor.outline, "solid": False}
+
+
+def pin_sites(anchor: Anchor, aspect: float) -> np.ndarray:
+    """Evenly along its outline."""
+    ring = shapely.get_coordinates(shapely.LinearRing(anchor.outline).segmentize(STEP))
+    return to_point(anchor.centre, aspect) + as_complex(ring)
+
+
+def _pressed(plan: Plan, dent: Deforming, anchor: Anchor) -> Deforming:
+    """Pinned beyond its reach. From the centre, it gives only which way and how deep, and so is moved to the rim."""
+    rim = pin_sites(anchor, plan.aspect)
+    path = plan.points(dent.points)
+    if dent.points[0] == anchor.centre and (press := path[-1] - path[0]):
+        path += rim[np.abs(np.angle((path[0] - rim) / press)).argmin()] - path[0]
+    gaps = np.abs(rim - path[0])
+    pinned = rim[gaps >= min(DENT * np.abs(path - path[0]).max(), 0.9 * gaps.max())]
+    points, pins = ([fractions(point, plan.aspect) for point in some.tolist()] for some in (path, pinned))
+    return dent.replace(points=points, pins=dent.pins + pins)
 
 
 def _stroke(plan: Plan, asked: Deforming) -> list[Pair]:

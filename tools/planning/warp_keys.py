@@ -122,7 +122,7 @@ def _keyed(plan: Plan, warp: Hinge | Mesh, keys: Keys) -> Hinge | Mesh:
     poses = np.real(poses)
     if isinstance(warp, Hinge):
         warp = warp.replace(turn=round(float(furthest := poses[np.abs(poses).argmax()]), 2))
-    elif (furthest := poses.max()) > 0:
+    elif (furthest := poses.max()) > 0.01:
         warp = warp.replace(width=round(math.exp(furthest), 4), height=round(math.exp(furthest), 4))
     else:
         furthest = math.log(warp.height)

@@ -79,6 +79,9 @@ class Milestone(Arguments):
         """In fractions of the frame."""
         return before[0] if self.x is None else self.x / GRID, before[1] if self.y is None else self.y / GRID
 
+    def moved(self, dx: float, dy: float) -> "Milestone":
+        return self.replace(x=self.x and self.x + dx * GRID, y=self.y and self.y + dy * GRID)
+
 
 class Keyframed(Timing):
     """Through milestones or, with none, through the storyboard's states."""

@@ -140,19 +140,22 @@ def without_unused(request: MotionRequest, arrow: Arrow | None, centre: Pair = (
         request = request.replace(look=look.replace(ball=None, squash=None))
     if kind not in (None, Keyframed):
         request = request.replace(milestones=honoured(request.milestones, centre, fields.get("law")))
-    request = request.replace(parameters=[one for one in request.parameters if one.name not in _overruled(request)])
+    overruled = _overruled(request, arrow)
+    request = request.replace(parameters=[one for one in request.parameters if one.name not in overruled])
     unused = _unused(kind, fields)
     unused |= {"primitives"} if "law" in unused or (arrow and arrow.motion) else set()
     unused |= {"hit"} if arrow and arrow.hit is not None else set()
     return MotionRequest(**request.model_dump(exclude=unused))
 
 
-def _overruled(request: MotionRequest) -> set[str]:
+def _overruled(request: MotionRequest, arrow: Arrow | None) -> set[str]:
     """The parameters for which something else says how far it turns or swells."""
     names = {one.name for one in request.parameters}
     is_posed = give_poses(request.milestones) and not POSES.keys().isdisjoint(request.primitives)
     if is_posed:
         return names & {"turn", *["scale"] * (POSES.get(request.primitives[0]) == "scale")}
+    if any(one.rotation for one in request.milestones) or (arrow and arrow.turn is not None):
+        return names & {"turn", "rate"}
     return names & {"turn"} if "rate" in names else set()
 
 
@@ -202,8 +205,9 @@ def _kind_and_fields(
             if strict and (twice := timed.keys() & fields.keys()):
                 raise InputError(f"its milestones give its {min(twice)}. Leave that out")
         fields = timed | fields
-    if strict and (twice := _overruled(request)):
-        raise InputError(f"{request.object}: its milestones or its rate give its {min(twice)}. Leave that out.")
+    if strict and (twice := _overruled(request, arrow)):
+        source = "its milestones" if request.milestones else "its arrow or its rate"
+        raise InputError(f"{request.object}: its {min(twice)} follows from {source}. Leave it out.")
     law = fields.get("law")
     if law == "hold" and arrow and len(set(arrow.points)) > 1 and strict:
         raise InputError(f"{request.object}: hold keeps it where it is, so its arrow has one point. Write hold:X,Y.")

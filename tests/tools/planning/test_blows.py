@@ -53,6 +53,15 @@ def test_a_glancing_touch_that_is_asked_for_moves_what_is_touched(tmp_path):
     assert planned(ws, {"object": "a", "toward": {"x": 900, "y": 500}}).moves("b")
 
 
+def test_a_near_miss_is_one_for_both_but_a_stop_against_a_ball_is_a_touch():
+    other = layer("b", Simulated(state=State(x=0.6, y=0.5)), RING)
+    passing = layer("a", Simulated(state=State(x=0.2, y=0.397), velocity=(1.5, 0)), RING)
+    parking = layer("a", Fitted(states=[State(x=0.2, y=0.5), State(t=2, x=0.498, y=0.5)], primitives=["linear"]), RING)
+    touched = Event(kind="touches", object="b", other="a")
+    missed, met = (events_in(solve(plan_with([one, other], walls=False)), [touched])[0] for one in (passing, parking))
+    assert missed.reason == "it only brushes past" and met.t == pytest.approx(2, abs=0.1)
+
+
 def test_a_ball_that_brushes_past_has_not_touched(tmp_path):
     def touched(y):
         ball = layer("a", Simulated(state=State(x=0.2, y=y), velocity=(1.5, 0)), RING)
@@ -79,12 +88,28 @@ def test_what_is_added_is_drawn_over_what_it_starts_on(tmp_path):
     assert planned(ws, *both).plan.names == ["a", "box"]
 
 
-def test_a_centre_above_the_horizon_sinks_as_it_goes_away(tmp_path):
-    ws = scene(tmp_path, (Thing("domino", 0.7, 0.4, 0.3),), [{"object": "a", "kind": "rests"}], "ground")
+AWAY = {"object": "a", "toward": {"x": 560, "y": 505}, "end": 4}
+
+
+@pytest.mark.parametrize(
+    "motions",
+    [
+        [AWAY],
+        [AWAY, {"object": "a", "primitives": ["hold"]}],
+        [{"object": "a", "toward": {"x": 630, "y": 450}, "end": 1}, AWAY],
+        [{"object": "a", "milestones": [{"t": 0.2, "y": 398}, {"t": 4, "x": 560, "y": 505}]}],
+        [{"object": "a", "milestones": [{"t": 4, "x": 560, "y": 505, "scale": 0.3}]}],
+    ],
+)
+def test_a_centre_above_the_horizon_sinks_as_it_goes_away(tmp_path, motions):
+    things = Thing("domino", 0.7, 0.4, 0.3), Thing("domino", 0.5, 0.7, 0.28, COLOURS[1])
+    ws = scene(tmp_path, things, [{"object": "a", "kind": "rests"}], "ground")
     call_tool(ws, "set_scene", {"horizon": 550})
-    away = planned(ws, {"object": "a", "toward": {"x": 560, "y": 505}, "end": 4})
+    away = planned(ws, *motions, {"object": "b", "stays": "fixed"})
     start, middle, end = away.at([0, 2, 4])["a"]
     assert end[:3] == pytest.approx([0.56, 0.505, 0.3], abs=0.02) and middle[2] < (start[2] + end[2]) / 2
+    # Their outlines meet, but b is far nearer.
+    assert events_in(away, [Event(**TOUCH)])[0].t is None
 
 
 def test_a_vessel_that_waits_for_a_launch_tips_when_it_is_touched(tmp_path):
@@ -134,10 +159,15 @@ def test_halves_seen_from_the_top_slide_apart(tmp_path):
     assert after.rotations == pytest.approx(0)
 
 
-def test_a_directors_dent_presses_the_rim(tmp_path):
-    ws = scene(tmp_path, (Thing("ball", 0.5, 0.5, 0.2),), [{"object": "a", "kind": "rests"}])
-    solution = planned(ws, {"object": "a", "primitives": ["dent"], "toward": {"x": 500, "y": 580}})
-    assert solution.warps["a"].at([(0.5, 0.3), (0.5, 0.7)], 5)[0, :, 1] == pytest.approx([0.38, 0.7], abs=0.02)
+@pytest.mark.parametrize("x", [300, 700])
+@pytest.mark.parametrize("by_milestone", [False, True])
+def test_a_directors_dent_presses_the_rim_wherever_it_has_come_to(tmp_path, x, by_milestone):
+    ws = scene(tmp_path, (Thing("ball", 0.3, 0.5, 0.2),), [{"object": "a", "kind": "rests"}])
+    travel = [{"object": "a", "toward": {"x": x, "y": 500}, "end": 2}] * (x != 300)
+    press = {"milestones": [{"t": 3, "y": 580}]} if by_milestone else {"toward": {"x": x, "y": 580}}
+    solution = planned(ws, *travel, {"object": "a", "primitives": ["dent"]} | press)
+    top, bottom = solution.warps["a"].at([(0.3, 0.3), (0.3, 0.7)], 5)[0]
+    assert [*top, *bottom] == pytest.approx([x / 1000, 0.38, x / 1000, 0.7], abs=0.02)
 
 
 def test_a_level_roll_does_not_dip_before_a_bounce():

@@ -112,3 +112,37 @@ def test_a_later_start_that_falls_within_milestones_is_refused(ws):
     first = {"object": "b", "milestones": [{"t": 3, "x": 500}]}
     with pytest.raises(InputError, match="overlap"):
         planned(ws, first, {"object": "b", "toward": {"x": 500, "y": 100}, "start": 2})
+
+
+@pytest.mark.parametrize("law", ["orbit", "spring"])
+def test_a_given_period_is_kept_after_a_wait(ws, law):
+    first = {"object": "a", "toward": {"x": 100, "y": 1000 * THINGS[0].y}, "end": 2}
+    waiting = {"object": "b", "primitives": [law], "toward": {"x": 900, "y": 300}, "after": "a"} | held(period=1)
+    assert planned(ws, first, waiting).parameters["b"]["period"] == 1 and faults_of(ws) == []
+
+
+def test_a_later_motion_may_go_back_to_the_very_start(ws):
+    rest = planned(ws, {"object": "b", "stays": "fixed"}, {"object": "a", "toward": {"x": 100, "y": 700}}).at(0)["b"][0]
+    there = {"object": "b", "toward": {"x": 300, "y": 300}, "end": 2}
+    back = {"object": "b", "toward": {"x": 1000 * rest[0], "y": 1000 * rest[1]}, "end": 4}
+    assert planned(ws, there, back).at([2, 4])["b"][:, 0] == pytest.approx([0.3, 0.7], abs=0.01)
+
+
+def test_a_pour_empties_as_soon_whatever_follows_it(ws):
+    pour = {"object": "a", "primitives": ["pour"], "toward": {"x": 750, "y": 900}, "start": 0.2, "end": 1.2}
+    away = {"object": "a", "milestones": [{"t": 1.6, "state": 0}, {"t": 4.9, "x": 100}]}
+    alone, followed = (planned(ws, *motions).masses["a"].at(0.9) for motions in ([pour], [pour, away]))
+    assert alone.opacities.any() and followed.opacities.sum() == pytest.approx(alone.opacities.sum(), rel=0.05)
+
+
+def test_a_size_that_comes_back_to_all_but_its_own_has_still_changed(ws):
+    down = {"object": "a", "primitives": ["deflate"], "end": 2} | held(scale=0.6)
+    up = {"object": "a", "primitives": ["inflate"], "end": 4} | held(scale=1.6667)
+    top = planned(ws, down, up).warps["a"].at([TOP], [2, 4])[:, 0, 1]
+    assert (FLOOR - top) / (FLOOR - TOP[1]) == pytest.approx([0.6, 1], abs=0.02)
+
+
+def test_a_spin_is_refused_a_rate_besides_its_turn(ws):
+    spin = {"object": "a", "primitives": ["spin"], "pivot": {"x": 300, "y": 680}} | held(rate=30)
+    with pytest.raises(InputError, match="its rate follows"):
+        planned(ws, spin | {"milestones": [{"t": 3, "rotation": 360}]})

@@ -226,7 +226,7 @@ def test_a_spin_makes_its_whole_turn_in_the_time_that_it_gets(ws, case):
 def test_a_turn_that_is_overruled_is_refused_and_dropped_from_a_saved_request(ws, more):
     asked = turn(90) | more
     asked["parameters"] += [{"name": "rate", "value": 15}] * ("primitives" in more)
-    with pytest.raises(InputError, match="give its turn"):
+    with pytest.raises(InputError, match="its turn follows"):
         planned(ws, asked)
     assert angles(planned(ws, without_unused(MotionRequest(**asked), None).model_dump()), [2]) == pytest.approx([30])
 

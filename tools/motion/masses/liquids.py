@@ -18,8 +18,8 @@ from .particles import stopped, surfaces_under, swarm_of
 DROPS = 600
 STEPS = 240
 """Over the clip, for what depends on the past."""
-EMPTYING = 0.3
-"""The share of its motion's time that a vessel takes to empty, at the least."""
+EMPTYING = 0.5
+"""The share of the time for which it tips that a vessel takes to empty, at the least."""
 LEAST_FALL = 0.02
 HIGHEST = 0.5
 """In frame heights, about the furthest that a splash flies up."""
@@ -59,7 +59,8 @@ def stream_of(plan: Plan, layer: Layer, pour: Pour, track: Track, gravity: float
         walls = [inside(t) for t in times]
         lips = np.array([max(one[0], one[-1], key=lambda lip: lip.imag) for one in walls])
         gone = [0.0]
-        rate = min(2 * times[1] / EMPTYING / (layer.states[-1].t - layer.start.t or plan.seconds), 1)
+        tilts = np.maximum.accumulate(np.abs(track(times)[:, ROTATION] - layer.start.r))
+        rate = min(2 / EMPTYING / (np.count_nonzero(np.diff(tilts) > 1e-6) or STEPS), 1)
         for corners, lip in zip(walls[1:], lips[1:], strict=True):
             spilt = 1 - _below(_polygon(corners), lip.imag).area / (pour.full * area_of(corners))
             gone.append(float(np.clip(spilt, gone[-1], gone[-1] + (1.15 - gone[-1]) * rate)))
