@@ -76,19 +76,10 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
     if alone and not one.addition:
         anchor = _held_as_a_stem(ws, spec, one, motion) or anchor
     motion.anchor = anchor
-    rim = pin_sites(anchor, spec.aspect)
-    x, y = np.real(rim), np.imag(rim)
-    pinned = (
-        (np.min([x, spec.aspect - x, y, 1 - y], axis=0) < ON_THE_EDGE) & (motion.law == "bend") & (not one.addition)
-    )
-    if alone and (motion.pivot or not pinned.any()):
-        gaps = np.abs(rim - to_point(anchor.pivot, spec.aspect))
-        pinned |= gaps <= gaps.min() + 0.2 * np.sqrt(shapely.Polygon(anchor.outline).area) + STEP
-        if not motion.pivot:
-            pinned |= _stays_with_the_trunk(rim, to_point(motion.points[0], spec.aspect))
+    held = _held_sites(one, motion, anchor, spec.aspect) if motion.law == "bend" else []
     # One point would be a pivot, so each `hold:` clamps a patch.
     clamps = [to_point(pin, spec.aspect) + 2 * STEP * 1j**turn for pin in motion.pins for turn in range(4)]
-    motion.pins += [fractions(point, spec.aspect) for point in [*clamps, *rim[pinned].tolist()]]
+    motion.pins += [fractions(point, spec.aspect) for point in clamps + held]
     motion.pins += [motion.pivot] if motion.pivot and motion.law in ("bend", "dent") else []
     if motion.others and not motion.pins:
         alternative = "If they are on different objects, give each box=."
@@ -97,6 +88,19 @@ def _with_pins(ws: Workspace, spec: SceneSpec, one: ObjectSpec, motion: Deformin
         value = f"bend, held at {on_grid(*np.mean(motion.pins, axis=0))} of {GRID}"
         alternative = "To hold it elsewhere, give its pivot."
         spec.record(one.name, "motion", value, "it stands or is attached there", alternative)
+
+
+def _held_sites(one: ObjectSpec, bend: Deforming, anchor: Anchor, aspect: float) -> list[complex]:
+    """Where the frame cuts it, and for a single arrow, round its pivot."""
+    rim = pin_sites(anchor, aspect)
+    x, y = np.real(rim), np.imag(rim)
+    pinned = (np.min([x, aspect - x, y, 1 - y], axis=0) < ON_THE_EDGE) & (not one.addition)
+    if not bend.others and (bend.pivot or not pinned.any()):
+        gaps = np.abs(rim - to_point(anchor.pivot, aspect))
+        pinned |= gaps <= gaps.min() + 0.2 * np.sqrt(shapely.Polygon(anchor.outline).area) + STEP
+        if not bend.pivot:
+            pinned |= _stays_with_the_trunk(rim, to_point(bend.points[0], aspect))
+    return rim[pinned].tolist()
 
 
 def _stays_with_the_trunk(rim: np.ndarray, tail: complex) -> np.ndarray:

@@ -50,16 +50,19 @@ def stream_of(plan: Plan, layer: Layer, pour: Pour, track: Track, gravity: float
     shares = (np.arange(DROPS) + 0.5) / DROPS
     wall = as_complex(np.reshape(pour.inside, (-1, 2)) * (plan.aspect, 1)) - rest
 
-    def inside(t: float) -> np.ndarray:
-        row = track(np.array([t]))[0]
+    def placed(row: np.ndarray) -> np.ndarray:
         return centres(row, plan.aspect) + wall * row[SCALE] * np.exp(1j * np.radians(row[ROTATION]))
+
+    def inside(t: float) -> np.ndarray:
+        return placed(track(np.array([t]))[0])
 
     if pour.inside:
         volume = pour.full * area_of(wall)
-        walls = [inside(t) for t in times]
+        rows = track(times)
+        walls = [placed(row) for row in rows]
         lips = np.array([max(one[0], one[-1], key=lambda lip: lip.imag) for one in walls])
         gone = [0.0]
-        tilts = np.maximum.accumulate(np.abs(track(times)[:, ROTATION] - layer.start.r))
+        tilts = np.maximum.accumulate(np.abs(rows[:, ROTATION] - layer.start.r))
         rate = min(2 / EMPTYING / (np.count_nonzero(np.diff(tilts) > 1e-6) or STEPS), 1)
         for corners, lip in zip(walls[1:], lips[1:], strict=True):
             spilt = 1 - _below(_polygon(corners), lip.imag).area / (pour.full * area_of(corners))
