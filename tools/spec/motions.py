@@ -80,7 +80,9 @@ class Milestone(Arguments):
         return before[0] if self.x is None else self.x / GRID, before[1] if self.y is None else self.y / GRID
 
     def moved(self, dx: float, dy: float) -> "Milestone":
-        return self.replace(x=self.x and self.x + dx * GRID, y=self.y and self.y + dy * GRID)
+        x = None if self.x is None else self.x + dx * GRID
+        y = None if self.y is None else self.y + dy * GRID
+        return self.replace(x=x, y=y)
 
 
 class Keyframed(Timing):

@@ -8,6 +8,7 @@ from phyrpr.evals.benchmarks.physics import faults_of
 from phyrpr.evals.scenes import COLOURS, FLOOR, DrawnScene, Thing, standing
 from phyrpr.tools.errors import InputError
 from phyrpr.tools.registry import call_tool
+from phyrpr.tools.spec.motions import Milestone
 
 THINGS = standing("block", 0.3, 0.18), Thing("ball", 0.7, 0.3, 0.05, COLOURS[1])
 TOP = (0.3, THINGS[0].y - 0.15)
@@ -146,3 +147,8 @@ def test_a_spin_is_refused_a_rate_besides_its_turn(ws):
     spin = {"object": "a", "primitives": ["spin"], "pivot": {"x": 300, "y": 680}} | held(rate=30)
     with pytest.raises(InputError, match="its rate follows"):
         planned(ws, spin | {"milestones": [{"t": 3, "rotation": 360}]})
+
+
+def test_a_milestone_on_the_frames_edge_is_moved_like_any_other():
+    assert Milestone(t=1, x=0).moved(0.25, 0.5) == Milestone(t=1, x=250)
+    assert Milestone(t=1, y=0).moved(0.25, 0.5) == Milestone(t=1, y=500)
